@@ -1,0 +1,1 @@
+"""Gangway, a kube-scheduler extender. These modules are internal: no Python API is offered."""

@@ -1,0 +1,86 @@
+"""The one place that reads users' files, so that every command takes the same encodings and gives the same errors."""
+
+import codecs
+import sys
+from collections.abc import Hashable
+from pathlib import Path
+from typing import Any
+
+import orjson
+import yaml
+
+_BYTE_ORDER_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+class InputError(Exception):
+    """Something that the user gave cannot be used. The message is one line and names the cause."""
+
+
+class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
+    """Reads YAML as Kubernetes does: timestamps stay text, and a repeated key is an error."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        seen: set[Hashable] = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.value != "<<":
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(
+                        problem=f"key {key.value!r} appears twice", problem_mark=key.start_mark
+                    )
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+for _tag in ("timestamp", "value"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: node.value)
+
+
+def read_text(path: Path) -> str:
+    """The text of a file, or of standard input for `-`. Shells on Windows redirect into UTF-16."""
+    try:
+        data = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    encoding = next((name for mark, name in _BYTE_ORDER_MARKS if data.startswith(mark)), "utf-8-sig")
+    try:
+        return data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}: line {line} is not valid text; save the file as UTF-8") from None
+
+
+def parse_documents(text: str, source: str) -> list[Any]:
+    """Every non-empty document of a YAML or JSON text."""
+    if text.lstrip().startswith(("{", "[")) and (documents := _parse_json_stream(text)) is not None:
+        return documents
+    try:
+        return [document for document in yaml.load_all(text, _Loader) if document is not None]
+    except yaml.MarkedYAMLError as error:
+        line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
+        raise InputError(f"{source}: {line}not valid YAML or JSON: {error.problem}") from None
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise InputError(f"{source}: not valid YAML or JSON: {' '.join(str(error).split())}") from None
+
+
+def read_documents(path: Path) -> list[Any]:
+    return parse_documents(read_text(path), str(path))
+
+
+def _parse_json_stream(text: str) -> list[Any] | None:
+    """One JSON value or several in a row, as appending `kubectl -o json` gives. None if it is not JSON."""
+    documents = []
+    while text := text.strip():
+        try:
+            return [*documents, orjson.loads(text)]
+        except orjson.JSONDecodeError as error:
+            try:
+                documents.append(orjson.loads(text[: error.pos]))
+            except orjson.JSONDecodeError:
+                return None
+            text = text[error.pos :]
+    return documents

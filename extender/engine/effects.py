@@ -1,0 +1,100 @@
+"""What the engine asks of the world, and how the world reports back.
+
+Effects compare by identity, so the engine can tell two equal requests apart when their outcomes return.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any, Literal
+
+from extender.cluster.kinds import Ref
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Answer:
+    """End an open bind call. An empty error means that the pod is bound."""
+
+    call: int
+    error: str = ""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Count:
+    """Something happened that a metric counts."""
+
+    what: Literal["gang_started", "gang_released", "gang_preempted", "pod_refused"]
+    code: str = ""  # the reason code, where there is one
+    seconds: float = 0  # for gang_started, how long the gang waited
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Bind:
+    target: Ref
+    node: str
+    annotations: Mapping[str, str] = field(default_factory=dict)
+    commit: bool = False  # part of a gang's commit, which may finish after leadership is lost
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Wake:
+    """One merge patch to a pod's status: annotations that wake it, and its nominated node."""
+
+    target: Ref
+    annotations: Mapping[str, str | None]
+    nominate: str | None = None  # None leaves the field alone and "" clears it
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Ungate:
+    target: Ref
+    gate: str
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Evict:
+    target: Ref
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Annotate:
+    target: Ref
+    annotations: Mapping[str, str | None]  # None removes one
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class WriteStatus:
+    """Merge these fields into a group's status."""
+
+    target: Ref
+    status: Mapping[str, Any]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class RecordEvent:
+    target: Ref
+    reason: str
+    text: str
+    warning: bool = False
+
+
+Write = Bind | Wake | Ungate | Evict | Annotate | WriteStatus | RecordEvent
+Effect = Answer | Count | Write
+
+
+class Result(Enum):
+    DONE = "done"
+    GONE = "gone"  # the object does not exist, or has another UID
+    REFUSED = "refused"  # not applied, and trying again at once will not help
+    FAILED = "failed"  # not applied; worth trying again
+    UNKNOWN = "unknown"  # may have been applied; worth trying again
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    result: Result
+    message: str = ""
+    retry_after: float = 0  # the server's Retry-After
+
+
+DONE = Outcome(Result.DONE)

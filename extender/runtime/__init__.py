@@ -1,0 +1,1 @@
+"""Drives the engine: timers, open binds, retries and metrics."""
