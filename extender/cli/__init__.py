@@ -1,0 +1,52 @@
+"""The command line, one module a command.
+
+Commands are imported only when they run, so that `--help` pays for neither the Kubernetes client nor numpy.
+That is why each summary stands in this table and not only in its command's docstring.
+"""
+
+import importlib
+from typing import Any
+
+import click
+
+# Each name is a module here, with `-` as `_`, that defines a click command called `command`.
+COMMANDS = {
+    "demo": "Show packing and two competing gangs on a bundled cluster.",
+    "serve": "Run the extender, for a live cluster or a snapshot.",
+}
+
+
+class BadInput(click.ClickException):
+    exit_code = 2
+
+
+class LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"{__name__}.{cmd_name.replace('-', '_')}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        from extender.documents import InputError
+        from extender.runtime.text import one_line
+
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            raise BadInput(one_line(str(error))) from None
+
+
+@click.group(
+    cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+)
+@click.version_option(package_name="gangway-extender", prog_name="gangway")
+def main() -> None:
+    """Gangs, device packing and a reason for every Pending pod, behind the stock kube-scheduler."""
