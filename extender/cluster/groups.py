@@ -1,0 +1,58 @@
+"""A PodGroup of any API group. They differ in little more than their names."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from extender.cluster.kinds import Kind, Raw, Ref
+from extender.cluster.pods import kept_annotations, parse_time
+from extender.cluster.quantity import Requests, amounts, as_requests
+
+_IGNORED_FIELDS = ("queue", "priorityClassName", "minTaskMember", "networkTopology", "subGroupPolicy")
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    ref: Ref
+    created: float
+    terminating: bool
+    annotations: Mapping[str, str]
+    min_member: int
+    min_resources: Requests
+    timeout: float  # 0 means the default
+    status: Mapping[str, Any]
+    ignored: tuple[str, ...]  # fields that it sets and Gangway does not act on
+    problem: str
+
+
+def parse_group(kind: Kind, raw: Raw) -> Group:
+    metadata, spec = raw["metadata"], raw.get("spec") or {}
+    min_resources: Requests = ()
+    problem = ""
+    try:
+        min_resources = _min_resources(spec.get("minResources") or {})
+    except (ValueError, TypeError) as error:
+        problem = f"spec.minResources: {error}"
+    return Group(
+        ref=Ref(kind, metadata.get("namespace") or "default", metadata["name"], metadata.get("uid", "")),
+        created=parse_time(metadata.get("creationTimestamp")),
+        terminating=bool(metadata.get("deletionTimestamp")),
+        annotations=kept_annotations(metadata),
+        min_member=spec.get("minMember") or 0,
+        min_resources=min_resources,
+        timeout=max(0, spec.get("scheduleTimeoutSeconds") or 0),
+        status=raw.get("status") or {},
+        # Volcano's API server fills in the queue "default".
+        ignored=tuple(name for name in _IGNORED_FIELDS if spec.get(name) and spec[name] != "default"),
+        problem=problem,
+    )
+
+
+def _min_resources(quantities: Raw) -> Requests:
+    """Volcano's users also put quota names here (`requests.cpu`, `limits.cpu`, `count/pods`); no node has those."""
+    wanted = {
+        name.removeprefix("requests."): value
+        for name, value in quantities.items()
+        if name != "pods" and not name.startswith(("limits.", "count/"))
+    }
+    return as_requests(amounts(wanted))

@@ -1,0 +1,188 @@
+"""Who uses or holds what on each node.
+
+A pod's room is counted once, whatever stage it is in: first as a slot of a hold, then as a placement from the
+moment its Binding is sent. The watch only confirms a placement, so there is no gap in which the room looks free.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+
+from extender.cluster.holds import Hold, HoldKind, Rank, Slot, Tier
+from extender.cluster.neighbours import Neighbours
+from extender.cluster.nodes import Columns, Node, NodeTable
+from extender.cluster.pods import Pod
+from extender.cluster.quantity import total
+from extender.cluster.room import Room
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self.nodes = NodeTable()
+        self.neighbours = Neighbours(self._occupants)
+        self.dynamic: frozenset[str] = frozenset()  # resources that a DeviceClass names
+        self.used = Columns(self.nodes)
+        self.movable: dict[int, Columns] = {}  # the part of `used` that can leave, by priority
+        self.holds: dict[Hold, None] = {}
+        self.openings = 0  # rises whenever room may have appeared
+        self.disturbed: dict[str, None] = {}  # nodes with slots that may no longer fit
+        self._node_of: dict[str, str] = {}
+        self._residents: dict[str, dict[str, Pod]] = {}
+        self._held: dict[Tier, Columns] = {}
+        self._slots: dict[str, dict[Slot, None]] = {}
+
+    def put_node(self, node: Node) -> bool:
+        changed = self.nodes.put(node)
+        if changed:
+            self.openings += 1
+            self._disturb(node.name)
+        return changed
+
+    def remove_node(self, name: str) -> None:
+        self.nodes.remove(name)
+        self._disturb(name)
+        self._recycle(name)
+
+    def node_of(self, uid: str) -> str | None:
+        return self._node_of.get(uid)
+
+    def residents(self, node: str) -> Mapping[str, Pod]:
+        return self._residents.get(node, {})
+
+    def slots_on(self, node: str) -> Iterable[Slot]:
+        return self._slots.get(node, ())
+
+    def place(self, pod: Pod, node: str) -> None:
+        """Count the pod on the node, in place of whatever was counted for its UID."""
+        if self._node_of.get(pod.uid) == node:
+            counted = self._residents[node][pod.uid]
+            if _footprint(counted) == _footprint(pod):
+                self._residents[node][pod.uid] = pod
+                return
+        self.unplace(pod.uid)
+        self._node_of[pod.uid] = node
+        self._residents.setdefault(node, {})[pod.uid] = pod
+        self._count_pod(pod, node, 1)
+        self._disturb(node)
+
+    def unplace(self, uid: str) -> None:
+        node = self._node_of.pop(uid, None)
+        if node is None:
+            return
+        self._count_pod(self._residents[node].pop(uid), node, -1)
+        if not self._residents[node]:
+            del self._residents[node]
+            self._recycle(node)
+        self.openings += 1
+
+    def book(self, slot: Slot) -> None:
+        self._link(slot)
+        self._disturb(slot.node)
+
+    def cancel(self, slot: Slot, *, filled: bool = False) -> None:
+        """Give a slot up. If its pod takes its place, no room appears."""
+        self._unlink(slot)
+        self._recycle(slot.node)
+        self.openings += not filled
+
+    def drop(self, hold: Hold) -> None:
+        for slot in list(hold.slots):
+            self.cancel(slot)
+
+    def regrade(self, hold: Hold, kind: HoldKind, rank: Rank) -> None:
+        self.openings += rank.tier < hold.rank.tier
+        if kind is hold.kind and rank.tier == hold.rank.tier:
+            hold.rank = rank
+            return
+        with self.lifted(hold.slots):
+            hold.kind, hold.rank = kind, rank
+        for slot in hold.slots:
+            self._disturb(slot.node)
+
+    @contextmanager
+    def lifted(self, slots: Iterable[Slot]) -> Iterator[None]:
+        """Take slots off the books for a moment, to plan as if they were not there."""
+        slots = list(slots)
+        for slot in slots:
+            self._unlink(slot)
+        try:
+            yield
+        finally:
+            for slot in slots:
+                self._link(slot)
+
+    def room(self, tier: Tier | None = None) -> Room:
+        """What is free to someone of this tier, or with none, what nobody uses or holds."""
+        held = (columns for other, columns in self._held.items() if tier is None or other >= tier)
+        return Room(self.nodes, self.dynamic, (self.used, *held))
+
+    def unused_room(self) -> Room:
+        return Room(self.nodes, self.dynamic, (self.used,))
+
+    def emptied_room(self) -> Room:
+        """The cluster with nothing on it but the pods that are tied to their nodes."""
+        return self.unused_room().plus(*self.movable.values())
+
+    def yields_to(self, tier: Tier) -> bool:
+        return any(hold.rank.tier < tier for hold in self.holds)
+
+    def shortages(self, node: str, slots: Iterable[Slot]) -> set[str]:
+        """The resources that the node lacks for these slots, beside the pods that are on it."""
+        room, row = self.unused_room(), self.nodes.row(node)
+        return {
+            resource
+            for resource, amount in total((slot.pod.requests, 1) for slot in slots).items()
+            if amount > room.allocatable(resource)[row] - self.used[resource][row]
+        }
+
+    def _link(self, slot: Slot) -> None:
+        self.holds[slot.hold] = slot.hold.slots[slot] = None
+        self._slots.setdefault(slot.node, {})[slot] = None
+        self._count_slot(slot, 1)
+
+    def _unlink(self, slot: Slot) -> None:
+        del slot.hold.slots[slot], self._slots[slot.node][slot]
+        if not slot.hold.slots:
+            del self.holds[slot.hold]
+        if not self._slots[slot.node]:
+            del self._slots[slot.node]
+        self._count_slot(slot, -1)
+
+    def _count_pod(self, pod: Pod, node: str, sign: int) -> None:
+        row = self.nodes.row(node)
+        self.used.add(row, pod.requests, sign)
+        if not pod.tied_to_node:
+            if pod.priority not in self.movable:
+                self.movable[pod.priority] = Columns(self.nodes)
+            self.movable[pod.priority].add(row, pod.requests, sign)
+        self.neighbours.count(pod, node, sign)
+
+    def _count_slot(self, slot: Slot, sign: int) -> None:
+        tier = slot.hold.rank.tier
+        if tier not in self._held:
+            self._held[tier] = Columns(self.nodes)
+        self._held[tier].add(self.nodes.row(slot.node), slot.pod.requests, sign)
+        if _is_neighbour(slot):
+            self.neighbours.count(slot.pod, slot.node, sign)
+
+    def _occupants(self) -> Iterator[tuple[Pod, str]]:
+        for node, pods in self._residents.items():
+            yield from ((pod, node) for pod in pods.values())
+        for hold in self.holds:
+            yield from ((slot.pod, slot.node) for slot in hold.slots if _is_neighbour(slot))
+
+    def _disturb(self, node: str) -> None:
+        if node in self._slots:
+            self.disturbed[node] = None
+
+    def _recycle(self, node: str) -> None:
+        if node not in self._residents and node not in self._slots:
+            self.nodes.recycle(node)
+
+
+def _footprint(pod: Pod) -> tuple[object, ...]:
+    return (pod.requests, pod.priority, pod.tied_to_node, pod.labels, pod.constraints)
+
+
+def _is_neighbour(slot: Slot) -> bool:
+    """A claim keeps resources only: its pods may not come for a long time."""
+    return slot.hold.kind is not HoldKind.CLAIM

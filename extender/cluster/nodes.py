@@ -1,0 +1,260 @@
+"""Nodes as rows and their properties as columns, so that a question about all nodes is a few vector operations."""
+
+import sys
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import repeat
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from extender.cluster.kinds import Raw
+from extender.cluster.quantity import LARGEST_AMOUNT, Requests, amounts, as_requests, is_device
+from extender.cluster.selectors import (
+    CORDON,
+    NODE_NAME,
+    NodeSelector,
+    Requirement,
+    Selector,
+    Taint,
+    Toleration,
+)
+
+Mask = NDArray[np.bool_]
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
+
+_Derived = TypeVar("_Derived")
+_MOST_DERIVED = 2048
+_DEFAULT_POD_LIMIT = 110  # the kubelet's, for hand-written nodes that give none
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    name: str
+    labels: Mapping[str, str]
+    taints: tuple[Taint, ...]  # a cordon is among them
+    allocatable: Requests
+    capacity: Requests
+
+
+def parse_node(raw: Raw) -> Node:
+    metadata, spec, status = raw.get("metadata") or {}, raw.get("spec") or {}, raw.get("status") or {}
+    taints = [
+        Taint(item.get("key", ""), item.get("value", ""), item.get("effect", ""))
+        for item in spec.get("taints") or ()
+    ]
+    if spec.get("unschedulable") and CORDON not in taints:
+        taints.append(CORDON)
+    allocatable = {"pods": _DEFAULT_POD_LIMIT} | amounts(status.get("allocatable") or status.get("capacity"))
+    return Node(
+        name=sys.intern(metadata.get("name", "")),
+        labels={sys.intern(key): sys.intern(value) for key, value in (metadata.get("labels") or {}).items()},
+        taints=tuple(taints),
+        # One below the largest request, so that a request too large to count never fits.
+        allocatable=as_requests(
+            {name: min(amount, LARGEST_AMOUNT - 1) for name, amount in allocatable.items()}
+        ),
+        capacity=as_requests(allocatable | amounts(status.get("capacity"))),
+    )
+
+
+class Columns:
+    """An amount of each resource on each row of a node table."""
+
+    __slots__ = ("_arrays", "_table")
+
+    def __init__(self, table: "NodeTable") -> None:
+        self._table = table
+        self._arrays: dict[str, Ints] = {}
+
+    def __contains__(self, resource: str) -> bool:
+        return resource in self._arrays
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._arrays)
+
+    def __getitem__(self, resource: str) -> Ints:
+        """The live column: read it, and do not keep it."""
+        array = self._arrays.get(resource)
+        if array is None:
+            return np.zeros(self._table.size, np.int64)
+        if len(array) != self._table.size:
+            array = self._arrays[resource] = np.pad(array, (0, self._table.size - len(array)))
+        return array
+
+    def add(self, row: int, requests: Requests, times: int = 1) -> None:
+        for resource, amount in requests:
+            array = self._arrays.get(resource)
+            if array is None or row >= len(array):
+                array = self._arrays[resource] = self[resource]
+            array[row] += amount * times
+
+
+class Domains(NamedTuple):
+    """The values of one label: a number for each row, or -1 where the node lacks it."""
+
+    ids: Ints
+    numbers: dict[str, int]
+
+    def spread(self, rows: Ints | list[int]) -> Mask:
+        """Every row that shares a domain with one of these."""
+        touched = np.zeros(len(self.numbers) + 1, np.bool_)
+        touched[self.ids[rows]] = True
+        touched[-1] = False
+        return touched[self.ids]
+
+    def sum(self, weights: NDArray[Any]) -> Floats:
+        return np.bincount(self.ids + 1, weights, len(self.numbers) + 1)[1:].astype(np.float64)
+
+
+class NodeTable:
+    def __init__(self) -> None:
+        self.size = 0
+        self.index: dict[str, int] = {}  # the nodes that exist
+        self.records: list[Node | None] = []
+        self.names: list[str] = []
+        self.allocatable = Columns(self)
+        self.capacity = Columns(self)
+        self.version = 0
+        self._rows: dict[str, int] = {}  # also nodes that are gone or unseen, but have pods
+        self._vacant: list[int] = []
+        self._derived: dict[Hashable, Any] = {}
+
+    def __iter__(self) -> Iterator[Node]:
+        return (node for node in self.records if node)
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def get(self, name: str) -> Node | None:
+        return self.records[self.index[name]] if name in self.index else None
+
+    def row(self, name: str) -> int:
+        row = self._rows.get(name)
+        if row is None:
+            if not self._vacant:
+                self._grow()
+            row = self._rows[name] = self._vacant.pop()
+            self.names[row] = name
+        return row
+
+    def rows(self, names: Iterable[str]) -> Ints:
+        """The row of each name, or -1 where there is no such node."""
+        return np.fromiter(map(self.index.get, names, repeat(-1)), np.int64)
+
+    def put(self, node: Node) -> bool:
+        """Whether anything changed. Most updates are heartbeats, and change nothing."""
+        if self.get(node.name) == node:
+            return False
+        self.remove(node.name)
+        row = self.index[node.name] = self.row(node.name)
+        self._set(row, node, 1)
+        return True
+
+    def remove(self, name: str) -> None:
+        if node := self.get(name):
+            self._set(self.index.pop(name), node, -1)
+
+    def recycle(self, name: str) -> None:
+        """Nothing is counted on this name any more; if its node is gone, its row may serve another."""
+        if name not in self.index and name in self._rows:
+            self._vacant.append(self._rows.pop(name))
+
+    def derived(self, key: Hashable, compute: Callable[[], _Derived]) -> _Derived:
+        """A value that depends on the nodes alone, kept until one changes. It is shared: do not alter it."""
+        if key not in self._derived:
+            if len(self._derived) >= _MOST_DERIVED:
+                self._derived.clear()
+            self._derived[key] = compute()
+        value: _Derived = self._derived[key]
+        return value
+
+    @property
+    def live(self) -> Mask:
+        return self.derived("live", lambda: np.array([node is not None for node in self.records], np.bool_))
+
+    @property
+    def devices(self) -> tuple[str, ...]:
+        """The extended resources that some node has."""
+        return self.derived(
+            "devices",
+            lambda: tuple(
+                sorted(name for name in self.capacity if is_device(name) and self.capacity[name].any())
+            ),
+        )
+
+    def domains(self, key: str) -> Domains:
+        def compute() -> Domains:
+            numbers: dict[str, int] = {}
+            values = (
+                node and (node.name if key == NODE_NAME else node.labels.get(key)) for node in self.records
+            )
+            ids = [-1 if value is None else numbers.setdefault(value, len(numbers)) for value in values]
+            return Domains(np.array(ids, np.int64), numbers)
+
+        return self.derived(("domains", key), compute)
+
+    def selecting(self, selector: Selector) -> Mask:
+        def compute() -> Mask:
+            mask = self.live
+            for requirement in selector:
+                mask = mask & self._meeting(requirement)
+            return mask
+
+        return self.derived(("selecting", selector), compute)
+
+    def selecting_any(self, terms: NodeSelector) -> Mask:
+        mask = np.zeros(self.size, np.bool_)
+        for term in terms:
+            mask |= self.selecting(term)
+        return mask
+
+    def untolerated(self, tolerations: tuple[Toleration, ...], *, soft: bool = False) -> dict[Taint, Mask]:
+        """The nodes of each taint that keeps such a pod off, or with `soft`, that only discourages it."""
+        return self.derived(
+            ("untolerated", tolerations, soft),
+            lambda: {
+                taint: mask
+                for taint, mask in self.derived("taints", self._taints).items()
+                if (taint.effect == "PreferNoSchedule") == soft
+                and not any(toleration.tolerates(taint) for toleration in tolerations)
+            },
+        )
+
+    def _taints(self) -> dict[Taint, Mask]:
+        masks: dict[Taint, Mask] = {}
+        for row, node in enumerate(self.records):
+            for taint in node.taints if node else ():
+                if taint not in masks:
+                    masks[taint] = np.zeros(self.size, np.bool_)
+                masks[taint][row] = True
+        return masks
+
+    def _meeting(self, requirement: Requirement) -> Mask:
+        ids, numbers = self.domains(requirement.key)
+        if requirement.operator in ("In", "NotIn"):
+            accepted = np.full(len(numbers) + 1, requirement.operator == "NotIn")
+            accepted[[numbers[value] for value in requirement.values if value in numbers]] ^= True
+        else:
+            accepted = np.array([requirement.accepts(value) for value in (*numbers, None)])
+        return accepted[ids]
+
+    def _set(self, row: int, node: Node, sign: int) -> None:
+        self.records[row] = node if sign > 0 else None
+        self.allocatable.add(row, node.allocatable, sign)
+        self.capacity.add(row, node.capacity, sign)
+        self._changed()
+
+    def _grow(self) -> None:
+        more = self.size // 8 + 8
+        self._vacant.extend(reversed(range(self.size, self.size + more)))
+        self.records.extend([None] * more)
+        self.names.extend([""] * more)
+        self.size += more
+        self._changed()
+
+    def _changed(self) -> None:
+        self.version += 1
+        self._derived.clear()

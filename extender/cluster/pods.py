@@ -1,0 +1,167 @@
+"""A pod, cut down to what scheduling needs. A large cluster has 150,000, so equal parts are shared."""
+
+import sys
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import lru_cache
+from types import MappingProxyType
+from typing import NamedTuple, TypeVar, cast
+
+from extender.cluster import annotations
+from extender.cluster.constraints import HARD_SPREAD, Constraints, parse_constraints
+from extender.cluster.kinds import PODS, Raw, Ref
+from extender.cluster.quantity import Requests
+from extender.cluster.requests import pod_requests
+
+_Value = TypeVar("_Value", bound=Hashable)
+_EMPTY: Mapping[str, str] = MappingProxyType({})
+
+
+class Owner(NamedTuple):
+    kind: str
+    name: str
+    uid: str
+
+
+@dataclass(slots=True, eq=False)
+class Pod:
+    uid: str
+    namespace: str
+    name: str
+    version: str
+    created: float
+    labels: Mapping[str, str]
+    annotations: Mapping[str, str]
+    owner: Owner | None
+    scheduler: str
+    priority: int
+    may_preempt: bool
+    requests: Requests
+    constraints: Constraints
+    claims: tuple[str, ...]
+    gates: tuple[str, ...]
+    native_gang: bool
+    node: str
+    nominated: str
+    phase: str
+    deleted_at: float | None  # when its grace period ends
+    last_failure: str | None  # the scheduler's message, if it has tried this pod and failed
+    facts: tuple[tuple[str, Hashable], ...] = ()  # what the policies that are on have read from it
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+    @property
+    def ref(self) -> Ref:
+        return Ref(PODS, self.namespace, self.name, self.uid)
+
+    @property
+    def finished(self) -> bool:
+        return self.phase in ("Succeeded", "Failed")
+
+    @property
+    def terminating(self) -> bool:
+        return self.deleted_at is not None
+
+    @property
+    def pending(self) -> bool:
+        return not (self.node or self.finished or self.terminating)
+
+    @property
+    def tied_to_node(self) -> bool:
+        """DaemonSet and static pods come straight back, so their room is never to be had."""
+        return self.owner is not None and self.owner.kind in ("DaemonSet", "Node")
+
+    @property
+    def hard_spread(self) -> bool:
+        return HARD_SPREAD in self.constraints.unmodelled
+
+    @property
+    def nominated_by_us(self) -> bool:
+        return bool(self.nominated) and self.annotations.get(annotations.NOMINATED) == self.nominated
+
+
+def parse_pod(raw: Raw) -> Pod:
+    metadata, spec, status = raw.get("metadata") or {}, raw.get("spec") or {}, raw.get("status") or {}
+    namespace, name = sys.intern(metadata.get("namespace") or "default"), metadata.get("name", "")
+    node = spec.get("nodeName", "")
+    deletion = metadata.get("deletionTimestamp")
+    return Pod(
+        uid=metadata.get("uid", ""),
+        namespace=namespace,
+        name=name,
+        version=metadata.get("resourceVersion", ""),
+        created=parse_time(metadata.get("creationTimestamp")),
+        labels=_shared_labels(tuple((metadata.get("labels") or _EMPTY).items())),
+        annotations=kept_annotations(metadata),
+        owner=_controller(metadata),
+        scheduler=sys.intern(spec.get("schedulerName") or "default-scheduler"),
+        priority=spec.get("priority") or 0,
+        may_preempt=spec.get("preemptionPolicy") != "Never",
+        requests=_shared(pod_requests(spec, status)),
+        constraints=_shared(parse_constraints(spec, namespace)),
+        claims=_claim_names(spec, name),
+        gates=tuple(gate.get("name", "") for gate in spec.get("schedulingGates") or ()),
+        native_gang=bool(spec.get("schedulingGroup") or spec.get("workloadRef")),
+        node=sys.intern(node),
+        nominated="" if node else status.get("nominatedNodeName", ""),
+        phase=sys.intern(status.get("phase") or "Pending"),
+        deleted_at=parse_time(deletion) if deletion else None,
+        last_failure=None if node else _last_failure(status),
+    )
+
+
+def parse_time(text: str | None) -> float:
+    return datetime.fromisoformat(text).timestamp() if text else 0.0
+
+
+def format_time(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def kept_annotations(metadata: Raw) -> Mapping[str, str]:
+    given = metadata.get("annotations") or _EMPTY
+    kept = {
+        sys.intern(key): value for key, value in given.items() if key.startswith(annotations.KEPT_PREFIXES)
+    }
+    return kept or _EMPTY
+
+
+def _controller(metadata: Raw) -> Owner | None:
+    owners = metadata.get("ownerReferences")
+    if not owners:
+        return None
+    owner = next((item for item in owners if item.get("controller")), owners[0])
+    return _shared(Owner(owner.get("kind", ""), owner.get("name", ""), owner.get("uid", "")))
+
+
+def _claim_names(spec: Raw, pod_name: str) -> tuple[str, ...]:
+    names = []
+    for volume in spec.get("volumes") or ():
+        if claim := volume.get("persistentVolumeClaim"):
+            names.append(claim.get("claimName", ""))
+        elif volume.get("ephemeral") is not None:
+            names.append(f"{pod_name}-{volume.get('name', '')}")
+    return tuple(names)
+
+
+def _last_failure(status: Raw) -> str | None:
+    for condition in status.get("conditions") or ():
+        if condition.get("type") == "PodScheduled" and condition.get("status") == "False":
+            return None if condition.get("reason") == "SchedulingGated" else condition.get("message", "")
+    return None
+
+
+def _shared(value: _Value) -> _Value:
+    return cast(_Value, _first_seen(value))
+
+
+@lru_cache(maxsize=16384, typed=True)
+def _first_seen(value: Hashable) -> Hashable:
+    return value
+
+
+@lru_cache(maxsize=8192)
+def _shared_labels(items: tuple[tuple[str, str], ...]) -> Mapping[str, str]:
+    return {sys.intern(key): sys.intern(value) for key, value in items}

@@ -1,0 +1,82 @@
+"""Kubernetes quantities, read with exact arithmetic and held as the scheduler holds them."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping
+from fractions import Fraction
+from functools import lru_cache
+
+Requests = tuple[tuple[str, int], ...]
+"""Non-zero amounts, sorted by resource name: cpu in millis, the rest in whole units."""
+
+# Amounts are summed in int64 columns. This leaves room for a thousand absurd ones on a node.
+LARGEST_AMOUNT = 1 << 53
+
+_BINARY = {suffix: 1024**power for power, suffix in enumerate(("Ki", "Mi", "Gi", "Ti", "Pi", "Ei"), 1)}
+_DECIMAL = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
+_QUANTITY = re.compile(
+    r"([+-]?(?:\d{1,64}(?:\.\d{0,64})?|\.\d{1,64}))(?:[eE]([+-]?\d{1,9})|([KMGTPE]i|[numkMGTPE]?))", re.ASCII
+)
+
+
+def parse_quantity(value: object) -> Fraction:
+    match = _QUANTITY.fullmatch(str(value).strip()) if type(value) in (str, int, float) else None
+    if match is None:
+        raise ValueError(f"{value!r:.60} is not a quantity (examples: 2, 500m, 16Gi)")
+    number, exponent, suffix = match.groups()
+    if suffix in _BINARY:
+        return Fraction(number) * int(_BINARY[suffix])
+    power = max(-100, min(100, int(exponent))) if exponent else _DECIMAL[suffix]
+    return Fraction(number) * Fraction(10) ** power
+
+
+@lru_cache(maxsize=8192)
+def exact_amount(resource: str, value: str | float) -> int | Fraction:
+    """Not yet rounded, because the scheduler adds a pod's containers up before it rounds."""
+    exact = parse_quantity(value) * (1000 if resource == "cpu" else 1)
+    return exact.numerator if exact.denominator == 1 else exact
+
+
+def rounded(exact: int | Fraction) -> int:
+    return max(0, min(math.ceil(exact), LARGEST_AMOUNT))
+
+
+def amounts(quantities: Mapping[str, str | float] | None) -> dict[str, int]:
+    return {name: rounded(exact_amount(name, value)) for name, value in (quantities or {}).items()}
+
+
+def as_requests(by_resource: Mapping[str, int]) -> Requests:
+    return tuple(sorted(item for item in by_resource.items() if item[1] > 0))
+
+
+def total(many: Iterable[tuple[Requests, int]]) -> dict[str, int]:
+    """The sum of requests, each taken so many times."""
+    summed: dict[str, int] = {}
+    for requests, times in many:
+        for resource, amount in requests:
+            summed[resource] = summed.get(resource, 0) + amount * times
+    return summed
+
+
+def format_amount(resource: str, amount: int) -> str:
+    if resource == "cpu":
+        return f"{amount}m" if amount % 1000 else str(amount // 1000)
+    if resource in ("memory", "ephemeral-storage") or resource.startswith("hugepages-"):
+        for suffix, unit in reversed(_BINARY.items()):
+            if amount >= unit:
+                return f"{amount / unit:.1f}".removesuffix(".0") + suffix
+    return str(amount)
+
+
+def format_requests(requests: Requests) -> str:
+    named = [f"{format_amount(name, amount)} {name}" for name, amount in requests if name != "pods"]
+    return ", ".join(named) or "no resources"
+
+
+DEVICE_CLASS_PREFIX = "deviceclass.resource.kubernetes.io/"
+
+
+@lru_cache(maxsize=1024)
+def is_device(resource: str) -> bool:
+    """Whether this is an extended resource: one with a domain that Kubernetes does not own."""
+    return resource.startswith(DEVICE_CLASS_PREFIX) or ("/" in resource and "kubernetes.io/" not in resource)

@@ -1,0 +1,90 @@
+"""Why something waits. The codes are public, and docs/troubleshooting.md lists them all."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+
+class Code(StrEnum):
+    # The service itself.
+    NOT_READY = "NotReady"
+
+    # One node, for one pod.
+    UNKNOWN_NODE = "UnknownNode"
+    NODE_CORDONED = "NodeCordoned"
+    UNTOLERATED_TAINT = "UntoleratedTaint"
+    SELECTOR_MISMATCH = "SelectorMismatch"
+    VOLUME_NODE_CONFLICT = "VolumeNodeConflict"
+    HOST_PORT_TAKEN = "HostPortTaken"
+    POD_AFFINITY = "PodAffinity"
+    POD_ANTI_AFFINITY = "PodAntiAffinity"
+    INSUFFICIENT_RESOURCE = "InsufficientResource"
+    ROOM_HELD = "RoomHeld"
+    OTHER_NODE_CHOSEN = "OtherNodeChosen"
+
+    # One pod, wherever it might go.
+    CLAIM_MISSING = "ClaimMissing"
+    CLAIM_UNBOUND = "ClaimUnbound"
+    POD_GONE = "PodGone"
+    ALREADY_BOUND = "AlreadyBound"
+    BIND_FAILED = "BindFailed"
+
+    # A gang that is not complete.
+    GROUP_MISSING = "PodGroupMissing"
+    INVALID_GANG = "InvalidGang"
+    TOO_FEW_MEMBERS = "TooFewMembers"
+    SCHEDULING_GATED = "SchedulingGated"
+    MIXED_SCHEDULERS = "MixedSchedulers"
+    MEMBER_BLOCKED = "MemberBlocked"
+    SIBLING_AFFINITY = "SiblingAffinity"
+
+    # A gang that lacks room.
+    QUEUED = "Queued"
+    NO_ROOM = "NoRoom"
+    FRAGMENTED = "Fragmented"
+    NEVER_FITS = "NeverFits"
+    NO_DOMAIN_FITS = "NoDomainFits"
+    SEARCH_GAVE_UP = "SearchGaveUp"
+    SCHEDULER_REFUSED = "SchedulerRefused"
+    TOO_MANY_OPEN_BINDS = "TooManyOpenBinds"
+
+    # A gang on its way.
+    PREEMPTING = "Preempting"
+    STARTING = "Starting"
+    SLOT_NOT_OFFERED = "SlotNotOffered"
+    TIMED_OUT = "TimedOut"
+    DISPLACED = "Displaced"
+    PARTLY_BOUND = "PartlyBound"
+
+
+@dataclass(frozen=True, slots=True)
+class Reason:
+    """`text` goes to the scheduler, which retries a pod whenever it changes: keep moving numbers in `evidence`."""
+
+    code: Code
+    text: str
+    evidence: Mapping[str, Any] = field(default_factory=dict)
+    remedy: str = ""
+
+    @property
+    def message(self) -> str:
+        # The scheduler uses the text as a printf format.
+        return f"{self.code}: {self.text}".replace("%", " percent")
+
+    def noting(self, **evidence: Any) -> "Reason":
+        return Reason(self.code, self.text, {**self.evidence, **evidence}, self.remedy)
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "code": self.code.value,
+            "text": self.text,
+            "evidence": dict(self.evidence),
+            "remedy": self.remedy,
+        }
+
+
+def some_of(names: Iterable[str], most: int = 3) -> str:
+    ordered = sorted(names)
+    shown = ", ".join(ordered[:most])
+    return f"{shown} and {len(ordered) - most} more" if len(ordered) > most else shown

@@ -1,0 +1,95 @@
+"""Everything that is known about the cluster. It holds facts only; what they mean is decided further up."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from extender.cluster import kinds
+from extender.cluster.budgets import Budget, parse_budget
+from extender.cluster.groups import Group, parse_group
+from extender.cluster.kinds import Kind, Raw
+from extender.cluster.ledger import Ledger
+from extender.cluster.nodes import parse_node
+from extender.cluster.pods import Pod
+from extender.cluster.volumes import Volumes, parse_volume, parse_volume_claim, waits_for_consumer
+
+Key = tuple[str, str]
+"""Namespace and name."""
+
+
+def key_of(kind: Kind, raw: Raw) -> Key:
+    metadata = raw["metadata"]
+    return ((metadata.get("namespace") or "default") if kind.namespaced else "", metadata["name"])
+
+
+class Cluster:
+    def __init__(self) -> None:
+        self.ledger = Ledger()
+        self.nodes = self.ledger.nodes
+        self.pods: dict[str, Pod] = {}  # by UID
+        self.leaving: dict[str, Pod] = {}  # terminating pods that still take room
+        self.groups: dict[Kind, dict[Key, Group]] = {kind: {} for kind in kinds.GROUP_KINDS}
+        self.volumes = Volumes()
+        self.budgets: dict[Key, Budget] = {}
+        self._uids: dict[Key, str] = {}
+        self._device_classes: dict[Key, str] = {}
+        self._tables: dict[Kind, tuple[dict[Key, Any], Callable[[Raw], Any]]] = {
+            kinds.VOLUMES: (self.volumes.volumes, parse_volume),
+            kinds.VOLUME_CLAIMS: (self.volumes.claims, parse_volume_claim),
+            kinds.STORAGE_CLASSES: (self.volumes.late_binding, waits_for_consumer),
+            kinds.BUDGETS: (self.budgets, parse_budget),
+            kinds.DEVICE_CLASSES: (self._device_classes, _extended_resource_name),
+            **{kind: (table, partial(parse_group, kind)) for kind, table in self.groups.items()},
+        }
+
+    def pod_named(self, namespace: str, name: str) -> Pod | None:
+        return self.pods.get(self._uids.get((namespace, name), ""))
+
+    def put_pod(self, pod: Pod) -> None:
+        self.pods[pod.uid] = pod
+        self._uids[pod.namespace, pod.name] = pod.uid
+        # A Binding of ours may be ahead of the watch, so a pod without a node keeps its placement.
+        node = None if pod.finished else pod.node or self.ledger.node_of(pod.uid)
+        if node is None:
+            self._vacate(pod)
+            return
+        self.ledger.place(pod, node)
+        if pod.terminating:
+            self.leaving[pod.uid] = pod
+
+    def remove_pod(self, pod: Pod) -> None:
+        del self.pods[pod.uid]
+        if self._uids.get((pod.namespace, pod.name)) == pod.uid:
+            del self._uids[pod.namespace, pod.name]
+        self._vacate(pod)
+
+    def put(self, kind: Kind, raw: Raw) -> bool:
+        """Store anything but a pod. True if that changed what is known."""
+        if kind == kinds.NODES:
+            return self.ledger.put_node(parse_node(raw))
+        table, parse = self._tables[kind]
+        key, record = key_of(kind, raw), parse(raw)
+        if table.get(key) == record:
+            return False
+        table[key] = record
+        self._note_device_classes(kind)
+        return True
+
+    def remove(self, kind: Kind, key: Key) -> None:
+        if kind == kinds.NODES:
+            self.ledger.remove_node(key[1])
+        else:
+            self._tables[kind][0].pop(key, None)
+            self._note_device_classes(kind)
+
+    def _vacate(self, pod: Pod) -> None:
+        self.ledger.unplace(pod.uid)
+        self.leaving.pop(pod.uid, None)
+
+    def _note_device_classes(self, kind: Kind) -> None:
+        if kind == kinds.DEVICE_CLASSES:
+            self.ledger.dynamic = frozenset(filter(None, self._device_classes.values()))
+
+
+def _extended_resource_name(device_class: Raw) -> str:
+    return str((device_class.get("spec") or {}).get("extendedResourceName") or "")

@@ -1,0 +1,11 @@
+"""The answer to a filter call."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(slots=True)
+class Verdict:
+    passed: list[str] = field(default_factory=list)
+    failed: dict[str, str] = field(default_factory=dict)  # evicting pods from these nodes might help
+    unresolvable: dict[str, str] = field(default_factory=dict)
+    error: str = ""

@@ -1,0 +1,85 @@
+"""The interface of a policy: what it watches, and a filter, a score, or both.
+
+A policy does no I/O. It is asked about many nodes at once, as rows of the node table, and answers with arrays.
+"""
+
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+from extender.cluster.kinds import Kind, Raw
+from extender.cluster.nodes import Floats, Ints, Mask
+from extender.cluster.pods import Pod
+from extender.cluster.quantity import Requests, is_device
+from extender.cluster.reasons import Reason
+from extender.cluster.room import Room
+from extender.cluster.state import Cluster, Key
+from extender.config import Config
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    config: Config
+    cluster: Cluster
+    clock: Callable[[], float]
+
+
+class Question(NamedTuple):
+    pod: Pod
+    requests: Requests  # the pod's own, or those of several members that go to one node together
+    rows: Ints
+    room: Room
+
+
+class Refusal(NamedTuple):
+    refused: Mask  # by row of the node table
+    reason: Reason
+
+
+class Policy:
+    name: ClassVar[str]
+    kinds: ClassVar[tuple[Kind, ...]] = ()
+    weight: float = 1
+
+    def __init__(self, context: Context) -> None:
+        self.config = context.config
+        self.cluster = context.cluster
+        self.clock = context.clock
+
+    def put(self, kind: Kind, raw: Raw) -> None:
+        """An object of one of `kinds` was listed or changed."""
+
+    def remove(self, kind: Kind, key: Key) -> None:
+        """An object of one of `kinds` is gone."""
+
+    def read_pod(self, raw: Raw) -> Hashable | None:
+        """What this policy needs from a pod beyond its record. Members that differ in it are planned apart."""
+        return None
+
+    def fact(self, pod: Pod) -> Any:
+        """What `read_pod` gave for this pod."""
+        return next((fact for name, fact in pod.facts if name == self.name), None)
+
+    def pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        """A pod appeared, changed or left. It is also called, with `old` as `new`, when we bind one."""
+
+    def refuse(self, pod: Pod, *, in_gang: bool) -> Iterable[Refusal]:
+        """The filter. Whoever is refused is asked about again about once a second."""
+        return ()
+
+    def most_per_node(self, pod: Pod) -> Ints | None:
+        """For the gang planner: how many such pods each row can take, if the filter limits that."""
+        return None
+
+    def score(self, question: Question) -> Floats | None:
+        """From 0 to 100 for each of the question's rows, or None for no opinion."""
+        return None
+
+    def weighted_devices(self, requests: Requests) -> list[tuple[str, int, float]]:
+        """Resource, amount and weight of each device asked for. A weight of 0 makes a resource no device."""
+        weights = self.config.scoring.weights
+        return [
+            (resource, amount, weight)
+            for resource, amount in requests
+            if is_device(resource) and (weight := weights.get(resource, 1))
+        ]

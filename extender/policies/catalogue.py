@@ -1,0 +1,13 @@
+"""Which strategies and policies there are."""
+
+from extender.policies.allocatable import Allocatable
+from extender.policies.base import Context, Policy
+from extender.policies.pack import Pack
+from extender.policies.spread import Spread
+
+# A pod is scored by exactly one of these, and by every optional policy that is on.
+STRATEGIES: tuple[type[Policy], ...] = (Pack, Spread, Allocatable)
+
+
+def optional_policies(context: Context) -> list[Policy]:
+    return []

@@ -1,0 +1,68 @@
+"""The one ranking of nodes. Filter, prioritize and the planner all use it, so they cannot disagree."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from extender.cluster import annotations
+from extender.cluster.kinds import Raw
+from extender.cluster.nodes import Floats, Mask
+from extender.cluster.pods import Pod, parse_pod
+from extender.cluster.quantity import is_device
+from extender.policies.base import Context, Policy, Question, Refusal
+from extender.policies.catalogue import STRATEGIES, optional_policies
+
+
+class Ranking:
+    def __init__(self, context: Context) -> None:
+        self._scoring = context.config.scoring
+        self._nodes = context.cluster.nodes
+        self.strategies = {strategy.name: strategy(context) for strategy in STRATEGIES}
+        self.policies = optional_policies(context)
+        self._observers = [
+            policy
+            for policy in (*self.strategies.values(), *self.policies)
+            if type(policy).pod_changed is not Policy.pod_changed
+        ]
+
+    def parse_pod(self, raw: Raw) -> Pod:
+        pod = parse_pod(raw)
+        if self.policies:
+            facts = ((policy.name, policy.read_pod(raw)) for policy in self.policies)
+            pod.facts = tuple((name, fact) for name, fact in facts if fact is not None)
+        return pod
+
+    def pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        for policy in self._observers:
+            policy.pod_changed(old, new)
+
+    def strategy_of(self, pod: Pod) -> Policy:
+        """An annotation that names no strategy is no reason to strand a pod; the default serves."""
+        asked = pod.annotations.get(annotations.STRATEGY, "")
+        return self.strategies.get(asked.strip().lower()) or self.strategies[self._scoring.strategy]
+
+    def refusals(self, pod: Pod, *, in_gang: bool) -> Iterator[Refusal]:
+        for policy in self.policies:
+            yield from policy.refuse(pod, in_gang=in_gang)
+
+    def score(self, question: Question) -> Floats:
+        """From 0 to 100 for each row asked about; there must be at least one."""
+        strategy = self.strategy_of(question.pod)
+        scores, weights = np.zeros(len(question.rows)), 0.0
+        for policy in (strategy, *self.policies):
+            if (score := policy.score(question)) is not None:
+                scores += policy.weight * score
+                weights += policy.weight
+        scores /= weights or 1
+        if self._scoring.keep_off_device_nodes and not strategy.weighted_devices(question.requests):
+            has_devices = self._nodes.derived(self, self._device_nodes)[question.rows]
+            # The two ranges lie well apart, so that the order survives the cut to eleven steps.
+            scores = 0.4 * scores + np.where(has_devices, 0, 60)
+        return scores
+
+    def _device_nodes(self) -> Mask:
+        mask = np.zeros(self._nodes.size, np.bool_)
+        for resource in self._nodes.capacity:
+            if is_device(resource) and self._scoring.weights.get(resource, 1):
+                mask |= self._nodes.capacity[resource] > 0
+        return mask
