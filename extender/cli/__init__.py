@@ -13,6 +13,7 @@ import click
 COMMANDS = {
     "demo": "Show packing and two competing gangs on a bundled cluster.",
     "serve": "Run the extender, for a live cluster or a snapshot.",
+    "scheduler-config": "Print the kube-scheduler configuration that goes with Gangway.",
 }
 
 

@@ -1,0 +1,99 @@
+# Gangway's configuration file, described in docs/configuration.md. The roles follow what is switched on here.
+config:
+  # The values of spec.schedulerName to serve. Add scheduler-plugins-scheduler, volcano or kube-batch to take
+  # over their pods unchanged, once the scheduler of that name has stopped.
+  schedulerNames: [gangway]
+
+# One replica leads; the others keep a warm cache and write nothing.
+replicas: 2
+
+leaderElection:
+  # May be off only with one replica.
+  enabled: true
+  # A Lease in the release's namespace. Default: the Deployment's name.
+  leaseName: ""
+
+crd:
+  # The PodGroup CRD of scheduling.x-k8s.io. `auto` installs it unless the cluster has one.
+  # `helm template` cannot see the cluster, so say true or false there. Uninstalling never removes it.
+  install: auto
+
+extender:
+  image:
+    # No image is published. Build the Dockerfile, push it to your registry and name it here.
+    repository: localhost/gangway
+    tag: ""  # default: the chart's appVersion
+    digest: ""
+    pullPolicy: IfNotPresent
+  resources:
+    requests: {cpu: 250m, memory: 256Mi}
+  env: []
+  # Mounts of `volumes` below, such as a token that a policy needs.
+  volumeMounts: []
+
+scheduler:
+  image:
+    repository: registry.k8s.io/kube-scheduler
+    tag: ""  # default: from `versions`
+    digest: ""
+    pullPolicy: IfNotPresent
+  # From the cluster's minor version to a patch release. A minor that is not listed gets the cluster's own patch.
+  versions:
+    "1.29": v1.29.15
+    "1.30": v1.30.14
+    "1.31": v1.31.14
+    "1.32": v1.32.10
+    "1.33": v1.33.6
+    "1.34": v1.34.3
+  resources:
+    requests: {cpu: 250m, memory: 256Mi}
+  # Such as --v=2 or --feature-gates=...
+  extraArgs: []
+
+# The cluster's version, where Helm cannot ask for it. `helm template --kube-version` does the same.
+kubeVersion: ""
+
+imagePullSecrets: []
+# Set one above your workloads', or they can preempt their own scheduler.
+priorityClassName: ""
+nodeSelector: {}
+affinity: {}
+tolerations: []
+# Default: spread over nodes and zones where possible.
+topologySpreadConstraints: []
+podLabels: {}
+podAnnotations: {}
+volumes: []
+# On OpenShift, set the two IDs to null.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+
+podDisruptionBudget:
+  enabled: true
+
+networkPolicy:
+  enabled: true
+  # Who may reach the status port, which shows the names of gangs and pods in every namespace. Empty: nobody.
+  from:
+    - podSelector: {}
+    - namespaceSelector:
+        matchLabels: {kubernetes.io/metadata.name: monitoring}
+
+monitoring:
+  # These two need the Prometheus Operator, and the labels that your Prometheus selects.
+  serviceMonitor:
+    enabled: false
+    interval: 30s
+    labels: {}
+  alerts:
+    enabled: false
+    longWaitSeconds: 3600
+    staleCacheSeconds: 300
+    labels: {}
+  # A ConfigMap for Grafana's dashboard sidecar.
+  dashboard:
+    enabled: false
+    labels: {grafana_dashboard: "1"}
