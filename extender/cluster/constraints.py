@@ -59,6 +59,11 @@ def parse_constraints(spec: Raw, namespace: str) -> Constraints:
             unmodelled.append("an affinity term with a namespace selector")
         return tuple(term for term in parsed if term)
 
+    # One pod has to match all affinity terms at once, and the planner takes them one by one.
+    attracting = terms(near)
+    if len({term.selector for term in attracting}) > 1:
+        unmodelled.append("affinity terms with different selectors")
+
     return Constraints(
         selector=equalities(spec.get("nodeSelector")),
         node_affinity=node_selector(of_nodes[_REQUIRED]) if of_nodes.get(_REQUIRED) is not None else None,
@@ -72,12 +77,11 @@ def parse_constraints(spec: Raw, namespace: str) -> Constraints:
             for item in spec.get("tolerations") or ()
         ),
         ports=_host_ports(spec),
-        affinity=terms(near),
+        affinity=attracting,
         anti_affinity=terms(apart),
         unmodelled=tuple(unmodelled),
         preferred_nodes=tuple(
-            (item.get("weight", 0), node_term(item.get("preference") or {}))
-            for item in of_nodes.get(_PREFERRED) or ()
+            (item.get("weight", 0), node_term(item.get("preference") or {})) for item in of_nodes.get(_PREFERRED) or ()
         ),
         weighed_by_scheduler="ScheduleAnyway" in spread
         or any(section.get(_PREFERRED) for section in (of_nodes, near, apart)),
@@ -99,7 +103,5 @@ def _host_ports(spec: Raw) -> tuple[HostPort, ...]:
         for port in container.get("ports") or ():
             if number := port.get("hostPort") or (spec.get("hostNetwork") and port.get("containerPort")):
                 address = port.get("hostIP", "")
-                ports.append(
-                    HostPort(port.get("protocol") or "TCP", number, address * (address != "0.0.0.0"))
-                )
+                ports.append(HostPort(port.get("protocol") or "TCP", number, address * (address != "0.0.0.0")))
     return tuple(ports)

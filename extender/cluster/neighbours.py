@@ -40,9 +40,7 @@ class Neighbours:
     def selected_by(self, term: PodTerm) -> Iterable[str]:
         nodes = self._selected.pop(term, None)
         if nodes is None:
-            nodes = Counter(
-                node for pod, node in self._occupants() if term.selects(pod.namespace, pod.labels)
-            )
+            nodes = Counter(node for pod, node in self._occupants() if term.selects(pod.namespace, pod.labels))
             if len(self._selected) >= _MOST_TRACKED_TERMS:
                 del self._selected[next(iter(self._selected))]
         self._selected[term] = nodes

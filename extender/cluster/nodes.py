@@ -38,12 +38,14 @@ class Node:
     allocatable: Requests
     capacity: Requests
 
+    def label(self, key: str) -> str | None:
+        return self.name if key == NODE_NAME else self.labels.get(key)
+
 
 def parse_node(raw: Raw) -> Node:
     metadata, spec, status = raw.get("metadata") or {}, raw.get("spec") or {}, raw.get("status") or {}
     taints = [
-        Taint(item.get("key", ""), item.get("value", ""), item.get("effect", ""))
-        for item in spec.get("taints") or ()
+        Taint(item.get("key", ""), item.get("value", ""), item.get("effect", "")) for item in spec.get("taints") or ()
     ]
     if spec.get("unschedulable") and CORDON not in taints:
         taints.append(CORDON)
@@ -53,9 +55,7 @@ def parse_node(raw: Raw) -> Node:
         labels={sys.intern(key): sys.intern(value) for key, value in (metadata.get("labels") or {}).items()},
         taints=tuple(taints),
         # One below the largest request, so that a request too large to count never fits.
-        allocatable=as_requests(
-            {name: min(amount, LARGEST_AMOUNT - 1) for name, amount in allocatable.items()}
-        ),
+        allocatable=as_requests({name: min(amount, LARGEST_AMOUNT - 1) for name, amount in allocatable.items()}),
         capacity=as_requests(allocatable | amounts(status.get("capacity"))),
     )
 
@@ -180,17 +180,13 @@ class NodeTable:
         """The extended resources that some node has."""
         return self.derived(
             "devices",
-            lambda: tuple(
-                sorted(name for name in self.capacity if is_device(name) and self.capacity[name].any())
-            ),
+            lambda: tuple(sorted(name for name in self.capacity if is_device(name) and self.capacity[name].any())),
         )
 
     def domains(self, key: str) -> Domains:
         def compute() -> Domains:
             numbers: dict[str, int] = {}
-            values = (
-                node and (node.name if key == NODE_NAME else node.labels.get(key)) for node in self.records
-            )
+            values = (node.label(key) if node else None for node in self.records)
             ids = [-1 if value is None else numbers.setdefault(value, len(numbers)) for value in values]
             return Domains(np.array(ids, np.int64), numbers)
 

@@ -122,9 +122,7 @@ def format_time(seconds: float) -> str:
 
 def kept_annotations(metadata: Raw) -> Mapping[str, str]:
     given = metadata.get("annotations") or _EMPTY
-    kept = {
-        sys.intern(key): value for key, value in given.items() if key.startswith(annotations.KEPT_PREFIXES)
-    }
+    kept = {sys.intern(key): value for key, value in given.items() if key.startswith(annotations.KEPT_PREFIXES)}
     return kept or _EMPTY
 
 

@@ -44,9 +44,7 @@ def pod_requests(spec: Raw, status: Raw) -> Requests:
 def _asked(container: Raw) -> _Exact:
     """The API server copies a limit into a missing request on Pods, but not in templates or files."""
     resources = container.get("resources")
-    return (
-        _exact({**(resources.get("limits") or {}), **(resources.get("requests") or {})}) if resources else {}
-    )
+    return _exact({**(resources.get("limits") or {}), **(resources.get("requests") or {})}) if resources else {}
 
 
 def _reported_requests(status: Raw) -> dict[str, _Exact]:

@@ -228,9 +228,7 @@ SHAPES: dict[kinds.Kind, Any] = {
     kinds.PODS: POD,
     kinds.NODES: NODE,
     kinds.VOLUMES: object_shape(spec={"nodeAffinity": {"required": _NODE_SELECTOR}}),
-    kinds.VOLUME_CLAIMS: object_shape(
-        spec={"volumeName": str, "storageClassName": str}, status={"phase": str}
-    ),
+    kinds.VOLUME_CLAIMS: object_shape(spec={"volumeName": str, "storageClassName": str}, status={"phase": str}),
     kinds.STORAGE_CLASSES: object_shape(volumeBindingMode=str),
     kinds.BUDGETS: object_shape(
         spec={"selector": LABEL_SELECTOR}, status={"disruptionsAllowed": int, "observedGeneration": int}

@@ -54,11 +54,16 @@ class Ranking:
                 scores += policy.weight * score
                 weights += policy.weight
         scores /= weights or 1
-        if self._scoring.keep_off_device_nodes and not strategy.weighted_devices(question.requests):
-            has_devices = self._nodes.derived(self, self._device_nodes)[question.rows]
+        if (avoided := self.avoided(question.pod)) is not None:
             # The two ranges lie well apart, so that the order survives the cut to eleven steps.
-            scores = 0.4 * scores + np.where(has_devices, 0, 60)
+            scores = 0.4 * scores + np.where(avoided[question.rows], 0, 60)
         return scores
+
+    def avoided(self, pod: Pod) -> Mask | None:
+        """The device nodes, for a pod that asks for no device."""
+        if not self._scoring.keep_off_device_nodes or self.strategy_of(pod).weighted_devices(pod.requests):
+            return None
+        return self._nodes.derived(self, self._device_nodes)
 
     def _device_nodes(self) -> Mask:
         mask = np.zeros(self._nodes.size, np.bool_)

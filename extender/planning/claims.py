@@ -1,0 +1,28 @@
+"""Which nodes should drain for a gang: those nearest to fitting it, so a renewed claim keeps what has drained."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from extender.cluster.nodes import Floats, Ints
+from extender.cluster.quantity import Requests
+from extender.cluster.room import Room
+from extender.planning.planner import plan
+from extender.planning.shapes import Demand
+from extender.planning.view import Clearing, GaveUp, NoFit, Plan, View
+
+
+def emptied(view: View) -> View:
+    return replace(view, room=view.ledger.emptied_room(), emptied=True)
+
+
+def plan_claim(demand: Demand, view: View) -> Plan | NoFit | GaveUp:
+    return plan(demand, replace(emptied(view), clearing=Clearing(view.room, distance)))
+
+
+def distance(room: Room, requests: Requests, rows: Ints, counts: Ints) -> Floats:
+    """How many members' worth of its scarcest resource each row lacks."""
+    lacking = np.zeros(len(rows))
+    for resource, amount in requests:
+        np.maximum(lacking, counts - room.free(resource)[rows] / amount, out=lacking)
+    return lacking

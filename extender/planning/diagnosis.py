@@ -1,0 +1,147 @@
+"""Turns "no plan" into a reason with numbers: what is short, by how much, and whether more nodes would help."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from extender.cluster.nodes import Mask, NodeTable
+from extender.cluster.quantity import format_amount, format_requests, is_device
+from extender.cluster.reasons import Code, Reason
+from extender.planning.claims import emptied
+from extender.planning.eligibility import shortages
+from extender.planning.planner import STEPS, plan, plan_some
+from extender.planning.problem import Problem
+from extender.planning.shapes import Demand, Shape
+from extender.planning.topology import Choices, cohorts_of
+from extender.planning.view import GaveUp, NoFit, Plan, View
+from extender.policies.base import Refusal
+
+_MORE_ROOM = "Wait for running pods to end, add nodes, or ask for less."
+
+
+def funnel(nodes: NodeTable, refusals: Iterable[Refusal]) -> list[tuple[Reason, Mask]]:
+    """The nodes that each refusal in turn takes from those that are left. Idle refusals are omitted."""
+    left, steps = nodes.live, []
+    for refused, reason in refusals:
+        if (taken := left & refused).any():
+            steps.append((reason, taken))
+            left = left & ~refused
+    return steps
+
+
+def diagnose(subject: str, demand: Demand, view: View, failure: NoFit | GaveUp) -> Reason:
+    """`subject` begins the sentence, as in "gang default/train"."""
+    members = sum(demand.values())
+    if isinstance(failure, GaveUp):
+        return Reason(
+            Code.SEARCH_GAVE_UP,
+            f"{subject}: the search for a placement gave up; one may exist",
+            {"members": members, "shapes": len(demand)},
+            "It is tried again when the cluster changes. Fewer different member sizes, or more room, make it easy.",
+        )
+    problem = Problem(demand, view)
+    some = plan_some(demand, view).nodes
+    fitting = sum(map(len, some.values()))
+    shape = max(demand, key=lambda shape: (not problem.times[shape].any(), demand[shape] - len(some[shape])))
+    code, cause, remedy, numbers = _cause(problem, shape)
+    if isinstance(plan(demand, replace(emptied(view), barred={}), STEPS // 10), NoFit):
+        cause, code = f"{cause}, and it would not fit even if the cluster were empty", Code.NEVER_FITS
+        remedy = (
+            f"Waiting will not help. {'Add nodes that suit it, or ask for less.' if remedy == _MORE_ROOM else remedy}"
+        )
+    steps = funnel(problem.nodes, chain(view.refusals(shape, demand), shortages(view.room, shape.requests)))
+    evidence = {
+        "members": members,
+        "fit": fitting,
+        "member": shape.pod.name,
+        "lacksRoomFor": [
+            {"pods": count - len(some[other]), "each": format_requests(other.requests)}
+            for other, count in demand.items()
+            if count > len(some[other])
+        ][:5],
+        **numbers,
+        "nodes": len(problem.nodes),
+        "funnel": [{"code": why.code.value, "text": why.text, "nodes": int(taken.sum())} for why, taken in steps[:12]],
+        "moreNodesWouldHelp": True,
+    }
+    tally = f"{fitting} of {members} members fit: " if members > 1 else ""
+    culprit = f" (member {shape.pod.name})" if len(demand) > 1 and not problem.times[shape].any() else ""
+    return Reason(code, f"{subject}: {tally}{cause}{culprit}", evidence, remedy)
+
+
+def _cause(problem: Problem, shape: Shape) -> tuple[Code, str, str, dict[str, Any]]:
+    demand, view, nodes = problem.demand, problem.view, problem.nodes
+    if domain := _no_domain(problem):
+        return domain
+
+    resource = _scarcest(problem, shape)
+    allowed = problem.allowed[shape]
+    free = np.maximum(view.room.free(resource)[allowed], 0)
+    free_sum = int(free.sum(dtype=float))
+    needed = problem.needs(demand)[resource]
+    numbers: dict[str, Any] = {
+        "resource": resource,
+        "needed": format_amount(resource, needed),
+        "free": format_amount(resource, free_sum),
+        "short": format_amount(resource, max(0, needed - free_sum)),
+        "mostOnOneNode": format_amount(resource, int(free.max(initial=0))),
+    }
+    unhealthy = int((nodes.capacity[resource] - nodes.allocatable[resource])[allowed].sum())
+    if is_device(resource) and unhealthy > 0:
+        numbers["unhealthy"] = unhealthy
+
+    # A constraint is the cause only where it shuts the gang out of room that it could have used.
+    has_room = view.room.times(shape.requests)
+    shut_out = [(int(has_room[taken].sum()), why) for why, taken in funnel(nodes, view.refusals(shape, demand))]
+    lost, why = max(shut_out, key=lambda item: item[0], default=(0, None))
+    if why and (not allowed.any() or (lost and has_room.sum() >= demand[shape] > problem.capacity(shape, allowed))):
+        code = Code.SCHEDULER_REFUSED if why.code is Code.SCHEDULER_REFUSED else Code.NO_ROOM
+        return code, f"{'where there is room, ' if lost else ''}{why.text}", why.remedy, numbers
+    if problem.repels.get(shape) and has_room[allowed].sum() >= demand[shape]:
+        cause = "required anti-affinity or host ports keep members apart, and too few nodes are left"
+        return Code.NO_ROOM, cause, "Add nodes, or make the anti-affinity preferred.", numbers
+    if problem.near and not problem.hopeless(problem.allowed):
+        cause = "no domain has room for the members that required pod affinity keeps together"
+        return Code.NO_DOMAIN_FITS, cause, "Wait for room, or make the affinity preferred.", numbers
+    if free_sum >= needed:
+        cause = f"enough {resource} is free, but it is fragmented over nodes"
+        return Code.FRAGMENTED, cause, "Wait for a node to drain, add nodes, or use smaller pods.", numbers
+    cause = "nodes have their full number of pods" if resource == "pods" else f"too little {resource} is free"
+    return Code.NO_ROOM, cause, _MORE_ROOM, numbers
+
+
+def _scarcest(problem: Problem, shape: Shape) -> str:
+    """The resource of which the fewest members' worth is free. Where a device is short at all, it is that one."""
+    room, allowed, needs = problem.view.room, problem.allowed[shape], problem.needs(problem.demand)
+
+    def supply(request: tuple[str, int]) -> tuple[bool, float]:
+        resource, amount = request
+        free = np.maximum(room.free(resource)[allowed], 0)
+        share = min((free // amount).sum(dtype=float) / problem.demand[shape], free.sum(dtype=float) / needs[resource])
+        return (not (is_device(resource) and share < 1), float(share))
+
+    return min(shape.requests, key=supply)[0]
+
+
+def _no_domain(problem: Problem) -> tuple[Code, str, str, dict[str, Any]] | None:
+    """The cause, if the members would fit but for their required domain."""
+    for cohort in cohorts_of(problem):
+        if not cohort.required:
+            continue
+        largest = Choices(problem, cohort, problem.allowed).largest()
+        if largest is None:
+            cause = f"no node has the label {cohort.key}, which the required topology names"
+            return Code.NO_DOMAIN_FITS, cause, "Correct the annotation, or label the nodes.", {"label": cohort.key}
+        members = {shape: problem.demand[shape] for shape in cohort.shapes}
+        if problem.hopeless(problem.allowed) or isinstance(plan(members, problem.view, STEPS // 10), Plan):
+            continue
+        holds = sum(map(len, plan_some(members, replace(problem.view, within=largest[1])).nodes.values()))
+        cause = f"no single {cohort.key} has room for them; the largest is {largest[0]}"
+        if problem.view.anchors.get(cohort.key):
+            cause = f"the {cohort.key} where its other members are has too little room"
+        numbers = {"label": cohort.key, "largestDomain": largest[0], "largestDomainFits": holds}
+        return Code.NO_DOMAIN_FITS, cause, "Wait for room, or make the topology preferred.", numbers
+    return None

@@ -1,0 +1,131 @@
+"""Keeps members close. It only proposes sets of nodes, best first; the planner finds out which one works."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from extender.cluster.nodes import Floats, Ints, Mask
+from extender.cluster.room import Room
+from extender.cluster.selectors import NODE_NAME
+from extender.planning.problem import Allowed, Problem
+from extender.planning.shapes import Shape
+
+_MOST_WISHES = 6  # domains tried for a preference before settling for less
+_ALL_OF_IT = 1 - 1e-9
+
+
+class Cohort(NamedTuple):
+    """Members that belong in one domain of a label."""
+
+    shapes: tuple[Shape, ...]
+    key: str
+    required: bool
+
+
+def cohorts_of(problem: Problem) -> list[Cohort]:
+    shapes, ranking = problem.order, problem.view.ranking
+    required = dict.fromkeys(filter(None, (shape.closeness.required for shape in shapes)))
+    preferred = dict.fromkeys(filter(None, (shape.closeness.preferred for shape in shapes)))
+    cohorts = [Cohort(tuple(s for s in shapes if s.closeness.required == key), key, True) for key in required]
+    # Affinity among members is met most simply in one domain. If none is large enough, the search has its say.
+    for term, met in problem.near.items():
+        if not met.any():
+            linked = tuple(s for s in shapes if term in s.selected_by or term in s.constraints.affinity)
+            cohorts.append(Cohort(linked, term.topology_key, False))
+    cohorts += [Cohort(tuple(s for s in shapes if s.closeness.preferred == key), key, False) for key in preferred]
+    # The greedy pass sees one shape at a time, so it cannot tell which nodes would take several.
+    packed = tuple(
+        shape
+        for shape in shapes
+        if ranking.avoided(shape.pod) is None
+        and ranking.strategy_of(shape.pod).name != "spread"
+        and not shape.constraints.preferred_nodes
+    )
+    if len(packed) > 1 and not problem.view.clearing:
+        cohorts.append(Cohort(packed, NODE_NAME, False))
+    return cohorts
+
+
+class Choices:
+    def __init__(self, problem: Problem, cohort: Cohort, allowed: Allowed) -> None:
+        self._problem, self._cohort, self._allowed = problem, cohort, allowed
+        self._nodes = problem.nodes
+        self._usable = problem.usable(cohort.shapes, allowed)
+        self._share = self._share_in(problem.view.room)
+
+    def __iter__(self) -> Iterator[Mask]:
+        key, view = self._cohort.key, self._problem.view
+        anchors = self._nodes.rows(view.anchors.get(key, ()))
+        anchored = self._nodes.domains(key).spread(anchors[anchors >= 0])
+        if anchored.any():
+            yield anchored
+        if not self._cohort.required:
+            yield from self._wishes()
+        elif not anchored.any():
+            yield from self._single_domains(key)
+
+    def largest(self) -> tuple[str, Mask] | None:
+        domains = self._nodes.domains(self._cohort.key)
+        if not domains.numbers:
+            return None
+        number = int(domains.sum(self._share).argmax())
+        return list(domains.numbers)[number], domains.ids == number
+
+    def _wishes(self) -> Iterator[Mask]:
+        key, levels = self._cohort.key, self._problem.view.levels
+        yield from islice(self._single_domains(key), _MOST_WISHES)
+        wider = () if key == NODE_NAME else levels[levels.index(key) + 1 :] if key in levels else levels
+        for level in wider:
+            candidates = list(islice(self._single_domains(level), 32))
+            candidates.sort(key=lambda within: len(self._fewest(key, within)))
+            for within in candidates[:_MOST_WISHES]:
+                yield from self._few_domains(key, within)
+        for level in wider[:1]:
+            for within in islice(self._few_domains(level, self._usable), 1):
+                yield from self._few_domains(key, within)
+        yield from self._few_domains(key, self._usable)
+
+    def _single_domains(self, key: str) -> Iterator[Mask]:
+        """Each domain that might take the whole cohort: the tightest first, or the one with least to clear."""
+        problem, domains = self._problem, self._nodes.domains(key)
+        enough = np.ones(len(domains.numbers), np.bool_)
+        for shape in self._cohort.shapes:
+            enough &= domains.sum(problem.times[shape] * self._allowed[shape]) >= problem.demand[shape]
+        for resource, amount in problem.needs(self._cohort.shapes).items():
+            enough &= domains.sum(np.maximum(problem.view.room.free(resource), 0) * self._usable) >= amount
+        order = domains.sum(self._share)
+        if problem.view.clearing:
+            order = -domains.sum(self._share_in(problem.view.clearing.present))
+        numbers = np.flatnonzero(enough)
+        return (domains.ids == number for number in numbers[np.argsort(order[numbers], kind="stable")])
+
+    def _few_domains(self, key: str, within: Mask) -> Iterator[Mask]:
+        """The fewest domains that seem to hold the cohort, and then a few more, as shares are estimates."""
+        domains, fewest = self._nodes.domains(key), self._fewest(key, within)
+        if len(fewest):
+            yield within & np.isin(domains.ids, fewest)
+            largest_first = np.argsort(-domains.sum(self._share * within), kind="stable")
+            for count in sorted({len(fewest) + 1, 2 * len(fewest)}):
+                yield within & np.isin(domains.ids, largest_first[:count])
+
+    def _fewest(self, key: str, within: Mask) -> Ints:
+        """The largest domains, and for the remainder the tightest one that holds it."""
+        shares = self._nodes.domains(key).sum(self._share * within)
+        order = np.argsort(-shares, kind="stable")
+        whole = int(np.searchsorted(np.cumsum(shares[order]), _ALL_OF_IT))
+        if whole == len(order):
+            return order[shares[order] > 0]
+        remainder = _ALL_OF_IT - shares[order[:whole]].sum()
+        last = whole + max(0, int(np.count_nonzero(shares[order[whole:]] >= remainder)) - 1)
+        return np.append(order[:whole], order[last])
+
+    def _share_in(self, room: Room) -> Floats:
+        """What part of the cohort each row could hold."""
+        problem, shapes = self._problem, self._cohort.shapes
+        if len(shapes) == 1:
+            return problem.times_in(room, shapes[0]) * self._usable / problem.demand[shapes[0]]
+        shares = [np.maximum(room.free(resource), 0) / amount for resource, amount in problem.needs(shapes).items()]
+        share: Floats = np.min(shares, axis=0) * self._usable
+        return share

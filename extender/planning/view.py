@@ -1,0 +1,72 @@
+"""What the planner is shown, and what it answers."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from extender.cluster.ledger import Ledger
+from extender.cluster.nodes import Floats, Ints, Mask
+from extender.cluster.quantity import Requests
+from extender.cluster.room import Room
+from extender.planning.eligibility import attractions, node_refusals, repulsions
+from extender.planning.shapes import Demand, Shape
+from extender.policies.base import Refusal
+from extender.policies.ranking import Ranking
+
+
+class Clearing(NamedTuple):
+    """For a plan on room that has yet to be cleared: what is free now, and what clearing the rest costs."""
+
+    present: Room
+    cost: Callable[[Room, Requests, Ints, Ints], Floats]  # of so many such pods on each of these rows
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    ledger: Ledger
+    ranking: Ranking
+    room: Room
+    levels: tuple[str, ...] = ()  # topology labels, narrowest first
+    barred: Mapping[Shape, Sequence[Refusal]] = field(default_factory=dict)
+    anchors: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by label: nodes of siblings placed
+    clearing: Clearing | None = None
+    emptied: bool = False  # the other pods are thought away, and their ports and anti-affinity with them
+    within: Mask | None = None
+
+    def refusals(self, shape: Shape, demand: Demand) -> Iterator[Refusal]:
+        """All that keeps a shape off nodes, but for room and its siblings."""
+        yield from node_refusals(self.ledger.nodes, shape.constraints, shape.volumes)
+        on_strangers = [
+            term for term in shape.constraints.affinity if not any(term in other.selected_by for other in demand)
+        ]
+        yield from attractions(self.ledger, on_strangers)
+        if not self.emptied:
+            yield from repulsions(self.ledger, shape.pod)
+            yield from self.ranking.refusals(shape.pod, in_gang=True)
+        yield from self.barred.get(shape, ())
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    nodes: Mapping[Shape, Sequence[str]]  # one entry for each member
+
+
+@dataclass(frozen=True, slots=True)
+class NoFit:
+    """It is certain that there is no plan."""
+
+
+@dataclass(frozen=True, slots=True)
+class GaveUp:
+    """The search ran out of steps. There may be a plan."""
+
+
+class Steps:
+    """A budget of work, in units of about a microsecond. Counting, not timing, keeps plans repeatable."""
+
+    def __init__(self, left: int) -> None:
+        self.left = left
+
+    def spend(self, steps: int) -> bool:
+        self.left -= steps
+        return self.left > 0
