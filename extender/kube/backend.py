@@ -1,0 +1,40 @@
+"""A real cluster as the runtime's Backend."""
+
+import asyncio
+from collections.abc import Sequence
+
+from extender.cluster.kinds import Kind, Raw
+from extender.engine.effects import Outcome, Write
+from extender.kube import writes
+from extender.kube.client import Client
+from extender.kube.discovery import Discovery
+from extender.kube.reflector import Reflector, Timing
+from extender.runtime.backend import Sink
+
+
+class KubeBackend:
+    def __init__(self, client: Client, timing: Timing | None = None) -> None:
+        self._client = client
+        self._timing = timing or Timing()
+        self._reflectors: list[Reflector] = []
+
+    @property
+    def served_kinds(self) -> list[Kind]:
+        """Those of the followed kinds that this cluster has."""
+        return [reflector.kind for reflector in self._reflectors if reflector.version]
+
+    async def follow(self, kinds: Sequence[Kind], sink: Sink) -> None:
+        discovery = Discovery(self._client)
+        self._reflectors = [Reflector(self._client, discovery, kind, sink, self._timing) for kind in kinds]
+        async with asyncio.TaskGroup() as tasks:
+            for reflector in self._reflectors:
+                tasks.create_task(reflector.run())
+
+    async def catch_up(self) -> None:
+        await asyncio.gather(*(each.catch_up() for each in self._reflectors if not each.kind.advisory))
+
+    async def write(self, write: Write) -> Outcome:
+        return await writes.send(self._client, write)
+
+    def offered(self, pod: Raw) -> Raw:
+        return pod

@@ -1,0 +1,169 @@
+"""Turns each of the engine's writes into requests, and the reply into what is known to have happened.
+
+Every write names its object's UID, so none can land on a newer object of the same name.
+"""
+
+import socket
+import time
+from collections.abc import Mapping
+from typing import Any, assert_never
+
+from extender.cluster.kinds import PODS, Raw, Ref
+from extender.engine.effects import (
+    DONE,
+    Annotate,
+    Bind,
+    Evict,
+    Outcome,
+    RecordEvent,
+    Result,
+    Ungate,
+    Wake,
+    Write,
+    WriteStatus,
+)
+from extender.kube.client import JSON_PATCH, STRATEGIC_PATCH, ApiError, Client, path_of
+
+
+async def send(client: Client, write: Write) -> Outcome:
+    try:
+        await _request(client, write)
+    except ApiError as error:
+        outcome = Outcome(_result_of(write, error), str(error), error.retry_after)
+        if isinstance(write, Bind) and (error.status == 409 or outcome.result is Result.UNKNOWN):
+            return await _settle_binding(client, write, outcome)
+        return outcome
+    return DONE
+
+
+def _path(target: Ref) -> str:
+    return path_of(target.kind, target.namespace, target.name)
+
+
+async def _request(client: Client, write: Write) -> None:
+    target = write.target
+    path = _path(target)
+    named = {"name": target.name, "namespace": target.namespace}
+    match write:
+        case Bind():
+            binding = {
+                "apiVersion": "v1",
+                "kind": "Binding",
+                "metadata": {**named, "uid": target.uid, "annotations": dict(write.annotations)},
+                "target": {"apiVersion": "v1", "kind": "Node", "name": write.node},
+            }
+            await client.post(f"{path}/binding", binding)
+        case Wake():
+            patch: Raw = {"metadata": {"uid": target.uid, "annotations": dict(write.annotations)}}
+            if write.nominate is not None:
+                patch["status"] = {"nominatedNodeName": write.nominate or None}
+            await client.patch(f"{path}/status", patch)
+        case Ungate():
+            spec = {"schedulingGates": [{"name": write.gate, "$patch": "delete"}]}
+            await client.patch(path, {"metadata": {"uid": target.uid}, "spec": spec}, STRATEGIC_PATCH)
+        case Evict():
+            eviction = {
+                "apiVersion": "policy/v1",
+                "kind": "Eviction",
+                "metadata": named,
+                "deleteOptions": {"preconditions": {"uid": target.uid}},
+            }
+            await client.post(f"{path}/eviction", eviction)
+        case Annotate():
+            await client.patch(path, {"metadata": {"uid": target.uid, "annotations": dict(write.annotations)}})
+        case WriteStatus():
+            try:
+                await _merge_status(client, f"{path}/status", target.uid, write.status)
+            except ApiError as error:
+                if error.status != 404:
+                    raise
+                # Some PodGroup CRDs have no status subresource.
+                await client.patch(path, {"metadata": {"uid": target.uid}, "status": dict(write.status)})
+        case RecordEvent():
+            await client.post(f"/api/v1/namespaces/{target.namespace or 'default'}/events", _event(write))
+        case _:
+            assert_never(write)
+
+
+async def _merge_status(client: Client, path: str, uid: str, status: Mapping[str, Any]) -> None:
+    """A JSON patch, because a custom resource's status endpoint ignores the UID in a merge patch."""
+    same_object = {"op": "test", "path": "/metadata/uid", "value": uid}
+    fields = [{"op": "add", "path": f"/status/{key}", "value": value} for key, value in status.items()]
+    first_status = [
+        {"op": "test", "path": "/status", "value": None},
+        {"op": "add", "path": "/status", "value": {}},
+    ]
+    for patch in ([same_object, *fields], [same_object, *first_status, *fields]):
+        try:
+            await client.patch(path, patch, JSON_PATCH)
+            return
+        except ApiError as error:
+            if error.status != 422 or any(cause.get("field") for cause in error.causes):
+                raise
+    raise ApiError("the group was replaced by another of the same name", 410)
+
+
+def _event(write: RecordEvent) -> Raw:
+    target = write.target
+    now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+    return {
+        "apiVersion": "v1",
+        "kind": "Event",
+        "metadata": {"name": f"{target.name[:230].rstrip('.-')}.{time.time_ns():x}"},
+        "involvedObject": {
+            "apiVersion": target.kind.api_version,
+            "kind": target.kind.name,
+            "namespace": target.namespace,
+            "name": target.name,
+            "uid": target.uid,
+        },
+        "type": "Warning" if write.warning else "Normal",
+        "reason": write.reason,
+        "message": write.text,
+        "count": 1,
+        "firstTimestamp": now,
+        "lastTimestamp": now,
+        "source": {"component": "gangway"},
+        "reportingComponent": "gangway",
+        "reportingInstance": socket.gethostname(),
+    }
+
+
+def _result_of(write: Write, error: ApiError) -> Result:
+    status = error.status
+    if not error.sent:
+        return Result.FAILED
+    other_uid = any(cause.get("field") == "metadata.uid" for cause in error.causes)
+    if status in (404, 410) or other_uid or (status == 409 and "UID in" in str(error)):
+        return Result.GONE
+    if isinstance(write, Evict) and status in (429, 500) and "disruptionbudget" in _letters(error):
+        return Result.REFUSED
+    if status in (401, 409, 429):
+        return Result.FAILED
+    # A 5xx can follow a write that etcd did commit.
+    return Result.UNKNOWN if status in (0, 408) or status >= 500 else Result.REFUSED
+
+
+def _letters(error: ApiError) -> str:
+    return str(error).lower().replace(" ", "")
+
+
+async def _settle_binding(client: Client, write: Bind, unsettled: Outcome) -> Outcome:
+    """A repeated Binding is a 409 even for the same node, so only the pod itself can say what happened."""
+    target = write.target
+    try:
+        pod = await client.get(path_of(PODS, target.namespace, target.name))
+    except ApiError as error:
+        if error.status == 404:
+            return Outcome(Result.GONE, f"pod {target} does not exist")
+        return Outcome(Result.UNKNOWN, f"{unsettled.message}; then {error}", error.retry_after)
+    metadata, spec = pod["metadata"], pod["spec"]
+    if metadata["uid"] != target.uid:
+        return Outcome(Result.GONE, f"pod {target} was replaced by another of the same name")
+    if node := spec.get("nodeName"):
+        return DONE if node == write.node else Outcome(Result.REFUSED, f"pod {target} is already bound to {node}")
+    if metadata.get("deletionTimestamp"):
+        return Outcome(Result.REFUSED, f"pod {target} is being deleted")
+    if spec.get("schedulingGates"):
+        return Outcome(Result.REFUSED, f"pod {target} has scheduling gates")
+    return unsettled

@@ -1,0 +1,113 @@
+"""Prometheus metrics. Counters move as things happen; gauges are read from the engine at each scrape."""
+
+import re
+from collections.abc import Iterator, Mapping
+from importlib.metadata import version
+from typing import TYPE_CHECKING
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, generate_latest
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.metrics import disable_created_metrics
+from prometheus_client.registry import Collector
+
+from extender.engine.effects import Count, Outcome, Write
+from extender.engine.report import totals
+
+if TYPE_CHECKING:
+    from extender.runtime.service import Service
+
+VERSION = version("gangway-extender")
+VERBS = ("filter", "prioritize", "preempt", "bind")
+
+_VERB_BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 15, 60, 300, 900)
+_WAIT_BUCKETS = (0.1, 0.5, 1, 2.5, 5, 15, 30, 60, 300, 900, 3600, 4 * 3600, 24 * 3600)
+_WRITE_LABELS = {
+    write: re.sub(r"\B([A-Z])", r"_\1", write.__name__).lower()
+    for write in Write.__args__  # type: ignore[attr-defined, unused-ignore]
+}
+
+disable_created_metrics()  # type: ignore[no-untyped-call, unused-ignore]
+
+
+class Metrics:
+    def __init__(self) -> None:
+        registry = self._registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+
+        def counter(name: str, text: str, *labels: str) -> Counter:
+            return Counter(f"gangway_{name}", text, labels, registry=registry)
+
+        self._started = counter("gangs_started", "Gangs whose minimum was bound.")
+        self._released = counter("gangs_released", "Reservations given up, by reason code.", "code")
+        self._preemptions = counter("gang_preemptions", "Times that a gang evicted pods.")
+        self._refused = counter("pods_refused", "Refusals of a pod, by reason code.", "code")
+        self._writes = counter("api_writes", "Attempts to write to the API server.", "write", "result")
+        self._wait = Histogram(
+            "gangway_gang_wait_seconds", "How long gangs waited to start.", buckets=_WAIT_BUCKETS, registry=registry
+        )
+        errors = counter("verb_errors", "Calls that were answered with an error.", "verb")
+        durations = Histogram(
+            "gangway_verb_duration_seconds",
+            "Time to answer a call; for bind, with the time that it was held.",
+            ["verb"],
+            buckets=_VERB_BUCKETS,
+            registry=registry,
+        )
+        self.verb_errors = {verb: errors.labels(verb) for verb in VERBS}
+        self.verb_durations = {verb: durations.labels(verb) for verb in VERBS}
+
+    def count(self, count: Count) -> None:
+        match count.what:
+            case "gang_started":
+                self._started.inc()
+                self._wait.observe(count.seconds)
+            case "gang_released":
+                self._released.labels(count.code).inc()
+            case "gang_preempted":
+                self._preemptions.inc()
+            case "pod_refused":
+                self._refused.labels(count.code).inc()
+
+    def count_write(self, write: Write, outcome: Outcome) -> None:
+        self._writes.labels(_WRITE_LABELS[type(write)], outcome.result.value).inc()
+
+    def render(self, service: "Service") -> bytes:
+        return generate_latest(_Gauges(service)) + generate_latest(self._registry)
+
+
+def _gauge(name: str, text: str, value: float) -> GaugeMetricFamily:
+    return GaugeMetricFamily(f"gangway_{name}", text, value)
+
+
+def _gauge_by(label: str, name: str, text: str, values: Mapping[str, float]) -> GaugeMetricFamily:
+    family = GaugeMetricFamily(f"gangway_{name}", text, labels=[label])
+    for key, value in values.items():
+        family.add_metric([key], value)
+    return family
+
+
+class _Gauges(Collector):
+    def __init__(self, service: "Service") -> None:
+        self._service = service
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        service = self._service
+        now = totals(service.engine)
+        yield _gauge_by("version", "build_info", "Always 1.", {VERSION: 1})
+        yield _gauge("leader", "1 while this replica leads and acts.", service.engine.active)
+        yield _gauge("synced", "1 while the view of the cluster can be trusted.", service.view.synced)
+        yield _gauge_by("resource", "cache_age_seconds", "Time since the view was known current.", service.view.ages())
+        if service.version_skew is not None:
+            yield _gauge(
+                "version_skew_minors", "API server's minor version less the scheduler's.", service.version_skew
+            )
+        yield _gauge_by("state", "gangs", "Gangs in each state.", now.gangs)
+        yield _gauge("gangs_partly_bound_overdue", "Gangs partly bound past their timeout.", now.partly_bound_overdue)
+        yield _gauge("gang_longest_wait_seconds", "The longest wait of a gang so far.", now.longest_wait_seconds)
+        yield _gauge_by("kind", "holds", "Pieces of room set aside.", now.holds)
+        yield _gauge("open_binds", "Bind calls not answered yet.", now.open_binds)
+        devices = GaugeMetricFamily("gangway_devices", "Devices in the cluster.", labels=["resource", "state"])
+        for resource, states in now.devices.items():
+            for state, number in states.items():
+                devices.add_metric([resource, state], number)
+        yield devices

@@ -1,0 +1,91 @@
+"""Settings of the whole process: its event loop, descriptors, signals and garbage collector."""
+
+import asyncio
+import gc
+import logging
+import signal
+import sys
+import time
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from typing import Any, TypeVar
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+WANTED_DESCRIPTORS = 1 << 17
+SPARE_DESCRIPTORS = 128  # listeners, watches, write pools, and the scheduler's other calls
+GROWTH_BEFORE_FULL_COLLECTION = 1.3
+
+
+def run(main: Coroutine[Any, Any, T]) -> T:
+    if sys.platform == "win32":
+        return asyncio.run(main)
+    import uvloop
+
+    return uvloop.run(main)
+
+
+def raise_descriptor_limit() -> int:
+    """Each held bind is a connection. Returns how many there is room for."""
+    if sys.platform == "win32":
+        return WANTED_DESCRIPTORS
+    import resource
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if soft == resource.RLIM_INFINITY:
+        return WANTED_DESCRIPTORS
+    wanted = WANTED_DESCRIPTORS if hard == resource.RLIM_INFINITY else min(WANTED_DESCRIPTORS, hard)
+    while wanted > soft:
+        try:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+            soft = wanted
+        except (OSError, ValueError):  # macOS allows less than its hard limit says
+            wanted //= 2
+    return max(soft - SPARE_DESCRIPTORS, soft // 4)
+
+
+def on_stop_signal(stop: Callable[[], None]) -> None:
+    """The first SIGTERM or SIGINT asks for a clean stop. A second one ends the process at once."""
+    loop = asyncio.get_running_loop()
+    signals = (signal.SIGTERM, signal.SIGINT)
+
+    def received() -> None:
+        for number in signals:
+            signal.signal(number, signal.SIG_DFL)
+        stop()
+
+    with suppress(NotImplementedError):  # on Windows, Ctrl+C cancels the main task instead
+        for number in signals:
+            loop.add_signal_handler(number, received)
+
+
+async def pace_garbage_collection() -> None:
+    """A full collection walks the whole cache and would stall every verb, so Python may not start one.
+
+    Reference counts free nearly everything, and young cycles are collected often and in small doses. A full
+    collection runs only when memory has grown so much that old cycles may be the cause.
+    """
+    thresholds = gc.get_threshold()
+    gc.freeze()  # modules and configuration never become garbage
+    gc.set_threshold(2000, 2, 1 << 30)
+    baseline = sys.getallocatedblocks()
+    previous = baseline
+    try:
+        while True:
+            for _ in range(100):
+                await asyncio.sleep(0.1)
+                gc.collect(1)  # a relist frees as much as it allocates, so it never trips the threshold
+            blocks = sys.getallocatedblocks()
+            still_filling = blocks > previous * 1.1
+            previous = blocks
+            if blocks > baseline * GROWTH_BEFORE_FULL_COLLECTION and not still_filling:
+                started = time.perf_counter()
+                freed = gc.collect()
+                baseline = sys.getallocatedblocks()
+                log.debug("a full collection freed %d objects in %.3f s", freed, time.perf_counter() - started)
+            baseline = min(baseline, blocks)
+    finally:
+        gc.set_threshold(*thresholds)
+        gc.unfreeze()

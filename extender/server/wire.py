@@ -1,0 +1,164 @@
+"""The extender protocol's JSON. A request is checked whole before any of it reaches the engine.
+
+A call can carry 5,000 node names, so those never pass through a loop in Python unless one is at fault.
+"""
+
+import json
+from dataclasses import dataclass
+from operator import itemgetter
+from typing import Any
+
+import orjson
+
+from extender.cluster.kinds import Raw
+from extender.cluster.schema import ANY, NODE, POD, FieldError, MapOf, conform
+from extender.engine.verdict import Verdict
+
+LARGEST_BODY = 128 << 20  # 5,000 whole Node objects of 26 KB each
+DEEPEST_NESTING = 255  # what orjson can write, and whole Node objects are written back
+
+_NODE_ARGS = {"Pod": POD, "NodeNames": ANY, "Nodes": {"items": ANY}}
+_PREEMPT_ARGS = {
+    "Pod": POD,
+    "NodeNameToMetaVictims": MapOf({"Pods": [{"UID": str}], "NumPDBViolations": int}),
+    "NodeNameToVictims": MapOf({"Pods": [{"metadata": {"uid": str}}], "NumPDBViolations": int}),
+}
+_BIND_ARGS = {"PodName": str, "PodNamespace": str, "PodUID": str, "Node": str}
+_TOO_DEEP = f"the body is nested deeper than {DEEPEST_NESTING} levels"
+_AFTER_HOST = tuple(f'","Score":{score}}},{{"Host":"' for score in range(11))
+
+
+@dataclass(slots=True)
+class NodeArgs:
+    pod: Raw
+    names: list[str]
+    nodes: list[Raw | None] | None = None  # if whole objects were sent: one for each name, as they came
+
+
+@dataclass(slots=True)
+class PreemptArgs:
+    pod: Raw
+    victims: dict[str, list[str]]
+    budget_violations: dict[str, int]
+
+
+@dataclass(slots=True)
+class BindArgs:
+    namespace: str
+    name: str
+    uid: str
+    node: str
+
+
+def _parse(body: bytes) -> Any:
+    try:
+        return orjson.loads(body)
+    except orjson.JSONDecodeError as error:
+        if "depth" in error.msg or "recursion" in error.msg:
+            raise FieldError(_TOO_DEEP) from None
+        if not body.strip():
+            raise FieldError("the body is empty; send a JSON object") from None
+        problem = f"the body is not valid JSON: {error.msg} at line {error.lineno}, column {error.colno}"
+    encoding = json.detect_encoding(body)  # files saved on Windows have a byte order mark, or are UTF-16
+    if encoding == "utf-8":
+        raise FieldError(problem)
+    try:
+        return _parse(body.decode(encoding).lstrip("\ufeff\0").encode())
+    except UnicodeError:
+        raise FieldError(problem) from None
+
+
+def _read(body: bytes, shape: Raw, *required: str) -> Raw:
+    document = _parse(body)
+    if type(document) is not dict:
+        raise FieldError("the body must be a JSON object")
+    try:
+        orjson.dumps({key: value for key, value in document.items() if key != "NodeNames"})
+    except orjson.JSONEncodeError:
+        raise FieldError(_TOO_DEEP) from None
+    args: Raw = conform(document, shape, "")
+    for field in required:
+        if args.get(field) in (None, ""):
+            raise FieldError("is required", field)
+    return args
+
+
+def _names(value: Any) -> list[str]:
+    try:
+        if type(value) is list:
+            "".join(value)  # the quickest proof that every item is a string
+            return value
+    except TypeError:
+        value = ["" if name is None else name for name in value]
+    names: list[str] = conform(value, [str], "NodeNames")
+    return names
+
+
+def read_node_args(body: bytes) -> NodeArgs:
+    args = _read(body, _NODE_ARGS, "Pod")
+    names = _names(args.get("NodeNames", []))
+    if names or "Nodes" not in args:
+        return NodeArgs(args["Pod"], names)
+    items = args["Nodes"].get("items", [])
+    present = [{} if item is None else item for item in items] if type(items) is list else items
+    names = [node.get("metadata", {}).get("name", "") for node in conform(present, [NODE], "Nodes.items")]
+    return NodeArgs(args["Pod"], names, items)
+
+
+def filter_reply(args: NodeArgs, verdict: Verdict) -> bytes:
+    nodes = None
+    if args.nodes is not None:
+        first_by_name = dict(zip(reversed(args.names), reversed(args.nodes), strict=True))
+        nodes = {"metadata": {}, "items": [first_by_name[name] for name in verdict.passed]}
+    return orjson.dumps(
+        {
+            "Nodes": nodes,
+            "NodeNames": verdict.passed if nodes is None else None,
+            "FailedNodes": verdict.failed,
+            "FailedAndUnresolvableNodes": verdict.unresolvable,
+            "Error": verdict.error,
+        }
+    )
+
+
+def prioritize_reply(names: list[str], scores: list[int]) -> bytes:
+    joined = "".join(names)
+    needs_escaping = not joined.isascii() or '"' in joined or "\\" in joined or not joined.isprintable()
+    if len(names) < 2 or needs_escaping:
+        return orjson.dumps([{"Host": name, "Score": score} for name, score in zip(names, scores, strict=True)])
+    parts = ['[{"Host":"'] * (2 * len(names) + 1)
+    parts[1::2] = names
+    parts[2::2] = itemgetter(*scores)(_AFTER_HOST)
+    parts[-1] = f'","Score":{scores[-1]}}}]'
+    return "".join(parts).encode()
+
+
+def read_preempt_args(body: bytes) -> PreemptArgs:
+    args = _read(body, _PREEMPT_ARGS, "Pod")
+    candidates = args.get("NodeNameToMetaVictims") or args.get("NodeNameToVictims") or {}
+    victims = {
+        node: [pod.get("UID") or pod.get("metadata", {}).get("uid", "") for pod in entry.get("Pods", ())]
+        for node, entry in candidates.items()
+    }
+    violations = {node: entry.get("NumPDBViolations", 0) for node, entry in candidates.items()}
+    return PreemptArgs(args["Pod"], victims, violations)
+
+
+def preempt_reply(args: PreemptArgs, kept: dict[str, list[str]]) -> bytes:
+    """Always UIDs, whichever shape was sent. The scheduler takes a node without victims for an error."""
+    victims = {
+        node: {"Pods": [{"UID": uid} for uid in uids], "NumPDBViolations": args.budget_violations.get(node, 0)}
+        for node, uids in kept.items()
+        if uids
+    }
+    return orjson.dumps({"NodeNameToMetaVictims": victims})
+
+
+def read_bind_args(body: bytes) -> BindArgs:
+    args = _read(body, _BIND_ARGS, "PodName", "Node")
+    return BindArgs(args.get("PodNamespace") or "default", args["PodName"], args.get("PodUID", ""), args["Node"])
+
+
+def error_reply(error: str) -> bytes:
+    """Bind's reply, and the body of every refusal. json, unlike orjson, writes any text at all."""
+    return json.dumps({"Error": error}, separators=(",", ":")).encode()
