@@ -12,7 +12,7 @@ from extender.documents import InputError, read_documents
 # No bind is held longer than this. The scheduler's bind timeout has to exceed it.
 LONGEST_HOLD_SECONDS = 900
 
-Strategy = Literal["pack", "spread", "allocatable"]
+Strategy = Literal["pack", "best-fit", "fgd", "spread", "least-allocated", "allocatable"]
 SchedulerName = Annotated[str, Field(pattern=r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$", max_length=253)]
 
 

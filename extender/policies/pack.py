@@ -1,26 +1,77 @@
-"""Best fit: the node with the fewest devices left over, so that whole nodes stay free for large pods."""
+"""The default strategy: place a pod where it costs future pods the least room, and the scarcest room last.
+
+A node's worth to a shape is the number of such pods that it could still take, so a placement that leaves
+devices without cpu or memory, or breaks up a whole node, shows as a loss. Each shape's loss is priced by how
+often it comes and by how little of the cluster's free devices it can use. That price keeps the only nodes
+that suit a rare large pod, or a pod that needs one model, until nothing else is left.
+"""
 
 import numpy as np
 
-from extender.cluster.nodes import Floats
-from extender.policies.base import Policy, Question
-from extender.policies.usage import compute_of, share_left
+from extender.cluster.constraints import Constraints
+from extender.cluster.nodes import Floats, Ints
+from extender.cluster.quantity import as_requests
+from extender.cluster.selectors import Toleration
+from extender.policies.demand import Copies, Demand, States
+from extender.policies.descent import Descent
+from extender.policies.mix import Shape
 
-# Small enough that cpu and memory only break ties between nodes with equal devices left.
-_COMPUTE_SHARE = 0.001
+# At 1, rare large pods lose their nodes to common ones; at 2, devices are stranded to keep room for them.
+_SCARCITY_EXPONENT = 4 / 3
+# A node that is short of cpu for a row of one shape can still take one beside leaner pods, so devices keep
+# this part of their worth as long as one pod fits.
+_MIXING_CREDIT = 0.25
+
+# Large pods and gang members are expected before any has been seen: this share of pods is taken to want all
+# devices of some kind of node, and most of its cpu and memory.
+_WHOLE_NODE_SHARE = 0.03
+_WHOLE_NODE_COMPUTE = 0.8
+_MOST_NODE_KINDS = 12
+_ON_ANY_NODE = Constraints(tolerations=(Toleration(),))
 
 
-class Pack(Policy):
+class Pack(Descent):
     name = "pack"
 
-    def score(self, question: Question) -> Floats:
-        compute_left = share_left(question, compute_of(question))
-        devices = self.weighted_devices(question.requests)
-        if not devices:
-            return 100 * compute_left  # nothing to pack, so balance the load as the scheduler would
-        tightness = np.zeros(len(question.rows))
-        for resource, amount, weight in devices:
-            left = np.maximum(question.room.free(resource)[question.rows] - amount, 0)
-            tightness += weight * (1 - left / (left.max() + 1))
-        tightness /= sum(weight for _, _, weight in devices)
-        return 100 * ((1 - _COMPUTE_SHARE) * tightness + _COMPUTE_SHARE * (1 - compute_left))
+    def worth(self, demand: Demand, free: Ints) -> Floats:
+        return _pods_that_fit(demand.copies(free))
+
+    def prices(self, demand: Demand, states: States) -> Floats:
+        nodes_in_state = np.bincount(states.of_row)
+        copies = demand.copies(states.free)
+        usable = np.einsum("sn,n->s", _pods_that_fit(copies) * demand.admits[:, states.rows], nodes_in_state)
+        if_pooled = np.einsum("sn,n->s", copies.by_devices, nodes_in_state)
+        scarcity = np.divide(if_pooled, usable, out=np.zeros(len(usable)), where=usable > 0)
+        prices: Floats = demand.importance * scarcity**_SCARCITY_EXPONENT
+        return prices
+
+    def shapes(self, devices: dict[str, float]) -> list[Shape]:
+        whole = self.cluster.nodes.derived((self, *devices), lambda: self._whole_nodes(list(devices)))
+        return super().shapes(devices) + whole
+
+    def _whole_nodes(self, devices: list[str]) -> list[Shape]:
+        resources = ["cpu", "memory", *devices]
+        sizes = np.array([self.cluster.nodes.allocatable[resource] for resource in resources])
+        sizes = sizes[:, sizes[2:].any(axis=0)]
+        if not sizes.size:
+            return []
+        # Nodes of one kind differ a little in what they keep for the system.
+        rough = np.vstack((np.round(4 * np.log2(sizes[:2] + 1)), sizes[2:]))
+        _, firsts, counts = np.unique(rough, axis=1, return_index=True, return_counts=True)
+        sizes[:2] = sizes[:2] * _WHOLE_NODE_COMPUTE
+        held = counts * sizes[2:, firsts].sum(axis=0)
+        return [
+            Shape(
+                as_requests(dict(zip(resources, sizes[:, firsts[kind]].tolist(), strict=True))),
+                _WHOLE_NODE_SHARE * held[kind] / held.sum(),
+                _ON_ANY_NODE,
+            )
+            for kind in np.argsort(-held, kind="stable")[:_MOST_NODE_KINDS]
+        ]
+
+
+def _pods_that_fit(copies: Copies) -> Floats:
+    by_devices = np.floor(copies.by_devices)
+    by_all = np.minimum(by_devices, copies.by_rest)
+    pods: Floats = (_MIXING_CREDIT * by_devices + (1 - _MIXING_CREDIT) * by_all) * (by_all >= 1)
+    return pods

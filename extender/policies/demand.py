@@ -1,0 +1,102 @@
+"""Pod shapes as matrices, so that a few vector operations say how many of each shape a node could take.
+
+Nodes that have the same room free and admit the same shapes are in one state, which is worked out once.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from extender.cluster.constraints import Constraints
+from extender.cluster.nodes import Floats, Ints, Mask, NodeTable
+from extender.cluster.quantity import Requests
+from extender.cluster.room import Room
+from extender.policies.mix import Shape
+
+# A device that is shared by the thousand, such as RDMA, would otherwise outweigh every GPU.
+_MOST_COPIES = 32
+# Single precision halves the time. The margin keeps an exact fit from being rounded down to a miss.
+_ROUNDING_MARGIN = 1 + 1e-6
+# A shape is not limited by a resource that it does not ask for, even where none of it is free.
+_NEARLY_NONE, _UNLIMITED = 1e-6, 1e12
+_HASH_MULTIPLIER = np.int64(0x2545F4914F6CDD1D)
+
+
+class Copies(NamedTuple):
+    """How many pods would fit, in fractions, by shape and state."""
+
+    by_devices: Floats
+    by_rest: Floats  # cpu, memory and whatever else the shape asks for
+
+
+class States(NamedTuple):
+    rows: Ints  # one node in each state
+    free: Ints  # by resource and state
+    of_row: Ints  # the state of each row asked about
+
+
+class Demand:
+    """Valid until a node changes."""
+
+    def __init__(self, shapes: Sequence[Shape], devices: Mapping[str, float], nodes: NodeTable) -> None:
+        asked = [dict(shape.requests) for shape in shapes]
+        names = set().union(*asked) - {"pods"}  # that limit seldom binds, and would tell like nodes apart
+        self.devices = sorted(names & devices.keys())
+        self.resources = self.devices + sorted(names - devices.keys())
+        self.device_weights = np.array([devices[name] for name in self.devices])
+        # A shape counts by how often it comes, and by the weightiest device that it asks for.
+        self.importance = np.array(
+            [shape.share * max(devices.get(name, 0) for name, _ in shape.requests) for shape in shapes]
+        )
+        self._per_unit = np.array(
+            [
+                [[_ROUNDING_MARGIN / each[name] if name in each else _UNLIMITED] for each in asked]
+                for name in self.resources
+            ],
+            np.float32,
+        )
+        masks = {each: _admitting(nodes, each) for each in {shape.constraints for shape in shapes}}
+        self.admits: Mask = np.array([masks[shape.constraints] for shape in shapes])
+        self._node_class = _fingerprint(np.zeros(nodes.size, np.int64), list(masks.values()))
+
+    def states(self, room: Room, rows: Ints) -> States:
+        free = np.array([room.free(resource)[rows] for resource in self.resources])
+        # Nodes without a free device are all worth nothing, so they make one state.
+        free *= (free[: len(self.devices)] > 0).any(axis=0)
+        prints = _fingerprint(self._node_class[rows], list(free))
+        order = prints.argsort()
+        prints = prints[order]
+        is_first = np.concatenate(([True], prints[1:] != prints[:-1]))
+        of_row = np.empty(len(rows), np.int64)
+        of_row[order] = is_first.cumsum() - 1
+        firsts = order[is_first]
+        return States(rows[firsts], free[:, firsts], of_row)
+
+    def amounts(self, requests: Requests) -> Ints:
+        """Requests as a column, to take from `States.free`."""
+        asked = dict(requests)
+        return np.array([[asked.get(resource, 0)] for resource in self.resources], np.int64)
+
+    def copies(self, free: Ints) -> Copies:
+        limits = self._per_unit * np.maximum(free.astype(np.float32), _NEARLY_NONE)[:, np.newaxis]
+        devices = len(self.devices)
+        return Copies(
+            limits[:devices].min(axis=0, initial=_MOST_COPIES), limits[devices:].min(axis=0, initial=_MOST_COPIES)
+        )
+
+
+def _admitting(nodes: NodeTable, constraints: Constraints) -> Mask:
+    mask = nodes.selecting(constraints.selector)
+    if constraints.node_affinity is not None:
+        mask = mask & nodes.selecting_any(constraints.node_affinity)
+    for tainted in nodes.untolerated(constraints.tolerations).values():
+        mask = mask & ~tainted
+    return mask
+
+
+def _fingerprint(prints: Ints, columns: Sequence[Ints | Mask]) -> Ints:
+    """A 64-bit hash for each node, since sorting one number is far cheaper than sorting rows."""
+    for column in columns:
+        prints = (prints + column) * _HASH_MULTIPLIER
+    return prints

@@ -1,0 +1,115 @@
+"""What `pack` and `fgd` share: free room has a worth, and a pod goes where the least worth is lost.
+
+Worth is judged against the learned mix, at prices that are renewed every few dozen pods. Best fit breaks
+ties, and decides alone until the mix can be trusted. A call judges a bounded number of node states, those that
+fit best, against a bounded number of shapes.
+"""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+
+from extender.cluster.nodes import Floats, Ints
+from extender.cluster.pods import Pod
+from extender.cluster.room import Room
+from extender.policies.base import Context, Question
+from extender.policies.best_fit import BestFit
+from extender.policies.demand import Demand, States
+from extender.policies.mix import Mix, Shape
+
+LEAST_HISTORY = 32
+MOST_SHAPES = 48
+MOST_STATES = 96
+_MOST_PODS_PER_PRICING = 64
+# The whole range of best fit's scores counts for a thousandth of a typical pod's room.
+_TIE_BREAK = 1e-5
+
+
+class _Prices(NamedTuple):
+    demand: Demand
+    by_shape: Floats
+
+
+class Descent(BestFit, ABC):
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self.mix = Mix()
+        self._prices: _Prices | None = None
+        self._priced_version = -1
+        self._pods_until_pricing = 0.0
+
+    @abstractmethod
+    def worth(self, demand: Demand, free: Ints) -> Floats:
+        """What the room of each state is worth to each shape."""
+
+    def prices(self, demand: Demand, states: States) -> Floats:
+        """What a unit of worth counts for, by shape, with the cluster's nodes in these states."""
+        return demand.importance
+
+    def shapes(self, devices: dict[str, float]) -> list[Shape]:
+        return self.mix.shapes(MOST_SHAPES)
+
+    def pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        pod = new if old is None else old if new is None else None
+        if pod is None or pod.tied_to_node or not self.weighted_devices(pod.requests):
+            return
+        self._pods_until_pricing -= 0.25  # arrivals and departures move prices less than placements do
+        if pod is new:
+            self.mix.observe(pod.requests, pod.constraints)
+
+    def score(self, question: Question) -> Floats:
+        fit = super().score(question)
+        prices = self._current_prices() if len(fit) > 1 and self.mix.seen >= LEAST_HISTORY else None
+        if prices is None:
+            return fit
+        loss = self._loss(question, prices, fit)
+        if np.ptp(loss) < _TIE_BREAK:
+            return fit
+        loss -= _TIE_BREAK * fit
+        scores: Floats = 100 * ((loss.max() - loss) / np.ptp(loss))
+        return scores
+
+    def _loss(self, question: Question, prices: _Prices, fit: Floats) -> Floats:
+        demand = prices.demand
+        rows, free, of_row = demand.states(question.room, question.rows)
+        judged = np.arange(len(rows))
+        if len(rows) > MOST_STATES:
+            fit_of_state = np.empty(len(rows))
+            fit_of_state[of_row] = fit
+            judged = np.argpartition(-fit_of_state, MOST_STATES)[:MOST_STATES]
+        before = free[:, judged]
+        worth = self.worth(demand, np.hstack((before, before - demand.amounts(question.requests))))
+        lost = (worth[:, : len(judged)] - worth[:, len(judged) :]) * demand.admits[:, rows[judged]]
+        priced = np.einsum("s,sn->n", prices.by_shape, lost, dtype=np.float64)
+        loss = np.full(len(rows), priced.max())
+        loss[judged] = priced
+        return loss[of_row]
+
+    def _current_prices(self) -> _Prices | None:
+        self._pods_until_pricing -= 1
+        if self._pods_until_pricing < 0 or self._priced_version != self.cluster.nodes.version:
+            self._renew_prices(self.cluster.ledger.room())
+        return self._prices
+
+    def _renew_prices(self, room: Room) -> None:
+        nodes = self.cluster.nodes
+        self._prices, self._priced_version = None, nodes.version
+        self._pods_until_pricing = min(_MOST_PODS_PER_PRICING, self.mix.seen / 8)
+        # Only the scheduler can count the devices that DRA serves.
+        counted = tuple((name, 0) for name in nodes.devices if not room.is_dynamic(name))
+        devices = {name: weight for name, _, weight in self.weighted_devices(counted)}
+        shapes = [
+            shape._replace(requests=tuple(item for item in shape.requests if not room.is_dynamic(item[0])))
+            for shape in self.shapes(devices)
+            if any(name in devices for name, _ in shape.requests)
+        ]
+        if not shapes:
+            return
+        demand = Demand(shapes, devices, nodes)
+        states = demand.states(room, np.flatnonzero(nodes.live))
+        prices = self.prices(demand, states)
+        self._prices = _Prices(demand, prices / (prices.sum() or 1))
+        # The fuller the cluster, the more each pod changes what is scarce.
+        free_devices = sum(int(room.free(name).clip(0).sum()) for name in demand.devices)
+        self._pods_until_pricing = min(self._pods_until_pricing, max(4, free_devices / 16))

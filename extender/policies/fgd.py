@@ -1,0 +1,20 @@
+"""Fragmentation gradient descent (Weng et al., USENIX ATC 2023), for whole devices and with a learned mix.
+
+To a shape that does not fit on a node, all its idle devices are fragments. A pod takes the same number of
+devices wherever it goes, so the node where fragments rise least is the one where usable devices fall least.
+"""
+
+import numpy as np
+
+from extender.cluster.nodes import Floats, Ints
+from extender.policies.demand import Demand
+from extender.policies.descent import Descent
+
+
+class Fgd(Descent):
+    name = "fgd"
+
+    def worth(self, demand: Demand, free: Ints) -> Floats:
+        fits = np.minimum(*demand.copies(free)) >= 1
+        idle = np.average(free[: len(demand.devices)].clip(0), axis=0, weights=demand.device_weights)
+        return np.where(fits, idle, 0)
