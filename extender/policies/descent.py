@@ -47,6 +47,10 @@ class Descent(BestFit, ABC):
         """What a unit of worth counts for, by shape, with the cluster's nodes in these states."""
         return demand.importance
 
+    def surcharge(self, question: Question) -> Floats | float:
+        """Any further loss on each row asked about. The unit is the room of one typical pod."""
+        return 0.0
+
     def shapes(self, devices: dict[str, float]) -> list[Shape]:
         return self.mix.shapes(MOST_SHAPES)
 
@@ -63,7 +67,7 @@ class Descent(BestFit, ABC):
         prices = self._current_prices() if len(fit) > 1 and self.mix.seen >= LEAST_HISTORY else None
         if prices is None:
             return fit
-        loss = self._loss(question, prices, fit)
+        loss = self._loss(question, prices, fit) + self.surcharge(question)
         if np.ptp(loss) < _TIE_BREAK:
             return fit
         loss -= _TIE_BREAK * fit

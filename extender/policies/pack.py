@@ -12,6 +12,7 @@ from extender.cluster.constraints import Constraints
 from extender.cluster.nodes import Floats, Ints
 from extender.cluster.quantity import as_requests
 from extender.cluster.selectors import Toleration
+from extender.policies.base import Question
 from extender.policies.demand import Copies, Demand, States
 from extender.policies.descent import Descent
 from extender.policies.mix import Shape
@@ -21,6 +22,9 @@ _SCARCITY_EXPONENT = 4 / 3
 # A node that is short of cpu for a row of one shape can still take one beside leaner pods, so devices keep
 # this part of their worth as long as one pod fits.
 _MIXING_CREDIT = 0.25
+# A few open nodes give a choice of fits, but many leave nothing for a gang. So to open one more costs this
+# much, times the share of free devices that already lie on partly used nodes.
+_BREAKING_COST = 3
 
 # Large pods and gang members are expected before any has been seen: this share of pods is taken to want all
 # devices of some kind of node, and most of its cpu and memory.
@@ -44,6 +48,18 @@ class Pack(Descent):
         scarcity = np.divide(if_pooled, usable, out=np.zeros(len(usable)), where=usable > 0)
         prices: Floats = demand.importance * scarcity**_SCARCITY_EXPONENT
         return prices
+
+    def surcharge(self, question: Question) -> Floats:
+        devices = self.weighted_devices(question.requests)
+        total_weight = sum(weight for _, _, weight in devices)
+        charge = np.zeros(len(question.rows))
+        for resource, amount, weight in devices:
+            free = np.maximum(question.room.free(resource), 0)
+            whole = free == question.room.allocatable(resource)
+            scattered = 1 - (free @ whole) / max(free.sum(), 1)
+            broken = (whole & (free > amount))[question.rows]
+            charge += broken * (_BREAKING_COST * scattered * weight / total_weight)
+        return charge
 
     def shapes(self, devices: dict[str, float]) -> list[Shape]:
         whole = self.cluster.nodes.derived((self, *devices), lambda: self._whole_nodes(list(devices)))
