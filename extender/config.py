@@ -3,8 +3,9 @@
 import difflib
 from pathlib import Path
 from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 from pydantic.alias_generators import to_camel
 
 from extender.documents import InputError, read_documents
@@ -81,8 +82,96 @@ class Topology(Section):
     levels: tuple[str, ...] = ("topology.kubernetes.io/zone", "topology.kubernetes.io/region")
 
 
+def _check_url(url: str) -> str:
+    """The messages never quote the URL, which may hold a password."""
+    parts = urlsplit(url)
+    if "@" in url or parts.query or parts.fragment:
+        raise ValueError("must hold no credentials and no query; a token belongs in tokenFile")
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("must be a URL such as http://prometheus.monitoring:9090")
+    return url.rstrip("/")
+
+
+class Prometheus(Section):
+    url: Annotated[str, AfterValidator(_check_url)]
+    token_file: str = ""
+    ca_file: str = ""
+    insecure_skip_verify: bool = False
+    cpu_series: str = Field(default="instance:node_cpu:ratio", min_length=1)
+    memory_series: str = Field(default="instance:node_memory_utilisation:ratio", min_length=1)
+    node_label: str = Field(default="instance", min_length=1)
+    window_seconds: int = Field(default=900, ge=1)
+
+
+class Load(Section):
+    """Where the load-aware policies get their figures: Prometheus if it is given, else metrics.k8s.io."""
+
+    prometheus: Prometheus | None = None
+    interval_seconds: float = Field(default=30, ge=0.1)
+    stale_seconds: float = Field(default=300, gt=0)
+
+    @model_validator(mode="after")
+    def _outlast_the_interval(self) -> "Load":
+        if self.stale_seconds <= self.interval_seconds:
+            raise ValueError("staleSeconds must be longer than intervalSeconds")
+        return self
+
+
+class Scored(Section):
+    # Against the strategy's 1. Strategies use the whole range of scores, so at 1 they would drown a policy.
+    weight: float = Field(default=5, ge=0, le=1e6)
+
+
+class TargetLoadPacking(Scored):
+    target_utilization: float = Field(default=40, gt=0, lt=100)
+    default_millicores: int = Field(default=1000, ge=0, le=10**9)
+    requests_multiplier: float = Field(default=1.5, gt=0, le=1000)
+
+
+class LoadVariationRiskBalancing(Scored):
+    safe_variance_margin: float = Field(default=1, ge=0)
+    safe_variance_sensitivity: float = Field(default=1, ge=0)
+
+
+class NodeResourceTopologyMatch(Scored):
+    strategy: Literal["LeastAllocated", "MostAllocated", "BalancedAllocation", "LeastNUMANodes"] = "LeastAllocated"
+    resources: tuple[WeightedResource, ...] = ()
+    stale_seconds: float = Field(default=300, gt=0)
+
+
+class NetworkOverhead(Scored):
+    namespaces: tuple[str, ...] = Field(default=("default",), min_length=1)
+    weights_name: str = "UserDefined"
+    network_topology_name: str = "nt-default"
+
+
+class TopologicalSort(Section):
+    namespaces: tuple[str, ...] = Field(default=("default",), min_length=1)
+    max_wait_seconds: float = Field(default=30, gt=0)
+
+
+class SySched(Scored):
+    default_profile_namespace: str = "default"
+    default_profile_name: str = "all-syscalls"
+
+
 class Policies(Section):
-    """Each policy is off unless its key is present."""
+    """Each policy is off unless its key is present, and not `false`."""
+
+    target_load_packing: TargetLoadPacking | None = None
+    load_variation_risk_balancing: LoadVariationRiskBalancing | None = None
+    node_resource_topology_match: NodeResourceTopologyMatch | None = None
+    network_overhead: NetworkOverhead | None = None
+    topological_sort: TopologicalSort | None = None
+    sy_sched: SySched | None = None
+    load: Load = Load()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_switches(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        return {key: None if on is False else {} if on is None or on is True else on for key, on in data.items()}
 
 
 class Logging(Section):

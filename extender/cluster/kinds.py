@@ -16,6 +16,7 @@ class Kind:
     namespaced: bool = True
     may_be_absent: bool = False  # a CRD, or an API that only newer servers have
     advisory: bool = False  # scheduling goes on while it cannot be read
+    polled: bool = False  # it cannot be watched
 
     @property
     def resource(self) -> str:
@@ -74,3 +75,23 @@ GROUP_KINDS = (
 
 # Budgets are left out: they are read only while preemption is on or reporting.
 CORE_KINDS = (NODES, PODS, VOLUMES, VOLUME_CLAIMS, STORAGE_CLASSES, DEVICE_CLASSES, *GROUP_KINDS)
+
+
+def _advisory(name: str, api_version: str, plural: str, *, namespaced: bool = True, polled: bool = False) -> Kind:
+    group, version = api_version.split("/")
+    return Kind(name, group, (version,), plural, namespaced, may_be_absent=True, advisory=True, polled=polled)
+
+
+# Each of these is read only while a policy that needs it is on.
+NODE_METRICS = _advisory("NodeMetrics", "metrics.k8s.io/v1beta1", "nodes", namespaced=False, polled=True)
+# No API server has this kind: it carries what Prometheus says about one node.
+NODE_LOADS = _advisory("NodeLoad", "gangway.dev/v1", "nodeloads", namespaced=False, polled=True)
+NUMA_REPORTS = _advisory(
+    "NodeResourceTopology", "topology.node.k8s.io/v1alpha2", "noderesourcetopologies", namespaced=False
+)
+APP_GROUPS = _advisory("AppGroup", "appgroup.diktyo.x-k8s.io/v1alpha1", "appgroups")
+NETWORK_TOPOLOGIES = _advisory("NetworkTopology", "networktopology.diktyo.x-k8s.io/v1alpha1", "networktopologies")
+SECCOMP_PROFILES = _advisory("SeccompProfile", "security-profiles-operator.x-k8s.io/v1beta1", "seccompprofiles")
+
+# Never enforced. It is looked for only so that its users can be told.
+ELASTIC_QUOTAS = _advisory("ElasticQuota", "scheduling.x-k8s.io/v1alpha1", "elasticquotas")

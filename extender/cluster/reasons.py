@@ -57,6 +57,15 @@ class Code(StrEnum):
     DISPLACED = "Displaced"
     PARTLY_BOUND = "PartlyBound"
 
+    # The optional policies: what they refuse, and what they lack.
+    NUMA_MISALIGNED = "NumaMisaligned"
+    NETWORK_COST = "NetworkCost"
+    WORKLOAD_ORDER = "WorkloadOrder"
+    POLICY_DATA_MISSING = "PolicyDataMissing"
+    POLICY_DATA_STALE = "PolicyDataStale"
+    POLICY_DATA_INVALID = "PolicyDataInvalid"
+    QUOTA_NOT_ENFORCED = "QuotaNotEnforced"
+
 
 @dataclass(frozen=True, slots=True)
 class Reason:

@@ -53,6 +53,12 @@ def _check_time(value: Any) -> None:
         raise ValueError(f"{value!r:.60} is not a time (example: 2025-01-31T12:00:00Z)") from None
 
 
+def _check_number(value: Any) -> None:
+    if type(value) not in (int, float) or not abs(value) < 1 << 63:
+        raise ValueError(f"{value!r:.60} is not a finite number")
+
+
+NUMBER = Checked(_check_number)
 ANY = Checked(lambda _: None)
 QUANTITY = Checked(_check_quantity)
 TIME = Checked(_check_time)
@@ -224,6 +230,32 @@ POD_GROUP = object_shape(
     status={"phase": str, "occupiedBy": str, "running": int, "succeeded": int, "failed": int},
 )
 
+_LOAD = {"mean": NUMBER, "deviation": NUMBER}
+_ZONE = {
+    "name": str,
+    "type": str,
+    "costs": [{"name": str, "value": int}],
+    "resources": [{"name": str, "available": QUANTITY}],
+}
+_WORKLOAD = {"selector": str}
+_ORIGIN = {"origin": str, "costList": [{"destination": str, "networkCost": int}]}
+_POLICY_SHAPES = {
+    kinds.NODE_METRICS: object_shape(timestamp=TIME, usage=QUANTITIES),
+    kinds.NODE_LOADS: object_shape(timestamp=TIME, cpu=_LOAD, memory=_LOAD),
+    kinds.NUMA_REPORTS: object_shape(topologyPolicies=[str], attributes=[{"name": str, "value": str}], zones=[_ZONE]),
+    kinds.APP_GROUPS: object_shape(
+        spec={
+            "topologySortingAlgorithm": str,
+            "workloads": [{"workload": _WORKLOAD, "dependencies": [{"workload": _WORKLOAD, "maxNetworkCost": int}]}],
+        }
+    ),
+    kinds.NETWORK_TOPOLOGIES: object_shape(
+        spec={"weights": [{"name": str, "topologyList": [{"topologyKey": str, "originList": [_ORIGIN]}]}]}
+    ),
+    kinds.SECCOMP_PROFILES: object_shape(spec={"syscalls": [{"action": str, "names": [str]}]}),
+    kinds.ELASTIC_QUOTAS: object_shape(),
+}
+
 SHAPES: dict[kinds.Kind, Any] = {
     kinds.PODS: POD,
     kinds.NODES: NODE,
@@ -235,4 +267,5 @@ SHAPES: dict[kinds.Kind, Any] = {
     ),
     kinds.DEVICE_CLASSES: object_shape(spec={"extendedResourceName": str}),
     **dict.fromkeys(kinds.GROUP_KINDS, POD_GROUP),
+    **_POLICY_SHAPES,
 }

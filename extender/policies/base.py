@@ -38,7 +38,7 @@ class Refusal(NamedTuple):
 
 class Policy:
     name: ClassVar[str]
-    kinds: ClassVar[tuple[Kind, ...]] = ()
+    kinds: tuple[Kind, ...] = ()
     weight: float = 1
 
     def __init__(self, context: Context) -> None:
@@ -74,6 +74,10 @@ class Policy:
     def score(self, question: Question) -> Floats | None:
         """From 0 to 100 for each of the question's rows, or None for no opinion."""
         return None
+
+    def notes(self, pod: Pod | None = None) -> Iterable[Reason]:
+        """What data is missing, stale or unreadable: in the whole cluster, or of what this pod's placement needs."""
+        return ()
 
     def weighted_devices(self, requests: Requests) -> list[tuple[str, int, float]]:
         """Resource, amount and weight of each device asked for. A weight of 0 makes a resource no device."""

@@ -9,6 +9,7 @@ from extender.cluster.kinds import Raw
 from extender.cluster.nodes import Floats, Mask
 from extender.cluster.pods import Pod, parse_pod
 from extender.cluster.quantity import is_device
+from extender.cluster.reasons import Reason
 from extender.policies.base import Context, Policy, Question, Refusal
 from extender.policies.catalogue import STRATEGIES, optional_policies
 
@@ -45,12 +46,17 @@ class Ranking:
         for policy in self.policies:
             yield from policy.refuse(pod, in_gang=in_gang)
 
+    def notes(self, pod: Pod | None = None) -> list[Reason]:
+        return [note for policy in self.policies for note in policy.notes(pod)]
+
     def score(self, question: Question) -> Floats:
         """From 0 to 100 for each row asked about; there must be at least one."""
         strategy = self.strategy_of(question.pod)
         scores, weights = np.zeros(len(question.rows)), 0.0
         for policy in (strategy, *self.policies):
-            if (score := policy.score(question)) is not None:
+            score = policy.score(question) if policy.weight else None
+            # A policy that ties all nodes would only squeeze the others' scores into fewer steps.
+            if score is not None and (policy is strategy or score.min() < score.max()):
                 scores += policy.weight * score
                 weights += policy.weight
         scores /= weights or 1

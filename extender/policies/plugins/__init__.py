@@ -1,0 +1,1 @@
+"""The optional policies: those of scheduler-plugins, under the same names and with the same inputs."""
