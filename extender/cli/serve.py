@@ -135,7 +135,7 @@ async def _live(
         Client(client.credentials, REQUEST_TIMEOUT_SECONDS) as lease_client,
     ):
         log.info("using the API server at %s", client.credentials.server)
-        backend = KubeBackend(client)
+        backend = KubeBackend(client, load=config.policies.load)
         service = Service(config, backend, elected=bool(lease), max_open_binds=process.raise_descriptor_limit())
         async with service.running():
             service.keep_running("the permission check", checks.check_permissions(client, backend, service))

@@ -4,17 +4,20 @@ import asyncio
 from collections.abc import Sequence
 
 from extender.cluster.kinds import Kind, Raw
+from extender.config import Load
 from extender.engine.effects import Outcome, Write
 from extender.kube import writes
 from extender.kube.client import Client
 from extender.kube.discovery import Discovery
+from extender.kube.poller import poll
 from extender.kube.reflector import Reflector, Timing
 from extender.runtime.backend import Sink
 
 
 class KubeBackend:
-    def __init__(self, client: Client, timing: Timing | None = None) -> None:
+    def __init__(self, client: Client, timing: Timing | None = None, *, load: Load | None = None) -> None:
         self._client = client
+        self._load = load or Load()
         self._timing = timing or Timing()
         self._reflectors: list[Reflector] = []
 
@@ -25,10 +28,14 @@ class KubeBackend:
 
     async def follow(self, kinds: Sequence[Kind], sink: Sink) -> None:
         discovery = Discovery(self._client)
-        self._reflectors = [Reflector(self._client, discovery, kind, sink, self._timing) for kind in kinds]
+        watched = [kind for kind in kinds if not kind.polled]
+        self._reflectors = [Reflector(self._client, discovery, kind, sink, self._timing) for kind in watched]
         async with asyncio.TaskGroup() as tasks:
             for reflector in self._reflectors:
                 tasks.create_task(reflector.run())
+            for kind in kinds:
+                if kind.polled:
+                    tasks.create_task(poll(self._client, kind, self._load, sink))
 
     async def catch_up(self) -> None:
         await asyncio.gather(*(each.catch_up() for each in self._reflectors if not each.kind.advisory))
