@@ -106,9 +106,7 @@ def _choose_lease(lease: str | None, names: Sequence[str]) -> str:
 
 
 @click.command("scheduler-config")
-@click.option(
-    "--url", default="http://127.0.0.1:8888", show_default=True, help="Where the scheduler reaches Gangway."
-)
+@click.option("--url", default="http://127.0.0.1:8888", show_default=True, help="Where the scheduler reaches Gangway.")
 @options.scheduler_names
 @options.config
 @click.option(

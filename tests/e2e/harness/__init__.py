@@ -40,6 +40,8 @@ Start other threads after it.
 | faults        | `cluster.proxy`: errors, lost replies, stalls and cut watches; a request log |
 | processes     | `Process`: stop, kill, start, pause, log                                     |
 | gangway       | `Gangway`, a Process: get, metric, url, status_url                           |
+| sandbox       | `PodRunner`: runs the chart's pods, commands unchanged, as a kubelet would   |
+| chart         | `render(values)`: the chart's objects                                        |
 | control_plane | `cluster.plane`: api_server, kubeconfig, token_for, kubectl, helm            |
 | programs      | finds or installs the programs; GANGWAY_E2E_KUBERNETES chooses the version   |
 """

@@ -118,9 +118,7 @@ class Api:
         """Create or update, by server-side apply."""
         resource, namespace = self._locate(raw)
         path = resource.path(namespace, raw["metadata"]["name"]) + "?fieldManager=tests&force=true"
-        return self._note(
-            resource, namespace, self.request("PATCH", path, raw, "application/apply-patch+yaml")
-        )
+        return self._note(resource, namespace, self.request("PATCH", path, raw, "application/apply-patch+yaml"))
 
     def _note(self, resource, namespace, made):
         self.created.append((resource, namespace, made["metadata"]["name"]))

@@ -4,6 +4,7 @@ import functools
 import json
 import subprocess
 from pathlib import Path
+from typing import NamedTuple
 
 from extender.documents import parse_documents
 from tests.e2e.harness.programs import program
@@ -17,10 +18,14 @@ class Refused(Exception):
     pass
 
 
-def render(values=None, *flags, release="gangway", namespace=NAMESPACE, version="1.34.0"):
+def render(values=None, *flags, **options):
     """The objects that `helm template` gives."""
+    return parse_documents(render_text(values, *flags, **options), "helm template")
+
+
+def render_text(values=None, *flags, release="gangway", namespace=NAMESPACE, version="1.34.0"):
     flags = (release, str(CHART), f"--namespace={namespace}", f"--kube-version={version}", *flags)
-    return parse_documents(_template(json.dumps(values or {}), flags), "helm template")
+    return _template(json.dumps(values or {}), flags)
 
 
 @functools.cache
@@ -45,3 +50,16 @@ def extender_access(config):
         if raw["kind"] in ("ServiceAccount", "Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding")
         and raw["metadata"].get("labels", {}).get("app.kubernetes.io/component") != "kube-scheduler"
     ]
+
+
+class Monitoring(NamedTuple):
+    rules: dict
+    dashboard_queries: list
+
+
+def monitoring():
+    objects = render({"monitoring": {"alerts": {"enabled": True}, "dashboard": {"enabled": True}}})
+    rules = next(raw["spec"] for raw in objects if raw["kind"] == "PrometheusRule")
+    files = next(raw["data"] for raw in objects if raw["metadata"]["name"] == "gangway-dashboard")
+    panels = json.loads(files["gangway.json"])["panels"]
+    return Monitoring(rules, [target["expr"] for panel in panels for target in panel["targets"]])

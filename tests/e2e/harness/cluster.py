@@ -75,9 +75,7 @@ class Cluster:
     def start(self, config=None, **options):
         """Gangway, and the scheduler with the shipped configuration. Returns Gangway."""
         gangway = self.start_gangway(config, wait=False, **options)
-        scheduler = self.start_scheduler(
-            self.scheduler_config((config or {}).get("schedulerNames")), wait=False
-        )
+        scheduler = self.start_scheduler(self.scheduler_config((config or {}).get("schedulerNames")), wait=False)
         gangway.wait_ready()
         scheduler.wait_ready()
         return gangway
@@ -103,22 +101,18 @@ class Cluster:
             "resourceAttributes": {"verb": "list", "resource": "nodes"},
         }
         path = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
-        wait_until(
-            lambda: self.api.request("POST", path, {"spec": review})["status"]["allowed"], "roles apply"
-        )
+        wait_until(lambda: self.api.request("POST", path, {"spec": review})["status"]["allowed"], "roles apply")
         return self.plane.token_for(chart.NAMESPACE, "gangway")
 
     def scheduler_config(self, names=None, *, port=None, elect=False):
-        """The shipped configuration, to edit. Election is off unless asked for: a restart would wait on it."""
+        """The shipped configuration, to edit. Election is off by default: a restart would wait on it."""
         config = scheduler_configuration(names or ["gangway"], f"http://127.0.0.1:{port or self.port}", LEASE)
         config["leaderElection"]["leaderElect"] = elect
         return config
 
     def start_scheduler(self, config=None, *, flags=(), wait=True, **options):
         config = dict(config or self.scheduler_config())
-        config["clientConnection"] = {"kubeconfig": str(self.plane.kubeconfig)} | config.get(
-            "clientConnection", {}
-        )
+        config["clientConnection"] = {"kubeconfig": str(self.plane.kubeconfig)} | config.get("clientConnection", {})
         flags = [f"--config={self.plane.write('scheduler.yaml', config)}", *flags]
         self.scheduler = self._start_component("kube-scheduler", flags, wait, **options)
         return self.scheduler
@@ -143,12 +137,10 @@ class Cluster:
         port, certificates = free_port(), self.plane.certificates
         command = [programs.program(name), *certificates.serving_flags(), f"--secure-port={port}", *flags]
         check = "readyz" if name == "kube-scheduler" and self.plane.minor >= 31 else "healthz"
-        is_ready = functools.partial(
-            answers, f"https://127.0.0.1:{port}/{check}", tls=certificates.client_context()
+        is_ready = functools.partial(answers, f"https://127.0.0.1:{port}/{check}", tls=certificates.client_context())
+        return self.adopt(Process(command, self.plane.new_path(f"{name}.log"), is_ready=is_ready, **options)).start(
+            wait
         )
-        return self.adopt(
-            Process(command, self.plane.new_path(f"{name}.log"), is_ready=is_ready, **options)
-        ).start(wait)
 
     def adopt(self, process):
         """Have a process killed with the rest, and its log shown on failure."""

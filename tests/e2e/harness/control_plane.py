@@ -23,7 +23,8 @@ class ControlPlane:
         self.folder, self.isolated = folder, isolated
         self._numbers = itertools.count(1)
         self.certificates = Certificates(folder / "certificates")
-        self.port, self.admin_token = free_port(), secrets.token_hex(16)
+        self.port = free_port()
+        self.admin_token, self.scheduler_token = secrets.token_hex(16), secrets.token_hex(16)
         self.url = f"https://127.0.0.1:{self.port}"
         self.api = Api(self.port, self.admin_token, self.certificates.client_context())
         self.kubeconfig = self.write_kubeconfig({"token": self.admin_token})
@@ -57,7 +58,8 @@ class ControlPlane:
         return Process(command, self.folder / "etcd.log", is_ready=lambda: answers(f"{url}/health"))
 
     def _api_server(self, etcd_url, flags):
-        tokens = self.write("tokens.csv", f"{self.admin_token},admin,admin,system:masters\n")
+        users = [f"{self.admin_token},admin,1,system:masters", f"{self.scheduler_token},system:kube-scheduler,2"]
+        tokens = self.write("tokens.csv", "\n".join(users))
         command = [
             program("kube-apiserver"),
             *self.certificates.serving_flags(),

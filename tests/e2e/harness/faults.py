@@ -10,14 +10,13 @@ The method WATCH stands for a GET with `watch`, and GET for any other. `path` is
 
 import asyncio
 import re
+import socket
 import threading
 from dataclasses import dataclass
 
 import aiohttp
 import orjson
 from aiohttp import web
-
-from tests.e2e.harness.processes import free_port
 
 
 @dataclass
@@ -89,11 +88,13 @@ async def gone(request, forward, rule):
 
 
 class Proxy:
-    def __init__(self, plane):
+    def __init__(self, plane, listener=None):
+        """`listener` is a bound socket, for clients in another network namespace."""
         self._plane = plane
+        self._listener = listener or socket.create_server(("127.0.0.1", 0))
         self._rules, self._watches, self._frozen = [], {}, set()
         self.requests = []
-        self.port = free_port()
+        self.port = self._listener.getsockname()[1]
         self.url = f"https://127.0.0.1:{self.port}"
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
@@ -106,9 +107,7 @@ class Proxy:
         return rule
 
     def seen(self, method=None, path=""):
-        return [
-            each for each in self.requests if method in (None, each.method) and re.search(path, each.path)
-        ]
+        return [each for each in self.requests if method in (None, each.method) and re.search(path, each.path)]
 
     def writes(self):
         return [each for each in self.requests if each.method not in ("GET", "WATCH")]
@@ -141,7 +140,7 @@ class Proxy:
         self._runner = web.ServerRunner(server, shutdown_timeout=0.1)
         await self._runner.setup()
         tls = self._plane.certificates.server_context()
-        await web.TCPSite(self._runner, "127.0.0.1", self.port, ssl_context=tls).start()
+        await web.SockSite(self._runner, self._listener, ssl_context=tls).start()
 
     async def _close(self):
         await self._runner.cleanup()
@@ -164,9 +163,7 @@ class Proxy:
     async def _forward(self, request, seen, deliver):
         headers = _pick(request.headers, "Authorization", "Content-Type", "Accept", "User-Agent")
         url, transport = self._plane.url + request.raw_path, request.transport
-        async with self._session.request(
-            request.method, url, data=seen.body or None, headers=headers
-        ) as reply:
+        async with self._session.request(request.method, url, data=seen.body or None, headers=headers) as reply:
             seen.status = reply.status
             headers = _pick(reply.headers, "Content-Type", "Retry-After")
             if seen.method != "WATCH" or not deliver:

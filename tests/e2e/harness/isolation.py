@@ -16,6 +16,9 @@ MOUNTS, HOSTNAME, USERS, NETWORK = 0x20000, 0x4000000, 0x10000000, 0x40000000
 _BIND, _RECURSIVE, _PRIVATE = 0x1000, 0x4000, 0x40000
 _SET_PARENT_DEATH_SIGNAL, _SET_INTERFACE_FLAGS, _INTERFACE_UP = 1, 0x8914, 1
 
+# Without root, only a process with one thread may make namespaces, and numpy would start more.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 _libc = ctypes.CDLL(None, use_errno=True) if sys.platform == "linux" else None
 
 
@@ -44,7 +47,7 @@ def leave_network():
     try:
         if (user := os.geteuid()) != 0:
             group = os.getegid()
-            unshare(USERS)  # only a process with one thread may
+            unshare(USERS)
             Path("/proc/self/setgroups").write_text("deny")
             Path("/proc/self/uid_map").write_text(f"0 {user} 1")
             Path("/proc/self/gid_map").write_text(f"0 {group} 1")

@@ -9,10 +9,10 @@ class Kubelet:
     def __init__(self, api):
         self._api = api
 
-    def set_phase(self, phase, *names, namespace="default"):
-        ready = {"type": "Ready", "status": str(phase == "Running")}
+    def set_phase(self, phase, *names, namespace="default", ready=True):
+        condition = {"type": "Ready", "status": str(ready and phase == "Running")}
         now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-        patch = {"status": {"phase": phase, "startTime": now, "conditions": [ready]}}
+        patch = {"status": {"phase": phase, "startTime": now, "conditions": [condition]}}
 
         def report(name):
             path = f"/api/v1/namespaces/{namespace}/pods/{name}/status"
@@ -31,9 +31,7 @@ class Kubelet:
 
     def run_bound(self):
         """Start every pod that has a node and is still Pending. Returns their names."""
-        pods = [
-            pod["metadata"] for pod in self._api.list("pods", fields="spec.nodeName!=,status.phase=Pending")
-        ]
+        pods = [pod["metadata"] for pod in self._api.list("pods", fields="spec.nodeName!=,status.phase=Pending")]
         for namespace in {pod["namespace"] for pod in pods}:
             self.run(*(pod["name"] for pod in pods if pod["namespace"] == namespace), namespace=namespace)
         return sorted(pod["name"] for pod in pods)

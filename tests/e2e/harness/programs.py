@@ -11,7 +11,7 @@ import subprocess
 from pathlib import Path
 
 KUBERNETES = ("kube-apiserver", "kube-scheduler", "kube-controller-manager", "kubectl")
-OTHER_PACKAGES = {"etcd": "etcd", "helm": "kubernetes-helm"}
+PACKAGE_OF = {"helm": "kubernetes-helm"}  # where the names differ
 
 
 class MissingPrograms(Exception):
@@ -28,7 +28,7 @@ def program(name):
     wanted = os.environ.get("GANGWAY_E2E_KUBERNETES", "")
     found = shutil.which(name, path=os.environ.get("KUBEBUILDER_ASSETS", "")) or shutil.which(name)
     if name not in KUBERNETES:
-        return found or _install(name, [OTHER_PACKAGES[name]], name)
+        return found or _install(name, [PACKAGE_OF.get(name, name)], name)
     if found and (not wanted or f"v{wanted}." in _version_text(found)):
         return found
     version = wanted or "newest"
@@ -37,7 +37,7 @@ def program(name):
 
 
 def find_all():
-    return {name: program(name) for name in (*KUBERNETES, *OTHER_PACKAGES)}
+    return {name: program(name) for name in (*KUBERNETES, "etcd", "helm")}
 
 
 def _version_text(path):
@@ -74,7 +74,3 @@ def _create_environment(installer, prefix, packages):
             f"`{' '.join(command)}` failed; put the programs on PATH or in KUBEBUILDER_ASSETS instead:\n"
             f"{result.stdout[-1000:]}"
         )
-
-
-if __name__ == "__main__":
-    print("\n".join(find_all().values()))

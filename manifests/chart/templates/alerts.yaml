@@ -1,0 +1,50 @@
+{{- with .Values.monitoring.alerts }}
+{{- if .enabled }}
+{{- /* The labels that the ServiceMonitor gives each series. */}}
+{{- $ours := printf "{namespace=%q, job=%q}" $.Release.Namespace (include "gangway.name" $) }}
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  {{- include "gangway.metadata" $ | nindent 2 }}
+    {{- with .labels }}{{ toYaml . | nindent 4 }}{{ end }}
+spec:
+  groups:
+    - name: gangway
+      rules:
+        - alert: GangwayNoLeader
+          expr: max by (namespace, job) (gangway_leader{{ $ours }}) == 0 or absent(gangway_leader{{ $ours }})
+          for: 2m
+          labels: {severity: critical}
+          annotations:
+            summary: No replica of Gangway is scheduling.
+            description: Pods that name this scheduler stay Pending. Run `gangway doctor`.
+        - alert: GangwayGangPartlyBound
+          expr: max by (namespace, job) (gangway_gangs_partly_bound_overdue{{ $ours }}) > 0
+          for: 1m
+          labels: {severity: critical}
+          annotations:
+            summary: A gang has members on nodes but is below its minimum.
+            description: Its devices sit idle. `gangway gangs -A` names it, and `gangway why` gives the cause.
+        - alert: GangwayCacheStale
+          expr: max by (namespace, job, pod) (gangway_cache_age_seconds{{ $ours }}) > {{ int .staleCacheSeconds }} or max by (namespace, job, pod) (gangway_synced{{ $ours }}) == 0
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: A replica of Gangway is not hearing from the API server.
+            description: Its /readyz and its log name the resource and the error.
+        - alert: GangwayVersionSkew
+          expr: max by (namespace, job) (gangway_version_skew_minors{{ $ours }}) > 1 or min by (namespace, job) (gangway_version_skew_minors{{ $ours }}) < 0
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: Gangway's kube-scheduler is newer than the API server, or more than one minor version older.
+            description: Upgrade the release, which picks the image for the cluster's version.
+        - alert: GangwayGangWaitingLong
+          expr: max by (namespace, job) (gangway_gang_longest_wait_seconds{{ $ours }}) > {{ int .longWaitSeconds }}
+          for: 5m
+          labels: {severity: info}
+          annotations:
+            summary: A gang has waited for more than {{ int .longWaitSeconds }} seconds.
+            description: The queue is in `gangway gangs -A`, and `gangway why` says what a gang waits for.
+{{- end }}
+{{- end }}

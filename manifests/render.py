@@ -1,0 +1,36 @@
+"""Writes the files that derive from the chart and from the configuration model: `make manifests`."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from manifests.values_schema import values_schema
+from tests.e2e.harness.chart import CHART, MANIFESTS, NAMESPACE, render_text
+
+KUBERNETES = "1.34"
+HEADER = "# Rendered from manifests/chart by `make manifests`. Do not edit.\n"
+INSTALL_HEADER = f"""\
+#
+# For Kubernetes {KUBERNETES}; docs/install.md covers other versions, and building the image.
+# The PodGroup CRD is in crd.yaml, so that deleting this file's objects cannot delete anyone's PodGroups.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: {NAMESPACE}
+  labels:
+    pod-security.kubernetes.io/enforce: restricted
+"""
+
+
+def derived_files() -> Iterator[tuple[Path, str]]:
+    yield CHART / "values.schema.json", json.dumps(values_schema(), indent=2) + "\n"
+    yield MANIFESTS / "crd.yaml", HEADER + (CHART / "files" / "podgroups.yaml").read_text()
+    objects = render_text({"crd": {"install": False}}, version=f"{KUBERNETES}.0")
+    # Versions of Helm differ in the blank lines that they leave.
+    yield MANIFESTS / "install.yaml", HEADER + INSTALL_HEADER + re.sub(r"\n\s*\n", "\n", objects)
+
+
+if __name__ == "__main__":
+    for path, text in derived_files():
+        path.write_text(text)

@@ -1,0 +1,195 @@
+import subprocess
+
+import pytest
+import yaml
+from click.testing import CliRunner
+
+from extender.cli import main
+from extender.config import parse_config
+from extender.engine.core import Engine
+from extender.kube.checks import Permission, needed_permissions
+from manifests.render import derived_files
+from tests.e2e.harness.chart import CHART, MANIFESTS, Refused, extender_access, render, render_text
+
+
+def only(kind, objects):
+    (found,) = (raw for raw in objects if raw["kind"] == kind)
+    return found
+
+
+def pod_of(objects):
+    return only("Deployment", objects)["spec"]["template"]
+
+
+def kinds(objects):
+    return {raw["kind"] for raw in objects}
+
+
+def test_helm_finds_no_fault(helm):
+    result = subprocess.run([helm, "lint", "--strict", "--kube-version=1.34.0", CHART], capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout
+
+
+def test_nothing_needs_a_live_cluster_to_render():
+    assert not [path.name for path in (CHART / "templates").iterdir() if "lookup" in path.read_text()]
+
+
+def test_the_derived_files_are_current():
+    for path, text in derived_files():
+        assert list(yaml.safe_load_all(path.read_text())) == list(yaml.safe_load_all(text)), (
+            f"{path.name} is out of date: run `make manifests`"
+        )
+
+
+def test_the_chart_names_the_packages_version():
+    assert (
+        yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"]
+        in CliRunner().invoke(main, ["--version"]).stdout
+    )
+
+
+@pytest.mark.parametrize("names", [["gangway"], ["gangway", "scheduler-plugins-scheduler", "volcano", "kube-batch"]])
+def test_the_chart_and_the_command_give_the_same_configuration(names, tmp_path):
+    data = only("ConfigMap", render({"config": {"schedulerNames": names}}))["data"]
+    (tmp_path / "gangway.yaml").write_text(data["gangway.yaml"])
+    arguments = ["scheduler-config", f"--config={tmp_path}/gangway.yaml", "--lease=gangway-system/gangway"]
+    printed = yaml.safe_load(CliRunner().invoke(main, arguments).stdout)
+    assert printed == yaml.safe_load(data["scheduler.yaml"])
+    assert [profile["schedulerName"] for profile in printed["profiles"]] == names
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"preemption": {"mode": False}, "gangs": None},
+        {"preemption": {"mode": "off"}, "claims": {"afterSeconds": 0.5}},
+        {"scoring": {"allocatable": {"resources": [{"name": "cpu", "weight": 1 << 30}]}}},
+    ],
+)
+def test_gangway_reads_its_configuration_as_it_was_given(config):
+    text = only("ConfigMap", render({"config": config}))["data"]["gangway.yaml"]
+    assert parse_config(yaml.safe_load(text)) == parse_config(config)
+
+
+@pytest.mark.parametrize(
+    ("cluster", "tag"),
+    [
+        ("v1.29.0", "v1.29.15"),
+        ("v1.30.0", "v1.30.14"),
+        ("v1.30.2+k3s1", "v1.30.14"),
+        ("v1.31.4-eks-2d5f260", "v1.31.14"),
+        ("v1.34", "v1.34.3"),
+        ("1.34.1-gke.1000", "v1.34.3"),
+        ("v1.40.2-eks-2d5f260", "v1.40.2"),
+        ("v1.40", "v1.40.0"),
+    ],
+)
+def test_the_schedulers_image_follows_the_cluster(cluster, tag):
+    for objects in (render(version=cluster), render({"kubeVersion": cluster})):
+        spec = pod_of(objects)["spec"]
+        assert spec["containers"][0]["image"] == f"registry.k8s.io/kube-scheduler:{tag}"
+        assert f"--scheduler-version={tag}" in spec["initContainers"][0]["args"]
+
+
+def test_images_can_be_replaced():
+    digest = "sha256:" + "a" * 64
+    values = {
+        "scheduler": {"image": {"repository": "mirror.example/scheduler"}, "versions": {"1.34": "v1.34.9"}},
+        "extender": {"image": {"repository": "mirror.example/gangway", "tag": "7", "digest": digest}},
+    }
+    spec = pod_of(render(values))["spec"]
+    assert spec["containers"][0]["image"] == "mirror.example/scheduler:v1.34.9"
+    assert spec["initContainers"][0]["image"] == f"mirror.example/gangway:7@{digest}"
+
+
+@pytest.mark.parametrize(
+    ("values", "complaint"),
+    [
+        ({"leaderElection": {"enabled": False}}, "no leader election"),
+        ({"leaderElection": {"leaseName": "kube-scheduler"}}, "control plane's own Lease"),
+        ({"scheduler": {"extraArgs": ["--leader-elect=false"]}}, "the chart sets"),
+        ({"scheduler": {"extraArgs": ["--leader-elect-resource-name=kube-scheduler"]}}, "the chart sets"),
+        ({"config": {"schedulerNames": ["default-scheduler"]}}, "two schedulers"),
+        ({"config": {"schedulerNames": None}}, "at least one"),
+        ({"config": {"schedulerNames": ["Gang Way"]}}, "schedulerNames"),
+        ({"config": {"gangs": {"timeoutSecond": 5}}}, "timeoutSecond"),
+        ({"config": {"gangs": {"timeoutSeconds": 901}}}, "timeoutSeconds"),
+        ({"replicaCount": 3}, "replicaCount"),
+        ({"kubeVersion": "v1.28.9"}, "1.29 or later"),
+        ({"kubeVersion": "latest"}, "cannot read"),
+        ({"scheduler": {"image": {"tag": "v1.30.1"}}}, "v1.30.2 or later"),
+        ({"kubeVersion": "v1.30.0", "scheduler": {"versions": None}}, "v1.30.2 or later"),
+    ],
+)
+def test_values_that_cannot_work_are_refused(values, complaint):
+    with pytest.raises(Refused, match=complaint):
+        render(values)
+
+
+def test_both_containers_follow_one_lease_of_their_own():
+    objects = render(release="kube-scheduler", namespace="kube-system")
+    election = yaml.safe_load(only("ConfigMap", objects)["data"]["scheduler.yaml"])["leaderElection"]
+    assert election["resourceName"] == "kube-scheduler-gangway"
+    assert "--lease=kube-system/kube-scheduler-gangway" in pod_of(objects)["spec"]["initContainers"][0]["args"]
+
+
+def test_one_replica_with_no_election_never_overlaps_its_successor():
+    objects = render({"replicas": 1, "leaderElection": {"enabled": False}})
+    assert only("Deployment", objects)["spec"]["strategy"] == {"type": "Recreate"}
+    assert not kinds(objects) & {"Role", "PodDisruptionBudget"}
+    assert "--lease" not in str(pod_of(objects))
+
+
+def test_placement_values_reach_the_pod_and_mesh_opt_outs_stay():
+    placement = {
+        "nodeSelector": {"pool": "system"},
+        "tolerations": [{"operator": "Exists"}],
+        "affinity": {"nodeAffinity": {}},
+        "priorityClassName": "system-cluster-critical",
+    }
+    pod = pod_of(render(placement | {"podLabels": {"team": "ml", "app.kubernetes.io/name": "other"}}))
+    assert placement.items() <= pod["spec"].items()
+    expected = {"team": "ml", "app.kubernetes.io/name": "gangway", "sidecar.istio.io/inject": "false"}
+    assert expected.items() <= pod["metadata"]["labels"].items()
+
+
+def test_a_network_policy_with_no_peers_admits_nobody():
+    assert "ingress" not in only("NetworkPolicy", render({"networkPolicy": {"from": []}}))["spec"]
+
+
+@pytest.mark.parametrize(
+    ("install", "in_cluster", "rendered"),
+    [("auto", False, True), ("auto", True, False), (True, True, True), (False, False, False)],
+)
+def test_the_crd_has_a_switch(install, in_cluster, rendered):
+    flags = ["--api-versions=scheduling.x-k8s.io/v1alpha1/PodGroup"] * in_cluster
+    assert ("CustomResourceDefinition" in render_text({"crd": {"install": install}}, *flags)) == rendered
+
+
+def test_deleting_the_plain_manifest_cannot_delete_pod_groups():
+    assert "CustomResourceDefinition" not in kinds(yaml.safe_load_all((MANIFESTS / "install.yaml").read_text()))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"preemption": {"mode": "report"}},
+        {"preemption": {"mode": "off"}},
+        {"preemption": {"mode": False}, "gangs": {"evictPartlyBound": True}},
+    ],
+)
+def test_the_role_grants_what_gangway_uses_and_no_more(settings):
+    granted = {
+        Permission(verb, resource, group)
+        for role in extender_access(settings)
+        if role["kind"] == "ClusterRole"
+        for rule in role["rules"]
+        for group in rule["apiGroups"]
+        for resource in rule["resources"]
+        for verb in rule["verbs"]
+    }
+    config = parse_config(settings)
+    watched = Engine(config, lambda: 0).kinds
+    reads = {Permission(verb, kind.plural, kind.group) for kind in watched for verb in ("list", "watch")}
+    assert granted == reads | set(needed_permissions(config, watched))
