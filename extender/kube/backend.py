@@ -43,5 +43,5 @@ class KubeBackend:
     async def write(self, write: Write) -> Outcome:
         return await writes.send(self._client, write)
 
-    def offered(self, pod: Raw) -> Raw:
+    def offered(self, pod: Raw, joins: bool = True) -> Raw:
         return pod

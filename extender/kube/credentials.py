@@ -36,7 +36,7 @@ class _Kubeconfigs(KubeConfigMerger):
     """Merges as kubectl does: the first file that sets a thing wins, the current context included."""
 
     def load_config(self, path: str) -> None:
-        content = next(iter(read_documents(Path(path))), {})
+        content: Any = next(iter(read_documents(Path(path))), {})
         if not isinstance(content, dict):
             raise InputError(f"{path}: not a kubeconfig")
         if self.config_merged is None:

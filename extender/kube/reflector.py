@@ -52,6 +52,7 @@ class Reflector:
         self._wanted_since = float("-inf")  # a list asked for before this is not good enough
         self._heard_at = self._turn_ends = time.monotonic()
         self._last_error = ""
+        self._failures = self._refusals = 0  # since a watch last worked
         self._last_watch_was_sound = True
         self._wait: asyncio.Timeout | None = None
 
@@ -92,15 +93,13 @@ class Reflector:
         return self._listed_at is None or self._listed_at < self._wanted_since
 
     async def _follow(self) -> None:
-        failures = 0
         while True:
             try:
                 await self._next_round()
-                failures = 0
             except ApiError as error:
-                failures += 1
-                self._failed(error, failures)
-                backoff = min(self._timing.first_retry * 2 ** min(failures - 1, 10), self._timing.longest_retry)
+                self._failed(error)
+                backoff = min(self._timing.first_retry * 2 ** min(self._failures, 10), self._timing.longest_retry)
+                self._failures += 1
                 await asyncio.sleep(max(error.retry_after, backoff * random.uniform(0.5, 1)))
 
     async def _next_round(self) -> None:
@@ -127,7 +126,7 @@ class Reflector:
         finally:
             self._wait = None
 
-    def _failed(self, error: ApiError, failures: int) -> None:
+    def _failed(self, error: ApiError) -> None:
         # After a restore from backup, the server's history is behind ours.
         too_new = any(cause.get("reason") == "ResourceVersionTooLarge" for cause in error.causes)
         if error.status == 410 or too_new:
@@ -136,12 +135,13 @@ class Reflector:
             return
         forbidden = error.status == 403
         problem = f"{'forbidden to' if forbidden else 'cannot'} {self._verb} {self.kind.resource}: {error}"
-        if problem != self._last_error:
-            log.log(logging.WARNING if self.kind.plural == "pods" else logging.DEBUG, "%s", problem)
         self._last_error = problem
+        self._refusals += forbidden
         # One 403 proves little: a server that is starting sends them, and so does a CRD that has just gone.
-        if self._listed_at is None or (forbidden and failures > 1):
+        if self._listed_at is None or (forbidden and self._refusals > 2):
             self._sink.trouble(self.kind, problem)
+        elif self._failures == 1:
+            log.warning("%s", problem)
 
     async def _notice_staleness(self) -> None:
         while True:
@@ -153,6 +153,7 @@ class Reflector:
     def _heard(self) -> None:
         self._heard_at = time.monotonic()
         self._last_error = ""
+        self._failures = self._refusals = 0
         self._sink.heard(self.kind)
 
     async def _share_the_loop(self) -> None:
@@ -176,7 +177,7 @@ class Reflector:
                     await self._share_the_loop()
         self._position, self._size = position, size
         self._sink.end_list(self.kind)
-        self._heard()
+        self._heard_at = time.monotonic()
 
     async def _watch(self) -> None:
         self._verb = "watch"

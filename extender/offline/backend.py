@@ -3,11 +3,15 @@
 import asyncio
 from collections.abc import Sequence
 
+from extender.cluster.annotations import COMMIT, NOMINATED, REASON, STARTED, VICTIMS, WAKE
 from extender.cluster.kinds import PODS, Kind, Raw
+from extender.cluster.schema import FieldError
 from extender.engine.effects import Outcome, Write
 from extender.offline.defaults import with_defaults
 from extender.offline.memory import MemoryCluster
 from extender.runtime.backend import Sink
+
+_WRITTEN_BY_US = {STARTED, REASON, VICTIMS, COMMIT, WAKE, NOMINATED}
 
 
 class MemoryBackend:
@@ -16,6 +20,7 @@ class MemoryBackend:
         self._scheduler_name = scheduler_name
         self._kinds: frozenset[Kind] = frozenset()
         self._sink: Sink | None = None
+        self._names_by_uid: dict[str, tuple[str, str]] = {}
 
     async def follow(self, kinds: Sequence[Kind], sink: Sink) -> None:
         self.cluster.changes.clear()
@@ -23,7 +28,7 @@ class MemoryBackend:
         for kind in kinds:
             sink.begin_list(kind)
             for raw in self.cluster.objects(kind):
-                sink.put(kind, raw)
+                self._pass_on(sink, kind, raw, deleted=False)
             sink.end_list(kind)
         while True:
             await asyncio.sleep(1)
@@ -36,7 +41,17 @@ class MemoryBackend:
         while self._sink and self.cluster.changes:
             kind, raw, deleted = self.cluster.changes.popleft()
             if kind in self._kinds:
-                (self._sink.delete if deleted else self._sink.put)(kind, raw)
+                self._pass_on(self._sink, kind, raw, deleted)
+
+    def _pass_on(self, sink: Sink, kind: Kind, raw: Raw, deleted: bool) -> None:
+        metadata = raw["metadata"]
+        if deleted:
+            self._names_by_uid.pop(metadata["uid"], None)
+            sink.delete(kind, raw)
+            return
+        if kind is PODS:
+            self._names_by_uid[metadata["uid"]] = (metadata["namespace"], metadata["name"])
+        sink.put(kind, raw)
 
     async def catch_up(self) -> None:
         self.deliver()
@@ -46,36 +61,33 @@ class MemoryBackend:
         self.deliver()
         return outcome
 
-    def offered(self, pod: Raw) -> Raw:
+    def offered(self, pod: Raw, joins: bool = True) -> Raw:
         """The pod joins the cluster. People edit a request and send it again, so a pending pod can change."""
         metadata = pod.get("metadata", {})
-        if not metadata.get("name"):
-            return with_defaults(PODS, pod)  # a question about no pod in particular
-        namespace, name = metadata.get("namespace") or "default", metadata["name"]
-        known = self.cluster.get(PODS, namespace, name)
+        key = (metadata.get("namespace") or "default", metadata.get("name", ""))
+        known = self.cluster.get(PODS, *key)
         if known and (known["spec"].get("nodeName") or "spec" not in pod):
             return known
         spec = {"schedulerName": known["spec"]["schedulerName"] if known else self._scheduler_name}
-        spec |= {key: value for key, value in pod.get("spec", {}).items() if key != "nodeName" and value != ""}
+        spec |= {field: value for field, value in pod.get("spec", {}).items() if field != "nodeName" and value != ""}
         pod = with_defaults(PODS, {**pod, "spec": spec})
+        uid = metadata.get("uid")
+        if known and uid in (None, "", known["metadata"]["uid"]) and _as_sent(pod) == _as_sent(known):
+            return known
+        if not joins or not metadata.get("name"):  # without a name it is only a question
+            return pod
+        if (owner := self._names_by_uid.get(uid or "", key)) != key:
+            raise FieldError(f"belongs to pod {'/'.join(owner)}; change it or leave it out", "Pod.metadata.uid")
         if known:
-            if _is_same(pod, known):
-                return known
-            kept = {key: known["metadata"][key] for key in ("uid", "creationTimestamp")}
-            pod["metadata"] = kept | {key: value for key, value in pod["metadata"].items() if value}
-            self.cluster.delete(PODS, namespace, name)  # no real pod changes its spec, and the engine knows that
+            kept = {field: known["metadata"][field] for field in ("uid", "creationTimestamp")}
+            pod["metadata"] = kept | {field: value for field, value in pod["metadata"].items() if value}
+            self.cluster.delete(PODS, *key)  # no real pod changes its spec, and the engine relies on that
         stored = self.cluster.create(PODS, pod)
         self.deliver()
         return stored
 
 
-def _is_same(offered: Raw, known: Raw) -> bool:
-    def as_sent(pod: Raw) -> tuple[object, ...]:
-        annotations = pod["metadata"].get("annotations", {})
-        theirs = {key: value for key, value in annotations.items() if key not in _OUR_ANNOTATIONS}
-        return pod["spec"], pod["metadata"].get("labels", {}), theirs
-
-    return offered["metadata"].get("uid") in (None, "", known["metadata"]["uid"]) and as_sent(offered) == as_sent(known)
-
-
-_OUR_ANNOTATIONS = {f"gangway.dev/{name}" for name in ("started", "reason", "victims", "commit", "wake", "nominated")}
+def _as_sent(pod: Raw) -> tuple[object, ...]:
+    metadata = pod["metadata"]
+    theirs = {key: value for key, value in metadata.get("annotations", {}).items() if key not in _WRITTEN_BY_US}
+    return pod["spec"], metadata.get("labels", {}), theirs

@@ -36,5 +36,5 @@ class Backend(Protocol):
     async def write(self, write: Write) -> Outcome:
         """Try once. A Bind is DONE only if that pod is really on that node."""
 
-    def offered(self, pod: Raw) -> Raw:
-        """A pod arrived in a filter call. A cluster in memory lets it join, and returns it as stored."""
+    def offered(self, pod: Raw, joins: bool = True) -> Raw:
+        """A pod arrived in a verb. A cluster in memory completes it, may let it join, and returns it as stored."""

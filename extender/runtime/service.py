@@ -190,11 +190,11 @@ class Service:
             self._step_soon()
 
     def prioritize(self, pod: Raw, names: list[str]) -> tuple[list[str], list[int]]:
-        return self.engine.prioritize(pod, names)
+        return self.engine.prioritize(self._backend.offered(pod, joins=False), names)
 
     def preempt(self, pod: Raw, victims: dict[str, list[str]]) -> dict[str, list[str]]:
         try:
-            return self.engine.preempt(pod, victims)
+            return self.engine.preempt(self._backend.offered(pod, joins=False), victims)
         finally:
             self._step_soon()
 

@@ -7,7 +7,7 @@ import socket
 import ssl
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
-from typing import Self
+from typing import Any, Self
 
 from aiohttp import web
 
@@ -34,7 +34,9 @@ class Listener:
             found = socket.getaddrinfo(host or "0.0.0.0", port, type=socket.SOCK_STREAM)
         except (OSError, UnicodeError):
             raise InputError(f"{self._asked}: no such host") from None
-        self._family, *_, self._address = min(found, key=lambda entry: entry[0] != socket.AF_INET)
+        found.sort(key=lambda entry: entry[0] != socket.AF_INET)
+        self._family = found[0][0]
+        self._address: tuple[Any, ...] = found[0][4]
 
     @property
     def on_loopback(self) -> bool:
@@ -49,7 +51,7 @@ class Listener:
         family, address = self._family, self._address
         both_families = (self._every_interface or address[0] == "::") and socket.has_dualstack_ipv6()
         if both_families:
-            family, address = socket.AF_INET6, ("::", address[1], 0, 0)  # type: ignore[assignment, unused-ignore]
+            family, address = socket.AF_INET6, ("::", address[1], 0, 0)
         try:
             self.socket = socket.create_server(address, family=family, backlog=BACKLOG, dualstack_ipv6=both_families)
         except OSError as error:

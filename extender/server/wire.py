@@ -15,7 +15,7 @@ from extender.cluster.schema import ANY, NODE, POD, FieldError, MapOf, conform
 from extender.engine.verdict import Verdict
 
 LARGEST_BODY = 128 << 20  # 5,000 whole Node objects of 26 KB each
-DEEPEST_NESTING = 255  # what orjson can write, and whole Node objects are written back
+DEEPEST_NESTING = 254  # what orjson can write, and whole Node objects are written back
 
 _NODE_ARGS = {"Pod": POD, "NodeNames": ANY, "Nodes": {"items": ANY}}
 _PREEMPT_ARGS = {

@@ -1,0 +1,98 @@
+"""Each write against the real API server, with only the shipped roles: what it does, and what it must not touch."""
+
+import pytest
+
+from extender.cluster.kinds import KUBE_BATCH_POD_GROUPS, POD_GROUPS, PODS, Ref
+from extender.engine.effects import Annotate, Bind, Evict, RecordEvent, Result, Ungate, Wake, WriteStatus
+from extender.kube import writes
+from extender.kube.client import Client
+from extender.offline.objects import pod, pod_group
+
+DONE, GONE, REFUSED = Result.DONE, Result.GONE, Result.REFUSED
+
+
+@pytest.fixture
+async def send(cluster):
+    async with await Client.connect(cluster.plane.write_kubeconfig({"token": cluster.grant({})})) as client:
+
+        async def send(write):
+            outcome = await writes.send(client, write)
+            print(type(write).__name__, outcome)
+            return outcome.result
+
+        yield send
+
+
+def create(cluster, kind, raw):
+    """Refs to the new object, and to an older one of the same name."""
+    metadata = cluster.api.create(raw)["metadata"]
+    return [Ref(kind, "default", metadata["name"], uid) for uid in (metadata["uid"], "an-older-uid")]
+
+
+async def test_writes_to_a_pod(cluster, send):
+    gates = [{"name": "gangway.dev/gang"}, {"name": "example.com/other"}]
+    now, older = create(cluster, PODS, pod("a", 1, schedulingGates=gates, labels={"app": "a"}))
+    absent = Ref(PODS, "default", "absent", "uid")
+    before = cluster.api.get("pods", "a")
+    for ref in (older, absent):
+        tried = [Bind(ref, "n1"), Wake(ref, {"k": "v"}), Ungate(ref, gates[0]["name"]), Annotate(ref, {"k": "v"})]
+        assert [await send(write) for write in (*tried, Evict(ref))] == [GONE] * 5
+    assert cluster.api.get("pods", "a") == before
+
+    assert await send(Ungate(now, "gangway.dev/gang")) is DONE
+    assert cluster.api.get("pods", "a")["spec"]["schedulingGates"] == gates[1:]
+    assert await send(Bind(now, "n1")) is REFUSED
+    assert [await send(Ungate(now, "example.com/other")) for _ in range(2)] == [DONE, DONE]
+
+    assert await send(Wake(now, {"woken": "1", "kept": "1"}, "n1")) is DONE
+    assert await send(Wake(now, {"woken": None})) is DONE
+    assert cluster.api.get("pods", "a")["status"]["nominatedNodeName"] == "n1"
+    assert await send(Wake(now, {}, "")) is DONE
+    assert "nominatedNodeName" not in cluster.api.get("pods", "a")["status"]
+
+    binds = [Bind(now, "n1", {"bound": "1"}), Bind(now, "n1"), Bind(now, "n2")]
+    assert [await send(bind) for bind in binds] == [DONE, DONE, REFUSED]
+    assert cluster.api.get("pods", "a")["metadata"]["annotations"] == {"kept": "1", "bound": "1"}
+
+    cluster.kubelet.run("a")
+    spec = {"minAvailable": 1, "selector": {"matchLabels": {"app": "a"}}}
+    budget = {"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": "b"}, "spec": spec}
+    cluster.api.create(budget)
+    cluster.api.patch_status("poddisruptionbudgets", "b", {"observedGeneration": 1, "desiredHealthy": 1})
+    assert await send(Evict(now)) is REFUSED
+    cluster.api.delete("poddisruptionbudgets", "b")
+    assert await send(Evict(now)) is DONE
+    assert "deletionTimestamp" in cluster.api.get("pods", "a")["metadata"]
+
+
+@pytest.mark.parametrize("kind", [POD_GROUPS, KUBE_BATCH_POD_GROUPS], ids=["subresource", "no subresource"])
+async def test_writes_to_a_group(cluster, send, kind):
+    if kind is not POD_GROUPS:
+        schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+        version = {"name": kind.versions[0], "served": True, "storage": True, "schema": schema}
+        names = {"kind": kind.name, "plural": kind.plural}
+        cluster.api.create(
+            {
+                "apiVersion": "apiextensions.k8s.io/v1",
+                "kind": "CustomResourceDefinition",
+                "metadata": {"name": kind.resource, "annotations": {"api-approved.kubernetes.io": "unapproved"}},
+                "spec": {"group": kind.group, "scope": "Namespaced", "names": names, "versions": [version]},
+            }
+        )
+    now, older = create(cluster, kind, pod_group("g", 2, kind=kind))
+
+    assert await send(WriteStatus(older, {"phase": "Failed"})) is GONE
+    assert await send(WriteStatus(now, {"phase": "Pending", "running": 1, "failed": 1})) is DONE
+    assert await send(WriteStatus(now, {"running": 2, "failed": None})) is DONE
+    assert await send(WriteStatus(older, {"phase": "Failed"})) is GONE
+    assert await send(WriteStatus(Ref(kind, "default", "absent", "uid"), {"phase": "Failed"})) is GONE
+    if kind is POD_GROUPS:
+        assert await send(WriteStatus(now, {"running": "many"})) is REFUSED
+    assert [await send(Annotate(ref, {"uid": ref.uid})) for ref in (now, older)] == [DONE, GONE]
+    assert await send(RecordEvent(now, "Queued", "100% <waiting>", warning=True)) is DONE
+
+    group = cluster.api.get(kind.resource, "g")
+    assert group["status"] == {"phase": "Pending", "running": 2}
+    assert group["metadata"]["annotations"] == {"uid": now.uid}
+    (event,) = cluster.events("g")
+    assert (event["type"], event["message"], event["involvedObject"]["uid"]) == ("Warning", "100% <waiting>", now.uid)

@@ -1,0 +1,108 @@
+import json
+
+import pytest
+import yaml
+
+from extender.cluster.kinds import CORE_KINDS, NODES, POD_GROUPS, PODS, VOLCANO_POD_GROUPS
+from extender.documents import InputError
+from extender.offline.objects import GPU, node, pod, pod_group
+from extender.offline.snapshot import load_snapshot
+
+OBJECTS = [node("n1", 4), pod("a", 1, nodeName="n1"), pod_group("g", 2)]
+AS_LIST = {"apiVersion": "v1", "kind": "List", "items": OBJECTS}
+TYPED_LISTS = [
+    {
+        "apiVersion": raw["apiVersion"],
+        "kind": raw["kind"] + "List",
+        "items": [{key: value for key, value in raw.items() if key not in ("kind", "apiVersion")}],
+    }
+    for raw in OBJECTS
+]
+A_NODE = "kind: Node\nmetadata: {name: n1}\n---\n"
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(content):
+        path = tmp_path / "cluster.yaml"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return load_snapshot(path, CORE_KINDS, lambda: 0)
+
+    return load
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        json.dumps(AS_LIST, indent=4),
+        json.dumps(OBJECTS),
+        "\n".join(map(json.dumps, TYPED_LISTS)),
+        "---\n# nothing\n---\n" + yaml.safe_dump_all(OBJECTS) + "---\n",
+        yaml.safe_dump_all([*OBJECTS, {"apiVersion": "v1", "kind": "Service"}, {"kind": "List", "items": None}]),
+        yaml.safe_dump(AS_LIST).replace("\n", "\r\n").encode("utf-16"),
+        json.dumps(AS_LIST).replace('"kind"', '"Kind"').replace('"metadata"', '"Metadata"').encode("utf-8-sig"),
+    ],
+    ids=["json", "array", "typed lists", "documents", "other kinds", "powershell", "letter case"],
+)
+def test_every_way_to_save_a_cluster_reads_the_same(load, content):
+    expected, got = load(yaml.safe_dump(AS_LIST)), load(content)
+    for kind in (NODES, PODS, POD_GROUPS):
+        assert len(got.objects(kind)) == 1 and got.objects(kind) == expected.objects(kind)
+
+
+def test_what_the_api_server_would_fill_in_is_filled_in(load):
+    cluster = load("""
+kind: Node
+metadata: {name: n1}
+status: {capacity: {cpu: 8, nvidia.com/gpu: 4}}
+---
+kind: PriorityClass
+metadata: {name: urgent}
+value: 1000
+preemptionPolicy: Never
+---
+kind: Pod
+metadata: {name: a}
+spec:
+  priorityClassName: urgent
+  hostNetwork: true
+  containers:
+  - resources: {limits: {cpu: 2, nvidia.com/gpu: 1}, requests: {cpu: 500m}}
+    ports: [{containerPort: 80}]
+""")
+    assert cluster.get(NODES, "", "n1")["status"]["allocatable"] == {"cpu": 8, GPU: 4}
+    spec = cluster.get(PODS, "default", "a")["spec"]
+    assert spec["containers"][0]["resources"]["requests"] == {"cpu": "500m", GPU: 1}
+    assert spec["containers"][0]["ports"][0]["hostPort"] == 80
+    assert (spec["priority"], spec["preemptionPolicy"], spec["schedulerName"]) == (1000, "Never", "default-scheduler")
+
+
+def test_pod_groups_are_told_apart_by_their_api_group(load, caplog):
+    native = pod_group("native", 1) | {"apiVersion": "scheduling.k8s.io/v1beta1"}
+    cluster = load(json.dumps([node("n1"), pod_group("v", 1, kind=VOLCANO_POD_GROUPS), native]))
+    assert (len(cluster.objects(VOLCANO_POD_GROUPS)), cluster.objects(POD_GROUPS)) == (1, [])
+    assert "scheduling.k8s.io/v1beta1" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("content", "problem"),
+    [
+        ("", "holds no nodes"),
+        (yaml.safe_dump(pod("a")), "holds no nodes"),
+        ("NAME STATUS\nn1 Ready\n", "document 1 is not a Kubernetes object"),
+        ("&loop [*loop]", "is not a Kubernetes object"),
+        ("kind: List\nitems: 3", "items must be a list"),
+        ("kind: [Node]", "kind and apiVersion must be strings"),
+        (A_NODE + "metadata: {name: a}", "document 2 has no kind"),
+        (A_NODE + "kind: Pod", r"document 2 \(Pod\): metadata.name: is required"),
+        ("kind: Node\nmetadata: {name: n1}\nstatus: {capacity: {memory: 1GB}}", "Node n1: status.capacity.memory"),
+        (A_NODE + "kind: PodGroup\nmetadata: {name: g}\nspec: {minMember: two}", "PodGroup g: spec.minMember"),
+        (
+            A_NODE + "kind: PodList\nitems: [metadata: {name: a, uid: x}, metadata: {name: b, uid: x}]",
+            "default/a and default/b have one uid",
+        ),
+    ],
+)
+def test_a_fault_is_named_with_its_file_object_and_field(load, content, problem):
+    with pytest.raises(InputError, match=rf"cluster\.yaml: .*{problem}"):
+        load(content)
