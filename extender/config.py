@@ -1,9 +1,9 @@
 """The configuration file. Every key is optional, and an unknown one is an error, so a typo cannot pass."""
 
 import difflib
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
-from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 from pydantic.alias_generators import to_camel
@@ -84,10 +84,9 @@ class Topology(Section):
 
 def _check_url(url: str) -> str:
     """The messages never quote the URL, which may hold a password."""
-    parts = urlsplit(url)
-    if "@" in url or parts.query or parts.fragment:
+    if any(mark in url for mark in "@?#"):
         raise ValueError("must hold no credentials and no query; a token belongs in tokenFile")
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+    if not re.fullmatch(r"https?://([-.\w]+|\[[0-9a-fA-F:.]+\])(:[0-9]{1,5})?(/\S*)?", url):
         raise ValueError("must be a URL such as http://prometheus.monitoring:9090")
     return url.rstrip("/")
 
@@ -123,7 +122,7 @@ class Scored(Section):
 
 
 class TargetLoadPacking(Scored):
-    target_utilization: float = Field(default=40, gt=0, lt=100)
+    target_utilization: float = Field(default=40, gt=0, le=100)
     default_millicores: int = Field(default=1000, ge=0, le=10**9)
     requests_multiplier: float = Field(default=1.5, gt=0, le=1000)
 

@@ -52,7 +52,7 @@ class TargetLoadPacking(LoadAware):
         load = (np.maximum(self.mean("cpu", rows), 0) + 100 * coming / np.maximum(capacity, 1)) * (capacity > 0)
         # Without the rounding, a load that is exactly on target could fall off the cliff by a float's last bit.
         under = np.round(load, 9) <= target
-        scores = np.where(under, target + (100 - target) * load / target, target * (100 - load) / (100 - target))
+        scores = np.where(under, target + (100 - target) * load / target, target * (100 - load) / (100 - target or 1))
         return neutral_where_unknown(round_half_up(np.maximum(scores, 0)))
 
     def _expected(self, resources: Raw) -> int:

@@ -99,7 +99,8 @@ def _depth_first(graph: Graph) -> list[str]:
     """With a stack of its own, since a chain may be longer than Python's."""
     finished: list[str] = []
     seen = set()
-    stack = [(selector, False) for selector in graph]
+    depended_on = {selector for many in graph.values() for selector in many}
+    stack = [(selector, False) for selector in graph if selector not in depended_on]
     while stack:
         selector, explored = stack.pop()
         if explored:

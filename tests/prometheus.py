@@ -1,0 +1,38 @@
+"""A real Prometheus on loopback, loaded with a history of samples so that no test waits for scrapes."""
+
+import contextlib
+import subprocess
+import time
+
+from tests.e2e.harness.processes import Process, free_port
+from tests.e2e.harness.web import answers
+from tests.needs import on_path
+
+CPU, MEMORY = "instance:node_cpu:ratio", "instance:node_memory_utilisation:ratio"
+_HOW_TO_GET = "it is in the prometheus package of Debian and of conda-forge"
+
+
+@contextlib.contextmanager
+def prometheus(folder, series):
+    """Yields the URL. `series` gives each one's values, a minute apart and ending now; None is a gap."""
+    server, tool = on_path("prometheus", _HOW_TO_GET), on_path("promtool", _HOW_TO_GET)
+    now = int(time.time())
+    lines = [
+        f"{name} {value} {now - 60 * (len(values) - 1 - number)}"
+        for name, values in sorted(series.items())
+        for number, value in enumerate(values)
+        if value is not None
+    ]
+    samples, config, data = folder / "samples.txt", folder / "prometheus.yaml", folder / "tsdb"
+    samples.write_text("\n".join([*lines, "# EOF\n"]))
+    config.write_text("{}")
+    subprocess.run([tool, "tsdb", "create-blocks-from", "openmetrics", samples, data], check=True, capture_output=True)
+
+    address = f"127.0.0.1:{free_port()}"
+    command = [server, f"--config.file={config}", f"--storage.tsdb.path={data}", f"--web.listen-address={address}"]
+    process = Process(command, folder / "prometheus.log", is_ready=lambda: answers(f"http://{address}/-/ready"))
+    try:
+        process.start()
+        yield f"http://{address}"
+    finally:
+        process.kill()
