@@ -14,6 +14,7 @@ COMMANDS = {
     "demo": "Show packing and two competing gangs on a bundled cluster.",
     "serve": "Run the extender, for a live cluster or a snapshot.",
     "scheduler-config": "Print the kube-scheduler configuration that goes with Gangway.",
+    "import": "Translate the values or the configuration of scheduler-plugins.",
 }
 
 
@@ -45,9 +46,7 @@ class LazyGroup(click.Group):
             raise BadInput(one_line(str(error))) from None
 
 
-@click.group(
-    cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
-)
+@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="gangway-extender", prog_name="gangway")
 def main() -> None:
     """Gangs, device packing and a reason for every Pending pod, behind the stock kube-scheduler."""

@@ -1,0 +1,1 @@
+"""Translates the configuration of scheduler-plugins into Gangway's."""
