@@ -5,10 +5,14 @@ Reports name keys only: a value may be a secret.
 """
 
 import math
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from extender.documents import InputError
+
+_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
+_LABEL_VALUE = re.compile(r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")
 
 
 class Fields:
@@ -58,6 +62,12 @@ class Fields:
     def text(self, key: str) -> str:
         return self._as_text(key, self.take(key))
 
+    def name(self, key: str) -> str:
+        return self._spelled(key, _NAME, "a valid name: use a-z, 0-9, - and .")
+
+    def label_value(self, key: str) -> str:
+        return self._spelled(key, _LABEL_VALUE, "a valid label value: use A-Z, a-z and 0-9, with - _ or . between")
+
     def texts(self, key: str) -> list[str]:
         return [text for item in self.items(key) if (text := self._as_text(key, item))]
 
@@ -92,6 +102,11 @@ class Fields:
         yield from (self.path_of(key) for key, value in self._left.items() if not is_empty(value))
         for child in self._children:
             yield from child.leftovers()
+
+    def _spelled(self, key: str, pattern: re.Pattern[str], what: str) -> str:
+        if (text := self.text(key)) and not pattern.fullmatch(text):
+            raise self.error(key, f"{text!r:.80} is not {what}")
+        return text
 
     def _as_text(self, key: str, value: Any) -> str:
         if isinstance(value, bool | float):  # `on` and 1.10 have lost their spelling by now

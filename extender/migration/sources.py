@@ -30,12 +30,13 @@ def find_sources(documents: list[Any], name: str) -> Sources:
     for document in documents:
         finder.read(document, depth=0)
     sources = finder.sources
+    counted = ", ".join(f"{count} {kind}" for kind, count in finder.passed_over.items())
     if sources.values is None and not sources.configurations:
-        raise InputError(f"{name}: holds neither values of the scheduler-plugins chart nor a {CONFIGURATION}")
+        found = f"it has {counted}" if counted else "`helm get values RELEASE --all` prints a release's"
+        raise InputError(f"{name}: holds neither values of the scheduler-plugins chart nor a {CONFIGURATION}; {found}")
     if finder.quotas:
         sources.notes.append(f"{quotas.not_enforced(finder.quotas).text}. {quotas.REMEDY}")
-    if finder.passed_over:
-        counted = ", ".join(f"{count} {kind}" for kind, count in finder.passed_over.items())
+    if counted:
         sources.notes.append(f"passed over, having no scheduler settings: {counted}")
     return sources
 

@@ -131,8 +131,8 @@ def _replicas(pod: Fields, scheduler: Fields, configurations: list[Fields], note
 def _placement(pod: Fields, notes: list[str]) -> Raw:
     labels = pod.section("nodeSelector")
     placement = {
-        "priorityClassName": pod.text("priorityClassName"),
-        "nodeSelector": {key: labels.text(key) for key in labels},
+        "priorityClassName": pod.name("priorityClassName"),
+        "nodeSelector": {key: labels.label_value(key) for key in labels},
         "affinity": pod.section("affinity").take_all(),
         **{
             key: [each.take_all() for each in pod.sections(key)]

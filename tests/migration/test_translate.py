@@ -199,9 +199,11 @@ def test_profiles_that_differ():
 @pytest.mark.parametrize(
     ("document", "message"),
     [
-        ("", "holds neither values"),
+        ("", "helm get values"),
         ("just words", "holds neither values"),
-        ({"kind": "Pod"}, "holds neither values"),
+        ({"kind": "configmap"}, "; it has 1 configmap"),
+        ({"scheduler": {"name": "café"}}, "scheduler.name: 'café' is not a valid name"),
+        ({"scheduler": {"nodeSelector": {"pool": "system."}}}, "pool: 'system.' is not a valid label value"),
         (imported(VALUES).values, "Gangway's values already"),
         ({"scheduler": "x"}, "scheduler: expected a mapping"),
         ({"scheduler": {"replicaCount": "three"}}, "scheduler.replicaCount: expected a number"),
