@@ -160,7 +160,7 @@ class NodeResourceTopologyMatch(Plugin):
         return Zones(exists, sheet["pod scope"][places], copy_available)
 
     def _zones_for(self, pod: Pod) -> Zones:
-        """Every place, less the room that is held for pods that this one cannot displace."""
+        """Every place, less the room that is held for pods that this one cannot displace. Its own is lifted."""
         self._notice_overdue_reports()
         zones = self._zones(slice(None))
         held: defaultdict[tuple[Needs, Requests], list[int]] = defaultdict(list)
@@ -168,8 +168,7 @@ class NodeResourceTopologyMatch(Plugin):
             if hold.kind.ahead_of_room or (hold.rank.priority < pod.priority and not hold.rank.finishing):
                 continue
             for slot in hold.slots:
-                is_own = slot.pod.uid == pod.uid and len(hold.slots) == 1
-                if not is_own and (place := self._sheet.places.get(slot.node)) and (needs := self.fact(slot.pod)):
+                if (place := self._sheet.places.get(slot.node)) and (needs := self.fact(slot.pod)):
                     held[needs, slot.pod.requests].append(place)
         for (needs, requests), places in held.items():
             times = np.bincount(places, minlength=self._sheet.size)

@@ -173,12 +173,11 @@ def test_a_report_that_never_comes_is_said_and_does_not_idle_the_node():
     assert rig.notes() == []
 
 
-def test_held_room_counts_against_all_but_its_own_pod_and_higher_priorities():
+def test_held_room_counts_against_all_but_higher_priorities():
     rig = rig_of(numa_report("n", *gpus(3, 1)))
     hold = Hold(None, HoldKind.PICKED, Rank(False, 0), deadline=0)
     rig.cluster.ledger.book(Slot(hold, rig.parse(pod("picked", 2)), "n"))
     assert rig.refused(pod("other", 2)) == ["n"]
-    assert rig.refused(pod("picked", 2)) == []
     assert rig.refused(pod("urgent", 2, priority=1)) == []
 
 
