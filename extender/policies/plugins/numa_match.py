@@ -5,7 +5,7 @@ the zones that the kubelet would choose for them, so that a burst is neither ove
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from extender.cluster.room import UNCOUNTED
 from extender.cluster.state import Key
 from extender.policies.base import Context, Question, Refusal
 from extender.policies.plugins import numa_scores
-from extender.policies.plugins.newcomers import Newcomers
+from extender.policies.plugins.newcomers import Newcomer, Newcomers
 from extender.policies.plugins.numa_inputs import Distances, Needs, Report, parse_needs, parse_report
 from extender.policies.plugins.numa_zones import UNLISTED, Zones
 from extender.policies.plugins.plugin import Plugin, neutral_where_unknown
@@ -75,10 +75,15 @@ class NodeResourceTopologyMatch(Plugin):
         self._sheet.drop(key[1])
 
     def pod_changed(self, old: Pod | None, new: Pod | None) -> None:
-        if (pod := new or old) and self._pinned(pod):
-            for node in self._newcomers.track(old, new, young=_ADMISSION_SECONDS):
-                if node in self._reports:
-                    self._write(node, stale=self._sheet["stale"][self._sheet.places[node]])
+        if not ((pod := new or old) and self._pinned(pod)):
+            return
+        for node in self._newcomers.track(old, new, young=_ADMISSION_SECONDS):
+            if node not in self._reports:
+                continue
+            if arrived := [each for each in self._newcomers.on(node) if each.pod is new]:
+                self._count_in(node, arrived)
+            else:
+                self._write(node, stale=self._sheet["stale"][self._sheet.places[node]])
 
     def refuse(self, pod: Pod, *, in_gang: bool) -> Iterator[Refusal]:
         if (needs := self.fact(pod)) and (strict := self._strict()).any():
@@ -201,9 +206,12 @@ class NodeResourceTopologyMatch(Plugin):
             for resource, amount in available.items():
                 sheet.declare(("available", resource), UNLISTED, self._depth)
                 sheet["available", resource][zone, place] = amount
+        self._count_in(node, self._newcomers.on(node))
 
+    def _count_in(self, node: str, newcomers: Iterable[Newcomer]) -> None:
+        sheet, report, place = self._sheet, self._reports[node], self._sheet.places[node]
         zones = self._zones(slice(place, place + 1))
-        for newcomer in self._newcomers.on(node):
+        for newcomer in newcomers:
             if any(name in zone for name, _ in self._pinned(newcomer.pod) for zone in report.available):
                 zones.admit(self.fact(newcomer.pod), _whole(newcomer.pod), np.ones(1, np.bool_))
                 due = newcomer.since + self.settings.stale_seconds

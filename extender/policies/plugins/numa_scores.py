@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,30 +15,47 @@ from extender.policies.plugins.numa_zones import UNLISTED, Zones
 
 # Enough for every subset of eight zones, which is the kubelet's own limit. Beyond it only neighbours are tried.
 _MOST_SETS = 128
+_NO_SCORE = 1000
 
 
 def by_allocation(zones: Zones, asks: Sequence[Requests], strategy: str, weights: Mapping[str, int]) -> Floats:
     """The mean over the asks, of each one's score in the worst zone that has any."""
     total = np.zeros(zones.exists.shape[1])
     for requests in filter(None, asks):
-        asked = np.array([_whole_units(name, amount) for name, amount in requests])[:, np.newaxis, np.newaxis]
-        available = np.array([_whole_units(name, np.maximum(zones[name], 0)) for name, _ in requests])
-        if strategy == "BalancedAllocation":
-            shares = np.where(available > 0, asked / np.maximum(available, 1), 1)
-            variance = shares.var(axis=0, ddof=1) if len(requests) > 1 else 0
-            scores = np.floor(100 * (1 - variance)) * (shares <= 1).all(axis=0)
-        else:
-            counted = available - asked if strategy == "LeastAllocated" else asked
-            each = np.floor(100.0 * counted / np.maximum(available, 1)) * (asked <= available)
-            weight = np.array([float(weights.get(name, 1)) for name, _ in requests])
-            scores = np.floor(np.einsum("r,rzn->zn", weight, each) / weight.sum())
-        worst = np.where(zones.exists & (scores > 0), scores, np.inf).min(axis=0)
-        total += np.where(worst < np.inf, worst, 0)
+        amounts = [_Amounts.of(resource, asked, zones) for resource, asked in requests]
+        scores = _balance(amounts) if strategy == "BalancedAllocation" else _allocation(amounts, strategy, weights)
+        worst = (scores + _NO_SCORE * ~(zones.exists & (scores > 0))).min(axis=0)
+        total += worst * (worst < _NO_SCORE)
     return np.floor(total / len(asks))
 
 
-def _whole_units(resource: str, amount: Ints | int) -> Floats:
-    return np.ceil(np.divide(amount, 1000 if resource == "cpu" else 1))
+class _Amounts(NamedTuple):
+    """In whole units, so that 500m of cpu counts as 1."""
+
+    resource: str
+    asked: int
+    available: Floats  # by zone and node
+
+    @classmethod
+    def of(cls, resource: str, asked: int, zones: Zones) -> "_Amounts":
+        unit = 1000 if resource == "cpu" else 1
+        return cls(resource, math.ceil(asked / unit), np.ceil(np.maximum(zones[resource], 0) / unit))
+
+
+def _allocation(amounts: Sequence[_Amounts], strategy: str, weights: Mapping[str, int]) -> Floats:
+    total = np.zeros(amounts[0].available.shape)
+    for resource, asked, available in amounts:
+        counted = available - asked if strategy == "LeastAllocated" else asked
+        total += np.floor(100.0 * counted / np.maximum(available, 1)) * (asked <= available) * weights.get(resource, 1)
+    return np.floor(total / sum(weights.get(each.resource, 1) for each in amounts))
+
+
+def _balance(amounts: Sequence[_Amounts]) -> Floats:
+    shares = [np.where(available > 0, asked / np.maximum(available, 1), 1) for _, asked, available in amounts]
+    mean = sum(shares) / len(shares)
+    variance = sum((share - mean) ** 2 for share in shares) / max(len(shares) - 1, 1)
+    scores: Floats = np.floor(100 * (1 - variance)) * np.all([share <= 1 for share in shares], axis=0)
+    return scores
 
 
 def by_zone_count(zones: Zones, asks: Sequence[Requests], distances: Distances, max_zones: int) -> Floats:

@@ -26,7 +26,9 @@ class Zones:
         return self.loaded[resource]
 
     def subset(self, nodes: Ints) -> "Zones":
-        return Zones(self.exists[:, nodes], self.pod_scope[nodes], lambda resource: self[resource].take(nodes, axis=1))
+        return Zones(
+            self.exists.take(nodes, axis=1), self.pod_scope[nodes], lambda name: self[name].take(nodes, axis=1)
+        )
 
     def admit(self, needs: Needs, whole: Requests, where: Mask) -> Mask:
         """Place a pod on each of these nodes, and say where it was aligned."""
