@@ -24,7 +24,7 @@ class AddressType(click.ParamType):  # type: ignore[type-arg, unused-ignore]
             return value
         host, colon, port = value.strip().rpartition(":")
         bare_ipv6 = ":" in host and not host.startswith("[")
-        if not colon or bare_ipv6 or "/" in host or not port.isdecimal() or int(port[:6]) > 65535:
+        if not colon or bare_ipv6 or "/" in host or not port.isdecimal() or len(port) > 5 or int(port) > 65535:
             self.fail(f"{value!r} is not HOST:PORT, such as 127.0.0.1:8888 or [::1]:8888", param, ctx)
         return Address(host.strip("[]"), int(port))
 
@@ -44,9 +44,7 @@ snapshot = click.option(
     metavar="FILE",
     help="Use this saved cluster, not a live one: `kubectl get nodes,pods,podgroups -A -o yaml`, or JSON.",
 )
-config = click.option(
-    "--config", "config_file", type=FILE, metavar="FILE", help="Gangway's configuration file."
-)
+config = click.option("--config", "config_file", type=FILE, metavar="FILE", help="Gangway's configuration file.")
 scheduler_names = click.option(
     "--scheduler-name",
     "scheduler_names",

@@ -10,7 +10,7 @@ import itertools
 import logging
 import math
 import time
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator, Collection, Coroutine
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
@@ -122,11 +122,12 @@ class Service:
                 log.warning("%s", problem)
             self._complaints[topic] = problem
 
-    def problems(self) -> list[str]:
+    def problems(self, exclude: Collection[str] = ()) -> list[str]:
         """Why this replica is not ready. A standby with a warm cache has none."""
         if self.stop_wanted.is_set():
             return [self.failure or STOPPING]
-        problems = [*self.view.problems(), *filter(None, self._complaints.values())]
+        problems = self.view.problems()
+        problems += [text for topic, text in self._complaints.items() if text and topic not in exclude]
         if not problems and not self.engine.active and not self.leadership.elected:
             return ["catching up with the API server"]
         return problems

@@ -19,7 +19,7 @@ _FOR_MACHINES = ("/healthz", "/readyz", "/metrics")
 
 def _json(body: bytes, status: int = 200) -> web.Response:
     headers = {"X-Content-Type-Options": "nosniff", "Cache-Control": "no-store"}
-    return web.Response(body=body, status=status, content_type="application/json", headers=headers)
+    return web.Response(body=body + b"\n", status=status, content_type="application/json", headers=headers)
 
 
 def _probe(problems: list[str]) -> web.Response:
@@ -51,8 +51,8 @@ class _Routes:
     async def healthz(self, _: web.Request) -> web.Response:
         return _probe([self._service.failure] if self._service.failure else [])
 
-    async def readyz(self, _: web.Request) -> web.Response:
-        return _probe(self._service.problems())
+    async def readyz(self, request: web.Request) -> web.Response:
+        return _probe(self._service.problems(request.query.getall("exclude", ())))
 
     async def metrics(self, _: web.Request) -> web.Response:
         body = self._service.metrics.render(self._service)
@@ -69,6 +69,7 @@ class _Routes:
             "ready": not service.problems(),
             "problems": service.problems(),
             "warnings": service.view.problems(advisory=True),
+            "policyNotes": [note.as_json() for note in service.engine.world.ranking.notes()],
             **{_camel_case(name): value for name, value in totals.items()},
         }
         return _json(orjson.dumps(summary))

@@ -42,7 +42,7 @@ async def _bind(service: Service, body: bytes) -> tuple[bytes, str]:
 
 
 def _reply(body: bytes, status: int = 200) -> web.Response:
-    return web.Response(body=body, status=status, content_type="application/json")
+    return web.Response(body=body + b"\n", status=status, content_type="application/json")
 
 
 def _handler(service: Service, name: str, verb: Verb) -> Handler:
