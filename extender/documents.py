@@ -29,9 +29,7 @@ class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[mi
         for key, _ in node.value:
             if isinstance(key, yaml.ScalarNode) and key.value != "<<":
                 if key.value in seen:
-                    raise yaml.MarkedYAMLError(
-                        problem=f"key {key.value!r} appears twice", problem_mark=key.start_mark
-                    )
+                    raise yaml.MarkedYAMLError(problem=f"key {key.value!r} appears twice", problem_mark=key.start_mark)
                 seen.add(key.value)
         return super().construct_mapping(node, deep)
 
@@ -61,14 +59,24 @@ def parse_documents(text: str, source: str) -> list[Any]:
     try:
         return [document for document in yaml.load_all(text, _Loader) if document is not None]
     except yaml.MarkedYAMLError as error:
-        line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
-        raise InputError(f"{source}: {line}not valid YAML or JSON: {error.problem}") from None
+        number = error.problem_mark.line + 1 if error.problem_mark else 1
+        problem = _likely_slip(text.split("\n")[max(0, number - 2) : number]) or error.problem
+        raise InputError(f"{source}: line {number}: not valid YAML or JSON: {problem}") from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise InputError(f"{source}: not valid YAML or JSON: {' '.join(str(error).split())}") from None
 
 
 def read_documents(path: Path) -> list[Any]:
     return parse_documents(read_text(path), str(path))
+
+
+def _likely_slip(lines: list[str]) -> str | None:
+    """The parser's own words for these say nothing to a person."""
+    if any(line.lstrip(" ").startswith("\t") for line in lines):
+        return "indent with spaces, not tabs"
+    if any(line.startswith("```") for line in lines):
+        return "remove the Markdown fence"
+    return "it has a no-break space; type it again" if any("\xa0" in line for line in lines) else None
 
 
 def _parse_json_stream(text: str) -> list[Any] | None:

@@ -18,6 +18,7 @@ VICTIMS = PREFIX + "victims"
 COMMIT = PREFIX + "commit"
 WAKE = PREFIX + "wake"
 NOMINATED = PREFIX + "nominated"
+WRITTEN = frozenset((STARTED, REASON, VICTIMS, COMMIT, WAKE, NOMINATED))
 
 # Of a pod's annotations only these are kept. Others can be large, and can hold secrets.
 KEPT_PREFIXES = (

@@ -41,6 +41,11 @@ class HoldKind(StrEnum):
         """Such a hold is booked on room that is still in use, so it does not overbook a node."""
         return self in (HoldKind.PREEMPTING, HoldKind.CLAIM, HoldKind.NOMINATED)
 
+    @property
+    def holds_calls(self) -> bool:
+        """Each slot of such a hold will have a bind call open."""
+        return self in (HoldKind.ARRIVING, HoldKind.RESERVED, HoldKind.PREEMPTING)
+
 
 @dataclass(slots=True, eq=False)
 class Slot:

@@ -73,8 +73,10 @@ GROUP_KINDS = (
     KUBE_BATCH_DEV_POD_GROUPS,
 )
 
+VOLUME_KINDS = (VOLUMES, VOLUME_CLAIMS, STORAGE_CLASSES)
+
 # Budgets are left out: they are read only while preemption is on or reporting.
-CORE_KINDS = (NODES, PODS, VOLUMES, VOLUME_CLAIMS, STORAGE_CLASSES, DEVICE_CLASSES, *GROUP_KINDS)
+CORE_KINDS = (NODES, PODS, *VOLUME_KINDS, DEVICE_CLASSES, *GROUP_KINDS)
 
 
 def _advisory(name: str, api_version: str, plural: str, *, namespaced: bool = True, polled: bool = False) -> Kind:

@@ -34,12 +34,12 @@ class Ledger:
         changed = self.nodes.put(node)
         if changed:
             self.openings += 1
-            self._disturb(node.name)
+            self.disturb(node.name)
         return changed
 
     def remove_node(self, name: str) -> None:
         self.nodes.remove(name)
-        self._disturb(name)
+        self.disturb(name)
         self._recycle(name)
 
     def node_of(self, uid: str) -> str | None:
@@ -62,7 +62,7 @@ class Ledger:
         self._node_of[pod.uid] = node
         self._residents.setdefault(node, {})[pod.uid] = pod
         self._count_pod(pod, node, 1)
-        self._disturb(node)
+        self.disturb(node)
 
     def unplace(self, uid: str) -> None:
         node = self._node_of.pop(uid, None)
@@ -75,12 +75,14 @@ class Ledger:
         self.openings += 1
 
     def book(self, slot: Slot) -> None:
-        self._link(slot)
-        self._disturb(slot.node)
+        """Whoever books on room that lower tiers hold also calls `disturb`."""
+        self.holds[slot.hold] = slot.hold.slots[slot] = None
+        self._slots.setdefault(slot.node, {})[slot] = None
+        self._count_slot(slot, 1)
 
     def cancel(self, slot: Slot, *, filled: bool = False) -> None:
         """Give a slot up. If its pod takes its place, no room appears."""
-        self._unlink(slot)
+        self._unbook(slot)
         self._recycle(slot.node)
         self.openings += not filled
 
@@ -93,22 +95,26 @@ class Ledger:
         if kind is hold.kind and rank.tier == hold.rank.tier:
             hold.rank = rank
             return
+        for slot in hold.slots if hold.kind.ahead_of_room else ():
+            self.disturb(slot.node)
         with self.lifted(hold.slots):
             hold.kind, hold.rank = kind, rank
-        for slot in hold.slots:
-            self._disturb(slot.node)
 
     @contextmanager
     def lifted(self, slots: Iterable[Slot]) -> Iterator[None]:
         """Take slots off the books for a moment, to plan as if they were not there."""
         slots = list(slots)
         for slot in slots:
-            self._unlink(slot)
+            self._unbook(slot)
         try:
             yield
         finally:
             for slot in slots:
-                self._link(slot)
+                self.book(slot)
+
+    def disturb(self, node: str) -> None:
+        if node in self._slots:
+            self.disturbed[node] = None
 
     def room(self, tier: Tier | None = None) -> Room:
         """What is free to someone of this tier, or with none, what nobody uses or holds."""
@@ -134,12 +140,7 @@ class Ledger:
             if amount > room.allocatable(resource)[row] - self.used[resource][row]
         }
 
-    def _link(self, slot: Slot) -> None:
-        self.holds[slot.hold] = slot.hold.slots[slot] = None
-        self._slots.setdefault(slot.node, {})[slot] = None
-        self._count_slot(slot, 1)
-
-    def _unlink(self, slot: Slot) -> None:
+    def _unbook(self, slot: Slot) -> None:
         del slot.hold.slots[slot], self._slots[slot.node][slot]
         if not slot.hold.slots:
             del self.holds[slot.hold]
@@ -169,10 +170,6 @@ class Ledger:
             yield from ((pod, node) for pod in pods.values())
         for hold in self.holds:
             yield from ((slot.pod, slot.node) for slot in hold.slots if _is_neighbour(slot))
-
-    def _disturb(self, node: str) -> None:
-        if node in self._slots:
-            self.disturbed[node] = None
 
     def _recycle(self, node: str) -> None:
         if node not in self._residents and node not in self._slots:

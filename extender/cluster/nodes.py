@@ -25,6 +25,8 @@ Mask = NDArray[np.bool_]
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 
+SMALLEST_SAMPLE = 100  # the scheduler finds at least this many feasible nodes, if there are so many
+
 _Derived = TypeVar("_Derived")
 _MOST_DERIVED = 2048
 _DEFAULT_POD_LIMIT = 110  # the kubelet's, for hand-written nodes that give none
@@ -182,6 +184,11 @@ class NodeTable:
             "devices",
             lambda: tuple(sorted(name for name in self.capacity if is_device(name) and self.capacity[name].any())),
         )
+
+    @property
+    def sampled(self) -> bool:
+        """Whether the scheduler may stop looking before it has seen every node."""
+        return len(self.index) > SMALLEST_SAMPLE
 
     def domains(self, key: str) -> Domains:
         def compute() -> Domains:

@@ -63,6 +63,9 @@ class Cluster:
             del self._uids[pod.namespace, pod.name]
         self._vacate(pod)
 
+    def keeps(self, kind: Kind) -> bool:
+        return kind == kinds.NODES or kind in self._tables
+
     def put(self, kind: Kind, raw: Raw) -> bool:
         """Store anything but a pod. True if that changed what is known."""
         if kind == kinds.NODES:
@@ -72,7 +75,7 @@ class Cluster:
         if table.get(key) == record:
             return False
         table[key] = record
-        self._note_device_classes(kind)
+        self._changed(kind)
         return True
 
     def remove(self, kind: Kind, key: Key) -> None:
@@ -80,15 +83,18 @@ class Cluster:
             self.ledger.remove_node(key[1])
         else:
             self._tables[kind][0].pop(key, None)
-            self._note_device_classes(kind)
+            self._changed(kind)
 
     def _vacate(self, pod: Pod) -> None:
         self.ledger.unplace(pod.uid)
         self.leaving.pop(pod.uid, None)
 
-    def _note_device_classes(self, kind: Kind) -> None:
+    def _changed(self, kind: Kind) -> None:
         if kind == kinds.DEVICE_CLASSES:
             self.ledger.dynamic = frozenset(filter(None, self._device_classes.values()))
+            self.ledger.openings += 1
+        elif kind in kinds.VOLUME_KINDS:
+            self.volumes.version += 1
 
 
 def _extended_resource_name(device_class: Raw) -> str:

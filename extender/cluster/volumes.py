@@ -70,6 +70,7 @@ class Volumes:
         self.volumes: dict[tuple[str, str], tuple[NodeSelector, ...]] = {}
         self.claims: dict[tuple[str, str], VolumeClaim] = {}
         self.late_binding: dict[tuple[str, str], bool] = {}
+        self.version = 0
 
     def needs(self, pod: Pod) -> VolumeNeeds:
         if not pod.claims:

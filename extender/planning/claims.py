@@ -17,7 +17,10 @@ def emptied(view: View) -> View:
 
 
 def plan_claim(demand: Demand, view: View) -> Plan | NoFit | GaveUp:
-    return plan(demand, replace(emptied(view), clearing=Clearing(view.room, distance)))
+    drained = replace(emptied(view), clearing=Clearing(view.room, distance))
+    # Nodes where only room is lacking come before those where a neighbour has to leave as well.
+    found = plan(demand, replace(drained, emptied=False))
+    return found if isinstance(found, Plan) else plan(demand, drained)
 
 
 def distance(room: Room, requests: Requests, rows: Ints, counts: Ints) -> Floats:

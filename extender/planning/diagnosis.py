@@ -32,8 +32,8 @@ def funnel(nodes: NodeTable, refusals: Iterable[Refusal]) -> list[tuple[Reason, 
     return steps
 
 
-def diagnose(subject: str, demand: Demand, view: View, failure: NoFit | GaveUp) -> Reason:
-    """`subject` begins the sentence, as in "gang default/train"."""
+def diagnose(subject: str, demand: Demand, view: View, failure: NoFit | GaveUp, *, pieces: int = 0) -> Reason:
+    """`subject` begins the sentence, as in "gang default/train". So many `pieces` stand for minResources."""
     members = sum(demand.values())
     if isinstance(failure, GaveUp):
         return Reason(
@@ -68,7 +68,9 @@ def diagnose(subject: str, demand: Demand, view: View, failure: NoFit | GaveUp) 
         "moreNodesWouldHelp": True,
     }
     tally = f"{fitting} of {members} members fit: " if members > 1 else ""
-    culprit = f" (member {shape.pod.name})" if len(demand) > 1 and not problem.times[shape].any() else ""
+    if pieces:
+        tally = "its minResources do not fit: "
+    culprit = f" (member {shape.pod.name})" if len(demand) > 1 and not pieces and not problem.times[shape].any() else ""
     return Reason(code, f"{subject}: {tally}{cause}{culprit}", evidence, remedy)
 
 
@@ -106,11 +108,20 @@ def _cause(problem: Problem, shape: Shape) -> tuple[Code, str, str, dict[str, An
     if problem.near and not problem.hopeless(problem.allowed):
         cause = "no domain has room for the members that required pod affinity keeps together"
         return Code.NO_DOMAIN_FITS, cause, "Wait for room, or make the affinity preferred.", numbers
+    offered = free // dict(shape.requests)[resource]
+    if offered.sum(dtype=float) >= demand[shape] > has_room[allowed].sum():
+        # Each resource alone would do, but they are free on different nodes.
+        other = min(shape.requests, key=lambda it: np.minimum(offered, view.room.free(it[0])[allowed] // it[1]).sum())
+        cause = f"where {resource} is free, {_lack_of(other[0])}"
+        return Code.NO_ROOM, cause, _MORE_ROOM, {**numbers, "alsoShort": other[0]}
     if free_sum >= needed:
         cause = f"enough {resource} is free, but it is fragmented over nodes"
         return Code.FRAGMENTED, cause, "Wait for a node to drain, add nodes, or use smaller pods.", numbers
-    cause = "nodes have their full number of pods" if resource == "pods" else f"too little {resource} is free"
-    return Code.NO_ROOM, cause, _MORE_ROOM, numbers
+    return Code.NO_ROOM, _lack_of(resource), _MORE_ROOM, numbers
+
+
+def _lack_of(resource: str) -> str:
+    return "nodes have their full number of pods" if resource == "pods" else f"too little {resource} is free"
 
 
 def _scarcest(problem: Problem, shape: Shape) -> str:

@@ -27,6 +27,14 @@ class Shape:
     selected_by: frozenset[PodTerm]  # labels matter only as far as a sibling's term selects them
     scored_as: Hashable
     pod: Pod = field(compare=False)  # any one of that shape
+    _hash: int = field(init=False, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        # Shapes are looked up once for each member, and hashing their constraints is slow.
+        object.__setattr__(self, "_hash", hash((self.requests, self.constraints, self.volumes, self.scored_as)))
+
+    def __hash__(self) -> int:
+        return self._hash
 
 
 Demand = Mapping[Shape, int]

@@ -1,0 +1,71 @@
+"""A node list from the scheduler, made safe: a reply holds only names that were offered, once each."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from extender.cluster.nodes import SMALLEST_SAMPLE, Ints, Mask, NodeTable
+from extender.cluster.reasons import Code, Reason
+from extender.engine.verdict import Verdict
+from extender.policies.base import Refusal
+
+UNKNOWN_NODE = Reason(Code.UNKNOWN_NODE, "node is unknown: it was deleted, or Gangway has not seen it yet")
+_BLANK_NAME = Reason(Code.UNKNOWN_NODE, "node name is blank")
+
+
+class Offer:
+    def __init__(self, nodes: NodeTable, names: list[str]) -> None:
+        self._nodes = nodes
+        self.unknown: list[str] = []
+        self.names, self.rows = names, nodes.rows(names)
+        self.mask: Mask = np.zeros(nodes.size + 1, np.bool_)
+        self.mask[self.rows] = True
+        self.mask = self.mask[:-1]
+        if np.count_nonzero(self.mask) < len(names):
+            distinct = dict.fromkeys(names)
+            self.unknown = [name for name in distinct if name not in nodes.index]
+            self.names = [name for name in distinct if name in nodes.index]
+            self.rows = nodes.rows(self.names)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._nodes.index and bool(self.mask[self._nodes.index[name]])
+
+    @property
+    def sampled(self) -> bool:
+        """Whether there may be other nodes that the scheduler would accept."""
+        return self._nodes.sampled and len(self.names) + len(self.unknown) >= SMALLEST_SAMPLE
+
+    def verdict(self, refusals: Iterable[Refusal] = ()) -> tuple[Verdict, Ints]:
+        """Each refused node gets the first reason that applies to it. Also gives the rows that pass."""
+        verdict, rows = self._verdict(), self.rows
+        for refused, reason in refusals:
+            hit = refused[rows]
+            if hit.any():
+                # The scheduler tries preemption on failed nodes only, and for any other cause that is futile.
+                curable = reason.code is Code.INSUFFICIENT_RESOURCE
+                reasons = verdict.failed if curable else verdict.unresolvable
+                reasons.update(dict.fromkeys(self._names_of(rows[hit]), reason.message))
+                rows = rows[~hit]
+        verdict.passed = self.names if rows is self.rows else self._names_of(rows)
+        return verdict, rows
+
+    def refuse_all(self, reason: Reason) -> Verdict:
+        verdict = self._verdict()
+        verdict.unresolvable.update(dict.fromkeys(self.names, reason.message))
+        return verdict
+
+    def _verdict(self) -> Verdict:
+        reasons = {name: (UNKNOWN_NODE if name.strip() else _BLANK_NAME).message for name in self.unknown}
+        return Verdict(unresolvable=reasons)
+
+    def _names_of(self, rows: Ints) -> list[str]:
+        names: list[str] = self._nodes.derived("names", lambda: np.array(self._nodes.names, object))[rows].tolist()
+        return names
+
+
+def narrowed(verdict: Verdict, node: str, reason: Reason) -> Verdict:
+    """Keep only this one of the nodes that passed."""
+    others = dict.fromkeys(verdict.passed, reason.message)
+    del others[node]
+    others.update(verdict.failed)
+    return Verdict([node], others, verdict.unresolvable)

@@ -1,0 +1,55 @@
+"""Pods that the scheduler fails before it calls us, because their volume lists a host that is no node's name.
+
+Older schedulers take a volume's hostnames for node names, and give up with "nodeinfo not found" at the first that
+is not one. A nominated node is tried before that list is read.
+"""
+
+from collections import Counter
+
+from extender.cluster.pods import Pod
+from extender.cluster.state import Cluster
+from extender.engine.effects import RecordEvent
+from extender.engine.lone import LonePods
+from extender.engine.waking import Waker
+from extender.engine.world import World
+
+_FIRST_PAUSE_SECONDS = 0.25
+_LONGEST_PAUSE_SECONDS = 60
+
+
+def stray_hostnames(cluster: Cluster, pod: Pod) -> set[str]:
+    return {name for name in cluster.volumes.needs(pod).hostnames if name not in cluster.nodes.index}
+
+
+class Rescuer:
+    def __init__(self, world: World, lone: LonePods, waker: Waker) -> None:
+        self._world, self._lone, self._waker = world, lone, waker
+        self._tries: Counter[str] = Counter()
+        self._told: set[str] = set()
+
+    def consider(self, pod: Pod) -> None:
+        if pod.claims and pod.last_failure is not None:
+            pause = min(_FIRST_PAUSE_SECONDS * 2 ** min(self._tries[pod.uid], 10), _LONGEST_PAUSE_SECONDS)
+            self._world.timers.by(("rescue", pod.uid), self._world.clock() + pause, lambda: self._try(pod.uid))
+
+    def forget(self, uid: str) -> None:
+        self._tries.pop(uid, None)
+        self._told.discard(uid)
+        self._world.timers.cancel(("rescue", uid))
+
+    def _try(self, uid: str) -> None:
+        world = self._world
+        pod, gang = world.cluster.pods[uid], world.gangs.of(uid)
+        strays = stray_hostnames(world.cluster, pod)
+        if not strays or world.ledger.node_of(uid) or (gang and not gang.started):
+            return
+        self._tries[uid] += 1
+        self.consider(pod)
+        seated = gang and gang.reservation and uid in gang.reservation.seats
+        if pod.nominated or seated or not (node := self._lone.best_node(pod, self._lone.usable(pod))):
+            return
+        self._waker.wake(pod, node)
+        if uid not in self._told:
+            self._told.add(uid)
+            text = f"Nominated node {node}: the pod's volume lists the host {min(strays)}, which is no node's name"
+            world.emit(RecordEvent(pod.ref, "VolumeNodeNominated", text))

@@ -1,0 +1,44 @@
+"""Deadlines, as data. The runtime only asks for the next one."""
+
+import heapq
+from collections.abc import Callable, Hashable
+from itertools import count
+
+
+class Timers:
+    def __init__(self) -> None:
+        self._heap: list[tuple[float, int, Hashable]] = []
+        self._set: dict[Hashable, tuple[float, Callable[[], object]]] = {}
+        self._order = count()
+
+    def at(self, key: Hashable, when: float, action: Callable[[], object]) -> None:
+        """Replaces the timer of that key."""
+        self._set[key] = (when, action)
+        heapq.heappush(self._heap, (when, next(self._order), key))
+
+    def by(self, key: Hashable, when: float, action: Callable[[], object]) -> None:
+        """Like `at`, but an earlier timer of that key stands."""
+        if key not in self._set or when < self._set[key][0]:
+            self.at(key, when, action)
+
+    def cancel(self, key: Hashable) -> None:
+        self._set.pop(key, None)
+
+    def clear(self) -> None:
+        self._heap.clear()
+        self._set.clear()
+
+    def next(self) -> float | None:
+        while self._heap:
+            when, _, key = self._heap[0]
+            if key in self._set and self._set[key][0] == when:
+                return when
+            heapq.heappop(self._heap)
+        return None
+
+    def run_one(self, now: float) -> bool:
+        when = self.next()
+        if when is None or when > now:
+            return False
+        self._set.pop(heapq.heappop(self._heap)[2])[1]()
+        return True

@@ -1,0 +1,77 @@
+"""Whether a gang has enough members that can be scheduled, and if not, which ones are to blame."""
+
+from collections.abc import Iterator
+
+from extender.cluster import annotations
+from extender.cluster.reasons import Code, Reason, some_of
+from extender.cluster.volumes import Volumes
+from extender.gangs.gang import Gang
+
+_NO_USE = {"moreNodesWouldHelp": False}
+
+
+def blocker(gang: Gang, volumes: Volumes) -> Reason | None:
+    namespace, name, spec, roster = gang.key.namespace, gang.key.name, gang.spec, gang.roster
+    if spec is None:
+        return Reason(
+            Code.GROUP_MISSING,
+            f"PodGroup {namespace}/{name} does not exist",
+            {"podGroup": name, **_NO_USE},
+            f"Create the PodGroup in namespace {namespace}, or correct the name that the pods give.",
+        )
+    if gang.started:
+        return None
+    if spec.problem:
+        return Reason(Code.INVALID_GANG, f"{gang} is invalid: {spec.problem}", _NO_USE, "Correct that value.")
+    if not gang.key.dialect.name_keys and not gang.key.owner_uid and spec.minimum > 1:
+        text = f"{gang} is invalid: {annotations.MIN_MEMBER} groups the pods of a controller, and this pod has none"
+        return Reason(
+            Code.INVALID_GANG, text, _NO_USE, "Put the annotation on a Job's pod template, or use a PodGroup."
+        )
+    if len(gang.placeable()) >= gang.shortfall:
+        return None
+
+    counts = {"exist": roster.live, "minimum": gang.minimum, **_NO_USE}
+    hindered = list(hindrances(gang, volumes))
+    if roster.live < gang.minimum:
+        texts = [f"{roster.live} of {gang.minimum} members exist", *(reason.text for reason in hindered)]
+        remedy = (
+            "Create the missing pods, or lower the minimum. If an operator creates them only after "
+            "the others run, they must not be counted in it."
+        )
+        evidence = {key: value for reason in hindered for key, value in reason.evidence.items()}
+        return Reason(Code.TOO_FEW_MEMBERS, f"{gang}: {'; '.join(texts)}", {**evidence, **counts}, remedy)
+    first = hindered[0]
+    return Reason(first.code, f"{gang}: {first.text}", {**first.evidence, **counts}, first.remedy)
+
+
+def hindrances(gang: Gang, volumes: Volumes) -> Iterator[Reason]:
+    """Each kind of member that exists and cannot be scheduled. The texts do not name the gang."""
+    roster = gang.roster
+    if roster.strays:
+        names = some_of(pod.name for pod in roster.strays.values())
+        schedulers = some_of({pod.scheduler for pod in roster.strays.values()})
+        yield Reason(
+            Code.MIXED_SCHEDULERS,
+            f"member {names} names another scheduler, {schedulers}",
+            {"member": names, "scheduler": schedulers},
+            "Give all members the same schedulerName. It cannot be changed, so create those pods again.",
+        )
+    if roster.gated:
+        names = some_of(pod.name for pod in roster.gated.values())
+        gates = some_of({gate for pod in roster.gated.values() for gate in pod.gates} - {annotations.GATE})
+        yield Reason(
+            Code.SCHEDULING_GATED,
+            f"member {names} is behind the scheduling gate {gates}",
+            {"member": names, "gates": gates},
+            "The controller that set the gate removes it; ask it why it has not.",
+        )
+    for pod in roster.waiting.values():
+        if problem := volumes.needs(pod).problem:
+            evidence = {**problem.evidence, "member": pod.name, "cause": problem.code}
+            yield Reason(Code.MEMBER_BLOCKED, f"member {pod.name} is blocked: {problem.text}", evidence, problem.remedy)
+            break
+    for uid, reason in gang.attempt.absent.items():
+        if absentee := roster.waiting.get(uid):
+            yield reason.noting(schedulerSays=absentee.last_failure or "nothing yet")
+            break

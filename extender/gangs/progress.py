@@ -1,0 +1,94 @@
+"""How far a gang's current run has come. This is all that cannot be read off its pods, so it is an annotation."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import orjson
+
+from extender.cluster import annotations
+from extender.cluster.pods import Pod, format_time, parse_time
+from extender.gangs.roster import Roster
+
+
+def read_record(text: str | None) -> dict[str, Any]:
+    """One of our JSON annotations. Anyone can edit them, so one that cannot be read counts as empty."""
+    try:
+        record = orjson.loads(text or "{}")
+    except orjson.JSONDecodeError:
+        return {}
+    return record if isinstance(record, dict) else {}
+
+
+def read_time(text: object) -> float:
+    try:
+        return parse_time(text) if isinstance(text, str) else 0
+    except (ValueError, OverflowError):
+        return 0
+
+
+def commit_of(pods: Iterable[Pod]) -> str:
+    """The mark that our Bindings left on these members. All commits of one run share it."""
+    return next(filter(None, (pod.annotations.get(annotations.COMMIT) for pod in pods)), "")
+
+
+@dataclass(slots=True)
+class Progress:
+    started_at: float = 0
+    commit: str = ""
+    deleted: int = 0  # members that succeeded and are gone
+    earlier_run_until: float = 0  # pods created up to then belong to a run that has finished
+    present: set[str] = field(default_factory=set)  # members that succeeded and still exist
+
+    @property
+    def succeeded(self) -> int:
+        return self.deleted + len(self.present)
+
+    @classmethod
+    def restore(cls, texts: Iterable[str | None], roster: Roster) -> "Progress":
+        """From the annotation on the group or, if there is none, those on the members."""
+        records = [read_record(text) for text in texts if text]
+        commit = commit_of(roster.bound.values())
+        progress = cls(commit=commit)
+        # A record with another commit's mark is left over from an earlier run.
+        if roster.bound:
+            times = (read_time(record.get("at")) for record in records if commit in ("", record.get("commit")))
+            progress.started_at = max(times, default=0)
+        progress.earlier_run_until = max((read_time(record.get("earlierRunUntil")) for record in records), default=0)
+        for pod in roster.succeeded.values():
+            progress.note_success(pod)
+        for record in records:
+            missing = _count(record, "succeeded") - len(progress.present)
+            progress.deleted = max(progress.deleted, _count(record, "deleted"), missing)
+        return progress
+
+    def note_success(self, pod: Pod) -> None:
+        if not self.earlier_run_until or pod.created > self.earlier_run_until:
+            self.present.add(pod.uid)
+
+    def note_deletion(self, uid: str) -> None:
+        if uid in self.present:
+            self.present.remove(uid)
+            self.deleted += 1
+
+    def finish_run(self, roster: Roster) -> None:
+        self.earlier_run_until = max((pod.created for pod in roster.succeeded.values()), default=0)
+        self.deleted = 0
+        self.present.clear()
+
+    def annotation(self, roster: Roster) -> str | None:
+        record = {
+            "at": self.started_at and format_time(self.started_at),
+            "commit": self.started_at and self.commit,
+            "succeeded": self.succeeded,
+            "deleted": self.deleted,
+            "earlierRunUntil": bool(roster.succeeded and self.earlier_run_until)
+            and format_time(self.earlier_run_until),
+        }
+        kept = {key: value for key, value in record.items() if value}
+        return orjson.dumps(kept).decode() if kept else None
+
+
+def _count(record: dict[str, Any], key: str) -> int:
+    value = record.get(key)
+    return value if type(value) is int and value > 0 else 0

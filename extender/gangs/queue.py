@@ -1,0 +1,64 @@
+"""The gangs that want room, and the order in which they get to ask for it."""
+
+from bisect import insort
+from operator import attrgetter
+
+from extender.gangs.gang import Gang
+
+_RANK = attrgetter("rank")
+
+
+class Queue:
+    """Gangs are visited in passes, highest rank first.
+
+    Room that opens during a pass sends it back to the top, so that no gang is overtaken. That happens once in a
+    pass, or under constant churn the last gangs would never be reached.
+    """
+
+    def __init__(self) -> None:
+        self._gangs: dict[Gang, None] = {}
+        self._pass: list[Gang] = []  # lowest rank first
+        self._due: set[Gang] = set()
+        self._room_opened = False
+        self._restarted = False
+
+    def __len__(self) -> int:
+        return len(self._gangs)
+
+    def __contains__(self, gang: Gang) -> bool:
+        return gang in self._gangs
+
+    def in_order(self) -> list[Gang]:
+        return sorted(self._gangs, key=_RANK, reverse=True)
+
+    def add(self, gang: Gang) -> None:
+        """Have the gang visited in this pass, whether or not it was queued before."""
+        self._gangs[gang] = None
+        if gang in self._due:
+            self._pass.remove(gang)
+        self._due.add(gang)
+        insort(self._pass, gang, key=_RANK)
+
+    def discard(self, gang: Gang) -> None:
+        self._gangs.pop(gang, None)
+        if gang in self._due:
+            self._due.remove(gang)
+            self._pass.remove(gang)
+
+    def room_opened(self) -> None:
+        self._room_opened = bool(self._gangs)
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._pass) or self._room_opened
+
+    def next(self) -> Gang | None:
+        if not self._pass:
+            self._restarted = False
+        if self._room_opened and not self._restarted:
+            self._room_opened, self._restarted = False, bool(self._pass)
+            self._pass, self._due = sorted(self._gangs, key=_RANK), set(self._gangs)
+        if not self._pass:
+            return None
+        self._due.remove(self._pass[-1])
+        return self._pass.pop()

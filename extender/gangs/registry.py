@@ -1,0 +1,75 @@
+"""All gangs, those of other schedulers included: evicting their members breaks them just the same."""
+
+from collections.abc import Container, Iterator
+from itertools import count
+
+from extender.cluster.kinds import Kind
+from extender.cluster.pods import Pod
+from extender.cluster.state import Cluster, Key
+from extender.gangs.dialects import DIALECT_OF_KIND, GangKey
+from extender.gangs.gang import Gang
+from extender.gangs.spec import GangSpec, gang_spec
+
+
+class Gangs:
+    def __init__(self, cluster: Cluster, our_schedulers: Container[str], default_timeout: float) -> None:
+        self._cluster = cluster
+        self._our_schedulers = our_schedulers
+        self._default_timeout = default_timeout
+        self._by_key: dict[GangKey, Gang] = {}
+        self._by_member: dict[str, Gang] = {}
+        self._numbers = count()
+
+    def __iter__(self) -> Iterator[Gang]:
+        return iter(self._by_key.values())
+
+    def of(self, uid: str) -> Gang | None:
+        return self._by_member.get(uid)
+
+    def named(self, namespace: str, name: str) -> Gang | None:
+        """Dialects can share a name. The gang with the most members to place is the one that is meant."""
+        gangs = (gang for key, gang in self._by_key.items() if (key.namespace, key.name) == (namespace, name))
+        return max(gangs, key=lambda gang: (len(gang.roster.waiting), len(gang.roster.members)), default=None)
+
+    def put_member(self, pod: Pod, key: GangKey) -> Gang:
+        gang = self._by_member[pod.uid] = self._obtain(key)
+        gang.roster.put(pod, self._our_schedulers)
+        gang.note_member(pod)
+        return gang
+
+    def remove_member(self, uid: str) -> None:
+        gang = self._by_member.pop(uid)
+        gang.roster.remove(uid)
+        gang.note_departure(uid)
+
+    def sort_again(self) -> None:
+        """Our scheduler names have changed."""
+        for uid, gang in self._by_member.items():
+            gang.roster.put(gang.roster.members[uid], self._our_schedulers)
+
+    def group_changed(self, kind: Kind, key: Key) -> Gang:
+        dialect = DIALECT_OF_KIND[kind]
+        gang = self._obtain(GangKey(dialect, *key))
+        groups = (self._cluster.groups[other].get(key) for other in dialect.group_kinds)
+        old, gang.group = gang.group, next((group for group in groups if group and not group.terminating), None)
+        # Successes belong to the group that they were counted on. A gang that runs stays started under a new one.
+        if gang.progress and old and (gang.group is None or gang.group.ref != old.ref):
+            gang.progress.deleted = 0
+        return gang
+
+    def spec_of(self, gang: Gang) -> GangSpec | None:
+        roster = gang.roster
+        return gang_spec(
+            gang.group, roster.declared, released=bool(roster.releasing), default_timeout=self._default_timeout
+        )
+
+    def discard_if_empty(self, gang: Gang) -> bool:
+        empty = not (gang.roster.members or gang.group or gang.writing)
+        if empty and self._by_key.get(gang.key) is gang:
+            del self._by_key[gang.key]
+        return empty
+
+    def _obtain(self, key: GangKey) -> Gang:
+        if key not in self._by_key:
+            self._by_key[key] = Gang(key, next(self._numbers), self._cluster.volumes)
+        return self._by_key[key]

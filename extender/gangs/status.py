@@ -1,0 +1,56 @@
+"""A group's status, worked out afresh from its pods each time. No phase is final, and counts also go down."""
+
+from typing import Any
+
+from extender.cluster import kinds
+from extender.cluster.groups import Group
+from extender.gangs.gang import Gang
+
+# Phases are worked out in scheduler-plugins' words. These kinds have other words for some of them.
+_KUBE_BATCH = {"Scheduling": "Pending", "Finished": "Running", "Failed": "Unknown"}
+_RENAMED = {
+    # Kubeflow creates no pod until the phase has left Pending.
+    kinds.VOLCANO_POD_GROUPS: {
+        "Pending": "Inqueue",
+        "Scheduling": "Inqueue",
+        "Finished": "Completed",
+        "Failed": "Unknown",
+    },
+    kinds.KUBE_BATCH_POD_GROUPS: _KUBE_BATCH,
+    kinds.KUBE_BATCH_DEV_POD_GROUPS: _KUBE_BATCH,
+}
+
+
+def wanted_status(gang: Gang, group: Group, now: float) -> dict[str, Any]:
+    roster, renamed = gang.roster, _RENAMED.get(group.ref.kind, {})
+    succeeded = len(roster.succeeded) + (gang.progress.deleted if gang.progress else 0)
+    phase = _phase(gang, max(1, group.min_member), now)
+    if not roster.members and group.status.get("phase") in ("Finished", "Completed"):
+        phase = "Finished"  # cleaning up its pods does not undo a run
+    status = {
+        "phase": renamed.get(phase, phase),
+        "running": len(roster.running),
+        "succeeded": succeeded,
+        "failed": len(roster.failed),
+    }
+    if not renamed and (owner := next((pod.owner for pod in roster.members.values() if pod.owner), None)):
+        status["occupiedBy"] = f"{group.ref.namespace}/{owner.name}"
+    return status
+
+
+def differs(group: Group, wanted: dict[str, Any]) -> bool:
+    return any((group.status.get(field) or 0) != value for field, value in wanted.items())
+
+
+def _phase(gang: Gang, minimum: int, now: float) -> str:
+    roster = gang.roster
+    done = gang.progress.succeeded if gang.progress else 0
+    if gang.overdue(now):
+        return "Unknown"  # upstream's word for "some run, and the others cannot be scheduled"
+    if not roster.live and max(done, len(roster.succeeded)) >= minimum:
+        return "Finished"
+    if roster.running and len(roster.running) + done >= minimum:
+        return "Running"
+    if roster.live + done >= minimum:
+        return "Scheduling"
+    return "Failed" if roster.failed and roster.live + done + len(roster.failed) >= minimum else "Pending"
