@@ -13,6 +13,7 @@ import click
 COMMANDS = {
     "demo": "Show packing and two competing gangs on a bundled cluster.",
     "serve": "Run the extender, for a live cluster or a snapshot.",
+    "simulate": "Replay a trace under each packing strategy.",
     "scheduler-config": "Print the kube-scheduler configuration that goes with Gangway.",
     "import": "Translate the values or the configuration of scheduler-plugins.",
 }

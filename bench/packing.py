@@ -1,0 +1,97 @@
+"""The packing experiment of `gangway simulate`, behind a real kube-scheduler and beside the stock one.
+
+    python -m bench.packing --nodes NODES.csv --pods PODS.csv
+
+Each run has a control plane of its own. Pods are created in order while the scheduler works, and it takes them
+in that order. None leaves, so a pod that is refused once stays refused, and the final state tells everything.
+"""
+
+from pathlib import Path
+
+import click
+
+from extender.config import Config
+from extender.documents import InputError
+from extender.offline.experiments import fill
+from extender.offline.measures import measure_fill
+from extender.offline.objects import GPU
+from extender.offline.trace import draw, read_nodes, read_pods
+from tests.e2e.harness import MissingPrograms, launch
+
+LOAD = 1.3
+# Gangway learns from pending pods too. A short queue keeps it from seeing more of the future than the simulator.
+MOST_QUEUED = 50
+MOST_ALLOCATED = {
+    "type": "MostAllocated",
+    "resources": [{"name": "cpu", "weight": 1}, {"name": "memory", "weight": 1}, {"name": GPU, "weight": 5}],
+}
+
+
+def start_gangway(cluster):
+    cluster.start()
+
+
+def start_stock(cluster):
+    cluster.start_stock_scheduler("gangway")
+
+
+def start_most_allocated(cluster):
+    config = cluster.scheduler_config()
+    del config["extenders"]
+    fit = {"name": "NodeResourcesFit", "args": {"scoringStrategy": MOST_ALLOCATED}}
+    cluster.start_scheduler(config | {"profiles": [{"schedulerName": "gangway", "pluginConfig": [fit]}]})
+
+
+SETUPS = {"gangway": start_gangway, "stock": start_stock, "most-allocated": start_most_allocated}
+
+
+def is_decided(pod):
+    conditions = pod["status"].get("conditions", ())
+    return "nodeName" in pod["spec"] or any(each.get("reason") == "Unschedulable" for each in conditions)
+
+
+def run(start, nodes, pods):
+    """The outcome, and the version of Kubernetes."""
+    with launch() as cluster:
+        api = cluster.api
+        api.create_all(node.raw(f"node-{number}") for number, node in enumerate(nodes))
+        start(cluster)
+        for number, pod in enumerate(pods):
+            api.create(pod.raw(f"pod-{number}"))
+            if number >= MOST_QUEUED and number % (MOST_QUEUED // 2) == 0:
+                name = f"pod-{number - MOST_QUEUED // 2}"
+                cluster.wait_until(lambda name=name: is_decided(api.get("pods", name)), f"{name} is tried")
+        cluster.wait_until(
+            lambda: all(map(is_decided, api.list("pods", fields="spec.nodeName="))), "every pod is tried"
+        )
+        node_of = {pod: int(node.removeprefix("node-")) for pod, node in cluster.placements().items()}
+        placed = [node_of.get(f"pod-{number}") for number in range(len(pods))]
+        return measure_fill(nodes, pods, placed), cluster.plane.version
+
+
+def report(name, outcome):
+    first, end, whole = (outcome.figures[key] for key in ("firstRefusal", "end", "wholeAtHalf"))
+    click.echo(f"{name:<28}{first:>13.2f}%{end:>11.2f}%{whole:>14.1f}%")
+
+
+@click.command(help=__doc__.partition("\n")[0])
+@click.option("--nodes", "nodes_file", type=Path, required=True, metavar="CSV")
+@click.option("--pods", "pods_file", type=Path, required=True, metavar="CSV")
+@click.option("--seed", type=int, default=1, show_default=True)
+@click.option("--only", type=click.Choice(list(SETUPS)), multiple=True, help="Run just these set-ups.")
+def main(nodes_file, pods_file, seed, only):
+    try:
+        nodes = read_nodes(nodes_file)
+        pods = draw(read_pods(pods_file), LOAD * sum(node.gpus for node in nodes), seed)
+        click.echo(f"{len(nodes):,} nodes, {len(pods):,} pods, seed {seed}")
+        click.echo(f"{'':<28}{'first refusal':>14}{'at the end':>12}{'whole at half':>15}")
+        report("simulator", fill(nodes, pods, Config(), seed=seed))
+        for name in only or SETUPS:
+            outcome, version = run(SETUPS[name], nodes, pods)
+            report(f"{name}, {version}", outcome)
+    except (InputError, MissingPrograms) as error:
+        raise click.ClickException(str(error)) from None
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,116 @@
+"""CSV files as people and spreadsheets save them.
+
+The header is found by its column names, which settles the delimiter and skips any title above it. A value that
+could be read two ways is an error, never a guess.
+"""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from pathlib import Path
+
+from extender.documents import InputError, read_text
+
+_DELIMITERS = ",;\t|"
+_MOST_TITLE_ROWS = 50
+_LARGEST = 10**15
+_NO_VALUE = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
+_PLAIN = re.compile(r"\+?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,2})?")
+_GROUPED = re.compile(r"[1-9]\d{0,2}([,. '_\u00a0\u202f\u2019])\d{3}(\1\d{3})*(?!\1)([.,]\d+)?")
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    source: str
+    line: int
+    cells: dict[str, str]
+    delimiter: str
+
+    def error(self, problem: str) -> InputError:
+        return InputError(f"{self.source}: line {self.line}: {problem}")
+
+    def text(self, column: str) -> str:
+        """Empty if the column or its value is missing."""
+        value = self.cells.get(column, "")
+        return "" if value.lower() in _NO_VALUE else value
+
+    def number(self, column: str, *, whole: bool = True) -> Decimal:
+        """A number that is not negative."""
+        value = self.cells.get(column, "")
+        digits = self._without_grouping(column, value.removeprefix("'"), whole)
+        number = Decimal(digits) if _PLAIN.fullmatch(digits) else None
+        if number is not None and number > _LARGEST:
+            raise self.error(f"{column} is {value:.40}, which is too large")
+        if number is None or (whole and number % 1):
+            kind = "a whole number" if whole else "a number"
+            raise self.error(f"{column} is {value!r:.40}; it must be {kind}, 0 or more, with no unit")
+        return number
+
+    def _without_grouping(self, column: str, value: str, whole: bool) -> str:
+        decimal_comma = self.delimiter != ","
+        grouped = _GROUPED.fullmatch(value)
+        if not grouped:
+            return value.replace(",", ".") if decimal_comma else value
+        separator, more_groups, fraction = grouped.groups()
+        if not more_groups and not fraction:
+            if separator == "." and not whole and not decimal_comma:
+                return value
+            if separator == "." or (separator == "," and decimal_comma):
+                raise self.error(
+                    f"{column} is {value}, which may mean thousands or a fraction; "
+                    "save the file without thousands separators"
+                )
+        return value.replace(separator, "").replace(",", ".")
+
+
+def read_table(path: Path, required: Sequence[str]) -> list[Row]:
+    """The rows under the header that has all the required columns. Column names are folded to snake_case."""
+    text = read_text(path).rstrip("\x1a")
+    delimiter, header_line, columns = _find_header(text, required, str(path))
+    rows = []
+    for line, cells in _records(text, delimiter, str(path), strict=True):
+        if line <= header_line or not any(cells) or cells[0].startswith(("#", "```")) or _names(cells) == columns:
+            continue
+        row = Row(str(path), line, dict(zip(columns, cells, strict=False)), delimiter)
+        if any(cell for position, cell in enumerate(cells) if not any(columns[position:])):
+            raise row.error(f"has more values than the header has columns; quote any that holds {delimiter!r}")
+        rows.append(row)
+    if not rows:
+        raise InputError(f"{path}: has a header but no rows")
+    return rows
+
+
+def _find_header(text: str, required: Sequence[str], source: str) -> tuple[str, int, list[str]]:
+    missing = list(required)
+    for delimiter in _DELIMITERS:
+        for line, cells in _records(text, delimiter, source, strict=False):
+            if line > _MOST_TITLE_ROWS:
+                break
+            columns = _names(cells)
+            absent = [name for name in required if name not in columns]
+            if not absent:
+                if twice := [name for name in columns if name and columns.count(name) > 1]:
+                    raise InputError(f"{source}: line {line}: the column {twice[0]} appears twice")
+                return delimiter, line, columns
+            missing = min(missing, absent, key=len)
+    raise InputError(f"{source}: no column {', '.join(missing)}; the header needs {', '.join(required)}")
+
+
+def _records(text: str, delimiter: str, source: str, *, strict: bool) -> Iterator[tuple[int, list[str]]]:
+    """Each record with the line on which it starts."""
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=strict)
+    line = 1
+    try:
+        for cells in reader:
+            yield line, [cell.strip().strip("\ufeff\u200b") for cell in cells]
+            line = reader.line_num + 1
+    except csv.Error as error:
+        if strict:
+            raise InputError(f"{source}: line {line}: not valid CSV ({error}); check its quotes") from None
+
+
+def _names(cells: Sequence[str]) -> list[str]:
+    return ["_".join(re.findall(r"[^\W_]+", cell.lower())) for cell in cells]
