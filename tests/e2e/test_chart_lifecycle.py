@@ -39,7 +39,7 @@ class Release:
 
     def leader(self):
         ready = [each for each in self.runner.pods.values() if each.ready]
-        leaders = [each for each in ready if orjson.loads(each.fetch(8889, "/api/v1/status")[1])["leader"]]
+        leaders = [each for each in ready if status_of(each)["leader"]]
         return leaders[0] if len(leaders) == 1 else None
 
     def submit(self, name, size):
@@ -58,6 +58,10 @@ class Release:
     def clear_work(self):
         self.api.delete("pods", None)
         self.api.delete("podgroups", None)
+
+
+def status_of(sandbox):
+    return orjson.loads(sandbox.fetch(8889, "/api/v1/status")[1])
 
 
 def bindings(sandbox):
@@ -146,6 +150,9 @@ def a_rollout_cuts_no_commit(cluster, release):
         leave_alone=[leader],
     )
     members, rule = release.stall_a_commit(leader, "rolled")
+    # Or a quick successor could finish the gang, and hide that the old leader gave up.
+    others = set(release.runner.pods.values()) - {leader}
+    barred = [each.proxy.inject(faults.stall, "POST", "/binding$", times=None) for each in others]
 
     def told_to_stop():
         leader.terminate()
@@ -157,6 +164,8 @@ def a_rollout_cuts_no_commit(cluster, release):
     cluster.wait_bound(*members)
     assert leader.processes["gangway"].wait() == 0
     assert bindings(leader) >= set(members)
+    for each in barred:
+        each.lift()
     release.runner.wait_until(lambda: not old & set(release.runner.pods), "every pod is replaced")
     release.clear_work()
 
@@ -189,13 +198,16 @@ def a_missing_permission_fails_readiness(cluster, release):
             rule["verbs"].remove("list")
     cluster.api.patch("clusterroles", "gangway", {"rules": rules})
 
-    def named():
+    def lost_sight():
         leader.proxy.cut_watches("/podgroups$")
-        status, text = leader.fetch(8889, "/readyz")
-        return status == 503 and "forbidden to list podgroups.scheduling.x-k8s.io" in text
+        return not status_of(leader)["synced"] and any(each.status == 403 for each in leader.proxy.requests)
 
     leader.proxy.inject(faults.gone, "WATCH", "/podgroups$", times=None)  # so that it has to list again
-    cluster.wait_until(named, "readiness names the permission")
+    cluster.wait_until(lost_sight, "listing is refused")
+    cluster.wait_until(
+        lambda: "forbidden to list podgroups.scheduling.x-k8s.io" in leader.fetch(8889, "/readyz")[1],
+        "readiness names the permission",
+    )
     assert not leader.passes("gangway", "readinessProbe")
     members = release.submit("blind", 2)
     cluster.wait_refused(members[0])

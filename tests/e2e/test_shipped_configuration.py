@@ -13,8 +13,7 @@ BY_SCORES = {"scoring": {"pickNode": False}}
 
 
 def deployment(name, replicas, **options):
-    template = pod("", 1, labels={"app": name}, **options)
-    del template["metadata"]["name"]
+    template = {"metadata": {"labels": {"app": name}}, "spec": pod(name, 1, **options)["spec"]}
     spec = {"replicas": replicas, "selector": {"matchLabels": {"app": name}}, "template": template}
     return {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name}, "spec": spec}
 

@@ -1,3 +1,4 @@
+import re
 import subprocess
 
 import pytest
@@ -31,7 +32,8 @@ def test_helm_finds_no_fault(helm):
 
 
 def test_nothing_needs_a_live_cluster_to_render():
-    assert not [path.name for path in (CHART / "templates").iterdir() if "lookup" in path.read_text()]
+    for path in (CHART / "templates").iterdir():
+        assert not re.search(r"\{\{[^}]*\blookup\b", path.read_text()), path.name
 
 
 def test_the_derived_files_are_current():
