@@ -42,7 +42,12 @@ def notes(cluster):
 
 
 def wait_for_data(cluster):
-    cluster.wait_until(lambda: notes(cluster) == [], "the policies have all their data")
+    def complete():
+        status = cluster.gangway.get("/api/v1/status")
+        assert status["policyNotes"] == status["warnings"] == []
+        return True
+
+    cluster.wait_until(complete, "the policies have all their data")
 
 
 def nodes_that_pack_prefers_in_order(*names):
