@@ -4,6 +4,8 @@ Objects of kinds that the engine does not watch are passed over, so `kubectl get
 """
 
 import logging
+import re
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -18,6 +20,7 @@ log = logging.getLogger(__name__)
 
 HOW_TO_SAVE = "save one with `kubectl get nodes,pods,podgroups -A -o yaml`"
 
+_VALID_NAME = re.compile(r"[a-z0-9]([-.a-z0-9]*[a-z0-9])?")
 _PRIORITY_CLASS = {"metadata": {"name": str}, "value": int, "globalDefault": bool, "preemptionPolicy": str}
 _BUILT_IN_PRIORITIES = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
 
@@ -43,6 +46,7 @@ def objects_in(documents: list[Any], kinds: Sequence[Kind], source: str) -> list
             elif kind := _kind_of(raw, kinds):
                 raw = with_defaults(kind, _checked(kind, raw))
                 key = (kind, raw["metadata"].get("namespace", ""), raw["metadata"]["name"])
+                _warn_of_odd_names(where, raw)
                 if found.get(key, raw) != raw:
                     log.warning("%s: appears twice; using the later one", where)
                 found[key] = raw
@@ -67,12 +71,12 @@ def _opened(value: Any, source: str, place: str, implied: Raw, depth: int) -> It
     kind = raw.get("kind", "")
     if not isinstance(kind, str) or not isinstance(raw.get("apiVersion", ""), str):
         raise InputError(f"{source}: {place}: kind and apiVersion must be strings")
-    if kind == "List" or ("items" in raw and (not kind or kind.endswith("List"))):
+    if kind == "List" or ("items" in raw and (not kind or _letters(kind).endswith("list"))):
         items = raw.get("items") or []
         if not isinstance(items, list):
             raise InputError(f"{source}: {place}: items must be a list")
         # The API server leaves the kind off the items of a typed list such as PodList.
-        item_kind = kind.removesuffix("List")
+        item_kind = re.sub(r"(?i)list\W*$", "", unicodedata.normalize("NFKC", kind)).strip()
         implied = {"kind": item_kind, "apiVersion": raw.get("apiVersion", "")} if item_kind else {}
         for index, item in enumerate(items):
             if item is not None:
@@ -92,8 +96,14 @@ def _with_type(value: dict[Any, Any], implied: Raw) -> Raw:
     return implied | {key: item for key, item in given.items() if item is not None or key == "items"}
 
 
+def _letters(text: str) -> str:
+    return re.sub(r"\W", "", unicodedata.normalize("NFKC", text)).lower()
+
+
 def _kind_of(raw: Raw, kinds: Sequence[Kind]) -> Kind | None:
-    named = [kind for kind in kinds if kind.name.lower() == raw["kind"].strip().lower()]
+    """Lenient, because a kind that is not recognized is passed over: `pods` must not make a pod vanish."""
+    typed = _letters(raw["kind"])
+    named = [kind for kind in kinds if typed in (kind.name.lower(), f"{kind.name.lower()}s")]
     if not raw.get("apiVersion"):
         return next(iter(named), None)
     group = raw["apiVersion"].strip().rpartition("/")[0]
@@ -109,6 +119,14 @@ def _checked(kind: Kind, raw: Raw) -> Raw:
     if not checked.get("metadata", {}).get("name"):
         raise FieldError("is required", "metadata.name")
     return checked
+
+
+def _warn_of_odd_names(where: str, raw: Raw) -> None:
+    """A stray space or capital would part a pod from its node, group or scheduler without a word."""
+    for section, fields in (("metadata", ("name", "namespace")), ("spec", ("nodeName", "schedulerName"))):
+        for field in fields:
+            if (name := raw.get(section, {}).get(field)) and not _VALID_NAME.fullmatch(name):
+                log.warning("%s: %s.%s %r is not a valid name; using it as typed", where, section, field, name)
 
 
 def _resolve_priorities(pods: list[Raw], classes: list[Raw]) -> None:

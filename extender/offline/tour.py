@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from extender.cluster.kinds import NODES, POD_GROUPS, PODS
-from extender.config import Config
+from extender.config import LONGEST_HOLD_SECONDS, Config
 from extender.engine.report import gang_reports
 from extender.offline.objects import GPU, node, pod, pod_group
 from extender.offline.scheduler import ModelScheduler
@@ -61,7 +61,7 @@ class Tour:
 
         self._finish(_GANGS[1])
         cluster.delete(PODS, "default", "infer-4")
-        cluster.create(POD_GROUPS, pod_group(SPARE_GROUP, 2))
+        cluster.create(POD_GROUPS, pod_group(SPARE_GROUP, 2, scheduleTimeoutSeconds=LONGEST_HOLD_SECONDS))
 
     def _finish(self, gang: str) -> None:
         for number in range(_MEMBERS):

@@ -204,7 +204,8 @@ class Service:
         if self.failure:
             return STOPPING
         call = next(self._call_numbers)
-        answer = self._calls[call] = self._loop.create_future()
+        answer: asyncio.Future[str] = self._loop.create_future()
+        self._calls[call] = answer
         try:
             self.engine.bind(call, namespace, name, uid, node)
             self._after_input()

@@ -3,6 +3,7 @@ import re
 import socket
 import subprocess
 from contextlib import ExitStack
+from pathlib import Path
 
 from rich.console import Console
 
@@ -49,3 +50,14 @@ def test_a_busy_default_port_is_replaced_and_a_chosen_one_is_an_error(capsys):
         assert "is in use" in capsys.readouterr().out
         result = subprocess.run([*GANGWAY, "demo", "--listen", address], capture_output=True, text=True)
     assert (result.returncode, result.stdout) == (2, "") and "the port is in use" in result.stderr
+
+
+def test_the_manual_shows_the_replies_that_the_demo_gives(tmp_path):
+    on_path("curl", "install it with your package manager")
+    page = (Path(__file__).parents[2] / "docs/http-api.md").read_text()
+    examples = re.findall(r"```sh\n(curl .*?)```\n\n```json\n(.*?)```", page, re.DOTALL)
+    assert len(examples) == 5
+    with running(tmp_path, "demo", *ANY_PORTS, until="Ctrl.C") as gangway:
+        for command, shown in examples:
+            command = command.replace("http://127.0.0.1:8888", gangway.urls[0])
+            assert json.loads(subprocess.check_output(command, shell=True, timeout=60)) == json.loads(shown)

@@ -106,3 +106,10 @@ def test_pod_groups_are_told_apart_by_their_api_group(load, caplog):
 def test_a_fault_is_named_with_its_file_object_and_field(load, content, problem):
     with pytest.raises(InputError, match=rf"cluster\.yaml: .*{problem}"):
         load(content)
+
+
+def test_a_mistyped_kind_or_name_loses_nothing_in_silence(load, caplog):
+    items = [node("n1") | {"kind": "node."}, pod("a", nodeName="n1 ") | {"kind": "Pods"}]
+    cluster = load(json.dumps({"kind": "LIST", "items": items}))
+    assert (len(cluster.objects(NODES)), len(cluster.objects(PODS))) == (1, 1)
+    assert "spec.nodeName 'n1 ' is not a valid name" in caplog.text
