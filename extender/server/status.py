@@ -12,6 +12,7 @@ from aiohttp import web
 from extender.engine import report
 from extender.runtime.metrics import VERSION
 from extender.runtime.service import Service
+from extender.server.page import add_page
 
 _METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 _FOR_MACHINES = ("/healthz", "/readyz", "/metrics")
@@ -116,4 +117,5 @@ def status_app(service: Service, on_loopback: bool = True) -> web.Application:
     app.router.add_get("/api/v1/gangs", _Listing(lambda: report.gang_reports(service.engine)).get)
     app.router.add_get("/api/v1/gangs/{namespace}/{name}", routes.gang)
     app.router.add_get("/api/v1/nodes", _Listing(lambda: report.node_reports(service.engine)).get)
+    add_page(app)
     return app
