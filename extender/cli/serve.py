@@ -98,7 +98,8 @@ def command(
     async def main() -> str:
         async with starting as service:
             process.on_stop_signal(service.stop_wanted.set)
-            service.keep_running("garbage collection", process.pace_garbage_collection())
+            pacing = process.pace_garbage_collection(lambda: service.view.synced)
+            service.keep_running("garbage collection", pacing)
             async with serving(service, verbs, status):
                 log.info("Gangway %s: verbs on %s, status on %s", VERSION, verbs.url, status.url)
                 await service.stop_wanted.wait()

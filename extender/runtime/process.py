@@ -61,18 +61,20 @@ def on_stop_signal(stop: Callable[[], None]) -> None:
             loop.add_signal_handler(number, received)
 
 
-async def pace_garbage_collection() -> None:
+async def pace_garbage_collection(is_synced: Callable[[], bool]) -> None:
     """A full collection walks the whole cache and would stall every verb, so Python may not start one.
 
     Reference counts free nearly everything, and young cycles are collected often and in small doses. A full
     collection runs only when memory has grown so much that old cycles may be the cause.
     """
     thresholds = gc.get_threshold()
-    gc.freeze()  # modules and configuration never become garbage
     gc.set_threshold(2000, 2, 1 << 30)
-    baseline = sys.getallocatedblocks()
-    previous = baseline
     try:
+        while not is_synced():
+            await asyncio.sleep(0.1)
+        gc.collect(1)
+        gc.freeze()  # the modules and the first list: not even a full collection walks these
+        baseline = previous = sys.getallocatedblocks()
         while True:
             for _ in range(100):
                 await asyncio.sleep(0.1)

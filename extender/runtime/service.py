@@ -61,7 +61,7 @@ class Service:
         self._term: str | None = None  # in which the engine is active, or is catching up
         self._takeover: asyncio.Task[None] | None = None
         self._needs_catch_up = elected  # a first list is current; a standby's watch may lag
-        self._step_is_due = False
+        self._drained = self._step_is_due = False
         self._timer: asyncio.TimerHandle | None = None
         self._timer_deadline = math.inf
 
@@ -94,11 +94,13 @@ class Service:
 
     async def drain(self) -> None:
         """Release holds, finish commits, and leave no bind call unanswered."""
-        if self._term is not None or not self.stop_wanted.is_set():
-            self.stop_wanted.set()
-            self._stand_down(STOPPING, clean_up=True)
+        if self._drained:
+            return
+        self._drained = True
+        self.stop_wanted.set()
+        self._stand_down(STOPPING, clean_up=True)
         started = time.monotonic()
-        while self._writer.unfinished or self._step_is_due:
+        while self._writer.unfinished:
             limit = FINISH_COMMITS_SECONDS if self._writer.binding else FINISH_OTHER_WRITES_SECONDS
             if time.monotonic() - started > limit:
                 log.warning("stopping with %d writes unfinished", self._writer.unfinished)

@@ -23,13 +23,17 @@ class View:
 
     @property
     def synced(self) -> bool:
-        return all(kind.advisory for kind in (*self._unlisted, *self._troubles))
+        return not any(map(self._stops_scheduling, (*self._unlisted, *self._troubles)))
+
+    def _stops_scheduling(self, kind: Kind) -> bool:
+        """Advisory data is waited for once, until it is listed or found to be out of reach."""
+        return not kind.advisory or not (kind.polled or kind in self._troubles)
 
     def problems(self, advisory: bool = False) -> list[str]:
         return [
             self._troubles.get(kind) or f"waiting for the first list of {kind.resource}"
             for kind in self._engine.kinds
-            if kind.advisory == advisory and (kind in self._troubles or kind in self._unlisted)
+            if (kind in self._troubles or kind in self._unlisted) and self._stops_scheduling(kind) != advisory
         ]
 
     def ages(self) -> dict[str, float]:

@@ -123,7 +123,7 @@ def filter_reply(args: NodeArgs, verdict: Verdict) -> bytes:
 
 def prioritize_reply(names: list[str], scores: list[int]) -> bytes:
     joined = "".join(names)
-    needs_escaping = not joined.isascii() or '"' in joined or "\\" in joined or not joined.isprintable()
+    needs_escaping = len(orjson.dumps(joined)) != len(joined) + len('""')
     if len(names) < 2 or needs_escaping:
         return orjson.dumps([{"Host": name, "Score": score} for name, score in zip(names, scores, strict=True)])
     parts = ['[{"Host":"'] * (2 * len(names) + 1)

@@ -30,7 +30,7 @@ async def test_young_cycles_are_collected_but_python_starts_no_full_collection()
             self.itself = self
 
     thresholds = gc.get_threshold()
-    pacing = asyncio.create_task(pace_garbage_collection())
+    pacing = asyncio.create_task(pace_garbage_collection(lambda: True))
     await asyncio.sleep(0)
     full_collections = gc.get_stats()[2]["collections"]
     kept = [[] for _ in range(500_000)]
