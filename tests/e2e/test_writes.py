@@ -16,9 +16,7 @@ async def send(cluster):
     async with await Client.connect(cluster.plane.write_kubeconfig({"token": cluster.grant({})})) as client:
 
         async def send(write):
-            outcome = await writes.send(client, write)
-            print(type(write).__name__, outcome)
-            return outcome.result
+            return (await writes.send(client, write)).result
 
         yield send
 
