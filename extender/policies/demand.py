@@ -58,13 +58,13 @@ class Demand:
         )
         masks = {each: _admitting(nodes, each) for each in {shape.constraints for shape in shapes}}
         self.admits: Mask = np.array([masks[shape.constraints] for shape in shapes])
-        self._node_class = _fingerprint(np.zeros(nodes.size, np.int64), list(masks.values()))
+        self._node_class = fingerprint(np.zeros(nodes.size, np.int64), list(masks.values()))
 
     def states(self, room: Room, rows: Ints) -> States:
         free = np.array([room.free(resource)[rows] for resource in self.resources])
         # Nodes without a free device are all worth nothing, so they make one state.
         free *= (free[: len(self.devices)] > 0).any(axis=0)
-        prints = _fingerprint(self._node_class[rows], list(free))
+        prints = fingerprint(self._node_class[rows], list(free))
         order = prints.argsort()
         prints = prints[order]
         is_first = np.concatenate(([True], prints[1:] != prints[:-1]))
@@ -95,7 +95,7 @@ def _admitting(nodes: NodeTable, constraints: Constraints) -> Mask:
     return mask
 
 
-def _fingerprint(prints: Ints, columns: Sequence[Ints | Mask]) -> Ints:
+def fingerprint(prints: Ints, columns: Sequence[Ints | Mask]) -> Ints:
     """A 64-bit hash for each node, since sorting one number is far cheaper than sorting rows."""
     for column in columns:
         prints = (prints + column) * _HASH_MULTIPLIER

@@ -71,7 +71,7 @@ class Descent(BestFit, ABC):
         if np.ptp(loss) < _TIE_BREAK:
             return fit
         loss -= _TIE_BREAK * fit
-        scores: Floats = 100 * ((loss.max() - loss) / np.ptp(loss))
+        scores: Floats = 100 * ((loss.max() - loss) / (np.ptp(loss) or 1))
         return scores
 
     def _loss(self, question: Question, prices: _Prices, fit: Floats) -> Floats:

@@ -13,7 +13,7 @@ from extender.cluster.nodes import Floats, Ints
 from extender.cluster.quantity import as_requests
 from extender.cluster.selectors import Toleration
 from extender.policies.base import Question
-from extender.policies.demand import Copies, Demand, States
+from extender.policies.demand import Copies, Demand, States, fingerprint
 from extender.policies.descent import Descent
 from extender.policies.mix import Shape
 
@@ -22,6 +22,7 @@ _SCARCITY_EXPONENT = 4 / 3
 # A node that is short of cpu for a row of one shape can still take one beside leaner pods, so devices keep
 # this part of their worth as long as one pod fits.
 _MIXING_CREDIT = 0.25
+_POLLED_STATES = 256
 # A few open nodes give a choice of fits, but many leave nothing for a gang. So to open one more costs this
 # much, times the share of free devices that already lie on partly used nodes.
 _BREAKING_COST = 3
@@ -41,9 +42,10 @@ class Pack(Descent):
         return _pods_that_fit(demand.copies(free))
 
     def prices(self, demand: Demand, states: States) -> Floats:
-        nodes_in_state = np.bincount(states.of_row)
-        copies = demand.copies(states.free)
-        usable = np.einsum("sn,n->s", _pods_that_fit(copies) * demand.admits[:, states.rows], nodes_in_state)
+        polled, nodes_in_state = _poll(np.bincount(states.of_row))
+        copies = demand.copies(states.free[:, polled])
+        admits = demand.admits[:, states.rows[polled]]
+        usable = np.einsum("sn,n->s", _pods_that_fit(copies) * admits, nodes_in_state)
         if_pooled = np.einsum("sn,n->s", copies.by_devices, nodes_in_state)
         scarcity = np.divide(if_pooled, usable, out=np.zeros(len(usable)), where=usable > 0)
         prices: Floats = demand.importance * scarcity**_SCARCITY_EXPONENT
@@ -72,8 +74,9 @@ class Pack(Descent):
         if not sizes.size:
             return []
         # Nodes of one kind differ a little in what they keep for the system.
-        rough = np.vstack((np.round(4 * np.log2(sizes[:2] + 1)), sizes[2:]))
-        _, firsts, counts = np.unique(rough, axis=1, return_index=True, return_counts=True)
+        rough = np.round(4 * np.log2(sizes[:2] + 1)).astype(np.int64)
+        kinds = fingerprint(np.zeros(sizes.shape[1], np.int64), [*rough, *sizes[2:]])
+        _, firsts, counts = np.unique(kinds, return_index=True, return_counts=True)
         sizes[:2] = sizes[:2] * _WHOLE_NODE_COMPUTE
         held = counts * sizes[2:, firsts].sum(axis=0)
         return [
@@ -84,6 +87,16 @@ class Pack(Descent):
             )
             for kind in np.argsort(-held, kind="stable")[:_MOST_NODE_KINDS]
         ]
+
+
+def _poll(nodes_in_state: Ints) -> tuple[Ints, Ints]:
+    """The common states and a sample of the rest, each with the number of nodes that it stands for."""
+    order = np.argsort(-nodes_in_state, kind="stable")
+    common, rest = order[:_POLLED_STATES], order[_POLLED_STATES:]
+    stride = len(rest) // _POLLED_STATES + 1
+    sample = rest[::stride]
+    stands_for = np.concatenate((nodes_in_state[common], stride * nodes_in_state[sample]))
+    return np.concatenate((common, sample)), stands_for
 
 
 def _pods_that_fit(copies: Copies) -> Floats:

@@ -157,3 +157,12 @@ def test_least_allocated_looks_at_cpu_and_memory_alone():
     yard.see(pod("resident", 7, nodeName="busy-gpus"))
     yard.see(pod("resident", cpu=32, nodeName="busy-cpus"))
     assert yard.best(pod("p", 1)) == "busy-gpus"
+
+
+def test_scarcity_is_still_seen_where_every_node_is_in_a_state_of_its_own():
+    varied = (node(f"n{i}", 8, memory=f"{256 + i}Gi", labels={"model": "B"}) for i in range(1500))
+    yard = Yard(*varied, *(node(f"rare-{i}", 1, labels={"model": "A"}) for i in range(2)))
+    yard.see(pod("old", 1), 90)
+    yard.see(pod("choosy", 1, nodeSelector={"model": "A"}), 10)
+    scores = yard.scores(pod("p", 1))
+    assert scores["rare-0"] < scores["n0"]
