@@ -88,11 +88,14 @@ def test_reasons_tell_a_lack_of_members_from_a_lack_of_nodes(stage):
     assert evidence("a", "TooFewMembers")["moreNodesWouldHelp"] is False
     stage.wait_idle()
 
-    def lacking():
-        return [(each["pods"], each["each"]["nvidia.com/gpu"]) for each in evidence("b", "NeverFits")["lacksRoomFor"]]
-
     assert evidence("b", "NeverFits")["moreNodesWouldHelp"] is True
-    stage.wait_until(lambda: lacking() == [(2, "8")], "b lacks room for two pods of 8")
+
+    def lacking():
+        (entry,) = evidence("b", "NeverFits")["lacksRoomFor"]
+        assert entry["pods"] == 2 and "8 nvidia.com/gpu" in entry["each"], entry
+        return True
+
+    stage.wait_until(lacking, "b lacks room for two pods of 8")
 
 
 def test_a_member_with_a_missing_claim_is_named_to_its_siblings(stage):

@@ -1,0 +1,23 @@
+# Four pods that start together or not at all. One annotation makes the gang; no PodGroup is needed.
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: train
+spec:
+  completionMode: Indexed
+  completions: 4
+  parallelism: 4
+  template:
+    metadata:
+      annotations:
+        gangway.dev/min-member: "4"  # no more than parallelism, or the gang is never complete
+    spec:
+      schedulerName: gangway
+      restartPolicy: Never
+      containers:
+        - name: worker
+          image: busybox:1.37
+          command: [sh, -c, 'echo "rank $JOB_COMPLETION_INDEX"; sleep 60']
+          resources:
+            requests: {cpu: "1", memory: 1Gi}
+            limits: {nvidia.com/gpu: 1}
