@@ -24,6 +24,7 @@ class Ledger:
         self.movable: dict[int, Columns] = {}  # the part of `used` that can leave, by priority
         self.holds: dict[Hold, None] = {}
         self.openings = 0  # rises whenever room may have appeared
+        self.closings = 0  # rises whenever a pod takes room, or a node goes
         self.disturbed: dict[str, None] = {}  # nodes with slots that may no longer fit
         self._node_of: dict[str, str] = {}
         self._residents: dict[str, dict[str, Pod]] = {}
@@ -39,6 +40,7 @@ class Ledger:
 
     def remove_node(self, name: str) -> None:
         self.nodes.remove(name)
+        self.closings += 1
         self.disturb(name)
         self._recycle(name)
 
@@ -62,6 +64,7 @@ class Ledger:
         self._node_of[pod.uid] = node
         self._residents.setdefault(node, {})[pod.uid] = pod
         self._count_pod(pod, node, 1)
+        self.closings += 1
         self.disturb(node)
 
     def unplace(self, uid: str) -> None:

@@ -6,7 +6,6 @@ The watch drives this, not filter: in a full cluster the scheduler never calls u
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from functools import partial
 
 from extender.cluster.holds import HoldKind
 from extender.cluster.pods import Pod
@@ -27,6 +26,8 @@ from extender.planning.victims import Eviction
 from extender.planning.view import GaveUp, NoFit, Plan, View
 
 _GLANCES_PER_STEP = 200
+_SHORT_QUEUE = 3  # planning so few afresh costs less than telling a member an old reason
+_REFRESH_SECONDS = 0.5
 _REFRESH_SECONDS_PER_GANG = 0.02  # bounds the share of time that goes into keeping reasons fresh
 _POLL_SECONDS = 5  # policies' data changes without opening any room
 
@@ -61,11 +62,16 @@ class Admission:
             gang = world.queue.next()
             if gang is None:
                 return
-            if not self._hopeless(gang):
+            if len(world.queue) <= _SHORT_QUEUE or not self._hopeless(gang):
                 self.consider(gang)
                 return
-            when = world.clock() + max(0.2, len(world.queue) * _REFRESH_SECONDS_PER_GANG)
-            world.timers.by(("stale", gang), when, partial(self.stale.setdefault, gang))
+            self.numbers_changed()
+
+    def numbers_changed(self) -> None:
+        """No queued gang fits, but their reasons may no longer be true."""
+        if queue := self._world.queue:
+            when = self._world.clock() + max(_REFRESH_SECONDS, len(queue) * _REFRESH_SECONDS_PER_GANG)
+            self._world.timers.by("stale", when, lambda: self.stale.update(dict.fromkeys(queue.in_order())))
 
     def refresh_one(self) -> None:
         gang = next(iter(self.stale))

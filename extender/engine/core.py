@@ -31,7 +31,7 @@ class Engine:
         self.parts = Parts(world, self._intake.store, max_open_binds)
         self._verbs = Verbs(world, self.parts, self._intake, self._catch_up)
         self._inactive = Reason(Code.NOT_READY, "Gangway has not read the cluster yet, or is not the leader")
-        self._openings = 0
+        self._openings = self._closings = 0
         budgets = () if config.preemption.mode == "off" else (kinds.BUDGETS,)
         of_policies = (kind for policy in world.ranking.policies for kind in policy.kinds)
         self.kinds: tuple[Kind, ...] = tuple(dict.fromkeys((*kinds.CORE_KINDS, *budgets, *of_policies)))
@@ -124,6 +124,9 @@ class Engine:
             return False
         if self._urgent_step():
             return True
+        if world.ledger.closings != self._closings:
+            self._closings = world.ledger.closings
+            parts.admission.numbers_changed()
         if parts.waits.busy:
             parts.waits.step()
         elif world.unpublished:

@@ -17,6 +17,7 @@ class Offer:
     def __init__(self, nodes: NodeTable, names: list[str]) -> None:
         self._nodes = nodes
         self.unknown: list[str] = []
+        self.last_refusal = UNKNOWN_NODE
         self.names, self.rows = names, nodes.rows(names)
         self.mask: Mask = np.zeros(nodes.size + 1, np.bool_)
         self.mask[self.rows] = True
@@ -45,7 +46,7 @@ class Offer:
                 curable = reason.code is Code.INSUFFICIENT_RESOURCE
                 reasons = verdict.failed if curable else verdict.unresolvable
                 reasons.update(dict.fromkeys(self._names_of(rows[hit]), reason.message))
-                rows = rows[~hit]
+                rows, self.last_refusal = rows[~hit], reason
         verdict.passed = self.names if rows is self.rows else self._names_of(rows)
         return verdict, rows
 

@@ -51,4 +51,4 @@ class Parts:
             self.waits,
             self.waker,
         )
-        self.publisher = Publisher(world)
+        self.publisher = Publisher(world, self.waker)

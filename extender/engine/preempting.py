@@ -15,7 +15,7 @@ from extender.engine.seating import Seating, Wish
 from extender.engine.victim_rules import victim_rules
 from extender.engine.world import World
 from extender.gangs.gang import Gang
-from extender.gangs.lifecycle import State, Trigger
+from extender.gangs.lifecycle import Trigger
 from extender.gangs.progress import read_record, read_time
 from extender.gangs.reservation import Reservation
 from extender.planning.shapes import follows
@@ -63,7 +63,7 @@ class Preempter:
 
         def immune(pod: Pod) -> bool:
             theirs = world.gangs.of(pod.uid)
-            busy = theirs is gang or (theirs is not None and theirs.state is State.COMMITTING)
+            busy = theirs is gang or (theirs is not None and bool(theirs.writing))
             # A native gang's minimum is not known to us, so no eviction from it is known to be harmless.
             return busy or pod.native_gang or not pod.node or pod.uid in doomed or (cooling and pod.uid not in earlier)
 
@@ -139,6 +139,10 @@ class Preempter:
             | ({"evictionRefused": current.objection} if current.objection else {}),
             "Wait for their grace periods to end.",
         )
+
+    def is_ending(self, gang: Gang) -> bool:
+        """Whether all of the gang's bound members are about to be evicted."""
+        return bool(self._rounds and gang.roster.bound) and gang.roster.bound.keys() <= self._doomed().keys()
 
     def room_opened(self) -> None:
         self._prune()

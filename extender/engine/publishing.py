@@ -13,6 +13,7 @@ from extender.cluster.kinds import Ref
 from extender.cluster.pods import format_time
 from extender.cluster.reasons import Code, Reason
 from extender.engine.effects import Annotate, Outcome, RecordEvent, Write, WriteStatus
+from extender.engine.waking import Waker
 from extender.engine.world import World
 from extender.gangs.gang import Gang
 from extender.gangs.progress import read_record
@@ -41,6 +42,7 @@ class _Published:
     status: _Channel = field(default_factory=_Channel)
     reason: _Channel = field(default_factory=_Channel)
     event: _Channel = field(default_factory=_Channel)
+    retelling: _Channel = field(default_factory=_Channel)
     ours: bool = False
     member_with_record: str = ""
     member_with_reason: str = ""
@@ -48,8 +50,8 @@ class _Published:
 
 
 class Publisher:
-    def __init__(self, world: World) -> None:
-        self._world = world
+    def __init__(self, world: World, waker: Waker) -> None:
+        self._world, self._waker = world, waker
         self._published: WeakKeyDictionary[Gang, _Published] = WeakKeyDictionary()
 
     def reset(self) -> None:
@@ -57,6 +59,7 @@ class Publisher:
 
     def publish(self, gang: Gang) -> None:
         published = self._published.setdefault(gang, _Published())
+        self._retell(gang, published.retelling)
         if not self._is_ours(gang, published):
             return
         self._record_start(gang, published)
@@ -66,6 +69,24 @@ class Publisher:
             status = wanted_status(gang, group, self._world.clock())
             write = WriteStatus(group.ref, status) if differs(group, status) else None
             self._send(gang, published.status, write, status, settle=_SETTLE_SECONDS / 2)
+
+    def _retell(self, gang: Gang, channel: _Channel) -> None:
+        """Wake the members that show an old reason, so that they are refused with the current one."""
+        reason, now = gang.reason, self._world.clock()
+        if reason is None or gang.reservation or gang.started:
+            return
+        outdated = [pod for pod in gang.roster.waiting.values() if self._waker.shows_another(pod, reason)]
+        if not outdated:
+            channel.wanted_since = None
+            return
+        # Each costs the scheduler a cycle. A reason that keeps changing is passed on ever more rarely.
+        if now > channel.sent_at + _LONGEST_EVENT_PAUSE_SECONDS:
+            channel.repeats = 0
+        least = max(len(self._world.queue), len(outdated), 10) / 20
+        if self._is_due(gang, channel, _SETTLE_SECONDS, least * 2 ** min(channel.repeats, 7)):
+            channel.sent_at, channel.repeats = now, channel.repeats + 1
+            for pod in outdated:
+                self._waker.wake(pod)
 
     def _is_ours(self, gang: Gang, published: _Published) -> bool:
         """A group without pods may be any scheduler's, unless it has our marks or waits for us to let pods in."""

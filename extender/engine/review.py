@@ -40,7 +40,7 @@ class Reviewer:
     def review(self, gang: Gang) -> None:
         world = self.world
         world.unreviewed.pop(gang, None)
-        if gang.state is State.COMMITTING and gang.writing:
+        if gang.writing and not gang.started:  # a commit runs to its end, whatever happens meanwhile
             return
         gang.spec = world.gangs.spec_of(gang)
         if gang.roster.members and not gang.roster.ours:

@@ -28,10 +28,14 @@ class Steering:
         seat = reservation.seats.get(pod.uid) or self._take_over(gang, reservation, pod, offer)
         if seat is None:
             return Reason(Code.STARTING, f"{gang} is starting with its minimum; further members follow")
-        if seat.node not in offer or not binding:
+        if objection := self._objection(pod, seat):
+            self._remember_refusal(gang, seat)
+            self._seating.unseat(gang, seat, Reason(Code.DISPLACED, f"{gang} lost node {seat.node}: {objection.text}"))
+            return objection
+        if seat.node not in offer:
             self._seating.hang_up(gang, pod.uid)
-        if seat.node not in offer and not self._swap(reservation, seat, offer):
-            self._find_another(gang, pod, seat, offer, trial=binding or offer.names == [pod.nominated])
+            if not self._swap(reservation, seat, offer):
+                self._find_another(gang, pod, seat, offer, trial=binding or offer.names == [pod.nominated])
         seat = gang.reservation.seats.get(pod.uid) if gang.reservation else None
         if seat is None:
             return gang.reason or SCHEDULER_REFUSED
@@ -64,6 +68,14 @@ class Steering:
                 self._waker.wake(pod, node)
             if reservation.hold.kind is HoldKind.RESERVED:
                 self._waker.ungate(pod)
+
+    def _objection(self, pod: Pod, seat: Seat) -> Reason | None:
+        """The plan asks the policies about each shape alone. This asks again, with the siblings' seats counted."""
+        world = self._world
+        if not world.ranking.policies or (row := world.nodes.index.get(seat.node)) is None:
+            return None
+        with world.ledger.lifted([seat]):
+            return next((why for refused, why in world.ranking.refusals(pod, in_gang=True) if refused[row]), None)
 
     def _remind(self, gang: Gang, reservation: Reservation) -> None:
         """A failed scheduling cycle wipes a nomination out, and a wake can cross a refusal."""

@@ -49,12 +49,11 @@ class Verbs:
         if isinstance(outcome, str):
             return narrowed(offer.verdict()[0], outcome, _SEAT_ELSEWHERE)
         if isinstance(outcome, Reason):
-            parts.waker.note_refusal(pod, outcome.code)
+            parts.waker.note_refusal(pod, outcome)
             return offer.refuse_all(outcome)
         verdict = parts.lone.filter(pod, offer)
         if not verdict.passed:
-            first = next(iter((verdict.failed or verdict.unresolvable).values()))
-            parts.waker.note_refusal(pod, Code(first.partition(":")[0]))
+            parts.waker.note_refusal(pod, offer.last_refusal)
             parts.waits.add(known, offer)
         return verdict
 
@@ -149,6 +148,9 @@ class Verbs:
         waiting = gang.reason or Reason(Code.QUEUED, f"{gang} is waiting for its turn to be planned")
         if gang.spec is None:
             return waiting
+        if gang.started and self._parts.preempter.is_ending(gang):
+            self._world.review_by(gang, self._world.clock() + 1)
+            return Reason(Code.DISPLACED, f"{gang} is being evicted whole, so no member joins it alone")
         if gang.started and not (reservation and pod.uid in reservation.seats):
             return waiting if any(pod.uid == member.uid for member in wanting_seats(gang)[0]) else None
         if pod.uid in gang.roster.gated:

@@ -8,7 +8,7 @@ from itertools import count
 
 from extender.cluster import annotations
 from extender.cluster.pods import Pod
-from extender.cluster.reasons import Code
+from extender.cluster.reasons import Reason
 from extender.engine.effects import Count, Outcome, Result, Ungate, Wake
 from extender.engine.world import World
 
@@ -22,13 +22,18 @@ class Waker:
         self._world = world
         self.refused_at: dict[str, float] = {}  # pods that we refused and have not woken since
         self.nominated: dict[str, str] = {}
+        self._told: dict[str, str] = {}  # what each of those was told
         self._ungating: set[str] = set()
         self._inherited: set[str] = set()
         self._serial = count()
 
-    def note_refusal(self, pod: Pod, code: Code) -> None:
-        self.refused_at[pod.uid] = self._world.clock()
-        self._world.emit(Count("pod_refused", code))
+    def note_refusal(self, pod: Pod, reason: Reason) -> None:
+        self.refused_at[pod.uid], self._told[pod.uid] = self._world.clock(), reason.text
+        self._world.emit(Count("pod_refused", reason.code))
+
+    def shows_another(self, pod: Pod, reason: Reason) -> bool:
+        """A pod shows our last refusal until it is tried again."""
+        return pod.uid in self.refused_at and self._told[pod.uid] != reason.text
 
     def note_offer(self, pod: Pod) -> None:
         self.refused_at.pop(pod.uid, None)
@@ -40,7 +45,8 @@ class Waker:
     def wake(self, pod: Pod, node: str = "") -> None:
         """With a node, also nominate it. Without one, any nomination of ours is withdrawn."""
         world = self._world
-        clear = not node and (self.nominated.pop(pod.uid, None) is not None or pod.nominated_by_us)
+        asked_for = self.nominated.pop(pod.uid, None) is not None
+        clear = pod.nominated_by_us or (asked_for and not pod.nominated)  # never the scheduler's own
         refused_at = self.refused_at.pop(pod.uid, float("-inf"))
         if node:
             self.nominated[pod.uid] = node
@@ -80,6 +86,7 @@ class Waker:
 
     def forget(self, uid: str) -> None:
         self.refused_at.pop(uid, None)
+        self._told.pop(uid, None)
         self.nominated.pop(uid, None)
         self._ungating.discard(uid)
         self._inherited.discard(uid)
@@ -87,7 +94,7 @@ class Waker:
         self._world.timers.cancel(("ungate", uid))
 
     def reset(self) -> None:
-        for table in (self.refused_at, self.nominated, self._ungating, self._inherited):
+        for table in (self.refused_at, self._told, self.nominated, self._ungating, self._inherited):
             table.clear()
 
     def _send(self, pod: Pod, *, clear: bool) -> None:

@@ -250,3 +250,26 @@ def test_a_gang_starts_whole_and_compact_under_node_sampling():
     assert sorted(model.per_node("a").values()) == [4, 8, 8]
     assert len(model.bound("b")) == 200
     assert model.counts["Wake"] == 20
+
+
+def test_members_that_were_refused_earlier_come_to_show_the_current_reason():
+    model = Model(n1=2)
+    model.gang("a", [1], minimum=3)
+    model.advance(10)
+    model.add(pod("a2", 1, group="a"), pod("a3", 1, group="a"))
+    model.advance(10)
+    assert {model.failure(name).partition(":")[0] for name in ("a1", "a2", "a3")} == {"NeverFits"}
+
+
+@pytest.mark.parametrize("queued", [1, 10])
+def test_reasons_follow_the_room_as_it_grows_and_shrinks(queued):
+    model = Model(n1=4)
+    model.run("busy", 3, "n1")
+    for number in range(queued):
+        model.gang(f"g{number}-", [1] * 4)
+    model.add(node("n2", 2))
+    model.advance(5)
+    assert "3 of 4 members fit" in model.failure("g0-1")
+    model.add(pod("lone", 2))
+    model.advance(5)
+    assert "1 of 4 members fit" in model.failure("g0-1")

@@ -1,0 +1,110 @@
+"""Members land close together."""
+
+from collections import Counter
+
+import pytest
+
+from extender.offline.objects import node, pod
+from tests.model import Model, pod_term
+
+ZONE = "topology.kubernetes.io/zone"
+REQUIRED = {"gangway.dev/required-topology": "rack"}
+PREFERRED = {"gangway.dev/preferred-topology": "rack"}
+
+
+def racks(**sizes):
+    """Racks of 4-GPU nodes. A rack's first letter is its zone."""
+    model = Model({"topology": {"levels": ["rack", ZONE]}})
+    model.add(
+        *(
+            node(f"{rack}-{n}", 4, labels={"rack": rack, ZONE: rack[0]})
+            for rack, size in sizes.items()
+            for n in range(size)
+        )
+    )
+    return model
+
+
+def per_rack(model, prefix="a"):
+    model.advance(2)
+    return dict(Counter(name.partition("-")[0] for name in model.bound(prefix).values()))
+
+
+@pytest.mark.parametrize(
+    "marks",
+    [
+        {"group": {"annotations": REQUIRED}},
+        {"group": {"annotations": PREFERRED}},
+        {"annotations": {"kueue.x-k8s.io/podset-required-topology": "rack"}},
+        {"annotations": {"kueue.x-k8s.io/podset-preferred-topology": "rack"}},
+        {"labels": {"app": "a"}, "affinity": {"podAffinity": pod_term("rack", app="a")}},
+    ],
+)
+def test_the_tightest_domain_that_fits_is_taken(marks):
+    model = racks(x1=2, x2=5, y1=3)
+    model.gang("a", [4] * 3, **marks)
+    assert per_rack(model) == {"y1": 3}
+
+
+def test_a_gang_that_fits_no_domain_waits_and_names_the_largest():
+    model = racks(x1=2, x2=4)
+    model.run("busy", 1, "x2-0")
+    model.gang("a", [4] * 4, group={"annotations": REQUIRED})
+    reason = model.reason("a")
+    assert (per_rack(model), reason["code"], reason["evidence"]["largestDomainFits"]) == ({}, "NoDomainFits", 3)
+    assert reason["text"].endswith("the largest is x2")
+
+
+def test_a_preference_takes_few_racks_in_one_zone():
+    model = racks(x1=3, y1=1, y2=3, y3=1, y4=2, z1=3)
+    model.gang("a", [4] * 5, group={"annotations": PREFERRED})
+    assert per_rack(model) == {"y2": 3, "y4": 2}
+
+
+def test_a_preference_never_keeps_a_gang_waiting():
+    model = racks(x1=1, y1=1)
+    model.add(node("bare-0", 4))
+    model.gang("a", [4] * 3, group={"annotations": PREFERRED})
+    assert per_rack(model) == {"x1": 1, "y1": 1, "bare": 1}
+
+
+def test_an_annotation_on_pods_binds_only_those_and_the_launcher_keeps_off_devices():
+    model = racks(x1=1, x2=2)
+    model.add(node("cpu-0"), pod("a-launcher", group="a"))
+    model.gang("a", [4, 4], minimum=3, annotations=REQUIRED)
+    assert per_rack(model) == {"x2": 2, "cpu": 1}
+
+
+def test_what_kueue_has_assigned_is_left_alone():
+    model = racks(x1=1, x2=1)
+    asked = {"kueue.x-k8s.io/podset-required-topology": "rack"}
+    model.add(pod("a2", 4, group="a", annotations=asked, nodeSelector={"kubernetes.io/hostname": "x2-0"}))
+    model.gang("a", [4], minimum=2, annotations=asked, nodeSelector={"kubernetes.io/hostname": "x1-0"})
+    assert per_rack(model) == {"x1": 1, "x2": 1}
+
+
+def test_later_members_stay_in_the_required_domain():
+    model = racks(x1=3, x2=8)
+    model.gang("a", [4, 4], group={"annotations": REQUIRED})
+    model.add(pod("a3", 4, group="a"), pod("a4", 4, group="a"))
+    assert per_rack(model) == {"x1": 3}
+
+
+def test_mixed_members_share_as_few_nodes_as_possible():
+    model = Model(n1=6, n2=2, n3=8)
+    model.gang("a", [3, 3, 1, 1])
+    assert model.per_node() == {"n3": 4}
+
+
+def test_a_preferred_node_affinity_counts_in_the_plan():
+    model = racks(x1=2, x2=2)
+    term = {"weight": 1, "preference": {"matchExpressions": [{"key": "rack", "operator": "In", "values": ["x2"]}]}}
+    model.gang("a", [4, 4], affinity={"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [term]}})
+    assert per_rack(model) == {"x2": 2}
+
+
+def test_topology_holds_on_a_thousand_nodes_with_sampling():
+    model = racks(**{f"x{number}": 10 for number in range(100)})
+    model.gang("a", [2] * 20, group={"annotations": REQUIRED})
+    model.gang("b", [4] * 25, group={"annotations": PREFERRED})
+    assert (list(per_rack(model).values()), sorted(per_rack(model, "b").values())) == ([20], [5, 10, 10])
