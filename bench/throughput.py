@@ -1,0 +1,153 @@
+"""Throughput behind a real kube-scheduler, beside a null extender and the scheduler alone.
+
+    python -m bench.throughput [--measure NAME]... [--nodes N]...
+
+The set-ups take turns on one control plane, in another order each round, and a ratio is one of medians.
+Everything shares this machine's cores, so whatever Gangway costs the API server counts against it too.
+"""
+
+import functools
+import statistics
+from collections import defaultdict
+from typing import NamedTuple
+
+import click
+
+from bench import population, trials
+from bench.report import Report, json_option, percentiles
+from tests.e2e.harness import MissingPrograms, launch
+
+MEASURES = ("lone", "gangs", "writes", "backlog")
+ALONE, NULL, GANGWAY, LOOSE = "the scheduler alone", "the null extender", "Gangway", "Gangway, compact off"
+SETUPS = {
+    ALONE: trials.scheduler_alone,
+    GANGWAY: trials.behind_gangway,
+    NULL: trials.behind_null_extender,
+    LOOSE: functools.partial(trials.behind_gangway, config={"gangs": {"compact": False}}),
+}
+MEMBERS = {1: "sharing nodes", population.GPUS: "a node each"}  # by the GPUs of one
+A_FEW_WRITES = 5
+WARM_UP_PODS = 40
+
+
+class Workload(NamedTuple):
+    gpus: int
+    gang_size: int = 0
+
+    def __str__(self):
+        return f"gangs of {self.gang_size}, {MEMBERS[self.gpus]}" if self.gang_size else f"lone {self.gpus}-GPU pods"
+
+    def objects(self, pods):
+        if not self.gang_size:
+            return [], [population.device_pod(f"lone-{number}", self.gpus) for number in range(pods)]
+        numbers = range(pods // self.gang_size)
+        gangs = [population.gang(f"gang-{number}", self.gang_size, self.gpus) for number in numbers]
+        return [group for group, _ in gangs], [pod for _, members in gangs for pod in members]
+
+
+def comparisons(measures, gang_sizes):
+    """A set-up and its workload, the same for its yardstick, and the least ratio that is the goal."""
+    lone = Workload(1)
+    if "lone" in measures:
+        yield (GANGWAY, lone), (NULL, lone), 1.0
+        yield (GANGWAY, lone), (ALONE, lone), 0.8
+    for setup in (GANGWAY, LOOSE) if "gangs" in measures else ():
+        for size in gang_sizes:
+            for gpus in MEMBERS:
+                yield (setup, Workload(gpus, size)), (ALONE, Workload(gpus)), 0.7
+
+
+def run_rounds(report, cluster, wanted, pods, rounds, live):
+    results = defaultdict(list)
+    setups = [setup for setup in SETUPS if any(setup == name for name, _ in wanted)]
+    for turn in range(rounds):
+        for setup in setups[turn % len(setups) :] + setups[: turn % len(setups)]:
+            with SETUPS[setup](cluster) as programs:
+                trials.place(cluster, programs, *Workload(1).objects(min(pods, WARM_UP_PODS)))
+                trials.clear(cluster)
+                for workload in (workload for name, workload in wanted if name == setup):
+                    trial = trials.place(cluster, programs, *workload.objects(pods), live=live)
+                    results[setup, workload].append(trial)
+                    cpu = ", ".join(f"{name} {seconds * 1000:.2f}" for name, seconds in trial.cpu.items())
+                    report.note(f"{setup}, {workload}: {trial.rate:.0f} pods/s; CPU ms a pod: {cpu}")
+                    trials.clear(cluster)
+    return results
+
+
+def measure_rates(report, cluster, nodes, compared, **options):
+    wanted = list(dict.fromkeys(run for ours, theirs, _ in compared for run in (ours, theirs)))
+    results = run_rounds(report, cluster, wanted, **options)
+    for ours, theirs, goal in compared:
+        rates = [[trial.rate for trial in results[run]] for run in (ours, theirs)]
+        detail = " against ".join(f"{statistics.median(each):.0f} ({min(each):.0f}-{max(each):.0f})" for each in rates)
+        title = f"{nodes:,} nodes, {ours[1]}{ours[0].removeprefix(GANGWAY)}"
+        ratio = statistics.median(rates[0]) / statistics.median(rates[1])
+        report.add(title, ratio, theirs[0], ("at least", goal), f"{detail} pods/s")
+
+
+def measure_writes(report, cluster, size):
+    for setup in (GANGWAY, LOOSE):
+        with SETUPS[setup](cluster):
+            for gpus, kind in MEMBERS.items():
+                counts = trials.burst_writes(cluster, size, gpus)
+                detail = ", ".join(f"{count} {what}" for what, count in counts.items() if count)
+                title = f"API writes, burst of {size}, {kind}{setup.removeprefix(GANGWAY)}"
+                goal = ("at most", round(1 + A_FEW_WRITES / size, 3))
+                report.add(title, round(sum(counts.values()) / size, 3), "one a member", goal, detail)
+
+
+def measure_backlog(report, cluster, members, samples):
+    with trials.behind_gangway(cluster):
+        trials.ordinary_waits(cluster, 5)  # to warm up
+        free = trials.ordinary_waits(cluster, samples // 2)
+        with trials.gated_backlog(cluster, members):
+            behind = trials.ordinary_waits(cluster, samples)
+        free += trials.ordinary_waits(cluster, samples // 2)
+    title, ratio = f"a pod's wait behind {members:,} gated members", statistics.median(behind) / statistics.median(free)
+    report.add(title, ratio, "its wait with none", ("at most", 2), f"{percentiles(behind)} against {percentiles(free)}")
+
+
+def _sized(*flags, default, within, text):
+    many = isinstance(default, tuple)
+    return click.option(
+        *flags, type=click.IntRange(*within), default=default, multiple=many, show_default=True, help=text
+    )
+
+
+@click.command(help=__doc__.partition("\n")[0])
+@click.option("--measure", "measures", type=click.Choice(MEASURES), multiple=True, help="Default: all.")
+@_sized("--nodes", "sizes", default=(1000, 5000), within=(8, 10_000), text="Writes and backlog use the smallest.")
+@_sized("--pods", default=512, within=(1, 10_000), text="In each trial.")
+@_sized("--gang-size", "gang_sizes", default=(8, 128), within=(2, 5000), text="The burst is of the largest.")
+@_sized("--rounds", default=3, within=(1, 20), text="Trials of each workload in each set-up.")
+@_sized("--backlog", default=2000, within=(8, 20_000), text="Gated members in the queue.")
+@_sized("--samples", default=100, within=(2, 10_000), text="Ordinary pods that are timed behind them.")
+@click.option("--live", is_flag=True, help="Create the pods while the scheduler works, and time that too.")
+@json_option
+def main(measures, sizes, gang_sizes, backlog, samples, json_file, **options):
+    measures, sizes = measures or MEASURES, sorted(set(sizes))
+    if "gangs" in measures and not max(gang_sizes) <= options["pods"] <= sizes[0]:
+        raise click.UsageError("--pods must be at least --gang-size, and at most --nodes: some members fill a node")
+    if "writes" in measures and max(gang_sizes) > sizes[0]:
+        raise click.UsageError("--gang-size must be at most --nodes: some members fill a node")
+    report, compared = Report(json_file), list(comparisons(measures, gang_sizes))
+    try:
+        with launch() as cluster:
+            for present, nodes in zip([0, *sizes], sizes if compared else sizes[:1], strict=False):
+                report.note(f"Kubernetes {cluster.plane.version}, {nodes:,} nodes")
+                cluster.api.create_all(map(population.bare_node, range(present, nodes)))
+                if compared:
+                    measure_rates(report, cluster, nodes, compared, **options)
+                if "writes" in measures and not present:
+                    measure_writes(report, cluster, max(gang_sizes))
+                if "backlog" in measures and not present:
+                    measure_backlog(report, cluster, backlog, samples)
+    except (MissingPrograms, RuntimeError, TimeoutError) as error:
+        raise click.ClickException(str(error)) from None
+    finally:
+        if report.rows:
+            report.show()
+
+
+if __name__ == "__main__":
+    main()

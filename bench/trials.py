@@ -1,0 +1,170 @@
+"""Single timed runs behind a real scheduler, on a control plane of the end-to-end harness."""
+
+import contextlib
+import http.client
+import time
+from dataclasses import dataclass
+from urllib.parse import urlencode
+
+from bench import population
+from bench.programs import cpu_seconds, null_extender
+from extender.cluster.annotations import GATE
+from extender.offline import objects
+
+PATIENCE_SECONDS = 120
+WRITES = ("bind", "wake", "ungate", "annotate", "write_status", "record_event", "evict")
+
+
+@contextlib.contextmanager
+def scheduler_alone(cluster):
+    """Default plugins, with the shipped configuration's rate limit. Yields the programs by name."""
+    with _stopping(cluster):
+        yield {"scheduler": cluster.start_stock_scheduler("gangway")}
+
+
+@contextlib.contextmanager
+def behind_null_extender(cluster):
+    """The same, with filter and prioritize calls. The scheduler still binds by itself."""
+    with null_extender(cluster.plane.folder) as null, _stopping(cluster):
+        verbs = {"filterVerb": "filter", "prioritizeVerb": "prioritize"}
+        extender = {"urlPrefix": null.url, **verbs, "weight": 1, "nodeCacheCapable": True}
+        config = cluster.scheduler_config() | {"profiles": [{"schedulerName": "gangway"}], "extenders": [extender]}
+        yield {"scheduler": cluster.start_scheduler(config), "extender": null}
+
+
+@contextlib.contextmanager
+def behind_gangway(cluster, config=None):
+    with _stopping(cluster):
+        gangway = cluster.start(config)
+        yield {"scheduler": cluster.scheduler, "extender": gangway}
+
+
+@contextlib.contextmanager
+def _stopping(cluster):
+    """Only one set-up runs at a time, so none pays for another's watches."""
+    try:
+        yield
+    finally:
+        cluster.close()
+
+
+@contextlib.contextmanager
+def watching_binds(cluster):
+    """Yields a function that returns once so many more pods are bound.
+
+    The watch is in protobuf, which the API server encodes for the scheduler anyway.
+    """
+    plane = cluster.plane
+    present = plane.api.request("GET", "/api/v1/pods?limit=1")["metadata"]["resourceVersion"]
+    query = urlencode({"watch": "true", "resourceVersion": present, "fieldSelector": "spec.nodeName!="})
+    headers = {"Authorization": f"Bearer {plane.admin_token}", "Accept": "application/vnd.kubernetes.protobuf"}
+    tls = plane.certificates.client_context()
+    connection = http.client.HTTPSConnection("127.0.0.1", plane.port, context=tls, timeout=PATIENCE_SECONDS)
+    with contextlib.closing(connection):
+        connection.request("GET", f"/api/v1/pods?{query}", headers=headers)
+        stream = connection.getresponse()
+
+        def wait_for(count):
+            while count:
+                try:
+                    event = stream.read(int.from_bytes(stream.read(4)))
+                except TimeoutError:
+                    event = None
+                if not event:
+                    raise RuntimeError(f"{count} pods were not bound:\n{cluster.describe()}")
+                count -= event.startswith(b"\n\x05ADDED")
+
+        yield wait_for
+
+
+@dataclass(frozen=True)
+class Trial:
+    rate: float  # pods a second
+    cpu: dict[str, float]  # seconds a pod, by program
+
+
+def place(cluster, programs, groups, pods, *, live=False):
+    """The scheduler and its extender are suspended while the pods are created, so that all their work is timed
+    and none of the creating. With `live` they run, and the time includes the creating."""
+    cluster.api.create_all(groups)
+    charged = programs | {"API server": cluster.plane.api_server, "etcd": cluster.plane.etcd}
+    with watching_binds(cluster) as wait_for:
+        if not live:
+            for program in programs.values():
+                program.pause()
+            cluster.api.create_all(pods)
+        before = {name: cpu_seconds(program) for name, program in charged.items()}
+        started = time.perf_counter()
+        for program in reversed(programs.values()):
+            program.resume()
+        if live:
+            cluster.api.create_all(pods)
+        wait_for(len(pods))
+        seconds = time.perf_counter() - started
+    cpu = {name: (cpu_seconds(program) - before[name]) / len(pods) for name, program in charged.items()}
+    return Trial(len(pods) / seconds, cpu)
+
+
+def clear(cluster):
+    for resource in ("pods", "podgroups"):
+        cluster.api.delete(resource, None)
+    rest(cluster)
+
+
+def rest(cluster):
+    """Wait until the programs have done what is left over, such as writing events."""
+    programs = [cluster.plane.api_server, *(program for program in cluster.processes if program.running)]
+    for _ in range(300):
+        before = sum(map(cpu_seconds, programs))
+        time.sleep(0.1)
+        if sum(map(cpu_seconds, programs)) - before < 0.025:
+            return
+
+
+def burst_writes(cluster, size, gpus):
+    """Gangway's writes by kind, and its refusals, each of which costs the scheduler a write of its own."""
+
+    def counts():
+        writes = {write: cluster.gangway.metric("gangway_api_writes_total", write=write) for write in WRITES}
+        return writes | {"refused": cluster.gangway.metric("gangway_pods_refused_total")}
+
+    before = counts()
+    group, pods = population.gang(f"burst-{gpus}", size, gpus)
+    place(cluster, {}, [group], pods, live=True)
+    time.sleep(2)  # a gang's status is written after a delay
+    after = counts()
+    clear(cluster)
+    return {kind: int(after[kind] - before[kind]) for kind in after}
+
+
+def ordinary_waits(cluster, samples):
+    """From the request that creates a pod until it is bound. Each then leaves, which stirs the scheduler's queue."""
+    seconds = []
+    with watching_binds(cluster) as wait_for:
+        for number in range(samples):
+            started = time.perf_counter()
+            cluster.api.create(population.device_pod(f"ordinary-{number}", 1))
+            wait_for(1)
+            seconds.append(time.perf_counter() - started)
+            cluster.api.delete("pods", f"ordinary-{number}")
+            time.sleep(0.02)
+    return seconds
+
+
+@contextlib.contextmanager
+def gated_backlog(cluster, members, size=8):
+    """Gangs that wait for a pool of nodes which is full."""
+    pool = {"example.com/pool": "full"}
+    nodes = [f"full-{number}" for number in range(size)]
+    api, gangs = cluster.api, max(1, members // size)
+    api.create_all(population.device_pod(node, population.GPUS, nodeName=node) for node in nodes)
+    api.create_all(objects.node(node, population.GPUS, memory="768Gi", labels=pool) for node in nodes)
+    spec = {"nodeSelector": pool, "schedulingGates": [{"name": GATE}]}
+    backlog = [population.gang(f"backlog-{number}", size, population.GPUS, **spec) for number in range(gangs)]
+    api.create_all(raw for group, pods in backlog for raw in (group, *pods))
+    cluster.wait_until(lambda: cluster.gangway.metric("gangway_gangs", state="Queued") == gangs, "all are queued")
+    rest(cluster)
+    yield
+    for node in nodes:
+        api.delete("nodes", node)
+    clear(cluster)
