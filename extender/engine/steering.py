@@ -28,7 +28,7 @@ class Steering:
         seat = reservation.seats.get(pod.uid) or self._take_over(gang, reservation, pod, offer)
         if seat is None:
             return Reason(Code.STARTING, f"{gang} is starting with its minimum; further members follow")
-        if objection := self._objection(pod, seat):
+        if objection := self._objection(reservation, pod, seat):
             self._remember_refusal(gang, seat)
             self._seating.unseat(gang, seat, Reason(Code.DISPLACED, f"{gang} lost node {seat.node}: {objection.text}"))
             return objection
@@ -69,12 +69,15 @@ class Steering:
             if reservation.hold.kind is HoldKind.RESERVED:
                 self._waker.ungate(pod)
 
-    def _objection(self, pod: Pod, seat: Seat) -> Reason | None:
-        """The plan asks the policies about each shape alone. This asks again, with the siblings' seats counted."""
+    def _objection(self, reservation: Reservation, pod: Pod, seat: Seat) -> Reason | None:
+        """The plan asks the policies about each shape alone. This asks again, counting the siblings that came first."""
         world = self._world
         if not world.ranking.policies or (row := world.nodes.index.get(seat.node)) is None:
             return None
-        with world.ledger.lifted([seat]):
+        later = [
+            other for other in reservation.sharing_node(seat) if not other.member or other.member in reservation.open
+        ]
+        with world.ledger.lifted([seat, *later]):
             return next((why for refused, why in world.ranking.refusals(pod, in_gang=True) if refused[row]), None)
 
     def _remind(self, gang: Gang, reservation: Reservation) -> None:

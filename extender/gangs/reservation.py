@@ -88,5 +88,6 @@ class Reservation:
     def unassigned(self) -> list[Seat]:
         return [*self.vacant, *self.pieces]
 
-    def sharing_node(self, seat: Seat) -> Iterator[Slot]:
-        return (slot for slot in self._ledger.slots_on(seat.node) if slot.hold is self.hold and slot is not seat)
+    def sharing_node(self, seat: Seat) -> Iterator[Seat]:
+        others = (slot for slot in self._ledger.slots_on(seat.node) if slot is not seat)
+        return (slot for slot in others if slot.hold is self.hold and isinstance(slot, Seat))

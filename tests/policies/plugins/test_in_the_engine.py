@@ -85,3 +85,13 @@ def test_a_burst_fills_the_zones_and_overbooks_none(seed, pick_node):
     assert {name: placed.count(name) for name in zones} == {
         name: sum(available // 2 for available in each) for name, each in zones.items()
     }
+
+
+def test_members_of_different_sizes_do_not_overfill_a_nodes_zones():
+    members = pod_group("g", 2), pod("a", 3, group="g"), pod("b", 2, group="g")
+    model = Model({"nodeResourceTopologyMatch": {}}, node("n", 5), numa_report("n", *gpus(4, 1)), *members)
+    model.advance(30)
+    assert model.nodes_of("a", "b") == [None, None]
+    model.add(node("m", 2), numa_report("m", *gpus(2)))
+    model.advance(60)
+    assert model.nodes_of("a", "b") == ["n", "m"]
