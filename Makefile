@@ -9,8 +9,9 @@ ARGS ?=
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "%-10s %s\n", $$1, $$2}' Makefile
 
+# In a terminal the demo goes on serving, for curl; in a script it ends.
 demo: .venv/.runtime ## Show packing and two competing gangs, with no cluster
-	$(BIN)/gangway demo
+	@if [ -t 0 ] && [ -t 1 ]; then $(BIN)/gangway demo; else $(BIN)/gangway demo --exit; fi
 
 test: test-unit test-e2e ## Run every test
 

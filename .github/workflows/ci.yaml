@@ -49,4 +49,4 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: docker build --tag localhost/gangway .
-      - run: docker run --rm --read-only --cap-drop=ALL --network=none localhost/gangway demo
+      - run: docker run --rm --read-only --cap-drop=ALL --network=none localhost/gangway demo --exit

@@ -25,9 +25,9 @@ def run(*command, cwd, **variables):
 
 
 def check_the_demo(*command, cwd, **variables):
-    output = run(*command, "demo", cwd=cwd, **variables)
-    assert "curl" in output
-    assert "gang" in output
+    output = run(*command, "demo", "--exit", cwd=cwd, **variables)
+    assert "[####]" in output, "no node was packed"
+    assert "train-b" in output
 
 
 @pytest.fixture(scope="module")

@@ -81,7 +81,7 @@ spec:
             - {name: status, containerPort: 8889}
           # The scheduler does not start, and so cannot take the Lease, until Gangway has synced.
           startupProbe:
-            httpGet: {path: /readyz, port: 8889}
+            httpGet: {path: "/readyz?exclude=permissions", port: 8889}
             periodSeconds: 2
             timeoutSeconds: 2
             failureThreshold: 300
@@ -121,9 +121,9 @@ spec:
             periodSeconds: 5
             timeoutSeconds: 5
           # This asks Gangway, on purpose. If restarting Gangway has not helped within a minute, the scheduler
-          # is stopped too, which hands the Lease to a standby.
+          # is stopped too, which hands the Lease to a standby. A missing right to write is no reason: all lack it.
           livenessProbe:
-            httpGet: {path: /readyz, port: 8889}
+            httpGet: {path: "/readyz?exclude=permissions", port: 8889}
             periodSeconds: 10
             timeoutSeconds: 5
             failureThreshold: 6
