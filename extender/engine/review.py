@@ -145,7 +145,7 @@ class Reviewer:
     def _repair(self, gang: Gang, reservation: Reservation) -> bool:
         if reservation.hold.kind is HoldKind.PREEMPTING:
             return False  # planned again from the queue, where the victims that are leaving count as gone
-        return self.seating.replan(gang, open_too=False) or self.seating.replan(gang, open_too=True)
+        return self.seating.replan(gang, []) or self.seating.replan(gang, list(reservation.open.values()))
 
     def _advance(self, gang: Gang, reservation: Reservation) -> None:
         if reservation.hold.kind is HoldKind.PREEMPTING:

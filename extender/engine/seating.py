@@ -115,11 +115,10 @@ class Seating:
         world.review(gang)
         return reservation
 
-    def replan(self, gang: Gang, *, open_too: bool, offered: Mapping[Shape, Mask] | None = None) -> bool:
-        """Seat as many members as the gang lacks, leaving alone those that the scheduler has a node for."""
+    def replan(self, gang: Gang, moving: Sequence[Seat], offered: Mapping[Shape, Mask] | None = None) -> bool:
+        """Seat as many members as the gang lacks. Of those that have a seat, only these may get another."""
         reservation = gang.reservation
         assert reservation
-        moving = list(reservation.open.values()) if open_too else []
         members = [gang.roster.members[seat.member] for seat in moving] + gang.unseated()
         staying = len(reservation.seats) - len(moving)
         needed = max(len(moving) if gang.started else gang.shortfall - staying, 0)

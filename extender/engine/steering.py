@@ -165,10 +165,13 @@ class Steering:
         if reservation.hold.kind is HoldKind.ARRIVING:
             repaired = seating.move(gang, seat, offer.mask)
         else:
+            # As few seats as possible move, since each one that does may need a new nomination.
+            all_open, offered = list(reservation.open.values()), {seat.shape: offer.mask}
             repaired = (
-                seating.replan(gang, open_too=True, offered={seat.shape: offer.mask})
+                seating.replan(gang, [other for other in all_open if other.node == seat.node], offered)
+                or seating.replan(gang, all_open, offered)
                 or seating.move(gang, seat, offer.mask)
-                or (offer.sampled and seating.replan(gang, open_too=True))
+                or (offer.sampled and seating.replan(gang, all_open))
             )
         if not repaired:
             text = f"{gang}: the scheduler refused the nodes that have room for member {pod.name}"

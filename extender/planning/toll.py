@@ -3,9 +3,11 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from extender.cluster.budgets import Budget
 from extender.cluster.pods import Pod
+from extender.cluster.quantity import Requests
 from extender.cluster.selectors import matches
 from extender.cluster.state import Key
 
@@ -14,6 +16,19 @@ from extender.cluster.state import Key
 class VictimGang:
     members: Sequence[Pod]  # live and bound
     spare: int  # how many of them it can lose
+
+
+class Likeness(NamedTuple):
+    """Pods that agree in this are equally good victims, so a node's pods are weighed by kind."""
+
+    requests: Requests
+    priority: int
+    gang: VictimGang | None
+    budget: Key | None
+
+
+Candidates = Mapping[Likeness, Sequence[Pod]]
+"""One node's possible victims, the youngest of each kind first."""
 
 
 class Rules:
@@ -28,89 +43,114 @@ class Rules:
     ) -> None:
         self.priority = priority
         self.gang_of = gang_of
-        self.allowances: dict[Hashable, int] = {key: budget.allowed for key, budget in budgets.items()}
+        self.allowances = {key: budget.allowed for key, budget in budgets.items()}
         self._immune = immune
         self._budgets: dict[str, list[tuple[Key, Budget]]] = {}
         for key, budget in budgets.items():
             self._budgets.setdefault(key[0], []).append((key, budget))
-        self._covering: dict[str, list[Key]] = {}
+        self._whole: dict[VictimGang, bool] = {}
 
-    def evictable(self, pod: Pod) -> bool:
-        if pod.priority >= self.priority or pod.tied_to_node or pod.terminating or self._immune(pod):
-            return False
-        # The Eviction API refuses a pod that several budgets cover.
-        budgets = self.budgets_of(pod)
-        return len(budgets) <= 1 and all(self.allowances[key] > 0 for key in budgets)
+    def candidates(self, residents: Iterable[Pod]) -> Candidates:
+        kinds: dict[Likeness, list[Pod]] = {}
+        for pod in sorted(filter(self._evictable, residents), key=lambda pod: -pod.created):
+            budget = next(iter(self.budgets_of(pod)), None)
+            kinds.setdefault(Likeness(pod.requests, pod.priority, self.gang_of(pod), budget), []).append(pod)
+        return kinds
+
+    def may_end(self, gang: VictimGang) -> bool:
+        if gang not in self._whole:
+            self._whole[gang] = all(map(self._evictable, gang.members))
+        return self._whole[gang]
 
     def budgets_of(self, pod: Pod) -> list[Key]:
-        if pod.uid not in self._covering:
-            budgets = self._budgets.get(pod.namespace, ())
-            self._covering[pod.uid] = [key for key, budget in budgets if matches(budget.selector, pod.labels)]
-        return self._covering[pod.uid]
+        return [key for key, budget in self._budgets.get(pod.namespace, ()) if matches(budget.selector, pod.labels)]
+
+    def _evictable(self, pod: Pod) -> bool:
+        if pod.priority >= self.priority or pod.tied_to_node or pod.terminating or self._immune(pod):
+            return False
+        return len(self.budgets_of(pod)) <= 1  # the Eviction API refuses a pod that several budgets cover
 
 
 class Toll:
     def __init__(self, rules: Rules, *, whole_gangs: bool) -> None:
-        self.units: list[Sequence[Pod]] = []  # each goes, or is spared, as one
-        self.uids: set[str] = set()
+        self.victims: dict[str, Pod] = {}
         self._rules = rules
         self._whole_gangs = whole_gangs
-        self._drawn: Counter[Hashable] = Counter()
-
-    def unit_of(self, pod: Pod) -> Sequence[Pod] | None:
-        """Who would have to go for this pod to go; None if it cannot."""
-        rules, unit = self._rules, [pod]
-        gang = rules.gang_of(pod)
-        if gang and self._drawn[gang] >= gang.spare:
-            unit = [member for member in gang.members if member.uid not in self.uids]
-            if not self._whole_gangs or not all(map(rules.evictable, unit)):
-                return None
-        wanted = Counter(key for member in unit for key in rules.budgets_of(member))
-        allowed = all(self._drawn[key] + count <= rules.allowances[key] for key, count in wanted.items())
-        return unit if allowed else None
-
-    def clear(self, candidates: Iterable[Pod], shortage: Mapping[str, int]) -> bool:
-        """Add few and cheap victims from one node's candidates until the shortage there is made up."""
-        candidates = list(candidates)
-        while short := _left_of(shortage, (pod for pod in candidates if pod.uid in self.uids)):
-            offers = []
-            for pod in candidates:
-                relief = sum(min(amount / short[name], 1) for name, amount in pod.requests if name in short)
-                if relief and pod.uid not in self.uids and (unit := self.unit_of(pod)):
-                    excess = sum(amount / short[name] for name, amount in pod.requests if name in short)
-                    order = (self._is_whole(pod), len(unit) / relief, pod.priority, excess, -pod.created)
-                    offers.append((order, unit))
-            if not offers:
-                return False
-            self._add(min(offers, key=lambda offer: offer[0])[1])
-        return True
+        self._drawn: dict[Hashable, int] = {}  # from budgets, and from gangs' spares
+        self._ended: set[VictimGang] = set()
 
     @property
-    def cost(self) -> float:
-        """The number of victims, and a little more for each gang that ends."""
-        ended = sum(isinstance(key, VictimGang) and count > key.spare for key, count in self._drawn.items())
-        return len(self.uids) + ended
+    def cost(self) -> int:
+        """The number of victims, and one more for each gang that ends."""
+        return len(self.victims) + len(self._ended)
 
-    def _is_whole(self, pod: Pod) -> bool:
-        gang = self._rules.gang_of(pod)
-        return gang is not None and self._drawn[gang] >= gang.spare
+    def units(self) -> list[list[Pod]]:
+        """The victims, in groups that go or are spared as one."""
+        units: dict[Hashable, list[Pod]] = {}
+        for uid, pod in self.victims.items():
+            gang = self._rules.gang_of(pod)
+            units.setdefault(gang if gang in self._ended else uid, []).append(pod)
+        return list(units.values())
 
-    def _add(self, unit: Sequence[Pod]) -> None:
-        gang = self._rules.gang_of(unit[0])
-        if gang and self._is_whole(unit[0]):
-            self.units = [other for other in self.units if self._rules.gang_of(other[0]) is not gang]
-            self.units.append(gang.members)
-        else:
-            self.units.append(unit)
-        for pod in unit:
-            self.uids.add(pod.uid)
-            self._drawn.update([*self._rules.budgets_of(pod), *([gang] if gang else [])])
+    def price(self, kind: Likeness) -> int | None:
+        """How many pods have to go for one more of this kind to go. None if it cannot."""
+        rules, drawn = self._rules, self._drawn
+        if (gang := self._would_end(kind)) is None:
+            return 1 if kind.budget is None or drawn.get(kind.budget, 0) < rules.allowances[kind.budget] else None
+        if not self._whole_gangs or not rules.may_end(gang):
+            return None
+        if rules.allowances:
+            wanted = Counter(key for pod in self._rest_of(gang) for key in rules.budgets_of(pod))
+            if any(drawn.get(key, 0) + count > rules.allowances[key] for key, count in wanted.items()):
+                return None
+        return len(gang.members) - drawn.get(gang, 0)
+
+    def clear(self, candidates: Candidates, shortage: Mapping[str, int]) -> bool:
+        """Add few and cheap victims from one node's candidates until the shortage there is made up."""
+        left = {kind: [pod for pod in pods if pod.uid not in self.victims] for kind, pods in candidates.items()}
+        short = {resource: amount for resource, amount in shortage.items() if amount > 0}
+        for kind, pods in candidates.items():
+            short = _relieved(short, kind.requests, len(pods) - len(left[kind]))
+        while short:
+            offers = [(offer, kind) for kind, pods in left.items() if pods and (offer := self._offer(kind, short))]
+            if not offers:
+                return False
+            chosen = min(offers, key=lambda offer: offer[0])[1]
+            if gang := self._would_end(chosen):
+                self._ended.add(gang)
+                self._add(self._rest_of(gang), gang)
+                for kind in (kind for kind in left if kind.gang is gang):
+                    short, left[kind] = _relieved(short, kind.requests, len(left[kind])), []
+            else:
+                self._add([left[chosen].pop(0)], chosen.gang)
+                short = _relieved(short, chosen.requests, 1)
+        return True
+
+    def _offer(self, kind: Likeness, short: Mapping[str, int]) -> tuple[float, ...] | None:
+        """Lower is better: no gang ends, few go for the relief they bring, low priority, little to spare."""
+        shares = [amount / short[resource] for resource, amount in kind.requests if resource in short]
+        if not shares or (price := self.price(kind)) is None:
+            return None
+        relief = sum([min(share, 1) for share in shares])
+        return (self._would_end(kind) is not None, price / relief, kind.priority, sum(shares))
+
+    def _would_end(self, kind: Likeness) -> VictimGang | None:
+        return kind.gang if kind.gang and self._drawn.get(kind.gang, 0) >= kind.gang.spare else None
+
+    def _rest_of(self, gang: VictimGang) -> list[Pod]:
+        return [member for member in gang.members if member.uid not in self.victims]
+
+    def _add(self, pods: Sequence[Pod], gang: VictimGang | None) -> None:
+        if gang:
+            self._drawn[gang] = self._drawn.get(gang, 0) + len(pods)
+        for pod in pods:
+            self.victims[pod.uid] = pod
+            for key in self._rules.budgets_of(pod):
+                self._drawn[key] = self._drawn.get(key, 0) + 1
 
 
-def _left_of(shortage: Mapping[str, int], leaving: Iterable[Pod]) -> dict[str, int]:
-    left = dict(shortage)
-    for pod in leaving:
-        for resource, amount in pod.requests:
-            if resource in left:
-                left[resource] -= amount
-    return {resource: amount for resource, amount in left.items() if amount > 0}
+def _relieved(short: dict[str, int], requests: Requests, times: int) -> dict[str, int]:
+    if not times:
+        return short
+    freed = dict(requests)
+    return {name: left for name, amount in short.items() if (left := amount - freed.get(name, 0) * times) > 0}

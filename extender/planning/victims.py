@@ -18,13 +18,14 @@ from extender.planning.claims import distance
 from extender.planning.planner import STEPS, plan
 from extender.planning.problem import Problem
 from extender.planning.shapes import Demand
-from extender.planning.toll import Rules, Toll
+from extender.planning.toll import Candidates, Rules, Toll
 from extender.planning.view import Clearing, Plan, View
 
 _FEWEST_CANDIDATE_NODES = 128
 _MOST_RETRIES = 8
 _MOST_PRIORITY_RUNGS = 4
-_Candidates = Mapping[int, Sequence[Pod]]
+_MOST_REPRIEVES = 16
+_Candidates = Mapping[int, Candidates]
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,15 +55,15 @@ def choose_victims(
         return Eviction(patient, ())
 
     nodes = _candidate_nodes(Problem(demand, cleared), present, at_best, attempt)
+    ledger = view.ledger
     candidates = {
-        row: [pod for pod in view.ledger.residents(view.ledger.nodes.names[row]).values() if rules.evictable(pod)]
+        row: rules.candidates(ledger.residents(ledger.nodes.names[row]).values())
         for row in np.flatnonzero(nodes).tolist()
     }
-    priorities = sorted({pod.priority for pods in candidates.values() for pod in pods})
+    priorities = sorted({kind.priority for kinds in candidates.values() for kind in kinds})
     for whole_gangs in (False, True):
         for highest in [*priorities[:-1][: _MOST_PRIORITY_RUNGS - 1], *priorities[-1:]]:
-            rung = {row: [pod for pod in pods if pod.priority <= highest] for row, pods in candidates.items()}
-            if eviction := _Rung(demand, view, rules, whole_gangs).climb(rung):
+            if eviction := _Rung(demand, view, rules, whole_gangs, highest).climb(candidates):
                 return eviction
     return Protected()
 
@@ -79,25 +80,30 @@ def _candidate_nodes(problem: Problem, present: Room, at_best: Plan, attempt: in
 
 
 class _Rung:
-    def __init__(self, demand: Demand, view: View, rules: Rules, whole_gangs: bool) -> None:
-        self._demand, self._view, self._rules, self._whole_gangs = demand, view, rules, whole_gangs
+    def __init__(self, demand: Demand, view: View, rules: Rules, whole_gangs: bool, highest: int) -> None:
+        self._demand, self._view, self._rules = demand, view, rules
+        self._whole_gangs, self._highest = whole_gangs, highest
 
     def climb(self, candidates: _Candidates) -> Eviction | None:
         toll = self._toll()
         for _ in range(_MOST_RETRIES):
             # Allowances are shared between nodes. When one runs out, plan again without the pods that it keeps.
-            candidates = {
-                row: [pod for pod in pods if pod.uid in toll.uids or toll.unit_of(pod)]
-                for row, pods in candidates.items()
-            }
+            candidates = {row: self._within_reach(kinds, toll) for row, kinds in candidates.items()}
             found = self._plan(candidates)
             if found is None:
                 return None
             toll = self._toll()
             shortages = self._shortages(found)
-            if all(toll.clear(candidates.get(row, ()), shortage) for row, shortage in shortages.items()):
-                return self._spare_the_unneeded(found, toll.units)
+            if all(toll.clear(candidates.get(row, {}), shortage) for row, shortage in shortages.items()):
+                return self._spare_the_unneeded(found, toll.units())
         return None
+
+    def _within_reach(self, kinds: Candidates, toll: Toll) -> Candidates:
+        return {
+            kind: pods if toll.price(kind) else [pod for pod in pods if pod.uid in toll.victims]
+            for kind, pods in kinds.items()
+            if kind.priority <= self._highest
+        }
 
     def _toll(self) -> Toll:
         return Toll(self._rules, whole_gangs=self._whole_gangs)
@@ -108,11 +114,13 @@ class _Rung:
             for row, count in zip(rows.tolist(), counts.tolist(), strict=True):
                 toll = self._toll()
                 shortage = {name: amount * count - int(room.free(name)[row]) for name, amount in requests}
-                costs.append(toll.cost if toll.clear(candidates.get(row, ()), shortage) else np.inf)
+                costs.append(toll.cost if toll.clear(candidates.get(row, {}), shortage) else np.inf)
             return np.array(costs, np.float64)
 
         view = self._view
-        freed = _columns(view, (pod for pods in candidates.values() for pod in pods))
+        freed = Columns(view.ledger.nodes)
+        for row, kinds in candidates.items():
+            freed.add(row, tuple(total((kind.requests, len(pods)) for kind, pods in kinds.items()).items()))
         found = plan(self._demand, replace(view, room=view.room.plus(freed), clearing=Clearing(view.room, cost)))
         return found if isinstance(found, Plan) else None
 
@@ -127,16 +135,18 @@ class _Rung:
             for row, requests in on_row.items()
         }
 
-    def _spare_the_unneeded(self, found: Plan, units: list[Sequence[Pod]]) -> Eviction:
+    def _spare_the_unneeded(self, found: Plan, units: list[list[Pod]]) -> Eviction:
+        """A victim can free more than it was chosen for, a whole gang above all, so a plan may do with fewer."""
         view = self._view
-        units = sorted(units, key=len, reverse=True)
-        # A gang that ends frees other nodes too, so another plan may do without some victims.
-        for unit in units[: 2 * _MOST_RETRIES] if len(units) > 1 else ():
-            rest = [other for other in units if other is not unit]
-            room = view.room.plus(_columns(view, (pod for other in rest for pod in other)))
-            if isinstance(lesser := plan(self._demand, replace(view, room=room), STEPS // 30), Plan):
-                found, units = lesser, rest
-        return Eviction(found, [pod for unit in units for pod in unit])
+        victims = {pod.uid: pod for unit in units for pod in unit}
+        room = view.room.plus(_columns(view, victims.values()))
+        for unit in sorted(units, key=len, reverse=True)[:_MOST_REPRIEVES] if len(units) > 1 else ():
+            without = room.minus(_columns(view, unit))
+            if isinstance(lesser := plan(self._demand, replace(view, room=without), STEPS // 30), Plan):
+                found, room = lesser, without
+                for pod in unit:
+                    del victims[pod.uid]
+        return Eviction(found, list(victims.values()))
 
 
 def _columns(view: View, pods: Iterable[Pod]) -> Columns:
