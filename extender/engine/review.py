@@ -70,6 +70,7 @@ class Reviewer:
     def _set_aside(self, gang: Gang) -> None:
         self.seating.give_up_all(gang, Reason(Code.TOO_FEW_MEMBERS, f"{gang} has no member left for this scheduler"))
         gang.reset()
+        self.world.timers.cancel(("review", gang))
 
     def _rank(self, gang: Gang) -> None:
         # A reserved gang keeps its place: finding it anew for each member's bind would be quadratic.

@@ -190,13 +190,17 @@ class Storm:
         for _ in range(3):
             self.add_node()
 
-    def run(self, steps=60):
-        actions = {
+    def actions(self):
+        """Each with its weight."""
+        return {
             self.add_gang: 6, self.add_member: 3, self.add_lone_pod: 3, self.end_pod: 6, self.end_gang: 2,
             self.finish_deletions: 2, self.resize_group: 1, self.recreate_group: 1, self.add_node: 1,
             self.change_node: 2, self.intrude: 3, self.toggle_watch: 2, self.toggle_writes: 2, self.toggle_failures: 2,
             self.kill_extender: 2, self.model.restart_scheduler: 1, self.model.relist: 1, self.pass_time: 4,
         }  # fmt: skip
+
+    def run(self, steps=60):
+        actions = self.actions()
         for action in self.random.choices(list(actions), list(actions.values()), k=steps):
             action()
             # Stopping after a few steps lets the next fault strike in the middle of a hold or a commit.

@@ -6,6 +6,7 @@ from extender.engine import committing
 from extender.engine.overbooking import Overbooking
 from extender.engine.waking import Waker
 from tests.engine.storm import Broken, Storm
+from tests.engine.wild_storm import WildStorm
 
 SEEDS = [*range(60), 440]
 
@@ -13,6 +14,13 @@ SEEDS = [*range(60), 440]
 @pytest.mark.parametrize("seed", SEEDS)
 def test_the_invariants_survive_a_storm(seed):
     Storm(seed).run()
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_nothing_breaks_or_leaks_under_all_constraints_and_sampling(monkeypatch, seed):
+    for module in ("cluster.nodes", "engine.offer", "offline.scheduler") if seed % 2 else ():
+        monkeypatch.setattr(f"extender.{module}.SMALLEST_SAMPLE", 2)
+    WildStorm(seed).run()
 
 
 @pytest.mark.parametrize(
