@@ -123,6 +123,7 @@ class NodeTable:
         self._rows: dict[str, int] = {}  # also nodes that are gone or unseen, but have pods
         self._vacant: list[int] = []
         self._derived: dict[Hashable, Any] = {}
+        self._last_offer: tuple[list[str], Ints] | None = None
 
     def __iter__(self) -> Iterator[Node]:
         return (node for node in self.records if node)
@@ -143,8 +144,15 @@ class NodeTable:
         return row
 
     def rows(self, names: Iterable[str]) -> Ints:
-        """The row of each name, or -1 where there is no such node."""
-        return np.fromiter(map(self.index.get, names, repeat(-1)), np.int64)
+        """The row of each name, or -1 where there is no such node. The array may be shared: do not alter it."""
+        # Prioritize is sent the list that filter passed, and to compare names costs a sixth of looking them up.
+        is_offer = isinstance(names, list) and len(names) >= SMALLEST_SAMPLE
+        if is_offer and self._last_offer and self._last_offer[0] == names:
+            return self._last_offer[1]
+        rows = np.fromiter(map(self.index.get, names, repeat(-1)), np.int64)
+        if is_offer:
+            self._last_offer = (list(names), rows)
+        return rows
 
     def put(self, node: Node) -> bool:
         """Whether anything changed. Most updates are heartbeats, and change nothing."""
@@ -261,3 +269,4 @@ class NodeTable:
     def _changed(self) -> None:
         self.version += 1
         self._derived.clear()
+        self._last_offer = None

@@ -7,6 +7,7 @@ fault is reported by its field. What is not declared is dropped, which also keep
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache
 from typing import Any
 
 from extender.cluster import kinds
@@ -116,16 +117,20 @@ def _conform_object(value: Any, shape: dict[str, Any] | MapOf) -> dict[str, Any]
         if isinstance(shape, MapOf):
             item_shape = shape.value
         elif (item_shape := shape.get(key)) is None:
-            folded = key.lower()
-            key = next((name for name in shape if name.lower() == folded), "")
+            key = _by_lower_case(tuple(shape)).get(key.lower(), "")
             item_shape = shape.get(key)
         if item is None or item_shape is None:
             continue
         try:
-            fields[key] = _conform(item, item_shape)
+            fields[key] = item if item_shape is str and type(item) is str else _conform(item, item_shape)
         except FieldError as error:
             raise error.under(f".{key}") from None
     return fields
+
+
+@cache
+def _by_lower_case(keys: tuple[str, ...]) -> dict[str, str]:
+    return {key.lower(): key for key in reversed(keys)}
 
 
 def object_shape(**fields: Any) -> dict[str, Any]:

@@ -79,3 +79,13 @@ def test_selectors(requirement, selected):
 )
 def test_tolerations(toleration, tolerates):
     assert toleration.tolerates(Taint("k", "5", "NoSchedule")) is tolerates
+
+
+def test_the_rows_of_a_repeated_offer_follow_the_nodes_and_the_list():
+    ledger, names = Ledger(), [f"n{number}" for number in range(150)]
+    for name in names:
+        ledger.put_node(parse_node(node(name)))
+    nodes = ledger.nodes
+    for change in (lambda: None, lambda: None, names.reverse, lambda: ledger.remove_node("n7")):
+        change()
+        assert nodes.rows(names).tolist() == [nodes.index.get(name, -1) for name in names]
