@@ -71,7 +71,7 @@ class Demand:
         of_row = np.empty(len(rows), np.int64)
         of_row[order] = is_first.cumsum() - 1
         firsts = order[is_first]
-        return States(rows[firsts], free[:, firsts], of_row)
+        return States(rows[firsts], free.take(firsts, axis=1), of_row)
 
     def amounts(self, requests: Requests) -> Ints:
         """Requests as a column, to take from `States.free`."""

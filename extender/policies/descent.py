@@ -21,6 +21,7 @@ from extender.policies.mix import Mix, Shape
 LEAST_HISTORY = 32
 MOST_SHAPES = 48
 MOST_STATES = 96
+_SHORTLIST = 4 * MOST_STATES  # nodes
 _MOST_PODS_PER_PRICING = 64
 # The whole range of best fit's scores counts for a thousandth of a typical pod's room.
 _TIE_BREAK = 1e-5
@@ -75,8 +76,20 @@ class Descent(BestFit, ABC):
         return scores
 
     def _loss(self, question: Question, prices: _Prices, fit: Floats) -> Floats:
+        if len(fit) > 4 * _SHORTLIST:
+            # Where nodes are varied, the states that will be judged are all among those that fit best.
+            best = np.flatnonzero(fit >= np.partition(fit, -_SHORTLIST)[-_SHORTLIST])
+            states = prices.demand.states(question.room, question.rows[best])
+            if len(states.rows) >= MOST_STATES or len(best) == len(fit):
+                shortlisted = self._judge(question, prices, fit[best], states)
+                loss = np.full(len(fit), shortlisted.max())
+                loss[best] = shortlisted
+                return loss
+        return self._judge(question, prices, fit, prices.demand.states(question.room, question.rows))
+
+    def _judge(self, question: Question, prices: _Prices, fit: Floats, states: States) -> Floats:
         demand = prices.demand
-        rows, free, of_row = demand.states(question.room, question.rows)
+        rows, free, of_row = states
         judged = np.arange(len(rows))
         if len(rows) > MOST_STATES:
             fit_of_state = np.empty(len(rows))

@@ -166,3 +166,14 @@ def test_scarcity_is_still_seen_where_every_node_is_in_a_state_of_its_own():
     yard.see(pod("choosy", 1, nodeSelector={"model": "A"}), 10)
     scores = yard.scores(pod("p", 1))
     assert scores["rare-0"] < scores["n0"]
+
+
+@learners
+@pytest.mark.parametrize("kinds_of_node", [3, 1600])
+def test_the_shortlist_of_a_large_offer_changes_no_score(strategy, kinds_of_node, monkeypatch):
+    nodes = (node(f"n{i}", 2 + i % kinds_of_node % 7, memory=f"{64 + i % kinds_of_node}Gi") for i in range(1600))
+    yard = yard_with(100, *nodes, strategy=strategy)
+    yard.see(pod("large", 4, memory="900Gi"), 20)
+    shortlisted = yard.scores(pod("p", 2))
+    monkeypatch.setattr("extender.policies.descent._SHORTLIST", 1600)
+    assert shortlisted == pytest.approx(yard.scores(pod("p", 2)), abs=1e-3)
