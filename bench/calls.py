@@ -40,6 +40,7 @@ class Series:
     url: str
     bodies: list[bytes]
     seconds: list[float] = field(default_factory=list)
+    filter_seconds: list[float] = field(default_factory=list)
     passed: int = 0  # nodes, in the last reply
 
     @property
@@ -57,6 +58,7 @@ class Series:
                 body = self.bodies[len(self.seconds) % len(self.bodies)]
                 started = time.perf_counter()
                 filtered = _call(connection, f"{url.path}/filter", body)
+                self.filter_seconds.append(time.perf_counter() - started)
                 _call(connection, f"{url.path}/prioritize", body)
                 self.seconds.append(time.perf_counter() - started)
         verdict = orjson.loads(filtered)
@@ -77,7 +79,7 @@ def _call(connection, path, body):
 def interleave(everyone, pairs):
     for series in everyone:
         series.run(min(pairs, _DISTINCT_PODS))  # to warm up
-        series.seconds.clear()
+        series.seconds, series.filter_seconds = [], []
     for done in range(0, pairs, BLOCK):
         for series in everyone:
             series.run(min(BLOCK, pairs - done))

@@ -13,13 +13,22 @@ from extender.offline import objects
 
 PATIENCE_SECONDS = 120
 WRITES = ("bind", "wake", "ungate", "annotate", "write_status", "record_event", "evict")
+_STOCK = {"profiles": [{"schedulerName": "gangway"}], "extenders": []}
+
+
+def _start_scheduler(cluster, changes):
+    """Not as the administrator, who skips the authorization and fair queuing that Gangway's Bindings go through."""
+    config = cluster.scheduler_config() | changes
+    kubeconfig = cluster.plane.write_kubeconfig({"token": cluster.plane.scheduler_token})
+    config["clientConnection"]["kubeconfig"] = str(kubeconfig)
+    return cluster.start_scheduler(config)
 
 
 @contextlib.contextmanager
 def scheduler_alone(cluster):
     """Default plugins, with the shipped configuration's rate limit. Yields the programs by name."""
     with _stopping(cluster):
-        yield {"scheduler": cluster.start_stock_scheduler("gangway")}
+        yield {"scheduler": _start_scheduler(cluster, _STOCK)}
 
 
 @contextlib.contextmanager
@@ -28,15 +37,16 @@ def behind_null_extender(cluster):
     with null_extender(cluster.plane.folder) as null, _stopping(cluster):
         verbs = {"filterVerb": "filter", "prioritizeVerb": "prioritize"}
         extender = {"urlPrefix": null.url, **verbs, "weight": 1, "nodeCacheCapable": True}
-        config = cluster.scheduler_config() | {"profiles": [{"schedulerName": "gangway"}], "extenders": [extender]}
-        yield {"scheduler": cluster.start_scheduler(config), "extender": null}
+        yield {"scheduler": _start_scheduler(cluster, _STOCK | {"extenders": [extender]}), "extender": null}
 
 
 @contextlib.contextmanager
 def behind_gangway(cluster, config=None):
     with _stopping(cluster):
-        gangway = cluster.start(config)
-        yield {"scheduler": cluster.scheduler, "extender": gangway}
+        gangway = cluster.start_gangway(config, wait=False)
+        scheduler = _start_scheduler(cluster, {})
+        gangway.wait_ready()
+        yield {"scheduler": scheduler, "extender": gangway}
 
 
 @contextlib.contextmanager

@@ -8,6 +8,7 @@ null extender's median for filter plus prioritize with every node's name, in the
 """
 
 import ipaddress
+import statistics
 import tempfile
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -19,7 +20,7 @@ from bench import endurance, population
 from bench.calls import Series, interleave, requests_for
 from bench.policy_data import POLICY_DATA
 from bench.programs import memory_mib, null_extender
-from bench.report import Report, json_option, milliseconds
+from bench.report import Report, json_option, milliseconds, percentiles
 from bench.stand_in import StandIn
 from tests.e2e.harness.waiting import wait_until
 from tests.e2e.harness.web import fetch
@@ -46,6 +47,9 @@ class Run:
         self.report.add(f"{self.title}: null extender", 1, NULL, detail=str(null))
         for title, series in ((self.title, plain), ("the same, pod with a soft preference", soft)):
             self.report.add(title, series.p50 / null.p50, NULL, ("at most", 2), f"{series}; {series.passed:,} passed")
+        if plain.passed == 1:
+            ratio, detail = statistics.median(plain.filter_seconds) / null.p50, percentiles(plain.filter_seconds)
+            self.report.add("filter alone: with one node passed, no prioritize follows", ratio, NULL, detail=detail)
         return plain
 
     def calls(self, gangway, people):
@@ -53,7 +57,7 @@ class Run:
         with StandIn(fewer, self.folder).gangway() as other:
             small = Series(other.url, self.plain)
             large = self.calls_to(gangway.url, small)
-        title, of = f"the same, {people.pods:,} pods in the cache", f"that with {fewer.pods:,}"
+        title, of = f"{self.title}, {people.pods:,} pods in the cache", f"that with {fewer.pods:,}"
         self.report.add(title, large.p50 / small.p50, of, ("at most", 1.2), f"with fewer: {small}")
 
     def policy(self, name, people):
