@@ -13,6 +13,12 @@ import click
 COMMANDS = {
     "demo": "Show packing and two competing gangs on a bundled cluster.",
     "serve": "Run the extender, for a live cluster or a snapshot.",
+    "why": "Say why a pod or a gang waits, and what to do.",
+    "doctor": "Check the installation.",
+    "fit": "Say whether a job would start now, and where.",
+    "gangs": "List the gangs, in the order in which they get room.",
+    "nodes": "List device use by node.",
+    "snapshot": "Save the cluster's state, with no secrets, for --snapshot.",
     "simulate": "Replay a trace under each packing strategy.",
     "scheduler-config": "Print the kube-scheduler configuration that goes with Gangway.",
     "import": "Translate the values or the configuration of scheduler-plugins.",

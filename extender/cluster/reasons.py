@@ -66,6 +66,33 @@ class Code(StrEnum):
     POLICY_DATA_INVALID = "PolicyDataInvalid"
     QUOTA_NOT_ENFORCED = "QuotaNotEnforced"
 
+    # Found by the commands alone: the extender is never called, or cannot see it.
+    NO_SUCH_SCHEDULER = "NoSuchScheduler"
+    SCHEDULER_DOWN = "SchedulerDown"
+    SCHEDULER_SILENT = "SchedulerSilent"
+    LEASE_TAKEN = "LeaseTaken"
+    LEASE_EXPIRED = "LeaseExpired"
+    PERMISSION_MISSING = "PermissionMissing"
+    EXTENDER_UNREACHABLE = "ExtenderUnreachable"
+    WRONG_PORT = "WrongPort"
+    CRD_MISSING = "CrdMissing"
+    GROUP_ELSEWHERE = "PodGroupInOtherNamespace"
+    NODE_MISSING = "NodeMissing"
+    VOLUME_HOST_MISSING = "VolumeHostMissing"
+    VOLUME_HOST_NOT_NODE = "VolumeHostNotNodeName"
+    UNDETERMINED = "Undetermined"
+
+    # An installation.
+    NOT_INSTALLED = "NotInstalled"
+    INVALID_CONFIGURATION = "InvalidConfiguration"
+    UNSUPPORTED_VERSION = "UnsupportedVersion"
+    VERSION_SKEW = "VersionSkew"
+    SCHEDULER_CRASHES = "SchedulerCrashes"
+    UNSAFE_EXTENDER = "UnsafeExtenderSetting"
+    RIVAL_SCHEDULER = "RivalScheduler"
+    RIVAL_STATUS_WRITER = "RivalStatusWriter"
+    FOREIGN_DEVICE_PODS = "ForeignDevicePods"
+
 
 @dataclass(frozen=True, slots=True)
 class Reason:

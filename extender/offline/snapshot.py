@@ -13,6 +13,7 @@ from typing import Any
 from extender.cluster.kinds import NODES, PODS, Kind, Raw
 from extender.cluster.schema import METADATA, SHAPES, FieldError, conform
 from extender.documents import InputError, read_documents
+from extender.explain.snapshot import HEADER_KIND, PRIORITY_CLASS, check_format
 from extender.offline.defaults import with_defaults
 from extender.offline.memory import MemoryCluster
 
@@ -21,7 +22,6 @@ log = logging.getLogger(__name__)
 HOW_TO_SAVE = "save one with `kubectl get nodes,pods,podgroups -A -o yaml`"
 
 _VALID_NAME = re.compile(r"[a-z0-9]([-.a-z0-9]*[a-z0-9])?")
-_PRIORITY_CLASS = {"metadata": {"name": str}, "value": int, "globalDefault": bool, "preemptionPolicy": str}
 _BUILT_IN_PRIORITIES = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
 
 
@@ -41,8 +41,10 @@ def objects_in(documents: list[Any], kinds: Sequence[Kind], source: str) -> list
     priority_classes = []
     for where, raw in each_object(documents, source):
         try:
-            if raw["kind"] == "PriorityClass":
-                priority_classes.append(conform(raw, _PRIORITY_CLASS, ""))
+            if raw["kind"] == HEADER_KIND:
+                check_format(raw, source)
+            elif raw["kind"] == "PriorityClass":
+                priority_classes.append(conform(raw, PRIORITY_CLASS, ""))
             elif kind := _kind_of(raw, kinds):
                 raw = with_defaults(kind, _checked(kind, raw))
                 key = (kind, raw["metadata"].get("namespace", ""), raw["metadata"]["name"])

@@ -1,0 +1,40 @@
+"""`gangway doctor`."""
+
+import click
+
+from extender.cli import reading
+from extender.cli.printing import print_json, print_reason, print_unchecked, say
+from extender.cli.reading import Source
+from extender.explain.doctor import examine
+from extender.explain.words import counted
+
+
+@click.command()
+@reading.with_source()
+@reading.output
+def command(source: Source, output: str) -> None:
+    """Check the installation: schedulers, Leases, permissions, CRDs, versions and the extender's settings.
+
+    Exits with 0 if it found no fault, 1 if it found one, and 2 if it could not look.
+    """
+    checkup = examine(source.read()[0])
+    if output == "json":
+        print_json(
+            {
+                "faults": [reason.as_json() for reason in checkup.faults],
+                "warnings": [reason.as_json() for reason in checkup.warnings],
+                "notChecked": checkup.unchecked,
+            }
+        )
+    else:
+        for reasons, prefix, colour in ((checkup.faults, "", "red"), (checkup.warnings, "Warning ", "yellow")):
+            for reason in reasons:
+                print_reason(reason, prefix=prefix, colour=colour)
+                say()
+        print_unchecked(checkup.unchecked)
+        if checkup.faults:
+            say(lead=f"{counted(len(checkup.faults), 'fault')} found.", colour="red")
+        else:
+            say(lead=f"No fault found{' in what could be checked' if checkup.unchecked else ''}.", colour="green")
+    if checkup.faults:
+        raise SystemExit(1)

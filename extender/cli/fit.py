@@ -1,0 +1,76 @@
+"""`gangway fit`."""
+
+from collections import defaultdict
+from pathlib import Path
+
+import click
+
+from extender.cli import options, reading
+from extender.cli.printing import listed, print_json, print_reason, print_unchecked, say
+from extender.cli.reading import Source
+from extender.explain.fit import Forecast, try_out
+from extender.explain.words import counted
+from extender.offline.workloads import read_submission
+
+_MOST_NODES_SHOWN = 20
+
+
+@click.command()
+@click.option(
+    "-f",
+    "--filename",
+    "files",
+    type=options.FILE,
+    multiple=True,
+    required=True,
+    metavar="FILE",
+    help="Manifests, or - for standard input; may be repeated.",
+)
+@reading.with_source(without=("url",))
+@reading.output
+def command(source: Source, files: tuple[Path, ...], output: str) -> None:
+    """Say whether Pods, PodGroups, Jobs, Deployments and StatefulSets would start now, where, and at whose expense.
+
+    Writes nothing. Exits with 0 if all would start, 1 if not, and 2 if it cannot tell.
+    """
+    snapshot, namespace = source.read()
+    fit = try_out(snapshot, read_submission(files, namespace, snapshot))
+    if output == "json":
+        items = [forecast.as_json() for forecast in fit.forecasts]
+        rest = {"overtakes": fit.overtaken, "notes": fit.notes, "notChecked": snapshot.survey.unread}
+        print_json({"starts": fit.starts, "items": items, **rest})
+    else:
+        for forecast in fit.forecasts:
+            _print(forecast)
+        if fit.overtaken:
+            say(listed(fit.overtaken), lead="Takes the room of:", colour="yellow")
+        for note in fit.notes:
+            say(note, lead="Note:")
+        print_unchecked(snapshot.survey.unread)
+    if not fit.starts:
+        raise SystemExit(1)
+
+
+def _print(forecast: Forecast) -> None:
+    by_node = defaultdict(list)
+    for pod, node in sorted(forecast.placements.items()):
+        by_node[node].append(pod)
+    placed = len(forecast.placements)
+    share = counted(placed, "pod") if placed == forecast.pods else f"{placed} of {forecast.pods} pods"
+    where = f"{forecast.subject}: {share} on {counted(len(by_node), 'node')}"
+    if not forecast.reason:
+        say(where, lead="Would start after evictions:" if forecast.victims else "Would start:", colour="green")
+    else:
+        say(
+            where if placed else forecast.subject,
+            lead=f"Would {'start only in part' if placed else 'wait'}:",
+            colour="red",
+        )
+    for node in sorted(by_node)[:_MOST_NODES_SHOWN]:
+        say(f"{node}: {listed(by_node[node])}", indent=2)
+    if len(by_node) > _MOST_NODES_SHOWN:
+        say(f"and {len(by_node) - _MOST_NODES_SHOWN} more nodes; -o json lists all", indent=2)
+    if forecast.victims:
+        say(listed(forecast.victims), lead="Evicts:", indent=2, colour="yellow")
+    if forecast.reason:
+        print_reason(forecast.reason, indent=2)

@@ -1,0 +1,119 @@
+"""Text for people. In a terminal it is wrapped and lightly styled; in a pipe each fact is one plain line.
+
+Everything goes through `say`, which spells out control characters, and nothing is ever read as markup.
+"""
+
+import re
+import shutil
+import sys
+import textwrap
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import click
+import orjson
+
+from extender.cluster.reasons import Reason
+from extender.runtime.text import one_line
+
+_WIDEST = 120
+_MOST_LISTED = 8
+# The reason's text or another line has these already.
+_SAID_ELSEWHERE = frozenset(
+    {"members", "fit", "member", "cause", "podGroup", "exist", "minimum", "bound", "claim", "gates", "node", "setting"}
+    | {"resource", "needed", "free", "short", "mostOnOneNode", "unhealthy", "nodes", "urlPrefix", "listen", "behind"}
+)
+_LABELS = {"moreNodesWouldHelp": "More nodes would help", "reportedByGangway": "Reported by Gangway"}
+
+
+def say(text: str = "", *, lead: str = "", indent: int = 0, colour: str | None = None, err: bool = False) -> None:
+    """`lead` is set in bold before the text."""
+    lead = one_line(lead)
+    line = f"{' ' * indent}{lead}{' ' if lead and text else ''}{one_line(text)}"
+    # A command has to stay in one piece to be pasted.
+    if sys.stdout.isatty() and "`kubectl -n" not in line:
+        width = min(shutil.get_terminal_size().columns, _WIDEST)
+        hanging = " " * (indent + 4)
+        line = textwrap.fill(line, width, subsequent_indent=hanging, break_long_words=False, break_on_hyphens=False)
+    _echo(line.replace(lead, click.style(lead, bold=True, fg=colour), 1) if lead else line, err=err)
+
+
+def print_json(value: Any) -> None:
+    text = orjson.dumps(value, option=orjson.OPT_INDENT_2).decode()
+    # JSON leaves these control characters as they are, and some terminals act on them.
+    click.echo(re.sub("[\x7f-\x9f]", lambda found: f"\\u{ord(found[0]):04x}", text).encode())
+
+
+def print_reason(reason: Reason, *, indent: int = 0, prefix: str = "", colour: str = "red") -> None:
+    say(reason.text, lead=f"{prefix}{reason.code}:", indent=indent, colour=colour)
+    print_details(reason, indent + 2)
+
+
+def print_details(reason: Reason, indent: int) -> None:
+    for depth, line in _evidence(reason.evidence):
+        say(line, indent=indent + 2 * depth)
+    if reason.remedy:
+        say(reason.remedy, lead="Remedy:", indent=indent)
+
+
+def print_unchecked(unread: Mapping[str, str], *, err: bool = False) -> None:
+    by_cause = defaultdict(list)
+    for what, why in sorted(unread.items()):
+        by_cause[why].append(what)
+    for why, whats in by_cause.items():
+        say(f"{', '.join(whats)} ({why})", lead="Not checked:", colour="yellow", err=err)
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    """As kubectl prints one. No cell is empty, so that awk can count columns."""
+    cells = [list(header), *([one_line("-" if cell in (None, "") else str(cell)) for cell in row] for row in rows)]
+    widths = [max(len(row[column]) for row in cells) for column in range(len(header))]
+    _echo("\n".join("   ".join(map(str.ljust, row, widths)).rstrip() for row in cells))
+
+
+def listed(values: Sequence[object]) -> str:
+    more = len(values) - _MOST_LISTED
+    return ", ".join(map(str, values[:_MOST_LISTED])) + (f" and {more} more" if more > 0 else "")
+
+
+def _echo(text: str, *, err: bool = False) -> None:
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    click.echo(text.encode(encoding, "backslashreplace").decode(encoding), err=err)
+
+
+def _evidence(evidence: Mapping[str, Any]) -> Iterator[tuple[int, str]]:
+    """It may come from an annotation, so nothing is taken for granted about its shape."""
+    # Numbers of a resource that is not short would only mislead.
+    if "needed" in evidence and (evidence.get("short") != "0" or _lacks(evidence)):
+        numbers = [f"{evidence['needed']} needed", f"{evidence.get('free')} free"]
+        numbers += [f"{evidence.get('short')} short"] * (evidence.get("short") != "0")
+        numbers += [f"at most {evidence.get('mostOnOneNode')} on one node"]
+        numbers += [f"{evidence.get('unhealthy')} unhealthy"] * ("unhealthy" in evidence)
+        yield 0, f"{evidence.get('resource')}: {', '.join(numbers)}"
+    for key, value in evidence.items():
+        rows = [row for row in value if isinstance(row, dict)] if isinstance(value, list) else []
+        if key == "funnel":
+            yield from _funnel(evidence.get("nodes"), rows)
+        elif key == "lacksRoomFor":
+            yield from ((0, f"Lacks room for {row.get('pods')} x ({row.get('each')})") for row in rows)
+        elif key not in _SAID_ELSEWHERE and value not in ("", None):
+            label = _LABELS.get(key) or re.sub("(?=[A-Z])", " ", key).capitalize()
+            shown = listed(value) if isinstance(value, list) else {"True": "yes", "False": "no"}.get(str(value), value)
+            yield 0, f"{label}: {shown}"
+
+
+def _lacks(evidence: Mapping[str, Any]) -> bool:
+    steps = evidence.get("funnel")
+    return "/" in str(evidence.get("resource")) or str(evidence.get("resource")) in str(steps)
+
+
+def _funnel(nodes: object, steps: list[dict[str, Any]]) -> Iterator[tuple[int, str]]:
+    if not isinstance(nodes, int) or not steps:
+        return
+    yield 0, f"Nodes: {nodes}"
+    left = nodes
+    for step in steps:
+        if isinstance(taken := step.get("nodes"), int):
+            left -= taken
+            yield 1, f"{f'-{taken}':>{len(str(nodes)) + 1}}  {step.get('text')} ({left} left)"

@@ -1,0 +1,60 @@
+"""Reads a running Gangway's status listener, for `--url`."""
+
+import http.client
+import urllib.request
+from typing import Any
+from urllib.parse import urlsplit
+
+import orjson
+
+from extender.cluster.kinds import Raw
+from extender.cluster.schema import ANY, NUMBER, STRINGS, FieldError, MapOf, conform
+from extender.documents import InputError
+from extender.explain.snapshot import LiveService
+
+_REASON = {"code": str, "text": str, "evidence": MapOf(ANY), "remedy": str}
+_STATUS = {"leader": bool, "schedulerNames": [str], "problems": [str], "policyNotes": [_REASON]}
+_GANG = {
+    **dict.fromkeys(("namespace", "name", "dialect", "state"), str),
+    **dict.fromkeys(("minimum", "members", "bound", "held", "slots", "priority", "position"), int),
+    "waitingSeconds": NUMBER,
+    "reason": _REASON,
+}
+_NODE = {"name": str, "topology": STRINGS, "taints": [str], "pods": int, "devices": MapOf(MapOf(int))}
+
+
+def read_service(url: str, timeout: float) -> LiveService:
+    status = _get(url, "status", _STATUS, timeout)
+    if "leader" not in status:
+        raise InputError(f"{url} does not answer as Gangway's status listener would")
+    if not status["leader"] and not status.get("problems"):
+        raise InputError(f"{url} is a standby, which knows no queue; ask the replica that holds the Lease")
+    return LiveService(status, _items(url, "gangs", _GANG, timeout))
+
+
+def read_nodes(url: str, timeout: float) -> list[Raw]:
+    return _items(url, "nodes", _NODE, timeout)
+
+
+def _items(url: str, page: str, shape: Raw, timeout: float) -> list[Raw]:
+    return [dict.fromkeys(shape) | item for item in _get(url, page, {"items": [shape]}, timeout).get("items", ())]
+
+
+def _get(url: str, page: str, shape: Any, timeout: float) -> Raw:
+    address = f"{url if '://' in url else f'http://{url}'}".rstrip("/") + f"/api/v1/{page}"
+    try:
+        parts = urlsplit(address)
+        if parts.scheme not in ("http", "https") or not parts.hostname:
+            raise ValueError("it is not a URL such as http://127.0.0.1:8889")
+        # It is mostly a port-forward, which a proxy cannot reach.
+        direct = parts.hostname in ("localhost", "127.0.0.1", "::1")
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({} if direct else None))
+        with opener.open(address, timeout=timeout) as response:
+            body = response.read()
+    except (OSError, ValueError, http.client.HTTPException) as error:
+        cause = getattr(error, "reason", error)
+        raise InputError(f"cannot read {address}: {getattr(cause, 'strerror', None) or cause}") from None
+    try:
+        return dict(conform(orjson.loads(body), shape, ""))
+    except (FieldError, orjson.JSONDecodeError):
+        raise InputError(f"{url} does not answer as Gangway's status listener would") from None

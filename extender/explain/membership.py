@@ -1,0 +1,72 @@
+"""Why a gang is not whole, where that takes a look beyond the gang itself."""
+
+from collections import defaultdict
+
+from extender.cluster.reasons import Code, Reason, some_of
+from extender.explain.obstacles import obstacle
+from extender.explain.replay import Replay
+from extender.gangs.gang import Gang
+
+_NO_USE = {"moreNodesWouldHelp": False}
+INSTALL_CRD = "Install the CRD: the chart does, and it is in manifests/crd.yaml."
+
+
+def mixed_schedulers(gang: Gang) -> Reason | None:
+    """Also where the odd member is bound already: the other scheduler did not wait for the rest."""
+    members: defaultdict[str, list[str]] = defaultdict(list)
+    for pod in gang.roster.members.values():
+        if not pod.finished and not pod.terminating:
+            members[pod.scheduler].append(pod.name)
+    if len(members) < 2:
+        return None
+    fewest_first = sorted(members, key=lambda name: (len(members[name]), name))
+    named = "; ".join(f"{name} by {some_of(members[name])}" for name in fewest_first[:4])
+    return Reason(
+        Code.MIXED_SCHEDULERS,
+        f"{gang}: its members name different schedulers: {named}",
+        _NO_USE,
+        "Give all members the same schedulerName. It cannot be changed, so create those pods again.",
+    )
+
+
+def misplaced_group(replay: Replay, gang: Gang) -> Reason | None:
+    """For a gang whose PodGroup is missing: where it is instead, or why it cannot exist."""
+    namespace, name, own_kinds = gang.key.namespace, gang.key.name, gang.key.dialect.group_kinds
+    groups = replay.world.cluster.groups
+    if other := next((kind for kind in groups if kind not in own_kinds and (namespace, name) in groups[kind]), None):
+        return Reason(
+            Code.GROUP_MISSING,
+            f"PodGroup {namespace}/{name} is of {other.group}, but its pods ask for one of {own_kinds[0].group}",
+            {"podGroup": name, **_NO_USE},
+            "Name the group on the pods in the way that goes with its apiVersion.",
+        )
+    if all(kind.resource in replay.snapshot.survey.absent for kind in own_kinds):
+        text = f"PodGroup {namespace}/{name} cannot exist: the cluster has no {own_kinds[0].resource}"
+        return Reason(Code.CRD_MISSING, text, {"podGroup": name, **_NO_USE}, INSTALL_CRD)
+    # A namesake that has pods of its own is another team's.
+    unused = {
+        other.key.namespace
+        for other in replay.world.gangs
+        if other.group and other.key.name == name and other.key.dialect == gang.key.dialect and not other.roster.members
+    }
+    if unused:
+        return Reason(
+            Code.GROUP_ELSEWHERE,
+            f"PodGroup {name} is in namespace {some_of(unused)}, but its pods are in {namespace}",
+            {"podGroup": name, **_NO_USE},
+            f"Create the PodGroup in namespace {namespace}. A gang cannot span namespaces.",
+        )
+    return None
+
+
+def blocking_member(replay: Replay, gang: Gang) -> Reason | None:
+    """The member that can go nowhere, if the gang cannot start without it."""
+    waiting = gang.roster.waiting.values()
+    blocked = [(pod, reason) for pod in waiting if (reason := obstacle(replay, pod))]
+    if not blocked or gang.started or len(waiting) - len(blocked) >= gang.shortfall:
+        return None
+    pod, reason = blocked[0]
+    evidence = {**reason.evidence, "member": pod.name, "cause": reason.code}
+    if blocked[1:]:
+        evidence["alsoBlocked"] = some_of(other.name for other, _ in blocked[1:])
+    return Reason(Code.MEMBER_BLOCKED, f"{gang}: member {pod.name} is blocked: {reason.text}", evidence, reason.remedy)

@@ -1,0 +1,73 @@
+"""Room for pods that go one by one, and what an autoscaler would make of a lack of it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from extender.cluster import annotations
+from extender.cluster.holds import lone_rank
+from extender.cluster.pods import Pod
+from extender.cluster.reasons import Code, Reason, some_of
+from extender.config import Config
+from extender.explain.replay import Replay
+from extender.gangs.gang import Gang
+from extender.planning.diagnosis import diagnose
+from extender.planning.planner import plan
+from extender.planning.shapes import Demand, Shape, shape_of, terms_of
+from extender.planning.view import Plan, View
+from extender.policies.base import Context
+from extender.policies.ranking import Ranking
+
+
+def shapes_of(replay: Replay, pods: Sequence[Pod]) -> list[Shape]:
+    needs, terms = replay.world.cluster.volumes.needs, terms_of(pods)
+    return [shape_of(pod, needs(pod).selectors, terms=terms) for pod in pods]
+
+
+def view_for(replay: Replay, demand: Demand) -> View:
+    """Another scheduler knows neither our holds nor our policies."""
+    world, pod = replay.world, next(iter(demand)).pod
+    if not world.is_ours(pod):
+        return _stock_view(replay)
+    barred = {shape: list(world.ranking.refusals(shape.pod, in_gang=False)) for shape in demand}
+    return View(world.ledger, world.ranking, world.ledger.room(lone_rank(pod).tier), barred=barred)
+
+
+def find_room(replay: Replay, subject: str, pods: Sequence[Pod]) -> Plan | Reason:
+    ledger = replay.world.ledger
+    demand = Counter(shapes_of(replay, pods))
+    with ledger.lifted(slot for pod in pods for slot in replay.engine.parts.lone.own_slots(pod)):
+        view = view_for(replay, demand)
+        found = plan(demand, view)
+        if isinstance(found, Plan):
+            return found
+        unheld = plan(demand, replace(view, room=ledger.unused_room()))
+        if not isinstance(unheld, Plan):
+            return diagnose(subject, demand, view, found)
+        owners = {
+            slot.hold.owner for nodes in unheld.nodes.values() for node in nodes for slot in ledger.slots_on(node)
+        }
+    behind = some_of(str(owner) if isinstance(owner, Gang) else f"pod {owner}" for owner in owners)
+    return Reason(
+        Code.ROOM_HELD,
+        f"{subject}: the free room is held for {behind}",
+        {"behind": behind, "moreNodesWouldHelp": True},
+        "Wait, add nodes, or raise the pod's priority.",
+    )
+
+
+def with_autoscaler_note(replay: Replay, reason: Reason, pods: Sequence[Pod]) -> Reason:
+    """An autoscaler tries pending pods on today's nodes by the stock rules, and buys nodes only for those left over."""
+    if not pods or not reason.evidence.get("moreNodesWouldHelp"):
+        return reason
+    if all(annotations.GATE in pod.gates for pod in pods):
+        return reason.noting(autoscaler="it will add no node, because it does not look at gated pods")
+    if replay.snapshot.sees_room and isinstance(plan(Counter(shapes_of(replay, pods)), _stock_view(replay)), Plan):
+        return reason.noting(autoscaler="it will add no node, because by the stock rules each pod seems to fit")
+    return reason
+
+
+def _stock_view(replay: Replay) -> View:
+    world = replay.world
+    ranking = Ranking(Context(Config(), world.cluster, world.clock)) if world.ranking.policies else world.ranking
+    return View(world.ledger, ranking, world.ledger.unused_room())

@@ -1,0 +1,103 @@
+"""What a snapshot knows beside its objects: the schedulers, their Leases and permissions, and what went unread.
+
+These are conclusions, not the objects that they were drawn from, so a snapshot needs no command line or ConfigMap.
+"""
+
+import re
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, field_validator
+from pydantic.alias_generators import to_camel
+
+DEFAULT_SCHEDULER = "default-scheduler"
+DEFAULT_LEASE = "kube-system/kube-scheduler"
+
+# Keys of `Survey.unread`, beside the names of resources.
+SCHEDULERS = "the schedulers' pods"
+LEASES = "leases"
+PERMISSIONS = "the schedulers' permissions"
+SERVICE = "the running service"
+VERSION = "the API server's version"
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, populate_by_name=True, allow_inf_nan=False)
+
+
+class Named(Record):
+    name: str = ""
+
+
+class Extender(Record):
+    """One entry of a KubeSchedulerConfiguration, with the scheduler's defaults."""
+
+    url_prefix: str = ""
+    filter_verb: str = ""
+    preempt_verb: str = ""
+    bind_verb: str = ""
+    http_timeout: str = "5s"
+    ignorable: bool = False
+    managed_resources: list[Named] = []
+
+    @field_validator("url_prefix")
+    @classmethod
+    def _drop_credentials(cls, url: str) -> str:
+        return re.sub(r"//[^/]*@", "//", url).partition("?")[0]
+
+
+class Denial(Record):
+    permission: str
+    stops_scheduling: bool = True
+    only_in_own_namespace: bool = False
+
+
+class Sidecar(Record):
+    """`gangway serve`, as a container runs it."""
+
+    listen: str = "127.0.0.1:8888"
+    lease: str = ""
+    config: dict[str, Any] | None = None  # None if it could not be read
+
+
+class Scheduler(Record):
+    """One workload, or one configuration file. A workload with Gangway alone has no names."""
+
+    source: str
+    namespace: str = ""
+    account: str = ""  # empty if it signs in some other way
+    names: list[str] = []
+    stock: bool = True  # a kube-scheduler
+    version: str = ""
+    lease: str = ""  # empty if it holds no election
+    extenders: list[Extender] | None = None  # None if its configuration could not be read
+    hosts: list[str] = []  # how its Lease holders' names begin; empty if that is not known
+    running: int | None = None
+    trouble: str = ""  # why its pods do not run
+    invalid: str = ""  # what is wrong with its configuration
+    gangway: Sidecar | None = None
+    denials: list[Denial] = []
+
+
+class Lease(Record):
+    holder: str = ""
+    renewed_at: float = 0
+    seconds: float = 15
+
+
+class Survey(Record):
+    taken_at: float = 0  # by the API server's clock
+    live: bool = False  # read from a cluster, so that what is not in it does not exist
+    server_version: str = ""
+    schedulers: list[Scheduler] = []
+    leases: dict[str, Lease] = {}
+    absent: list[str] = []  # resources that the server does not have
+    unread: dict[str, str] = {}  # what could not be read, and why
+    read_only_in: dict[str, str] = {}  # of those, the resources that were read in one namespace
+    status_writers: dict[str, list[str]] = {}  # others who wrote a PodGroup's status lately, by its name
+    group_controllers: list[str] = []  # workloads that are known to do so
+
+
+def release_of(version: str) -> tuple[int, int] | None:
+    """The minor and the patch number of `v1.30.1`, `1.30.1-eks-1234` or `v1.30.1+k3s1`."""
+    found = re.match(r"v?1\.(\d{1,4})\.(\d{1,4})", version)
+    return (int(found[1]), int(found[2])) if found else None

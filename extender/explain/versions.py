@@ -1,0 +1,59 @@
+"""Versions that Gangway does not support, that do not go together, or that are known to crash."""
+
+from collections.abc import Iterator
+
+from extender.cluster.pods import Pod
+from extender.cluster.reasons import Code, Reason, some_of
+from extender.explain.obstacles import pinned_to
+from extender.explain.replay import Replay
+from extender.explain.survey import DEFAULT_SCHEDULER, Scheduler, release_of
+
+OLDEST_MINOR = 29
+_CRASHING = ((30, 0), (30, 1))
+
+
+def version_faults(replay: Replay) -> Iterator[Reason]:
+    survey = replay.snapshot.survey
+    server = release_of(survey.server_version)
+    if server and server[0] < OLDEST_MINOR:
+        text = f"the API server is {survey.server_version}, and Gangway needs 1.{OLDEST_MINOR} or later"
+        yield Reason(Code.UNSUPPORTED_VERSION, text, {}, "Upgrade the cluster.")
+    for scheduler in survey.schedulers:
+        release = release_of(scheduler.version)
+        if server and release and server[0] - release[0] not in (0, 1):
+            yield Reason(
+                Code.VERSION_SKEW,
+                f"{scheduler.source} runs kube-scheduler {scheduler.version}, "
+                f"and the API server is {survey.server_version}",
+                {},
+                f"Use a 1.{server[0]} image. A scheduler may be one minor version older than the server, never newer.",
+            )
+    schedulers = list(survey.schedulers)
+    if not any(DEFAULT_SCHEDULER in each.names for each in schedulers):
+        source = "the default scheduler (taken to be as old as the API server)"
+        schedulers.append(Scheduler(source=source, names=[DEFAULT_SCHEDULER], version=survey.server_version))
+    for scheduler in schedulers:
+        if release_of(scheduler.version) in _CRASHING:
+            yield _crashes(replay, scheduler)
+
+
+def _crashes(replay: Replay, scheduler: Scheduler) -> Reason:
+    pods = replay.world.cluster.pods.values()
+    triggers = [str(pod) for pod in pods if pod.scheduler in scheduler.names and _leaves_no_node(replay, pod)]
+    return Reason(
+        Code.SCHEDULER_CRASHES,
+        f"{scheduler.source} is {scheduler.version}, which crashes on a pod that names only nodes that do not exist"
+        + (f", as {some_of(triggers)} does" if triggers else ""),
+        {"triggers": sorted(triggers)} if triggers else {},
+        "Upgrade to 1.30.2 or later, and delete such pods until then. "
+        "The crash comes before any extender is called, so Gangway cannot prevent it.",
+    )
+
+
+def _leaves_no_node(replay: Replay, pod: Pod) -> bool:
+    """These releases narrow the nodes by name before they filter, and then divide by how many are left."""
+    if not pod.pending or pod.gates:
+        return False
+    cluster = replay.world.cluster
+    narrowings = [names for names in (pinned_to(pod), cluster.volumes.needs(pod).hostnames) if names]
+    return any(names.isdisjoint(cluster.nodes.index) for names in narrowings)

@@ -1,0 +1,182 @@
+"""Takes a snapshot of a live cluster with a user's own credentials.
+
+Whatever that user may not read is noted and passed over, so the commands say what they could not check in place
+of failing. Only stable APIs are needed, so it also works on servers that are too old for the service.
+"""
+
+import asyncio
+import time
+from collections.abc import Callable, Coroutine, Sequence
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+import orjson
+
+from extender.cluster import kinds
+from extender.cluster.kinds import Kind, Raw
+from extender.cluster.schema import FieldError
+from extender.config import Config
+from extender.documents import InputError
+from extender.engine.core import Engine
+from extender.explain import survey as parts
+from extender.explain.discovery import Workloads
+from extender.explain.records import other_status_writers, parse_lease
+from extender.explain.snapshot import PRIORITY_CLASSES, Snapshot, installed_config, trimmed
+from extender.explain.survey import Scheduler, Survey
+from extender.kube.client import ApiError, Client, Query, path_of
+from extender.kube.discovery import Discovery
+from extender.kube.lease import LEASES
+from extender.kube.poller import read_polled
+from extender.kube.reviews import review_permissions
+
+_DEPLOYMENTS = Kind("Deployment", "apps", ("v1",), "deployments")
+_CONFIG_MAPS = Kind("ConfigMap", "", ("v1",), "configmaps")
+_NOT_OF_NODES = {"fieldSelector": "metadata.namespace!=kube-node-lease"}
+_DISCOVERY_SECONDS = 600
+
+
+async def collect(
+    client: Client, namespace: str, config: Config | None = None, schedulers: Sequence[Scheduler] = ()
+) -> Snapshot:
+    """`namespace` is tried for whatever may not be listed in all. With no `config`, the installed one is used."""
+    return await _Collector(client, namespace).run(config, schedulers)
+
+
+class _Collector:
+    def __init__(self, client: Client, namespace: str) -> None:
+        self._client, self._namespace = client, namespace
+        self._discovery = Discovery(client)
+        self._survey = Survey(live=True)
+        self._objects: dict[Kind, list[Raw]] = {}
+        self._workloads = Workloads()
+
+    async def run(self, given: Config | None, schedulers: Sequence[Scheduler]) -> Snapshot:
+        survey = self._survey
+        await self._read_version()
+        core = (*kinds.CORE_KINDS, kinds.BUDGETS, PRIORITY_CLASSES, kinds.ELASTIC_QUOTAS)
+        await _all(self._read_deployments(), *map(self._read, core))
+        if kinds.PODS.resource in survey.unread and kinds.PODS.resource not in survey.read_only_in:
+            raise InputError(f"cannot list pods in namespace {self._namespace}: {survey.unread[kinds.PODS.resource]}")
+        if kinds.PODS.resource in survey.unread:
+            survey.unread[parts.SCHEDULERS] = survey.unread[kinds.PODS.resource]
+
+        wanted = sorted(self._workloads.wanted_config_maps())
+        found = await asyncio.gather(*(self._read_config_map(*key) for key in wanted))
+        self._workloads.describe(survey, dict(zip(wanted, found, strict=True)))
+        survey.schedulers += schedulers
+        config = given or installed_config(survey)
+        watched = Engine(config, time.time).kinds
+        await _all(*(self._read_for_policy(kind, config, given is not None) for kind in watched if kind not in core))
+        await review_permissions(self._client, survey, [kind for kind in watched if kind.resource not in survey.absent])
+        # The time is taken just before the Leases, so that a slow list cannot make one look expired.
+        await self._read_version()
+        await self._read_leases(config)
+        return Snapshot(
+            {kind: self._objects[kind] for kind in (*core, *watched) if kind in self._objects}, survey, config
+        )
+
+    async def _read_version(self) -> None:
+        """The server's clock comes with it. This machine's may be minutes off, and a Lease lasts 15 seconds."""
+        survey = self._survey
+        survey.taken_at = time.time()
+        try:
+            async with self._client.open("GET", "/version") as response:
+                body, date = await response.read(), response.headers.get("Date")
+            survey.server_version = str(orjson.loads(body)["gitVersion"])
+            survey.taken_at = parsedate_to_datetime(date).timestamp() if date else survey.taken_at
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            survey.unread[parts.VERSION] = "forbidden"
+        except (ValueError, KeyError, TypeError):
+            raise InputError(f"{self._client.credentials.server} does not answer as an API server would") from None
+
+    async def _read(self, kind: Kind) -> None:
+        survey, objects = self._survey, self._objects.setdefault(kind, [])
+
+        def take(raw: Raw) -> None:
+            if kind == kinds.PODS:
+                self._workloads.add_pod(raw)
+            name = f"{raw['metadata'].get('namespace', '')}/{raw['metadata']['name']}"
+            if kind in kinds.GROUP_KINDS and (writers := other_status_writers(raw, survey.taken_at)):
+                survey.status_writers[name] = writers
+            try:
+                objects.append(trimmed(kind, raw))
+            except FieldError as error:
+                survey.unread[f"{kind.name} {name.lstrip('/')}"] = str(error)
+
+        try:
+            version = await self._discovery.version_of(kind, _DISCOVERY_SECONDS)
+        except ApiError as error:
+            self._note(kind.resource, error)
+            return
+        if version is None:
+            survey.absent.append(kind.resource)
+            return
+        if await self._list(kind.resource, path_of(kind, version=version), take):
+            return
+        objects.clear()
+        if kind.namespaced and await self._list(kind.resource, path_of(kind, self._namespace, version=version), take):
+            survey.read_only_in[kind.resource] = self._namespace
+            survey.unread[kind.resource] += f" outside namespace {self._namespace}"
+
+    async def _read_for_policy(self, kind: Kind, config: Config, config_is_the_users: bool) -> None:
+        if not kind.polled:
+            await self._read(kind)
+        elif kind == kinds.NODE_LOADS and not config_is_the_users:
+            # That would send a file of this machine, the token, to an address that someone else chose.
+            self._survey.unread[kind.resource] = "Prometheus is asked only if --config names it"
+        else:
+            try:
+                found = await read_polled(self._client, kind, config.policies.load)
+                self._objects[kind] = [trimmed(kind, raw) for raw in found]
+            except InputError as error:
+                self._survey.unread[kind.resource] = str(error)
+
+    async def _read_deployments(self) -> None:
+        """They matter only for a scheduler that has no pod."""
+        await self._list(_DEPLOYMENTS.resource, path_of(_DEPLOYMENTS), self._workloads.add_deployment)
+
+    async def _read_config_map(self, namespace: str, name: str) -> dict[str, str]:
+        try:
+            return dict((await self._client.get(path_of(_CONFIG_MAPS, namespace, name))).get("data") or {})
+        except ApiError as error:
+            if not error.status:
+                raise
+            return {}  # noted by whichever scheduler needed it
+
+    async def _read_leases(self, config: Config) -> None:
+        survey = self._survey
+        names = {pod.get("spec", {}).get("schedulerName") for pod in self._objects[kinds.PODS]} | {
+            *config.scheduler_names
+        }
+        used = {parts.DEFAULT_LEASE, *(scheduler.lease for scheduler in survey.schedulers)}
+
+        def take(raw: Raw) -> None:
+            metadata = raw["metadata"]
+            if (key := f"{metadata['namespace']}/{metadata['name']}") in used or metadata["name"] in names:
+                survey.leases[key] = parse_lease(raw)
+
+        await self._list(parts.LEASES, path_of(LEASES), take, _NOT_OF_NODES)
+
+    async def _list(self, what: str, path: str, take: Callable[[Raw], None], query: Query | None = None) -> bool:
+        try:
+            async for page in self._client.pages(path, query):
+                for raw in page["items"] or ():
+                    take(raw)
+        except ApiError as error:
+            self._note(what, error)
+            return False
+        return True
+
+    def _note(self, what: str, error: ApiError) -> None:
+        if error.status in (0, 401):
+            raise error
+        self._survey.unread[what] = "forbidden" if error.status == 403 else str(error)
+
+
+async def _all(*work: Coroutine[Any, Any, None]) -> None:
+    """Each runs to its end before the first error is raised, so that none outlives the client."""
+    for outcome in await asyncio.gather(*work, return_exceptions=True):
+        if isinstance(outcome, BaseException):
+            raise outcome

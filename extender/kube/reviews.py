@@ -1,0 +1,93 @@
+"""Asks the API server what each scheduler's service account may do. Access reviews store nothing."""
+
+import asyncio
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from extender.cluster.kinds import Kind
+from extender.config import parse_config
+from extender.explain.survey import PERMISSIONS, Denial, Scheduler, Survey, release_of
+from extender.kube.checks import Permission, needed_permissions
+from extender.kube.client import ApiError, Client
+
+# kube-scheduler schedules nothing until it has listed all of these. By the minor version that first needs them.
+_WATCHED = {
+    0: {
+        "": "nodes pods namespaces services replicationcontrollers persistentvolumes persistentvolumeclaims",
+        "apps": "replicasets statefulsets",
+        "policy": "poddisruptionbudgets",
+        "storage.k8s.io": "storageclasses csinodes csidrivers csistoragecapacities",
+    },
+    32: {"storage.k8s.io": "volumeattachments"},
+    34: {"resource.k8s.io": "deviceclasses resourceclaims resourceslices"},
+}
+_LEASES = "coordination.k8s.io"
+
+
+class _Need(NamedTuple):
+    permission: Permission
+    namespace: str = ""
+    name: str = ""
+
+    @property
+    def stops_scheduling(self) -> bool:
+        return self.permission.verb in ("list", "watch") or self.permission.resource in ("pods/binding", "leases")
+
+
+async def review_permissions(client: Client, survey: Survey, watched: Sequence[Kind]) -> None:
+    """Fills in each scheduler's denials, or notes that the user may not ask."""
+    for scheduler in survey.schedulers:
+        if not scheduler.account:
+            continue
+        needs = list(dict.fromkeys(_needs(scheduler, survey, watched)))
+        try:
+            # One first, so that a user who may not ask is refused once and not sixty times.
+            answers = [await _allowed(client, scheduler, need) for need in needs[:1]]
+            answers += await asyncio.gather(*(_allowed(client, scheduler, need) for need in needs[1:]))
+            for need in (need for need, allowed in zip(needs, answers, strict=True) if not allowed):
+                at_home = need.permission.resource == "pods" and need.permission.verb == "list"
+                at_home = at_home and await _allowed(client, scheduler, need._replace(namespace=scheduler.namespace))
+                denial = Denial(permission=str(need.permission), stops_scheduling=need.stops_scheduling)
+                denial.only_in_own_namespace = at_home
+                scheduler.denials.append(denial)
+        except ApiError as error:
+            survey.unread[PERMISSIONS] = "forbidden" if error.status == 403 else str(error)
+            return
+
+
+def _needs(scheduler: Scheduler, survey: Survey, watched: Sequence[Kind]) -> Iterator[_Need]:
+    if scheduler.stock and scheduler.names:
+        # A build whose version is not known is held only to what every version needs.
+        minor = min((release_of(version) or (0, 0))[0] for version in (scheduler.version, survey.server_version))
+        for verb in ("list", "watch"):
+            for groups in (groups for since, groups in _WATCHED.items() if since <= minor):
+                for group, resources in groups.items():
+                    yield from (_Need(Permission(verb, resource, group)) for resource in resources.split())
+        yield from (_Need(Permission("create", "pods/binding")), _Need(Permission("patch", "pods/status")))
+        if scheduler.lease:
+            namespace, _, name = scheduler.lease.partition("/")
+            yield from (_Need(Permission(verb, "leases", _LEASES), namespace, name) for verb in ("get", "update"))
+    if sidecar := scheduler.gangway:
+        yield from map(_Need, needed_permissions(parse_config(sidecar.config or {}), watched))
+        if sidecar.lease:
+            namespace, _, name = sidecar.lease.partition("/")
+            yield _Need(Permission("get", "leases", _LEASES), namespace, name)
+
+
+async def _allowed(client: Client, scheduler: Scheduler, need: _Need) -> bool:
+    resource, _, subresource = need.permission.resource.partition("/")
+    spec = {
+        "user": f"system:serviceaccount:{scheduler.namespace}:{scheduler.account}",
+        "groups": ["system:authenticated", "system:serviceaccounts", f"system:serviceaccounts:{scheduler.namespace}"],
+        "resourceAttributes": {
+            "verb": need.permission.verb,
+            "group": need.permission.group,
+            "resource": resource,
+            "subresource": subresource,
+            "namespace": need.namespace,
+            "name": need.name,
+        },
+    }
+    review = {"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "spec": spec}
+    reply = await client.post("/apis/authorization.k8s.io/v1/subjectaccessreviews", review)
+    return bool(reply.get("status", {}).get("allowed"))

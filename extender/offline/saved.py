@@ -1,0 +1,83 @@
+"""Opens a snapshot for the commands that explain: one that `gangway snapshot` saved, or kubectl's own output."""
+
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from extender.cluster import kinds
+from extender.cluster.kinds import Kind, Raw
+from extender.cluster.pods import format_time, parse_time
+from extender.cluster.schema import SHAPES, STRINGS, FieldError, conform
+from extender.config import Config
+from extender.documents import InputError, read_documents
+from extender.explain import survey as parts
+from extender.explain.discovery import Workloads
+from extender.explain.records import parse_lease
+from extender.explain.snapshot import HEADER_KIND, PRIORITY_CLASSES, Snapshot, installed_config, trimmed
+from extender.explain.survey import Survey
+from extender.offline.snapshot import HOW_TO_SAVE, each_object, objects_in
+
+_NOT_IN_FILE = "not in the file"
+
+
+def open_snapshot(path: Path, config: Config | None = None) -> Snapshot:
+    documents, source = read_documents(path), str(path)
+    objects: dict[Kind, list[Raw]] = {}
+    for kind, raw in objects_in(documents, list(SHAPES), source):
+        metadata = raw["metadata"]
+        metadata["uid"] = metadata.get("uid") or f"{metadata.get('namespace', '')}/{metadata['name']}"
+        objects.setdefault(kind, []).append(raw)
+    everything = [raw for _, raw in each_object(documents, source)]
+    if classes := [trimmed(PRIORITY_CLASSES, raw) for raw in everything if raw["kind"] == PRIORITY_CLASSES.name]:
+        objects[PRIORITY_CLASSES] = classes
+    headers = [raw for raw in everything if raw["kind"] == HEADER_KIND]
+    if len(headers) > 1:
+        raise InputError(f"{source}: holds {len(headers)} snapshots; keep one")
+    if not headers and not objects.keys() & {kinds.NODES, kinds.PODS}:
+        raise InputError(f"{source}: holds no nodes and no pods; {HOW_TO_SAVE}")
+    survey = _saved_survey(headers[0], source) if headers else _infer_survey(everything, objects)
+    return Snapshot(objects, survey, config or installed_config(survey))
+
+
+def _saved_survey(header: Raw, source: str) -> Survey:
+    try:
+        return Survey.model_validate(header.get("survey"))
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise InputError(f"{source}: {'.'.join(map(str, ('survey', *problem['loc'])))}: {problem['msg']}") from None
+
+
+def _infer_survey(everything: list[Raw], objects: dict[Kind, list[Raw]]) -> Survey:
+    """kubectl's output has neither a date nor a list of what was asked for. The latest time in it has to do."""
+    survey, workloads, config_maps = Survey(), Workloads(), {}
+    for raw in everything:
+        with suppress(FieldError, KeyError):  # none of these is needed, so an odd one is passed over
+            metadata = conform(raw.get("metadata") or {}, {"namespace": str, "name": str}, "")
+            namespace, name = metadata.get("namespace", "default"), metadata["name"]
+            if raw["kind"] == "Pod":
+                workloads.add_pod(raw)
+            elif raw["kind"] == "Deployment":
+                workloads.add_deployment(raw)
+            elif raw["kind"] == "ConfigMap":
+                config_maps[namespace, name] = conform(raw.get("data") or {}, STRINGS, "")
+            elif raw["kind"] == "Lease" and namespace != "kube-node-lease":
+                survey.leases[f"{namespace}/{name}"] = parse_lease(raw)
+    workloads.describe(survey, config_maps)
+    created = (parse_time(raw["metadata"].get("creationTimestamp")) for some in objects.values() for raw in some)
+    survey.taken_at = max([0, *created, *(lease.renewed_at for lease in survey.leases.values())]) or time.time()
+    for raw in (raw for some in objects.values() for raw in some):
+        raw["metadata"].setdefault("creationTimestamp", format_time(survey.taken_at))
+
+    mounts = any(
+        "persistentVolumeClaim" in volume or "ephemeral" in volume
+        for pod in objects.get(kinds.PODS, ())
+        for volume in pod["spec"].get("volumes", ())
+    )
+    expected = (kinds.NODES, *(kinds.VOLUME_KINDS if mounts else ()))
+    survey.unread |= {kind.resource: _NOT_IN_FILE for kind in expected if kind not in objects}
+    lacking = {parts.SCHEDULERS: not survey.schedulers, parts.LEASES: not survey.leases}
+    survey.unread |= {what: _NOT_IN_FILE for what, lacks in lacking.items() if lacks}
+    survey.unread |= dict.fromkeys((parts.PERMISSIONS, parts.VERSION), _NOT_IN_FILE)
+    return survey

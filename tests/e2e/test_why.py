@@ -1,0 +1,148 @@
+"""Each cause of waiting, set up on a real control plane, is the first thing that `why` prints."""
+
+import contextlib
+
+import orjson
+import pytest
+import yaml
+
+from extender.cluster.annotations import REASON
+from extender.offline.objects import node, pod
+from tests.e2e.harness import Cluster
+from tests.explain.causes import CAUSES, check
+from tests.explain.rig import gang, gangway, priority_class, running, workload
+from tests.model import mounting
+
+pytestmark = pytest.mark.one_version
+
+
+@pytest.fixture(scope="module")
+def served(control_plane):
+    with contextlib.closing(Cluster(control_plane)) as cluster:
+        cluster.start({"gangs": {"arrivalSeconds": 0}})
+        yield cluster
+    cluster.empty()
+
+
+@pytest.fixture
+def cluster(served):
+    """One Gangway and one scheduler serve all these tests."""
+    yield served
+    for resource in ("pods", "podgroups", "persistentvolumeclaims", "persistentvolumes", "nodes"):
+        served.api.delete(resource, None)
+    served.api.delete("podgroups", None, "team")
+    served.wait_until(lambda: not served.gangway.get("/api/v1/status")["nodes"], "Gangway has seen the nodes go")
+
+
+def ask(cluster, *arguments, kubeconfig=None, **options):
+    return gangway(*arguments, f"--kubeconfig={kubeconfig or cluster.plane.kubeconfig}", **options)
+
+
+def set_up(cluster, objects):
+    """Returns once the scheduler has refused every pod that it will ever try."""
+    for raw in objects:
+        cluster.api.create(raw)
+    for raw in objects:
+        spec = raw.get("spec", {})
+        if spec.get("schedulerName") == "gangway" and not spec.keys() & {"nodeName", "schedulingGates"}:
+            cluster.wait_refused(raw["metadata"]["name"])
+
+
+def wait_for_reason(cluster, name, code):
+    def annotated():
+        return f'"{code}"' in cluster.api.get("podgroups", name)["metadata"].get("annotations", {}).get(REASON, "")
+
+    cluster.wait_until(annotated, f"{name} has the reason {code}")
+
+
+@pytest.mark.parametrize("cause", CAUSES.values(), ids=CAUSES)
+def test_each_cause_comes_first(cluster, cause):
+    set_up(cluster, cause.objects)
+
+    check(cause, lambda target: ask(cluster, "why", target).stdout)
+
+
+def test_an_old_refusal_does_not_stay_on_a_running_gang(cluster):
+    set_up(cluster, [node("n1", 2), running("old", 2, "n1"), *gang("a", [1, 1])])
+    wait_for_reason(cluster, "a", "NoRoom")
+    assert ask(cluster, "why", "podgroup/a").stdout.startswith("NoRoom")
+
+    cluster.api.delete("pods", "old")
+    cluster.wait_bound("a1", "a2")
+
+    assert ask(cluster, "why", "podgroup/a").stdout.startswith("Not waiting")
+    assert ask(cluster, "why").stdout == "Nothing waits in namespace default.\n"
+    cluster.wait_until(lambda: REASON not in cluster.api.get("podgroups", "a")["metadata"]["annotations"], "it is gone")
+
+
+def test_a_launcher_without_a_device_completes_the_gang(cluster):
+    set_up(cluster, [node("n1", 4), *gang("a", [2, 2], 3)])
+    assert "2 of 3 members exist" in ask(cluster, "why", "a1").stdout
+    assert not any(cluster.gangway.get("/api/v1/status")["holds"].values())
+
+    cluster.api.create(pod("launcher", group="a"))
+
+    assert len(cluster.wait_bound("a1", "a2", "launcher")) == 3
+
+
+def test_a_user_of_one_namespace_gets_answers_and_is_told_what_was_not_checked(cluster):
+    rbac, named = {"apiVersion": "rbac.authorization.k8s.io/v1"}, {"metadata": {"name": "user"}}
+    rule = {"apiGroups": ["", "scheduling.x-k8s.io"], "resources": ["pods", "podgroups"], "verbs": ["list"]}
+    subject = {"kind": "ServiceAccount", "name": "user", "namespace": "default"}
+    access = [
+        {"apiVersion": "v1", "kind": "ServiceAccount", **named},
+        {**rbac, "kind": "Role", **named, "rules": [rule]},
+        {**rbac, "kind": "RoleBinding", **named, "roleRef": {"kind": "Role", "name": "user"}, "subjects": [subject]},
+    ]
+    blocked = [*gang("b", [1], 2), pod("b2", 1, group="b", volumes=mounting("lost"))]
+    set_up(cluster, [*access, node("n1", 2), running("old", 2, "n1"), *gang("a", [1, 1]), *blocked, pod("p", 1)])
+    wait_for_reason(cluster, "a", "NoRoom")
+    wait_for_reason(cluster, "b", "MemberBlocked")
+    user = cluster.plane.write_kubeconfig({"token": cluster.plane.token_for("default", "user")})
+
+    member = ask(cluster, "why", "a1", kubeconfig=user).stdout
+    assert member.startswith("NoRoom") and "Reported by Gangway" in member and "Not checked" in member
+    assert "claim lost does not exist" in ask(cluster, "why", "b1", kubeconfig=user).stdout.splitlines()[0]
+    assert "Insufficient nvidia.com/gpu" in ask(cluster, "why", "p", kubeconfig=user).stdout
+    assert "NoRoom" in ask(cluster, "gangs", kubeconfig=user).stdout
+    doctor = ask(cluster, "doctor", kubeconfig=user)
+    assert (doctor.exit_code, doctor.stdout.splitlines()[-1]) == (0, "No fault found in what could be checked.")
+    assert "forbidden" in ask(cluster, "why", "-n", "kube-system", kubeconfig=user).stderr
+
+
+def test_a_snapshot_and_the_live_queue_agree_with_the_cluster(cluster, tmp_path):
+    secretive = running("old", 2, "n1", annotations={"note": "hunter2"})
+    secretive["spec"]["containers"][0] |= {"env": [{"name": "A", "value": "hunter2"}], "args": ["hunter2"]}
+    set_up(cluster, [node("n1", 2), secretive, *gang("a", [1, 1])])
+    wait_for_reason(cluster, "a", "NoRoom")
+    path, url = tmp_path / "cluster.json", f"--url={cluster.gangway.status_url}"
+
+    assert ask(cluster, "snapshot", path).exit_code == 0
+
+    assert "hunter2" not in path.read_text()
+    assert gangway("why", "a", f"--snapshot={path}").stdout == ask(cluster, "why", "a", url).stdout
+    assert gangway("doctor", f"--snapshot={path}").stdout == ask(cluster, "doctor").stdout
+    assert gangway("nodes", url).stdout == ask(cluster, "nodes").stdout
+    live, read = (orjson.loads(ask(cluster, "gangs", "-ojson", *flags).stdout)["items"][0] for flags in ([url], []))
+    assert live.keys() == read.keys()
+    assert (live["state"], live["reason"]["text"]) == (read["state"], read["reason"]["text"])
+
+
+def test_fit_writes_nothing_and_foretells_what_happens(cluster):
+    set_up(cluster, [priority_class("high", 10), node("n1", 4), node("n2", 2), running("low", 4, "n1")])
+    members = gang("a", [4, 2], priorityClassName="high")
+    proxied = cluster.plane.write_kubeconfig({"token": cluster.plane.admin_token}, cluster.proxy.url)
+
+    def fit(*manifests):
+        return ask(cluster, "fit", "-f-", "-ojson", kubeconfig=proxied, stdin=yaml.safe_dump_all(manifests))
+
+    assert fit(workload("Job", "j", 2, size=2)).exit_code == 1
+    (forecast,) = orjson.loads(fit(*members).stdout)["items"]
+    assert forecast["victims"] == ["default/low"]
+    assert cluster.proxy.seen("GET", "/pods")
+    assert not any(cluster.proxy.seen(method, "") for method in ("POST", "PUT", "PATCH", "DELETE"))
+
+    for raw in members:
+        cluster.api.create(raw)
+    cluster.wait_until(lambda: "low" not in cluster.placements() or cluster.kubelet.finish_deletions(), "low is gone")
+    assert cluster.wait_bound("a1", "a2") == forecast["placements"]

@@ -1,0 +1,146 @@
+import orjson
+import pytest
+import yaml
+
+from extender.offline.objects import node, pod, pod_group
+from tests.explain.rig import claim, gang, gangway, namespaced_survey, priority_class, running, snapshot_of, workload
+from tests.model import mounting, pod_term
+
+WHOLE = {"gangway.dev/min-member": "4"}
+
+
+@pytest.fixture
+def fit(saved):
+    def run(manifests, *cluster, flags=("-o", "json"), **options):
+        flag = saved(snapshot_of(*(cluster or (node("n1", 4), node("n2", 4))), **options))
+        result = gangway("fit", "-f-", flag, *flags, stdin=yaml.safe_dump_all(manifests))
+        if "json" in flags and result.exit_code < 2:
+            result.answer = orjson.loads(result.stdout)
+            result.first = result.answer["items"][0]
+            assert result.answer["starts"] == (result.exit_code == 0)
+        return result
+
+    return run
+
+
+@pytest.mark.parametrize("kind", ["Job", "Deployment", "StatefulSet"])
+def test_a_controllers_pods_start_while_there_is_room_for_all(fit, kind):
+    starts = fit([workload(kind, "w", 2, size=4)])
+    assert sorted(starts.first["placements"].values()) == ["n1", "n1", "n2", "n2"]
+    waits = fit([workload(kind, "w", 2, size=5)])
+    assert (starts.exit_code, waits.exit_code, len(waits.first["placements"])) == (0, 1, 4)
+    assert waits.first["reason"]["evidence"]["short"] == "2"
+
+
+def test_a_gang_starts_whole_or_not_at_all(fit):
+    assert len(fit([workload("Job", "j", 2, size=4, annotations=WHOLE)]).first["placements"]) == 4
+    short = fit([workload("Job", "j", 3, size=4, annotations=WHOLE)]).first
+    assert (short["placements"], short["reason"]["code"]) == ({}, "NeverFits")
+
+
+def test_a_gang_starts_without_its_spares(fit):
+    result = fit(gang("a", [3, 3, 1, 3], 2))
+    assert (result.exit_code, len(result.first["placements"]), result.first["pods"]) == (0, 3, 4)
+
+
+def test_a_job_runs_no_more_pods_than_it_has_completions(fit):
+    assert fit([workload("Job", "j", 4, size=9, spec={"completions": 2})]).first["pods"] == 2
+
+
+def test_a_limit_alone_is_a_request(fit):
+    job = workload("Job", "j", 8)
+    del job["spec"]["template"]["spec"]["containers"][0]["resources"]["requests"]
+    assert fit([job]).exit_code == 1
+
+
+def test_workloads_of_one_file_do_not_share_room(fit):
+    result = fit([workload("Job", "one", 4, size=2), pod("two", 1)])
+    assert [item["starts"] for item in result.answer["items"]] == [True, False]
+
+
+def test_replicas_that_repel_each_other_need_a_node_each(fit):
+    apart = {"labels": {"app": "w"}, "affinity": {"podAntiAffinity": pod_term(app="w")}}
+    assert [fit([workload("Deployment", "w", 0, size=size, **apart)]).exit_code for size in (2, 3)] == [0, 1]
+
+
+@pytest.mark.parametrize("annotations", [{}, {"gangway.dev/min-member": "2"}], ids=["alone", "as a gang"])
+def test_a_priority_class_buys_room_at_the_expense_of_named_pods(fit, annotations):
+    cluster = node("n1", 4), running("low", 2, "n1"), running("top", 2, "n1", priority=99), priority_class("high", 10)
+    urgent = workload("Job", "j", 1, size=2, priorityClassName="high", annotations=annotations)
+    assert fit([urgent], *cluster).first["victims"] == ["default/low"]
+    assert "Evicts: default/low" in fit([urgent], *cluster, flags=()).stdout
+    assert fit([workload("Job", "j", 1, size=2, annotations=annotations)], *cluster).exit_code == 1
+
+
+def test_a_new_gang_goes_behind_the_queue_unless_it_outranks_it(fit):
+    cluster = node("n1", 4), *gang("old", [2, 2])
+    assert fit(gang("new", [2, 2]), *cluster).first["reason"]["code"] == "Queued"
+    urgent = [priority_class("high", 10), *gang("new", [2, 2], priorityClassName="high")]
+    assert fit(urgent, *cluster).answer["overtakes"] == ["gang default/old"]
+
+
+def test_a_workload_that_exists_is_not_counted_twice(fit):
+    old = running("w-abc-1", 4, "n1", labels={"pod-template-hash": "abc"})
+    old["metadata"]["ownerReferences"] = [{"kind": "ReplicaSet", "name": "w-abc"}]
+    result = fit([workload("Deployment", "w", 4)], node("n1", 4), old)
+    assert (result.exit_code, result.answer["notes"]) == (
+        0,
+        ["Deployment default/w exists; it is counted as deleted first"],
+    )
+
+
+def test_claim_templates_need_a_storage_class(fit):
+    template = {"volumeClaimTemplates": [claim("data", storageClassName="fast")]}
+    stateful = workload("StatefulSet", "db", 0, spec=template)
+    fast = {"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": "fast"}}
+    assert fit([stateful], node("n1"), fast).exit_code == 0
+    assert "claim data-db-0 is not bound" in fit([stateful], node("n1")).first["reason"]["text"]
+
+
+@pytest.mark.parametrize(
+    ("manifests", "code"),
+    [
+        ([pod("p", scheduler="gangwy")], "NoSuchScheduler"),
+        ([pod("p", volumes=mounting("lost"))], "ClaimMissing"),
+        ([pod("p", nodeName="gone")], "NodeMissing"),
+        ([pod("p", group="a")], "PodGroupMissing"),
+        ([pod_group("a", 2)], "TooFewMembers"),
+        (gang("a", [1], 2), "TooFewMembers"),
+    ],
+)
+def test_what_is_missing(fit, manifests, code):
+    assert fit(manifests).first["reason"]["code"] == code
+
+
+def test_a_gang_that_does_not_name_gangway_is_pointed_out(fit):
+    assert "counted one by one" in fit(gang("a", [1, 1], scheduler="default-scheduler")).answer["notes"][0]
+
+
+def test_the_namespace_flag_serves_objects_that_name_none(fit):
+    assert fit([workload("Job", "j", 1)], flags=("-o", "json", "-n", "team")).first["subject"] == "Job team/j"
+
+
+@pytest.mark.parametrize(
+    ("manifests", "words"),
+    [
+        ([], "would make no pod"),
+        ([{"kind": "Service", "metadata": {"name": "s"}}], "passed over Service s"),
+        ([workload("Job", "j", 1) | {"apiVersion": "batch.volcano.sh/v1alpha1"}], "only its operator knows"),
+        ([workload("Job", "j", 1, size="many")], "Job j: spec.parallelism: expected an integer"),
+        ([workload("Job", "j", 1, size=10**9)], "spec.parallelism: must be from 0 to"),
+        ([workload("Job", "j", 1, memory="1GB")], "'1GB' is not a quantity"),
+        ([{"kind": "Job", "metadata": {"name": "j"}}], "spec.template.spec.containers: is required"),
+        ([{"kind": "Pod", "spec": {}}], "metadata.name: is required"),
+        ([pod("p", priorityClassName="hgih")], "no PriorityClass hgih"),
+    ],
+)
+def test_a_bad_file_gets_one_line(fit, manifests, words):
+    result = fit(manifests, node("n1"), priority_class("high", 1))
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert words in result.stderr.splitlines()[-1]
+
+
+def test_it_does_not_guess_at_room_that_it_cannot_see(fit):
+    result = fit([pod("p")], pod("other"), survey=namespaced_survey())
+    assert result.exit_code == 2
+    assert "without all nodes: forbidden" in result.stderr

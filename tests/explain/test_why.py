@@ -1,0 +1,198 @@
+import pytest
+
+from extender.cluster import kinds
+from extender.cluster.pods import format_time
+from extender.documents import InputError
+from extender.explain.why import Inquiry
+from extender.offline.objects import node, pod, pod_group
+from tests.explain.causes import CAUSES, check
+from tests.explain.rig import (
+    NOW,
+    aged,
+    claim,
+    gang,
+    gangway,
+    local_volume,
+    namespaced_survey,
+    refused,
+    running,
+    said,
+    snapshot_of,
+)
+from tests.model import mounting
+
+
+def why(name, *objects, **options):
+    inquiry = Inquiry(snapshot_of(*objects, **options))
+    return (inquiry.pod if inquiry.replay.world.cluster.pod_named("default", name) else inquiry.gang)("default", name)
+
+
+def first(*arguments, **options):
+    return why(*arguments, **options).reasons[0]
+
+
+@pytest.mark.parametrize("cause", CAUSES.values(), ids=CAUSES)
+def test_each_cause_comes_first(cause, saved):
+    flag = saved(snapshot_of(*cause.objects))
+    check(cause, lambda target: gangway("why", target, flag).stdout)
+
+
+def test_what_does_not_wait_has_no_reason():
+    done = {**pod("done", nodeName="n1"), "status": {"phase": "Succeeded"}}
+    inquiry = Inquiry(snapshot_of(node("n1", 4), running("old", 1, "n1"), pod("pulling", nodeName="n1"), done))
+    answers = {name: inquiry.pod("default", name) for name in ("old", "pulling", "done")}
+    assert not any(answer.reasons for answer in answers.values())
+    assert answers["old"].status == "runs on node n1"
+    assert "kubelet" in answers["pulling"].status
+    assert answers["done"].status == "has ended (Succeeded)"
+
+
+def test_a_name_that_is_not_found_gets_a_hint():
+    inquiry = Inquiry(snapshot_of(node("n1"), pod("trainer"), pod("other", namespace="team")))
+    with pytest.raises(InputError, match="did you mean trainer"):
+        inquiry.pod("default", "traner")
+    with pytest.raises(InputError, match="there is one in team"):
+        inquiry.pod("default", "other")
+
+
+def test_an_old_reason_is_not_shown_on_a_gang_that_runs():
+    members = [running(f"a{number}", 1, "n1", group="a") for number in (1, 2)]
+    assert not why("a", node("n1", 2), pod_group("a", 2, **said("Queued", "NoRoom", "no room")), *members).reasons
+
+
+def test_what_only_the_service_knows_comes_from_its_annotation():
+    reason = first("a1", node("n1", 2), *gang("a", [1, 1], group=said("Queued", "TimedOut", "a2 did not reach bind")))
+    assert (reason.code, reason.text) == ("TimedOut", "a2 did not reach bind")
+    assert reason.evidence["reportedByGangway"] == "10s ago"
+
+
+def test_the_snapshot_overrules_a_stale_annotation():
+    stale = said("Queued", "NoRoom", "no room", ago=600)
+    assert first("a", node("n1", 2), *gang("a", [1], 2, group=stale)).code == "TooFewMembers"
+    fits = first("a", node("n1", 2), *gang("a", [1, 1], group=stale))
+    assert fits.code == "Starting"
+    assert fits.evidence["gangwayLastSaid"].startswith("NoRoom, 10m ago")
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["", "[", "[]", '{"code": 1}', '{"code": "Newer", "text": "x", "evidence": {"funnel": [1, {}], "needed": []}}'],
+)
+def test_an_annotation_that_someone_edited_does_no_harm(text, saved):
+    objects = gang("a", [1], group={"annotations": {"gangway.dev/reason": text}})
+    printed = gangway("why", "pod/a1", saved(snapshot_of(node("n1", 1), *objects))).stdout
+    assert printed.startswith("Undetermined: Newer: x" if "Newer" in text else "Starting: ")
+
+
+def test_a_gang_behind_another_names_it_and_gets_no_new_node():
+    reason = first("b", node("n1", 4), *gang("a", [2, 2]), *gang("b", [2, 2]))
+    assert (reason.code, reason.evidence["behind"]) == ("Queued", "gang default/a")
+    assert "seems to fit" in reason.evidence["autoscaler"]
+
+
+def test_an_autoscaler_does_not_see_members_behind_our_gate():
+    reason = first("a1", node("n1", 1), *gang("a", [1, 1], schedulingGates=[{"name": "gangway.dev/gang"}]))
+    assert reason.code == "NeverFits"
+    assert "gated" in reason.evidence["autoscaler"]
+
+
+def test_a_hold_keeps_out_only_our_own_pods():
+    objects = node("n1", 4), *gang("a", [2, 2]), pod("ours", 1), pod("theirs", 1, scheduler="default-scheduler")
+    assert first("ours", *objects).text.endswith("held for gang default/a")
+    assert first("theirs", *objects).code == "Starting"
+
+
+def test_a_preempting_gang_names_its_victims():
+    reason = first("a", node("n1", 2), running("low", 2, "n1"), *gang("a", [1, 1], priority=10))
+    assert (reason.code, reason.evidence["victims"]) == ("Preempting", ["default/low"])
+
+
+def test_a_nominated_pod_waits_for_those_that_leave():
+    victim = running("low", 1, "n1")
+    victim["metadata"]["deletionTimestamp"] = format_time(NOW + 30)
+    reason = first("p", node("n1", 1), victim, {**pod("p", 1), "status": {"nominatedNodeName": "n1"}})
+    assert (reason.code, reason.evidence["leaving"]) == ("Preempting", "default/low")
+
+
+def test_a_rule_that_is_not_modelled_leaves_the_word_to_the_scheduler():
+    spread = [{"topologyKey": "zone", "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"}]
+    reason = first("p", node("n1"), refused(pod("p", topologySpreadConstraints=spread), "skew"))
+    assert (reason.code, reason.evidence["schedulerSays"]) == ("SchedulerRefused", "skew")
+
+
+def test_a_spare_that_is_blocked_does_not_block_the_gang():
+    objects = node("n1", 4), *gang("a", [1, 1]), pod("a3", 1, group="a", volumes=mounting("lost"))
+    assert first("a1", *objects).code == "Starting"
+    assert first("a3", *objects).code == "ClaimMissing"
+
+
+def test_a_further_member_of_a_started_gang_is_a_lone_pod():
+    objects = node("n1", 1), pod_group("a", 1), running("a1", 1, "n1", group="a"), pod("a2", 1, group="a")
+    assert first("a2", *objects).text.startswith("pod default/a2: too little")
+
+
+def test_a_partly_bound_gang_says_so():
+    objects = node("n1", 1), pod_group("a", 2), running("a1", 1, "n1", group="a"), pod("a2", 1, group="a")
+    assert first("a2", *objects).code == "PartlyBound"
+
+
+def test_a_gang_of_another_gang_scheduler_is_explained_too():
+    members = [refused(raw, "waiting") for raw in gang("a", [1, 1], 3, scheduler="coscheduler")[1:]]
+    assert first("a1", node("n1", 4), pod_group("a", 3), *members).code == "TooFewMembers"
+
+
+def test_a_group_with_no_pods_has_too_few():
+    assert "0 of 2 members exist" in first("a", node("n1"), pod_group("a", 2)).text
+
+
+def test_a_group_of_another_dialect_or_with_no_crd_is_pointed_out(installation):
+    volcanos = pod_group("a", 1, kind=kinds.VOLCANO_POD_GROUPS)
+    assert "is of scheduling.volcano.sh" in first("a1", node("n1"), volcanos, pod("a1", group="a")).text
+    survey = installation.survey()
+    survey.absent = [kinds.POD_GROUPS.resource]
+    assert first("a1", node("n1"), pod("a1", group="a"), survey=survey).code == "CrdMissing"
+
+
+def test_a_namesake_with_pods_of_its_own_is_not_blamed():
+    theirs = pod_group("a", 1, namespace="team"), pod("t", group="a", namespace="team")
+    assert first("a1", node("n1"), *theirs, pod("a1", group="a")).code == "PodGroupMissing"
+
+
+def test_another_schedulers_pod_gets_the_command_that_rescues_it():
+    stuck = refused(pod("p", scheduler="default-scheduler", volumes=mounting("data")), "nodeinfo not found")
+    reason = first("p", node("n1", labels={"kubernetes.io/hostname": "h1"}), *local_volume("data", ["h1"]), stuck)
+    assert "hostname label but not its name" in reason.text
+    assert """-p '{"status":{"nominatedNodeName":"n1"}}'""" in reason.remedy
+
+
+def test_all_that_waits_is_one_entry_for_a_gang_and_one_for_like_pods():
+    owner = [{"kind": "ReplicaSet", "name": "web", "uid": "1"}]
+    replicas = [pod(f"web{number}", 1) for number in range(3)]
+    for raw in replicas:
+        raw["metadata"]["ownerReferences"] = owner
+    inquiry = Inquiry(snapshot_of(node("n1"), *replicas, *gang("a", [1, 1], 3), pod("far", 1, namespace="team")))
+    assert [each.pods for each in inquiry.everything("default")] == [["a1", "a2"], ["web0", "web1", "web2"]]
+    assert len(inquiry.everything(None)) == 3
+
+
+class TestAUserOfOneNamespace:
+    def first(self, name, *objects):
+        return first(name, *objects, survey=namespaced_survey())
+
+    def test_still_learns_what_the_namespace_shows(self):
+        assert self.first("a", *gang("a", [1], 2, group=said("Queued", "NoRoom", "old"))).code == "TooFewMembers"
+        assert self.first("p", refused(pod("p", volumes=mounting("lost")), "no")).code == "ClaimMissing"
+
+    def test_is_told_about_room_by_the_service(self):
+        reason = self.first("a1", *gang("a", [1, 1], group=said("Queued", "Fragmented", "in pieces")))
+        assert (reason.code, reason.text) == ("Fragmented", "in pieces")
+
+    def test_is_not_told_that_what_went_unread_is_missing(self):
+        late = claim("data", storageClassName="late")
+        reason = self.first("p", late, refused(pod("p", 1, volumes=mounting("data")), "0/3 nodes"))
+        assert (reason.code, reason.evidence["schedulerSays"]) == ("Undetermined", "0/3 nodes")
+        assert self.first("a", pod_group("a", 1), refused(pod("a1", 1, group="a"), "no")).code == "Undetermined"
+
+    def test_is_not_told_that_held_members_are_neglected(self):
+        objects = [aged(raw, 50) for raw in gang("a", [1, 1], group=said("Reserved", "Starting", "has room"))]
+        assert self.first("a1", *objects).code == "Starting"
