@@ -81,7 +81,7 @@ def _likely_slip(lines: list[str]) -> str | None:
 
 def _parse_json_stream(text: str) -> list[Any] | None:
     """One JSON value or several in a row, as appending `kubectl -o json` gives. None if it is not JSON."""
-    documents = []
+    documents: list[Any] = []
     while text := text.strip():
         try:
             return [*documents, orjson.loads(text)]

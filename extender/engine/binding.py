@@ -28,6 +28,9 @@ class Binder:
     def __len__(self) -> int:
         return len(self._callers)
 
+    def is_waiting(self, call: int) -> bool:
+        return call in self._callers and self._callers[call] not in self.writing
+
     def open(self, call: int, pod: Pod, node: str) -> None:
         self._calls.setdefault(pod.uid, {})[call] = node
         self._callers[call] = pod.uid
@@ -56,8 +59,8 @@ class Binder:
         """The pod is no longer pending."""
         if not pod.node:
             self.refuse(pod.uid, gone(pod))
-        elif pod.uid in self._calls:
-            self._answer(pod.uid, lambda node: "" if node == pod.node else bound_elsewhere(pod, pod.node).message)
+        else:
+            self._confirm(pod, pod.node)
 
     def write(
         self,
@@ -76,7 +79,7 @@ class Binder:
             current = world.cluster.pods.get(pod.uid)
             failure = None
             if outcome.result is Result.DONE or (current and current.node == node):
-                self._answer(pod.uid, lambda _: "")
+                self._confirm(pod, node)
                 if current and not current.node:
                     self._store(replace(current, node=node, annotations={**current.annotations, **(marks or {})}))
             else:
@@ -93,6 +96,9 @@ class Binder:
         world.ledger.place(pod, node)
         world.ranking.pod_changed(pod, pod)
         world.write(Bind(pod.ref, node, marks or {}, commit), finish)
+
+    def _confirm(self, pod: Pod, node: str) -> None:
+        self._answer(pod.uid, lambda asked_for: "" if asked_for == node else bound_elsewhere(pod, node).message)
 
     def _answer(self, uid: str, error_for: Callable[[str], str]) -> None:
         for call, node in self._calls.pop(uid, {}).items():

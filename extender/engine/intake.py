@@ -85,6 +85,10 @@ class Intake:
             world.timers.at(("unseen", pod.uid), world.clock() + _UNSEEN_SECONDS, lambda: self._drop_unseen(pod.uid))
         return pod, known
 
+    def has_caught_up_with(self, uid: str) -> bool:
+        """Whether all that happened to pods before this one was created is known. The watch keeps their order."""
+        return kinds.PODS not in self._unlisted and ("unseen", uid) not in self._world.timers
+
     def store(self, pod: Pod) -> None:
         world = self._world
         old, was_in, key = world.cluster.pods.get(pod.uid), world.gangs.of(pod.uid), gang_key(pod)

@@ -11,6 +11,9 @@ class Timers:
         self._set: dict[Hashable, tuple[float, Callable[[], object]]] = {}
         self._order = count()
 
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._set
+
     def at(self, key: Hashable, when: float, action: Callable[[], object]) -> None:
         """Replaces the timer of that key."""
         self._set[key] = (when, action)

@@ -72,7 +72,7 @@ class Verbs:
         # Gangs preempt whole, through us. One member's victims would die whether or not the rest fits.
         return {} if gang or known is None else self._parts.preempt_verb.narrow(pod, victims)
 
-    def bind(self, call: int, namespace: str, name: str, uid: str, node: str) -> None:
+    def bind(self, call: int, namespace: str, name: str, uid: str, node: str, waited: float = 0) -> None:
         world, parts = self._world, self._parts
         pod = world.cluster.pods.get(uid) if uid else world.cluster.pod_named(namespace or "default", name)
         if pod is None or (pod.namespace, pod.name) != (namespace or "default", name):
@@ -85,8 +85,10 @@ class Verbs:
             parts.binder.open(call, pod, node)
         elif refusal := bound_elsewhere(pod, placed_on) if placed_on else self._unbindable(pod, node):
             world.emit(Answer(call, refusal.message))
+        elif (gang := self._settled_gang(pod)) and gang.started and not self._intake.has_caught_up_with(pod.uid):
+            self._await_watch(call, pod, node, waited)
         else:
-            self._bind_pending(call, pod, node)
+            self._bind_pending(call, pod, gang, node)
 
     def call_dropped(self, call: int) -> None:
         uid = self._parts.binder.drop(call)
@@ -99,9 +101,20 @@ class Verbs:
             return gone(pod)
         return None if node in self._world.nodes.index else UNKNOWN_NODE
 
-    def _bind_pending(self, call: int, pod: Pod, node: str) -> None:
+    def _await_watch(self, call: int, pod: Pod, node: str, waited: float) -> None:
+        """What looks like a replacement may be the first pod of a restarted job whose end we have yet to see."""
+        binder, pause = self._parts.binder, min(max(waited, 0.01), 1)
+
+        def try_again() -> None:
+            if binder.is_waiting(call):
+                binder.drop(call)
+                self.bind(call, pod.namespace, pod.name, pod.uid, node, waited + pause)
+
+        binder.open(call, pod, node)
+        self._world.timers.at(("bind", call), self._world.clock() + pause, try_again)
+
+    def _bind_pending(self, call: int, pod: Pod, gang: Gang | None, node: str) -> None:
         world, parts = self._world, self._parts
-        gang = self._settled_gang(pod)
         outcome = self._steer(gang, pod, Offer(world.nodes, [node]), binding=True) if gang else None
         if isinstance(outcome, Reason):
             world.emit(Answer(call, outcome.message))

@@ -81,9 +81,7 @@ class MemoryCluster:
 
     def terminate(self, namespace: str, name: str, grace: float = 30) -> None:
         """Begin a pod's graceful deletion."""
-        self.update(
-            PODS, namespace, name, {"metadata": {"deletionTimestamp": format_time(self._clock() + grace)}}
-        )
+        self.update(PODS, namespace, name, {"metadata": {"deletionTimestamp": format_time(self._clock() + grace)}})
 
     def apply(self, write: Write) -> Outcome:
         target = write.target
@@ -99,9 +97,7 @@ class MemoryCluster:
                 if write.nominate is not None:
                     patch["status"] = {"nominatedNodeName": write.nominate or None}
             case Ungate():
-                gates = [
-                    gate for gate in raw["spec"].get("schedulingGates", ()) if gate["name"] != write.gate
-                ]
+                gates = [gate for gate in raw["spec"].get("schedulingGates", ()) if gate["name"] != write.gate]
                 patch = {"spec": {"schedulingGates": gates or None}}
             case Annotate():
                 patch = {"metadata": {"annotations": write.annotations}}
@@ -120,9 +116,7 @@ class MemoryCluster:
     def _bind(self, pod: Raw, bind: Bind) -> Outcome:
         spec = pod.get("spec") or {}
         if node := spec.get("nodeName"):
-            return (
-                DONE if node == bind.node else Outcome(Result.REFUSED, f"the pod is already on node {node}")
-            )
+            return DONE if node == bind.node else Outcome(Result.REFUSED, f"the pod is already on node {node}")
         if "deletionTimestamp" in pod["metadata"] or spec.get("schedulingGates"):
             return Outcome(Result.REFUSED, "the pod is being deleted, or has scheduling gates")
         patch = {

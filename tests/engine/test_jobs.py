@@ -109,6 +109,19 @@ def test_a_suspended_job_is_a_gang_again_when_it_resumes():
     assert sorted(model.bound()) == ["a3", "a4"]
 
 
+@pytest.mark.parametrize(("deleted", "bound"), [(["a1", "a2"], []), (["a1"], ["a2", "a3"])])
+def test_a_lagging_watch_does_not_pass_a_restarted_job_off_as_a_replacement(deleted, bound):
+    model = running([1, 1], n1=4)
+    model.watch_stalled = True
+    model.remove(*deleted)
+    model.add(pod("a3", 1, group="a"))
+    model.advance(5)
+    assert "a3" not in model.bound()
+    model.watch_stalled = False
+    model.advance(5)
+    assert sorted(model.bound()) == bound
+
+
 def test_deletions_during_downtime_are_noticed():
     model = running([1, 1], n1=2)
     model.advance(2)

@@ -32,7 +32,7 @@ class WildStorm(Storm):
             {"volumes": mounting("data")},
             {"schedulingGates": [{"name": choice(["gangway.dev/gang", "other"])}]},
         ]
-        kinds_of_member = self.random.sample(constraints, 2) + [{}]
+        kinds_of_member = [*self.random.sample(constraints, 2), {}]
         for number in range(size):
             labels = {"app": name, "role": f"{name}-{number}"}
             member = pod(f"{name}-{number}", choice([0, 1, 1, 2]), group=name, labels=labels, priority=priority)
