@@ -59,7 +59,8 @@ function domain(name, nodes, view, planned, openByDefault) {
   );
   const [shown, more] = paged(view, `nodes ${key}`, nodes, 120, "node");
   const tiles = () => shown.map((node) => tile(node, node.devices[view.resource], planned.has(node.name)));
-  return h("div", { key, class: "domain" }, heading, isOpen && [h("ul", { class: "nodes" }, tiles()), more]);
+  const style = `--longest-name: ${shown.reduce((longest, node) => Math.max(longest, node.name.length), 0)}`;
+  return h("div", { key, class: "domain" }, heading, isOpen && [h("ul", { class: "nodes", style }, tiles()), more]);
 }
 
 function tile(node, devices, isPlanned) {
