@@ -21,6 +21,7 @@ from tests.e2e.harness import MissingPrograms, launch
 LOAD = 1.3
 # Gangway learns from pending pods too. A short queue keeps it from seeing more of the future than the simulator.
 MOST_QUEUED = 50
+PATIENCE = 600  # seconds; a refusal is slow on a busy machine
 MOST_ALLOCATED = {
     "type": "MostAllocated",
     "resources": [{"name": "cpu", "weight": 1}, {"name": "memory", "weight": 1}, {"name": GPU, "weight": 5}],
@@ -60,9 +61,9 @@ def run(start, nodes, pods):
             api.create(pod.raw(f"pod-{number}"))
             if number >= MOST_QUEUED and number % (MOST_QUEUED // 2) == 0:
                 name = f"pod-{number - MOST_QUEUED // 2}"
-                cluster.wait_until(lambda name=name: is_decided(api.get("pods", name)), f"{name} is tried")
+                cluster.wait_until(lambda name=name: is_decided(api.get("pods", name)), f"{name} is tried", PATIENCE)
         cluster.wait_until(
-            lambda: all(map(is_decided, api.list("pods", fields="spec.nodeName="))), "every pod is tried"
+            lambda: all(map(is_decided, api.list("pods", fields="spec.nodeName="))), "every pod is tried", PATIENCE
         )
         node_of = {pod: int(node.removeprefix("node-")) for pod, node in cluster.placements().items()}
         placed = [node_of.get(f"pod-{number}") for number in range(len(pods))]
