@@ -80,6 +80,7 @@ def release(own_cluster):
 @pytest.mark.timeout(600)
 def test_a_release_from_install_to_reinstall(own_cluster, release):
     install_beside_the_default_scheduler(own_cluster, release)
+    mistakes_are_named(own_cluster)
     only_the_leader_writes(own_cluster, release)
     a_standby_finishes_a_cut_commit_first(own_cluster, release)
     a_rollout_cuts_no_commit(own_cluster, release)
@@ -105,6 +106,29 @@ def install_beside_the_default_scheduler(cluster, release):
     holder = api.get("leases", "kube-scheduler", "kube-system")["spec"]["holderIdentity"]
     assert holder == taken["spec"]["holderIdentity"]
     assert len(set(cluster.placements(NAMESPACE).values())) == 3
+
+
+def mistakes_are_named(cluster):
+    api = cluster.api
+    healthy = cluster.cli("doctor")
+    assert healthy.returncode == 0, healthy.stdout + healthy.stderr
+
+    shipped = api.get("configmaps", "gangway", NAMESPACE)["data"]
+    edited = {"scheduler.yaml": shipped["scheduler.yaml"].replace(":8888", ":8877")}
+    api.patch("configmaps", "gangway", {"data": edited}, NAMESPACE)
+    wrong_port = cluster.cli("doctor")
+    assert wrong_port.returncode == 1
+    assert "8877" in wrong_port.stdout
+    assert "8888" in wrong_port.stdout
+    api.patch("configmaps", "gangway", {"data": shipped}, NAMESPACE)
+
+    api.create_all(
+        [pod_group("mixed", 2), pod("ours", 1, group="mixed"), pod("stray", 1, group="mixed", scheduler="gangwy")]
+    )
+    explanation = cluster.cli("why", "podgroup/mixed").stdout
+    assert "stray" in explanation
+    assert "gangwy" in explanation
+    api.delete("pods", None)
 
 
 def only_the_leader_writes(cluster, release):
