@@ -23,6 +23,7 @@ STAYING = 4  # the last gangs never end, so that the final state has something t
 URGENT = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": "urgent"}, "value": 100}
 CONFIG = {"gangs": {"timeoutSeconds": 15}, "claims": {"afterSeconds": 10, "renewSeconds": 10}}
 TICK_SECONDS = 0.2
+KILLS_END_AT = 0.85  # the share of the gangs that have started by the last kill
 
 
 @dataclass
@@ -66,7 +67,8 @@ class Run:
         self.pods, self.serial = [], itertools.count()
         self.overbooked, self.longest_partly_bound = set(), 0
         self.done, self.undo, self.stall = Counter(), [], None
-        self.kills, self.killed = kills, 0
+        self.kills, self.killed, self.downtime = kills, 0, 0
+        self.order = random.Random(chance.random())  # its own, since the number of other draws depends on timing
         self.mischief = (
             self.delete_member,
             self.delete_member,
@@ -83,17 +85,21 @@ class Run:
         self.api.create_all([URGENT, *self.nodes])
         self.cluster.start(CONFIG, proxied=True)
         deadline, next_mischief = time.monotonic() + seconds, 0
-        while (now := time.monotonic()) < deadline and not self.finished():
-            self.tick(now)
-            if self.killed < self.kills * min(1, 1.1 * self.progress()):
+        while time.monotonic() < deadline and not self.finished():
+            self.tick(now := self.clock())
+            if self.killed + 1 <= self.kills * min(1, self.progress() / KILLS_END_AT):
                 self.kill()
             if self.coming and now >= next_mischief:
-                self.chance.choice(self.mischief)()
+                self.order.choice(self.mischief)()
                 next_mischief = now + 0.7
             time.sleep(TICK_SECONDS)
 
+    def clock(self):
+        """It stands still while a killed process starts again, which takes seconds on a busy machine."""
+        return time.monotonic() - self.downtime
+
     def progress(self):
-        return 1 - len(self.coming) / len(self.jobs)
+        return sum(bool(job.started_at) for job in self.jobs) / sum(job.feasible for job in self.jobs)
 
     def finished(self):
         if self.coming or self.undo or self.killed < self.kills:
@@ -113,8 +119,9 @@ class Run:
         bound = audit.bound_members(self.pods)
         for job in list(self.present.values()):
             self.follow(job, bound[job.name], now)
-        if self.coming and sum(job.feasible and not job.started_at for job in self.present.values()) < MOST_WAITING:
-            job = self.present[self.coming[-1].name] = self.coming.pop()
+        while self.coming and sum(job.feasible and not job.started_at for job in self.present.values()) < MOST_WAITING:
+            job = self.coming.pop()
+            self.present[job.name] = job
             self.api.create(pod_group(job.name, len(job.gpus)))
             self.follow(job, 0, now)
 
@@ -138,7 +145,7 @@ class Run:
         self.api.in_parallel(lambda raw: self.api.delete("pods", raw["metadata"]["name"]), list(pods))
 
     def later(self, seconds, action):
-        self.undo.append((time.monotonic() + seconds, action))
+        self.undo.append((self.clock() + seconds, action))
 
     def kill(self):
         """In turn: Gangway in the middle of a commit, Gangway at any moment, the same again, and the scheduler."""
@@ -156,7 +163,9 @@ class Run:
             self.done["kills with Bindings in flight"] += bool(self.stall.hits)
             self.stall.lift()
         self.stall, self.killed = None, self.killed + 1
+        began = time.monotonic()
         victim.start()
+        self.downtime += time.monotonic() - began
 
     def delete_member(self):
         if members := [raw for raw in self.pods if audit.group_of(raw) in self.present]:
@@ -236,18 +245,18 @@ def main(gangs, kills, seconds, seed):
             run, began = Run(cluster, draw_jobs(gangs, chance), kills, chance), time.monotonic()
             run.play(seconds)
             figures = {
-                "seconds": round(time.monotonic() - began),
+                "seconds": f"{time.monotonic() - began:.0f}, of which {run.downtime:.0f} in restarts",
                 "gangs started": f"{sum(bool(job.started_at) for job in run.jobs)} of {gangs}",
                 "gangs too large for the cluster": len(run.jobs) - gangs,
                 **dict(sorted(run.done.items())),
                 "evictions for gangs": len(cluster.proxy.seen("POST", "/eviction$")),
-                "longest partly bound, seconds": f"{run.longest_partly_bound:.1f}",
+                "longest partly bound": f"{run.longest_partly_bound:.1f} s, restarts aside",
             }
             for what, figure in figures.items():
                 click.echo(f"{what:<36}{figure}")
             failures = run.failures()
             if any(failures.values()):
-                click.echo(cluster.describe(), err=True)
+                click.echo(f"{cluster.gangway.fetch('/api/v1/gangs')[1]}\n{cluster.describe()}", err=True)
             audit.conclude(failures)
     except MissingPrograms as error:
         raise click.ClickException(str(error)) from None

@@ -3,7 +3,7 @@
 import pytest
 
 from extender.offline.objects import pod
-from tests.e2e.scenarios.stage import urgent_class
+from tests.e2e.scenarios.stage import HOSTNAME, urgent_class
 
 pytestmark = pytest.mark.serving({"claims": {"afterSeconds": 4}})
 
@@ -11,9 +11,9 @@ pytestmark = pytest.mark.serving({"claims": {"afterSeconds": 4}})
 def test_freed_devices_are_kept_for_a_gang_that_has_waited_long(stage):
     stage.add_nodes(n1=4)
     running = stage.occupy("n1", 4)
-    hopeless = stage.submit("b", 5)
+    hopeless = stage.submit("b", 5, nodeSelector={HOSTNAME: "n1"})
     stage.wait_reason("b", "NeverFits")
-    members = stage.submit("a", 4)
+    members = stage.submit("a", 4, nodeSelector={HOSTNAME: "n1"})
     stage.wait_gang("a", state="Queued", slots=4)
     assert stage.gang("b")["slots"] == 0
 
@@ -24,7 +24,7 @@ def test_freed_devices_are_kept_for_a_gang_that_has_waited_long(stage):
     stage.wait_unschedulable(*members, *hopeless)
 
     stage.add_nodes(spare=1)  # the rest of the cluster stays open
-    stage.wait_until(lambda: "spare" in stage.placements().values() or stage.spread_of("a"), "the new node is used")
+    stage.wait_until(lambda: "spare" in stage.placements().values(), "a small pod takes the new node")
     stage.delete(running[3])
     stage.wait_bound(*members)
 

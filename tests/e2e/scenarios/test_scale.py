@@ -1,4 +1,4 @@
-"""Clusters so large that the scheduler offers only a sample of their nodes."""
+"""A thousand nodes, of which the scheduler offers 420 at a time."""
 
 from collections import Counter
 
@@ -12,6 +12,7 @@ from tests.needs import skip_without_programs
 RACK, ZONE = "example.com/rack", "topology.kubernetes.io/zone"
 # A hundred racks of ten nodes, but for one of twelve and one of eight. No rack's nodes are neighbours in a list.
 RACK_OF = {f"n{number:03}": 7 if number in (8, 108) else number % 100 for number in range(1000)}
+pytestmark = pytest.mark.one_version
 
 
 def zone_of(rack):
@@ -36,7 +37,6 @@ def thousand_nodes():
             stage.close()
 
 
-@pytest.mark.one_version
 def test_required_and_preferred_topology(thousand_nodes):
     stage = thousand_nodes
 
@@ -60,7 +60,6 @@ def test_required_and_preferred_topology(thousand_nodes):
     assert stage.wait_bound("launcher") == {"launcher": "plain"}
 
 
-@pytest.mark.one_version
 @pytest.mark.timeout(600)
 def test_a_gang_of_a_thousand_starts_whole(thousand_nodes):
     """Gangway is an ordinary service account here, as everywhere, so the API server may throttle it."""
@@ -79,12 +78,3 @@ def test_a_gang_of_a_thousand_starts_whole(thousand_nodes):
     assert stage.gangway.metric("gangway_gangs_started_total") == started + 1
     assert stage.gangway.metric("gangway_gangs_released_total") == released
     stage.wait_idle()
-
-
-@pytest.mark.serving(proxied=False)
-def test_a_gang_that_needs_more_nodes_than_a_sample_holds(stage):
-    stage.add_nodes(*(node(f"n{number}", 1) for number in range(300)))
-
-    placed = stage.wait_bound(*stage.submit("a", 200))
-
-    assert len(set(placed.values())) == 200

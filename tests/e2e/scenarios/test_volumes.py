@@ -1,0 +1,74 @@
+"""Volumes tie members to nodes, and the scheduler deals with them before it calls bind."""
+
+from extender.offline.objects import pod
+from tests.e2e.scenarios.stage import HOSTNAME
+
+SIZE = {"storage": "1Gi"}
+
+
+def claim(name, **spec):
+    spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": SIZE}, **spec}
+    return {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": name}, "spec": spec}
+
+
+def mounting(name):
+    return {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": name}}]}
+
+
+def provision(stage, name, *hosts):
+    """Make a volume on these hosts and bind the claim to it, as a provisioner and the volume controller would."""
+    term = {"matchExpressions": [{"key": HOSTNAME, "operator": "In", "values": hosts}]}
+    spec = {
+        "accessModes": ["ReadWriteOnce"],
+        "capacity": SIZE,
+        "local": {"path": "/data"},
+        "nodeAffinity": {"required": {"nodeSelectorTerms": [term]}},
+        "claimRef": {"namespace": "default", "name": name},
+    }
+    stage.api.create({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": name}, "spec": spec})
+    bound = {"metadata": {"annotations": {"pv.kubernetes.io/bind-completed": "yes"}}, "spec": {"volumeName": name}}
+    stage.api.patch("persistentvolumeclaims", name, bound)
+    stage.api.patch_status("persistentvolumeclaims", name, {"phase": "Bound"})
+
+
+def test_a_member_goes_where_its_volume_is_and_its_sibling_makes_way(stage):
+    stage.add_nodes(n1=1, n2=1)
+    stage.api.create(claim("data"))
+    provision(stage, "data", "n1")
+
+    members = stage.submit("a", 2, pods=1) + stage.add_members("a", [1], **mounting("data"))
+
+    assert stage.wait_bound(*members, timeout=30) == {"a0": "n2", "a1": "n1"}
+
+
+def test_a_volume_that_also_lists_a_missing_host_strands_no_pod(stage):
+    """On 1.29 the scheduler fails such a pod with "nodeinfo not found", and never calls an extender."""
+    stage.add_nodes(n1=3)
+    stage.api.create(claim("data"))
+    provision(stage, "data", "n1", "removed")
+
+    stage.api.create(pod("single", 1, **mounting("data")))
+    members = stage.submit("a", 2, **mounting("data"))
+
+    stage.wait_bound("single", *members, timeout=30)
+
+
+def test_a_gang_waits_past_its_timeout_for_a_volume_that_is_being_provisioned(stage):
+    stage.add_nodes(n1=2)
+    late = {"provisioner": "example.com/disks", "volumeBindingMode": "WaitForFirstConsumer"}
+    stage.api.create({"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": "late"}} | late)
+    stage.api.create(claim("scratch", storageClassName="late"))
+    members = stage.submit("a", 2, pods=0, group={"scheduleTimeoutSeconds": 3})
+    members += stage.add_members("a", [1], **mounting("scratch")) + stage.add_members("a", [0])
+
+    def asked_for():
+        annotations = stage.api.get("persistentvolumeclaims", "scratch")["metadata"].get("annotations", {})
+        return annotations.get("volume.kubernetes.io/selected-node")
+
+    host = stage.wait_until(asked_for, "the scheduler asks for the volume")
+    stage.wait_gang("a", held=1)
+    stage.stays(lambda: stage.gang("a")["held"] == 1, "the sibling stays held", 3.5)
+    assert not stage.placements()
+
+    provision(stage, "scratch", host)
+    stage.wait_bound(*members)
