@@ -29,6 +29,9 @@ class Rescuer:
 
     def consider(self, pod: Pod) -> None:
         if pod.claims and pod.last_failure is not None:
+            # A gang's member needs no rescue of its own: it is nominated on its way to its seat.
+            if pod.nominated_by_us and "nodeinfo not found" in pod.last_failure:
+                self._tell(pod, pod.nominated)
             pause = min(_FIRST_PAUSE_SECONDS * 2 ** min(self._tries[pod.uid], 10), _LONGEST_PAUSE_SECONDS)
             self._world.timers.by(("rescue", pod.uid), self._world.clock() + pause, lambda: self._try(pod.uid))
 
@@ -40,8 +43,7 @@ class Rescuer:
     def _try(self, uid: str) -> None:
         world = self._world
         pod, gang = world.cluster.pods[uid], world.gangs.of(uid)
-        strays = stray_hostnames(world.cluster, pod)
-        if not strays or world.ledger.node_of(uid) or (gang and not gang.started):
+        if not stray_hostnames(world.cluster, pod) or world.ledger.node_of(uid) or (gang and not gang.started):
             return
         self._tries[uid] += 1
         self.consider(pod)
@@ -49,7 +51,10 @@ class Rescuer:
         if pod.nominated or seated or not (node := self._lone.best_node(pod, self._lone.usable(pod))):
             return
         self._waker.wake(pod, node)
-        if uid not in self._told:
-            self._told.add(uid)
+        self._tell(pod, node)
+
+    def _tell(self, pod: Pod, node: str) -> None:
+        if pod.uid not in self._told and (strays := stray_hostnames(self._world.cluster, pod)):
+            self._told.add(pod.uid)
             text = f"Nominated node {node}: the pod's volume lists the host {min(strays)}, which is no node's name"
-            world.emit(RecordEvent(pod.ref, "VolumeNodeNominated", text))
+            self._world.emit(RecordEvent(pod.ref, "VolumeNodeNominated", text))

@@ -87,6 +87,8 @@ def try_out(snapshot: Snapshot, submission: Submission) -> Fit:
     for name in {pod.scheduler for pod in pods if world.is_ours(pod) and not schedulers.exists(pod.scheduler)}:
         notes.append(f"no scheduler named {name} was found; this is what Gangway would do")
 
+    for gang in gangs:
+        _occupy_seats(replay, gang)
     forecasts = [_of_gang(replay, schedulers, gang) for gang in gangs]
     for subject, its_pods in sorted(alone.items(), key=lambda item: -item[1][0].priority):
         forecasts.append(_of_lone_pods(replay, schedulers, subject, its_pods))
@@ -102,6 +104,17 @@ def _with(snapshot: Snapshot, submission: Submission) -> Snapshot:
         old = (raw for raw in snapshot.of(kind) if raw["metadata"].get("uid") not in submission.replaced)
         objects[kind] = [*(raw for raw in old if key_of(kind, raw) not in new), *new.values()]
     return replace(snapshot, objects=objects)
+
+
+def _occupy_seats(replay: Replay, gang: Gang) -> None:
+    """Seats would yield to the file's other pods, if those outrank the gang or go through another scheduler."""
+    cluster = replay.world.cluster
+    for name in replay.victims_of(gang):
+        if victim := cluster.pod_named(*name.split("/", 1)):
+            cluster.ledger.unplace(victim.uid)
+    for uid, seat in gang.reservation.seats.items() if gang.reservation else ():
+        cluster.ledger.cancel(seat, filled=True)
+        cluster.ledger.place(gang.roster.members[uid], seat.node)
 
 
 def _unserved(replay: Replay, schedulers: Schedulers, pod: Pod) -> Reason | None:

@@ -16,7 +16,7 @@ class Replay:
         self.snapshot = snapshot
         self.now = snapshot.survey.taken_at
         config = snapshot.config.for_hand_use()
-        names = tuple({*config.scheduler_names, *also_serving})
+        names = tuple(dict.fromkeys((*config.scheduler_names, *also_serving)))
         self.engine = engine = Engine(config.model_copy(update={"scheduler_names": names}), lambda: self.now)
         self.world = engine.world
         for kind in engine.kinds:

@@ -12,7 +12,7 @@ from extender.cluster.pods import Pod
 from extender.cluster.reasons import Code, Reason, some_of
 from extender.explain.extenders import failed_call, wrong_port
 from extender.explain.replay import Replay
-from extender.explain.survey import DEFAULT_LEASE, DEFAULT_SCHEDULER, LEASES, Lease, Scheduler
+from extender.explain.survey import DEFAULT_LEASE, DEFAULT_SCHEDULER, LEASES, SCHEDULERS, Lease, Scheduler
 from extender.explain.words import span
 
 SILENCE_SECONDS = 30  # a scheduler with no backlog tries a pod within milliseconds
@@ -22,9 +22,13 @@ _NO_USE = {"moreNodesWouldHelp": False}
 class Schedulers:
     def __init__(self, replay: Replay) -> None:
         self._survey = survey = replay.snapshot.survey
-        self._now = replay.now
+        self._now, self._ours = replay.now, replay.world.scheduler_names
         pods = replay.world.cluster.pods.values()
         self._at_work = {pod.scheduler for pod in pods if was_tried(pod)}
+        for gang in replay.world.gangs:
+            bearers = [gang.group] if gang.group else gang.roster.members.values()
+            if any(annotations.REASON in bearer.annotations for bearer in bearers):
+                self._at_work.update(pod.scheduler for pod in gang.roster.waiting.values())
         if not survey.live:  # kubectl's output says nothing of schedulers, so the usual ones get the benefit
             self._at_work |= {DEFAULT_SCHEDULER, *replay.world.scheduler_names}
         if service := replay.snapshot.service:
@@ -51,7 +55,9 @@ class Schedulers:
         name = pods[0].scheduler
         if reason := self.fault(name) or next(filter(None, map(failed_call, pods)), None):
             return reason
-        if not self.exists(name) and name != DEFAULT_SCHEDULER:
+        # That nobody has tried a pod says nothing while another controller's gate keeps everybody from it.
+        telling = name not in self._ours or any(set(pod.gates) <= {annotations.GATE} for pod in pods)
+        if telling and not self.exists(name) and name != DEFAULT_SCHEDULER:
             return self.unknown(name)
         untried = [pod for pod in pods if not pod.gates and not was_tried(pod)]
         waited = self._now - min((pod.created for pod in untried), default=self._now)
@@ -69,12 +75,13 @@ class Schedulers:
         known = {DEFAULT_SCHEDULER, *self._at_work}.union(*(scheduler.names for scheduler in self.all))
         working = sorted(other for other in known if not self.fault(other))
         close = difflib.get_close_matches(name, working, n=1)
+        hedge = " It may also be installed where you cannot look, and be down." * (SCHEDULERS in self._survey.unread)
         return Reason(
             Code.NO_SUCH_SCHEDULER,
             f"no scheduler answers to the name {name}" + (f"; did you mean {close[0]}?" if close else ""),
             {"schedulersThatDo": some_of(working, 8), **_NO_USE},
             "Correct spec.schedulerName and create the pods again, since it cannot be changed; "
-            "or install that scheduler.",
+            "or install that scheduler." + hedge,
         )
 
     def faults(self, scheduler: Scheduler) -> Iterator[Reason]:

@@ -139,7 +139,7 @@ class Inquiry:
         held = said and said.state != State.INCOMPLETE and self.replay.now - said.at < LONGEST_HOLD_SECONDS
         for name in names:
             reason = self.schedulers.neglect([pod for pod in pending if pod.scheduler == name])
-            if reason and not (held and not mixed and reason.code in (Code.SCHEDULER_SILENT, Code.NO_SUCH_SCHEDULER)):
+            if reason and not (held and not mixed and reason.code is Code.SCHEDULER_SILENT):
                 yield reason
 
         replay = self.replay

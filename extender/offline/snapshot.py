@@ -73,7 +73,7 @@ def _opened(value: Any, source: str, place: str, implied: Raw, depth: int) -> It
     kind = raw.get("kind", "")
     if not isinstance(kind, str) or not isinstance(raw.get("apiVersion", ""), str):
         raise InputError(f"{source}: {place}: kind and apiVersion must be strings")
-    if kind == "List" or ("items" in raw and (not kind or _letters(kind).endswith("list"))):
+    if kind == "List" or ("items" in raw and (not kind or letters(kind).endswith("list"))):
         items = raw.get("items") or []
         if not isinstance(items, list):
             raise InputError(f"{source}: {place}: items must be a list")
@@ -98,13 +98,13 @@ def _with_type(value: dict[Any, Any], implied: Raw) -> Raw:
     return implied | {key: item for key, item in given.items() if item is not None or key == "items"}
 
 
-def _letters(text: str) -> str:
+def letters(text: str) -> str:
     return re.sub(r"\W", "", unicodedata.normalize("NFKC", text)).lower()
 
 
 def _kind_of(raw: Raw, kinds: Sequence[Kind]) -> Kind | None:
     """Lenient, because a kind that is not recognized is passed over: `pods` must not make a pod vanish."""
-    typed = _letters(raw["kind"])
+    typed = letters(raw["kind"])
     named = [kind for kind in kinds if typed in (kind.name.lower(), f"{kind.name.lower()}s")]
     if not raw.get("apiVersion"):
         return next(iter(named), None)

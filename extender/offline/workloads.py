@@ -1,17 +1,19 @@
 """Turns the manifests that `gangway fit` is given into the objects that the cluster would make of them."""
 
+import difflib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from extender.cluster import kinds
 from extender.cluster.kinds import Kind, Raw
 from extender.cluster.pods import format_time
-from extender.cluster.schema import METADATA, POD_SPEC, SHAPES, FieldError, conform
+from extender.cluster.schema import METADATA, POD, POD_GROUP, POD_SPEC, SHAPES, FieldError, conform
 from extender.cluster.state import key_of
 from extender.documents import InputError, read_documents
 from extender.explain.fit import Submission
 from extender.explain.snapshot import DEFAULT_CLASS, PRIORITY_CLASSES, Snapshot
-from extender.offline.snapshot import each_object, objects_in
+from extender.offline.snapshot import each_object, letters, objects_in
 
 MOST_PODS = 20_000
 TAKES = "Pods, PodGroups, Jobs, Deployments and StatefulSets"
@@ -31,6 +33,7 @@ _CONTROLLER = {
         "volumeClaimTemplates": [_CLAIM],
     },
 }
+_MISSPELLED = 0.89  # just above serviceAccount and serviceAccountName, the closest pair of real fields
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 
 
@@ -64,7 +67,7 @@ def read_submission(paths: Sequence[Path], namespace: str, snapshot: Snapshot) -
 
 def _created_from(raw: Raw, where: str, namespace: str, submission: Submission) -> list[Raw]:
     known = (*_CONTROLLERS, PRIORITY_CLASSES.name, *(kind.name for kind in _PLAIN_KINDS))
-    kind = next((name for name in known if name.lower() == raw["kind"].strip().lower()), None)
+    kind = next((name for name in known if letters(raw["kind"]) in (name.lower(), f"{name.lower()}s")), None)
     group = raw.get("apiVersion", "").strip().rpartition("/")[0]
     if kind is None or (kind in _CONTROLLERS and group not in ("", _CONTROLLERS[kind])):
         if "containers" in repr(raw.get("spec")):
@@ -78,11 +81,27 @@ def _created_from(raw: Raw, where: str, namespace: str, submission: Submission) 
         raise FieldError("is required", "metadata.name")
     metadata = {key: given[key] for key in ("labels", "annotations", "ownerReferences") if key in given}
     metadata |= {"name": name, "namespace": given.get("namespace") or namespace}
+    shape = _CONTROLLER if kind in _CONTROLLERS else POD_GROUP if kind == "PodGroup" else POD if kind == "Pod" else {}
+    _refuse_misspellings(raw, shape, "")
     if kind in _CONTROLLERS:
         made = list(_pods_of(kind, metadata, conform(raw, _CONTROLLER, "").get("spec", {}), submission))
     else:
         made = [{key: value for key, value in raw.items() if key != "status"} | {"kind": kind, "metadata": metadata}]
     return [*made, *(claim for each in made if each["kind"] == "Pod" for claim in _ephemeral_claims(each))]
+
+
+def _refuse_misspellings(value: Any, shape: Any, path: str) -> None:
+    """Fields that are not read are passed over, so `limit` for `limits` would make a job look free."""
+    if isinstance(value, list) and isinstance(shape, list):
+        for index, item in enumerate(value):
+            _refuse_misspellings(item, shape[0], f"{path}[{index}]")
+    elif isinstance(value, dict) and isinstance(shape, dict):
+        known = {name.lower(): name for name in shape}
+        for key, item in value.items():
+            if name := known.get(str(key).lower()):
+                _refuse_misspellings(item, shape[name], f"{path}.{name}")
+            elif close := difflib.get_close_matches(str(key).lower(), known, n=1, cutoff=_MISSPELLED):
+                raise FieldError(f"unknown field; did you mean {known[close[0]]}?", f"{path}.{key}")
 
 
 def _pods_of(kind: str, metadata: Raw, spec: Raw, submission: Submission) -> Iterator[Raw]:

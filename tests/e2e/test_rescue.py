@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from functools import partial
 
 from extender.offline.objects import node, pod, pod_group
 from tests.explain.rig import gangway, local_volume
@@ -18,19 +19,23 @@ def test_pods_reach_their_volumes(cluster):
     cluster.start()
     members = {f"member-{name}": NODES[name] for name in HOSTS}
 
-    api.create_all([*(pod(name, 1, volumes=mounting(name)) for name in HOSTS), pod_group("a", 2)])
+    api.create_all(pod(name, 1, volumes=mounting(name)) for name in HOSTS)
     api.create_all(pod(f"member-{name}", 1, group="a", volumes=mounting(name)) for name in HOSTS)
+    for name in members:
+        cluster.wait_refused(name)
+    api.create(pod_group("a", 2))
 
     assert cluster.wait_bound(*HOSTS, *members) == NODES | members
     if cluster.plane.minor == 29:
-        for name in HOSTS:
-            assert any("nodeinfo not found" in event["message"] for event in cluster.events(name))
+        for name in (*HOSTS, *members):
             cluster.wait_until(lambda name=name: told(cluster, name), f"an event says how {name} was rescued")
         another_schedulers_pods_are_rescued_by_the_printed_remedy(cluster)
 
 
 def told(cluster, name):
-    return any(event["reason"] == "VolumeNodeNominated" for event in cluster.events(name))
+    events = cluster.events(name)
+    failed = any("nodeinfo not found" in event["message"] for event in events)
+    return failed and any(event["reason"] == "VolumeNodeNominated" for event in events)
 
 
 def another_schedulers_pods_are_rescued_by_the_printed_remedy(cluster):
@@ -43,5 +48,13 @@ def another_schedulers_pods_are_rescued_by_the_printed_remedy(cluster):
         printed = gangway("why", name, f"--kubeconfig={cluster.plane.kubeconfig}").stdout
 
         assert printed.startswith("VolumeHostNotNodeName: "), printed
-        cluster.plane.kubectl(*shlex.split(re.search(r"`kubectl (.*)`", printed)[1]))
-        assert cluster.wait_bound(name) == {name: wanted}
+        remedy = shlex.split(re.search(r"`kubectl (.*)`", printed)[1])
+        assert cluster.wait_until(partial(bound_after, cluster, name, remedy), f"{name} is bound") == wanted
+
+
+def bound_after(cluster, name, remedy):
+    """An attempt that is failing at that very moment clears the nomination, so it may have to be made again."""
+    raw = cluster.api.get("pods", name)
+    if "nodeName" not in raw["spec"] and not raw["status"].get("nominatedNodeName"):
+        cluster.plane.kubectl(*remedy, check=False)
+    return raw["spec"].get("nodeName")

@@ -47,6 +47,11 @@ def test_a_job_runs_no_more_pods_than_it_has_completions(fit):
     assert fit([workload("Job", "j", 4, size=9, spec={"completions": 2})]).first["pods"] == 2
 
 
+@pytest.mark.parametrize("kind", ["deployment", "Deployments", "Deployment."])
+def test_a_kind_is_read_as_snapshots_read_it(fit, kind):
+    assert fit([workload("Deployment", "w", 1, size=3, serviceAccount="old") | {"kind": kind}]).first["pods"] == 3
+
+
 def test_a_limit_alone_is_a_request(fit):
     job = workload("Job", "j", 8)
     del job["spec"]["template"]["spec"]["containers"][0]["resources"]["requests"]
@@ -56,6 +61,11 @@ def test_a_limit_alone_is_a_request(fit):
 def test_workloads_of_one_file_do_not_share_room(fit):
     result = fit([workload("Job", "one", 4, size=2), pod("two", 1)])
     assert [item["starts"] for item in result.answer["items"]] == [True, False]
+
+
+@pytest.mark.parametrize("other", [{"priority": 5}, {"scheduler": "default-scheduler"}])
+def test_nor_do_a_gang_and_a_pod_that_its_hold_would_not_stop(fit, other):
+    assert fit([*gang("a", [4, 4]), pod("p", 1, **other)]).exit_code == 1
 
 
 def test_replicas_that_repel_each_other_need_a_node_each(fit):
@@ -130,6 +140,8 @@ def test_the_namespace_flag_serves_objects_that_name_none(fit):
         ([workload("Job", "j", 1, size=10**9)], "spec.parallelism: must be from 0 to"),
         ([workload("Job", "j", 1, memory="1GB")], "'1GB' is not a quantity"),
         ([{"kind": "Job", "metadata": {"name": "j"}}], "spec.template.spec.containers: is required"),
+        ([workload("Job", "j", 1, spec={"paralelism": 9})], "spec.paralelism: unknown field; did you mean parallelism"),
+        ([pod("p", containers=[{"resources": {"limit": {}}}])], "resources.limit: unknown field; did you mean limits"),
         ([{"kind": "Pod", "spec": {}}], "metadata.name: is required"),
         ([pod("p", priorityClassName="hgih")], "no PriorityClass hgih"),
     ],

@@ -183,6 +183,13 @@ class TestAUserOfOneNamespace:
         assert self.first("a", *gang("a", [1], 2, group=said("Queued", "NoRoom", "old"))).code == "TooFewMembers"
         assert self.first("p", refused(pod("p", volumes=mounting("lost")), "no")).code == "ClaimMissing"
 
+    def test_is_not_told_that_there_is_no_scheduler_because_a_gate_keeps_it_away(self):
+        assert self.first("p", pod("p", schedulingGates=[{"name": "example.com/a"}])).code == "SchedulingGated"
+        ours = {"schedulingGates": [{"name": "gangway.dev/gang"}]}
+        assert self.first("a1", *gang("a", [1], 2, **ours)).code == "NoSuchScheduler"
+        tended = gang("a", [1], 2, group=said("Incomplete", "TooFewMembers", "1 of 2"), **ours)
+        assert self.first("a1", *tended).code == "TooFewMembers"
+
     def test_is_told_about_room_by_the_service(self):
         reason = self.first("a1", *gang("a", [1, 1], group=said("Queued", "Fragmented", "in pieces")))
         assert (reason.code, reason.text) == ("Fragmented", "in pieces")
