@@ -1,8 +1,11 @@
 """A node list from the scheduler, made safe: a reply holds only names that were offered, once each."""
 
 from collections.abc import Iterable
+from functools import cached_property
+from itertools import repeat
 
 import numpy as np
+from numpy.typing import NDArray
 
 from extender.cluster.nodes import SMALLEST_SAMPLE, Ints, Mask, NodeTable
 from extender.cluster.reasons import Code, Reason
@@ -38,35 +41,36 @@ class Offer:
 
     def verdict(self, refusals: Iterable[Refusal] = ()) -> tuple[Verdict, Ints]:
         """Each refused node gets the first reason that applies to it. Also gives the rows that pass."""
-        verdict, rows = self._verdict(), self.rows
+        verdict, rows, places = self._verdict(), self.rows, np.arange(len(self.rows))
         for refused, reason in refusals:
             hit = refused[rows]
             if hit.any():
                 # The scheduler tries preemption on failed nodes only, and for any other cause that is futile.
                 curable = reason.code is Code.INSUFFICIENT_RESOURCE
                 reasons = verdict.failed if curable else verdict.unresolvable
-                reasons.update(dict.fromkeys(self._names_of(rows[hit]), reason.message))
-                rows, self.last_refusal = rows[~hit], reason
-        verdict.passed = self.names if rows is self.rows else self._names_of(rows)
+                reasons.update(zip(self._name_array[places[hit]].tolist(), repeat(reason.message)))
+                places, self.last_refusal = places[~hit], reason
+                rows = self.rows[places]
+        verdict.passed = self.names if rows is self.rows else self._name_array[places].tolist()
         return verdict, rows
 
     def refuse_all(self, reason: Reason) -> Verdict:
         verdict = self._verdict()
-        verdict.unresolvable.update(dict.fromkeys(self.names, reason.message))
+        verdict.unresolvable.update(zip(self.names, repeat(reason.message)))
         return verdict
 
     def _verdict(self) -> Verdict:
         reasons = {name: (UNKNOWN_NODE if name.strip() else _BLANK_NAME).message for name in self.unknown}
         return Verdict(unresolvable=reasons)
 
-    def _names_of(self, rows: Ints) -> list[str]:
-        names: list[str] = self._nodes.derived("names", lambda: np.array(self._nodes.names, object))[rows].tolist()
-        return names
+    @cached_property
+    def _name_array(self) -> NDArray[np.object_]:
+        """The request's own strings are in the processor's cache; the table's lie scattered over the heap."""
+        return np.fromiter(self.names, object, len(self.names))
 
 
 def narrowed(verdict: Verdict, node: str, reason: Reason) -> Verdict:
     """Keep only this one of the nodes that passed."""
-    others = dict.fromkeys(verdict.passed, reason.message)
-    del others[node]
-    others.update(verdict.failed)
-    return Verdict([node], others, verdict.unresolvable)
+    others = verdict.passed.copy()
+    others.remove(node)
+    return Verdict([node], verdict.failed, verdict.unresolvable, passed_over=others, why_passed_over=reason.message)

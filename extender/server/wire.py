@@ -114,17 +114,30 @@ def filter_reply(args: NodeArgs, verdict: Verdict) -> bytes:
         {
             "Nodes": nodes,
             "NodeNames": verdict.passed if nodes is None else None,
-            "FailedNodes": verdict.failed,
+            "FailedNodes": _failed_nodes(verdict),
             "FailedAndUnresolvableNodes": verdict.unresolvable,
             "Error": verdict.error,
         }
     )
 
 
-def prioritize_reply(names: list[str], scores: list[int]) -> bytes:
+def _failed_nodes(verdict: Verdict) -> dict[str, str] | orjson.Fragment:
+    names = verdict.passed_over
+    if not names or _need_escaping(names):
+        return dict.fromkeys(names, verdict.why_passed_over) | verdict.failed
+    why = orjson.dumps(verdict.why_passed_over).decode()
+    entries = f'":{why},"'.join(names)
+    rest = "," + orjson.dumps(verdict.failed).decode()[1:] if verdict.failed else "}"
+    return orjson.Fragment(f'{{"{entries}":{why}{rest}')
+
+
+def _need_escaping(names: list[str]) -> bool:
     joined = "".join(names)
-    needs_escaping = len(orjson.dumps(joined)) != len(joined) + len('""')
-    if len(names) < 2 or needs_escaping:
+    return len(orjson.dumps(joined)) != len(joined) + len('""')
+
+
+def prioritize_reply(names: list[str], scores: list[int]) -> bytes:
+    if len(names) < 2 or _need_escaping(names):
         return orjson.dumps([{"Host": name, "Score": score} for name, score in zip(names, scores, strict=True)])
     parts = ['[{"Host":"'] * (2 * len(names) + 1)
     parts[1::2] = names

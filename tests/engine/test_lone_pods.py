@@ -22,7 +22,9 @@ def test_every_offered_name_is_passed_once_or_has_a_reason(config):
     model.remove("deleted", kind=kinds.NODES)
     offered = ["n1", "", "n1", "n9", "small", "deleted", " ", "n2", "n9"]
     verdict = model.engine.filter(pod("p", 2), offered)
-    assert sorted([*verdict.passed, *verdict.failed, *verdict.unresolvable]) == sorted(set(offered))
+    assert sorted([*verdict.passed, *verdict.passed_over, *verdict.failed, *verdict.unresolvable]) == sorted(
+        set(offered)
+    )
     assert verdict.passed == (["n1", "n2"] if config else ["n1"])
     assert verdict.failed["small"] == "InsufficientResource: node has too little free nvidia.com/gpu"
 
