@@ -20,6 +20,7 @@ from extender.gangs.progress import read_record
 from extender.gangs.status import differs, wanted_status
 
 _SETTLE_SECONDS = 0.5  # most gangs start sooner, and then their passing states are never written
+_STARTING_SECONDS = 5  # in a burst, gangs with room wait their turn at the scheduler, and writes would slow it
 _EVIDENCE_SECONDS = 60
 _LONGEST_PAUSE_SECONDS = 60
 _LONGEST_EVENT_PAUSE_SECONDS = 600
@@ -134,7 +135,8 @@ class Publisher:
         # Numbers move with every pod in the cluster. The longer the queue, the less often they are written.
         same_cause = (shown.get("code"), shown.get("text")) == (reason.code, reason.text)
         gap = max(_EVIDENCE_SECONDS, len(world.queue) / 2) if same_cause else max(1, len(world.queue) / 20)
-        self._send(gang, published.reason, write, wanted, settle=_SETTLE_SECONDS, gap=gap)
+        settle = _STARTING_SECONDS if reason.code is Code.STARTING and not shown else _SETTLE_SECONDS
+        self._send(gang, published.reason, write, wanted, settle=settle, gap=gap)
 
     def _member_for_reason(self, gang: Gang, published: _Published, first: Ref | None) -> Ref | None:
         """Stay with the member that has the annotation, so that it can be taken off again."""

@@ -273,3 +273,13 @@ def test_reasons_follow_the_room_as_it_grows_and_shrinks(queued):
     model.add(pod("lone", 2))
     model.advance(5)
     assert "1 of 4 members fit" in model.failure("g0-1")
+
+
+def test_a_gang_that_only_waits_for_a_busy_scheduler_is_not_annotated_at_once(monkeypatch):
+    model = Model(n1=4)
+    monkeypatch.setattr(model, "_schedule_one", lambda: False)
+    model.gang("a", [2, 2])
+    model.advance(4)
+    assert model.report("a")["state"] == "Reserved" and model.counts["Annotate"] == 0
+    model.advance(2)
+    assert "Starting" in model.group("a")["metadata"]["annotations"]["gangway.dev/reason"]
