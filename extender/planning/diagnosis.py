@@ -19,7 +19,7 @@ from extender.planning.topology import Choices, cohorts_of
 from extender.planning.view import GaveUp, NoFit, Plan, View
 from extender.policies.base import Refusal
 
-_MORE_ROOM = "Wait for running pods to end, add nodes, or ask for less."
+_MORE_ROOM = "Add nodes that suit it, or ask for less."
 
 
 def funnel(nodes: NodeTable, refusals: Iterable[Refusal]) -> list[tuple[Reason, Mask]]:
@@ -49,9 +49,9 @@ def diagnose(subject: str, demand: Demand, view: View, failure: NoFit | GaveUp, 
     code, cause, remedy, numbers = _cause(problem, shape)
     if isinstance(plan(demand, replace(emptied(view), barred={}), STEPS // 10), NoFit):
         cause, code = f"{cause}, and it would not fit even if the cluster were empty", Code.NEVER_FITS
-        remedy = (
-            f"Waiting will not help. {'Add nodes that suit it, or ask for less.' if remedy == _MORE_ROOM else remedy}"
-        )
+        remedy = f"Waiting will not help. {remedy}"
+    elif code is not Code.SCHEDULER_REFUSED:
+        remedy = f"{remedy} Or wait: it may fit once running pods have ended."
     steps = funnel(problem.nodes, chain(view.refusals(shape, demand), shortages(view.room, shape.requests)))
     evidence = {
         "members": members,
@@ -107,7 +107,7 @@ def _cause(problem: Problem, shape: Shape) -> tuple[Code, str, str, dict[str, An
         return Code.NO_ROOM, cause, "Add nodes, or make the anti-affinity preferred.", numbers
     if problem.near and not problem.hopeless(problem.allowed):
         cause = "no domain has room for the members that required pod affinity keeps together"
-        return Code.NO_DOMAIN_FITS, cause, "Wait for room, or make the affinity preferred.", numbers
+        return Code.NO_DOMAIN_FITS, cause, "Make the affinity preferred.", numbers
     offered = free // dict(shape.requests)[resource]
     if offered.sum(dtype=float) >= demand[shape] > has_room[allowed].sum():
         # Each resource alone would do, but they are free on different nodes.
@@ -116,7 +116,7 @@ def _cause(problem: Problem, shape: Shape) -> tuple[Code, str, str, dict[str, An
         return Code.NO_ROOM, cause, _MORE_ROOM, {**numbers, "alsoShort": other[0]}
     if free_sum >= needed:
         cause = f"enough {resource} is free, but it is fragmented over nodes"
-        return Code.FRAGMENTED, cause, "Wait for a node to drain, add nodes, or use smaller pods.", numbers
+        return Code.FRAGMENTED, cause, "Add nodes, or use smaller pods.", numbers
     return Code.NO_ROOM, _lack_of(resource), _MORE_ROOM, numbers
 
 
@@ -154,5 +154,5 @@ def _no_domain(problem: Problem) -> tuple[Code, str, str, dict[str, Any]] | None
         if problem.view.anchors.get(cohort.key):
             cause = f"the {cohort.key} where its other members are has too little room"
         numbers = {"label": cohort.key, "largestDomain": largest[0], "largestDomainFits": holds}
-        return Code.NO_DOMAIN_FITS, cause, "Wait for room, or make the topology preferred.", numbers
+        return Code.NO_DOMAIN_FITS, cause, "Add nodes to one domain, or make the topology preferred.", numbers
     return None

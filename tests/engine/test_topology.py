@@ -108,3 +108,11 @@ def test_topology_holds_on_a_thousand_nodes_with_sampling():
     model.gang("a", [2] * 20, group={"annotations": REQUIRED})
     model.gang("b", [4] * 25, group={"annotations": PREFERRED})
     assert (list(per_rack(model).values()), sorted(per_rack(model, "b").values())) == ([20], [5, 10, 10])
+
+
+def test_a_gang_that_no_domain_could_ever_hold_is_not_told_to_wait():
+    model = racks(x1=1, x2=1)
+    model.gang("a", [4, 4], group={"annotations": REQUIRED})
+    assert (
+        model.reason("a")["remedy"] == "Waiting will not help. Add nodes to one domain, or make the topology preferred."
+    )
