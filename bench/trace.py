@@ -59,7 +59,7 @@ def submit(cluster, pods):
 
 
 def settle(cluster):
-    """Wait until no more pods are being bound."""
+    """Wait until no more pods are being bound, and the others are Unschedulable."""
 
     def bindings():
         return cluster.gangway.metric("gangway_verb_duration_seconds_count", verb="bind")
@@ -67,9 +67,13 @@ def settle(cluster):
     def quiet():
         before = bindings()
         time.sleep(QUIET_SECONDS)
-        return bindings() == before and not audit.held_room(cluster.gangway)
+        if bindings() != before or audit.held_room(cluster.gangway):
+            return False
+        untried = [raw for raw in cluster.api.list("pods", fields="spec.nodeName=") if not is_decided(raw)]
+        assert not untried, f"{len(untried)} pods are neither bound nor Unschedulable, such as {untried[0]['status']}"
+        return True
 
-    cluster.wait_until(quiet, "the cluster is at rest", PATIENCE_SECONDS)
+    cluster.wait_until(quiet, "the cluster is at rest", PATIENCE_SECONDS / 5)
 
 
 def report(cluster, nodes, groups, seconds):
@@ -91,7 +95,6 @@ def report(cluster, nodes, groups, seconds):
         {
             "gangs partly bound": {name for name, size in sizes.items() if 0 < members[name] < size},
             "nodes overbooked": audit.overbooked(nodes, pods),
-            "pods neither bound nor refused": {raw["metadata"]["name"] for raw in pods if not is_decided(raw)},
         }
     )
 

@@ -111,3 +111,20 @@ def test_a_member_that_never_comes_times_the_gang_out_and_is_named(stage):
     stage.delete("plain")
     rule.lift()
     stage.wait_bound(*members)
+
+
+def test_a_gang_that_timed_out_in_the_schedulers_backlog_starts_when_its_turn_comes(stage):
+    """A refused pod goes to the back of the scheduler's queue, where the gang would only time out again."""
+    stage.add_nodes(n1=4)
+    stage.scheduler.pause()
+    try:
+        members = stage.submit("a", 4, group={"scheduleTimeoutSeconds": 2})
+        stage.wait_reason("a", "MemberBlocked")
+        stage.api.patch("podgroups", "a", {"spec": {"scheduleTimeoutSeconds": 60}})
+        stage.api.create_all(pod(f"later{number}", 1) for number in range(4))
+        refusals = stage.gangway.metric("gangway_pods_refused_total", code="MemberBlocked")
+    finally:
+        stage.scheduler.resume()
+
+    assert stage.wait_bound(*members) == stage.placements()
+    assert stage.gangway.metric("gangway_pods_refused_total", code="MemberBlocked") == refusals
