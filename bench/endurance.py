@@ -12,7 +12,6 @@ from tests.e2e.harness.waiting import wait_until
 # A minute of churn on 5,000 nodes. Twenty new pods a second is the rate of Kubernetes' own scalability goals.
 PODS_A_MINUTE, NODE_REPORTS_A_MINUTE, LONE_PODS_A_MINUTE, GANGS_A_MINUTE = 1200, 1000, 48, 6
 GANG_SIZE = 8
-_NAMES_OFFERED = 100
 
 
 def gangs_in(gangway, state):
@@ -73,7 +72,7 @@ def queue_stalls(api, gangway, gangs, seconds):
 def memory_under_churn(api, gangway, minutes):
     """Resident MiB at the start and after each minute's worth. Some pods and gangs go through the verbs."""
     scale = api.people.nodes / 5000
-    names = [population.node_name(number) for number in range(0, api.people.nodes, 4)][:_NAMES_OFFERED]
+    names = [population.node_name(number) for number in range(api.people.nodes)]
     readings = [memory_mib(gangway)]
     with ThreadPoolExecutor(GANG_SIZE) as binds:
         for minute in range(minutes):

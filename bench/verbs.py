@@ -38,7 +38,7 @@ class Run:
 
     def beside_null(self, *series):
         null = Series(self.null_url, self.plain)
-        interleave([null, *series], self.pairs)
+        interleave([null, *series], self.pairs if series else min(self.pairs, 200))
         return null
 
     def calls_to(self, url, *others):
