@@ -1,5 +1,6 @@
 """Why something waits. The codes are public, and docs/troubleshooting.md lists them all."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -94,6 +95,9 @@ class Code(StrEnum):
     FOREIGN_DEVICE_PODS = "ForeignDevicePods"
 
 
+_CODES = frozenset(Code)
+
+
 @dataclass(frozen=True, slots=True)
 class Reason:
     """`text` goes to the scheduler, which retries a pod whenever it changes: keep moving numbers in `evidence`."""
@@ -118,6 +122,11 @@ class Reason:
             "evidence": dict(self.evidence),
             "remedy": self.remedy,
         }
+
+
+def quotes_a_reason(message: str) -> bool:
+    """Whether a scheduler's message passes on a refusal of ours."""
+    return any(word in _CODES for word in re.findall(r"(\w+): ", message))
 
 
 def some_of(names: Iterable[str], most: int = 3) -> str:

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from extender.cluster import annotations
 from extender.cluster.holds import HoldKind
-from extender.cluster.reasons import Reason
+from extender.cluster.reasons import Code, Reason
 from extender.engine.binding import Binder
 from extender.engine.effects import Outcome
 from extender.engine.overbooking import Overbooking
@@ -36,6 +36,8 @@ class Committer:
                 return False
             gang.fire(Trigger.QUORUM)
             gang.attempt.commit_whole = True
+            if gang.cause and gang.cause.code is Code.STARTING:
+                gang.cause = Reason(Code.STARTING, f"{gang} is being bound", {"moreNodesWouldHelp": False})
             gang.rank = gang.current_rank()
             gang.progress.commit = marks[annotations.COMMIT] = gang.progress.commit or self._new_mark()
         for seat in list(reservation.held.values()):

@@ -136,7 +136,7 @@ class Verbs:
         if not world.is_ours(pod):
             self._adopt(pod.scheduler)
         gang = world.gangs.of(pod.uid)
-        if gang and gang.attempt.absent.pop(pod.uid, None):
+        if gang and gang.note_offer(pod.uid):
             world.review(gang)
         self._catch_up()
         if gang and gang in world.unreviewed:

@@ -8,7 +8,7 @@ from extender.cluster.groups import Group
 from extender.cluster.holds import Hold, Rank
 from extender.cluster.kinds import Ref
 from extender.cluster.pods import Pod
-from extender.cluster.reasons import Code, Reason
+from extender.cluster.reasons import Code, Reason, quotes_a_reason
 from extender.cluster.selectors import PodTerm
 from extender.cluster.volumes import Volumes
 from extender.gangs.dialects import GangKey
@@ -142,6 +142,17 @@ class Gang:
             self.progress.note_deletion(uid)
         if not self.roster.members:
             self._terms, self._distinct = frozenset(), {}
+
+    def note_offer(self, uid: str) -> bool:
+        """The scheduler has come to this member. True if the gang had given up on it."""
+        absent = self.attempt.absent
+        if absent.pop(uid, None) is None:
+            return False
+        # Siblings that the scheduler has not refused itself were only stuck in its backlog, and come next.
+        for pod in (self.roster.members[other] for other in list(absent)):
+            if pod.last_failure is None or quotes_a_reason(pod.last_failure):
+                del absent[pod.uid]
+        return True
 
     def placeable(self) -> list[Pod]:
         """The waiting members that the scheduler can be expected to offer, in order of arrival."""

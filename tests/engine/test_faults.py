@@ -167,6 +167,18 @@ def test_after_a_timeout_no_room_is_held_until_the_missing_member_is_offered():
     assert len(model.bound()) == 3
 
 
+@pytest.mark.parametrize("refused_before", [False, True])
+def test_a_gang_that_timed_out_in_the_schedulers_backlog_starts_when_its_turn_comes(refused_before):
+    model = Model(n1=2 if refused_before else 4)
+    if refused_before:
+        model.gang("a", [2, 2])
+    model._schedule_one = lambda: False
+    model.add(node("n1", 4)) if refused_before else model.gang("a", [2, 2])
+    model.advance(61)
+    assert model.holds == []
+    assert model.engine.filter(model.get("a1"), ["n1"]).passed == ["n1"]
+
+
 def test_the_deadline_is_extended_while_a_volume_is_provisioned_but_not_for_ever():
     model = Model(n1=4)
     late = {"kind": "StorageClass", "metadata": {"name": "late"}, "volumeBindingMode": "WaitForFirstConsumer"}
