@@ -26,7 +26,6 @@ ROOM_HELD = Reason(
     "the free room is held for a gang or pod of equal or higher priority",
     remedy="Wait; `gangway gangs` shows who holds it.",
 )
-_OTHER_CHOSEN = Reason(Code.OTHER_NODE_CHOSEN, "another node ranks higher")
 
 
 class LonePods:
@@ -45,7 +44,7 @@ class LonePods:
             node = world.nodes.names[rows[self._score(pod, rows).argmax() if len(rows) > 1 else 0]]
         if not pod.nominated or pod.nominated_by_us:
             self.hold(pod, node, HoldKind.PICKED, _PICK_SECONDS)
-        return narrowed(verdict, node, _OTHER_CHOSEN)
+        return narrowed(verdict, node)
 
     def scores(self, pod: Pod, rows: Ints) -> Floats:
         with self._world.ledger.lifted(self.own_slots(pod)):

@@ -69,8 +69,8 @@ class Offer:
         return np.fromiter(self.names, object, len(self.names))
 
 
-def narrowed(verdict: Verdict, node: str, reason: Reason) -> Verdict:
-    """Keep only this one of the nodes that passed."""
+def narrowed(verdict: Verdict, node: str, code: Code = Code.OTHER_NODE_CHOSEN) -> Verdict:
+    """Keep only this one of the nodes that passed. The rest get a bare code, which is less for the scheduler to parse."""
     others = verdict.passed.copy()
     others.remove(node)
-    return Verdict([node], verdict.failed, verdict.unresolvable, passed_over=others, why_passed_over=reason.message)
+    return Verdict([node], verdict.failed, verdict.unresolvable, passed_over=others, why_passed_over=code.value)

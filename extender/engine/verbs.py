@@ -23,7 +23,6 @@ from extender.gangs.gang import Gang
 log = logging.getLogger(__name__)
 
 _HIGHEST_SCORE = 10
-_SEAT_ELSEWHERE = Reason(Code.OTHER_NODE_CHOSEN, "the gang's plan puts this pod on another node")
 
 
 class Verbs:
@@ -39,7 +38,7 @@ class Verbs:
         if node := world.ledger.node_of(pod.uid):
             # A Binding's reply was lost. The bind call that follows confirms it.
             taken = bound_elsewhere(pod, node)
-            return narrowed(offer.verdict()[0], node, taken) if node in offer else offer.refuse_all(taken)
+            return narrowed(offer.verdict()[0], node, taken.code) if node in offer else offer.refuse_all(taken)
         if known is None or not known.pending:
             return offer.refuse_all(gone(pod))
 
@@ -47,7 +46,7 @@ class Verbs:
         parts.waits.discard(pod.uid)
         outcome = self._steer(gang, pod, offer) if gang else None
         if isinstance(outcome, str):
-            return narrowed(offer.verdict()[0], outcome, _SEAT_ELSEWHERE)
+            return narrowed(offer.verdict()[0], outcome)
         if isinstance(outcome, Reason):
             parts.waker.note_refusal(pod, outcome)
             return offer.refuse_all(outcome)

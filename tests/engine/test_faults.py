@@ -172,7 +172,7 @@ def test_a_gang_that_timed_out_in_the_schedulers_backlog_starts_when_its_turn_co
     model = Model(n1=2 if refused_before else 4)
     if refused_before:
         model.gang("a", [2, 2])
-    model._schedule_one = lambda: False
+    model._schedule_one = model._backoff.clear  # it tries no pod
     model.add(node("n1", 4)) if refused_before else model.gang("a", [2, 2])
     model.advance(61)
     assert model.holds == []
