@@ -70,7 +70,7 @@ class Offer:
 
 
 def narrowed(verdict: Verdict, node: str, code: Code = Code.OTHER_NODE_CHOSEN) -> Verdict:
-    """Keep only this one of the nodes that passed. The rest get a bare code, which is less for the scheduler to parse."""
+    """Keep only this one of the nodes that passed. The rest get a bare code: less for the scheduler to parse."""
     others = verdict.passed.copy()
     others.remove(node)
     return Verdict([node], verdict.failed, verdict.unresolvable, passed_over=others, why_passed_over=code.value)

@@ -4,6 +4,7 @@ from extender.cluster import annotations
 from extender.cluster.pods import Pod
 from extender.cluster.reasons import Code, Reason
 from extender.engine.binding import gone
+from extender.engine.effects import RecordEvent
 from extender.engine.parts import Parts
 from extender.engine.world import World
 from extender.gangs.gang import Gang
@@ -68,6 +69,8 @@ def _still_pending(
         parts.waker.take_over(pod)
     else:
         parts.waker.pod_changed(pod)
+        if old is None and (complaint := world.ranking.complaint(pod)):
+            world.emit(RecordEvent(pod.ref, "UnknownStrategy", complaint, warning=True))
     parts.rescuer.consider(pod)
     if gang is None:
         parts.waker.ungate(pod)

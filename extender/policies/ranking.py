@@ -39,8 +39,16 @@ class Ranking:
 
     def strategy_of(self, pod: Pod) -> Policy:
         """An annotation that names no strategy is no reason to strand a pod; the default serves."""
-        asked = pod.annotations.get(annotations.STRATEGY, "")
-        return self.strategies.get(asked.strip().lower()) or self.strategies[self._scoring.strategy]
+        return self.strategies.get(_asked_for(pod)) or self.strategies[self._scoring.strategy]
+
+    def complaint(self, pod: Pod) -> str | None:
+        """What to tell the owner of a pod that asks for a strategy that does not exist."""
+        if (asked := _asked_for(pod)) and asked not in self.strategies:
+            known = ", ".join(self.strategies)
+            return (
+                f"{annotations.STRATEGY} is {asked!r:.60}, which is none of {known}; {self._scoring.strategy} is used"
+            )
+        return None
 
     def refusals(self, pod: Pod, *, in_gang: bool) -> Iterator[Refusal]:
         for policy in self.policies:
@@ -77,3 +85,7 @@ class Ranking:
             if is_device(resource) and self._scoring.weights.get(resource, 1):
                 mask |= self._nodes.capacity[resource] > 0
         return mask
+
+
+def _asked_for(pod: Pod) -> str:
+    return pod.annotations.get(annotations.STRATEGY, "").strip().lower()

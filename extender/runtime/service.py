@@ -17,7 +17,7 @@ from typing import Any
 from extender.cluster.kinds import Raw
 from extender.config import Config
 from extender.engine.core import Engine
-from extender.engine.effects import Answer, Count, Outcome, Write
+from extender.engine.effects import Answer, Count, Outcome, RecordEvent, Write
 from extender.engine.verdict import Verdict
 from extender.runtime.backend import Backend
 from extender.runtime.leadership import Leadership
@@ -248,6 +248,8 @@ class Service:
             elif isinstance(effect, Count):
                 self.metrics.count(effect)
             elif not self.failure:
+                if isinstance(effect, RecordEvent):  # events expire after an hour, and logs are kept
+                    log.info("%s %s: %s: %s", effect.target.kind.name, effect.target, effect.reason, effect.text)
                 self._writer.submit(effect)
 
     def _answer(self, call: int, error: str) -> None:

@@ -93,6 +93,8 @@ def test_a_pod_chooses_its_strategy(config, strategy, placed):
     model = Model(config, n1=4, n2=4)
     model.add(*(pod(f"p{number}", 1, annotations={"gangway.dev/strategy": strategy}) for number in range(4)))
     assert list(model.per_node().values()) == placed
+    told = ["'no such thing'" in event.text for event in model.events("UnknownStrategy")]
+    assert told == [True] * 4 * (strategy == "no such thing")
 
 
 @pytest.mark.parametrize(("weights", "expected"), [({}, [0, 10]), ({GPU: 0}, [10, 0])])

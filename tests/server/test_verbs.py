@@ -253,3 +253,11 @@ async def test_an_exception_in_filter_fails_that_call_alone(rig, monkeypatch, ca
         assert (await rig.post("filter", json={"Pod": pod("a"), "NodeNames": ["n1"]}))[0] == 500
     assert "ZeroDivisionError" in caplog.text
     assert (await rig.filter(pod("a", 1), "n1"))["NodeNames"] == ["n1"]
+
+
+async def test_what_happens_to_a_gang_is_logged(caplog):
+    caplog.set_level("INFO")
+    async with rig_of(node("n1", 4), pod_group("g", 1), pod("a", 1, group="g")) as rig:
+        assert await rig.bind("a", "n1") == ""
+        await rig.filter(pod("later"), "n1")
+    assert "PodGroup default/g: Started: " in caplog.text
