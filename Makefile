@@ -36,9 +36,10 @@ manifests: setup ## Render install.yaml, crd.yaml and the chart's values schema
 
 setup: .venv/.dev ## Install Gangway and the development tools
 
+# The pip that comes with Python 3.11 takes twice as long as a current one.
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Gangway needs Python 3.11 or later: try make PYTHON=python3.11")'
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv --upgrade-deps .venv
 
 .venv/.runtime: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable .
