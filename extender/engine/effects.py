@@ -68,6 +68,7 @@ class WriteStatus:
 
     target: Ref
     status: Mapping[str, Any]
+    first: bool = False  # it seems to have no status yet; a wrong guess only costs a request
 
 
 @dataclass(frozen=True, slots=True, eq=False)

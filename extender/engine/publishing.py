@@ -68,7 +68,7 @@ class Publisher:
         self._record_events(gang, published)
         if group := gang.group:
             status = wanted_status(gang, group, self._world.clock())
-            write = WriteStatus(group.ref, status) if differs(group, status) else None
+            write = WriteStatus(group.ref, status, first=not group.status) if differs(group, status) else None
             self._send(gang, published.status, write, status, settle=_SETTLE_SECONDS / 2)
 
     def _retell(self, gang: Gang, channel: _Channel) -> None:
@@ -111,7 +111,8 @@ class Publisher:
             published.member_with_record = bearer.uid if bearer else ""
         write = None
         if bearer and bearer.annotations.get(annotations.STARTED) != wanted:
-            write = Annotate(bearer.ref, {annotations.STARTED: wanted})
+            outdated = {annotations.REASON: None} if gang.reason is None else {}  # this saves a write of its own
+            write = Annotate(bearer.ref, {annotations.STARTED: wanted, **outdated})
         self._send(gang, published.started, write, (bearer and bearer.ref, wanted))
 
     def _write_reason(self, gang: Gang, published: _Published) -> None:
@@ -123,8 +124,8 @@ class Publisher:
         bearer = gang.group or gang.roster.members[target.uid]
         shown = read_record(bearer.annotations.get(annotations.REASON))
         if reason is None:
-            stale = annotations.REASON in bearer.annotations
-            self._send(gang, published.reason, Annotate(target, {annotations.REASON: None}) if stale else None, None)
+            removal = Annotate(target, {annotations.REASON: None}) if annotations.REASON in bearer.annotations else None
+            self._send(gang, published.reason, removal, None, settle=_SETTLE_SECONDS)
             return
         wanted = orjson.loads(orjson.dumps({"state": gang.state, **reason.as_json()}))
         shown.pop("at", None)

@@ -5,8 +5,7 @@ Every write names its object's UID, so none can land on a newer object of the sa
 
 import socket
 import time
-from collections.abc import Mapping
-from typing import Any, assert_never
+from typing import assert_never
 
 from extender.cluster.kinds import PODS, Raw, Ref
 from extender.engine.effects import (
@@ -73,7 +72,7 @@ async def _request(client: Client, write: Write) -> None:
             await client.patch(path, {"metadata": {"uid": target.uid, "annotations": dict(write.annotations)}})
         case WriteStatus():
             try:
-                await _merge_status(client, f"{path}/status", target.uid, write.status)
+                await _merge_status(client, f"{path}/status", write)
             except ApiError as error:
                 if error.status != 404:
                     raise
@@ -85,15 +84,16 @@ async def _request(client: Client, write: Write) -> None:
             assert_never(write)
 
 
-async def _merge_status(client: Client, path: str, uid: str, status: Mapping[str, Any]) -> None:
+async def _merge_status(client: Client, path: str, write: WriteStatus) -> None:
     """A JSON patch, because a custom resource's status endpoint ignores the UID in a merge patch."""
-    same_object = {"op": "test", "path": "/metadata/uid", "value": uid}
-    fields = [{"op": "add", "path": f"/status/{key}", "value": value} for key, value in status.items()]
+    same_object = {"op": "test", "path": "/metadata/uid", "value": write.target.uid}
+    fields = [{"op": "add", "path": f"/status/{key}", "value": value} for key, value in write.status.items()]
     first_status = [
         {"op": "test", "path": "/status", "value": None},
         {"op": "add", "path": "/status", "value": {}},
     ]
-    for patch in ([same_object, *fields], [same_object, *first_status, *fields]):
+    patches = ([same_object, *fields], [same_object, *first_status, *fields])
+    for patch in reversed(patches) if write.first else patches:
         try:
             await client.patch(path, patch, JSON_PATCH)
             return

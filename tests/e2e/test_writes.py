@@ -63,8 +63,12 @@ async def test_writes_to_a_pod(cluster, send):
     assert "deletionTimestamp" in cluster.api.get("pods", "a")["metadata"]
 
 
-@pytest.mark.parametrize("kind", [POD_GROUPS, KUBE_BATCH_POD_GROUPS], ids=["subresource", "no subresource"])
-async def test_writes_to_a_group(cluster, send, kind):
+@pytest.mark.parametrize(
+    ("kind", "first"),
+    [(POD_GROUPS, False), (POD_GROUPS, True), (KUBE_BATCH_POD_GROUPS, True)],
+    ids=["subresource", "subresource, taken for the first status", "no subresource"],
+)
+async def test_writes_to_a_group(cluster, send, kind, first):
     if kind is not POD_GROUPS:
         schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
         version = {"name": kind.versions[0], "served": True, "storage": True, "schema": schema}
@@ -79,13 +83,13 @@ async def test_writes_to_a_group(cluster, send, kind):
         )
     now, older = create(cluster, kind, pod_group("g", 2, kind=kind))
 
-    assert await send(WriteStatus(older, {"phase": "Failed"})) is GONE
-    assert await send(WriteStatus(now, {"phase": "Pending", "running": 1, "failed": 1})) is DONE
-    assert await send(WriteStatus(now, {"running": 2, "failed": None})) is DONE
-    assert await send(WriteStatus(older, {"phase": "Failed"})) is GONE
+    assert await send(WriteStatus(older, {"phase": "Failed"}, first)) is GONE
+    assert await send(WriteStatus(now, {"phase": "Pending", "running": 1, "failed": 1}, first)) is DONE
+    assert await send(WriteStatus(now, {"running": 2, "failed": None}, first)) is DONE
+    assert await send(WriteStatus(older, {"phase": "Failed"}, first)) is GONE
     assert await send(WriteStatus(Ref(kind, "default", "absent", "uid"), {"phase": "Failed"})) is GONE
     if kind is POD_GROUPS:
-        assert await send(WriteStatus(now, {"running": "many"})) is REFUSED
+        assert await send(WriteStatus(now, {"running": "many"}, first)) is REFUSED
     assert [await send(Annotate(ref, {"uid": ref.uid})) for ref in (now, older)] == [DONE, GONE]
     assert await send(RecordEvent(now, "Queued", "100% <waiting>", warning=True)) is DONE
 

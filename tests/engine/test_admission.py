@@ -83,6 +83,19 @@ def test_a_burst_costs_one_binding_a_member_and_a_few_writes_for_the_gang():
     assert dict(model.counts) == {"Bind": 64, "Annotate": 1, "RecordEvent": 1, "WriteStatus": 1, "gang_started": 1}
 
 
+def test_the_write_that_records_a_start_also_takes_the_old_reason_off():
+    model = Model(n1=4)
+    model.add(pod("blocker", 4))
+    model.gang("a", [2, 2])
+    model.advance(5)
+    assert model.reason("a")
+    before = model.counts["Annotate"]
+    model.remove("blocker")
+    model.advance(5)
+    assert (len(model.bound("a")), model.counts["Annotate"] - before) == (2, 1)
+    assert not model.reason("a")
+
+
 def test_an_incomplete_gang_does_not_blame_devices_and_follows_its_new_size():
     model = Model(n1=4)
     model.gang("a", [1, 1], minimum=4)
