@@ -1,9 +1,12 @@
 """Nodes as rows and their properties as columns, so that a question about all nodes is a few vector operations."""
 
+import struct
 import sys
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import repeat
+from operator import itemgetter
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -146,13 +149,14 @@ class NodeTable:
     def rows(self, names: Iterable[str]) -> Ints:
         """The row of each name, or -1 where there is no such node. The array may be shared: do not alter it."""
         # Prioritize is sent the list that filter passed, and to compare names costs a sixth of looking them up.
-        is_offer = isinstance(names, list) and len(names) >= SMALLEST_SAMPLE
-        if is_offer and self._last_offer and self._last_offer[0] == names:
+        if self._last_offer and self._last_offer[0] == names:
             return self._last_offer[1]
-        rows = np.fromiter(map(self.index.get, names, repeat(-1)), np.int64)
-        if is_offer:
-            self._last_offer = (list(names), rows)
-        return rows
+        if isinstance(names, list) and len(names) >= SMALLEST_SAMPLE:
+            with suppress(KeyError):  # a quarter quicker than the general way, if every name is known
+                rows = np.frombuffer(struct.pack(f"{len(names)}q", *itemgetter(*names)(self.index)), np.int64)
+                self._last_offer = (names.copy(), rows)
+                return rows
+        return np.fromiter(map(self.index.get, names, repeat(-1)), np.int64)
 
     def put(self, node: Node) -> bool:
         """Whether anything changed. Most updates are heartbeats, and change nothing."""

@@ -46,13 +46,14 @@ class Room:
         """By row. Negative where more is spoken for than there is."""
         free = self._free.get(resource)
         if free is None:
-            free = self._free[resource] = self.allocatable(resource).copy()
+            free = self.allocatable(resource)
             for columns in self._taken:
                 if resource in columns:
-                    free -= columns[resource]
+                    free = free - columns[resource]
             for columns in self._returned:
                 if resource in columns:
-                    free += columns[resource]
+                    free = free + columns[resource]
+            self._free[resource] = free
         return free
 
     def fits(self, requests: Requests) -> Mask:

@@ -111,13 +111,14 @@ def _conform_list(value: Any, item_shape: Any) -> list[Any]:
 def _conform_object(value: Any, shape: dict[str, Any] | MapOf) -> dict[str, Any]:
     if type(value) is not dict:
         raise FieldError(f"expected an object, got {_type_name(value)}")
-    fields = {}
+    fields, spellings = {}, None
     for given, item in value.items():
         key = str(given)
         if isinstance(shape, MapOf):
             item_shape = shape.value
         elif (item_shape := shape.get(key)) is None:
-            key = _by_lower_case(tuple(shape)).get(key.lower(), "")
+            spellings = spellings or _by_lower_case(tuple(shape))
+            key = spellings.get(key.lower(), "")
             item_shape = shape.get(key)
         if item is None or item_shape is None:
             continue

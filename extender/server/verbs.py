@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Awaitable, Callable
+from functools import partial
 
 from aiohttp import web
 
@@ -18,14 +19,14 @@ Verb = Callable[[Service, bytes], Awaitable[tuple[bytes, str]]]
 """From a request's body to the reply's, and the error in it if there is one."""
 
 
-async def _filter(service: Service, body: bytes) -> tuple[bytes, str]:
-    args = wire.read_node_args(body)
+async def _filter(reader: wire.NodeArgsReader, service: Service, body: bytes) -> tuple[bytes, str]:
+    args = reader.filter(body)
     verdict = service.filter(args.pod, args.names)
     return wire.filter_reply(args, verdict), verdict.error
 
 
-async def _prioritize(service: Service, body: bytes) -> tuple[bytes, str]:
-    args = wire.read_node_args(body)
+async def _prioritize(reader: wire.NodeArgsReader, service: Service, body: bytes) -> tuple[bytes, str]:
+    args = reader.prioritize(body)
     return wire.prioritize_reply(*service.prioritize(args.pod, args.names)), ""
 
 
@@ -94,7 +95,9 @@ async def _not_a_verb(request: web.Request) -> web.Response:
 
 def verbs_app(service: Service) -> web.Application:
     app = web.Application(client_max_size=wire.LARGEST_BODY + 1, handler_args={"auto_decompress": False})
-    for name, verb in zip(VERBS, (_filter, _prioritize, _preempt, _bind), strict=True):
+    reader = wire.NodeArgsReader()
+    verbs: tuple[Verb, ...] = (partial(_filter, reader), partial(_prioritize, reader), _preempt, _bind)
+    for name, verb in zip(VERBS, verbs, strict=True):
         app.router.add_post(f"/{name}", _handler(service, name, verb))
     app.router.add_route("*", "/{other:.*}", _not_a_verb)
     return app

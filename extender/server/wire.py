@@ -17,6 +17,7 @@ from extender.engine.verdict import Verdict
 LARGEST_BODY = 128 << 20  # 5,000 whole Node objects of 26 KB each
 DEEPEST_NESTING = 254  # what orjson can write, and whole Node objects are written back
 
+_LARGEST_KEPT_BODY = 1 << 20
 _NODE_ARGS = {"Pod": POD, "NodeNames": ANY, "Nodes": {"items": ANY}}
 _PREEMPT_ARGS = {
     "Pod": POD,
@@ -103,6 +104,24 @@ def read_node_args(body: bytes) -> NodeArgs:
     present = [{} if item is None else item for item in items] if type(items) is list else items
     names = [node.get("metadata", {}).get("name", "") for node in conform(present, [NODE], "Nodes.items")]
     return NodeArgs(args["Pod"], names, items)
+
+
+class NodeArgsReader:
+    """Where filter passed every node, prioritize is sent the very same body, and it is not parsed again."""
+
+    def __init__(self) -> None:
+        self._last: tuple[bytes, NodeArgs] | None = None
+
+    def filter(self, body: bytes) -> NodeArgs:
+        self._last = None
+        args = read_node_args(body)
+        if len(body) <= _LARGEST_KEPT_BODY:
+            self._last = (body, args)
+        return args
+
+    def prioritize(self, body: bytes) -> NodeArgs:
+        last, self._last = self._last, None
+        return last[1] if last and last[0] == body else read_node_args(body)
 
 
 def filter_reply(args: NodeArgs, verdict: Verdict) -> bytes:

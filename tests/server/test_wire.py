@@ -26,6 +26,18 @@ def test_the_quick_filter_reply_is_the_json_of_any_names(names, failing, why):
     assert json.loads(reply)["FailedNodes"] == failed | dict.fromkeys(others, why)
 
 
+def test_prioritize_reuses_what_filter_read_only_for_the_very_same_body():
+    reader = wire.NodeArgsReader()
+    both, one = (json.dumps({"Pod": {}, "NodeNames": names}).encode() for names in (["a", "b"], ["a"]))
+    assert reader.filter(both) is reader.prioritize(both)
+    reader.filter(both)
+    assert reader.prioritize(one).names == ["a"]
+    reader.filter(both)
+    for read in (reader.filter, reader.prioritize):
+        with pytest.raises(FieldError):
+            read(b"{}")
+
+
 KEYS = st.sampled_from(
     ["Pod", "NodeNames", "Nodes", "items", "metadata", "name", "NodeNameToVictims", "Pods", "PodName", "Node"]
 )
