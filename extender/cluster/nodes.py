@@ -147,16 +147,19 @@ class NodeTable:
         return row
 
     def rows(self, names: Iterable[str]) -> Ints:
-        """The row of each name, or -1 where there is no such node. The array may be shared: do not alter it."""
-        # Prioritize is sent the list that filter passed, and to compare names costs a sixth of looking them up.
-        if self._last_offer and self._last_offer[0] == names:
-            return self._last_offer[1]
-        if isinstance(names, list) and len(names) >= SMALLEST_SAMPLE:
-            with suppress(KeyError):  # a quarter quicker than the general way, if every name is known
-                rows = np.frombuffer(struct.pack(f"{len(names)}q", *itemgetter(*names)(self.index)), np.int64)
-                self._last_offer = (names.copy(), rows)
-                return rows
+        """The row of each name, or -1 where there is no such node."""
         return np.fromiter(map(self.index.get, names, repeat(-1)), np.int64)
+
+    def offered_rows(self, names: list[str]) -> Ints:
+        """The same for a verb's long list, which nobody alters. Prioritize often follows filter with that very list."""
+        if self._last_offer and self._last_offer[0] is names:
+            return self._last_offer[1]
+        if len(names) >= SMALLEST_SAMPLE:
+            with suppress(KeyError):  # a quarter quicker, if every name is known
+                rows = np.frombuffer(struct.pack(f"{len(names)}q", *itemgetter(*names)(self.index)), np.int64)
+                self._last_offer = (names, rows)
+                return rows
+        return self.rows(names)
 
     def put(self, node: Node) -> bool:
         """Whether anything changed. Most updates are heartbeats, and change nothing."""

@@ -21,7 +21,7 @@ class Offer:
         self._nodes = nodes
         self.unknown: list[str] = []
         self.last_refusal = UNKNOWN_NODE
-        self.names, self.rows = names, nodes.rows(names)
+        self.names, self.rows = names, nodes.offered_rows(names)
         self.mask: Mask = np.zeros(nodes.size + 1, np.bool_)
         self.mask[self.rows] = True
         self.mask = self.mask[:-1]

@@ -27,7 +27,7 @@ async def _filter(reader: wire.NodeArgsReader, service: Service, body: bytes) ->
 
 async def _prioritize(reader: wire.NodeArgsReader, service: Service, body: bytes) -> tuple[bytes, str]:
     args = reader.prioritize(body)
-    return wire.prioritize_reply(*service.prioritize(args.pod, args.names)), ""
+    return wire.prioritize_reply(args, *service.prioritize(args.pod, args.names)), ""
 
 
 async def _preempt(service: Service, body: bytes) -> tuple[bytes, str]:

@@ -34,6 +34,7 @@ class NodeArgs:
     pod: Raw
     names: list[str]
     nodes: list[Raw | None] | None = None  # if whole objects were sent: one for each name, as they came
+    plain: bool = False  # no name needs escaping, so a reply can be put together as text
 
 
 @dataclass(slots=True)
@@ -84,22 +85,22 @@ def _read(body: bytes, shape: Raw, *required: str) -> Raw:
     return args
 
 
-def _names(value: Any) -> list[str]:
+def _names(value: Any) -> tuple[list[str], bool]:
+    """The names, and whether they are plain."""
     try:
         if type(value) is list:
-            "".join(value)  # the quickest proof that every item is a string
-            return value
+            joined = "".join(value)  # the quickest proof that every item is a string
+            return value, len(orjson.dumps(joined)) == len(joined) + len('""')
     except TypeError:
         value = ["" if name is None else name for name in value]
-    names: list[str] = conform(value, [str], "NodeNames")
-    return names
+    return conform(value, [str], "NodeNames"), False
 
 
 def read_node_args(body: bytes) -> NodeArgs:
     args = _read(body, _NODE_ARGS, "Pod")
-    names = _names(args.get("NodeNames", []))
+    names, plain = _names(args.get("NodeNames", []))
     if names or "Nodes" not in args:
-        return NodeArgs(args["Pod"], names)
+        return NodeArgs(args["Pod"], names, plain=plain)
     items = args["Nodes"].get("items", [])
     present = [{} if item is None else item for item in items] if type(items) is list else items
     names = [node.get("metadata", {}).get("name", "") for node in conform(present, [NODE], "Nodes.items")]
@@ -133,16 +134,16 @@ def filter_reply(args: NodeArgs, verdict: Verdict) -> bytes:
         {
             "Nodes": nodes,
             "NodeNames": verdict.passed if nodes is None else None,
-            "FailedNodes": _failed_nodes(verdict),
+            "FailedNodes": _failed_nodes(args, verdict),
             "FailedAndUnresolvableNodes": verdict.unresolvable,
             "Error": verdict.error,
         }
     )
 
 
-def _failed_nodes(verdict: Verdict) -> dict[str, str] | orjson.Fragment:
+def _failed_nodes(args: NodeArgs, verdict: Verdict) -> dict[str, str] | orjson.Fragment:
     names = verdict.passed_over
-    if not names or _need_escaping(names):
+    if not (names and args.plain):
         return dict.fromkeys(names, verdict.why_passed_over) | verdict.failed
     why = orjson.dumps(verdict.why_passed_over).decode()
     entries = f'":{why},"'.join(names)
@@ -150,13 +151,8 @@ def _failed_nodes(verdict: Verdict) -> dict[str, str] | orjson.Fragment:
     return orjson.Fragment(f'{{"{entries}":{why}{rest}')
 
 
-def _need_escaping(names: list[str]) -> bool:
-    joined = "".join(names)
-    return len(orjson.dumps(joined)) != len(joined) + len('""')
-
-
-def prioritize_reply(names: list[str], scores: list[int]) -> bytes:
-    if len(names) < 2 or _need_escaping(names):
+def prioritize_reply(args: NodeArgs, names: list[str], scores: list[int]) -> bytes:
+    if len(names) < 2 or not args.plain:
         return orjson.dumps([{"Host": name, "Score": score} for name, score in zip(names, scores, strict=True)])
     parts = ['[{"Host":"'] * (2 * len(names) + 1)
     parts[1::2] = names

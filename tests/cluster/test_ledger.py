@@ -88,4 +88,4 @@ def test_the_rows_of_a_repeated_offer_follow_the_nodes_and_the_list():
     nodes = ledger.nodes
     for change in (lambda: None, lambda: None, names.reverse, lambda: ledger.remove_node("n7")):
         change()
-        assert nodes.rows(names).tolist() == [nodes.index.get(name, -1) for name in names]
+        assert nodes.offered_rows(names).tolist() == [nodes.index.get(name, -1) for name in names]

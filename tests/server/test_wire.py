@@ -10,10 +10,15 @@ from extender.engine.verdict import Verdict
 from extender.server import wire
 
 
+def offering(names):
+    return wire.read_node_args(json.dumps({"Pod": {}, "NodeNames": names}).encode())
+
+
 @settings(derandomize=True, deadline=None)
 @given(st.lists(st.tuples(st.text() | st.text("abc-.0"), st.integers(0, 10))))
 def test_the_quick_prioritize_reply_is_the_json_of_any_names(scored):
-    reply = wire.prioritize_reply([name for name, _ in scored], [score for _, score in scored])
+    args = offering([name for name, _ in scored])
+    reply = wire.prioritize_reply(args, args.names, [score for _, score in scored])
     assert json.loads(reply) == [{"Host": name, "Score": score} for name, score in scored]
 
 
@@ -22,7 +27,7 @@ def test_the_quick_prioritize_reply_is_the_json_of_any_names(scored):
 def test_the_quick_filter_reply_is_the_json_of_any_names(names, failing, why):
     failed, others = dict.fromkeys(names[:failing], "full"), names[failing:]
     verdict = Verdict(["chosen"], failed, passed_over=others, why_passed_over=why)
-    reply = wire.filter_reply(wire.NodeArgs({}, ["chosen", *names]), verdict)
+    reply = wire.filter_reply(offering(["chosen", *names]), verdict)
     assert json.loads(reply)["FailedNodes"] == failed | dict.fromkeys(others, why)
 
 
