@@ -97,7 +97,9 @@ def _filter(gangway, pod, names):
     """Returns the arguments for bind."""
 
     def passed():
-        return gangway.call("filter", {"Pod": pod, "NodeNames": names})["NodeNames"]
+        reply = gangway.call("filter", {"Pod": pod, "NodeNames": names})
+        assert reply["NodeNames"], reply["Error"] or set(reply["FailedAndUnresolvableNodes"].values())
+        return reply["NodeNames"]
 
     metadata = pod["metadata"]
     node = wait_until(passed, f"{metadata['name']} passes filter")[0]

@@ -126,7 +126,7 @@ class NodeTable:
         self._rows: dict[str, int] = {}  # also nodes that are gone or unseen, but have pods
         self._vacant: list[int] = []
         self._derived: dict[Hashable, Any] = {}
-        self._last_offer: tuple[list[str], Ints] | None = None
+        self._last_offer: tuple[tuple[str, ...], Ints] | None = None
 
     def __iter__(self) -> Iterator[Node]:
         return (node for node in self.records if node)
@@ -151,15 +151,16 @@ class NodeTable:
         return np.fromiter(map(self.index.get, names, repeat(-1)), np.int64)
 
     def offered_rows(self, names: list[str]) -> Ints:
-        """The same for a verb's long list, which nobody alters. Prioritize often follows filter with that very list."""
-        if self._last_offer and self._last_offer[0] is names:
+        """The same for a verb's long list. The array may be shared: do not alter it."""
+        offer = tuple(names)
+        if self._last_offer and self._last_offer[0] == offer:  # prioritize is sent the list that filter passed
             return self._last_offer[1]
-        if len(names) >= SMALLEST_SAMPLE:
+        if len(offer) >= SMALLEST_SAMPLE:
             with suppress(KeyError):  # a quarter quicker, if every name is known
-                rows = np.frombuffer(struct.pack(f"{len(names)}q", *itemgetter(*names)(self.index)), np.int64)
-                self._last_offer = (names, rows)
+                rows = np.frombuffer(struct.pack(f"{len(offer)}q", *itemgetter(*offer)(self.index)), np.int64)
+                self._last_offer = (offer, rows)
                 return rows
-        return self.rows(names)
+        return self.rows(offer)
 
     def put(self, node: Node) -> bool:
         """Whether anything changed. Most updates are heartbeats, and change nothing."""
