@@ -116,6 +116,8 @@ class StandIn:
     # What the client asks for
 
     def page(self, kind, start, limit):
+        if not start and limit > 1:  # a new list: a watch that the client has left must not take later events
+            self._events[kind] = queue.SimpleQueue()
         made = {NODES: self.people.nodes, PODS: self.people.pods}.get(kind, 0)
         numbers = range(start, min(start + limit, made))
         if kind == PODS:
