@@ -147,8 +147,8 @@ class Reflector:
         while True:
             await asyncio.sleep(self._timing.stale / 20)
             if time.monotonic() - self._heard_at > self._timing.stale:
-                stale = f"the view of {self.kind.resource} is stale"
-                self._sink.trouble(self.kind, self._last_error or f"{stale}: the API server is silent")
+                cause = "a list is still being read" if self._verb == "list" else "the API server is silent"
+                self._sink.trouble(self.kind, self._last_error or f"the view of {self.kind.resource} is stale: {cause}")
 
     def _heard(self) -> None:
         self._heard_at = time.monotonic()

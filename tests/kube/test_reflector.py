@@ -119,6 +119,15 @@ async def test_an_outage_makes_the_view_stale_until_the_server_is_back(api, foll
     await eventually(lambda: sink.names(PODS) and not sink.troubles)
 
 
+async def test_a_long_list_is_not_blamed_on_a_silent_server(api, follow):
+    put_pods(api, 100)
+    _, sink = follow(PODS, stale=0.2)
+    reported = []
+    sink.put, sink.trouble = lambda *_: time.sleep(0.005), lambda _, problem: reported.append(problem)
+    await eventually(lambda: sink.lists)
+    assert "the view of pods is stale: a list is still being read" in reported
+
+
 async def test_watches_that_open_and_never_deliver_do_not_count_as_news(api, follow):
     api.inject("watch", "pods", fake_api.half_open, forever=True)
     _, sink = follow(PODS, stale=2)
