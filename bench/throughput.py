@@ -2,8 +2,9 @@
 
     python -m bench.throughput [--measure NAME]... [--nodes N]...
 
-The set-ups take turns on one control plane, in another order each round, and a ratio is one of medians.
-Everything shares this machine's cores, so whatever Gangway costs the API server counts against it too.
+The set-ups take turns on one control plane, in another order each round. A ratio is the median of the rounds' own
+ratios, since a shared machine's speed drifts. Everything shares its cores, so whatever Gangway costs the API server
+counts against it too.
 """
 
 import functools
@@ -79,10 +80,11 @@ def measure_rates(report, cluster, nodes, compared, **options):
     results = run_rounds(report, cluster, wanted, **options)
     for ours, theirs, goal in compared:
         rates = [[trial.rate for trial in results[run]] for run in (ours, theirs)]
-        detail = " against ".join(f"{statistics.median(each):.0f} ({min(each):.0f}-{max(each):.0f})" for each in rates)
+        ratios = [rate / yardstick for rate, yardstick in zip(*rates, strict=True)]
+        medians = " against ".join(f"{statistics.median(each):.0f}" for each in rates)
+        detail = f"{min(ratios):.2f} to {max(ratios):.2f} by round; {medians} pods/s"
         title = f"{nodes:,} nodes, {ours[1]}{ours[0].removeprefix(GANGWAY)}"
-        ratio = statistics.median(rates[0]) / statistics.median(rates[1])
-        report.add(title, ratio, theirs[0], ("at least", goal), f"{detail} pods/s")
+        report.add(title, statistics.median(ratios), theirs[0], ("at least", goal), detail)
 
 
 def measure_writes(report, cluster, size):
