@@ -175,10 +175,16 @@ class NodeResourceTopologyMatch(Plugin):
             for slot in hold.slots:
                 if (place := self._sheet.places.get(slot.node)) and (needs := self.fact(slot.pod)):
                     held[needs, slot.pod.requests].append(place)
+        if not held:
+            return zones
+        touched = np.unique(np.concatenate(list(held.values())))  # holds are few, so play them on their nodes alone
+        few = zones.subset(touched)
         for (needs, requests), places in held.items():
-            times = np.bincount(places, minlength=self._sheet.size)
+            times = np.bincount(touched.searchsorted(places), minlength=len(touched))
             for turn in range(times.max()):
-                zones.admit(needs, _without_pod_count(requests), times > turn)
+                few.admit(needs, _without_pod_count(requests), times > turn)
+        for resource, left in few.loaded.items():
+            zones[resource][:, touched] = left
         return zones
 
     def _forget_reported(self, node: str, previous: Report, report: Report) -> None:
