@@ -6,13 +6,14 @@ from operator import attrgetter
 from extender.gangs.gang import Gang
 
 _RANK = attrgetter("rank")
+_SPARE_REVISITS = 64  # a job that ends opens room pod by pod, and a short queue can start again each time
 
 
 class Queue:
     """Gangs are visited in passes, highest rank first.
 
-    Room that opens during a pass sends it back to the top, so that no gang is overtaken. That happens once in a
-    pass, or under constant churn the last gangs would never be reached.
+    Room that opens during a pass sends it back to the top, so that no gang is overtaken. A pass may repeat only
+    so many visits, or under constant churn the last gangs would never be reached.
     """
 
     def __init__(self) -> None:
@@ -20,7 +21,7 @@ class Queue:
         self._pass: list[Gang] = []  # lowest rank first
         self._due: set[Gang] = set()
         self._room_opened = False
-        self._restarted = False
+        self._revisits = 0
 
     def __len__(self) -> int:
         return len(self._gangs)
@@ -34,6 +35,8 @@ class Queue:
     def add(self, gang: Gang) -> None:
         """Have the gang visited in this pass, whether or not it was queued before."""
         self._gangs[gang] = None
+        if not self._pass:
+            self._revisits = 0
         if gang in self._due:
             self._pass.remove(gang)
         self._due.add(gang)
@@ -53,11 +56,11 @@ class Queue:
         return bool(self._pass) or self._room_opened
 
     def next(self) -> Gang | None:
-        if not self._pass:
-            self._restarted = False
-        if self._room_opened and not self._restarted:
-            self._room_opened, self._restarted = False, bool(self._pass)
-            self._pass, self._due = sorted(self._gangs, key=_RANK), set(self._gangs)
+        if self._room_opened:
+            revisits = self._revisits + len(self._gangs) - len(self._pass) if self._pass else 0
+            if revisits <= len(self._gangs) + _SPARE_REVISITS:
+                self._room_opened, self._revisits = False, revisits
+                self._pass, self._due = sorted(self._gangs, key=_RANK), set(self._gangs)
         if not self._pass:
             return None
         self._due.remove(self._pass[-1])
