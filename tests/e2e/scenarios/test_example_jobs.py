@@ -90,6 +90,7 @@ def ray(job):
     return {"head": job["spec"]["headGroupSpec"] | {"replicas": 1}, **roles}, RAY_SCHEDULER, {}
 
 
+@pytest.mark.one_version
 @pytest.mark.parametrize(
     ("file", "operator"), [("kubeflow-pytorchjob.yaml", kubeflow), ("mpijob.yaml", mpi), ("raycluster.yaml", ray)]
 )
@@ -121,6 +122,7 @@ def test_an_operators_pods_wait_for_the_last_device_and_start_together(stage, fi
     stage.wait_status(name, phase="Running", running=len(members))
 
 
+@pytest.mark.one_version
 def test_a_spark_driver_starts_only_when_its_executors_fit_and_their_room_is_kept(stage):
     app = example("sparkapplication.yaml")
     spec, group = app["spec"], f"{app['metadata']['name']}-pg"

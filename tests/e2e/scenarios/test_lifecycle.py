@@ -37,6 +37,7 @@ def test_members_that_succeeded_still_count_when_they_are_gone_and_after_a_resta
     stage.wait_bound(*stage.add_members("a", [4]))
 
 
+@pytest.mark.one_version
 def test_an_edited_minimum_counts_at_once_and_growth_binds_singly(stage):
     stage.add_nodes(n1=4)
     members = stage.submit("a", 4, pods=2)
@@ -62,6 +63,7 @@ def test_a_job_that_restarts_is_a_gang_again_while_its_old_pods_terminate(stage)
     stage.wait_bound(*members)
 
 
+@pytest.mark.one_version
 def test_the_first_member_of_a_min_resources_gang_waits_for_all_the_room_and_keeps_it(stage):
     stage.add_nodes(n1=2, n2=2)
     blockers = stage.occupy("n2")
@@ -93,6 +95,7 @@ def test_room_kept_for_members_that_never_come_is_given_up_at_the_timeout(stage)
     stage.wait_bound("rival", timeout=20)
 
 
+@pytest.mark.one_version
 def test_an_operator_can_let_one_gang_go_singly(stage):
     stage.add_nodes(n1=2)
     others = stage.submit("other", 3)

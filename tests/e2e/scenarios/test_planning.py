@@ -48,6 +48,7 @@ def test_a_hard_spread_constraint_is_met_although_the_plan_would_pack(stage):
     assert stage.spread_of("a") == {"n1": 2, "n2": 2, "n3": 2}
 
 
+@pytest.mark.one_version
 @pytest.mark.parametrize(
     ("gpus", "sizes"),
     [(4, (1, 1, 3, 3)), (4, (1, 3, 1, 3)), (4, (3, 3, 1, 1)), (8, (4, 3, 3, 2, 2, 2)), (8, (2, 2, 3, 2, 3, 4))],
