@@ -95,6 +95,8 @@ class Intake:
         if pod.finished and key is None:
             self.remove_pod(pod.uid)
             return
+        if old and old.name == pod.name:  # the tables keep their first keys, so each version would add a copy
+            pod.uid, pod.name = old.uid, old.name
         if old and old.node and not pod.node:  # an event from before our Binding
             pod.node, pod.nominated, pod.last_failure, pod.annotations = old.node, "", None, old.annotations
         world.cluster.put_pod(pod)
