@@ -1,17 +1,15 @@
 """Single timed runs behind a real scheduler, on a control plane of the end-to-end harness."""
 
 import contextlib
-import http.client
 import time
 from dataclasses import dataclass
-from urllib.parse import urlencode
 
 from bench import population
+from bench.binds import watching_binds
 from bench.programs import cpu_seconds, null_extender
 from extender.cluster.annotations import GATE
 from extender.offline import objects
 
-PATIENCE_SECONDS = 120
 WRITES = ("bind", "wake", "ungate", "annotate", "write_status", "record_event", "evict")
 _STOCK = {"profiles": [{"schedulerName": "gangway"}], "extenders": []}
 
@@ -56,35 +54,6 @@ def _stopping(cluster):
         yield
     finally:
         cluster.close()
-
-
-@contextlib.contextmanager
-def watching_binds(cluster):
-    """Yields a function that returns once so many more pods are bound.
-
-    The watch is in protobuf, which the API server encodes for the scheduler anyway.
-    """
-    plane = cluster.plane
-    present = plane.api.request("GET", "/api/v1/pods?limit=1")["metadata"]["resourceVersion"]
-    query = urlencode({"watch": "true", "resourceVersion": present, "fieldSelector": "spec.nodeName!="})
-    headers = {"Authorization": f"Bearer {plane.admin_token}", "Accept": "application/vnd.kubernetes.protobuf"}
-    tls = plane.certificates.client_context()
-    connection = http.client.HTTPSConnection("127.0.0.1", plane.port, context=tls, timeout=PATIENCE_SECONDS)
-    with contextlib.closing(connection):
-        connection.request("GET", f"/api/v1/pods?{query}", headers=headers)
-        stream = connection.getresponse()
-
-        def wait_for(count):
-            while count:
-                try:
-                    event = stream.read(int.from_bytes(stream.read(4)))
-                except TimeoutError:
-                    event = None
-                if not event:
-                    raise RuntimeError(f"{count} pods were not bound:\n{cluster.describe()}")
-                count -= event.startswith(b"\n\x05ADDED")
-
-        yield wait_for
 
 
 @dataclass(frozen=True)

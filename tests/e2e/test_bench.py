@@ -1,10 +1,14 @@
 import json
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
+from bench.binds import watching_binds
+from extender.offline import objects
 from tests.e2e.harness import programs
 from tests.needs import skip_without_programs
 
@@ -24,3 +28,15 @@ def test_the_throughput_benchmark_reports_every_goal(tmp_path):
     assert [row["of"] for row in rows] == yardsticks
     assert all(row["ratio"] > 0 and row["met"] is not None for row in rows)
     assert all(row["detail"].startswith("4 bind") for row in rows if row["of"] == "one a member")
+
+
+@pytest.mark.one_version
+def test_binds_are_counted_once_each_across_watches_that_the_api_server_ends(cluster):
+    with watching_binds(cluster, watch_seconds=1) as wait_for, ThreadPoolExecutor(1) as background:
+        cluster.api.create(objects.pod("first", nodeName="node"))
+        wait_for(1)
+        second = background.submit(wait_for, 1)
+        time.sleep(2.5)
+        assert not second.done()
+        cluster.api.create(objects.pod("second", nodeName="node"))
+        second.result()
