@@ -15,7 +15,7 @@ import click
 
 from bench import audit
 from extender.offline.objects import node, pod, pod_group
-from tests.e2e.harness import MissingPrograms, faults, launch
+from tests.kit.harness import MissingPrograms, faults, launch
 
 NODES, GPUS_PER_NODE = 16, 8
 MOST_WAITING = 12  # gangs; enough to keep the cluster full

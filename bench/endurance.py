@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from bench import population
 from bench.programs import longest_stall, memory_mib
 from bench.stand_in import PATIENCE_SECONDS
-from tests.e2e.harness.waiting import wait_until
+from tests.kit.harness.waiting import wait_until
 
 # A minute of churn on 5,000 nodes. Twenty new pods a second is the rate of Kubernetes' own scalability goals.
 PODS_A_MINUTE, NODE_REPORTS_A_MINUTE, LONE_PODS_A_MINUTE, GANGS_A_MINUTE = 1200, 1000, 48, 6

@@ -16,7 +16,7 @@ from extender.offline.experiments import fill
 from extender.offline.measures import measure_fill
 from extender.offline.objects import GPU
 from extender.offline.trace import draw, read_nodes, read_pods
-from tests.e2e.harness import MissingPrograms, launch
+from tests.kit.harness import MissingPrograms, launch
 
 LOAD = 1.3
 # Gangway learns from pending pods too. A short queue keeps it from seeing more of the future than the simulator.

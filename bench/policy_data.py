@@ -5,7 +5,7 @@ import time
 
 from bench import population
 from extender.offline.objects import GPU
-from tests.policies.plugins import resources
+from tests.kit import policy_resources as resources
 
 
 def _loads(nodes):

@@ -9,8 +9,8 @@ from pathlib import Path
 from types import SimpleNamespace
 from urllib.parse import urlsplit
 
-from tests.e2e.harness.processes import Process, free_port
-from tests.e2e.harness.web import answers
+from tests.kit.harness.processes import Process, free_port
+from tests.kit.harness.web import answers
 
 
 @contextlib.contextmanager

@@ -21,9 +21,9 @@ from extender.cluster.schema import SHAPES
 from extender.kube.client import path_of
 from extender.offline import objects
 from extender.offline.memory import MemoryCluster
-from tests.e2e.harness.gangway import Gangway
-from tests.e2e.harness.processes import free_port
-from tests.e2e.harness.waiting import wait_until
+from tests.kit.harness.gangway import Gangway
+from tests.kit.harness.processes import free_port
+from tests.kit.harness.waiting import wait_until
 
 PATIENCE_SECONDS = 600
 _KINDS = {(kind.api_version, kind.name): kind for kind in SHAPES}

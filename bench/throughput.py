@@ -16,7 +16,7 @@ import click
 
 from bench import population, trials
 from bench.report import Report, json_option, percentiles
-from tests.e2e.harness import MissingPrograms, launch
+from tests.kit.harness import MissingPrograms, launch
 
 MEASURES = ("lone", "gangs", "writes", "backlog")
 ALONE, NULL, GANGWAY, LOOSE = "the scheduler alone", "the null extender", "Gangway", "Gangway, compact off"

@@ -16,7 +16,7 @@ from bench import audit
 from extender.documents import InputError
 from extender.offline.objects import GPU, pod, pod_group
 from extender.offline.trace import read_nodes, read_pods
-from tests.e2e.harness import MissingPrograms, launch
+from tests.kit.harness import MissingPrograms, launch
 
 GANG_SIZES = (2, 4, 8, 16, 32, 64)
 GPUS_PER_MEMBER = (1, 1, 1, 2, 4, 8)

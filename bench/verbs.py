@@ -22,8 +22,8 @@ from bench.policy_data import POLICY_DATA
 from bench.programs import memory_mib, null_extender
 from bench.report import Report, json_option, milliseconds, percentiles
 from bench.stand_in import StandIn
-from tests.e2e.harness.waiting import wait_until
-from tests.e2e.harness.web import fetch
+from tests.kit.harness.waiting import wait_until
+from tests.kit.harness.web import fetch
 
 MEASURES = ("calls", "planning", "stalls", "memory")
 MOST_MIB = 500

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from manifests.values_schema import values_schema
-from tests.e2e.harness.chart import CHART, MANIFESTS, NAMESPACE, render_text
+from tests.kit.harness.chart import CHART, MANIFESTS, NAMESPACE, render_text
 
 KUBERNETES = "1.34"
 HEADER = "# Rendered from manifests/chart by `make manifests`. Do not edit.\n"

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from tests.e2e.harness.programs import MissingPrograms
+from tests.kit.harness.programs import MissingPrograms
 
 
 def unavailable(why):

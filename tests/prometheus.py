@@ -4,8 +4,8 @@ import contextlib
 import subprocess
 import time
 
-from tests.e2e.harness.processes import Process, free_port
-from tests.e2e.harness.web import answers
+from tests.kit.harness.processes import Process, free_port
+from tests.kit.harness.web import answers
 from tests.needs import on_path
 
 CPU, MEMORY = "instance:node_cpu:ratio", "instance:node_memory_utilisation:ratio"

@@ -5,7 +5,7 @@ import click
 from extender.cli import reading
 from extender.cli.printing import print_json, print_reason, print_unchecked, say
 from extender.cli.reading import Source
-from extender.explain.doctor import examine
+from extender.doctor.checkup import examine
 from extender.explain.words import counted
 
 

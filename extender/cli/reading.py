@@ -15,8 +15,8 @@ import click
 from extender.cli import options
 from extender.cli.status_api import read_service
 from extender.config import Config, load_config
+from extender.doctor.records import configured_scheduler
 from extender.documents import InputError, read_text
-from extender.explain.records import configured_scheduler
 from extender.explain.snapshot import Snapshot
 from extender.explain.survey import SERVICE, Scheduler
 from extender.offline.saved import open_snapshot

@@ -13,7 +13,7 @@ from extender.cli import options
 from extender.cli.options import Address
 from extender.config import Config, load_config
 from extender.documents import InputError
-from extender.engine.core import Engine
+from extender.engine.engine import Engine
 from extender.offline.backend import MemoryBackend
 from extender.offline.snapshot import load_snapshot
 from extender.runtime import process

@@ -39,7 +39,7 @@ class Pod:
     may_preempt: bool
     requests: Requests
     constraints: Constraints
-    claims: tuple[str, ...]
+    pvcs: tuple[str, ...]
     gates: tuple[str, ...]
     native_gang: bool
     node: str
@@ -101,7 +101,7 @@ def parse_pod(raw: Raw) -> Pod:
         may_preempt=spec.get("preemptionPolicy") != "Never",
         requests=_shared(pod_requests(spec, status)),
         constraints=_shared(parse_constraints(spec, namespace)),
-        claims=_claim_names(spec, name),
+        pvcs=_pvc_names(spec, name),
         gates=tuple(gate.get("name", "") for gate in spec.get("schedulingGates") or ()),
         native_gang=bool(spec.get("schedulingGroup") or spec.get("workloadRef")),
         node=sys.intern(node),
@@ -134,7 +134,7 @@ def _controller(metadata: Raw) -> Owner | None:
     return _shared(Owner(owner.get("kind", ""), owner.get("name", ""), owner.get("uid", "")))
 
 
-def _claim_names(spec: Raw, pod_name: str) -> tuple[str, ...]:
+def _pvc_names(spec: Raw, pod_name: str) -> tuple[str, ...]:
     names = []
     for volume in spec.get("volumes") or ():
         if claim := volume.get("persistentVolumeClaim"):

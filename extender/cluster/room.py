@@ -62,7 +62,7 @@ class Room:
             fits = fits & (self.free(resource) >= amount)
         return fits
 
-    def times(self, requests: Requests) -> Ints:
+    def replicas_that_fit(self, requests: Requests) -> Ints:
         """How many such pods each row has room for."""
         times = np.where(self.nodes.live, UNCOUNTED, 0)
         for resource, amount in requests:

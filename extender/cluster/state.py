@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from extender.cluster import kinds
-from extender.cluster.budgets import Budget, parse_budget
+from extender.cluster.budgets import DisruptionBudget, parse_budget
 from extender.cluster.groups import Group, parse_group
 from extender.cluster.kinds import Kind, Raw
 from extender.cluster.ledger import Ledger
@@ -30,7 +30,7 @@ class Cluster:
         self.leaving: dict[str, Pod] = {}  # terminating pods that still take room
         self.groups: dict[Kind, dict[Key, Group]] = {kind: {} for kind in kinds.GROUP_KINDS}
         self.volumes = Volumes()
-        self.budgets: dict[Key, Budget] = {}
+        self.budgets: dict[Key, DisruptionBudget] = {}
         self._uids: dict[Key, str] = {}
         self._device_classes: dict[Key, str] = {}
         self._tables: dict[Kind, tuple[dict[Key, Any], Callable[[Raw], Any]]] = {

@@ -73,11 +73,11 @@ class Volumes:
         self.version = 0
 
     def needs(self, pod: Pod) -> VolumeNeeds:
-        if not pod.claims:
+        if not pod.pvcs:
             return _NO_NEEDS
         selectors: list[NodeSelector] = []
         provisioning = False
-        for name in pod.claims:
+        for name in pod.pvcs:
             claim = self.claims.get((pod.namespace, name))
             if claim is None or claim.terminating:
                 return VolumeNeeds(problem=_missing(name, claim))

@@ -9,10 +9,10 @@ import numpy as np
 from extender.cluster.holds import HoldKind
 from extender.cluster.nodes import Ints
 from extender.cluster.quantity import format_requests
-from extender.engine.core import Engine
+from extender.engine.engine import Engine
 from extender.gangs.gang import Gang
-from extender.gangs.lifecycle import State
-from extender.gangs.reservation import Seat
+from extender.gangs.phases import State
+from extender.gangs.reservation import MemberSlot
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +40,7 @@ def totals(engine: Engine) -> Totals:
         longest_wait_seconds=max((_waited(gang, now) or 0 for gang in gangs), default=0),
         holds={kind.value: holds[kind] for kind in HoldKind},
         open_binds=len(engine.parts.binder),
-        waiting_pods=len(engine.parts.waits),
+        waiting_pods=len(engine.parts.unschedulable),
         nodes=len(world.nodes),
         pods=len(world.cluster.pods),
         devices={
@@ -90,7 +90,7 @@ def node_reports(engine: Engine) -> list[dict[str, Any]]:
 
 def _our_gangs(engine: Engine) -> list[Gang]:
     """A standby reviews no gang, so it knows no states."""
-    return [gang for gang in engine.world.gangs if gang.roster.ours and gang.roster.live] if engine.active else []
+    return [gang for gang in engine.world.gangs if gang.members.ours and gang.members.live] if engine.active else []
 
 
 def _places(engine: Engine) -> dict[Gang, int]:
@@ -100,23 +100,23 @@ def _places(engine: Engine) -> dict[Gang, int]:
 def _waited(gang: Gang, now: float) -> float | None:
     if gang.reason is None:
         return None
-    pending = (*gang.roster.waiting.values(), *gang.roster.gated.values())
+    pending = (*gang.members.waiting.values(), *gang.members.gated.values())
     since = gang.attempt.waiting_since or min((pod.created for pod in pending), default=0)
     return round(max(0, now - since), 1) if since else 0
 
 
 def _summary(gang: Gang, place: int | None, now: float) -> dict[str, Any]:
-    roster, reason = gang.roster, gang.reason
-    holds = (gang.reservation and gang.reservation.hold, gang.claim, gang.expected)
+    members, reason = gang.members, gang.reason
+    holds = (gang.reservation and gang.reservation.hold, gang.drain, gang.expected)
     return {
         "namespace": gang.key.namespace,
         "name": gang.key.name,
         "dialect": gang.key.dialect.name,
         "state": gang.state.value,
         "minimum": gang.minimum if gang.spec else None,
-        "members": roster.live,
-        "bound": len(roster.bound),
-        "held": len(gang.reservation.held) if gang.reservation else 0,
+        "members": members.live,
+        "bound": len(members.bound),
+        "held": len(gang.reservation.waiting_on_permit) if gang.reservation else 0,
         "slots": sum(len(hold.slots) for hold in holds if hold),
         "priority": gang.rank.priority,
         "position": place,
@@ -127,15 +127,15 @@ def _summary(gang: Gang, place: int | None, now: float) -> dict[str, Any]:
 
 def _plan(engine: Engine, gang: Gang) -> list[dict[str, Any]]:
     """Where each member is or is meant to go, and the room that is kept for no member yet."""
-    members, reservation = gang.roster.members, gang.reservation
-    rows = [(pod.name, pod.node, "bound", pod.requests) for pod in gang.roster.bound.values()]
-    for uid in sorted(gang.writing - gang.roster.bound.keys()):
+    members, reservation = gang.members.all, gang.reservation
+    rows = [(pod.name, pod.node, "bound", pod.requests) for pod in gang.members.bound.values()]
+    for uid in sorted(gang.writing - gang.members.bound.keys()):
         if uid in members and (node := engine.world.ledger.node_of(uid)):
             rows.append((members[uid].name, node, "binding", members[uid].requests))
-    for hold in (reservation and reservation.hold, gang.claim, gang.expected):
+    for hold in (reservation and reservation.hold, gang.drain, gang.expected):
         for slot in hold.slots if hold else ():
-            uid = slot.member if isinstance(slot, Seat) else ""
-            stage = "held" if reservation and uid in reservation.held else slot.hold.kind.value
+            uid = slot.member if isinstance(slot, MemberSlot) else ""
+            stage = "held" if reservation and uid in reservation.waiting_on_permit else slot.hold.kind.value
             rows.append((members[uid].name if uid else "", slot.node, stage, slot.pod.requests))
     return [
         {"pod": pod or None, "node": node, "stage": stage, "requests": format_requests(requests)}

@@ -8,10 +8,10 @@ from extender.config import Config
 from extender.engine.effects import Effect, Outcome, Write
 from extender.engine.timers import Timers
 from extender.gangs.gang import Gang
-from extender.gangs.queue import Queue
-from extender.gangs.registry import Gangs
-from extender.policies.base import Context
-from extender.policies.ranking import Ranking
+from extender.gangs.queue import PendingGangs
+from extender.gangs.registry import GangRegistry
+from extender.policies.base import Handle
+from extender.policies.policy_set import PolicySet
 
 
 class World:
@@ -23,9 +23,9 @@ class World:
         self.cluster = Cluster()
         self.ledger = self.cluster.ledger
         self.nodes = self.cluster.nodes
-        self.ranking = Ranking(Context(config, self.cluster, clock))
-        self.gangs = Gangs(self.cluster, self.scheduler_names, config.gangs.timeout_seconds)
-        self.queue = Queue()
+        self.policies = PolicySet(Handle(config, self.cluster, clock))
+        self.gangs = GangRegistry(self.cluster, self.scheduler_names, config.gangs.timeout_seconds)
+        self.queue = PendingGangs()
         self.timers = Timers()
         self.unreviewed: dict[Gang, None] = {}
         self.unpublished: dict[Gang, None] = {}

@@ -10,7 +10,7 @@ from extender.cluster.kinds import Kind, Raw
 from extender.cluster.pods import Pod
 from extender.cluster.reasons import Code, Reason, some_of
 from extender.cluster.state import key_of
-from extender.engine.victim_rules import victim_rules
+from extender.engine.victim_policy import victim_policy
 from extender.explain.membership import blocking_member, misplaced_group, mixed_schedulers
 from extender.explain.obstacles import obstacle
 from extender.explain.replay import Replay
@@ -73,22 +73,22 @@ def try_out(snapshot: Snapshot, submission: Submission) -> Fit:
     pods = [world.cluster.pods[raw["metadata"]["uid"]] for kind, raw in submission.objects if kind == kinds.PODS]
     for pod in pods:
         gang = world.gangs.of(pod.uid)
-        if gang and gang.roster.ours and not gang.started:
+        if gang and gang.members.ours and not gang.started:
             gangs[gang] = None
             continue
         alone[f"{pod.owner.kind} {pod.namespace}/{pod.owner.name}" if pod.owner else f"pod {pod}"].append(pod)
-        if gang and not gang.roster.ours:
+        if gang and not gang.members.ours:
             notes.append(f"{gang} names scheduler {pod.scheduler}, not Gangway's, so its pods are counted one by one")
     for kind, raw in submission.objects:
         group = world.gangs.named(*key_of(kind, raw)) if kind in kinds.GROUP_KINDS else None
-        if group and not group.started and (group.roster.ours or not group.roster.members):
+        if group and not group.started and (group.members.ours or not group.members.all):
             gangs[group] = None
     notes += (f"only the scheduler can judge {rule}" for pod in pods for rule in pod.constraints.unmodelled)
     for name in {pod.scheduler for pod in pods if world.is_ours(pod) and not schedulers.exists(pod.scheduler)}:
         notes.append(f"no scheduler named {name} was found; this is what Gangway would do")
 
     for gang in gangs:
-        _occupy_seats(replay, gang)
+        _occupy_slots(replay, gang)
     forecasts = [_of_gang(replay, schedulers, gang) for gang in gangs]
     for subject, its_pods in sorted(alone.items(), key=lambda item: -item[1][0].priority):
         forecasts.append(_of_lone_pods(replay, schedulers, subject, its_pods))
@@ -106,15 +106,15 @@ def _with(snapshot: Snapshot, submission: Submission) -> Snapshot:
     return replace(snapshot, objects=objects)
 
 
-def _occupy_seats(replay: Replay, gang: Gang) -> None:
+def _occupy_slots(replay: Replay, gang: Gang) -> None:
     """Seats would yield to the file's other pods, if those outrank the gang or go through another scheduler."""
     cluster = replay.world.cluster
     for name in replay.victims_of(gang):
         if victim := cluster.pod_named(*name.split("/", 1)):
             cluster.ledger.unplace(victim.uid)
-    for uid, seat in gang.reservation.seats.items() if gang.reservation else ():
-        cluster.ledger.cancel(seat, filled=True)
-        cluster.ledger.place(gang.roster.members[uid], seat.node)
+    for uid, slot in gang.reservation.assigned.items() if gang.reservation else ():
+        cluster.ledger.cancel(slot, filled=True)
+        cluster.ledger.place(gang.members.all[uid], slot.node)
 
 
 def _unserved(replay: Replay, schedulers: Schedulers, pod: Pod) -> Reason | None:
@@ -124,8 +124,8 @@ def _unserved(replay: Replay, schedulers: Schedulers, pod: Pod) -> Reason | None
 
 
 def _of_gang(replay: Replay, schedulers: Schedulers, gang: Gang) -> Forecast:
-    waiting = list(gang.roster.waiting.values())
-    forecast = Forecast(str(gang), gang.roster.live - len(gang.roster.bound))
+    waiting = list(gang.members.waiting.values())
+    forecast = Forecast(str(gang), gang.members.live - len(gang.members.bound))
     incomplete = blocker(gang, replay.world.cluster.volumes)
     if incomplete and incomplete.code is Code.GROUP_MISSING:
         incomplete = misplaced_group(replay, gang) or incomplete
@@ -137,10 +137,10 @@ def _of_gang(replay: Replay, schedulers: Schedulers, gang: Gang) -> Forecast:
         assert gang.reason
         forecast.reason = with_autoscaler_note(replay, gang.reason, waiting)
         return forecast
-    forecast.placements = {gang.roster.members[uid].name: seat.node for uid, seat in gang.reservation.seats.items()}
+    forecast.placements = {gang.members.all[uid].name: slot.node for uid, slot in gang.reservation.assigned.items()}
     forecast.victims = replay.victims_of(gang)
     # Members beyond the minimum go one by one, and the gang starts without them.
-    if spare := [pod for pod in gang.unseated() if not obstacle(replay, pod) and not any(gang.shape(pod).closeness)]:
+    if spare := [pod for pod in gang.without_slot() if not obstacle(replay, pod) and not any(gang.shape(pod).topology)]:
         demand = Counter(shapes_of(replay, spare))
         _place(replay, forecast, spare, plan_some(demand, view_for(replay, demand)))
     return forecast
@@ -158,7 +158,7 @@ def _of_lone_pods(replay: Replay, schedulers: Schedulers, subject: str, pods: Se
         view, world = view_for(replay, demand), replay.world
         eviction = None
         if pods[0].may_preempt and found.code is not Code.NEVER_FITS:
-            rules = victim_rules(world, pods[0].priority, {}, lambda pod: not pod.node)
+            rules = victim_policy(world, pods[0].priority, {}, lambda pod: not pod.node)
             eviction = choose_victims(demand, view, rules, list(world.cluster.leaving.values()), 0)
         if isinstance(eviction, Eviction):
             found, forecast.victims = eviction.plan, sorted(map(str, eviction.victims))

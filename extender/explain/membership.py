@@ -14,7 +14,7 @@ INSTALL_CRD = "Install the CRD: the chart does, and it is in manifests/crd.yaml.
 def mixed_schedulers(gang: Gang) -> Reason | None:
     """Also where the odd member is bound already: the other scheduler did not wait for the rest."""
     members: defaultdict[str, list[str]] = defaultdict(list)
-    for pod in gang.roster.members.values():
+    for pod in gang.members.all.values():
         if not pod.finished and not pod.terminating:
             members[pod.scheduler].append(pod.name)
     if len(members) < 2:
@@ -47,7 +47,7 @@ def misplaced_group(replay: Replay, gang: Gang) -> Reason | None:
     unused = {
         other.key.namespace
         for other in replay.world.gangs
-        if other.group and other.key.name == name and other.key.dialect == gang.key.dialect and not other.roster.members
+        if other.group and other.key.name == name and other.key.dialect == gang.key.dialect and not other.members.all
     }
     if unused:
         return Reason(
@@ -61,7 +61,7 @@ def misplaced_group(replay: Replay, gang: Gang) -> Reason | None:
 
 def blocking_member(replay: Replay, gang: Gang) -> Reason | None:
     """The member that can go nowhere, if the gang cannot start without it."""
-    waiting = gang.roster.waiting.values()
+    waiting = gang.members.waiting.values()
     blocked = [(pod, reason) for pod in waiting if (reason := obstacle(replay, pod))]
     if not blocked or gang.started or len(waiting) - len(blocked) >= gang.shortfall:
         return None

@@ -9,7 +9,7 @@ from extender.cluster.nodes import NodeTable
 from extender.cluster.pods import Pod
 from extender.cluster.reasons import Code, Reason, some_of
 from extender.cluster.selectors import HOSTNAME, NODE_NAME
-from extender.engine.rescue import stray_hostnames
+from extender.engine.pods.volume_workaround import stray_hostnames
 from extender.explain.replay import Replay
 
 _NO_USE = {"moreNodesWouldHelp": False}
@@ -86,7 +86,7 @@ def _unreachable_volume(replay: Replay, pod: Pod) -> Reason | None:
     missing = hosts - nodes.domains(HOSTNAME).numbers.keys()
     if not missing:
         return None  # the hosts exist, and the funnel shows what else rules them out
-    evidence = {"hosts": some_of(missing, 8), "claims": some_of(pod.claims), **_NO_USE}
+    evidence = {"hosts": some_of(missing, 8), "claims": some_of(pod.pvcs), **_NO_USE}
     if namesake := next(filter(None, map(nodes.get, sorted(missing))), None):
         label = namesake.labels.get(HOSTNAME, "not set")
         text = f"its volume's node affinity names the host {namesake.name}, but that node's hostname label is {label}"

@@ -11,7 +11,7 @@ from extender.cluster.reasons import Code, Reason
 from extender.explain.replay import Replay
 from extender.explain.words import span
 from extender.gangs.gang import Gang
-from extender.gangs.lifecycle import State
+from extender.gangs.phases import State
 from extender.gangs.progress import read_record, read_time
 
 # The replay found room, if not at once. Whether the gang then gets it is known only to the service.
@@ -38,8 +38,8 @@ def published(replay: Replay, gang: Gang) -> Standing | None:
             if (report.get("namespace"), report.get("name")) == (gang.key.namespace, gang.key.name):
                 reason = _reason_in(report.get("reason") or {})
                 return Standing(report.get("state", ""), reason, replay.now) if reason else None
-    bearers = [gang.group] if gang.group else gang.roster.members.values()
-    records = (read_record(bearer.annotations.get(annotations.REASON)) for bearer in bearers)
+    status_targets = [gang.group] if gang.group else gang.members.all.values()
+    records = (read_record(status_target.annotations.get(annotations.REASON)) for status_target in status_targets)
     record = max(records, key=lambda record: read_time(record.get("at")), default={})
     if (reason := _reason_in(record)) is None:
         return None
@@ -48,9 +48,9 @@ def published(replay: Replay, gang: Gang) -> Standing | None:
 
 
 def standing(replay: Replay, gang: Gang) -> Standing:
-    roster, snapshot = gang.roster, replay.snapshot
+    members, snapshot = gang.members, replay.snapshot
     own = Standing(gang.state.value, gang.reason)
-    if roster.live == len(roster.bound) and gang.state is not State.PARTLY_BOUND:
+    if members.live == len(members.bound) and gang.state is not State.PARTLY_BOUND:
         return Standing(own.state, None)
     said = published(replay, gang)
     cause = gang.cause.code if gang.cause else Code.STARTING

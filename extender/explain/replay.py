@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from extender.cluster import annotations, kinds
 from extender.cluster.kinds import Kind, Raw, Ref
-from extender.engine.core import Engine
 from extender.engine.effects import Annotate
+from extender.engine.engine import Engine
 from extender.explain.snapshot import Snapshot
 from extender.gangs.gang import Gang
 from extender.gangs.progress import read_record
@@ -31,12 +31,12 @@ class Replay:
             for effect in engine.take_effects():
                 if isinstance(effect, Annotate) and (record := effect.annotations.get(annotations.VICTIMS)):
                     self._victims[effect.target] = sorted(read_record(record)["victims"].values())
-        self._queue = [gang for gang in self.world.queue.in_order() if gang.roster.waiting]
+        self._queue = [gang for gang in self.world.queue.in_order() if gang.members.waiting]
         self._places = {gang: place for place, gang in enumerate(self._queue)}
 
     def victims_of(self, gang: Gang) -> list[str]:
-        bearer = gang.bearer()
-        return self._victims.get(bearer, []) if bearer else []
+        status_target = gang.status_target()
+        return self._victims.get(status_target, []) if status_target else []
 
     def ahead_of(self, gang: Gang) -> list[Gang]:
         """The gangs that get to ask for room before this one."""
@@ -49,7 +49,7 @@ class Replay:
             return
         marked = {pod.scheduler for pod in world.cluster.pods.values() if annotations.WRITTEN & pod.annotations.keys()}
         for gang in world.gangs:
-            names = {pod.scheduler for pod in gang.roster.members.values()}
+            names = {pod.scheduler for pod in gang.members.all.values()}
             if len(names) == 1 and gang.group and annotations.WRITTEN & gang.group.annotations.keys():
                 marked |= names
         if marked - world.scheduler_names:

@@ -8,15 +8,15 @@ from extender.cluster import annotations
 from extender.cluster.holds import lone_rank
 from extender.cluster.pods import Pod
 from extender.cluster.reasons import Code, Reason, some_of
+from extender.cluster.shapes import Demand, Shape, shape_of, terms_of
 from extender.config import Config
 from extender.explain.replay import Replay
 from extender.gangs.gang import Gang
 from extender.planning.diagnosis import diagnose
 from extender.planning.planner import plan
-from extender.planning.shapes import Demand, Shape, shape_of, terms_of
 from extender.planning.view import Plan, View
-from extender.policies.base import Context
-from extender.policies.ranking import Ranking
+from extender.policies.base import Handle
+from extender.policies.policy_set import PolicySet
 
 
 def shapes_of(replay: Replay, pods: Sequence[Pod]) -> list[Shape]:
@@ -29,8 +29,8 @@ def view_for(replay: Replay, demand: Demand) -> View:
     world, pod = replay.world, next(iter(demand)).pod
     if not world.is_ours(pod):
         return _stock_view(replay)
-    barred = {shape: list(world.ranking.refusals(shape.pod, in_gang=False)) for shape in demand}
-    return View(world.ledger, world.ranking, world.ledger.room(lone_rank(pod).tier), barred=barred)
+    barred = {shape: list(world.policies.refusals(shape.pod, in_gang=False)) for shape in demand}
+    return View(world.ledger, world.policies, world.ledger.room(lone_rank(pod).tier), barred=barred)
 
 
 def find_room(replay: Replay, subject: str, pods: Sequence[Pod]) -> Plan | Reason:
@@ -69,5 +69,5 @@ def with_autoscaler_note(replay: Replay, reason: Reason, pods: Sequence[Pod]) ->
 
 def _stock_view(replay: Replay) -> View:
     world = replay.world
-    ranking = Ranking(Context(Config(), world.cluster, world.clock)) if world.ranking.policies else world.ranking
-    return View(world.ledger, ranking, world.ledger.unused_room())
+    policies = PolicySet(Handle(Config(), world.cluster, world.clock)) if world.policies.optional else world.policies
+    return View(world.ledger, policies, world.ledger.unused_room())

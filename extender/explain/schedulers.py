@@ -26,9 +26,9 @@ class Schedulers:
         pods = replay.world.cluster.pods.values()
         self._at_work = {pod.scheduler for pod in pods if was_tried(pod)}
         for gang in replay.world.gangs:
-            bearers = [gang.group] if gang.group else gang.roster.members.values()
-            if any(annotations.REASON in bearer.annotations for bearer in bearers):
-                self._at_work.update(pod.scheduler for pod in gang.roster.waiting.values())
+            status_targets = [gang.group] if gang.group else gang.members.all.values()
+            if any(annotations.REASON in status_target.annotations for status_target in status_targets):
+                self._at_work.update(pod.scheduler for pod in gang.members.waiting.values())
         if not survey.live:  # kubectl's output says nothing of schedulers, so the usual ones get the benefit
             self._at_work |= {DEFAULT_SCHEDULER, *replay.world.scheduler_names}
         if service := replay.snapshot.service:

@@ -25,7 +25,7 @@ from extender.explain.survey import DEFAULT_SCHEDULER
 from extender.explain.words import counted
 from extender.gangs.completeness import blocker
 from extender.gangs.gang import Gang
-from extender.gangs.lifecycle import State
+from extender.gangs.phases import State
 
 
 @dataclass(slots=True)
@@ -75,7 +75,7 @@ class Inquiry:
         raise InputError(_not_found("gang", namespace, name, known))
 
     def of_gang(self, gang: Gang) -> Explanation:
-        pending = [pod for pod in gang.roster.members.values() if pod.pending]
+        pending = [pod for pod in gang.members.all.values() if pod.pending]
         found = Explanation("PodGroup", gang.key.namespace, gang.key.name, pods=sorted(pod.name for pod in pending))
         if together := [pod for pod in pending if self._goes_with_gang(pod, gang)]:
             found.reasons = _distinct(self._of_whole(gang), together)
@@ -83,11 +83,11 @@ class Inquiry:
             found.reasons = _distinct(self._of_lone_pod(pending[0]), pending)
         elif gang.reason:
             found.reasons = [gang.reason]
-        elif not gang.roster.members and gang.group and not gang.group.status.get("succeeded"):
+        elif not gang.members.all and gang.group and not gang.group.status.get("succeeded"):
             gang.spec = self.replay.world.gangs.spec_of(gang)
             found.reasons = list(filter(None, [blocker(gang, self.replay.world.cluster.volumes)]))
         if not found.reasons:
-            found.status = f"has {counted(len(gang.roster.bound), 'member')} on nodes and none that waits"
+            found.status = f"has {counted(len(gang.members.bound), 'member')} on nodes and none that waits"
         return found
 
     def everything(self, namespace: str | None) -> list[Explanation]:
@@ -112,9 +112,9 @@ class Inquiry:
         ]
 
     def _goes_with_gang(self, pod: Pod, gang: Gang) -> bool:
-        if not gang.roster.ours:
-            return pod.scheduler != DEFAULT_SCHEDULER and len(gang.roster.bound) < self._minimum(gang)
-        return not gang.started or gang in self.replay.world.queue or pod.uid in _seats(gang)
+        if not gang.members.ours:
+            return pod.scheduler != DEFAULT_SCHEDULER and len(gang.members.bound) < self._minimum(gang)
+        return not gang.started or gang in self.replay.world.queue or pod.uid in _slots(gang)
 
     def _minimum(self, gang: Gang) -> float:
         spec = self.replay.world.gangs.spec_of(gang)
@@ -130,7 +130,7 @@ class Inquiry:
         return reasons
 
     def _of_whole(self, gang: Gang) -> Iterator[Reason]:
-        pending = [pod for pod in gang.roster.members.values() if pod.pending]
+        pending = [pod for pod in gang.members.all.values() if pod.pending]
         names = Counter(pod.scheduler for pod in pending)
         if mixed := mixed_schedulers(gang):
             yield mixed
@@ -143,7 +143,7 @@ class Inquiry:
                 yield reason
 
         replay = self.replay
-        if not gang.roster.ours:  # another gang scheduler waits for the same things
+        if not gang.members.ours:  # another gang scheduler waits for the same things
             name = names.most_common(1)[0][0]
             replay = self._replays[name] = self._replays.get(name) or Replay(self._snapshot, [name])
             gang = replay.world.gangs.of(pending[0].uid) or gang
@@ -159,7 +159,7 @@ class Inquiry:
                 nearest = ", ".join(f"{each.key.namespace}/{each.key.name}" for each in ahead[-3:])
                 reason = reason.noting(queuePosition=len(ahead) + 1, queuedBehind=nearest)
             yield with_autoscaler_note(replay, reason, gang.placeable())
-        yield from replay.world.ranking.notes(pending[0])
+        yield from replay.world.policies.notes(pending[0])
 
     def _of_lone_pod(self, pod: Pod) -> Iterator[Reason]:
         replay, ours = self.replay, self.replay.world.is_ours(pod)
@@ -183,7 +183,7 @@ class Inquiry:
         elif not neglect and not mistaken:
             yield _no_cause(pod, node)
         if ours:
-            yield from replay.world.ranking.notes(pod)
+            yield from replay.world.policies.notes(pod)
 
     def _ended_pod(self, namespace: str, name: str) -> Explanation:
         """The engine forgets a pod that has ended."""
@@ -203,8 +203,8 @@ _OF_SCHEDULERS = (
 )
 
 
-def _seats(gang: Gang) -> Iterable[str]:
-    return gang.reservation.seats if gang.reservation else ()
+def _slots(gang: Gang) -> Iterable[str]:
+    return gang.reservation.assigned if gang.reservation else ()
 
 
 def _about(pod: Pod, reason: Reason) -> Reason:
@@ -212,7 +212,7 @@ def _about(pod: Pod, reason: Reason) -> Reason:
 
 
 def _likeness(pod: Pod) -> Hashable:
-    asks = (pod.scheduler, pod.priority, pod.requests, pod.constraints, pod.claims, pod.gates, pod.facts)
+    asks = (pod.scheduler, pod.priority, pod.requests, pod.constraints, pod.pvcs, pod.gates, pod.facts)
     return (pod.namespace, pod.owner or pod.name, *asks, pod.nominated, pod.last_failure is None)
 
 

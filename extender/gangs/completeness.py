@@ -11,7 +11,7 @@ _NO_USE = {"moreNodesWouldHelp": False}
 
 
 def blocker(gang: Gang, volumes: Volumes) -> Reason | None:
-    namespace, name, spec, roster = gang.key.namespace, gang.key.name, gang.spec, gang.roster
+    namespace, name, spec, members = gang.key.namespace, gang.key.name, gang.spec, gang.members
     if spec is None:
         return Reason(
             Code.GROUP_MISSING,
@@ -31,10 +31,10 @@ def blocker(gang: Gang, volumes: Volumes) -> Reason | None:
     if len(gang.placeable()) >= gang.shortfall:
         return None
 
-    counts = {"exist": roster.live, "minimum": gang.minimum, **_NO_USE}
+    counts = {"exist": members.live, "minimum": gang.minimum, **_NO_USE}
     hindered = list(hindrances(gang, volumes))
-    if roster.live < gang.minimum:
-        texts = [f"{roster.live} of {gang.minimum} members exist", *(reason.text for reason in hindered)]
+    if members.live < gang.minimum:
+        texts = [f"{members.live} of {gang.minimum} members exist", *(reason.text for reason in hindered)]
         remedy = (
             "Create the missing pods, or lower the minimum. If an operator creates them only after "
             "the others run, they must not be counted in it."
@@ -47,31 +47,31 @@ def blocker(gang: Gang, volumes: Volumes) -> Reason | None:
 
 def hindrances(gang: Gang, volumes: Volumes) -> Iterator[Reason]:
     """Each kind of member that exists and cannot be scheduled. The texts do not name the gang."""
-    roster = gang.roster
-    if roster.strays:
-        names = some_of(pod.name for pod in roster.strays.values())
-        schedulers = some_of({pod.scheduler for pod in roster.strays.values()})
+    members = gang.members
+    if members.strays:
+        names = some_of(pod.name for pod in members.strays.values())
+        schedulers = some_of({pod.scheduler for pod in members.strays.values()})
         yield Reason(
             Code.MIXED_SCHEDULERS,
             f"member {names} names another scheduler, {schedulers}",
             {"member": names, "scheduler": schedulers},
             "Give all members the same schedulerName. It cannot be changed, so create those pods again.",
         )
-    if roster.gated:
-        names = some_of(pod.name for pod in roster.gated.values())
-        gates = some_of({gate for pod in roster.gated.values() for gate in pod.gates} - {annotations.GATE})
+    if members.gated:
+        names = some_of(pod.name for pod in members.gated.values())
+        gates = some_of({gate for pod in members.gated.values() for gate in pod.gates} - {annotations.GATE})
         yield Reason(
             Code.SCHEDULING_GATED,
             f"member {names} is behind the scheduling gate {gates}",
             {"member": names, "gates": gates},
             "The controller that set the gate removes it; ask it why it has not.",
         )
-    for pod in roster.waiting.values():
+    for pod in members.waiting.values():
         if problem := volumes.needs(pod).problem:
             evidence = {**problem.evidence, "member": pod.name, "cause": problem.code}
             yield Reason(Code.MEMBER_BLOCKED, f"member {pod.name} is blocked: {problem.text}", evidence, problem.remedy)
             break
     for uid, reason in gang.attempt.absent.items():
-        if absentee := roster.waiting.get(uid):
+        if absentee := members.waiting.get(uid):
             yield reason.noting(schedulerSays=absentee.last_failure or "nothing yet")
             break

@@ -10,14 +10,14 @@ from extender.cluster.kinds import Ref
 from extender.cluster.pods import Pod
 from extender.cluster.reasons import Code, Reason, quotes_a_reason
 from extender.cluster.selectors import PodTerm
+from extender.cluster.shapes import Demand, Shape, shape_of, terms_of
 from extender.cluster.volumes import Volumes
-from extender.gangs.dialects import GangKey
-from extender.gangs.lifecycle import State, Trigger, next_state
+from extender.gangs.grouping import GangKey
+from extender.gangs.members import Members
+from extender.gangs.phases import State, Trigger, next_state
 from extender.gangs.progress import Progress
 from extender.gangs.reservation import Reservation
-from extender.gangs.roster import Roster
 from extender.gangs.spec import GangSpec
-from extender.planning.shapes import Demand, Shape, shape_of, terms_of
 
 
 @dataclass(slots=True)
@@ -44,7 +44,7 @@ class Attempt:
 class Gang:
     def __init__(self, key: GangKey, number: int, volumes: Volumes) -> None:
         self.key = key
-        self.roster = Roster(key.dialect)
+        self.members = Members(key.dialect)
         self.group: Group | None = None
         self.spec: GangSpec | None = None
         self.state = State.INCOMPLETE
@@ -53,7 +53,7 @@ class Gang:
         self.attempt = Attempt()
         self.cause: Reason | None = None
         self.reservation: Reservation | None = None
-        self.claim: Hold | None = None
+        self.drain: Hold | None = None
         self.expected: Hold | None = None
         self.writing: set[str] = set()  # members whose Binding is on its way
         self.last_arrival = float("-inf")
@@ -86,14 +86,14 @@ class Gang:
 
     @property
     def shortfall(self) -> int:
-        return self.minimum - len(self.roster.bound) - sum(uid not in self.roster.bound for uid in self.writing)
+        return self.minimum - len(self.members.bound) - sum(uid not in self.members.bound for uid in self.writing)
 
     @property
     def reason(self) -> Reason | None:
         """Why members wait, if any do."""
         if self.attempt.partly_bound_since is None:
             return self.cause
-        bound = len(self.roster.bound)
+        bound = len(self.members.bound)
         text = f"{self} is partly bound: {bound} of {self.minimum} members have a node"
         evidence = {"bound": bound, "minimum": self.minimum}
         if self.cause is None:
@@ -107,12 +107,12 @@ class Gang:
         since = self.attempt.partly_bound_since
         return since is not None and self.spec is not None and now >= since + self.spec.timeout
 
-    def bearer(self) -> Ref | None:
+    def status_target(self) -> Ref | None:
         """The object that carries the gang's annotations and events: its group, or else its first live member."""
         if self.group:
             return self.group.ref
-        roster = self.roster
-        pods = roster.waiting or roster.gated or roster.bound or roster.succeeded
+        members = self.members
+        pods = members.waiting or members.gated or members.bound or members.succeeded
         return next(iter(pods.values())).ref if pods else None
 
     def shape(self, pod: Pod) -> Shape:
@@ -121,8 +121,8 @@ class Gang:
             self._shapes_valid_for, self._shapes, self._distinct = valid_for, {}, {}
         known = self._shapes.get(pod.uid)
         if known is None or known[0] is not pod:
-            closeness = self.spec.closeness_of(pod) if self.spec else None
-            shape = shape_of(pod, self._volumes.needs(pod).selectors, closeness, self._terms)
+            topology = self.spec.topology_of(pod) if self.spec else None
+            shape = shape_of(pod, self._volumes.needs(pod).selectors, topology, self._terms)
             known = self._shapes[pod.uid] = (pod, self._distinct.setdefault(shape, shape))
         return known[1]
 
@@ -140,7 +140,7 @@ class Gang:
         self.attempt.absent.pop(uid, None)
         if self.progress:
             self.progress.note_deletion(uid)
-        if not self.roster.members:
+        if not self.members.all:
             self._terms, self._distinct = frozenset(), {}
 
     def note_offer(self, uid: str) -> bool:
@@ -149,7 +149,7 @@ class Gang:
         if absent.pop(uid, None) is None:
             return False
         # Siblings that the scheduler has not refused itself were only stuck in its backlog, and come next.
-        for pod in (self.roster.members[other] for other in list(absent)):
+        for pod in (self.members.all[other] for other in list(absent)):
             if pod.last_failure is None or quotes_a_reason(pod.last_failure):
                 del absent[pod.uid]
         return True
@@ -159,19 +159,19 @@ class Gang:
         absent, writing, needs = self.attempt.absent, self.writing, self._volumes.needs
         return [
             pod
-            for uid, pod in self.roster.waiting.items()
-            if uid not in absent and uid not in writing and not (pod.claims and needs(pod).problem)
+            for uid, pod in self.members.waiting.items()
+            if uid not in absent and uid not in writing and not (pod.pvcs and needs(pod).problem)
         ]
 
-    def unseated(self) -> list[Pod]:
-        seats = self.reservation.seats if self.reservation else {}
-        return [pod for pod in self.placeable() if pod.uid not in seats]
+    def without_slot(self) -> list[Pod]:
+        assigned = self.reservation.assigned if self.reservation else {}
+        return [pod for pod in self.placeable() if pod.uid not in assigned]
 
     def current_rank(self) -> Rank:
         # The lowest priority among the members, so that none of them outranks what it was given.
-        pods = (self.roster.waiting or self.roster.members).values()
+        pods = (self.members.waiting or self.members.all).values()
         created = min((pod.created for pod in pods), default=0)
-        ran_before = self.started or self.roster.succeeded or self.roster.failed
+        ran_before = self.started or self.members.succeeded or self.members.failed
         if self.group and self.group.created and not ran_before:
             created = self.group.created
         return Rank(

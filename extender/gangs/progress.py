@@ -8,7 +8,7 @@ import orjson
 
 from extender.cluster import annotations
 from extender.cluster.pods import Pod, format_time, parse_time
-from extender.gangs.roster import Roster
+from extender.gangs.members import Members
 
 
 def read_record(text: str | None) -> dict[str, Any]:
@@ -45,17 +45,17 @@ class Progress:
         return self.deleted + len(self.present)
 
     @classmethod
-    def restore(cls, texts: Iterable[str | None], roster: Roster) -> "Progress":
+    def restore(cls, texts: Iterable[str | None], members: Members) -> "Progress":
         """From the annotation on the group or, if there is none, those on the members."""
         records = [read_record(text) for text in texts if text]
-        commit = commit_of(roster.bound.values())
+        commit = commit_of(members.bound.values())
         progress = cls(commit=commit)
         # A record with another commit's mark is left over from an earlier run.
-        if roster.bound:
+        if members.bound:
             times = (read_time(record.get("at")) for record in records if commit in ("", record.get("commit")))
             progress.started_at = max(times, default=0)
         progress.earlier_run_until = max((read_time(record.get("earlierRunUntil")) for record in records), default=0)
-        for pod in roster.succeeded.values():
+        for pod in members.succeeded.values():
             progress.note_success(pod)
         for record in records:
             missing = _count(record, "succeeded") - len(progress.present)
@@ -71,18 +71,18 @@ class Progress:
             self.present.remove(uid)
             self.deleted += 1
 
-    def finish_run(self, roster: Roster) -> None:
-        self.earlier_run_until = max((pod.created for pod in roster.succeeded.values()), default=0)
+    def finish_run(self, members: Members) -> None:
+        self.earlier_run_until = max((pod.created for pod in members.succeeded.values()), default=0)
         self.deleted = 0
         self.present.clear()
 
-    def annotation(self, roster: Roster) -> str | None:
+    def annotation(self, members: Members) -> str | None:
         record = {
             "at": self.started_at and format_time(self.started_at),
             "commit": self.started_at and self.commit,
             "succeeded": self.succeeded,
             "deleted": self.deleted,
-            "earlierRunUntil": bool(roster.succeeded and self.earlier_run_until)
+            "earlierRunUntil": bool(members.succeeded and self.earlier_run_until)
             and format_time(self.earlier_run_until),
         }
         kept = {key: value for key, value in record.items() if value}

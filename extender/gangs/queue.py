@@ -9,7 +9,7 @@ _RANK = attrgetter("rank")
 _SPARE_REVISITS = 64  # a job that ends opens room pod by pod, and a short queue can start again each time
 
 
-class Queue:
+class PendingGangs:
     """Gangs are visited in passes, highest rank first.
 
     Room that opens during a pass sends it back to the top, so that no gang is overtaken. A pass may repeat only

@@ -6,12 +6,12 @@ from itertools import count
 from extender.cluster.kinds import Kind
 from extender.cluster.pods import Pod
 from extender.cluster.state import Cluster, Key
-from extender.gangs.dialects import DIALECT_OF_KIND, GangKey
 from extender.gangs.gang import Gang
+from extender.gangs.grouping import DIALECT_OF_KIND, GangKey
 from extender.gangs.spec import GangSpec, gang_spec
 
 
-class Gangs:
+class GangRegistry:
     def __init__(self, cluster: Cluster, our_schedulers: Container[str], default_timeout: float) -> None:
         self._cluster = cluster
         self._our_schedulers = our_schedulers
@@ -29,23 +29,23 @@ class Gangs:
     def named(self, namespace: str, name: str) -> Gang | None:
         """Dialects can share a name. The gang with the most members to place is the one that is meant."""
         gangs = (gang for key, gang in self._by_key.items() if (key.namespace, key.name) == (namespace, name))
-        return max(gangs, key=lambda gang: (len(gang.roster.waiting), len(gang.roster.members)), default=None)
+        return max(gangs, key=lambda gang: (len(gang.members.waiting), len(gang.members.all)), default=None)
 
     def put_member(self, pod: Pod, key: GangKey) -> Gang:
         gang = self._by_member[pod.uid] = self._obtain(key)
-        gang.roster.put(pod, self._our_schedulers)
+        gang.members.put(pod, self._our_schedulers)
         gang.note_member(pod)
         return gang
 
     def remove_member(self, uid: str) -> None:
         gang = self._by_member.pop(uid)
-        gang.roster.remove(uid)
+        gang.members.remove(uid)
         gang.note_departure(uid)
 
     def sort_again(self) -> None:
         """Our scheduler names have changed."""
         for uid, gang in self._by_member.items():
-            gang.roster.put(gang.roster.members[uid], self._our_schedulers)
+            gang.members.put(gang.members.all[uid], self._our_schedulers)
 
     def group_changed(self, kind: Kind, key: Key) -> Gang:
         dialect = DIALECT_OF_KIND[kind]
@@ -58,13 +58,13 @@ class Gangs:
         return gang
 
     def spec_of(self, gang: Gang) -> GangSpec | None:
-        roster = gang.roster
+        members = gang.members
         return gang_spec(
-            gang.group, roster.declared, released=bool(roster.releasing), default_timeout=self._default_timeout
+            gang.group, members.declared, released=bool(members.releasing), default_timeout=self._default_timeout
         )
 
     def discard_if_empty(self, gang: Gang) -> bool:
-        empty = not (gang.roster.members or gang.group or gang.writing)
+        empty = not (gang.members.all or gang.group or gang.writing)
         if empty and self._by_key.get(gang.key) is gang:
             del self._by_key[gang.key]
         return empty

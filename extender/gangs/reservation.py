@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from extender.cluster.holds import Hold, Slot
 from extender.cluster.ledger import Ledger
+from extender.cluster.shapes import Shape
 from extender.gangs.spec import GangSpec
-from extender.planning.shapes import Shape
 
 
 @dataclass(slots=True, eq=False)
-class Seat(Slot):
+class MemberSlot(Slot):
     shape: Shape
     member: str = ""  # a UID
 
@@ -22,11 +22,11 @@ class Reservation:
         self.hold = hold
         self.spec = spec
         self.made_at = now
-        self.seats: dict[str, Seat] = {}
-        self.open: dict[str, Seat] = {}
-        self.held: dict[str, Seat] = {}
-        self.vacant: dict[Seat, None] = {}  # for members that do not exist yet, or no longer
-        self.pieces: dict[Seat, None] = {}  # what minResources asks for beyond the members
+        self.assigned: dict[str, MemberSlot] = {}
+        self.open: dict[str, MemberSlot] = {}
+        self.waiting_on_permit: dict[str, MemberSlot] = {}
+        self.vacant: dict[MemberSlot, None] = {}  # for members that do not exist yet, or no longer
+        self.placeholders: dict[MemberSlot, None] = {}  # what minResources asks for beyond the members
         self.uninvited: dict[str, None] = {}  # members that have yet to be woken, ungated or nominated
         self.offered: set[str] = set()  # members that have reached filter
         self.followers_invited_at: float | None = None
@@ -41,37 +41,37 @@ class Reservation:
         self.uninvited = dict.fromkeys(self.open)
         self.offered.clear()
 
-    def add(self, shape: Shape, node: str) -> Seat:
-        seat = Seat(self.hold, shape.pod, node, shape)
-        self._ledger.book(seat)
-        self.vacant[seat] = None
-        return seat
+    def add(self, shape: Shape, node: str) -> MemberSlot:
+        slot = MemberSlot(self.hold, shape.pod, node, shape)
+        self._ledger.book(slot)
+        self.vacant[slot] = None
+        return slot
 
-    def assign(self, seat: Seat, uid: str) -> None:
-        del self.vacant[seat]
-        seat.member = uid
-        self.seats[uid] = self.open[uid] = seat
+    def assign(self, slot: MemberSlot, uid: str) -> None:
+        del self.vacant[slot]
+        slot.member = uid
+        self.assigned[uid] = self.open[uid] = slot
         self.uninvited[uid] = None
 
-    def set_aside(self, seat: Seat) -> None:
-        self.pieces[seat] = self.vacant.pop(seat)
+    def set_aside(self, slot: MemberSlot) -> None:
+        self.placeholders[slot] = self.vacant.pop(slot)
 
-    def vacate(self, seat: Seat) -> None:
-        for table in (self.seats, self.open, self.held, self.uninvited):
-            table.pop(seat.member, None)
-        seat.member = ""
-        self.pieces.pop(seat, None)
-        self.vacant[seat] = None
+    def vacate(self, slot: MemberSlot) -> None:
+        for table in (self.assigned, self.open, self.waiting_on_permit, self.uninvited):
+            table.pop(slot.member, None)
+        slot.member = ""
+        self.placeholders.pop(slot, None)
+        self.vacant[slot] = None
 
-    def cancel(self, seat: Seat, *, filled: bool = False) -> None:
-        self.vacate(seat)
-        del self.vacant[seat]
-        self._ledger.cancel(seat, filled=filled)
+    def cancel(self, slot: MemberSlot, *, filled: bool = False) -> None:
+        self.vacate(slot)
+        del self.vacant[slot]
+        self._ledger.cancel(slot, filled=filled)
 
-    def swap(self, one: Seat, other: Seat) -> None:
+    def swap(self, one: MemberSlot, other: MemberSlot) -> None:
         one.member, other.member = other.member, one.member
-        for seat in (one, other):
-            self.seats[seat.member] = self.open[seat.member] = seat
+        for slot in (one, other):
+            self.assigned[slot.member] = self.open[slot.member] = slot
 
     def steer(self, uid: str) -> None:
         self.open.pop(uid, None)
@@ -79,15 +79,15 @@ class Reservation:
 
     def hold_call(self, uid: str) -> None:
         self.steer(uid)
-        self.held[uid] = self.seats[uid]
+        self.waiting_on_permit[uid] = self.assigned[uid]
 
     def reopen(self, uid: str) -> None:
-        self.held.pop(uid, None)
-        self.open[uid] = self.seats[uid]
+        self.waiting_on_permit.pop(uid, None)
+        self.open[uid] = self.assigned[uid]
 
-    def unassigned(self) -> list[Seat]:
-        return [*self.vacant, *self.pieces]
+    def unassigned(self) -> list[MemberSlot]:
+        return [*self.vacant, *self.placeholders]
 
-    def sharing_node(self, seat: Seat) -> Iterator[Seat]:
-        others = (slot for slot in self._ledger.slots_on(seat.node) if slot is not seat)
-        return (slot for slot in others if slot.hold is self.hold and isinstance(slot, Seat))
+    def sharing_node(self, slot: MemberSlot) -> Iterator[MemberSlot]:
+        others = (other for other in self._ledger.slots_on(slot.node) if other is not slot)
+        return (other for other in others if other.hold is self.hold and isinstance(other, MemberSlot))

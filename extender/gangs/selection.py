@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from extender.cluster.pods import Pod
 from extender.cluster.quantity import is_device
+from extender.cluster.shapes import Shape
 from extender.gangs.gang import Gang
 from extender.planning.problem import Problem
-from extender.planning.shapes import Shape
 from extender.planning.view import View
 
 

@@ -9,9 +9,9 @@ from extender.cluster.groups import Group
 from extender.cluster.pods import Pod
 from extender.cluster.quantity import Requests
 from extender.cluster.selectors import HOSTNAME
+from extender.cluster.shapes import TopologyRequest
 from extender.config import LONGEST_HOLD_SECONDS
-from extender.gangs.dialects import Declared
-from extender.planning.shapes import Closeness
+from extender.gangs.grouping import Declared
 
 _KUEUE = "kueue.x-k8s.io/"
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "": 1}
@@ -23,16 +23,16 @@ class GangSpec:
     minimum: int
     timeout: float
     min_resources: Requests = ()
-    closeness: Closeness = Closeness()  # noqa: RUF009 (immutable)
+    topology: TopologyRequest = TopologyRequest()  # noqa: RUF009 (immutable)
     released: bool = False  # an operator lets the members go one by one
     ignored: tuple[str, ...] = ()
     problem: str = ""
 
-    def closeness_of(self, pod: Pod) -> Closeness:
+    def topology_of(self, pod: Pod) -> TopologyRequest:
         if self.released or _assigned_by_kueue(pod):
-            return Closeness()
+            return TopologyRequest()
         own = _closeness(pod.annotations)
-        return Closeness(own.required or self.closeness.required, own.preferred or self.closeness.preferred)
+        return TopologyRequest(own.required or self.topology.required, own.preferred or self.topology.preferred)
 
 
 def asks_for_release(given: Mapping[str, str]) -> bool:
@@ -50,7 +50,7 @@ def gang_spec(
             minimum=max(1, group.min_member),
             timeout=min(group.timeout or default_timeout, LONGEST_HOLD_SECONDS),
             min_resources=group.min_resources,
-            closeness=_closeness(group.annotations),
+            topology=_closeness(group.annotations),
             ignored=group.ignored,
             problem=group.problem,
         )
@@ -83,10 +83,10 @@ def _parse_duration(text: str) -> float:
     return sum(float(number) * _UNITS[unit] for number, unit in re.findall(_SPAN, text))
 
 
-def _closeness(given: Mapping[str, str]) -> Closeness:
+def _closeness(given: Mapping[str, str]) -> TopologyRequest:
     required = given.get(annotations.REQUIRED_TOPOLOGY) or given.get(_KUEUE + "podset-required-topology", "")
     preferred = given.get(annotations.PREFERRED_TOPOLOGY) or given.get(_KUEUE + "podset-preferred-topology", "")
-    return Closeness(required.strip(), preferred.strip())
+    return TopologyRequest(required.strip(), preferred.strip())
 
 
 def _assigned_by_kueue(pod: Pod) -> bool:

@@ -22,18 +22,18 @@ _RENAMED = {
 
 
 def wanted_status(gang: Gang, group: Group, now: float) -> dict[str, Any]:
-    roster, renamed = gang.roster, _RENAMED.get(group.ref.kind, {})
-    succeeded = len(roster.succeeded) + (gang.progress.deleted if gang.progress else 0)
+    members, renamed = gang.members, _RENAMED.get(group.ref.kind, {})
+    succeeded = len(members.succeeded) + (gang.progress.deleted if gang.progress else 0)
     phase = _phase(gang, max(1, group.min_member), now)
-    if not roster.members and group.status.get("phase") in ("Finished", "Completed"):
+    if not members.all and group.status.get("phase") in ("Finished", "Completed"):
         phase = "Finished"  # cleaning up its pods does not undo a run
     status = {
         "phase": renamed.get(phase, phase),
-        "running": len(roster.running),
+        "running": len(members.running),
         "succeeded": succeeded,
-        "failed": len(roster.failed),
+        "failed": len(members.failed),
     }
-    if not renamed and (owner := next((pod.owner for pod in roster.members.values() if pod.owner), None)):
+    if not renamed and (owner := next((pod.owner for pod in members.all.values() if pod.owner), None)):
         status["occupiedBy"] = f"{group.ref.namespace}/{owner.name}"
     return status
 
@@ -43,14 +43,14 @@ def differs(group: Group, wanted: dict[str, Any]) -> bool:
 
 
 def _phase(gang: Gang, minimum: int, now: float) -> str:
-    roster = gang.roster
+    members = gang.members
     done = gang.progress.succeeded if gang.progress else 0
     if gang.overdue(now):
         return "Unknown"  # upstream's word for "some run, and the others cannot be scheduled"
-    if not roster.live and max(done, len(roster.succeeded)) >= minimum:
+    if not members.live and max(done, len(members.succeeded)) >= minimum:
         return "Finished"
-    if roster.running and len(roster.running) + done >= minimum:
+    if members.running and len(members.running) + done >= minimum:
         return "Running"
-    if roster.live + done >= minimum:
+    if members.live + done >= minimum:
         return "Scheduling"
-    return "Failed" if roster.failed and roster.live + done + len(roster.failed) >= minimum else "Pending"
+    return "Failed" if members.failed and members.live + done + len(members.failed) >= minimum else "Pending"

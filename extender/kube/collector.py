@@ -16,11 +16,11 @@ from extender.cluster import kinds
 from extender.cluster.kinds import Kind, Raw
 from extender.cluster.schema import FieldError
 from extender.config import Config
+from extender.doctor.discovery import Workloads
+from extender.doctor.records import other_status_writers, parse_lease
 from extender.documents import InputError
-from extender.engine.core import Engine
+from extender.engine.engine import Engine
 from extender.explain import survey as parts
-from extender.explain.discovery import Workloads
-from extender.explain.records import other_status_writers, parse_lease
 from extender.explain.snapshot import PRIORITY_CLASSES, Snapshot, installed_config, trimmed
 from extender.explain.survey import Scheduler, Survey
 from extender.kube.client import ApiError, Client, Query, path_of

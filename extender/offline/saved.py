@@ -11,10 +11,10 @@ from extender.cluster.kinds import Kind, Raw
 from extender.cluster.pods import format_time, parse_time
 from extender.cluster.schema import SHAPES, STRINGS, FieldError, conform
 from extender.config import Config
+from extender.doctor.discovery import Workloads
+from extender.doctor.records import parse_lease
 from extender.documents import InputError, read_documents
 from extender.explain import survey as parts
-from extender.explain.discovery import Workloads
-from extender.explain.records import parse_lease
 from extender.explain.snapshot import HEADER_KIND, PRIORITY_CLASSES, Snapshot, installed_config, trimmed
 from extender.explain.survey import Survey
 from extender.offline.snapshot import HOW_TO_SAVE, each_object, objects_in

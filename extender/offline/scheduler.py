@@ -18,8 +18,8 @@ from extender.cluster.nodes import SMALLEST_SAMPLE, Columns, Mask
 from extender.cluster.pods import Pod, parse_pod
 from extender.cluster.state import Cluster, key_of
 from extender.config import Config
-from extender.engine.core import Engine
 from extender.engine.effects import Answer, Count, Outcome, Write
+from extender.engine.engine import Engine
 from extender.offline.memory import MemoryCluster
 from extender.planning.eligibility import attractions, near, node_refusals, passing, repulsions
 

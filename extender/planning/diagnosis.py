@@ -10,12 +10,12 @@ import numpy as np
 from extender.cluster.nodes import Mask, NodeTable
 from extender.cluster.quantity import format_amount, format_requests, is_device
 from extender.cluster.reasons import Code, Reason
-from extender.planning.claims import emptied
+from extender.cluster.shapes import Demand, Shape
+from extender.planning.drain import emptied
 from extender.planning.eligibility import shortages
 from extender.planning.planner import STEPS, plan, plan_some
 from extender.planning.problem import Problem
-from extender.planning.shapes import Demand, Shape
-from extender.planning.topology import Choices, cohorts_of
+from extender.planning.topology import Choices, topology_groups
 from extender.planning.view import GaveUp, NoFit, Plan, View
 from extender.policies.base import Refusal
 
@@ -32,7 +32,7 @@ def funnel(nodes: NodeTable, refusals: Iterable[Refusal]) -> list[tuple[Reason, 
     return steps
 
 
-def diagnose(subject: str, demand: Demand, view: View, failure: NoFit | GaveUp, *, pieces: int = 0) -> Reason:
+def diagnose(subject: str, demand: Demand, view: View, failure: NoFit | GaveUp, *, placeholders: int = 0) -> Reason:
     """`subject` begins the sentence, as in "gang default/train". So many `pieces` stand for minResources."""
     members = sum(demand.values())
     if isinstance(failure, GaveUp):
@@ -68,9 +68,11 @@ def diagnose(subject: str, demand: Demand, view: View, failure: NoFit | GaveUp, 
         "moreNodesWouldHelp": True,
     }
     tally = f"{fitting} of {members} members fit: " if members > 1 else ""
-    if pieces:
+    if placeholders:
         tally = "its minResources do not fit: "
-    culprit = f" (member {shape.pod.name})" if len(demand) > 1 and not pieces and not problem.times[shape].any() else ""
+    culprit = (
+        f" (member {shape.pod.name})" if len(demand) > 1 and not placeholders and not problem.times[shape].any() else ""
+    )
     return Reason(code, f"{subject}: {tally}{cause}{culprit}", evidence, remedy)
 
 
@@ -96,7 +98,7 @@ def _cause(problem: Problem, shape: Shape) -> tuple[Code, str, str, dict[str, An
         numbers["unhealthy"] = unhealthy
 
     # A constraint is the cause only where it shuts the gang out of room that it could have used.
-    has_room = view.room.times(shape.requests)
+    has_room = view.room.replicas_that_fit(shape.requests)
     shut_out = [(int(has_room[taken].sum()), why) for why, taken in funnel(nodes, view.refusals(shape, demand))]
     lost, why = max(shut_out, key=lambda item: item[0], default=(0, None))
     if why and (not allowed.any() or (lost and has_room.sum() >= demand[shape] > problem.capacity(shape, allowed))):
@@ -139,20 +141,20 @@ def _scarcest(problem: Problem, shape: Shape) -> str:
 
 def _no_domain(problem: Problem) -> tuple[Code, str, str, dict[str, Any]] | None:
     """The cause, if the members would fit but for their required domain."""
-    for cohort in cohorts_of(problem):
-        if not cohort.required:
+    for group in topology_groups(problem):
+        if not group.required:
             continue
-        largest = Choices(problem, cohort, problem.allowed).largest()
+        largest = Choices(problem, group, problem.allowed).largest()
         if largest is None:
-            cause = f"no node has the label {cohort.key}, which the required topology names"
-            return Code.NO_DOMAIN_FITS, cause, "Correct the annotation, or label the nodes.", {"label": cohort.key}
-        members = {shape: problem.demand[shape] for shape in cohort.shapes}
+            cause = f"no node has the label {group.key}, which the required topology names"
+            return Code.NO_DOMAIN_FITS, cause, "Correct the annotation, or label the nodes.", {"label": group.key}
+        members = {shape: problem.demand[shape] for shape in group.shapes}
         if problem.hopeless(problem.allowed) or isinstance(plan(members, problem.view, STEPS // 10), Plan):
             continue
         holds = sum(map(len, plan_some(members, replace(problem.view, within=largest[1])).nodes.values()))
-        cause = f"no single {cohort.key} has room for them; the largest is {largest[0]}"
-        if problem.view.anchors.get(cohort.key):
-            cause = f"the {cohort.key} where its other members are has too little room"
-        numbers = {"label": cohort.key, "largestDomain": largest[0], "largestDomainFits": holds}
+        cause = f"no single {group.key} has room for them; the largest is {largest[0]}"
+        if problem.view.placed_domains.get(group.key):
+            cause = f"the {group.key} where its other members are has too little room"
+        numbers = {"label": group.key, "largestDomain": largest[0], "largestDomainFits": holds}
         return Code.NO_DOMAIN_FITS, cause, "Add nodes to one domain, or make the topology preferred.", numbers
     return None

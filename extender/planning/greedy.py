@@ -7,11 +7,11 @@ import numpy as np
 
 from extender.cluster.nodes import Columns, Ints, Mask
 from extender.cluster.room import Room
+from extender.cluster.shapes import Shape
 from extender.planning.eligibility import soft_preference
 from extender.planning.problem import Allowed, Placed, Problem
-from extender.planning.shapes import Shape
 from extender.planning.view import Clearing
-from extender.policies.base import Question
+from extender.policies.base import ScoreRequest
 
 
 def place_greedily(problem: Problem, allowed: Allowed) -> Placed:
@@ -59,16 +59,16 @@ class _Attempt:
 
     def _best(self, shape: Shape, rows: Ints, times: Ints, room: Room) -> Iterator[tuple[int, int]]:
         """The best class of rows, best first, each with the number of members for it."""
-        ranking = self.problem.view.ranking
-        spread = ranking.strategy_of(shape.pod).name == "spread"
-        avoided = ranking.avoided(shape.pod)
+        policies = self.problem.view.policies
+        spread = policies.strategy_of(shape.pod).name == "spread"
+        avoided = policies.avoided(shape.pod)
         criteria = [soft_preference(self.nodes, shape.constraints), *(() if avoided is None else (~avoided,))]
         for criterion in criteria if spread else (*criteria, self.home, times):
             values = criterion[rows]
             rows = rows[values == values.max()]
         count = 1 if spread else int(times[rows[0]])
         together = tuple((resource, amount * count) for resource, amount in shape.requests)
-        scores = ranking.score(Question(shape.pod, together, rows, room))
+        scores = policies.score(ScoreRequest(shape.pod, together, rows, room))
         return ((int(row), count) for row in rows[np.argsort(-scores, kind="stable")])
 
     def _cheapest(self, shape: Shape, rows: Ints, times: Ints, clearing: Clearing) -> Iterator[tuple[int, int]]:

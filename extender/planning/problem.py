@@ -9,8 +9,8 @@ from extender.cluster.nodes import Ints, Mask
 from extender.cluster.quantity import is_device, total
 from extender.cluster.room import Room
 from extender.cluster.selectors import NODE_NAME, PodTerm
+from extender.cluster.shapes import Demand, Shape, follows
 from extender.planning.eligibility import near, passing
-from extender.planning.shapes import Demand, Shape, follows
 from extender.planning.view import Plan, View
 
 Allowed = Mapping[Shape, Mask]
@@ -34,7 +34,7 @@ class Problem:
 
     def times_in(self, room: Room, shape: Shape) -> Ints:
         """How many of the shape each row has room for, were it alone there."""
-        times = room.times(shape.requests) * self.allowed[shape]
+        times = room.replicas_that_fit(shape.requests) * self.allowed[shape]
         return np.minimum(times, self._limits[shape]) if shape in self._limits else times
 
     def capacity(self, shape: Shape, mask: Mask) -> int:
@@ -76,7 +76,7 @@ class Problem:
         allowed = passing(self.nodes, view.refusals(shape, self.demand))
         if view.within is not None:
             allowed &= view.within
-        for key in (shape.closeness.required, *(term.topology_key for term in constraints.affinity)):
+        for key in (shape.topology.required, *(term.topology_key for term in constraints.affinity)):
             if key:
                 allowed &= self.nodes.domains(key).ids >= 0
         self.allowed[shape] = allowed
@@ -94,7 +94,7 @@ class Problem:
                     self._limit(shape, np.where(self.nodes.domains(key).ids >= 0, 1, self.demand[shape]))
                 else:
                     self.repels[other].append((shape, key))
-        for policy in () if view.emptied else view.ranking.policies:
+        for policy in () if view.emptied else view.policies.optional:
             if (limit := policy.most_per_node(shape.pod)) is not None:
                 self._limit(shape, limit)
 

@@ -9,14 +9,14 @@ import numpy as np
 from extender.cluster.nodes import Floats, Ints, Mask
 from extender.cluster.room import Room
 from extender.cluster.selectors import NODE_NAME
+from extender.cluster.shapes import Shape
 from extender.planning.problem import Allowed, Problem
-from extender.planning.shapes import Shape
 
 _MOST_WISHES = 6  # domains tried for a preference before settling for less
 _ALL_OF_IT = 1 - 1e-9
 
 
-class Cohort(NamedTuple):
+class TopologyGroup(NamedTuple):
     """Members that belong in one domain of a label."""
 
     shapes: tuple[Shape, ...]
@@ -24,57 +24,57 @@ class Cohort(NamedTuple):
     required: bool
 
 
-def cohorts_of(problem: Problem) -> list[Cohort]:
-    shapes, ranking = problem.order, problem.view.ranking
-    required = dict.fromkeys(filter(None, (shape.closeness.required for shape in shapes)))
-    preferred = dict.fromkeys(filter(None, (shape.closeness.preferred for shape in shapes)))
-    cohorts = [Cohort(tuple(s for s in shapes if s.closeness.required == key), key, True) for key in required]
+def topology_groups(problem: Problem) -> list[TopologyGroup]:
+    shapes, policies = problem.order, problem.view.policies
+    required = dict.fromkeys(filter(None, (shape.topology.required for shape in shapes)))
+    preferred = dict.fromkeys(filter(None, (shape.topology.preferred for shape in shapes)))
+    groups = [TopologyGroup(tuple(s for s in shapes if s.topology.required == key), key, True) for key in required]
     # Affinity among members is met most simply in one domain. If none is large enough, the search has its say.
     for term, met in problem.near.items():
         if not met.any():
             linked = tuple(s for s in shapes if term in s.selected_by or term in s.constraints.affinity)
-            cohorts.append(Cohort(linked, term.topology_key, False))
-    cohorts += [Cohort(tuple(s for s in shapes if s.closeness.preferred == key), key, False) for key in preferred]
+            groups.append(TopologyGroup(linked, term.topology_key, False))
+    groups += [TopologyGroup(tuple(s for s in shapes if s.topology.preferred == key), key, False) for key in preferred]
     # The greedy pass sees one shape at a time, so it cannot tell which nodes would take several.
     packed = tuple(
         shape
         for shape in shapes
-        if ranking.avoided(shape.pod) is None
-        and ranking.strategy_of(shape.pod).name != "spread"
+        if policies.avoided(shape.pod) is None
+        and policies.strategy_of(shape.pod).name != "spread"
         and not shape.constraints.preferred_nodes
     )
     if len(packed) > 1 and not problem.view.clearing:
-        cohorts.append(Cohort(packed, NODE_NAME, False))
-    return cohorts
+        groups.append(TopologyGroup(packed, NODE_NAME, False))
+    return groups
 
 
 class Choices:
-    def __init__(self, problem: Problem, cohort: Cohort, allowed: Allowed) -> None:
-        self._problem, self._cohort, self._allowed = problem, cohort, allowed
+    def __init__(self, problem: Problem, group: TopologyGroup, allowed: Allowed) -> None:
+        self._problem, self._group, self._allowed = problem, group, allowed
         self._nodes = problem.nodes
-        self._usable = problem.usable(cohort.shapes, allowed)
+        self._usable = problem.usable(group.shapes, allowed)
         self._share = self._share_in(problem.view.room)
 
     def __iter__(self) -> Iterator[Mask]:
-        key, view = self._cohort.key, self._problem.view
-        anchors = self._nodes.rows(view.anchors.get(key, ()))
-        anchored = self._nodes.domains(key).spread(anchors[anchors >= 0])
+        key, view = self._group.key, self._problem.view
+        placed_domains = self._nodes.rows(view.placed_domains.get(key, ()))
+        anchored = self._nodes.domains(key).spread(placed_domains[placed_domains >= 0])
         if anchored.any():
             yield anchored
-        if not self._cohort.required:
+        if not self._group.required:
             yield from self._wishes()
         elif not anchored.any():
             yield from self._single_domains(key)
 
     def largest(self) -> tuple[str, Mask] | None:
-        domains = self._nodes.domains(self._cohort.key)
+        domains = self._nodes.domains(self._group.key)
         if not domains.numbers:
             return None
         number = int(domains.sum(self._share).argmax())
         return list(domains.numbers)[number], domains.ids == number
 
     def _wishes(self) -> Iterator[Mask]:
-        key, levels = self._cohort.key, self._problem.view.levels
+        key, levels = self._group.key, self._problem.view.levels
         yield from islice(self._single_domains(key), _MOST_WISHES)
         wider = () if key == NODE_NAME else levels[levels.index(key) + 1 :] if key in levels else levels
         for level in wider:
@@ -91,9 +91,9 @@ class Choices:
         """Each domain that might take the whole cohort: the tightest first, or the one with least to clear."""
         problem, domains = self._problem, self._nodes.domains(key)
         enough = np.ones(len(domains.numbers), np.bool_)
-        for shape in self._cohort.shapes:
+        for shape in self._group.shapes:
             enough &= domains.sum(problem.times[shape] * self._allowed[shape]) >= problem.demand[shape]
-        for resource, amount in problem.needs(self._cohort.shapes).items():
+        for resource, amount in problem.needs(self._group.shapes).items():
             enough &= domains.sum(np.maximum(problem.view.room.free(resource), 0) * self._usable) >= amount
         order = domains.sum(self._share)
         if problem.view.clearing:
@@ -123,7 +123,7 @@ class Choices:
 
     def _share_in(self, room: Room) -> Floats:
         """What part of the cohort each row could hold."""
-        problem, shapes = self._problem, self._cohort.shapes
+        problem, shapes = self._problem, self._group.shapes
         if len(shapes) == 1:
             return problem.times_in(room, shapes[0]) * self._usable / problem.demand[shapes[0]]
         shares = [np.maximum(room.free(resource), 0) / amount for resource, amount in problem.needs(shapes).items()]

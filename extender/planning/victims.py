@@ -14,11 +14,11 @@ from extender.cluster.nodes import Columns, Floats, Ints, Mask
 from extender.cluster.pods import Pod
 from extender.cluster.quantity import Requests, total
 from extender.cluster.room import Room
-from extender.planning.claims import distance
+from extender.cluster.shapes import Demand
+from extender.planning.drain import distance
 from extender.planning.planner import STEPS, plan
 from extender.planning.problem import Problem
-from extender.planning.shapes import Demand
-from extender.planning.toll import Candidates, Rules, Toll
+from extender.planning.victim_set import Candidates, VictimPolicy, VictimSet
 from extender.planning.view import Clearing, Plan, View
 
 _FEWEST_CANDIDATE_NODES = 128
@@ -40,7 +40,7 @@ class Protected:
 
 
 def choose_victims(
-    demand: Demand, view: View, rules: Rules, leaving: Sequence[Pod], attempt: int = 0
+    demand: Demand, view: View, rules: VictimPolicy, leaving: Sequence[Pod], attempt: int = 0
 ) -> Eviction | Protected | None:
     """None if the gang would not fit even without all pods of lower priority. `leaving` pods count as gone."""
     lower = [columns for priority, columns in view.ledger.movable.items() if priority < rules.priority]
@@ -63,7 +63,7 @@ def choose_victims(
     priorities = sorted({kind.priority for kinds in candidates.values() for kind in kinds})
     for whole_gangs in (False, True):
         for highest in [*priorities[:-1][: _MOST_PRIORITY_RUNGS - 1], *priorities[-1:]]:
-            if eviction := _Rung(demand, view, rules, whole_gangs, highest).climb(candidates):
+            if eviction := _VictimSearch(demand, view, rules, whole_gangs, highest).climb(candidates):
                 return eviction
     return Protected()
 
@@ -79,42 +79,42 @@ def _candidate_nodes(problem: Problem, present: Room, at_best: Plan, attempt: in
     return mask
 
 
-class _Rung:
-    def __init__(self, demand: Demand, view: View, rules: Rules, whole_gangs: bool, highest: int) -> None:
+class _VictimSearch:
+    def __init__(self, demand: Demand, view: View, rules: VictimPolicy, whole_gangs: bool, highest: int) -> None:
         self._demand, self._view, self._rules = demand, view, rules
         self._whole_gangs, self._highest = whole_gangs, highest
 
     def climb(self, candidates: _Candidates) -> Eviction | None:
-        toll = self._toll()
+        victim_set = self._victim_set()
         for _ in range(_MOST_RETRIES):
             # Allowances are shared between nodes. When one runs out, plan again without the pods that it keeps.
-            candidates = {row: self._within_reach(kinds, toll) for row, kinds in candidates.items()}
+            candidates = {row: self._within_reach(kinds, victim_set) for row, kinds in candidates.items()}
             found = self._plan(candidates)
             if found is None:
                 return None
-            toll = self._toll()
+            victim_set = self._victim_set()
             shortages = self._shortages(found)
-            if all(toll.clear(candidates.get(row, {}), shortage) for row, shortage in shortages.items()):
-                return self._spare_the_unneeded(found, toll.units())
+            if all(victim_set.clear(candidates.get(row, {}), shortage) for row, shortage in shortages.items()):
+                return self._spare_the_unneeded(found, victim_set.units())
         return None
 
-    def _within_reach(self, kinds: Candidates, toll: Toll) -> Candidates:
+    def _within_reach(self, kinds: Candidates, victim_set: VictimSet) -> Candidates:
         return {
-            kind: pods if toll.price(kind) else [pod for pod in pods if pod.uid in toll.victims]
+            kind: pods if victim_set.price(kind) else [pod for pod in pods if pod.uid in victim_set.victims]
             for kind, pods in kinds.items()
             if kind.priority <= self._highest
         }
 
-    def _toll(self) -> Toll:
-        return Toll(self._rules, whole_gangs=self._whole_gangs)
+    def _victim_set(self) -> VictimSet:
+        return VictimSet(self._rules, whole_gangs=self._whole_gangs)
 
     def _plan(self, candidates: _Candidates) -> Plan | None:
         def cost(room: Room, requests: Requests, rows: Ints, counts: Ints) -> Floats:
             costs = []
             for row, count in zip(rows.tolist(), counts.tolist(), strict=True):
-                toll = self._toll()
+                victim_set = self._victim_set()
                 shortage = {name: amount * count - int(room.free(name)[row]) for name, amount in requests}
-                costs.append(toll.cost if toll.clear(candidates.get(row, {}), shortage) else np.inf)
+                costs.append(victim_set.cost if victim_set.clear(candidates.get(row, {}), shortage) else np.inf)
             return np.array(costs, np.float64)
 
         view = self._view

@@ -8,10 +8,10 @@ from extender.cluster.ledger import Ledger
 from extender.cluster.nodes import Floats, Ints, Mask
 from extender.cluster.quantity import Requests
 from extender.cluster.room import Room
+from extender.cluster.shapes import Demand, Shape
 from extender.planning.eligibility import attractions, node_refusals, repulsions
-from extender.planning.shapes import Demand, Shape
 from extender.policies.base import Refusal
-from extender.policies.ranking import Ranking
+from extender.policies.policy_set import PolicySet
 
 
 class Clearing(NamedTuple):
@@ -24,11 +24,11 @@ class Clearing(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class View:
     ledger: Ledger
-    ranking: Ranking
+    policies: PolicySet
     room: Room
     levels: tuple[str, ...] = ()  # topology labels, narrowest first
     barred: Mapping[Shape, Sequence[Refusal]] = field(default_factory=dict)
-    anchors: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by label: nodes of siblings placed
+    placed_domains: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by label: nodes of siblings placed
     clearing: Clearing | None = None
     emptied: bool = False  # the other pods are thought away, and their ports and anti-affinity with them
     within: Mask | None = None
@@ -42,7 +42,7 @@ class View:
         yield from attractions(self.ledger, on_strangers)
         if not self.emptied:
             yield from repulsions(self.ledger, shape.pod)
-            yield from self.ranking.refusals(shape.pod, in_gang=True)
+            yield from self.policies.refusals(shape.pod, in_gang=True)
         yield from self.barred.get(shape, ())
 
 

@@ -3,13 +3,13 @@
 import numpy as np
 
 from extender.cluster.nodes import Floats
-from extender.policies.base import Policy, Question
+from extender.policies.base import Policy, ScoreRequest
 
 
 class Allocatable(Policy):
     name = "allocatable"
 
-    def score(self, question: Question) -> Floats:
+    def score(self, question: ScoreRequest) -> Floats:
         sizes = self.cluster.nodes.derived(self, self._signed_sizes)[question.rows]
         span = sizes.max() - sizes.min()
         return np.floor((sizes - sizes.min()) * 100 / span) if span else np.zeros(len(sizes))

@@ -18,13 +18,13 @@ from extender.config import Config
 
 
 @dataclass(frozen=True, slots=True)
-class Context:
+class Handle:
     config: Config
     cluster: Cluster
     clock: Callable[[], float]
 
 
-class Question(NamedTuple):
+class ScoreRequest(NamedTuple):
     pod: Pod
     requests: Requests  # the pod's own, or those of several members that go to one node together
     rows: Ints
@@ -41,10 +41,10 @@ class Policy:
     kinds: tuple[Kind, ...] = ()
     weight: float = 1
 
-    def __init__(self, context: Context) -> None:
-        self.config = context.config
-        self.cluster = context.cluster
-        self.clock = context.clock
+    def __init__(self, handle: Handle) -> None:
+        self.config = handle.config
+        self.cluster = handle.cluster
+        self.clock = handle.clock
 
     def put(self, kind: Kind, raw: Raw) -> None:
         """An object of one of `kinds` was listed or changed."""
@@ -71,7 +71,7 @@ class Policy:
         """For the gang planner: how many such pods each row can take, if the filter limits that."""
         return None
 
-    def score(self, question: Question) -> Floats | None:
+    def score(self, question: ScoreRequest) -> Floats | None:
         """From 0 to 100 for each of the question's rows, or None for no opinion."""
         return None
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from extender.cluster.nodes import Floats
-from extender.policies.base import Policy, Question
+from extender.policies.base import Policy, ScoreRequest
 from extender.policies.usage import Weighted, compute_of, share_left
 
 # Small enough that cpu and memory only break ties between nodes with equal devices left.
@@ -13,7 +13,7 @@ _COMPUTE_SHARE = 0.001
 class BestFit(Policy):
     name = "best-fit"
 
-    def score(self, question: Question) -> Floats:
+    def score(self, question: ScoreRequest) -> Floats:
         compute_left = share_left(question, compute_of(question))
         if devices := self.weighted_devices(question.requests):
             return 100 * _fit(_tightness(question, devices), compute_left)
@@ -27,7 +27,7 @@ class BestFit(Policy):
         return 50 * np.where(harmless, 1 + compute_left, _fit(tightness, compute_left))
 
 
-def _tightness(question: Question, devices: Weighted) -> Floats:
+def _tightness(question: ScoreRequest, devices: Weighted) -> Floats:
     """1 where no device would be left, and near 0 where most would."""
     slack = np.zeros(len(question.rows))
     for resource, amount, weight in devices:

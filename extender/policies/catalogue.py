@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from extender.policies.allocatable import Allocatable
-from extender.policies.base import Context, Policy
+from extender.policies.base import Handle, Policy
 from extender.policies.best_fit import BestFit
 from extender.policies.fgd import Fgd
 from extender.policies.least_allocated import LeastAllocated
@@ -21,10 +21,10 @@ from extender.policies.spread import Spread
 STRATEGIES: tuple[type[Policy], ...] = (Pack, BestFit, Fgd, Spread, LeastAllocated, Allocatable)
 
 
-def optional_policies(context: Context) -> list[Policy]:
+def optional_policies(handle: Handle) -> list[Policy]:
     """Those that the configuration switches on. The others are never built, so they cost nothing."""
-    on = context.config.policies
-    known: tuple[tuple[Callable[[Context, Any], Policy], object], ...] = (
+    on = handle.config.policies
+    known: tuple[tuple[Callable[[Handle, Any], Policy], object], ...] = (
         (TopologicalSort, on.topological_sort),
         (NodeResourceTopologyMatch, on.node_resource_topology_match),
         (NetworkOverhead, on.network_overhead),
@@ -32,4 +32,4 @@ def optional_policies(context: Context) -> list[Policy]:
         (LoadVariationRiskBalancing, on.load_variation_risk_balancing),
         (SySched, on.sy_sched),
     )
-    return [policy(context, settings) for policy, settings in known if settings is not None]
+    return [policy(handle, settings) for policy, settings in known if settings is not None]

@@ -12,7 +12,7 @@ from extender.cluster.constraints import Constraints
 from extender.cluster.nodes import Floats, Ints, Mask, NodeTable
 from extender.cluster.quantity import Requests
 from extender.cluster.room import Room
-from extender.policies.mix import Shape
+from extender.policies.mix import MixEntry
 
 # A device that is shared by the thousand, such as RDMA, would otherwise outweigh every GPU.
 _MOST_COPIES = 32
@@ -39,7 +39,7 @@ class States(NamedTuple):
 class Demand:
     """Valid until a node changes."""
 
-    def __init__(self, shapes: Sequence[Shape], devices: Mapping[str, float], nodes: NodeTable) -> None:
+    def __init__(self, shapes: Sequence[MixEntry], devices: Mapping[str, float], nodes: NodeTable) -> None:
         asked = [dict(shape.requests) for shape in shapes]
         names = set().union(*asked) - {"pods"}  # that limit seldom binds, and would tell like nodes apart
         self.devices = sorted(names & devices.keys())

@@ -13,10 +13,10 @@ import numpy as np
 from extender.cluster.nodes import Floats, Ints
 from extender.cluster.pods import Pod
 from extender.cluster.room import Room
-from extender.policies.base import Context, Question
+from extender.policies.base import Handle, ScoreRequest
 from extender.policies.best_fit import BestFit
 from extender.policies.demand import Demand, States
-from extender.policies.mix import Mix, Shape
+from extender.policies.mix import Mix, MixEntry
 
 LEAST_HISTORY = 32
 MOST_SHAPES = 48
@@ -33,8 +33,8 @@ class _Prices(NamedTuple):
 
 
 class Descent(BestFit, ABC):
-    def __init__(self, context: Context) -> None:
-        super().__init__(context)
+    def __init__(self, handle: Handle) -> None:
+        super().__init__(handle)
         self.mix = Mix()
         self._prices: _Prices | None = None
         self._priced_version = -1
@@ -48,11 +48,11 @@ class Descent(BestFit, ABC):
         """What a unit of worth counts for, by shape, with the cluster's nodes in these states."""
         return demand.importance
 
-    def surcharge(self, question: Question) -> Floats | float:
+    def surcharge(self, question: ScoreRequest) -> Floats | float:
         """Any further loss on each row asked about. The unit is the room of one typical pod."""
         return 0.0
 
-    def shapes(self, devices: dict[str, float]) -> list[Shape]:
+    def shapes(self, devices: dict[str, float]) -> list[MixEntry]:
         return self.mix.shapes(MOST_SHAPES)
 
     def pod_changed(self, old: Pod | None, new: Pod | None) -> None:
@@ -63,7 +63,7 @@ class Descent(BestFit, ABC):
         if pod is new:
             self.mix.observe(pod.requests, pod.constraints)
 
-    def score(self, question: Question) -> Floats:
+    def score(self, question: ScoreRequest) -> Floats:
         fit = super().score(question)
         prices = self._current_prices() if len(fit) > 1 and self.mix.seen >= LEAST_HISTORY else None
         if prices is None:
@@ -75,7 +75,7 @@ class Descent(BestFit, ABC):
         scores: Floats = 100 * ((loss.max() - loss) / (np.ptp(loss) or 1))
         return scores
 
-    def _loss(self, question: Question, prices: _Prices, fit: Floats) -> Floats:
+    def _loss(self, question: ScoreRequest, prices: _Prices, fit: Floats) -> Floats:
         if len(fit) > 4 * _SHORTLIST:
             # Where nodes are varied, the states that will be judged are all among those that fit best.
             best = np.flatnonzero(fit >= np.partition(fit, -_SHORTLIST)[-_SHORTLIST])
@@ -87,7 +87,7 @@ class Descent(BestFit, ABC):
                 return loss
         return self._judge(question, prices, fit, prices.demand.states(question.room, question.rows))
 
-    def _judge(self, question: Question, prices: _Prices, fit: Floats, states: States) -> Floats:
+    def _judge(self, question: ScoreRequest, prices: _Prices, fit: Floats, states: States) -> Floats:
         demand = prices.demand
         rows, free, of_row = states
         judged = np.arange(len(rows))

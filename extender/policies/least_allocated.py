@@ -1,12 +1,12 @@
 """The node with the most cpu and memory free, by share, blind to devices, like the stock scheduler."""
 
 from extender.cluster.nodes import Floats
-from extender.policies.base import Policy, Question
+from extender.policies.base import Policy, ScoreRequest
 from extender.policies.usage import compute_of, share_left
 
 
 class LeastAllocated(Policy):
     name = "least-allocated"
 
-    def score(self, question: Question) -> Floats:
+    def score(self, question: ScoreRequest) -> Floats:
         return 100 * share_left(question, compute_of(question))

@@ -17,7 +17,7 @@ MOST_BUCKETS = 1024
 _EXACT_UP_TO = 16
 
 
-class Shape(NamedTuple):
+class MixEntry(NamedTuple):
     requests: Requests
     share: float  # of all device pods
     constraints: Constraints  # only those that depend on the node alone
@@ -62,14 +62,14 @@ class Mix:
         if self.seen % HALF_LIFE_PODS == 0:
             self._fade()
 
-    def shapes(self, most: int) -> list[Shape]:
+    def shapes(self, most: int) -> list[MixEntry]:
         """The shares sum to 1. A shape that is left out gives its share to those with the same devices."""
         chosen = self._most_typical(most)
         everyone = _count_by_devices(list(self._buckets.items()))
         kept = _count_by_devices(chosen)
         total = sum(everyone[devices] for devices in kept)
         return [
-            Shape(
+            MixEntry(
                 bucket.mean(),
                 bucket.count / kept[key.devices] * everyone[key.devices] / total,
                 key.constraints,

@@ -12,10 +12,10 @@ from extender.cluster.constraints import Constraints
 from extender.cluster.nodes import Floats, Ints
 from extender.cluster.quantity import as_requests
 from extender.cluster.selectors import Toleration
-from extender.policies.base import Question
+from extender.policies.base import ScoreRequest
 from extender.policies.demand import Copies, Demand, States, fingerprint
 from extender.policies.descent import Descent
-from extender.policies.mix import Shape
+from extender.policies.mix import MixEntry
 
 # At 1, rare large pods lose their nodes to common ones; at 2, devices are stranded to keep room for them.
 _SCARCITY_EXPONENT = 4 / 3
@@ -51,7 +51,7 @@ class Pack(Descent):
         prices: Floats = demand.importance * scarcity**_SCARCITY_EXPONENT
         return prices
 
-    def surcharge(self, question: Question) -> Floats:
+    def surcharge(self, question: ScoreRequest) -> Floats:
         devices = self.weighted_devices(question.requests)
         total_weight = sum(weight for _, _, weight in devices)
         charge = np.zeros(len(question.rows))
@@ -63,11 +63,11 @@ class Pack(Descent):
             charge += broken * (_BREAKING_COST * scattered * weight / total_weight)
         return charge
 
-    def shapes(self, devices: dict[str, float]) -> list[Shape]:
+    def shapes(self, devices: dict[str, float]) -> list[MixEntry]:
         whole = self.cluster.nodes.derived((self, *devices), lambda: self._whole_nodes(list(devices)))
         return super().shapes(devices) + whole
 
-    def _whole_nodes(self, devices: list[str]) -> list[Shape]:
+    def _whole_nodes(self, devices: list[str]) -> list[MixEntry]:
         resources = ["cpu", "memory", *devices]
         sizes = np.array([self.cluster.nodes.allocatable[resource] for resource in resources])
         sizes = sizes[:, sizes[2:].any(axis=0)]
@@ -80,7 +80,7 @@ class Pack(Descent):
         sizes[:2] = sizes[:2] * _WHOLE_NODE_COMPUTE
         held = counts * sizes[2:, firsts].sum(axis=0)
         return [
-            Shape(
+            MixEntry(
                 as_requests(dict(zip(resources, sizes[:, firsts[kind]].tolist(), strict=True))),
                 _WHOLE_NODE_SHARE * held[kind] / held.sum(),
                 _ON_ANY_NODE,

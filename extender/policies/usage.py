@@ -5,18 +5,18 @@ from collections.abc import Sequence
 import numpy as np
 
 from extender.cluster.nodes import Floats
-from extender.policies.base import Question
+from extender.policies.base import ScoreRequest
 
 Weighted = Sequence[tuple[str, int, float]]
 """Resource, amount asked for, and weight."""
 
 
-def compute_of(question: Question) -> Weighted:
+def compute_of(question: ScoreRequest) -> Weighted:
     requests = dict(question.requests)
     return [(resource, requests.get(resource, 0), 1) for resource in ("cpu", "memory")]
 
 
-def share_left(question: Question, resources: Weighted) -> Floats:
+def share_left(question: ScoreRequest, resources: Weighted) -> Floats:
     """The weighted mean share of each node that would stay free, from 0 to 1."""
     room, rows = question.room, question.rows
     left = np.zeros(len(rows))

@@ -16,13 +16,13 @@ from typing import Any
 
 from extender.cluster.kinds import Raw
 from extender.config import Config
-from extender.engine.core import Engine
 from extender.engine.effects import Answer, Count, Outcome, RecordEvent, Write
-from extender.engine.verdict import Verdict
+from extender.engine.engine import Engine
+from extender.engine.filter_result import FilterResult
 from extender.runtime.backend import Backend
+from extender.runtime.cache_sync import CacheSync
 from extender.runtime.leadership import Leadership
 from extender.runtime.metrics import Metrics
-from extender.runtime.view import View
 from extender.runtime.writer import Writer
 
 log = logging.getLogger(__name__)
@@ -46,7 +46,7 @@ class Service:
         self.config = config
         self.engine = Engine(config, clock, max_open_binds)
         self.leadership = Leadership(elected)
-        self.view = View(self.engine, self._step_soon, self.reconsider)
+        self.view = CacheSync(self.engine, self._step_soon, self.reconsider)
         self.metrics = Metrics()
         self.version_skew: int | None = None
         self.failure = ""
@@ -180,7 +180,7 @@ class Service:
 
     # Verbs
 
-    def filter(self, pod: Raw, names: list[str]) -> Verdict:
+    def filter(self, pod: Raw, names: list[str]) -> FilterResult:
         stored = self._backend.offered(pod)
         if stored is not pod:
             # It has only now joined a cluster in memory. On a real one the watch would have had a head start.

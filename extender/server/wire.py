@@ -12,7 +12,7 @@ import orjson
 
 from extender.cluster.kinds import Raw
 from extender.cluster.schema import ANY, NODE, POD, FieldError, MapOf, conform
-from extender.engine.verdict import Verdict
+from extender.engine.filter_result import FilterResult
 
 LARGEST_BODY = 128 << 20  # 5,000 whole Node objects of 26 KB each
 DEEPEST_NESTING = 254  # what orjson can write, and whole Node objects are written back
@@ -125,7 +125,7 @@ class NodeArgsReader:
         return last[1] if last and last[0] == body else read_node_args(body)
 
 
-def filter_reply(args: NodeArgs, verdict: Verdict) -> bytes:
+def filter_reply(args: NodeArgs, verdict: FilterResult) -> bytes:
     nodes = None
     if args.nodes is not None:
         first_by_name = dict(zip(reversed(args.names), reversed(args.nodes), strict=True))
@@ -141,7 +141,7 @@ def filter_reply(args: NodeArgs, verdict: Verdict) -> bytes:
     )
 
 
-def _failed_nodes(args: NodeArgs, verdict: Verdict) -> dict[str, str] | orjson.Fragment:
+def _failed_nodes(args: NodeArgs, verdict: FilterResult) -> dict[str, str] | orjson.Fragment:
     names = verdict.passed_over
     if not (names and args.plain):
         return dict.fromkeys(names, verdict.why_passed_over) | verdict.failed

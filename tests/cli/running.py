@@ -5,7 +5,7 @@ import re
 import subprocess
 import sys
 
-from tests.e2e.harness.waiting import wait_until
+from tests.kit.harness.waiting import wait_until
 
 GANGWAY = [sys.executable, "-m", "extender"]
 ANY_PORTS = ["--listen=127.0.0.1:0", "--status-listen=127.0.0.1:0"]

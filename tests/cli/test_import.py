@@ -6,7 +6,7 @@ from click.testing import CliRunner
 
 from extender.cli import main
 from extender.config import parse_config
-from tests.e2e.harness import chart
+from tests.kit.harness import chart
 from tests.needs import skip_without_programs
 
 SAMPLES = Path(__file__).parents[1] / "migration" / "samples"

@@ -11,8 +11,8 @@ import yaml
 from extender.cli.options import ADDRESS
 from extender.offline.objects import node, pod, pod_group
 from tests.cli.running import ANY_PORTS, GANGWAY, running
-from tests.e2e.harness.waiting import wait_until
-from tests.e2e.harness.web import fetch
+from tests.kit.harness.waiting import wait_until
+from tests.kit.harness.web import fetch
 
 
 @pytest.fixture
@@ -49,7 +49,7 @@ def test_sigterm_answers_held_binds_and_exits_clean(tmp_path, snapshot):
 
 
 def test_an_internal_error_ends_the_process_with_1(snapshot):
-    script = "from extender.engine.core import Engine; Engine.step = lambda _: 1 / 0; import extender.__main__"
+    script = "from extender.engine.engine import Engine; Engine.step = lambda _: 1 / 0; import extender.__main__"
     command = [sys.executable, "-c", script, "serve", "--snapshot", snapshot, *ANY_PORTS]
     result = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert result.returncode == 1 and "CRITICAL" in result.stderr and "ZeroDivisionError" in result.stderr

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.e2e.harness import Cluster, launch
+from tests.kit.harness import Cluster, launch
 from tests.needs import skip_without_programs
 
 

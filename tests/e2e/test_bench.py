@@ -9,7 +9,7 @@ import pytest
 
 from bench.binds import watching_binds
 from extender.offline import objects
-from tests.e2e.harness import programs
+from tests.kit.harness import programs
 from tests.needs import skip_without_programs
 
 

@@ -9,9 +9,9 @@ import orjson
 import pytest
 
 from extender.offline.objects import node, pod, pod_group
-from tests.e2e.harness import faults
-from tests.e2e.harness.chart import CHART, NAMESPACE
-from tests.e2e.harness.sandbox import PodRunner
+from tests.kit.harness import faults
+from tests.kit.harness.chart import CHART, NAMESPACE
+from tests.kit.harness.sandbox import PodRunner
 from tests.needs import unavailable
 
 VALUES = ["--set=replicas=3", "--set=nodeSelector.pool=system"]

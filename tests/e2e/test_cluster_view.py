@@ -5,7 +5,7 @@ import pytest
 from extender.cluster.kinds import CORE_KINDS, NODES, POD_GROUPS, PODS
 from extender.offline.objects import node, pod, pod_group
 from extender.offline.snapshot import load_snapshot
-from tests.e2e.harness import chart
+from tests.kit.harness import chart
 
 
 @pytest.mark.one_version

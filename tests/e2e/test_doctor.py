@@ -8,11 +8,11 @@ import pytest
 import yaml
 
 from extender.offline.objects import node, pod
-from tests.e2e.harness import chart
-from tests.e2e.harness.chart import NAMESPACE
-from tests.e2e.harness.processes import free_port
-from tests.e2e.harness.sandbox import PodRunner
 from tests.explain.rig import gang, gangway
+from tests.kit.harness import chart
+from tests.kit.harness.chart import NAMESPACE
+from tests.kit.harness.processes import free_port
+from tests.kit.harness.sandbox import PodRunner
 from tests.needs import unavailable
 
 

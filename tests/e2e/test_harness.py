@@ -5,8 +5,8 @@ import socket
 import pytest
 
 from extender.offline.objects import node, pod, pod_group
-from tests.e2e.harness import ApiError, faults
-from tests.e2e.harness.api import Api
+from tests.kit.harness import ApiError, faults
+from tests.kit.harness.api import Api
 
 pytestmark = pytest.mark.one_version
 

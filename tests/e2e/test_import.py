@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from extender.offline.objects import node, pod, pod_group
-from tests.e2e.harness.chart import CHART, NAMESPACE
-from tests.e2e.harness.gangway import COMMAND
-from tests.e2e.harness.sandbox import PodRunner
+from tests.kit.harness.chart import CHART, NAMESPACE
+from tests.kit.harness.gangway import COMMAND
+from tests.kit.harness.sandbox import PodRunner
 from tests.needs import unavailable
 
 VALUES = Path(__file__).parents[1] / "migration" / "samples" / "values.yaml"

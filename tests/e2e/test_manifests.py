@@ -8,8 +8,8 @@ import yaml
 
 from extender.cluster.kinds import VOLCANO_POD_GROUPS
 from extender.offline.objects import node, pod, pod_group
-from tests.e2e.harness import ApiError, chart
-from tests.e2e.harness.chart import CHART, MANIFESTS, NAMESPACE
+from tests.kit.harness import ApiError, chart
+from tests.kit.harness.chart import CHART, MANIFESTS, NAMESPACE
 
 pytestmark = pytest.mark.one_version
 

@@ -9,8 +9,8 @@ import pytest
 
 from extender.cluster import kinds
 from extender.offline.objects import node, pod, pod_group
-from tests.policies.plugins import resources
-from tests.policies.plugins.resources import confined, gpus, numa_report, of_workload, sited
+from tests.kit import policy_resources as resources
+from tests.kit.policy_resources import confined, gpus, numa_report, of_workload, sited
 from tests.prometheus import CPU, prometheus
 
 pytestmark = pytest.mark.one_version

@@ -6,7 +6,7 @@ from functools import partial
 
 from extender.offline.objects import node, pod, pod_group
 from tests.explain.rig import gangway, local_volume
-from tests.model import mounting
+from tests.kit.model import mounting
 
 HOSTS = {"one-is-gone": ["gone", "n1"], "label-differs": ["host-2"]}
 NODES = {"one-is-gone": "n1", "label-differs": "n2"}

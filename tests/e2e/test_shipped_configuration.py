@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from extender.offline.objects import node, pod, pod_group
-from tests.e2e.harness import faults
+from tests.kit.harness import faults
 
 HOSTNAME = "kubernetes.io/hostname"
 # With this off, filter leaves the choice to the scheduler, and only the scores decide.

@@ -8,9 +8,9 @@ import pytest
 import yaml
 
 from extender.offline.objects import node, pod, pod_group
-from tests.e2e.harness.certificates import Certificates
-from tests.e2e.harness.chart import MANIFESTS, NAMESPACE
-from tests.e2e.harness.gangway import COMMAND, Gangway
+from tests.kit.harness.certificates import Certificates
+from tests.kit.harness.chart import MANIFESTS, NAMESPACE
+from tests.kit.harness.gangway import COMMAND, Gangway
 
 pytestmark = pytest.mark.one_version
 

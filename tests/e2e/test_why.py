@@ -8,10 +8,10 @@ import yaml
 
 from extender.cluster.annotations import REASON
 from extender.offline.objects import node, pod
-from tests.e2e.harness import Cluster
 from tests.explain.causes import CAUSES, check
 from tests.explain.rig import gang, gangway, priority_class, running, workload
-from tests.model import mounting
+from tests.kit.harness import Cluster
+from tests.kit.model import mounting
 
 pytestmark = pytest.mark.one_version
 

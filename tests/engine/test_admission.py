@@ -7,9 +7,9 @@ import pytest
 
 from extender.cluster import kinds
 from extender.config import parse_config
-from extender.engine.core import Engine
+from extender.engine.engine import Engine
 from extender.offline.objects import node, pod, pod_group
-from tests.model import Model, mounting, pod_term, volume
+from tests.kit.model import Model, mounting, pod_term, volume
 
 
 def test_packs_lone_pods_then_starts_one_gang_and_queues_the_next():

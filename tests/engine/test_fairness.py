@@ -2,7 +2,7 @@
 
 from extender.offline.objects import pod
 from tests.engine.test_faults import holding
-from tests.model import Model
+from tests.kit.model import Model
 
 CLAIMS = {"claims": {"afterSeconds": 30, "renewSeconds": 20}}
 

@@ -6,7 +6,7 @@ from extender.cluster import kinds
 from extender.engine.effects import Bind, Outcome, Result
 from extender.engine.report import totals
 from extender.offline.objects import node, pod, pod_group
-from tests.model import Model, mounting, pod_term
+from tests.kit.model import Model, mounting, pod_term
 
 GATE = [{"name": "gangway.dev/gang"}]
 

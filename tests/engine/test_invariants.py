@@ -2,33 +2,33 @@
 
 import pytest
 
-from extender.engine import committing
-from extender.engine.overbooking import Overbooking
-from extender.engine.waking import Waker
-from tests.engine.storm import Broken, Storm
-from tests.engine.wild_storm import WildStorm
+from extender.engine.holds.revoke import Revoker
+from extender.engine.permit import commit
+from extender.engine.writes.nominator import Nominator
+from tests.kit.constraint_fuzzer import ConstraintFuzzer
+from tests.kit.fuzzer import Broken, Fuzzer
 
 SEEDS = [*range(60), 440]
 
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_the_invariants_survive_a_storm(seed):
-    Storm(seed).run()
+    Fuzzer(seed).run()
 
 
 @pytest.mark.parametrize("seed", range(40))
 def test_nothing_breaks_or_leaks_under_all_constraints_and_sampling(monkeypatch, seed):
-    for module in ("cluster.nodes", "engine.offer", "offline.scheduler") if seed % 2 else ():
+    for module in ("cluster.nodes", "engine.pods.candidate_nodes", "offline.scheduler") if seed % 2 else ():
         monkeypatch.setattr(f"extender.{module}.SMALLEST_SAMPLE", 2)
-    WildStorm(seed).run()
+    ConstraintFuzzer(seed).run()
 
 
 @pytest.mark.parametrize(
     ("owner", "name", "broken", "invariant"),
     [
-        (committing, "has_quorum", lambda gang, reservation: bool(reservation.held), "all or nothing"),
-        (Overbooking, "check", lambda self, node: self._world.ledger.disturbed.pop(node, None), "never overbook"),
-        (Waker, "wake", lambda self, pod, node="": None, "nothing waits in silence"),
+        (commit, "has_quorum", lambda gang, reservation: bool(reservation.waiting_on_permit), "all or nothing"),
+        (Revoker, "check", lambda self, node: self._world.ledger.disturbed.pop(node, None), "never overbook"),
+        (Nominator, "wake", lambda self, pod, node="": None, "nothing waits in silence"),
     ],
     ids=["quorum check", "reservation check", "wake"],
 )
@@ -36,4 +36,4 @@ def test_a_storm_finds_a_broken_mechanism(monkeypatch, owner, name, broken, inva
     monkeypatch.setattr(owner, name, broken)
     with pytest.raises(Broken, match=invariant):
         for seed in SEEDS:
-            Storm(seed).run()
+            Fuzzer(seed).run()

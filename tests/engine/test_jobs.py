@@ -5,7 +5,7 @@ import pytest
 from extender.cluster import kinds
 from extender.engine.effects import Outcome, Result, WriteStatus
 from extender.offline.objects import GPU, node, pod, pod_group
-from tests.model import Model
+from tests.kit.model import Model
 
 SIGS = "pod-group.scheduling.sigs.k8s.io"
 KOORDINATOR = "gang.scheduling.koordinator.sh/"

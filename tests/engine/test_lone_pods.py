@@ -5,7 +5,7 @@ import pytest
 from extender.cluster import kinds
 from extender.offline.objects import GPU, node, pod
 from tests.engine.test_faults import holding
-from tests.model import Model, mounting, volume
+from tests.kit.model import Model, mounting, volume
 
 ALL_NODES = {"scoring": {"pickNode": False}}
 MIB = 1 << 20

@@ -8,7 +8,7 @@ from extender.cluster import kinds
 from extender.engine.effects import Annotate, Evict, Outcome, Result
 from extender.offline.objects import pod
 from tests.engine.test_faults import holding
-from tests.model import Model
+from tests.kit.model import Model
 
 URGENT = {"priority": 100}
 

@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from extender.offline.objects import node, pod
-from tests.model import Model, pod_term
+from tests.kit.model import Model, pod_term
 
 ZONE = "topology.kubernetes.io/zone"
 REQUIRED = {"gangway.dev/required-topology": "rack"}

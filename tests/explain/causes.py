@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from extender.offline.objects import GPU, node, pod, pod_group
 from tests.explain.rig import claim, gang, local_volume, pinned, running
-from tests.model import mounting
+from tests.kit.model import mounting
 
 
 class Cause(NamedTuple):

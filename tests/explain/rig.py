@@ -12,8 +12,8 @@ from extender.cluster import annotations, kinds
 from extender.cluster.pods import format_time
 from extender.cluster.schema import SHAPES
 from extender.config import parse_config
+from extender.doctor.discovery import Workloads
 from extender.documents import read_documents
-from extender.explain.discovery import Workloads
 from extender.explain.snapshot import PRIORITY_CLASSES, Snapshot, installed_config, trimmed
 from extender.explain.survey import Lease, Survey
 from extender.offline.objects import pod, pod_group

@@ -6,14 +6,14 @@ from collections import Counter
 import pytest
 import yaml
 
-from extender.explain.doctor import examine
+from extender.doctor.checkup import examine
 from extender.explain.fit import try_out
 from extender.explain.listing import gang_rows
 from extender.explain.why import Inquiry
 from extender.offline.objects import GPU, node, pod, pod_group
 from extender.offline.workloads import read_submission
 from tests.explain.rig import aged, local_volume, namespaced_survey, pinned, refused, running, said, snapshot_of
-from tests.model import mounting, pod_term
+from tests.kit.model import mounting, pod_term
 
 QUIRKS = [
     *[{}] * 12,

@@ -4,7 +4,7 @@ import yaml
 
 from extender.offline.objects import node, pod, pod_group
 from tests.explain.rig import claim, gang, gangway, namespaced_survey, priority_class, running, snapshot_of, workload
-from tests.model import mounting, pod_term
+from tests.kit.model import mounting, pod_term
 
 WHOLE = {"gangway.dev/min-member": "4"}
 

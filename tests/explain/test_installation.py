@@ -4,14 +4,14 @@ import pytest
 
 from extender.cluster import kinds
 from extender.cluster.pods import format_time
-from extender.explain.doctor import examine
-from extender.explain.records import other_status_writers
+from extender.doctor.checkup import examine
+from extender.doctor.records import other_status_writers
 from extender.explain.snapshot import LiveService
 from extender.explain.survey import DEFAULT_LEASE, Denial, Lease, Survey
 from extender.explain.why import Inquiry
 from extender.offline.objects import node, pod
 from tests.explain.rig import NOW, aged, gang, local_volume, namespaced_survey, pinned, refused, running, snapshot_of
-from tests.model import mounting
+from tests.kit.model import mounting
 
 
 def faults(survey, *objects):

@@ -19,7 +19,7 @@ from tests.explain.rig import (
     said,
     snapshot_of,
 )
-from tests.model import mounting
+from tests.kit.model import mounting
 
 
 def why(name, *objects, **options):

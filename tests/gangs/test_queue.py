@@ -1,6 +1,6 @@
 from dataclasses import dataclass
 
-from extender.gangs.queue import Queue
+from extender.gangs.queue import PendingGangs
 
 
 @dataclass(frozen=True)
@@ -9,7 +9,7 @@ class Waiting:
 
 
 def queue_of(count):
-    queue = Queue()
+    queue = PendingGangs()
     for rank in range(count):
         queue.add(Waiting(rank))
     return queue

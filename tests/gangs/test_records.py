@@ -4,7 +4,7 @@ import pytest
 
 from extender.cluster import kinds
 from extender.offline.objects import pod, pod_group
-from tests.model import Model
+from tests.kit.model import Model
 
 MARK = "2025-01-31T12:00:00.000Z"
 STARTED = f'{{"at":"2025-01-31T12:00:01Z","commit":"{MARK}","succeeded":1,"deleted":1}}'

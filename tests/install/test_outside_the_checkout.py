@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.e2e.harness.chart import MANIFESTS
+from tests.kit.harness.chart import MANIFESTS
 from tests.needs import on_path, unavailable
 
 ROOT = MANIFESTS.parent

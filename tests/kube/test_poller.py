@@ -3,8 +3,8 @@ import asyncio
 from extender.cluster.kinds import NODE_METRICS
 from extender.config import Load
 from extender.kube.backend import KubeBackend
+from tests.kit.policy_resources import node_metrics
 from tests.kube.fake_api import RecordingSink, status
-from tests.policies.plugins.resources import node_metrics
 from tests.polling import eventually
 
 

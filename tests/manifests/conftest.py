@@ -1,6 +1,6 @@
 import pytest
 
-from tests.e2e.harness.programs import program
+from tests.kit.harness.programs import program
 from tests.needs import skip_without_programs
 
 

@@ -7,10 +7,10 @@ from click.testing import CliRunner
 
 from extender.cli import main
 from extender.config import parse_config
-from extender.engine.core import Engine
+from extender.engine.engine import Engine
 from extender.kube.checks import Permission, needed_permissions
 from manifests.render import derived_files
-from tests.e2e.harness.chart import CHART, MANIFESTS, Refused, extender_access, render, render_text
+from tests.kit.harness.chart import CHART, MANIFESTS, Refused, extender_access, render, render_text
 
 
 def only(kind, objects):

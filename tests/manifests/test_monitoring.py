@@ -5,7 +5,7 @@ import subprocess
 import pytest
 import yaml
 
-from tests.e2e.harness.chart import monitoring, render
+from tests.kit.harness.chart import monitoring, render
 from tests.needs import on_path
 
 OURS = 'namespace="gangway-system",job="gangway"'

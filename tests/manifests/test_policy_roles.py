@@ -4,9 +4,9 @@ from extender.cluster import kinds
 from extender.cluster.state import Cluster
 from extender.config import Policies, parse_config
 from extender.documents import parse_documents
-from extender.policies.base import Context
+from extender.policies.base import Handle
 from extender.policies.catalogue import optional_policies
-from tests.e2e.harness import chart
+from tests.kit.harness import chart
 from tests.needs import skip_without_programs
 
 NAMES = [field.alias for name, field in Policies.model_fields.items() if name != "load"]
@@ -30,7 +30,7 @@ def test_the_chart_grants_exactly_what_the_policies_that_are_on_read(policies):
         rendered = chart.render({"config": {"policies": policies}})
     (text,) = (raw["data"]["gangway.yaml"] for raw in rendered if raw["kind"] == "ConfigMap")
     config = parse_config(parse_documents(text, "the ConfigMap")[0])
-    read = {kind for policy in optional_policies(Context(config, Cluster(), float)) for kind in policy.kinds}
+    read = {kind for policy in optional_policies(Handle(config, Cluster(), float)) for kind in policy.kinds}
 
     ours = {raw["kind"]: raw for raw in rendered if raw["metadata"]["name"] == "gangway-policies"}
     granted = {

@@ -8,16 +8,16 @@ import pytest
 
 from extender.cluster import kinds
 from extender.cluster.pods import parse_pod
+from extender.cluster.shapes import TopologyRequest, shape_of, terms_of
 from extender.cluster.state import Cluster
 from extender.config import Config
 from extender.offline.objects import node, pod
 from extender.planning.diagnosis import diagnose
 from extender.planning.planner import plan
-from extender.planning.shapes import Closeness, shape_of, terms_of
 from extender.planning.view import GaveUp, NoFit, Plan, View
-from extender.policies.base import Context
-from extender.policies.ranking import Ranking
-from tests.model import pod_term
+from extender.policies.base import Handle
+from extender.policies.policy_set import PolicySet
+from tests.kit.model import pod_term
 
 HOST = "kubernetes.io/hostname"
 
@@ -26,13 +26,13 @@ def view_of(*nodes):
     cluster = Cluster()
     for raw in nodes:
         cluster.put(kinds.NODES, raw)
-    return View(cluster.ledger, Ranking(Context(Config(), cluster, lambda: 0)), cluster.ledger.room())
+    return View(cluster.ledger, PolicySet(Handle(Config(), cluster, lambda: 0)), cluster.ledger.room())
 
 
-def shapes_of(raws, closeness=()):
+def shapes_of(raws, topology=()):
     pods = [parse_pod(raw) for raw in raws]
-    closeness = closeness or [Closeness()] * len(pods)
-    return [shape_of(each, (), close, terms_of(pods)) for each, close in zip(pods, closeness, strict=True)]
+    topology = topology or [TopologyRequest()] * len(pods)
+    return [shape_of(each, (), close, terms_of(pods)) for each, close in zip(pods, topology, strict=True)]
 
 
 class Puzzle:
@@ -87,8 +87,8 @@ def test_the_planner_agrees_with_brute_force(seeds):
         view = view_of(
             *(node(name, n["gpus"], cpu=n["cpu"], labels={"rack": n["rack"]}) for name, n in puzzle.nodes.items())
         )
-        closeness = [Closeness("rack" * (member["rule"] == "required")) for member in puzzle.members]
-        shapes = shapes_of(map(puzzle.raw, puzzle.members), closeness)
+        topology = [TopologyRequest("rack" * (member["rule"] == "required")) for member in puzzle.members]
+        shapes = shapes_of(map(puzzle.raw, puzzle.members), topology)
         found = plan(Counter(shapes), view)
         outcomes[type(found)] += 1
         if isinstance(found, Plan):

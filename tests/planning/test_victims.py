@@ -6,13 +6,13 @@ from itertools import combinations
 
 import pytest
 
-from extender.cluster.budgets import Budget
+from extender.cluster.budgets import DisruptionBudget
 from extender.cluster.pods import parse_pod
 from extender.cluster.selectors import equalities
 from extender.offline.objects import GPU, node, pod
-from extender.planning.toll import Rules, VictimGang
+from extender.planning.victim_set import VictimGang, VictimPolicy
 from extender.planning.victims import Eviction, choose_victims
-from tests.engine.storm import packs
+from tests.kit.fuzzer import packs
 from tests.planning.test_planner import shapes_of, view_of
 
 PRIORITY = 5
@@ -39,8 +39,8 @@ class Crowd:
         self.wanted = [dice.randint(1, 4)] * dice.randint(1, 2)
 
     def choose(self):
-        budgets = {("default", "pdb"): Budget(equalities({"guarded": "y"}), self.allowed)}
-        rules = Rules(PRIORITY, budgets, lambda each: self.gangs.get(each.labels["gang"]), lambda _: False)
+        budgets = {("default", "pdb"): DisruptionBudget(equalities({"guarded": "y"}), self.allowed)}
+        rules = VictimPolicy(PRIORITY, budgets, lambda each: self.gangs.get(each.labels["gang"]), lambda _: False)
         return choose_victims(Counter(shapes_of(pod("m", gpus) for gpus in self.wanted)), self.view, rules, [])
 
     def acceptable(self, victims):

@@ -5,7 +5,7 @@ import pytest
 from extender.cluster import kinds
 from extender.offline.objects import GPU, node, pod
 from extender.policies.descent import LEAST_HISTORY, MOST_STATES
-from tests.policies.yard import Yard
+from tests.policies.scoring_fixture import ScoringFixture
 
 RDMA = "rdma/hca"
 DCU = "hygon.com/dcu"
@@ -16,7 +16,7 @@ with_and_without_history = pytest.mark.parametrize("history", [0, 100])
 
 
 def yard_with(history, *nodes, device=GPU, **scoring):
-    yard = Yard(*nodes, **scoring)
+    yard = ScoringFixture(*nodes, **scoring)
     if history:
         yard.see(pod("old", 1, device=device), history)
     return yard
@@ -62,13 +62,13 @@ def test_pods_without_devices_are_balanced_over_plain_nodes(strategy, history):
 @pytest.mark.parametrize(("heavier", "winner"), [(GPU, "few-gpus"), (RDMA, "few-hcas")])
 def test_weights_choose_between_devices(strategy, heavier, winner):
     nodes = node("few-gpus", 2, resources={RDMA: 8}), node("few-hcas", 8, resources={RDMA: 2})
-    yard = Yard(*nodes, strategy=strategy, weights={heavier: 5})
+    yard = ScoringFixture(*nodes, strategy=strategy, weights={heavier: 5})
     assert yard.best(pod("p", 1, resources={RDMA: 1})) == winner
 
 
 @pytest.mark.parametrize(("heavier", "spared"), [(GPU, "gpu"), (DCU, "dcu")])
 def test_weights_say_which_device_is_the_worse_to_strand(heavier, spared):
-    yard = Yard(node("gpu", 2, cpu=16), node("dcu", 2, device=DCU, cpu=16), weights={heavier: 5})
+    yard = ScoringFixture(node("gpu", 2, cpu=16), node("dcu", 2, device=DCU, cpu=16), weights={heavier: 5})
     for device in (GPU, DCU):
         yard.see(pod("old", 1, device=device, cpu=8), 50)
     assert yard.best(pod("p", cpu=12)) != spared
@@ -77,7 +77,7 @@ def test_weights_say_which_device_is_the_worse_to_strand(heavier, spared):
 @learners
 @pytest.mark.parametrize("resource", ["cpu", "memory"])
 def test_a_hungry_pod_does_not_strand_a_device_once_the_mix_is_known(strategy, resource):
-    yard = Yard(node("lean", 2, **{resource: 16}), node("rich", 4, **{resource: 96}), strategy=strategy)
+    yard = ScoringFixture(node("lean", 2, **{resource: 16}), node("rich", 4, **{resource: 96}), strategy=strategy)
     hungry = pod("p", 1, **{"memory": 1, resource: 14})
     assert yard.best(hungry) == "lean"
     yard.see(pod("old", 1, **{"memory": 1, resource: 8}), LEAST_HISTORY)
@@ -86,13 +86,13 @@ def test_a_hungry_pod_does_not_strand_a_device_once_the_mix_is_known(strategy, r
 
 @learners
 def test_room_is_left_in_the_sizes_that_pods_ask_for(strategy):
-    yard = Yard(node("two", 2), node("three", 3), strategy=strategy)
+    yard = ScoringFixture(node("two", 2), node("three", 3), strategy=strategy)
     yard.see(pod("old", 2), 100)
     assert yard.best(pod("p", 1)) == "three"
 
 
 def test_the_only_node_that_suits_a_rare_pod_is_used_last():
-    yard = Yard(node("large", 8, cpu=128), *(node(f"n{i}", 8, cpu=96) for i in range(20)))
+    yard = ScoringFixture(node("large", 8, cpu=128), *(node(f"n{i}", 8, cpu=96) for i in range(20)))
     yard.see(pod("rare", 8, cpu=120))
     draw = random.Random(1).choice
     placed = [yard.place(pod("p", 1, cpu=draw([4, 8, 14]))) for _ in range(150)]
@@ -101,7 +101,7 @@ def test_the_only_node_that_suits_a_rare_pod_is_used_last():
 
 
 def test_whole_nodes_are_kept_before_any_large_pod_is_seen():
-    yard = Yard(*(node(f"n{i}", 8, cpu=96) for i in range(20)))
+    yard = ScoringFixture(*(node(f"n{i}", 8, cpu=96) for i in range(20)))
     draw = random.Random(1).choice
     used = {yard.place(pod("p", 1, cpu=draw([4, 8, 14]))) for _ in range(80)}
     assert len(used) <= 11
@@ -109,13 +109,13 @@ def test_whole_nodes_are_kept_before_any_large_pod_is_seen():
 
 @pytest.mark.parametrize("wanted", ["A", "B"])
 def test_pods_that_take_any_model_leave_the_one_that_others_need(wanted):
-    yard = Yard(*(node(model, 4, labels={"model": model}) for model in "AB"))
+    yard = ScoringFixture(*(node(model, 4, labels={"model": model}) for model in "AB"))
     yard.see(pod("choosy", 1, nodeSelector={"model": wanted}), 50)
     assert yard.best(pod("p", 1)) != wanted
 
 
 def test_a_pod_that_tolerates_a_taint_leaves_the_nodes_that_others_can_use():
-    yard = Yard(node("open", 2), node("tainted", 4, taints=[{"key": "team", "effect": "NoSchedule"}]))
+    yard = ScoringFixture(node("open", 2), node("tainted", 4, taints=[{"key": "team", "effect": "NoSchedule"}]))
     yard.see(pod("old", 1), 50)
     assert yard.best(pod("p", 1, tolerations=[{"operator": "Exists"}])) == "tainted"
 
@@ -144,7 +144,7 @@ def test_the_best_node_is_found_among_more_states_than_one_call_judges(strategy)
 
 
 def test_daemon_sets_teach_nothing():
-    yard = Yard()
+    yard = ScoringFixture()
     agent = pod("agent", 1)
     agent["metadata"]["ownerReferences"] = [{"kind": "DaemonSet", "name": "agent", "controller": True}]
     yard.see(agent, 5)
@@ -153,7 +153,7 @@ def test_daemon_sets_teach_nothing():
 
 
 def test_least_allocated_looks_at_cpu_and_memory_alone():
-    yard = Yard(node("busy-gpus", 8), node("busy-cpus", 8), strategy="least-allocated")
+    yard = ScoringFixture(node("busy-gpus", 8), node("busy-cpus", 8), strategy="least-allocated")
     yard.see(pod("resident", 7, nodeName="busy-gpus"))
     yard.see(pod("resident", cpu=32, nodeName="busy-cpus"))
     assert yard.best(pod("p", 1)) == "busy-gpus"
@@ -161,7 +161,7 @@ def test_least_allocated_looks_at_cpu_and_memory_alone():
 
 def test_scarcity_is_still_seen_where_every_node_is_in_a_state_of_its_own():
     varied = (node(f"n{i}", 8, memory=f"{256 + i}Gi", labels={"model": "B"}) for i in range(1500))
-    yard = Yard(*varied, *(node(f"rare-{i}", 1, labels={"model": "A"}) for i in range(2)))
+    yard = ScoringFixture(*varied, *(node(f"rare-{i}", 1, labels={"model": "A"}) for i in range(2)))
     yard.see(pod("old", 1), 90)
     yard.see(pod("choosy", 1, nodeSelector={"model": "A"}), 10)
     scores = yard.scores(pod("p", 1))

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from extender.cluster.schema import FieldError
-from extender.engine.verdict import Verdict
+from extender.engine.filter_result import FilterResult
 from extender.server import wire
 
 
@@ -26,7 +26,7 @@ def test_the_quick_prioritize_reply_is_the_json_of_any_names(scored):
 @given(st.lists(st.text() | st.text('a,"\\') | st.text("a,:%"), unique=True), st.integers(0, 2), st.text())
 def test_the_quick_filter_reply_is_the_json_of_any_names(names, failing, why):
     failed, others = dict.fromkeys(names[:failing], "full"), names[failing:]
-    verdict = Verdict(["chosen"], failed, passed_over=others, why_passed_over=why)
+    verdict = FilterResult(["chosen"], failed, passed_over=others, why_passed_over=why)
     reply = wire.filter_reply(offering(["chosen", *names]), verdict)
     assert json.loads(reply)["FailedNodes"] == failed | dict.fromkeys(others, why)
 

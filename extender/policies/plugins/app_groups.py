@@ -8,7 +8,7 @@ from extender.cluster.pods import Pod
 from extender.cluster.reasons import Code, Reason, some_of
 from extender.cluster.schema import FieldError
 from extender.cluster.state import Key
-from extender.policies.base import Context
+from extender.policies.base import Handle
 from extender.policies.plugins.plugin import Plugin
 
 GROUP_LABEL = "appgroup.diktyo.x-k8s.io"
@@ -50,8 +50,8 @@ def _selector(entry: Raw) -> str:
 
 
 class AppGroupAware(Plugin):
-    def __init__(self, context: Context, namespaces: tuple[str, ...]) -> None:
-        super().__init__(context)
+    def __init__(self, handle: Handle, namespaces: tuple[str, ...]) -> None:
+        super().__init__(handle)
         self.namespaces = namespaces
         self.groups: dict[Key, AppGroup] = {}
         self.bound: dict[Workload, dict[str, str]] = {}  # the node of each UID

@@ -11,9 +11,9 @@ from extender.cluster.quantity import amounts
 from extender.cluster.reasons import Code, Reason
 from extender.cluster.schema import FieldError
 from extender.cluster.state import Key
-from extender.policies.base import Context
+from extender.policies.base import Handle
+from extender.policies.plugins.node_arrays import NodeArrays
 from extender.policies.plugins.plugin import Plugin
-from extender.policies.plugins.sheet import Sheet
 
 RESOURCES = ("cpu", "memory")
 
@@ -21,11 +21,11 @@ RESOURCES = ("cpu", "memory")
 class LoadAware(Plugin):
     scored_resources: tuple[str, ...] = RESOURCES
 
-    def __init__(self, context: Context) -> None:
-        super().__init__(context)
-        self.source = context.config.policies.load
+    def __init__(self, handle: Handle) -> None:
+        super().__init__(handle)
+        self.source = handle.config.policies.load
         self.kinds = (NODE_LOADS,) if self.source.prometheus else (NODE_METRICS,)
-        self.sheet = Sheet(self.cluster.nodes)
+        self.sheet = NodeArrays(self.cluster.nodes)
         self.sheet.declare("measured at", -np.inf)
         for resource in RESOURCES:
             self.sheet.declare((resource, "mean"), np.nan)

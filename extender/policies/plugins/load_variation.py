@@ -4,7 +4,7 @@ import numpy as np
 
 from extender import config
 from extender.cluster.nodes import Floats, Ints
-from extender.policies.base import Context, Question
+from extender.policies.base import Handle, ScoreRequest
 from extender.policies.plugins.load import RESOURCES, LoadAware
 from extender.policies.plugins.plugin import neutral_where_unknown, round_half_up
 
@@ -12,12 +12,12 @@ from extender.policies.plugins.plugin import neutral_where_unknown, round_half_u
 class LoadVariationRiskBalancing(LoadAware):
     name = "LoadVariationRiskBalancing"
 
-    def __init__(self, context: Context, settings: config.LoadVariationRiskBalancing) -> None:
-        super().__init__(context)
+    def __init__(self, handle: Handle, settings: config.LoadVariationRiskBalancing) -> None:
+        super().__init__(handle)
         self.settings = settings
         self.weight = settings.weight
 
-    def score(self, question: Question) -> Floats | None:
+    def score(self, question: ScoreRequest) -> Floats | None:
         requests = dict(question.requests)
         cpu, memory = (self._safety(resource, requests.get(resource, 0), question.rows) for resource in RESOURCES)
         return neutral_where_unknown(round_half_up(np.fmin(cpu, memory)))

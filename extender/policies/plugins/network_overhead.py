@@ -15,7 +15,7 @@ from extender.cluster.nodes import Floats, Ints
 from extender.cluster.pods import Pod
 from extender.cluster.reasons import Code, Reason, some_of
 from extender.cluster.state import Key
-from extender.policies.base import Context, Question, Refusal
+from extender.policies.base import Handle, Refusal, ScoreRequest
 from extender.policies.plugins.app_groups import AppGroupAware, Workload
 
 REGION = "topology.kubernetes.io/region"
@@ -61,8 +61,8 @@ class NetworkOverhead(AppGroupAware):
     name = "NetworkOverhead"
     kinds = (APP_GROUPS, NETWORK_TOPOLOGIES)
 
-    def __init__(self, context: Context, settings: config.NetworkOverhead) -> None:
-        super().__init__(context, settings.namespaces)
+    def __init__(self, handle: Handle, settings: config.NetworkOverhead) -> None:
+        super().__init__(handle, settings.namespaces)
         self.settings = settings
         self.weight = settings.weight
         self._topologies: dict[str, Costs | None] = {}  # by namespace; None if it lacks our weights
@@ -86,7 +86,7 @@ class NetworkOverhead(AppGroupAware):
         if tally := self._tally(pod):
             yield Refusal(tally.balance < 0, _TOO_FAR)
 
-    def score(self, question: Question) -> Floats | None:
+    def score(self, question: ScoreRequest) -> Floats | None:
         if (tally := self._tally(question.pod)) is None:
             return None
         cost = tally.cost[question.rows]

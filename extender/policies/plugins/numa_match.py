@@ -17,13 +17,13 @@ from extender.cluster.quantity import Requests
 from extender.cluster.reasons import Code, Reason
 from extender.cluster.room import UNCOUNTED
 from extender.cluster.state import Key
-from extender.policies.base import Context, Question, Refusal
+from extender.policies.base import Handle, Refusal, ScoreRequest
 from extender.policies.plugins import numa_scores
 from extender.policies.plugins.newcomers import Newcomer, Newcomers
+from extender.policies.plugins.node_arrays import NodeArrays
 from extender.policies.plugins.numa_inputs import Distances, Needs, Report, parse_needs, parse_report
 from extender.policies.plugins.numa_zones import UNLISTED, Zones
 from extender.policies.plugins.plugin import Plugin, neutral_where_unknown
-from extender.policies.plugins.sheet import Sheet
 
 # A kubelet admits a pod within moments, so a report that comes this long after the bind includes it.
 _ADMISSION_SECONDS = 10
@@ -40,8 +40,8 @@ class NodeResourceTopologyMatch(Plugin):
     name = "NodeResourceTopologyMatch"
     kinds = (NUMA_REPORTS,)
 
-    def __init__(self, context: Context, settings: config.NodeResourceTopologyMatch) -> None:
-        super().__init__(context)
+    def __init__(self, handle: Handle, settings: config.NodeResourceTopologyMatch) -> None:
+        super().__init__(handle)
         self.settings = settings
         self.weight = settings.weight
         self._weights = {resource.name: resource.weight for resource in settings.resources}
@@ -50,7 +50,7 @@ class NodeResourceTopologyMatch(Plugin):
         self._layouts: dict[tuple[Distances, int], int] = {}
         self._newcomers = Newcomers(self.cluster.ledger, self.clock)
         self._depth = 1
-        self._sheet = Sheet(self.cluster.nodes)
+        self._sheet = NodeArrays(self.cluster.nodes)
         for key, blank in _BLANKS.items():
             self._sheet.declare(key, blank)
 
@@ -105,7 +105,7 @@ class NodeResourceTopologyMatch(Plugin):
             times += going
         return np.where(limited & ~going, times, UNCOUNTED)[self._sheet.by_row]
 
-    def score(self, question: Question) -> Floats | None:
+    def score(self, question: ScoreRequest) -> Floats | None:
         needs = self.fact(question.pod)
         if needs is None or not needs.guaranteed or not self._reports:
             return None

@@ -11,7 +11,7 @@ from extender.cluster.pods import Pod
 from extender.cluster.reasons import Code, Reason, some_of
 from extender.cluster.schema import SHAPES, FieldError, conform
 from extender.cluster.state import Key, key_of
-from extender.policies.base import Context, Policy
+from extender.policies.base import Handle, Policy
 
 _MOST_FAULTS_NOTED = 10
 
@@ -19,8 +19,8 @@ _MOST_FAULTS_NOTED = 10
 class Plugin(Policy, ABC):
     """An object that cannot be read counts as absent, and is named in the notes."""
 
-    def __init__(self, context: Context) -> None:
-        super().__init__(context)
+    def __init__(self, handle: Handle) -> None:
+        super().__init__(handle)
         self._faults: dict[tuple[Kind, Key], str] = {}
 
     @abstractmethod

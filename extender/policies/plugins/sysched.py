@@ -20,9 +20,9 @@ from extender.cluster.nodes import Floats
 from extender.cluster.pods import Pod
 from extender.cluster.reasons import Code, Reason, some_of
 from extender.cluster.state import Key
-from extender.policies.base import Context, Question
+from extender.policies.base import Handle, ScoreRequest
+from extender.policies.plugins.node_arrays import NodeArrays
 from extender.policies.plugins.plugin import Plugin
-from extender.policies.plugins.sheet import Sheet
 
 ANNOTATION_PART = "seccomp.security.alpha.kubernetes.io"
 _ALLOWING = ("SCMP_ACT_ALLOW", "SCMP_ACT_LOG")
@@ -41,8 +41,8 @@ class SySched(Plugin):
     name = "SySched"
     kinds = (SECCOMP_PROFILES,)
 
-    def __init__(self, context: Context, settings: config.SySched) -> None:
-        super().__init__(context)
+    def __init__(self, handle: Handle, settings: config.SySched) -> None:
+        super().__init__(handle)
         self.weight = settings.weight
         self._default = (settings.default_profile_namespace, settings.default_profile_name)
         self._bits: dict[str, int] = {}
@@ -52,7 +52,7 @@ class SySched(Plugin):
         self._calls_of: dict[Named, int] = {}  # as the sheet has them
         self._profiles_changed = False
         self._words = 1
-        self._sheet = Sheet(self.cluster.nodes)
+        self._sheet = NodeArrays(self.cluster.nodes)
         self._sheet.declare("calls", np.uint64(0), self._words)
         self._sheet.declare("pods", 0)
         self._sheet.declare("sum of sizes", 0)
@@ -93,7 +93,7 @@ class SySched(Plugin):
             if after:
                 self._count(*after, 1)
 
-    def score(self, question: Question) -> Floats | None:
+    def score(self, question: ScoreRequest) -> Floats | None:
         own = self._resolve(self.fact(question.pod))
         if not own:
             return None

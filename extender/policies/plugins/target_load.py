@@ -10,7 +10,7 @@ from extender.cluster.nodes import Floats
 from extender.cluster.pods import Pod
 from extender.cluster.quantity import exact_amount, rounded
 from extender.cluster.state import Key
-from extender.policies.base import Context, Question
+from extender.policies.base import Handle, ScoreRequest
 from extender.policies.plugins.load import LoadAware
 from extender.policies.plugins.newcomers import Newcomers
 from extender.policies.plugins.plugin import neutral_where_unknown, round_half_up
@@ -23,8 +23,8 @@ class TargetLoadPacking(LoadAware):
     name = "TargetLoadPacking"
     scored_resources = ("cpu",)
 
-    def __init__(self, context: Context, settings: config.TargetLoadPacking) -> None:
-        super().__init__(context)
+    def __init__(self, handle: Handle, settings: config.TargetLoadPacking) -> None:
+        super().__init__(handle)
         self.settings = settings
         self.weight = settings.weight
         self._newcomers = Newcomers(self.cluster.ledger, self.clock)
@@ -44,7 +44,7 @@ class TargetLoadPacking(LoadAware):
         for node in self._newcomers.track(old, new, young=self.source.stale_seconds + _REPORTING_LAG_SECONDS):
             self._recount(node)
 
-    def score(self, question: Question) -> Floats | None:
+    def score(self, question: ScoreRequest) -> Floats | None:
         rows, target = question.rows, self.settings.target_utilization
         members = dict(question.requests).get("pods", 1)
         coming = self.sheet["unmeasured"][self.sheet.by_row[rows]] + float(members * (self.fact(question.pod) or 0))

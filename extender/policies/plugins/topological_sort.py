@@ -12,7 +12,7 @@ from extender.cluster.pods import Pod
 from extender.cluster.reasons import Code, Reason
 from extender.cluster.schema import FieldError
 from extender.cluster.state import Key
-from extender.policies.base import Context, Refusal
+from extender.policies.base import Handle, Refusal
 from extender.policies.plugins.app_groups import AppGroup, AppGroupAware, Workload
 
 Graph = Mapping[str, Sequence[str]]
@@ -23,8 +23,8 @@ class TopologicalSort(AppGroupAware):
     kinds = (APP_GROUPS,)
     weight = 0
 
-    def __init__(self, context: Context, settings: config.TopologicalSort) -> None:
-        super().__init__(context, settings.namespaces)
+    def __init__(self, handle: Handle, settings: config.TopologicalSort) -> None:
+        super().__init__(handle, settings.namespaces)
         self._max_wait = settings.max_wait_seconds
         self._orders: dict[Key, list[str]] = {}
 

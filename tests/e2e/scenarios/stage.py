@@ -8,7 +8,7 @@ from collections import Counter
 import orjson
 
 from extender.offline.objects import GROUP_LABEL, node, pod, pod_group
-from tests.e2e.harness import Cluster, faults
+from tests.kit.harness import Cluster, faults
 
 HOSTNAME = "kubernetes.io/hostname"
 GATED = {"schedulingGates": [{"name": "gangway.dev/gang"}]}

@@ -3,7 +3,7 @@
 import pytest
 
 from extender.offline.objects import GPU, pod, pod_group
-from tests.e2e.harness import faults
+from tests.kit.harness import faults
 
 
 @pytest.mark.one_version

@@ -11,7 +11,7 @@ import yaml
 
 from extender.cluster.quantity import parse_quantity
 from extender.offline.objects import node, pod, pod_group
-from tests.e2e.harness.chart import MANIFESTS
+from tests.kit.harness.chart import MANIFESTS
 
 EXAMPLES = MANIFESTS / "examples" / "jobs"
 RAY_SCHEDULER = "scheduler-plugins-scheduler"

@@ -3,8 +3,8 @@
 import pytest
 
 from extender.offline.objects import pod
-from tests.e2e.harness import faults
 from tests.e2e.scenarios.stage import HOSTNAME
+from tests.kit.harness import faults
 
 
 def test_killed_during_a_hold_it_has_bound_nothing_and_starts_the_gang_afterwards(stage):

@@ -3,8 +3,8 @@
 import pytest
 
 from extender.offline.objects import node, pod, pod_group
-from tests.e2e.harness import faults
 from tests.e2e.scenarios.stage import HOSTNAME
+from tests.kit.harness import faults
 
 
 def test_pods_refused_for_a_missing_group_wake_when_it_appears_in_a_silent_cluster(stage):

@@ -5,8 +5,8 @@ from collections import Counter
 import pytest
 
 from extender.offline.objects import GROUP_LABEL, node, pod, pod_group
-from tests.e2e.harness import launch
 from tests.e2e.scenarios.stage import Stage
+from tests.kit.harness import launch
 from tests.needs import skip_without_programs
 
 RACK, ZONE = "example.com/rack", "topology.kubernetes.io/zone"

@@ -6,17 +6,17 @@ from extender.cluster import kinds
 from extender.cluster.pods import format_time
 from extender.cluster.state import Cluster, key_of
 from extender.config import parse_config
-from extender.policies.base import Context, Question
-from extender.policies.ranking import Ranking
-from tests.policies.plugins.resources import NOW
+from extender.policies.base import Handle, ScoreRequest
+from extender.policies.policy_set import PolicySet
+from tests.kit.policy_resources import NOW
 
 
 class Rig:
     def __init__(self, policies, *objects, **config):
         self.now = NOW
         self.cluster = Cluster()
-        self.ranking = Ranking(Context(parse_config({"policies": policies, **config}), self.cluster, lambda: self.now))
-        self.policy = self.ranking.policies[0]
+        self.ranking = PolicySet(Handle(parse_config({"policies": policies, **config}), self.cluster, lambda: self.now))
+        self.policy = self.ranking.optional[0]
         self.put(*objects)
 
     def put(self, *objects):
@@ -57,7 +57,7 @@ class Rig:
     def scores(self, raw, by=None):
         """In the order in which the nodes came; None for no opinion."""
         pod = self.parse(raw)
-        question = Question(pod, pod.requests, self._rows(), self.cluster.ledger.room())
+        question = ScoreRequest(pod, pod.requests, self._rows(), self.cluster.ledger.room())
         scores = (by or self.policy).score(question)
         assert scores is None or ((scores >= 0) & (scores <= 100)).all()
         return None if scores is None else scores.tolist()
@@ -80,4 +80,4 @@ class Rig:
         return self.cluster.nodes.rows(self.cluster.nodes.index)
 
     def _readers(self, raw):
-        return [(each, kind) for each in self.ranking.policies for kind in each.kinds if kind.name == raw["kind"]]
+        return [(each, kind) for each in self.ranking.optional for kind in each.kinds if kind.name == raw["kind"]]

@@ -10,8 +10,8 @@ from extender.config import parse_config
 from extender.engine.effects import DONE, Bind, Outcome, Result
 from extender.offline.objects import node, pod, pod_group
 from extender.offline.scheduler import ModelScheduler
-from tests.policies.plugins import resources
-from tests.policies.plugins.resources import app_group, gpus, numa_report, of_workload, sited
+from tests.kit import policy_resources as resources
+from tests.kit.policy_resources import app_group, gpus, numa_report, of_workload, sited
 
 KINDS = {(kind.api_version, kind.name): kind for kind in SHAPES}
 

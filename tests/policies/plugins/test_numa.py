@@ -3,7 +3,7 @@ import pytest
 from extender.cluster.holds import Hold, HoldKind, Rank, Slot
 from extender.cluster.room import UNCOUNTED
 from extender.offline.objects import GPU, node, pod
-from tests.policies.plugins.resources import container, gpus, guaranteed, numa_report
+from tests.kit.policy_resources import container, gpus, guaranteed, numa_report
 from tests.policies.plugins.rig import Rig
 
 NIC = "vendor.example/nic"

@@ -9,10 +9,10 @@ from extender.cluster.state import Cluster
 from extender.config import parse_config
 from extender.documents import InputError
 from extender.offline.objects import GPU, node, pod
-from extender.policies.base import Context
-from extender.policies.ranking import Ranking
-from tests.policies.plugins import resources
-from tests.policies.plugins.resources import guaranteed, node_metrics
+from extender.policies.base import Handle
+from extender.policies.policy_set import PolicySet
+from tests.kit import policy_resources as resources
+from tests.kit.policy_resources import guaranteed, node_metrics
 from tests.policies.plugins.rig import Rig
 
 NAMES = ("targetLoadPacking", "loadVariationRiskBalancing", "networkOverhead", "topologicalSort", "sySched")
@@ -20,8 +20,8 @@ ODD = (None, "", "x", "node-99", "-1", "1e99", -1, 0, 2**62, 2**70, 0.5, float("
 
 
 def names_on(policies):
-    ranking = Ranking(Context(parse_config({"policies": policies}), Cluster(), lambda: 0))
-    return [policy.name for policy in ranking.policies]
+    ranking = PolicySet(Handle(parse_config({"policies": policies}), Cluster(), lambda: 0))
+    return [policy.name for policy in ranking.optional]
 
 
 @pytest.mark.parametrize(("value", "on"), [({}, True), (None, True), (True, True), (False, False)])
@@ -106,5 +106,5 @@ def test_odd_objects_crash_nothing(strategy, load):
         rig.put(odd)
         assert len(rig.scores(placed, by=rig.ranking)) == 3
         rig.refused(placed), rig.notes(), rig.notes(placed)
-        for policy in rig.ranking.policies:
+        for policy in rig.ranking.optional:
             policy.most_per_node(rig.parse(placed))

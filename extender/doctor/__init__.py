@@ -1,0 +1,1 @@
+"""Finds the schedulers in a cluster, and checks how they are installed."""

@@ -1,0 +1,100 @@
+"""What is wrong with an installation. A fault stops pods or breaks a guarantee; a warning does neither."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from extender.cluster import kinds
+from extender.cluster.pods import Pod
+from extender.cluster.reasons import Code, Reason, some_of
+from extender.doctor import rivals
+from extender.doctor.versions import version_faults
+from extender.explain.extenders import unsafe_settings
+from extender.explain.membership import INSTALL_CRD
+from extender.explain.published import published
+from extender.explain.replay import Replay
+from extender.explain.schedulers import Schedulers, denied
+from extender.explain.snapshot import Snapshot
+from extender.explain.survey import SCHEDULERS
+from extender.policies.quotas import not_enforced
+
+
+@dataclass(frozen=True, slots=True)
+class Checkup:
+    faults: list[Reason]
+    warnings: list[Reason]
+    unchecked: dict[str, str]
+
+
+def examine(snapshot: Snapshot) -> Checkup:
+    replay = Replay(snapshot)
+    schedulers, names = Schedulers(replay), replay.world.scheduler_names
+    ours = [each for each in schedulers.all if each.gangway or names.intersection(each.names)]
+    installed = bool(ours) or any(map(schedulers.exists, names))
+    unchecked = dict(snapshot.survey.unread)
+    faults = [*version_faults(replay)]
+    if not installed and SCHEDULERS not in unchecked:
+        remedy = "Install the chart. For a scheduler that runs outside the cluster, pass --scheduler-config."
+        faults.append(Reason(Code.NOT_INSTALLED, f"no scheduler named {some_of(names)} was found", {}, remedy))
+    elif SCHEDULERS not in unchecked and not any(each.extenders is not None and each.names for each in ours):
+        unchecked["the extender's settings"] = "the scheduler's configuration was not found; pass --scheduler-config"
+    for scheduler in schedulers.all:
+        # Another's scheduler matters here only if pods wait for it.
+        if scheduler in ours:
+            faults += schedulers.faults(scheduler)
+            faults += unsafe_settings(scheduler)
+            faults += filter(None, [denied(scheduler, stopping=False)])
+    faults += _stranded_pods(replay, schedulers, faults)
+    faults += _missing_crds(replay)
+    faults += rivals.rival_schedulers(replay)
+    if installed:
+        faults += (*rivals.rival_status_writers(replay), *rivals.foreign_device_pods(replay))
+    if snapshot.service:
+        faults += (
+            Reason(Code.NOT_READY, f"Gangway is not ready: {problem}", {}, "Its log says more.")
+            for problem in snapshot.service.status.get("problems", ())
+        )
+    return Checkup(faults, list(_warnings(replay)), unchecked)
+
+
+def _stranded_pods(replay: Replay, schedulers: Schedulers, known: list[Reason]) -> list[Reason]:
+    by_scheduler: defaultdict[str, list[Pod]] = defaultdict(list)
+    gangs = replay.world.gangs
+    # Members whose bind is held bear no mark of the scheduler.
+    tended = {gang for gang in gangs if gang.members.waiting and published(replay, gang)}
+    for pod in replay.world.cluster.pods.values():
+        if pod.pending and not (gangs.of(pod.uid) in tended and replay.world.is_ours(pod) and not pod.last_failure):
+            by_scheduler[pod.scheduler].append(pod)
+    return [
+        reason.noting(waiting=some_of(map(str, pods), 8))
+        for _, pods in sorted(by_scheduler.items())
+        if (reason := schedulers.neglect(pods)) and reason not in known
+    ]
+
+
+def _missing_crds(replay: Replay) -> Iterator[Reason]:
+    absent = replay.snapshot.survey.absent
+    wanted = {
+        gang.key.dialect.group_kinds[0]
+        for gang in replay.world.gangs
+        if gang.members.ours and gang.members.live and not gang.spec and gang.key.dialect.group_kinds
+        if all(kind.resource in absent for kind in gang.key.dialect.group_kinds)
+    }
+    if not wanted and all(kind.resource in absent for kind in kinds.GROUP_KINDS):
+        wanted = {kinds.POD_GROUPS}
+    for resource in sorted(kind.resource for kind in wanted):
+        yield Reason(
+            Code.CRD_MISSING, f"the cluster has no {resource}, so no such PodGroup can be made", {}, INSTALL_CRD
+        )
+
+
+def _warnings(replay: Replay) -> Iterator[Reason]:
+    snapshot = replay.snapshot
+    if snapshot.service:  # it reaches data, such as Prometheus's, that this machine may not
+        for note in snapshot.service.status.get("policyNotes", ()):
+            if note.get("code") in Code.__members__.values():
+                yield Reason(Code(note["code"]), note.get("text", ""), {}, note.get("remedy", ""))
+    elif all(snapshot.sees(kind) for kind in replay.engine.kinds):
+        yield from replay.world.policies.notes()
+    if quotas := snapshot.of(kinds.ELASTIC_QUOTAS):
+        yield not_enforced([f"{raw['metadata']['namespace']}/{raw['metadata']['name']}" for raw in quotas])

@@ -1,0 +1,1 @@
+"""Books room for gangs, and takes it back."""

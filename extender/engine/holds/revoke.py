@@ -1,0 +1,65 @@
+"""Takes slots off a node that can no longer honour them, lowest rank first.
+
+This is the one way in which a hold yields: to a higher tier, to another scheduler's pod, or to a changed node.
+"""
+
+from extender.cluster.holds import HoldKind, Slot
+from extender.cluster.pods import Pod
+from extender.cluster.reasons import Code, Reason
+from extender.engine.holds.reserve import Reserver
+from extender.engine.pods.placement import LonePods
+from extender.engine.world import World
+from extender.gangs.gang import Gang
+from extender.gangs.reservation import MemberSlot
+from extender.planning.eligibility import node_refusals
+
+
+class Revoker:
+    def __init__(self, world: World, reserver: Reserver, lone: LonePods) -> None:
+        self._world, self._reserver, self._lone = world, reserver, lone
+
+    def check(self, node: str) -> None:
+        ledger = self._world.ledger
+        ledger.disturbed.pop(node, None)
+        for slot in list(ledger.slots_on(node)):
+            if objection := self._objection(slot):
+                self.take(slot, objection)
+        slots = [slot for slot in ledger.slots_on(node) if not slot.hold.kind.ahead_of_room]
+        while slots and (short := ledger.shortages(node, slots)):
+            competing = (slot for slot in slots if any(resource in short for resource, _ in slot.pod.requests))
+            loser = min(competing, key=_standing)
+            slots.remove(loser)
+            self.take(loser, "its room went to a higher priority, or to another scheduler's pod")
+
+    def take(self, slot: Slot, why: str) -> None:
+        owner = slot.hold.owner
+        if slot not in slot.hold.slots:
+            return
+        if isinstance(owner, Pod):
+            self._lone.let_go(owner.uid)
+        elif isinstance(owner, Gang) and isinstance(slot, MemberSlot):
+            self._reserver.revoke_slot(owner, slot, Reason(Code.DISPLACED, f"{owner} lost node {slot.node}: {why}"))
+        elif isinstance(owner, Gang) and slot.hold.kind is HoldKind.CLAIM:
+            self._reserver.drop_drain(owner)
+        else:
+            self._world.ledger.cancel(slot)
+
+    def _objection(self, slot: Slot) -> str | None:
+        nodes = self._world.nodes
+        row = nodes.index.get(slot.node)
+        if row is None:
+            return "the node is gone"
+        if slot.hold.kind is HoldKind.EXPECTED:
+            return None
+        volumes = slot.shape.volumes if isinstance(slot, MemberSlot) else ()
+        return next(
+            (why.text for refused, why in node_refusals(nodes, slot.pod.constraints, volumes) if refused[row]), None
+        )
+
+
+def _standing(slot: Slot) -> tuple[object, ...]:
+    """Within a gang, a seat whose member has reached bind is the last to go."""
+    owner = slot.hold.owner
+    reservation = owner.reservation if isinstance(owner, Gang) else None
+    member = slot.member if isinstance(slot, MemberSlot) else ""
+    return (slot.hold.rank, bool(member), bool(reservation and member in reservation.waiting_on_permit))

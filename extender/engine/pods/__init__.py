@@ -1,0 +1,1 @@
+"""Pods that are placed one by one."""

@@ -1,0 +1,110 @@
+"""Lone pods that we refused on every offered node, and what each of them waits for."""
+
+from collections import Counter
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+from extender.cluster.nodes import Ints
+from extender.cluster.pods import Pod
+from extender.engine.pods.candidate_nodes import CandidateNodes
+from extender.engine.pods.placement import LonePods
+from extender.engine.world import World
+from extender.engine.writes.nominator import Nominator
+
+_PASS_GAP_SECONDS = 0.1
+_POLL_SECONDS = 1  # policies' data and clocks change without opening any room
+_LONGEST_PAUSE_SECONDS = 60
+_PODS_PER_STEP = 32
+
+
+@dataclass(slots=True)
+class _Wait:
+    rows: Ints
+    unknown: list[str]
+    search_at: float | None  # when to look beyond the scheduler's sample
+
+
+class UnschedulablePods:
+    """A pod is woken when a node that we refused would pass. Other nodes are the scheduler's own business."""
+
+    def __init__(self, world: World, lone: LonePods, nominator: Nominator) -> None:
+        self._world, self._lone, self._nominator = world, lone, nominator
+        self._waits: dict[str, _Wait] = {}
+        self._searches: Counter[str] = Counter()
+        self._pass: list[Pod] = []  # the next one last
+        self._woken: Counter[Hashable] = Counter()
+        self._passed_at = float("-inf")
+
+    def __len__(self) -> int:
+        return len(self._waits)
+
+    def __contains__(self, uid: str) -> bool:
+        return uid in self._waits
+
+    def add(self, pod: Pod, offer: CandidateNodes) -> None:
+        # The scheduler may refuse the node that we find, so each further search waits twice as long.
+        pause = min(2 ** self._searches[pod.uid] - 1, _LONGEST_PAUSE_SECONDS)
+        search_at = self._world.clock() + pause if offer.sampled else None
+        self._waits[pod.uid] = _Wait(offer.rows, offer.unknown, search_at)
+        self._pass_by(self._world.clock() + (_PASS_GAP_SECONDS if offer.sampled else _POLL_SECONDS))
+
+    def discard(self, uid: str) -> None:
+        self._waits.pop(uid, None)
+
+    def forget(self, uid: str) -> None:
+        self.discard(uid)
+        self._searches.pop(uid, None)
+
+    def reset(self) -> None:
+        self._waits.clear()
+        self._searches.clear()
+        self._pass.clear()
+
+    def room_opened(self) -> None:
+        self._pass_by(self._passed_at + self._gap(_PASS_GAP_SECONDS))
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._pass)
+
+    def step(self) -> None:
+        for _ in range(min(_PODS_PER_STEP, len(self._pass))):
+            pod = self._pass.pop()
+            if wait := self._waits.get(pod.uid):
+                self._check(self._world.cluster.pods[pod.uid], wait)
+        if not self._pass:
+            self._pass_by(self._world.clock() + self._gap(_POLL_SECONDS))
+
+    def _gap(self, least: float) -> float:
+        """Longer with many pods waiting, so that checking on them stays a small part of the work."""
+        return max(least, len(self._waits) / 1000)
+
+    def _pass_by(self, when: float) -> None:
+        if self._waits:
+            self._world.timers.by("waits", when, self._begin_pass)
+
+    def _begin_pass(self) -> None:
+        pods = (self._world.cluster.pods[uid] for uid in self._waits)
+        self._pass = sorted(pods, key=lambda pod: (pod.priority, -pod.created))
+        self._woken.clear()
+        self._passed_at = self._world.clock()
+
+    def _check(self, pod: Pod, wait: _Wait) -> None:
+        world, usable = self._world, self._lone.usable(pod)
+        arrived = any(name in world.nodes.index for name in wait.unknown)
+        searching = wait.search_at is not None and wait.search_at <= world.clock()
+        if not (arrived or usable[wait.rows].any() or (searching and usable.any())):
+            return
+        # Wake no more equal pods than there is room for. The rest are looked at again in the next pass.
+        alike = (pod.requests, pod.constraints, pod.priority)
+        if not arrived and self._woken[alike] >= max(
+            1, world.ledger.unused_room().replicas_that_fit(pod.requests)[usable].sum()
+        ):
+            return
+        self._woken[alike] += 1
+        del self._waits[pod.uid]
+        node = None
+        if searching and not pod.hard_spread and not (pod.nominated and not pod.nominated_by_us):
+            node = self._lone.best_node(pod, usable)
+        self._searches[pod.uid] = min(self._searches[pod.uid] + searching, 8)
+        self._nominator.wake(pod, node or "")

@@ -1,0 +1,1 @@
+"""Looks at one gang as it stands, and takes its next step."""

@@ -1,0 +1,1 @@
+"""Everything that the engine writes to the API server about pods and gangs."""

@@ -1,0 +1,106 @@
+"""Open bind calls, and the Bindings that answer them. A call gets a success only if its pod is on its node."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+from extender.cluster.pods import Pod
+from extender.cluster.reasons import Code, Reason
+from extender.engine.effects import Answer, Bind, Outcome, Result
+from extender.engine.world import World
+
+
+def gone(pod: object) -> Reason:
+    return Reason(Code.POD_GONE, f"pod {pod} does not exist with that UID, has ended, or is being deleted")
+
+
+def bound_elsewhere(pod: Pod, node: str) -> Reason:
+    return Reason(Code.ALREADY_BOUND, f"pod {pod} is already bound to node {node}")
+
+
+class Binder:
+    def __init__(self, world: World, store: Callable[[Pod], None]) -> None:
+        self._world = world
+        self._store = store
+        self._calls: dict[str, dict[int, str]] = {}  # by UID: each call and the node that it names
+        self._callers: dict[int, str] = {}
+        self.writing: set[str] = set()
+
+    def __len__(self) -> int:
+        return len(self._callers)
+
+    def is_waiting(self, call: int) -> bool:
+        return call in self._callers and self._callers[call] not in self.writing
+
+    def open(self, call: int, pod: Pod, node: str) -> None:
+        self._calls.setdefault(pod.uid, {})[call] = node
+        self._callers[call] = pod.uid
+
+    def drop(self, call: int) -> str | None:
+        """The pod's UID, if that was its last open call."""
+        uid = self._callers.pop(call, None)
+        if uid is None:
+            return None
+        del self._calls[uid][call]
+        if self._calls[uid]:
+            return None
+        del self._calls[uid]
+        return uid
+
+    def refuse(self, uid: str, reason: Reason) -> None:
+        """Calls whose Binding is on its way stay open: only its outcome can say what happened."""
+        if uid not in self.writing:
+            self._answer(uid, lambda _: reason.message)
+
+    def refuse_all(self, reason: Reason) -> None:
+        for uid in list(self._calls):
+            self.refuse(uid, reason)
+
+    def settle(self, pod: Pod) -> None:
+        """The pod is no longer pending."""
+        if not pod.node:
+            self.refuse(pod.uid, gone(pod))
+        else:
+            self._confirm(pod, pod.node)
+
+    def write(
+        self,
+        pod: Pod,
+        node: str,
+        then: Callable[[Outcome, Reason | None], None],
+        marks: Mapping[str, str] | None = None,
+        *,
+        commit: bool = False,
+    ) -> None:
+        """The pod counts on the node from now on. `then` is told the failure, if there is one."""
+        world = self._world
+
+        def finish(outcome: Outcome) -> None:
+            self.writing.remove(pod.uid)
+            current = world.cluster.pods.get(pod.uid)
+            failure = None
+            if outcome.result is Result.DONE or (current and current.node == node):
+                self._confirm(pod, node)
+                if current and not current.node:
+                    self._store(replace(current, node=node, annotations={**current.annotations, **(marks or {})}))
+            else:
+                text = f"the API server did not bind pod {pod} to {node}: {outcome.message}"
+                failure = Reason(Code.BIND_FAILED, text, remedy="Look at the API server and its admission webhooks.")
+                self.refuse(pod.uid, failure)
+                if not (current and current.node):
+                    world.ledger.unplace(pod.uid)
+                    if current:
+                        world.policies.pod_changed(current, current)
+            then(outcome, failure)
+
+        self.writing.add(pod.uid)
+        world.ledger.place(pod, node)
+        world.policies.pod_changed(pod, pod)
+        world.write(Bind(pod.ref, node, marks or {}, commit), finish)
+
+    def _confirm(self, pod: Pod, node: str) -> None:
+        self._answer(pod.uid, lambda asked_for: "" if asked_for == node else bound_elsewhere(pod, node).message)
+
+    def _answer(self, uid: str, error_for: Callable[[str], str]) -> None:
+        for call, node in self._calls.pop(uid, {}).items():
+            del self._callers[call]
+            self._world.emit(Answer(call, error_for(node)))

@@ -1,0 +1,116 @@
+"""Gets the scheduler to try a pod again, and on which node.
+
+The scheduler watches neither PodGroups nor our holds, and would leave a refused pod for five minutes. Changing
+an annotation wakes it; a nominated node is tried first and alone, whatever the scheduler's sample.
+"""
+
+from itertools import count
+
+from extender.cluster import annotations
+from extender.cluster.pods import Pod
+from extender.cluster.reasons import Reason
+from extender.engine.effects import Count, Outcome, Result, Ungate, Wake
+from extender.engine.world import World
+
+# Straight after a refusal the scheduler rewrites the pod's status, which would wipe a nomination out.
+_AFTER_REFUSAL_SECONDS = 0.05
+_RETRY_SECONDS = 2
+
+
+class Nominator:
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self.refused_at: dict[str, float] = {}  # pods that we refused and have not woken since
+        self.nominated: dict[str, str] = {}
+        self._told: dict[str, str] = {}  # what each of those was told
+        self._ungating: set[str] = set()
+        self._inherited: set[str] = set()
+        self._serial = count()
+
+    def note_refusal(self, pod: Pod, reason: Reason) -> None:
+        self.refused_at[pod.uid], self._told[pod.uid] = self._world.clock(), reason.text
+        self._world.emit(Count("pod_refused", reason.code))
+
+    def shows_another(self, pod: Pod, reason: Reason) -> bool:
+        """A pod shows our last refusal until it is tried again."""
+        return pod.uid in self.refused_at and self._told[pod.uid] != reason.text
+
+    def note_offer(self, pod: Pod) -> None:
+        self.refused_at.pop(pod.uid, None)
+        self._inherited.discard(pod.uid)
+
+    def asleep(self, pod: Pod) -> bool:
+        return pod.uid in self.refused_at or pod.last_failure is not None
+
+    def wake(self, pod: Pod, node: str = "") -> None:
+        """With a node, also nominate it. Without one, any nomination of ours is withdrawn."""
+        world = self._world
+        asked_for = self.nominated.pop(pod.uid, None) is not None
+        clear = pod.nominated_by_us or (asked_for and not pod.nominated)  # never the scheduler's own
+        refused_at = self.refused_at.pop(pod.uid, float("-inf"))
+        if node:
+            self.nominated[pod.uid] = node
+        if node and (when := refused_at + _AFTER_REFUSAL_SECONDS) > world.clock():
+            world.timers.at(("wake", pod.uid), when, lambda: self._send(pod, clear=False))
+        else:
+            self._send(pod, clear=clear)
+
+    def withdraw(self, pod: Pod) -> None:
+        if pod.pending and (pod.uid in self.nominated or pod.nominated_by_us):
+            self.wake(pod)
+
+    def ungate(self, pod: Pod) -> None:
+        def retry_if_failed(outcome: Outcome) -> None:
+            if self._failed(pod, outcome):
+                self._ungating.discard(pod.uid)
+                when = self._world.clock() + _RETRY_SECONDS
+                self._world.timers.at(("ungate", pod.uid), when, lambda: self.ungate(pod))
+
+        if annotations.GATE in pod.gates and pod.uid not in self._ungating:
+            self._ungating.add(pod.uid)
+            self._world.write(Ungate(pod.ref, annotations.GATE), retry_if_failed)
+
+    def take_over(self, pod: Pod) -> None:
+        """Whoever ran before us may have refused or nominated this pending pod, and has forgotten it."""
+        if pod.last_failure is not None or pod.nominated_by_us:
+            self.wake(pod)
+        else:
+            self._inherited.add(pod.uid)  # the scheduler's note of a refusal may still be on its way
+
+    def pod_changed(self, pod: Pod) -> None:
+        if pod.last_failure is not None and pod.uid in self._inherited:
+            self._inherited.remove(pod.uid)
+            self.wake(pod, self.nominated.get(pod.uid, ""))
+        elif pod.nominated_by_us and pod.uid not in self.nominated:
+            self.wake(pod)
+
+    def forget(self, uid: str) -> None:
+        self.refused_at.pop(uid, None)
+        self._told.pop(uid, None)
+        self.nominated.pop(uid, None)
+        self._ungating.discard(uid)
+        self._inherited.discard(uid)
+        self._world.timers.cancel(("wake", uid))
+        self._world.timers.cancel(("ungate", uid))
+
+    def reset(self) -> None:
+        for table in (self.refused_at, self._told, self.nominated, self._ungating, self._inherited):
+            table.clear()
+
+    def _send(self, pod: Pod, *, clear: bool) -> None:
+        world = self._world
+
+        def retry_if_failed(outcome: Outcome) -> None:
+            if self._failed(pod, outcome):
+                when = world.clock() + _RETRY_SECONDS
+                world.timers.by(("wake", pod.uid), when, lambda: self._send(pod, clear=clear))
+
+        world.timers.cancel(("wake", pod.uid))
+        node = self.nominated.get(pod.uid)
+        marks = {annotations.WAKE: f"{world.clock():.3f}-{next(self._serial)}", annotations.NOMINATED: node}
+        world.write(Wake(pod.ref, marks, node or ("" if clear else None)), retry_if_failed)
+
+    def _failed(self, pod: Pod, outcome: Outcome) -> bool:
+        current = self._world.cluster.pods.get(pod.uid)
+        matters = self._world.active and current is not None and current.pending
+        return matters and outcome.result not in (Result.DONE, Result.GONE)

@@ -1,0 +1,218 @@
+"""Keeps a gang's status, annotations and events true, with few writes.
+
+Each is compared with what the watch shows, so a failed write, or one that a rival undid, is simply made again.
+"""
+
+from dataclasses import dataclass, field
+from weakref import WeakKeyDictionary
+
+import orjson
+
+from extender.cluster import annotations, kinds
+from extender.cluster.kinds import Ref
+from extender.cluster.pods import format_time
+from extender.cluster.reasons import Code, Reason
+from extender.engine.effects import Annotate, Outcome, RecordEvent, Write, WriteStatus
+from extender.engine.world import World
+from extender.engine.writes.nominator import Nominator
+from extender.gangs.gang import Gang
+from extender.gangs.progress import read_record
+from extender.gangs.status import differs, wanted_status
+
+_SETTLE_SECONDS = 0.5  # most gangs start sooner, and then their passing states are never written
+_STARTING_SECONDS = 5  # in a burst, gangs with room wait their turn at the scheduler, and writes would slow it
+_EVIDENCE_SECONDS = 60
+_LONGEST_PAUSE_SECONDS = 60
+_LONGEST_EVENT_PAUSE_SECONDS = 600
+
+
+@dataclass(slots=True)
+class _Channel:
+    """One thing that is written again and again."""
+
+    busy: bool = False
+    wanted_since: float | None = None
+    sent: object = None
+    sent_at: float = float("-inf")
+    repeats: int = 0
+
+
+@dataclass(slots=True)
+class _Published:
+    started: _Channel = field(default_factory=_Channel)
+    status: _Channel = field(default_factory=_Channel)
+    reason: _Channel = field(default_factory=_Channel)
+    event: _Channel = field(default_factory=_Channel)
+    retelling: _Channel = field(default_factory=_Channel)
+    ours: bool = False
+    member_with_record: str = ""
+    member_with_reason: str = ""
+    warned: tuple[str, ...] = ()
+
+
+class StatusWriter:
+    def __init__(self, world: World, nominator: Nominator) -> None:
+        self._world, self._nominator = world, nominator
+        self._published: WeakKeyDictionary[Gang, _Published] = WeakKeyDictionary()
+
+    def reset(self) -> None:
+        self._published.clear()
+
+    def publish(self, gang: Gang) -> None:
+        published = self._published.setdefault(gang, _Published())
+        self._retell(gang, published.retelling)
+        if not self._is_ours(gang, published):
+            return
+        self._record_start(gang, published)
+        self._write_reason(gang, published)
+        self._record_events(gang, published)
+        if group := gang.group:
+            status = wanted_status(gang, group, self._world.clock())
+            write = WriteStatus(group.ref, status, first=not group.status) if differs(group, status) else None
+            self._send(gang, published.status, write, status, settle=_SETTLE_SECONDS / 2)
+
+    def _retell(self, gang: Gang, channel: _Channel) -> None:
+        """Wake the members that show an old reason, so that they are refused with the current one."""
+        reason, now = gang.reason, self._world.clock()
+        if reason is None or gang.reservation or gang.started:
+            return
+        outdated = [pod for pod in gang.members.waiting.values() if self._nominator.shows_another(pod, reason)]
+        if not outdated:
+            channel.wanted_since = None
+            return
+        # Each costs the scheduler a cycle. A reason that keeps changing is passed on ever more rarely.
+        if now > channel.sent_at + _LONGEST_EVENT_PAUSE_SECONDS:
+            channel.repeats = 0
+        least = max(len(self._world.queue), len(outdated), 10) / 20
+        if self._is_due(gang, channel, _SETTLE_SECONDS, least * 2 ** min(channel.repeats, 7)):
+            channel.sent_at, channel.repeats = now, channel.repeats + 1
+            for pod in outdated:
+                self._nominator.wake(pod)
+
+    def _is_ours(self, gang: Gang, published: _Published) -> bool:
+        """A group without pods may be any scheduler's, unless it has our marks or waits for us to let pods in."""
+        if gang.members.all:
+            published.ours = not gang.members.foreign
+        elif group := gang.group:
+            marked = annotations.STARTED in group.annotations or annotations.REASON in group.annotations
+            volcano = group.ref.kind == kinds.VOLCANO_POD_GROUPS and "volcano" in self._world.scheduler_names
+            published.ours |= marked or volcano
+        return published.ours
+
+    def _record_start(self, gang: Gang, published: _Published) -> None:
+        if gang.progress is None:
+            return
+        wanted, members = gang.progress.annotation(gang.members), gang.members
+        status_target = gang.group or members.bound.get(published.member_with_record)
+        if status_target is None:
+            pods = (members.bound or members.succeeded or members.waiting).values()
+            if (status_target := next((pod for pod in pods if annotations.STARTED in pod.annotations), None)) is None:
+                status_target = next(iter(pods), None)
+            published.member_with_record = status_target.uid if status_target else ""
+        write = None
+        if status_target and status_target.annotations.get(annotations.STARTED) != wanted:
+            outdated = {annotations.REASON: None} if gang.reason is None else {}  # this saves a write of its own
+            write = Annotate(status_target.ref, {annotations.STARTED: wanted, **outdated})
+        self._send(gang, published.started, write, (status_target and status_target.ref, wanted))
+
+    def _write_reason(self, gang: Gang, published: _Published) -> None:
+        world, reason, target = self._world, gang.reason, gang.status_target()
+        if not gang.group:
+            target = self._member_for_reason(gang, published, target)
+        if target is None:
+            return
+        status_target = gang.group or gang.members.all[target.uid]
+        shown = read_record(status_target.annotations.get(annotations.REASON))
+        if reason is None:
+            removal = (
+                Annotate(target, {annotations.REASON: None})
+                if annotations.REASON in status_target.annotations
+                else None
+            )
+            self._send(gang, published.reason, removal, None, settle=_SETTLE_SECONDS)
+            return
+        wanted = orjson.loads(orjson.dumps({"state": gang.state, **reason.as_json()}))
+        shown.pop("at", None)
+        write = None
+        if shown != wanted:
+            record = orjson.dumps({**wanted, "at": format_time(world.clock())}).decode()
+            write = Annotate(target, {annotations.REASON: record})
+        # Numbers move with every pod in the cluster. The longer the queue, the less often they are written.
+        same_cause = (shown.get("code"), shown.get("text")) == (reason.code, reason.text)
+        gap = max(_EVIDENCE_SECONDS, len(world.queue) / 2) if same_cause else max(1, len(world.queue) / 20)
+        settle = _STARTING_SECONDS if reason.code is Code.STARTING and not shown else _SETTLE_SECONDS
+        self._send(gang, published.reason, write, wanted, settle=settle, gap=gap)
+
+    def _member_for_reason(self, gang: Gang, published: _Published, first: Ref | None) -> Ref | None:
+        """Stay with the member that has the annotation, so that it can be taken off again."""
+        member = gang.members.all.get(published.member_with_reason)
+        if member and (annotations.REASON in member.annotations or published.reason.busy or member.pending):
+            return member.ref
+        marked = (pod.ref for pod in gang.members.all.values() if annotations.REASON in pod.annotations)
+        target = first if published.member_with_reason else next(marked, first)
+        published.member_with_reason = target.uid if target else ""
+        return target
+
+    def _record_events(self, gang: Gang, published: _Published) -> None:
+        world, reason, target, channel = self._world, gang.reason, gang.status_target(), published.event
+        if target is None:
+            return
+        if gang.spec and gang.spec.ignored and gang.spec.ignored != published.warned:
+            published.warned = gang.spec.ignored
+            text = f"Gangway does not act on these fields: {', '.join(gang.spec.ignored)}"
+            world.emit(RecordEvent(target, "FieldsIgnored", text, warning=True))
+        if reason is None:
+            published.event = _Channel()
+            return
+        overdue = gang.overdue(world.clock())
+        passing = reason.code in (Code.STARTING, Code.PREEMPTING) or (reason.code is Code.PARTLY_BOUND and not overdue)
+        if passing or channel.sent == reason.text:
+            channel.wanted_since = None
+            return
+        # Each further event waits twice as long, so that an hour's wait adds only a handful.
+        pause = min(2 ** min(channel.repeats, 10) - 1, _LONGEST_EVENT_PAUSE_SECONDS)
+        if overdue and not str(channel.sent).startswith(f"{gang} is partly bound"):
+            pause = 0
+        if self._is_due(gang, channel, 0 if reason.code is Code.TIMED_OUT else _SETTLE_SECONDS, pause):
+            channel.sent, channel.sent_at, channel.repeats = reason.text, world.clock(), channel.repeats + 1
+            world.emit(RecordEvent(target, reason.code, _event_text(reason), warning=True))
+
+    def _send(
+        self, gang: Gang, channel: _Channel, write: Write | None, value: object, *, settle: float = 0, gap: float = 0.2
+    ) -> None:
+        if write is None:
+            channel.wanted_since = None
+            return
+        # The same value again means a lagging watch, a failing server or a rival writer: back off.
+        repeats = channel.repeats + 1 if value == channel.sent else 0
+        pause = min(2 ** min(repeats - 1, 10), _LONGEST_PAUSE_SECONDS) if repeats else gap
+        if channel.busy or not self._is_due(gang, channel, settle, pause):
+            return
+
+        def finished(_: Outcome) -> None:
+            channel.busy = False
+            self._world.publish(gang)
+
+        channel.busy, channel.sent, channel.sent_at, channel.repeats = True, value, self._world.clock(), repeats
+        self._world.write(write, finished)
+
+    def _is_due(self, gang: Gang, channel: _Channel, settle: float, pause: float) -> bool:
+        world, now = self._world, self._world.clock()
+        if channel.wanted_since is None:
+            channel.wanted_since = now
+        due = max(channel.wanted_since + settle, channel.sent_at + pause)
+        if now < due:
+            world.timers.by(("publish", gang), due, lambda: world.publish(gang))
+            return False
+        channel.wanted_since = None
+        return True
+
+
+def _event_text(reason: Reason) -> str:
+    evidence, numbers = reason.evidence, ""
+    if "resource" in evidence and "needed" in evidence:
+        numbers = (
+            f" ({evidence['needed']} {evidence['resource']} needed, {evidence['free']} free, "
+            f"at most {evidence['mostOnOneNode']} on one node)"
+        )
+    return f"{reason.text}{numbers}. {reason.remedy}".strip()

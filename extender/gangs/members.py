@@ -1,0 +1,76 @@
+"""A gang's members, sorted as they change, so that no event costs a pass over a thousand of them."""
+
+from collections.abc import Container
+
+from extender.cluster import annotations
+from extender.cluster.pods import Pod
+from extender.gangs.grouping import Declared, Dialect, declared_by
+from extender.gangs.spec import asks_for_release
+
+
+class Members:
+    """Every table is keyed by UID. A member is in at most one of the first six."""
+
+    def __init__(self, dialect: Dialect) -> None:
+        self.waiting: dict[str, Pod] = {}  # ours to place
+        self.gated: dict[str, Pod] = {}  # behind a gate that is not ours
+        self.strays: dict[str, Pod] = {}  # pending for another scheduler
+        self.bound: dict[str, Pod] = {}
+        self.succeeded: dict[str, Pod] = {}
+        self.failed: dict[str, Pod] = {}
+        self.all: dict[str, Pod] = {}
+        self.running: dict[str, Pod] = {}
+        self.foreign: dict[str, Pod] = {}  # naming another scheduler, in any phase
+        self.releasing: dict[str, Pod] = {}
+        self._dialect = dialect
+        self._declaring: dict[Declared, dict[str, Pod]] = {}
+        self._tables_of: dict[str, list[dict[str, Pod]]] = {}
+
+    @property
+    def live(self) -> int:
+        return len(self.waiting) + len(self.gated) + len(self.strays) + len(self.bound)
+
+    @property
+    def ours(self) -> bool:
+        return len(self.all) > len(self.foreign)
+
+    @property
+    def declared(self) -> list[Declared]:
+        """What the live members say of the gang; with none left, what the last ones said."""
+        said = [declared for declared, pods in self._declaring.items() if pods]
+        return said or list(self._declaring)
+
+    def put(self, pod: Pod, our_schedulers: Container[str]) -> None:
+        ours = pod.scheduler in our_schedulers
+        tables = [self.all] if ours else [self.all, self.foreign]
+        if pod.finished:
+            tables.append(self.succeeded if pod.phase == "Succeeded" else self.failed)
+        elif not pod.terminating:
+            tables.append(self._live_table(pod, ours))
+            if pod.phase == "Running":
+                tables.append(self.running)
+            if asks_for_release(pod.annotations):
+                tables.append(self.releasing)
+        declaring = self._declaring.setdefault(declared_by(pod, self._dialect), {})
+        if not pod.finished and not pod.terminating:
+            tables.append(declaring)
+        # A member that stays in a table keeps its place there, which is its order of arrival.
+        for table in self._tables_of.get(pod.uid, ()):
+            if not any(table is kept for kept in tables):
+                del table[pod.uid]
+        for table in tables:
+            table[pod.uid] = pod
+        self._tables_of[pod.uid] = tables
+
+    def remove(self, uid: str) -> None:
+        for table in self._tables_of.pop(uid):
+            del table[uid]
+        if not self.all:
+            self._declaring.clear()
+
+    def _live_table(self, pod: Pod, ours: bool) -> dict[str, Pod]:
+        if pod.node:
+            return self.bound
+        if not ours:
+            return self.strays
+        return self.gated if any(gate != annotations.GATE for gate in pod.gates) else self.waiting

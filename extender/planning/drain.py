@@ -1,0 +1,31 @@
+"""Which nodes should drain for a gang: those nearest to fitting it, so a renewed claim keeps what has drained."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from extender.cluster.nodes import Floats, Ints
+from extender.cluster.quantity import Requests
+from extender.cluster.room import Room
+from extender.cluster.shapes import Demand
+from extender.planning.planner import plan
+from extender.planning.view import Clearing, GaveUp, NoFit, Plan, View
+
+
+def emptied(view: View) -> View:
+    return replace(view, room=view.ledger.emptied_room(), emptied=True)
+
+
+def plan_drain(demand: Demand, view: View) -> Plan | NoFit | GaveUp:
+    drained = replace(emptied(view), clearing=Clearing(view.room, distance))
+    # Nodes where only room is lacking come before those where a neighbour has to leave as well.
+    found = plan(demand, replace(drained, emptied=False))
+    return found if isinstance(found, Plan) else plan(demand, drained)
+
+
+def distance(room: Room, requests: Requests, rows: Ints, counts: Ints) -> Floats:
+    """How many members' worth of its scarcest resource each row lacks."""
+    lacking = np.zeros(len(rows))
+    for resource, amount in requests:
+        np.maximum(lacking, counts - room.free(resource)[rows] / amount, out=lacking)
+    return lacking

@@ -1,0 +1,65 @@
+"""The shipped Helm chart, rendered."""
+
+import functools
+import json
+import subprocess
+from pathlib import Path
+from typing import NamedTuple
+
+from extender.documents import parse_documents
+from tests.kit.harness.programs import program
+
+MANIFESTS = Path(__file__).parents[3] / "manifests"
+CHART = MANIFESTS / "chart"
+NAMESPACE = "gangway-system"
+
+
+class Refused(Exception):
+    pass
+
+
+def render(values=None, *flags, **options):
+    """The objects that `helm template` gives."""
+    return parse_documents(render_text(values, *flags, **options), "helm template")
+
+
+def render_text(values=None, *flags, release="gangway", namespace=NAMESPACE, version="1.34.0"):
+    flags = (release, str(CHART), f"--namespace={namespace}", f"--kube-version={version}", *flags)
+    return _template(json.dumps(values or {}), flags)
+
+
+@functools.cache
+def _template(values, flags):
+    command = [program("helm"), "template", *flags, "--values=-"]
+    result = subprocess.run(command, input=values, capture_output=True, text=True)
+    if result.returncode:
+        raise Refused(result.stderr)
+    return result.stdout
+
+
+def pod_group_crd():
+    return parse_documents((CHART / "files" / "podgroups.yaml").read_text(), "the CRD")[0]
+
+
+def extender_access(config):
+    """The account and roles that the chart gives Gangway under a configuration, less kube-scheduler's."""
+    config = {key: value for key, value in config.items() if key != "schedulerNames"}
+    return [
+        raw
+        for raw in render({"config": config}, "--skip-schema-validation")
+        if raw["kind"] in ("ServiceAccount", "Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding")
+        and raw["metadata"].get("labels", {}).get("app.kubernetes.io/component") != "kube-scheduler"
+    ]
+
+
+class Monitoring(NamedTuple):
+    rules: dict
+    dashboard_queries: list
+
+
+def monitoring():
+    objects = render({"monitoring": {"alerts": {"enabled": True}, "dashboard": {"enabled": True}}})
+    rules = next(raw["spec"] for raw in objects if raw["kind"] == "PrometheusRule")
+    files = next(raw["data"] for raw in objects if raw["metadata"]["name"] == "gangway-dashboard")
+    panels = json.loads(files["gangway.json"])["panels"]
+    return Monitoring(rules, [target["expr"] for panel in panels for target in panel["targets"]])
