@@ -1,6 +1,6 @@
 """The one place that reads users' files, so that every command takes the same encodings and gives the same errors."""
 
-import codecs
+import json
 import sys
 from collections.abc import Hashable
 from pathlib import Path
@@ -8,13 +8,6 @@ from typing import Any
 
 import orjson
 import yaml
-
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 
 
 class InputError(Exception):
@@ -38,15 +31,18 @@ for _tag in ("timestamp", "value"):
     _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: node.value)
 
 
+def decode(data: bytes) -> str:
+    """UTF-8, UTF-16 or UTF-32, since shells on Windows redirect into UTF-16."""
+    return data.decode(json.detect_encoding(data))
+
+
 def read_text(path: Path) -> str:
-    """The text of a file, or of standard input for `-`. Shells on Windows redirect into UTF-16."""
+    """The text of a file, or of standard input for `-`."""
     try:
         data = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
+        return decode(data)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
-    encoding = next((name for mark, name in _BYTE_ORDER_MARKS if data.startswith(mark)), "utf-8-sig")
-    try:
-        return data.decode(encoding)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}: line {line} is not valid text; save the file as UTF-8") from None

@@ -3,7 +3,7 @@ import pytest
 from extender.documents import InputError, parse_documents, read_documents
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
 def test_files_from_any_editor_or_shell_read_alike(tmp_path, encoding):
     path = tmp_path / "file.yaml"
     path.write_bytes("name: café\r\nat: 2025-01-31T12:00:00Z\r\n".encode(encoding))

@@ -12,6 +12,7 @@ import orjson
 
 from extender.cluster.kinds import Raw
 from extender.cluster.schema import ANY, NODE, POD, FieldError, MapOf, conform
+from extender.documents import decode
 from extender.engine.filter_result import FilterResult
 
 LARGEST_BODY = 128 << 20  # 5,000 whole Node objects of 26 KB each
@@ -54,19 +55,15 @@ class BindArgs:
 
 def _parse(body: bytes) -> Any:
     try:
-        return orjson.loads(body)
+        return orjson.loads(decode(body).lstrip("\ufeff"))
+    except UnicodeDecodeError as error:
+        raise FieldError(f"the body is not valid JSON: byte {error.start + 1} is not {error.encoding} text") from None
     except orjson.JSONDecodeError as error:
         if "depth" in error.msg or "recursion" in error.msg:
             raise FieldError(_TOO_DEEP) from None
         if not body.strip():
             raise FieldError("the body is empty; send a JSON object") from None
         problem = f"the body is not valid JSON: {error.msg} at line {error.lineno}, column {error.colno}"
-    encoding = json.detect_encoding(body)  # files saved on Windows have a byte order mark, or are UTF-16
-    if encoding == "utf-8":
-        raise FieldError(problem)
-    try:
-        return _parse(body.decode(encoding).lstrip("\ufeff\0").encode())
-    except UnicodeError:
         raise FieldError(problem) from None
 
 
