@@ -23,17 +23,24 @@ class Answer:
 class Count:
     """Something happened that a metric counts."""
 
-    what: Literal["gang_started", "gang_released", "gang_preempted", "pod_refused"]
+    what: Literal["gang_started", "gang_released", "gang_preempted", "pod_refused", "set_aside", "rebuilt"]
     code: str = ""  # the reason code, where there is one
     seconds: float = 0  # for gang_started, how long the gang waited
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Bind:
+    """A dry run binds nothing, and asks whether admission would let the Binding through.
+
+    It ends as DONE if so, even for a gated pod, and as REFUSED, with the server's message, if not. FAILED means
+    that there was no telling: the request failed, or a webhook does not support dry runs.
+    """
+
     target: Ref
     node: str
     annotations: Mapping[str, str] = field(default_factory=dict)
     commit: bool = False  # part of a gang's commit, which may finish after leadership is lost
+    dry_run: bool = False
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -3,6 +3,7 @@
 Every write names its object's UID, so none can land on a newer object of the same name.
 """
 
+import re
 import socket
 import time
 from typing import assert_never
@@ -28,6 +29,8 @@ async def send(client: Client, write: Write) -> Outcome:
     try:
         await _request(client, write)
     except ApiError as error:
+        if isinstance(write, Bind) and write.dry_run:
+            return _admission_verdict(write, error)
         outcome = Outcome(_result_of(write, error), str(error), error.retry_after)
         if isinstance(write, Bind) and (error.status == 409 or outcome.result is Result.UNKNOWN):
             return await _settle_binding(client, write, outcome)
@@ -51,7 +54,8 @@ async def _request(client: Client, write: Write) -> None:
                 "metadata": {**named, "uid": target.uid, "annotations": dict(write.annotations)},
                 "target": {"apiVersion": "v1", "kind": "Node", "name": write.node},
             }
-            await client.post(f"{path}/binding", binding)
+            query = {"dryRun": "All"} if write.dry_run else {}
+            await client.request("POST", f"{path}/binding", binding, query=query)
         case Wake():
             patch: Raw = {"metadata": {"uid": target.uid, "annotations": dict(write.annotations)}}
             if write.nominate is not None:
@@ -142,6 +146,17 @@ def _result_of(write: Write, error: ApiError) -> Result:
         return Result.FAILED
     # A 5xx can follow a write that etcd did commit.
     return Result.UNKNOWN if status in (0, 408) or status >= 500 else Result.REFUSED
+
+
+def _admission_verdict(dry_run: Bind, error: ApiError) -> Outcome:
+    message, result = str(error), _result_of(dry_run, error)
+    if re.search("denied (the )?request", message) and error.status != 429:  # a denial can choose its own status
+        result = Result.REFUSED
+    elif error.status == 409 and result is not Result.GONE:
+        return DONE  # the pod is gated, bound or being deleted, which the server checks only after admission
+    elif result is Result.UNKNOWN or "does not support dry run" in message:
+        result = Result.FAILED
+    return Outcome(result, message, error.retry_after)
 
 
 def _letters(error: ApiError) -> str:

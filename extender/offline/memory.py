@@ -91,7 +91,7 @@ class MemoryCluster:
         patch: Raw = {}
         match write:
             case Bind():
-                return self._bind(raw, write)
+                return DONE if write.dry_run else self._bind(raw, write)
             case Wake():
                 patch = {"metadata": {"annotations": write.annotations}}
                 if write.nominate is not None:

@@ -3,18 +3,17 @@
 import re
 from collections.abc import Iterator, Mapping
 from importlib.metadata import version
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.metrics import disable_created_metrics
 from prometheus_client.registry import Collector
 
-from extender.engine.effects import Count, Outcome, Write
+from extender.engine.effects import Bind, Count, Outcome, Write
+from extender.engine.engine import Engine
 from extender.engine.report import totals
-
-if TYPE_CHECKING:
-    from extender.runtime.service import Service
+from extender.runtime.cache_sync import CacheSync
 
 VERSION = version("gangway-extender")
 VERBS = ("filter", "prioritize", "preempt", "bind")
@@ -29,6 +28,14 @@ _WRITE_LABELS = {
 disable_created_metrics()  # type: ignore[no-untyped-call, unused-ignore]
 
 
+class Observed(Protocol):
+    """What the gauges are read from."""
+
+    engine: Engine
+    view: CacheSync
+    version_skew: int | None
+
+
 class Metrics:
     def __init__(self) -> None:
         registry = self._registry = CollectorRegistry()
@@ -41,6 +48,8 @@ class Metrics:
         self._released = counter("gangs_released", "Reservations given up, by reason code.", "code")
         self._preemptions = counter("gang_preemptions", "Times that a gang evicted pods.")
         self._refused = counter("pods_refused", "Refusals of a pod, by reason code.", "code")
+        self._set_aside = counter("set_aside", "Times that an internal error set a gang or pod aside.")
+        self._rebuilds = counter("rebuilds", "Times that the engine rebuilt its state after an internal error.")
         self._writes = counter("api_writes", "Attempts to write to the API server.", "write", "result")
         self._wait = Histogram(
             "gangway_gang_wait_seconds", "How long gangs waited to start.", buckets=_WAIT_BUCKETS, registry=registry
@@ -67,11 +76,16 @@ class Metrics:
                 self._preemptions.inc()
             case "pod_refused":
                 self._refused.labels(count.code).inc()
+            case "set_aside":
+                self._set_aside.inc()
+            case "rebuilt":
+                self._rebuilds.inc()
 
     def count_write(self, write: Write, outcome: Outcome) -> None:
-        self._writes.labels(_WRITE_LABELS[type(write)], outcome.result.value).inc()
+        label = "bind_dry_run" if isinstance(write, Bind) and write.dry_run else _WRITE_LABELS[type(write)]
+        self._writes.labels(label, outcome.result.value).inc()
 
-    def render(self, service: "Service") -> bytes:
+    def render(self, service: Observed) -> bytes:
         return generate_latest(_Gauges(service)) + generate_latest(self._registry)
 
 
@@ -87,7 +101,7 @@ def _gauge_by(label: str, name: str, text: str, values: Mapping[str, float]) -> 
 
 
 class _Gauges(Collector):
-    def __init__(self, service: "Service") -> None:
+    def __init__(self, service: Observed) -> None:
         self._service = service
 
     def collect(self) -> Iterator[GaugeMetricFamily]:

@@ -80,7 +80,7 @@ class Writer:
         self.unfinished += 1
         if isinstance(write, Bind):
             for earlier in self._pods.lanes.get(write.target.uid, ()):
-                if isinstance(earlier.write, Wake):
+                if isinstance(earlier.write, Wake) and not write.dry_run:
                     earlier.skip = _MOOT
             self._bindings.add(write, job)
         elif isinstance(write, RecordEvent):
@@ -130,7 +130,8 @@ class Writer:
                 await asyncio.sleep(outcome.retry_after)
                 return outcome, 0
             job.failures += 1
-            if job.failures < MOST_FAILURES and not outcome.retry_after:
+            is_dry_run = isinstance(job.write, Bind) and job.write.dry_run  # a gang waits for it, and can do without
+            if job.failures < MOST_FAILURES and not outcome.retry_after and not is_dry_run:
                 return outcome, FIRST_RETRY_SECONDS * 2 ** (job.failures - 1) * random.uniform(0.75, 1.25)
         if outcome.result not in (Result.DONE, Result.GONE):
             self._warn(job.write, outcome)

@@ -1,5 +1,7 @@
 """Each write against the real API server, with only the shipped roles: what it does, and what it must not touch."""
 
+import asyncio
+
 import pytest
 
 from extender.cluster.kinds import KUBE_BATCH_POD_GROUPS, POD_GROUPS, PODS, Ref
@@ -12,13 +14,17 @@ DONE, GONE, REFUSED = Result.DONE, Result.GONE, Result.REFUSED
 
 
 @pytest.fixture
-async def send(cluster):
+async def client(cluster):
     async with await Client.connect(cluster.plane.write_kubeconfig({"token": cluster.grant({})})) as client:
+        yield client
 
-        async def send(write):
-            return (await writes.send(client, write)).result
 
-        yield send
+@pytest.fixture
+def send(client):
+    async def send(write):
+        return (await writes.send(client, write)).result
+
+    return send
 
 
 def create(cluster, kind, raw):
@@ -61,6 +67,35 @@ async def test_writes_to_a_pod(cluster, send):
     cluster.api.delete("poddisruptionbudgets", "b")
     assert await send(Evict(now)) is DONE
     assert "deletionTimestamp" in cluster.api.get("pods", "a")["metadata"]
+
+
+async def test_a_dry_run_passes_through_admission_and_binds_nothing(cluster, client):
+    version = "admissionregistration.k8s.io/v1"
+    if cluster.plane.minor < 30:
+        pytest.skip("admission policies are off by default before 1.30")
+    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods/binding"]}
+    check = {"expression": "object.target.name != 'barred'", "message": "not on that node"}
+    for kind, spec in {
+        "ValidatingAdmissionPolicy": {"matchConstraints": {"resourceRules": [rule]}, "validations": [check]},
+        "ValidatingAdmissionPolicyBinding": {"policyName": "bar", "validationActions": ["Deny"]},
+    }.items():
+        cluster.api.create({"apiVersion": version, "kind": kind, "metadata": {"name": "bar"}, "spec": spec})
+    pending, older = create(cluster, PODS, pod("pending", 1))
+    gated, _ = create(cluster, PODS, pod("gated", 1, schedulingGates=[{"name": "gangway.dev/gang"}]))
+    before = cluster.api.list("pods")
+
+    def ask(ref, node):
+        return writes.send(client, Bind(ref, node, {"k": "v"}, dry_run=True))
+
+    async with asyncio.timeout(20):
+        while (await ask(pending, "barred")).result is DONE:  # a new policy takes a moment to apply
+            await asyncio.sleep(0.1)
+    for ref in (pending, gated):
+        denial = await ask(ref, "barred")
+        assert denial.result is REFUSED and "not on that node" in denial.message
+        assert (await ask(ref, "n1")).result is DONE
+    assert (await ask(older, "n1")).result is GONE
+    assert cluster.api.list("pods") == before
 
 
 @pytest.mark.parametrize(

@@ -38,6 +38,24 @@ async def test_a_binding_is_done_only_if_the_pod_shows_it(api, client, binding, 
     assert api.count("GET", "/pods/a$") == bool(reading)
 
 
+@pytest.mark.parametrize(
+    ("answer", "result"),
+    [
+        (status(400, 'admission webhook "a.example" denied the request: no'), Result.REFUSED),
+        (status(500, 'admission webhook "a.example" denied the request: no'), Result.REFUSED),
+        (status(409, 'admission webhook "a.example" denied the request: no'), Result.REFUSED),
+        (status(400, 'admission webhook "a.example" does not support dry run'), Result.FAILED),
+        (status(500, 'failed calling webhook "a.example"'), Result.FAILED),
+        (hang_up, Result.FAILED),
+        (throttle, Result.FAILED),
+        (status(404), Result.GONE),
+    ],
+)
+async def test_a_dry_run_is_refused_only_by_a_denial(api, client, answer, result):
+    api.inject("POST", "/binding$", answer, forever=True)
+    assert (await send(client, Bind(POD, "n1", dry_run=True))).result is result
+
+
 async def test_a_write_that_never_left_is_known_not_to_have_happened(api, client):
     await api.stop()
     outcome = await send(client, Bind(POD, "n1"))

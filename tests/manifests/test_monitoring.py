@@ -16,6 +16,8 @@ HEALTHY = {
     "gangway_gangs_partly_bound_overdue": 0,
     "gangway_version_skew_minors": 1,
     "gangway_gang_longest_wait_seconds": 600,
+    "gangway_set_aside_total": 3,
+    "gangway_rebuilds_total": 1,
 }
 
 
@@ -40,6 +42,8 @@ def promtool(tmp_path):
         ({"gangway_synced": 0}, "GangwayCacheStale"),
         ({"gangway_cache_age_seconds": 400}, "GangwayCacheStale"),
         ({"gangway_gangs_partly_bound_overdue": 1}, "GangwayGangPartlyBound"),
+        ({"gangway_set_aside_total": "0x10 1"}, "GangwayInternalError"),
+        ({"gangway_rebuilds_total": "0x10 1"}, "GangwayInternalError"),
         ({"gangway_version_skew_minors": 2}, "GangwayVersionSkew"),
         ({"gangway_version_skew_minors": -1}, "GangwayVersionSkew"),
         ({"gangway_gang_longest_wait_seconds": 4000}, "GangwayGangWaitingLong"),

@@ -32,6 +32,12 @@ spec:
           annotations:
             summary: A replica of Gangway is not hearing from the API server.
             description: Its /readyz and its log name the resource and the error.
+        - alert: GangwayInternalError
+          expr: sum by (namespace, job) (increase(gangway_set_aside_total{{ $ours }}[15m])) > 0 or sum by (namespace, job) (increase(gangway_rebuilds_total{{ $ours }}[15m])) > 0
+          labels: {severity: warning}
+          annotations:
+            summary: A fault in Gangway set a gang or pod aside, or made it rebuild its state.
+            description: The rest is scheduled as usual. The leader's log has the traceback, and the object an InternalError event.
         - alert: GangwayVersionSkew
           expr: max by (namespace, job) (gangway_version_skew_minors{{ $ours }}) > 1 or min by (namespace, job) (gangway_version_skew_minors{{ $ours }}) < 0
           for: 15m
