@@ -16,8 +16,7 @@ import yaml
 
 from bench import population
 from extender.cluster import kinds
-from extender.cluster.kinds import NODES, PODS
-from extender.cluster.schema import SHAPES
+from extender.cluster.kinds import DECLARED, NODES, PODS
 from extender.kube.client import path_of
 from extender.offline import objects
 from extender.offline.memory import MemoryCluster
@@ -26,8 +25,8 @@ from tests.kit.harness.processes import free_port
 from tests.kit.harness.waiting import wait_until
 
 PATIENCE_SECONDS = 600
-_KINDS = {(kind.api_version, kind.name): kind for kind in SHAPES}
-_LISTS = {path_of(kind): kind for kind in SHAPES}
+_KINDS = {(kind.api_version, kind.name): kind for kind in DECLARED}
+_LISTS = {path_of(kind): kind for kind in DECLARED}
 _HISTORY_LOST = {"kind": "Status", "code": 410, "message": "too old resource version"}
 
 

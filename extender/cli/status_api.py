@@ -7,8 +7,9 @@ from urllib.parse import urlsplit
 
 import orjson
 
+from extender.cluster.fields import STRINGS
 from extender.cluster.kinds import Raw
-from extender.cluster.schema import ANY, NUMBER, STRINGS, FieldError, MapOf, conform
+from extender.cluster.schema import ANY, NUMBER, FieldError, MapOf, conform
 from extender.documents import InputError
 from extender.explain.snapshot import LiveService
 

@@ -67,8 +67,8 @@ def _parse(target: tuple[str, ...]) -> tuple[str, str]:
 
 
 def _only_a_gang(inquiry: Inquiry, namespace: str, name: str) -> bool:
-    world = inquiry.replay.world
-    return world.cluster.pod_named(namespace, name) is None and world.gangs.named(namespace, name) is not None
+    replay = inquiry.replay
+    return replay.cluster.pod_named(namespace, name) is None and replay.gangs.named(namespace, name) is not None
 
 
 def _print_one(found: Explanation) -> None:

@@ -5,26 +5,26 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from extender.cluster.pods import Pod
+from extender.cluster.shapes import Placement, Shape
 
-Tier = tuple[bool, int, bool]
 
-
-class Rank(NamedTuple):
-    """Greater goes first."""
+class Tier(NamedTuple):
+    """The right to room that others hold: only a higher tier may take it."""
 
     finishing: bool  # committing or partly bound
     priority: int
     below_minimum: bool = False  # started, and has lost members since
-    seniority: tuple[float, int] = (0, 0)
 
-    @property
-    def tier(self) -> Tier:
-        """Only a higher tier takes room from a hold. Age orders the queue, but displaces nobody."""
-        return (self.finishing, self.priority, self.below_minimum)
+
+class Rank(NamedTuple):
+    """Greater goes first. Age orders the queue, but displaces nobody."""
+
+    tier: Tier
+    seniority: tuple[float, int] = (0, 0)
 
 
 def lone_rank(pod: Pod) -> Rank:
-    return Rank(False, pod.priority, False, (-pod.created, 0))
+    return Rank(Tier(False, pod.priority), (-pod.created, 0))
 
 
 class HoldKind(StrEnum):
@@ -49,11 +49,18 @@ class HoldKind(StrEnum):
 
 @dataclass(slots=True, eq=False)
 class Slot:
-    """Room for one pod on one node. For a pod that does not exist yet, `pod` is a likeness of it."""
+    """Room for one pod on one node."""
 
     hold: "Hold"
-    pod: Pod
-    node: str
+    placement: Placement
+
+    @property
+    def shape(self) -> Shape:
+        return self.placement.shape
+
+    @property
+    def node(self) -> str:
+        return self.placement.node
 
 
 @dataclass(slots=True, eq=False)

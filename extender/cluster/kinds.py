@@ -1,7 +1,10 @@
-"""The kinds of object that Gangway reads, and where the API server keeps them."""
+"""The kinds of object that Gangway reads, where the API server keeps them, and their fields."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
+
+from extender.cluster import fields
 
 Raw = dict[str, Any]
 """An object as the API server sends it."""
@@ -17,6 +20,7 @@ class Kind:
     may_be_absent: bool = False  # a CRD, or an API that only newer servers have
     advisory: bool = False  # scheduling goes on while it cannot be read
     polled: bool = False  # it cannot be watched
+    shape: Any = field(default=None, compare=False, repr=False)
 
     @property
     def resource(self) -> str:
@@ -41,59 +45,60 @@ class Ref:
         return f"{self.namespace}/{self.name}"
 
 
-def _pod_group(group: str, version: str) -> Kind:
-    return Kind("PodGroup", group, (version,), "podgroups", may_be_absent=True)
+DECLARED: list[Kind] = []
+"""Every kind that a snapshot can hold."""
 
 
-NODES = Kind("Node", "", ("v1",), "nodes", namespaced=False)
-PODS = Kind("Pod", "", ("v1",), "pods")
-VOLUMES = Kind("PersistentVolume", "", ("v1",), "persistentvolumes", namespaced=False)
-VOLUME_CLAIMS = Kind("PersistentVolumeClaim", "", ("v1",), "persistentvolumeclaims")
-STORAGE_CLASSES = Kind("StorageClass", "storage.k8s.io", ("v1",), "storageclasses", namespaced=False)
-BUDGETS = Kind("PodDisruptionBudget", "policy", ("v1",), "poddisruptionbudgets")
-DEVICE_CLASSES = Kind(
-    "DeviceClass",
-    "resource.k8s.io",
-    ("v1", "v1beta2", "v1beta1"),
-    "deviceclasses",
-    namespaced=False,
-    may_be_absent=True,
+def _declare(name: str, group: str, versions: str, plural: str, shape: Any, **traits: bool) -> Kind:
+    DECLARED.append(Kind(name, group, tuple(versions.split()), plural, shape=shape, **traits))
+    return DECLARED[-1]
+
+
+_cluster_wide = partial(_declare, namespaced=False)
+_pod_group = partial(_declare, "PodGroup", plural="podgroups", shape=fields.POD_GROUP, may_be_absent=True)
+
+PODS = _declare("Pod", "", "v1", "pods", fields.POD)
+NODES = _cluster_wide("Node", "", "v1", "nodes", fields.NODE)
+VOLUMES = _cluster_wide("PersistentVolume", "", "v1", "persistentvolumes", fields.VOLUME)
+VOLUME_CLAIMS = _declare("PersistentVolumeClaim", "", "v1", "persistentvolumeclaims", fields.VOLUME_CLAIM)
+STORAGE_CLASSES = _cluster_wide("StorageClass", "storage.k8s.io", "v1", "storageclasses", fields.STORAGE_CLASS)
+BUDGETS = _declare("PodDisruptionBudget", "policy", "v1", "poddisruptionbudgets", fields.BUDGET)
+DEVICE_CLASSES = _cluster_wide(
+    "DeviceClass", "resource.k8s.io", "v1 v1beta2 v1beta1", "deviceclasses", fields.DEVICE_CLASS, may_be_absent=True
 )
-
 POD_GROUPS = _pod_group("scheduling.x-k8s.io", "v1alpha1")
 SIGS_POD_GROUPS = _pod_group("scheduling.sigs.k8s.io", "v1alpha1")
 VOLCANO_POD_GROUPS = _pod_group("scheduling.volcano.sh", "v1beta1")
 KUBE_BATCH_POD_GROUPS = _pod_group("scheduling.incubator.k8s.io", "v1alpha1")
 KUBE_BATCH_DEV_POD_GROUPS = _pod_group("scheduling.sigs.dev", "v1alpha2")
-GROUP_KINDS = (
-    POD_GROUPS,
-    SIGS_POD_GROUPS,
-    VOLCANO_POD_GROUPS,
-    KUBE_BATCH_POD_GROUPS,
-    KUBE_BATCH_DEV_POD_GROUPS,
-)
 
+GROUP_KINDS = tuple(kind for kind in DECLARED if kind.name == "PodGroup")
 VOLUME_KINDS = (VOLUMES, VOLUME_CLAIMS, STORAGE_CLASSES)
-
 # Budgets are left out: they are read only while preemption is on or reporting.
 CORE_KINDS = (NODES, PODS, *VOLUME_KINDS, DEVICE_CLASSES, *GROUP_KINDS)
 
-
-def _advisory(name: str, api_version: str, plural: str, *, namespaced: bool = True, polled: bool = False) -> Kind:
-    group, version = api_version.split("/")
-    return Kind(name, group, (version,), plural, namespaced, may_be_absent=True, advisory=True, polled=polled)
-
-
 # Each of these is read only while a policy that needs it is on.
-NODE_METRICS = _advisory("NodeMetrics", "metrics.k8s.io/v1beta1", "nodes", namespaced=False, polled=True)
+_advisory = partial(_declare, may_be_absent=True, advisory=True)
+_polled = partial(_advisory, namespaced=False, polled=True)
+NODE_METRICS = _polled("NodeMetrics", "metrics.k8s.io", "v1beta1", "nodes", fields.NODE_METRICS)
 # No API server has this kind: it carries what Prometheus says about one node.
-NODE_LOADS = _advisory("NodeLoad", "gangway.dev/v1", "nodeloads", namespaced=False, polled=True)
+NODE_LOADS = _polled("NodeLoad", "gangway.dev", "v1", "nodeloads", fields.NODE_LOAD)
 NUMA_REPORTS = _advisory(
-    "NodeResourceTopology", "topology.node.k8s.io/v1alpha2", "noderesourcetopologies", namespaced=False
+    "NodeResourceTopology",
+    "topology.node.k8s.io",
+    "v1alpha2",
+    "noderesourcetopologies",
+    fields.NUMA_REPORT,
+    namespaced=False,
 )
-APP_GROUPS = _advisory("AppGroup", "appgroup.diktyo.x-k8s.io/v1alpha1", "appgroups")
-NETWORK_TOPOLOGIES = _advisory("NetworkTopology", "networktopology.diktyo.x-k8s.io/v1alpha1", "networktopologies")
-SECCOMP_PROFILES = _advisory("SeccompProfile", "security-profiles-operator.x-k8s.io/v1beta1", "seccompprofiles")
+APP_GROUPS = _advisory("AppGroup", "appgroup.diktyo.x-k8s.io", "v1alpha1", "appgroups", fields.APP_GROUP)
+NETWORK_TOPOLOGIES = _advisory(
+    "NetworkTopology", "networktopology.diktyo.x-k8s.io", "v1alpha1", "networktopologies", fields.NETWORK_TOPOLOGY
+)
+SECCOMP_PROFILES = _advisory(
+    "SeccompProfile", "security-profiles-operator.x-k8s.io", "v1beta1", "seccompprofiles", fields.SECCOMP_PROFILE
+)
 
-# Never enforced. It is looked for only so that its users can be told.
-ELASTIC_QUOTAS = _advisory("ElasticQuota", "scheduling.x-k8s.io/v1alpha1", "elasticquotas")
+# Only the commands read these. ElasticQuotas are never enforced, and are looked for so that their users can be told.
+ELASTIC_QUOTAS = _advisory("ElasticQuota", "scheduling.x-k8s.io", "v1alpha1", "elasticquotas", fields.object_shape())
+PRIORITY_CLASSES = _cluster_wide("PriorityClass", "scheduling.k8s.io", "v1", "priorityclasses", fields.PRIORITY_CLASS)

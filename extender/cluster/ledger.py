@@ -5,10 +5,9 @@ moment its Binding is sent. The watch only confirms a placement, so there is no 
 """
 
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
 
 from extender.cluster.holds import Hold, HoldKind, Rank, Slot, Tier
-from extender.cluster.neighbours import Neighbours
+from extender.cluster.neighbours import Neighbours, Occupant
 from extender.cluster.nodes import Columns, Node, NodeTable
 from extender.cluster.pods import Pod
 from extender.cluster.quantity import total
@@ -85,7 +84,12 @@ class Ledger:
 
     def cancel(self, slot: Slot, *, filled: bool = False) -> None:
         """Give a slot up. If its pod takes its place, no room appears."""
-        self._unbook(slot)
+        del slot.hold.slots[slot], self._slots[slot.node][slot]
+        if not slot.hold.slots:
+            del self.holds[slot.hold]
+        if not self._slots[slot.node]:
+            del self._slots[slot.node]
+        self._count_slot(slot, -1)
         self._recycle(slot.node)
         self.openings += not filled
 
@@ -98,22 +102,13 @@ class Ledger:
         if kind is hold.kind and rank.tier == hold.rank.tier:
             hold.rank = rank
             return
-        for slot in hold.slots if hold.kind.ahead_of_room else ():
-            self.disturb(slot.node)
-        with self.lifted(hold.slots):
-            hold.kind, hold.rank = kind, rank
-
-    @contextmanager
-    def lifted(self, slots: Iterable[Slot]) -> Iterator[None]:
-        """Take slots off the books for a moment, to plan as if they were not there."""
-        slots = list(slots)
-        for slot in slots:
-            self._unbook(slot)
-        try:
-            yield
-        finally:
-            for slot in slots:
-                self.book(slot)
+        for slot in hold.slots:
+            self._count_slot(slot, -1)
+            if hold.kind.ahead_of_room:
+                self.disturb(slot.node)
+        hold.kind, hold.rank = kind, rank
+        for slot in hold.slots:
+            self._count_slot(slot, 1)
 
     def disturb(self, node: str) -> None:
         if node in self._slots:
@@ -127,10 +122,6 @@ class Ledger:
     def unused_room(self) -> Room:
         return Room(self.nodes, self.dynamic, (self.used,))
 
-    def emptied_room(self) -> Room:
-        """The cluster with nothing on it but the pods that are tied to their nodes."""
-        return self.unused_room().plus(*self.movable.values())
-
     def yields_to(self, tier: Tier) -> bool:
         return any(hold.rank.tier < tier for hold in self.holds)
 
@@ -139,17 +130,9 @@ class Ledger:
         room, row = self.unused_room(), self.nodes.row(node)
         return {
             resource
-            for resource, amount in total((slot.pod.requests, 1) for slot in slots).items()
+            for resource, amount in total((slot.shape.requests, 1) for slot in slots).items()
             if amount > room.allocatable(resource)[row] - self.used[resource][row]
         }
-
-    def _unbook(self, slot: Slot) -> None:
-        del slot.hold.slots[slot], self._slots[slot.node][slot]
-        if not slot.hold.slots:
-            del self.holds[slot.hold]
-        if not self._slots[slot.node]:
-            del self._slots[slot.node]
-        self._count_slot(slot, -1)
 
     def _count_pod(self, pod: Pod, node: str, sign: int) -> None:
         row = self.nodes.row(node)
@@ -158,21 +141,22 @@ class Ledger:
             if pod.priority not in self.movable:
                 self.movable[pod.priority] = Columns(self.nodes)
             self.movable[pod.priority].add(row, pod.requests, sign)
-        self.neighbours.count(pod, node, sign)
+        self.neighbours.count(pod.uid, pod, row, sign)
 
     def _count_slot(self, slot: Slot, sign: int) -> None:
         tier = slot.hold.rank.tier
         if tier not in self._held:
             self._held[tier] = Columns(self.nodes)
-        self._held[tier].add(self.nodes.row(slot.node), slot.pod.requests, sign)
+        self._held[tier].add(self.nodes.row(slot.node), slot.shape.requests, sign)
         if _is_neighbour(slot):
-            self.neighbours.count(slot.pod, slot.node, sign)
+            self.neighbours.count(slot, slot.shape.pod, self.nodes.row(slot.node), sign)
 
-    def _occupants(self) -> Iterator[tuple[Pod, str]]:
+    def _occupants(self) -> Iterator[tuple[Occupant, Pod, int]]:
         for node, pods in self._residents.items():
-            yield from ((pod, node) for pod in pods.values())
+            row = self.nodes.row(node)
+            yield from ((uid, pod, row) for uid, pod in pods.items())
         for hold in self.holds:
-            yield from ((slot.pod, slot.node) for slot in hold.slots if _is_neighbour(slot))
+            yield from ((slot, slot.shape.pod, self.nodes.row(slot.node)) for slot in filter(_is_neighbour, hold.slots))
 
     def _recycle(self, node: str) -> None:
         if node not in self._residents and node not in self._slots:

@@ -1,59 +1,118 @@
-"""Which nodes hold pods that attract or repel others, kept up to date so that planning need not scan all pods."""
+"""Finds the pods that attract or repel others without a scan of all pods.
 
-from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator
-from typing import TypeVar
+An occupant is a pod on a node or a slot of a hold. Label selectors are answered from a table with one row for each
+occupant, which is built when the first selector is asked about: a cluster without pod affinity never pays for it.
+"""
+
+import math
+import sys
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any
+
+import numpy as np
 
 from extender.cluster.constraints import HostPort
+from extender.cluster.holds import Slot
+from extender.cluster.nodes import Domains, Mask
 from extender.cluster.pods import Pod
-from extender.cluster.selectors import PodTerm
+from extender.cluster.selectors import PodTerm, Requirement
 
-_Key = TypeVar("_Key", bound=Hashable)
-_MOST_TRACKED_TERMS = 64
+_MOST_LABEL_COLUMNS = 128
+_NAMESPACE = "(namespace)"  # no label can be spelled so
+
+Occupant = str | Slot
+"""A pod's UID, or a slot."""
+
+
+class OccupantTable:
+    def __init__(self, occupants: Iterable[tuple[Occupant, Pod, int]]) -> None:
+        """Each occupant comes with its pod and its node's row."""
+        listed = list(occupants)
+        self.rows = {occupant: row for row, (occupant, _, _) in enumerate(listed)}
+        self.pods: list[Pod | None] = [pod for _, pod, _ in listed]
+        self.node_rows = np.array([node_row for _, _, node_row in listed], np.int64)  # -1 in a vacant row
+        self.priorities = np.array([_leaves_below(occupant, pod) for occupant, pod, _ in listed], np.float64)
+        self._vacant: list[int] = []
+        self._label_keys = {_NAMESPACE}.union(*(pod.labels for _, pod, _ in listed))
+        self._columns: dict[str, Domains] = {}
+
+    def add(self, occupant: Occupant, pod: Pod, node_row: int) -> None:
+        if not self._vacant:
+            self._grow()
+        row = self.rows[occupant] = self._vacant.pop()
+        self.pods[row], self.node_rows[row], self.priorities[row] = pod, node_row, _leaves_below(occupant, pod)
+        self._label_keys.update(pod.labels)
+        for key, (ids, numbers) in list(self._columns.items()):
+            value = _value(pod, key)
+            ids[row] = -1 if value is None else numbers.setdefault(value, len(numbers))
+            if len(numbers) > 2 * len(ids):  # mostly the values of pods that have gone
+                del self._columns[key]
+
+    def remove(self, occupant: Occupant) -> None:
+        row = self.rows.pop(occupant)
+        self.pods[row], self.node_rows[row] = None, -1
+        self._vacant.append(row)
+
+    def selected_by(self, term: PodTerm) -> Mask:
+        selected: Mask = self.node_rows >= 0
+        if term.namespaces is not None:
+            selected &= self._column(_NAMESPACE).meeting(Requirement(_NAMESPACE, "In", tuple(term.namespaces)))
+        for requirement in term.selector:
+            known = requirement.key in self._label_keys
+            selected &= self._column(requirement.key).meeting(requirement) if known else requirement.accepts(None)
+        return selected
+
+    def _column(self, key: str) -> Domains:
+        column = self._columns.pop(key, None) or Domains.of(_value(pod, key) if pod else None for pod in self.pods)
+        if len(self._columns) >= _MOST_LABEL_COLUMNS:
+            del self._columns[next(iter(self._columns))]
+        self._columns[key] = column
+        return column
+
+    def _grow(self) -> None:
+        size, more = len(self.pods), len(self.pods) // 4 + 16
+        self._vacant.extend(reversed(range(size, size + more)))
+        self.pods.extend([None] * more)
+        self.node_rows = np.pad(self.node_rows, (0, more), constant_values=-1)
+        self.priorities = np.pad(self.priorities, (0, more))
+        self._columns = {key: Domains(np.pad(ids, (0, more)), numbers) for key, (ids, numbers) in self._columns.items()}
+
+
+def _value(pod: Pod, key: str) -> str | None:
+    return pod.namespace if key == _NAMESPACE else pod.labels.get(key)
+
+
+def _leaves_below(occupant: Occupant, pod: Pod) -> float:
+    """Its priority, for the question who may leave: a slot only in the long run, and a pod tied to its node never."""
+    return sys.float_info.max if isinstance(occupant, Slot) else math.inf if pod.tied_to_node else pod.priority
 
 
 class Neighbours:
-    def __init__(self, occupants: Callable[[], Iterable[tuple[Pod, str]]]) -> None:
+    def __init__(self, occupants: Callable[[], Iterable[tuple[Occupant, Pod, int]]]) -> None:
+        self.ports: dict[HostPort, set[Occupant]] = {}
+        self.repelling: dict[PodTerm, set[Occupant]] = {}  # those that have this anti-affinity term
         self._occupants = occupants
-        self._ports: dict[HostPort, Counter[str]] = {}
-        self._repelling: dict[PodTerm, Counter[str]] = {}
-        self._selected: dict[PodTerm, Counter[str]] = {}  # for the terms asked about lately
+        self._table: OccupantTable | None = None
 
-    def count(self, pod: Pod, node: str, sign: int) -> None:
-        for port in pod.constraints.ports:
-            _count(self._ports, port, node, sign)
-        for term in pod.constraints.anti_affinity:
-            _count(self._repelling, term, node, sign)
-        for term, nodes in self._selected.items():
-            if term.selects(pod.namespace, pod.labels):
-                _bump(nodes, node, sign)
+    @property
+    def table(self) -> OccupantTable:
+        self._table = self._table or OccupantTable(self._occupants())
+        return self._table
 
-    def using_port(self, port: HostPort) -> Iterator[str]:
-        return (node for used, nodes in self._ports.items() if used.collides(port) for node in nodes)
-
-    def repelling(self, pod: Pod) -> Iterator[tuple[str, Iterable[str]]]:
-        """The topology key and the nodes of each anti-affinity that others have against this pod."""
-        for term, nodes in self._repelling.items():
-            if term.selects(pod.namespace, pod.labels):
-                yield term.topology_key, nodes
-
-    def selected_by(self, term: PodTerm) -> Iterable[str]:
-        nodes = self._selected.pop(term, None)
-        if nodes is None:
-            nodes = Counter(node for pod, node in self._occupants() if term.selects(pod.namespace, pod.labels))
-            if len(self._selected) >= _MOST_TRACKED_TERMS:
-                del self._selected[next(iter(self._selected))]
-        self._selected[term] = nodes
-        return nodes
+    def count(self, occupant: Occupant, pod: Pod, node_row: int, sign: int) -> None:
+        _file(self.ports, pod.constraints.ports, occupant, sign)
+        _file(self.repelling, pod.constraints.anti_affinity, occupant, sign)
+        if self._table and sign > 0:
+            self._table.add(occupant, pod, node_row)
+        elif self._table:
+            self._table.remove(occupant)
 
 
-def _count(index: dict[_Key, Counter[str]], key: _Key, node: str, sign: int) -> None:
-    _bump(index.setdefault(key, Counter()), node, sign)
-    if not index[key]:
-        del index[key]
-
-
-def _bump(nodes: Counter[str], node: str, sign: int) -> None:
-    nodes[node] += sign
-    if not nodes[node]:
-        del nodes[node]
+def _file(index: dict[Any, set[Occupant]], keys: Iterable[Hashable], occupant: Occupant, sign: int) -> None:
+    for key in keys:
+        if sign > 0:
+            index.setdefault(key, set()).add(occupant)
+        elif key in index:
+            index[key].discard(occupant)
+            if not index[key]:
+                del index[key]

@@ -98,12 +98,26 @@ class Columns:
 
 
 class Domains(NamedTuple):
-    """The values of one label: a number for each row, or -1 where the node lacks it."""
+    """The values of one label: a number for each row, or -1 where it is not set."""
 
     ids: Ints
     numbers: dict[str, int]
 
-    def spread(self, rows: Ints | list[int]) -> Mask:
+    @classmethod
+    def of(cls, values: Iterable[str | None]) -> "Domains":
+        numbers: dict[str, int] = {}
+        ids = [-1 if value is None else numbers.setdefault(value, len(numbers)) for value in values]
+        return cls(np.array(ids, np.int64), numbers)
+
+    def meeting(self, requirement: Requirement) -> Mask:
+        if requirement.operator in ("In", "NotIn"):
+            accepted = np.full(len(self.numbers) + 1, requirement.operator == "NotIn")
+            accepted[[self.numbers[value] for value in requirement.values if value in self.numbers]] ^= True
+        else:
+            accepted = np.array([requirement.accepts(value) for value in (*self.numbers, None)])
+        return accepted[self.ids]
+
+    def spread(self, rows: Ints | Mask) -> Mask:
         """Every row that shares a domain with one of these."""
         touched = np.zeros(len(self.numbers) + 1, np.bool_)
         touched[self.ids[rows]] = True
@@ -207,19 +221,14 @@ class NodeTable:
         return len(self.index) > SMALLEST_SAMPLE
 
     def domains(self, key: str) -> Domains:
-        def compute() -> Domains:
-            numbers: dict[str, int] = {}
-            values = (node.label(key) if node else None for node in self.records)
-            ids = [-1 if value is None else numbers.setdefault(value, len(numbers)) for value in values]
-            return Domains(np.array(ids, np.int64), numbers)
-
-        return self.derived(("domains", key), compute)
+        values = (node.label(key) if node else None for node in self.records)
+        return self.derived(("domains", key), lambda: Domains.of(values))
 
     def selecting(self, selector: Selector) -> Mask:
         def compute() -> Mask:
             mask = self.live
             for requirement in selector:
-                mask = mask & self._meeting(requirement)
+                mask = mask & self.domains(requirement.key).meeting(requirement)
             return mask
 
         return self.derived(("selecting", selector), compute)
@@ -250,15 +259,6 @@ class NodeTable:
                     masks[taint] = np.zeros(self.size, np.bool_)
                 masks[taint][row] = True
         return masks
-
-    def _meeting(self, requirement: Requirement) -> Mask:
-        ids, numbers = self.domains(requirement.key)
-        if requirement.operator in ("In", "NotIn"):
-            accepted = np.full(len(numbers) + 1, requirement.operator == "NotIn")
-            accepted[[numbers[value] for value in requirement.values if value in numbers]] ^= True
-        else:
-            accepted = np.array([requirement.accepts(value) for value in (*numbers, None)])
-        return accepted[ids]
 
     def _set(self, row: int, node: Node, sign: int) -> None:
         self.records[row] = node if sign > 0 else None

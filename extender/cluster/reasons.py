@@ -97,6 +97,10 @@ class Code(StrEnum):
 
 _CODES = frozenset(Code)
 
+# Evidence that nearly every reason carries.
+NODES_WOULD_NOT_HELP = {"moreNodesWouldHelp": False}
+NODES_WOULD_HELP = {"moreNodesWouldHelp": True}
+
 
 @dataclass(frozen=True, slots=True)
 class Reason:

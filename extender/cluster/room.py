@@ -1,4 +1,4 @@
-"""A what-if view of free room. Admission, claims, preemption and `fit` differ only in what they count as taken."""
+"""The free amount of each resource on each node."""
 
 from collections.abc import Sequence
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from extender.cluster import annotations
@@ -18,7 +19,7 @@ class TopologyRequest(NamedTuple):
     preferred: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Shape:
     requests: Requests
     constraints: Constraints
@@ -27,18 +28,23 @@ class Shape:
     selected_by: frozenset[PodTerm]  # labels matter only as far as a sibling's term selects them
     scored_as: Hashable
     pod: Pod = field(compare=False)  # any one of that shape
-    _hash: int = field(init=False, compare=False, repr=False)
-
-    def __post_init__(self) -> None:
-        # Shapes are looked up once for each member, and hashing their constraints is slow.
-        object.__setattr__(self, "_hash", hash((self.requests, self.constraints, self.volumes, self.scored_as)))
 
     def __hash__(self) -> int:
         return self._hash
 
+    @cached_property
+    def _hash(self) -> int:
+        """Shapes are looked up once for each member, and hashing their constraints is slow."""
+        return hash((self.requests, self.constraints, self.volumes, self.scored_as))
+
 
 Demand = Mapping[Shape, int]
 """How many members of each shape need a node."""
+
+
+class Placement(NamedTuple):
+    shape: Shape
+    node: str
 
 
 def terms_of(pods: Iterable[Pod]) -> frozenset[PodTerm]:

@@ -45,6 +45,10 @@ class Cluster:
     def pod_named(self, namespace: str, name: str) -> Pod | None:
         return self.pods.get(self._uids.get((namespace, name), ""))
 
+    def stray_hostnames(self, pod: Pod) -> set[str]:
+        """The hosts that the pod's volumes list, and that are no node's name."""
+        return {name for name in self.volumes.needs(pod).hostnames if name not in self.nodes.index}
+
     def put_pod(self, pod: Pod) -> None:
         self.pods[pod.uid] = pod
         self._uids[pod.namespace, pod.name] = pod.uid

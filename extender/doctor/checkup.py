@@ -28,7 +28,7 @@ class Checkup:
 
 def examine(snapshot: Snapshot) -> Checkup:
     replay = Replay(snapshot)
-    schedulers, names = Schedulers(replay), replay.world.scheduler_names
+    schedulers, names = Schedulers(replay), replay.gangs.scheduler_names
     ours = [each for each in schedulers.all if each.gangway or names.intersection(each.names)]
     installed = bool(ours) or any(map(schedulers.exists, names))
     unchecked = dict(snapshot.survey.unread)
@@ -59,11 +59,11 @@ def examine(snapshot: Snapshot) -> Checkup:
 
 def _stranded_pods(replay: Replay, schedulers: Schedulers, known: list[Reason]) -> list[Reason]:
     by_scheduler: defaultdict[str, list[Pod]] = defaultdict(list)
-    gangs = replay.world.gangs
+    gangs = replay.gangs
     # Members whose bind is held bear no mark of the scheduler.
     tended = {gang for gang in gangs if gang.members.waiting and published(replay, gang)}
-    for pod in replay.world.cluster.pods.values():
-        if pod.pending and not (gangs.of(pod.uid) in tended and replay.world.is_ours(pod) and not pod.last_failure):
+    for pod in replay.cluster.pods.values():
+        if pod.pending and not (gangs.of(pod.uid) in tended and replay.gangs.is_ours(pod) and not pod.last_failure):
             by_scheduler[pod.scheduler].append(pod)
     return [
         reason.noting(waiting=some_of(map(str, pods), 8))
@@ -76,7 +76,7 @@ def _missing_crds(replay: Replay) -> Iterator[Reason]:
     absent = replay.snapshot.survey.absent
     wanted = {
         gang.key.dialect.group_kinds[0]
-        for gang in replay.world.gangs
+        for gang in replay.gangs
         if gang.members.ours and gang.members.live and not gang.spec and gang.key.dialect.group_kinds
         if all(kind.resource in absent for kind in gang.key.dialect.group_kinds)
     }
@@ -95,6 +95,6 @@ def _warnings(replay: Replay) -> Iterator[Reason]:
             if note.get("code") in Code.__members__.values():
                 yield Reason(Code(note["code"]), note.get("text", ""), {}, note.get("remedy", ""))
     elif all(snapshot.sees(kind) for kind in replay.engine.kinds):
-        yield from replay.world.policies.notes()
+        yield from replay.policies.notes()
     if quotas := snapshot.of(kinds.ELASTIC_QUOTAS):
         yield not_enforced([f"{raw['metadata']['namespace']}/{raw['metadata']['name']}" for raw in quotas])

@@ -8,8 +8,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from extender.cluster.fields import METADATA
 from extender.cluster.kinds import Raw
-from extender.cluster.schema import METADATA, FieldError, conform
+from extender.cluster.schema import FieldError, conform
 from extender.config import parse_config
 from extender.doctor.containers import config_place, flag, flags, image, runs, words
 from extender.doctor.records import configured_scheduler

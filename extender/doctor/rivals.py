@@ -33,7 +33,7 @@ def rival_schedulers(replay: Replay) -> Iterator[Reason]:
 
 def rival_status_writers(replay: Replay) -> Iterator[Reason]:
     survey = replay.snapshot.survey
-    ours = {str(gang.group.ref) for gang in replay.world.gangs if gang.group and gang.members.ours}
+    ours = {str(gang.group.ref) for gang in replay.gangs if gang.group and gang.members.ours}
     contested = ours & survey.status_writers.keys()
     remedy = "Stop that controller. Gangway keeps the status of its PodGroups, and the two undo each other's writes."
     if contested:
@@ -45,11 +45,10 @@ def rival_status_writers(replay: Replay) -> Iterator[Reason]:
 
 
 def foreign_device_pods(replay: Replay) -> Iterator[Reason]:
-    world = replay.world
     foreign = [
         pod
-        for pod in world.cluster.pods.values()
-        if not (world.is_ours(pod) or pod.finished or pod.tied_to_node)
+        for pod in replay.cluster.pods.values()
+        if not (replay.gangs.is_ours(pod) or pod.finished or pod.tied_to_node)
         and any(is_device(resource) for resource, _ in pod.requests)
     ]
     if names := some_of({pod.scheduler for pod in foreign}):
@@ -58,5 +57,5 @@ def foreign_device_pods(replay: Replay) -> Iterator[Reason]:
             f"another scheduler, {names}, has {counted(len(foreign), 'device pod')}",
             {"pods": some_of(map(str, foreign), 8)},
             "It cannot see the room that Gangway holds for gangs, and may take it. "
-            f"Give those pods schedulerName: {world.config.scheduler_names[0]}.",
+            f"Give those pods schedulerName: {replay.config.scheduler_names[0]}.",
         )

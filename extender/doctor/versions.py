@@ -38,7 +38,7 @@ def version_faults(replay: Replay) -> Iterator[Reason]:
 
 
 def _crashes(replay: Replay, scheduler: Scheduler) -> Reason:
-    pods = replay.world.cluster.pods.values()
+    pods = replay.cluster.pods.values()
     triggers = [str(pod) for pod in pods if pod.scheduler in scheduler.names and _leaves_no_node(replay, pod)]
     return Reason(
         Code.SCHEDULER_CRASHES,
@@ -54,6 +54,6 @@ def _leaves_no_node(replay: Replay, pod: Pod) -> bool:
     """These releases narrow the nodes by name before they filter, and then divide by how many are left."""
     if not pod.pending or pod.gates:
         return False
-    cluster = replay.world.cluster
+    cluster = replay.cluster
     narrowings = [names for names in (pinned_to(pod), cluster.volumes.needs(pod).hostnames) if names]
     return any(names.isdisjoint(cluster.nodes.index) for names in narrowings)

@@ -1,99 +1,127 @@
 """Tells each part what a change to a pod means for it."""
 
+from dataclasses import dataclass
+
 from extender.cluster import annotations
 from extender.cluster.pods import Pod
 from extender.cluster.reasons import Code, Reason
+from extender.cluster.state import Cluster
 from extender.engine.effects import RecordEvent
-from extender.engine.parts import Parts
-from extender.engine.world import World
-from extender.engine.writes.binder import gone
+from extender.engine.holds.reserve import Reserver
+from extender.engine.outbox import Outbox
+from extender.engine.pods.placement import LonePods
+from extender.engine.pods.unschedulable import UnschedulablePods
+from extender.engine.pods.volume_workaround import VolumeWorkaround
+from extender.engine.reconcile.run import RunTracker
+from extender.engine.timers import Timers
+from extender.engine.workqueue import WorkQueue
+from extender.engine.writes.binder import Binder, gone
+from extender.engine.writes.nominator import Nominator
 from extender.gangs.gang import Gang
+from extender.gangs.registry import GangRegistry
+from extender.policies.policy_set import PolicySet
 
 
-def pod_changed(world: World, parts: Parts, old: Pod | None, new: Pod | None, was_in: Gang | None) -> None:
-    pod = new or old
-    assert pod
-    gang = world.gangs.of(pod.uid)
-    if not (new and new.pending) and (old is None or old.pending or new is None):
-        _no_longer_pending(parts, pod, exists=new is not None)
-    if not world.active:
+@dataclass(eq=False)
+class PodEvents:
+    cluster: Cluster
+    gangs: GangRegistry
+    policies: PolicySet
+    timers: Timers
+    outbox: Outbox
+    work: WorkQueue
+    binder: Binder
+    nominator: Nominator
+    lone: LonePods
+    unschedulable: UnschedulablePods
+    volume_workaround: VolumeWorkaround
+    reserver: Reserver
+    runs: RunTracker
+
+    def pod_changed(self, old: Pod | None, new: Pod | None, was_in: Gang | None) -> None:
+        pod = new or old
+        assert pod
+        gang = self.gangs.of(pod.uid)
+        if not (new and new.pending) and (old is None or old.pending or new is None):
+            self._no_longer_pending(pod, exists=new is not None)
+        if not self.work.active:
+            if was_in:
+                self.gangs.discard_if_empty(was_in)
+            return
+
         if was_in:
-            world.gangs.discard_if_empty(was_in)
-        return
-
-    if was_in:
-        _keep_slot_true(world, parts, was_in, pod)
-        if old and old.node and not old.finished and not world.ledger.node_of(pod.uid) and pod.phase != "Succeeded":
-            parts.runs.member_left(was_in, old)
-    if new and new.pending:
-        _still_pending(world, parts, old, new, gang)
-    if (
-        gang
-        and new
-        and new.uid in gang.members.waiting
-        and (old is None or gang is not was_in or old.gates != new.gates)
-    ):
-        gang.last_arrival = world.clock()
-    for touched in {was_in: None, gang: None}:
-        if touched and gang is was_in and old and new and _same_for_planning(old, new):
-            world.publish(touched)
-        elif touched:
-            world.review(touched)
-
-
-def take_over(world: World, parts: Parts, pod: Pod) -> None:
-    """A pod that was pending before we became active."""
-    _still_pending(world, parts, None, pod, world.gangs.of(pod.uid), inherited=True)
-
-
-def _no_longer_pending(parts: Parts, pod: Pod, *, exists: bool) -> None:
-    if exists:
-        parts.binder.settle(pod)
-    else:
-        parts.binder.refuse(pod.uid, gone(pod))
-    parts.lone.let_go(pod.uid, filled_on=pod.node if exists else "")
-    parts.unschedulable.forget(pod.uid)
-    parts.nominator.forget(pod.uid)
-    parts.volume_workaround.forget(pod.uid)
-
-
-def _still_pending(
-    world: World, parts: Parts, old: Pod | None, pod: Pod, gang: Gang | None, *, inherited: bool = False
-) -> None:
-    ours = world.is_ours(pod)
-    if not (ours and gang):  # the preempt verb lets the scheduler nominate no member of ours
-        parts.lone.follow_nomination(old, pod)
-    if not ours:
-        return
-    if inherited:
-        parts.nominator.take_over(pod)
-    else:
-        parts.nominator.pod_changed(pod)
-        if old is None and (complaint := world.policies.complaint(pod)):
-            world.emit(RecordEvent(pod.ref, "UnknownStrategy", complaint, warning=True))
-    parts.volume_workaround.consider(pod)
-    if gang is None:
-        parts.nominator.ungate(pod)
+            self._keep_slot_true(was_in, pod)
+            if (
+                old
+                and old.node
+                and not old.finished
+                and not self.cluster.ledger.node_of(pod.uid)
+                and pod.phase != "Succeeded"
+            ):
+                self.runs.member_left(was_in, old)
+        if new and new.pending:
+            self._still_pending(old, new, gang)
         if (
-            pod.uid in parts.nominator.refused_at and pod.uid not in parts.unschedulable
-        ):  # refused as a member, which it was
-            parts.nominator.wake(pod)
+            gang
+            and new
+            and new.uid in gang.members.waiting
+            and (old is None or gang is not was_in or old.gates != new.gates)
+        ):
+            gang.last_arrival = self.timers.now()
+        for touched in {was_in: None, gang: None}:
+            if touched and gang is was_in and old and new and _same_for_planning(old, new):
+                self.work.publish(touched)
+            elif touched:
+                self.work.reconcile(touched)
 
+    def take_over(self, pod: Pod) -> None:
+        """A pod that was pending before we became active."""
+        self._still_pending(None, pod, self.gangs.of(pod.uid), inherited=True)
 
-def _keep_slot_true(world: World, parts: Parts, gang: Gang, pod: Pod) -> None:
-    reservation = gang.reservation
-    if reservation is None or (slot := reservation.assigned.get(pod.uid)) is None:
-        return
-    changed = Reason(Code.QUEUED, f"member {pod.name} of {gang} changed, and is planned again")
-    if pod.uid in gang.members.bound:
-        reservation.cancel(slot, filled=pod.node == slot.node)
-    elif pod.uid not in gang.members.waiting:
-        parts.binder.refuse(pod.uid, changed)
-        if pod.uid in world.cluster.pods:
-            parts.nominator.withdraw(pod)
-        reservation.vacate(slot)
-    elif (pod.requests, pod.constraints) != (slot.shape.requests, slot.shape.constraints):
-        parts.reserver.revoke_slot(gang, slot, changed)
+    def _no_longer_pending(self, pod: Pod, *, exists: bool) -> None:
+        if exists:
+            self.binder.settle(pod)
+        else:
+            self.binder.refuse(pod.uid, gone(pod))
+        self.lone.let_go(pod.uid, filled_on=pod.node if exists else "")
+        self.unschedulable.forget(pod.uid)
+        self.nominator.forget(pod.uid)
+        self.volume_workaround.forget(pod.uid)
+
+    def _still_pending(self, old: Pod | None, pod: Pod, gang: Gang | None, *, inherited: bool = False) -> None:
+        ours = self.gangs.is_ours(pod)
+        if not (ours and gang):  # the preempt verb lets the scheduler nominate no member of ours
+            self.lone.follow_nomination(old, pod)
+        if not ours:
+            return
+        if inherited:
+            self.nominator.take_over(pod)
+        else:
+            self.nominator.pod_changed(pod)
+            if old is None and (complaint := self.policies.complaint(pod)):
+                self.outbox.emit(RecordEvent(pod.ref, "UnknownStrategy", complaint, warning=True))
+        self.volume_workaround.consider(pod)
+        if gang is None:
+            self.nominator.ungate(pod)
+            if (
+                pod.uid in self.nominator.refused_at and pod.uid not in self.unschedulable
+            ):  # refused as a member, which it was
+                self.nominator.wake(pod)
+
+    def _keep_slot_true(self, gang: Gang, pod: Pod) -> None:
+        reservation = gang.reservation
+        if reservation is None or (slot := reservation.assigned.get(pod.uid)) is None:
+            return
+        changed = Reason(Code.QUEUED, f"member {pod.name} of {gang} changed, and is planned again")
+        if pod.uid in gang.members.bound:
+            reservation.cancel(slot, filled=pod.node == slot.node)
+        elif pod.uid not in gang.members.waiting:
+            self.binder.refuse(pod.uid, changed)
+            if pod.uid in self.cluster.pods:
+                self.nominator.withdraw(pod)
+            reservation.vacate(slot)
+        elif (pod.requests, pod.constraints) != (slot.shape.requests, slot.shape.constraints):
+            self.reserver.revoke_slot(gang, slot, changed)
 
 
 def _same_for_planning(old: Pod, new: Pod) -> bool:

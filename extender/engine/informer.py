@@ -3,15 +3,19 @@
 import logging
 from collections import OrderedDict
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from extender.cluster import kinds
 from extender.cluster.kinds import Kind, Raw
 from extender.cluster.pods import Pod
-from extender.cluster.state import Key, key_of
-from extender.engine.world import World
+from extender.cluster.state import Cluster, Key, key_of
+from extender.engine.timers import Timers
+from extender.engine.workqueue import WorkQueue
 from extender.gangs.gang import Gang
 from extender.gangs.grouping import gang_key
+from extender.gangs.registry import GangRegistry
+from extender.policies.policy_set import PolicySet
 
 log = logging.getLogger(__name__)
 
@@ -23,17 +27,23 @@ PodChanged = Callable[[Pod | None, Pod | None, Gang | None], None]
 """The pod before and after, and the gang that it was in before."""
 
 
+@dataclass(eq=False)
 class Informer:
-    def __init__(self, world: World, pod_changed: PodChanged) -> None:
-        self._world = world
-        self._pod_changed = pod_changed
+    cluster: Cluster
+    gangs: GangRegistry
+    policies: PolicySet
+    timers: Timers
+    work: WorkQueue
+    pod_changed: PodChanged
+
+    def __post_init__(self) -> None:
         self._keys: dict[Kind, set[Key]] = {}  # of every kind but pods
         self._unlisted: dict[Kind, set[Any]] = {}
         self._tombstones: OrderedDict[str, None] = OrderedDict()
 
     def begin_list(self, kind: Kind) -> None:
         """Only what is known by now can be missed by the list. A pod that a verb brings later is newer than it."""
-        self._unlisted[kind] = set(self._world.cluster.pods if kind == kinds.PODS else self._keys.get(kind, ()))
+        self._unlisted[kind] = set(self.cluster.pods if kind == kinds.PODS else self._keys.get(kind, ()))
 
     def end_list(self, kind: Kind) -> None:
         for key in sorted(self._unlisted.pop(kind, ())):
@@ -66,11 +76,11 @@ class Informer:
 
     def read(self, raw: Raw) -> Pod:
         """The scheduler's copy of a pod, which may be older or newer than ours."""
-        cluster, metadata = self._world.cluster, raw.get("metadata") or {}
+        cluster, metadata = self.cluster, raw.get("metadata") or {}
         known = cluster.pods.get(metadata.get("uid", ""))
         if known and known.version and known.version == metadata.get("resourceVersion"):
             return known
-        pod = self._world.policies.parse_pod(raw)
+        pod = self.policies.parse_pod(raw)
         if not pod.uid:
             named = cluster.pod_named(pod.namespace, pod.name)
             pod.uid = named.uid if named else str(pod)
@@ -78,20 +88,19 @@ class Informer:
 
     def offered(self, raw: Raw) -> tuple[Pod, Pod | None]:
         """The scheduler's copy of a pod, and ours. One that the watch has yet to show joins the cache."""
-        world, pod = self._world, self.read(raw)
-        known = world.cluster.pods.get(pod.uid)
+        pod = self.read(raw)
+        known = self.cluster.pods.get(pod.uid)
         if known is None and pod.uid not in self._tombstones and pod.pending:
             self.store(known := pod)
-            world.timers.at(("unseen", pod.uid), world.clock() + _UNSEEN_SECONDS, lambda: self._drop_unseen(pod.uid))
+            self.timers.at(("unseen", pod.uid), self.timers.now() + _UNSEEN_SECONDS, lambda: self._drop_unseen(pod.uid))
         return pod, known
 
     def has_caught_up_with(self, uid: str) -> bool:
         """Whether all that happened to pods before this one was created is known. The watch keeps their order."""
-        return kinds.PODS not in self._unlisted and ("unseen", uid) not in self._world.timers
+        return kinds.PODS not in self._unlisted and ("unseen", uid) not in self.timers
 
     def store(self, pod: Pod) -> None:
-        world = self._world
-        old, was_in, key = world.cluster.pods.get(pod.uid), world.gangs.of(pod.uid), gang_key(pod)
+        old, was_in, key = self.cluster.pods.get(pod.uid), self.gangs.of(pod.uid), gang_key(pod)
         if pod.finished and key is None:
             self.remove_pod(pod.uid)
             return
@@ -99,29 +108,28 @@ class Informer:
             pod.uid, pod.name = old.uid, old.name
         if old and old.node and not pod.node:  # an event from before our Binding
             pod.node, pod.nominated, pod.last_failure, pod.annotations = old.node, "", None, old.annotations
-        world.cluster.put_pod(pod)
+        self.cluster.put_pod(pod)
         if was_in and was_in.key != key:
-            world.gangs.remove_member(pod.uid)
+            self.gangs.remove_member(pod.uid)
         if key:
-            world.gangs.put_member(pod, key)
-        world.policies.pod_changed(old, pod)
-        self._pod_changed(old, pod, was_in)
+            self.gangs.put_member(pod, key)
+        self.policies.pod_changed(old, pod)
+        self.pod_changed(old, pod, was_in)
 
     def remove_pod(self, uid: str) -> None:
-        world = self._world
         self._tombstones[uid] = None
         if len(self._tombstones) > _MOST_TOMBSTONES:
             self._tombstones.popitem(last=False)
-        if (old := world.cluster.pods.get(uid)) is None:
+        if (old := self.cluster.pods.get(uid)) is None:
             return
-        world.cluster.remove_pod(old)
-        if was_in := world.gangs.of(uid):
-            world.gangs.remove_member(uid)
-        world.policies.pod_changed(old, None)
-        self._pod_changed(old, None, was_in)
+        self.cluster.remove_pod(old)
+        if was_in := self.gangs.of(uid):
+            self.gangs.remove_member(uid)
+        self.policies.pod_changed(old, None)
+        self.pod_changed(old, None, was_in)
 
     def _drop_unseen(self, uid: str) -> None:
-        if (pod := self._world.cluster.pods.get(uid)) and pod.pending and not self._world.ledger.node_of(uid):
+        if (pod := self.cluster.pods.get(uid)) and pod.pending and not self.cluster.ledger.node_of(uid):
             self.remove_pod(uid)
             del self._tombstones[uid]  # it may yet turn out to exist
 
@@ -129,50 +137,48 @@ class Informer:
         """None if the pod is known in this version, as most are in a relist."""
         metadata = raw["metadata"]
         uid = metadata["uid"]
-        self._world.timers.cancel(("unseen", uid))
+        self.timers.cancel(("unseen", uid))
         self._tombstones.pop(uid, None)
         if unlisted := self._unlisted.get(kinds.PODS):
             unlisted.discard(uid)
-        known = self._world.cluster.pods.get(uid)
+        known = self.cluster.pods.get(uid)
         if known and known.version and known.version == metadata.get("resourceVersion"):
             return None
-        return self._world.policies.parse_pod(raw)
+        return self.policies.parse_pod(raw)
 
     def _put(self, kind: Kind, raw: Raw) -> None:
-        world, key = self._world, key_of(kind, raw)
+        key = key_of(kind, raw)
         self._keys.setdefault(kind, set()).add(key)
         self._unlisted.get(kind, set()).discard(key)
-        for policy in world.policies.optional:
+        for policy in self.policies.optional:
             if kind in policy.kinds:
                 policy.put(kind, raw)
-        if world.cluster.keeps(kind) and world.cluster.put(kind, raw):
+        if self.cluster.keeps(kind) and self.cluster.put(kind, raw):
             self._changed(kind, key)
 
     def _remove(self, kind: Kind, key: Key) -> None:
-        world = self._world
         self._keys.get(kind, set()).discard(key)
-        for policy in world.policies.optional:
+        for policy in self.policies.optional:
             if kind in policy.kinds:
                 policy.remove(kind, key)
-        if world.cluster.keeps(kind):
-            world.cluster.remove(kind, key)
+        if self.cluster.keeps(kind):
+            self.cluster.remove(kind, key)
             self._changed(kind, key)
 
     def _changed(self, kind: Kind, key: Key) -> None:
-        world = self._world
         if kind in kinds.GROUP_KINDS:
-            gang = world.gangs.group_changed(kind, key)
-            world.review(gang)
-            if not world.active:
-                world.gangs.discard_if_empty(gang)
-        elif kind in kinds.VOLUME_KINDS and world.active:
+            gang = self.gangs.group_changed(kind, key)
+            self.work.reconcile(gang)
+            if not self.work.active:
+                self.gangs.discard_if_empty(gang)
+        elif kind in kinds.VOLUME_KINDS and self.work.active:
             # Volumes come in bursts, and finding the gangs that use them takes a pass over all.
-            world.timers.by("volumes", world.clock() + 0.05, self._review_volume_users)
+            self.timers.by("volumes", self.timers.now() + 0.05, self._review_volume_users)
 
     def _review_volume_users(self) -> None:
-        for gang in self._world.gangs:
+        for gang in self.gangs:
             if any(pod.pvcs for pod in gang.members.waiting.values()):
-                self._world.review(gang)
+                self.work.reconcile(gang)
 
 
 def _name_of(raw: Raw) -> object:

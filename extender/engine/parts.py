@@ -1,13 +1,20 @@
-"""Wires the engine's parts together. Each knows only those above it in this list."""
+"""Wires the engine's parts together. A new check or remedy is registered here."""
 
 from collections.abc import Callable
 
-from extender.cluster.pods import Pod
+from extender.cluster.state import Cluster
+from extender.config import Config
 from extender.engine.admit.admission import Admission
-from extender.engine.admit.remedies.drain import Claimer
-from extender.engine.admit.remedies.preempt import Preempter
+from extender.engine.admit.checks import DescriptorLimit
+from extender.engine.admit.remedies.base import Remedy
+from extender.engine.admit.remedies.drain import Drain
+from extender.engine.admit.remedies.preempt import Preempt
+from extender.engine.events import PodEvents
+from extender.engine.holds.evict import Evictor
 from extender.engine.holds.reserve import Reserver
 from extender.engine.holds.revoke import Revoker
+from extender.engine.informer import Informer
+from extender.engine.outbox import Outbox
 from extender.engine.permit.commit import Committer
 from extender.engine.permit.steering import Steering
 from extender.engine.permit.timeout import PermitTimeout
@@ -17,38 +24,100 @@ from extender.engine.pods.volume_workaround import VolumeWorkaround
 from extender.engine.reconcile.arrivals import Arrivals
 from extender.engine.reconcile.reconciler import Reconciler
 from extender.engine.reconcile.run import RunTracker
+from extender.engine.timers import Timers
+from extender.engine.verbs.bind import BindVerb
+from extender.engine.verbs.filter import FilterVerb
+from extender.engine.verbs.members import MemberCalls
 from extender.engine.verbs.preempt import PreemptVerb
-from extender.engine.world import World
+from extender.engine.workqueue import WorkQueue
 from extender.engine.writes.binder import Binder
 from extender.engine.writes.nominator import Nominator
 from extender.engine.writes.status import StatusWriter
+from extender.gangs.queue import PendingGangs
+from extender.gangs.registry import GangRegistry
+from extender.policies.base import Handle
+from extender.policies.policy_set import PolicySet
 
 
 class Parts:
-    def __init__(self, world: World, store: Callable[[Pod], None], max_open_binds: int) -> None:
-        self.nominator = Nominator(world)
-        self.binder = Binder(world, store)
-        self.lone = LonePods(world, self.binder)
-        self.unschedulable = UnschedulablePods(world, self.lone, self.nominator)
-        self.volume_workaround = VolumeWorkaround(world, self.lone, self.nominator)
-        self.reserver = Reserver(world, self.binder, self.nominator)
-        self.steering = Steering(world, self.reserver, self.nominator)
-        self.runs = RunTracker(world, self.reserver)
-        self.revoker = Revoker(world, self.reserver, self.lone)
-        self.preempt_verb = PreemptVerb(world, self.reserver, self.lone)
-        self.preempter = Preempter(world, self.reserver, self.revoker)
-        self.admission = Admission(world, self.reserver, Claimer(world, self.reserver), self.preempter, max_open_binds)
-        self.reconciler = Reconciler(
-            world,
-            self.reserver,
-            self.steering,
-            self.admission,
-            Arrivals(world, self.reserver, self.steering, self.admission),
-            Committer(world, self.binder, self.revoker),
-            PermitTimeout(world, self.reserver),
-            self.preempter,
-            self.runs,
-            self.unschedulable,
-            self.nominator,
+    def __init__(
+        self, config: Config, clock: Callable[[], float], max_open_binds: int, catch_up: Callable[[], None]
+    ) -> None:
+        self.cluster = cluster = Cluster()
+        self.policies = policies = PolicySet(Handle(config, cluster, clock))
+        self.gangs = gangs = GangRegistry(cluster, config.scheduler_names, config.gangs.timeout_seconds)
+        self.queue = queue = PendingGangs()
+        self.timers = timers = Timers(clock)
+        self.outbox = outbox = Outbox()
+        self.work = work = WorkQueue(timers)
+        self.informer = informer = Informer(
+            cluster, gangs, policies, timers, work, lambda *change: self.pod_events.pod_changed(*change)
         )
-        self.status_writer = StatusWriter(world, self.nominator)
+
+        self.nominator = nominator = Nominator(cluster, timers, outbox, work)
+        self.binder = binder = Binder(cluster, policies, outbox, informer.store)
+        self.status_writer = StatusWriter(gangs, queue, timers, outbox, work, nominator)
+
+        self.lone = lone = LonePods(config, cluster, gangs, policies, timers, work, binder)
+        self.unschedulable = unschedulable = UnschedulablePods(cluster, timers, nominator, lone)
+        volume_workaround = VolumeWorkaround(cluster, gangs, timers, outbox, nominator, lone)
+
+        self.reserver = reserver = Reserver(config, cluster, queue, policies, timers, outbox, work, binder, nominator)
+        self.revoker = revoker = Revoker(cluster, lone, reserver)
+        self.evictor = evictor = Evictor(config, cluster, timers, outbox, work, reserver, revoker)
+
+        steering = Steering(config, cluster, policies, timers, work, nominator, reserver)
+        committer = Committer(cluster, timers, work, binder, revoker)
+        timeout = PermitTimeout(cluster, timers, work, reserver)
+
+        checks = [DescriptorLimit(cluster, timers, work, max_open_binds)]
+        remedies: list[Remedy] = [
+            Preempt(config, cluster, gangs, timers, outbox, work, evictor),
+            Drain(config, cluster, timers, work, reserver),
+        ]
+        self.admission = admission = Admission(
+            config, cluster, queue, policies, timers, work, reserver, checks, remedies
+        )
+
+        runs = RunTracker(config, cluster, timers, outbox, work, reserver)
+        arrivals = Arrivals(config, queue, timers, work, reserver, steering, admission)
+        self.reconciler = reconciler = Reconciler(
+            cluster,
+            gangs,
+            queue,
+            timers,
+            work,
+            nominator,
+            unschedulable,
+            reserver,
+            steering,
+            committer,
+            timeout,
+            runs,
+            arrivals,
+            evictor,
+        )
+        self.pod_events: PodEvents = PodEvents(
+            cluster,
+            gangs,
+            policies,
+            timers,
+            outbox,
+            work,
+            binder,
+            nominator,
+            lone,
+            unschedulable,
+            volume_workaround,
+            reserver,
+            runs,
+        )
+
+        member_calls = MemberCalls(
+            cluster, gangs, timers, work, steering, evictor, reconciler, self.pod_events, catch_up
+        )
+        self.filter_verb = FilterVerb(cluster, nominator, lone, unschedulable, informer, member_calls)
+        self.preempt_verb = PreemptVerb(cluster, gangs, lone, reserver, informer, member_calls)
+        self.bind_verb = BindVerb(
+            cluster, gangs, timers, outbox, work, binder, lone, reserver, informer, reconciler, member_calls
+        )

@@ -1,12 +1,18 @@
-"""Deadlines, as data. The runtime only asks for the next one."""
+"""The clock, and deadlines as data. The runtime only asks for the next one."""
 
 import heapq
 from collections.abc import Callable, Hashable
 from itertools import count
 
 
+def backoff(failures: int, first: float, longest: float) -> float:
+    """A pause that doubles with each failure."""
+    return min(first * (1 << min(failures, 30)), longest)
+
+
 class Timers:
-    def __init__(self) -> None:
+    def __init__(self, clock: Callable[[], float]) -> None:
+        self.now = clock
         self._heap: list[tuple[float, int, Hashable]] = []
         self._set: dict[Hashable, tuple[float, Callable[[], object]]] = {}
         self._order = count()
@@ -39,9 +45,9 @@ class Timers:
             heapq.heappop(self._heap)
         return None
 
-    def run_one(self, now: float) -> bool:
+    def run_one(self) -> bool:
         when = self.next()
-        if when is None or when > now:
+        if when is None or when > self.now():
             return False
         self._set.pop(heapq.heappop(self._heap)[2])[1]()
         return True

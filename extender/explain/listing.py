@@ -10,7 +10,7 @@ from extender.explain.why import Inquiry
 
 def gang_rows(snapshot: Snapshot, namespace: str | None) -> list[dict[str, Any]]:
     inquiry = Inquiry(snapshot)
-    gangs = {(gang.key.namespace, gang.key.name, gang.key.dialect.name): gang for gang in inquiry.replay.world.gangs}
+    gangs = {(gang.key.namespace, gang.key.name, gang.key.dialect.name): gang for gang in inquiry.replay.gangs}
     rows = [row for row in gang_reports(inquiry.replay.engine) if namespace in (None, row["namespace"])]
     for row in rows:
         gang = gangs[row["namespace"], row["name"], row["dialect"]]

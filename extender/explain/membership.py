@@ -2,12 +2,11 @@
 
 from collections import defaultdict
 
-from extender.cluster.reasons import Code, Reason, some_of
+from extender.cluster.reasons import NODES_WOULD_NOT_HELP, Code, Reason, some_of
 from extender.explain.obstacles import obstacle
 from extender.explain.replay import Replay
 from extender.gangs.gang import Gang
 
-_NO_USE = {"moreNodesWouldHelp": False}
 INSTALL_CRD = "Install the CRD: the chart does, and it is in manifests/crd.yaml."
 
 
@@ -24,7 +23,7 @@ def mixed_schedulers(gang: Gang) -> Reason | None:
     return Reason(
         Code.MIXED_SCHEDULERS,
         f"{gang}: its members name different schedulers: {named}",
-        _NO_USE,
+        NODES_WOULD_NOT_HELP,
         "Give all members the same schedulerName. It cannot be changed, so create those pods again.",
     )
 
@@ -32,28 +31,28 @@ def mixed_schedulers(gang: Gang) -> Reason | None:
 def misplaced_group(replay: Replay, gang: Gang) -> Reason | None:
     """For a gang whose PodGroup is missing: where it is instead, or why it cannot exist."""
     namespace, name, own_kinds = gang.key.namespace, gang.key.name, gang.key.dialect.group_kinds
-    groups = replay.world.cluster.groups
+    groups = replay.cluster.groups
     if other := next((kind for kind in groups if kind not in own_kinds and (namespace, name) in groups[kind]), None):
         return Reason(
             Code.GROUP_MISSING,
             f"PodGroup {namespace}/{name} is of {other.group}, but its pods ask for one of {own_kinds[0].group}",
-            {"podGroup": name, **_NO_USE},
+            {"podGroup": name, **NODES_WOULD_NOT_HELP},
             "Name the group on the pods in the way that goes with its apiVersion.",
         )
     if all(kind.resource in replay.snapshot.survey.absent for kind in own_kinds):
         text = f"PodGroup {namespace}/{name} cannot exist: the cluster has no {own_kinds[0].resource}"
-        return Reason(Code.CRD_MISSING, text, {"podGroup": name, **_NO_USE}, INSTALL_CRD)
+        return Reason(Code.CRD_MISSING, text, {"podGroup": name, **NODES_WOULD_NOT_HELP}, INSTALL_CRD)
     # A namesake that has pods of its own is another team's.
     unused = {
         other.key.namespace
-        for other in replay.world.gangs
+        for other in replay.gangs
         if other.group and other.key.name == name and other.key.dialect == gang.key.dialect and not other.members.all
     }
     if unused:
         return Reason(
             Code.GROUP_ELSEWHERE,
             f"PodGroup {name} is in namespace {some_of(unused)}, but its pods are in {namespace}",
-            {"podGroup": name, **_NO_USE},
+            {"podGroup": name, **NODES_WOULD_NOT_HELP},
             f"Create the PodGroup in namespace {namespace}. A gang cannot span namespaces.",
         )
     return None
@@ -63,7 +62,7 @@ def blocking_member(replay: Replay, gang: Gang) -> Reason | None:
     """The member that can go nowhere, if the gang cannot start without it."""
     waiting = gang.members.waiting.values()
     blocked = [(pod, reason) for pod in waiting if (reason := obstacle(replay, pod))]
-    if not blocked or gang.started or len(waiting) - len(blocked) >= gang.shortfall:
+    if not blocked or gang.started or len(waiting) - len(blocked) >= gang.quorum.missing():
         return None
     pod, reason = blocked[0]
     evidence = {**reason.evidence, "member": pod.name, "cause": reason.code}

@@ -7,27 +7,24 @@ import numpy as np
 from extender.cluster import annotations, kinds
 from extender.cluster.nodes import NodeTable
 from extender.cluster.pods import Pod
-from extender.cluster.reasons import Code, Reason, some_of
+from extender.cluster.reasons import NODES_WOULD_NOT_HELP, Code, Reason, some_of
 from extender.cluster.selectors import HOSTNAME, NODE_NAME
-from extender.engine.pods.volume_workaround import stray_hostnames
 from extender.explain.replay import Replay
-
-_NO_USE = {"moreNodesWouldHelp": False}
 
 
 def obstacle(replay: Replay, pod: Pod) -> Reason | None:
     """The text names neither the pod nor its gang."""
-    if gates := set(pod.gates) - ({annotations.GATE} if replay.world.is_ours(pod) else set()):
+    if gates := set(pod.gates) - ({annotations.GATE} if replay.gangs.is_ours(pod) else set()):
         remedy = "The controller that set the gate removes it; ask it why it has not."
         if annotations.GATE in gates:
             remedy = f"Gangway removes {annotations.GATE} only from pods that name its scheduler."
         text = f"it is behind the scheduling gate {some_of(gates)}"
-        return Reason(Code.SCHEDULING_GATED, text, {"gates": some_of(gates), **_NO_USE}, remedy)
-    if problem := replay.world.cluster.volumes.needs(pod).problem:
-        return problem.noting(**_NO_USE)
+        return Reason(Code.SCHEDULING_GATED, text, {"gates": some_of(gates), **NODES_WOULD_NOT_HELP}, remedy)
+    if problem := replay.cluster.volumes.needs(pod).problem:
+        return problem.noting(**NODES_WOULD_NOT_HELP)
     if not replay.snapshot.sees(kinds.NODES):
         return None
-    return _missing_node(replay.world.nodes, pod) or _unreachable_volume(replay, pod)
+    return _missing_node(replay.cluster.nodes, pod) or _unreachable_volume(replay, pod)
 
 
 def pinned_to(pod: Pod, keys: tuple[str, ...] = (NODE_NAME,)) -> set[str]:
@@ -41,12 +38,12 @@ def pinned_to(pod: Pod, keys: tuple[str, ...] = (NODE_NAME,)) -> set[str]:
 
 def hostname_mistaken_for_node(replay: Replay, pod: Pod, node: str | None) -> Reason | None:
     """Older schedulers take a volume's hostnames for node names. `node` is one that the pod could use."""
-    strays = stray_hostnames(replay.world.cluster, pod)
+    strays = replay.cluster.stray_hostnames(pod)
     if not strays or "nodeinfo not found" not in (pod.last_failure or ""):
         return None
-    labels = replay.world.nodes.domains(HOSTNAME).numbers
+    labels = replay.cluster.nodes.domains(HOSTNAME).numbers
     what = "a node's hostname label but not its name" if min(strays) in labels else "no node's name"
-    if replay.world.is_ours(pod):
+    if replay.gangs.is_ours(pod):
         remedy = "Gangway gets round this by nominating a node, once one has room. If one has, Gangway is not running."
     else:
         patch = shlex.quote(f'{{"status":{{"nominatedNodeName":"{node or "NODE"}"}}}}')
@@ -57,7 +54,7 @@ def hostname_mistaken_for_node(replay: Replay, pod: Pod, node: str | None) -> Re
     return Reason(
         Code.VOLUME_HOST_NOT_NODE,
         f"its volume lists the host {min(strays)}, which is {what}, and the scheduler gives up there",
-        {"hosts": some_of(strays, 8), **_NO_USE},
+        {"hosts": some_of(strays, 8), **NODES_WOULD_NOT_HELP},
         remedy,
     )
 
@@ -75,18 +72,18 @@ def _missing_node(nodes: NodeTable, pod: Pod) -> Reason | None:
     if pod.tied_to_node:
         remedy = "Delete the pod: its DaemonSet made it for a node that has since been deleted."
     text = f"its {rule} names the node {some_of(names)}, which does not exist"
-    return Reason(Code.NODE_MISSING, text, {"node": some_of(names), **_NO_USE}, remedy)
+    return Reason(Code.NODE_MISSING, text, {"node": some_of(names), **NODES_WOULD_NOT_HELP}, remedy)
 
 
 def _unreachable_volume(replay: Replay, pod: Pod) -> Reason | None:
-    nodes, needs = replay.world.nodes, replay.world.cluster.volumes.needs(pod)
+    nodes, needs = replay.cluster.nodes, replay.cluster.volumes.needs(pod)
     hosts = needs.hostnames
     if not hosts or np.logical_and.reduce([nodes.selecting_any(each) for each in needs.selectors]).any():
         return None
     missing = hosts - nodes.domains(HOSTNAME).numbers.keys()
     if not missing:
         return None  # the hosts exist, and the funnel shows what else rules them out
-    evidence = {"hosts": some_of(missing, 8), "claims": some_of(pod.pvcs), **_NO_USE}
+    evidence = {"hosts": some_of(missing, 8), "claims": some_of(pod.pvcs), **NODES_WOULD_NOT_HELP}
     if namesake := next(filter(None, map(nodes.get, sorted(missing))), None):
         label = namesake.labels.get(HOSTNAME, "not set")
         text = f"its volume's node affinity names the host {namesake.name}, but that node's hostname label is {label}"

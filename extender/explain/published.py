@@ -68,7 +68,7 @@ def standing(replay: Replay, gang: Gang) -> Standing:
         outdated = f"{said.reason.code}, {span(replay.now - said.at)} ago; if that stays, Gangway is not running"
         return Standing(own.state, own.reason.noting(gangwayLastSaid=outdated))
     if victims := replay.victims_of(gang):
-        return Standing(own.state, own.reason.noting(victims=victims))
+        return Standing(own.state, own.reason.noting(victims=list(map(str, victims))))
     return own
 
 

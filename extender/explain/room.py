@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 
 from extender.cluster import annotations
 from extender.cluster.holds import lone_rank
 from extender.cluster.pods import Pod
 from extender.cluster.reasons import Code, Reason, some_of
+from extender.cluster.scenario import Scenario
 from extender.cluster.shapes import Demand, Shape, shape_of, terms_of
 from extender.config import Config
 from extender.explain.replay import Replay
@@ -20,33 +20,30 @@ from extender.policies.policy_set import PolicySet
 
 
 def shapes_of(replay: Replay, pods: Sequence[Pod]) -> list[Shape]:
-    needs, terms = replay.world.cluster.volumes.needs, terms_of(pods)
+    needs, terms = replay.cluster.volumes.needs, terms_of(pods)
     return [shape_of(pod, needs(pod).selectors, terms=terms) for pod in pods]
 
 
-def view_for(replay: Replay, demand: Demand) -> View:
+def view_for(replay: Replay, demand: Demand, scenario: Scenario) -> View:
     """Another scheduler knows neither our holds nor our policies."""
-    world, pod = replay.world, next(iter(demand)).pod
-    if not world.is_ours(pod):
-        return _stock_view(replay)
-    barred = {shape: list(world.policies.refusals(shape.pod, in_gang=False)) for shape in demand}
-    return View(world.ledger, world.policies, world.ledger.room(lone_rank(pod).tier), barred=barred)
+    pod = next(iter(demand)).pod
+    if not replay.gangs.is_ours(pod):
+        return _stock_view(replay, scenario)
+    barred = {shape: list(replay.policies.refusals(shape.pod, scenario, in_gang=False)) for shape in demand}
+    return View(scenario.for_tier(lone_rank(pod).tier), replay.policies, barred=barred)
 
 
-def find_room(replay: Replay, subject: str, pods: Sequence[Pod]) -> Plan | Reason:
-    ledger = replay.world.ledger
+def find_room(replay: Replay, subject: str, pods: Sequence[Pod], scenario: Scenario) -> Plan | Reason:
     demand = Counter(shapes_of(replay, pods))
-    with ledger.lifted(slot for pod in pods for slot in replay.engine.parts.lone.own_slots(pod)):
-        view = view_for(replay, demand)
-        found = plan(demand, view)
-        if isinstance(found, Plan):
-            return found
-        unheld = plan(demand, replace(view, room=ledger.unused_room()))
-        if not isinstance(unheld, Plan):
-            return diagnose(subject, demand, view, found)
-        owners = {
-            slot.hold.owner for nodes in unheld.nodes.values() for node in nodes for slot in ledger.slots_on(node)
-        }
+    scenario = scenario.without(slot for pod in pods for slot in replay.own_slots(pod))
+    view = view_for(replay, demand, scenario)
+    found = plan(demand, view)
+    if isinstance(found, Plan):
+        return found
+    unheld = plan(demand, view.of(scenario.without_holds()))
+    if not isinstance(unheld, Plan):
+        return diagnose(subject, demand, view, found)
+    owners = {slot.hold.owner for node in unheld.nodes for slot in scenario.slots(replay.cluster.ledger.slots_on(node))}
     behind = some_of(str(owner) if isinstance(owner, Gang) else f"pod {owner}" for owner in owners)
     return Reason(
         Code.ROOM_HELD,
@@ -62,12 +59,14 @@ def with_autoscaler_note(replay: Replay, reason: Reason, pods: Sequence[Pod]) ->
         return reason
     if all(annotations.GATE in pod.gates for pod in pods):
         return reason.noting(autoscaler="it will add no node, because it does not look at gated pods")
-    if replay.snapshot.sees_room and isinstance(plan(Counter(shapes_of(replay, pods)), _stock_view(replay)), Plan):
+    stock = _stock_view(replay, Scenario(replay.cluster))
+    if replay.snapshot.sees_room and isinstance(plan(Counter(shapes_of(replay, pods)), stock), Plan):
         return reason.noting(autoscaler="it will add no node, because by the stock rules each pod seems to fit")
     return reason
 
 
-def _stock_view(replay: Replay) -> View:
-    world = replay.world
-    policies = PolicySet(Handle(Config(), world.cluster, world.clock)) if world.policies.optional else world.policies
-    return View(world.ledger, policies, world.ledger.unused_room())
+def _stock_view(replay: Replay, scenario: Scenario) -> View:
+    policies = (
+        PolicySet(Handle(Config(), replay.cluster, lambda: replay.now)) if replay.policies.optional else replay.policies
+    )
+    return View(scenario.without_holds(), policies)

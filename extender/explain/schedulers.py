@@ -9,32 +9,31 @@ from collections.abc import Iterator, Sequence
 
 from extender.cluster import annotations
 from extender.cluster.pods import Pod
-from extender.cluster.reasons import Code, Reason, some_of
+from extender.cluster.reasons import NODES_WOULD_NOT_HELP, Code, Reason, some_of
 from extender.explain.extenders import failed_call, wrong_port
 from extender.explain.replay import Replay
 from extender.explain.survey import DEFAULT_LEASE, DEFAULT_SCHEDULER, LEASES, SCHEDULERS, Lease, Scheduler
 from extender.explain.words import span
 
 SILENCE_SECONDS = 30  # a scheduler with no backlog tries a pod within milliseconds
-_NO_USE = {"moreNodesWouldHelp": False}
 
 
 class Schedulers:
     def __init__(self, replay: Replay) -> None:
         self._survey = survey = replay.snapshot.survey
-        self._now, self._ours = replay.now, replay.world.scheduler_names
-        pods = replay.world.cluster.pods.values()
+        self._now, self._ours = replay.now, replay.gangs.scheduler_names
+        pods = replay.cluster.pods.values()
         self._at_work = {pod.scheduler for pod in pods if was_tried(pod)}
-        for gang in replay.world.gangs:
+        for gang in replay.gangs:
             status_targets = [gang.group] if gang.group else gang.members.all.values()
             if any(annotations.REASON in status_target.annotations for status_target in status_targets):
                 self._at_work.update(pod.scheduler for pod in gang.members.waiting.values())
         if not survey.live:  # kubectl's output says nothing of schedulers, so the usual ones get the benefit
-            self._at_work |= {DEFAULT_SCHEDULER, *replay.world.scheduler_names}
+            self._at_work |= {DEFAULT_SCHEDULER, *replay.gangs.scheduler_names}
         if service := replay.snapshot.service:
             self._at_work.update(service.status.get("schedulerNames", ()))
         self.all = list(survey.schedulers)
-        unfound = {DEFAULT_SCHEDULER, *replay.world.scheduler_names, *(pod.scheduler for pod in pods)}
+        unfound = {DEFAULT_SCHEDULER, *replay.gangs.scheduler_names, *(pod.scheduler for pod in pods)}
         for name in sorted(unfound.difference(*(each.names for each in self.all))):
             if lease := self._lease_named_for(name):
                 self.all.append(Scheduler(source=f"scheduler {name}", names=[name], lease=lease))
@@ -65,7 +64,7 @@ class Schedulers:
             return Reason(
                 Code.SCHEDULER_SILENT,
                 f"scheduler {name} has not tried pod {untried[0].name}",
-                {"waited": span(waited), **_NO_USE},
+                {"waited": span(waited), **NODES_WOULD_NOT_HELP},
                 "It is down, does not lead, or has a long backlog. `gangway doctor`, run by an administrator, and "
                 "the scheduler's log tell which.",
             )
@@ -79,7 +78,7 @@ class Schedulers:
         return Reason(
             Code.NO_SUCH_SCHEDULER,
             f"no scheduler answers to the name {name}" + (f"; did you mean {close[0]}?" if close else ""),
-            {"schedulersThatDo": some_of(working, 8), **_NO_USE},
+            {"schedulersThatDo": some_of(working, 8), **NODES_WOULD_NOT_HELP},
             "Correct spec.schedulerName and create the pods again, since it cannot be changed; "
             "or install that scheduler." + hedge,
         )
@@ -87,7 +86,12 @@ class Schedulers:
     def faults(self, scheduler: Scheduler) -> Iterator[Reason]:
         """Each stops all scheduling. An earlier one may well be the cause of a later one."""
         if scheduler.invalid:
-            yield Reason(Code.INVALID_CONFIGURATION, scheduler.invalid, _NO_USE, "Correct the ConfigMap, and restart.")
+            yield Reason(
+                Code.INVALID_CONFIGURATION,
+                scheduler.invalid,
+                NODES_WOULD_NOT_HELP,
+                "Correct the ConfigMap, and restart.",
+            )
         if reason := denied(scheduler, stopping=True):
             yield reason
         lease = self._survey.leases.get(scheduler.lease)
@@ -95,7 +99,10 @@ class Schedulers:
         if scheduler.running == 0 and not (lease and self._is_held(lease) and scheduler.lease != DEFAULT_LEASE):
             remedy = f"`kubectl -n {scheduler.namespace} describe pods` and the pods' logs say more."
             yield Reason(
-                Code.SCHEDULER_DOWN, f"{scheduler.source} is not running: {scheduler.trouble}", _NO_USE, remedy
+                Code.SCHEDULER_DOWN,
+                f"{scheduler.source} is not running: {scheduler.trouble}",
+                NODES_WOULD_NOT_HELP,
+                remedy,
             )
         elif scheduler.lease and (reason := self._not_leading(scheduler, lease)):
             yield reason
@@ -106,7 +113,7 @@ class Schedulers:
                 Code.INVALID_CONFIGURATION,
                 f"in {scheduler.source}, Gangway follows the Lease {scheduler.gangway.lease}, "
                 f"but the scheduler holds {scheduler.lease or 'none'}",
-                _NO_USE,
+                NODES_WOULD_NOT_HELP,
                 "Give --lease the scheduler's leaderElection.resourceNamespace and resourceName.",
             )
 
@@ -118,7 +125,7 @@ class Schedulers:
             return Reason(
                 Code.LEASE_TAKEN,
                 f"{scheduler.source} does not lead: it waits for the Lease {name}, which another scheduler holds",
-                {"holder": lease.holder, **_NO_USE},
+                {"holder": lease.holder, **NODES_WOULD_NOT_HELP},
                 "Give each scheduler a Lease of its own, in leaderElection.resourceName.",
             )
         if lease is None and (LEASES in self._survey.unread or not self._survey.live):
@@ -129,7 +136,7 @@ class Schedulers:
         return Reason(
             Code.LEASE_EXPIRED,
             f"{scheduler.source} does not lead: its Lease {name} {'has expired' if lease else 'was never taken'}",
-            {**evidence, **_NO_USE},
+            {**evidence, **NODES_WOULD_NOT_HELP},
             "No replica renews it. Check that one runs and can reach the API server; its log says why not.",
         )
 
@@ -172,5 +179,5 @@ def denied(scheduler: Scheduler, *, stopping: bool) -> Reason | None:
     if any(each.only_in_own_namespace for each in denials):
         text += f": its role holds only in namespace {scheduler.namespace}"
         remedy = "A scheduler reads the whole cluster. Use a ClusterRole and a ClusterRoleBinding, not a RoleBinding."
-    evidence = {"serviceAccount": account, "forbidden": [each.permission for each in denials], **_NO_USE}
+    evidence = {"serviceAccount": account, "forbidden": [each.permission for each in denials], **NODES_WOULD_NOT_HELP}
     return Reason(Code.PERMISSION_MISSING, text, evidence, remedy)

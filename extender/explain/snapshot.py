@@ -8,7 +8,7 @@ from typing import Any
 
 from extender.cluster import annotations, kinds
 from extender.cluster.kinds import Kind, Raw
-from extender.cluster.schema import SHAPES, conform
+from extender.cluster.schema import conform
 from extender.cluster.volumes import SELECTED_NODE
 from extender.config import Config, parse_config
 from extender.documents import InputError
@@ -17,8 +17,6 @@ from extender.explain.survey import Survey
 FORMAT_VERSION = 1
 HEADER_KIND = "GangwaySnapshot"
 
-PRIORITY_CLASSES = Kind("PriorityClass", "scheduling.k8s.io", ("v1",), "priorityclasses", namespaced=False)
-PRIORITY_CLASS = {"metadata": {"name": str}, "value": int, "globalDefault": bool, "preemptionPolicy": str}
 DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
 
 _KEPT_ANNOTATIONS = (*annotations.KEPT_PREFIXES, SELECTED_NODE, DEFAULT_CLASS)
@@ -82,7 +80,7 @@ def check_format(header: Raw, source: str) -> None:
 
 def trimmed(kind: Kind, raw: Raw) -> Raw:
     """Only the fields that scheduling reads. Environment, commands and others' annotations are not among them."""
-    kept: Raw = conform(raw, SHAPES.get(kind, PRIORITY_CLASS), "")
+    kept: Raw = conform(raw, kind.shape, "")
     metadata = kept.setdefault("metadata", {})
     given = metadata.pop("annotations", {})
     if wanted := {key: text for key, text in given.items() if key.startswith(_KEPT_ANNOTATIONS) or _SECCOMP in key}:

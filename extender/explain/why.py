@@ -12,6 +12,7 @@ from typing import Any
 from extender.cluster import kinds
 from extender.cluster.pods import Pod
 from extender.cluster.reasons import Code, Reason, some_of
+from extender.cluster.scenario import Scenario
 from extender.config import LONGEST_HOLD_SECONDS
 from extender.documents import InputError
 from extender.explain.membership import blocking_member, misplaced_group, mixed_schedulers
@@ -58,17 +59,17 @@ class Inquiry:
         self._replays: dict[str, Replay] = {}
 
     def pod(self, namespace: str, name: str) -> Explanation:
-        pod = self.replay.world.cluster.pod_named(namespace, name)
+        pod = self.replay.cluster.pod_named(namespace, name)
         if pod is None:
             return self._ended_pod(namespace, name)
         if not pod.pending:
             return Explanation("Pod", namespace, name, status=_status(pod))
-        gang = self.replay.world.gangs.of(pod.uid)
+        gang = self.replay.gangs.of(pod.uid)
         reasons = self._of_member(pod, gang) if gang and self._goes_with_gang(pod, gang) else self._of_lone_pod(pod)
         return Explanation("Pod", namespace, name, _distinct(reasons, [pod]), [name])
 
     def gang(self, namespace: str, name: str) -> Explanation:
-        gangs = self.replay.world.gangs
+        gangs = self.replay.gangs
         if gang := gangs.named(namespace, name):
             return self.of_gang(gang)
         known = [(each.key.namespace, each.key.name) for each in gangs]
@@ -84,8 +85,8 @@ class Inquiry:
         elif gang.reason:
             found.reasons = [gang.reason]
         elif not gang.members.all and gang.group and not gang.group.status.get("succeeded"):
-            gang.spec = self.replay.world.gangs.spec_of(gang)
-            found.reasons = list(filter(None, [blocker(gang, self.replay.world.cluster.volumes)]))
+            spec = self.replay.gangs.spec_of(gang)
+            found.reasons = list(filter(None, [blocker(gang, spec, self.replay.cluster.volumes)]))
         if not found.reasons:
             found.status = f"has {counted(len(gang.members.bound), 'member')} on nodes and none that waits"
         return found
@@ -94,12 +95,12 @@ class Inquiry:
         """One entry for each gang, and one for each set of like pods."""
         gangs: dict[Gang, None] = {}
         alike: defaultdict[Hashable, list[Pod]] = defaultdict(list)
-        for gang in self.replay.world.gangs:
+        for gang in self.replay.gangs:
             if gang.state is State.PARTLY_BOUND and namespace in (None, gang.key.namespace):
                 gangs[gang] = None
-        for pod in sorted(self.replay.world.cluster.pods.values(), key=str):
+        for pod in sorted(self.replay.cluster.pods.values(), key=str):
             if pod.pending and namespace in (None, pod.namespace):
-                if (its := self.replay.world.gangs.of(pod.uid)) and self._goes_with_gang(pod, its):
+                if (its := self.replay.gangs.of(pod.uid)) and self._goes_with_gang(pod, its):
                     gangs[its] = None
                 else:
                     alike[_likeness(pod)].append(pod)
@@ -114,10 +115,10 @@ class Inquiry:
     def _goes_with_gang(self, pod: Pod, gang: Gang) -> bool:
         if not gang.members.ours:
             return pod.scheduler != DEFAULT_SCHEDULER and len(gang.members.bound) < self._minimum(gang)
-        return not gang.started or gang in self.replay.world.queue or pod.uid in _slots(gang)
+        return not gang.started or self.replay.is_queued(gang) or pod.uid in gang.assigned
 
     def _minimum(self, gang: Gang) -> float:
-        spec = self.replay.world.gangs.spec_of(gang)
+        spec = self.replay.gangs.spec_of(gang)
         return spec.minimum if spec else float("inf")
 
     def _of_member(self, pod: Pod, gang: Gang) -> list[Reason]:
@@ -146,7 +147,7 @@ class Inquiry:
         if not gang.members.ours:  # another gang scheduler waits for the same things
             name = names.most_common(1)[0][0]
             replay = self._replays[name] = self._replays.get(name) or Replay(self._snapshot, [name])
-            gang = replay.world.gangs.of(pending[0].uid) or gang
+            gang = replay.gangs.of(pending[0].uid) or gang
         reason = standing(replay, gang).reason
         if reason is None:
             return
@@ -159,22 +160,22 @@ class Inquiry:
                 nearest = ", ".join(f"{each.key.namespace}/{each.key.name}" for each in ahead[-3:])
                 reason = reason.noting(queuePosition=len(ahead) + 1, queuedBehind=nearest)
             yield with_autoscaler_note(replay, reason, gang.placeable())
-        yield from replay.world.policies.notes(pending[0])
+        yield from replay.policies.notes(pending[0])
 
     def _of_lone_pod(self, pod: Pod) -> Iterator[Reason]:
-        replay, ours = self.replay, self.replay.world.is_ours(pod)
+        replay, ours = self.replay, self.replay.gangs.is_ours(pod)
         if neglect := self.schedulers.neglect([pod]):
             yield neglect
         if own := obstacle(replay, pod):
             yield _about(pod, own)
             return
-        found = find_room(replay, f"pod {pod}", [pod]) if self._snapshot.sees_room else None
-        node = None if found is None or isinstance(found, Reason) else next(iter(found.nodes.values()))[0]
+        found = find_room(replay, f"pod {pod}", [pod], Scenario(replay.cluster)) if self._snapshot.sees_room else None
+        node = None if found is None or isinstance(found, Reason) else found.placements[0].node
         # Gangway gets round this for its own pods, which then lack only room.
         mistaken = hostname_mistaken_for_node(replay, pod, node) if node or not ours else None
         if mistaken:
             yield _about(pod, mistaken)
-        if leaving := [str(each) for each in replay.world.cluster.leaving.values() if each.node == pod.nominated]:
+        if leaving := [str(each) for each in replay.cluster.leaving.values() if each.node == pod.nominated]:
             text = f"pod {pod} is waiting for pods to leave node {pod.nominated}"
             evidence = {"leaving": some_of(leaving, 10), "moreNodesWouldHelp": False}
             yield Reason(Code.PREEMPTING, text, evidence, "Wait for their grace periods to end.")
@@ -183,7 +184,7 @@ class Inquiry:
         elif not neglect and not mistaken:
             yield _no_cause(pod, node)
         if ours:
-            yield from replay.world.policies.notes(pod)
+            yield from replay.policies.notes(pod)
 
     def _ended_pod(self, namespace: str, name: str) -> Explanation:
         """The engine forgets a pod that has ended."""
@@ -201,10 +202,6 @@ _OF_SCHEDULERS = (
     Code.PERMISSION_MISSING,
     Code.INVALID_CONFIGURATION,
 )
-
-
-def _slots(gang: Gang) -> Iterable[str]:
-    return gang.reservation.assigned if gang.reservation else ()
 
 
 def _about(pod: Pod, reason: Reason) -> Reason:

@@ -3,38 +3,42 @@
 from collections.abc import Iterator
 
 from extender.cluster import annotations
-from extender.cluster.reasons import Code, Reason, some_of
+from extender.cluster.reasons import NODES_WOULD_NOT_HELP, Code, Reason, some_of
 from extender.cluster.volumes import Volumes
 from extender.gangs.gang import Gang
+from extender.gangs.spec import GangSpec
 
-_NO_USE = {"moreNodesWouldHelp": False}
 
-
-def blocker(gang: Gang, volumes: Volumes) -> Reason | None:
-    namespace, name, spec, members = gang.key.namespace, gang.key.name, gang.spec, gang.members
+def blocker(gang: Gang, spec: GangSpec | None, volumes: Volumes) -> Reason | None:
+    namespace, name, members, quorum = gang.key.namespace, gang.key.name, gang.members, gang.quorum_of(spec)
     if spec is None:
         return Reason(
             Code.GROUP_MISSING,
             f"PodGroup {namespace}/{name} does not exist",
-            {"podGroup": name, **_NO_USE},
+            {"podGroup": name, **NODES_WOULD_NOT_HELP},
             f"Create the PodGroup in namespace {namespace}, or correct the name that the pods give.",
         )
     if gang.started:
         return None
     if spec.problem:
-        return Reason(Code.INVALID_GANG, f"{gang} is invalid: {spec.problem}", _NO_USE, "Correct that value.")
+        return Reason(
+            Code.INVALID_GANG, f"{gang} is invalid: {spec.problem}", NODES_WOULD_NOT_HELP, "Correct that value."
+        )
     if not gang.key.dialect.name_keys and not gang.key.owner_uid and spec.minimum > 1:
         text = f"{gang} is invalid: {annotations.MIN_MEMBER} groups the pods of a controller, and this pod has none"
         return Reason(
-            Code.INVALID_GANG, text, _NO_USE, "Put the annotation on a Job's pod template, or use a PodGroup."
+            Code.INVALID_GANG,
+            text,
+            NODES_WOULD_NOT_HELP,
+            "Put the annotation on a Job's pod template, or use a PodGroup.",
         )
-    if len(gang.placeable()) >= gang.shortfall:
+    if quorum.met_by(gang.placeable()):
         return None
 
-    counts = {"exist": members.live, "minimum": gang.minimum, **_NO_USE}
+    counts = {"exist": members.live, "minimum": quorum.minimum, **NODES_WOULD_NOT_HELP}
     hindered = list(hindrances(gang, volumes))
-    if members.live < gang.minimum:
-        texts = [f"{members.live} of {gang.minimum} members exist", *(reason.text for reason in hindered)]
+    if members.live < quorum.minimum:
+        texts = [f"{members.live} of {quorum.minimum} members exist", *(reason.text for reason in hindered)]
         remedy = (
             "Create the missing pods, or lower the minimum. If an operator creates them only after "
             "the others run, they must not be counted in it."
@@ -71,7 +75,7 @@ def hindrances(gang: Gang, volumes: Volumes) -> Iterator[Reason]:
             evidence = {**problem.evidence, "member": pod.name, "cause": problem.code}
             yield Reason(Code.MEMBER_BLOCKED, f"member {pod.name} is blocked: {problem.text}", evidence, problem.remedy)
             break
-    for uid, reason in gang.attempt.absent.items():
+    for uid, reason in gang.attempt.feedback.absent.items():
         if absentee := members.waiting.get(uid):
             yield reason.noting(schedulerSays=absentee.last_failure or "nothing yet")
             break

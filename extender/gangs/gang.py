@@ -1,44 +1,36 @@
 """One gang: the facts about it, and what the engine remembers of its attempt to start."""
 
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
 
 from extender.cluster.groups import Group
-from extender.cluster.holds import Hold, Rank
+from extender.cluster.holds import Hold, HoldKind, Rank, Tier
 from extender.cluster.kinds import Ref
 from extender.cluster.pods import Pod
 from extender.cluster.reasons import Code, Reason, quotes_a_reason
 from extender.cluster.selectors import PodTerm
-from extender.cluster.shapes import Demand, Shape, shape_of, terms_of
+from extender.cluster.shapes import Shape, shape_of, terms_of
 from extender.cluster.volumes import Volumes
+from extender.gangs.attempt import Attempt
 from extender.gangs.grouping import GangKey
 from extender.gangs.members import Members
-from extender.gangs.phases import State, Trigger, next_state
+from extender.gangs.phases import (
+    HOLD_KINDS,
+    TRANSITIONS,
+    Incomplete,
+    NotStarted,
+    PartlyBound,
+    Phase,
+    Queued,
+    Run,
+    Started,
+    State,
+    state_of,
+)
 from extender.gangs.progress import Progress
-from extender.gangs.reservation import Reservation
+from extender.gangs.quorum import Quorum
+from extender.gangs.reservation import MemberSlot, Reservation
 from extender.gangs.spec import GangSpec
-
-
-@dataclass(slots=True)
-class Attempt:
-    """Forgotten when the gang starts, or has no member left to place."""
-
-    waiting_since: float | None = None
-    arrivals_over: bool = False
-    absent: dict[str, Reason] = field(default_factory=dict)  # members that the scheduler never offered to us
-    refused: dict[Shape, dict[str, float]] = field(default_factory=dict)  # nodes it refused, and until when
-    setbacks: int = 0
-    resting_until: float = 0
-    unmet: tuple[Demand, int] | None = None  # the members that last found no room, and how many of them must
-    victims_weighed: int = 0
-    victims_weighed_until: float = 0  # weighing them is slow, so the outcome stands for a while
-    preemption_evidence: dict[str, object] = field(default_factory=dict)
-    evicted: tuple[float, set[str]] | None = None  # when, and whom
-    partly_bound_since: float | None = None
-    commit_whole: bool = False  # no Binding of the commit under way has failed
-    cut_short: bool = False  # we saw a commit of ours end early, so the gang has surely not started
-    rolling_back: bool = False
 
 
 class Gang:
@@ -47,13 +39,13 @@ class Gang:
         self.members = Members(key.dialect)
         self.group: Group | None = None
         self.spec: GangSpec | None = None
-        self.state = State.INCOMPLETE
-        self.rank = Rank(False, 0)
-        self.progress: Progress | None = None  # read from the cluster when the gang is first reviewed
+        self.phase: Phase = Incomplete()
+        self.run: Run = NotStarted()
+        self.rank = Rank(Tier(False, 0))
+        self.progress: Progress | None = None  # read from the cluster when the gang is first reconciled
         self.attempt = Attempt()
-        self.cause: Reason | None = None
-        self.reservation: Reservation | None = None
-        self.drain: Hold | None = None
+        self.cause: Reason | None = None  # for people only: nothing is decided by it
+        self.drain: Hold | None = None  # its claim: nodes that drain for it
         self.expected: Hold | None = None
         self.writing: set[str] = set()  # members whose Binding is on its way
         self.last_arrival = float("-inf")
@@ -69,33 +61,56 @@ class Gang:
 
     def reset(self) -> None:
         """Forget all that is not a fact, as a new process would have."""
-        self.state, self.spec, self.progress, self.cause = State.INCOMPLETE, None, None, None
-        self.attempt = Attempt()
+        self.phase, self.run, self.attempt = Incomplete(), NotStarted(), Attempt()
+        self.spec = self.progress = self.cause = None
 
-    def fire(self, trigger: Trigger) -> None:
-        self.state = next_state(self.state, trigger)
+    def enter(self, state: Phase | Run, cause: Reason | None) -> None:
+        """Make a transition on either axis."""
+        old = self.run if isinstance(state, Run) else self.phase
+        if type(state) is not type(old) and type(state) not in TRANSITIONS[type(old)]:
+            raise RuntimeError(f"{self} cannot go from {type(old).__name__} to {type(state).__name__}")
+        self.cause = cause
+        if isinstance(state, Run):
+            self.run = state
+            return
+        self.phase = state
+        if self.reservation:
+            self.reservation.regrade(HOLD_KINDS.get(type(state), HoldKind.RESERVED), self.rank)
+
+    @property
+    def state(self) -> State:
+        return state_of(self.phase, self.run)
+
+    @property
+    def reservation(self) -> Reservation | None:
+        return None if isinstance(self.phase, Incomplete | Queued) else self.phase.reservation
+
+    @property
+    def assigned(self) -> Mapping[str, MemberSlot]:
+        """The members that have a slot, by UID."""
+        return self.reservation.assigned if self.reservation else {}
 
     @property
     def started(self) -> bool:
-        return self.state is State.STARTED
+        return isinstance(self.run, Started)
 
     @property
-    def minimum(self) -> int:
-        """Members that have succeeded need not run again."""
-        return max(1, (self.spec.minimum if self.spec else 1) - (self.progress.succeeded if self.progress else 0))
+    def quorum(self) -> Quorum:
+        return self.quorum_of(self.spec)
 
-    @property
-    def shortfall(self) -> int:
-        return self.minimum - len(self.members.bound) - sum(uid not in self.members.bound for uid in self.writing)
+    def quorum_of(self, spec: GangSpec | None) -> Quorum:
+        minimum = (spec.minimum if spec else 1) - (self.progress.succeeded if self.progress else 0)
+        bound = self.members.bound
+        return Quorum(max(1, minimum), len(bound) + sum(uid not in bound for uid in self.writing))
 
     @property
     def reason(self) -> Reason | None:
         """Why members wait, if any do."""
-        if self.attempt.partly_bound_since is None:
+        if not isinstance(self.run, PartlyBound):
             return self.cause
         bound = len(self.members.bound)
-        text = f"{self} is partly bound: {bound} of {self.minimum} members have a node"
-        evidence = {"bound": bound, "minimum": self.minimum}
+        text = f"{self} is partly bound: {bound} of {self.quorum.minimum} members have a node"
+        evidence = {"bound": bound, "minimum": self.quorum.minimum}
         if self.cause is None:
             return Reason(Code.PARTLY_BOUND, text, evidence)
         text += f"; {self.cause.text.removeprefix(str(self)).lstrip(': ')}"
@@ -104,8 +119,7 @@ class Gang:
 
     def overdue(self, now: float) -> bool:
         """Whether it has been partly bound for longer than its timeout."""
-        since = self.attempt.partly_bound_since
-        return since is not None and self.spec is not None and now >= since + self.spec.timeout
+        return isinstance(self.run, PartlyBound) and self.spec is not None and now >= self.run.since + self.spec.timeout
 
     def status_target(self) -> Ref | None:
         """The object that carries the gang's annotations and events: its group, or else its first live member."""
@@ -137,7 +151,7 @@ class Gang:
 
     def note_departure(self, uid: str) -> None:
         self._shapes.pop(uid, None)
-        self.attempt.absent.pop(uid, None)
+        self.attempt.feedback.absent.pop(uid, None)
         if self.progress:
             self.progress.note_deletion(uid)
         if not self.members.all:
@@ -145,7 +159,7 @@ class Gang:
 
     def note_offer(self, uid: str) -> bool:
         """The scheduler has come to this member. True if the gang had given up on it."""
-        absent = self.attempt.absent
+        absent = self.attempt.feedback.absent
         if absent.pop(uid, None) is None:
             return False
         # Siblings that the scheduler has not refused itself were only stuck in its backlog, and come next.
@@ -156,7 +170,7 @@ class Gang:
 
     def placeable(self) -> list[Pod]:
         """The waiting members that the scheduler can be expected to offer, in order of arrival."""
-        absent, writing, needs = self.attempt.absent, self.writing, self._volumes.needs
+        absent, writing, needs = self.attempt.feedback.absent, self.writing, self._volumes.needs
         return [
             pod
             for uid, pod in self.members.waiting.items()
@@ -164,8 +178,7 @@ class Gang:
         ]
 
     def without_slot(self) -> list[Pod]:
-        assigned = self.reservation.assigned if self.reservation else {}
-        return [pod for pod in self.placeable() if pod.uid not in assigned]
+        return [pod for pod in self.placeable() if pod.uid not in self.assigned]
 
     def current_rank(self) -> Rank:
         # The lowest priority among the members, so that none of them outranks what it was given.
@@ -174,9 +187,17 @@ class Gang:
         ran_before = self.started or self.members.succeeded or self.members.failed
         if self.group and self.group.created and not ran_before:
             created = self.group.created
-        return Rank(
+        tier = Tier(
             finishing=self.state in (State.COMMITTING, State.PARTLY_BOUND),
             priority=min((pod.priority for pod in pods), default=0),
-            below_minimum=self.started and self.shortfall > 0,
-            seniority=(-created, -self._number),
+            below_minimum=self.started and self.quorum.missing() > 0,
         )
+        return Rank(tier, seniority=(-created, -self._number))
+
+    def wanting_slots(self) -> tuple[list[Pod], int]:
+        """The members to plan for, and how many of them make a plan worth having."""
+        pods, missing = self.without_slot(), self.quorum.missing(self.assigned)
+        if not self.started:
+            return pods, missing
+        # Other members of a started gang need no plan: they go as lone pods do.
+        return [pod for number, pod in enumerate(pods) if number < missing or any(self.shape(pod).topology)], 1

@@ -1,9 +1,19 @@
-"""All of a gang's transitions, in one table. The diagram in docs/architecture.md is made from it."""
+"""A gang's state, on two axes. Its phase follows the members that have no node yet, and its run those that have one.
 
+Each phase owns the data that ends with it. `Gang.enter` makes every transition, and holds it to the one table here.
+"""
+
+from dataclasses import dataclass, field
 from enum import StrEnum
+
+from extender.cluster.holds import HoldKind
+from extender.cluster.pods import Pod
+from extender.gangs.reservation import Reservation
 
 
 class State(StrEnum):
+    """What users are shown of the two axes together. These names are public."""
+
     INCOMPLETE = "Incomplete"
     QUEUED = "Queued"
     PREEMPTING = "Preempting"
@@ -13,63 +23,87 @@ class State(StrEnum):
     STARTED = "Started"
 
 
-class Trigger(StrEnum):
-    COMPLETED = "enough members"
-    BLOCKED = "too few members"
-    VICTIMS_CHOSEN = "victims chosen"
-    ROOM_BOOKED = "room booked"
-    RELEASED = "released"
-    QUORUM = "minimum reached bind"
-    NONE_BOUND = "no live member bound"
-    SOME_BOUND = "some bound"
-    MINIMUM_BOUND = "minimum bound"
+class Incomplete:
+    """Too few members can be placed; or the gang has started, and none needs a plan."""
 
 
-# Members can be bound by others, or before a restart, so the watch can report these in any state.
-_SEEN_BOUND = {Trigger.SOME_BOUND: State.PARTLY_BOUND, Trigger.MINIMUM_BOUND: State.STARTED}
-# A gang with bound members keeps its state while it looks for room for the others.
-_SEEKING = (Trigger.COMPLETED, Trigger.BLOCKED, Trigger.VICTIMS_CHOSEN, Trigger.ROOM_BOOKED, Trigger.RELEASED)
+class Queued:
+    """It waits for room."""
 
-TRANSITIONS: dict[State, dict[Trigger, State]] = {
-    State.INCOMPLETE: {
-        Trigger.COMPLETED: State.QUEUED,
-        Trigger.BLOCKED: State.INCOMPLETE,
-        Trigger.RELEASED: State.INCOMPLETE,
-        **_SEEN_BOUND,
-    },
-    State.QUEUED: {
-        Trigger.COMPLETED: State.QUEUED,
-        Trigger.BLOCKED: State.INCOMPLETE,
-        Trigger.VICTIMS_CHOSEN: State.PREEMPTING,
-        Trigger.ROOM_BOOKED: State.RESERVED,
-        Trigger.RELEASED: State.QUEUED,
-        **_SEEN_BOUND,
-    },
-    State.PREEMPTING: {Trigger.ROOM_BOOKED: State.RESERVED, Trigger.RELEASED: State.QUEUED, **_SEEN_BOUND},
-    State.RESERVED: {Trigger.QUORUM: State.COMMITTING, Trigger.RELEASED: State.QUEUED, **_SEEN_BOUND},
-    State.COMMITTING: {Trigger.NONE_BOUND: State.RESERVED, **_SEEN_BOUND},
-    State.PARTLY_BOUND: {
-        Trigger.QUORUM: State.COMMITTING,
-        Trigger.NONE_BOUND: State.INCOMPLETE,
-        **_SEEN_BOUND,
-        **dict.fromkeys(_SEEKING, State.PARTLY_BOUND),
-    },
-    State.STARTED: {Trigger.NONE_BOUND: State.INCOMPLETE, **dict.fromkeys(_SEEKING, State.STARTED)},
+
+@dataclass(slots=True, eq=False)
+class Arriving:
+    """Its pods are still being created, and room is booked ahead for them."""
+
+    reservation: Reservation
+
+
+@dataclass(slots=True, eq=False)
+class Preempting:
+    """Its room is booked, and pods have yet to leave it."""
+
+    reservation: Reservation
+    victims: dict[str, Pod]
+    awaited: set[str]  # the victims, and pods that were leaving already
+    unconfirmed: set[str]  # victims whose eviction the API server has not accepted yet
+    unsent: dict[str, Pod] = field(default_factory=dict)
+    retry_at: float = 0
+    objection: str = ""
+
+
+@dataclass(slots=True, eq=False)
+class Reserved:
+    """Its members are on their way to bind."""
+
+    reservation: Reservation
+
+
+@dataclass(slots=True, eq=False)
+class Committing:
+    """Its Bindings are being written. That runs to its end, even if the reservation is released meanwhile."""
+
+    reservation: Reservation | None
+    whole: bool = True  # none has failed
+
+
+class NotStarted:
+    """No live member is bound."""
+
+
+@dataclass(slots=True, eq=False)
+class PartlyBound:
+    since: float
+    cut_short: bool = False  # we saw a commit of ours end early, so the gang has surely not started
+    rolling_back: bool = False
+
+
+class Started:
+    """Its minimum was bound, and some member still is."""
+
+
+Phase = Incomplete | Arriving | Queued | Preempting | Reserved | Committing
+Run = NotStarted | PartlyBound | Started
+
+HOLD_KINDS = {Arriving: HoldKind.ARRIVING, Preempting: HoldKind.PREEMPTING, Reserved: HoldKind.RESERVED}
+TRANSITIONS: dict[type, dict[type, str]] = {
+    Incomplete: {Arriving: "booked ahead", Queued: "enough members"},
+    Arriving: {Reserved: "enough members", Incomplete: "released"},
+    Queued: {Incomplete: "too few members", Preempting: "victims chosen", Reserved: "room booked"},
+    Preempting: {Reserved: "victims gone", Queued: "released"},
+    Reserved: {Committing: "minimum reached bind", Queued: "released"},
+    Committing: {Reserved: "Bindings answered", Queued: "answered, and released"},
+    NotStarted: {PartlyBound: "some bound", Started: "minimum bound"},
+    PartlyBound: {Started: "minimum bound", NotStarted: "none bound"},
+    Started: {NotStarted: "none bound"},
 }
 
 
-def next_state(state: State, trigger: Trigger) -> State:
-    try:
-        return TRANSITIONS[state][trigger]
-    except KeyError:
-        raise RuntimeError(f"a gang that is {state} cannot take the step '{trigger}'") from None
+def state_of(phase: Phase, run: Run) -> State:
+    shown = phase if isinstance(phase, Committing) or isinstance(run, NotStarted) else run
+    return State.INCOMPLETE if isinstance(shown, Arriving) else State(type(shown).__name__)
 
 
 def diagram() -> str:
-    """Mermaid source. It leaves out steps that change nothing, and members that someone else bound."""
-    lines = ["stateDiagram-v2", f"    [*] --> {State.INCOMPLETE}"]
-    for state, steps in TRANSITIONS.items():
-        for trigger, target in steps.items():
-            if target is not state and (trigger not in _SEEN_BOUND or state is State.COMMITTING):
-                lines.append(f"    {state} --> {target}: {trigger}")
-    return "\n".join(lines)
+    """The table as Mermaid source, for docs/architecture.md."""
+    steps = ((old, new, why) for old, targets in TRANSITIONS.items() for new, why in targets.items())
+    return "\n".join(["stateDiagram-v2", *(f"    {old.__name__} --> {new.__name__}: {why}" for old, new, why in steps)])

@@ -10,7 +10,7 @@ from extender.cluster.holds import Hold, Slot
 from extender.cluster.ledger import Ledger
 from extender.cluster.quantity import Requests, as_requests, is_device, total
 from extender.cluster.selectors import Toleration
-from extender.cluster.shapes import Shape, shape_of
+from extender.cluster.shapes import Placement, Shape, shape_of
 
 _MOST_PLACEHOLDERS = 1000
 
@@ -50,7 +50,7 @@ def consume(ledger: Ledger, expected: Hold, requests: Requests, node: str) -> No
     """A member has come: take what it asks for out of the room kept for it, on its own node first."""
     left = {name: amount for name, amount in requests if name != "pods"}
     for slot in sorted(expected.slots, key=lambda slot: slot.node != node):
-        kept = dict(slot.pod.requests)
+        kept = dict(slot.shape.requests)
         taken = {name: min(amount, kept[name]) for name, amount in left.items() if amount and name in kept}
         if not taken and len(kept) > 1:
             continue
@@ -58,7 +58,7 @@ def consume(ledger: Ledger, expected: Hold, requests: Requests, node: str) -> No
             left[name] -= amount
             kept[name] -= amount
         if len(rest := as_requests(kept)) > 1:
-            ledger.book(Slot(expected, replace(slot.pod, requests=rest), slot.node))
+            ledger.book(Slot(expected, Placement(shape_of(replace(slot.shape.pod, requests=rest)), slot.node)))
         ledger.cancel(slot)
         if not any(left.values()):
             return

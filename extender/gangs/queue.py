@@ -1,12 +1,19 @@
 """The gangs that want room, and the order in which they get to ask for it."""
 
 from bisect import insort
+from collections.abc import Callable
 from operator import attrgetter
+from typing import Any
 
 from extender.gangs.gang import Gang
 
-_RANK = attrgetter("rank")
 _SPARE_REVISITS = 64  # a job that ends opens room pod by pod, and a short queue can start again each time
+
+
+QueueOrder = Callable[[Gang], Any]
+"""Who is next: the gang with the greatest key. It gives no right to room that others hold; a Tier does."""
+
+BY_RANK: QueueOrder = attrgetter("rank")
 
 
 class PendingGangs:
@@ -16,7 +23,8 @@ class PendingGangs:
     so many visits, or under constant churn the last gangs would never be reached.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, order: QueueOrder = BY_RANK) -> None:
+        self._order = order
         self._gangs: dict[Gang, None] = {}
         self._pass: list[Gang] = []  # lowest rank first
         self._due: set[Gang] = set()
@@ -30,7 +38,7 @@ class PendingGangs:
         return gang in self._gangs
 
     def in_order(self) -> list[Gang]:
-        return sorted(self._gangs, key=_RANK, reverse=True)
+        return sorted(self._gangs, key=self._order, reverse=True)
 
     def add(self, gang: Gang) -> None:
         """Have the gang visited in this pass, whether or not it was queued before."""
@@ -40,7 +48,7 @@ class PendingGangs:
         if gang in self._due:
             self._pass.remove(gang)
         self._due.add(gang)
-        insort(self._pass, gang, key=_RANK)
+        insort(self._pass, gang, key=self._order)
 
     def discard(self, gang: Gang) -> None:
         self._gangs.pop(gang, None)
@@ -60,7 +68,7 @@ class PendingGangs:
             revisits = self._revisits + len(self._gangs) - len(self._pass) if self._pass else 0
             if revisits <= len(self._gangs) + _SPARE_REVISITS:
                 self._room_opened, self._revisits = False, revisits
-                self._pass, self._due = sorted(self._gangs, key=_RANK), set(self._gangs)
+                self._pass, self._due = sorted(self._gangs, key=self._order), set(self._gangs)
         if not self._pass:
             return None
         self._due.remove(self._pass[-1])

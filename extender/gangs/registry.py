@@ -1,6 +1,6 @@
 """All gangs, those of other schedulers included: evicting their members breaks them just the same."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import count
 
 from extender.cluster.kinds import Kind
@@ -12,9 +12,9 @@ from extender.gangs.spec import GangSpec, gang_spec
 
 
 class GangRegistry:
-    def __init__(self, cluster: Cluster, our_schedulers: Container[str], default_timeout: float) -> None:
+    def __init__(self, cluster: Cluster, scheduler_names: Iterable[str], default_timeout: float) -> None:
         self._cluster = cluster
-        self._our_schedulers = our_schedulers
+        self.scheduler_names = set(scheduler_names)
         self._default_timeout = default_timeout
         self._by_key: dict[GangKey, Gang] = {}
         self._by_member: dict[str, Gang] = {}
@@ -33,7 +33,7 @@ class GangRegistry:
 
     def put_member(self, pod: Pod, key: GangKey) -> Gang:
         gang = self._by_member[pod.uid] = self._obtain(key)
-        gang.members.put(pod, self._our_schedulers)
+        gang.members.put(pod, self.scheduler_names)
         gang.note_member(pod)
         return gang
 
@@ -42,10 +42,13 @@ class GangRegistry:
         gang.members.remove(uid)
         gang.note_departure(uid)
 
-    def sort_again(self) -> None:
-        """Our scheduler names have changed."""
+    def is_ours(self, pod: Pod) -> bool:
+        return pod.scheduler in self.scheduler_names
+
+    def adopt(self, scheduler_names: Iterable[str]) -> None:
+        self.scheduler_names.update(scheduler_names)
         for uid, gang in self._by_member.items():
-            gang.members.put(gang.members.all[uid], self._our_schedulers)
+            gang.members.put(gang.members.all[uid], self.scheduler_names)
 
     def group_changed(self, kind: Kind, key: Key) -> Gang:
         dialect = DIALECT_OF_KIND[kind]

@@ -3,20 +3,20 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from extender.cluster.holds import Hold, Slot
+from extender.cluster.holds import Hold, HoldKind, Rank, Slot
 from extender.cluster.ledger import Ledger
-from extender.cluster.shapes import Shape
+from extender.cluster.reasons import Reason
+from extender.cluster.shapes import Placement
 from extender.gangs.spec import GangSpec
 
 
 @dataclass(slots=True, eq=False)
 class MemberSlot(Slot):
-    shape: Shape
     member: str = ""  # a UID
 
 
 class Reservation:
-    """A member's seat is open, then steered (filter gave it the node), then held (its bind call has arrived)."""
+    """A member's slot is open, then steered (filter gave it the node), then waits on permit (bind was called)."""
 
     def __init__(self, ledger: Ledger, hold: Hold, spec: GangSpec, now: float) -> None:
         self.hold = hold
@@ -32,7 +32,12 @@ class Reservation:
         self.followers_invited_at: float | None = None
         self.reminders = 0
         self.remind_at = now
+        self.displaced: Reason | None = None  # why a slot was revoked, until the plan is repaired
+        self.bind_failure: Reason | None = None
         self._ledger = ledger
+
+    def regrade(self, kind: HoldKind, rank: Rank) -> None:
+        self._ledger.regrade(self.hold, kind, rank)
 
     def restart(self, now: float, timeout: float) -> None:
         """The room has only now become free: start the clock, and invite everyone."""
@@ -41,8 +46,8 @@ class Reservation:
         self.uninvited = dict.fromkeys(self.open)
         self.offered.clear()
 
-    def add(self, shape: Shape, node: str) -> MemberSlot:
-        slot = MemberSlot(self.hold, shape.pod, node, shape)
+    def add(self, placement: Placement) -> MemberSlot:
+        slot = MemberSlot(self.hold, placement)
         self._ledger.book(slot)
         self.vacant[slot] = None
         return slot

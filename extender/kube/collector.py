@@ -13,7 +13,7 @@ from typing import Any
 import orjson
 
 from extender.cluster import kinds
-from extender.cluster.kinds import Kind, Raw
+from extender.cluster.kinds import PRIORITY_CLASSES, Kind, Raw
 from extender.cluster.schema import FieldError
 from extender.config import Config
 from extender.doctor.discovery import Workloads
@@ -21,7 +21,7 @@ from extender.doctor.records import other_status_writers, parse_lease
 from extender.documents import InputError
 from extender.engine.engine import Engine
 from extender.explain import survey as parts
-from extender.explain.snapshot import PRIORITY_CLASSES, Snapshot, installed_config, trimmed
+from extender.explain.snapshot import Snapshot, installed_config, trimmed
 from extender.explain.survey import Scheduler, Survey
 from extender.kube.client import ApiError, Client, Query, path_of
 from extender.kube.discovery import Discovery

@@ -7,15 +7,16 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from extender.cluster import kinds
+from extender.cluster.fields import STRINGS
 from extender.cluster.kinds import Kind, Raw
 from extender.cluster.pods import format_time, parse_time
-from extender.cluster.schema import SHAPES, STRINGS, FieldError, conform
+from extender.cluster.schema import FieldError, conform
 from extender.config import Config
 from extender.doctor.discovery import Workloads
 from extender.doctor.records import parse_lease
 from extender.documents import InputError, read_documents
 from extender.explain import survey as parts
-from extender.explain.snapshot import HEADER_KIND, PRIORITY_CLASSES, Snapshot, installed_config, trimmed
+from extender.explain.snapshot import HEADER_KIND, Snapshot, installed_config
 from extender.explain.survey import Survey
 from extender.offline.snapshot import HOW_TO_SAVE, each_object, objects_in
 
@@ -25,13 +26,11 @@ _NOT_IN_FILE = "not in the file"
 def open_snapshot(path: Path, config: Config | None = None) -> Snapshot:
     documents, source = read_documents(path), str(path)
     objects: dict[Kind, list[Raw]] = {}
-    for kind, raw in objects_in(documents, list(SHAPES), source):
+    for kind, raw in objects_in(documents, kinds.DECLARED, source):
         metadata = raw["metadata"]
         metadata["uid"] = metadata.get("uid") or f"{metadata.get('namespace', '')}/{metadata['name']}"
         objects.setdefault(kind, []).append(raw)
     everything = [raw for _, raw in each_object(documents, source)]
-    if classes := [trimmed(PRIORITY_CLASSES, raw) for raw in everything if raw["kind"] == PRIORITY_CLASSES.name]:
-        objects[PRIORITY_CLASSES] = classes
     headers = [raw for raw in everything if raw["kind"] == HEADER_KIND]
     if len(headers) > 1:
         raise InputError(f"{source}: holds {len(headers)} snapshots; keep one")

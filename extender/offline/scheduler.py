@@ -16,6 +16,7 @@ from extender.cluster import annotations
 from extender.cluster.kinds import NODES, PODS, Kind, Raw
 from extender.cluster.nodes import SMALLEST_SAMPLE, Columns, Mask
 from extender.cluster.pods import Pod, parse_pod
+from extender.cluster.scenario import Scenario
 from extender.cluster.state import Cluster, key_of
 from extender.config import Config
 from extender.engine.effects import Answer, Count, Outcome, Write
@@ -137,12 +138,12 @@ class ModelScheduler:
         affinity = [
             term
             for term in pod.constraints.affinity
-            if near(ledger, term).any() or not term.selects(pod.namespace, pod.labels)
+            if near(Scenario(self.view), term).any() or not term.selects(pod.namespace, pod.labels)
         ]
         refusals = (
             *node_refusals(ledger.nodes, pod.constraints, self.view.volumes.needs(pod).selectors),
-            *repulsions(ledger, pod),
-            *attractions(ledger, affinity),
+            *repulsions(Scenario(self.view), pod),
+            *attractions(Scenario(self.view), affinity),
         )
         possible = self.view.volumes.needs(pod).problem is None
         return passing(ledger.nodes, refusals) & ledger.unused_room().minus(nominated).fits(pod.requests) & possible

@@ -10,10 +10,10 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from extender.cluster.kinds import NODES, PODS, Kind, Raw
-from extender.cluster.schema import METADATA, SHAPES, FieldError, conform
+from extender.cluster.kinds import NODES, PODS, PRIORITY_CLASSES, Kind, Raw
+from extender.cluster.schema import FieldError, conform
 from extender.documents import InputError, read_documents
-from extender.explain.snapshot import HEADER_KIND, PRIORITY_CLASS, check_format
+from extender.explain.snapshot import HEADER_KIND, check_format
 from extender.offline.defaults import with_defaults
 from extender.offline.memory import MemoryCluster
 
@@ -38,14 +38,11 @@ def load_snapshot(path: Path, kinds: Sequence[Kind], clock: Callable[[], float])
 def objects_in(documents: list[Any], kinds: Sequence[Kind], source: str) -> list[tuple[Kind, Raw]]:
     """The objects of these kinds, checked and completed. Of two with one name the later wins, as in apply."""
     found: dict[tuple[Kind, str, str], Raw] = {}
-    priority_classes = []
     for where, raw in each_object(documents, source):
         try:
             if raw["kind"] == HEADER_KIND:
                 check_format(raw, source)
-            elif raw["kind"] == "PriorityClass":
-                priority_classes.append(conform(raw, PRIORITY_CLASS, ""))
-            elif kind := _kind_of(raw, kinds):
+            elif kind := _kind_of(raw, [*kinds, PRIORITY_CLASSES]):
                 raw = with_defaults(kind, _checked(kind, raw))
                 key = (kind, raw["metadata"].get("namespace", ""), raw["metadata"]["name"])
                 _warn_of_odd_names(where, raw)
@@ -55,9 +52,9 @@ def objects_in(documents: list[Any], kinds: Sequence[Kind], source: str) -> list
         except FieldError as error:
             raise InputError(f"{where}: {error}") from None
     pods = [raw for (kind, _, _), raw in found.items() if kind is PODS]
-    _resolve_priorities(pods, priority_classes)
+    _resolve_priorities(pods, [raw for (kind, _, _), raw in found.items() if kind is PRIORITY_CLASSES])
     _check_uids(pods, source)
-    return [(kind, raw) for (kind, _, _), raw in found.items()]
+    return [(kind, raw) for (kind, _, _), raw in found.items() if kind in kinds]
 
 
 def each_object(documents: list[Any], source: str) -> Iterator[tuple[str, Raw]]:
@@ -116,8 +113,7 @@ def _kind_of(raw: Raw, kinds: Sequence[Kind]) -> Kind | None:
 
 
 def _checked(kind: Kind, raw: Raw) -> Raw:
-    shape = SHAPES.get(kind)
-    checked: Raw = conform(raw, shape, "") if shape else raw | conform(raw, {"metadata": METADATA}, "")
+    checked: Raw = conform(raw, kind.shape, "")
     if not checked.get("metadata", {}).get("name"):
         raise FieldError("is required", "metadata.name")
     return checked

@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from extender.cluster import kinds
-from extender.cluster.kinds import Kind, Raw
+from extender.cluster.fields import METADATA, POD, POD_GROUP, POD_SPEC
+from extender.cluster.kinds import PRIORITY_CLASSES, Kind, Raw
 from extender.cluster.pods import format_time
-from extender.cluster.schema import METADATA, POD, POD_GROUP, POD_SPEC, SHAPES, FieldError, conform
+from extender.cluster.schema import FieldError, conform
 from extender.cluster.state import key_of
 from extender.documents import InputError, read_documents
 from extender.explain.fit import Submission
-from extender.explain.snapshot import DEFAULT_CLASS, PRIORITY_CLASSES, Snapshot
+from extender.explain.snapshot import DEFAULT_CLASS, Snapshot
 from extender.offline.snapshot import each_object, letters, objects_in
 
 MOST_PODS = 20_000
@@ -20,7 +21,7 @@ TAKES = "Pods, PodGroups, Jobs, Deployments and StatefulSets"
 
 _CONTROLLERS = {"Job": "batch", "Deployment": "apps", "StatefulSet": "apps", "ReplicaSet": "apps"}
 _PLAIN_KINDS = (kinds.PODS, *kinds.GROUP_KINDS, *kinds.VOLUME_KINDS)
-_CLAIM = SHAPES[kinds.VOLUME_CLAIMS]
+_CLAIM = kinds.VOLUME_CLAIMS.shape
 _CONTROLLER = {
     "metadata": METADATA,
     "spec": {

@@ -1,5 +1,6 @@
 """Turns "no plan" into a reason with numbers: what is short, by how much, and whether more nodes would help."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import chain
@@ -11,7 +12,6 @@ from extender.cluster.nodes import Mask, NodeTable
 from extender.cluster.quantity import format_amount, format_requests, is_device
 from extender.cluster.reasons import Code, Reason
 from extender.cluster.shapes import Demand, Shape
-from extender.planning.drain import emptied
 from extender.planning.eligibility import shortages
 from extender.planning.planner import STEPS, plan, plan_some
 from extender.planning.problem import Problem
@@ -43,11 +43,11 @@ def diagnose(subject: str, demand: Demand, view: View, failure: NoFit | GaveUp, 
             "It is tried again when the cluster changes. Fewer different member sizes, or more room, make it easy.",
         )
     problem = Problem(demand, view)
-    some = plan_some(demand, view).nodes
-    fitting = sum(map(len, some.values()))
-    shape = max(demand, key=lambda shape: (not problem.times[shape].any(), demand[shape] - len(some[shape])))
+    some = Counter(shape for shape, _ in plan_some(demand, view).placements)
+    fitting = some.total()
+    shape = max(demand, key=lambda shape: (not problem.times[shape].any(), demand[shape] - some[shape]))
     code, cause, remedy, numbers = _cause(problem, shape)
-    if isinstance(plan(demand, replace(emptied(view), barred={}), STEPS // 10), NoFit):
+    if isinstance(plan(demand, replace(view, scenario=view.scenario.emptied(), barred={}), STEPS // 10), NoFit):
         cause, code = f"{cause}, and it would not fit even if the cluster were empty", Code.NEVER_FITS
         remedy = f"Waiting will not help. {remedy}"
     elif code is not Code.SCHEDULER_REFUSED:
@@ -58,9 +58,9 @@ def diagnose(subject: str, demand: Demand, view: View, failure: NoFit | GaveUp, 
         "fit": fitting,
         "member": shape.pod.name,
         "lacksRoomFor": [
-            {"pods": count - len(some[other]), "each": format_requests(other.requests)}
+            {"pods": count - some[other], "each": format_requests(other.requests)}
             for other, count in demand.items()
-            if count > len(some[other])
+            if count > some[other]
         ][:5],
         **numbers,
         "nodes": len(problem.nodes),
@@ -151,7 +151,7 @@ def _no_domain(problem: Problem) -> tuple[Code, str, str, dict[str, Any]] | None
         members = {shape: problem.demand[shape] for shape in group.shapes}
         if problem.hopeless(problem.allowed) or isinstance(plan(members, problem.view, STEPS // 10), Plan):
             continue
-        holds = sum(map(len, plan_some(members, replace(problem.view, within=largest[1])).nodes.values()))
+        holds = len(plan_some(members, replace(problem.view, within=largest[1])).placements)
         cause = f"no single {group.key} has room for them; the largest is {largest[0]}"
         if problem.view.placed_domains.get(group.key):
             cause = f"the {group.key} where its other members are has too little room"

@@ -12,14 +12,10 @@ from extender.planning.planner import plan
 from extender.planning.view import Clearing, GaveUp, NoFit, Plan, View
 
 
-def emptied(view: View) -> View:
-    return replace(view, room=view.ledger.emptied_room(), emptied=True)
-
-
 def plan_drain(demand: Demand, view: View) -> Plan | NoFit | GaveUp:
-    drained = replace(emptied(view), clearing=Clearing(view.room, distance))
+    drained = replace(view, scenario=view.scenario.emptied(), clearing=Clearing(view.room, distance))
     # Nodes where only room is lacking come before those where a neighbour has to leave as well.
-    found = plan(demand, replace(drained, emptied=False))
+    found = plan(demand, replace(drained, barred={shape: list(view.refusals(shape, demand)) for shape in demand}))
     return found if isinstance(found, Plan) else plan(demand, drained)
 
 

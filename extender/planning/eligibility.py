@@ -5,17 +5,18 @@ The verbs, the planner and the explanations all read this one funnel, so they na
 
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import chain
 
 import numpy as np
 
 from extender.cluster.constraints import Constraints
-from extender.cluster.ledger import Ledger
 from extender.cluster.nodes import Ints, Mask, NodeTable
 from extender.cluster.pods import Pod
 from extender.cluster.quantity import Requests
 from extender.cluster.reasons import Code, Reason
 from extender.cluster.room import Room
-from extender.cluster.selectors import CORDON, NODE_NAME, NodeSelector, PodTerm, Taint
+from extender.cluster.scenario import Scenario
+from extender.cluster.selectors import CORDON, NodeSelector, PodTerm, Taint
 from extender.policies.base import Refusal
 
 _CORDONED = Reason(Code.NODE_CORDONED, "node is cordoned", remedy="Uncordon the node.")
@@ -54,20 +55,19 @@ def node_refusals(nodes: NodeTable, constraints: Constraints, volumes: tuple[Nod
         yield Refusal(tainted, _taint_reason(taint))
 
 
-def repulsions(ledger: Ledger, pod: Pod) -> Iterator[Refusal]:
+def repulsions(scenario: Scenario, pod: Pod) -> Iterator[Refusal]:
     """By the pods that are on the nodes, or have a slot there."""
-    neighbours = ledger.neighbours
+    domains = scenario.nodes.domains
     for port in pod.constraints.ports:
-        yield Refusal(_around(ledger.nodes, NODE_NAME, neighbours.using_port(port)), _PORT)
-    for term in pod.constraints.anti_affinity:
-        yield Refusal(near(ledger, term), _ANTI_AFFINITY)
-    for key, names in neighbours.repelling(pod):
-        yield Refusal(_around(ledger.nodes, key, names), _ANTI_AFFINITY)
+        yield Refusal(scenario.using(port).staying > 0, _PORT)
+    selected = ((term, scenario.selected_by(term)) for term in pod.constraints.anti_affinity)
+    for term, crowd in chain(selected, scenario.repelling(pod)):
+        yield Refusal(domains(term.topology_key).spread(crowd.staying > 0), _ANTI_AFFINITY)
 
 
-def attractions(ledger: Ledger, terms: Iterable[PodTerm]) -> Iterator[Refusal]:
+def attractions(scenario: Scenario, terms: Iterable[PodTerm]) -> Iterator[Refusal]:
     for term in terms:
-        yield Refusal(~near(ledger, term), _AFFINITY)
+        yield Refusal(~near(scenario, term), _AFFINITY)
 
 
 def shortages(room: Room, requests: Requests) -> Iterator[Refusal]:
@@ -76,9 +76,9 @@ def shortages(room: Room, requests: Requests) -> Iterator[Refusal]:
         yield Refusal(room.free(resource) < amount, _shortage_reason(resource))
 
 
-def near(ledger: Ledger, term: PodTerm) -> Mask:
+def near(scenario: Scenario, term: PodTerm) -> Mask:
     """The nodes that share a domain with a pod that the term selects."""
-    return _around(ledger.nodes, term.topology_key, ledger.neighbours.selected_by(term))
+    return scenario.nodes.domains(term.topology_key).spread(scenario.selected_by(term).present > 0)
 
 
 def passing(nodes: NodeTable, refusals: Iterable[Refusal]) -> Mask:
@@ -96,11 +96,6 @@ def soft_preference(nodes: NodeTable, constraints: Constraints) -> Ints:
     for tainted in nodes.untolerated(constraints.tolerations, soft=True).values():
         preference -= 100 * tainted
     return preference
-
-
-def _around(nodes: NodeTable, key: str, names: Iterable[str]) -> Mask:
-    rows = nodes.rows(names)
-    return nodes.domains(key).spread(rows[rows >= 0])
 
 
 @lru_cache(maxsize=256)

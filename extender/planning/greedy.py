@@ -68,7 +68,7 @@ class _Attempt:
             rows = rows[values == values.max()]
         count = 1 if spread else int(times[rows[0]])
         together = tuple((resource, amount * count) for resource, amount in shape.requests)
-        scores = policies.score(ScoreRequest(shape.pod, together, rows, room))
+        scores = policies.score(ScoreRequest(shape.pod, together, rows, room, self.problem.view.scenario))
         return ((int(row), count) for row in rows[np.argsort(-scores, kind="stable")])
 
     def _cheapest(self, shape: Shape, rows: Ints, times: Ints, clearing: Clearing) -> Iterator[tuple[int, int]]:

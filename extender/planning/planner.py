@@ -17,7 +17,7 @@ _STEPS_OF_GREEDY = 150  # for each shape
 
 def plan(demand: Demand, view: View, steps: int = STEPS) -> Plan | NoFit | GaveUp:
     if not demand:
-        return Plan({})
+        return Plan()
     problem = Problem(demand, view)
     if problem.hopeless(problem.allowed):
         return NoFit()

@@ -9,7 +9,7 @@ from extender.cluster.nodes import Ints, Mask
 from extender.cluster.quantity import is_device, total
 from extender.cluster.room import Room
 from extender.cluster.selectors import NODE_NAME, PodTerm
-from extender.cluster.shapes import Demand, Shape, follows
+from extender.cluster.shapes import Demand, Placement, Shape, follows
 from extender.planning.eligibility import near, passing
 from extender.planning.view import Plan, View
 
@@ -22,7 +22,7 @@ class Problem:
     def __init__(self, demand: Demand, view: View) -> None:
         self.demand = demand
         self.view = view
-        self.nodes = view.ledger.nodes
+        self.nodes = view.scenario.nodes
         self.allowed: dict[Shape, Mask] = {}
         self.repels: defaultdict[Shape, list[tuple[Shape, str]]] = defaultdict(list)  # with the label's key
         self.near: dict[PodTerm, Mask] = {}  # for affinity among members: where it is met already
@@ -69,7 +69,7 @@ class Problem:
         return total((shape.requests, self.demand[shape]) for shape in shapes)
 
     def as_plan(self, placed: Placed) -> Plan:
-        return Plan({shape: [self.nodes.names[row] for row in rows] for shape, rows in placed.items()})
+        return Plan([Placement(shape, self.nodes.names[row]) for shape, rows in placed.items() for row in rows])
 
     def _add(self, shape: Shape) -> None:
         view, constraints = self.view, shape.constraints
@@ -83,7 +83,7 @@ class Problem:
 
         for term in constraints.affinity:
             if any(term in other.selected_by for other in self.demand):
-                self.near[term] = near(view.ledger, term)
+                self.near[term] = near(view.scenario, term)
         for other in self.demand if constraints.anti_affinity or constraints.ports else ():
             keys = [term.topology_key for term in constraints.anti_affinity if term in other.selected_by]
             if any(port.collides(theirs) for port in constraints.ports for theirs in other.constraints.ports):
@@ -94,15 +94,15 @@ class Problem:
                     self._limit(shape, np.where(self.nodes.domains(key).ids >= 0, 1, self.demand[shape]))
                 else:
                     self.repels[other].append((shape, key))
-        for policy in () if view.emptied else view.policies.optional:
-            if (limit := policy.most_per_node(shape.pod)) is not None:
+        for policy in () if view.scenario.is_emptied else view.policies.optional:
+            if (limit := policy.most_per_node(shape.pod, view.scenario)) is not None:
                 self._limit(shape, limit)
 
     def _limit(self, shape: Shape, limit: Ints) -> None:
         self._limits[shape] = np.minimum(self._limits.get(shape, limit), limit)
 
     def _hardest_first(self) -> list[Shape]:
-        """Those that others follow, then those with the least choice, then the largest."""
+        """Shapes that a sibling's affinity selects come first, then those with the fewest nodes, then the largest."""
 
         def difficulty(shape: Shape) -> tuple[int, int, int]:
             devices = sum(amount for resource, amount in shape.requests if is_device(resource))

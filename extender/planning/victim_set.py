@@ -72,9 +72,9 @@ class VictimPolicy:
 
 
 class VictimSet:
-    def __init__(self, rules: VictimPolicy, *, whole_gangs: bool) -> None:
+    def __init__(self, policy: VictimPolicy, *, whole_gangs: bool) -> None:
         self.victims: dict[str, Pod] = {}
-        self._rules = rules
+        self._policy = policy
         self._whole_gangs = whole_gangs
         self._drawn: dict[Hashable, int] = {}  # from budgets, and from gangs' spares
         self._ended: set[VictimGang] = set()
@@ -88,20 +88,20 @@ class VictimSet:
         """The victims, in groups that go or are spared as one."""
         units: dict[Hashable, list[Pod]] = {}
         for uid, pod in self.victims.items():
-            gang = self._rules.gang_of(pod)
+            gang = self._policy.gang_of(pod)
             units.setdefault(gang if gang in self._ended else uid, []).append(pod)
         return list(units.values())
 
     def price(self, kind: VictimClass) -> int | None:
         """How many pods have to go for one more of this kind to go. None if it cannot."""
-        rules, drawn = self._rules, self._drawn
+        policy, drawn = self._policy, self._drawn
         if (gang := self._would_end(kind)) is None:
-            return 1 if kind.budget is None or drawn.get(kind.budget, 0) < rules.allowances[kind.budget] else None
-        if not self._whole_gangs or not rules.may_end(gang):
+            return 1 if kind.budget is None or drawn.get(kind.budget, 0) < policy.allowances[kind.budget] else None
+        if not self._whole_gangs or not policy.may_end(gang):
             return None
-        if rules.allowances:
-            wanted = Counter(key for pod in self._rest_of(gang) for key in rules.budgets_of(pod))
-            if any(drawn.get(key, 0) + count > rules.allowances[key] for key, count in wanted.items()):
+        if policy.allowances:
+            wanted = Counter(key for pod in self._rest_of(gang) for key in policy.budgets_of(pod))
+            if any(drawn.get(key, 0) + count > policy.allowances[key] for key, count in wanted.items()):
                 return None
         return len(gang.members) - drawn.get(gang, 0)
 
@@ -145,7 +145,7 @@ class VictimSet:
             self._drawn[gang] = self._drawn.get(gang, 0) + len(pods)
         for pod in pods:
             self.victims[pod.uid] = pod
-            for key in self._rules.budgets_of(pod):
+            for key in self._policy.budgets_of(pod):
                 self._drawn[key] = self._drawn.get(key, 0) + 1
 
 

@@ -5,12 +5,12 @@ priorities first. The first rung on which a plan exists is taken, and whoever it
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from extender.cluster.nodes import Columns, Floats, Ints, Mask
+from extender.cluster.nodes import Floats, Ints, Mask
 from extender.cluster.pods import Pod
 from extender.cluster.quantity import Requests, total
 from extender.cluster.room import Room
@@ -40,30 +40,29 @@ class Protected:
 
 
 def choose_victims(
-    demand: Demand, view: View, rules: VictimPolicy, leaving: Sequence[Pod], attempt: int = 0
+    demand: Demand, view: View, policy: VictimPolicy, leaving: Sequence[Pod], attempt: int = 0
 ) -> Eviction | Protected | None:
     """None if the gang would not fit even without all pods of lower priority. `leaving` pods count as gone."""
-    lower = [columns for priority, columns in view.ledger.movable.items() if priority < rules.priority]
-    others = _columns(view, (pod for pod in leaving if pod.priority >= rules.priority or pod.tied_to_node))
-    present = view.room.plus(_columns(view, leaving))
-    cleared = replace(view, room=view.room.plus(*lower, others), clearing=Clearing(present, distance))
+    present = view.scenario.without(leaving)
+    lower_gone = present.perhaps_without(below=policy.priority)
+    cleared = replace(view, scenario=lower_gone, clearing=Clearing(present.room, distance))
     at_best = plan(demand, cleared)
     if not isinstance(at_best, Plan):
         return None
-    view = replace(view, room=present)
+    view = view.of(present)
     if leaving and isinstance(patient := plan(demand, view), Plan):
         return Eviction(patient, ())
 
-    nodes = _candidate_nodes(Problem(demand, cleared), present, at_best, attempt)
-    ledger = view.ledger
+    nodes = _candidate_nodes(Problem(demand, cleared), present.room, at_best, attempt)
+    ledger = present.cluster.ledger
     candidates = {
-        row: rules.candidates(ledger.residents(ledger.nodes.names[row]).values())
+        row: policy.candidates(ledger.residents(ledger.nodes.names[row]).values())
         for row in np.flatnonzero(nodes).tolist()
     }
     priorities = sorted({kind.priority for kinds in candidates.values() for kind in kinds})
     for whole_gangs in (False, True):
         for highest in [*priorities[:-1][: _MOST_PRIORITY_RUNGS - 1], *priorities[-1:]]:
-            if eviction := _VictimSearch(demand, view, rules, whole_gangs, highest).climb(candidates):
+            if eviction := _VictimSearch(demand, view, policy, whole_gangs, highest).climb(candidates):
                 return eviction
     return Protected()
 
@@ -75,13 +74,13 @@ def _candidate_nodes(problem: Problem, present: Room, at_best: Plan, attempt: in
     far = distance(present, problem.order[0].requests, rows, np.ones(len(rows), np.int64))
     mask = np.zeros(problem.nodes.size, np.bool_)
     mask[np.roll(rows[np.argsort(far, kind="stable")], -attempt * limit)[:limit]] = True
-    mask[problem.nodes.rows(name for names in at_best.nodes.values() for name in names)] = True
+    mask[problem.nodes.rows(at_best.nodes)] = True
     return mask
 
 
 class _VictimSearch:
-    def __init__(self, demand: Demand, view: View, rules: VictimPolicy, whole_gangs: bool, highest: int) -> None:
-        self._demand, self._view, self._rules = demand, view, rules
+    def __init__(self, demand: Demand, view: View, policy: VictimPolicy, whole_gangs: bool, highest: int) -> None:
+        self._demand, self._view, self._policy = demand, view, policy
         self._whole_gangs, self._highest = whole_gangs, highest
 
     def climb(self, candidates: _Candidates) -> Eviction | None:
@@ -106,7 +105,7 @@ class _VictimSearch:
         }
 
     def _victim_set(self) -> VictimSet:
-        return VictimSet(self._rules, whole_gangs=self._whole_gangs)
+        return VictimSet(self._policy, whole_gangs=self._whole_gangs)
 
     def _plan(self, candidates: _Candidates) -> Plan | None:
         def cost(room: Room, requests: Requests, rows: Ints, counts: Ints) -> Floats:
@@ -118,17 +117,15 @@ class _VictimSearch:
             return np.array(costs, np.float64)
 
         view = self._view
-        freed = Columns(view.ledger.nodes)
-        for row, kinds in candidates.items():
-            freed.add(row, tuple(total((kind.requests, len(pods)) for kind, pods in kinds.items()).items()))
-        found = plan(self._demand, replace(view, room=view.room.plus(freed), clearing=Clearing(view.room, cost)))
+        reachable = (pod for kinds in candidates.values() for pods in kinds.values() for pod in pods)
+        cleared = view.scenario.perhaps_without(reachable)
+        found = plan(self._demand, replace(view, scenario=cleared, clearing=Clearing(view.room, cost)))
         return found if isinstance(found, Plan) else None
 
     def _shortages(self, found: Plan) -> dict[int, dict[str, int]]:
         on_row: defaultdict[int, list[tuple[Requests, int]]] = defaultdict(list)
-        for shape, names in found.nodes.items():
-            for name in names:
-                on_row[self._view.ledger.nodes.index[name]].append((shape.requests, 1))
+        for shape, name in found.placements:
+            on_row[self._view.scenario.nodes.index[name]].append((shape.requests, 1))
         room = self._view.room
         return {
             row: {name: amount - int(room.free(name)[row]) for name, amount in total(requests).items()}
@@ -139,19 +136,10 @@ class _VictimSearch:
         """A victim can free more than it was chosen for, a whole gang above all, so a plan may do with fewer."""
         view = self._view
         victims = {pod.uid: pod for unit in units for pod in unit}
-        room = view.room.plus(_columns(view, victims.values()))
         for unit in sorted(units, key=len, reverse=True)[:_MOST_REPRIEVES] if len(units) > 1 else ():
-            without = room.minus(_columns(view, unit))
-            if isinstance(lesser := plan(self._demand, replace(view, room=without), STEPS // 30), Plan):
-                found, room = lesser, without
+            without = view.scenario.without(pod for pod in victims.values() if pod not in unit)
+            if isinstance(lesser := plan(self._demand, view.of(without), STEPS // 30), Plan):
+                found = lesser
                 for pod in unit:
                     del victims[pod.uid]
         return Eviction(found, list(victims.values()))
-
-
-def _columns(view: View, pods: Iterable[Pod]) -> Columns:
-    columns = Columns(view.ledger.nodes)
-    for pod in pods:
-        if node := view.ledger.node_of(pod.uid):
-            columns.add(view.ledger.nodes.row(node), pod.requests)
-    return columns

@@ -1,14 +1,14 @@
 """What the planner is shown, and what it answers."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from extender.cluster.ledger import Ledger
 from extender.cluster.nodes import Floats, Ints, Mask
 from extender.cluster.quantity import Requests
 from extender.cluster.room import Room
-from extender.cluster.shapes import Demand, Shape
+from extender.cluster.scenario import Scenario
+from extender.cluster.shapes import Demand, Placement, Shape
 from extender.planning.eligibility import attractions, node_refusals, repulsions
 from extender.policies.base import Refusal
 from extender.policies.policy_set import PolicySet
@@ -23,32 +23,42 @@ class Clearing(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class View:
-    ledger: Ledger
+    scenario: Scenario
     policies: PolicySet
-    room: Room
     levels: tuple[str, ...] = ()  # topology labels, narrowest first
     barred: Mapping[Shape, Sequence[Refusal]] = field(default_factory=dict)
     placed_domains: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by label: nodes of siblings placed
     clearing: Clearing | None = None
-    emptied: bool = False  # the other pods are thought away, and their ports and anti-affinity with them
     within: Mask | None = None
+
+    @property
+    def room(self) -> Room:
+        return self.scenario.room
+
+    def of(self, scenario: Scenario) -> "View":
+        return replace(self, scenario=scenario)
 
     def refusals(self, shape: Shape, demand: Demand) -> Iterator[Refusal]:
         """All that keeps a shape off nodes, but for room and its siblings."""
-        yield from node_refusals(self.ledger.nodes, shape.constraints, shape.volumes)
+        yield from node_refusals(self.scenario.nodes, shape.constraints, shape.volumes)
         on_strangers = [
             term for term in shape.constraints.affinity if not any(term in other.selected_by for other in demand)
         ]
-        yield from attractions(self.ledger, on_strangers)
-        if not self.emptied:
-            yield from repulsions(self.ledger, shape.pod)
-            yield from self.policies.refusals(shape.pod, in_gang=True)
+        yield from attractions(self.scenario, on_strangers)
+        yield from repulsions(self.scenario, shape.pod)
+        if not self.scenario.is_emptied:  # a policy's data describes the nodes as they are now
+            yield from self.policies.refusals(shape.pod, self.scenario, in_gang=True)
         yield from self.barred.get(shape, ())
 
 
 @dataclass(frozen=True, slots=True)
 class Plan:
-    nodes: Mapping[Shape, Sequence[str]]  # one entry for each member
+    placements: Sequence[Placement] = ()
+
+    @property
+    def nodes(self) -> dict[str, None]:
+        """A set, in a stable order."""
+        return dict.fromkeys(node for _, node in self.placements)
 
 
 @dataclass(frozen=True, slots=True)

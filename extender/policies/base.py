@@ -13,6 +13,7 @@ from extender.cluster.pods import Pod
 from extender.cluster.quantity import Requests, is_device
 from extender.cluster.reasons import Reason
 from extender.cluster.room import Room
+from extender.cluster.scenario import Scenario
 from extender.cluster.state import Cluster, Key
 from extender.config import Config
 
@@ -28,7 +29,8 @@ class ScoreRequest(NamedTuple):
     pod: Pod
     requests: Requests  # the pod's own, or those of several members that go to one node together
     rows: Ints
-    room: Room
+    room: Room  # the scenario's, less what the same plan has taken so far
+    scenario: Scenario
 
 
 class Refusal(NamedTuple):
@@ -63,11 +65,11 @@ class Policy:
     def pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         """A pod appeared, changed or left. It is also called, with `old` as `new`, when we bind one."""
 
-    def refuse(self, pod: Pod, *, in_gang: bool) -> Iterable[Refusal]:
+    def refuse(self, pod: Pod, scenario: Scenario, *, in_gang: bool) -> Iterable[Refusal]:
         """The filter. Whoever is refused is asked about again about once a second."""
         return ()
 
-    def most_per_node(self, pod: Pod) -> Ints | None:
+    def most_per_node(self, pod: Pod, scenario: Scenario) -> Ints | None:
         """For the gang planner: how many such pods each row can take, if the filter limits that."""
         return None
 

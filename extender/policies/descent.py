@@ -13,6 +13,7 @@ import numpy as np
 from extender.cluster.nodes import Floats, Ints
 from extender.cluster.pods import Pod
 from extender.cluster.room import Room
+from extender.cluster.scenario import Scenario
 from extender.policies.base import Handle, ScoreRequest
 from extender.policies.best_fit import BestFit
 from extender.policies.demand import Demand, States
@@ -65,7 +66,7 @@ class Descent(BestFit, ABC):
 
     def score(self, question: ScoreRequest) -> Floats:
         fit = super().score(question)
-        prices = self._current_prices() if len(fit) > 1 and self.mix.seen >= LEAST_HISTORY else None
+        prices = self._current_prices(question.scenario) if len(fit) > 1 and self.mix.seen >= LEAST_HISTORY else None
         if prices is None:
             return fit
         loss = self._loss(question, prices, fit) + self.surcharge(question)
@@ -103,10 +104,10 @@ class Descent(BestFit, ABC):
         loss[judged] = priced
         return loss[of_row]
 
-    def _current_prices(self) -> _Prices | None:
+    def _current_prices(self, scenario: Scenario) -> _Prices | None:
         self._pods_until_pricing -= 1
         if self._pods_until_pricing < 0 or self._priced_version != self.cluster.nodes.version:
-            self._renew_prices(self.cluster.ledger.room())
+            self._renew_prices(scenario.present().room)
         return self._prices
 
     def _renew_prices(self, room: Room) -> None:

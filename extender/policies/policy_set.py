@@ -10,6 +10,7 @@ from extender.cluster.nodes import Floats, Mask
 from extender.cluster.pods import Pod, parse_pod
 from extender.cluster.quantity import is_device
 from extender.cluster.reasons import Reason
+from extender.cluster.scenario import Scenario
 from extender.policies.base import Handle, Policy, Refusal, ScoreRequest
 from extender.policies.catalogue import STRATEGIES, optional_policies
 
@@ -50,9 +51,9 @@ class PolicySet:
             )
         return None
 
-    def refusals(self, pod: Pod, *, in_gang: bool) -> Iterator[Refusal]:
+    def refusals(self, pod: Pod, scenario: Scenario, *, in_gang: bool) -> Iterator[Refusal]:
         for policy in self.optional:
-            yield from policy.refuse(pod, in_gang=in_gang)
+            yield from policy.refuse(pod, scenario, in_gang=in_gang)
 
     def notes(self, pod: Pod | None = None) -> list[Reason]:
         return [note for policy in self.optional for note in policy.notes(pod)]

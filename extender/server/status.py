@@ -70,7 +70,7 @@ class _Routes:
             "ready": not service.problems(),
             "problems": service.problems(),
             "warnings": service.view.problems(advisory=True),
-            "policyNotes": [note.as_json() for note in service.engine.world.policies.notes()],
+            "policyNotes": [note.as_json() for note in service.engine.parts.policies.notes()],
             **{_camel_case(name): value for name, value in totals.items()},
         }
         return _json(orjson.dumps(summary))

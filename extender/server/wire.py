@@ -10,8 +10,9 @@ from typing import Any
 
 import orjson
 
+from extender.cluster.fields import NODE, POD
 from extender.cluster.kinds import Raw
-from extender.cluster.schema import ANY, NODE, POD, FieldError, MapOf, conform
+from extender.cluster.schema import ANY, FieldError, MapOf, conform
 from extender.documents import decode
 from extender.engine.filter_result import FilterResult
 

@@ -1,10 +1,11 @@
 import pytest
 
-from extender.cluster.holds import Hold, HoldKind, Rank, Slot
+from extender.cluster.holds import Hold, HoldKind, Rank, Slot, Tier
 from extender.cluster.ledger import Ledger
 from extender.cluster.nodes import parse_node
 from extender.cluster.pods import parse_pod
 from extender.cluster.selectors import Requirement, Taint, Toleration, node_term
+from extender.cluster.shapes import Placement, shape_of
 from extender.offline.objects import GPU, node, pod
 
 
@@ -41,9 +42,11 @@ def test_rows_are_reused_so_node_churn_does_not_grow_the_table():
 def test_a_hold_yields_only_to_a_higher_tier():
     ledger = Ledger()
     ledger.put_node(parse_node(node("n1", 4)))
-    ledger.book(Slot(Hold("gang", HoldKind.RESERVED, Rank(False, 5), 0), member("p", 3), "n1"))
-    ranks = [Rank(False, 4), Rank(False, 5, False, (9, 9)), Rank(False, 5, True), Rank(False, 6), Rank(True, 0)]
-    assert [free(ledger, "n1", rank.tier) for rank in ranks] == [1, 1, 4, 4, 4]
+    ledger.book(
+        Slot(Hold("gang", HoldKind.RESERVED, Rank(Tier(False, 5)), 0), Placement(shape_of(member("p", 3)), "n1"))
+    )
+    tiers = [Tier(False, 4), Tier(False, 5), Tier(False, 5, True), Tier(False, 6), Tier(True, 0)]
+    assert [free(ledger, "n1", tier) for tier in tiers] == [1, 1, 4, 4, 4]
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from extender.cluster.fields import POD
 from extender.cluster.pods import parse_pod
-from extender.cluster.schema import POD, Checked, FieldError, MapOf, conform
+from extender.cluster.schema import Checked, FieldError, MapOf, conform
 
 
 def test_keys_are_folded_and_undeclared_fields_dropped():

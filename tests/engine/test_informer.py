@@ -14,7 +14,7 @@ def test_the_versions_of_a_pod_share_one_copy_of_its_uid_and_name():
         raw = pod("worker", **spec)
         raw["metadata"]["uid"] = "its-uid"
         engine.put(PODS, orjson.loads(orjson.dumps(raw)))
-        versions.append(engine.world.cluster.pods["its-uid"])
+        versions.append(engine.parts.cluster.pods["its-uid"])
     pending, bound = versions
     assert bound.node == "n1"
     assert bound.uid is pending.uid and bound.name is pending.name

@@ -27,7 +27,7 @@ def test_nothing_breaks_or_leaks_under_all_constraints_and_sampling(monkeypatch,
     ("owner", "name", "broken", "invariant"),
     [
         (commit, "has_quorum", lambda gang, reservation: bool(reservation.waiting_on_permit), "all or nothing"),
-        (Revoker, "check", lambda self, node: self._world.ledger.disturbed.pop(node, None), "never overbook"),
+        (Revoker, "check", lambda self, node: self.cluster.ledger.disturbed.pop(node, None), "never overbook"),
         (Nominator, "wake", lambda self, pod, node="": None, "nothing waits in silence"),
     ],
     ids=["quorum check", "reservation check", "wake"],

@@ -9,12 +9,12 @@ from click.testing import CliRunner
 
 from extender.cli import main
 from extender.cluster import annotations, kinds
+from extender.cluster.kinds import DECLARED, PRIORITY_CLASSES
 from extender.cluster.pods import format_time
-from extender.cluster.schema import SHAPES
 from extender.config import parse_config
 from extender.doctor.discovery import Workloads
 from extender.documents import read_documents
-from extender.explain.snapshot import PRIORITY_CLASSES, Snapshot, installed_config, trimmed
+from extender.explain.snapshot import Snapshot, installed_config, trimmed
 from extender.explain.survey import Lease, Survey
 from extender.offline.objects import pod, pod_group
 from extender.offline.snapshot import objects_in
@@ -137,7 +137,7 @@ def snapshot_of(*objects, survey=None, config=None):
     """Of a cluster with a healthy installation, unless another survey is given. Objects are a second old."""
     survey = survey or Installation().survey()
     by_kind = {PRIORITY_CLASSES: [trimmed(PRIORITY_CLASSES, raw) for raw in objects if raw["kind"] == "PriorityClass"]}
-    for kind, raw in objects_in(list(objects), list(SHAPES), "the test"):
+    for kind, raw in objects_in(list(objects), DECLARED, "the test"):
         raw["metadata"].setdefault("creationTimestamp", format_time(NOW - 1))
         raw["metadata"]["uid"] = f"{raw['metadata'].get('namespace')}/{raw['metadata']['name']}"
         by_kind.setdefault(kind, []).append(raw)

@@ -24,7 +24,7 @@ from tests.kit.model import mounting
 
 def why(name, *objects, **options):
     inquiry = Inquiry(snapshot_of(*objects, **options))
-    return (inquiry.pod if inquiry.replay.world.cluster.pod_named("default", name) else inquiry.gang)("default", name)
+    return (inquiry.pod if inquiry.replay.cluster.pod_named("default", name) else inquiry.gang)("default", name)
 
 
 def first(*arguments, **options):

@@ -71,7 +71,7 @@ class ConstraintFuzzer(Fuzzer):
         for kind in (kinds.PODS, kinds.POD_GROUPS):
             model.remove(*map(name_of, self.api.objects(kind)), kind=kind)
         model.advance(1000)
-        world = model.engine.world
-        assert (model.holds, model.calls, list(world.gangs), len(world.queue)) == ([], {}, [], 0)
-        assert not any(world.ledger.used[resource].any() for resource in world.ledger.used)
+        parts = model.engine.parts
+        assert (model.holds, model.calls, list(parts.gangs), len(parts.queue)) == ([], {}, [], 0)
+        assert not any(parts.cluster.ledger.used[resource].any() for resource in parts.cluster.ledger.used)
         assert model.engine.next_deadline() is None

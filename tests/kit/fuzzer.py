@@ -83,7 +83,7 @@ class Judged(Model):
         put, delete, write, finished, filter_ = (
             engine.put,
             engine.delete,
-            engine.world.write,
+            engine.parts.outbox.write,
             engine.finished,
             engine.filter,
         )
@@ -115,7 +115,7 @@ class Judged(Model):
             finished(effect, outcome)
 
         engine.put, engine.delete, engine.filter, engine.finished = on_put, on_delete, on_filter, on_finished
-        engine.world.write = on_write
+        engine.parts.outbox.write = on_write
 
     def _known_pods(self):
         return [

@@ -75,7 +75,7 @@ class Model(ModelScheduler):
 
     @property
     def holds(self):
-        return list(self.engine.world.ledger.holds)
+        return list(self.engine.parts.cluster.ledger.holds)
 
 
 def pod_term(key="kubernetes.io/hostname", **labels):

@@ -8,6 +8,7 @@ import pytest
 
 from extender.cluster import kinds
 from extender.cluster.pods import parse_pod
+from extender.cluster.scenario import Scenario
 from extender.cluster.shapes import TopologyRequest, shape_of, terms_of
 from extender.cluster.state import Cluster
 from extender.config import Config
@@ -26,7 +27,7 @@ def view_of(*nodes):
     cluster = Cluster()
     for raw in nodes:
         cluster.put(kinds.NODES, raw)
-    return View(cluster.ledger, PolicySet(Handle(Config(), cluster, lambda: 0)), cluster.ledger.room())
+    return View(Scenario(cluster), PolicySet(Handle(Config(), cluster, lambda: 0)))
 
 
 def shapes_of(raws, topology=()):
@@ -92,7 +93,7 @@ def test_the_planner_agrees_with_brute_force(seeds):
         found = plan(Counter(shapes), view)
         outcomes[type(found)] += 1
         if isinstance(found, Plan):
-            nodes = {shape: list(names) for shape, names in found.nodes.items()}
+            nodes = {shape: [name for its, name in found.placements if its == shape] for shape in shapes}
             assert puzzle.valid([nodes[shape].pop() for shape in shapes]), seed
         else:
             assert not any(map(puzzle.valid, product(puzzle.nodes, repeat=len(shapes)))), seed
@@ -113,4 +114,4 @@ def test_a_search_that_gives_up_says_so_and_blames_no_resource():
 def test_a_thousand_members_fill_as_few_nodes_as_they_can():
     view = view_of(*(node(f"n{number}", 4 + 4 * (number % 2)) for number in range(1000)))
     (shape,) = shapes_of([pod("p", 1)])
-    assert sorted(Counter(Counter(plan({shape: 1003}, view).nodes[shape]).values()).items()) == [(3, 1), (8, 125)]
+    assert sorted(Counter(Counter(plan({shape: 1003}, view).placements).values()).items()) == [(3, 1), (8, 125)]

@@ -32,7 +32,7 @@ class Crowd:
                 record = parse_pod(pod("p", gpus, nodeName=f"n{number}", labels=labels, priority=priority))
                 record.uid = str(len(self.pods))
                 self.pods.append(record)
-                self.view.ledger.place(record, record.node)
+                self.view.scenario.cluster.ledger.place(record, record.node)
         members = {name: [each for each in self.pods if each.labels["gang"] == name] for name in "ab"}
         self.gangs = {name: VictimGang(pods, dice.randrange(len(pods))) for name, pods in members.items() if pods}
         self.allowed = dice.randint(0, 2)

@@ -5,6 +5,7 @@ from itertools import count
 import numpy as np
 
 from extender.cluster import kinds
+from extender.cluster.scenario import Scenario
 from extender.cluster.state import Cluster
 from extender.config import parse_config
 from extender.policies.base import Handle, ScoreRequest
@@ -53,6 +54,6 @@ class ScoringFixture:
         rows = np.flatnonzero(room.fits(pod.requests) & nodes.selecting(pod.constraints.selector))
         if not len(rows):
             return {}
-        scores = self.ranking.score(ScoreRequest(pod, pod.requests, rows, room))
+        scores = self.ranking.score(ScoreRequest(pod, pod.requests, rows, room, Scenario(self.cluster)))
         assert ((scores >= 0) & (scores <= 100)).all()
         return {nodes.names[row]: score for row, score in zip(rows, scores, strict=True)}

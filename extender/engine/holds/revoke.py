@@ -3,30 +3,34 @@
 This is the one way in which a hold yields: to a higher tier, to another scheduler's pod, or to a changed node.
 """
 
+from dataclasses import dataclass
+
 from extender.cluster.holds import HoldKind, Slot
 from extender.cluster.pods import Pod
 from extender.cluster.reasons import Code, Reason
+from extender.cluster.state import Cluster
 from extender.engine.holds.reserve import Reserver
 from extender.engine.pods.placement import LonePods
-from extender.engine.world import World
 from extender.gangs.gang import Gang
 from extender.gangs.reservation import MemberSlot
 from extender.planning.eligibility import node_refusals
 
 
+@dataclass(eq=False)
 class Revoker:
-    def __init__(self, world: World, reserver: Reserver, lone: LonePods) -> None:
-        self._world, self._reserver, self._lone = world, reserver, lone
+    cluster: Cluster
+    lone: LonePods
+    reserver: Reserver
 
     def check(self, node: str) -> None:
-        ledger = self._world.ledger
+        ledger = self.cluster.ledger
         ledger.disturbed.pop(node, None)
         for slot in list(ledger.slots_on(node)):
             if objection := self._objection(slot):
                 self.take(slot, objection)
         slots = [slot for slot in ledger.slots_on(node) if not slot.hold.kind.ahead_of_room]
         while slots and (short := ledger.shortages(node, slots)):
-            competing = (slot for slot in slots if any(resource in short for resource, _ in slot.pod.requests))
+            competing = (slot for slot in slots if any(resource in short for resource, _ in slot.shape.requests))
             loser = min(competing, key=_standing)
             slots.remove(loser)
             self.take(loser, "its room went to a higher priority, or to another scheduler's pod")
@@ -36,16 +40,16 @@ class Revoker:
         if slot not in slot.hold.slots:
             return
         if isinstance(owner, Pod):
-            self._lone.let_go(owner.uid)
+            self.lone.let_go(owner.uid)
         elif isinstance(owner, Gang) and isinstance(slot, MemberSlot):
-            self._reserver.revoke_slot(owner, slot, Reason(Code.DISPLACED, f"{owner} lost node {slot.node}: {why}"))
+            self.reserver.revoke_slot(owner, slot, Reason(Code.DISPLACED, f"{owner} lost node {slot.node}: {why}"))
         elif isinstance(owner, Gang) and slot.hold.kind is HoldKind.CLAIM:
-            self._reserver.drop_drain(owner)
+            self.reserver.drop_drain(owner)
         else:
-            self._world.ledger.cancel(slot)
+            self.cluster.ledger.cancel(slot)
 
     def _objection(self, slot: Slot) -> str | None:
-        nodes = self._world.nodes
+        nodes = self.cluster.nodes
         row = nodes.index.get(slot.node)
         if row is None:
             return "the node is gone"
@@ -53,7 +57,7 @@ class Revoker:
             return None
         volumes = slot.shape.volumes if isinstance(slot, MemberSlot) else ()
         return next(
-            (why.text for refused, why in node_refusals(nodes, slot.pod.constraints, volumes) if refused[row]), None
+            (why.text for refused, why in node_refusals(nodes, slot.shape.constraints, volumes) if refused[row]), None
         )
 
 

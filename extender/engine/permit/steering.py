@@ -1,24 +1,37 @@
 """Brings each member of a reserved gang to its seat: invites it, and answers its filter call with one node."""
 
+from dataclasses import dataclass
+
 from extender.cluster.holds import HoldKind
 from extender.cluster.pods import Pod
 from extender.cluster.reasons import Code, Reason
+from extender.cluster.scenario import Scenario
 from extender.cluster.shapes import Shape, follows
+from extender.cluster.state import Cluster
+from extender.config import Config
 from extender.engine.holds.reserve import SCHEDULER_REFUSED, Reserver
 from extender.engine.pods.candidate_nodes import CandidateNodes
-from extender.engine.pods.volume_workaround import stray_hostnames
-from extender.engine.world import World
+from extender.engine.timers import Timers, backoff
+from extender.engine.workqueue import WorkQueue
 from extender.engine.writes.nominator import Nominator
 from extender.gangs.gang import Gang
+from extender.gangs.phases import Arriving
 from extender.gangs.reservation import MemberSlot, Reservation
+from extender.policies.policy_set import PolicySet
 
 _LONGEST_REFUSAL_SECONDS = 300
 _LONGEST_REMINDER_SECONDS = 8
 
 
+@dataclass(eq=False)
 class Steering:
-    def __init__(self, world: World, reserver: Reserver, nominator: Nominator) -> None:
-        self._world, self._reserver, self._nominator = world, reserver, nominator
+    config: Config
+    cluster: Cluster
+    policies: PolicySet
+    timers: Timers
+    work: WorkQueue
+    nominator: Nominator
+    reserver: Reserver
 
     def steer(self, gang: Gang, pod: Pod, offer: CandidateNodes, *, binding: bool = False) -> str | Reason:
         """The member's node among those offered. `pod` is the scheduler's copy, with the nomination that it saw."""
@@ -30,15 +43,15 @@ class Steering:
             return Reason(Code.STARTING, f"{gang} is starting with its minimum; further members follow")
         if objection := self._objection(reservation, pod, slot):
             self._remember_refusal(gang, slot)
-            self._reserver.revoke_slot(
+            self.reserver.revoke_slot(
                 gang, slot, Reason(Code.DISPLACED, f"{gang} lost node {slot.node}: {objection.text}")
             )
             return objection
         if slot.node not in offer:
-            self._reserver.hang_up(gang, pod.uid)
+            self.reserver.hang_up(gang, pod.uid)
             if not self._swap(reservation, slot, offer):
                 self._find_another(gang, pod, slot, offer, trial=binding or offer.names == [pod.nominated])
-        slot = gang.reservation.assigned.get(pod.uid) if gang.reservation else None
+        slot = gang.assigned.get(pod.uid)
         if slot is None:
             return gang.reason or SCHEDULER_REFUSED
         if slot.node in offer:
@@ -48,12 +61,12 @@ class Steering:
 
     def invite(self, gang: Gang) -> None:
         """Wake, nominate and ungate the members that have a seat and may not know it."""
-        reservation, now = gang.reservation, self._world.clock()
+        reservation, now = gang.reservation, self.timers.now()
         assert reservation
         if now >= reservation.remind_at:
             self._remind(gang, reservation)
         if reservation.open:
-            self._world.review_by(gang, reservation.remind_at)
+            self.work.reconcile_by(gang, reservation.remind_at)
         if not reservation.uninvited:
             return
         awaited = self._awaited_shapes(reservation)
@@ -64,33 +77,32 @@ class Steering:
             del reservation.uninvited[uid]
             if is_follower(reservation, slot):
                 reservation.followers_invited_at = now
-            asleep = self._nominator.asleep(pod) or uid in self._nominator.nominated
+            asleep = self.nominator.asleep(pod) or uid in self.nominator.nominated
             node = slot.node if self._wants_nomination(reservation, slot, pod, asleep) else ""
             if node or asleep:
-                self._nominator.wake(pod, node)
+                self.nominator.wake(pod, node)
             if reservation.hold.kind is HoldKind.RESERVED:
-                self._nominator.ungate(pod)
+                self.nominator.ungate(pod)
 
     def _objection(self, reservation: Reservation, pod: Pod, slot: MemberSlot) -> Reason | None:
         """The plan asks the policies about each shape alone. This asks again, counting the siblings that came first."""
-        world = self._world
-        if not world.policies.optional or (row := world.nodes.index.get(slot.node)) is None:
+        if not self.policies.optional or (row := self.cluster.nodes.index.get(slot.node)) is None:
             return None
         later = [
             other for other in reservation.sharing_node(slot) if not other.member or other.member in reservation.open
         ]
-        with world.ledger.lifted([slot, *later]):
-            return next((why for refused, why in world.policies.refusals(pod, in_gang=True) if refused[row]), None)
+        refusals = self.policies.refusals(pod, Scenario(self.cluster).without([slot, *later]), in_gang=True)
+        return next((why for refused, why in refusals if refused[row]), None)
 
     def _remind(self, gang: Gang, reservation: Reservation) -> None:
         """A failed scheduling cycle wipes a nomination out, and a wake can cross a refusal."""
         for uid, slot in reservation.open.items() if reservation.reminders else ():
-            lost = uid in self._nominator.nominated and gang.members.all[uid].nominated != slot.node
-            if uid in self._nominator.refused_at or (lost and gang.members.all[uid].last_failure is not None):
+            lost = uid in self.nominator.nominated and gang.members.all[uid].nominated != slot.node
+            if uid in self.nominator.refused_at or (lost and gang.members.all[uid].last_failure is not None):
                 reservation.uninvited[uid] = None
-        pause = min(0.5 * 2 ** min(reservation.reminders, 8), _LONGEST_REMINDER_SECONDS)
+        pause = backoff(reservation.reminders, 0.5, _LONGEST_REMINDER_SECONDS)
         reservation.reminders += 1
-        reservation.remind_at = self._world.clock() + pause
+        reservation.remind_at = self.timers.now() + pause
 
     def _awaited_shapes(self, reservation: Reservation) -> set[Shape]:
         """Shapes that a sibling's affinity may select, and of which a member has yet to reach bind."""
@@ -103,13 +115,13 @@ class Steering:
         if not self._may_nominate(pod):
             return False
         # While victims leave, the nomination keeps other schedulers off their room.
-        if reservation.hold.kind is HoldKind.PREEMPTING or stray_hostnames(self._world.cluster, pod):
+        if reservation.hold.kind is HoldKind.PREEMPTING or self.cluster.stray_hostnames(pod):
             return True
-        return self._world.nodes.sampled and (asleep or self._is_tied(reservation, slot))
+        return self.cluster.nodes.sampled and (asleep or self._is_tied(reservation, slot))
 
     def _may_nominate(self, pod: Pod) -> bool:
         """The scheduler counts nominated pods in its spreading, and alone knows which nodes have DRA devices."""
-        room = self._world.ledger.unused_room()
+        room = self.cluster.ledger.unused_room()
         return not pod.hard_spread and not any(room.is_dynamic(resource) for resource, _ in pod.requests)
 
     def _is_tied(self, reservation: Reservation, slot: MemberSlot) -> bool:
@@ -117,7 +129,7 @@ class Steering:
         shape = slot.shape
         if any(shape.topology) or shape.constraints.affinity or shape.constraints.preferred_nodes:
             return True
-        return self._world.config.gangs.compact and any(reservation.sharing_node(slot))
+        return self.config.gangs.compact and any(reservation.sharing_node(slot))
 
     def _take_over(self, gang: Gang, reservation: Reservation, pod: Pod, offer: CandidateNodes) -> MemberSlot | None:
         """A member beyond the minimum is here, and the one that was planned for may never come."""
@@ -126,16 +138,16 @@ class Steering:
         slot = next((slot for slot in assigned if slot.shape == shape and slot.node in offer), None)
         if slot is not None:
             if slot.member:
-                self._nominator.withdraw(gang.members.all[slot.member])
+                self.nominator.withdraw(gang.members.all[slot.member])
                 reservation.vacate(slot)
             reservation.assign(slot, pod.uid)
         return slot
 
     def _swap(self, reservation: Reservation, slot: MemberSlot, offer: CandidateNodes) -> bool:
-        if slot.member in self._nominator.nominated:
+        if slot.member in self.nominator.nominated:
             return False
         for uid, other in reservation.open.items():
-            if other.node in offer and uid not in self._nominator.nominated and other.shape == slot.shape:
+            if other.node in offer and uid not in self.nominator.nominated and other.shape == slot.shape:
                 reservation.swap(slot, other)
                 return True
         for other in reservation.vacant:
@@ -148,7 +160,7 @@ class Steering:
 
     def _find_another(self, gang: Gang, pod: Pod, slot: MemberSlot, offer: CandidateNodes, *, trial: bool) -> None:
         """The seat's node is not offered. In a `trial` one node is put to us, which says nothing of the others."""
-        reservation, reserver = gang.reservation, self._reserver
+        reservation, reserver = gang.reservation, self.reserver
         assert reservation
         if any(follows(slot.shape, leader) for leader in self._awaited_shapes(reservation)):
             reservation.uninvited[pod.uid] = None
@@ -162,11 +174,11 @@ class Steering:
             return
         if not refused:
             reservation.uninvited[pod.uid] = None
-            self._world.review(gang)
+            self.work.reconcile(gang)
             return
 
         self._remember_refusal(gang, slot)
-        if reservation.hold.kind is HoldKind.ARRIVING:
+        if isinstance(gang.phase, Arriving):
             repaired = reserver.move(gang, slot, offer.mask)
         else:
             # As few seats as possible move, since each one that does may need a new nomination.
@@ -184,10 +196,10 @@ class Steering:
 
     def _remember_refusal(self, gang: Gang, slot: MemberSlot) -> None:
         """Briefly at first: the scheduler's cache may only be a moment behind ours."""
-        attempt, now = gang.attempt, self._world.clock()
-        until = now + min(2 ** min(attempt.setbacks, 10), _LONGEST_REFUSAL_SECONDS)
-        attempt.setbacks += 1
-        attempt.refused.setdefault(slot.shape, {})[slot.node] = until
+        attempt, now = gang.attempt, self.timers.now()
+        until = now + backoff(attempt.backoff.setbacks, 1, _LONGEST_REFUSAL_SECONDS)
+        attempt.backoff.setbacks += 1
+        attempt.feedback.refused.setdefault(slot.shape, {})[slot.node] = until
 
 
 def is_follower(reservation: Reservation, slot: MemberSlot) -> bool:

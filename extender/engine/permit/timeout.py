@@ -1,13 +1,18 @@
 """Ends a reservation whose members did not all come, and notes who was missing so that it is not just made again."""
 
+from dataclasses import dataclass
+
 from extender.cluster import annotations
 from extender.cluster.holds import HoldKind
 from extender.cluster.reasons import Code, Reason, some_of
+from extender.cluster.state import Cluster
 from extender.config import LONGEST_HOLD_SECONDS
 from extender.engine.holds.reserve import Reserver
 from extender.engine.permit.steering import is_follower
-from extender.engine.world import World
+from extender.engine.timers import Timers, backoff
+from extender.engine.workqueue import WorkQueue
 from extender.gangs.gang import Gang
+from extender.gangs.phases import Preempting
 from extender.gangs.reservation import Reservation
 
 _FOLLOWER_SECONDS = 5  # a scheduler that heeds the wake at all does so within its backoff
@@ -16,19 +21,22 @@ _EXTENSION_SECONDS = 10
 _LONGEST_REST_SECONDS = 300
 
 
+@dataclass(eq=False)
 class PermitTimeout:
-    def __init__(self, world: World, reserver: Reserver) -> None:
-        self._world, self._reserver = world, reserver
+    cluster: Cluster
+    timers: Timers
+    work: WorkQueue
+    reserver: Reserver
 
     def enforce(self, gang: Gang, reservation: Reservation) -> None:
-        now, hold = self._world.clock(), reservation.hold
+        now, hold = self.timers.now(), reservation.hold
         if self._followers_are_stuck(gang, reservation):
             return
         if now >= hold.deadline and self._provisioning(gang, reservation):
             hold.deadline = min(now + _EXTENSION_SECONDS, reservation.made_at + LONGEST_HOLD_SECONDS)
         if now < hold.deadline:
-            self._world.review_by(gang, hold.deadline)
-        elif hold.kind is HoldKind.PREEMPTING:
+            self.work.reconcile_by(gang, hold.deadline)
+        elif isinstance(gang.phase, Preempting):
             self._give_up(gang, Reason(Code.TIMED_OUT, f"{gang} timed out waiting for its victims to leave"))
         else:
             self._time_out(gang, reservation)
@@ -36,7 +44,7 @@ class PermitTimeout:
     def _provisioning(self, gang: Gang, reservation: Reservation) -> bool:
         """The scheduler has a member's node, and calls bind only when the member's volume exists."""
         steered = reservation.assigned.keys() - reservation.open.keys() - reservation.waiting_on_permit.keys()
-        needs = self._world.cluster.volumes.needs
+        needs = self.cluster.volumes.needs
         return any(needs(gang.members.all[uid]).provisioning for uid in steered)
 
     def _time_out(self, gang: Gang, reservation: Reservation) -> None:
@@ -51,28 +59,29 @@ class PermitTimeout:
         remedy = "`kubectl describe pod` on that member shows the scheduler's own reason."
         text = f"member {names} is blocked: the scheduler did not offer it a node"
         for pod in absent:
-            gang.attempt.absent[pod.uid] = Reason(Code.MEMBER_BLOCKED, text, {"member": names}, remedy)
+            gang.attempt.feedback.absent[pod.uid] = Reason(Code.MEMBER_BLOCKED, text, {"member": names}, remedy)
         text = (
             f"{gang} timed out after {reservation.spec.timeout:g} s: member {names or '(deleted)'} did not reach bind"
         )
-        failed = gang.cause if gang.cause and gang.cause.code is Code.BIND_FAILED else None
-        self._give_up(gang, failed or Reason(Code.TIMED_OUT, text, {"member": names}, remedy))
+        self._give_up(gang, reservation.bind_failure or Reason(Code.TIMED_OUT, text, {"member": names}, remedy))
 
     def _give_up(self, gang: Gang, reason: Reason) -> None:
         """Rest a while, or a gang that always times out would hold its room for good. A bound part cannot wait."""
         attempt = gang.attempt
-        attempt.setbacks += 1
-        if not gang.rank.finishing and not attempt.absent:
-            attempt.resting_until = self._world.clock() + min(2 ** min(attempt.setbacks, 10), _LONGEST_REST_SECONDS)
-        self._reserver.release(gang, reason)
+        attempt.backoff.setbacks += 1
+        if not gang.rank.tier.finishing and not attempt.feedback.absent:
+            attempt.backoff.resting_until = self.timers.now() + backoff(
+                attempt.backoff.setbacks, 1, _LONGEST_REST_SECONDS
+            )
+        self.reserver.release(gang, reason)
 
     def _followers_are_stuck(self, gang: Gang, reservation: Reservation) -> bool:
         """From 1.32 on, a pod that only the scheduler's own filters refused sleeps through a wake."""
-        world, invited_at = self._world, reservation.followers_invited_at
+        invited_at = reservation.followers_invited_at
         if invited_at is None or reservation.hold.kind is not HoldKind.RESERVED:
             return False
-        if world.clock() < invited_at + _FOLLOWER_SECONDS:
-            world.review_by(gang, invited_at + _FOLLOWER_SECONDS)
+        if self.timers.now() < invited_at + _FOLLOWER_SECONDS:
+            self.work.reconcile_by(gang, invited_at + _FOLLOWER_SECONDS)
             return False
         stuck = [
             pod
@@ -89,14 +98,14 @@ class PermitTimeout:
             {"member": names},
             f"Give the members the scheduling gate {annotations.GATE}, so that they are let in in the right order.",
         )
-        absent = gang.attempt.absent
+        absent = gang.attempt.feedback.absent
         absent.update(dict.fromkeys((pod.uid for pod in stuck), reason))
 
         def try_again() -> None:
             for pod in stuck:
                 absent.pop(pod.uid, None)
-            world.review(gang)
+            self.work.reconcile(gang)
 
-        world.timers.at(("followers", gang), world.clock() + _FOLLOWER_RETRY_SECONDS, try_again)
-        self._reserver.release(gang, Reason(reason.code, f"{gang}: {reason.text}", reason.evidence, reason.remedy))
+        self.timers.at(("followers", gang), self.timers.now() + _FOLLOWER_RETRY_SECONDS, try_again)
+        self.reserver.release(gang, Reason(reason.code, f"{gang}: {reason.text}", reason.evidence, reason.remedy))
         return True

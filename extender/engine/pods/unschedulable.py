@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 from extender.cluster.nodes import Ints
 from extender.cluster.pods import Pod
+from extender.cluster.state import Cluster
 from extender.engine.pods.candidate_nodes import CandidateNodes
 from extender.engine.pods.placement import LonePods
-from extender.engine.world import World
+from extender.engine.timers import Timers, backoff
 from extender.engine.writes.nominator import Nominator
 
 _PASS_GAP_SECONDS = 0.1
@@ -24,11 +25,16 @@ class _Wait:
     search_at: float | None  # when to look beyond the scheduler's sample
 
 
+@dataclass(eq=False)
 class UnschedulablePods:
     """A pod is woken when a node that we refused would pass. Other nodes are the scheduler's own business."""
 
-    def __init__(self, world: World, lone: LonePods, nominator: Nominator) -> None:
-        self._world, self._lone, self._nominator = world, lone, nominator
+    cluster: Cluster
+    timers: Timers
+    nominator: Nominator
+    lone: LonePods
+
+    def __post_init__(self) -> None:
         self._waits: dict[str, _Wait] = {}
         self._searches: Counter[str] = Counter()
         self._pass: list[Pod] = []  # the next one last
@@ -43,10 +49,10 @@ class UnschedulablePods:
 
     def add(self, pod: Pod, offer: CandidateNodes) -> None:
         # The scheduler may refuse the node that we find, so each further search waits twice as long.
-        pause = min(2 ** self._searches[pod.uid] - 1, _LONGEST_PAUSE_SECONDS)
-        search_at = self._world.clock() + pause if offer.sampled else None
+        pause = backoff(self._searches[pod.uid], 1, _LONGEST_PAUSE_SECONDS + 1) - 1
+        search_at = self.timers.now() + pause if offer.sampled else None
         self._waits[pod.uid] = _Wait(offer.rows, offer.unknown, search_at)
-        self._pass_by(self._world.clock() + (_PASS_GAP_SECONDS if offer.sampled else _POLL_SECONDS))
+        self._pass_by(self.timers.now() + (_PASS_GAP_SECONDS if offer.sampled else _POLL_SECONDS))
 
     def discard(self, uid: str) -> None:
         self._waits.pop(uid, None)
@@ -71,9 +77,9 @@ class UnschedulablePods:
         for _ in range(min(_PODS_PER_STEP, len(self._pass))):
             pod = self._pass.pop()
             if wait := self._waits.get(pod.uid):
-                self._check(self._world.cluster.pods[pod.uid], wait)
+                self._check(self.cluster.pods[pod.uid], wait)
         if not self._pass:
-            self._pass_by(self._world.clock() + self._gap(_POLL_SECONDS))
+            self._pass_by(self.timers.now() + self._gap(_POLL_SECONDS))
 
     def _gap(self, least: float) -> float:
         """Longer with many pods waiting, so that checking on them stays a small part of the work."""
@@ -81,30 +87,30 @@ class UnschedulablePods:
 
     def _pass_by(self, when: float) -> None:
         if self._waits:
-            self._world.timers.by("waits", when, self._begin_pass)
+            self.timers.by("waits", when, self._begin_pass)
 
     def _begin_pass(self) -> None:
-        pods = (self._world.cluster.pods[uid] for uid in self._waits)
+        pods = (self.cluster.pods[uid] for uid in self._waits)
         self._pass = sorted(pods, key=lambda pod: (pod.priority, -pod.created))
         self._woken.clear()
-        self._passed_at = self._world.clock()
+        self._passed_at = self.timers.now()
 
     def _check(self, pod: Pod, wait: _Wait) -> None:
-        world, usable = self._world, self._lone.usable(pod)
-        arrived = any(name in world.nodes.index for name in wait.unknown)
-        searching = wait.search_at is not None and wait.search_at <= world.clock()
+        usable = self.lone.usable(pod)
+        arrived = any(name in self.cluster.nodes.index for name in wait.unknown)
+        searching = wait.search_at is not None and wait.search_at <= self.timers.now()
         if not (arrived or usable[wait.rows].any() or (searching and usable.any())):
             return
         # Wake no more equal pods than there is room for. The rest are looked at again in the next pass.
         alike = (pod.requests, pod.constraints, pod.priority)
         if not arrived and self._woken[alike] >= max(
-            1, world.ledger.unused_room().replicas_that_fit(pod.requests)[usable].sum()
+            1, self.cluster.ledger.unused_room().replicas_that_fit(pod.requests)[usable].sum()
         ):
             return
         self._woken[alike] += 1
         del self._waits[pod.uid]
         node = None
         if searching and not pod.hard_spread and not (pod.nominated and not pod.nominated_by_us):
-            node = self._lone.best_node(pod, usable)
-        self._searches[pod.uid] = min(self._searches[pod.uid] + searching, 8)
-        self._nominator.wake(pod, node or "")
+            node = self.lone.best_node(pod, usable)
+        self._searches[pod.uid] += searching
+        self.nominator.wake(pod, node or "")

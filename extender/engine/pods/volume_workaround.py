@@ -5,25 +5,31 @@ is not one. A nominated node is tried before that list is read.
 """
 
 from collections import Counter
+from dataclasses import dataclass
 
 from extender.cluster.pods import Pod
 from extender.cluster.state import Cluster
 from extender.engine.effects import RecordEvent
+from extender.engine.outbox import Outbox
 from extender.engine.pods.placement import LonePods
-from extender.engine.world import World
+from extender.engine.timers import Timers, backoff
 from extender.engine.writes.nominator import Nominator
+from extender.gangs.registry import GangRegistry
 
 _FIRST_PAUSE_SECONDS = 0.25
 _LONGEST_PAUSE_SECONDS = 60
 
 
-def stray_hostnames(cluster: Cluster, pod: Pod) -> set[str]:
-    return {name for name in cluster.volumes.needs(pod).hostnames if name not in cluster.nodes.index}
-
-
+@dataclass(eq=False)
 class VolumeWorkaround:
-    def __init__(self, world: World, lone: LonePods, nominator: Nominator) -> None:
-        self._world, self._lone, self._nominator = world, lone, nominator
+    cluster: Cluster
+    gangs: GangRegistry
+    timers: Timers
+    outbox: Outbox
+    nominator: Nominator
+    lone: LonePods
+
+    def __post_init__(self) -> None:
         self._tries: Counter[str] = Counter()
         self._told: set[str] = set()
 
@@ -32,29 +38,28 @@ class VolumeWorkaround:
             # A gang's member needs no rescue of its own: it is nominated on its way to its seat.
             if pod.nominated_by_us and "nodeinfo not found" in pod.last_failure:
                 self._tell(pod, pod.nominated)
-            pause = min(_FIRST_PAUSE_SECONDS * 2 ** min(self._tries[pod.uid], 10), _LONGEST_PAUSE_SECONDS)
-            self._world.timers.by(("rescue", pod.uid), self._world.clock() + pause, lambda: self._try(pod.uid))
+            pause = backoff(self._tries[pod.uid], _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS)
+            self.timers.by(("rescue", pod.uid), self.timers.now() + pause, lambda: self._try(pod.uid))
 
     def forget(self, uid: str) -> None:
         self._tries.pop(uid, None)
         self._told.discard(uid)
-        self._world.timers.cancel(("rescue", uid))
+        self.timers.cancel(("rescue", uid))
 
     def _try(self, uid: str) -> None:
-        world = self._world
-        pod, gang = world.cluster.pods[uid], world.gangs.of(uid)
-        if not stray_hostnames(world.cluster, pod) or world.ledger.node_of(uid) or (gang and not gang.started):
+        pod, gang = self.cluster.pods[uid], self.gangs.of(uid)
+        if not self.cluster.stray_hostnames(pod) or self.cluster.ledger.node_of(uid) or (gang and not gang.started):
             return
         self._tries[uid] += 1
         self.consider(pod)
-        has_slot = gang and gang.reservation and uid in gang.reservation.assigned
-        if pod.nominated or has_slot or not (node := self._lone.best_node(pod, self._lone.usable(pod))):
+        has_slot = gang and uid in gang.assigned
+        if pod.nominated or has_slot or not (node := self.lone.best_node(pod, self.lone.usable(pod))):
             return
-        self._nominator.wake(pod, node)
+        self.nominator.wake(pod, node)
         self._tell(pod, node)
 
     def _tell(self, pod: Pod, node: str) -> None:
-        if pod.uid not in self._told and (strays := stray_hostnames(self._world.cluster, pod)):
+        if pod.uid not in self._told and (strays := self.cluster.stray_hostnames(pod)):
             self._told.add(pod.uid)
             text = f"Nominated node {node}: the pod's volume lists the host {min(strays)}, which is no node's name"
-            self._world.emit(RecordEvent(pod.ref, "VolumeNodeNominated", text))
+            self.outbox.emit(RecordEvent(pod.ref, "VolumeNodeNominated", text))

@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 
-from extender.cluster.holds import HoldKind
 from extender.cluster.reasons import Code, Reason, some_of
 from extender.cluster.shapes import Shape
+from extender.cluster.state import Cluster
 from extender.config import LONGEST_HOLD_SECONDS
-from extender.engine.admit.admission import Admission, wanting_slots
-from extender.engine.admit.remedies.preempt import Preempter
+from extender.engine.holds.evict import Evictor
 from extender.engine.holds.reserve import Reserver
 from extender.engine.permit.commit import Committer
 from extender.engine.permit.steering import Steering
@@ -15,49 +14,55 @@ from extender.engine.permit.timeout import PermitTimeout
 from extender.engine.pods.unschedulable import UnschedulablePods
 from extender.engine.reconcile.arrivals import Arrivals
 from extender.engine.reconcile.run import RunTracker
-from extender.engine.world import World
+from extender.engine.timers import Timers
+from extender.engine.workqueue import WorkQueue
 from extender.engine.writes.nominator import Nominator
+from extender.gangs.attempt import Attempt, SchedulerFeedback
 from extender.gangs.completeness import blocker, hindrances
-from extender.gangs.gang import Attempt, Gang
-from extender.gangs.phases import State, Trigger
+from extender.gangs.gang import Gang
+from extender.gangs.phases import Arriving, Incomplete, Preempting, Queued, Reserved, State
+from extender.gangs.queue import PendingGangs
+from extender.gangs.registry import GangRegistry
 from extender.gangs.reservation import Reservation
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(eq=False)
 class Reconciler:
-    world: World
+    cluster: Cluster
+    gangs: GangRegistry
+    queue: PendingGangs
+    timers: Timers
+    work: WorkQueue
+    nominator: Nominator
+    unschedulable: UnschedulablePods
     reserver: Reserver
     steering: Steering
-    admission: Admission
-    arrivals: Arrivals
     committer: Committer
     timeout: PermitTimeout
-    preempter: Preempter
     runs: RunTracker
-    unschedulable: UnschedulablePods
-    nominator: Nominator
+    arrivals: Arrivals
+    evictor: Evictor
 
-    def review(self, gang: Gang) -> None:
-        world = self.world
-        world.unreviewed.pop(gang, None)
+    def reconcile(self, gang: Gang) -> None:
+        self.work.to_reconcile.pop(gang, None)
         if gang.writing and not gang.started:  # a commit runs to its end, whatever happens meanwhile
             return
-        gang.spec = world.gangs.spec_of(gang)
+        gang.spec = self.gangs.spec_of(gang)
         if gang.members.all and not gang.members.ours:
-            self._set_aside(gang)
+            self._abandon(gang)
             return
         self.runs.follow(gang)
-        if world.gangs.discard_if_empty(gang):
-            self._set_aside(gang)
+        if self.gangs.discard_if_empty(gang):
+            self._abandon(gang)
             return
         self._rank(gang)
-        if gang.expected and (not gang.expected.slots or world.clock() >= gang.expected.deadline):
+        if gang.expected and (not gang.expected.slots or self.timers.now() >= gang.expected.deadline):
             self.reserver.drop_expected(gang)
         elif gang.expected:
-            world.review_by(gang, gang.expected.deadline)
+            self.work.reconcile_by(gang, gang.expected.deadline)
 
         self._assign_newcomers(gang)
-        if why := blocker(gang, world.cluster.volumes):
+        if why := blocker(gang, gang.spec, self.cluster.volumes):
             self._tend_blocked(gang, why)
         elif gang.started:
             self._tend_started(gang)
@@ -65,22 +70,22 @@ class Reconciler:
             self._tend_reserved(gang, gang.reservation)
         else:
             self._enqueue(gang)
-        world.publish(gang)
+        self.work.publish(gang)
 
-    def _set_aside(self, gang: Gang) -> None:
+    def _abandon(self, gang: Gang) -> None:
         self.reserver.give_up_all(gang, Reason(Code.TOO_FEW_MEMBERS, f"{gang} has no member left for this scheduler"))
         gang.reset()
-        self.world.timers.cancel(("review", gang))
+        self.timers.cancel(("reconcile", gang))
 
     def _rank(self, gang: Gang) -> None:
         # A reserved gang keeps its place: finding it anew for each member's bind would be quadratic.
-        if gang.reservation and gang.state is State.RESERVED and not gang.rank.finishing:
+        if gang.state is State.RESERVED and not gang.rank.tier.finishing:
             return
-        self.world.queue.discard(gang)
+        self.queue.discard(gang)
         gang.rank = gang.current_rank()
         for hold in (gang.reservation and gang.reservation.hold, gang.drain):
             if hold:
-                self.world.ledger.regrade(hold, hold.kind, gang.rank)
+                self.cluster.ledger.regrade(hold, hold.kind, gang.rank)
 
     def _assign_newcomers(self, gang: Gang) -> None:
         reservation = gang.reservation
@@ -100,10 +105,11 @@ class Reconciler:
         if reservation and gang.state is State.PARTLY_BOUND and gang.spec:
             # Its seats are kept for the replacements until the timeout.
             self.timeout.enforce(gang, reservation)
-        elif reservation and reservation.hold.kind is not HoldKind.ARRIVING:
+        elif reservation and not isinstance(gang.phase, Arriving):
             gang.attempt.arrivals_over = True
             self.reserver.release(gang, why)
-        gang.fire(Trigger.BLOCKED)
+        if gang.reservation is None:
+            gang.enter(Incomplete(), gang.cause)
         if gang.state is State.INCOMPLETE:
             if not members.waiting:
                 gang.attempt = Attempt()
@@ -111,17 +117,18 @@ class Reconciler:
         gang.cause = why if members.live > len(members.bound) or gang.state is State.PARTLY_BOUND else None
 
     def _enqueue(self, gang: Gang) -> None:
-        world, attempt = self.world, gang.attempt
-        gang.fire(Trigger.COMPLETED)
+        attempt = gang.attempt
+        if gang.reservation is None:
+            gang.enter(Queued(), gang.cause)
         if attempt.waiting_since is None:
             # After a restart, the wait is known only from the pods.
             since = max(pod.created for pod in gang.members.waiting.values())
-            attempt.waiting_since = min(max(since, gang.last_arrival) or world.clock(), world.clock())
-        if world.clock() < attempt.resting_until:
-            world.review_by(gang, attempt.resting_until)
+            attempt.waiting_since = min(max(since, gang.last_arrival) or self.timers.now(), self.timers.now())
+        if self.timers.now() < attempt.backoff.resting_until:
+            self.work.reconcile_by(gang, attempt.backoff.resting_until)
             return
         attempt.unmet = None
-        world.queue.add(gang)
+        self.queue.add(gang)
 
     def _tend_reserved(self, gang: Gang, reservation: Reservation) -> None:
         assert gang.spec
@@ -129,37 +136,37 @@ class Reconciler:
         if (booked_for.min_resources, booked_for.topology) != (gang.spec.min_resources, gang.spec.topology):
             self.reserver.release(gang, Reason(Code.QUEUED, f"{gang} was changed, and is planned again"))
             return
-        arrived = hold.kind is HoldKind.ARRIVING
-        if (arrived or len(reservation.assigned) < gang.shortfall) and not self._repair(gang, reservation):
-            displaced = gang.cause if gang.cause and gang.cause.code is Code.DISPLACED else None
-            self.reserver.release(gang, displaced or Reason(Code.QUEUED, f"{gang} needs more room than was booked"))
+        arrived = isinstance(gang.phase, Arriving)
+        if (arrived or not gang.quorum.met_by(reservation.assigned)) and not self._repair(gang, reservation):
+            self.reserver.release(
+                gang, reservation.displaced or Reason(Code.QUEUED, f"{gang} needs more room than was booked")
+            )
             return
         if arrived:
-            now = self.world.clock()
-            gang.fire(Trigger.COMPLETED)
-            gang.fire(Trigger.ROOM_BOOKED)
-            gang.attempt.waiting_since, gang.cause = now, None
-            self.world.ledger.regrade(hold, HoldKind.RESERVED, gang.rank)
+            now = self.timers.now()
+            gang.enter(Reserved(reservation), None)
+            gang.attempt.waiting_since = now
             hold.deadline = min(now + gang.spec.timeout, reservation.made_at + LONGEST_HOLD_SECONDS)
         self._advance(gang, reservation)
 
     def _repair(self, gang: Gang, reservation: Reservation) -> bool:
-        if reservation.hold.kind is HoldKind.PREEMPTING:
+        if isinstance(gang.phase, Preempting):
             return False  # planned again from the queue, where the victims that are leaving count as gone
         return self.reserver.replan(gang, []) or self.reserver.replan(gang, list(reservation.open.values()))
 
     def _advance(self, gang: Gang, reservation: Reservation) -> None:
-        if reservation.hold.kind is HoldKind.PREEMPTING:
-            self.preempter.tend(gang)
+        if isinstance(gang.phase, Preempting):
+            self.evictor.tend(gang, gang.phase)
         elif self.committer.commit_if_ready(gang) and not gang.started:
             return
-        elif not (gang.cause and gang.cause.code is Code.BIND_FAILED):
+        elif not reservation.bind_failure:
             gang.cause = Reason(
                 Code.STARTING,
                 f"{gang} has room, and waits for the scheduler to bring its members",
                 {"waitingFor": self._late(gang, reservation), "moreNodesWouldHelp": False},
                 "If this lasts, `kubectl describe pod` on those members shows the scheduler's own reason.",
             )
+        reservation.displaced = None
         self.steering.invite(gang)
         self.timeout.enforce(gang, reservation)
 
@@ -175,15 +182,16 @@ class Reconciler:
             if reservation.assigned:
                 self._advance(gang, reservation)
             elif not gang.writing:
-                gang.reservation = None
-        planned, _ = wanting_slots(gang)
+                gang.enter(Queued(), gang.cause)
+        planned, _ = gang.wanting_slots()
         if planned:
             self._enqueue(gang)
         else:
             self.reserver.drop_drain(gang)
-            if not (gang.reservation and gang.reservation.assigned):
-                gang.cause = next(hindrances(gang, self.world.cluster.volumes), None)
-                gang.attempt = Attempt(absent=gang.attempt.absent)
+            if not gang.assigned:
+                hindrance = next(hindrances(gang, self.cluster.volumes), None)
+                gang.enter(gang.phase if gang.reservation else Incomplete(), hindrance)
+                gang.attempt = Attempt(SchedulerFeedback(gang.attempt.feedback.absent))
         # The rest go as lone pods. Those that we refused while the gang was starting have to be told.
         planned_uids = {pod.uid for pod in planned}
         for pod in gang.without_slot():

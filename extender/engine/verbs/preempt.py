@@ -2,17 +2,22 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from enum import IntEnum
 
 from extender.cluster.holds import HoldKind, lone_rank
+from extender.cluster.kinds import Raw
 from extender.cluster.pods import Pod
-from extender.cluster.quantity import total
 from extender.cluster.reasons import Code, Reason
+from extender.cluster.scenario import Scenario
+from extender.cluster.state import Cluster
 from extender.engine.holds.reserve import Reserver
+from extender.engine.informer import Informer
 from extender.engine.pods.placement import LonePods
-from extender.engine.victim_policy import victim_policy
-from extender.engine.world import World
+from extender.engine.verbs.members import MemberCalls
+from extender.engine.victims import victim_policy
 from extender.gangs.gang import Gang
+from extender.gangs.registry import GangRegistry
 from extender.planning.victim_set import VictimPolicy
 
 _RETURN_SECONDS = 15  # for the pod to come back through the scheduler's backoff
@@ -26,19 +31,26 @@ class Harm(IntEnum):
     BREAKS_A_GANG = 4
 
 
+@dataclass(eq=False)
 class PreemptVerb:
-    def __init__(self, world: World, reserver: Reserver, lone: LonePods) -> None:
-        self._world, self._reserver, self._lone = world, reserver, lone
+    cluster: Cluster
+    gangs: GangRegistry
+    lone: LonePods
+    reserver: Reserver
+    informer: Informer
+    member_calls: MemberCalls
 
-    def narrow(self, pod: Pod, candidates: Mapping[str, list[str]]) -> dict[str, list[str]]:
-        world = self._world
-        rules = victim_policy(world, pod.priority, (), lambda _: False)
-        harms = {}
-        with world.ledger.lifted(self._lone.own_slots(pod)):
-            for node, uids in candidates.items():
-                victims = [world.cluster.pods[uid] for uid in uids if uid in world.cluster.pods]
-                if uids and node in world.nodes.index and (harm := self._harm(pod, node, victims, rules)):
-                    harms[node] = harm
+    def preempt(self, raw: Raw, candidates: Mapping[str, list[str]]) -> dict[str, list[str]]:
+        pod, known = self.informer.offered(raw)
+        # Gangs preempt whole, through us. One member's victims would die whether or not the rest fits.
+        if known is None or self.member_calls.settled_gang(known):
+            return {}
+        policy = victim_policy(self.cluster, self.gangs, pod.priority, (), lambda _: False)
+        scenario, harms = self.lone.scenario_for(pod), {}
+        for node, uids in candidates.items():
+            victims = [self.cluster.pods[uid] for uid in uids if uid in self.cluster.pods]
+            if uids and node in self.cluster.nodes.index and (harm := self._harm(pod, node, victims, policy, scenario)):
+                harms[node] = harm
         if not harms:
             return {}
         least = min(harms.values())
@@ -47,40 +59,34 @@ class PreemptVerb:
             return kept
         # A held member is no Permit waiter, so the scheduler would really delete it. Letting go frees the same room.
         for gang in self._holding_gangs(candidates[best[0]]):
-            self._reserver.release(gang, Reason(Code.DISPLACED, f"{gang} gave its room up to a pod of higher priority"))
-        self._lone.hold(pod, best[0], HoldKind.NOMINATED, _RETURN_SECONDS)
+            self.reserver.release(gang, Reason(Code.DISPLACED, f"{gang} gave its room up to a pod of higher priority"))
+        self.lone.hold(pod, best[0], HoldKind.NOMINATED, _RETURN_SECONDS)
         return {}
 
     def _holding_gangs(self, uids: Sequence[str]) -> list[Gang]:
-        gangs = ((uid, self._world.gangs.of(uid)) for uid in uids)
-        return list(
-            {gang: None for uid, gang in gangs if gang and gang.reservation and uid in gang.reservation.assigned}
-        )
+        gangs = ((uid, self.gangs.of(uid)) for uid in uids)
+        return list({gang: None for uid, gang in gangs if gang and uid in gang.assigned})
 
-    def _harm(self, pod: Pod, node: str, victims: Sequence[Pod], rules: VictimPolicy) -> tuple[bool, Harm, int] | None:
+    def _harm(
+        self, pod: Pod, node: str, victims: Sequence[Pod], policy: VictimPolicy, scenario: Scenario
+    ) -> tuple[bool, Harm, int] | None:
         """Whether a budget breaks, the harm to gangs, and their size. None if the eviction must not happen."""
-        world, tier = self._world, lone_rank(pod).tier
-        gangs = [gang for victim in victims if (gang := world.gangs.of(victim.uid))]
+        tier = lone_rank(pod).tier
+        gangs = [gang for victim in victims if (gang := self.gangs.of(victim.uid))]
         holding = self._holding_gangs([victim.uid for victim in victims])
         if any(gang.writing for gang in gangs) or any(gang.rank.tier >= tier for gang in holding):
             return None
         harm = Harm.HELD_MEMBERS if holding else Harm.LONE_PODS
-        if any(world.ledger.slots_on(node)):
-            if not self._fits(pod, node, victims, of_equals_only=True):
+        if scenario.slots(self.cluster.ledger.slots_on(node)):
+            cleared, row = scenario.without(victims), self.cluster.nodes.index[node]
+            if not cleared.for_tier(tier).room.fits(pod.requests)[row]:
                 return None  # our filter would refuse the node afterwards, and the victims would die for nothing
-            if not self._fits(pod, node, victims, of_equals_only=False):
+            if not cleared.room.fits(pod.requests)[row]:
                 harm = max(harm, Harm.RESERVED_ROOM)
         running = [victim for victim in victims if victim.node and not victim.terminating]
         broken = 0
-        for losing, count in Counter(filter(None, map(rules.gang_of, running))).items():
+        for losing, count in Counter(filter(None, map(policy.gang_of, running))).items():
             harm = max(harm, Harm.BREAKS_A_GANG if count > losing.spare else Harm.SPARE_MEMBERS)
             broken += len(losing.members) * (count > losing.spare)
-        drawn = Counter(key for victim in running for key in rules.budgets_of(victim))
-        return (any(count > rules.allowances[key] for key, count in drawn.items()), harm, broken)
-
-    def _fits(self, pod: Pod, node: str, victims: Sequence[Pod], *, of_equals_only: bool) -> bool:
-        """Whether the pod fits beside the holds on the node, once the victims have left."""
-        ledger, row = self._world.ledger, self._world.nodes.index[node]
-        room = ledger.room(lone_rank(pod).tier if of_equals_only else None)
-        freed = total((victim.requests, 1) for victim in victims if ledger.node_of(victim.uid) == node)
-        return all(room.free(resource)[row] + freed.get(resource, 0) >= amount for resource, amount in pod.requests)
+        drawn = Counter(key for victim in running for key in policy.budgets_of(victim))
+        return (any(count > policy.allowances[key] for key, count in drawn.items()), harm, broken)

@@ -1,12 +1,14 @@
 """Open bind calls, and the Bindings that answer them. A call gets a success only if its pod is on its node."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from extender.cluster.pods import Pod
 from extender.cluster.reasons import Code, Reason
+from extender.cluster.state import Cluster
 from extender.engine.effects import Answer, Bind, Outcome, Result
-from extender.engine.world import World
+from extender.engine.outbox import Outbox
+from extender.policies.policy_set import PolicySet
 
 
 def gone(pod: object) -> Reason:
@@ -17,10 +19,14 @@ def bound_elsewhere(pod: Pod, node: str) -> Reason:
     return Reason(Code.ALREADY_BOUND, f"pod {pod} is already bound to node {node}")
 
 
+@dataclass(eq=False)
 class Binder:
-    def __init__(self, world: World, store: Callable[[Pod], None]) -> None:
-        self._world = world
-        self._store = store
+    cluster: Cluster
+    policies: PolicySet
+    outbox: Outbox
+    store: Callable[[Pod], None]  # so that a bound pod is known before the watch shows it
+
+    def __post_init__(self) -> None:
         self._calls: dict[str, dict[int, str]] = {}  # by UID: each call and the node that it names
         self._callers: dict[int, str] = {}
         self.writing: set[str] = set()
@@ -72,30 +78,29 @@ class Binder:
         commit: bool = False,
     ) -> None:
         """The pod counts on the node from now on. `then` is told the failure, if there is one."""
-        world = self._world
 
         def finish(outcome: Outcome) -> None:
             self.writing.remove(pod.uid)
-            current = world.cluster.pods.get(pod.uid)
+            current = self.cluster.pods.get(pod.uid)
             failure = None
             if outcome.result is Result.DONE or (current and current.node == node):
                 self._confirm(pod, node)
                 if current and not current.node:
-                    self._store(replace(current, node=node, annotations={**current.annotations, **(marks or {})}))
+                    self.store(replace(current, node=node, annotations={**current.annotations, **(marks or {})}))
             else:
                 text = f"the API server did not bind pod {pod} to {node}: {outcome.message}"
                 failure = Reason(Code.BIND_FAILED, text, remedy="Look at the API server and its admission webhooks.")
                 self.refuse(pod.uid, failure)
                 if not (current and current.node):
-                    world.ledger.unplace(pod.uid)
+                    self.cluster.ledger.unplace(pod.uid)
                     if current:
-                        world.policies.pod_changed(current, current)
+                        self.policies.pod_changed(current, current)
             then(outcome, failure)
 
         self.writing.add(pod.uid)
-        world.ledger.place(pod, node)
-        world.policies.pod_changed(pod, pod)
-        world.write(Bind(pod.ref, node, marks or {}, commit), finish)
+        self.cluster.ledger.place(pod, node)
+        self.policies.pod_changed(pod, pod)
+        self.outbox.write(Bind(pod.ref, node, marks or {}, commit), finish)
 
     def _confirm(self, pod: Pod, node: str) -> None:
         self._answer(pod.uid, lambda asked_for: "" if asked_for == node else bound_elsewhere(pod, node).message)
@@ -103,4 +108,4 @@ class Binder:
     def _answer(self, uid: str, error_for: Callable[[str], str]) -> None:
         for call, node in self._calls.pop(uid, {}).items():
             del self._callers[call]
-            self._world.emit(Answer(call, error_for(node)))
+            self.outbox.emit(Answer(call, error_for(node)))

@@ -4,22 +4,31 @@ The scheduler watches neither PodGroups nor our holds, and would leave a refused
 an annotation wakes it; a nominated node is tried first and alone, whatever the scheduler's sample.
 """
 
+from dataclasses import dataclass
 from itertools import count
 
 from extender.cluster import annotations
 from extender.cluster.pods import Pod
 from extender.cluster.reasons import Reason
+from extender.cluster.state import Cluster
 from extender.engine.effects import Count, Outcome, Result, Ungate, Wake
-from extender.engine.world import World
+from extender.engine.outbox import Outbox
+from extender.engine.timers import Timers
+from extender.engine.workqueue import WorkQueue
 
 # Straight after a refusal the scheduler rewrites the pod's status, which would wipe a nomination out.
 _AFTER_REFUSAL_SECONDS = 0.05
 _RETRY_SECONDS = 2
 
 
+@dataclass(eq=False)
 class Nominator:
-    def __init__(self, world: World) -> None:
-        self._world = world
+    cluster: Cluster
+    timers: Timers
+    outbox: Outbox
+    work: WorkQueue
+
+    def __post_init__(self) -> None:
         self.refused_at: dict[str, float] = {}  # pods that we refused and have not woken since
         self.nominated: dict[str, str] = {}
         self._told: dict[str, str] = {}  # what each of those was told
@@ -28,8 +37,8 @@ class Nominator:
         self._serial = count()
 
     def note_refusal(self, pod: Pod, reason: Reason) -> None:
-        self.refused_at[pod.uid], self._told[pod.uid] = self._world.clock(), reason.text
-        self._world.emit(Count("pod_refused", reason.code))
+        self.refused_at[pod.uid], self._told[pod.uid] = self.timers.now(), reason.text
+        self.outbox.emit(Count("pod_refused", reason.code))
 
     def shows_another(self, pod: Pod, reason: Reason) -> bool:
         """A pod shows our last refusal until it is tried again."""
@@ -44,14 +53,13 @@ class Nominator:
 
     def wake(self, pod: Pod, node: str = "") -> None:
         """With a node, also nominate it. Without one, any nomination of ours is withdrawn."""
-        world = self._world
         asked_for = self.nominated.pop(pod.uid, None) is not None
         clear = pod.nominated_by_us or (asked_for and not pod.nominated)  # never the scheduler's own
         refused_at = self.refused_at.pop(pod.uid, float("-inf"))
         if node:
             self.nominated[pod.uid] = node
-        if node and (when := refused_at + _AFTER_REFUSAL_SECONDS) > world.clock():
-            world.timers.at(("wake", pod.uid), when, lambda: self._send(pod, clear=False))
+        if node and (when := refused_at + _AFTER_REFUSAL_SECONDS) > self.timers.now():
+            self.timers.at(("wake", pod.uid), when, lambda: self._send(pod, clear=False))
         else:
             self._send(pod, clear=clear)
 
@@ -63,12 +71,12 @@ class Nominator:
         def retry_if_failed(outcome: Outcome) -> None:
             if self._failed(pod, outcome):
                 self._ungating.discard(pod.uid)
-                when = self._world.clock() + _RETRY_SECONDS
-                self._world.timers.at(("ungate", pod.uid), when, lambda: self.ungate(pod))
+                when = self.timers.now() + _RETRY_SECONDS
+                self.timers.at(("ungate", pod.uid), when, lambda: self.ungate(pod))
 
         if annotations.GATE in pod.gates and pod.uid not in self._ungating:
             self._ungating.add(pod.uid)
-            self._world.write(Ungate(pod.ref, annotations.GATE), retry_if_failed)
+            self.outbox.write(Ungate(pod.ref, annotations.GATE), retry_if_failed)
 
     def take_over(self, pod: Pod) -> None:
         """Whoever ran before us may have refused or nominated this pending pod, and has forgotten it."""
@@ -90,27 +98,26 @@ class Nominator:
         self.nominated.pop(uid, None)
         self._ungating.discard(uid)
         self._inherited.discard(uid)
-        self._world.timers.cancel(("wake", uid))
-        self._world.timers.cancel(("ungate", uid))
+        self.timers.cancel(("wake", uid))
+        self.timers.cancel(("ungate", uid))
 
     def reset(self) -> None:
         for table in (self.refused_at, self._told, self.nominated, self._ungating, self._inherited):
             table.clear()
 
     def _send(self, pod: Pod, *, clear: bool) -> None:
-        world = self._world
 
         def retry_if_failed(outcome: Outcome) -> None:
             if self._failed(pod, outcome):
-                when = world.clock() + _RETRY_SECONDS
-                world.timers.by(("wake", pod.uid), when, lambda: self._send(pod, clear=clear))
+                when = self.timers.now() + _RETRY_SECONDS
+                self.timers.by(("wake", pod.uid), when, lambda: self._send(pod, clear=clear))
 
-        world.timers.cancel(("wake", pod.uid))
+        self.timers.cancel(("wake", pod.uid))
         node = self.nominated.get(pod.uid)
-        marks = {annotations.WAKE: f"{world.clock():.3f}-{next(self._serial)}", annotations.NOMINATED: node}
-        world.write(Wake(pod.ref, marks, node or ("" if clear else None)), retry_if_failed)
+        marks = {annotations.WAKE: f"{self.timers.now():.3f}-{next(self._serial)}", annotations.NOMINATED: node}
+        self.outbox.write(Wake(pod.ref, marks, node or ("" if clear else None)), retry_if_failed)
 
     def _failed(self, pod: Pod, outcome: Outcome) -> bool:
-        current = self._world.cluster.pods.get(pod.uid)
-        matters = self._world.active and current is not None and current.pending
+        current = self.cluster.pods.get(pod.uid)
+        matters = self.work.active and current is not None and current.pending
         return matters and outcome.result not in (Result.DONE, Result.GONE)

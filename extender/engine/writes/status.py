@@ -13,10 +13,14 @@ from extender.cluster.kinds import Ref
 from extender.cluster.pods import format_time
 from extender.cluster.reasons import Code, Reason
 from extender.engine.effects import Annotate, Outcome, RecordEvent, Write, WriteStatus
-from extender.engine.world import World
+from extender.engine.outbox import Outbox
+from extender.engine.timers import Timers, backoff
+from extender.engine.workqueue import WorkQueue
 from extender.engine.writes.nominator import Nominator
 from extender.gangs.gang import Gang
 from extender.gangs.progress import read_record
+from extender.gangs.queue import PendingGangs
+from extender.gangs.registry import GangRegistry
 from extender.gangs.status import differs, wanted_status
 
 _SETTLE_SECONDS = 0.5  # most gangs start sooner, and then their passing states are never written
@@ -50,9 +54,16 @@ class _Published:
     warned: tuple[str, ...] = ()
 
 
+@dataclass(eq=False)
 class StatusWriter:
-    def __init__(self, world: World, nominator: Nominator) -> None:
-        self._world, self._nominator = world, nominator
+    gangs: GangRegistry
+    queue: PendingGangs
+    timers: Timers
+    outbox: Outbox
+    work: WorkQueue
+    nominator: Nominator
+
+    def __post_init__(self) -> None:
         self._published: WeakKeyDictionary[Gang, _Published] = WeakKeyDictionary()
 
     def reset(self) -> None:
@@ -67,27 +78,27 @@ class StatusWriter:
         self._write_reason(gang, published)
         self._record_events(gang, published)
         if group := gang.group:
-            status = wanted_status(gang, group, self._world.clock())
+            status = wanted_status(gang, group, self.timers.now())
             write = WriteStatus(group.ref, status, first=not group.status) if differs(group, status) else None
             self._send(gang, published.status, write, status, settle=_SETTLE_SECONDS / 2)
 
     def _retell(self, gang: Gang, channel: _Channel) -> None:
         """Wake the members that show an old reason, so that they are refused with the current one."""
-        reason, now = gang.reason, self._world.clock()
+        reason, now = gang.reason, self.timers.now()
         if reason is None or gang.reservation or gang.started:
             return
-        outdated = [pod for pod in gang.members.waiting.values() if self._nominator.shows_another(pod, reason)]
+        outdated = [pod for pod in gang.members.waiting.values() if self.nominator.shows_another(pod, reason)]
         if not outdated:
             channel.wanted_since = None
             return
         # Each costs the scheduler a cycle. A reason that keeps changing is passed on ever more rarely.
         if now > channel.sent_at + _LONGEST_EVENT_PAUSE_SECONDS:
             channel.repeats = 0
-        least = max(len(self._world.queue), len(outdated), 10) / 20
-        if self._is_due(gang, channel, _SETTLE_SECONDS, least * 2 ** min(channel.repeats, 7)):
+        least = max(len(self.queue), len(outdated), 10) / 20
+        if self._is_due(gang, channel, _SETTLE_SECONDS, backoff(channel.repeats, least, 128 * least)):
             channel.sent_at, channel.repeats = now, channel.repeats + 1
             for pod in outdated:
-                self._nominator.wake(pod)
+                self.nominator.wake(pod)
 
     def _is_ours(self, gang: Gang, published: _Published) -> bool:
         """A group without pods may be any scheduler's, unless it has our marks or waits for us to let pods in."""
@@ -95,7 +106,7 @@ class StatusWriter:
             published.ours = not gang.members.foreign
         elif group := gang.group:
             marked = annotations.STARTED in group.annotations or annotations.REASON in group.annotations
-            volcano = group.ref.kind == kinds.VOLCANO_POD_GROUPS and "volcano" in self._world.scheduler_names
+            volcano = group.ref.kind == kinds.VOLCANO_POD_GROUPS and "volcano" in self.gangs.scheduler_names
             published.ours |= marked or volcano
         return published.ours
 
@@ -116,7 +127,7 @@ class StatusWriter:
         self._send(gang, published.started, write, (status_target and status_target.ref, wanted))
 
     def _write_reason(self, gang: Gang, published: _Published) -> None:
-        world, reason, target = self._world, gang.reason, gang.status_target()
+        reason, target = gang.reason, gang.status_target()
         if not gang.group:
             target = self._member_for_reason(gang, published, target)
         if target is None:
@@ -135,11 +146,11 @@ class StatusWriter:
         shown.pop("at", None)
         write = None
         if shown != wanted:
-            record = orjson.dumps({**wanted, "at": format_time(world.clock())}).decode()
+            record = orjson.dumps({**wanted, "at": format_time(self.timers.now())}).decode()
             write = Annotate(target, {annotations.REASON: record})
         # Numbers move with every pod in the cluster. The longer the queue, the less often they are written.
         same_cause = (shown.get("code"), shown.get("text")) == (reason.code, reason.text)
-        gap = max(_EVIDENCE_SECONDS, len(world.queue) / 2) if same_cause else max(1, len(world.queue) / 20)
+        gap = max(_EVIDENCE_SECONDS, len(self.queue) / 2) if same_cause else max(1, len(self.queue) / 20)
         settle = _STARTING_SECONDS if reason.code is Code.STARTING and not shown else _SETTLE_SECONDS
         self._send(gang, published.reason, write, wanted, settle=settle, gap=gap)
 
@@ -154,28 +165,28 @@ class StatusWriter:
         return target
 
     def _record_events(self, gang: Gang, published: _Published) -> None:
-        world, reason, target, channel = self._world, gang.reason, gang.status_target(), published.event
+        reason, target, channel = gang.reason, gang.status_target(), published.event
         if target is None:
             return
         if gang.spec and gang.spec.ignored and gang.spec.ignored != published.warned:
             published.warned = gang.spec.ignored
             text = f"Gangway does not act on these fields: {', '.join(gang.spec.ignored)}"
-            world.emit(RecordEvent(target, "FieldsIgnored", text, warning=True))
+            self.outbox.emit(RecordEvent(target, "FieldsIgnored", text, warning=True))
         if reason is None:
             published.event = _Channel()
             return
-        overdue = gang.overdue(world.clock())
+        overdue = gang.overdue(self.timers.now())
         passing = reason.code in (Code.STARTING, Code.PREEMPTING) or (reason.code is Code.PARTLY_BOUND and not overdue)
         if passing or channel.sent == reason.text:
             channel.wanted_since = None
             return
         # Each further event waits twice as long, so that an hour's wait adds only a handful.
-        pause = min(2 ** min(channel.repeats, 10) - 1, _LONGEST_EVENT_PAUSE_SECONDS)
+        pause = backoff(channel.repeats, 1, _LONGEST_EVENT_PAUSE_SECONDS + 1) - 1
         if overdue and not str(channel.sent).startswith(f"{gang} is partly bound"):
             pause = 0
         if self._is_due(gang, channel, 0 if reason.code is Code.TIMED_OUT else _SETTLE_SECONDS, pause):
-            channel.sent, channel.sent_at, channel.repeats = reason.text, world.clock(), channel.repeats + 1
-            world.emit(RecordEvent(target, reason.code, _event_text(reason), warning=True))
+            channel.sent, channel.sent_at, channel.repeats = reason.text, self.timers.now(), channel.repeats + 1
+            self.outbox.emit(RecordEvent(target, reason.code, _event_text(reason), warning=True))
 
     def _send(
         self, gang: Gang, channel: _Channel, write: Write | None, value: object, *, settle: float = 0, gap: float = 0.2
@@ -185,24 +196,24 @@ class StatusWriter:
             return
         # The same value again means a lagging watch, a failing server or a rival writer: back off.
         repeats = channel.repeats + 1 if value == channel.sent else 0
-        pause = min(2 ** min(repeats - 1, 10), _LONGEST_PAUSE_SECONDS) if repeats else gap
+        pause = backoff(repeats - 1, 1, _LONGEST_PAUSE_SECONDS) if repeats else gap
         if channel.busy or not self._is_due(gang, channel, settle, pause):
             return
 
         def finished(_: Outcome) -> None:
             channel.busy = False
-            self._world.publish(gang)
+            self.work.publish(gang)
 
-        channel.busy, channel.sent, channel.sent_at, channel.repeats = True, value, self._world.clock(), repeats
-        self._world.write(write, finished)
+        channel.busy, channel.sent, channel.sent_at, channel.repeats = True, value, self.timers.now(), repeats
+        self.outbox.write(write, finished)
 
     def _is_due(self, gang: Gang, channel: _Channel, settle: float, pause: float) -> bool:
-        world, now = self._world, self._world.clock()
+        now = self.timers.now()
         if channel.wanted_since is None:
             channel.wanted_since = now
         due = max(channel.wanted_since + settle, channel.sent_at + pause)
         if now < due:
-            world.timers.by(("publish", gang), due, lambda: world.publish(gang))
+            self.timers.by(("publish", gang), due, lambda: self.work.publish(gang))
             return False
         channel.wanted_since = None
         return True

@@ -14,6 +14,7 @@ from extender.cluster.kinds import APP_GROUPS, NETWORK_TOPOLOGIES, Kind, Raw
 from extender.cluster.nodes import Floats, Ints
 from extender.cluster.pods import Pod
 from extender.cluster.reasons import Code, Reason, some_of
+from extender.cluster.scenario import Scenario
 from extender.cluster.state import Key
 from extender.policies.base import Handle, Refusal, ScoreRequest
 from extender.policies.plugins.app_groups import AppGroupAware, Workload
@@ -82,7 +83,7 @@ class NetworkOverhead(AppGroupAware):
             self._topologies.pop(key[0], None)
             self._revision += 1
 
-    def refuse(self, pod: Pod, *, in_gang: bool) -> Iterator[Refusal]:
+    def refuse(self, pod: Pod, scenario: Scenario, *, in_gang: bool) -> Iterator[Refusal]:
         if tally := self._tally(pod):
             yield Refusal(tally.balance < 0, _TOO_FAR)
 

@@ -10,12 +10,14 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from extender import config
+from extender.cluster.holds import lone_rank
 from extender.cluster.kinds import NUMA_REPORTS, Kind, Raw
 from extender.cluster.nodes import Floats, Ints, Mask
 from extender.cluster.pods import Pod
 from extender.cluster.quantity import Requests
 from extender.cluster.reasons import Code, Reason
 from extender.cluster.room import UNCOUNTED
+from extender.cluster.scenario import Scenario
 from extender.cluster.state import Key
 from extender.policies.base import Handle, Refusal, ScoreRequest
 from extender.policies.plugins import numa_scores
@@ -85,16 +87,16 @@ class NodeResourceTopologyMatch(Plugin):
             else:
                 self._write(node, stale=self._sheet["stale"][self._sheet.places[node]])
 
-    def refuse(self, pod: Pod, *, in_gang: bool) -> Iterator[Refusal]:
+    def refuse(self, pod: Pod, scenario: Scenario, *, in_gang: bool) -> Iterator[Refusal]:
         if (needs := self.fact(pod)) and (strict := self._strict()).any():
-            aligned = self._zones_for(pod).admit(needs, _whole(pod), strict)
+            aligned = self._zones_for(pod, scenario).admit(needs, _whole(pod), strict)
             yield Refusal((strict & ~aligned)[self._sheet.by_row], _MISALIGNED)
 
-    def most_per_node(self, pod: Pod) -> Ints | None:
+    def most_per_node(self, pod: Pod, scenario: Scenario) -> Ints | None:
         strict = self._strict()
         if not (self._pinned(pod) and strict.any()):
             return None
-        zones, needs, whole = self._zones_for(pod), self.fact(pod), _whole(pod)
+        zones, needs, whole = self._zones_for(pod, scenario), self.fact(pod), _whole(pod)
         times = np.zeros(self._sheet.size, np.int64)
         # Where no zone lists what the pod pins, zones set no limit.
         limited = strict & np.any([(zones[name] != UNLISTED).any(axis=0) for name, _ in self._pinned(pod)], axis=0)
@@ -111,7 +113,7 @@ class NodeResourceTopologyMatch(Plugin):
             return None
         sheet = self._sheet
         places = sheet.by_row[question.rows]
-        zones = self._zones_for(question.pod).subset(places)
+        zones = self._zones_for(question.pod, question.scenario).subset(places)
         known = (sheet["zones"][places] > 0) & ~sheet["stale"][places]
         scores = np.full(len(places), np.nan)
         layouts = sheet["layout"][places]
@@ -164,17 +166,17 @@ class NodeResourceTopologyMatch(Plugin):
 
         return Zones(exists, sheet["pod scope"][places], copy_available)
 
-    def _zones_for(self, pod: Pod) -> Zones:
-        """Every place, less the room that is held for pods that this one cannot displace. Its own is lifted."""
+    def _zones_for(self, pod: Pod, scenario: Scenario) -> Zones:
+        """Every place, less the room that is held for pods that this one cannot displace."""
         self._notice_overdue_reports()
         zones = self._zones(slice(None))
         held: defaultdict[tuple[Needs, Requests], list[int]] = defaultdict(list)
         for hold in self.cluster.ledger.holds:
-            if hold.kind.ahead_of_room or (hold.rank.priority < pod.priority and not hold.rank.finishing):
+            if hold.kind.ahead_of_room or (hold.rank.tier < lone_rank(pod).tier):
                 continue
-            for slot in hold.slots:
-                if (place := self._sheet.places.get(slot.node)) and (needs := self.fact(slot.pod)):
-                    held[needs, slot.pod.requests].append(place)
+            for slot in scenario.slots(hold.slots):
+                if (place := self._sheet.places.get(slot.node)) and (needs := self.fact(slot.shape.pod)):
+                    held[needs, slot.shape.requests].append(place)
         if not held:
             return zones
         touched = np.unique(np.concatenate(list(held.values())))  # holds are few, so play them on their nodes alone

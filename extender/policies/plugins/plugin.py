@@ -9,7 +9,7 @@ from extender.cluster.kinds import Kind, Raw
 from extender.cluster.nodes import Floats, Mask
 from extender.cluster.pods import Pod
 from extender.cluster.reasons import Code, Reason, some_of
-from extender.cluster.schema import SHAPES, FieldError, conform
+from extender.cluster.schema import FieldError, conform
 from extender.cluster.state import Key, key_of
 from extender.policies.base import Handle, Policy
 
@@ -40,7 +40,7 @@ class Plugin(Policy, ABC):
     def put(self, kind: Kind, raw: Raw) -> None:
         key = key_of(kind, raw)
         try:
-            self.store(kind, key, conform(raw, SHAPES[kind], ""))
+            self.store(kind, key, conform(raw, kind.shape, ""))
             self._faults.pop((kind, key), None)
         except FieldError as error:
             self.discard(kind, key)

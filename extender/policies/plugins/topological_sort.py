@@ -10,6 +10,7 @@ from extender import config
 from extender.cluster.kinds import APP_GROUPS, Kind, Raw
 from extender.cluster.pods import Pod
 from extender.cluster.reasons import Code, Reason
+from extender.cluster.scenario import Scenario
 from extender.cluster.schema import FieldError
 from extender.cluster.state import Key
 from extender.policies.base import Handle, Refusal
@@ -36,7 +37,7 @@ class TopologicalSort(AppGroupAware):
         super().discard(kind, key)
         self._orders.pop(key, None)
 
-    def refuse(self, pod: Pod, *, in_gang: bool) -> Iterator[Refusal]:
+    def refuse(self, pod: Pod, scenario: Scenario, *, in_gang: bool) -> Iterator[Refusal]:
         # A member would wait for siblings whose binds are held for it.
         if in_gang or (workload := self.fact(pod)) is None:
             return

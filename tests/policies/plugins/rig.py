@@ -4,6 +4,7 @@ import numpy as np
 
 from extender.cluster import kinds
 from extender.cluster.pods import format_time
+from extender.cluster.scenario import Scenario
 from extender.cluster.state import Cluster, key_of
 from extender.config import parse_config
 from extender.policies.base import Handle, ScoreRequest
@@ -57,7 +58,7 @@ class Rig:
     def scores(self, raw, by=None):
         """In the order in which the nodes came; None for no opinion."""
         pod = self.parse(raw)
-        question = ScoreRequest(pod, pod.requests, self._rows(), self.cluster.ledger.room())
+        question = ScoreRequest(pod, pod.requests, self._rows(), self.cluster.ledger.room(), Scenario(self.cluster))
         scores = (by or self.policy).score(question)
         assert scores is None or ((scores >= 0) & (scores <= 100)).all()
         return None if scores is None else scores.tolist()
@@ -66,11 +67,11 @@ class Rig:
         return list(self.cluster.nodes.index)[np.argmax(self.scores(raw, by=self.ranking))]
 
     def refused(self, raw, *, in_gang=False):
-        refusals = list(self.ranking.refusals(self.parse(raw), in_gang=in_gang))
+        refusals = list(self.ranking.refusals(self.parse(raw), Scenario(self.cluster), in_gang=in_gang))
         return [name for name, row in self.cluster.nodes.index.items() if any(each.refused[row] for each in refusals)]
 
     def most_per_node(self, raw):
-        limits = self.policy.most_per_node(self.parse(raw))
+        limits = self.policy.most_per_node(self.parse(raw), Scenario(self.cluster))
         return None if limits is None else limits[self._rows()].tolist()
 
     def notes(self, raw=None):

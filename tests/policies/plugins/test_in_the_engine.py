@@ -5,7 +5,7 @@ import random
 import pytest
 
 from extender.cluster import kinds
-from extender.cluster.schema import SHAPES
+from extender.cluster.kinds import DECLARED
 from extender.config import parse_config
 from extender.engine.effects import DONE, Bind, Outcome, Result
 from extender.offline.objects import node, pod, pod_group
@@ -13,7 +13,7 @@ from extender.offline.scheduler import ModelScheduler
 from tests.kit import policy_resources as resources
 from tests.kit.policy_resources import app_group, gpus, numa_report, of_workload, sited
 
-KINDS = {(kind.api_version, kind.name): kind for kind in SHAPES}
+KINDS = {(kind.api_version, kind.name): kind for kind in DECLARED}
 
 
 class Model(ModelScheduler):

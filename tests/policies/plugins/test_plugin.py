@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+from extender.cluster.scenario import Scenario
 from extender.cluster.state import Cluster
 from extender.config import parse_config
 from extender.documents import InputError
@@ -107,4 +108,4 @@ def test_odd_objects_crash_nothing(strategy, load):
         assert len(rig.scores(placed, by=rig.ranking)) == 3
         rig.refused(placed), rig.notes(), rig.notes(placed)
         for policy in rig.ranking.optional:
-            policy.most_per_node(rig.parse(placed))
+            policy.most_per_node(rig.parse(placed), Scenario(rig.cluster))

@@ -1,46 +1,62 @@
 """Keeps small work from starving a large gang: one gang at a time has freed room kept for it on a few nodes."""
 
+from dataclasses import dataclass
+
 from extender.cluster.holds import Hold, HoldKind, Slot
+from extender.cluster.reasons import some_of
 from extender.cluster.shapes import Demand
+from extender.cluster.state import Cluster
+from extender.config import Config
+from extender.engine.admit.remedies.base import Applied, Blocked
 from extender.engine.holds.reserve import Reserver
-from extender.engine.world import World
+from extender.engine.timers import Timers
+from extender.engine.workqueue import WorkQueue
 from extender.gangs.gang import Gang
 from extender.planning.drain import plan_drain
-from extender.planning.view import Plan, View
+from extender.planning.view import Plan
 
 
-class Claimer:
-    def __init__(self, world: World, reserver: Reserver) -> None:
-        self._world, self._reserver = world, reserver
-        self._settings = world.config.claims
+@dataclass(eq=False)
+class Drain:
+    config: Config
+    cluster: Cluster
+    timers: Timers
+    work: WorkQueue
+    reserver: Reserver
+
+    def __post_init__(self) -> None:
         self._claimant: Gang | None = None
         self._claimed_for: Demand = {}
 
-    def plan(self, gang: Gang, demand: Demand, view: View) -> Plan | None:
-        """The nodes that the gang should claim now, if it is its turn or its claim is due for renewal."""
-        now, since, holder = self._world.clock(), gang.attempt.waiting_since, self._claimant
-        if not self._settings.enabled or since is None:
-            return None
-        if now < (due := since + self._settings.after_seconds):
-            self._world.review_by(gang, due)
-            return None
-        if holder and holder.drain and holder is not gang and holder.rank > gang.rank:
-            return None
-        if gang.drain and now < gang.drain.deadline and demand == self._claimed_for:
-            self._world.review_by(gang, gang.drain.deadline)
-            return None
-        found = plan_drain(demand, view)
-        return found if isinstance(found, Plan) else Plan({})
+    def apply(self, blocked: Blocked) -> Applied:
+        gang, demand = blocked.gang, blocked.request.demand
+        if self._is_due(gang, demand):
+            found = plan_drain(demand, blocked.view)
+            self.reserver.drop_drain(gang)
+            if isinstance(found, Plan):
+                self._claim(gang, demand, found)
+        return Applied({"claimedNodes": some_of({slot.node for slot in gang.drain.slots}, 8)} if gang.drain else {})
 
-    def claim(self, gang: Gang, demand: Demand, found: Plan) -> None:
-        self._reserver.drop_drain(gang)
-        if not found.nodes:
-            return
+    def _is_due(self, gang: Gang, demand: Demand) -> bool:
+        """Whether it is the gang's turn to claim, or its claim needs renewing."""
+        now, since, holder = self.timers.now(), gang.attempt.waiting_since, self._claimant
+        if not self.config.claims.enabled or since is None:
+            return False
+        if now < (due := since + self.config.claims.after_seconds):
+            self.work.reconcile_by(gang, due)
+            return False
+        if holder and holder.drain and holder is not gang and holder.rank > gang.rank:
+            return False
+        if gang.drain and now < gang.drain.deadline and demand == self._claimed_for:
+            self.work.reconcile_by(gang, gang.drain.deadline)
+            return False
+        return True
+
+    def _claim(self, gang: Gang, demand: Demand, found: Plan) -> None:
         if self._claimant:
-            self._reserver.drop_drain(self._claimant)
+            self.reserver.drop_drain(self._claimant)
         self._claimant, self._claimed_for = gang, demand
-        gang.drain = Hold(gang, HoldKind.CLAIM, gang.rank, self._world.clock() + self._settings.renew_seconds)
-        for shape, nodes in found.nodes.items():
-            for node in nodes:
-                self._world.ledger.book(Slot(gang.drain, shape.pod, node))
-        self._world.review_by(gang, gang.drain.deadline)
+        gang.drain = Hold(gang, HoldKind.CLAIM, gang.rank, self.timers.now() + self.config.claims.renew_seconds)
+        for placement in found.placements:
+            self.cluster.ledger.book(Slot(gang.drain, placement))
+        self.work.reconcile_by(gang, gang.drain.deadline)

@@ -1,0 +1,27 @@
+"""What a remedy is shown, and what it can answer."""
+
+from collections.abc import Mapping
+from typing import NamedTuple, Protocol
+
+from extender.engine.holds.reserve import PlanRequest
+from extender.gangs.gang import Gang
+from extender.planning.view import View
+
+
+class Blocked(NamedTuple):
+    """A gang that does not fit now, and might once pods have left."""
+
+    gang: Gang
+    request: PlanRequest
+    view: View
+
+
+class Applied(NamedTuple):
+    """What a remedy came to. The evidence is added to the gang's reason."""
+
+    evidence: Mapping[str, object] = {}
+    reserved: bool = False  # the gang has left the queue, so no further remedy is tried
+
+
+class Remedy(Protocol):
+    def apply(self, blocked: Blocked) -> Applied: ...

@@ -1,0 +1,52 @@
+"""What the service would make of a cluster, for the commands that explain: questions only, and nothing to change.
+
+The real engine is run on the objects until it rests, with its clock stopped and its writes thrown away.
+"""
+
+from collections.abc import Callable, Iterable
+
+from extender.cluster.holds import Slot
+from extender.cluster.kinds import Kind, Raw
+from extender.cluster.pods import Pod
+from extender.config import Config
+from extender.engine.engine import Engine
+from extender.engine.victims import victim_policy
+from extender.gangs.gang import Gang
+from extender.gangs.phases import Preempting
+from extender.planning.victim_set import VictimPolicy
+
+
+class Queries:
+    def __init__(self, config: Config, now: float, objects: Callable[[Kind], Iterable[Raw]]) -> None:
+        self.now, self.config = now, config
+        self.engine = engine = Engine(config, lambda: now)
+        self.cluster, self.gangs, self.policies = engine.parts.cluster, engine.parts.gangs, engine.parts.policies
+        for kind in engine.kinds:
+            for raw in objects(kind):
+                engine.put(kind, raw)
+        self.gangs.adopt(self.further_scheduler_names())
+        engine.activate()
+        while engine.step():
+            engine.take_effects()
+        self._queue = [gang for gang in engine.parts.queue.in_order() if gang.members.waiting]
+        self._places = {gang: place for place, gang in enumerate(self._queue)}
+
+    def further_scheduler_names(self) -> Iterable[str]:
+        """Those that are Gangway's, although the configuration does not say so."""
+        return ()
+
+    def is_queued(self, gang: Gang) -> bool:
+        return gang in self._places
+
+    def ahead_of(self, gang: Gang) -> list[Gang]:
+        """The gangs that get to ask for room before this one."""
+        return self._queue[: self._places.get(gang, 0)]
+
+    def victims_of(self, gang: Gang) -> list[Pod]:
+        return sorted(gang.phase.victims.values(), key=str) if isinstance(gang.phase, Preempting) else []
+
+    def own_slots(self, pod: Pod) -> list[Slot]:
+        return self.engine.parts.lone.own_slots(pod)
+
+    def victim_policy(self, pod: Pod) -> VictimPolicy:
+        return victim_policy(self.cluster, self.gangs, pod.priority, (), lambda other: not other.node)

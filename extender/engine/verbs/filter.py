@@ -1,0 +1,66 @@
+"""Filter and prioritize: a member gets the node of its slot, and a lone pod the nodes that have room for it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from extender.cluster.kinds import Raw
+from extender.cluster.reasons import Reason
+from extender.cluster.state import Cluster
+from extender.engine.filter_result import FilterResult
+from extender.engine.informer import Informer
+from extender.engine.pods.candidate_nodes import CandidateNodes, narrowed
+from extender.engine.pods.placement import LonePods
+from extender.engine.pods.unschedulable import UnschedulablePods
+from extender.engine.verbs.members import MemberCalls
+from extender.engine.writes.binder import bound_elsewhere, gone
+from extender.engine.writes.nominator import Nominator
+
+_HIGHEST_SCORE = 10
+
+
+@dataclass(eq=False)
+class FilterVerb:
+    cluster: Cluster
+    nominator: Nominator
+    lone: LonePods
+    unschedulable: UnschedulablePods
+    informer: Informer
+    member_calls: MemberCalls
+
+    def filter(self, raw: Raw, names: list[str]) -> FilterResult:
+        pod, known = self.informer.offered(raw)
+        gang = self.member_calls.settled_gang(known) if known else None
+        offer = CandidateNodes(self.cluster.nodes, names)
+        if pod.native_gang or not names:
+            return offer.result()[0]
+        if node := self.cluster.ledger.node_of(pod.uid):
+            # A Binding's reply was lost. The bind call that follows confirms it.
+            taken = bound_elsewhere(pod, node)
+            return narrowed(offer.result()[0], node, taken.code) if node in offer else offer.refuse_all(taken)
+        if known is None or not known.pending:
+            return offer.refuse_all(gone(pod))
+
+        self.nominator.note_offer(pod)
+        self.unschedulable.discard(pod.uid)
+        outcome = self.member_calls.steer(gang, pod, offer) if gang else None
+        if isinstance(outcome, str):
+            return narrowed(offer.result()[0], outcome)
+        if isinstance(outcome, Reason):
+            self.nominator.note_refusal(pod, outcome)
+            return offer.refuse_all(outcome)
+        result = self.lone.filter(pod, offer)
+        if not result.passed:
+            self.nominator.note_refusal(pod, offer.last_refusal)
+            self.unschedulable.add(known, offer)
+        return result
+
+    def prioritize(self, raw: Raw, names: list[str]) -> tuple[list[str], list[int]]:
+        offer = CandidateNodes(self.cluster.nodes, names)
+        if not offer.names:
+            return [], []
+        scores = self.lone.scores(self.informer.read(raw), offer.rows)
+        # Stretched over the whole scale, so that the best node wins outright however close the others are.
+        above_worst = scores - scores.min()
+        steps = np.floor(above_worst / (above_worst.max() or 1) * _HIGHEST_SCORE + 1e-9)
+        return offer.names, steps.astype(np.int64).tolist()

@@ -1,0 +1,72 @@
+"""What filter and bind both ask about a pod: which gang it is in, and which node that gang has for it."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from extender.cluster.pods import Pod
+from extender.cluster.reasons import Code, Reason, some_of
+from extender.cluster.state import Cluster
+from extender.engine.events import PodEvents
+from extender.engine.holds.evict import Evictor
+from extender.engine.permit.steering import Steering
+from extender.engine.pods.candidate_nodes import CandidateNodes
+from extender.engine.reconcile.reconciler import Reconciler
+from extender.engine.timers import Timers
+from extender.engine.workqueue import WorkQueue
+from extender.gangs.gang import Gang
+from extender.gangs.phases import Preempting
+from extender.gangs.registry import GangRegistry
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(eq=False)
+class MemberCalls:
+    cluster: Cluster
+    gangs: GangRegistry
+    timers: Timers
+    work: WorkQueue
+    steering: Steering
+    evictor: Evictor
+    reconciler: Reconciler
+    pod_events: PodEvents
+    catch_up: Callable[[], None]
+
+    def settled_gang(self, pod: Pod) -> Gang | None:
+        """The pod's gang, once all that has happened so far has been acted on."""
+        if not self.gangs.is_ours(pod):
+            self._adopt(pod.scheduler)
+        gang = self.gangs.of(pod.uid)
+        if gang and gang.note_offer(pod.uid):
+            self.work.reconcile(gang)
+        self.catch_up()
+        if gang and gang in self.work.to_reconcile:
+            self.reconciler.reconcile(gang)
+        return gang
+
+    def _adopt(self, scheduler: str) -> None:
+        """The scheduler beside us answers to this name, whatever our configuration says."""
+        log.warning("Also serving the scheduler name %r, which the configuration does not list", scheduler)
+        self.gangs.adopt([scheduler])
+        for gang in self.gangs:
+            self.work.reconcile(gang)
+        for pod in self.cluster.pods.values():
+            if pod.pending and pod.scheduler == scheduler:
+                self.pod_events.take_over(pod)
+
+    def steer(self, gang: Gang, pod: Pod, offer: CandidateNodes, *, binding: bool = False) -> str | Reason | None:
+        """The member's node, or why it has none. None if it goes as a lone pod does."""
+        waiting = gang.reason or Reason(Code.QUEUED, f"{gang} is waiting for its turn to be planned")
+        if gang.spec is None:
+            return waiting
+        if gang.started and self.evictor.is_ending(gang):
+            self.work.reconcile_by(gang, self.timers.now() + 1)
+            return Reason(Code.DISPLACED, f"{gang} is being evicted whole, so no member joins it alone")
+        if gang.started and pod.uid not in gang.assigned:
+            return waiting if any(pod.uid == member.uid for member in gang.wanting_slots()[0]) else None
+        if pod.uid in gang.members.gated:
+            return Reason(Code.SCHEDULING_GATED, f"pod {pod} is behind the scheduling gate {some_of(pod.gates)}")
+        if gang.reservation is None or isinstance(gang.phase, Preempting):
+            return waiting
+        return self.steering.steer(gang, pod, offer, binding=binding)

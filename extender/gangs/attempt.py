@@ -1,0 +1,38 @@
+"""What is remembered of a gang's attempt to start, from one phase to the next."""
+
+from dataclasses import dataclass, field
+
+from extender.cluster.reasons import Reason
+from extender.cluster.shapes import Demand, Shape
+
+
+@dataclass(slots=True)
+class Backoff:
+    setbacks: int = 0
+    resting_until: float = 0
+
+
+@dataclass(slots=True)
+class SchedulerFeedback:
+    absent: dict[str, Reason] = field(default_factory=dict)  # members that the scheduler never offered to us
+    refused: dict[Shape, dict[str, float]] = field(default_factory=dict)  # nodes it refused, and until when
+
+
+@dataclass(slots=True)
+class PreemptionMemory:
+    searches: int = 0
+    search_again_at: float = 0  # a search for victims is slow, so its evidence stands until then
+    evidence: dict[str, object] = field(default_factory=dict)
+    evicted: tuple[float, set[str]] | None = None  # when, and whom
+
+
+@dataclass(slots=True)
+class Attempt:
+    """Forgotten when the gang starts, or has no member left to place."""
+
+    feedback: SchedulerFeedback = field(default_factory=SchedulerFeedback)
+    backoff: Backoff = field(default_factory=Backoff)
+    preemption: PreemptionMemory = field(default_factory=PreemptionMemory)
+    waiting_since: float | None = None
+    arrivals_over: bool = False  # room is booked ahead only once
+    unmet: tuple[Demand, int] | None = None  # the members that last found no room, and how many of them must
