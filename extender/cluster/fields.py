@@ -35,6 +35,43 @@ _POD_TERM = {
     "namespaces": [str],
     "namespaceSelector": LABEL_SELECTOR,
     "topologyKey": str,
+    "matchLabelKeys": [str],
+    "mismatchLabelKeys": [str],
+}
+_SPREAD = {
+    "topologyKey": str,
+    "whenUnsatisfiable": str,
+    "maxSkew": int,
+    "minDomains": int,
+    "labelSelector": LABEL_SELECTOR,
+    "matchLabelKeys": [str],
+    "nodeAffinityPolicy": str,
+    "nodeTaintsPolicy": str,
+}
+_TOLERATIONS = [{"key": str, "operator": str, "value": str, "effect": str}]
+_IN_TREE_DISKS = {
+    "awsElasticBlockStore": {"volumeID": str},
+    "gcePersistentDisk": {"pdName": str, "readOnly": bool},
+    "azureDisk": {"diskURI": str},
+    "cinder": {"volumeID": str},
+    "vsphereVolume": {"volumePath": str},
+    "portworxVolume": {"volumeID": str},
+    "iscsi": {"iqn": str, "readOnly": bool},
+    "rbd": {"monitors": [str], "pool": str, "image": str, "readOnly": bool},
+}
+_CLAIM_SPEC = {
+    "volumeName": str,
+    "storageClassName": str,
+    "accessModes": [str],
+    "volumeMode": str,
+    "selector": LABEL_SELECTOR,
+    "resources": {"requests": QUANTITIES},
+}
+_POD_VOLUME = {
+    "name": str,
+    "persistentVolumeClaim": {"claimName": str},
+    "ephemeral": {"volumeClaimTemplate": {"spec": _CLAIM_SPEC}},
+    **_IN_TREE_DISKS,
 }
 _POD_AFFINITY = {_REQUIRED: [_POD_TERM], _PREFERRED: [{"weight": int, "podAffinityTerm": _POD_TERM}]}
 _RESOURCES = {"requests": QUANTITIES, "limits": QUANTITIES}
@@ -56,6 +93,7 @@ POD_SPEC = {
     "priorityClassName": str,
     "preemptionPolicy": str,
     "serviceAccountName": str,
+    "runtimeClassName": str,
     "schedulingGates": [{"name": str}],
     "schedulingGroup": {"podGroupName": str},
     "workloadRef": {"name": str, "podGroup": str},
@@ -67,16 +105,14 @@ POD_SPEC = {
     "hostNetwork": bool,
     "securityContext": _SECURITY,
     "nodeSelector": STRINGS,
-    "tolerations": [{"key": str, "operator": str, "value": str, "effect": str}],
-    "topologySpreadConstraints": [
-        {"topologyKey": str, "whenUnsatisfiable": str, "maxSkew": int, "labelSelector": LABEL_SELECTOR}
-    ],
+    "tolerations": _TOLERATIONS,
+    "topologySpreadConstraints": [_SPREAD],
     "affinity": {
         "nodeAffinity": {_REQUIRED: _NODE_SELECTOR, _PREFERRED: [{"weight": int, "preference": _NODE_TERM}]},
         "podAffinity": _POD_AFFINITY,
         "podAntiAffinity": _POD_AFFINITY,
     },
-    "volumes": [{"name": str, "persistentVolumeClaim": {"claimName": str}, "ephemeral": {}}],
+    "volumes": [_POD_VOLUME],
 }
 POD = object_shape(
     spec=POD_SPEC,
@@ -108,12 +144,57 @@ POD_GROUP = object_shape(
 )
 
 
-VOLUME = object_shape(spec={"nodeAffinity": {"required": _NODE_SELECTOR}})
-VOLUME_CLAIM = object_shape(spec={"volumeName": str, "storageClassName": str}, status={"phase": str})
-STORAGE_CLASS = object_shape(volumeBindingMode=str)
-BUDGET = object_shape(spec={"selector": LABEL_SELECTOR}, status={"disruptionsAllowed": int, "observedGeneration": int})
+VOLUME = object_shape(
+    spec={
+        "nodeAffinity": {"required": _NODE_SELECTOR},
+        "capacity": QUANTITIES,
+        "storageClassName": str,
+        "accessModes": [str],
+        "volumeMode": str,
+        "claimRef": {"namespace": str, "name": str, "uid": str},
+        "csi": {"driver": str, "volumeHandle": str},
+        **_IN_TREE_DISKS,
+    },
+    status={"phase": str},
+)
+VOLUME_CLAIM = object_shape(spec=_CLAIM_SPEC, status={"phase": str})
+STORAGE_CLASS = object_shape(
+    volumeBindingMode=str,
+    provisioner=str,
+    allowedTopologies=[{"matchLabelExpressions": [{"key": str, "values": [str]}]}],
+)
+CSI_NODE = object_shape(spec={"drivers": [{"name": str, "allocatable": {"count": int}}]})
+CSI_DRIVER = object_shape(spec={"storageCapacity": bool})
+STORAGE_CAPACITY = object_shape(
+    storageClassName=str, nodeTopology=LABEL_SELECTOR, capacity=QUANTITY, maximumVolumeSize=QUANTITY
+)
+ATTACHMENT = object_shape(spec={"attacher": str, "nodeName": str, "source": {"persistentVolumeName": str}})
+BUDGET = object_shape(
+    spec={"selector": LABEL_SELECTOR, "unhealthyPodEvictionPolicy": str},
+    status={"disruptionsAllowed": int, "observedGeneration": int, "currentHealthy": int, "desiredHealthy": int},
+)
 DEVICE_CLASS = object_shape(spec={"extendedResourceName": str})
 PRIORITY_CLASS = {"metadata": {"name": str}, "value": int, "globalDefault": bool, "preemptionPolicy": str}
+_BOUNDS = dict.fromkeys(("default", "defaultRequest", "min", "max", "maxLimitRequestRatio"), QUANTITIES)
+LIMIT_RANGE = object_shape(spec={"limits": [{"type": str, **_BOUNDS}]})
+RUNTIME_CLASS = object_shape(
+    overhead={"podFixed": QUANTITIES}, scheduling={"nodeSelector": STRINGS, "tolerations": _TOLERATIONS}
+)
+_SCOPE_SELECTOR = {"matchExpressions": [{"scopeName": str, "operator": str, "values": [str]}]}
+RESOURCE_QUOTA = object_shape(
+    spec={"hard": QUANTITIES, "scopes": [str], "scopeSelector": _SCOPE_SELECTOR},
+    status={"hard": QUANTITIES, "used": QUANTITIES},
+)
+_REFERENCE = {"apiVersion": str, "kind": str, "namespace": str, "name": str, "uid": str}
+EVENT = object_shape(
+    involvedObject=_REFERENCE,
+    related=_REFERENCE,
+    reason=str,
+    message=str,
+    lastTimestamp=TIME,
+    eventTime=TIME,
+    count=int,
+)
 
 _LOAD = {"mean": NUMBER, "deviation": NUMBER}
 _ZONE = {

@@ -72,6 +72,16 @@ VOLCANO_POD_GROUPS = _pod_group("scheduling.volcano.sh", "v1beta1")
 KUBE_BATCH_POD_GROUPS = _pod_group("scheduling.incubator.k8s.io", "v1alpha1")
 KUBE_BATCH_DEV_POD_GROUPS = _pod_group("scheduling.sigs.dev", "v1alpha2")
 
+# Some of the scheduler's rules need these. Under a role that lacks one, those rules say that they cannot judge.
+_optional = partial(_declare, namespaced=False, advisory=True)
+NAMESPACES = _optional("Namespace", "", "v1", "namespaces", fields.object_shape())
+CSI_NODES = _optional("CSINode", "storage.k8s.io", "v1", "csinodes", fields.CSI_NODE)
+CSI_DRIVERS = _optional("CSIDriver", "storage.k8s.io", "v1", "csidrivers", fields.CSI_DRIVER)
+ATTACHMENTS = _optional("VolumeAttachment", "storage.k8s.io", "v1", "volumeattachments", fields.ATTACHMENT)
+STORAGE_CAPACITIES = _optional(
+    "CSIStorageCapacity", "storage.k8s.io", "v1", "csistoragecapacities", fields.STORAGE_CAPACITY, namespaced=True
+)
+
 GROUP_KINDS = tuple(kind for kind in DECLARED if kind.name == "PodGroup")
 VOLUME_KINDS = (VOLUMES, VOLUME_CLAIMS, STORAGE_CLASSES)
 # Budgets are left out: they are read only while preemption is on or reporting.
@@ -102,3 +112,7 @@ SECCOMP_PROFILES = _advisory(
 # Only the commands read these. ElasticQuotas are never enforced, and are looked for so that their users can be told.
 ELASTIC_QUOTAS = _advisory("ElasticQuota", "scheduling.x-k8s.io", "v1alpha1", "elasticquotas", fields.object_shape())
 PRIORITY_CLASSES = _cluster_wide("PriorityClass", "scheduling.k8s.io", "v1", "priorityclasses", fields.PRIORITY_CLASS)
+LIMIT_RANGES = _declare("LimitRange", "", "v1", "limitranges", fields.LIMIT_RANGE)
+RUNTIME_CLASSES = _cluster_wide("RuntimeClass", "node.k8s.io", "v1", "runtimeclasses", fields.RUNTIME_CLASS)
+RESOURCE_QUOTAS = _declare("ResourceQuota", "", "v1", "resourcequotas", fields.RESOURCE_QUOTA)
+EVENTS = _declare("Event", "", "v1", "events", fields.EVENT)

@@ -10,6 +10,8 @@ from typing import Any
 class Code(StrEnum):
     # The service itself.
     NOT_READY = "NotReady"
+    INTERNAL_ERROR = "InternalError"
+    OVER_LIMIT = "OverLimit"
 
     # One node, for one pod.
     UNKNOWN_NODE = "UnknownNode"
@@ -20,6 +22,11 @@ class Code(StrEnum):
     HOST_PORT_TAKEN = "HostPortTaken"
     POD_AFFINITY = "PodAffinity"
     POD_ANTI_AFFINITY = "PodAntiAffinity"
+    TOPOLOGY_SPREAD = "TopologySpread"
+    VOLUME_IN_USE = "VolumeInUse"
+    NO_VOLUME = "NoVolumeAvailable"
+    ATTACH_LIMIT = "AttachLimit"
+    SHARED_DEVICES = "SharedDevices"
     INSUFFICIENT_RESOURCE = "InsufficientResource"
     ROOM_HELD = "RoomHeld"
     OTHER_NODE_CHOSEN = "OtherNodeChosen"
@@ -81,6 +88,9 @@ class Code(StrEnum):
     NODE_MISSING = "NodeMissing"
     VOLUME_HOST_MISSING = "VolumeHostMissing"
     VOLUME_HOST_NOT_NODE = "VolumeHostNotNodeName"
+    CREATE_REFUSED = "CreateRefused"
+    NEVER_COMPLETE = "NeverComplete"
+    UNKNOWN_ANNOTATION = "UnknownAnnotation"
     UNDETERMINED = "Undetermined"
 
     # An installation.
