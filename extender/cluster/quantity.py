@@ -14,13 +14,15 @@ LARGEST_AMOUNT = 1 << 53
 
 _BINARY = {suffix: 1024**power for power, suffix in enumerate(("Ki", "Mi", "Gi", "Ti", "Pi", "Ei"), 1)}
 _DECIMAL = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
+_LONGEST_TEXT = 256  # with any spaces around it, since what is accepted stays in a cache
 _QUANTITY = re.compile(
     r"([+-]?(?:\d{1,64}(?:\.\d{0,64})?|\.\d{1,64}))(?:[eE]([+-]?\d{1,9})|([KMGTPE]i|[numkMGTPE]?))", re.ASCII
 )
 
 
 def parse_quantity(value: object) -> Fraction:
-    match = _QUANTITY.fullmatch(str(value).strip()) if type(value) in (str, int, float) else None
+    text = str(value) if type(value) in (str, int, float) else ""
+    match = _QUANTITY.fullmatch(text.strip()) if len(text) <= _LONGEST_TEXT else None
     if match is None:
         raise ValueError(f"{value!r:.60} is not a quantity (examples: 2, 500m, 16Gi)")
     number, exponent, suffix = match.groups()

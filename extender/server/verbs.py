@@ -10,7 +10,7 @@ from aiohttp import web
 from extender.cluster.schema import FieldError
 from extender.runtime.metrics import VERBS
 from extender.runtime.service import Service
-from extender.server import wire
+from extender.server import limits, wire
 
 log = logging.getLogger(__name__)
 
@@ -60,17 +60,17 @@ def _handler(service: Service, name: str, verb: Verb) -> Handler:
         if "Origin" in request.headers or "Sec-Fetch-Site" in request.headers:
             return refuse(403, "requests from web pages are refused")
         try:
-            if (request.content_length or 0) > wire.LARGEST_BODY:
-                raise web.HTTPRequestEntityTooLarge(wire.LARGEST_BODY, request.content_length or 0)
+            if (request.content_length or 0) > limits.LARGEST_BODY:
+                raise web.HTTPRequestEntityTooLarge(limits.LARGEST_BODY, request.content_length or 0)
             body = await request.read()
         except web.HTTPRequestEntityTooLarge:
-            return refuse(413, f"the body is larger than {wire.LARGEST_BODY >> 20} MiB")
+            return refuse(413, f"the body is larger than {limits.LARGEST_BODY >> 20} MiB")
         except (web.RequestPayloadError, ConnectionError):
             return refuse(400, "the body was cut short")
         try:
             reply, error = await verb(service, body)
         except FieldError as fault:
-            return refuse(400, str(fault))
+            return refuse(413 if isinstance(fault, limits.TooLarge) else 400, str(fault))
         except Exception:
             errors.inc()
             log.exception("%s failed", name)
@@ -94,7 +94,7 @@ async def _not_a_verb(request: web.Request) -> web.Response:
 
 
 def verbs_app(service: Service) -> web.Application:
-    app = web.Application(client_max_size=wire.LARGEST_BODY + 1, handler_args={"auto_decompress": False})
+    app = web.Application(client_max_size=limits.LARGEST_BODY + 1, handler_args={"auto_decompress": False})
     reader = wire.NodeArgsReader()
     verbs: tuple[Verb, ...] = (partial(_filter, reader), partial(_prioritize, reader), _preempt, _bind)
     for name, verb in zip(VERBS, verbs, strict=True):

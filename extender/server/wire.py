@@ -15,9 +15,7 @@ from extender.cluster.kinds import Raw
 from extender.cluster.schema import ANY, FieldError, MapOf, conform
 from extender.documents import decode
 from extender.engine.filter_result import FilterResult
-
-LARGEST_BODY = 128 << 20  # 5,000 whole Node objects of 26 KB each
-DEEPEST_NESTING = 254  # what orjson can write, and whole Node objects are written back
+from extender.server import limits
 
 _LARGEST_KEPT_BODY = 1 << 20
 _NODE_ARGS = {"Pod": POD, "NodeNames": ANY, "Nodes": {"items": ANY}}
@@ -27,7 +25,7 @@ _PREEMPT_ARGS = {
     "NodeNameToVictims": MapOf({"Pods": [{"metadata": {"uid": str}}], "NumPDBViolations": int}),
 }
 _BIND_ARGS = {"PodName": str, "PodNamespace": str, "PodUID": str, "Node": str}
-_TOO_DEEP = f"the body is nested deeper than {DEEPEST_NESTING} levels"
+_TOO_DEEP = f"the body is nested deeper than {limits.DEEPEST_NESTING} levels"
 _AFTER_HOST = tuple(f'","Score":{score}}},{{"Host":"' for score in range(11))
 
 
@@ -69,6 +67,7 @@ def _parse(body: bytes) -> Any:
 
 
 def _read(body: bytes, shape: Raw, *required: str) -> Raw:
+    limits.check_body(body)
     document = _parse(body)
     if type(document) is not dict:
         raise FieldError("the body must be a JSON object")
@@ -76,11 +75,25 @@ def _read(body: bytes, shape: Raw, *required: str) -> Raw:
         orjson.dumps({key: value for key, value in document.items() if key != "NodeNames"})
     except orjson.JSONEncodeError:
         raise FieldError(_TOO_DEEP) from None
+    if len(body) > limits.MOST_POD_VALUES:  # a shorter body cannot be past a limit
+        _check_sizes(document)
     args: Raw = conform(document, shape, "")
     for field in required:
         if args.get(field) in (None, ""):
             raise FieldError("is required", field)
     return args
+
+
+def _check_sizes(document: Raw) -> None:
+    for key, value in document.items():
+        field = key.lower()  # as Go reads JSON
+        if field == "pod":
+            limits.check_pod(orjson.dumps(value))
+        elif field == "nodes" and type(value) is dict:
+            for items in value.values():
+                limits.check_nodes(items, f"{key}.items")
+        elif field.startswith("nodename"):
+            limits.check_nodes(value, f"{key:.40}")
 
 
 def _names(value: Any) -> tuple[list[str], bool]:

@@ -8,7 +8,7 @@ from extender.cluster.kinds import NODES, PODS
 from extender.engine.effects import Bind, Outcome, Result
 from extender.offline.backend import MemoryBackend
 from extender.offline.objects import node, pod, pod_group
-from extender.server import wire
+from extender.server import limits
 from tests.polling import eventually
 from tests.server.rig import rig_of
 
@@ -89,9 +89,14 @@ async def test_a_bad_request_names_the_field_and_changes_nothing(rig, verb, body
 
 async def test_an_oversized_body_is_refused_before_it_is_sent(rig):
     reader, writer = await asyncio.open_connection(*rig.url.removeprefix("http://").split(":"))
-    writer.write(f"POST /filter HTTP/1.1\r\nHost: x\r\nContent-Length: {wire.LARGEST_BODY + 1}\r\n\r\n".encode())
+    writer.write(f"POST /filter HTTP/1.1\r\nHost: x\r\nContent-Length: {limits.LARGEST_BODY + 1}\r\n\r\n".encode())
     assert b" 413 " in await reader.readline()
     writer.close()
+
+
+async def test_a_body_of_too_many_values_is_refused_by_its_limit(rig):
+    status, reply = await rig.post("filter", data=b'{"Pod":{},"NodeNames":[' + b"{}," * 1_000_000 + b"{}]}")
+    assert status == 413 and "JSON values; the limit is" in reply["Error"]
 
 
 async def test_a_body_of_unstated_length_has_the_same_limit(monkeypatch):
@@ -99,7 +104,7 @@ async def test_a_body_of_unstated_length_has_the_same_limit(monkeypatch):
         for _ in range(3):
             yield b" " * 1000
 
-    monkeypatch.setattr(wire, "LARGEST_BODY", 2000)
+    monkeypatch.setattr(limits, "LARGEST_BODY", 2000)
     async with rig_of(node("n1")) as rig:
         assert (await rig.post("filter", data=chunks()))[0] == 413
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from extender.cluster.schema import FieldError
 from extender.engine.filter_result import FilterResult
-from extender.server import wire
+from extender.server import limits, wire
 
 
 def offering(names):
@@ -69,7 +69,7 @@ def test_the_nesting_limit_is_the_stated_one():
     def nested(depth):
         return b'{"Pod": {}, "other": ' + b"[" * (depth - 1) + b"0" + b"]" * (depth - 1) + b"}"
 
-    assert wire.read_node_args(nested(wire.DEEPEST_NESTING)).names == []
-    for depth in (wire.DEEPEST_NESTING + 1, 100_000):
+    assert wire.read_node_args(nested(limits.DEEPEST_NESTING)).names == []
+    for depth in (limits.DEEPEST_NESTING + 1, 100_000):
         with pytest.raises(FieldError, match="nested deeper than"):
             wire.read_node_args(nested(depth))

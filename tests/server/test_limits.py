@@ -1,0 +1,59 @@
+import json
+import tracemalloc
+
+import pytest
+
+from extender.server import limits, wire
+
+
+def many(item, count):
+    return b"[" + b",".join([item] * count) + b"]"
+
+
+@pytest.mark.parametrize("item", [b"{}", b"[]", b"0", b'"ab"', b'{"a":{"a":{}}}'])
+@pytest.mark.parametrize("read", [wire.read_node_args, wire.read_preempt_args, wire.read_bind_args])
+def test_a_dense_body_is_refused_before_it_takes_any_memory(read, item):
+    body = b'{"Pod":{},"other":%b}' % many(item, (8 << 20) // (len(item) + 1))
+    tracemalloc.start()
+    try:
+        with pytest.raises(limits.TooLarge, match="the limit is 500,000 plus one for every 10 bytes"):
+            read(body)
+        assert tracemalloc.get_traced_memory()[1] < 1 << 20
+    finally:
+        tracemalloc.stop()
+
+
+def test_no_length_buys_more_than_the_most_values():
+    with pytest.raises(limits.TooLarge, match="more than 6,000,000 JSON values"):
+        wire.read_node_args(b"[" + b'"0123456789",' * limits.MOST_VALUES + b"0]")
+
+
+@pytest.mark.parametrize(
+    ("template", "item", "told"),
+    [
+        (b'{"Pod":{},"NodeNames":%b}', b'""', "NodeNames: has more than 100,000 nodes"),
+        (b'{"Pod":{},"nodenames":%b}', b"null", "nodenames: has more than 100,000 nodes"),
+        (b'{"Pod":{},"Nodes":{"Items":%b}}', b"{}", "Nodes.items: has more than 100,000 nodes"),
+        (b'{"pod":{"spec":{"containers":%b}}}', b"{}", "Pod: has more than 200,000 JSON values"),
+    ],
+)
+def test_each_part_has_a_limit_that_is_named(template, item, told):
+    assert wire.read_node_args(template % many(item, 50_000)).pod is not None
+    with pytest.raises(limits.TooLarge) as raised:
+        wire.read_node_args(template % many(item, 100_001))
+    assert str(raised.value) == told
+
+
+def test_victims_are_limited_by_their_nodes():
+    body = {"Pod": {}, "NodeNameToMetaVictims": {f"n{number}": {} for number in range(limits.MOST_NODES + 1)}}
+    with pytest.raises(limits.TooLarge, match="NodeNameToMetaVictims: has more than 100,000 nodes"):
+        wire.read_preempt_args(json.dumps(body).encode())
+
+
+def test_five_thousand_whole_nodes_are_read():
+    labels = {f"feature.example/f{number}": "true" for number in range(60)}
+    managed = [{"manager": "labeller", "fieldsV1": {"f:metadata": {"f:labels": {f"f:{key}": {} for key in labels}}}}]
+    names = [f"n{number}" for number in range(5000)]
+    nodes = [{"metadata": {"name": name, "labels": labels, "managedFields": managed}} for name in names]
+    body = json.dumps({"Pod": {}, "Nodes": {"items": nodes}}, separators=(",", ":")).encode()
+    assert wire.read_node_args(body).names == names
