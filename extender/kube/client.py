@@ -1,7 +1,7 @@
 """A small client for any path of the API server, in raw JSON.
 
-kubernetes-asyncio supplies credentials and the session. Its models and `Watch` are about a hundred times
-slower than orjson, and it sets no timeouts, so requests are made here.
+kubernetes-asyncio's models and `Watch` are about a hundred times slower than orjson, and it sets no timeouts,
+so requests are made here.
 """
 
 import asyncio
@@ -16,7 +16,6 @@ from urllib.parse import quote
 
 import aiohttp
 import orjson
-from kubernetes_asyncio.client.rest import RESTClientObject
 
 from extender.cluster.kinds import Kind, Raw
 from extender.documents import InputError
@@ -27,6 +26,7 @@ STRATEGIC_PATCH = "application/strategic-merge-patch+json"
 JSON_PATCH = "application/json-patch+json"
 
 PAGE_SIZE = 250  # a page is parsed in one piece, so this bounds both the stall and the memory
+_READ_BUFFER = 2 << 20  # a watch event is one line, and an object can be 1.5 MiB
 _HEADERS = {
     "User-Agent": f"gangway/{version('gangway-extender')}",
     "Accept": "application/json",
@@ -69,7 +69,7 @@ class Client:
         self._timeout = timeout
         self._certificates = credentials.certificates
         self._transport = self._new_transport()
-        self._retired: Any = None
+        self._retired: aiohttp.ClientSession | None = None
 
     @classmethod
     async def connect(cls, kubeconfig: Path | None = None, context: str | None = None, timeout: float = 30) -> Self:
@@ -153,15 +153,16 @@ class Client:
         try:
             for last_try in (False, True):
                 transport = await self._current_transport()
-                async with transport.pool_manager.request(
+                headers = {**_HEADERS, "Content-Type": content_type, **self.credentials.headers()}
+                async with transport.request(
                     method,
                     server + path,
                     params=query,
                     data=data,
-                    headers={**_HEADERS, "Content-Type": content_type, **self.credentials.headers()},
+                    headers=[*headers.items(), *self.credentials.impersonation],
                     timeout=aiohttp.ClientTimeout(total=timeout, sock_connect=min(timeout, 10)),
-                    proxy=transport.proxy,
-                    server_hostname=transport.server_hostname,
+                    proxy=self.credentials.proxy,
+                    server_hostname=self.credentials.server_name,
                     allow_redirects=False,
                 ) as response:
                     if 200 <= response.status < 300:
@@ -177,14 +178,15 @@ class Client:
         except (aiohttp.ClientError, OSError) as error:
             raise ApiError(f"lost the connection to the API server at {server}: {_cause(error)}") from None
 
-    def _new_transport(self) -> Any:
+    def _new_transport(self) -> aiohttp.ClientSession:
         try:
-            return RESTClientObject(self.credentials.configuration)  # type: ignore[no-untyped-call, unused-ignore]
+            tls = self.credentials.certificates.context()
         except OSError as error:
             problem = f"cannot use the certificates for {self.credentials.server}: {_cause(error)}"
             raise ApiError(problem, sent=False) from None
+        return aiohttp.ClientSession(connector=aiohttp.TCPConnector(ssl=tls), read_bufsize=_READ_BUFFER)
 
-    async def _current_transport(self) -> Any:
+    async def _current_transport(self) -> aiohttp.ClientSession:
         if self._certificates != self.credentials.certificates:
             # Requests under way finish on the old transport, which is closed at the next rotation.
             unused, self._retired, self._transport = self._retired, self._transport, self._new_transport()

@@ -9,7 +9,7 @@ import yaml
 from extender.documents import InputError
 from extender.kube import credentials
 from extender.kube.client import ApiError, Client
-from extender.kube.credentials import Credentials, proxy_for
+from extender.kube.credentials import Credentials
 from tests.kube import fake_api
 from tests.polling import eventually
 
@@ -80,6 +80,8 @@ async def test_in_a_pod_the_service_account_is_used(tmp_path, monkeypatch):
     for name, text in {"token": "mounted", "ca.crt": "a CA", "namespace": "ours"}.items():
         (tmp_path / name).write_text(text)
     monkeypatch.setattr(credentials, "SERVICE_ACCOUNT", tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.delenv("KUBECONFIG", raising=False)
     monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "::1")
     monkeypatch.setenv("KUBERNETES_SERVICE_PORT", "6443")
     loaded = await Credentials.load()
@@ -135,13 +137,3 @@ async def test_a_server_that_is_not_kubernetes_is_said_to_be_so(api, client):
         await client.get("/version")
     with pytest.raises(ApiError, match="not a list of Kubernetes objects"):
         await client.items("/api/v1/pods")
-
-
-@pytest.mark.parametrize(
-    ("host", "proxied"),
-    [("127.0.0.1", False), ("localhost", False), ("10.96.0.1", False), ("api.corp.test", False), ("a.test", True)],
-)
-def test_proxy_variables_mean_what_they_mean_to_kubectl(monkeypatch, host, proxied):
-    monkeypatch.setenv("https_proxy", "proxy.test:3128")
-    monkeypatch.setenv("no_proxy", ".corp.test, 10.96.0.0/12")
-    assert proxy_for(f"https://{host}:6443") == ("http://proxy.test:3128" if proxied else None)

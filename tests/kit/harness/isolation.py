@@ -14,7 +14,11 @@ from pathlib import Path
 
 MOUNTS, HOSTNAME, USERS, NETWORK = 0x20000, 0x4000000, 0x10000000, 0x40000000
 _BIND, _RECURSIVE, _PRIVATE = 0x1000, 0x4000, 0x40000
+_MOUNT_SETATTR, _AT_RECURSIVE, _AT_WORKING_DIRECTORY, _READ_ONLY = 442, 0x8000, -100, 1
 _SET_PARENT_DEATH_SIGNAL, _SET_INTERFACE_FLAGS, _INTERFACE_UP = 1, 0x8914, 1
+
+# Put before a command. Every mount is read-only to it, as in a container with a read-only root and no volumes.
+WITH_NOTHING_WRITABLE = [sys.executable, "-I", __file__]
 
 # Without root, only a process with one thread may make namespaces, and numpy would start more.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -64,3 +68,15 @@ def prepare_child(hostname):
     if hostname:
         unshare(HOSTNAME)
         socket.sethostname(hostname)
+
+
+def _run_with_nothing_writable(command):
+    unshare(MOUNTS)
+    attributes = struct.pack("4Q", _READ_ONLY, 0, 0, 0)
+    where, size = ctypes.c_long(_AT_WORKING_DIRECTORY), ctypes.c_size_t(len(attributes))
+    _check(_libc.syscall(_MOUNT_SETATTR, where, b"/", _AT_RECURSIVE, attributes, size), "making mounts read-only")
+    os.execv(command[0], command)
+
+
+if __name__ == "__main__":
+    _run_with_nothing_writable(sys.argv[1:])

@@ -93,6 +93,7 @@ class Sandbox:
         name, *arguments = container["command"] + container["args"]
         command = [COMMAND if name == "gangway" else program(name), *arguments]
         env = {"KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": "443"}
+        env["HOME"] = "/nonexistent"  # the user's own kubeconfig would come before the service account
         process = Process(command, self._cluster.plane.new_path(f"{self.name}-{name}.log"), env=env)
         self.processes[container["name"]] = self._inside(self._cluster.adopt(process).start)
 
