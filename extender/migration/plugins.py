@@ -33,6 +33,7 @@ class Translation:
         self.profile = profile
         self.notes: list[str] = []
         self._load: Raw | None = None
+        self._ranks_by_size = False
         self._policies: dict[str, tuple[str, Callable[[Fields], Raw]]] = {
             "TargetLoadPacking": ("targetLoadPacking", self._target_load),
             "LoadVariationRiskBalancing": ("loadVariationRiskBalancing", self._load_variation),
@@ -45,22 +46,33 @@ class Translation:
         self._note_the_rest()
 
     def _scoring(self) -> Raw:
-        if self.profile.weight_at("score", _ALLOCATABLE):
-            arguments = self.profile.take_arguments(_ALLOCATABLE)
-            allocatable = _given(mode=arguments.text("mode") or "Least", resources=_weighted_resources(arguments))
-            return {"strategy": "allocatable", "allocatable": allocatable, "keepOffDeviceNodes": False}
-        strategy = self.profile.take_arguments(_FIT).section("scoringStrategy")
-        kind = strategy.text("type")
-        resources = _weighted_resources(strategy)
+        profile = self.profile
+        strategy = profile.take_arguments(_FIT).section("scoringStrategy")
+        kind, resources = strategy.text("type"), _weighted_resources(strategy)
+        leaning = _leaning(kind, strategy)
+        if profile.weight_at("score", _ALLOCATABLE):
+            # It ranks nodes by their size, so among equal ones it was NodeResourcesFit that decided.
+            fit_is_off = any(profile.is_disabled(at, _FIT) for at in ("score", EVERYWHERE))
+            fit_scores = profile.weight_at("score", _FIT) or not fit_is_off
+            fit_was_chosen = leaning == "pack" or (leaning and _ALLOCATABLE not in profile.arguments)
+            arguments = profile.take_arguments(_ALLOCATABLE)
+            if not (fit_scores and fit_was_chosen):
+                if kind or resources:
+                    self.notes.append(f"{strategy.path}: not carried over; {_ALLOCATABLE} ranks alone")
+                self._ranks_by_size = True
+                allocatable = _given(mode=arguments.text("mode") or "Least", resources=_weighted_resources(arguments))
+                return {"strategy": "allocatable", "allocatable": allocatable, "keepOffDeviceNodes": False}
+            arguments.take_all()
+            self.notes.append(f"{_ALLOCATABLE}: not carried over; it would rank alone, and undo {_FIT}'s {kind}")
         if others := [each["name"] for each in resources if not is_device(each["name"])]:
             self.notes.append(f"{_FIT}: the weights of {', '.join(others)} are not carried over; only devices have one")
-        if kind != "LeastAllocated":
+        if leaning != "least-allocated":
             self.notes.append(
                 f"nodes are ranked by Gangway's `pack`, in place of {_FIT}'s {kind or 'LeastAllocated'}; "
                 "to spread pods as the stock scheduler does, set scoring.strategy to least-allocated"
             )
         return _given(
-            strategy="least-allocated" if kind == "LeastAllocated" else None,
+            strategy=leaning if leaning == "least-allocated" else None,
             weights={each["name"]: each["weight"] for each in resources if is_device(each["name"])},
         )
 
@@ -87,8 +99,8 @@ class Translation:
     def _weight(self, plugin: str) -> Raw:
         """Against the strategy, as it stood against the plugin that the strategy replaces."""
         weight: float = self.profile.weight_at("score", plugin)
-        if allocatable := self.profile.weight_at("score", _ALLOCATABLE):
-            weight /= allocatable
+        if self._ranks_by_size:
+            weight /= self.profile.weight_at("score", _ALLOCATABLE)
         elif fit := self.profile.weight_at("score", _FIT):
             weight *= _DEFAULT_WEIGHT / fit
         elif any(self.profile.is_disabled(at, name) for at in ("score", EVERYWHERE) for name in _REPLACED_SCORES[:2]):
@@ -189,6 +201,15 @@ class Translation:
         for plugin, arguments in profile.arguments.items():
             if plugin not in (*profile.enabled, *_IN_TREE) and arguments.take_all():
                 self.notes.append(f"{arguments.path}: not carried over, since the plugin is not enabled")
+
+
+def _leaning(kind: str, strategy: Fields) -> str | None:
+    """The strategy that leans as NodeResourcesFit was told to, if it was told."""
+    if kind != "RequestedToCapacityRatio":
+        return {"MostAllocated": "pack", "LeastAllocated": "least-allocated"}.get(kind)
+    shape = strategy.section("requestedToCapacityRatio").sections("shape")
+    points = sorted((point.number("utilization") or 0, point.number("score") or 0) for point in shape)
+    return "least-allocated" if points and points[-1][1] < points[0][1] else "pack"
 
 
 def _network_overhead(arguments: Fields) -> Raw:

@@ -38,7 +38,7 @@ class Profile:
 
 def profile_of_values(values: Fields, scheduler: Fields) -> Profile:
     """What the file leaves out has the chart's default. As in Helm, a list that is null has no entries."""
-    profile = Profile(scheduler.name("name") or _CHART_SCHEDULER_NAME, values)
+    profile = Profile(scheduler.scheduler_name("name") or _CHART_SCHEDULER_NAME, values)
     plugins = values.section("plugins")
     profile.by_default = "enabled" not in plugins
     for name in _CHART_PLUGINS if profile.by_default else _names(plugins, "enabled"):
@@ -55,7 +55,7 @@ def profile_of_values(values: Fields, scheduler: Fields) -> Profile:
 def profiles_of_configuration(configuration: Fields) -> list[Profile]:
     profiles = []
     for fields in configuration.sections("profiles") or [configuration.child(None, "profiles[0]")]:
-        profile = Profile(fields.name("schedulerName") or "default-scheduler", fields)
+        profile = Profile(fields.scheduler_name("schedulerName") or "default-scheduler", fields)
         plugins = fields.section("plugins")
         for point in _POINTS:
             lists = plugins.section(point)

@@ -12,6 +12,11 @@ from extender.policies import quotas
 
 CONFIGURATION = "KubeSchedulerConfiguration"
 _VALUES_KEYS = {"scheduler", "controller", "plugins", "pluginConfig"}
+_HELM_KEYS = {"global", "USER-SUPPLIED VALUES", "COMPUTED VALUES"}  # the last two head `helm get values`
+_COMPONENT_KEYS = {
+    *("name", "image", "command", "replicaCount", "leaderElect", "priorityClassName", "resources"),
+    *("nodeSelector", "affinity", "tolerations", "topologySpreadConstraints", "imagePullSecrets"),
+}
 _CHART_NAMES = ("scheduler-plugins", "schedulerPlugins", "as-a-second-scheduler")  # as a parent chart nests them
 _DEEPEST = 8
 
@@ -90,12 +95,31 @@ class _Finder:
             if others := [str(key) for key in values if key != nested]:
                 self.sources.notes.append(f"passed over, as values of other charts: {', '.join(others)}")
             values = values[nested]
-        elif _VALUES_KEYS.isdisjoint(values):
-            return False
-        if "schedulerNames" in (values.get("config") if isinstance(values.get("config"), dict) else ()):
+        if "schedulerNames" in _keys(values.get("config")):
             raise InputError(f"{self.sources.name}: these are Gangway's values already")
+        if not (nested or _are_the_charts(values)):
+            return False
         self.sources.values = _merged(self.sources.values, values, _DEEPEST)
         return True
+
+
+def _are_the_charts(values: Raw) -> bool:
+    """Many charts have a `controller` or a `scheduler`, so those keys alone prove nothing."""
+    if _VALUES_KEYS.isdisjoint(values):
+        return False
+    plugins = [dig(values, "plugins", key) for key in ("enabled", "disabled")]
+    names = [dig(values, component, key) for component in ("scheduler", "controller") for key in ("name", "image")]
+    if "pluginConfig" in values or any(isinstance(each, list) for each in plugins):
+        return True
+    if any(isinstance(name, str) and "scheduler-plugins" in name for name in names):
+        return True
+    scheduler, controller = _keys(values.get("scheduler")), _keys(values.get("controller"))
+    foreign = (values.keys() - _VALUES_KEYS - _HELM_KEYS) | ((scheduler | controller) - _COMPONENT_KEYS)
+    return not foreign or len(foreign) <= len(scheduler & _COMPONENT_KEYS) or "leaderElect" in scheduler
+
+
+def _keys(value: Any) -> set[str]:
+    return set(value) if isinstance(value, dict) else set()
 
 
 def _merged(earlier: Any, later: Any, depth: int) -> Any:

@@ -1,6 +1,6 @@
 import copy
 import random
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 import pytest
@@ -99,6 +99,48 @@ def test_what_values_leave_out_has_the_charts_default():
     assert config["policies"] == {"nodeResourceTopologyMatch": {"weight": 1}}
     assert result.notes[0].startswith("CapacityScheduling (on by the chart's default): quotas are not enforced")
     assert "gangs" not in imported("pluginConfig:\n# - name: Coscheduling").values["config"]
+
+
+def curve(first, last):
+    shape = [{"utilization": 0, "score": first}, {"utilization": 100, "score": last}]
+    return {"type": "RequestedToCapacityRatio", "requestedToCapacityRatio": {"shape": shape}}
+
+
+@pytest.mark.parametrize(
+    ("fit", "plugins", "strategy"),
+    [
+        ({"type": "MostAllocated"}, {}, "pack"),
+        ({"type": "MostAllocated"}, {"enabled": ["NodeResourcesAllocatable"]}, "pack"),
+        (curve(0, 10), {}, "pack"),
+        (curve(10, 0), {}, "least-allocated"),
+        ({"type": "LeastAllocated"}, {}, "least-allocated"),
+        ({"type": "MostAllocated"}, {"disabled": ["NodeResourcesFit"]}, "allocatable"),
+    ],
+)
+def test_the_way_that_the_stock_score_was_told_to_lean_is_kept(fit, plugins, strategy):
+    arguments = {"scoringStrategy": {**fit, "resources": [{"name": "nvidia.com/gpu", "weight": 5}]}}
+    result = imported({"plugins": plugins, "pluginConfig": [{"name": "NodeResourcesFit", "args": arguments}]})
+    scoring = result.values["config"]["scoring"]
+    assert scoring.get("strategy", "pack") == strategy
+    assert scoring.get("weights") == (None if strategy == "allocatable" else {"nvidia.com/gpu": 5})
+    assert said(result, "NodeResourcesAllocatable", "NodeResourcesFit", "not carried over")
+
+
+@pytest.mark.parametrize(
+    ("values", "ours"),
+    [
+        ({"image": {"tag": "main"}, "controller": {"replicas": 1, "resources": {}, "nodeSelector": {}}}, False),
+        ({"controller": {"replicas": 2}}, False),
+        ({"scheduler": {"replicas": 2, "resources": {}}, "webserver": {}}, False),
+        ({"plugins": {"enabled": True}, "ingress": {}}, False),
+        ({"controller": {"replicaCount": 2}}, True),
+        ({"scheduler": {"name": "mine", "replicaCount": 2, "typo": 1}}, True),
+        ({"scheduler": {"image": "mirror.example/scheduler-plugins/kube-scheduler"}, "a": 1, "b": 2}, True),
+    ],
+)
+def test_another_charts_values_are_refused(values, ours):
+    with nullcontext() if ours else pytest.raises(InputError, match="holds neither values of the scheduler-plugins"):
+        assert imported(values).values["config"]["gangs"] == {"timeoutSeconds": 10}
 
 
 def test_a_deployment_gives_replicas_and_placement():
