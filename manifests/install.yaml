@@ -160,6 +160,41 @@ rules:
     resources: [pods/eviction]
     verbs: [create]
 ---
+# Source: gangway/templates/rbac-users.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: gangway-podgroups-view
+  labels:
+    app.kubernetes.io/name: gangway
+    app.kubernetes.io/instance: "gangway"
+    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/component: user-roles
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+rules:
+  - apiGroups: [scheduling.x-k8s.io, scheduling.sigs.k8s.io, scheduling.volcano.sh, scheduling.incubator.k8s.io, scheduling.sigs.dev]
+    resources: [podgroups]
+    verbs: [get, list, watch]
+---
+# Source: gangway/templates/rbac-users.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: gangway-podgroups-edit
+  labels:
+    app.kubernetes.io/name: gangway
+    app.kubernetes.io/instance: "gangway"
+    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/component: user-roles
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+rules:
+  - apiGroups: [scheduling.x-k8s.io]
+    resources: [podgroups]
+    verbs: [create, update, patch, delete, deletecollection]
+---
 # Source: gangway/templates/rbac-extender.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

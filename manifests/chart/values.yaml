@@ -14,9 +14,18 @@ leaderElection:
   leaseName: ""
 
 crd:
-  # The PodGroup CRD of scheduling.x-k8s.io. `auto` installs it unless the cluster has one.
+  # The PodGroup CRD of scheduling.x-k8s.io. `auto` installs it unless the cluster has one from elsewhere.
   # `helm template` cannot see the cluster, so say true or false there. Uninstalling never removes it.
   install: auto
+
+userRoles:
+  # Adds PodGroups to the standard roles: view may read them, and edit and admin may write them.
+  aggregate: true
+  # A ClusterRole for `gangway fit` and `gangway nodes`. It reads the pods of every namespace, with their environment.
+  reader:
+    enabled: false
+    # Whom to bind it to, such as {kind: Group, name: researchers}.
+    subjects: []
 
 extender:
   image:

@@ -31,9 +31,24 @@ def test_helm_finds_no_fault(helm):
     assert result.returncode == 0, result.stdout
 
 
-def test_nothing_needs_a_live_cluster_to_render():
-    for path in (CHART / "templates").iterdir():
-        assert not re.search(r"\{\{[^}]*\blookup\b", path.read_text()), path.name
+def test_only_the_crds_owner_is_looked_up_in_a_live_cluster():
+    templates = (CHART / "templates").iterdir()
+    assert [path.name for path in templates if re.search(r"\{\{[^}]*\blookup\b", path.read_text())] == ["crd.yaml"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        (None, ["ClusterRole gangway-podgroups-edit", "ClusterRole gangway-podgroups-view"]),
+        ({"aggregate": False, "reader": {"subjects": [{"kind": "Group", "name": "a"}]}}, []),
+        ({"aggregate": False, "reader": {"enabled": True}}, ["ClusterRole gangway-reader"]),
+    ],
+)
+def test_the_users_roles_have_switches(settings, expected):
+    objects = [
+        raw for raw in render({"userRoles": settings}) if "user-roles" in raw["metadata"].get("labels", {}).values()
+    ]
+    assert sorted(f"{raw['kind']} {raw['metadata']['name']}" for raw in objects) == expected
 
 
 def test_the_derived_files_are_current():

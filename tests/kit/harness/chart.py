@@ -42,13 +42,13 @@ def pod_group_crd():
 
 
 def extender_access(config):
-    """The account and roles that the chart gives Gangway under a configuration, less kube-scheduler's."""
+    """The account and roles that the chart gives Gangway under a configuration, less kube-scheduler's and users'."""
     config = {key: value for key, value in config.items() if key != "schedulerNames"}
     return [
         raw
         for raw in render({"config": config}, "--skip-schema-validation")
         if raw["kind"] in ("ServiceAccount", "Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding")
-        and raw["metadata"].get("labels", {}).get("app.kubernetes.io/component") != "kube-scheduler"
+        and raw["metadata"].get("labels", {}).get("app.kubernetes.io/component") not in ("kube-scheduler", "user-roles")
     ]
 
 
