@@ -3,6 +3,7 @@
 The file is a Kubernetes List whose first item is a header, so whatever reads kubectl's output reads it too.
 """
 
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,7 +20,29 @@ HEADER_KIND = "GangwaySnapshot"
 
 DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
 
-_KEPT_ANNOTATIONS = (*annotations.KEPT_PREFIXES, SELECTED_NODE, DEFAULT_CLASS)
+BIND_COMPLETED = "pv.kubernetes.io/bind-completed"
+HAMI_REGISTER = re.compile(r"(hami|4pd)\.io/node-.+-register")
+# Each controller has its own word for this event. Those about sandboxes and containers are the kubelet's.
+_FAILED_CREATION = re.compile(r"(?!.*(SandBox|Container))(Fail.*Creat|.*Creat.*Fail)")
+PREEMPTED = "Preempted"
+
+RULE_KINDS = (kinds.NAMESPACES, kinds.CSI_NODES, kinds.CSI_DRIVERS, kinds.ATTACHMENTS, kinds.STORAGE_CAPACITIES)
+EXTRA_KINDS = (*RULE_KINDS, kinds.LIMIT_RANGES, kinds.RUNTIME_CLASSES, kinds.RESOURCE_QUOTAS, kinds.EVENTS)
+"""Few answers need these, and older snapshots lack them. The header lists those that were looked for."""
+
+_KEPT_ANNOTATIONS = (
+    *annotations.KEPT_PREFIXES,
+    SELECTED_NODE,
+    DEFAULT_CLASS,
+    BIND_COMPLETED,
+    "storageclass.beta.kubernetes.io/is-default-class",
+    "volume.beta.kubernetes.io/storage-class",
+    "storage.alpha.kubernetes.io/migrated-plugins",
+    "scheduler.alpha.kubernetes.io/node-selector",
+    "scheduler.alpha.kubernetes.io/defaultTolerations",
+    "scheduler.alpha.kubernetes.io/tolerationsWhitelist",
+)
+_KEPT_CONDITIONS = ("PodScheduled", "Ready", "DisruptionTarget", "PodResizePending")
 _SECCOMP = "seccomp.security.alpha.kubernetes.io"
 
 
@@ -43,9 +66,15 @@ class Snapshot:
 
     def sees(self, kind: Kind, namespace: str | None = None) -> bool:
         """Whether an object that is not here, in that namespace or anywhere, does not exist."""
-        if kind.resource not in self.survey.unread:
+        if kind.resource not in self.survey.unread and kind.resource not in self.survey.unread_extras:
             return True
         return namespace is not None and self.survey.read_only_in.get(kind.resource) == namespace
+
+    def not_checked(self, *needed: Kind, namespace: str | None = None) -> dict[str, str]:
+        """What went unread, and why. Of the extra kinds, only those that the answer needed are among it."""
+        extras = self.survey.unread_extras
+        missed = (kind.resource for kind in needed if not self.sees(kind, namespace))
+        return self.survey.unread | {resource: extras[resource] for resource in missed if resource in extras}
 
     @property
     def sees_room(self) -> bool:
@@ -61,6 +90,7 @@ class Snapshot:
             "apiVersion": "gangway.dev/v1",
             "kind": HEADER_KIND,
             "formatVersion": FORMAT_VERSION,
+            "extras": [kind.resource for kind in EXTRA_KINDS],
             "survey": self.survey.model_dump(by_alias=True, exclude_defaults=True),
         }
         items = [trimmed(kind, raw) for kind, objects in self.objects.items() for raw in objects]
@@ -83,11 +113,20 @@ def trimmed(kind: Kind, raw: Raw) -> Raw:
     kept: Raw = conform(raw, kind.shape, "")
     metadata = kept.setdefault("metadata", {})
     given = metadata.pop("annotations", {})
-    if wanted := {key: text for key, text in given.items() if key.startswith(_KEPT_ANNOTATIONS) or _SECCOMP in key}:
+    wanted = {key: text for key, text in given.items() if key.startswith(_KEPT_ANNOTATIONS) or _SECCOMP in key}
+    if kind == kinds.NODES:  # the value lists the cards' serial numbers
+        wanted |= {key: "" for key in given if HAMI_REGISTER.fullmatch(key)}
+    if wanted:
         metadata["annotations"] = wanted
     if conditions := kept.get("status", {}).get("conditions"):
-        kept["status"]["conditions"] = [each for each in conditions if each.get("type") == "PodScheduled"]
+        kept["status"]["conditions"] = [each for each in conditions if each.get("type") in _KEPT_CONDITIONS]
     return {"apiVersion": kind.api_version, "kind": kind.name, **kept}
+
+
+def is_telling(event: Raw) -> bool:
+    """Whether `why` uses this event. Others can quote a probe's output or a command line."""
+    reason = event.get("reason") or ""
+    return reason == PREEMPTED or bool(_FAILED_CREATION.match(reason[:128]))
 
 
 def installed_config(survey: Survey) -> Config:

@@ -92,7 +92,8 @@ class Survey(Record):
     leases: dict[str, Lease] = {}
     absent: list[str] = []  # resources that the server does not have
     unread: dict[str, str] = {}  # what could not be read, and why
-    read_only_in: dict[str, str] = {}  # of those, the resources that were read in one namespace
+    unread_extras: dict[str, str] = {}  # the same for kinds that few answers need, and that only those mention
+    read_only_in: dict[str, str] = {}  # of both, the resources that were read in one namespace
     status_writers: dict[str, list[str]] = {}  # others who wrote a PodGroup's status lately, by its name
     group_controllers: list[str] = []  # workloads that are known to do so
 

@@ -21,7 +21,7 @@ from extender.doctor.records import other_status_writers, parse_lease
 from extender.documents import InputError
 from extender.engine.engine import Engine
 from extender.explain import survey as parts
-from extender.explain.snapshot import Snapshot, installed_config, trimmed
+from extender.explain.snapshot import EXTRA_KINDS, PREEMPTED, Snapshot, installed_config, is_telling, trimmed
 from extender.explain.survey import Scheduler, Survey
 from extender.kube.client import ApiError, Client, Query, path_of
 from extender.kube.discovery import Discovery
@@ -33,6 +33,11 @@ _DEPLOYMENTS = Kind("Deployment", "apps", ("v1",), "deployments")
 _CONFIG_MAPS = Kind("ConfigMap", "", ("v1",), "configmaps")
 _NOT_OF_NODES = {"fieldSelector": "metadata.namespace!=kube-node-lease"}
 _DISCOVERY_SECONDS = 600
+# A field selector has no "or", so the failures to create are found among the warnings about owners.
+_EVENT_SELECTORS = (
+    f"reason={PREEMPTED}",
+    f"type=Warning,involvedObject.kind!=Pod,involvedObject.kind!=Node,reason!={PREEMPTED}",
+)
 
 
 async def collect(
@@ -53,8 +58,10 @@ class _Collector:
     async def run(self, given: Config | None, schedulers: Sequence[Scheduler]) -> Snapshot:
         survey = self._survey
         await self._read_version()
-        core = (*kinds.CORE_KINDS, kinds.BUDGETS, PRIORITY_CLASSES, kinds.ELASTIC_QUOTAS)
+        core = (*kinds.CORE_KINDS, kinds.BUDGETS, PRIORITY_CLASSES, kinds.ELASTIC_QUOTAS, *EXTRA_KINDS)
         await _all(self._read_deployments(), *map(self._read, core))
+        for resource in survey.unread.keys() & {kind.resource for kind in EXTRA_KINDS}:
+            survey.unread_extras[resource] = survey.unread.pop(resource)
         if kinds.PODS.resource in survey.unread and kinds.PODS.resource not in survey.read_only_in:
             raise InputError(f"cannot list pods in namespace {self._namespace}: {survey.unread[kinds.PODS.resource]}")
         if kinds.PODS.resource in survey.unread:
@@ -97,6 +104,8 @@ class _Collector:
         def take(raw: Raw) -> None:
             if kind == kinds.PODS:
                 self._workloads.add_pod(raw)
+            elif kind == kinds.EVENTS and not is_telling(raw):
+                return
             name = f"{raw['metadata'].get('namespace', '')}/{raw['metadata']['name']}"
             if kind in kinds.GROUP_KINDS and (writers := other_status_writers(raw, survey.taken_at)):
                 survey.status_writers[name] = writers
@@ -113,10 +122,16 @@ class _Collector:
         if version is None:
             survey.absent.append(kind.resource)
             return
-        if await self._list(kind.resource, path_of(kind, version=version), take):
-            return
-        objects.clear()
-        if kind.namespaced and await self._list(kind.resource, path_of(kind, self._namespace, version=version), take):
+        queries = [{"fieldSelector": each} for each in _EVENT_SELECTORS] if kind == kinds.EVENTS else [{}]
+
+        async def read_in(namespace: str) -> bool:
+            for query in queries:
+                if not await self._list(kind.resource, path_of(kind, namespace, version=version), take, query):
+                    objects.clear()
+                    return False
+            return True
+
+        if not await read_in("") and kind.namespaced and await read_in(self._namespace):
             survey.read_only_in[kind.resource] = self._namespace
             survey.unread[kind.resource] += f" outside namespace {self._namespace}"
 

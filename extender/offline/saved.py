@@ -16,7 +16,7 @@ from extender.doctor.discovery import Workloads
 from extender.doctor.records import parse_lease
 from extender.documents import InputError, read_documents
 from extender.explain import survey as parts
-from extender.explain.snapshot import HEADER_KIND, Snapshot, installed_config
+from extender.explain.snapshot import EXTRA_KINDS, HEADER_KIND, Snapshot, installed_config, is_telling
 from extender.explain.survey import Survey
 from extender.offline.snapshot import HOW_TO_SAVE, each_object, objects_in
 
@@ -37,6 +37,12 @@ def open_snapshot(path: Path, config: Config | None = None) -> Snapshot:
     if not headers and not objects.keys() & {kinds.NODES, kinds.PODS}:
         raise InputError(f"{source}: holds no nodes and no pods; {HOW_TO_SAVE}")
     survey = _saved_survey(headers[0], source) if headers else _infer_survey(everything, objects)
+    looked_for = headers[0].get("extras") if headers else None
+    for kind in EXTRA_KINDS:
+        if kind not in objects and not (isinstance(looked_for, list) and kind.resource in looked_for):
+            survey.unread_extras[kind.resource] = _NOT_IN_FILE
+    if kinds.EVENTS in objects:
+        objects[kinds.EVENTS] = list(filter(is_telling, objects[kinds.EVENTS]))
     return Snapshot(objects, survey, config or installed_config(survey))
 
 

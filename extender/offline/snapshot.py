@@ -10,10 +10,10 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from extender.cluster.kinds import NODES, PODS, PRIORITY_CLASSES, Kind, Raw
+from extender.cluster.kinds import NODES, PODS, PRIORITY_CLASSES, VOLUME_CLAIMS, Kind, Raw
 from extender.cluster.schema import FieldError, conform
 from extender.documents import InputError, read_documents
-from extender.explain.snapshot import HEADER_KIND, check_format
+from extender.explain.snapshot import BIND_COMPLETED, HEADER_KIND, check_format
 from extender.offline.defaults import with_defaults
 from extender.offline.memory import MemoryCluster
 
@@ -44,6 +44,8 @@ def objects_in(documents: list[Any], kinds: Sequence[Kind], source: str) -> list
                 check_format(raw, source)
             elif kind := _kind_of(raw, [*kinds, PRIORITY_CLASSES]):
                 raw = with_defaults(kind, _checked(kind, raw))
+                if kind is VOLUME_CLAIMS and raw["status"]["phase"] == "Bound":  # older snapshots left the mark out
+                    raw["metadata"]["annotations"] = {BIND_COMPLETED: "yes"} | raw["metadata"].get("annotations", {})
                 key = (kind, raw["metadata"].get("namespace", ""), raw["metadata"]["name"])
                 _warn_of_odd_names(where, raw)
                 if found.get(key, raw) != raw:

@@ -3,9 +3,11 @@ import json
 import pytest
 import yaml
 
+from extender.cluster import kinds
 from extender.cluster.kinds import CORE_KINDS, NODES, POD_GROUPS, PODS, VOLCANO_POD_GROUPS
 from extender.documents import InputError
 from extender.offline.objects import GPU, node, pod, pod_group
+from extender.offline.saved import open_snapshot
 from extender.offline.snapshot import load_snapshot
 
 OBJECTS = [node("n1", 4), pod("a", 1, nodeName="n1"), pod_group("g", 2)]
@@ -113,3 +115,55 @@ def test_a_mistyped_kind_or_name_loses_nothing_in_silence(load, caplog):
     cluster = load(json.dumps({"kind": "LIST", "items": items}))
     assert (len(cluster.objects(NODES)), len(cluster.objects(PODS))) == (1, 1)
     assert "spec.nodeName 'n1 ' is not a valid name" in caplog.text
+
+
+def _plain(kind, name="a", annotations=None, **fields):
+    metadata = {"name": name, "annotations": {"example.com/note": "hunter2", **(annotations or {})}}
+    return {"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata, **fields}
+
+
+def _reopened(tmp_path, document):
+    (path := tmp_path / "saved.json").write_text(json.dumps(document))
+    return open_snapshot(path)
+
+
+def test_a_snapshot_keeps_what_the_rules_and_admission_read_and_no_more(tmp_path):
+    marks = {
+        kinds.NAMESPACES: {"scheduler.alpha.kubernetes.io/node-selector": "pool=a"},
+        kinds.CSI_NODES: {"storage.alpha.kubernetes.io/migrated-plugins": "kubernetes.io/aws-ebs"},
+        kinds.VOLUMES: {"volume.beta.kubernetes.io/storage-class": "fast"},
+        kinds.VOLUME_CLAIMS: {"pv.kubernetes.io/bind-completed": "yes"},
+    }
+    conditions = [{"type": name, "status": "True"} for name in ("Initialized", "Ready", "DisruptionTarget")]
+    events = {"FailedCreate": "quota", "Preempted": "by", "Unhealthy": "hunter2", "FailedCreatePodSandBox": "hunter2"}
+    objects = [
+        *(_plain(kind, annotations=given) for kind, given in marks.items()),
+        *(_plain(kinds.EVENTS, reason.lower(), reason=reason, message=text) for reason, text in events.items()),
+        _plain(kinds.NODES, annotations={"hami.io/node-dcu-register": "hunter2", "hami.io/node-handshake": "x"}),
+        _plain(kinds.PODS, status={"conditions": conditions}),
+        _plain(kinds.LIMIT_RANGES),
+    ]
+
+    document = _reopened(tmp_path, objects).as_document()
+    snapshot = _reopened(tmp_path, document)
+
+    assert "hunter2" not in json.dumps(document)
+    assert {kind: snapshot.of(kind)[0]["metadata"]["annotations"] for kind in marks} == marks
+    assert snapshot.of(kinds.NODES)[0]["metadata"]["annotations"] == {"hami.io/node-dcu-register": ""}
+    assert snapshot.of(kinds.PODS)[0]["status"]["conditions"] == conditions[1:]
+    assert [raw["reason"] for raw in snapshot.of(kinds.EVENTS)] == ["FailedCreate", "Preempted"]
+    assert snapshot.sees(kinds.LIMIT_RANGES) and not snapshot.sees(kinds.RESOURCE_QUOTAS)
+
+
+def test_an_older_snapshot_is_no_proof_that_the_kinds_it_lacks_do_not_exist(tmp_path):
+    header = {"apiVersion": "gangway.dev/v1", "kind": "GangwaySnapshot", "formatVersion": 1, "survey": {"live": True}}
+    bound = _plain(kinds.VOLUME_CLAIMS, spec={"volumeName": "v"}, status={"phase": "Bound"})
+
+    older = _reopened(tmp_path, [header, _plain(kinds.NODES), bound])
+
+    for snapshot in (older, _reopened(tmp_path, older.as_document())):
+        assert not snapshot.sees(kinds.LIMIT_RANGES, "default")
+        assert snapshot.not_checked() == {}
+        assert snapshot.not_checked(kinds.LIMIT_RANGES) == {"limitranges": "not in the file"}
+        assert "pv.kubernetes.io/bind-completed" in snapshot.of(kinds.VOLUME_CLAIMS)[0]["metadata"]["annotations"]
+    assert _reopened(tmp_path, [header | {"extras": ["limitranges"]}]).sees(kinds.LIMIT_RANGES)
