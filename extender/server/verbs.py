@@ -71,6 +71,8 @@ def _handler(service: Service, name: str, verb: Verb) -> Handler:
             reply, error = await verb(service, body)
         except FieldError as fault:
             return refuse(413 if isinstance(fault, limits.TooLarge) else 400, str(fault))
+        except MemoryError:
+            return refuse(413, "the body does not fit under the limit on Gangway's memory")
         except Exception:
             errors.inc()
             log.exception("%s failed", name)

@@ -13,9 +13,9 @@ import orjson
 from extender.cluster.fields import NODE, POD
 from extender.cluster.kinds import Raw
 from extender.cluster.schema import ANY, FieldError, MapOf, conform
-from extender.documents import decode
 from extender.engine.filter_result import FilterResult
 from extender.server import limits
+from extender.server.codec import QUICK, TOO_DEEP, Codec, codec_for
 
 _LARGEST_KEPT_BODY = 1 << 20
 _NODE_ARGS = {"Pod": POD, "NodeNames": ANY, "Nodes": {"items": ANY}}
@@ -25,7 +25,6 @@ _PREEMPT_ARGS = {
     "NodeNameToVictims": MapOf({"Pods": [{"metadata": {"uid": str}}], "NumPDBViolations": int}),
 }
 _BIND_ARGS = {"PodName": str, "PodNamespace": str, "PodUID": str, "Node": str}
-_TOO_DEEP = f"the body is nested deeper than {limits.DEEPEST_NESTING} levels"
 _AFTER_HOST = tuple(f'","Score":{score}}},{{"Host":"' for score in range(11))
 
 
@@ -35,6 +34,7 @@ class NodeArgs:
     names: list[str]
     nodes: list[Raw | None] | None = None  # if whole objects were sent: one for each name, as they came
     plain: bool = False  # no name needs escaping, so a reply can be put together as text
+    codec: Codec = QUICK
 
 
 @dataclass(slots=True)
@@ -42,6 +42,7 @@ class PreemptArgs:
     pod: Raw
     victims: dict[str, list[str]]
     budget_violations: dict[str, int]
+    codec: Codec = QUICK
 
 
 @dataclass(slots=True)
@@ -52,31 +53,19 @@ class BindArgs:
     node: str
 
 
-def _parse(body: bytes) -> Any:
-    try:
-        return orjson.loads(decode(body).lstrip("\ufeff"))
-    except UnicodeDecodeError as error:
-        raise FieldError(f"the body is not valid JSON: byte {error.start + 1} is not {error.encoding} text") from None
-    except orjson.JSONDecodeError as error:
-        if "depth" in error.msg or "recursion" in error.msg:
-            raise FieldError(_TOO_DEEP) from None
-        if not body.strip():
-            raise FieldError("the body is empty; send a JSON object") from None
-        problem = f"the body is not valid JSON: {error.msg} at line {error.lineno}, column {error.colno}"
-        raise FieldError(problem) from None
-
-
 def _read(body: bytes, shape: Raw, *required: str) -> Raw:
     limits.check_body(body)
-    document = _parse(body)
+    codec = codec_for(body)
+    document = codec.parse(body)
     if type(document) is not dict:
         raise FieldError("the body must be a JSON object")
-    try:
-        orjson.dumps({key: value for key, value in document.items() if key != "NodeNames"})
-    except orjson.JSONEncodeError:
-        raise FieldError(_TOO_DEEP) from None
+    if codec is QUICK:
+        try:
+            orjson.dumps({key: value for key, value in document.items() if key != "NodeNames"})
+        except orjson.JSONEncodeError:
+            raise FieldError(TOO_DEEP) from None
     if len(body) > limits.MOST_POD_VALUES:  # a shorter body cannot be past a limit
-        _check_sizes(document)
+        _check_sizes(document, codec)
     args: Raw = conform(document, shape, "")
     for field in required:
         if args.get(field) in (None, ""):
@@ -84,11 +73,11 @@ def _read(body: bytes, shape: Raw, *required: str) -> Raw:
     return args
 
 
-def _check_sizes(document: Raw) -> None:
+def _check_sizes(document: Raw, codec: Codec) -> None:
     for key, value in document.items():
         field = key.lower()  # as Go reads JSON
         if field == "pod":
-            limits.check_pod(orjson.dumps(value))
+            limits.check_pod(codec.dumps(value))
         elif field == "nodes" and type(value) is dict:
             for items in value.values():
                 limits.check_nodes(items, f"{key}.items")
@@ -96,12 +85,12 @@ def _check_sizes(document: Raw) -> None:
             limits.check_nodes(value, f"{key:.40}")
 
 
-def _names(value: Any) -> tuple[list[str], bool]:
+def _names(value: Any, codec: Codec) -> tuple[list[str], bool]:
     """The names, and whether they are plain."""
     try:
         if type(value) is list:
             joined = "".join(value)  # the quickest proof that every item is a string
-            return value, len(orjson.dumps(joined)) == len(joined) + len('""')
+            return value, codec is QUICK and len(orjson.dumps(joined)) == len(joined) + len('""')
     except TypeError:
         value = ["" if name is None else name for name in value]
     return conform(value, [str], "NodeNames"), False
@@ -109,13 +98,14 @@ def _names(value: Any) -> tuple[list[str], bool]:
 
 def read_node_args(body: bytes) -> NodeArgs:
     args = _read(body, _NODE_ARGS, "Pod")
-    names, plain = _names(args.get("NodeNames", []))
+    codec = codec_for(body)
+    names, plain = _names(args.get("NodeNames", []), codec)
     if names or "Nodes" not in args:
-        return NodeArgs(args["Pod"], names, plain=plain)
+        return NodeArgs(args["Pod"], names, plain=plain, codec=codec)
     items = args["Nodes"].get("items", [])
     present = [{} if item is None else item for item in items] if type(items) is list else items
     names = [node.get("metadata", {}).get("name", "") for node in conform(present, [NODE], "Nodes.items")]
-    return NodeArgs(args["Pod"], names, items)
+    return NodeArgs(args["Pod"], names, items, codec=codec)
 
 
 class NodeArgsReader:
@@ -141,7 +131,7 @@ def filter_reply(args: NodeArgs, verdict: FilterResult) -> bytes:
     if args.nodes is not None:
         first_by_name = dict(zip(reversed(args.names), reversed(args.nodes), strict=True))
         nodes = {"metadata": {}, "items": [first_by_name[name] for name in verdict.passed]}
-    return orjson.dumps(
+    return args.codec.dumps(
         {
             "Nodes": nodes,
             "NodeNames": verdict.passed if nodes is None else None,
@@ -164,7 +154,7 @@ def _failed_nodes(args: NodeArgs, verdict: FilterResult) -> dict[str, str] | orj
 
 def prioritize_reply(args: NodeArgs, names: list[str], scores: list[int]) -> bytes:
     if len(names) < 2 or not args.plain:
-        return orjson.dumps([{"Host": name, "Score": score} for name, score in zip(names, scores, strict=True)])
+        return args.codec.dumps([{"Host": name, "Score": score} for name, score in zip(names, scores, strict=True)])
     parts = ['[{"Host":"'] * (2 * len(names) + 1)
     parts[1::2] = names
     parts[2::2] = itemgetter(*scores)(_AFTER_HOST)
@@ -180,7 +170,7 @@ def read_preempt_args(body: bytes) -> PreemptArgs:
         for node, entry in candidates.items()
     }
     violations = {node: entry.get("NumPDBViolations", 0) for node, entry in candidates.items()}
-    return PreemptArgs(args["Pod"], victims, violations)
+    return PreemptArgs(args["Pod"], victims, violations, codec_for(body))
 
 
 def preempt_reply(args: PreemptArgs, kept: dict[str, list[str]]) -> bytes:
@@ -190,7 +180,7 @@ def preempt_reply(args: PreemptArgs, kept: dict[str, list[str]]) -> bytes:
         for node, uids in kept.items()
         if uids
     }
-    return orjson.dumps({"NodeNameToMetaVictims": victims})
+    return args.codec.dumps({"NodeNameToMetaVictims": victims})
 
 
 def read_bind_args(body: bytes) -> BindArgs:

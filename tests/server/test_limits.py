@@ -1,9 +1,16 @@
 import json
+import resource
+import sys
 import tracemalloc
 
 import pytest
 
-from extender.server import limits, wire
+from extender.cluster.schema import FieldError
+from extender.engine.filter_result import FilterResult
+from extender.offline.objects import node
+from extender.server import codec, limits, wire
+from tests.cli.running import ANY_PORTS, running
+from tests.kit.harness.web import fetch
 
 
 def many(item, count):
@@ -57,3 +64,35 @@ def test_five_thousand_whole_nodes_are_read():
     nodes = [{"metadata": {"name": name, "labels": labels, "managedFields": managed}} for name in names]
     body = json.dumps({"Pod": {}, "Nodes": {"items": nodes}}, separators=(",", ":")).encode()
     assert wire.read_node_args(body).names == names
+
+
+@pytest.mark.parametrize("nodes", [{"NodeNames": ["a", 'é"']}, {"Nodes": {"items": [node("a"), node('é"')]}}])
+def test_a_large_body_gets_the_same_replies(nodes):
+    def replies(body):
+        args = wire.read_node_args(body)
+        verdict = FilterResult(["a"], {}, passed_over=args.names[1:], why_passed_over="taken")
+        return wire.filter_reply(args, verdict), wire.prioritize_reply(args, args.names, [1, 2])
+
+    body = json.dumps({"Pod": {}, **nodes}).encode()
+    assert replies(body + b" " * codec.LARGEST_USUAL_BODY) == replies(body)
+
+
+@pytest.mark.parametrize(
+    "value", [b"NaN", b'"\\ud800"', b"[" * 5000, b"9" * 5000, b"\xff", b"}"], ids=lambda each: each[:4]
+)
+def test_a_large_body_is_held_to_json_too(value):
+    with pytest.raises(FieldError, match=r"not valid JSON|nested deeper"):
+        wire.read_node_args(b'{"Pod":{"a":%b}}' % value + b" " * codec.LARGEST_USUAL_BODY)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="caps a running process")
+def test_the_service_outlives_a_body_that_does_not_fit_in_its_memory(tmp_path):
+    (tmp_path / "cluster.json").write_text(json.dumps(node("n1")))
+    with running(tmp_path, "serve", f"--snapshot={tmp_path}/cluster.json", *ANY_PORTS, until="verbs on") as gangway:
+        with open(f"/proc/{gangway.pid}/statm") as pages:
+            cap = int(pages.read().split()[0]) * resource.getpagesize() + (120 << 20)
+        resource.prlimit(gangway.pid, resource.RLIMIT_AS, (cap, cap))
+        url = f"{gangway.urls[0]}/filter"
+        status, text = fetch(url, body=b'{"Pod":{},"other":%b}' % many(b'{"a":{"b":"cdefghijk"}}', 500_000))
+        assert status == 413 and "limit on Gangway's memory" in text
+        assert fetch(url, body=b'{"Pod":{},"NodeNames":["n1"]}')[0] == 200
