@@ -14,7 +14,7 @@ from extender.cli.options import Address
 from extender.config import Config, load_config
 from extender.documents import InputError
 from extender.engine.engine import Engine
-from extender.offline.backend import MemoryBackend
+from extender.offline.backend import MemoryBackend, MemoryService
 from extender.offline.snapshot import load_snapshot
 from extender.runtime import process
 from extender.runtime.logs import set_up_logs
@@ -114,7 +114,7 @@ def command(
 @asynccontextmanager
 async def in_memory(config: Config, backend: MemoryBackend) -> AsyncIterator[Service]:
     """Yields once the service is ready, so that the very first request is answered."""
-    service = Service(config, backend, max_open_binds=process.raise_descriptor_limit())
+    service = MemoryService(config, backend, process.raise_descriptor_limit())
     async with service.running():
         while not service.engine.active and not service.failure:
             await asyncio.sleep(0)

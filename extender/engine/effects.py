@@ -41,6 +41,14 @@ class Bind:
     annotations: Mapping[str, str] = field(default_factory=dict)
     commit: bool = False  # part of a gang's commit, which may finish after leadership is lost
     dry_run: bool = False
+    version: str = ""  # the resourceVersion that the pod must have; the runtime fills it in
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Fence:
+    """Change a pod, so that no Binding sent so far can land. Only the runtime asks for this."""
+
+    target: Ref
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -86,7 +94,7 @@ class RecordEvent:
     warning: bool = False
 
 
-Write = Bind | Wake | Ungate | Evict | Annotate | WriteStatus | RecordEvent
+Write = Bind | Fence | Wake | Ungate | Evict | Annotate | WriteStatus | RecordEvent
 Effect = Answer | Count | Write
 
 
@@ -103,6 +111,8 @@ class Outcome:
     result: Result
     message: str = ""
     retry_after: float = 0  # the server's Retry-After
+    version: str = ""  # for a Bind that named an outdated version of its pod, the present one
+    node: str = ""  # for a Fence, the node that the pod turned out to be bound to
 
 
 DONE = Outcome(Result.DONE)

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 
-from extender.cluster.kinds import Kind, Raw
+from extender.cluster.kinds import Kind
 from extender.config import Load
 from extender.engine.effects import Outcome, Write
 from extender.kube import writes
@@ -42,6 +42,3 @@ class KubeBackend:
 
     async def write(self, write: Write) -> Outcome:
         return await writes.send(self._client, write)
-
-    def offered(self, pod: Raw, joins: bool = True) -> Raw:
-        return pod

@@ -20,8 +20,8 @@ from extender.runtime.backend import Sink
 
 log = logging.getLogger(__name__)
 
-SLICE_SECONDS = 0.001  # of work for the sink, before verbs get their turn
-CHEAP_TO_LIST = 2000  # objects
+SLICE_SECONDS = 0.001  # how long objects are passed to the sink before other tasks, such as verbs, may run
+CHEAP_TO_LIST = 2000  # up to this many objects, catching up is done by listing again
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Reflector:
         self._size = 0
         self._verb = "list"
         self._listed_at: float | None = None  # when the last complete list was asked for
-        self._wanted_since = float("-inf")  # a list asked for before this is not good enough
+        self._wanted_since = float("-inf")  # catch_up needs a list that was requested after this time
         self._heard_at = self._turn_ends = time.monotonic()
         self._last_error = ""
         self._failures = self._refusals = 0  # since a watch last worked
@@ -119,7 +119,7 @@ class Reflector:
         if self._list_is_wanted:
             return
         try:
-            async with asyncio.timeout(None) as self._wait:  # catch_up ends the wait
+            async with asyncio.timeout(None) as self._wait:  # catch_up expires this, to get a new list
                 await (self._watch() if version else asyncio.sleep(self._timing.discovery))
         except TimeoutError:
             pass
@@ -191,7 +191,7 @@ class Reflector:
         timeout = seconds + self._timing.watch_grace
         async with self._client.open("GET", self._path, query=query, timeout=timeout) as response:
             opened = time.monotonic()
-            # Being open counts as news, unless the last watch was open too and proved dead.
+            # A quiet watch counts as a sign of life, unless the previous one timed out: then only events do.
             settled = asyncio.get_running_loop().call_later(self._timing.settle, self._heard)
             if not self._last_watch_was_sound:
                 settled.cancel()

@@ -6,14 +6,17 @@ Every write names its object's UID, so none can land on a newer object of the sa
 import re
 import socket
 import time
+import uuid
 from typing import assert_never
 
+from extender.cluster.annotations import WAKE
 from extender.cluster.kinds import PODS, Raw, Ref
 from extender.engine.effects import (
     DONE,
     Annotate,
     Bind,
     Evict,
+    Fence,
     Outcome,
     RecordEvent,
     Result,
@@ -23,10 +26,13 @@ from extender.engine.effects import (
     WriteStatus,
 )
 from extender.kube.client import JSON_PATCH, STRATEGIC_PATCH, ApiError, Client, path_of
+from extender.runtime.fencing import BINDING_TIMEOUT_SECONDS
 
 
 async def send(client: Client, write: Write) -> Outcome:
     try:
+        if isinstance(write, Fence):
+            return await _fence(client, write.target)
         await _request(client, write)
     except ApiError as error:
         if isinstance(write, Bind) and write.dry_run:
@@ -42,19 +48,33 @@ def _path(target: Ref) -> str:
     return path_of(target.kind, target.namespace, target.name)
 
 
-async def _request(client: Client, write: Write) -> None:
+async def _fence(client: Client, pod: Ref) -> Outcome:
+    path, mark = f"{_path(pod)}/status", f"fence-{uuid.uuid4().hex}"
+    try:
+        fenced = await client.patch(path, {"metadata": {"uid": pod.uid, "annotations": {WAKE: mark}}})
+    except ApiError as error:
+        if not any(cause.get("field") == "metadata.annotations" for cause in error.causes):
+            raise
+        # The pod's annotations are at their size limit, which must not let its owner hold up a new leader.
+        status = {"conditions": [{"type": "gangway.dev/Fenced", "status": "True", "message": mark}]}
+        fenced = await client.patch(path, {"metadata": {"uid": pod.uid}, "status": status}, STRATEGIC_PATCH)
+    return Outcome(Result.DONE, node=fenced.get("spec", {}).get("nodeName", ""))
+
+
+async def _request(client: Client, write: Bind | Wake | Ungate | Evict | Annotate | WriteStatus | RecordEvent) -> None:
     target = write.target
     path = _path(target)
     named = {"name": target.name, "namespace": target.namespace}
     match write:
         case Bind():
+            preconditions = {"uid": target.uid, "resourceVersion": write.version}
             binding = {
                 "apiVersion": "v1",
                 "kind": "Binding",
-                "metadata": {**named, "uid": target.uid, "annotations": dict(write.annotations)},
+                "metadata": {**named, **preconditions, "annotations": dict(write.annotations)},
                 "target": {"apiVersion": "v1", "kind": "Node", "name": write.node},
             }
-            query = {"dryRun": "All"} if write.dry_run else {}
+            query = {"timeout": f"{BINDING_TIMEOUT_SECONDS}s"} | ({"dryRun": "All"} if write.dry_run else {})
             await client.request("POST", f"{path}/binding", binding, query=query)
         case Wake():
             patch: Raw = {"metadata": {"uid": target.uid, "annotations": dict(write.annotations)}}
@@ -140,7 +160,7 @@ def _result_of(write: Write, error: ApiError) -> Result:
     other_uid = any(cause.get("field") == "metadata.uid" for cause in error.causes)
     if status in (404, 410) or other_uid or (status == 409 and "UID in" in str(error)):
         return Result.GONE
-    if isinstance(write, Evict) and status in (429, 500) and "disruptionbudget" in _letters(error):
+    if isinstance(write, Evict) and status in (429, 500) and "disruptionbudget" in str(error).lower().replace(" ", ""):
         return Result.REFUSED
     if status in (401, 409, 429):
         return Result.FAILED
@@ -159,12 +179,8 @@ def _admission_verdict(dry_run: Bind, error: ApiError) -> Outcome:
     return Outcome(result, message, error.retry_after)
 
 
-def _letters(error: ApiError) -> str:
-    return str(error).lower().replace(" ", "")
-
-
 async def _settle_binding(client: Client, write: Bind, unsettled: Outcome) -> Outcome:
-    """A repeated Binding is a 409 even for the same node, so only the pod itself can say what happened."""
+    """A 409 can mean that the pod has changed, or even that it is on the right node, so read the pod to find out."""
     target = write.target
     try:
         pod = await client.get(path_of(PODS, target.namespace, target.name))
@@ -181,4 +197,6 @@ async def _settle_binding(client: Client, write: Bind, unsettled: Outcome) -> Ou
         return Outcome(Result.REFUSED, f"pod {target} is being deleted")
     if spec.get("schedulingGates"):
         return Outcome(Result.REFUSED, f"pod {target} has scheduling gates")
+    if unsettled.result is Result.FAILED and (version := metadata.get("resourceVersion", "")) != write.version:
+        return Outcome(Result.FAILED, unsettled.message, version=version)
     return unsettled

@@ -1,17 +1,21 @@
-"""A cluster in memory as the runtime's Backend, for snapshots and the demo."""
+"""The service on a cluster in memory, for snapshots and the demo. A pod joins that cluster by being sent to filter."""
 
 import asyncio
 from collections.abc import Sequence
 
 from extender.cluster.annotations import COMMIT, NOMINATED, REASON, STARTED, VICTIMS, WAKE
-from extender.cluster.kinds import PODS, Kind, Raw
+from extender.cluster.kinds import PODS, Kind, Raw, Ref
 from extender.cluster.schema import FieldError
+from extender.config import Config
 from extender.engine.effects import Outcome, Write
+from extender.engine.filter_result import FilterResult
 from extender.offline.defaults import with_defaults
 from extender.offline.memory import MemoryCluster
 from extender.runtime.backend import Sink
+from extender.runtime.service import Service
 
 _WRITTEN_BY_US = {STARTED, REASON, VICTIMS, COMMIT, WAKE, NOMINATED}
+_MOST_STEPS_BEFORE_FILTER = 1000
 
 
 class MemoryBackend:
@@ -62,7 +66,10 @@ class MemoryBackend:
         return outcome
 
     def offered(self, pod: Raw, joins: bool = True) -> Raw:
-        """The pod joins the cluster. People edit a request and send it again, so a pending pod can change."""
+        """Fill in a hand-written pod's defaults and, with `joins`, store it. Returns the pod as stored.
+
+        People edit a request and send it again, so a pending pod can change.
+        """
         metadata = pod.get("metadata", {})
         key = (metadata.get("namespace") or "default", metadata.get("name", ""))
         known = self.cluster.get(PODS, *key)
@@ -74,7 +81,7 @@ class MemoryBackend:
         uid = metadata.get("uid")
         if known and uid in (None, "", known["metadata"]["uid"]) and _as_sent(pod) == _as_sent(known):
             return known
-        if not joins or not metadata.get("name"):  # without a name it is only a question
+        if not joins or not metadata.get("name"):  # a pod with no name cannot be stored
             return pod
         if (owner := self._names_by_uid.get(uid or "", key)) != key:
             raise FieldError(f"belongs to pod {'/'.join(owner)}; change it or leave it out", "Pod.metadata.uid")
@@ -85,6 +92,29 @@ class MemoryBackend:
         stored = self.cluster.create(PODS, pod)
         self.deliver()
         return stored
+
+
+class MemoryService(Service):
+    def __init__(self, config: Config, backend: MemoryBackend, max_open_binds: int) -> None:
+        super().__init__(config, backend, max_open_binds=max_open_binds)
+        self._memory = backend
+
+    def filter(self, pod: Raw, names: list[str]) -> FilterResult:
+        stored = self._memory.offered(pod)
+        # On a real cluster the watch shows a pod first, and the engine has planned its gang by the time of this call.
+        for _ in range(_MOST_STEPS_BEFORE_FILTER):
+            if not self._step():
+                break
+        return super().filter(stored, names)
+
+    def prioritize(self, pod: Raw, names: list[str]) -> tuple[list[str], list[int]]:
+        return super().prioritize(self._memory.offered(pod, joins=False), names)
+
+    def preempt(self, pod: Raw, victims: dict[str, list[str]]) -> dict[str, list[str]]:
+        return super().preempt(self._memory.offered(pod, joins=False), victims)
+
+    def _pods_to_fence(self) -> list[Ref]:
+        return []  # no other process has ever written to this cluster
 
 
 def _as_sent(pod: Raw) -> tuple[object, ...]:

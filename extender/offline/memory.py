@@ -15,6 +15,7 @@ from extender.engine.effects import (
     Annotate,
     Bind,
     Evict,
+    Fence,
     Outcome,
     RecordEvent,
     Result,
@@ -92,6 +93,8 @@ class MemoryCluster:
         match write:
             case Bind():
                 return DONE if write.dry_run else self._bind(raw, write)
+            case Fence():
+                return Outcome(Result.DONE, node=self._store(PODS, raw)["spec"].get("nodeName", ""))
             case Wake():
                 patch = {"metadata": {"annotations": write.annotations}}
                 if write.nominate is not None:
@@ -119,6 +122,8 @@ class MemoryCluster:
             return DONE if node == bind.node else Outcome(Result.REFUSED, f"the pod is already on node {node}")
         if "deletionTimestamp" in pod["metadata"] or spec.get("schedulingGates"):
             return Outcome(Result.REFUSED, "the pod is being deleted, or has scheduling gates")
+        if bind.version not in ("", version := pod["metadata"]["resourceVersion"]):
+            return Outcome(Result.FAILED, "the pod has changed", version=version)
         patch = {
             "metadata": {"annotations": bind.annotations} if bind.annotations else {},
             "spec": {"nodeName": bind.node},

@@ -35,6 +35,3 @@ class Backend(Protocol):
 
     async def write(self, write: Write) -> Outcome:
         """Try once. A Bind is DONE only if that pod is really on that node."""
-
-    def offered(self, pod: Raw, joins: bool = True) -> Raw:
-        """A pod arrived in a verb. A cluster in memory completes it, may let it join, and returns it as stored."""

@@ -62,7 +62,7 @@ def on_stop_signal(stop: Callable[[], None]) -> None:
 
 
 async def pace_garbage_collection(is_synced: Callable[[], bool]) -> None:
-    """A full collection walks the whole cache and would stall every verb, so Python may not start one.
+    """A full collection walks the whole cache and would stall every verb, so automatic ones are turned off.
 
     Reference counts free nearly everything, and young cycles are collected often and in small doses. A full
     collection runs only when memory has grown so much that old cycles may be the cause.
@@ -73,7 +73,7 @@ async def pace_garbage_collection(is_synced: Callable[[], bool]) -> None:
         while not is_synced():
             await asyncio.sleep(0.1)
         gc.collect(1)
-        gc.freeze()  # the modules and the first list: not even a full collection walks these
+        gc.freeze()  # exempts the modules and the first list from all later collections
         baseline = previous = sys.getallocatedblocks()
         while True:
             for _ in range(100):

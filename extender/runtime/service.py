@@ -1,8 +1,7 @@
 """The engine's only caller. It feeds in events and time, carries out effects, and decides when to act.
 
-An exception in filter, prioritize or preempt fails that call alone, so that one odd pod cannot stop a
-cluster's scheduling. Anywhere else the engine's books may be wrong. The service then lets the Bindings
-under way finish and ends with an error; the next process rebuilds everything by listing.
+An exception that escapes filter, prioritize or preempt fails that call alone. One that escapes the engine anywhere
+else may have left its state wrong: the service lets the Bindings under way finish, and ends with an error.
 """
 
 import asyncio
@@ -14,11 +13,12 @@ from collections.abc import AsyncIterator, Collection, Coroutine
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
-from extender.cluster.kinds import Raw
+from extender.cluster.kinds import Raw, Ref
 from extender.config import Config
 from extender.engine.effects import Answer, Count, Outcome, RecordEvent, Write
 from extender.engine.engine import Engine
 from extender.engine.filter_result import FilterResult
+from extender.runtime import fencing
 from extender.runtime.backend import Backend
 from extender.runtime.cache_sync import CacheSync
 from extender.runtime.leadership import Leadership
@@ -52,15 +52,17 @@ class Service:
         self.failure = ""
         self.stop_wanted = asyncio.Event()
         self._backend = backend
-        self._writer = Writer(backend.write, self.leadership, self.metrics.count_write, self._write_finished)
+        self._writer = Writer(
+            backend.write, self.leadership, self._version_of, self.metrics.count_write, self._write_finished
+        )
         self._loop = asyncio.get_running_loop()
         self._tasks: list[asyncio.Task[None]] = []
         self._calls: dict[int, asyncio.Future[str]] = {}
         self._call_numbers = itertools.count(1)
         self._complaints: dict[str, str] = {}
-        self._term: str | None = None  # in which the engine is active, or is catching up
+        self._term: str | None = None  # the term of leadership that the engine acts in, or is taking over for
         self._takeover: asyncio.Task[None] | None = None
-        self._needs_catch_up = elected  # a first list is current; a standby's watch may lag
+        self._needs_catch_up = elected  # a standby's watch may lag, but a list made just now does not
         self._drained = self._step_is_due = False
         self._timer: asyncio.TimerHandle | None = None
         self._timer_deadline = math.inf
@@ -158,14 +160,27 @@ class Service:
         try:
             if self._needs_catch_up:
                 await self._backend.catch_up()
+            self._needs_catch_up = True
+            if pods := self._pods_to_fence():
+                log.info("fencing %d pending pods against Bindings of an earlier leader", len(pods))
+                if not await fencing.fence_all(self._writer.perform, pods):
+                    await self._backend.catch_up()
             if self.stop_wanted.is_set():
                 return
-            self._needs_catch_up = True
             self.engine.activate()
             log.info("scheduling for %s", ", ".join(self.config.scheduler_names))
             self._step_soon()
         except Exception as error:
             self._fail("taking over", error)
+
+    def _pods_to_fence(self) -> list[Ref]:
+        """A gated pod needs none: it cannot be bound before it changes."""
+        pods, names = self.engine.parts.cluster.pods.values(), self.config.scheduler_names
+        return [pod.ref for pod in pods if pod.pending and not pod.gates and pod.scheduler in names]
+
+    def _version_of(self, pod: Ref) -> str:
+        known = self.engine.parts.cluster.pods.get(pod.uid)
+        return known.version if known else ""
 
     def _stand_down(self, why: str, clean_up: bool = False) -> None:
         self._term = None
@@ -181,28 +196,22 @@ class Service:
     # Verbs
 
     def filter(self, pod: Raw, names: list[str]) -> FilterResult:
-        stored = self._backend.offered(pod)
-        if stored is not pod:
-            # It has only now joined a cluster in memory. On a real one the watch would have had a head start.
-            for _ in range(1000):
-                if not self._step():
-                    break
         try:
-            return self.engine.filter(stored, names)
+            return self.engine.filter(pod, names)
         finally:
             self._step_soon()
 
     def prioritize(self, pod: Raw, names: list[str]) -> tuple[list[str], list[int]]:
-        return self.engine.prioritize(self._backend.offered(pod, joins=False), names)
+        return self.engine.prioritize(pod, names)
 
     def preempt(self, pod: Raw, victims: dict[str, list[str]]) -> dict[str, list[str]]:
         try:
-            return self.engine.preempt(self._backend.offered(pod, joins=False), victims)
+            return self.engine.preempt(pod, victims)
         finally:
             self._step_soon()
 
     async def bind(self, namespace: str, name: str, uid: str, node: str) -> str:
-        """The error, or "" once the pod is bound. Bindings belong to the writer, so cancelling stops none."""
+        """The error, or "" once the pod is bound. Cancelling this does not stop a Binding under way."""
         if self.failure:
             return STOPPING
         call = next(self._call_numbers)
@@ -280,7 +289,7 @@ class Service:
             self._step_soon()
 
     def _set_timer(self, deadline: float | None) -> None:
-        """A timer that fires early is harmless, so it is only ever moved forward."""
+        """A timer that fires early is harmless, so it is only ever moved to an earlier time."""
         if deadline is not None and deadline < self._timer_deadline:
             if self._timer:
                 self._timer.cancel()

@@ -1,7 +1,7 @@
 """Sends the engine's writes through small pools, with bounded retries, and reports each exactly once.
 
 Each sort of write has its own pool, so a flood of wakes or events never delays a Binding. Within a pool,
-the writes to one object form a lane and go in order.
+the writes to one object form a lane and go in order. Bindings follow the rules in `fencing`.
 """
 
 import asyncio
@@ -10,20 +10,24 @@ import random
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 
-from extender.cluster.kinds import PODS
-from extender.engine.effects import Bind, Outcome, RecordEvent, Result, Wake, Write
+from extender.cluster.kinds import PODS, Ref
+from extender.engine.effects import DONE, Bind, Outcome, RecordEvent, Result, Wake, Write
+from extender.runtime import fencing
 from extender.runtime.leadership import Leadership
 
 log = logging.getLogger(__name__)
 
 BINDING_WORKERS = 16  # many more draw 429s from the API server's fairness queues
 MOST_FAILURES = 6
+MOST_CONFLICTS = 10  # times that a Binding is sent again at once because its pod had changed
 FIRST_RETRY_SECONDS = 0.1
 LONGEST_THROTTLE_SECONDS = 60.0
 MOST_QUEUED_EVENTS = 2000
 
+_OUTDATED = "1"  # stands in for an unknown resourceVersion: the conflict that follows brings the real one
 _NOT_LEADING = Outcome(Result.FAILED, "this replica of Gangway no longer leads")
 _MOOT = Outcome(Result.REFUSED, "the pod is being bound")
 _TOO_MANY_EVENTS = Outcome(Result.REFUSED, "too many events are queued")
@@ -33,6 +37,10 @@ _TOO_MANY_EVENTS = Outcome(Result.REFUSED, "too many events are queued")
 class _Job:
     write: Write
     term: str | None
+    report: Callable[[Outcome], None]
+    version: str = ""  # for a Binding, the version of the pod that it names
+    version_known_at: float = 0
+    conflicts: int = 0
     failures: int = 0
     throttled_seconds: float = 0
     maybe_applied: bool = False
@@ -57,17 +65,20 @@ class Writer:
         self,
         send: Callable[[Write], Awaitable[Outcome]],
         leadership: Leadership,
+        version_of: Callable[[Ref], str],
         on_attempt: Callable[[Write, Outcome], None],
         on_finished: Callable[[Write, Outcome], None],
     ) -> None:
         self._send = send
         self._leadership = leadership
+        self._version_of = version_of
         self._on_attempt = on_attempt
         self._on_finished = on_finished
         self._bindings = _Pool(BINDING_WORKERS)
         self._pods = _Pool(16)
         self._groups = _Pool(4)
         self._events = _Pool(2)
+        self._tasks = asyncio.TaskGroup()
         self._last_warning = (0.0, "")
         self.unfinished = 0
 
@@ -76,12 +87,27 @@ class Writer:
         return bool(self._bindings.lanes)
 
     def submit(self, write: Write) -> None:
-        job = _Job(write, self._leadership.term)
+        self._enqueue(_Job(write, self._leadership.term, partial(self._on_finished, write)))
+
+    async def perform(self, write: Write) -> Outcome:
+        """For a write of the runtime's own, which the engine does not hear of."""
+        finished: asyncio.Future[Outcome] = asyncio.get_running_loop().create_future()
+        job = _Job(write, self._leadership.term, lambda end: None if finished.done() else finished.set_result(end))
+        self._enqueue(job)
+        try:
+            return await finished
+        finally:
+            job.skip = _NOT_LEADING  # it is still queued if the caller was cancelled
+
+    def _enqueue(self, job: _Job) -> None:
+        write = job.write
         self.unfinished += 1
         if isinstance(write, Bind):
-            for earlier in self._pods.lanes.get(write.target.uid, ()):
-                if isinstance(earlier.write, Wake) and not write.dry_run:
-                    earlier.skip = _MOOT
+            if not write.dry_run:
+                job.version, job.version_known_at = self._version_of(write.target) or _OUTDATED, time.monotonic()
+                for earlier in self._pods.lanes.get(write.target.uid, ()):
+                    if isinstance(earlier.write, Wake):
+                        earlier.skip = _MOOT
             self._bindings.add(write, job)
         elif isinstance(write, RecordEvent):
             if len(self._events.lanes) < MOST_QUEUED_EVENTS:
@@ -93,10 +119,10 @@ class Writer:
             (self._pods if write.target.kind is PODS else self._groups).add(write.target.uid, job)
 
     async def run(self) -> None:
-        async with asyncio.TaskGroup() as tasks:
+        async with self._tasks:
             for pool in (self._bindings, self._pods, self._groups, self._events):
                 for _ in range(pool.workers):
-                    tasks.create_task(self._work(pool))
+                    self._tasks.create_task(self._work(pool))
 
     async def _work(self, pool: _Pool) -> None:
         while True:
@@ -111,18 +137,31 @@ class Writer:
                 pool.ready.put_nowait(lane)
             else:
                 del pool.lanes[lane]
-            self._finish(job, outcome)
-            await asyncio.sleep(0)  # a skipped write, or one to memory, has not yielded
+            if job.version and job.maybe_applied and outcome.result not in (Result.DONE, Result.GONE):
+                self._tasks.create_task(self._end_doubt(job, outcome))
+            else:
+                self._finish(job, outcome)
+            await asyncio.sleep(0)  # let other tasks run: a skipped write, or one to memory, never waits
 
     async def _attempt(self, job: _Job) -> tuple[Outcome, float | None]:
         """The outcome, and how soon to try again if at all."""
         if job.skip:
             return job.skip, None
+        write = job.write
+        if isinstance(write, Bind) and job.version:
+            if not await self._leadership.had_no_successor(job.term, job.version_known_at):
+                return _NOT_LEADING, None
+            write = replace(write, version=job.version)
         if not self._may_send(job):
             return _NOT_LEADING, None
-        outcome = await self._send(job.write)
-        self._on_attempt(job.write, outcome)
+        outcome = await self._send(write)
+        self._on_attempt(write, outcome)
         job.maybe_applied |= outcome.result is Result.UNKNOWN
+        if outcome.version:
+            job.version, job.version_known_at = outcome.version, time.monotonic()
+            job.conflicts += 1
+            if job.conflicts < MOST_CONFLICTS:
+                return outcome, 0
         if outcome.result in (Result.FAILED, Result.UNKNOWN):
             if outcome.retry_after and job.throttled_seconds < LONGEST_THROTTLE_SECONDS:
                 # The worker itself waits, so that a throttled pool slows down as a whole.
@@ -142,11 +181,22 @@ class Writer:
             return self._leadership.may_finish_commits
         return job.term is not None and job.term == self._leadership.term
 
+    async def _end_doubt(self, job: _Job, outcome: Outcome) -> None:
+        """The Binding may be on its way still, and the engine frees its room on hearing that it failed."""
+        assert isinstance(job.write, Bind)
+        if job.term == self._leadership.term:  # or else the next leader fences the pod
+            fenced = await fencing.fence(self.perform, job.write.target, fencing.OWN_BINDING_SECONDS)
+            if fenced.node == job.write.node:
+                outcome = DONE
+            elif fenced.result is Result.GONE:
+                outcome = fenced
+        self._finish(job, outcome)
+
     def _finish(self, job: _Job, outcome: Outcome) -> None:
         if job.maybe_applied and outcome.result in (Result.FAILED, Result.REFUSED):
             outcome = Outcome(Result.UNKNOWN, outcome.message)
         self.unfinished -= 1
-        self._on_finished(job.write, outcome)
+        job.report(outcome)
 
     def _warn(self, write: Write, outcome: Outcome) -> None:
         """An outage fails thousands of writes alike; one warning a second says as much."""

@@ -174,9 +174,9 @@ def a_rollout_cuts_no_commit(cluster, release):
         leave_alone=[leader],
     )
     members, rule = release.stall_a_commit(leader, "rolled")
-    # Or a quick successor could finish the gang, and hide that the old leader gave up.
+    # A quick successor would fence the members and finish the gang, which would hide an old leader that gave up.
     others = set(release.runner.pods.values()) - {leader}
-    barred = [each.proxy.inject(faults.stall, "POST", "/binding$", times=None) for each in others]
+    barred = [each.proxy.inject(faults.stall, "PATCH", "/pods/rolled", times=None) for each in others]
 
     def told_to_stop():
         leader.terminate()

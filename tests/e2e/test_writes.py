@@ -5,7 +5,18 @@ import asyncio
 import pytest
 
 from extender.cluster.kinds import KUBE_BATCH_POD_GROUPS, POD_GROUPS, PODS, Ref
-from extender.engine.effects import Annotate, Bind, Evict, RecordEvent, Result, Ungate, Wake, WriteStatus
+from extender.engine.effects import (
+    Annotate,
+    Bind,
+    Evict,
+    Fence,
+    Outcome,
+    RecordEvent,
+    Result,
+    Ungate,
+    Wake,
+    WriteStatus,
+)
 from extender.kube import writes
 from extender.kube.client import Client
 from extender.offline.objects import pod, pod_group
@@ -67,6 +78,20 @@ async def test_writes_to_a_pod(cluster, send):
     cluster.api.delete("poddisruptionbudgets", "b")
     assert await send(Evict(now)) is DONE
     assert "deletionTimestamp" in cluster.api.get("pods", "a")["metadata"]
+
+
+@pytest.mark.parametrize("padding", [0, 256 * 1024 - 1], ids=["plain", "no room for an annotation"])
+async def test_a_fence_voids_the_bindings_from_before_it(cluster, client, padding):
+    ref, older = create(cluster, PODS, pod("a", 1, annotations={"k": "x" * padding}))
+    assert (await writes.send(client, Fence(older))).result is GONE
+    for _ in range(2):
+        version = cluster.api.get("pods", "a")["metadata"]["resourceVersion"]
+        assert await writes.send(client, Fence(ref)) == Outcome(DONE)
+        void = await writes.send(client, Bind(ref, "n1", version=version))
+        assert void.result is Result.FAILED and not cluster.placements()
+
+    assert (await writes.send(client, Bind(ref, "n1", version=void.version))).result is DONE
+    assert await writes.send(client, Fence(ref)) == Outcome(DONE, node="n1")
 
 
 async def test_a_dry_run_passes_through_admission_and_binds_nothing(cluster, client):

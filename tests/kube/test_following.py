@@ -2,6 +2,7 @@
 
 import contextlib
 import socket
+import time
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -39,11 +40,11 @@ def start(api, client, monkeypatch):
     return start
 
 
-def held_by(holder, age=0):
+def held_by(holder, age=0, turn=0):
     async def answer(request):
         renewed = datetime.now(UTC) - timedelta(seconds=age)
         spec = {"holderIdentity": holder, "renewTime": f"{renewed:%Y-%m-%dT%H:%M:%S.%fZ}"}
-        return web.json_response({"spec": spec | {"leaseDurationSeconds": 15}})
+        return web.json_response({"spec": spec | {"leaseDurationSeconds": 15, "leaseTransitions": turn}})
 
     return answer
 
@@ -143,3 +144,16 @@ async def test_skew_is_the_servers_minor_version_less_the_schedulers(api, client
         service.keep_running("version", checks.check_version_skew(client, checks.minor_of("1.31.0"), service))
         await eventually(lambda: service.version_skew is not None)
         assert service.version_skew == skew
+
+
+@pytest.mark.parametrize(
+    ("then", "safe"),
+    [(held_by(OURS), True), (held_by(""), True), (held_by("", turn=1), False), (held_by(OURS, turn=2), False)],
+    ids=["kept", "released", "released by a successor", "lost and regained"],
+)
+async def test_a_read_of_the_lease_tells_whether_anyone_has_led_since(api, start, then, safe):
+    answers = api.inject("GET", "/leases/", held_by(OURS), forever=True)
+    async with start(elected=True) as service:
+        term = await eventually(lambda: service.leadership.term)
+        answers[0] = then
+        assert await service.leadership.had_no_successor(term, time.monotonic()) is safe

@@ -1,11 +1,12 @@
 import asyncio
+import math
 import time
 
 import pytest
 
 from extender.cluster.kinds import POD_GROUPS, PODS, Ref
-from extender.engine.effects import DONE, Bind, Outcome, RecordEvent, Result, Ungate, Wake, WriteStatus
-from extender.runtime import leadership, writer
+from extender.engine.effects import DONE, Bind, Fence, Outcome, RecordEvent, Result, Ungate, Wake, WriteStatus
+from extender.runtime import fencing, leadership, writer
 from extender.runtime.leadership import Leadership
 from extender.runtime.writer import Writer
 from tests.polling import eventually
@@ -22,10 +23,19 @@ class Bench:
         self.sent, self.finished, self.script, self.stalled = [], [], {}, ()
         self.release = asyncio.Event()
         self.leadership = Leadership(elected=True)
-        self.leadership.confirm("first", time.monotonic() + 600)
-        self.writer = Writer(self._send, self.leadership, lambda *_: None, lambda *end: self.finished.append(end))
+        self.leadership.confirm("first", math.inf, time.monotonic() + 600)
+        self.writer = Writer(
+            self._send, self.leadership, lambda _: "7", lambda *_: None, lambda *end: self.finished.append(end)
+        )
+        self.versions, self.fences, self._binds = [], [], {}
 
     async def _send(self, write):
+        if isinstance(write, Fence):
+            self.fences.append(write.target)
+            return self.script[Fence].pop(0) if self.script.get(Fence) else DONE
+        if isinstance(write, Bind):  # what is sent is a copy that names a version
+            self.versions.append(write.version)
+            write = self._binds[write.target]
         self.sent.append(write)
         if isinstance(write, self.stalled):
             await self.release.wait()
@@ -33,6 +43,8 @@ class Bench:
 
     def submit(self, *writes):
         for write in writes:
+            if isinstance(write, Bind):
+                self._binds[write.target] = write
             self.writer.submit(write)
         return writes
 
@@ -68,6 +80,42 @@ async def test_retries_are_bounded_and_doubt_is_kept(bench, attempts, result):
     bench.script[bind] = list(attempts)
     assert await bench.results(*bench.submit(bind)) == [result]
     assert len(bench.sent) == len(attempts)
+
+
+@pytest.mark.parametrize(
+    ("fences", "result"),
+    [
+        ([DONE], Result.UNKNOWN),
+        ([FAILED] * 8 + [Outcome(Result.DONE, node="n1")], Result.DONE),
+        ([GONE], Result.GONE),
+        ([REFUSED, REFUSED], Result.UNKNOWN),
+    ],
+)
+async def test_a_binding_in_doubt_is_not_reported_before_its_pod_is_fenced(bench, monkeypatch, fences, result):
+    monkeypatch.setattr(fencing, "RETRY_SECONDS", 0.001)
+    monkeypatch.setattr(fencing, "OWN_BINDING_SECONDS", 0.05 if REFUSED in fences else 60)
+    bind = Bind(ref("a"), "n1")
+    bench.script = {bind: [UNKNOWN, REFUSED], Fence: list(fences)}
+    bench.submit(bind)
+    await eventually(lambda: bench.finished)
+    assert await bench.results(bind) == [result]
+    assert not bench.script[Fence]
+
+
+async def test_a_changed_pod_is_bound_in_its_new_version_but_not_chased_for_ever(bench):
+    calm, restless = Bind(ref("a"), "n1"), Bind(ref("b"), "n1")
+    bench.script = {calm: [Outcome(Result.FAILED, version="8")], restless: [Outcome(Result.FAILED, version="9")] * 99}
+    assert await bench.results(*bench.submit(calm)) == [Result.DONE]
+    assert bench.versions == ["7", "8"]
+    assert await bench.results(*bench.submit(restless)) == [Result.FAILED]
+    assert not bench.fences
+
+
+async def test_a_dry_run_is_tried_once_and_leaves_wakes_alone(bench):
+    wake, dry_run = Wake(ref("a"), {}), Bind(ref("a"), "n1", dry_run=True)
+    bench.script[dry_run] = [FAILED]
+    assert await bench.results(*bench.submit(wake, dry_run)) == [Result.DONE, Result.FAILED]
+    assert bench.versions == [""]
 
 
 async def test_retry_after_is_waited_for_but_not_for_ever(bench, monkeypatch):
@@ -128,5 +176,5 @@ async def test_only_a_commit_outlives_leadership_and_not_for_long(bench, monkeyp
 
 async def test_a_write_of_an_earlier_term_is_not_sent(bench):
     writes = bench.submit(Wake(ref("a"), {}, "n1"))
-    bench.leadership.confirm("second", time.monotonic() + 600)
+    bench.leadership.confirm("second", math.inf, time.monotonic() + 600)
     assert (await bench.results(*writes), bench.sent) == ([Result.FAILED], [])

@@ -5,7 +5,8 @@
     rule.lift()                                                             # ...until now
     proxy.inject(faults.gone, "WATCH", "/pods$"); proxy.cut_watches("/pods$")   # forces a new list
 
-The method WATCH stands for a GET with `watch`, and GET for any other. `path` is searched for as a pattern.
+The method WATCH stands for a GET with `watch`, and DRYRUN for a write with `dryRun`; GET and POST match neither.
+`path` is searched for as a pattern.
 """
 
 import asyncio
@@ -31,6 +32,7 @@ class Rule:
     def __init__(self, fault, method, path, skip, times):
         self.fault, self._method, self._path, self._skip, self._times = fault, method, path, skip, times
         self.hits = 0
+        self.held = []
         self.lifted = False
 
     def lift(self):
@@ -81,6 +83,17 @@ async def stall(request, forward, rule):
     return await forward()
 
 
+async def deliver_late(request, forward, rule):
+    """Hold the request until the rule is lifted, and then pass it on even if its sender has given up or died."""
+    return await asyncio.shield(stall(request, forward, rule))
+
+
+async def time_out_and_deliver_late(request, forward, rule):
+    """Answer 504 at once, as a load balancer might, and still pass the request on when the rule is lifted."""
+    rule.held.append(asyncio.create_task(stall(request, forward, rule)))
+    return web.json_response(_failure(504), status=504)
+
+
 async def gone(request, forward, rule):
     """For a watch: its resourceVersion is too old, said inside a 200 stream."""
     event = {"type": "ERROR", "object": _failure(410) | {"reason": "Expired"}}
@@ -110,7 +123,7 @@ class Proxy:
         return [each for each in self.requests if method in (None, each.method) and re.search(path, each.path)]
 
     def writes(self):
-        return [each for each in self.requests if each.method not in ("GET", "WATCH")]
+        return [each for each in self.requests if each.method not in ("GET", "WATCH", "DRYRUN")]
 
     def cut_watches(self, path=""):
         """Close the open watches that match."""
@@ -148,7 +161,8 @@ class Proxy:
 
     async def _handle(self, request):
         watching = request.query.get("watch", "").lower() in ("1", "true")
-        seen = Seen("WATCH" if watching else request.method, request.path, await request.read())
+        method = "WATCH" if watching else "DRYRUN" if "dryRun" in request.query else request.method
+        seen = Seen(method, request.path, await request.read())
         self.requests.append(seen)
 
         async def forward(deliver=True):
