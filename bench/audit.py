@@ -29,8 +29,12 @@ def overbooked(nodes, pods):
     return {name for name, used in usage(pods).items() if used - Counter(amounts(room[name]))}
 
 
+def is_placed(pod):
+    return bool(node_of(pod)) and "deletionTimestamp" not in pod["metadata"]
+
+
 def bound_members(pods):
-    return Counter(group_of(pod) for pod in pods if node_of(pod) and group_of(pod))
+    return Counter(group_of(pod) for pod in pods if is_placed(pod) and group_of(pod))
 
 
 def conclude(failures):
