@@ -15,7 +15,7 @@ from typing import Any
 
 from extender.cluster.kinds import Raw, Ref
 from extender.config import Config
-from extender.engine.effects import Answer, Count, Outcome, RecordEvent, Write
+from extender.engine.effects import Answer, Count, Outcome, RecordEvent, Result, Write
 from extender.engine.engine import Engine
 from extender.engine.filter_result import FilterResult
 from extender.runtime import fencing
@@ -240,6 +240,8 @@ class Service:
     # Effects and timers
 
     def _write_finished(self, write: Write, outcome: Outcome) -> None:
+        if outcome.result is Result.UNKNOWN:
+            self.reconsider()  # a Binding goes unfenced only if the term has ended, and then the engine must stop first
         try:
             self.engine.finished(write, outcome)
             self._after_input()
