@@ -51,6 +51,11 @@ def test_each_part_has_a_limit_that_is_named(template, item, told):
     assert str(raised.value) == told
 
 
+def test_a_quantity_cannot_be_padded_to_fill_the_cache():
+    with pytest.raises(FieldError, match="is not a quantity"):
+        wire.read_node_args(b'{"Pod":{"spec":{"overhead":{"cpu":"1%b"}}}}' % (b" " * 1000))
+
+
 def test_victims_are_limited_by_their_nodes():
     body = {"Pod": {}, "NodeNameToMetaVictims": {f"n{number}": {} for number in range(limits.MOST_NODES + 1)}}
     with pytest.raises(limits.TooLarge, match="NodeNameToMetaVictims: has more than 100,000 nodes"):
