@@ -1,0 +1,74 @@
+"""A real kube-scheduler judges random pods and gangs. `python -m bench.differential` is the longer run."""
+
+import contextlib
+
+import pytest
+import yaml
+
+from tests.kit import reference
+from tests.kit.differential import pods
+from tests.kit.differential.gangs import GangTrials
+from tests.kit.differential.probe import Probe
+from tests.kit.generator import TRAITS
+from tests.kit.harness import Cluster
+
+SEEDS = range(len(TRAITS))  # each trait leads in one cluster
+GANG_SEEDS = (0, 1, 2)
+
+
+@pytest.fixture(scope="module")
+def probe(control_plane):
+    with contextlib.closing(Cluster(control_plane)) as cluster, contextlib.closing(Probe(cluster)) as probe:
+        yield probe
+    cluster.empty()
+
+
+@pytest.fixture(scope="module")
+def comparison(probe):
+    return pods.compare(probe, SEEDS)
+
+
+def assert_agreement(probe, disagreements):
+    __tracebackhide__ = True
+    if disagreements:
+        listed = ", ".join(map(str, disagreements))
+        pytest.fail(f"{listed}\n{pods.explain(probe, disagreements[0])}", pytrace=False)
+
+
+def test_every_filter_decides_some_case(comparison):
+    counts = comparison.counts
+    assert comparison.sole_refusals.keys() == reference.FILTERS.keys()
+    assert 0.2 < counts["feasible"] / counts["nodes"] < 0.8
+    assert len(comparison.errors) < 0.02 * counts["pods"], comparison.errors
+
+
+def test_the_reference_agrees_with_the_scheduler(probe, comparison):
+    assert_agreement(probe, comparison.against("the reference"))
+
+
+@pytest.mark.xfail(strict=False, reason="Gangway does not model every filter yet")
+def test_gangway_agrees_with_the_scheduler(probe, comparison):
+    assert_agreement(probe, comparison.against("Gangway"))
+
+
+@pytest.mark.one_version
+def test_a_disagreement_is_shrunk_to_its_cause(probe, monkeypatch):
+    def blind_to_ports(pending, objects, minor):
+        refusals = [reference.refusals(pod, objects, minor) for pod in pending]
+        return [{node for node, filters in each.items() if set(filters) <= {"NodePorts"}} for each in refusals]
+
+    monkeypatch.setattr(pods, "SIDES", {"a faulty side": blind_to_ports})
+    disagreement, *_ = pods.compare(probe, [list(TRAITS).index("host-ports")]).disagreements
+
+    shown = [raw["kind"] for raw in yaml.safe_load_all(pods.explain(probe, disagreement))]
+    assert sorted(kind for kind in shown if kind not in ("Namespace", "RuntimeClass")) == ["Node", "Pod", "Pod"]
+
+
+@pytest.mark.xfail(strict=False, reason="Gangway does not model every filter yet")
+def test_gangs_that_the_bare_scheduler_can_place_start(cluster):
+    judge = GangTrials(cluster, patience=30)
+    for seed in GANG_SEEDS:
+        trials = judge.run(seed)
+        assert trials, f"the bare scheduler could not place the gang of seed {seed}"
+        for trial in trials:
+            assert trial.seconds is not None, trial.account
