@@ -13,7 +13,7 @@ from tests.kit.generator import TRAITS
 from tests.kit.harness import Cluster
 
 SEEDS = range(len(TRAITS))  # each trait leads in one cluster
-GANG_SEEDS = (0, 1, 2)
+GANG_SEEDS = (3, 17, 27, 39)  # affinity, spread and volumes; placed however the bare scheduler breaks its ties
 
 
 @pytest.fixture(scope="module")

@@ -3,6 +3,8 @@
 from tests.kit.reference import node_rules
 from tests.kit.reference.objects import REQUIRED, dig, is_terminating, labels_of, namespace_of, selects
 
+NAMESPACE_LABELS_OVERLOOKED_FROM = 34
+
 
 def _terms(pod, kind):
     return dig(pod, "spec", "affinity", kind, REQUIRED) or []
@@ -14,6 +16,9 @@ def _term_selects(term, owner, pod, objects):
         names = [namespace_of(owner)]
     namespace = namespace_of(pod)
     in_scope = namespace in names or selects(selector, labels_of(objects.get("Namespace", namespace)))
+    if objects.minor >= NAMESPACE_LABELS_OVERLOOKED_FROM and not owner["spec"].get("nodeName"):
+        # The pending pod's selector is also tried on no labels at all, so `NotIn` takes in every namespace.
+        in_scope = in_scope or selects(selector, {})
     return in_scope and selects(term.get("labelSelector"), labels_of(pod))
 
 
