@@ -1,5 +1,7 @@
 """`gangway doctor`."""
 
+from dataclasses import replace
+
 import click
 
 from extender.cli import reading
@@ -29,7 +31,9 @@ def command(source: Source, output: str) -> None:
     else:
         for reasons, prefix, colour in ((checkup.faults, "", "red"), (checkup.warnings, "Warning ", "yellow")):
             for reason in reasons:
-                print_reason(reason, prefix=prefix, colour=colour)
+                # The key is there for `why`, which shares these checks.
+                evidence = {key: value for key, value in reason.evidence.items() if key != "moreNodesWouldHelp"}
+                print_reason(replace(reason, evidence=evidence), prefix=prefix, colour=colour)
                 say()
         print_unchecked(checkup.unchecked)
         if checkup.faults:

@@ -14,22 +14,32 @@ from typing import Any
 import click
 import orjson
 
+from extender.cluster import kinds
 from extender.cluster.reasons import Reason
+from extender.explain.survey import SCHEDULERS
+from extender.explain.words import span
 from extender.runtime.text import one_line
 
 _WIDEST = 120
 _MOST_LISTED = 8
+_LONGEST_LINE = 2000
+_OUTSIDE = "forbidden outside namespace "
 # The reason's text or another line has these already.
 _SAID_ELSEWHERE = frozenset(
     {"members", "fit", "member", "cause", "podGroup", "exist", "minimum", "bound", "claim", "gates", "node", "setting"}
     | {"resource", "needed", "free", "short", "mostOnOneNode", "unhealthy", "nodes", "urlPrefix", "listen", "behind"}
+    | {"key", "nearest", "on", "quota", "owner", "preemptedBy", "when", "overdue"}
 )
-_LABELS = {"moreNodesWouldHelp": "More nodes would help", "reportedByGangway": "Reported by Gangway"}
+_LABELS = {
+    "reportedByGangway": "Reported by Gangway",
+    "gangwayLastSaid": "Gangway last said",
+    "apiServerSays": "API server says",
+}
 
 
 def say(text: str = "", *, lead: str = "", indent: int = 0, colour: str | None = None, err: bool = False) -> None:
     """`lead` is set in bold before the text."""
-    lead = one_line(lead)
+    lead, text = one_line(lead), text if len(text) <= _LONGEST_LINE else f"{text[:_LONGEST_LINE]}..."
     line = f"{' ' * indent}{lead}{' ' if lead and text else ''}{one_line(text)}"
     # A command has to stay in one piece to be pasted.
     if sys.stdout.isatty() and "`kubectl -n" not in line:
@@ -58,11 +68,19 @@ def print_details(reason: Reason, indent: int) -> None:
 
 
 def print_unchecked(unread: Mapping[str, str], *, err: bool = False) -> None:
+    """One line. Someone who is kept to a namespace is spared the list of all that lies outside it."""
     by_cause = defaultdict(list)
+    if unread.get(kinds.PODS.resource, "").startswith(_OUTSIDE):
+        topics = {kinds.NODES.resource: "nodes", SCHEDULERS: "the scheduler", kinds.PODS.resource: "other namespaces"}
+        by_cause["forbidden"] = [topic for what, topic in topics.items() if what in unread]
+        own = (kind for kind in kinds.DECLARED if kind.namespaced and unread.get(kind.resource) == "forbidden")
+        by_cause["forbidden"] += dict.fromkeys(kind.plural for kind in own)
+        unread = {what: why for what, why in unread.items() if not why.startswith("forbidden")}
     for what, why in sorted(unread.items()):
         by_cause[why].append(what)
-    for why, whats in by_cause.items():
-        say(f"{', '.join(whats)} ({why})", lead="Not checked:", colour="yellow", err=err)
+    if by_cause:
+        text = "; ".join(f"{', '.join(whats)} ({why})" for why, whats in by_cause.items())
+        say(text, lead="Not checked:", colour="yellow", err=err)
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
@@ -96,11 +114,25 @@ def _evidence(evidence: Mapping[str, Any]) -> Iterator[tuple[int, str]]:
         if key == "funnel":
             yield from _funnel(evidence.get("nodes"), rows)
         elif key == "lacksRoomFor":
-            yield from ((0, f"Lacks room for {row.get('pods')} x ({row.get('each')})") for row in rows)
-        elif key not in _SAID_ELSEWHERE and value not in ("", None):
+            yield from ((0, f"Lacks room for {row.get('pods')} x ({row.get('each')})") for row in rows[:_MOST_LISTED])
+        elif key == "inTheWay":
+            yield from _in_the_way(rows)
+        elif key not in _SAID_ELSEWHERE and value not in ("", None, []):
             label = _LABELS.get(key) or re.sub("(?=[A-Z])", " ", key).capitalize()
             shown = listed(value) if isinstance(value, list) else {"True": "yes", "False": "no"}.get(str(value), value)
             yield 0, f"{label}: {shown}"
+
+
+def _in_the_way(rows: list[dict[str, Any]]) -> Iterator[tuple[int, str]]:
+    if rows:
+        yield 0, "In the way:"
+    for row in rows[:_MOST_LISTED]:
+        age = row.get("age")
+        age = span(age) if isinstance(age, int | float) else age
+        facts = (row.get("owner") and f"of {row['owner']}", age and f"{age} old", row.get("requests"))
+        yield 1, ", ".join([f"{row.get('pod')} on {row.get('node')}", *map(str, filter(None, facts))])
+    if len(rows) > _MOST_LISTED:
+        yield 1, f"and {len(rows) - _MOST_LISTED} more"
 
 
 def _lacks(evidence: Mapping[str, Any]) -> bool:

@@ -18,7 +18,7 @@ from extender.config import Config, load_config
 from extender.doctor.records import configured_scheduler
 from extender.documents import InputError, read_text
 from extender.explain.snapshot import Snapshot
-from extender.explain.survey import SERVICE, Scheduler
+from extender.explain.survey import SERVICE, History, Scheduler
 from extender.offline.saved import open_snapshot
 from extender.runtime.text import one_line
 
@@ -35,7 +35,7 @@ class Source:
     scheduler_names: tuple[str, ...] = ()
     scheduler_config: Path | None = None
 
-    def read(self) -> tuple[Snapshot, str]:
+    def read(self, history: History | None = None) -> tuple[Snapshot, str]:
         """The cluster, and the namespace that is meant."""
         if self.snapshot and (self.kubeconfig or self.context):
             raise InputError("--snapshot needs no cluster, so it goes with neither --kubeconfig nor --context")
@@ -47,7 +47,7 @@ class Source:
             snapshot, namespace = open_snapshot(self.snapshot, config), self.namespace or "default"
             snapshot.survey.schedulers += given
         else:
-            snapshot, namespace = asyncio.run(self._collect(config, given))
+            snapshot, namespace = asyncio.run(self._collect(config, given, history))
         if self.url:
             try:
                 snapshot.service = read_service(self.url, self.timeout)
@@ -66,7 +66,9 @@ class Source:
             raise InputError(f"--request-timeout: {self.request_timeout!r} is not a time such as 10s or 2m")
         return int(found[1]) * {"m": 60, "h": 3600}.get(found[2], 1)
 
-    async def _collect(self, config: Config | None, given: list[Scheduler]) -> tuple[Snapshot, str]:
+    async def _collect(
+        self, config: Config | None, given: list[Scheduler], history: History | None
+    ) -> tuple[Snapshot, str]:
         # Imported here, because neither --help nor a snapshot should wait for the Kubernetes client.
         from extender.kube.client import Client
         from extender.kube.collector import collect
@@ -75,7 +77,7 @@ class Source:
         kubeconfig = self.kubeconfig or (Path(os.environ["KUBECONFIG"]) if os.environ.get("KUBECONFIG") else None)
         async with await Client.connect(kubeconfig, self.context, self.timeout) as client:
             namespace = self.namespace or client.credentials.namespace
-            return await collect(client, namespace, config, given), namespace
+            return await collect(client, namespace, config, given, history), namespace
 
 
 _FLAGS = {

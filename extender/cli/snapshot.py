@@ -10,6 +10,8 @@ from extender.cli import options, reading
 from extender.cli.printing import print_json, print_unchecked
 from extender.cli.reading import Source
 from extender.documents import InputError
+from extender.explain.snapshot import EXTRA_KINDS
+from extender.explain.survey import History
 
 
 @click.command()
@@ -22,7 +24,7 @@ def command(source: Source, file: Path, output: str | None) -> None:
     It holds names, labels and what scheduling reads: no environment values, commands or unrelated annotations.
     With --snapshot, it takes those out of what kubectl saved.
     """
-    snapshot, _ = source.read()
+    snapshot, _ = source.read(History(everywhere=True))
     document = snapshot.as_document()
     if output == "yaml" or (not output and file.suffix in (".yaml", ".yml")):
         _write(
@@ -32,7 +34,7 @@ def command(source: Source, file: Path, output: str | None) -> None:
         print_json(document)
     else:
         _write(file, orjson.dumps(document, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE))
-    print_unchecked(snapshot.survey.unread, err=True)
+    print_unchecked(snapshot.not_checked(*(EXTRA_KINDS if snapshot.survey.live else ())), err=True)
 
 
 def _write(file: Path, data: bytes) -> None:

@@ -1,82 +1,94 @@
 """`gangway why`."""
 
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
+from typing import Any
 
 import click
 
 from extender.cli import reading
-from extender.cli.printing import listed, print_details, print_json, print_reason, print_unchecked, say
+from extender.cli.printing import listed, print_details, print_json, print_reason, print_table, print_unchecked, say
 from extender.cli.reading import Source
 from extender.cluster import kinds
+from extender.cluster.reasons import Code, Reason
 from extender.documents import InputError
-from extender.explain.why import Explanation, Inquiry
+from extender.explain import targets
+from extender.explain.explanation import Explanation
+from extender.explain.keys import idle_keys
+from extender.explain.owners import is_live
+from extender.explain.snapshot import Snapshot
+from extender.explain.survey import History
+from extender.explain.why import Inquiry
 from extender.explain.words import counted
 
-_KINDS = dict.fromkeys(("pod", "pods", "po"), "pod") | dict.fromkeys(
-    ("podgroup", "podgroups", "pg", "gang", "gangs"), "gang"
-)
+_MOST_CAUSES = 12
+_MOST_REMEDIES = 3
+# What differs between gangs and pods that wait for one and the same thing.
+_PARTICULARS = re.compile(r"\d+ of \d+ members? (fits?: )?|(?<=member )\S+|(?<=leave node ).*")
 
 
 @click.command()
-@click.argument("target", nargs=-1, metavar="[pod/NAME | podgroup/NAME]")
+@click.argument("target", nargs=-1, metavar="[NAME | KIND/NAME]")
 @reading.with_source()
 @reading.all_namespaces
 @reading.output
 def command(source: Source, target: tuple[str, ...], all_namespaces: bool, output: str) -> None:
-    """Say why a pod or a gang waits: the root cause, the evidence, and what to do.
+    """Say why a pod, a gang or an owner of pods waits: the root cause, the evidence, and what to do.
 
-    With no name, all that waits in the namespace, grouped by cause. A gang with no PodGroup has its Job's name.
-    Exits with 0 if it has an answer, whatever that is, and with 2 if not.
+    KIND is pod, podgroup or any owner's, such as job, deploy, sts, jobset or an operator's. With no name, all that
+    waits in the namespace, grouped by cause. Exits with 0 if it has an answer, whatever that is, and with 2 if not.
     """
-    kind, name = _parse(target)
-    if name and all_namespaces:
+    asked = targets.Target.parse(target)
+    if asked.name and all_namespaces:
         raise InputError("a name goes with -n NAMESPACE, not with -A")
-    snapshot, namespace = source.read()
-    inquiry, unread = Inquiry(snapshot), snapshot.survey.unread
+    snapshot, namespace = source.read(History(all_namespaces, "" if asked.own_kind else asked.kind))
     if not snapshot.sees(kinds.PODS, namespace):
-        raise InputError(f"the pods of namespace {namespace} were not read: {unread[kinds.PODS.resource]}")
-    if name:
-        is_gang = kind == "gang" or (not kind and _only_a_gang(inquiry, namespace, name))
-        found = [(inquiry.gang if is_gang else inquiry.pod)(namespace, name)]
-    else:
-        found = inquiry.everything(None if all_namespaces else namespace)
+        why = snapshot.survey.unread[kinds.PODS.resource]
+        raise InputError(f"the pods of namespace {namespace} were not read: {why}")
+    inquiry, scope = Inquiry(snapshot), None if all_namespaces else namespace
+    found = [targets.explain(inquiry, namespace, asked)] if asked.name else targets.everything(inquiry, scope)
+    lacks_pods = any(reason.code in (Code.TOO_FEW_MEMBERS, Code.NO_PODS) for each in found for reason in each.reasons)
+    unread = snapshot.not_checked(*[kinds.EVENTS] * lacks_pods, namespace=scope)
+    warnings = found[0].warnings if asked.name else _idle_keys(snapshot, scope)
     if output == "json":
-        body = found[0].as_json() if name else {"items": [each.as_json() for each in found]}
+        body = found[0].as_json() if asked.name else _list_as_json(found, warnings)
         print_json({**body, "notChecked": unread})
         return
-    if name:
+    if asked.name:
         _print_one(found[0])
     elif found:
         _print_by_cause(found)
     else:
         say("Nothing waits." if all_namespaces else f"Nothing waits in namespace {namespace}.")
-    if unread and (not name or found[0].reasons):
+    for warning in warnings:
+        say()
+        print_reason(warning, prefix="Warning ", colour="yellow")
+    if all_namespaces and found:
+        say()
+        _print_totals(_totals(found))
+    if unread and (not asked.name or found[0].reasons):
         say()
         print_unchecked(unread)
 
 
-def _parse(target: tuple[str, ...]) -> tuple[str, str]:
-    """`pod/a`, `pod a`, `podgroup.scheduling.x-k8s.io/a` as kubectl prints it, or a bare name."""
-    words = "/".join(target).split("/") if target else [""]
-    if len(words) == 1:
-        return "", words[0]
-    kind = _KINDS.get(words[0].lower().partition(".")[0])
-    if kind is None or len(words) > 2 or not words[1]:
-        raise InputError(f"{' '.join(target)!r} is not pod/NAME or podgroup/NAME; a namespace goes after -n")
-    return kind, words[1]
+def _idle_keys(snapshot: Snapshot, namespace: str | None) -> list[Reason]:
+    """Also of pods that run: a mistyped key may be why they did not wait for each other."""
+    objects = (raw for kind in (kinds.PODS, *kinds.GROUP_KINDS) for raw in snapshot.of(kind) if is_live(raw))
+    owners = (each for each in snapshot.survey.owners if namespace in (None, each.namespace) and not each.ended)
+    return idle_keys((raw for raw in objects if namespace in (None, raw["metadata"]["namespace"])), owners)
 
 
-def _only_a_gang(inquiry: Inquiry, namespace: str, name: str) -> bool:
-    replay = inquiry.replay
-    return replay.cluster.pod_named(namespace, name) is None and replay.gangs.named(namespace, name) is not None
+def _list_as_json(found: list[Explanation], warnings: list[Reason]) -> dict[str, Any]:
+    return {
+        "items": [each.as_json() for each in found],
+        "namespaces": _totals(found),
+        "warnings": [each.as_json() for each in warnings],
+    }
 
 
 def _print_one(found: Explanation) -> None:
     if not found.reasons:
-        say(
-            f"{'pod' if found.kind == 'Pod' else 'gang'} {found.namespace}/{found.name} {found.status}",
-            lead="Not waiting:",
-        )
+        say(f"{found.subject} {found.status}", lead="Not waiting:")
     for number, reason in enumerate(found.reasons):
         if number:
             say()
@@ -87,20 +99,73 @@ def _print_by_cause(found: list[Explanation]) -> None:
     by_code = defaultdict(list)
     for each in found:
         by_code[each.reasons[0].code].append(each)
-    sizes = {code: sum(len(each.pods) for each in alike) for code, alike in by_code.items()}
-    for number, code in enumerate(sorted(by_code, key=lambda code: -sizes[code])):
+    for number, alike in enumerate(sorted(by_code.values(), key=_size, reverse=True)):
         if number:
             say()
-        say(counted(sizes[code], "pod"), lead=f"{code}:", colour="red")
-        pods_by_text: defaultdict[str, list[str]] = defaultdict(list)
-        for each in by_code[code]:
-            pods_by_text[each.reasons[0].text] += [f"{each.namespace}/{pod}" for pod in each.pods]
-        for text, pods in pods_by_text.items():
-            say(text, indent=2)
-            if pods and (pods[1:] or pods[0] not in text):
-                say(f"Pods: {listed(pods)}", indent=4)
-        if len(pods_by_text) == 1:
-            print_details(by_code[code][0].reasons[0], 4)
+        heading = counted(_size(alike), "pod") if _size(alike) else "no pod waits yet"
+        say(heading, lead=f"{alike[0].reasons[0].code}:", colour="red")
+        by_gist = defaultdict(list)
+        for each in alike:
+            by_gist[_gist(each)].append(each)
+        folds = sorted(by_gist.values(), key=_size, reverse=True)
+        for fold in folds[:_MOST_CAUSES]:
+            _print_fold(fold)
+        if rest := [each.subject for fold in folds[_MOST_CAUSES:] for each in fold]:
+            say(f"For other causes of this kind: {listed(rest)}", indent=2)
+        if len(alike) == 1:
+            print_details(alike[0].reasons[0], 4)
             continue
-        for remedy in list(dict.fromkeys(filter(None, (each.reasons[0].remedy for each in by_code[code]))))[:3]:
+        for remedy in list(dict.fromkeys(filter(None, (fold[0].reasons[0].remedy for fold in folds))))[:_MOST_REMEDIES]:
             say(remedy, lead="Remedy:", indent=2)
+
+
+def _print_fold(fold: list[Explanation]) -> None:
+    first, *others = fold
+    text, pods = first.reasons[0].text, [f"{first.namespace}/{pod}" for pod in first.pods]
+    say(text, indent=2)
+    if pods and (pods[1:] or pods[0] not in text):
+        say(f"Pods: {listed(pods)}", indent=4)
+    if others:
+        names = [f"{each.namespace}/{each.name}" for each in others]
+        say(f"Likewise {listed(names)}, with {counted(_size(others), 'pod')}", indent=4)
+
+
+def _gist(found: Explanation) -> str:
+    """The reason's text, less what names or counts the one that waits."""
+    named = f"{found.namespace}/{found.name}"
+    before, itself, after = found.reasons[0].text.partition(named)
+    text = f"{before.removesuffix('gang ').removesuffix('pod ')}{after}" if itself else before
+    return _PARTICULARS.sub("", text).removesuffix(" (member ")
+
+
+def _size(found: list[Explanation]) -> int:
+    return sum(len(each.pods) for each in found)
+
+
+def _totals(found: list[Explanation]) -> list[dict[str, Any]]:
+    by_namespace = defaultdict(list)
+    for each in found:
+        by_namespace[each.namespace].append(each)
+    rows = []
+    for namespace, some in sorted(by_namespace.items(), key=lambda item: (-_size(item[1]), item[0])):
+        devices: Counter[str] = Counter()
+        reasons: Counter[str] = Counter()
+        for each in some:
+            devices.update(each.devices)
+            reasons[each.reasons[0].code.value] += len(each.pods)
+        gangs = sum(each.kind == "PodGroup" for each in some)
+        # JSON's integers end at 64 bits, and requests do not have to be sensible.
+        asked = {resource: min(amount, 2**63 - 1) for resource, amount in devices.most_common()}
+        counts = {"pods": _size(some), "gangs": gangs, "devices": asked, "reasons": dict(reasons.most_common())}
+        rows.append({"namespace": namespace, **counts})
+    return rows
+
+
+def _print_totals(totals: list[dict[str, Any]]) -> None:
+    def pairs(counts: dict[str, int]) -> str:
+        return ",".join(f"{name}={count}" for name, count in counts.items())
+
+    rows = [
+        [row["namespace"], row["pods"], row["gangs"], pairs(row["devices"]), pairs(row["reasons"])] for row in totals
+    ]
+    print_table(["NAMESPACE", "PODS", "GANGS", "DEVICES", "REASONS"], rows)

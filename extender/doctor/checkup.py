@@ -8,15 +8,15 @@ from extender.cluster import kinds
 from extender.cluster.pods import Pod
 from extender.cluster.reasons import Code, Reason, some_of
 from extender.doctor import rivals
+from extender.doctor.settings import unsafe_settings
 from extender.doctor.versions import version_faults
-from extender.explain.extenders import unsafe_settings
+from extender.doctor.warnings import warnings
 from extender.explain.membership import INSTALL_CRD
 from extender.explain.published import published
 from extender.explain.replay import Replay
 from extender.explain.schedulers import Schedulers, denied
 from extender.explain.snapshot import Snapshot
 from extender.explain.survey import SCHEDULERS
-from extender.policies.quotas import not_enforced
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +34,7 @@ def examine(snapshot: Snapshot) -> Checkup:
     unchecked = dict(snapshot.survey.unread)
     faults = [*version_faults(replay)]
     if not installed and SCHEDULERS not in unchecked:
-        remedy = "Install the chart. For a scheduler that runs outside the cluster, pass --scheduler-config."
+        remedy = "Install the chart, or pass --scheduler-config if it runs outside the cluster."
         faults.append(Reason(Code.NOT_INSTALLED, f"no scheduler named {some_of(names)} was found", {}, remedy))
     elif SCHEDULERS not in unchecked and not any(each.extenders is not None and each.names for each in ours):
         unchecked["the extender's settings"] = "the scheduler's configuration was not found; pass --scheduler-config"
@@ -51,10 +51,10 @@ def examine(snapshot: Snapshot) -> Checkup:
         faults += (*rivals.rival_status_writers(replay), *rivals.foreign_device_pods(replay))
     if snapshot.service:
         faults += (
-            Reason(Code.NOT_READY, f"Gangway is not ready: {problem}", {}, "Its log says more.")
+            Reason(Code.NOT_READY, f"Gangway is not ready: {problem}", {}, "Read its log.")
             for problem in snapshot.service.status.get("problems", ())
         )
-    return Checkup(faults, list(_warnings(replay)), unchecked)
+    return Checkup(faults, list(warnings(replay, ours)), unchecked)
 
 
 def _stranded_pods(replay: Replay, schedulers: Schedulers, known: list[Reason]) -> list[Reason]:
@@ -86,15 +86,3 @@ def _missing_crds(replay: Replay) -> Iterator[Reason]:
         yield Reason(
             Code.CRD_MISSING, f"the cluster has no {resource}, so no such PodGroup can be made", {}, INSTALL_CRD
         )
-
-
-def _warnings(replay: Replay) -> Iterator[Reason]:
-    snapshot = replay.snapshot
-    if snapshot.service:  # it reaches data, such as Prometheus's, that this machine may not
-        for note in snapshot.service.status.get("policyNotes", ()):
-            if note.get("code") in Code.__members__.values():
-                yield Reason(Code(note["code"]), note.get("text", ""), {}, note.get("remedy", ""))
-    elif all(snapshot.sees(kind) for kind in replay.engine.kinds):
-        yield from replay.policies.notes()
-    if quotas := snapshot.of(kinds.ELASTIC_QUOTAS):
-        yield not_enforced([f"{raw['metadata']['namespace']}/{raw['metadata']['name']}" for raw in quotas])

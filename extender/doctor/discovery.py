@@ -67,7 +67,7 @@ class Workloads:
     def add_pod(self, raw: Raw) -> None:
         pod = _if_of_interest(raw, raw.get("spec"), _POD)
         if pod and pod.get("status", {}).get("phase") not in ("Succeeded", "Failed"):
-            self._obtain(pod, *_workload_of(pod["metadata"])).pods.append(pod)
+            self._obtain(pod, *workload_of(pod["metadata"])).pods.append(pod)
 
     def add_deployment(self, raw: Raw) -> None:
         template = raw["spec"].get("template") if isinstance(raw.get("spec"), dict) else None
@@ -108,7 +108,7 @@ def _if_of_interest(raw: Raw, spec: Any, shape: Any) -> Raw | None:
     return None
 
 
-def _workload_of(metadata: Raw) -> tuple[str, str]:
+def workload_of(metadata: Raw) -> tuple[str, str]:
     owner: Raw = next(iter(metadata.get("ownerReferences", ())), {})
     name, template_hash = metadata.get("name", ""), metadata.get("labels", {}).get("pod-template-hash")
     if owner.get("kind") == "Node":

@@ -35,7 +35,7 @@ def rival_status_writers(replay: Replay) -> Iterator[Reason]:
     survey = replay.snapshot.survey
     ours = {str(gang.group.ref) for gang in replay.gangs if gang.group and gang.members.ours}
     contested = ours & survey.status_writers.keys()
-    remedy = "Stop that controller. Gangway keeps the status of its PodGroups, and the two undo each other's writes."
+    remedy = "Stop that controller, because it and Gangway undo each other's writes."
     if contested:
         writers = some_of({writer for group in contested for writer in survey.status_writers[group]})
         text = f"{writers} also writes the status of PodGroup {some_of(contested)}"
@@ -54,8 +54,8 @@ def foreign_device_pods(replay: Replay) -> Iterator[Reason]:
     if names := some_of({pod.scheduler for pod in foreign}):
         yield Reason(
             Code.FOREIGN_DEVICE_PODS,
-            f"another scheduler, {names}, has {counted(len(foreign), 'device pod')}",
+            f"Gangway is bypassed by {counted(len(foreign), 'device pod')} of {names}",
             {"pods": some_of(map(str, foreign), 8)},
-            "It cannot see the room that Gangway holds for gangs, and may take it. "
-            f"Give those pods schedulerName: {replay.config.scheduler_names[0]}.",
+            f"Give those pods schedulerName: {replay.config.scheduler_names[0]}, "
+            "or they may take the room that is held for gangs.",
         )

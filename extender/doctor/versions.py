@@ -26,7 +26,7 @@ def version_faults(replay: Replay) -> Iterator[Reason]:
                 f"{scheduler.source} runs kube-scheduler {scheduler.version}, "
                 f"and the API server is {survey.server_version}",
                 {},
-                f"Use a 1.{server[0]} image. A scheduler may be one minor version older than the server, never newer.",
+                f"Use a 1.{server[0]} image, or one that is a minor version older.",
             )
     schedulers = list(survey.schedulers)
     if not any(DEFAULT_SCHEDULER in each.names for each in schedulers):
@@ -45,8 +45,7 @@ def _crashes(replay: Replay, scheduler: Scheduler) -> Reason:
         f"{scheduler.source} is {scheduler.version}, which crashes on a pod that names only nodes that do not exist"
         + (f", as {some_of(triggers)} does" if triggers else ""),
         {"triggers": sorted(triggers)} if triggers else {},
-        "Upgrade to 1.30.2 or later, and delete such pods until then. "
-        "The crash comes before any extender is called, so Gangway cannot prevent it.",
+        "Upgrade to 1.30.2 or later, and delete such pods until then.",
     )
 
 

@@ -7,7 +7,7 @@ from extender.explain.obstacles import obstacle
 from extender.explain.replay import Replay
 from extender.gangs.gang import Gang
 
-INSTALL_CRD = "Install the CRD: the chart does, and it is in manifests/crd.yaml."
+INSTALL_CRD = "Install the CRD, with the chart or from manifests/crd.yaml."
 
 
 def mixed_schedulers(gang: Gang) -> Reason | None:
@@ -24,7 +24,7 @@ def mixed_schedulers(gang: Gang) -> Reason | None:
         Code.MIXED_SCHEDULERS,
         f"{gang}: its members name different schedulers: {named}",
         NODES_WOULD_NOT_HELP,
-        "Give all members the same schedulerName. It cannot be changed, so create those pods again.",
+        "Create those pods again with the same schedulerName as the others.",
     )
 
 
@@ -43,17 +43,12 @@ def misplaced_group(replay: Replay, gang: Gang) -> Reason | None:
         text = f"PodGroup {namespace}/{name} cannot exist: the cluster has no {own_kinds[0].resource}"
         return Reason(Code.CRD_MISSING, text, {"podGroup": name, **NODES_WOULD_NOT_HELP}, INSTALL_CRD)
     # A namesake that has pods of its own is another team's.
-    unused = {
-        other.key.namespace
-        for other in replay.gangs
-        if other.group and other.key.name == name and other.key.dialect == gang.key.dialect and not other.members.all
-    }
-    if unused:
+    if unused := replay.unused_groups.get((gang.key.dialect, name)):
         return Reason(
             Code.GROUP_ELSEWHERE,
             f"PodGroup {name} is in namespace {some_of(unused)}, but its pods are in {namespace}",
             {"podGroup": name, **NODES_WOULD_NOT_HELP},
-            f"Create the PodGroup in namespace {namespace}. A gang cannot span namespaces.",
+            f"Create the PodGroup in namespace {namespace}, since a gang cannot span namespaces.",
         )
     return None
 

@@ -1,12 +1,17 @@
 """What the service would make of a snapshot: the engine's answers, with allowance for what could not be read."""
 
+from collections import defaultdict
 from collections.abc import Iterable
-from functools import partial
+from functools import cached_property, partial
 
 from extender.cluster import annotations, kinds
 from extender.cluster.kinds import Kind, Raw
+from extender.cluster.reasons import Code
 from extender.engine.queries import Queries
 from extender.explain.snapshot import Snapshot
+from extender.gangs.grouping import Dialect
+
+_CAUSES = frozenset(Code) - {Code.UNKNOWN_ANNOTATION, Code.PREEMPTED}
 
 
 class Replay(Queries):
@@ -14,6 +19,31 @@ class Replay(Queries):
         self.snapshot = snapshot
         self._also_serving = set(also_serving)
         super().__init__(snapshot.config.for_hand_use(), snapshot.survey.taken_at, partial(_charitable, snapshot))
+
+    @cached_property
+    def live_reports(self) -> dict[tuple[str, str], Raw]:
+        """What the status listener said of each gang. Of namesakes, the first is the one that waits."""
+        reports = self.snapshot.service.gangs if self.snapshot.service else []
+        return {(each.get("namespace", ""), each.get("name", "")): each for each in reversed(reports)}
+
+    @cached_property
+    def group_events(self) -> dict[tuple[str, str], list[Raw]]:
+        """The reasons that the service recorded on each PodGroup."""
+        events = defaultdict(list)
+        for event in self.snapshot.of(kinds.EVENTS):
+            about = event.get("involvedObject", {})
+            if about.get("kind") == "PodGroup" and event.get("reason") in _CAUSES:
+                events[event["metadata"]["namespace"], about.get("name", "")].append(event)
+        return events
+
+    @cached_property
+    def unused_groups(self) -> dict[tuple[Dialect, str], set[str]]:
+        """By dialect and name, the namespaces that have such a PodGroup with no pods."""
+        namespaces = defaultdict(set)
+        for gang in self.gangs:
+            if gang.group and not gang.members.all:
+                namespaces[gang.key.dialect, gang.key.name].add(gang.key.namespace)
+        return namespaces
 
     def further_scheduler_names(self) -> set[str]:
         """A user who cannot read Gangway's configuration can still see which pods it has written on."""

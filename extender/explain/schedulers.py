@@ -26,12 +26,14 @@ class Schedulers:
         self._at_work = {pod.scheduler for pod in pods if was_tried(pod)}
         for gang in replay.gangs:
             status_targets = [gang.group] if gang.group else gang.members.all.values()
-            if any(annotations.REASON in status_target.annotations for status_target in status_targets):
+            marked = any(annotations.REASON in status_target.annotations for status_target in status_targets)
+            if marked or (gang.key.namespace, gang.key.name) in replay.group_events:
                 self._at_work.update(pod.scheduler for pod in gang.members.waiting.values())
         if not survey.live:  # kubectl's output says nothing of schedulers, so the usual ones get the benefit
             self._at_work |= {DEFAULT_SCHEDULER, *replay.gangs.scheduler_names}
         if service := replay.snapshot.service:
             self._at_work.update(service.status.get("schedulerNames", ()))
+        self._fault_of: dict[str, Reason | None] = {}
         self.all = list(survey.schedulers)
         unfound = {DEFAULT_SCHEDULER, *replay.gangs.scheduler_names, *(pod.scheduler for pod in pods)}
         for name in sorted(unfound.difference(*(each.names for each in self.all))):
@@ -46,8 +48,10 @@ class Schedulers:
 
     def fault(self, name: str) -> Reason | None:
         """What keeps every scheduler of this name from working."""
-        faults = [next(self.faults(scheduler), None) for scheduler in self.serving(name)]
-        return faults[0] if faults and all(faults) else None
+        if name not in self._fault_of:
+            faults = [next(self.faults(scheduler), None) for scheduler in self.serving(name)]
+            self._fault_of[name] = faults[0] if faults and all(faults) else None
+        return self._fault_of[name]
 
     def neglect(self, pods: Sequence[Pod]) -> Reason | None:
         """Why nobody places these pods, which all name one scheduler."""
@@ -65,8 +69,7 @@ class Schedulers:
                 Code.SCHEDULER_SILENT,
                 f"scheduler {name} has not tried pod {untried[0].name}",
                 {"waited": span(waited), **NODES_WOULD_NOT_HELP},
-                "It is down, does not lead, or has a long backlog. `gangway doctor`, run by an administrator, and "
-                "the scheduler's log tell which.",
+                "Ask an administrator to run `gangway doctor`, since it may be down, not leading or far behind.",
             )
         return None
 
@@ -74,13 +77,12 @@ class Schedulers:
         known = {DEFAULT_SCHEDULER, *self._at_work}.union(*(scheduler.names for scheduler in self.all))
         working = sorted(other for other in known if not self.fault(other))
         close = difflib.get_close_matches(name, working, n=1)
-        hedge = " It may also be installed where you cannot look, and be down." * (SCHEDULERS in self._survey.unread)
+        hedge = "have that scheduler installed or started" if SCHEDULERS in self._survey.unread else "install it"
         return Reason(
             Code.NO_SUCH_SCHEDULER,
             f"no scheduler answers to the name {name}" + (f"; did you mean {close[0]}?" if close else ""),
             {"schedulersThatDo": some_of(working, 8), **NODES_WOULD_NOT_HELP},
-            "Correct spec.schedulerName and create the pods again, since it cannot be changed; "
-            "or install that scheduler." + hedge,
+            f"Create the pods again with the right spec.schedulerName, or {hedge}.",
         )
 
     def faults(self, scheduler: Scheduler) -> Iterator[Reason]:
@@ -90,14 +92,14 @@ class Schedulers:
                 Code.INVALID_CONFIGURATION,
                 scheduler.invalid,
                 NODES_WOULD_NOT_HELP,
-                "Correct the ConfigMap, and restart.",
+                "Correct the ConfigMap, and restart the scheduler.",
             )
         if reason := denied(scheduler, stopping=True):
             yield reason
         lease = self._survey.leases.get(scheduler.lease)
         # A replica that was not found may hold the Lease, unless that is the default scheduler's.
         if scheduler.running == 0 and not (lease and self._is_held(lease) and scheduler.lease != DEFAULT_LEASE):
-            remedy = f"`kubectl -n {scheduler.namespace} describe pods` and the pods' logs say more."
+            remedy = f"Look at `kubectl -n {scheduler.namespace} describe pods` and at the pods' logs."
             yield Reason(
                 Code.SCHEDULER_DOWN,
                 f"{scheduler.source} is not running: {scheduler.trouble}",
@@ -137,7 +139,7 @@ class Schedulers:
             Code.LEASE_EXPIRED,
             f"{scheduler.source} does not lead: its Lease {name} {'has expired' if lease else 'was never taken'}",
             {**evidence, **NODES_WOULD_NOT_HELP},
-            "No replica renews it. Check that one runs and can reach the API server; its log says why not.",
+            "Check that a replica runs and can reach the API server.",
         )
 
     def _is_held(self, lease: Lease) -> bool:
@@ -168,16 +170,15 @@ def borrows_default_lease(scheduler: Scheduler) -> bool:
 
 
 def denied(scheduler: Scheduler, *, stopping: bool) -> Reason | None:
-    denials = [each for each in scheduler.denials if each.stops_scheduling == stopping]
+    denials = [each for each in scheduler.denials if each.stops_scheduling == stopping and not each.advisory]
     if not denials:
         return None
     account = f"{scheduler.namespace}/{scheduler.account}"
     shown = ", ".join(each.permission for each in denials[:3]) + (f" and {len(denials) - 3} more" * (len(denials) > 3))
     text = f"{scheduler.source} is forbidden to {shown}"
-    remedy = "Bind the account to the roles that the chart makes; a kube-scheduler needs the ClusterRoles "
-    remedy += "system:kube-scheduler and system:volume-scheduler."
+    remedy = "Bind the account to the chart's roles, system:kube-scheduler and system:volume-scheduler."
     if any(each.only_in_own_namespace for each in denials):
         text += f": its role holds only in namespace {scheduler.namespace}"
-        remedy = "A scheduler reads the whole cluster. Use a ClusterRole and a ClusterRoleBinding, not a RoleBinding."
+        remedy = "Use a ClusterRoleBinding, because a scheduler reads the whole cluster."
     evidence = {"serviceAccount": account, "forbidden": [each.permission for each in denials], **NODES_WOULD_NOT_HELP}
     return Reason(Code.PERMISSION_MISSING, text, evidence, remedy)

@@ -9,6 +9,7 @@ from typing import Any
 
 from extender.cluster import annotations, kinds
 from extender.cluster.kinds import Kind, Raw
+from extender.cluster.reasons import Code
 from extender.cluster.schema import conform
 from extender.cluster.volumes import SELECTED_NODE
 from extender.config import Config, parse_config
@@ -125,8 +126,13 @@ def trimmed(kind: Kind, raw: Raw) -> Raw:
 
 def is_telling(event: Raw) -> bool:
     """Whether `why` uses this event. Others can quote a probe's output or a command line."""
-    reason = event.get("reason") or ""
-    return reason == PREEMPTED or bool(_FAILED_CREATION.match(reason[:128]))
+    of_a_group = (event.get("involvedObject") or {}).get("kind") == "PodGroup"
+    ours = of_a_group and event.get("reason") in Code.__members__.values()
+    return ours or event.get("reason") == PREEMPTED or is_failed_creation(event)
+
+
+def is_failed_creation(event: Raw) -> bool:
+    return bool(_FAILED_CREATION.match((event.get("reason") or "")[:128]))
 
 
 def installed_config(survey: Survey) -> Config:

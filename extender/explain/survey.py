@@ -4,7 +4,7 @@ These are conclusions, not the objects that they were drawn from, so a snapshot 
 """
 
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, field_validator
 from pydantic.alias_generators import to_camel
@@ -18,6 +18,13 @@ LEASES = "leases"
 PERMISSIONS = "the schedulers' permissions"
 SERVICE = "the running service"
 VERSION = "the API server's version"
+
+
+class History(NamedTuple):
+    """A request to read owners and events too, which only some commands need."""
+
+    everywhere: bool  # or in the one namespace
+    kind: str = ""  # an owner's kind to look for, as it was typed
 
 
 class Record(BaseModel):
@@ -49,6 +56,7 @@ class Denial(Record):
     permission: str
     stops_scheduling: bool = True
     only_in_own_namespace: bool = False
+    advisory: bool = False  # Gangway works without it, but cannot judge some rules
 
 
 class Sidecar(Record):
@@ -84,6 +92,43 @@ class Lease(Record):
     seconds: float = 15
 
 
+class OwnerKind(Record):
+    group: str = ""
+    kind: str
+    names: list[str] = []  # the plural, then the short names
+    read_in: str | None = None  # the namespace in which it was listed; empty for all, and None for none
+
+    def answers_to(self, typed: str) -> bool:
+        """As in kubectl: a name in lower case, which a version and the start of a group may follow."""
+        name, _, group = typed.partition(".")
+        group = re.sub(r"^v\d\w*(\.|$)", "", group)
+        kind = self.kind.lower()
+        return name in (kind, f"{kind}s", *self.names) and self.group.startswith(group)
+
+
+class OwnerName(NamedTuple):
+    group: str
+    kind: str
+    name: str
+
+
+class Owner(Record):
+    """A Job, a Deployment or the like."""
+
+    namespace: str
+    name: OwnerName
+    uid: str = ""
+    created: float = 0
+    owners: list[OwnerName] = []
+    wanted: int | None = None  # how many pods it should have now; None if its kind does not say
+    failed: int = 0
+    suspended: bool = False
+    ended: str = ""  # how, if it has
+    refusal: str = ""  # why its status says that it cannot create pods
+    pod_group: str = ""  # the one that its template names
+    misplaced: list[str] = []  # our annotations that belong on its template
+
+
 class Survey(Record):
     taken_at: float = 0  # by the API server's clock
     live: bool = False  # read from a cluster, so that what is not in it does not exist
@@ -96,6 +141,8 @@ class Survey(Record):
     read_only_in: dict[str, str] = {}  # of both, the resources that were read in one namespace
     status_writers: dict[str, list[str]] = {}  # others who wrote a PodGroup's status lately, by its name
     group_controllers: list[str] = []  # workloads that are known to do so
+    owner_kinds: list[OwnerKind] = []
+    owners: list[Owner] = []
 
 
 def release_of(version: str) -> tuple[int, int] | None:

@@ -6,20 +6,27 @@ First comes whether any scheduler will look at the pod, then what rules it out b
 import difflib
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import replace
+from functools import cached_property
 
 from extender.cluster import kinds
+from extender.cluster.kinds import Raw, Ref
 from extender.cluster.pods import Pod
+from extender.cluster.quantity import is_device
 from extender.cluster.reasons import Code, Reason, some_of
-from extender.cluster.scenario import Scenario
 from extender.config import LONGEST_HOLD_SECONDS
 from extender.documents import InputError
+from extender.explain.alike import Alike
+from extender.explain.creation import Creation
+from extender.explain.explanation import Explanation
+from extender.explain.keys import idle_keys
 from extender.explain.membership import blocking_member, misplaced_group, mixed_schedulers
 from extender.explain.obstacles import hostname_mistaken_for_node, obstacle
-from extender.explain.published import published, standing
+from extender.explain.owners import Owners, Subject, is_live, pod_subject
+from extender.explain.preemptions import Preemptions, awaited_victims, waiting_for
+from extender.explain.published import OF_ROOM, published, scheduler_reason, standing
+from extender.explain.queue import Queue
 from extender.explain.replay import Replay
-from extender.explain.room import find_room, with_autoscaler_note
 from extender.explain.schedulers import Schedulers
 from extender.explain.snapshot import Snapshot
 from extender.explain.survey import DEFAULT_SCHEDULER
@@ -29,88 +36,116 @@ from extender.gangs.gang import Gang
 from extender.gangs.phases import State
 
 
-@dataclass(slots=True)
-class Explanation:
-    kind: str
-    namespace: str
-    name: str
-    reasons: list[Reason] = field(default_factory=list)  # the root cause first; none if it does not wait
-    pods: list[str] = field(default_factory=list)  # those that wait for this reason
-    status: str = "waits"
-
-    def as_json(self) -> dict[str, Any]:
-        return {
-            "kind": self.kind,
-            "namespace": self.namespace,
-            "name": self.name,
-            "waiting": bool(self.reasons),
-            "status": self.status,
-            "pods": self.pods,
-            "reason": self.reasons[0].as_json() if self.reasons else None,
-            "also": [reason.as_json() for reason in self.reasons[1:]],
-        }
-
-
 class Inquiry:
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
-        self.replay = Replay(snapshot)
-        self.schedulers = Schedulers(self.replay)
-        self._replays: dict[str, Replay] = {}
+        self.replay = replay = Replay(snapshot)
+        self.schedulers = Schedulers(replay)
+        self.owners = Owners(snapshot)
+        self.creation = Creation(replay, self.owners)
+        self.preemptions = Preemptions(replay, self.owners)
+        self._alike = Alike(replay)
+        self._queues = {"": Queue(replay)}  # and one for each other gang scheduler
+        self._leaving: defaultdict[str, list[Pod]] = defaultdict(list)
+        for pod in replay.cluster.leaving.values():
+            self._leaving[pod.node].append(pod)
+
+    @cached_property
+    def groups(self) -> dict[Ref, Raw]:
+        found = ((kind, raw, raw["metadata"]) for kind in kinds.GROUP_KINDS for raw in self._snapshot.of(kind))
+        return {Ref(kind, meta["namespace"], meta["name"], meta.get("uid", "")): raw for kind, raw, meta in found}
 
     def pod(self, namespace: str, name: str) -> Explanation:
-        pod = self.replay.cluster.pod_named(namespace, name)
+        pod, subject = self.replay.cluster.pod_named(namespace, name), pod_subject(namespace, name)
         if pod is None:
-            return self._ended_pod(namespace, name)
+            if ended := self.ended_pod(namespace, name):
+                return ended
+            raise InputError(not_found("pod", namespace, name, [(it.namespace, it.name) for it in self.owners.pods]))
+        gang, lineage = self.replay.gangs.of(pod.uid), self.owners.above(subject)
         if not pod.pending:
-            return Explanation("Pod", namespace, name, status=_status(pod))
-        gang = self.replay.gangs.of(pod.uid)
+            found = Explanation("Pod", namespace, name, status=_status(pod))
+            return self._with_warnings(found, [pod], gang, lineage, lineage[:1])
         reasons = self._of_member(pod, gang) if gang and self._goes_with_gang(pod, gang) else self._of_lone_pod(pod)
-        return Explanation("Pod", namespace, name, _distinct(reasons, [pod]), [name])
+        found = Explanation("Pod", namespace, name, _distinct(reasons, [pod]), [name], devices=_devices([pod]))
+        return self._with_warnings(found, [pod], gang, lineage, lineage[:2])
+
+    def ended_pod(self, namespace: str, name: str) -> Explanation | None:
+        """The engine forgets a pod that has ended, and a victim is deleted."""
+        subject = pod_subject(namespace, name)
+        raw, preempted = (
+            self.owners.pods.get(subject),
+            self.preemptions.told(str(subject), self.preemptions.of([subject])),
+        )
+        if not raw and not preempted:
+            return None
+        status = f"has ended ({raw.get('status', {}).get('phase')})" if raw else "no longer exists"
+        return Explanation("Pod", namespace, name, status=status, warnings=[preempted] if preempted else [])
 
     def gang(self, namespace: str, name: str) -> Explanation:
         gangs = self.replay.gangs
         if gang := gangs.named(namespace, name):
             return self.of_gang(gang)
         known = [(each.key.namespace, each.key.name) for each in gangs]
-        raise InputError(_not_found("gang", namespace, name, known))
+        raise InputError(not_found("gang", namespace, name, known))
 
     def of_gang(self, gang: Gang) -> Explanation:
-        pending = [pod for pod in gang.members.all.values() if pod.pending]
-        found = Explanation("PodGroup", gang.key.namespace, gang.key.name, pods=sorted(pod.name for pod in pending))
+        namespace, members = gang.key.namespace, list(gang.members.all.values())
+        pending = [pod for pod in members if pod.pending]
+        found = Explanation("PodGroup", namespace, gang.key.name, pods=sorted(pod.name for pod in pending))
         if together := [pod for pod in pending if self._goes_with_gang(pod, gang)]:
             found.reasons = _distinct(self._of_whole(gang), together)
         elif pending:
             found.reasons = _distinct(self._of_lone_pod(pending[0]), pending)
         elif gang.reason:
-            found.reasons = [gang.reason]
-        elif not gang.members.all and gang.group and not gang.group.status.get("succeeded"):
-            spec = self.replay.gangs.spec_of(gang)
-            found.reasons = list(filter(None, [blocker(gang, spec, self.replay.cluster.volumes)]))
+            found.reasons = [self._never_made(gang, gang.reason)]
+        elif not members and gang.group and not gang.group.status.get("succeeded"):
+            reason = blocker(gang, self.replay.gangs.spec_of(gang), self.replay.cluster.volumes)
+            found.reasons = [self._never_made(gang, reason)] if reason else []
         if not found.reasons:
             found.status = f"has {counted(len(gang.members.bound), 'member')} on nodes and none that waits"
-        return found
+        found.devices = _devices(pending)
+        makers = self.owners.makers_of(gang) if self.owners.all else []
+        return self._with_warnings(
+            found, members, gang, makers, [*makers, *(pod_subject(namespace, pod.name) for pod in members)]
+        )
 
     def everything(self, namespace: str | None) -> list[Explanation]:
-        """One entry for each gang, and one for each set of like pods."""
-        gangs: dict[Gang, None] = {}
+        pods = [pod for pod in self.replay.cluster.pods.values() if namespace in (None, pod.namespace)]
+        return self.of_pods(pods, (gang for gang in self.replay.gangs if namespace in (None, gang.key.namespace)))
+
+    def of_pods(self, pods: Iterable[Pod], gangs: Iterable[Gang]) -> list[Explanation]:
+        """One entry for each of their gangs and each set of like pods, and for those `gangs` that are partly bound."""
+        waiting = dict.fromkeys(gang for gang in gangs if gang.state is State.PARTLY_BOUND)
         alike: defaultdict[Hashable, list[Pod]] = defaultdict(list)
-        for gang in self.replay.gangs:
-            if gang.state is State.PARTLY_BOUND and namespace in (None, gang.key.namespace):
-                gangs[gang] = None
-        for pod in sorted(self.replay.cluster.pods.values(), key=str):
-            if pod.pending and namespace in (None, pod.namespace):
-                if (its := self.replay.gangs.of(pod.uid)) and self._goes_with_gang(pod, its):
-                    gangs[its] = None
-                else:
-                    alike[_likeness(pod)].append(pod)
-        return [
-            *map(self.of_gang, gangs),
-            *(
-                replace(self.pod(pods[0].namespace, pods[0].name), pods=[pod.name for pod in pods])
-                for pods in alike.values()
-            ),
-        ]
+        for pod in sorted((pod for pod in pods if pod.pending), key=str):
+            if (its := self.replay.gangs.of(pod.uid)) and self._goes_with_gang(pod, its):
+                waiting[its] = None
+            else:
+                untried = pod.last_failure is None
+                alike[pod.namespace, pod.owner or pod.name, untried, self._alike.likeness(pod)].append(pod)
+        found = list(map(self.of_gang, waiting))
+        for some in alike.values():
+            found.append(first := self.pod(some[0].namespace, some[0].name))
+            first.pods, first.devices = [pod.name for pod in some], _devices(some)
+        return found
+
+    def _with_warnings(
+        self, found: Explanation, pods: list[Pod], gang: Gang | None, makers: list[Subject], losers: list[Subject]
+    ) -> Explanation:
+        """The keys that have no effect, and what the `losers` have lost to preemption."""
+        owners = self.owners
+        carriers = list(filter(is_live, (owners.pods[pod_subject(pod.namespace, pod.name)] for pod in pods)))
+        carriers += [self.groups[gang.group.ref]] if gang and gang.group else []
+        found.warnings = idle_keys(carriers, (owners.records[each] for each in makers if each in owners.records))
+        whose = str(losers[-1]) if found.kind == "Pod" else found.subject
+        found.warnings += filter(None, [self.preemptions.told(whose, self.preemptions.of(losers))])
+        return found
+
+    def _never_made(self, gang: Gang, reason: Reason) -> Reason:
+        """Why members are missing, where that is known, says more than that they are."""
+        lacking = Code.TOO_FEW_MEMBERS in (reason.code, reason.evidence.get("cause"))
+        spec = self.replay.gangs.spec_of(gang) if lacking else None
+        return (self.creation.of_gang(gang, spec.minimum if spec else None) if lacking else None) or reason
 
     def _goes_with_gang(self, pod: Pod, gang: Gang) -> bool:
         if not gang.members.ours:
@@ -143,11 +178,12 @@ class Inquiry:
             if reason and not (held and not mixed and reason.code is Code.SCHEDULER_SILENT):
                 yield reason
 
-        replay = self.replay
+        queue = self._queues[""]
         if not gang.members.ours:  # another gang scheduler waits for the same things
             name = names.most_common(1)[0][0]
-            replay = self._replays[name] = self._replays.get(name) or Replay(self._snapshot, [name])
-            gang = replay.gangs.of(pending[0].uid) or gang
+            queue = self._queues[name] = self._queues.get(name) or Queue(Replay(self._snapshot, [name]))
+            gang = queue.replay.gangs.of(pending[0].uid) or gang
+        replay = queue.replay
         reason = standing(replay, gang).reason
         if reason is None:
             return
@@ -155,11 +191,12 @@ class Inquiry:
             yield misplaced_group(replay, gang) or reason
         elif reason.code not in (Code.TOO_FEW_MEMBERS, Code.INVALID_GANG) and (member := blocking_member(replay, gang)):
             yield member
+        elif reason.code in _ENDED_BY_VICTIMS_LEAVING and (victims := awaited_victims(replay, gang)):
+            awaiting = waiting_for(replay, str(gang), victims, "the room that it cleared")
+            yield awaiting if "overdue" in awaiting.evidence or reason.code is not Code.PREEMPTING else reason
         else:
-            if ahead := replay.ahead_of(gang) if self._snapshot.sees_room else []:
-                nearest = ", ".join(f"{each.key.namespace}/{each.key.name}" for each in ahead[-3:])
-                reason = reason.noting(queuePosition=len(ahead) + 1, queuedBehind=nearest)
-            yield with_autoscaler_note(replay, reason, gang.placeable())
+            reason = queue.with_place(gang, self._never_made(gang, reason))
+            yield self._alike.with_autoscaler_note(reason, gang.placeable())
         yield from replay.policies.notes(pending[0])
 
     def _of_lone_pod(self, pod: Pod) -> Iterator[Reason]:
@@ -169,31 +206,23 @@ class Inquiry:
         if own := obstacle(replay, pod):
             yield _about(pod, own)
             return
-        found = find_room(replay, f"pod {pod}", [pod], Scenario(replay.cluster)) if self._snapshot.sees_room else None
-        node = None if found is None or isinstance(found, Reason) else found.placements[0].node
+        found = self._alike.room(pod) if self._snapshot.sees_room else scheduler_reason(f"pod {pod}", [pod])
+        node = found if isinstance(found, str) else None
         # Gangway gets round this for its own pods, which then lack only room.
         mistaken = hostname_mistaken_for_node(replay, pod, node) if node or not ours else None
         if mistaken:
             yield _about(pod, mistaken)
-        if leaving := [str(each) for each in replay.cluster.leaving.values() if each.node == pod.nominated]:
-            text = f"pod {pod} is waiting for pods to leave node {pod.nominated}"
-            evidence = {"leaving": some_of(leaving, 10), "moreNodesWouldHelp": False}
-            yield Reason(Code.PREEMPTING, text, evidence, "Wait for their grace periods to end.")
+        if leaving := self._leaving.get(pod.nominated):
+            yield waiting_for(replay, f"pod {pod}", leaving, f"node {pod.nominated}")
         elif isinstance(found, Reason):
-            yield with_autoscaler_note(replay, found, [pod])
+            yield found
         elif not neglect and not mistaken:
             yield _no_cause(pod, node)
         if ours:
             yield from replay.policies.notes(pod)
 
-    def _ended_pod(self, namespace: str, name: str) -> Explanation:
-        """The engine forgets a pod that has ended."""
-        pods = {(raw["metadata"]["namespace"], raw["metadata"]["name"]): raw for raw in self._snapshot.of(kinds.PODS)}
-        if raw := pods.get((namespace, name)):
-            return Explanation("Pod", namespace, name, status=f"has ended ({raw.get('status', {}).get('phase')})")
-        raise InputError(_not_found("pod", namespace, name, list(pods)))
 
-
+_ENDED_BY_VICTIMS_LEAVING = {*OF_ROOM, Code.PREEMPTING, Code.TIMED_OUT} - {Code.NEVER_FITS}
 _OF_SCHEDULERS = (
     Code.NO_SUCH_SCHEDULER,
     Code.SCHEDULER_DOWN,
@@ -208,9 +237,11 @@ def _about(pod: Pod, reason: Reason) -> Reason:
     return replace(reason, text=f"pod {pod}: {reason.text}")
 
 
-def _likeness(pod: Pod) -> Hashable:
-    asks = (pod.scheduler, pod.priority, pod.requests, pod.constraints, pod.pvcs, pod.gates, pod.facts)
-    return (pod.namespace, pod.owner or pod.name, *asks, pod.nominated, pod.last_failure is None)
+def _devices(pods: Iterable[Pod]) -> Counter[str]:
+    devices: Counter[str] = Counter()
+    for resource, amount in (request for pod in pods for request in pod.requests if is_device(request[0])):
+        devices[resource] += amount
+    return devices
 
 
 def _distinct(reasons: Iterable[Reason], pods: list[Pod]) -> list[Reason]:
@@ -238,7 +269,7 @@ def _no_cause(pod: Pod, node: str | None) -> Reason:
         Code.SCHEDULER_REFUSED,
         f"pod {pod} seems to fit on node {node}, but the scheduler refused it",
         {"notModelled": rule} if rule else {},
-        "Go by what the scheduler says. If room has only just opened, it will try again by itself.",
+        "Go by what the scheduler says, or wait a moment if room has only just opened.",
     )
 
 
@@ -248,13 +279,11 @@ def _status(pod: Pod) -> str:
     if pod.terminating:
         return "is being deleted"
     if pod.phase == "Pending":
-        return (
-            f"has node {pod.node}; starting it is up to the kubelet, and `kubectl describe pod` shows how far that is"
-        )
+        return f"has node {pod.node}, whose kubelet has yet to start it; `kubectl describe pod` says more"
     return f"runs on node {pod.node}"
 
 
-def _not_found(what: str, namespace: str, name: str, known: list[tuple[str, str]]) -> str:
+def not_found(what: str, namespace: str, name: str, known: list[tuple[str, str]]) -> str:
     text = f"no {what} named {name} in namespace {namespace}"
     if elsewhere := {where for where, other in known if other == name}:
         return f"{text}; there is one in {some_of(elsewhere)} (use -n)"

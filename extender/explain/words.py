@@ -10,5 +10,10 @@ def span(seconds: float) -> str:
     return f"{int(seconds)}s"
 
 
+def ago(now: float, then: float) -> str:
+    """Empty for a time that is not known."""
+    return f"{span(now - then)} ago" if then else ""
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -22,10 +22,11 @@ from extender.documents import InputError
 from extender.engine.engine import Engine
 from extender.explain import survey as parts
 from extender.explain.snapshot import EXTRA_KINDS, PREEMPTED, Snapshot, installed_config, is_telling, trimmed
-from extender.explain.survey import Scheduler, Survey
+from extender.explain.survey import History, Scheduler, Survey
 from extender.kube.client import ApiError, Client, Query, path_of
 from extender.kube.discovery import Discovery
 from extender.kube.lease import LEASES
+from extender.kube.owners import read_owners
 from extender.kube.poller import read_polled
 from extender.kube.reviews import review_permissions
 
@@ -41,15 +42,19 @@ _EVENT_SELECTORS = (
 
 
 async def collect(
-    client: Client, namespace: str, config: Config | None = None, schedulers: Sequence[Scheduler] = ()
+    client: Client,
+    namespace: str,
+    config: Config | None = None,
+    schedulers: Sequence[Scheduler] = (),
+    history: History | None = None,
 ) -> Snapshot:
     """`namespace` is tried for whatever may not be listed in all. With no `config`, the installed one is used."""
-    return await _Collector(client, namespace).run(config, schedulers)
+    return await _Collector(client, namespace, history).run(config, schedulers)
 
 
 class _Collector:
-    def __init__(self, client: Client, namespace: str) -> None:
-        self._client, self._namespace = client, namespace
+    def __init__(self, client: Client, namespace: str, history: History | None) -> None:
+        self._client, self._namespace, self._history = client, namespace, history
         self._discovery = Discovery(client)
         self._survey = Survey(live=True)
         self._objects: dict[Kind, list[Raw]] = {}
@@ -60,6 +65,10 @@ class _Collector:
         await self._read_version()
         core = (*kinds.CORE_KINDS, kinds.BUDGETS, PRIORITY_CLASSES, kinds.ELASTIC_QUOTAS, *EXTRA_KINDS)
         await _all(self._read_deployments(), *map(self._read, core))
+        if self._history:
+            owned = [raw for kind in (kinds.PODS, *kinds.GROUP_KINDS) for raw in self._objects[kind]]
+            scopes = ["", self._namespace] if self._history.everywhere else [self._namespace]
+            await read_owners(self._client, survey, owned, scopes, self._history.kind)
         for resource in survey.unread.keys() & {kind.resource for kind in EXTRA_KINDS}:
             survey.unread_extras[resource] = survey.unread.pop(resource)
         if kinds.PODS.resource in survey.unread and kinds.PODS.resource not in survey.read_only_in:
@@ -131,7 +140,13 @@ class _Collector:
                     return False
             return True
 
-        if not await read_in("") and kind.namespaced and await read_in(self._namespace):
+        if kind == kinds.EVENTS and not (self._history and self._history.everywhere):
+            survey.unread[kind.resource] = "not asked for"  # the API server scans them all for each list
+            if not self._history:
+                return
+        elif await read_in(""):
+            return
+        if kind.namespaced and await read_in(self._namespace):
             survey.read_only_in[kind.resource] = self._namespace
             survey.unread[kind.resource] += f" outside namespace {self._namespace}"
 

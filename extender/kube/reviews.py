@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from extender.cluster.kinds import Kind
 from extender.config import parse_config
+from extender.explain.snapshot import RULE_KINDS
 from extender.explain.survey import PERMISSIONS, Denial, Scheduler, Survey, release_of
 from extender.kube.checks import Permission, needed_permissions
 from extender.kube.client import ApiError, Client
@@ -28,10 +29,12 @@ class _Need(NamedTuple):
     permission: Permission
     namespace: str = ""
     name: str = ""
+    advisory: bool = False
 
     @property
     def stops_scheduling(self) -> bool:
-        return self.permission.verb in ("list", "watch") or self.permission.resource in ("pods/binding", "leases")
+        vital = self.permission.verb in ("list", "watch") or self.permission.resource in ("pods/binding", "leases")
+        return vital and not self.advisory
 
 
 async def review_permissions(client: Client, survey: Survey, watched: Sequence[Kind]) -> None:
@@ -40,6 +43,9 @@ async def review_permissions(client: Client, survey: Survey, watched: Sequence[K
         if not scheduler.account:
             continue
         needs = list(dict.fromkeys(_needs(scheduler, survey, watched)))
+        if scheduler.gangway:
+            wished = (Permission(verb, kind.plural, kind.group) for kind in RULE_KINDS for verb in ("list", "watch"))
+            needs += [_Need(each, advisory=True) for each in wished if _Need(each) not in needs]
         try:
             # One first, so that a user who may not ask is refused once and not sixty times.
             answers = [await _allowed(client, scheduler, need) for need in needs[:1]]
@@ -48,7 +54,7 @@ async def review_permissions(client: Client, survey: Survey, watched: Sequence[K
                 at_home = need.permission.resource == "pods" and need.permission.verb == "list"
                 at_home = at_home and await _allowed(client, scheduler, need._replace(namespace=scheduler.namespace))
                 denial = Denial(permission=str(need.permission), stops_scheduling=need.stops_scheduling)
-                denial.only_in_own_namespace = at_home
+                denial.only_in_own_namespace, denial.advisory = at_home, need.advisory
                 scheduler.denials.append(denial)
         except ApiError as error:
             survey.unread[PERMISSIONS] = "forbidden" if error.status == 403 else str(error)

@@ -16,8 +16,9 @@ from extender.doctor.discovery import Workloads
 from extender.doctor.records import parse_lease
 from extender.documents import InputError, read_documents
 from extender.explain import survey as parts
+from extender.explain.owner_kinds import WELL_KNOWN, named_by, parse_owner
 from extender.explain.snapshot import EXTRA_KINDS, HEADER_KIND, Snapshot, installed_config, is_telling
-from extender.explain.survey import Survey
+from extender.explain.survey import OwnerKind, Survey
 from extender.offline.snapshot import HOW_TO_SAVE, each_object, objects_in
 
 _NOT_IN_FILE = "not in the file"
@@ -69,6 +70,7 @@ def _infer_survey(everything: list[Raw], objects: dict[Kind, list[Raw]]) -> Surv
                 config_maps[namespace, name] = conform(raw.get("data") or {}, STRINGS, "")
             elif raw["kind"] == "Lease" and namespace != "kube-node-lease":
                 survey.leases[f"{namespace}/{name}"] = parse_lease(raw)
+    _infer_owners(survey, everything, objects)
     workloads.describe(survey, config_maps)
     created = (parse_time(raw["metadata"].get("creationTimestamp")) for some in objects.values() for raw in some)
     survey.taken_at = max([0, *created, *(lease.renewed_at for lease in survey.leases.values())]) or time.time()
@@ -86,3 +88,20 @@ def _infer_survey(everything: list[Raw], objects: dict[Kind, list[Raw]]) -> Surv
     survey.unread |= {what: _NOT_IN_FILE for what, lacks in lacking.items() if lacks}
     survey.unread |= dict.fromkeys((parts.PERMISSIONS, parts.VERSION), _NOT_IN_FILE)
     return survey
+
+
+def _infer_owners(survey: Survey, everything: list[Raw], objects: dict[Kind, list[Raw]]) -> None:
+    """Those of a well-known kind, and of any kind that a pod or one of them names as its owner."""
+    by_kind: dict[tuple[str, str], list[Raw]] = {}
+    for raw in everything:
+        by_kind.setdefault(named_by(raw | {"name": ""})[:2], []).append(raw)
+    references = (each for raw in objects.get(kinds.PODS, ()) for each in raw["metadata"].get("ownerReferences", ()))
+    wanted = [(kind.group, kind.kind) for kind in WELL_KNOWN]
+    wanted += sorted({name[:2] for name in map(named_by, references) if name.group})
+    for group, name in wanted:
+        if raws := by_kind.pop((group, name), None):
+            survey.owner_kinds.append(kind := OwnerKind(group=group, kind=name, read_in=""))
+            for raw in raws:
+                with suppress(FieldError):
+                    survey.owners.append(owner := parse_owner(kind, raw))
+                    wanted += (each[:2] for each in owner.owners if each.group)

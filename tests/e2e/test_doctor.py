@@ -142,6 +142,22 @@ def test_a_scheduler_that_was_given_only_a_namespaced_role(cluster, release):
 
 
 @pytest.mark.one_version
+def test_a_role_that_lacks_what_only_some_rules_need_is_a_warning(cluster, release):
+    spec = release.the("Deployment")["spec"]["template"]["spec"]
+    spec["containers"][0]["image"] = "kube-scheduler:v1.29.0"  # it needs no VolumeAttachments itself
+    for raw in release.objects:
+        for rule in raw.get("rules", ()):
+            rule["resources"] = [each.replace("volumeattachments", "csinodes") for each in rule["resources"]]
+        if not raw.get("roleRef", {}).get("name", "").startswith("system:"):
+            cluster.api.apply(raw)
+    release.create_pod()
+
+    warnings = orjson.loads(ask(cluster, "doctor", "-ojson").stdout)["warnings"]
+    (forbidden,) = [each["evidence"]["forbidden"] for each in warnings if each["code"] == "PermissionMissing"]
+    assert "list volumeattachments.storage.k8s.io" in forbidden
+
+
+@pytest.mark.one_version
 def test_a_scheduler_outside_the_cluster(cluster):
     configuration = cluster.scheduler_config(port=free_port())
     configuration["extenders"][1] |= {"httpTimeout": "5s"}

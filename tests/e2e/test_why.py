@@ -7,13 +7,16 @@ import pytest
 import yaml
 
 from extender.cluster.annotations import REASON
-from extender.offline.objects import node, pod
+from extender.offline.objects import GPU, node, pod, pod_group
 from tests.explain.causes import CAUSES, check
-from tests.explain.rig import gang, gangway, priority_class, running, workload
+from tests.explain.rig import gang, gangway, owned, priority_class, running, workload
 from tests.kit.harness import Cluster
+from tests.kit.harness.cluster import CONTROLLERS
 from tests.kit.model import mounting
 
 pytestmark = pytest.mark.one_version
+
+WEB = {"app": "web"}
 
 
 @pytest.fixture(scope="module")
@@ -108,6 +111,107 @@ def test_a_user_of_one_namespace_gets_answers_and_is_told_what_was_not_checked(c
     doctor = ask(cluster, "doctor", kubeconfig=user)
     assert (doctor.exit_code, doctor.stdout.splitlines()[-1]) == (0, "No fault found in what could be checked.")
     assert "forbidden" in ask(cluster, "why", "-n", "kube-system", kubeconfig=user).stderr
+
+
+@pytest.fixture
+def team(cluster):
+    """Real controllers, and a way to ask as a user who has the `view` role in the namespace, and no more."""
+    api = cluster.api
+    controllers = cluster.start_controllers((*CONTROLLERS, "clusterrole-aggregation", "resourcequota"))
+    named, subject = (
+        {"metadata": {"name": "viewer"}},
+        {"kind": "ServiceAccount", "name": "viewer", "namespace": "default"},
+    )
+    role = {"roleRef": {"kind": "ClusterRole", "name": "view"}, "subjects": [subject]}
+    api.apply({"apiVersion": "v1", "kind": "ServiceAccount", **named})
+    api.apply({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "RoleBinding", **named, **role})
+    user = cluster.plane.write_kubeconfig({"token": cluster.plane.token_for("default", "viewer")})
+    cluster.wait_until(lambda: ask(cluster, "why", kubeconfig=user).exit_code == 0, "the role is aggregated")
+
+    def why(target, begins, *words):
+        def answered():
+            printed = ask(cluster, "why", target, kubeconfig=user).output
+            assert printed.startswith(begins) and all(each in printed for each in words), printed
+            return printed
+
+        return cluster.wait_until(answered, f"{target} is explained")
+
+    yield why
+    controllers.kill()
+    for resource in ("jobs", "deployments", "replicasets", "resourcequotas", "events"):
+        api.delete(resource, None)
+
+
+def job(name, gpus, size, **template):
+    return workload("Job", name, gpus, size=size, restartPolicy="Never", **template)
+
+
+def test_a_viewer_learns_of_a_quota_that_two_gangs_share(cluster, team):
+    spec = {"hard": {f"requests.{GPU}": "4"}}
+    four = {"annotations": {"gangway.dev/min-member": "4"}}
+    cluster.api.create(node("n1", 8))
+    cluster.api.apply({"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "gpus"}, "spec": spec})
+    cluster.wait_until(lambda: cluster.api.get("resourcequotas", "gpus")["status"].get("used"), "the quota counts")
+    cluster.api.create(job("b", 1, 2, **four))
+    cluster.wait_until(lambda: len(cluster.api.list("pods", "default")) == 2, "b has half of the quota")
+    cluster.api.create(job("a", 1, 4, **four))
+
+    team("job/a", "CreateRefused: gang default/a has 2 of 4 members: ResourceQuota gpus", "shared with gang default/b")
+    cluster.api.create(workload("Deployment", "web", 1, labels=WEB, spec={"selector": {"matchLabels": WEB}}))
+    team("deploy/web", "CreateRefused: ReplicaSet default/web-", "gang default/a, gang default/b")
+
+
+def test_a_viewer_gets_todays_reason_when_the_pod_group_came_late(cluster, team):
+    group, *members = gang("late", [1, 1])
+    set_up(cluster, [node("n1", 2), running("old", 2, "n1", namespace="team"), *members])
+    team("late", "PodGroupMissing")
+
+    cluster.api.create(group)
+
+    printed = team("late", "NoRoom: gang default/late", "Reported by Gangway")
+    assert printed.splitlines()[-1] == "Not checked: nodes, the scheduler, other namespaces, podgroups (forbidden)"
+    cluster.api.delete("pods", None, "team")
+
+
+@pytest.mark.parametrize("group", ["", "urgent"], ids=["by the scheduler", "by Gangway"])
+def test_a_viewer_learns_who_preempted_a_job(cluster, team, group):
+    cluster.api.apply(priority_class("urgent", 10))
+    cluster.api.create_all([node("n1", 2), job("train", 2, 1)])
+    cluster.wait_until(cluster.placements, "the Job runs")
+
+    urgent = pod("urgent", 2, group=group, namespace="team", priorityClassName="urgent")
+    cluster.api.create_all([urgent, pod_group("urgent", 1, namespace="team")])
+
+    team("job/train", "", f"Job default/train lost 1 pod to preemption by {'gang' if group else 'pod'} team/urgent")
+    cluster.api.delete("pods", None, "team")
+
+
+def test_an_operators_kind_is_found_by_its_short_name_and_followed_down(cluster, tmp_path):
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    for kind in ("Sweep", "Trial"):
+        names = {"kind": kind, "plural": f"{kind.lower()}s", "shortNames": [kind[:2].lower()]}
+        version = {"name": "v1", "served": True, "storage": True, "schema": schema}
+        spec = {"group": "example.com", "scope": "Namespaced", "names": names, "versions": [version]}
+        named = {"metadata": {"name": f"{names['plural']}.example.com"}}
+        cluster.api.create(
+            {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", **named, "spec": spec}
+        )
+
+    def made(kind, name, *owners, **spec):
+        raw = {"apiVersion": "example.com/v1", "kind": kind, "metadata": {"name": name}, "spec": spec}
+        return cluster.api.create(owned(raw, *owners))
+
+    top = made("Sweep", "top", password="hunter2")
+    made("Sweep", "paused", suspend=True)
+    assert ask(cluster, "why", "sw/paused").stdout.startswith("Suspended")
+    set_up(cluster, [node("n1", 1), owned(pod("p", 2), made("Trial", "mid", top))])
+    path = tmp_path / "cluster.json"
+    ask(cluster, "snapshot", path)
+
+    assert "hunter2" not in path.read_text()
+    for target in ("sw/top", "sweeps.example.com/top", "top"):
+        assert ask(cluster, "why", target).stdout.startswith("NeverFits: pod default/p")
+        assert gangway("why", target, f"--snapshot={path}").stdout.startswith("NeverFits: pod default/p")
 
 
 def test_a_snapshot_and_the_live_queue_agree_with_the_cluster(cluster, tmp_path):

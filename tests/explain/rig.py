@@ -57,6 +57,25 @@ def said(state, code, text, ago=10, **evidence):
     return {"annotations": {annotations.REASON: orjson.dumps(record).decode()}}
 
 
+def owner(kind, name, version=None, **fields):
+    version = version or ("batch/v1" if kind.endswith("Job") else "apps/v1")
+    return {"apiVersion": version, "kind": kind, "metadata": {"name": name, "uid": f"{kind}-{name}"}, **fields}
+
+
+def _reference(raw):
+    return {key: (raw | raw["metadata"]).get(key) for key in ("apiVersion", "kind", "name", "uid")}
+
+
+def owned(raw, *owners):
+    return {**raw, "metadata": {**raw["metadata"], "ownerReferences": list(map(_reference, owners))}}
+
+
+def event(about, reason, message, ago=5):
+    metadata = {"name": f"{about['metadata']['name']}.{reason.lower()}.{ago}"}
+    told = {"reason": reason, "message": message, "lastTimestamp": format_time(NOW - ago)}
+    return {"apiVersion": "v1", "kind": "Event", "metadata": metadata, "involvedObject": _reference(about), **told}
+
+
 def local_volume(name, hosts):
     """A claim and the volume that it is bound to, valid for a real API server."""
     term = {"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": hosts}]}
@@ -151,6 +170,7 @@ def namespaced_survey():
     return Survey(
         live=True,
         taken_at=NOW,
-        unread=dict.fromkeys((*unread, "leases", "the schedulers' pods"), "forbidden"),
+        unread=dict.fromkeys((*unread, "leases", "the schedulers' pods"), "forbidden")
+        | {kind.resource: "forbidden outside namespace default" for kind in namespaced},
         read_only_in={kind.resource: "default" for kind in namespaced},
     )

@@ -16,7 +16,7 @@ from extender.offline.objects import GPU, node, pod
 from extender.offline.snapshot import load_snapshot
 from tests.cli.running import ANY_PORTS
 from tests.cli.running import running as serving
-from tests.explain.rig import gang, gangway, namespaced_survey, refused, running, snapshot_of
+from tests.explain.rig import gang, gangway, namespaced_survey, refused, running, said, snapshot_of
 from tests.kit.model import mounting
 
 CLUSTER = (node("n1", 4), node("cpu"), running("old", 1, "n1"), *gang("a", [2, 2]), *gang("b", [1], 2), pod("p", 4))
@@ -57,6 +57,48 @@ def test_why_with_no_name_groups_by_cause(saved):
     }
 
 
+def test_why_for_all_namespaces_folds_like_lines_and_totals_them(saved):
+    sizes = {"team": 20, "other": 10}
+    gangs = [
+        raw
+        for namespace, size in sizes.items()
+        for number in range(size)
+        for raw in gang(f"g{number}-", [1] * (2 + number % 2), group={"namespace": namespace}, namespace=namespace)
+    ]
+    flag = saved(snapshot_of(node("n1", 4), running("old", 4, "n1"), *gangs, pod("p", 1), pod("q", 1)))
+
+    lines = gangway("why", "-A", flag).stdout.splitlines()
+
+    assert lines[0] == "NoRoom: 77 pods"
+    assert len(lines) < 15
+    assert [line.split() for line in lines[-4:]] == [
+        ["NAMESPACE", "PODS", "GANGS", "DEVICES", "REASONS"],
+        ["team", "50", "20", f"{GPU}=50", "NoRoom=50"],
+        ["other", "25", "10", f"{GPU}=25", "NoRoom=25"],
+        ["default", "2", "0", f"{GPU}=2", "NoRoom=2"],
+    ]
+    answer = orjson.loads(gangway("why", "-A", "-ojson", flag).stdout)
+    assert all(f"{item['namespace']}/{item['name']}" in item["reason"]["text"] for item in answer["items"])
+    assert [row["pods"] for row in answer["namespaces"]] == [50, 25, 2]
+
+
+def test_the_pods_in_the_way_are_one_line_each(saved):
+    rows = [
+        {"pod": "team/a", "owner": "Job a", "age": 7200, "node": "n1", "requests": "8 gpu"},
+        {"pod": "team/b", "node": "n2"},
+    ]
+    objects = gang("a", [1], group=said("Queued", "NoRoom", "full", inTheWay=rows))
+    printed = gangway("why", "a", saved(snapshot_of(*objects, survey=namespaced_survey()))).stdout
+    assert "  In the way:\n    team/a on n1, of Job a, 2h old, 8 gpu\n    team/b on n2\n" in printed
+
+
+def test_doctor_does_not_speak_of_more_nodes(saved, installation):
+    installation.deployment["spec"]["replicas"], installation.leases = 0, {}
+    printed = gangway("doctor", saved(snapshot_of(*CLUSTER, survey=installation.survey()))).stdout
+    assert printed.startswith("SchedulerDown")
+    assert "More nodes" not in printed
+
+
 def test_the_tables(saved):
     flag = saved(snapshot_of(*CLUSTER))
     assert [line.split()[:8] for line in gangway("gangs", flag).stdout.splitlines()] == [
@@ -80,7 +122,8 @@ def test_doctor_exits_with_1_on_a_fault(saved, installation):
 
 def test_what_went_unread_is_said(saved):
     flag = saved(snapshot_of(refused(pod("p"), "no"), survey=namespaced_survey()))
-    assert "Not checked: leases, nodes" in gangway("why", "p", flag).stdout
+    last = gangway("why", "p", flag).stdout.splitlines()[-2:]
+    assert last == ["", "Not checked: nodes, the scheduler, other namespaces (forbidden)"]
     assert gangway("doctor", flag).stdout.endswith("No fault found in what could be checked.\n")
     assert [gangway(*command, flag).exit_code for command in (["nodes"], ["why", "-nteam"])] == [2, 2]
 

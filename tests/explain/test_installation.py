@@ -10,7 +10,18 @@ from extender.explain.snapshot import LiveService
 from extender.explain.survey import DEFAULT_LEASE, Denial, Lease, Survey
 from extender.explain.why import Inquiry
 from extender.offline.objects import node, pod
-from tests.explain.rig import NOW, aged, gang, local_volume, namespaced_survey, pinned, refused, running, snapshot_of
+from tests.explain.rig import (
+    NOW,
+    aged,
+    gang,
+    local_volume,
+    namespaced_survey,
+    pinned,
+    priority_class,
+    refused,
+    running,
+    snapshot_of,
+)
 from tests.kit.model import mounting
 
 
@@ -236,3 +247,48 @@ def test_quotas_and_policy_data_are_warnings_and_an_unready_service_is_a_fault()
     assert ([each.code for each in checkup.warnings], checkup.faults) == (["PolicyDataMissing", "QuotaNotEnforced"], [])
     snapshot.service = LiveService({"problems": ["forbidden to list pods"]}, [])
     assert [fault.code for fault in examine(snapshot).faults] == ["NotReady"]
+
+
+def warnings(*objects, survey=None):
+    checkup = examine(snapshot_of(node("n1", 4), *objects, survey=survey))
+    assert checkup.faults == []
+    return checkup.warnings
+
+
+@pytest.mark.parametrize(
+    ("own", "other", "warned"),
+    [
+        (0, running("job", 1, "n1", priority=100), True),
+        (50, priority_class("urgent", 100), True),
+        (100, running("job", 1, "n1", priority=100), False),
+        (0, running("job", 1, "n1", priority=100, preemptionPolicy="Never"), False),
+        (0, running("dns", 0, "n1", priority=2_000_000_000), False),
+    ],
+)
+def test_a_scheduler_that_its_workloads_outrank_is_a_warning(installation, own, other, warned):
+    installation.spec["priority"] = own
+    assert [each.code for each in warnings(*installation.pods(), other)] == ["SchedulerPreemptible"] * warned
+
+
+def test_a_right_that_only_some_rules_need_is_a_warning(installation):
+    survey = installation.survey()
+    denial = Denial(permission="list volumeattachments.storage.k8s.io", stops_scheduling=False, advisory=True)
+    survey.schedulers[0].denials = [denial]
+    (warning,) = warnings(survey=survey)
+    assert warning.code == "PermissionMissing"
+    assert "may not read volumeattachments.storage.k8s.io" in warning.text
+
+
+@pytest.mark.parametrize("key", ["hami.io/node-nvidia-register", "4pd.io/node-dcu-register"])
+def test_nodes_whose_cards_hami_shares_are_a_warning(key):
+    shared = node("shared", 4)
+    shared["metadata"]["annotations"] = {key: ""}
+    (warning,) = warnings(shared)
+    assert (warning.code, warning.evidence["sharedNodes"]) == ("SharedDevices", ["shared"])
+
+
+def test_a_mistyped_key_is_one_warning_however_many_carry_it():
+    typo = {"annotations": {"gangway.dev/requird-topology": "rack"}}
+    (warning,) = warnings(*gang("a", [1, 1], group=typo, **typo))
+    assert warning.evidence["nearest"] == "gangway.dev/required-topology"
+    assert warning.evidence["on"] == ["PodGroup default/a", "pod default/a1", "pod default/a2"]

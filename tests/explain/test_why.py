@@ -1,3 +1,4 @@
+import orjson
 import pytest
 
 from extender.cluster import kinds
@@ -10,6 +11,7 @@ from tests.explain.rig import (
     NOW,
     aged,
     claim,
+    event,
     gang,
     gangway,
     local_volume,
@@ -19,7 +21,7 @@ from tests.explain.rig import (
     said,
     snapshot_of,
 )
-from tests.kit.model import mounting
+from tests.kit.model import mounting, pod_term
 
 
 def why(name, *objects, **options):
@@ -114,6 +116,48 @@ def test_a_nominated_pod_waits_for_those_that_leave():
     assert (reason.code, reason.evidence["leaving"]) == ("Preempting", "default/low")
 
 
+def leaving(raw, seconds_ago):
+    raw["metadata"]["deletionTimestamp"] = format_time(NOW - seconds_ago)
+    return raw
+
+
+@pytest.mark.parametrize("late", [20, 200, 2000])
+def test_victims_that_outstay_their_grace_period_are_named(late):
+    record = {"at": format_time(NOW - late - 30), "victims": {"default/low": "default/low"}}
+    group = {"annotations": {"gangway.dev/victims": orjson.dumps(record).decode()}}
+    members = [aged(refused(raw, "full"), 9000) for raw in gang("a", [1, 1], group=group, priority=10)]
+    nominee = {**pod("p", 1, priority=10), "status": {"nominatedNodeName": "n1"}}
+    for name, asking in (("a", members), ("p", [nominee])):
+        (reason,) = why(name, node("n1", 2), leaving(running("low", 2, "n1"), late), *asking).reasons
+        assert (reason.code, reason.evidence["overdue"]) == ("Preempting", ["default/low"])
+        assert "default/low should have left" in reason.text
+        assert "finalizers" in reason.remedy
+
+
+def test_a_gang_is_queued_only_behind_those_that_can_fit_and_want_its_nodes():
+    cluster = [node(name, 4, labels={"rack": name}) for name in "xy"] + [running(name, 4, name) for name in "xy"]
+    ahead = {
+        "anywhere": gang("anywhere", [4]),
+        "huge": gang("huge", [16]),
+        "elsewhere": gang("elsewhere", [4], nodeSelector={"rack": "y"}),
+    }
+    mine = gang("mine", [4], nodeSelector={"rack": "x"})
+
+    def evidence(*names):
+        return first("mine", *cluster, *(aged(raw, 99) for name in names for raw in ahead[name]), *mine).evidence
+
+    assert (evidence(*ahead)["queuePosition"], evidence(*ahead)["queuedBehind"]) == (4, "default/anywhere")
+    assert "queuedBehind" not in evidence("huge", "elsewhere")
+    assert evidence()["queuePosition"] == 1
+
+
+def test_pods_that_differ_only_in_a_label_that_a_rule_selects_get_their_own_answers():
+    loner = running("loner", 0, "n1", affinity={"podAntiAffinity": pod_term(app="x")})
+    pods = pod("shunned", labels={"app": "x"}), pod("welcome", labels={"app": "y"})
+    found = Inquiry(snapshot_of(node("n1"), loner, *pods)).everything(None)
+    assert [each.reasons[0].code == "Starting" for each in found] == [False, True]
+
+
 def test_a_rule_that_is_not_modelled_leaves_the_word_to_the_scheduler():
     spread = [{"topologyKey": "zone", "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"}]
     reason = first("p", node("n1"), refused(pod("p", topologySpreadConstraints=spread), "skew"))
@@ -199,6 +243,44 @@ class TestAUserOfOneNamespace:
         reason = self.first("p", late, refused(pod("p", 1, volumes=mounting("data")), "0/3 nodes"))
         assert (reason.code, reason.evidence["schedulerSays"]) == ("Undetermined", "0/3 nodes")
         assert self.first("a", pod_group("a", 1), refused(pod("a1", 1, group="a"), "no")).code == "Undetermined"
+
+    def test_is_told_the_queue_position_by_the_service(self):
+        reason = self.first("a1", *gang("a", [1, 1], group=said("Queued", "NoRoom", "full", queuePosition=7)))
+        assert reason.evidence["queuePosition"] == 7
+
+    @pytest.mark.parametrize(
+        ("message", "code", "words"),
+        [
+            (
+                "0/9 nodes are available: 1 Insufficient cpu, 4 Insufficient a.io/gpu. no",
+                "NoRoom",
+                "a.io/gpu free on 4",
+            ),
+            ("0/9 nodes are available: 9 RoomHeld: room is held for gang a/b. preemption: x", "RoomHeld", "gang a/b"),
+        ],
+    )
+    def test_gets_a_lone_pods_cause_from_the_scheduler(self, message, code, words):
+        reason = self.first("p", refused(pod("p", 1), message))
+        assert reason.code == code
+        assert words in reason.text
+
+    @pytest.mark.parametrize(
+        ("ago", "message", "events", "code"),
+        [
+            (300, "0/1 nodes", [event(pod_group("a", 1), "Fragmented", "in pieces. Wait.", 290)], "Fragmented"),
+            (300, "0/1 nodes are available: 1 Queued: gang default/a is behind b.", [], "Queued"),
+            (9000, "0/1 nodes are available: 1 Insufficient cpu.", [], "NoRoom"),
+            (9000, "0/1 nodes", [], "Undetermined"),
+            (300, "0/1 nodes", [], "PodGroupMissing"),
+            (9000, "0/1 nodes are available: 1 PodGroupMissing: none.", [], "PodGroupMissing"),
+        ],
+    )
+    def test_who_cannot_read_pod_groups_is_not_told_that_a_late_one_is_missing(self, ago, message, events, code):
+        survey = namespaced_survey()
+        survey.unread[kinds.POD_GROUPS.resource] = "forbidden"
+        del survey.read_only_in[kinds.POD_GROUPS.resource]
+        member = pod("a1", 1, group="a", **said("Incomplete", "PodGroupMissing", "does not exist", ago))
+        assert first("a1", aged(refused(member, message), ago), *events, survey=survey).code == code
 
     def test_is_not_told_that_held_members_are_neglected(self):
         objects = [aged(raw, 50) for raw in gang("a", [1, 1], group=said("Reserved", "Starting", "has room"))]

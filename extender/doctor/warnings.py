@@ -1,0 +1,82 @@
+"""What stops no pod today and breaks no guarantee, but should be known."""
+
+from collections.abc import Iterator, Sequence
+
+from extender.cluster import kinds
+from extender.cluster.reasons import Code, Reason, some_of
+from extender.doctor.discovery import workload_of
+from extender.explain.keys import idle_keys
+from extender.explain.owners import is_live
+from extender.explain.replay import Replay
+from extender.explain.snapshot import EXTRA_KINDS, HAMI_REGISTER, Snapshot
+from extender.explain.survey import Scheduler
+from extender.explain.words import counted
+from extender.policies.quotas import not_enforced
+
+_HIGHEST_USER_PRIORITY = 1_000_000_000
+
+
+def warnings(replay: Replay, ours: Sequence[Scheduler]) -> Iterator[Reason]:
+    snapshot = replay.snapshot
+    for scheduler in ours:
+        yield from _missing_rights(scheduler)
+        yield from _preemptible(snapshot, scheduler)
+    yield from _shared_devices(snapshot)
+    groups = (raw for kind in kinds.GROUP_KINDS for raw in snapshot.of(kind))
+    yield from idle_keys((*filter(is_live, snapshot.of(kinds.PODS)), *groups), snapshot.survey.owners)
+    if snapshot.service:  # it reaches data, such as Prometheus's, that this machine may not
+        for note in snapshot.service.status.get("policyNotes", ()):
+            if note.get("code") in Code.__members__.values():
+                yield Reason(Code(note["code"]), note.get("text", ""), {}, note.get("remedy", ""))
+    elif all(snapshot.sees(kind) for kind in replay.engine.kinds if kind not in EXTRA_KINDS):
+        yield from replay.policies.notes()
+    if quotas := snapshot.of(kinds.ELASTIC_QUOTAS):
+        yield not_enforced([f"{raw['metadata']['namespace']}/{raw['metadata']['name']}" for raw in quotas])
+
+
+def _missing_rights(scheduler: Scheduler) -> Iterator[Reason]:
+    if forbidden := [each.permission for each in scheduler.denials if each.advisory]:
+        resources = some_of({each.split()[-1] for each in forbidden}, 5)
+        yield Reason(
+            Code.PERMISSION_MISSING,
+            f"{scheduler.source} may not read {resources}, so Gangway leaves the rules that need them to the scheduler",
+            {"serviceAccount": f"{scheduler.namespace}/{scheduler.account}", "forbidden": forbidden},
+            "Upgrade the chart, or add list and watch on them to Gangway's ClusterRole.",
+        )
+
+
+def _preemptible(snapshot: Snapshot, scheduler: Scheduler) -> Iterator[Reason]:
+    """A static pod is no worry: evicting its mirror stops nothing."""
+    if scheduler.source.startswith("static pod"):
+        return
+    own, others = [], {}
+    for raw in filter(is_live, snapshot.of(kinds.PODS)):
+        metadata, spec = raw["metadata"], raw["spec"]
+        kind, name = workload_of(metadata)
+        if f"{kind} {metadata['namespace']}/{name}" == scheduler.source:
+            own.append(spec.get("priority", 0))
+        elif spec.get("preemptionPolicy") != "Never":
+            others[spec.get("priority", 0)] = f"pod {metadata['namespace']}/{metadata['name']}"
+    for raw in snapshot.of(kinds.PRIORITY_CLASSES):
+        if raw.get("preemptionPolicy") != "Never":
+            others[raw.get("value", 0)] = f"PriorityClass {raw['metadata']['name']}"
+    highest = max((priority for priority in others if priority <= _HIGHEST_USER_PRIORITY), default=None)
+    if own and highest is not None and highest > min(own):
+        yield Reason(
+            Code.SCHEDULER_PREEMPTIBLE,
+            f"{scheduler.source} can be preempted by its own workloads: "
+            f"its priority is {min(own)}, and that of {others[highest]} is {highest}",
+            {},
+            "Give it the priorityClassName system-cluster-critical, or another above the workloads'.",
+        )
+
+
+def _shared_devices(snapshot: Snapshot) -> Iterator[Reason]:
+    described = (raw["metadata"] for raw in snapshot.of(kinds.NODES))
+    if names := [each["name"] for each in described if any(map(HAMI_REGISTER.fullmatch, each.get("annotations", ())))]:
+        yield Reason(
+            Code.SHARED_DEVICES,
+            f"HAMi shares the cards of {counted(len(names), 'node')}, so Gangway binds no pod that asks for one there",
+            {"sharedNodes": sorted(names)},
+            "Give the pods that are meant for those cards HAMi's schedulerName.",
+        )
