@@ -188,6 +188,13 @@ class Config(Section):
     policies: Policies = Policies()
     logging: Logging = Logging()
 
+    _by_hand: bool = False
+
+    @property
+    def by_hand(self) -> bool:
+        """No scheduler has filtered the nodes that the verbs are sent."""
+        return self._by_hand
+
     def for_hand_use(self) -> "Config":
         """Snapshots and the demo are driven by curl: the two shortcuts for speed are off unless asked for."""
         scoring, gangs = self.scoring, self.gangs
@@ -195,7 +202,9 @@ class Config(Section):
             scoring = scoring.model_copy(update={"pick_node": False})
         if "arrival_seconds" not in gangs.model_fields_set:
             gangs = gangs.model_copy(update={"arrival_seconds": 0})
-        return self.model_copy(update={"scoring": scoring, "gangs": gangs})
+        config = self.model_copy(update={"scoring": scoring, "gangs": gangs})
+        config._by_hand = True
+        return config
 
 
 def parse_config(data: Any, source: str = "configuration") -> Config:

@@ -3,17 +3,26 @@
 from typing import NamedTuple
 
 from extender.cluster.kinds import Raw
+from extender.cluster.pods import Pod
 from extender.cluster.selectors import Selector, label_selector
 
 
 class DisruptionBudget(NamedTuple):
     selector: Selector
     allowed: int
+    waives_unready: bool = False  # a pod that is not ready may go without drawing on it
+
+    def counts(self, pod: Pod) -> bool:
+        return pod.ready or not self.waives_unready
 
 
 def parse_budget(raw: Raw) -> DisruptionBudget:
-    status = raw.get("status") or {}
+    spec, status = raw.get("spec") or {}, raw.get("status") or {}
     # The Eviction API refuses everything while the status lags behind the spec.
     current = status.get("observedGeneration", 0) >= raw["metadata"].get("generation", 0)
-    selector = label_selector((raw.get("spec") or {}).get("selector"))
-    return DisruptionBudget(selector, status.get("disruptionsAllowed", 0) if current else 0)
+    healthy = status.get("currentHealthy", 0) >= status.get("desiredHealthy", 0) > 0
+    return DisruptionBudget(
+        label_selector(spec.get("selector")),
+        allowed=max(0, status.get("disruptionsAllowed", 0)) if current else 0,
+        waives_unready=healthy or spec.get("unhealthyPodEvictionPolicy") == "AlwaysAllow",
+    )

@@ -1,7 +1,9 @@
 """Where a pod may go and where it would like to go, apart from its requests."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
+from extender.cluster.disks import InlineDisk, inline_disks
 from extender.cluster.kinds import Raw
 from extender.cluster.selectors import (
     NodeSelector,
@@ -16,7 +18,6 @@ from extender.cluster.selectors import (
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
-HARD_SPREAD = "a hard topology spread constraint"
 
 
 class HostPort(NamedTuple):
@@ -24,9 +25,21 @@ class HostPort(NamedTuple):
     port: int
     address: str  # empty for all addresses
 
-    def collides(self, other: "HostPort") -> bool:
+    def collides(self, other: object) -> bool:
+        if not isinstance(other, HostPort):
+            return False
         same_address = not self.address or not other.address or self.address == other.address
         return self.port == other.port and self.protocol == other.protocol and same_address
+
+
+class Spread(NamedTuple):
+    """A topology spread constraint with DoNotSchedule."""
+
+    term: PodTerm
+    max_skew: int
+    min_domains: int = 1
+    honours_affinity: bool = True
+    honours_taints: bool = False
 
 
 class Constraints(NamedTuple):
@@ -36,34 +49,27 @@ class Constraints(NamedTuple):
     ports: tuple[HostPort, ...] = ()
     affinity: tuple[PodTerm, ...] = ()
     anti_affinity: tuple[PodTerm, ...] = ()
-    unmodelled: tuple[str, ...] = ()  # hard constraints that only the scheduler can judge
+    spread: tuple[Spread, ...] = ()
+    disks: tuple[InlineDisk, ...] = ()
+    resource_claims: bool = False
     preferred_nodes: tuple[tuple[int, Selector], ...] = ()
     weighed_by_scheduler: bool = False  # it has a soft preference, so it needs a choice of nodes
 
+    @property
+    def unmodelled(self) -> tuple[str, ...]:
+        return ("a resource claim",) * self.resource_claims
 
-def parse_constraints(spec: Raw, namespace: str) -> Constraints:
+    @property
+    def terms(self) -> tuple[PodTerm, ...]:
+        return (*self.affinity, *self.anti_affinity, *(spread.term for spread in self.spread))
+
+
+def parse_constraints(spec: Raw, namespace: str, labels: Mapping[str, str]) -> Constraints:
     affinity = spec.get("affinity") or {}
     of_nodes = affinity.get("nodeAffinity") or {}
     near, apart = affinity.get("podAffinity") or {}, affinity.get("podAntiAffinity") or {}
-    spread = {item.get("whenUnsatisfiable") for item in spec.get("topologySpreadConstraints") or ()}
-
-    unmodelled = []
-    if spread - {"ScheduleAnyway"}:
-        unmodelled.append(HARD_SPREAD)
-    if spec.get("resourceClaims"):
-        unmodelled.append("a resource claim")
-
-    def terms(section: Raw) -> tuple[PodTerm, ...]:
-        parsed = [_pod_term(term, namespace) for term in section.get(_REQUIRED) or ()]
-        if None in parsed:
-            unmodelled.append("an affinity term with a namespace selector")
-        return tuple(term for term in parsed if term)
-
-    # One pod has to match all affinity terms at once, and the planner takes them one by one.
-    attracting = terms(near)
-    if len({term.selector for term in attracting}) > 1:
-        unmodelled.append("affinity terms with different selectors")
-
+    spread = spec.get("topologySpreadConstraints") or ()
+    hard = [item for item in spread if item.get("whenUnsatisfiable") != "ScheduleAnyway"]
     return Constraints(
         selector=equalities(spec.get("nodeSelector")),
         node_affinity=node_selector(of_nodes[_REQUIRED]) if of_nodes.get(_REQUIRED) is not None else None,
@@ -77,23 +83,36 @@ def parse_constraints(spec: Raw, namespace: str) -> Constraints:
             for item in spec.get("tolerations") or ()
         ),
         ports=_host_ports(spec),
-        affinity=attracting,
-        anti_affinity=terms(apart),
-        unmodelled=tuple(unmodelled),
+        affinity=tuple(_pod_term(term, namespace) for term in near.get(_REQUIRED) or ()),
+        anti_affinity=tuple(_pod_term(term, namespace) for term in apart.get(_REQUIRED) or ()),
+        spread=tuple(_spread(item, namespace, labels) for item in hard),
+        disks=inline_disks(spec.get("volumes") or ()),
+        resource_claims=bool(spec.get("resourceClaims")),
         preferred_nodes=tuple(
             (item.get("weight", 0), node_term(item.get("preference") or {})) for item in of_nodes.get(_PREFERRED) or ()
         ),
-        weighed_by_scheduler="ScheduleAnyway" in spread
+        weighed_by_scheduler=len(hard) < len(spread)
         or any(section.get(_PREFERRED) for section in (of_nodes, near, apart)),
     )
 
 
-def _pod_term(raw: Raw, own_namespace: str) -> PodTerm | None:
-    """None for a term that selects namespaces by label: namespaces are not watched."""
+def _pod_term(raw: Raw, own_namespace: str) -> PodTerm:
     selector, key = label_selector(raw.get("labelSelector")), raw.get("topologyKey", "")
     if raw.get("namespaceSelector") is None:
         return PodTerm(selector, frozenset(raw.get("namespaces") or (own_namespace,)), key)
-    return None if label_selector(raw["namespaceSelector"]) else PodTerm(selector, None, key)
+    by_labels = label_selector(raw["namespaceSelector"])
+    return PodTerm(selector, frozenset(raw.get("namespaces") or ()) if by_labels else None, key, by_labels)
+
+
+def _spread(raw: Raw, namespace: str, labels: Mapping[str, str]) -> Spread:
+    own = equalities({key: labels[key] for key in raw.get("matchLabelKeys") or () if key in labels})
+    return Spread(
+        PodTerm(label_selector(raw.get("labelSelector")) + own, frozenset((namespace,)), raw.get("topologyKey", "")),
+        max_skew=raw.get("maxSkew") or 1,
+        min_domains=raw.get("minDomains") or 1,
+        honours_affinity=raw.get("nodeAffinityPolicy") != "Ignore",
+        honours_taints=raw.get("nodeTaintsPolicy") == "Honor",
+    )
 
 
 def _host_ports(spec: Raw) -> tuple[HostPort, ...]:

@@ -119,6 +119,8 @@ POD = object_shape(
     status={
         "phase": str,
         "qosClass": str,
+        "resources": _RESOURCES,
+        "allocatedResources": QUANTITIES,
         "nominatedNodeName": str,
         "conditions": _CONDITIONS,
         "containerStatuses": [_CONTAINER_STATUS],

@@ -84,8 +84,9 @@ STORAGE_CAPACITIES = _optional(
 
 GROUP_KINDS = tuple(kind for kind in DECLARED if kind.name == "PodGroup")
 VOLUME_KINDS = (VOLUMES, VOLUME_CLAIMS, STORAGE_CLASSES)
+OPTIONAL_KINDS = (NAMESPACES, CSI_NODES, CSI_DRIVERS, ATTACHMENTS, STORAGE_CAPACITIES)
 # Budgets are left out: they are read only while preemption is on or reporting.
-CORE_KINDS = (NODES, PODS, *VOLUME_KINDS, DEVICE_CLASSES, *GROUP_KINDS)
+CORE_KINDS = (NODES, PODS, *VOLUME_KINDS, DEVICE_CLASSES, *GROUP_KINDS, *OPTIONAL_KINDS)
 
 # Each of these is read only while a policy that needs it is on.
 _advisory = partial(_declare, may_be_absent=True, advisory=True)

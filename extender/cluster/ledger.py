@@ -22,13 +22,20 @@ class Ledger:
         self.used = Columns(self.nodes)
         self.movable: dict[int, Columns] = {}  # the part of `used` that can leave, by priority
         self.holds: dict[Hold, None] = {}
+        self.cleared: dict[Hold, None] = {}  # those of them that pods were evicted for
         self.openings = 0  # rises whenever room may have appeared
         self.closings = 0  # rises whenever a pod takes room, or a node goes
         self.disturbed: dict[str, None] = {}  # nodes with slots that may no longer fit
+        self._bookings = 0
         self._node_of: dict[str, str] = {}
         self._residents: dict[str, dict[str, Pod]] = {}
         self._held: dict[Tier, Columns] = {}
         self._slots: dict[str, dict[Slot, None]] = {}
+
+    @property
+    def changes(self) -> int:
+        """Rises with any change that could spoil a plan."""
+        return self.openings + self.closings + self._bookings
 
     def put_node(self, node: Node) -> bool:
         changed = self.nodes.put(node)
@@ -39,6 +46,7 @@ class Ledger:
 
     def remove_node(self, name: str) -> None:
         self.nodes.remove(name)
+        self.nodes.layout += 1
         self.closings += 1
         self.disturb(name)
         self._recycle(name)
@@ -81,12 +89,14 @@ class Ledger:
         self.holds[slot.hold] = slot.hold.slots[slot] = None
         self._slots.setdefault(slot.node, {})[slot] = None
         self._count_slot(slot, 1)
+        self._bookings += 1
 
     def cancel(self, slot: Slot, *, filled: bool = False) -> None:
         """Give a slot up. If its pod takes its place, no room appears."""
         del slot.hold.slots[slot], self._slots[slot.node][slot]
         if not slot.hold.slots:
             del self.holds[slot.hold]
+            self.cleared.pop(slot.hold, None)
         if not self._slots[slot.node]:
             del self._slots[slot.node]
         self._count_slot(slot, -1)
@@ -164,7 +174,7 @@ class Ledger:
 
 
 def _footprint(pod: Pod) -> tuple[object, ...]:
-    return (pod.requests, pod.priority, pod.tied_to_node, pod.labels, pod.constraints)
+    return (pod.requests, pod.priority, pod.tied_to_node, pod.labels, pod.constraints, pod.terminating)
 
 
 def _is_neighbour(slot: Slot) -> bool:

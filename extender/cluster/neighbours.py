@@ -6,13 +6,16 @@ occupant, which is built when the first selector is asked about: a cluster witho
 
 import math
 import sys
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
 import numpy as np
 
 from extender.cluster.constraints import HostPort
+from extender.cluster.disks import InlineDisk
 from extender.cluster.holds import Slot
+from extender.cluster.namespaces import Namespaces
 from extender.cluster.nodes import Domains, Mask
 from extender.cluster.pods import Pod
 from extender.cluster.selectors import PodTerm, Requirement
@@ -32,6 +35,7 @@ class OccupantTable:
         self.pods: list[Pod | None] = [pod for _, pod, _ in listed]
         self.node_rows = np.array([node_row for _, _, node_row in listed], np.int64)  # -1 in a vacant row
         self.priorities = np.array([_leaves_below(occupant, pod) for occupant, pod, _ in listed], np.float64)
+        self.terminating = np.array([_is_terminating(occupant, pod) for occupant, pod, _ in listed], np.bool_)
         self._vacant: list[int] = []
         self._label_keys = {_NAMESPACE}.union(*(pod.labels for _, pod, _ in listed))
         self._columns: dict[str, Domains] = {}
@@ -41,6 +45,7 @@ class OccupantTable:
             self._grow()
         row = self.rows[occupant] = self._vacant.pop()
         self.pods[row], self.node_rows[row], self.priorities[row] = pod, node_row, _leaves_below(occupant, pod)
+        self.terminating[row] = _is_terminating(occupant, pod)
         self._label_keys.update(pod.labels)
         for key, (ids, numbers) in list(self._columns.items()):
             value = _value(pod, key)
@@ -53,14 +58,23 @@ class OccupantTable:
         self.pods[row], self.node_rows[row] = None, -1
         self._vacant.append(row)
 
-    def selected_by(self, term: PodTerm) -> Mask:
+    def selected_by(self, term: PodTerm, namespaces: Namespaces) -> Mask:
         selected: Mask = self.node_rows >= 0
         if term.namespaces is not None:
-            selected &= self._column(_NAMESPACE).meeting(Requirement(_NAMESPACE, "In", tuple(term.namespaces)))
+            column = self._column(_NAMESPACE)
+            names = column.numbers if term.namespace_selector else term.namespaces
+            selected &= column.meeting(
+                Requirement(_NAMESPACE, "In", tuple(name for name in names if namespaces.covers(term, name)))
+            )
         for requirement in term.selector:
             known = requirement.key in self._label_keys
             selected &= self._column(requirement.key).meeting(requirement) if known else requirement.accepts(None)
         return selected
+
+    def mask(self, occupants: Iterable[Occupant]) -> Mask:
+        mask = np.zeros(len(self.pods), np.bool_)
+        mask[[self.rows[each] for each in occupants if each in self.rows]] = True
+        return mask
 
     def _column(self, key: str) -> Domains:
         column = self._columns.pop(key, None) or Domains.of(_value(pod, key) if pod else None for pod in self.pods)
@@ -74,12 +88,16 @@ class OccupantTable:
         self._vacant.extend(reversed(range(size, size + more)))
         self.pods.extend([None] * more)
         self.node_rows = np.pad(self.node_rows, (0, more), constant_values=-1)
-        self.priorities = np.pad(self.priorities, (0, more))
+        self.priorities, self.terminating = np.pad(self.priorities, (0, more)), np.pad(self.terminating, (0, more))
         self._columns = {key: Domains(np.pad(ids, (0, more)), numbers) for key, (ids, numbers) in self._columns.items()}
 
 
 def _value(pod: Pod, key: str) -> str | None:
     return pod.namespace if key == _NAMESPACE else pod.labels.get(key)
+
+
+def _is_terminating(occupant: Occupant, pod: Pod) -> bool:
+    return pod.terminating and not isinstance(occupant, Slot)
 
 
 def _leaves_below(occupant: Occupant, pod: Pod) -> float:
@@ -89,8 +107,12 @@ def _leaves_below(occupant: Occupant, pod: Pod) -> float:
 
 class Neighbours:
     def __init__(self, occupants: Callable[[], Iterable[tuple[Occupant, Pod, int]]]) -> None:
-        self.ports: dict[HostPort, set[Occupant]] = {}
+        self.using: dict[HostPort | InlineDisk, set[Occupant]] = {}
+        self.mounting: dict[tuple[str, str], set[Occupant]] = {}  # by claim
+        self.volume_counts: Counter[int] = Counter()  # by the node's row
         self.repelling: dict[PodTerm, set[Occupant]] = {}  # those that have this anti-affinity term
+        self.repelling_by_key: dict[str, set[PodTerm]] = {}  # those terms, by the label keys that they read
+        self.repelling_version = 0
         self._occupants = occupants
         self._table: OccupantTable | None = None
 
@@ -100,19 +122,35 @@ class Neighbours:
         return self._table
 
     def count(self, occupant: Occupant, pod: Pod, node_row: int, sign: int) -> None:
-        _file(self.ports, pod.constraints.ports, occupant, sign)
-        _file(self.repelling, pod.constraints.anti_affinity, occupant, sign)
+        constraints = pod.constraints
+        if constraints.ports or constraints.disks:
+            _file(self.using, (*constraints.ports, *constraints.disks), occupant, sign)
+        if pod.pvcs or constraints.disks:
+            self.volume_counts[node_row] += sign * (len(pod.pvcs) + len(constraints.disks))
+            # A slot's pod is any one of its shape, so only the claims that the shape names are surely its own.
+            claims = (
+                occupant.shape.volumes.exclusive
+                if isinstance(occupant, Slot)
+                else [(pod.namespace, name) for name in pod.pvcs]
+            )
+            _file(self.mounting, claims, occupant, sign)
+        for term in constraints.anti_affinity:
+            was_known = term in self.repelling
+            _file(self.repelling, (term,), occupant, sign)
+            if was_known != (term in self.repelling):
+                self.repelling_version += 1
+                _file(self.repelling_by_key, (requirement.key for requirement in term.selector), term, sign)
         if self._table and sign > 0:
             self._table.add(occupant, pod, node_row)
         elif self._table:
             self._table.remove(occupant)
 
 
-def _file(index: dict[Any, set[Occupant]], keys: Iterable[Hashable], occupant: Occupant, sign: int) -> None:
+def _file(index: dict[Any, set[Any]], keys: Iterable[Hashable], entry: Hashable, sign: int) -> None:
     for key in keys:
         if sign > 0:
-            index.setdefault(key, set()).add(occupant)
+            index.setdefault(key, set()).add(entry)
         elif key in index:
-            index[key].discard(occupant)
+            index[key].discard(entry)
             if not index[key]:
                 del index[key]

@@ -1,5 +1,6 @@
 """Nodes as rows and their properties as columns, so that a question about all nodes is a few vector operations."""
 
+import re
 import struct
 import sys
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
@@ -17,6 +18,7 @@ from extender.cluster.quantity import LARGEST_AMOUNT, Requests, amounts, as_requ
 from extender.cluster.selectors import (
     CORDON,
     NODE_NAME,
+    WHOLE_CLUSTER,
     NodeSelector,
     Requirement,
     Selector,
@@ -32,6 +34,7 @@ SMALLEST_SAMPLE = 100  # the scheduler finds at least this many feasible nodes, 
 
 _Derived = TypeVar("_Derived")
 _MOST_DERIVED = 2048
+_HAMI = re.compile(r"(?:hami|4pd)\.io/node-(\w+)-register")
 _DEFAULT_POD_LIMIT = 110  # the kubelet's, for hand-written nodes that give none
 
 
@@ -42,9 +45,11 @@ class Node:
     taints: tuple[Taint, ...]  # a cordon is among them
     allocatable: Requests
     capacity: Requests
+    only_cordoned: bool = False  # no controller has turned its cordon into a real taint
+    shared_vendors: tuple[str, ...] = ()  # HAMi hands out this vendor's cards here
 
     def label(self, key: str) -> str | None:
-        return self.name if key == NODE_NAME else self.labels.get(key)
+        return self.name if key == NODE_NAME else "" if key == WHOLE_CLUSTER else self.labels.get(key)
 
 
 def parse_node(raw: Raw) -> Node:
@@ -52,7 +57,7 @@ def parse_node(raw: Raw) -> Node:
     taints = [
         Taint(item.get("key", ""), item.get("value", ""), item.get("effect", "")) for item in spec.get("taints") or ()
     ]
-    if spec.get("unschedulable") and CORDON not in taints:
+    if only_cordoned := bool(spec.get("unschedulable")) and CORDON not in taints:
         taints.append(CORDON)
     allocatable = {"pods": _DEFAULT_POD_LIMIT} | amounts(status.get("allocatable") or status.get("capacity"))
     return Node(
@@ -62,6 +67,10 @@ def parse_node(raw: Raw) -> Node:
         # One below the largest request, so that a request too large to count never fits.
         allocatable=as_requests({name: min(amount, LARGEST_AMOUNT - 1) for name, amount in allocatable.items()}),
         capacity=as_requests(allocatable | amounts(status.get("capacity"))),
+        only_cordoned=only_cordoned,
+        shared_vendors=tuple(
+            sorted(found[1] for key in metadata.get("annotations") or () if (found := _HAMI.fullmatch(key)))
+        ),
     )
 
 
@@ -137,6 +146,7 @@ class NodeTable:
         self.allocatable = Columns(self)
         self.capacity = Columns(self)
         self.version = 0
+        self.layout = 0  # rises when arrays by row go out of date: the table grew, or a node left
         self._rows: dict[str, int] = {}  # also nodes that are gone or unseen, but have pods
         self._vacant: list[int] = []
         self._derived: dict[Hashable, Any] = {}
@@ -205,7 +215,7 @@ class NodeTable:
 
     @property
     def live(self) -> Mask:
-        return self.derived("live", lambda: np.array([node is not None for node in self.records], np.bool_))
+        return self.where("live", bool)
 
     @property
     def devices(self) -> tuple[str, ...]:
@@ -238,6 +248,25 @@ class NodeTable:
         for term in terms:
             mask |= self.selecting(term)
         return mask
+
+    def rows_selecting_any(self, terms: NodeSelector) -> Ints:
+        """Quick for a local volume's affinity, of which a cluster can have thousands."""
+        if len(terms) != 1 or len(terms[0]) != 1 or terms[0][0].operator != "In":
+            return np.flatnonzero(self.selecting_any(terms))
+        key, _, values = terms[0][0]
+
+        def by_value() -> dict[str | None, list[int]]:
+            rows: dict[str | None, list[int]] = {}
+            for row, node in enumerate(self.records):
+                rows.setdefault(node.label(key) if node else None, []).append(row)
+            return rows
+
+        known = self.derived(("rows", key), by_value)
+        return np.array([row for value in set(values) for row in known.get(value, ())], np.int64)
+
+    def where(self, key: Hashable, test: Callable[[Node], object]) -> Mask:
+        """The nodes that pass a test, kept under this key until one changes."""
+        return self.derived(key, lambda: np.array([bool(node and test(node)) for node in self.records], np.bool_))
 
     def untolerated(self, tolerations: tuple[Toleration, ...], *, soft: bool = False) -> dict[Taint, Mask]:
         """The nodes of each taint that keeps such a pod off, or with `soft`, that only discourages it."""
@@ -272,6 +301,7 @@ class NodeTable:
         self.records.extend([None] * more)
         self.names.extend([""] * more)
         self.size += more
+        self.layout += 1
         self._changed()
 
     def _changed(self) -> None:

@@ -9,7 +9,7 @@ from types import MappingProxyType
 from typing import NamedTuple, TypeVar, cast
 
 from extender.cluster import annotations
-from extender.cluster.constraints import HARD_SPREAD, Constraints, parse_constraints
+from extender.cluster.constraints import Constraints, parse_constraints
 from extender.cluster.kinds import PODS, Raw, Ref
 from extender.cluster.quantity import Requests
 from extender.cluster.requests import pod_requests
@@ -40,11 +40,13 @@ class Pod:
     requests: Requests
     constraints: Constraints
     pvcs: tuple[str, ...]
+    ephemeral_pvcs: tuple[str, ...]  # those of them that are made for this pod
     gates: tuple[str, ...]
     native_gang: bool
     node: str
     nominated: str
     phase: str
+    ready: bool
     deleted_at: float | None  # when its grace period ends
     last_failure: str | None  # the scheduler's message, if it has tried this pod and failed
     facts: tuple[tuple[str, Hashable], ...] = ()  # what the policies that are on have read from it
@@ -74,10 +76,6 @@ class Pod:
         return self.owner is not None and self.owner.kind in ("DaemonSet", "Node")
 
     @property
-    def hard_spread(self) -> bool:
-        return HARD_SPREAD in self.constraints.unmodelled
-
-    @property
     def nominated_by_us(self) -> bool:
         return bool(self.nominated) and self.annotations.get(annotations.NOMINATED) == self.nominated
 
@@ -87,26 +85,33 @@ def parse_pod(raw: Raw) -> Pod:
     namespace, name = sys.intern(metadata.get("namespace") or "default"), metadata.get("name", "")
     node = spec.get("nodeName", "")
     deletion = metadata.get("deletionTimestamp")
+    labels, volumes = _shared_labels(tuple((metadata.get("labels") or _EMPTY).items())), spec.get("volumes") or ()
+    ephemeral = tuple([f"{name}-{each.get('name', '')}" for each in volumes if each.get("ephemeral") is not None])
     return Pod(
         uid=metadata.get("uid", ""),
         namespace=namespace,
         name=name,
         version=metadata.get("resourceVersion", ""),
         created=parse_time(metadata.get("creationTimestamp")),
-        labels=_shared_labels(tuple((metadata.get("labels") or _EMPTY).items())),
+        labels=labels,
         annotations=kept_annotations(metadata),
         owner=_controller(metadata),
         scheduler=sys.intern(spec.get("schedulerName") or "default-scheduler"),
         priority=spec.get("priority") or 0,
         may_preempt=spec.get("preemptionPolicy") != "Never",
         requests=_shared(pod_requests(spec, status)),
-        constraints=_shared(parse_constraints(spec, namespace)),
-        pvcs=_pvc_names(spec, name),
+        constraints=_shared(parse_constraints(spec, namespace, labels)),
+        pvcs=(
+            *[claim.get("claimName", "") for each in volumes if (claim := each.get("persistentVolumeClaim"))],
+            *ephemeral,
+        ),
+        ephemeral_pvcs=ephemeral,
         gates=tuple(gate.get("name", "") for gate in spec.get("schedulingGates") or ()),
         native_gang=bool(spec.get("schedulingGroup") or spec.get("workloadRef")),
         node=sys.intern(node),
         nominated="" if node else status.get("nominatedNodeName", ""),
         phase=sys.intern(status.get("phase") or "Pending"),
+        ready=bool(node) and _is_ready(status),
         deleted_at=parse_time(deletion) if deletion else None,
         last_failure=None if node else _last_failure(status),
     )
@@ -134,14 +139,8 @@ def _controller(metadata: Raw) -> Owner | None:
     return _shared(Owner(owner.get("kind", ""), owner.get("name", ""), owner.get("uid", "")))
 
 
-def _pvc_names(spec: Raw, pod_name: str) -> tuple[str, ...]:
-    names = []
-    for volume in spec.get("volumes") or ():
-        if claim := volume.get("persistentVolumeClaim"):
-            names.append(claim.get("claimName", ""))
-        elif volume.get("ephemeral") is not None:
-            names.append(f"{pod_name}-{volume.get('name', '')}")
-    return tuple(names)
+def _is_ready(status: Raw) -> bool:
+    return any(each.get("type") == "Ready" and each.get("status") == "True" for each in status.get("conditions") or ())
 
 
 def _last_failure(status: Raw) -> str | None:

@@ -10,7 +10,7 @@ _Exact = dict[str, int | Fraction]
 
 def pod_requests(spec: Raw, status: Raw) -> Requests:
     reported = _reported_requests(status)
-    infeasible = bool(reported) and any(
+    infeasible = any(
         condition.get("type") == "PodResizePending" and condition.get("reason") == "Infeasible"
         for condition in status.get("conditions") or ()
     )
@@ -33,7 +33,10 @@ def pod_requests(spec: Raw, status: Raw) -> Requests:
     for container in spec.get("containers") or ():
         _add(requests, resized(container))
     _largest(requests, startup)
-    for resource, amount in _exact((spec.get("resources") or {}).get("requests")).items():
+    of_pod = _exact((spec.get("resources") or {}).get("requests"))
+    if of_pod and status.get("resources"):
+        of_pod = _held(status) if infeasible else _largest(of_pod, _held(status))
+    for resource, amount in of_pod.items():
         if resource in ("cpu", "memory") or resource.startswith("hugepages-"):
             requests[resource] = amount
     _add(requests, _exact(spec.get("overhead")))
@@ -50,13 +53,15 @@ def _asked(container: Raw) -> _Exact:
 def _reported_requests(status: Raw) -> dict[str, _Exact]:
     """What each container holds by the kubelet's account, which differs from its spec during a resize."""
     return {
-        report.get("name", ""): _largest(
-            _exact(report["resources"].get("requests")), _exact(report.get("allocatedResources"))
-        )
+        report.get("name", ""): _held(report)
         for field in ("containerStatuses", "initContainerStatuses")
         for report in status.get(field) or ()
         if report.get("resources")
     }
+
+
+def _held(report: Raw) -> _Exact:
+    return _largest(_exact(report["resources"].get("requests")), _exact(report.get("allocatedResources")))
 
 
 def _exact(quantities: Raw | None) -> _Exact:

@@ -5,37 +5,56 @@ scenario that they ask about.
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import chain
-from typing import NamedTuple
 
 import numpy as np
 
 from extender.cluster.constraints import HostPort
-from extender.cluster.holds import Slot, Tier
+from extender.cluster.disks import InlineDisk
+from extender.cluster.holds import HoldKind, Slot, Tier
 from extender.cluster.neighbours import Occupant
 from extender.cluster.nodes import Columns, Ints, Mask, NodeTable
 from extender.cluster.pods import Pod
 from extender.cluster.room import Room
 from extender.cluster.selectors import PodTerm
-from extender.cluster.shapes import Placement
+from extender.cluster.shapes import Placement, Shape
 from extender.cluster.state import Cluster
 
 _EVERY_HOLD = Tier(False, -(1 << 63))
 
 
-class Crowd(NamedTuple):
-    """Some of a scenario's occupants, counted by the row of their node."""
+class Crowd:
+    """Some of a scenario's occupants."""
 
-    staying: Ints
-    present: Ints  # also those that may leave
+    def __init__(self, scenario: "Scenario", among: Callable[[], Mask], includes: Callable[[Shape], bool]) -> None:
+        """`among` picks them from the table of occupants, and `includes` from the scenario's added placements."""
+        self._scenario, self._among = scenario, among
+        nodes, table = scenario.nodes, scenario.cluster.ledger.neighbours.table
+        added = nodes.rows(node for shape, node in scenario.added if includes(shape))
+        counts = (
+            np.bincount(np.concatenate((table.node_rows[mask], added)), minlength=nodes.size) for mask in self._masks()
+        )
+        self.staying: Ints = next(counts)  # by the row of their node
+        self.present: Ints = next(counts)  # also those that may leave
+
+    def that_may_leave(self, on: Mask) -> list[Pod]:
+        cluster, (staying, present) = self._scenario.cluster, self._masks()
+        table = cluster.ledger.neighbours.table
+        rows = np.flatnonzero(present & ~staying & on[table.node_rows])
+        return [cluster.pods.get(pod.uid, pod) for row in rows.tolist() if (pod := table.pods[row])]
+
+    def _masks(self) -> tuple[Mask, Mask]:
+        scenario, table = self._scenario, self._scenario.cluster.ledger.neighbours.table
+        present = self._among() & ~table.mask(scenario.gone)
+        return present & ~table.mask(scenario.may_leave) & (table.priorities >= scenario.may_leave_below), present
 
 
 @dataclass(frozen=True, eq=False)
 class Scenario:
-    """Its room is worked out once, so make a new scenario after the ledger has changed."""
+    """Its answers are worked out once, so make a new scenario after the ledger has changed."""
 
     cluster: Cluster
     holds_from: Tier | None = _EVERY_HOLD  # holds of a lower tier take no room; with None, no hold does
@@ -100,35 +119,66 @@ class Scenario:
     def slots(self, among: Iterable[Slot]) -> list[Slot]:
         return [slot for slot in among if slot not in self.gone]
 
-    def selected_by(self, term: PodTerm) -> Crowd:
-        selected = self.cluster.ledger.neighbours.table.selected_by(term)
-        return self._crowd(selected, lambda pod: term.selects(pod.namespace, pod.labels))
+    def occupants(self, node: str) -> Iterator[tuple[Pod | Shape, bool]]:
+        """Each pod on the node and each shape with a slot or a placement there, and whether it is sure to stay."""
+        ledger = self.cluster.ledger
+        for uid, pod in ledger.residents(node).items():
+            if uid not in self.gone:
+                yield pod, uid not in self.may_leave and (pod.priority >= self.may_leave_below or pod.tied_to_node)
+        yield from ((slot.shape, True) for slot in self.slots(ledger.slots_on(node)) if self._is_coming(slot))
+        yield from ((shape, True) for shape, its_node in self.added if its_node == node)
 
-    def using(self, port: HostPort) -> Crowd:
-        users = (users for used, users in self.cluster.ledger.neighbours.ports.items() if used.collides(port))
-        return self._crowd(self._mask(chain(*users)), lambda pod: any(map(port.collides, pod.constraints.ports)))
+    def coming(self) -> Iterator[Placement]:
+        """The placements of pods that are not on their nodes yet."""
+        for hold in self.cluster.ledger.holds:
+            yield from (slot.placement for slot in self.slots(hold.slots) if self._is_coming(slot))
+        yield from self.added
 
-    def repelling(self, pod: Pod) -> Iterator[tuple[PodTerm, Crowd]]:
-        """Each anti-affinity term of others that selects the pod, and those that have it."""
-        known = self.cluster.ledger.neighbours.repelling
-        for term in dict.fromkeys(chain(known, *(shape.constraints.anti_affinity for shape, _ in self.added))):
-            if term.selects(pod.namespace, pod.labels):
-                yield term, self._crowd(self._mask(known.get(term, ())), partial(_has_term, term))
+    def selected_by(self, terms: tuple[PodTerm, ...], *, terminating: bool = True) -> Crowd:
+        """Those that every one of the terms selects."""
+        namespaces, neighbours = self.cluster.namespaces, self.cluster.ledger.neighbours
 
-    def _crowd(self, among: Mask, includes: Callable[[Pod], bool]) -> Crowd:
-        table = self.cluster.ledger.neighbours.table
-        present = among & ~self._mask(self.gone)
-        staying = present & ~self._mask(self.may_leave) & (table.priorities >= self.may_leave_below)
-        added = self.nodes.rows(node for shape, node in self.added if includes(shape.pod))
-        rows = (np.concatenate((table.node_rows[mask], added)) for mask in (staying, present))
-        return Crowd(*(np.bincount(each, minlength=self.nodes.size) for each in rows))
+        def among() -> Mask:
+            selected: Mask = np.logical_and.reduce([neighbours.table.selected_by(term, namespaces) for term in terms])
+            return selected if terminating else selected & ~neighbours.table.terminating
 
-    def _mask(self, occupants: Iterable[Occupant]) -> Mask:
-        table = self.cluster.ledger.neighbours.table
-        mask = np.zeros(len(table.pods), np.bool_)
-        mask[[table.rows[each] for each in occupants if each in table.rows]] = True
-        return mask
+        return self._crowd(
+            (terms, terminating), among, lambda shape: all(namespaces.selects(term, shape.pod) for term in terms)
+        )
 
+    def using(self, wanted: HostPort | InlineDisk) -> Crowd:
+        """Those whose host port or disk collides with this one."""
+        users = [users for used, users in self.cluster.ledger.neighbours.using.items() if wanted.collides(used)]
+        return self._listed(
+            wanted, users, lambda shape: any(map(wanted.collides, shape.constraints.ports + shape.constraints.disks))
+        )
 
-def _has_term(term: PodTerm, pod: Pod) -> bool:
-    return term in pod.constraints.anti_affinity
+    def mounting(self, claim: tuple[str, str]) -> Crowd:
+        users = self.cluster.ledger.neighbours.mounting.get(claim, set())
+        return self._listed(
+            claim, [users], lambda shape: shape.pod.namespace == claim[0] and claim[1] in shape.pod.pvcs
+        )
+
+    def with_anti_affinity(self, term: PodTerm) -> Crowd:
+        holders = self.cluster.ledger.neighbours.repelling.get(term, set())
+        return self._listed(term, [holders], lambda shape: term in shape.constraints.anti_affinity)
+
+    @cached_property
+    def anti_affinity_terms(self) -> list[PodTerm]:
+        of_added = (term for shape, _ in self.added for term in shape.constraints.anti_affinity)
+        return list(dict.fromkeys(chain(self.cluster.ledger.neighbours.repelling, of_added)))
+
+    def _is_coming(self, slot: Slot) -> bool:
+        return slot.hold.kind is not HoldKind.CLAIM and not self.is_emptied
+
+    def _listed(self, key: Hashable, groups: Sequence[set[Occupant]], includes: Callable[[Shape], bool]) -> Crowd:
+        return self._crowd(key, lambda: self.cluster.ledger.neighbours.table.mask(chain(*groups)), includes)
+
+    def _crowd(self, key: Hashable, among: Callable[[], Mask], includes: Callable[[Shape], bool]) -> Crowd:
+        if key not in self._crowds:
+            self._crowds[key] = Crowd(self, among, includes)
+        return self._crowds[key]
+
+    @cached_property
+    def _crowds(self) -> dict[Hashable, Crowd]:
+        return {}

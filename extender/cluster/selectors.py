@@ -7,6 +7,7 @@ from extender.cluster.kinds import Raw
 
 HOSTNAME = "kubernetes.io/hostname"
 NODE_NAME = "(node name)"  # stands for the field metadata.name; no label can be spelled so
+WHOLE_CLUSTER = "(cluster)"  # a topology key with one domain
 
 
 class Requirement(NamedTuple):
@@ -63,14 +64,12 @@ class Toleration(NamedTuple):
 
 
 class PodTerm(NamedTuple):
-    """A required affinity or anti-affinity term."""
+    """Selects pods, for an affinity, an anti-affinity or a spread constraint. `Namespaces.selects` applies it."""
 
     selector: Selector
     namespaces: frozenset[str] | None  # None is all of them
     topology_key: str
-
-    def selects(self, namespace: str, labels: Mapping[str, str]) -> bool:
-        return (self.namespaces is None or namespace in self.namespaces) and matches(self.selector, labels)
+    namespace_selector: Selector = ()  # takes in further namespaces, by their labels
 
 
 NOTHING: Selector = (Requirement("", "In"),)
@@ -84,7 +83,7 @@ def label_selector(raw: Raw | None) -> Selector:
     """An absent selector matches nothing, and an empty one everything."""
     if raw is None:
         return NOTHING
-    return equalities(raw.get("matchLabels")) + _expressions(raw.get("matchExpressions"))
+    return equalities(raw.get("matchLabels")) + expressions(raw.get("matchExpressions"))
 
 
 def equalities(labels: Mapping[str, str] | None) -> Selector:
@@ -92,15 +91,15 @@ def equalities(labels: Mapping[str, str] | None) -> Selector:
 
 
 def node_term(raw: Raw) -> Selector:
-    fields = tuple(field._replace(key=NODE_NAME) for field in _expressions(raw.get("matchFields")))
-    return (_expressions(raw.get("matchExpressions")) + fields) or NOTHING
+    fields = tuple(field._replace(key=NODE_NAME) for field in expressions(raw.get("matchFields")))
+    return (expressions(raw.get("matchExpressions")) + fields) or NOTHING
 
 
 def node_selector(raw: Raw) -> NodeSelector:
     return tuple(node_term(term) for term in raw.get("nodeSelectorTerms") or ())
 
 
-def _expressions(raw: list[Raw] | None) -> Selector:
+def expressions(raw: list[Raw] | None) -> Selector:
     return tuple(
         Requirement(item.get("key", ""), item.get("operator", ""), tuple(item.get("values") or ()))
         for item in raw or ()

@@ -1,6 +1,6 @@
 """Members that can stand in for each other have one shape. A gang of a thousand has only a few."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -9,7 +9,8 @@ from extender.cluster import annotations
 from extender.cluster.constraints import Constraints
 from extender.cluster.pods import Pod
 from extender.cluster.quantity import Requests
-from extender.cluster.selectors import NodeSelector, PodTerm
+from extender.cluster.selectors import PodTerm
+from extender.cluster.volumes import NO_VOLUMES, VolumeNeeds
 
 
 class TopologyRequest(NamedTuple):
@@ -19,13 +20,16 @@ class TopologyRequest(NamedTuple):
     preferred: str = ""
 
 
+NO_TOPOLOGY = TopologyRequest()
+
+
 @dataclass(frozen=True)
 class Shape:
     requests: Requests
     constraints: Constraints
-    volumes: tuple[NodeSelector, ...]
+    volumes: VolumeNeeds
     topology: TopologyRequest
-    selected_by: frozenset[PodTerm]  # labels matter only as far as a sibling's term selects them
+    selected_by: frozenset[PodTerm]  # labels matter only as far as a term tells members apart by them
     scored_as: Hashable
     pod: Pod = field(compare=False)  # any one of that shape
 
@@ -47,27 +51,11 @@ class Placement(NamedTuple):
     node: str
 
 
-def terms_of(pods: Iterable[Pod]) -> frozenset[PodTerm]:
-    return frozenset(term for pod in pods for term in pod.constraints.affinity + pod.constraints.anti_affinity)
-
-
 def shape_of(
     pod: Pod,
-    volumes: tuple[NodeSelector, ...] = (),
-    topology: TopologyRequest | None = None,
-    terms: frozenset[PodTerm] = frozenset(),
+    volumes: VolumeNeeds = NO_VOLUMES,
+    topology: TopologyRequest = NO_TOPOLOGY,
+    selected_by: frozenset[PodTerm] = frozenset(),
 ) -> Shape:
-    return Shape(
-        requests=pod.requests,
-        constraints=pod.constraints,
-        volumes=volumes,
-        topology=topology or TopologyRequest(),
-        selected_by=frozenset(term for term in terms if term.selects(pod.namespace, pod.labels)),
-        scored_as=(pod.annotations.get(annotations.STRATEGY), pod.facts),
-        pod=pod,
-    )
-
-
-def follows(shape: Shape, other: Shape) -> bool:
-    """Whether the scheduler accepts `shape` only once it has placed `other`."""
-    return any(term in other.selected_by and term not in shape.selected_by for term in shape.constraints.affinity)
+    scored_as = (pod.annotations.get(annotations.STRATEGY), pod.facts)
+    return Shape(pod.requests, pod.constraints, volumes, topology, selected_by, scored_as, pod)

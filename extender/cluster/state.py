@@ -9,9 +9,19 @@ from extender.cluster.budgets import DisruptionBudget, parse_budget
 from extender.cluster.groups import Group, parse_group
 from extender.cluster.kinds import Kind, Raw
 from extender.cluster.ledger import Ledger
+from extender.cluster.namespaces import Namespaces, parse_namespace
 from extender.cluster.nodes import parse_node
 from extender.cluster.pods import Pod
-from extender.cluster.volumes import Volumes, parse_volume, parse_volume_claim, waits_for_consumer
+from extender.cluster.storage import (
+    parse_attachment,
+    parse_csi_node,
+    parse_storage_capacity,
+    parse_storage_class,
+    parse_volume,
+    parse_volume_claim,
+    reports_capacity,
+)
+from extender.cluster.volumes import Volumes
 
 Key = tuple[str, str]
 """Namespace and name."""
@@ -31,12 +41,21 @@ class Cluster:
         self.groups: dict[Kind, dict[Key, Group]] = {kind: {} for kind in kinds.GROUP_KINDS}
         self.volumes = Volumes()
         self.budgets: dict[Key, DisruptionBudget] = {}
+        self.namespaces = Namespaces()
+        self.unread: set[Kind] = set(kinds.OPTIONAL_KINDS)
+        self.minor: int | None = None  # of Kubernetes, where a rule differs by version; None is the newest
+        self.shapes_version = 0  # rises when something that pods' shapes depend on has changed
         self._uids: dict[Key, str] = {}
         self._device_classes: dict[Key, str] = {}
         self._tables: dict[Kind, tuple[dict[Key, Any], Callable[[Raw], Any]]] = {
             kinds.VOLUMES: (self.volumes.volumes, parse_volume),
             kinds.VOLUME_CLAIMS: (self.volumes.claims, parse_volume_claim),
-            kinds.STORAGE_CLASSES: (self.volumes.late_binding, waits_for_consumer),
+            kinds.STORAGE_CLASSES: (self.volumes.classes, parse_storage_class),
+            kinds.CSI_NODES: (self.volumes.csi_nodes, parse_csi_node),
+            kinds.CSI_DRIVERS: (self.volumes.reports_capacity, reports_capacity),
+            kinds.STORAGE_CAPACITIES: (self.volumes.capacities, parse_storage_capacity),
+            kinds.ATTACHMENTS: (self.volumes.attachments, parse_attachment),
+            kinds.NAMESPACES: (self.namespaces.labels, parse_namespace),
             kinds.BUDGETS: (self.budgets, parse_budget),
             kinds.DEVICE_CLASSES: (self._device_classes, _extended_resource_name),
             **{kind: (table, partial(parse_group, kind)) for kind, table in self.groups.items()},
@@ -97,8 +116,8 @@ class Cluster:
         if kind == kinds.DEVICE_CLASSES:
             self.ledger.dynamic = frozenset(filter(None, self._device_classes.values()))
             self.ledger.openings += 1
-        elif kind in kinds.VOLUME_KINDS:
-            self.volumes.version += 1
+        self.volumes.derived_values.pop(kind, None)
+        self.shapes_version += kind in kinds.VOLUME_KINDS or kind == kinds.NAMESPACES
 
 
 def _extended_resource_name(device_class: Raw) -> str:

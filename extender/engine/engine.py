@@ -63,9 +63,9 @@ class Engine:
             for effect in parts.outbox.effects[first_new:]:
                 if isinstance(effect, Write):
                     parts.outbox.abandon(effect)
-        for part in (parts.lone, parts.unschedulable, parts.nominator, parts.status_writer):
+        for part in (parts.lone, parts.unschedulable, parts.nominator, parts.status_writer, parts.admission):
             part.reset()
-        for pending in (parts.timers, parts.work.to_reconcile, parts.work.to_publish, parts.admission.stale):
+        for pending in (parts.timers, parts.work.to_reconcile, parts.work.to_publish):
             pending.clear()
 
     def begin_list(self, kind: Kind) -> None:
@@ -73,6 +73,14 @@ class Engine:
 
     def end_list(self, kind: Kind) -> None:
         self.parts.informer.end_list(kind)
+
+    def set_readable(self, kind: Kind, readable: bool) -> None:
+        """While a kind cannot be read, the rules that need it do not judge."""
+        (self.parts.cluster.unread.discard if readable else self.parts.cluster.unread.add)(kind)
+
+    def set_version(self, minor: int | None) -> None:
+        """Of Kubernetes. A few of the scheduler's rules differ by it."""
+        self.parts.cluster.minor = minor
 
     def put(self, kind: Kind, raw: Raw) -> None:
         self.parts.informer.put(kind, raw)
@@ -148,7 +156,7 @@ class Engine:
             self._openings = ledger.openings
             for part in (parts.admission, parts.evictor, parts.unschedulable):
                 part.room_opened()
-        elif parts.queue.busy:
+        elif parts.admission.busy:
             parts.admission.step()
         else:
             return False
@@ -157,5 +165,5 @@ class Engine:
     def _catch_up(self) -> None:
         """Room that has just opened goes to the queue before it goes to the pod that happens to ask."""
         for _ in range(_STEPS_BEFORE_A_VERB):
-            if not self._urgent_step():
+            if self.parts.admission.paused or not self._urgent_step():
                 return

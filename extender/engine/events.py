@@ -72,6 +72,7 @@ class PodEvents:
             if touched and gang is was_in and old and new and _same_for_planning(old, new):
                 self.work.publish(touched)
             elif touched:
+                touched.revision += 1
                 self.work.reconcile(touched)
 
     def take_over(self, pod: Pod) -> None:

@@ -46,6 +46,7 @@ class Informer:
         self._unlisted[kind] = set(self.cluster.pods if kind == kinds.PODS else self._keys.get(kind, ()))
 
     def end_list(self, kind: Kind) -> None:
+        self.cluster.unread.discard(kind)
         for key in sorted(self._unlisted.pop(kind, ())):
             if kind == kinds.PODS:
                 self.remove_pod(key)

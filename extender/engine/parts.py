@@ -11,6 +11,7 @@ from extender.engine.admit.remedies.drain import Drain
 from extender.engine.admit.remedies.preempt import Preempt
 from extender.engine.events import PodEvents
 from extender.engine.holds.evict import Evictor
+from extender.engine.holds.request import GangPlanner
 from extender.engine.holds.reserve import Reserver
 from extender.engine.holds.revoke import Revoker
 from extender.engine.informer import Informer
@@ -62,9 +63,10 @@ class Parts:
         self.unschedulable = unschedulable = UnschedulablePods(cluster, timers, nominator, lone)
         volume_workaround = VolumeWorkaround(cluster, gangs, timers, outbox, nominator, lone)
 
-        self.reserver = reserver = Reserver(config, cluster, queue, policies, timers, outbox, work, binder, nominator)
+        planner = GangPlanner(config, cluster, policies, timers)
+        self.reserver = reserver = Reserver(cluster, queue, timers, outbox, work, binder, nominator, planner)
         self.revoker = revoker = Revoker(cluster, lone, reserver)
-        self.evictor = evictor = Evictor(config, cluster, timers, outbox, work, reserver, revoker)
+        self.evictor = evictor = Evictor(config, cluster, timers, outbox, work, reserver, revoker, planner)
 
         steering = Steering(config, cluster, policies, timers, work, nominator, reserver)
         committer = Committer(cluster, timers, work, binder, revoker)
@@ -76,10 +78,10 @@ class Parts:
             Drain(config, cluster, timers, work, reserver),
         ]
         self.admission = admission = Admission(
-            config, cluster, queue, policies, timers, work, reserver, checks, remedies
+            config, cluster, queue, policies, timers, work, reserver, planner, checks, remedies
         )
 
-        runs = RunTracker(config, cluster, timers, outbox, work, reserver)
+        runs = RunTracker(config, cluster, timers, outbox, work, reserver, planner)
         arrivals = Arrivals(config, queue, timers, work, reserver, steering, admission)
         self.reconciler = reconciler = Reconciler(
             cluster,

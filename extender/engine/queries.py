@@ -24,12 +24,21 @@ class Queries:
         for kind in engine.kinds:
             for raw in objects(kind):
                 engine.put(kind, raw)
+            engine.set_readable(kind, self.sees(kind))
+        engine.set_version(self.minor_version())
         self.gangs.adopt(self.further_scheduler_names())
         engine.activate()
         while engine.step():
             engine.take_effects()
         self._queue = [gang for gang in engine.parts.queue.in_order() if gang.members.waiting]
         self._places = {gang: place for place, gang in enumerate(self._queue)}
+
+    def sees(self, kind: Kind) -> bool:
+        """Whether the objects given are all that there are of this kind."""
+        return True
+
+    def minor_version(self) -> int | None:
+        return None
 
     def further_scheduler_names(self) -> Iterable[str]:
         """Those that are Gangway's, although the configuration does not say so."""

@@ -5,11 +5,6 @@ from collections.abc import Callable, Hashable
 from itertools import count
 
 
-def backoff(failures: int, first: float, longest: float) -> float:
-    """A pause that doubles with each failure."""
-    return min(first * (1 << min(failures, 30)), longest)
-
-
 class Timers:
     def __init__(self, clock: Callable[[], float]) -> None:
         self.now = clock

@@ -15,7 +15,7 @@ from extender.cluster.state import key_of
 from extender.explain.membership import blocking_member, misplaced_group, mixed_schedulers
 from extender.explain.obstacles import obstacle
 from extender.explain.replay import Replay
-from extender.explain.room import find_room, shapes_of, view_for, with_autoscaler_note
+from extender.explain.room import find_room, not_modelled, shapes_of, view_for, with_autoscaler_note
 from extender.explain.schedulers import Schedulers
 from extender.explain.snapshot import Snapshot
 from extender.explain.survey import DEFAULT_SCHEDULER
@@ -24,6 +24,7 @@ from extender.gangs.gang import Gang
 from extender.planning.planner import plan_some
 from extender.planning.victims import Eviction, choose_victims
 from extender.planning.view import Plan
+from extender.planning.work import finish
 
 
 @dataclass(slots=True)
@@ -84,7 +85,7 @@ def try_out(snapshot: Snapshot, submission: Submission) -> Fit:
         group = replay.gangs.named(*key_of(kind, raw)) if kind in kinds.GROUP_KINDS else None
         if group and not group.started and (group.members.ours or not group.members.all):
             gangs[group] = None
-    notes += (f"only the scheduler can judge {rule}" for pod in pods for rule in pod.constraints.unmodelled)
+    notes += (f"only the scheduler can judge {rule}" for pod in pods for rule in not_modelled(replay, pod))
     for name in {pod.scheduler for pod in pods if replay.gangs.is_ours(pod) and not schedulers.exists(pod.scheduler)}:
         notes.append(f"no scheduler named {name} was found; this is what Gangway would do")
 
@@ -143,7 +144,7 @@ class _Forecaster:
             pod for pod in gang.without_slot() if not obstacle(replay, pod) and not any(gang.shape(pod).topology)
         ]:
             demand = Counter(shapes_of(replay, spare))
-            self._place(forecast, spare, plan_some(demand, view_for(replay, demand, self._scenario)))
+            self._place(forecast, spare, finish(plan_some(demand, view_for(replay, demand, self._scenario))))
         return forecast
 
     def of_lone_pods(self, subject: str, pods: Sequence[Pod]) -> Forecast:
@@ -158,15 +159,15 @@ class _Forecaster:
             demand = Counter(shapes_of(replay, pods))
             view, eviction = view_for(replay, demand, self._scenario), None
             if pods[0].may_preempt and found.code is not Code.NEVER_FITS:
-                eviction = choose_victims(
-                    demand, view, replay.victim_policy(pods[0]), list(replay.cluster.leaving.values())
+                eviction = finish(
+                    choose_victims(demand, view, replay.victim_policy(pods[0]), list(replay.cluster.leaving.values()))
                 )
             if isinstance(eviction, Eviction):
                 found, forecast.victims = eviction.plan, sorted(map(str, eviction.victims))
                 self._scenario = self._scenario.without(eviction.victims)
             else:
                 forecast.reason = with_autoscaler_note(replay, found, pods)
-                found = plan_some(demand, view)
+                found = finish(plan_some(demand, view))
         self._place(forecast, pods, found)
         if forecast.reason and forecast.placements:
             forecast.reason = forecast.reason.noting(

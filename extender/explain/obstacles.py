@@ -2,14 +2,15 @@
 
 import shlex
 
-import numpy as np
-
 from extender.cluster import annotations, kinds
 from extender.cluster.nodes import NodeTable
 from extender.cluster.pods import Pod
 from extender.cluster.reasons import NODES_WOULD_NOT_HELP, Code, Reason, some_of
 from extender.cluster.selectors import HOSTNAME, NODE_NAME
+from extender.cluster.shapes import shape_of
 from extender.explain.replay import Replay
+from extender.rules.registry import passing
+from extender.rules.volume_binding import VolumeBinding
 
 
 def obstacle(replay: Replay, pod: Pod) -> Reason | None:
@@ -78,7 +79,7 @@ def _missing_node(nodes: NodeTable, pod: Pod) -> Reason | None:
 def _unreachable_volume(replay: Replay, pod: Pod) -> Reason | None:
     nodes, needs = replay.cluster.nodes, replay.cluster.volumes.needs(pod)
     hosts = needs.hostnames
-    if not hosts or np.logical_and.reduce([nodes.selecting_any(each) for each in needs.selectors]).any():
+    if not hosts or passing(nodes, VolumeBinding().node_refusals(shape_of(pod, needs), replay.cluster)).any():
         return None
     missing = hosts - nodes.domains(HOSTNAME).numbers.keys()
     if not missing:

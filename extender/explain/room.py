@@ -8,20 +8,22 @@ from extender.cluster.holds import lone_rank
 from extender.cluster.pods import Pod
 from extender.cluster.reasons import Code, Reason, some_of
 from extender.cluster.scenario import Scenario
-from extender.cluster.shapes import Demand, Shape, shape_of, terms_of
+from extender.cluster.shaper import Shaper
+from extender.cluster.shapes import Demand, Shape
 from extender.config import Config
 from extender.explain.replay import Replay
 from extender.gangs.gang import Gang
 from extender.planning.diagnosis import diagnose
 from extender.planning.planner import plan
 from extender.planning.view import Plan, View
+from extender.planning.work import finish
 from extender.policies.base import Handle
 from extender.policies.policy_set import PolicySet
+from extender.rules.registry import STOCK_RULES, doubts
 
 
 def shapes_of(replay: Replay, pods: Sequence[Pod]) -> list[Shape]:
-    needs, terms = replay.cluster.volumes.needs, terms_of(pods)
-    return [shape_of(pod, needs(pod).selectors, terms=terms) for pod in pods]
+    return list(map(Shaper(replay.cluster, pods).shape, pods))
 
 
 def view_for(replay: Replay, demand: Demand, scenario: Scenario) -> View:
@@ -37,12 +39,12 @@ def find_room(replay: Replay, subject: str, pods: Sequence[Pod], scenario: Scena
     demand = Counter(shapes_of(replay, pods))
     scenario = scenario.without(slot for pod in pods for slot in replay.own_slots(pod))
     view = view_for(replay, demand, scenario)
-    found = plan(demand, view)
+    found = finish(plan(demand, view))
     if isinstance(found, Plan):
         return found
-    unheld = plan(demand, view.of(scenario.without_holds()))
+    unheld = finish(plan(demand, view.of(scenario.without_holds())))
     if not isinstance(unheld, Plan):
-        return diagnose(subject, demand, view, found)
+        return finish(diagnose(subject, demand, view, found))
     owners = {slot.hold.owner for node in unheld.nodes for slot in scenario.slots(replay.cluster.ledger.slots_on(node))}
     behind = some_of(str(owner) if isinstance(owner, Gang) else f"pod {owner}" for owner in owners)
     return Reason(
@@ -60,7 +62,7 @@ def with_autoscaler_note(replay: Replay, reason: Reason, pods: Sequence[Pod]) ->
     if all(annotations.GATE in pod.gates for pod in pods):
         return reason.noting(autoscaler="it will add no node, because it does not look at gated pods")
     stock = _stock_view(replay, Scenario(replay.cluster))
-    if replay.snapshot.sees_room and isinstance(plan(Counter(shapes_of(replay, pods)), stock), Plan):
+    if replay.snapshot.sees_room and isinstance(finish(plan(Counter(shapes_of(replay, pods)), stock)), Plan):
         return reason.noting(autoscaler="it will add no node, because by the stock rules each pod seems to fit")
     return reason
 
@@ -69,4 +71,9 @@ def _stock_view(replay: Replay, scenario: Scenario) -> View:
     policies = (
         PolicySet(Handle(Config(), replay.cluster, lambda: replay.now)) if replay.policies.optional else replay.policies
     )
-    return View(scenario.without_holds(), policies)
+    return View(scenario.without_holds(), policies, rules=STOCK_RULES)
+
+
+def not_modelled(replay: Replay, pod: Pod) -> list[str]:
+    """What only the scheduler can judge of the pod."""
+    return doubts(shapes_of(replay, [pod])[0], Scenario(replay.cluster))

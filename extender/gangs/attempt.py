@@ -5,17 +5,29 @@ from dataclasses import dataclass, field
 from extender.cluster.reasons import Reason
 from extender.cluster.shapes import Demand, Shape
 
+_LONGEST_REST_SECONDS = 300
+
+
+def backoff(failures: int, first: float, longest: float) -> float:
+    """A pause that doubles with each failure."""
+    return min(first * (1 << min(failures, 30)), longest)
+
 
 @dataclass(slots=True)
 class Backoff:
     setbacks: int = 0
     resting_until: float = 0
 
+    def rest(self, now: float, first: float) -> None:
+        self.resting_until = now + backoff(self.setbacks, first, _LONGEST_REST_SECONDS)
+        self.setbacks += 1
+
 
 @dataclass(slots=True)
 class SchedulerFeedback:
     absent: dict[str, Reason] = field(default_factory=dict)  # members that the scheduler never offered to us
     refused: dict[Shape, dict[str, float]] = field(default_factory=dict)  # nodes it refused, and until when
+    last_refused: str = ""  # the member that it last refused a planned node
 
 
 @dataclass(slots=True)
@@ -24,6 +36,7 @@ class PreemptionMemory:
     search_again_at: float = 0  # a search for victims is slow, so its evidence stands until then
     evidence: dict[str, object] = field(default_factory=dict)
     evicted: tuple[float, set[str]] | None = None  # when, and whom
+    futile: bool = False  # the room was cleared, and the gang still did not start
 
 
 @dataclass(slots=True)

@@ -2,15 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 from extender.cluster.groups import Group
 from extender.cluster.holds import Hold, HoldKind, Rank, Tier
 from extender.cluster.kinds import Ref
 from extender.cluster.pods import Pod
 from extender.cluster.reasons import Code, Reason, quotes_a_reason
-from extender.cluster.selectors import PodTerm
-from extender.cluster.shapes import Shape, shape_of, terms_of
-from extender.cluster.volumes import Volumes
+from extender.cluster.scheduler_messages import own_words
+from extender.cluster.shaper import Shaper
+from extender.cluster.shapes import NO_TOPOLOGY, Shape
+from extender.cluster.state import Cluster
 from extender.gangs.attempt import Attempt
 from extender.gangs.grouping import GangKey
 from extender.gangs.members import Members
@@ -34,7 +36,7 @@ from extender.gangs.spec import GangSpec
 
 
 class Gang:
-    def __init__(self, key: GangKey, number: int, volumes: Volumes) -> None:
+    def __init__(self, key: GangKey, number: int, cluster: Cluster) -> None:
         self.key = key
         self.members = Members(key.dialect)
         self.group: Group | None = None
@@ -48,13 +50,11 @@ class Gang:
         self.drain: Hold | None = None  # its claim: nodes that drain for it
         self.expected: Hold | None = None
         self.writing: set[str] = set()  # members whose Binding is on its way
+        self.revision = 0  # rises when a member or the group changes in a way that matters to a plan
         self.last_arrival = float("-inf")
         self._number = number
-        self._volumes = volumes
-        self._terms: frozenset[PodTerm] = frozenset()
-        self._shapes: dict[str, tuple[Pod, Shape]] = {}
-        self._distinct: dict[Shape, Shape] = {}
-        self._shapes_valid_for: object = None
+        self._volumes = cluster.volumes
+        self.shaper = Shaper(cluster)
 
     def __str__(self) -> str:
         return f"gang {self.key.namespace}/{self.key.name}"
@@ -106,16 +106,24 @@ class Gang:
     @property
     def reason(self) -> Reason | None:
         """Why members wait, if any do."""
+        cause = self._with_quote(self.cause) if self.cause else None
         if not isinstance(self.run, PartlyBound):
-            return self.cause
+            return cause
         bound = len(self.members.bound)
         text = f"{self} is partly bound: {bound} of {self.quorum.minimum} members have a node"
         evidence = {"bound": bound, "minimum": self.quorum.minimum}
-        if self.cause is None:
+        if cause is None:
             return Reason(Code.PARTLY_BOUND, text, evidence)
-        text += f"; {self.cause.text.removeprefix(str(self)).lstrip(': ')}"
-        remedy = f"{self.cause.remedy} Or delete the bound members, so that the gang starts afresh.".strip()
-        return Reason(Code.PARTLY_BOUND, text, {**self.cause.evidence, **evidence, "cause": self.cause.code}, remedy)
+        text += f"; {cause.text.removeprefix(str(self)).lstrip(': ')}"
+        remedy = f"{cause.remedy} Or delete the bound members, so that the gang starts afresh.".strip()
+        return Reason(Code.PARTLY_BOUND, text, {**cause.evidence, **evidence, "cause": cause.code}, remedy)
+
+    def _with_quote(self, reason: Reason) -> Reason:
+        """The scheduler says why it refused nodes only after we have answered, so its words are added as they come."""
+        refused = self.members.waiting.get(self.attempt.feedback.last_refused)
+        if reason.code is not Code.SCHEDULER_REFUSED or not refused or not (words := own_words(refused.last_failure)):
+            return reason
+        return replace(reason, text=f'{reason.text}; it says "{words}"').noting(schedulerSays=words)
 
     def overdue(self, now: float) -> bool:
         """Whether it has been partly bound for longer than its timeout."""
@@ -130,32 +138,21 @@ class Gang:
         return next(iter(pods.values())).ref if pods else None
 
     def shape(self, pod: Pod) -> Shape:
-        valid_for = (self._volumes.version, self.spec, self._terms)
-        if valid_for != self._shapes_valid_for:
-            self._shapes_valid_for, self._shapes, self._distinct = valid_for, {}, {}
-        known = self._shapes.get(pod.uid)
-        if known is None or known[0] is not pod:
-            topology = self.spec.topology_of(pod) if self.spec else None
-            shape = shape_of(pod, self._volumes.needs(pod).selectors, topology, self._terms)
-            known = self._shapes[pod.uid] = (pod, self._distinct.setdefault(shape, shape))
-        return known[1]
+        return self.shaper.shape(pod, self.spec.topology_of(pod) if self.spec else NO_TOPOLOGY)
 
     def demand(self, pods: Iterable[Pod]) -> Counter[Shape]:
         return Counter(map(self.shape, pods))
 
     def note_member(self, pod: Pod) -> None:
-        if pod.constraints.affinity or pod.constraints.anti_affinity:
-            self._terms |= terms_of([pod])
+        self.shaper.note(pod)
         if self.progress and pod.phase == "Succeeded":
             self.progress.note_success(pod)
 
     def note_departure(self, uid: str) -> None:
-        self._shapes.pop(uid, None)
+        self.shaper.forget(uid)
         self.attempt.feedback.absent.pop(uid, None)
         if self.progress:
             self.progress.note_deletion(uid)
-        if not self.members.all:
-            self._terms, self._distinct = frozenset(), {}
 
     def note_offer(self, uid: str) -> bool:
         """The scheduler has come to this member. True if the gang had given up on it."""

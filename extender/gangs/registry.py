@@ -54,6 +54,7 @@ class GangRegistry:
         dialect = DIALECT_OF_KIND[kind]
         gang = self._obtain(GangKey(dialect, *key))
         groups = (self._cluster.groups[other].get(key) for other in dialect.group_kinds)
+        gang.revision += 1
         old, gang.group = gang.group, next((group for group in groups if group and not group.terminating), None)
         # Successes belong to the group that they were counted on. A gang that runs stays started under a new one.
         if gang.progress and old and (gang.group is None or gang.group.ref != old.ref):
@@ -74,5 +75,5 @@ class GangRegistry:
 
     def _obtain(self, key: GangKey) -> Gang:
         if key not in self._by_key:
-            self._by_key[key] = Gang(key, next(self._numbers), self._cluster.volumes)
+            self._by_key[key] = Gang(key, next(self._numbers), self._cluster)
         return self._by_key[key]

@@ -1,7 +1,9 @@
 """The slots that one gang holds, and which member each is for."""
 
+from bisect import insort
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain, count, takewhile
 
 from extender.cluster.holds import Hold, HoldKind, Rank, Slot
 from extender.cluster.ledger import Ledger
@@ -13,6 +15,8 @@ from extender.gangs.spec import GangSpec
 @dataclass(slots=True, eq=False)
 class MemberSlot(Slot):
     member: str = ""  # a UID
+    turn: int | None = None  # its place in the sequence, if the scheduler accepts members only in the planned one
+    follows: bool = False  # a member of another shape has to come first
 
 
 class Reservation:
@@ -32,9 +36,12 @@ class Reservation:
         self.followers_invited_at: float | None = None
         self.reminders = 0
         self.remind_at = now
+        self.sequence: list[MemberSlot] = []  # the slots with a turn that are not steered yet, the next one first
+        self.lost_placeholder = False
         self.displaced: Reason | None = None  # why a slot was revoked, until the plan is repaired
         self.bind_failure: Reason | None = None
         self._ledger = ledger
+        self._turns = count()
 
     def regrade(self, kind: HoldKind, rank: Rank) -> None:
         self._ledger.regrade(self.hold, kind, rank)
@@ -46,8 +53,12 @@ class Reservation:
         self.uninvited = dict.fromkeys(self.open)
         self.offered.clear()
 
-    def add(self, placement: Placement) -> MemberSlot:
+    def add(self, placement: Placement, *, ordered: bool = False) -> MemberSlot:
         slot = MemberSlot(self.hold, placement)
+        if ordered:
+            slot.turn = next(self._turns)
+            slot.follows = bool(self.sequence) and (self.sequence[-1].follows or self.sequence[-1].shape != slot.shape)
+            self.sequence.append(slot)
         self._ledger.book(slot)
         self.vacant[slot] = None
         return slot
@@ -71,6 +82,7 @@ class Reservation:
     def cancel(self, slot: MemberSlot, *, filled: bool = False) -> None:
         self.vacate(slot)
         del self.vacant[slot]
+        self._leave_sequence(slot)
         self._ledger.cancel(slot, filled=filled)
 
     def swap(self, one: MemberSlot, other: MemberSlot) -> None:
@@ -79,7 +91,8 @@ class Reservation:
             self.assigned[slot.member] = self.open[slot.member] = slot
 
     def steer(self, uid: str) -> None:
-        self.open.pop(uid, None)
+        if slot := self.open.pop(uid, None):
+            self._leave_sequence(slot)
         self.uninvited.pop(uid, None)
 
     def hold_call(self, uid: str) -> None:
@@ -88,7 +101,15 @@ class Reservation:
 
     def reopen(self, uid: str) -> None:
         self.waiting_on_permit.pop(uid, None)
-        self.open[uid] = self.assigned[uid]
+        slot = self.open[uid] = self.assigned[uid]
+        if slot.turn is not None and slot not in self.sequence:
+            insort(self.sequence, slot, key=lambda each: each.turn or 0)
+
+    def due(self) -> Iterator[MemberSlot]:
+        """The slots whose turn it is: those at the head of the sequence that have one shape."""
+        taken = (slot for slot in self.sequence if slot.member)
+        head = next(taken, None)
+        return chain([head], takewhile(lambda slot: slot.shape == head.shape, taken)) if head else iter(())
 
     def unassigned(self) -> list[MemberSlot]:
         return [*self.vacant, *self.placeholders]
@@ -96,3 +117,7 @@ class Reservation:
     def sharing_node(self, slot: MemberSlot) -> Iterator[MemberSlot]:
         others = (other for other in self._ledger.slots_on(slot.node) if other is not slot)
         return (other for other in others if other.hold is self.hold and isinstance(other, MemberSlot))
+
+    def _leave_sequence(self, slot: MemberSlot) -> None:
+        if slot.turn is not None and slot in self.sequence:
+            self.sequence.remove(slot)

@@ -17,12 +17,13 @@ from extender.cluster.kinds import NODES, PODS, Kind, Raw
 from extender.cluster.nodes import SMALLEST_SAMPLE, Columns, Mask
 from extender.cluster.pods import Pod, parse_pod
 from extender.cluster.scenario import Scenario
+from extender.cluster.shaper import Shaper
 from extender.cluster.state import Cluster, key_of
 from extender.config import Config
 from extender.engine.effects import Answer, Count, Outcome, Write
 from extender.engine.engine import Engine
 from extender.offline.memory import MemoryCluster
-from extender.planning.eligibility import attractions, near, node_refusals, passing, repulsions
+from extender.rules.registry import STOCK_RULES, passing, refusals
 
 START = 1_700_000_000.0
 _BACKOFF_SECONDS = 1
@@ -55,6 +56,7 @@ class ModelScheduler:
         self.counts: Counter[str] = Counter()  # of writes by type, and of the engine's `Count`s
         self.calls: dict[int, tuple[Pod, str]] = {}  # open bind calls
         self.view = Cluster()  # the scheduler's cache: bound and assumed pods
+        self.view.unread.clear()
         self._sampling, self._retries = sampling, retries
         self._ready: list[tuple[int, int, str]] = []
         self._queued: set[str] = set()
@@ -135,18 +137,9 @@ class ModelScheduler:
         for other in self._nominees.values():
             if other.uid != pod.uid and other.priority >= pod.priority and not ledger.node_of(other.uid):
                 nominated.add(ledger.nodes.row(other.nominated), other.requests)
-        affinity = [
-            term
-            for term in pod.constraints.affinity
-            if near(Scenario(self.view), term).any() or not term.selects(pod.namespace, pod.labels)
-        ]
-        refusals = (
-            *node_refusals(ledger.nodes, pod.constraints, self.view.volumes.needs(pod).selectors),
-            *repulsions(Scenario(self.view), pod),
-            *attractions(Scenario(self.view), affinity),
-        )
-        possible = self.view.volumes.needs(pod).problem is None
-        return passing(ledger.nodes, refusals) & ledger.unused_room().minus(nominated).fits(pod.requests) & possible
+        shape, scenario = Shaper(self.view, [pod]).shape(pod), Scenario(self.view)
+        allowed = passing(ledger.nodes, refusals(shape, scenario, {shape: 1}, STOCK_RULES))
+        return allowed & scenario.room.minus(nominated).fits(pod.requests)
 
     def _observe(self) -> None:
         while self.api.changes:

@@ -12,12 +12,13 @@ from extender.cluster.nodes import Mask, NodeTable
 from extender.cluster.quantity import format_amount, format_requests, is_device
 from extender.cluster.reasons import Code, Reason
 from extender.cluster.shapes import Demand, Shape
-from extender.planning.eligibility import shortages
 from extender.planning.planner import STEPS, plan, plan_some
-from extender.planning.problem import Problem
+from extender.planning.problem import Problem, pose
 from extender.planning.topology import Choices, topology_groups
 from extender.planning.view import GaveUp, NoFit, Plan, View
+from extender.planning.work import Work
 from extender.policies.base import Refusal
+from extender.rules.node_resources_fit import shortages
 
 _MORE_ROOM = "Add nodes that suit it, or ask for less."
 
@@ -32,8 +33,8 @@ def funnel(nodes: NodeTable, refusals: Iterable[Refusal]) -> list[tuple[Reason, 
     return steps
 
 
-def diagnose(subject: str, demand: Demand, view: View, failure: NoFit | GaveUp, *, placeholders: int = 0) -> Reason:
-    """`subject` begins the sentence, as in "gang default/train". So many `pieces` stand for minResources."""
+def diagnose(subject: str, demand: Demand, view: View, failure: NoFit | GaveUp) -> Work[Reason]:
+    """`subject` begins the sentence, as in "gang default/train"."""
     members = sum(demand.values())
     if isinstance(failure, GaveUp):
         return Reason(
@@ -42,12 +43,14 @@ def diagnose(subject: str, demand: Demand, view: View, failure: NoFit | GaveUp, 
             {"members": members, "shapes": len(demand)},
             "It is tried again when the cluster changes. Fewer different member sizes, or more room, make it easy.",
         )
-    problem = Problem(demand, view)
-    some = Counter(shape for shape, _ in plan_some(demand, view).placements)
+    problem = yield from pose(demand, view)
+    some = Counter(shape for shape, _ in (yield from plan_some(demand, view)).placements)
     fitting = some.total()
     shape = max(demand, key=lambda shape: (not problem.times[shape].any(), demand[shape] - some[shape]))
-    code, cause, remedy, numbers = _cause(problem, shape)
-    if isinstance(plan(demand, replace(view, scenario=view.scenario.emptied(), barred={}), STEPS // 10), NoFit):
+    code, cause, remedy, numbers = yield from _cause(problem, shape)
+    if isinstance(
+        (yield from plan(demand, replace(view, scenario=view.scenario.emptied(), barred={}), STEPS // 10)), NoFit
+    ):
         cause, code = f"{cause}, and it would not fit even if the cluster were empty", Code.NEVER_FITS
         remedy = f"Waiting will not help. {remedy}"
     elif code is not Code.SCHEDULER_REFUSED:
@@ -68,17 +71,13 @@ def diagnose(subject: str, demand: Demand, view: View, failure: NoFit | GaveUp, 
         "moreNodesWouldHelp": True,
     }
     tally = f"{fitting} of {members} members fit: " if members > 1 else ""
-    if placeholders:
-        tally = "its minResources do not fit: "
-    culprit = (
-        f" (member {shape.pod.name})" if len(demand) > 1 and not placeholders and not problem.times[shape].any() else ""
-    )
+    culprit = f" (member {shape.pod.name})" if len(demand) > 1 and not problem.times[shape].any() else ""
     return Reason(code, f"{subject}: {tally}{cause}{culprit}", evidence, remedy)
 
 
-def _cause(problem: Problem, shape: Shape) -> tuple[Code, str, str, dict[str, Any]]:
+def _cause(problem: Problem, shape: Shape) -> Work[tuple[Code, str, str, dict[str, Any]]]:
     demand, view, nodes = problem.demand, problem.view, problem.nodes
-    if domain := _no_domain(problem):
+    if domain := (yield from _no_domain(problem)):
         return domain
 
     resource = _scarcest(problem, shape)
@@ -104,12 +103,13 @@ def _cause(problem: Problem, shape: Shape) -> tuple[Code, str, str, dict[str, An
     if why and (not allowed.any() or (lost and has_room.sum() >= demand[shape] > problem.capacity(shape, allowed))):
         code = Code.SCHEDULER_REFUSED if why.code is Code.SCHEDULER_REFUSED else Code.NO_ROOM
         return code, f"{'where there is room, ' if lost else ''}{why.text}", why.remedy, numbers
-    if problem.repels.get(shape) and has_room[allowed].sum() >= demand[shape]:
-        cause = "required anti-affinity or host ports keep members apart, and too few nodes are left"
-        return Code.NO_ROOM, cause, "Add nodes, or make the anti-affinity preferred.", numbers
-    if problem.near and not problem.hopeless(problem.allowed):
-        cause = "no domain has room for the members that required pod affinity keeps together"
-        return Code.NO_DOMAIN_FITS, cause, "Make the affinity preferred.", numbers
+    if problem.relations_of[shape] and has_room[allowed].sum() >= demand[shape]:
+        fitting = (shape, problem.times[shape].astype(np.int64))
+        tightest = min(problem.relations_of[shape], key=lambda relation: relation.capacity(*fitting))
+        if tightest.capacity(*fitting) < demand[shape] or not (yield from problem.hopeless(problem.allowed)):
+            why = tightest.reason(shape)
+            code = Code.NO_DOMAIN_FITS if why.code is Code.POD_AFFINITY else Code.NO_ROOM
+            return code, why.text, why.remedy, {**numbers, **why.evidence}
     offered = free // dict(shape.requests)[resource]
     if offered.sum(dtype=float) >= demand[shape] > has_room[allowed].sum():
         # Each resource alone would do, but they are free on different nodes.
@@ -139,7 +139,7 @@ def _scarcest(problem: Problem, shape: Shape) -> str:
     return min(shape.requests, key=supply)[0]
 
 
-def _no_domain(problem: Problem) -> tuple[Code, str, str, dict[str, Any]] | None:
+def _no_domain(problem: Problem) -> Work[tuple[Code, str, str, dict[str, Any]] | None]:
     """The cause, if the members would fit but for their required domain."""
     for group in topology_groups(problem):
         if not group.required:
@@ -149,9 +149,11 @@ def _no_domain(problem: Problem) -> tuple[Code, str, str, dict[str, Any]] | None
             cause = f"no node has the label {group.key}, which the required topology names"
             return Code.NO_DOMAIN_FITS, cause, "Correct the annotation, or label the nodes.", {"label": group.key}
         members = {shape: problem.demand[shape] for shape in group.shapes}
-        if problem.hopeless(problem.allowed) or isinstance(plan(members, problem.view, STEPS // 10), Plan):
+        if (yield from problem.hopeless(problem.allowed)) or isinstance(
+            (yield from plan(members, problem.view, STEPS // 10)), Plan
+        ):
             continue
-        holds = len(plan_some(members, replace(problem.view, within=largest[1])).placements)
+        holds = len((yield from plan_some(members, replace(problem.view, within=largest[1]))).placements)
         cause = f"no single {group.key} has room for them; the largest is {largest[0]}"
         if problem.view.placed_domains.get(group.key):
             cause = f"the {group.key} where its other members are has too little room"

@@ -1,103 +1,134 @@
 """One pass that places shape after shape on as few nodes as it can. It settles nearly every gang."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
-from extender.cluster.nodes import Columns, Ints, Mask
+from extender.cluster.constraints import Constraints
+from extender.cluster.nodes import Columns, Ints, Mask, NodeTable
 from extender.cluster.room import Room
 from extender.cluster.shapes import Shape
-from extender.planning.eligibility import soft_preference
 from extender.planning.problem import Allowed, Placed, Problem
 from extender.planning.view import Clearing
+from extender.planning.work import Work
 from extender.policies.base import ScoreRequest
+from extender.rules.registry import passing
+
+_Batch = tuple[Ints, Ints]
+"""Rows, best first, and the number of members for each."""
 
 
-def place_greedily(problem: Problem, allowed: Allowed) -> Placed:
+def place_greedily(problem: Problem, allowed: Allowed) -> Work[Placed]:
     """As many members as this pass finds room for; perhaps not all."""
-    attempt = _Attempt(problem, allowed)
-    view = problem.view
-    for shape in problem.order:
-        if view.clearing:
-            attempt.fill(shape, view.clearing.present)
-        attempt.fill(shape, view.room, view.clearing)
+    attempt, view, shapes = _Attempt(problem), problem.view, problem.order
+    while shapes:
+        before = len(attempt.placed)
+        for shape in shapes:
+            if clearing := view.clearing:
+                clear = passing(problem.nodes, view.of(clearing.present).refusals(shape, problem.demand))
+                yield from attempt.fill(shape, allowed[shape] & clear, clearing.present.room)
+                yield from attempt.fill(shape, allowed[shape], view.room, partial(_cheapest, clearing, clear))
+            else:
+                yield from attempt.fill(shape, allowed[shape], view.room)
+        # A later shape may have opened nodes to an earlier one.
+        shapes = [
+            shape
+            for shape in shapes
+            if attempt.left[shape] and shape in problem.ordered and len(attempt.placed) > before
+        ]
+    problem.count_out(attempt.placed)
     return attempt.placed
 
 
+def _cheapest(clearing: Clearing, clear: Mask, shape: Shape, rows: Ints, counts: Ints, taken: Columns) -> Work[_Batch]:
+    """On a row that is not `clear`, some pod has to leave for another cause than room."""
+    costs = yield from clearing.cost(clearing.present.room.minus(taken), shape.requests, rows, counts)
+    order = np.lexsort((-counts, (costs + ~clear[rows]) / counts))
+    return rows[order], counts[order]
+
+
 class _Attempt:
-    def __init__(self, problem: Problem, allowed: Allowed) -> None:
-        self.problem = problem
-        self.nodes = problem.nodes
-        self.placed: Placed = {shape: [] for shape in problem.order}
-        self.allowed = {shape: mask.copy() for shape, mask in allowed.items()}
-        self.near = dict(problem.near)
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.nodes = problem, problem.nodes
+        self.placed: Placed = []
+        self.left = dict(problem.demand)
         self.taken = Columns(self.nodes)
         self.home = np.zeros(self.nodes.size, np.bool_)
+        self._rows_of: defaultdict[Shape, list[int]] = defaultdict(list)
 
-    def fill(self, shape: Shape, room: Room, clearing: Clearing | None = None) -> None:
-        placed, wanted = self.placed[shape], self.problem.demand[shape]
-        while (left := wanted - len(placed)) > 0:
+    def fill(
+        self,
+        shape: Shape,
+        allowed: Mask,
+        room: Room,
+        rank: Callable[[Shape, Ints, Ints, Columns], Work[_Batch]] | None = None,
+    ) -> Work[None]:
+        problem = self.problem
+        while self.left[shape]:
             now = room.minus(self.taken)
-            times = np.minimum(self.problem.times_in(now, shape), left) * self._open(shape)
-            if placed:  # a policy's limit on a node is not spent as its resources are
-                for row, count in Counter(placed).items():
-                    times[row] = min(times[row], self.problem.times[shape][row] - count)
-            rows = np.flatnonzero(times)
+            times = np.minimum(problem.times_in(now, shape), self.left[shape]) * (allowed & problem.open_to(shape))
+            if own := self._rows_of[shape]:  # a limit on a node is not spent as its resources are
+                np.minimum(times, problem.times[shape] - np.bincount(own, minlength=len(times)), out=times)
+            rows = np.flatnonzero(times > 0)
+            yield 4 * problem.pass_cost + len(rows) // 8 + len(own) // 16
             if not len(rows):
                 return
-            batch = self._cheapest(shape, rows, times, clearing) if clearing else self._best(shape, rows, times, now)
-            self._take(shape, batch, left)
+            batch = (
+                (yield from rank(shape, rows, times[rows], self.taken)) if rank else self._best(shape, rows, times, now)
+            )
+            yield from (self._take_singly if problem.relations_of[shape] else self._take)(shape, *batch)
 
-    def _open(self, shape: Shape) -> Mask:
-        mask = self.allowed[shape]
-        for term in shape.constraints.affinity:
-            # The first of a kind that attracts itself may go anywhere.
-            if term in self.near and (self.near[term].any() or term not in shape.selected_by):
-                mask = mask & self.near[term]
-        return mask
-
-    def _best(self, shape: Shape, rows: Ints, times: Ints, room: Room) -> Iterator[tuple[int, int]]:
-        """The best class of rows, best first, each with the number of members for it."""
-        policies = self.problem.view.policies
-        spread = policies.strategy_of(shape.pod).name == "spread"
-        avoided = policies.avoided(shape.pod)
-        criteria = [soft_preference(self.nodes, shape.constraints), *(() if avoided is None else (~avoided,))]
+    def _best(self, shape: Shape, rows: Ints, times: Ints, room: Room) -> _Batch:
+        """The best class of rows."""
+        view = self.problem.view
+        spread = view.policies.strategy_of(shape.pod).name == "spread"
+        avoided = view.policies.avoided(shape.pod)
+        criteria = [_soft_preference(self.nodes, shape.constraints), *(() if avoided is None else (~avoided,))]
         for criterion in criteria if spread else (*criteria, self.home, times):
             values = criterion[rows]
             rows = rows[values == values.max()]
         count = 1 if spread else int(times[rows[0]])
-        together = tuple((resource, amount * count) for resource, amount in shape.requests)
-        scores = policies.score(ScoreRequest(shape.pod, together, rows, room, self.problem.view.scenario))
-        return ((int(row), count) for row in rows[np.argsort(-scores, kind="stable")])
+        if len(rows) > 1:
+            together = tuple((resource, amount * count) for resource, amount in shape.requests)
+            scores = view.policies.score(ScoreRequest(shape.pod, together, rows, room, view.scenario))
+            rows = rows[np.argsort(-scores, kind="stable")]
+        return rows, np.full(len(rows), count)
 
-    def _cheapest(self, shape: Shape, rows: Ints, times: Ints, clearing: Clearing) -> Iterator[tuple[int, int]]:
-        counts = times[rows]
-        each = clearing.cost(clearing.present.minus(self.taken), shape.requests, rows, counts) / counts
-        return ((int(rows[at]), int(counts[at])) for at in np.lexsort((-counts, each)))
-
-    def _take(self, shape: Shape, batch: Iterator[tuple[int, int]], left: int) -> None:
+    def _take(self, shape: Shape, rows: Ints, counts: Ints) -> Work[None]:
         """Stop short of the last few members, so that they get the node that suits their number best."""
-        placed, allowed, repels = self.placed[shape], self.allowed[shape], self.problem.repels.get(shape, ())
-        attracting = [term for term in shape.selected_by if term in self.near]
-        first_of_kind = any(not self.near[term].any() for term in attracting)
-        for row, count in batch:
-            if count > left:
+        for row, count in zip(rows[: self.left[shape]].tolist(), counts.tolist(), strict=False):
+            if count > self.left[shape]:
                 return
-            if not allowed[row]:
-                continue
-            placed.extend([row] * count)
-            left -= count
-            self.taken.add(row, shape.requests, count)
-            self.home[row] = True
-            for other, key in repels:
-                self.allowed[other] &= ~self._domain(key, row)
-            for term in attracting:
-                self.near[term] = self.near[term] | self._domain(term.topology_key, row)
-            if first_of_kind:
-                return
+            self._put(shape, row, count)
+            yield 3
 
-    def _domain(self, key: str, row: int) -> Mask:
-        ids = self.nodes.domains(key).ids
-        mask: Mask = (ids == ids[row]) if ids[row] >= 0 else np.zeros(len(ids), np.bool_)
-        return mask
+    def _take_singly(self, shape: Shape, rows: Ints, counts: Ints) -> Work[None]:
+        """For members that bear on each other: each goes to the best row that those before it leave open."""
+        problem, spare = self.problem, counts.copy()
+        while self.left[shape] and (usable := (spare > 0) & problem.open_to(shape)[rows]).any():
+            at = int(usable.argmax())
+            if spare[at] == counts[at] > self.left[shape]:
+                return
+            spare[at] -= 1
+            self._put(shape, int(rows[at]), 1)
+            problem.count(shape, int(rows[at]), 1)
+            yield problem.pass_cost * (1 + len(shape.constraints.terms) + len(shape.volumes.unbound))
+
+    def _put(self, shape: Shape, row: int, count: int) -> None:
+        self.placed += [(shape, row)] * count
+        self._rows_of[shape] += [row] * count
+        self.left[shape] -= count
+        self.taken.add(row, shape.requests, count)
+        self.home[row] = True
+
+
+def _soft_preference(nodes: NodeTable, constraints: Constraints) -> Ints:
+    """Higher where the pod would rather be. A gang is offered no choice, so the plan has to weigh this."""
+    preference = np.zeros(nodes.size, np.int64)
+    for weight, selector in constraints.preferred_nodes:
+        preference += weight * nodes.selecting(selector)
+    for tainted in nodes.untolerated(constraints.tolerations, soft=True).values():
+        preference -= 100 * tainted
+    return preference

@@ -1,56 +1,111 @@
 """A demand and a view, worked into the masks and relations that the greedy pass and the search share."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 
 import numpy as np
 
+from extender.cluster.constraints import Constraints
 from extender.cluster.nodes import Ints, Mask
 from extender.cluster.quantity import is_device, total
 from extender.cluster.room import Room
-from extender.cluster.selectors import NODE_NAME, PodTerm
-from extender.cluster.shapes import Demand, Placement, Shape, follows
-from extender.planning.eligibility import near, passing
+from extender.cluster.shapes import Demand, Placement, Shape
 from extender.planning.view import Plan, View
+from extender.planning.work import Work, cost_of_pass
+from extender.rules.registry import passing
 
 Allowed = Mapping[Shape, Mask]
-Placed = dict[Shape, list[int]]
-"""The row of each member."""
+Placed = list[tuple[Shape, int]]
+"""The row of each member, in an order in which the scheduler would accept them."""
+
+
+def pose(demand: Demand, view: View) -> Work["Problem"]:
+    problem = Problem(demand, view)
+    for shape in demand:
+        problem.add(shape)
+        # Each term is a pass over all pods.
+        terms = len(shape.constraints.terms) if problem.is_new(shape.constraints) else 0
+        yield 4 * problem.pass_cost + terms * (100 + len(view.scenario.cluster.pods) // 100)
+    return problem
 
 
 class Problem:
+    """Get one from `pose`."""
+
     def __init__(self, demand: Demand, view: View) -> None:
-        self.demand = demand
-        self.view = view
-        self.nodes = view.scenario.nodes
+        self.demand, self.view, self.nodes = demand, view, view.scenario.nodes
+        self.pass_cost = cost_of_pass(self.nodes)
         self.allowed: dict[Shape, Mask] = {}
-        self.repels: defaultdict[Shape, list[tuple[Shape, str]]] = defaultdict(list)  # with the label's key
-        self.near: dict[PodTerm, Mask] = {}  # for affinity among members: where it is met already
+        self.times: dict[Shape, Ints] = {}
+        found = (rule.relation(demand, view.scenario) for rule in view.rules) if sum(demand.values()) > 1 else ()
+        self.relations = [relation for relation in found if relation and relation.shapes]
+        self.relations_of = {shape: [each for each in self.relations if shape in each.shapes] for shape in demand}
+        self.ordered = {shape for shape, its in self.relations_of.items() if any(each.ordered for each in its)}
         self._limits: dict[Shape, Ints] = {}
-        for shape in demand:
-            self._add(shape)
-        self.times = {shape: self.times_in(view.room, shape) for shape in demand}
-        self.order = self._hardest_first()
+        self._difficulty: dict[Shape, tuple[int, ...]] = {}
+        self._seen: set[Constraints] = set()
+
+    def add(self, shape: Shape) -> None:
+        view = self.view
+        allowed = self.allowed[shape] = passing(self.nodes, view.refusals(shape, self.demand))
+        if view.within is not None:
+            allowed &= view.within
+        if shape.topology.required:
+            allowed &= self.nodes.domains(shape.topology.required).ids >= 0
+        limits = [relation.most_per_node(shape) for relation in self.relations_of[shape]]
+        if not view.scenario.is_emptied:
+            limits += (policy.most_per_node(shape.pod, view.scenario) for policy in view.policies.optional)
+        if given := [limit for limit in limits if limit is not None]:
+            self._limits[shape] = np.minimum.reduce(given).astype(np.int32)
+        times = self.times[shape] = self.times_in(view.room, shape).astype(np.int32)
+        devices = sum(amount for resource, amount in shape.requests if is_device(resource))
+        self._difficulty[shape] = (int(np.count_nonzero(times)), -devices, int(times.sum(dtype=np.int64)))
+
+    def is_new(self, constraints: Constraints) -> bool:
+        known = constraints in self._seen
+        self._seen.add(constraints)
+        return not known
+
+    @cached_property
+    def order(self) -> list[Shape]:
+        """Those with the fewest nodes first, then the largest; but none before a sibling that its affinity selects."""
+        order = sorted(self.demand, key=self._difficulty.__getitem__)
+        return sorted(
+            order,
+            key=lambda shape: shape in self.ordered and not shape.selected_by.issuperset(shape.constraints.affinity),
+        )
 
     def times_in(self, room: Room, shape: Shape) -> Ints:
         """How many of the shape each row has room for, were it alone there."""
         times = room.replicas_that_fit(shape.requests) * self.allowed[shape]
         return np.minimum(times, self._limits[shape]) if shape in self._limits else times
 
+    def open_to(self, shape: Shape) -> Mask:
+        """Where the siblings that are counted in let one more go."""
+        mask = self.allowed[shape]
+        for relation in self.relations_of[shape]:
+            mask = mask & relation.open_to(shape)
+        return mask
+
+    def count(self, shape: Shape, row: int, sign: int) -> None:
+        for relation in self.relations_of[shape]:
+            relation.add(shape, row, sign)
+
+    def count_out(self, placed: Placed) -> None:
+        for shape, row in reversed(placed) if self.relations else ():
+            self.count(shape, row, -1)
+
     def capacity(self, shape: Shape, mask: Mask) -> int:
         """No more than this many of the shape fit on these nodes."""
-        times = self.times[shape] * mask
-        capacity = int(times.sum())
-        for other, key in self.repels.get(shape, ()):
-            if other is shape:
-                domains = self.nodes.domains(key)
-                capacity = min(capacity, int(np.count_nonzero(domains.sum(times)) + times[domains.ids < 0].sum()))
-        return capacity
+        times = (self.times[shape] * mask).astype(np.int64)
+        return int(min([times.sum(), *(relation.capacity(shape, times) for relation in self.relations_of[shape])]))
 
-    def hopeless(self, allowed: Allowed) -> bool:
+    def hopeless(self, allowed: Allowed) -> Work[bool]:
         """Whether counting alone shows that there is no plan."""
-        if any(self.capacity(shape, allowed[shape]) < count for shape, count in self.demand.items()):
-            return True
+        for shape, count in self.demand.items():
+            if self.capacity(shape, allowed[shape]) < count:
+                return True
+            yield self.pass_cost * (1 + len(self.relations_of[shape]))
         if len(self.demand) == 1:
             return False
         usable = self.usable(self.demand, allowed)
@@ -69,51 +124,4 @@ class Problem:
         return total((shape.requests, self.demand[shape]) for shape in shapes)
 
     def as_plan(self, placed: Placed) -> Plan:
-        return Plan([Placement(shape, self.nodes.names[row]) for shape, rows in placed.items() for row in rows])
-
-    def _add(self, shape: Shape) -> None:
-        view, constraints = self.view, shape.constraints
-        allowed = passing(self.nodes, view.refusals(shape, self.demand))
-        if view.within is not None:
-            allowed &= view.within
-        for key in (shape.topology.required, *(term.topology_key for term in constraints.affinity)):
-            if key:
-                allowed &= self.nodes.domains(key).ids >= 0
-        self.allowed[shape] = allowed
-
-        for term in constraints.affinity:
-            if any(term in other.selected_by for other in self.demand):
-                self.near[term] = near(view.scenario, term)
-        for other in self.demand if constraints.anti_affinity or constraints.ports else ():
-            keys = [term.topology_key for term in constraints.anti_affinity if term in other.selected_by]
-            if any(port.collides(theirs) for port in constraints.ports for theirs in other.constraints.ports):
-                keys.append(NODE_NAME)
-            for key in keys:
-                self.repels[shape].append((other, key))
-                if other is shape:
-                    self._limit(shape, np.where(self.nodes.domains(key).ids >= 0, 1, self.demand[shape]))
-                else:
-                    self.repels[other].append((shape, key))
-        for policy in () if view.scenario.is_emptied else view.policies.optional:
-            if (limit := policy.most_per_node(shape.pod, view.scenario)) is not None:
-                self._limit(shape, limit)
-
-    def _limit(self, shape: Shape, limit: Ints) -> None:
-        self._limits[shape] = np.minimum(self._limits.get(shape, limit), limit)
-
-    def _hardest_first(self) -> list[Shape]:
-        """Shapes that a sibling's affinity selects come first, then those with the fewest nodes, then the largest."""
-
-        def difficulty(shape: Shape) -> tuple[int, int, int]:
-            devices = sum(amount for resource, amount in shape.requests if is_device(resource))
-            return (int(np.count_nonzero(self.times[shape])), -devices, int(self.times[shape].sum()))
-
-        left = sorted(self.demand, key=difficulty)
-        if not self.near:
-            return left
-        order = []
-        while left:
-            free = next((shape for shape in left if not any(follows(shape, other) for other in left)), left[0])
-            left.remove(free)
-            order.append(free)
-        return order
+        return Plan([Placement(shape, self.nodes.names[row]) for shape, row in placed], self.ordered)

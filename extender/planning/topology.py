@@ -13,6 +13,7 @@ from extender.cluster.shapes import Shape
 from extender.planning.problem import Allowed, Problem
 
 _MOST_WISHES = 6  # domains tried for a preference before settling for less
+_MOST_SHAPES_PACKED = 32
 _ALL_OF_IT = 1 - 1e-9
 
 
@@ -30,10 +31,8 @@ def topology_groups(problem: Problem) -> list[TopologyGroup]:
     preferred = dict.fromkeys(filter(None, (shape.topology.preferred for shape in shapes)))
     groups = [TopologyGroup(tuple(s for s in shapes if s.topology.required == key), key, True) for key in required]
     # Affinity among members is met most simply in one domain. If none is large enough, the search has its say.
-    for term, met in problem.near.items():
-        if not met.any():
-            linked = tuple(s for s in shapes if term in s.selected_by or term in s.constraints.affinity)
-            groups.append(TopologyGroup(linked, term.topology_key, False))
+    gatherings = (gathering for relation in problem.relations for gathering in relation.gatherings())
+    groups += [TopologyGroup(tuple(linked), key, False) for linked, key in islice(gatherings, _MOST_WISHES)]
     groups += [TopologyGroup(tuple(s for s in shapes if s.topology.preferred == key), key, False) for key in preferred]
     # The greedy pass sees one shape at a time, so it cannot tell which nodes would take several.
     packed = tuple(
@@ -43,7 +42,7 @@ def topology_groups(problem: Problem) -> list[TopologyGroup]:
         and policies.strategy_of(shape.pod).name != "spread"
         and not shape.constraints.preferred_nodes
     )
-    if len(packed) > 1 and not problem.view.clearing:
+    if 1 < len(packed) <= _MOST_SHAPES_PACKED and not problem.view.clearing:
         groups.append(TopologyGroup(packed, NODE_NAME, False))
     return groups
 
@@ -97,7 +96,7 @@ class Choices:
             enough &= domains.sum(np.maximum(problem.view.room.free(resource), 0) * self._usable) >= amount
         order = domains.sum(self._share)
         if problem.view.clearing:
-            order = -domains.sum(self._share_in(problem.view.clearing.present))
+            order = -domains.sum(self._share_in(problem.view.clearing.present.room))
         numbers = np.flatnonzero(enough)
         return (domains.ids == number for number in numbers[np.argsort(order[numbers], kind="stable")])
 

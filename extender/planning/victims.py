@@ -1,29 +1,33 @@
 """Chooses whom to evict so that a whole gang fits.
 
 Harm is tried in rising order: lone pods and spare members before whole gangs, and within each, the lowest
-priorities first. The first rung on which a plan exists is taken, and whoever it does not need is spared.
+priorities first. The first level at which a plan exists is taken, and whoever it does not need is spared. No
+eviction is returned unless its plan holds, under every rule, in the scenario without exactly its victims.
 """
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from extender.cluster.nodes import Floats, Ints, Mask
+from extender.cluster.nodes import Floats, Ints, Mask, NodeTable
 from extender.cluster.pods import Pod
 from extender.cluster.quantity import Requests, total
 from extender.cluster.room import Room
-from extender.cluster.shapes import Demand
-from extender.planning.drain import distance
-from extender.planning.planner import STEPS, plan
-from extender.planning.problem import Problem
+from extender.cluster.scenario import Scenario
+from extender.cluster.shapes import Demand, Shape
+from extender.planning.drain import cost_by_distance, distance
+from extender.planning.planner import STEPS, holds, plan
+from extender.planning.problem import Problem, pose
 from extender.planning.victim_set import Candidates, VictimPolicy, VictimSet
 from extender.planning.view import Clearing, Plan, View
+from extender.planning.work import Work, cost_of_pass
 
 _FEWEST_CANDIDATE_NODES = 128
 _MOST_RETRIES = 8
-_MOST_PRIORITY_RUNGS = 4
+_MOST_PRIORITY_LEVELS = 4
 _MOST_REPRIEVES = 16
 _Candidates = Mapping[int, Candidates]
 
@@ -32,6 +36,7 @@ _Candidates = Mapping[int, Candidates]
 class Eviction:
     plan: Plan
     victims: Sequence[Pod]
+    leaving: Sequence[Pod] = ()  # on their way out already, and in the way for another cause than room
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,30 +46,65 @@ class Protected:
 
 def choose_victims(
     demand: Demand, view: View, policy: VictimPolicy, leaving: Sequence[Pod], attempt: int = 0
-) -> Eviction | Protected | None:
-    """None if the gang would not fit even without all pods of lower priority. `leaving` pods count as gone."""
-    present = view.scenario.without(leaving)
-    lower_gone = present.perhaps_without(below=policy.priority)
-    cleared = replace(view, scenario=lower_gone, clearing=Clearing(present.room, distance))
-    at_best = plan(demand, cleared)
+) -> Work[Eviction | Protected | None]:
+    """None if evicting pods of lower priority cannot make the gang fit. `leaving` pods count as gone."""
+    choice = yield from _choose_victims(demand, view, policy, leaving, attempt)
+    if not (leaving and isinstance(choice, Eviction)):
+        return choice
+    scenario = view.scenario.without(choice.victims).perhaps_without(leaving)
+    placed = _by_row(choice.plan, scenario.nodes)
+    return replace(
+        choice, leaving=[pod for rule in view.rules for each in rule.blockers(placed, scenario) for pod in each.pods]
+    )
+
+
+def _by_row(found: Plan, nodes: NodeTable) -> dict[Shape, Ints]:
+    placed: defaultdict[Shape, Ints] = defaultdict(lambda: np.zeros(nodes.size, np.int32))
+    for shape, name in found.placements:
+        placed[shape][nodes.index[name]] += 1
+    return placed
+
+
+def _choose_victims(
+    demand: Demand, view: View, policy: VictimPolicy, leaving: Sequence[Pod], attempt: int
+) -> Work[Eviction | Protected | None]:
+    view = view.of(view.scenario.without(leaving))
+    lower_may_leave = view.scenario.perhaps_without(below=policy.priority)
+    cleared = replace(view, scenario=lower_may_leave, clearing=Clearing(view.scenario, cost_by_distance))
+    at_best = yield from plan(demand, cleared)
     if not isinstance(at_best, Plan):
         return None
-    view = view.of(present)
-    if leaving and isinstance(patient := plan(demand, view), Plan):
+    if leaving and isinstance(patient := (yield from plan(demand, view)), Plan):
         return Eviction(patient, ())
 
-    nodes = _candidate_nodes(Problem(demand, cleared), present.room, at_best, attempt)
-    ledger = present.cluster.ledger
-    candidates = {
-        row: policy.candidates(ledger.residents(ledger.nodes.names[row]).values())
-        for row in np.flatnonzero(nodes).tolist()
-    }
+    nodes = _candidate_nodes((yield from pose(demand, cleared)), view.room, at_best, attempt)
+    # A pod that repels a member may be on any node of the domain.
+    everywhere = {shape: nodes.astype(np.int64) for shape in demand}
+    for rule in view.rules:
+        for blockers in rule.blockers(everywhere, lower_may_leave):
+            nodes[_rows_of(blockers.pods, view.scenario)] = True
+            yield len(blockers.pods)
+    ledger, candidates = view.scenario.cluster.ledger, {}
+    for row in np.flatnonzero(nodes).tolist():
+        residents = [
+            pod for uid, pod in ledger.residents(ledger.nodes.names[row]).items() if uid not in view.scenario.gone
+        ]
+        candidates[row] = policy.candidates(residents)
+        yield 5 + 15 * len(residents)
     priorities = sorted({kind.priority for kinds in candidates.values() for kind in kinds})
+    needed = False
     for whole_gangs in (False, True):
-        for highest in [*priorities[:-1][: _MOST_PRIORITY_RUNGS - 1], *priorities[-1:]]:
-            if eviction := _VictimSearch(demand, view, policy, whole_gangs, highest).climb(candidates):
+        for highest in [*priorities[:-1][: _MOST_PRIORITY_LEVELS - 1], *priorities[-1:]]:
+            search = _VictimSearch(demand, view, policy, whole_gangs, highest)
+            if eviction := (yield from search.run(candidates)):
                 return eviction
-    return Protected()
+            needed |= bool(search.needed)
+    return None if needed else Protected()
+
+
+def _rows_of(pods: Iterable[Pod], scenario: Scenario) -> Ints:
+    rows = scenario.nodes.rows(scenario.cluster.ledger.node_of(pod.uid) or "" for pod in pods)
+    return rows[rows >= 0]
 
 
 def _candidate_nodes(problem: Problem, present: Room, at_best: Plan, attempt: int) -> Mask:
@@ -79,67 +119,100 @@ def _candidate_nodes(problem: Problem, present: Room, at_best: Plan, attempt: in
 
 
 class _VictimSearch:
+    """Plans as if every candidate might leave, picks the victims for that plan, and checks it without just those."""
+
     def __init__(self, demand: Demand, view: View, policy: VictimPolicy, whole_gangs: bool, highest: int) -> None:
         self._demand, self._view, self._policy = demand, view, policy
         self._whole_gangs, self._highest = whole_gangs, highest
+        self.needed: set[str] = set()  # pods that a member's affinity relies on
 
-    def climb(self, candidates: _Candidates) -> Eviction | None:
-        victim_set = self._victim_set()
+    def run(self, candidates: _Candidates) -> Work[Eviction | None]:
+        chosen, view = self._victim_set(), self._view
         for _ in range(_MOST_RETRIES):
             # Allowances are shared between nodes. When one runs out, plan again without the pods that it keeps.
-            candidates = {row: self._within_reach(kinds, victim_set) for row, kinds in candidates.items()}
-            found = self._plan(candidates)
-            if found is None:
+            reachable = {}
+            for row, kinds in candidates.items():
+                reachable[row] = self._within_reach(kinds, chosen)
+                yield 2 + 4 * len(kinds)
+            candidates = reachable
+            clearing = Clearing(view.scenario, partial(self._cost, candidates))
+            found = yield from plan(self._demand, replace(view, scenario=self._at_best(candidates), clearing=clearing))
+            if not isinstance(found, Plan):
                 return None
-            victim_set = self._victim_set()
-            shortages = self._shortages(found)
-            if all(victim_set.clear(candidates.get(row, {}), shortage) for row, shortage in shortages.items()):
-                return self._spare_the_unneeded(found, victim_set.units())
+            chosen = self._victim_set()
+            if not (yield from self._choose(found, candidates, chosen)):
+                continue
+            cleared = view.of(view.scenario.without(chosen.victims.values()))
+            if not (yield from holds(found.placements, cleared)):
+                found = yield from plan(self._demand, cleared)
+            if isinstance(found, Plan):
+                return (yield from self._spare_the_unneeded(found, chosen.units()))
+            if not self.needed:
+                return None
         return None
 
-    def _within_reach(self, kinds: Candidates, victim_set: VictimSet) -> Candidates:
+    def _within_reach(self, kinds: Candidates, chosen: VictimSet) -> Candidates:
         return {
-            kind: pods if victim_set.price(kind) else [pod for pod in pods if pod.uid in victim_set.victims]
+            kind: [pod for pod in pods if pod.uid not in self.needed and (affordable or pod.uid in chosen.victims)]
             for kind, pods in kinds.items()
             if kind.priority <= self._highest
+            for affordable in [chosen.price(kind)]
         }
 
     def _victim_set(self) -> VictimSet:
-        return VictimSet(self._policy, whole_gangs=self._whole_gangs)
+        return VictimSet(self._policy, whole_gangs=self._whole_gangs, spared=self.needed)
 
-    def _plan(self, candidates: _Candidates) -> Plan | None:
-        def cost(room: Room, requests: Requests, rows: Ints, counts: Ints) -> Floats:
-            costs = []
-            for row, count in zip(rows.tolist(), counts.tolist(), strict=True):
-                victim_set = self._victim_set()
-                shortage = {name: amount * count - int(room.free(name)[row]) for name, amount in requests}
-                costs.append(victim_set.cost if victim_set.clear(candidates.get(row, {}), shortage) else np.inf)
-            return np.array(costs, np.float64)
+    def _at_best(self, candidates: _Candidates, victims: Collection[Pod] = ()) -> Scenario:
+        pods = (pod for kinds in candidates.values() for pods in kinds.values() for pod in pods)
+        return self._view.scenario.without(victims).perhaps_without(pod for pod in pods if pod.uid not in self.needed)
 
-        view = self._view
-        reachable = (pod for kinds in candidates.values() for pods in kinds.values() for pod in pods)
-        cleared = view.scenario.perhaps_without(reachable)
-        found = plan(self._demand, replace(view, scenario=cleared, clearing=Clearing(view.room, cost)))
-        return found if isinstance(found, Plan) else None
+    def _cost(self, candidates: _Candidates, room: Room, requests: Requests, rows: Ints, counts: Ints) -> Work[Floats]:
+        costs = []
+        for row, count in zip(rows.tolist(), counts.tolist(), strict=True):
+            chosen, kinds = self._victim_set(), candidates.get(row, {})
+            shortage = {name: amount * count - int(room.free(name)[row]) for name, amount in requests}
+            costs.append(chosen.cost if chosen.clear(kinds, shortage) else np.inf)
+            yield 10 + (5 + 3 * len(kinds)) * len(chosen.victims)
+        return np.array(costs, np.float64)
 
-    def _shortages(self, found: Plan) -> dict[int, dict[str, int]]:
+    def _choose(self, found: Plan, candidates: _Candidates, chosen: VictimSet) -> Work[bool]:
+        """Add the victims that the plan needs gone. False if some cannot go."""
+        view, nodes = self._view, self._view.scenario.nodes
+        placed = _by_row(found, nodes)
         on_row: defaultdict[int, list[tuple[Requests, int]]] = defaultdict(list)
         for shape, name in found.placements:
-            on_row[self._view.scenario.nodes.index[name]].append((shape.requests, 1))
-        room = self._view.room
-        return {
-            row: {name: amount - int(room.free(name)[row]) for name, amount in total(requests).items()}
-            for row, requests in on_row.items()
-        }
+            on_row[nodes.index[name]].append((shape.requests, 1))
+        for pods in (pods for rule in view.rules for pods in rule.relied_on(placed, self._at_best(candidates))):
+            # Of those that would do, keep one that is least likely to be wanted as a victim.
+            self.needed.add(max(pods, key=lambda pod: (pod.node not in found.nodes, pod.priority, -pod.created)).uid)
+        if not (yield from self._remove_blockers(placed, candidates, chosen)):
+            return False
+        for row, requests in on_row.items():
+            shortage = {name: amount - int(view.room.free(name)[row]) for name, amount in total(requests).items()}
+            before, kinds = len(chosen.victims), self._within_reach(candidates.get(row, {}), chosen)
+            if not chosen.clear(kinds, shortage):
+                return False
+            yield 10 + (5 + 3 * len(kinds)) * (len(chosen.victims) - before)
+        # Those victims may have emptied a domain, and so tightened a spread constraint.
+        return (yield from self._remove_blockers(placed, candidates, chosen))
 
-    def _spare_the_unneeded(self, found: Plan, units: list[list[Pod]]) -> Eviction:
+    def _remove_blockers(self, placed: Mapping[Shape, Ints], candidates: _Candidates, chosen: VictimSet) -> Work[bool]:
+        scenario = self._at_best(candidates, list(chosen.victims.values()))
+        for blockers in (each for rule in self._view.rules for each in rule.blockers(placed, scenario)):
+            if not chosen.remove(blockers):
+                return False
+            yield cost_of_pass(scenario.nodes) + 20 * len(blockers.pods)
+        return True
+
+    def _spare_the_unneeded(self, found: Plan, units: list[list[Pod]]) -> Work[Eviction]:
         """A victim can free more than it was chosen for, a whole gang above all, so a plan may do with fewer."""
         view = self._view
         victims = {pod.uid: pod for unit in units for pod in unit}
         for unit in sorted(units, key=len, reverse=True)[:_MOST_REPRIEVES] if len(units) > 1 else ():
-            without = view.scenario.without(pod for pod in victims.values() if pod not in unit)
-            if isinstance(lesser := plan(self._demand, view.of(without), STEPS // 30), Plan):
-                found = lesser
-                for pod in unit:
-                    del victims[pod.uid]
+            spared = {pod.uid for pod in unit}
+            fewer = {uid: pod for uid, pod in victims.items() if uid not in spared}
+            lesser = yield from plan(self._demand, view.of(view.scenario.without(fewer.values())), STEPS // 30)
+            if isinstance(lesser, Plan):
+                found, victims = lesser, fewer
+            yield 4 * len(victims)
         return Eviction(found, list(victims.values()))

@@ -1,6 +1,6 @@
 """What the planner is shown, and what it answers."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -9,16 +9,18 @@ from extender.cluster.quantity import Requests
 from extender.cluster.room import Room
 from extender.cluster.scenario import Scenario
 from extender.cluster.shapes import Demand, Placement, Shape
-from extender.planning.eligibility import attractions, node_refusals, repulsions
+from extender.planning.work import Work
 from extender.policies.base import Refusal
 from extender.policies.policy_set import PolicySet
+from extender.rules import registry
+from extender.rules.base import Rule
 
 
 class Clearing(NamedTuple):
-    """For a plan on room that has yet to be cleared: what is free now, and what clearing the rest costs."""
+    """For a plan on nodes that pods have yet to leave: how things stand, and what clearing the way costs."""
 
-    present: Room
-    cost: Callable[[Room, Requests, Ints, Ints], Floats]  # of so many such pods on each of these rows
+    present: Scenario
+    cost: Callable[[Room, Requests, Ints, Ints], Work[Floats]]  # of so many such pods on each of these rows
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +32,7 @@ class View:
     placed_domains: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by label: nodes of siblings placed
     clearing: Clearing | None = None
     within: Mask | None = None
+    rules: Sequence[Rule] = registry.RULES
 
     @property
     def room(self) -> Room:
@@ -40,12 +43,7 @@ class View:
 
     def refusals(self, shape: Shape, demand: Demand) -> Iterator[Refusal]:
         """All that keeps a shape off nodes, but for room and its siblings."""
-        yield from node_refusals(self.scenario.nodes, shape.constraints, shape.volumes)
-        on_strangers = [
-            term for term in shape.constraints.affinity if not any(term in other.selected_by for other in demand)
-        ]
-        yield from attractions(self.scenario, on_strangers)
-        yield from repulsions(self.scenario, shape.pod)
+        yield from registry.refusals(shape, self.scenario, demand, self.rules)
         if not self.scenario.is_emptied:  # a policy's data describes the nodes as they are now
             yield from self.policies.refusals(shape.pod, self.scenario, in_gang=True)
         yield from self.barred.get(shape, ())
@@ -54,6 +52,7 @@ class View:
 @dataclass(frozen=True, slots=True)
 class Plan:
     placements: Sequence[Placement] = ()
+    ordered: Container[Shape] = ()  # the scheduler accepts members of these shapes only in the order given
 
     @property
     def nodes(self) -> dict[str, None]:
@@ -69,14 +68,3 @@ class NoFit:
 @dataclass(frozen=True, slots=True)
 class GaveUp:
     """The search ran out of steps. There may be a plan."""
-
-
-class Steps:
-    """A budget of work, in units of about a microsecond. Counting, not timing, keeps plans repeatable."""
-
-    def __init__(self, left: int) -> None:
-        self.left = left
-
-    def spend(self, steps: int) -> bool:
-        self.left -= steps
-        return self.left > 0

@@ -62,6 +62,7 @@ class CacheSync:
     def heard(self, kind: Kind) -> None:
         self._heard_at[kind] = time.monotonic()
         if self._troubles.pop(kind, None):
+            self._engine.set_readable(kind, kind not in self._unlisted)
             log.info("the view of %s is current", kind.resource)
             self._on_trust()
 
@@ -69,4 +70,5 @@ class CacheSync:
         if self._troubles.get(kind) != problem:
             log.warning("%s", problem)
             self._troubles[kind] = problem
+            self._engine.set_readable(kind, False)
             self._on_trust()

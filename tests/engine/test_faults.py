@@ -6,7 +6,7 @@ from extender.cluster import kinds
 from extender.engine.effects import Bind, Outcome, Result
 from extender.engine.report import totals
 from extender.offline.objects import node, pod, pod_group
-from tests.kit.model import Model, mounting, pod_term
+from tests.kit.model import Model, mounting, pod_term, spread
 
 GATE = [{"name": "gangway.dev/gang"}]
 
@@ -207,9 +207,8 @@ def test_a_node_that_the_scheduler_refuses_is_planned_around():
 
 def test_members_with_a_hard_spread_constraint_are_never_nominated():
     model = Model()
-    model.add(*(node(f"n{number}", 4) for number in range(300)))
-    spread = [{"topologyKey": "zone", "whenUnsatisfiable": "DoNotSchedule", "maxSkew": 1}]
-    model.gang("a", [1] * 8, topologySpreadConstraints=spread)
+    model.add(*(node(f"n{number}", 4, labels={"zone": "abc"[number % 3]}) for number in range(300)))
+    model.gang("a", [1] * 8, labels={"app": "a"}, topologySpreadConstraints=spread("zone", app="a"))
     assert (len(model.bound()), model.counts["Wake"]) == (8, 0)
 
 

@@ -17,6 +17,6 @@ def test_only_a_gang_with_slots_can_commit():
 
 
 def test_a_step_that_the_table_lacks_is_an_error():
-    gang = Gang(GangKey(DIALECTS[0], "default", "a"), 0, Cluster().volumes)
+    gang = Gang(GangKey(DIALECTS[0], "default", "a"), 0, Cluster())
     with pytest.raises(RuntimeError, match="Incomplete to Committing"):
         gang.enter(Committing(None), None)

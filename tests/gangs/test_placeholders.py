@@ -3,7 +3,7 @@ import pytest
 from extender.cluster.pods import parse_pod
 from extender.cluster.quantity import amounts, as_requests
 from extender.cluster.shapes import shape_of
-from extender.gangs.placeholders import placeholders
+from extender.gangs.placeholders import guessed, remainder
 from extender.offline.objects import GPU, pod
 
 
@@ -19,7 +19,7 @@ from extender.offline.objects import GPU, pod
 )
 def test_the_rest_is_cut_to_the_first_members_size(first, min_resources, expected):
     shape = shape_of(parse_pod(pod("first", **first)))
-    cut = placeholders(as_requests(amounts(min_resources)), [shape.requests], shape)
+    cut = guessed(remainder(as_requests(amounts(min_resources)), [shape.requests]), shape)
     assert [(dict(piece.requests), count) for piece, count in cut.items()] == [
         (size | {"pods": 1}, n) for size, n in expected
     ]

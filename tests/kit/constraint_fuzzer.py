@@ -3,7 +3,7 @@
 from extender.cluster import kinds
 from extender.offline.objects import GPU, node, pod, pod_group
 from tests.kit.fuzzer import Fuzzer, is_live, name_of, takes_room
-from tests.kit.model import mounting, pod_term, volume
+from tests.kit.model import mounting, pod_term, spread, volume
 
 
 class ConstraintFuzzer(Fuzzer):
@@ -28,7 +28,7 @@ class ConstraintFuzzer(Fuzzer):
             {"affinity": {"podAntiAffinity": pod_term(app=name)}},
             {"affinity": {"podAffinity": pod_term("rack", app=name)}},
             {"affinity": {"podAffinity": pod_term("rack", role=f"{name}-0")}},
-            {"topologySpreadConstraints": [{"whenUnsatisfiable": "DoNotSchedule"}]},
+            {"topologySpreadConstraints": spread("rack", app=name)},
             {"volumes": mounting("data")},
             {"schedulingGates": [{"name": choice(["gangway.dev/gang", "other"])}]},
         ]

@@ -86,6 +86,11 @@ def pod_term(key="kubernetes.io/hostname", **labels):
     }
 
 
+def spread(key="kubernetes.io/hostname", max_skew=1, **labels):
+    selector = {"matchLabels": labels}
+    return [{"topologyKey": key, "maxSkew": max_skew, "whenUnsatisfiable": "DoNotSchedule", "labelSelector": selector}]
+
+
 def volume(name, hosts):
     """A bound claim and its volume, which only these hosts reach."""
     term = {"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": hosts}]}

@@ -9,13 +9,15 @@ import pytest
 from extender.cluster import kinds
 from extender.cluster.pods import parse_pod
 from extender.cluster.scenario import Scenario
-from extender.cluster.shapes import TopologyRequest, shape_of, terms_of
+from extender.cluster.shaper import Shaper
+from extender.cluster.shapes import TopologyRequest
 from extender.cluster.state import Cluster
 from extender.config import Config
 from extender.offline.objects import node, pod
 from extender.planning.diagnosis import diagnose
 from extender.planning.planner import plan
 from extender.planning.view import GaveUp, NoFit, Plan, View
+from extender.planning.work import finish
 from extender.policies.base import Handle
 from extender.policies.policy_set import PolicySet
 from tests.kit.model import pod_term
@@ -33,7 +35,10 @@ def view_of(*nodes):
 def shapes_of(raws, topology=()):
     pods = [parse_pod(raw) for raw in raws]
     topology = topology or [TopologyRequest()] * len(pods)
-    return [shape_of(each, (), close, terms_of(pods)) for each, close in zip(pods, topology, strict=True)]
+    for number, each in enumerate(pods):
+        each.uid = f"member-{number}"
+    shaper = Shaper(Cluster(), pods)
+    return [shaper.shape(each, close) for each, close in zip(pods, topology, strict=True)]
 
 
 class Puzzle:
@@ -90,28 +95,28 @@ def test_the_planner_agrees_with_brute_force(seeds):
         )
         topology = [TopologyRequest("rack" * (member["rule"] == "required")) for member in puzzle.members]
         shapes = shapes_of(map(puzzle.raw, puzzle.members), topology)
-        found = plan(Counter(shapes), view)
+        found = finish(plan(Counter(shapes), view))
         outcomes[type(found)] += 1
         if isinstance(found, Plan):
             nodes = {shape: [name for its, name in found.placements if its == shape] for shape in shapes}
             assert puzzle.valid([nodes[shape].pop() for shape in shapes]), seed
         else:
             assert not any(map(puzzle.valid, product(puzzle.nodes, repeat=len(shapes)))), seed
-            assert diagnose("gang", Counter(shapes), view, found).code == "NeverFits", seed
+            assert finish(diagnose("gang", Counter(shapes), view, found)).code == "NeverFits", seed
     assert set(outcomes) == {Plan, NoFit}
 
 
 def test_a_search_that_gives_up_says_so_and_blames_no_resource():
     view = view_of(node("n1", 8), node("n2", 8))
     demand = Counter(shapes_of(pod("p", gpus) for gpus in (4, 3, 3, 2, 2, 2)))
-    assert isinstance(plan(demand, view), Plan)
-    found = plan(demand, view, steps=10)
+    assert isinstance(finish(plan(demand, view)), Plan)
+    found = finish(plan(demand, view, steps=10))
     assert isinstance(found, GaveUp)
-    reason = diagnose("gang", demand, view, found)
+    reason = finish(diagnose("gang", demand, view, found))
     assert (reason.code, "gpu" in reason.text) == ("SearchGaveUp", False)
 
 
 def test_a_thousand_members_fill_as_few_nodes_as_they_can():
     view = view_of(*(node(f"n{number}", 4 + 4 * (number % 2)) for number in range(1000)))
     (shape,) = shapes_of([pod("p", 1)])
-    assert sorted(Counter(Counter(plan({shape: 1003}, view).placements).values()).items()) == [(3, 1), (8, 125)]
+    assert sorted(Counter(Counter(finish(plan({shape: 1003}, view)).placements).values()).items()) == [(3, 1), (8, 125)]

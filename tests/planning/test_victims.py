@@ -12,6 +12,7 @@ from extender.cluster.selectors import equalities
 from extender.offline.objects import GPU, node, pod
 from extender.planning.victim_set import VictimGang, VictimPolicy
 from extender.planning.victims import Eviction, choose_victims
+from extender.planning.work import finish
 from tests.kit.fuzzer import packs
 from tests.planning.test_planner import shapes_of, view_of
 
@@ -30,7 +31,7 @@ class Crowd:
                 labels = {"gang": dice.choice("-ab"), "guarded": dice.choice("nny")}
                 priority = dice.choice([0, 0, 1, 1, PRIORITY])
                 record = parse_pod(pod("p", gpus, nodeName=f"n{number}", labels=labels, priority=priority))
-                record.uid = str(len(self.pods))
+                record.uid, record.phase = str(len(self.pods)), "Running"
                 self.pods.append(record)
                 self.view.scenario.cluster.ledger.place(record, record.node)
         members = {name: [each for each in self.pods if each.labels["gang"] == name] for name in "ab"}
@@ -41,7 +42,7 @@ class Crowd:
     def choose(self):
         budgets = {("default", "pdb"): DisruptionBudget(equalities({"guarded": "y"}), self.allowed)}
         rules = VictimPolicy(PRIORITY, budgets, lambda each: self.gangs.get(each.labels["gang"]), lambda _: False)
-        return choose_victims(Counter(shapes_of(pod("m", gpus) for gpus in self.wanted)), self.view, rules, [])
+        return finish(choose_victims(Counter(shapes_of(pod("m", gpus) for gpus in self.wanted)), self.view, rules, []))
 
     def acceptable(self, victims):
         lost = Counter(victim.labels["gang"] for victim in victims)

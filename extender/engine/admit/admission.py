@@ -6,6 +6,7 @@ The watch drives this, not filter: in a full cluster the scheduler never calls u
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from extender.cluster.pods import Pod
 from extender.cluster.reasons import Code, Reason, some_of
@@ -14,8 +15,10 @@ from extender.cluster.shapes import Shape
 from extender.cluster.state import Cluster
 from extender.config import Config
 from extender.engine.admit.checks import AdmissionCheck
+from extender.engine.admit.min_resources import lacking_sum, worth_clearing_for
 from extender.engine.admit.remedies.base import Blocked, Remedy
-from extender.engine.holds.reserve import PlanRequest, Reserver
+from extender.engine.holds.request import Found, GangPlanner, PlanRequest
+from extender.engine.holds.reserve import Reserver
 from extender.engine.timers import Timers
 from extender.engine.workqueue import WorkQueue
 from extender.gangs.gang import Gang
@@ -23,16 +26,28 @@ from extender.gangs.phases import Arriving, Reserved, State
 from extender.gangs.queue import PendingGangs
 from extender.gangs.selection import easiest_members
 from extender.planning.diagnosis import diagnose
-from extender.planning.eligibility import node_refusals, passing
 from extender.planning.planner import STEPS, plan, plan_some
 from extender.planning.view import GaveUp, NoFit, Plan, View
+from extender.planning.work import Work, finish_within
 from extender.policies.policy_set import PolicySet
+from extender.rules.registry import node_refusals, passing
 
 _SKIPS_PER_STEP = 200
 _SHORT_QUEUE = 3  # planning so few afresh costs less than telling a member an old reason
 _REFRESH_SECONDS = 0.5
 _REFRESH_SECONDS_PER_GANG = 0.02  # bounds the share of time that goes into keeping reasons fresh
 _POLL_SECONDS = 5  # policies' data changes without opening any room
+
+
+_STEPS_AT_A_TIME = 10_000  # about ten milliseconds
+
+
+class _Job(NamedTuple):
+    """A gang whose planning takes more than one step."""
+
+    gang: Gang
+    work: Work[bool]
+    began_with: Hashable
 
 
 @dataclass(eq=False)
@@ -44,10 +59,12 @@ class Admission:
     timers: Timers
     work: WorkQueue
     reserver: Reserver
+    planner: GangPlanner
     checks: Sequence[AdmissionCheck]
     remedies: Sequence[Remedy]
 
     def __post_init__(self) -> None:
+        self._job: _Job | None = None
         self._capacities: dict[Hashable, int] = {}
         self.stale: dict[Gang, None] = {}  # gangs that cannot fit, whose reasons may be out of date
 
@@ -55,14 +72,29 @@ class Admission:
         self._capacities.clear()
         self.queue.room_opened()
 
+    @property
+    def busy(self) -> bool:
+        return self._job is not None or self.queue.busy
+
+    @property
+    def paused(self) -> bool:
+        return self._job is not None
+
+    def reset(self) -> None:
+        self._job = None
+        self.stale.clear()
+
     def step(self) -> None:
         """Plan for at most one gang. Those that counting shows still not to fit are skipped without a plan."""
+        if self._job:
+            self._resume(self._job)
+            return
         for _ in range(_SKIPS_PER_STEP):
             gang = self.queue.next()
             if gang is None:
                 return
             if len(self.queue) <= _SHORT_QUEUE or not self._hopeless(gang):
-                self.consider(gang)
+                self._resume(_Job(gang, self._consider(gang), self._basis(gang)))
                 return
             self.numbers_changed()
 
@@ -76,25 +108,39 @@ class Admission:
         gang = next(iter(self.stale))
         del self.stale[gang]
         if gang in self.queue:
-            self.consider(gang)
+            self._resume(_Job(gang, self._consider(gang), self._basis(gang)))
 
-    def consider(self, gang: Gang) -> None:
+    def _resume(self, job: _Job) -> None:
+        gang, self._job = job.gang, None
+        if job.began_with == self._basis(gang):
+            self._job = None if finish_within(job.work, _STEPS_AT_A_TIME) else job
+        elif gang in self.queue:
+            # It changed under the plan. If that goes on, it must not keep the gangs behind it from their turns.
+            self.queue.discard(gang)
+            gang.attempt.backoff.rest(self.timers.now(), first=0.1)
+            self.work.reconcile(gang)
+
+    def _basis(self, gang: Gang) -> Hashable:
+        return (gang.revision, gang.reservation, gang in self.queue, self.cluster.nodes.layout)
+
+    def _consider(self, gang: Gang) -> Work[bool]:
         self.stale.pop(gang, None)
         gang.attempt.unmet = None
         members, needed = gang.wanting_slots()
         if gang.state is State.INCOMPLETE:
             self.queue.discard(gang)
             self.book_ahead(gang)
-            return
+            return True
         if objection := self._objection(gang, needed):
             gang.cause = objection
             self.work.publish(gang)
-            return
+            return True
         own = (slot for hold in (gang.drain, gang.expected) if hold for slot in hold.slots)
         scenario = Scenario(self.cluster).without(own)
         if gang.reservation:
             gang.reservation.bind_failure = None
-        request, found = self._find(gang, members, needed, scenario)
+        changes = self.cluster.ledger.changes
+        request, found = yield from self._find(gang, members, needed, scenario)
         if isinstance(found, Plan):
             assert gang.spec
             self.queue.discard(gang)
@@ -102,23 +148,30 @@ class Admission:
                 gang.phase if gang.reservation else Reserved(self.reserver.new_reservation(gang, gang.spec.timeout)),
                 None,
             )
-            self.reserver.book(gang, request, found)
-        elif self._remedy(gang, members, found, scenario.for_tier(gang.rank.tier)):
+            self.reserver.book(gang, request, found, recheck=changes != self.cluster.ledger.changes)
+            self._capacities.clear()
+        elif (yield from self._remedy(gang, members, found, scenario.for_tier(gang.rank.tier))):
             self.queue.discard(gang)
+            self._capacities.clear()
         else:
             gang.attempt.unmet = (gang.demand(members), needed)
             self._look_again(gang)
             self.work.publish(gang)
+        return True
 
     def book_ahead(self, gang: Gang) -> bool:
-        """Seat the members that exist, and take those to come to be like the latest. Nobody is displaced for it."""
+        """Book the members that exist, and take those to come to be like the latest. Nobody is displaced for it."""
         reservation = gang.reservation
         members, missing = gang.wanting_slots()
         to_come = Counter({gang.shape(members[-1]): missing - len(members)})
         old = reservation.unassigned() if reservation else []
         scenario = Scenario(self.cluster).without(old)
-        request = self.reserver.request(gang, members, Scenario(self.cluster), +to_come)
-        found = plan(request.demand, self.reserver.view(gang, scenario, request.demand), STEPS // 10)
+        request = (
+            PlanRequest.of(gang, members, to_come)
+            if missing > len(members)
+            else self.planner.request(gang, members, scenario)
+        )
+        found = finish_within(plan(request.demand, self.planner.view(gang, scenario, request.demand)), _STEPS_AT_A_TIME)
         if not isinstance(found, Plan) or self._objection(gang, missing):
             gang.attempt.arrivals_over = True
             return False
@@ -130,38 +183,47 @@ class Admission:
         self.reserver.book(gang, request, found)
         return True
 
-    def _find(
-        self, gang: Gang, members: Sequence[Pod], needed: int, scenario: Scenario
-    ) -> tuple[PlanRequest, Plan | NoFit | GaveUp]:
-        request, found = self.reserver.find(gang, members, needed, scenario)
+    def _find(self, gang: Gang, members: Sequence[Pod], needed: int, scenario: Scenario) -> Work[Found]:
+        request, found = yield from self.planner.find(gang, members, needed, scenario)
         if not gang.started or len(request.members) == len(members) or not isinstance(found, Plan):
             return request, found
         # Not all fit, and they go one by one: give a slot to as many as there is free room for.
-        demand = gang.demand(members)
-        some = plan_some(demand, self.reserver.view(gang, scenario, demand))
-        return (PlanRequest(members, demand, {}), some) if some.placements else (request, found)
+        everyone = PlanRequest.of(gang, members)
+        some = yield from plan_some(everyone.demand, self.planner.view(gang, scenario, everyone.demand))
+        return (everyone, some) if some.placements else (request, found)
 
-    def _remedy(self, gang: Gang, members: Sequence[Pod], failure: NoFit | GaveUp, scenario: Scenario) -> bool:
+    def _remedy(self, gang: Gang, members: Sequence[Pod], failure: NoFit | GaveUp, scenario: Scenario) -> Work[bool]:
         """Say why the gang has no room, and try the remedies. True if one has reserved room for it."""
-        view, missing = self.reserver.view(gang, scenario, gang.demand(members)), gang.quorum.missing(gang.assigned)
-        easiest = easiest_members(gang, members, max(missing, 1), view.of(scenario.emptied()))
-        request = self.reserver.request(gang, easiest, scenario)
-        gang.cause = diagnose(str(gang), request.demand, view, failure, placeholders=sum(request.placeholders.values()))
-        if missing <= 0 or gang.cause.code is Code.NEVER_FITS:
+        view, missing = self.planner.view(gang, scenario, gang.demand(members)), gang.quorum.missing(gang.assigned)
+        easiest = yield from easiest_members(gang, members, max(missing, 1), view.of(scenario.emptied()))
+        request = self.planner.request(gang, easiest, scenario)
+        cause = lacking_sum(gang, request, scenario) if request.rest else None
+        if not (cause and cause.code is Code.NEVER_FITS):
+            alone = Counter(request.members.values())
+            outcome = (yield from plan(alone, view)) if cause else failure
+            cause = (
+                cause if cause and isinstance(outcome, Plan) else (yield from diagnose(str(gang), alone, view, failure))
+            )
+        if missing <= 0 or cause.code is Code.NEVER_FITS:
+            gang.cause = cause
             self.reserver.drop_drain(gang)
             return False
-        gang.cause = self._behind(gang, request, view) or gang.cause
+        if request.rest:
+            request = yield from worth_clearing_for(self.planner, gang, request, view)
+        cause = (yield from self._behind(gang, request, view)) or cause
         for remedy in self.remedies:
-            applied = remedy.apply(Blocked(gang, request, view))
+            applied = yield from remedy.apply(Blocked(gang, request, view))
+            cause = cause.noting(**applied.evidence)
             if applied.reserved:
-                return True
-            gang.cause = gang.cause.noting(**applied.evidence)
-        return False
+                break
+        gang.cause = cause
+        return applied.reserved
 
-    def _behind(self, gang: Gang, request: PlanRequest, view: View) -> Reason | None:
+    def _behind(self, gang: Gang, request: PlanRequest, view: View) -> Work[Reason | None]:
         """The reason, if the gang would fit but for what others hold."""
         ledger = self.cluster.ledger
-        found = plan(request.demand, view.of(view.scenario.without_holds()), STEPS // 10) if ledger.holds else None
+        unheld = view.of(view.scenario.without_holds())
+        found = (yield from plan(request.demand, unheld, STEPS // 10)) if ledger.holds else None
         if not isinstance(found, Plan):
             return None
         holds = {slot.hold for node in found.nodes for slot in view.scenario.slots(ledger.slots_on(node))}
@@ -195,7 +257,7 @@ class Admission:
         key = (shape, gang.rank.tier)
         if key not in self._capacities:
             nodes = self.cluster.nodes
-            allowed = passing(nodes, node_refusals(nodes, shape.constraints, shape.volumes))
+            allowed = passing(nodes, node_refusals(shape, self.cluster))
             self._capacities[key] = int(
                 self.cluster.ledger.room(gang.rank.tier).replicas_that_fit(shape.requests)[allowed].sum()
             )

@@ -7,10 +7,12 @@ import orjson
 from extender.cluster import annotations
 from extender.cluster.pods import Pod, format_time
 from extender.cluster.reasons import Code, Reason, some_of
+from extender.cluster.scenario import Scenario
 from extender.cluster.state import Cluster
 from extender.config import Config
 from extender.engine.effects import Annotate, Count, Evict, Outcome, RecordEvent, Result
-from extender.engine.holds.reserve import PlanRequest, Reserver
+from extender.engine.holds.request import GangPlanner, PlanRequest
+from extender.engine.holds.reserve import Reserver
 from extender.engine.holds.revoke import Revoker
 from extender.engine.outbox import Outbox
 from extender.engine.timers import Timers
@@ -18,9 +20,13 @@ from extender.engine.workqueue import WorkQueue
 from extender.gangs.gang import Gang
 from extender.gangs.phases import Preempting, Reserved
 from extender.gangs.reservation import Reservation
+from extender.planning.planner import holds
 from extender.planning.victims import Eviction
+from extender.planning.work import finish_within
 
 _RETRY_SECONDS = 5
+_STEPS_OF_A_CHECK = 20_000
+_EVICTIONS_PER_STEP = 500
 _MOST_RECORDED = 2000  # annotations are limited to 256 KiB
 
 
@@ -33,6 +39,7 @@ class Evictor:
     work: WorkQueue
     reserver: Reserver
     revoker: Revoker
+    planner: GangPlanner
 
     def __post_init__(self) -> None:
         self._rounds: dict[Gang, Preempting] = {}
@@ -50,12 +57,14 @@ class Evictor:
                 self.revoker.take(slot, "a higher priority is clearing it")
         reservation = self.reserver.new_reservation(gang, self.config.preemption.victim_wait_seconds)
         victims, doomed = {pod.uid: pod for pod in eviction.victims}, self.doomed()
-        going = (
+        # Besides the victims, the plan counts on pods that were leaving already.
+        going = {pod.uid for pod in eviction.leaving} | {
             uid for node in nodes for uid, pod in ledger.residents(node).items() if pod.terminating or uid in doomed
-        )
+        }
         self._rounds[gang] = current = Preempting(reservation, victims, {*victims, *going}, unconfirmed=set(victims))
         gang.enter(current, gang.cause)
         self.reserver.book(gang, request, eviction.plan)
+        ledger.cleared[reservation.hold] = None
         if victims:
             self._record(gang, current)
 
@@ -63,16 +72,21 @@ class Evictor:
         """Send the evictions that are due. When the room is free, the permit clock starts."""
         now = self.timers.now()
         if now >= current.retry_at:
-            while current.unsent:
+            for _ in range(min(len(current.unsent), _EVICTIONS_PER_STEP)):  # each outcome brings the gang back here
                 self._evict(gang, current, current.unsent.popitem()[1])
         elif current.unsent:
             self.work.reconcile_by(gang, current.retry_at)
         current.awaited = {uid for uid in current.awaited if self.cluster.ledger.node_of(uid)}
-        if not current.unconfirmed and (not current.awaited or self._room_is_free(current.reservation)):
+        if not current.unconfirmed and (not current.awaited or self._is_clear(gang, current.reservation)):
             assert gang.spec
             current.reservation.restart(now, gang.spec.timeout)
             gang.enter(Reserved(current.reservation), gang.cause)
             self.work.reconcile(gang)
+            return
+        doomed = self.doomed()
+        if any(uid not in doomed and not self.cluster.pods[uid].terminating for uid in current.awaited):
+            # It was another gang's victim, and that gang has gone.
+            self.reserver.release(gang, Reason(Code.QUEUED, f"{gang} counted on a pod that is no longer leaving"))
             return
         leaving = [str(self.cluster.pods[uid]) for uid in current.awaited]
         gang.cause = Reason(
@@ -141,9 +155,10 @@ class Evictor:
 
         self.outbox.write(Evict(victim.ref), evicted)
 
-    def _room_is_free(self, reservation: Reservation) -> bool:
-        ledger = self.cluster.ledger
-        return not any(
-            ledger.shortages(node, (slot for slot in ledger.slots_on(node) if slot.hold is reservation.hold))
-            for node in {slot.node for slot in reservation.hold.slots}
-        )
+    def _is_clear(self, gang: Gang, reservation: Reservation) -> bool:
+        """Whether the plan holds already, beside what others hold, although some pods have yet to leave."""
+        slots, ledger = list(reservation.hold.slots), self.cluster.ledger
+        if any(ledger.shortages(slot.node, [slot]) for slot in slots):
+            return False
+        view = self.planner.view(gang, Scenario(self.cluster).without(slots).for_tier(gang.rank.tier), ())
+        return bool(finish_within(holds([slot.placement for slot in slots], view), _STEPS_OF_A_CHECK))

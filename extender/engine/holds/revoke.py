@@ -13,7 +13,7 @@ from extender.engine.holds.reserve import Reserver
 from extender.engine.pods.placement import LonePods
 from extender.gangs.gang import Gang
 from extender.gangs.reservation import MemberSlot
-from extender.planning.eligibility import node_refusals
+from extender.rules.registry import AFTER_THE_SCHEDULER, RULES, node_refusals
 
 
 @dataclass(eq=False)
@@ -55,14 +55,12 @@ class Revoker:
             return "the node is gone"
         if slot.hold.kind is HoldKind.EXPECTED:
             return None
-        volumes = slot.shape.volumes if isinstance(slot, MemberSlot) else ()
-        return next(
-            (why.text for refused, why in node_refusals(nodes, slot.shape.constraints, volumes) if refused[row]), None
-        )
+        rules = RULES if isinstance(slot.hold.owner, Gang) else AFTER_THE_SCHEDULER
+        return next((why.text for refused, why in node_refusals(slot.shape, self.cluster, rules) if refused[row]), None)
 
 
 def _standing(slot: Slot) -> tuple[object, ...]:
-    """Within a gang, a seat whose member has reached bind is the last to go."""
+    """Within a gang, a slot whose member has reached bind is the last to go."""
     owner = slot.hold.owner
     reservation = owner.reservation if isinstance(owner, Gang) else None
     member = slot.member if isinstance(slot, MemberSlot) else ""

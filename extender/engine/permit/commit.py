@@ -34,12 +34,12 @@ class Committer:
         assert reservation and gang.progress
         if not (reservation.waiting_on_permit and (gang.started or has_quorum(gang, reservation))):
             return False
-        # Another scheduler's pod or a cordon may have come since the seats were booked.
-        for node in {slot.node: None for slot in reservation.waiting_on_permit.values()}:
+        # Another scheduler's pod or a cordon may have come since the slots were booked.
+        for node in {slot.node: None for slot in (*reservation.waiting_on_permit.values(), *reservation.placeholders)}:
             self.revoker.check(node)
         marks = {}
         if not gang.started:
-            if not has_quorum(gang, reservation):
+            if reservation.lost_placeholder or not has_quorum(gang, reservation):
                 return False
             binding = Reason(Code.STARTING, f"{gang} is being bound", NODES_WOULD_NOT_HELP)
             gang.enter(
@@ -67,7 +67,7 @@ class Committer:
                 gang.cause, reservation.bind_failure, reservation.displaced = failure, failure, None
                 if isinstance(gang.phase, Committing):
                     gang.phase.whole = False
-            # The room goes back into a seat in the same step, so that no rival sees it free.
+            # The room goes back into a slot in the same step, so that no rival sees it free.
             if failure and gang.reservation is reservation and pod.uid not in gang.members.bound:
                 again = reservation.add(slot.placement)
                 self.cluster.ledger.disturb(slot.node)

@@ -1,23 +1,28 @@
-"""Brings each member of a reserved gang to its seat: invites it, and answers its filter call with one node."""
+"""Brings each member of a reserved gang to its slot: invites it, and answers its filter call with one node."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+
+import numpy as np
 
 from extender.cluster.holds import HoldKind
 from extender.cluster.pods import Pod
 from extender.cluster.reasons import Code, Reason
 from extender.cluster.scenario import Scenario
-from extender.cluster.shapes import Shape, follows
 from extender.cluster.state import Cluster
 from extender.config import Config
-from extender.engine.holds.reserve import SCHEDULER_REFUSED, Reserver
+from extender.engine.holds.request import SCHEDULER_REFUSED
+from extender.engine.holds.reserve import Reserver
 from extender.engine.pods.candidate_nodes import CandidateNodes
-from extender.engine.timers import Timers, backoff
+from extender.engine.timers import Timers
 from extender.engine.workqueue import WorkQueue
 from extender.engine.writes.nominator import Nominator
+from extender.gangs.attempt import backoff
 from extender.gangs.gang import Gang
 from extender.gangs.phases import Arriving
 from extender.gangs.reservation import MemberSlot, Reservation
 from extender.policies.policy_set import PolicySet
+from extender.rules.registry import passing, refusals
 
 _LONGEST_REFUSAL_SECONDS = 300
 _LONGEST_REMINDER_SECONDS = 8
@@ -49,18 +54,24 @@ class Steering:
             return objection
         if slot.node not in offer:
             self.reserver.hang_up(gang, pod.uid)
-            if not self._swap(reservation, slot, offer):
-                self._find_another(gang, pod, slot, offer, trial=binding or offer.names == [pod.nominated])
+        if slot.turn is not None and pod.uid in reservation.open and not self._take_turn(reservation, slot, offer):
+            reservation.uninvited[pod.uid] = None
+            return Reason(Code.STARTING, f"{gang} has room, and this member goes after a sibling")
+        slot = reservation.assigned[pod.uid]
+        if slot.node not in offer and (slot.shape.constraints.spread or not self._swap(reservation, slot, offer)):
+            self._find_another(gang, pod, slot, offer, trial=binding or offer.names == [pod.nominated])
         slot = gang.assigned.get(pod.uid)
         if slot is None:
             return gang.reason or SCHEDULER_REFUSED
         if slot.node in offer:
             reservation.steer(pod.uid)
+            if reservation.sequence and reservation.uninvited:
+                self.work.reconcile(gang)
             return slot.node
         return Reason(Code.SLOT_NOT_OFFERED, f"{gang} has room for this pod on another node; it is tried there next")
 
     def invite(self, gang: Gang) -> None:
-        """Wake, nominate and ungate the members that have a seat and may not know it."""
+        """Wake, nominate and ungate the members that have a slot and may not know it."""
         reservation, now = gang.reservation, self.timers.now()
         assert reservation
         if now >= reservation.remind_at:
@@ -69,13 +80,13 @@ class Steering:
             self.work.reconcile_by(gang, reservation.remind_at)
         if not reservation.uninvited:
             return
-        awaited = self._awaited_shapes(reservation)
+        due = set(reservation.due())
         for uid in list(reservation.uninvited):
             slot, pod = reservation.assigned[uid], gang.members.all[uid]
-            if any(follows(slot.shape, leader) for leader in awaited):
+            if slot.turn is not None and slot not in due:
                 continue
             del reservation.uninvited[uid]
-            if is_follower(reservation, slot):
+            if slot.follows:
                 reservation.followers_invited_at = now
             asleep = self.nominator.asleep(pod) or uid in self.nominator.nominated
             node = slot.node if self._wants_nomination(reservation, slot, pod, asleep) else ""
@@ -91,8 +102,8 @@ class Steering:
         later = [
             other for other in reservation.sharing_node(slot) if not other.member or other.member in reservation.open
         ]
-        refusals = self.policies.refusals(pod, Scenario(self.cluster).without([slot, *later]), in_gang=True)
-        return next((why for refused, why in refusals if refused[row]), None)
+        objections = self.policies.refusals(pod, Scenario(self.cluster).without([slot, *later]), in_gang=True)
+        return next((why for refused, why in objections if refused[row]), None)
 
     def _remind(self, gang: Gang, reservation: Reservation) -> None:
         """A failed scheduling cycle wipes a nomination out, and a wake can cross a refusal."""
@@ -104,12 +115,15 @@ class Steering:
         reservation.reminders += 1
         reservation.remind_at = self.timers.now() + pause
 
-    def _awaited_shapes(self, reservation: Reservation) -> set[Shape]:
-        """Shapes that a sibling's affinity may select, and of which a member has yet to reach bind."""
-        assigned = reservation.assigned.items()
-        return {
-            slot.shape for uid, slot in assigned if slot.shape.selected_by and uid not in reservation.waiting_on_permit
-        }
+    def _take_turn(self, reservation: Reservation, slot: MemberSlot, offer: CandidateNodes) -> bool:
+        """Whether it is the turn of the member's shape. Like members come in any order, so each takes the next slot."""
+        head = next(reservation.due(), slot)
+        if head.shape != slot.shape:
+            return False
+        # Without a spread constraint, the order within one shape makes no difference.
+        if slot.shape.constraints.spread or slot not in reservation.due():
+            reservation.swap(slot, next((each for each in reservation.due() if each.node in offer), head))
+        return True
 
     def _wants_nomination(self, reservation: Reservation, slot: MemberSlot, pod: Pod, asleep: bool) -> bool:
         if not self._may_nominate(pod):
@@ -122,7 +136,7 @@ class Steering:
     def _may_nominate(self, pod: Pod) -> bool:
         """The scheduler counts nominated pods in its spreading, and alone knows which nodes have DRA devices."""
         room = self.cluster.ledger.unused_room()
-        return not pod.hard_spread and not any(room.is_dynamic(resource) for resource, _ in pod.requests)
+        return not pod.constraints.spread and not any(room.is_dynamic(resource) for resource, _ in pod.requests)
 
     def _is_tied(self, reservation: Reservation, slot: MemberSlot) -> bool:
         """Whether another node would be worse, so that it is worth a write to get this one offered."""
@@ -147,7 +161,8 @@ class Steering:
         if slot.member in self.nominator.nominated:
             return False
         for uid, other in reservation.open.items():
-            if other.node in offer and uid not in self.nominator.nominated and other.shape == slot.shape:
+            alike = other.shape == slot.shape and other.follows == slot.follows
+            if other.node in offer and uid not in self.nominator.nominated and alike:
                 reservation.swap(slot, other)
                 return True
         for other in reservation.vacant:
@@ -159,32 +174,35 @@ class Steering:
         return False
 
     def _find_another(self, gang: Gang, pod: Pod, slot: MemberSlot, offer: CandidateNodes, *, trial: bool) -> None:
-        """The seat's node is not offered. In a `trial` one node is put to us, which says nothing of the others."""
+        """The slot's node is not offered. In a `trial` one node is put to us, which says nothing of the others."""
         reservation, reserver = gang.reservation, self.reserver
         assert reservation
-        if any(follows(slot.shape, leader) for leader in self._awaited_shapes(reservation)):
-            reservation.uninvited[pod.uid] = None
-            return
         refused = not trial and (pod.nominated == slot.node or not offer.sampled)
         movable = trial or not self._is_tied(reservation, slot) or not self._may_nominate(pod)
-        if (not refused or pod.hard_spread) and movable and reserver.move(gang, slot, offer.mask):
+        if not refused and movable and reserver.move(gang, slot, offer.mask):
             return
-        # What a spread constraint allows changes with each sibling, so it is no verdict on the node.
-        if trial or pod.hard_spread or not (refused or self._may_nominate(pod)):
+        if trial or not (refused or self._may_nominate(pod)):
             return
         if not refused:
             reservation.uninvited[pod.uid] = None
             self.work.reconcile(gang)
             return
 
-        self._remember_refusal(gang, slot)
+        self._remember_refusal(gang, slot, self._also_refused(gang, slot, offer))
         if isinstance(gang.phase, Arriving):
             repaired = reserver.move(gang, slot, offer.mask)
         else:
-            # As few seats as possible move, since each one that does may need a new nomination.
-            all_open, offered = list(reservation.open.values()), {slot.shape: offer.mask}
+            # As few slots as possible move, since each one that does may need a new nomination. What is offered to
+            # a member with a turn says nothing of the later ones, and their order has to be planned as a whole.
+            all_open, offered = (
+                list(reservation.open.values()),
+                {} if slot.turn is not None else {slot.shape: offer.mask},
+            )
             repaired = (
-                reserver.replan(gang, [other for other in all_open if other.node == slot.node], offered)
+                (
+                    slot.turn is None
+                    and reserver.replan(gang, [other for other in all_open if other.node == slot.node], offered)
+                )
                 or reserver.replan(gang, all_open, offered)
                 or reserver.move(gang, slot, offer.mask)
                 or (offer.sampled and reserver.replan(gang, all_open))
@@ -194,15 +212,21 @@ class Steering:
             gang.attempt.arrivals_over = True
             reserver.release(gang, Reason(Code.SCHEDULER_REFUSED, text, {"node": slot.node}, SCHEDULER_REFUSED.remedy))
 
-    def _remember_refusal(self, gang: Gang, slot: MemberSlot) -> None:
+    def _also_refused(self, gang: Gang, slot: MemberSlot, offer: CandidateNodes) -> list[str]:
+        """The other nodes that our rules allow the member and that the scheduler, having seen all, left out."""
+        if offer.sampled or not gang.reservation:
+            return []
+        scenario = Scenario(self.cluster).without(gang.reservation.open.values())
+        allowed = passing(scenario.nodes, refusals(slot.shape, scenario, {slot.shape: 1}))
+        rows = np.flatnonzero(allowed & scenario.room.fits(slot.shape.requests) & ~offer.mask)
+        return [scenario.nodes.names[row] for row in rows.tolist()]
+
+    def _remember_refusal(self, gang: Gang, slot: MemberSlot, others: Iterable[str] = ()) -> None:
         """Briefly at first: the scheduler's cache may only be a moment behind ours."""
-        attempt, now = gang.attempt, self.timers.now()
-        until = now + backoff(attempt.backoff.setbacks, 1, _LONGEST_REFUSAL_SECONDS)
-        attempt.backoff.setbacks += 1
-        attempt.feedback.refused.setdefault(slot.shape, {})[slot.node] = until
-
-
-def is_follower(reservation: Reservation, slot: MemberSlot) -> bool:
-    if not slot.shape.constraints.affinity:
-        return False
-    return any(follows(slot.shape, leader) for leader in {other.shape for other in reservation.assigned.values()})
+        feedback, pauses = gang.attempt.feedback, gang.attempt.backoff
+        until = self.timers.now() + backoff(pauses.setbacks, 1, _LONGEST_REFUSAL_SECONDS)
+        pauses.setbacks += 1
+        # Earlier refusals that still stand are renewed too, or a plan could go round between two bad domains.
+        standing = [node for node, its in feedback.refused.get(slot.shape, {}).items() if its > self.timers.now()]
+        feedback.refused[slot.shape] = dict.fromkeys((*standing, slot.node, *others), until)
+        feedback.last_refused = slot.member

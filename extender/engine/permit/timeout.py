@@ -8,8 +8,7 @@ from extender.cluster.reasons import Code, Reason, some_of
 from extender.cluster.state import Cluster
 from extender.config import LONGEST_HOLD_SECONDS
 from extender.engine.holds.reserve import Reserver
-from extender.engine.permit.steering import is_follower
-from extender.engine.timers import Timers, backoff
+from extender.engine.timers import Timers
 from extender.engine.workqueue import WorkQueue
 from extender.gangs.gang import Gang
 from extender.gangs.phases import Preempting
@@ -18,7 +17,6 @@ from extender.gangs.reservation import Reservation
 _FOLLOWER_SECONDS = 5  # a scheduler that heeds the wake at all does so within its backoff
 _FOLLOWER_RETRY_SECONDS = 120
 _EXTENSION_SECONDS = 10
-_LONGEST_REST_SECONDS = 300
 
 
 @dataclass(eq=False)
@@ -48,12 +46,11 @@ class PermitTimeout:
         return any(needs(gang.members.all[uid]).provisioning for uid in steered)
 
     def _time_out(self, gang: Gang, reservation: Reservation) -> None:
+        gang.attempt.preemption.futile = gang.attempt.preemption.evicted is not None
         late = [gang.members.all[uid] for uid in reservation.assigned if uid not in reservation.waiting_on_permit]
         # A follower is offered only while its sibling is held, so waiting for it to come first would be for ever.
         absent = [
-            pod
-            for pod in late
-            if pod.uid not in reservation.offered and not is_follower(reservation, reservation.assigned[pod.uid])
+            pod for pod in late if pod.uid not in reservation.offered and not reservation.assigned[pod.uid].follows
         ]
         names = some_of(pod.name for pod in absent or late)
         remedy = "`kubectl describe pod` on that member shows the scheduler's own reason."
@@ -67,12 +64,8 @@ class PermitTimeout:
 
     def _give_up(self, gang: Gang, reason: Reason) -> None:
         """Rest a while, or a gang that always times out would hold its room for good. A bound part cannot wait."""
-        attempt = gang.attempt
-        attempt.backoff.setbacks += 1
-        if not gang.rank.tier.finishing and not attempt.feedback.absent:
-            attempt.backoff.resting_until = self.timers.now() + backoff(
-                attempt.backoff.setbacks, 1, _LONGEST_REST_SECONDS
-            )
+        if not gang.rank.tier.finishing and not gang.attempt.feedback.absent:
+            gang.attempt.backoff.rest(self.timers.now(), first=2)
         self.reserver.release(gang, reason)
 
     def _followers_are_stuck(self, gang: Gang, reservation: Reservation) -> bool:
@@ -87,14 +80,14 @@ class PermitTimeout:
             pod
             for uid, slot in reservation.open.items()
             if uid not in reservation.offered and uid not in reservation.uninvited
-            if (pod := gang.members.all[uid]).last_failure is not None and is_follower(reservation, slot)
+            if (pod := gang.members.all[uid]).last_failure is not None and slot.follows
         ]
         if not stuck:
             return False
         names = some_of(pod.name for pod in stuck)
         reason = Reason(
             Code.SIBLING_AFFINITY,
-            f"member {names} needs affinity to a sibling, and the scheduler does not retry it while that one is held",
+            f"member {names} needs a sibling placed first, and the scheduler does not retry it while that one is held",
             {"member": names},
             f"Give the members the scheduling gate {annotations.GATE}, so that they are let in in the right order.",
         )

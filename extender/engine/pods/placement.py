@@ -21,9 +21,10 @@ from extender.engine.workqueue import WorkQueue
 from extender.engine.writes.binder import Binder
 from extender.gangs.placeholders import consume
 from extender.gangs.registry import GangRegistry
-from extender.planning.eligibility import node_refusals, passing, shortages
 from extender.policies.base import Refusal, ScoreRequest
 from extender.policies.policy_set import PolicySet
+from extender.rules.node_resources_fit import shortages
+from extender.rules.registry import AFTER_THE_SCHEDULER, RULES, node_refusals, passing
 
 _PICK_SECONDS = 2  # from filter to bind takes milliseconds, unless a volume is being provisioned
 _DOUBT_SECONDS = 30  # for the watch to show whether a Binding with a lost reply was applied
@@ -46,6 +47,7 @@ class LonePods:
     binder: Binder
 
     def __post_init__(self) -> None:
+        self._by_hand = self.config.by_hand
         self._holds: dict[str, Hold] = {}
 
     def filter(self, pod: Pod, offer: CandidateNodes) -> FilterResult:
@@ -59,8 +61,9 @@ class LonePods:
             self.hold(pod, node, HoldKind.PICKED, _PICK_SECONDS)
         return narrowed(result, node)
 
-    def usable(self, pod: Pod) -> Mask:
-        return passing(self.cluster.nodes, self._refusals(pod, self.scenario_for(pod)))
+    def usable(self, pod: Pod, *, every_rule: bool = True) -> Mask:
+        """Without `every_rule`, the nodes that filter would pass if the scheduler offered them."""
+        return passing(self.cluster.nodes, self._refusals(pod, self.scenario_for(pod), every_rule=every_rule))
 
     def best_node(self, pod: Pod, among: Mask) -> str | None:
         rows = np.flatnonzero(among)
@@ -126,9 +129,10 @@ class LonePods:
         holds = (self._holds.get(pod.uid), gang.expected if gang else None)
         return [slot for hold in holds if hold for slot in hold.slots]
 
-    def _refusals(self, pod: Pod, scenario: Scenario) -> Iterator[Refusal]:
+    def _refusals(self, pod: Pod, scenario: Scenario, *, every_rule: bool = False) -> Iterator[Refusal]:
         ledger = self.cluster.ledger
-        yield from node_refusals(self.cluster.nodes, pod.constraints, self.cluster.volumes.needs(pod).selectors)
+        rules = RULES if every_rule or self._by_hand else AFTER_THE_SCHEDULER
+        yield from node_refusals(shape_of(pod, self.cluster.volumes.needs(pod)), self.cluster, rules)
         yield from shortages(ledger.unused_room(), pod.requests)
         if ledger.holds:
             held = ~scenario.for_tier(lone_rank(pod).tier).room.fits(pod.requests)
@@ -139,7 +143,17 @@ class LonePods:
                     pod.requests
                 )[row]
             yield Refusal(held, ROOM_HELD)
+            yield from self._cleared_for_others(pod)
         yield from self.policies.refusals(pod, scenario, in_gang=self.gangs.of(pod.uid) is not None)
+
+    def _cleared_for_others(self, pod: Pod) -> Iterator[Refusal]:
+        """A victim's replacement must not take back the port, or the place in a domain, that it was evicted from."""
+        nodes = self.cluster.nodes
+        for hold in self.cluster.ledger.cleared:
+            for shape in {slot.shape for slot in hold.slots} if hold.rank.tier >= lone_rank(pod).tier else ():
+                for key in {key for rule in RULES for key in rule.clashes(shape, pod, self.cluster)}:
+                    rows = nodes.rows(slot.node for slot in hold.slots if slot.shape == shape)
+                    yield Refusal(nodes.domains(key).spread(rows[rows >= 0]), ROOM_HELD)
 
     def scores(self, pod: Pod, rows: Ints, scenario: Scenario | None = None) -> Floats:
         scenario = scenario or self.scenario_for(pod)

@@ -9,8 +9,9 @@ from extender.cluster.pods import Pod
 from extender.cluster.state import Cluster
 from extender.engine.pods.candidate_nodes import CandidateNodes
 from extender.engine.pods.placement import LonePods
-from extender.engine.timers import Timers, backoff
+from extender.engine.timers import Timers
 from extender.engine.writes.nominator import Nominator
+from extender.gangs.attempt import backoff
 
 _PASS_GAP_SECONDS = 0.1
 _POLL_SECONDS = 1  # policies' data and clocks change without opening any room
@@ -96,10 +97,13 @@ class UnschedulablePods:
         self._passed_at = self.timers.now()
 
     def _check(self, pod: Pod, wait: _Wait) -> None:
-        usable = self.lone.usable(pod)
+        usable = self.lone.usable(pod, every_rule=False)
+        among_offered = usable[wait.rows].any()
         arrived = any(name in self.cluster.nodes.index for name in wait.unknown)
         searching = wait.search_at is not None and wait.search_at <= self.timers.now()
-        if not (arrived or usable[wait.rows].any() or (searching and usable.any())):
+        if searching:
+            usable = self.lone.usable(pod)
+        if not (arrived or among_offered or (searching and usable.any())):
             return
         # Wake no more equal pods than there is room for. The rest are looked at again in the next pass.
         alike = (pod.requests, pod.constraints, pod.priority)
@@ -110,7 +114,7 @@ class UnschedulablePods:
         self._woken[alike] += 1
         del self._waits[pod.uid]
         node = None
-        if searching and not pod.hard_spread and not (pod.nominated and not pod.nominated_by_us):
+        if searching and not pod.constraints.spread and not (pod.nominated and not pod.nominated_by_us):
             node = self.lone.best_node(pod, usable)
         self._searches[pod.uid] += searching
         self.nominator.wake(pod, node or "")

@@ -12,8 +12,9 @@ from extender.cluster.state import Cluster
 from extender.engine.effects import RecordEvent
 from extender.engine.outbox import Outbox
 from extender.engine.pods.placement import LonePods
-from extender.engine.timers import Timers, backoff
+from extender.engine.timers import Timers
 from extender.engine.writes.nominator import Nominator
+from extender.gangs.attempt import backoff
 from extender.gangs.registry import GangRegistry
 
 _FIRST_PAUSE_SECONDS = 0.25

@@ -25,7 +25,7 @@ class Arrivals:
     admission: Admission
 
     def tend(self, gang: Gang, blocker: Reason) -> None:
-        """The gang is incomplete. It keeps seats only for as long as members keep coming, and only once."""
+        """The gang is incomplete. It keeps slots only for as long as members keep coming, and only once."""
         reservation = gang.reservation
         until = gang.last_arrival + self.config.gangs.arrival_seconds
         if reservation:
@@ -51,5 +51,5 @@ class Arrivals:
             return False
         # A guess at the others could settle the first member in a domain, or by a volume, that does not suit them.
         latest = gang.shape(next(reversed(members.waiting.values())))
-        tied = any(latest.topology) or latest.constraints.affinity or latest.pod.pvcs
+        tied = any(latest.topology) or latest.constraints.affinity or latest.constraints.spread or latest.pod.pvcs
         return not tied and annotations.GATE not in latest.pod.gates

@@ -103,7 +103,7 @@ class Reconciler:
         reservation, members = gang.reservation, gang.members
         self.reserver.drop_drain(gang)
         if reservation and gang.state is State.PARTLY_BOUND and gang.spec:
-            # Its seats are kept for the replacements until the timeout.
+            # Its slots are kept for the replacements until the timeout.
             self.timeout.enforce(gang, reservation)
         elif reservation and not isinstance(gang.phase, Arriving):
             gang.attempt.arrivals_over = True
@@ -137,7 +137,9 @@ class Reconciler:
             self.reserver.release(gang, Reason(Code.QUEUED, f"{gang} was changed, and is planned again"))
             return
         arrived = isinstance(gang.phase, Arriving)
-        if (arrived or not gang.quorum.met_by(reservation.assigned)) and not self._repair(gang, reservation):
+        if (
+            arrived or reservation.lost_placeholder or not gang.quorum.met_by(reservation.assigned)
+        ) and not self._repair(gang, reservation):
             self.reserver.release(
                 gang, reservation.displaced or Reason(Code.QUEUED, f"{gang} needs more room than was booked")
             )
@@ -157,6 +159,8 @@ class Reconciler:
     def _advance(self, gang: Gang, reservation: Reservation) -> None:
         if isinstance(gang.phase, Preempting):
             self.evictor.tend(gang, gang.phase)
+            if gang.reservation is None:
+                return
         elif self.committer.commit_if_ready(gang) and not gang.started:
             return
         elif not reservation.bind_failure:

@@ -10,6 +10,7 @@ from extender.cluster.shapes import Placement, shape_of
 from extender.cluster.state import Cluster
 from extender.config import Config
 from extender.engine.effects import Count, Evict, RecordEvent
+from extender.engine.holds.request import GangPlanner
 from extender.engine.holds.reserve import Reserver
 from extender.engine.outbox import Outbox
 from extender.engine.timers import Timers
@@ -17,9 +18,11 @@ from extender.engine.workqueue import WorkQueue
 from extender.gangs.attempt import Attempt
 from extender.gangs.gang import Gang
 from extender.gangs.phases import Committing, NotStarted, PartlyBound, Queued, Reserved, Started
-from extender.gangs.placeholders import placeholders
+from extender.gangs.placeholders import dealt, guessed, remainder
 from extender.gangs.progress import Progress, read_time
-from extender.planning.planner import plan_some
+from extender.planning.planner import plan
+from extender.planning.view import Plan
+from extender.planning.work import finish
 
 _EVICT_AGAIN_SECONDS = 10
 
@@ -32,6 +35,7 @@ class RunTracker:
     outbox: Outbox
     work: WorkQueue
     reserver: Reserver
+    planner: GangPlanner
 
     def follow(self, gang: Gang) -> None:
         if gang.spec is None and gang.progress is None:
@@ -104,10 +108,11 @@ class RunTracker:
         spec, members = gang.spec, gang.members.bound.values()
         if spec and spec.minimum == 1 and (until := progress.started_at + spec.timeout) > self.timers.now():
             first = min(members, key=lambda pod: pod.created)
-            rest = placeholders(spec.min_resources, (pod.requests for pod in members), gang.shape(first))
-            if rest:
-                found = plan_some(rest, self.reserver.view(gang, Scenario(self.cluster), rest))
-                self.reserver.expect(gang, found.placements, until)
+            if rest := remainder(spec.min_resources, (pod.requests for pod in members)):
+                likely, scenario = guessed(rest, gang.shape(first)), Scenario(self.cluster)
+                found = finish(plan(likely, self.planner.view(gang, scenario, likely)))
+                kept = found.placements if isinstance(found, Plan) else dealt(rest, gang.shape(first), [scenario])[0]
+                self.reserver.expect(gang, kept, until)
 
     def _partly_bound(self, gang: Gang, progress: Progress, *, cut_short: bool) -> None:
         now = self.timers.now()

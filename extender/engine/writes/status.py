@@ -14,9 +14,10 @@ from extender.cluster.pods import format_time
 from extender.cluster.reasons import Code, Reason
 from extender.engine.effects import Annotate, Outcome, RecordEvent, Write, WriteStatus
 from extender.engine.outbox import Outbox
-from extender.engine.timers import Timers, backoff
+from extender.engine.timers import Timers
 from extender.engine.workqueue import WorkQueue
 from extender.engine.writes.nominator import Nominator
+from extender.gangs.attempt import backoff
 from extender.gangs.gang import Gang
 from extender.gangs.progress import read_record
 from extender.gangs.queue import PendingGangs

@@ -15,10 +15,10 @@ metadata:
     {{- include "gangway.labels" . | nindent 4 }}
 rules:
   - apiGroups: [""]
-    resources: [nodes, persistentvolumes, persistentvolumeclaims]
+    resources: [nodes, namespaces, persistentvolumes, persistentvolumeclaims]
     verbs: [list, watch]
   - apiGroups: [storage.k8s.io]
-    resources: [storageclasses]
+    resources: [storageclasses, csinodes, csidrivers, csistoragecapacities, volumeattachments]
     verbs: [list, watch]
   - apiGroups: [resource.k8s.io]
     resources: [deviceclasses]

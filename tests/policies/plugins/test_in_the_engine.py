@@ -31,9 +31,12 @@ class Model(ModelScheduler):
 
 
 def test_a_kind_is_watched_only_while_a_policy_reads_it():
-    assert not any(kind.advisory for kind in Model({}).engine.kinds)
+    assert {kind for kind in Model({}).engine.kinds if kind.advisory} == set(kinds.OPTIONAL_KINDS)
     watched = Model({"networkOverhead": {}, "topologicalSort": {}}).engine.kinds
-    assert [kind for kind in watched if kind.advisory] == [kinds.APP_GROUPS, kinds.NETWORK_TOPOLOGIES]
+    assert [kind for kind in watched if kind not in Model({}).engine.kinds] == [
+        kinds.APP_GROUPS,
+        kinds.NETWORK_TOPOLOGIES,
+    ]
 
 
 def test_a_workload_goes_ahead_when_its_wait_is_over():

@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from typing import NamedTuple, Protocol
 
-from extender.engine.holds.reserve import PlanRequest
+from extender.engine.holds.request import PlanRequest
 from extender.gangs.gang import Gang
 from extender.planning.view import View
+from extender.planning.work import Work
 
 
 class Blocked(NamedTuple):
@@ -24,4 +25,5 @@ class Applied(NamedTuple):
 
 
 class Remedy(Protocol):
-    def apply(self, blocked: Blocked) -> Applied: ...
+    def apply(self, blocked: Blocked) -> Work[Applied]:
+        """The cluster can change wherever this yields, so act only after the last yield, on what is checked again."""

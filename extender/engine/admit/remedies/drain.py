@@ -14,6 +14,7 @@ from extender.engine.workqueue import WorkQueue
 from extender.gangs.gang import Gang
 from extender.planning.drain import plan_drain
 from extender.planning.view import Plan
+from extender.planning.work import Work
 
 
 @dataclass(eq=False)
@@ -28,10 +29,10 @@ class Drain:
         self._claimant: Gang | None = None
         self._claimed_for: Demand = {}
 
-    def apply(self, blocked: Blocked) -> Applied:
+    def apply(self, blocked: Blocked) -> Work[Applied]:
         gang, demand = blocked.gang, blocked.request.demand
         if self._is_due(gang, demand):
-            found = plan_drain(demand, blocked.view)
+            found = yield from plan_drain(demand, blocked.view)
             self.reserver.drop_drain(gang)
             if isinstance(found, Plan):
                 self._claim(gang, demand, found)

@@ -1,18 +1,18 @@
 """Evicts lower-priority pods for a whole gang: once, and only for a plan that fits afterwards."""
 
-from dataclasses import dataclass
+from collections.abc import Container
+from dataclasses import dataclass, replace
 from typing import Any
 
 from extender.cluster import annotations
 from extender.cluster.pods import Pod
 from extender.cluster.reasons import some_of
-from extender.cluster.shapes import follows
 from extender.cluster.state import Cluster
 from extender.config import Config
 from extender.engine.admit.remedies.base import Applied, Blocked
 from extender.engine.effects import RecordEvent
 from extender.engine.holds.evict import Evictor
-from extender.engine.holds.reserve import PlanRequest
+from extender.engine.holds.request import PlanRequest
 from extender.engine.outbox import Outbox
 from extender.engine.timers import Timers
 from extender.engine.victims import victim_policy
@@ -20,11 +20,17 @@ from extender.engine.workqueue import WorkQueue
 from extender.gangs.gang import Gang
 from extender.gangs.progress import read_record, read_time
 from extender.gangs.registry import GangRegistry
+from extender.planning.planner import holds, plan
+from extender.planning.victim_set import VictimPolicy, VictimSet
 from extender.planning.victims import Eviction, Protected, choose_victims
-from extender.planning.view import View
+from extender.planning.view import Plan, View
+from extender.planning.work import Work, finish
+from extender.rules.base import Blockers
+from extender.rules.registry import doubts
 
 _AGAIN_SECONDS = 300  # a gang that evicted and did not start chooses no new victims for this long
 _RETRY_SECONDS = 5
+_STALE_SECONDS = 0.2  # before a search that the cluster overtook is made again
 _STUCK_SECONDS = 60  # a pod still there this long after its grace period is not counted on to leave
 
 
@@ -38,14 +44,14 @@ class Preempt:
     work: WorkQueue
     evictor: Evictor
 
-    def apply(self, blocked: Blocked) -> Applied:
-        choice = self._choose(*blocked)
+    def apply(self, blocked: Blocked) -> Work[Applied]:
+        choice = yield from self._choose(*blocked)
         if not isinstance(choice, Eviction):
             return Applied(choice)
         self.evictor.begin(blocked.gang, blocked.request, choice)
         return Applied(reserved=True)
 
-    def _choose(self, gang: Gang, request: PlanRequest, view: View) -> Eviction | dict[str, Any]:
+    def _choose(self, gang: Gang, request: PlanRequest, view: View) -> Work[Eviction | dict[str, Any]]:
         """The eviction to carry out, or evidence of why there is none."""
         attempt, now = gang.attempt, self.timers.now()
         priority = gang.rank.tier.priority
@@ -57,25 +63,21 @@ class Preempt:
             self.work.reconcile_by(gang, attempt.preemption.search_again_at)
             return attempt.preemption.evidence
 
-        doomed = self.evictor.doomed()
         chosen_at, earlier = self._earlier_victims(gang)
-        cooling = now < chosen_at + _AGAIN_SECONDS
-
-        def immune(pod: Pod) -> bool:
-            theirs = self.gangs.of(pod.uid)
-            busy = theirs is gang or (theirs is not None and bool(theirs.writing))
-            # A native gang's minimum is not known to us, so no eviction from it is known to be harmless.
-            return busy or pod.native_gang or not pod.node or pod.uid in doomed or (cooling and pod.uid not in earlier)
-
-        rules = victim_policy(self.cluster, self.gangs, priority, doomed, immune)
-        for key in (key for pod in doomed.values() for key in rules.budgets_of(pod)):
-            rules.allowances[key] -= 1
-        leaving = [pod for pod in self.cluster.leaving.values() if now < (pod.deleted_at or 0) + _STUCK_SECONDS]
-        choice = choose_victims(request.demand, view, rules, [*leaving, *doomed.values()], attempt.preemption.searches)
+        cooling = now < chosen_at + _AGAIN_SECONDS or attempt.preemption.futile
+        only, changes = earlier if cooling else None, self.cluster.ledger.changes
+        choice = yield from choose_victims(request.demand, view, *self._policy(gang, only), attempt.preemption.searches)
+        if isinstance(choice, Eviction):
+            if sleeper := (yield from self._sleeper(request, choice, view)):
+                why = "has to be placed after a sibling and has no scheduling gate"
+                return {"preemption": f"member {sleeper.name} {why}, so evictions might be for nothing"}
+            if changes != self.cluster.ledger.changes and not self._still_holds(gang, choice, view, only):
+                self.work.reconcile_by(gang, self.timers.now() + _STALE_SECONDS)
+                return attempt.preemption.evidence
         if isinstance(choice, Eviction) and self.config.preemption.mode == "on":
             return choice
 
-        evidence: dict[str, Any] = {"preemption": "evicting every pod of lower priority would not make room"}
+        evidence: dict[str, Any] = {"preemption": "evicting pods of lower priority would not let it start"}
         if isinstance(choice, Eviction):
             evidence = self._report(gang, choice)
         elif isinstance(choice, Protected):
@@ -91,21 +93,55 @@ class Preempt:
                 self.work.reconcile_by(gang, now + _RETRY_SECONDS)
         return evidence
 
+    def _policy(self, gang: Gang, only: Container[str] | None) -> tuple[VictimPolicy, list[Pod]]:
+        """Who may be evicted for the gang, and who is leaving anyway."""
+        doomed, now = self.evictor.doomed(), self.timers.now()
+
+        def immune(pod: Pod) -> bool:
+            theirs = self.gangs.of(pod.uid)
+            busy = theirs is gang or (theirs is not None and bool(theirs.writing))
+            # A native gang's minimum is not known to us, so no eviction from it is known to be harmless.
+            return (
+                busy
+                or pod.native_gang
+                or not pod.node
+                or pod.uid in doomed
+                or (only is not None and pod.uid not in only)
+            )
+
+        policy = victim_policy(self.cluster, self.gangs, gang.rank.tier.priority, doomed, immune)
+        for key in (key for pod in doomed.values() for key in policy.budgets_of(pod)):
+            policy.allowances[key] -= 1
+        leaving = [pod for pod in self.cluster.leaving.values() if now < (pod.deleted_at or 0) + _STUCK_SECONDS]
+        return policy, [*leaving, *doomed.values()]
+
+    def _still_holds(self, gang: Gang, eviction: Eviction, view: View, only: Container[str] | None) -> bool:
+        """The search took several steps, and pods came or went between them."""
+        policy, leaving = self._policy(gang, only)
+        present = (self.cluster.pods.get(victim.uid) for victim in eviction.victims)
+        victims = [pod for pod in present if pod and not pod.terminating and not pod.finished]
+        chosen = VictimSet(policy, whole_gangs=True)
+        if not chosen.remove(Blockers(victims, len(victims))) or len(chosen.victims) > len(victims):
+            return False
+        return finish(holds(eviction.plan.placements, view.of(replace(view.scenario).without([*leaving, *victims]))))
+
     def _objection(self, gang: Gang, request: PlanRequest, view: View) -> str | None:
         if gang.reservation:
             return "other members are being placed"
-        for pod in request.members:
-            shape, unmodelled = gang.shape(pod), list(pod.constraints.unmodelled)
-            if not pod.may_preempt:
-                return f"member {pod.name} has preemptionPolicy Never"
-            if self.cluster.volumes.needs(pod).provisioning:
-                unmodelled.append("a volume that is yet to be provisioned")
-            if any(view.room.is_dynamic(resource) for resource, _ in pod.requests):
-                unmodelled.append("devices that DRA serves")
-            if annotations.GATE not in pod.gates and any(follows(shape, other) for other in request.demand):
-                unmodelled.append("affinity to a sibling and no scheduling gate")
-            if unmodelled:
-                return f"member {pod.name} has {unmodelled[0]}, so evictions might be for nothing"
+        if pod := next((pod for pod in request.members if not pod.may_preempt), None):
+            return f"member {pod.name} has preemptionPolicy Never"
+        for shape in dict.fromkeys(request.members.values()):
+            for doubt in doubts(shape, view.scenario):
+                return f"member {shape.pod.name} has {doubt}, so evictions might be for nothing"
+        return None
+
+    def _sleeper(self, request: PlanRequest, eviction: Eviction, view: View) -> Work[Pod | None]:
+        """A member that no node takes before a sibling. Once the scheduler has refused it, no wake reaches it."""
+        ungated = {shape: pod for pod, shape in request.members.items() if annotations.GATE not in pod.gates}
+        cleared = view.of(view.scenario.without([*self.cluster.leaving.values(), *eviction.victims]))
+        for shape, pod in ungated.items():
+            if shape in eviction.plan.ordered and not isinstance((yield from plan({shape: 1}, cleared)), Plan):
+                return pod
         return None
 
     def _earlier_victims(self, gang: Gang) -> tuple[float, set[str]]:

@@ -1,0 +1,86 @@
+"""Works out the shapes of pods that are planned together, and keeps them for as long as they are true."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping
+
+from extender.cluster.pods import Pod
+from extender.cluster.selectors import PodTerm
+from extender.cluster.shapes import NO_TOPOLOGY, Shape, TopologyRequest, shape_of
+from extender.cluster.state import Cluster
+
+
+class Shaper:
+    def __init__(self, cluster: Cluster, pods: Iterable[Pod] = ()) -> None:
+        self._cluster = cluster
+        self.terms: Counter[PodTerm] = Counter()  # the pods' own
+        self._pods: dict[str, Pod] = {}
+        self._claims: Counter[str] = Counter()
+        self._first_labels: Mapping[str, str] | None = None
+        self._varying: set[str] = set()  # label keys in which the pods differ
+        self._telling: frozenset[PodTerm] = frozenset()  # the terms that can tell them apart
+        self._checked: object = None
+        self._shapes: dict[str, tuple[Pod, Hashable, Shape]] = {}
+        self._distinct: dict[Shape, Shape] = {}
+        for pod in pods:
+            self.note(pod)
+
+    def note(self, pod: Pod) -> None:
+        old, self._pods[pod.uid] = self._pods.get(pod.uid), pod
+        if old is None:  # a pod cannot change its terms or volumes, but for a spread constraint's matchLabelKeys
+            self._claims.update(set(pod.pvcs))
+        if old is None or old.constraints != pod.constraints:
+            self._count_terms(old, pod)
+        if self._first_labels is None:
+            self._first_labels = pod.labels
+        if keys := {key for key, _ in self._first_labels.items() ^ pod.labels.items()} - self._varying:
+            self._varying |= keys
+            self._checked = None
+
+    def forget(self, uid: str) -> None:
+        self._shapes.pop(uid, None)
+        if pod := self._pods.pop(uid, None):
+            self._claims.subtract(set(pod.pvcs))
+            self._count_terms(pod, None)
+        if not self._pods:
+            self._first_labels, self._varying, self._distinct, self._claims = None, set(), {}, Counter()
+
+    def shape(self, pod: Pod, topology: TopologyRequest = NO_TOPOLOGY) -> Shape:
+        cluster = self._cluster
+        self._check_terms()
+        contested, shared = self._other_users(pod) if pod.pvcs else ((), ())
+        valid_for = (topology, contested, shared, cluster.shapes_version if pod.pvcs or self._telling else 0)
+        known = self._shapes.get(pod.uid)
+        if known is None or known[0] is not pod or known[1] != valid_for:
+            selected_by = frozenset(term for term in self._telling if cluster.namespaces.selects(term, pod))
+            shape = shape_of(pod, cluster.volumes.needs(pod, contested, shared), topology, selected_by)
+            # Rules read a shape's pod, so the one that stands for all must still be as it was.
+            if (first := self._distinct.get(shape)) is None or self._pods.get(
+                first.pod.uid, pod
+            ).labels != first.pod.labels:
+                first = self._distinct[shape] = shape
+            known = self._shapes[pod.uid] = (pod, valid_for, first)
+        return known[2]
+
+    def _count_terms(self, old: Pod | None, new: Pod | None) -> None:
+        for pod, sign in ((new, 1), (old, -1)):
+            for term in pod.constraints.terms if pod else ():
+                self.terms[term] += sign
+                if self.terms[term] == (sign > 0):
+                    self._checked = None
+                if not self.terms[term]:
+                    del self.terms[term]
+
+    def _check_terms(self) -> None:
+        """A stranger's anti-affinity may repel one member and not another."""
+        neighbours = self._cluster.ledger.neighbours
+        if self._checked != neighbours.repelling_version:
+            self._checked = neighbours.repelling_version
+            telling = frozenset(self.terms).union(*(neighbours.repelling_by_key.get(key, ()) for key in self._varying))
+            if telling != self._telling:
+                self._telling, self._shapes, self._distinct = telling, {}, {}
+
+    def _other_users(self, pod: Pod) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """The pod's claims that any other pod uses too, and those that one of these pods does."""
+        mounting = self._cluster.ledger.neighbours.mounting
+        shared = tuple(name for name in pod.pvcs if self._claims[name] > 1)
+        return tuple(name for name in pod.pvcs if name in shared or (pod.namespace, name) in mounting), shared

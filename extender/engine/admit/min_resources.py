@@ -1,0 +1,50 @@
+"""Why a gang's minResources are not free, and which room to clear for them."""
+
+from collections import Counter
+
+from extender.cluster.quantity import format_amount, is_device, total
+from extender.cluster.reasons import NODES_WOULD_HELP, Code, Reason
+from extender.cluster.scenario import Scenario
+from extender.engine.holds.request import GangPlanner, PlanRequest
+from extender.gangs.gang import Gang
+from extender.gangs.placeholders import free_anywhere
+from extender.planning.planner import STEPS, plan
+from extender.planning.view import Plan, View
+from extender.planning.work import Work
+
+
+def lacking_sum(gang: Gang, request: PlanRequest, scenario: Scenario) -> Reason | None:
+    """The reason, if the sum is not free. One that does not exist at all comes first."""
+    needs = Counter(request.rest) + Counter(total((shape.requests, 1) for shape in request.members.values()))
+    resources = sorted(request.rest, key=lambda name: not is_device(name))
+    for each in (scenario.emptied(), scenario):
+        for resource in (name for name in resources if free_anywhere(each, name).sum(dtype=float) < needs[name]):
+            free = free_anywhere(scenario, resource)
+            amounts = {"needed": needs[resource], "free": int(free.sum()), "mostOnOneNode": int(free.max(initial=0))}
+            amounts["short"] = amounts["needed"] - amounts["free"]
+            evidence: dict[str, object] = {
+                "resource": resource,
+                **{key: format_amount(resource, amount) for key, amount in amounts.items()},
+            }
+            evidence |= NODES_WOULD_HELP
+            text = f"{gang}: its minResources do not fit: too little {resource} is free"
+            if each is scenario:
+                return Reason(
+                    Code.NO_ROOM, text, evidence, "Wait for running pods to end, add nodes, or lower minResources."
+                )
+            text += ", and it would not fit even if the cluster were empty"
+            return Reason(Code.NEVER_FITS, text, evidence, "Add nodes, or lower minResources.")
+    return None
+
+
+def worth_clearing_for(planner: GangPlanner, gang: Gang, request: PlanRequest, view: View) -> Work[PlanRequest]:
+    """The guess at the members to come, if evicting or else waiting could make it fit; otherwise the bare sum."""
+    scenarios = [view.scenario, view.scenario.perhaps_without(below=gang.rank.tier.priority), view.scenario.emptied()]
+    for number in (1, 2):
+        later = view.of(scenarios[number])
+        if isinstance((yield from plan(request.demand, later, STEPS // 10)), Plan):
+            return request
+        settled, found = yield from planner.settle_for_sum(gang, request, later, scenarios[:number])
+        if isinstance(found, Plan):
+            return settled
+    return request

@@ -1,0 +1,160 @@
+"""InterPodAffinity, as two rules: required affinity, and required anti-affinity in both directions."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain, product
+
+import numpy as np
+
+from extender.cluster.nodes import Ints, Mask
+from extender.cluster.pods import Pod
+from extender.cluster.reasons import Code, Reason
+from extender.cluster.scenario import Crowd, Scenario
+from extender.cluster.selectors import PodTerm, matches
+from extender.cluster.shapes import Demand, Shape
+from extender.cluster.state import Cluster
+from extender.policies.base import Refusal
+from extender.rules.apart import Mark, Repulsion
+from extender.rules.base import Relation, Rule
+
+_NOT_NEAR = Reason(
+    Code.POD_AFFINITY,
+    "node is not near a pod that the pod's required affinity selects",
+    remedy="Start the pods that the affinity selects, or make the affinity preferred.",
+)
+_REPELLED = Reason(
+    Code.POD_ANTI_AFFINITY,
+    "a required pod anti-affinity rules the node out",
+    remedy="Add nodes, or make the anti-affinity preferred.",
+)
+_UNREAD = "a namespace selector, and namespaces cannot be read"
+
+_Terms = tuple[PodTerm, ...]
+
+
+class PodAntiAffinity(Repulsion):
+    among_members = replace(_REPELLED, text="required anti-affinity keeps members apart, and too few nodes are left")
+
+    def crowds(self, shape: Shape, scenario: Scenario) -> Iterator[tuple[Crowd, str, Reason]]:
+        for term in shape.constraints.anti_affinity:
+            yield scenario.selected_by((term,)), term.topology_key, _REPELLED
+        for term in scenario.anti_affinity_terms:
+            if scenario.cluster.namespaces.selects(term, shape.pod):
+                yield scenario.with_anti_affinity(term), term.topology_key, _REPELLED
+
+    def marks(self, shape: Shape, demand: Demand) -> tuple[set[Mark], set[Mark]]:
+        def marked(own: str, selecting: str) -> set[Mark]:
+            pairs = chain(product([own], shape.constraints.anti_affinity), product([selecting], shape.selected_by))
+            return {(pair, pair[1].topology_key) for pair in pairs}
+
+        return marked("has the term", "matches it"), marked("matches it", "has the term")
+
+    def doubt(self, shape: Shape, scenario: Scenario) -> str | None:
+        can_judge = scenario.cluster.namespaces.can_judge
+        if not all(map(can_judge, shape.constraints.anti_affinity)):
+            return f"an anti-affinity with {_UNREAD}"
+        if any(
+            not can_judge(term) and matches(term.selector, shape.pod.labels) for term in scenario.anti_affinity_terms
+        ):
+            return f"labels that another pod repels by {_UNREAD}"
+        return None
+
+    def clashes(self, shape: Shape, pod: Pod, cluster: Cluster) -> Iterator[str]:
+        for holder, other in ((shape.pod, pod), (pod, shape.pod)):
+            terms = holder.constraints.anti_affinity
+            yield from (term.topology_key for term in terms if cluster.namespaces.selects(term, other))
+
+
+class PodAffinity(Rule):
+    """Only a pod that matches all of the terms attracts. While none does, such a pod may itself go anywhere."""
+
+    def refusals(self, shape: Shape, scenario: Scenario, demand: Demand) -> Iterator[Refusal]:
+        terms = shape.constraints.affinity
+        if not terms or self.doubt(shape, scenario):
+            return
+        helped = any(_attracts(other, terms) and (other != shape or demand[other] > 1) for other in demand)
+        anywhere = helped or (_attracts(shape, terms) and _none_yet(terms, scenario))
+        for term in terms:
+            domains = scenario.nodes.domains(term.topology_key)
+            near = domains.ids >= 0 if anywhere else domains.spread(scenario.selected_by(terms).present > 0)
+            yield Refusal(~near, _NOT_NEAR)
+
+    def doubt(self, shape: Shape, scenario: Scenario) -> str | None:
+        judged = all(map(scenario.cluster.namespaces.can_judge, shape.constraints.affinity))
+        return None if judged else f"an affinity with {_UNREAD}"
+
+    def relation(self, demand: Demand, scenario: Scenario) -> Relation | None:
+        wanted = {shape.constraints.affinity: None for shape in demand if not self.doubt(shape, scenario)}
+        among_members = [terms for terms in wanted if terms and any(_attracts(shape, terms) for shape in demand)]
+        return _Near(among_members, demand, scenario) if among_members else None
+
+    def relied_on(self, placed: Mapping[Shape, Ints], scenario: Scenario) -> Iterator[Sequence[Pod]]:
+        for shape, counts in placed.items():
+            terms = shape.constraints.affinity
+            for domains in (scenario.nodes.domains(term.topology_key) for term in terms):
+                crowd = scenario.selected_by(terms)
+                for domain in np.flatnonzero((domains.sum(counts) > 0) & (domains.sum(crowd.staying) == 0)):
+                    if pods := crowd.that_may_leave(domains.ids == domain):
+                        yield pods
+
+
+def _attracts(shape: Shape, terms: _Terms) -> bool:
+    return shape.selected_by.issuperset(terms)
+
+
+def _none_yet(terms: _Terms, scenario: Scenario) -> bool:
+    crowd = scenario.selected_by(terms)
+    counts = crowd.staying if scenario.is_emptied else crowd.present
+    return not any(scenario.nodes.domains(term.topology_key).sum(counts).any() for term in terms)
+
+
+class _Near(Relation):
+    ordered = True
+
+    def __init__(self, among_members: Sequence[_Terms], demand: Demand, scenario: Scenario) -> None:
+        self._domains = {term.topology_key: scenario.nodes.domains(term.topology_key) for term in chain(*among_members)}
+        self.keys = self._domains.keys()
+        self._counts = {  # with one entry more, which stays 0, for the nodes that lack the label
+            terms: {
+                key: np.append(self._domains[key].sum(scenario.selected_by(terms).present), 0)
+                for key in {term.topology_key for term in terms}
+            }
+            for terms in among_members
+        }
+        self._others = {terms: int(not _none_yet(terms, scenario)) for terms in among_members}
+        self._attracting = {shape: [terms for terms in among_members if _attracts(shape, terms)] for shape in demand}
+        self.shapes = {
+            shape: None for shape in demand if self._attracting[shape] or shape.constraints.affinity in self._counts
+        }
+        self._anywhere = scenario.nodes.live
+
+    def open_to(self, shape: Shape) -> Mask:
+        terms, mask = shape.constraints.affinity, self._anywhere
+        if terms in self._counts and (self._others[terms] or not _attracts(shape, terms)):
+            for key, counts in self._counts[terms].items():
+                mask = mask & (counts > 0)[self._domains[key].ids]
+        return mask
+
+    def add(self, shape: Shape, row: int, sign: int) -> None:
+        for terms in self._attracting[shape]:
+            for key, counts in self._counts[terms].items():
+                if (domain := self._domains[key].ids[row]) >= 0:
+                    counts[domain] += sign
+                    self._others[terms] += sign
+
+    def reason(self, shape: Shape) -> Reason:
+        text = "no domain has room for the members that required pod affinity keeps together"
+        return Reason(Code.POD_AFFINITY, text, remedy="Make the affinity preferred.")
+
+    def traits(self) -> Iterable[Mask]:
+        return (
+            (counts > 0)[self._domains[key].ids] for by_key in self._counts.values() for key, counts in by_key.items()
+        )
+
+    def gatherings(self) -> Iterator[tuple[Collection[Shape], str]]:
+        for terms, by_key in self._counts.items():
+            if not self._others[terms]:
+                linked = [
+                    shape for shape in self.shapes if _attracts(shape, terms) or shape.constraints.affinity == terms
+                ]
+                yield from ((linked, key) for key in sorted(by_key))

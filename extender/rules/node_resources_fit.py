@@ -1,0 +1,21 @@
+"""NodeResourcesFit. The planner counts room itself, so this is no Rule: it only words the refusals."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+from extender.cluster.quantity import Requests
+from extender.cluster.reasons import Code, Reason
+from extender.cluster.room import Room
+from extender.policies.base import Refusal
+
+
+def shortages(room: Room, requests: Requests) -> Iterator[Refusal]:
+    # Devices first: where a node lacks several resources, they are the ones that its users count.
+    for resource, amount in sorted(requests, key=lambda request: "/" not in request[0]):
+        yield Refusal(room.free(resource) < amount, _reason(resource))
+
+
+@lru_cache(maxsize=256)
+def _reason(resource: str) -> Reason:
+    text = "node has its full number of pods" if resource == "pods" else f"node has too little free {resource}"
+    return Reason(Code.INSUFFICIENT_RESOURCE, text, {"resource": resource}, "Wait for room, or add nodes.")

@@ -1,0 +1,18 @@
+"""NodeUnschedulable: a cordon, which a pod can tolerate like a taint."""
+
+from collections.abc import Iterator
+
+from extender.cluster.reasons import Code, Reason
+from extender.cluster.selectors import CORDON
+from extender.cluster.shapes import Shape
+from extender.cluster.state import Cluster
+from extender.policies.base import Refusal
+from extender.rules.base import Rule
+
+_CORDONED = Reason(Code.NODE_CORDONED, "node is cordoned", remedy="Uncordon the node.")
+
+
+class NodeUnschedulable(Rule):
+    def node_refusals(self, shape: Shape, cluster: Cluster) -> Iterator[Refusal]:
+        if (cordoned := cluster.nodes.untolerated(shape.constraints.tolerations).get(CORDON)) is not None:
+            yield Refusal(cordoned, _CORDONED)
