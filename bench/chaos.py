@@ -38,7 +38,7 @@ class Run:
         self.jobs, self.coming, self.present = jobs, jobs[::-1], {}
         self.pods, self.serial = [], itertools.count()
         self.lone_options = [{}, {}, {"priorityClassName": "urgent"}] if priorities else [{}]
-        self.history = History(cluster.plane, self.nodes, {job.name: len(job.gpus) for job in jobs})
+        self.history = History(self.nodes, {job.name: len(job.gpus) for job in jobs})
         self.longest_partly_bound, self.crashes = 0, set()
         self.done, self.undo = Counter(), []
         self.upsets, self.upsets_begun, self.upset = upsets, 0, None
@@ -58,6 +58,7 @@ class Run:
     def play(self, seconds):
         deadline, next_mischief = time.monotonic() + seconds, 0
         self.api.create_all([*chaos_jobs.priority_classes(), *self.nodes])
+        self.history.follow(self.cluster.plane)
         self.cluster.wait_until(self.leader, "a replica leads", 120)
         while (now := time.monotonic()) < deadline and not self.finished():
             self.tick(now)
@@ -65,8 +66,8 @@ class Run:
             self.restart_processes()
             if self.coming and not self.coming[-1].stays and now >= next_mischief:
                 self.order.choice(self.mischief)()
-                next_mischief = now + 0.7
-            time.sleep(TICK_SECONDS)
+                next_mischief = now + max(0.7, 4 * (time.monotonic() - now))
+            time.sleep(max(TICK_SECONDS, time.monotonic() - now))  # on a busy machine, leave time for the cluster
         for replica in self.replicas:  # time may have run out during a pause
             replica.gangway.resume()
         self.history.close()

@@ -14,13 +14,16 @@ LATEST_EVICTION_SECONDS = 30  # after its beneficiary stopped waiting; a paused 
 
 
 class History:
-    def __init__(self, plane, nodes, sizes):
+    def __init__(self, nodes, sizes):
         """`sizes` has the number of members of each gang."""
         self.overbooked, self.skewed, self.evicted_for_nobody = set(), set(), set()
         self.evicted, self.spread_gangs = set(), set()
-        self._plane, self._sizes = plane, sizes
+        self._sizes = sizes
         self._nodes = {raw["metadata"]["name"]: raw for raw in nodes}
         self._pods, self._last_waiting = {}, {}  # by UID; and by priority, when such a pod was last unbound
+
+    def follow(self, plane):
+        self._plane = plane
         self._version = plane.api.request("GET", "/api/v1/pods?limit=1")["metadata"]["resourceVersion"]
         self._ending, self._error = threading.Event(), None
         self._thread = threading.Thread(target=self._follow, daemon=True)
