@@ -3,7 +3,7 @@
 from tests.kit.reference import node_rules
 from tests.kit.reference.objects import REQUIRED, dig, is_terminating, labels_of, namespace_of, selects
 
-NAMESPACE_LABELS_OVERLOOKED_FROM = 34
+NAMESPACE_LABELS_OVERLOOKED_FROM = 34  # a regression, kubernetes/kubernetes#141526, that a patch release may mend
 
 
 def _terms(pod, kind):
