@@ -12,11 +12,11 @@ from rich.text import Text
 from extender.cli import options
 from extender.cli.options import Address
 from extender.cli.serve import STATUS_ADDRESS, VERBS_ADDRESS, in_memory
-from extender.config import Config
+from extender.config import parse_config
 from extender.documents import InputError
 from extender.offline.backend import MemoryBackend
 from extender.offline.objects import GPU, GROUP_LABEL
-from extender.offline.tour import GPUS_BY_NODE, SPARE_GROUP, Scene, Tour
+from extender.offline.tour import GPUS_BY_NODE, SPARE_GROUP, WAITING_GANG, Scene, Tour
 from extender.runtime import process
 from extender.runtime.logs import set_up_logs
 from extender.runtime.service import clock
@@ -33,7 +33,8 @@ def command(then_exit: bool, listen: Address | None, status_listen: Address | No
     """Show packing and two competing gangs on a bundled cluster, then serve it for you to try with curl."""
     console = Console(highlight=False, markup=False)
     console.width = min(console.width, 100)
-    config = Config().for_hand_use()
+    # After some minutes the waiting gang would claim the very nodes that the lines to paste ask for.
+    config = parse_config({"claims": {"enabled": False}}).for_hand_use()
     set_up_logs("text", "warning")
     with ExitStack() as ports:
         if not then_exit:
@@ -44,10 +45,12 @@ def command(then_exit: bool, listen: Address | None, status_listen: Address | No
         for number, scene in enumerate(tour.scenes(), 1):
             _show(console, number, scene)
         if then_exit:
+            console.print("\nIn a terminal, `gangway demo` goes on to serve this cluster and its status page.")
             return
+        backend = MemoryBackend(tour.afterwards(clock))
 
         async def main() -> str:
-            async with in_memory(config, MemoryBackend(tour.cluster)) as service, serving(service, verbs, status):
+            async with in_memory(config, backend) as service, serving(service, verbs, status):
                 process.on_stop_signal(service.stop_wanted.set)
                 _invite(console, verbs.url, status.url)
                 await service.stop_wanted.wait()
@@ -98,13 +101,16 @@ def _invite(console: Console, url: str, status_url: str) -> None:
     console.print("\n4. Your turn", style="bold")
     _paragraph(
         console,
-        "Both gangs and infer-4 have finished. The extender now serves this cluster, "
-        "and you are its scheduler. Paste these into another terminal.",
+        f"Both gangs and infer-4 have finished, and {WAITING_GANG} wants three whole nodes. The extender now serves "
+        "this cluster, and you are its scheduler. Paste these into another terminal.",
     )
     for comment, commands in _things_to_try(url, status_url):
         console.print(f"\n# {comment}", style="dim", soft_wrap=True)
         console.print("\n".join(commands), soft_wrap=True)  # a wrapped line would not paste
-    console.print(f"\nServing the verbs on {url} and status on {status_url}. Ctrl+C stops.", soft_wrap=True)
+    console.print(f"\nServing the verbs on {url} and status on {status_url}.", soft_wrap=True)
+    page = f"{status_url}/#gang=default/{WAITING_GANG}"
+    console.print(f"The status page shows why {WAITING_GANG} waits: {page}", style="bold", soft_wrap=True)
+    console.print("Ctrl+C stops.")
 
 
 def _things_to_try(url: str, status_url: str) -> list[tuple[str, list[str]]]:

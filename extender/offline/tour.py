@@ -1,16 +1,18 @@
 """The demo's cluster and what happens on it. The model scheduler drives the real engine; no outcome is scripted."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from extender.cluster.kinds import NODES, POD_GROUPS, PODS
 from extender.config import LONGEST_HOLD_SECONDS, Config
 from extender.engine.report import gang_reports
+from extender.offline.memory import MemoryCluster
 from extender.offline.objects import GPU, node, pod, pod_group
 from extender.offline.scheduler import ModelScheduler
 
 GPUS_BY_NODE = {"cpu-1": 0, "gpu-1": 4, "gpu-2": 4, "gpu-3": 4}
 SPARE_GROUP = "pair"  # left for the user's own requests
+WAITING_GANG = "train-c"  # so that the status page has a reason to show
 
 _GANGS = ("train-a", "train-b")
 _MEMBERS = 3
@@ -29,10 +31,10 @@ class Tour:
     def __init__(self, config: Config, now: float) -> None:
         self._model = ModelScheduler(config)
         self._model.clock.now = now - 3 * _SECONDS_A_SCENE  # so that it ends in the present
-        self.cluster = self._model.api
+        self._cluster = self._model.api
 
     def scenes(self) -> Iterator[Scene]:
-        cluster = self.cluster
+        cluster = self._cluster
         for name, gpus in GPUS_BY_NODE.items():
             cluster.create(NODES, node(name, gpus))
 
@@ -59,19 +61,29 @@ class Tour:
         self._finish(_GANGS[0])
         yield self._scene("Room appears", f"{_GANGS[0]} finishes. Nobody has to resubmit {_GANGS[1]}.")
 
+    def afterwards(self, clock: Callable[[], float]) -> MemoryCluster:
+        """The cluster for the user to try. The model's clock has stopped, so it moves to one that runs."""
         self._finish(_GANGS[1])
-        cluster.delete(PODS, "default", "infer-4")
+        self._cluster.delete(PODS, "default", "infer-4")
+        cluster = MemoryCluster(clock)
+        for kind in (NODES, PODS):
+            for raw in self._cluster.objects(kind):
+                cluster.create(kind, raw)
         cluster.create(POD_GROUPS, pod_group(SPARE_GROUP, 2, scheduleTimeoutSeconds=LONGEST_HOLD_SECONDS))
+        cluster.create(POD_GROUPS, pod_group(WAITING_GANG, _MEMBERS))
+        for number in range(_MEMBERS):
+            cluster.create(PODS, pod(f"{WAITING_GANG}-{number}", 4, group=WAITING_GANG))
+        return cluster
 
     def _finish(self, gang: str) -> None:
         for number in range(_MEMBERS):
-            self.cluster.delete(PODS, "default", f"{gang}-{number}")
-        self.cluster.delete(POD_GROUPS, "default", gang)
+            self._cluster.delete(PODS, "default", f"{gang}-{number}")
+        self._cluster.delete(POD_GROUPS, "default", gang)
 
     def _scene(self, title: str, story: str) -> Scene:
         self._model.advance(_SECONDS_A_SCENE)
         pods_by_node: dict[str, list[tuple[str, int]]] = {name: [] for name in GPUS_BY_NODE}
-        for raw in self.cluster.objects(PODS):
+        for raw in self._cluster.objects(PODS):
             if bound_to := raw["spec"].get("nodeName"):
                 gpus = int(raw["spec"]["containers"][0]["resources"]["requests"].get(GPU, 0))
                 pods_by_node[bound_to].append((raw["metadata"]["name"], gpus))

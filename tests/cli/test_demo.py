@@ -2,13 +2,17 @@ import json
 import re
 import socket
 import subprocess
+import time
 from contextlib import ExitStack
 from pathlib import Path
 
 from rich.console import Console
 
 from extender.cli import demo
+from extender.offline.objects import pod
 from tests.cli.running import ANY_PORTS, GANGWAY, running
+from tests.kit.harness.waiting import wait_until
+from tests.kit.harness.web import fetch
 from tests.needs import on_path
 
 
@@ -18,6 +22,23 @@ def test_the_tour_packs_and_starts_one_gang_after_the_other():
     assert "cpu-1  no GPU  web" in packing and "gpu-1  [####]  infer-1 infer-2 infer-3 infer-4" in packing
     assert "train-a: Started, 3 of 3 bound" in competing and "train-b: Queued, 0 of 3 bound. " in competing
     assert "train-b: Started, 3 of 3 bound" in room
+    assert "status page" in room
+
+
+def test_it_names_the_page_where_a_gang_waits_and_waits_are_true(tmp_path):
+    def gang(name):
+        return json.loads(fetch(f"{status_url}/api/v1/gangs/default/{name}")[1])
+
+    with running(tmp_path, "demo", *ANY_PORTS, until="Ctrl.C") as gangway:
+        url, status_url = gangway.urls
+        assert f"The status page shows why train-c waits: {status_url}/#gang=default/train-c" in gangway.output()
+        assert "<title>Gangway" in fetch(status_url)[1]
+        wait_until(lambda: gang("train-c")["waitingSeconds"] > 2.5, "the gang has waited for a while")
+        assert gang("train-c")["reason"]["code"] == "NoRoom"
+
+        sent_at = time.time()
+        fetch(f"{url}/filter", body=json.dumps({"Pod": pod("pair-0", 2, group="pair"), "NodeNames": []}).encode())
+        assert gang("pair")["waitingSeconds"] <= time.time() - sent_at + 1.1  # timestamps have whole seconds
 
 
 def replies_in(text):
