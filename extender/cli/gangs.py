@@ -1,5 +1,8 @@
 """`gangway gangs`."""
 
+import shutil
+import sys
+
 import click
 
 from extender.cli import reading
@@ -9,15 +12,28 @@ from extender.cli.status_api import read_service
 from extender.cluster.kinds import Raw
 from extender.documents import InputError
 from extender.explain.listing import gang_rows
-from extender.explain.words import span
+from extender.explain.words import counted, span
+from extender.runtime.text import one_line
 
-_HEADER = ("NAMESPACE", "NAME", "STATE", "BOUND", "PODS", "PRIORITY", "QUEUE", "WAITING", "REASON")
+_WIDTH = 120
+_GAP = 3  # between the columns of a table
+_SHORTEST_TEXT = 20  # less of a reason's text says nothing
+_SHORTEST_NAME = 12
+
+Table = dict[str, list[str]]
+"""Each column's cells, by its heading."""
 
 
 @click.command()
 @reading.with_source()
 @reading.all_namespaces
-@reading.output
+@click.option(
+    "-o",
+    "--output",
+    type=click.Choice(["text", "wide", "json"]),
+    default="text",
+    help="Default: text, which is cut to 120 columns or a wider terminal. wide cuts nothing.",
+)
 def command(source: Source, all_namespaces: bool, output: str) -> None:
     """List the gangs: those that wait first, in the order in which they get room.
 
@@ -37,25 +53,74 @@ def command(source: Source, all_namespaces: bool, output: str) -> None:
     if output == "json":
         print_json({"items": rows, "notChecked": unread})
         return
-    first = 1 if namespace else 0
     if rows:
-        print_table(_HEADER[first:], [_cells(row)[first:] for row in rows])
+        cells = [_cells(row) for row in rows]
+        table = {heading: [each[heading] for each in cells] for heading in cells[0]}
+        if namespace:
+            del table["NAMESPACE"]
+        if output == "text":
+            _fit(table, max(_WIDTH, shutil.get_terminal_size().columns) if sys.stdout.isatty() else _WIDTH)
+        print_table(list(table), list(zip(*table.values(), strict=True)))
     else:
         say(f"No gangs in namespace {namespace}." if namespace else "No gangs.", err=True)
     print_unchecked(unread, err=True)
 
 
-def _cells(row: Raw) -> list[object]:
-    reason, waited = row["reason"] or {}, row["waitingSeconds"]
-    text = reason.get("text", "").removeprefix(f"gang {row['namespace']}/{row['name']}").lstrip(": ")
-    return [
-        row["namespace"],
-        row["name"],
-        row["state"],
-        f"{row['bound']}/{row['minimum'] or '?'}",
-        row["members"],
-        row["priority"],
-        row["position"],
-        None if waited is None else span(waited),
-        f"{reason.get('code')}: {text}" if reason else None,
-    ]
+def _cells(row: Raw) -> dict[str, str]:
+    waited, devices = row["waitingSeconds"], row["devices"] or {}
+    cells = {
+        "NAMESPACE": row["namespace"],
+        "NAME": row["name"],
+        "STATE": row["state"],
+        "BOUND": f"{row['bound']}/{row['minimum'] or '?'}",
+        "PODS": row["members"],
+        "PRIORITY": row["priority"],
+        "QUEUE": row["position"],
+        "WAITING": None if waited is None else span(waited),
+        "DEVICES": ",".join(f"{name.rpartition('/')[2]}={amount}" for name, amount in devices.items()),
+        "REASON": _reason(row),
+    }
+    return {heading: "" if cell is None else one_line(str(cell)) for heading, cell in cells.items()}
+
+
+def _reason(row: Raw) -> str:
+    if reason := row["reason"]:
+        text = reason.get("text", "").removeprefix(f"gang {row['namespace']}/{row['name']}").lstrip(": ")
+        return f"{reason.get('code')}: {text}"
+    return f"{counted(row['pending'], 'member')} pending" if row["pending"] else ""
+
+
+def _fit(table: Table, width: int) -> None:
+    """Give up as little as it takes: reasons' text, then further devices and lesser columns, and names last."""
+
+    def widest(heading: str) -> int:
+        return max(map(len, (heading, *table[heading])))
+
+    def excess() -> int:
+        return sum(widest(heading) + _GAP for heading in table) - _GAP - width
+
+    reasons = table["REASON"]
+    table["REASON"] = codes = [reason.partition(": ")[0] for reason in reasons]
+    if excess() > 0:
+        table["DEVICES"] = [devices.partition(",")[0] for devices in table["DEVICES"]]
+    for lesser in ("PODS", "PRIORITY"):
+        if excess() > 0:
+            del table[lesser]
+    widths = {heading: widest(heading) for heading in ("NAMESPACE", "NAME", "DEVICES") if heading in table}
+    for _ in range(min(excess(), sum(max(0, each - _SHORTEST_NAME) for each in widths.values()))):
+        widths[max(widths, key=widths.__getitem__)] -= 1
+    for heading, most in widths.items():
+        table[heading] = [_without_middle(cell, most) for cell in table[heading]]
+
+    room = widest("REASON") - excess()
+    for number, (code, reason) in enumerate(zip(codes, reasons, strict=True)):
+        if len(reason) <= room:
+            codes[number] = reason
+        elif room - len(code) >= _SHORTEST_TEXT:
+            codes[number] = f"{reason[: room - 3].rstrip()}..."
+
+
+def _without_middle(name: str, most: int) -> str:
+    """Generated names differ at their ends."""
+    kept = most - 3
+    return name if len(name) <= most else f"{name[: kept - kept // 2]}...{name[-(kept // 2) :]}"

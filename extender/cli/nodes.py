@@ -1,40 +1,137 @@
 """`gangway nodes`."""
 
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import groupby
+from operator import itemgetter
+
 import click
 
 from extender.cli import reading
+from extender.cli.label_selector import parse_selector
 from extender.cli.printing import print_json, print_table, say
 from extender.cli.reading import Source
 from extender.cli.status_api import read_nodes, read_service
-from extender.engine.report import node_reports
+from extender.cluster.kinds import Raw
+from extender.cluster.reasons import some_of
+from extender.cluster.selectors import matches
+from extender.documents import InputError
+from extender.engine.device_report import device_order
+from extender.engine.node_report import node_reports
 from extender.explain.replay import Replay
 
-_STATES = ("allocatable", "used", "reserved", "free", "unhealthy")
+_STATES = ("allocatable", "used", "reserved", "free", "unhealthy", "unavailable")
+_SUMS = ("nodes", "wholeFreeNodes", *_STATES)
+_TOTALS_HEADER = ("DEVICE", "MODEL", "NODES", "WHOLE-FREE", *map(str.upper, _STATES))
 
 
 @click.command()
 @reading.with_source(without=("scheduler_config",))
+@click.option("-l", "--selector", default="", metavar="SELECTOR", help="Only these nodes, as in kubectl: pool=a.")
+@click.option("--group-by", metavar="LABEL", help="Print a line for each value of this label, not for each node.")
 @reading.output
-def command(source: Source, output: str) -> None:
-    """List device use by node, one line for each node and device.
+def command(source: Source, selector: str, group_by: str | None, output: str) -> None:
+    """List device use by node, one line for each node and device, and then the totals.
+
+    UNAVAILABLE is what would be free if its node were not cordoned, unreachable or otherwise out of use.
+    WHOLE-FREE counts the nodes whose devices are all healthy and free.
 
     With --url, only the running service is asked. Without, RESERVED is what Gangway would set aside now.
     """
+    wanted = parse_selector(selector)
+    everything = _read(source, with_labels=bool(wanted or group_by))
+    nodes = [node for node in everything if not wanted or matches(wanted, node["labels"])]
+    if group_by and everything and not any(group_by in node["labels"] for node in everything):
+        keys = {key for node in everything for key in node["labels"]}
+        like = {key for key in keys if group_by.lower() in key.lower()}
+        raise InputError(f"--group-by: no node has the label {group_by!r}; there are {some_of(like or keys, 8)}")
+    totals = _totals(nodes)
+    groups = _groups(nodes, group_by) if group_by else None
+
+    if output == "json":
+        print_json({"items": nodes, "totals": totals} | ({} if groups is None else {"groups": groups}))
+        return
+    if not nodes:
+        say(f"No node matches {selector}." if everything else "No nodes.", err=True)
+        return
+    if group_by and groups is not None:
+        heading = group_by.rpartition("/")[2].upper()
+        print_table([heading, *_TOTALS_HEADER], [[each["value"], *_total_cells(each)] for each in groups])
+    else:
+        _print_nodes(nodes)
+    if totals:
+        say()
+        print_table(["TOTAL", *_TOTALS_HEADER[1:]], [_total_cells(each) for each in _with_sums(totals)])
+
+
+def _read(source: Source, *, with_labels: bool) -> list[Raw]:
     if source.url:
         read_service(source.url, source.timeout)  # refuses a standby, which reserves nothing
-        nodes = read_nodes(source.url, source.timeout)
-    else:
-        snapshot, _ = source.read()
-        snapshot.require_room()
-        nodes = node_reports(Replay(snapshot).engine)
-    if output == "json":
-        print_json({"items": nodes})
-    elif not nodes:
-        say("No nodes.", err=True)
-    else:
-        rows = [
-            [node["name"], device, *map(counts.get, _STATES), node["pods"], ",".join(node["taints"] or ())]
-            for node in nodes
-            for device, counts in (node["devices"] or {"": {}}).items()
+        return read_nodes(source.url, source.timeout, with_labels=with_labels)
+    snapshot, _ = source.read()
+    snapshot.require_room()
+    return list(node_reports(Replay(snapshot).engine, with_labels=with_labels))
+
+
+def _print_nodes(nodes: list[Raw]) -> None:
+    rows = [
+        [
+            node["name"],
+            device,
+            *map(counts.get, _STATES),
+            node["pods"],
+            node["status"],
+            (node["models"] or {}).get(device),
+            ",".join(node["taints"] or ()),
         ]
-        print_table(["NAME", "DEVICE", *map(str.upper, _STATES), "PODS", "TAINTS"], rows)
+        for node in nodes
+        for device, counts in (node["devices"] or {"": {}}).items()
+    ]
+    print_table(["NAME", "DEVICE", *map(str.upper, _STATES), "PODS", "STATUS", "MODEL", "TAINTS"], rows)
+
+
+def _totals(nodes: list[Raw]) -> list[Raw]:
+    """One for each device and model."""
+    totals: defaultdict[str, dict[str | None, Raw]] = defaultdict(dict)
+    for node in nodes:
+        for device, counts in (node["devices"] or {}).items():
+            model = (node["models"] or {}).get(device)
+            total = totals[device].setdefault(model, {"resource": device, "model": model} | dict.fromkeys(_SUMS, 0))
+            whole = 0 < counts.get("free", 0) == counts.get("allocatable") and not counts.get("unhealthy")
+            for key, amount in (counts | {"nodes": 1, "wholeFreeNodes": whole}).items():
+                total[key] = total.get(key, 0) + amount
+    return [
+        totals[device][model]
+        for device in sorted(totals, key=device_order)
+        for model in sorted(totals[device], key=lambda model: model or "")
+    ]
+
+
+def _groups(nodes: list[Raw], label: str) -> list[Raw]:
+    by_value = defaultdict(list)
+    for node in nodes:
+        by_value[node["labels"].get(label)].append(node)
+    return [
+        {"value": value, **total}
+        for value in sorted(by_value, key=_natural_order)
+        for total in _totals(by_value[value]) or [{"resource": None, "model": None, "nodes": len(by_value[value])}]
+    ]
+
+
+def _natural_order(value: str | None) -> tuple[bool, str]:
+    """rack-2 goes before rack-10, and nodes without the label go last."""
+    return value is None, re.sub(r"\d+", lambda digits: digits[0].zfill(20), value or "")
+
+
+def _with_sums(totals: list[Raw]) -> Iterator[Raw]:
+    """A device of several models gets one more line, for all of them."""
+    for device, found in groupby(totals, key=itemgetter("resource")):
+        models = list(found)
+        yield from models
+        if len(models) > 1:
+            yield {"resource": device, "model": "(all)"} | {key: sum(each[key] for each in models) for key in _SUMS}
+
+
+def _total_cells(total: Raw) -> list[object]:
+    return [total.get(key) for key in ("resource", "model", *_SUMS)]

@@ -16,12 +16,21 @@ from extender.explain.snapshot import LiveService
 _REASON = {"code": str, "text": str, "evidence": MapOf(ANY), "remedy": str}
 _STATUS = {"leader": bool, "schedulerNames": [str], "problems": [str], "policyNotes": [_REASON]}
 _GANG = {
-    **dict.fromkeys(("namespace", "name", "dialect", "state"), str),
-    **dict.fromkeys(("minimum", "members", "bound", "held", "slots", "priority", "position"), int),
+    **dict.fromkeys(("namespace", "name", "id", "dialect", "state"), str),
+    **dict.fromkeys(("minimum", "members", "bound", "pending", "held", "slots", "priority", "position"), int),
+    "devices": MapOf(int),
     "waitingSeconds": NUMBER,
     "reason": _REASON,
 }
-_NODE = {"name": str, "topology": STRINGS, "taints": [str], "pods": int, "devices": MapOf(MapOf(int))}
+_NODE = {
+    **dict.fromkeys(("name", "status"), str),
+    "topology": STRINGS,
+    "taints": [str],
+    "pods": int,
+    "devices": MapOf(MapOf(int)),
+    "models": STRINGS,
+    "milliCpu": MapOf(int),
+}
 
 
 def read_service(url: str, timeout: float) -> LiveService:
@@ -33,8 +42,13 @@ def read_service(url: str, timeout: float) -> LiveService:
     return LiveService(status, _items(url, "gangs", _GANG, timeout))
 
 
-def read_nodes(url: str, timeout: float) -> list[Raw]:
-    return _items(url, "nodes", _NODE, timeout)
+def read_nodes(url: str, timeout: float, *, with_labels: bool = False) -> list[Raw]:
+    if not with_labels:
+        return _items(url, "nodes", _NODE, timeout)
+    nodes = _items(url, "nodes?labels=true", _NODE | {"labels": STRINGS}, timeout)
+    if any(node["labels"] is None for node in nodes):
+        raise InputError(f"{url} is an older Gangway, which does not give the nodes' labels; leave --url out")
+    return nodes
 
 
 def _items(url: str, page: str, shape: Raw, timeout: float) -> list[Raw]:

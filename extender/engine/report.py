@@ -1,18 +1,24 @@
-"""The engine's state as plain data, for the status API, the metrics and the commands."""
+"""The totals and the gangs as plain data, for the status API, the metrics and the commands."""
 
+import hashlib
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain
 from typing import Any
 
-import numpy as np
-
-from extender.cluster.holds import HoldKind
-from extender.cluster.nodes import Ints
+from extender.cluster.holds import HoldKind, Slot
+from extender.cluster.pods import Pod
 from extender.cluster.quantity import format_requests
+from extender.engine.device_report import device_columns, devices_in
 from extender.engine.engine import Engine
 from extender.gangs.gang import Gang
+from extender.gangs.grouping import GangKey
 from extender.gangs.phases import State
 from extender.gangs.reservation import MemberSlot
+
+_in_words = lru_cache(maxsize=1024)(format_requests)  # thousands of members ask for the same
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,46 +51,51 @@ def totals(engine: Engine) -> Totals:
         pods=len(engine.parts.cluster.pods),
         devices={
             resource: {name: int(column[live].sum()) for name, column in columns.items() if name != "free"}
-            for resource, columns in _device_columns(engine).items()
+            for resource, columns in device_columns(engine.parts.cluster.ledger).items()
         },
     )
 
 
-def gang_reports(engine: Engine) -> list[dict[str, Any]]:
-    """The gangs of our scheduler names: those that wait first, in the order in which they get room."""
+def gang_reports(engine: Engine) -> Iterator[dict[str, Any]]:
+    """The gangs of our scheduler names: those that wait first, in the order in which they get room.
+
+    The engine may work between two rows.
+    """
     gangs = sorted(_our_gangs(engine), key=lambda gang: (gang.reason is not None, gang.rank), reverse=True)
     places = _places(engine)
-    return [_summary(gang, places.get(gang), engine.parts.timers.now()) for gang in gangs]
+    return (_summary(gang, places.get(gang), engine.parts.timers.now()) for gang in gangs)
 
 
 def gang_report(engine: Engine, namespace: str, name: str) -> dict[str, Any] | None:
     gang = engine.parts.gangs.named(namespace, name)
-    if gang is None:
-        return None
-    return {**_summary(gang, _places(engine).get(gang), engine.parts.timers.now()), "plan": _plan(engine, gang)}
+    return _in_full(engine, gang) if gang else None
 
 
-def node_reports(engine: Engine) -> list[dict[str, Any]]:
-    devices = {
-        resource: {name: column.tolist() for name, column in columns.items()}
-        for resource, columns in _device_columns(engine).items()
-    }
-    levels = engine.config.topology.levels
-    return [
-        {
-            "name": name,
-            "topology": {key: node.labels[key] for key in levels if key in node.labels},
-            "taints": [str(taint) for taint in node.taints],
-            "pods": len(engine.parts.cluster.ledger.residents(name)),
-            "devices": {
-                resource: {state: values[row] for state, values in columns.items()}
-                for resource, columns in devices.items()
-                if columns["allocatable"][row] or columns["unhealthy"][row]
-            },
-        }
-        for name, row in sorted(engine.parts.cluster.nodes.index.items())
-        if (node := engine.parts.cluster.nodes.records[row])
-    ]
+def gang_report_by_id(engine: Engine, wanted: str) -> dict[str, Any] | None:
+    return next((_in_full(engine, gang) for gang in _our_gangs(engine) if gang_id(gang.key) == wanted), None)
+
+
+@lru_cache(maxsize=16384)
+def gang_id(key: GangKey) -> str:
+    """It tells gangs of one name apart, and is the same on every replica."""
+    return short_id(repr((key.dialect.name, *key[1:])))
+
+
+def short_id(text: str) -> str:
+    return hashlib.blake2b(text.encode(), digest_size=6).hexdigest()
+
+
+def owner_of(pod: Pod) -> str | None:
+    return f"{pod.owner.kind}/{pod.owner.name}" if pod.owner else None
+
+
+def occupant_of(slot: Slot) -> tuple[Pod | None, str]:
+    """The pod that the room is kept for, if it is for a certain one, and how far that has come."""
+    owner, stage = slot.hold.owner, slot.hold.kind.value
+    if isinstance(owner, Gang) and isinstance(slot, MemberSlot):
+        held = owner.reservation and slot.member in owner.reservation.waiting_on_permit
+        return owner.members.all.get(slot.member), "held" if held else stage
+    return owner if isinstance(owner, Pod) else None, stage
 
 
 def _our_gangs(engine: Engine) -> list[Gang]:
@@ -99,7 +110,7 @@ def _places(engine: Engine) -> dict[Gang, int]:
 def _waited(gang: Gang, now: float) -> float | None:
     if gang.reason is None:
         return None
-    pending = (*gang.members.waiting.values(), *gang.members.gated.values())
+    pending = chain(gang.members.waiting.values(), gang.members.gated.values())
     since = gang.attempt.waiting_since or min((pod.created for pod in pending), default=0)
     return round(max(0, now - since), 1) if since else 0
 
@@ -107,7 +118,9 @@ def _waited(gang: Gang, now: float) -> float | None:
 def _summary(gang: Gang, place: int | None, now: float) -> dict[str, Any]:
     members, reason = gang.members, gang.reason
     holds = (gang.reservation and gang.reservation.hold, gang.drain, gang.expected)
+    requests = Counter(pod.requests for pod in chain(members.bound.values(), _pending(gang)))
     return {
+        "id": gang_id(gang.key),
         "namespace": gang.key.namespace,
         "name": gang.key.name,
         "dialect": gang.key.dialect.name,
@@ -115,13 +128,30 @@ def _summary(gang: Gang, place: int | None, now: float) -> dict[str, Any]:
         "minimum": gang.quorum.minimum if gang.spec else None,
         "members": members.live,
         "bound": len(members.bound),
+        "pending": members.live - len(members.bound),
         "held": len(gang.reservation.waiting_on_permit) if gang.reservation else 0,
         "slots": sum(len(hold.slots) for hold in holds if hold),
+        "devices": devices_in(requests.items()),
         "priority": gang.rank.tier.priority,
         "position": place,
         "waitingSeconds": _waited(gang, now),
         "reason": reason.as_json() if reason else None,
     }
+
+
+def _pending(gang: Gang) -> Iterator[Pod]:
+    return chain(gang.members.waiting.values(), gang.members.gated.values(), gang.members.strays.values())
+
+
+def _in_full(engine: Engine, gang: Gang) -> dict[str, Any]:
+    plan = _plan(engine, gang)
+    placed = {place["pod"] for place in plan}
+    unplaced = [
+        {"pod": pod.name, "requests": _in_words(pod.requests), "schedulerSays": pod.last_failure}
+        for pod in _pending(gang)
+        if pod.name not in placed
+    ]
+    return {**_summary(gang, _places(engine).get(gang), engine.parts.timers.now()), "plan": plan, "unplaced": unplaced}
 
 
 def _plan(engine: Engine, gang: Gang) -> list[dict[str, Any]]:
@@ -133,28 +163,9 @@ def _plan(engine: Engine, gang: Gang) -> list[dict[str, Any]]:
             rows.append((members[uid].name, node, "binding", members[uid].requests))
     for hold in (reservation and reservation.hold, gang.drain, gang.expected):
         for slot in hold.slots if hold else ():
-            uid = slot.member if isinstance(slot, MemberSlot) else ""
-            stage = "held" if reservation and uid in reservation.waiting_on_permit else slot.hold.kind.value
-            rows.append((members[uid].name if uid else "", slot.node, stage, slot.shape.requests))
+            member, stage = occupant_of(slot)
+            rows.append((member.name if member else "", slot.node, stage, slot.shape.requests))
     return [
-        {"pod": pod or None, "node": node, "stage": stage, "requests": format_requests(requests)}
+        {"pod": pod or None, "node": node, "stage": stage, "requests": _in_words(requests)}
         for pod, node, stage, requests in sorted(rows, key=lambda row: (row[1], row[0]))
     ]
-
-
-def _device_columns(engine: Engine) -> dict[str, dict[str, Ints]]:
-    nodes, ledger = engine.parts.cluster.nodes, engine.parts.cluster.ledger
-    room, unused_room = ledger.room(), ledger.unused_room()
-    devices = {}
-    for resource in nodes.devices:
-        allocatable, used = nodes.allocatable[resource], ledger.used[resource]
-        unused = np.maximum(allocatable - used, 0)
-        reserved = np.minimum(unused_room.free(resource) - room.free(resource), unused)
-        devices[resource] = {
-            "allocatable": allocatable,
-            "used": used,
-            "reserved": reserved,
-            "free": unused - reserved,
-            "unhealthy": np.maximum(nodes.capacity[resource] - allocatable, 0),
-        }
-    return devices

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from extender.engine.report import gang_reports
+from extender.engine.report import gang_id, gang_reports
 from extender.explain.published import standing
 from extender.explain.snapshot import Snapshot
 from extender.explain.why import Inquiry
@@ -10,10 +10,10 @@ from extender.explain.why import Inquiry
 
 def gang_rows(snapshot: Snapshot, namespace: str | None) -> list[dict[str, Any]]:
     inquiry = Inquiry(snapshot)
-    gangs = {(gang.key.namespace, gang.key.name, gang.key.dialect.name): gang for gang in inquiry.replay.gangs}
+    gangs = {gang_id(gang.key): gang for gang in inquiry.replay.gangs}
     rows = [row for row in gang_reports(inquiry.replay.engine) if namespace in (None, row["namespace"])]
     for row in rows:
-        gang = gangs[row["namespace"], row["name"], row["dialect"]]
+        gang = gangs[row["id"]]
         reasons = inquiry.of_gang(gang).reasons
         # Which binds are open is known only to the service.
         row.update(state=standing(inquiry.replay, gang).state, held=None, slots=None)

@@ -2,16 +2,19 @@
 
 import dataclasses
 import ipaddress
-import time
-from collections.abc import Awaitable, Callable
-from typing import Any
+from collections.abc import Awaitable, Callable, Iterable
+from functools import partial
 
 import orjson
 from aiohttp import web
 
 from extender.engine import report
+from extender.engine.engine import Engine
+from extender.engine.node_report import node_report, node_reports
+from extender.engine.pod_report import waiting_pod_reports
 from extender.runtime.metrics import VERSION
 from extender.runtime.service import Service
+from extender.server.listing import Listing
 from extender.server.page import add_page
 
 _METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -27,27 +30,18 @@ def _probe(problems: list[str]) -> web.Response:
     return web.Response(text="\n".join(problems or ["ok"]) + "\n", status=503 if problems else 200)
 
 
-class _Listing:
-    """A long list takes time from the verbs. One that was slow to build is served again for twenty times as
-    long, so any number of viewers cost at most a twentieth of the loop."""
-
-    def __init__(self, build: Callable[[], Any]) -> None:
-        self._build = build
-        self._body = b""
-        self._fresh_until = 0.0
-
-    async def get(self, _: web.Request) -> web.Response:
-        if time.monotonic() >= self._fresh_until:
-            started = time.thread_time()
-            self._body = orjson.dumps({"items": self._build()})
-            spent = time.thread_time() - started
-            self._fresh_until = time.monotonic() + 20 * spent if spent > 0.005 else 0
-        return _json(self._body)
+def _found(body: object, what: str) -> web.Response:
+    return _json(orjson.dumps({"error": f"no {what}"}), 404) if body is None else _json(orjson.dumps(body))
 
 
 class _Routes:
     def __init__(self, service: Service) -> None:
+        def listing(rows: Callable[[Engine], Iterable[object]]) -> Listing:
+            return Listing(lambda: rows(service.engine), lambda: (service.engine.active, service.view.synced))
+
         self._service = service
+        self._gangs, self._waiting_pods = listing(report.gang_reports), listing(waiting_pod_reports)
+        self._nodes, self._labelled_nodes = listing(node_reports), listing(partial(node_reports, with_labels=True))
 
     async def healthz(self, _: web.Request) -> web.Response:
         return _probe([self._service.failure] if self._service.failure else [])
@@ -75,12 +69,29 @@ class _Routes:
         }
         return _json(orjson.dumps(summary))
 
+    async def gangs(self, _: web.Request) -> web.Response:
+        return _json(await self._gangs.body())
+
     async def gang(self, request: web.Request) -> web.Response:
         namespace, name = request.match_info["namespace"], request.match_info["name"]
-        gang = report.gang_report(self._service.engine, namespace, name)
-        if gang is None:
-            return _json(orjson.dumps({"error": f"no gang {namespace + '/' + name!r}"}), 404)
-        return _json(orjson.dumps(gang))
+        return _found(report.gang_report(self._service.engine, namespace, name), f"gang {namespace + '/' + name!r}")
+
+    async def gang_by_id(self, request: web.Request) -> web.Response:
+        wanted = request.match_info["id"]
+        return _found(report.gang_report_by_id(self._service.engine, wanted), f"gang with the id {wanted!r}")
+
+    async def waiting_pods(self, _: web.Request) -> web.Response:
+        return _json(await self._waiting_pods.body())
+
+    async def nodes(self, request: web.Request) -> web.Response:
+        labels = request.query.get("labels", "false")
+        if labels not in ("true", "false"):
+            return _json(orjson.dumps({"error": f"labels is true or false, not {labels!r}"}), 400)
+        return _json(await (self._labelled_nodes if labels == "true" else self._nodes).body())
+
+    async def node(self, request: web.Request) -> web.Response:
+        name = request.match_info["name"]
+        return _found(node_report(self._service.engine, name), f"node {name!r}")
 
 
 def _camel_case(name: str) -> str:
@@ -114,8 +125,11 @@ def status_app(service: Service, on_loopback: bool = True) -> web.Application:
     app.router.add_get("/readyz", routes.readyz)
     app.router.add_get("/metrics", routes.metrics)
     app.router.add_get("/api/v1/status", routes.status)
-    app.router.add_get("/api/v1/gangs", _Listing(lambda: report.gang_reports(service.engine)).get)
+    app.router.add_get("/api/v1/gangs", routes.gangs)
+    app.router.add_get("/api/v1/gangs/{id}", routes.gang_by_id)
     app.router.add_get("/api/v1/gangs/{namespace}/{name}", routes.gang)
-    app.router.add_get("/api/v1/nodes", _Listing(lambda: report.node_reports(service.engine)).get)
+    app.router.add_get("/api/v1/waiting-pods", routes.waiting_pods)
+    app.router.add_get("/api/v1/nodes", routes.nodes)
+    app.router.add_get("/api/v1/nodes/{name}", routes.node)
     add_page(app)
     return app
