@@ -8,6 +8,7 @@ import importlib
 from typing import Any
 
 import click
+from click.shell_completion import CompletionItem
 
 # Each name is a module here, with `-` as `_`, that defines a click command called `command`.
 COMMANDS = {
@@ -17,11 +18,12 @@ COMMANDS = {
     "doctor": "Check the installation.",
     "fit": "Say whether a job would start now, and where.",
     "gangs": "List the gangs, in the order in which they get room.",
-    "nodes": "List device use by node.",
+    "nodes": "List device use by node or by a label, with totals.",
     "snapshot": "Save the cluster's state, with no secrets, for --snapshot.",
     "simulate": "Replay a trace under each packing strategy.",
     "scheduler-config": "Print the kube-scheduler configuration that goes with Gangway.",
     "import": "Translate the values or the configuration of scheduler-plugins.",
+    "completion": "Print the completion script for bash, zsh, fish or kubectl.",
 }
 
 
@@ -42,6 +44,11 @@ class LazyGroup(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
             formatter.write_dl(list(COMMANDS.items()))
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:  # type: ignore[type-arg, unused-ignore]
+        names = [CompletionItem(name, help=text) for name, text in COMMANDS.items() if name.startswith(incomplete)]
+        # A Group would import every command for its summary.
+        return names + click.Command.shell_complete(self, ctx, incomplete)
 
     def invoke(self, ctx: click.Context) -> Any:
         from extender.documents import InputError
