@@ -23,6 +23,7 @@ FLAGS = (
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     "--window-size=1400,1000",
 )
+PHONE, LAPTOP = (375, 740), (1280, 800)
 HOW_TO_GET = "install Debian's chromium and chromium-driver"
 
 
@@ -63,8 +64,31 @@ class Page:
     async def click(self, selector):
         await asyncio.to_thread(lambda: self.driver.find_element(By.CSS_SELECTOR, selector).click())
 
+    async def tap(self, selector):
+        script = """const element = document.querySelector(arguments[0]);
+            element.scrollIntoView({ block: "center" });
+            const { x, y, width, height } = element.getBoundingClientRect();
+            return { x: x + width / 2, y: y + height / 2 };"""
+        for kind, points in (("touchStart", [await self.run(script, selector)]), ("touchEnd", [])):
+            event = {"type": kind, "touchPoints": points}
+            await asyncio.to_thread(self.driver.execute_cdp_cmd, "Input.dispatchTouchEvent", event)
+
+    async def comes_into_view(self, selector):
+        """Whether a reader soon sees the element's first line: it is on the screen, and nothing covers it."""
+        script = """const element = document.querySelector(arguments[0]);
+            const { x, y } = element.getBoundingClientRect();
+            return element.contains(document.elementFromPoint(x + 8, y + 8));"""
+        deadline = time.monotonic() + 10
+        while not (seen := await self.run(script, selector)) and time.monotonic() < deadline:
+            await asyncio.sleep(0.05)
+        return seen
+
     async def press(self, *keys):
         await asyncio.to_thread(webdriver.ActionChains(self.driver).send_keys(*keys).perform)
+
+    def resize(self, width, height):
+        size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
+        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
 
     def prefer(self, scheme):
         features = [{"name": "prefers-color-scheme", "value": scheme}]

@@ -1,79 +1,49 @@
-// Device use by topology domain and node. Only open domains draw their nodes, so the size of the document
-// does not follow the size of the cluster.
+// Counts of one kind of device, and their pictures.
 
 import { h } from "./dom.js";
-import { DEVICE_STATES, bar, count, describeDevices, empty, number, paged, sumDevices } from "./parts.js";
+import { counted } from "./words.js";
+
+export const STATES = ["used", "reserved", "free", "unavailable", "unhealthy"];
+export const CPU = "cpu";
 
 const MOST_CELLS = 16; // a node with more devices gets a bar
-const OPEN_UP_TO = 200; // with more nodes than this, domains start closed
 
-const byName = new Intl.Collator("en", { numeric: true }).compare;
+/** Every device of the node is healthy, and can be had now. */
+export const isWhole = ({ free, allocatable, unhealthy }) => free > 0 && free === allocatable && !unhealthy;
 
-/** The device with the most units comes first. */
-export function resourcesOf(status) {
-  const devices = status?.devices ?? {};
-  return Object.keys(devices).sort((a, b) => devices[b].allocatable - devices[a].allocatable || byName(a, b));
-}
-
-export function levelsOf(nodes) {
-  return [...new Set(nodes.flatMap((node) => Object.keys(node.topology)))];
-}
-
-export function inNaturalOrder(nodes) {
-  return nodes.sort((a, b) => byName(a.name, b.name));
-}
-
-export function domainList(data, view) {
-  if (!data.status) return [];
-  if (!view.resource) return empty("No node offers a device.");
-  const planned = new Set(data.open?.plan.map((place) => place.node));
-  const domainOf = (node) => (view.level ? (node.topology[view.level] ?? "(no label)") : "All nodes");
-  const isChosen = (node) =>
-    !view.only || (view.only === "planned" ? planned.has(node.name) : node.devices[view.resource][view.only] > 0);
-  const isFound = (node) => `${node.name} ${domainOf(node)}`.toLowerCase().includes(view.nodeFilter);
-  const matching = data.nodes.filter((node) => node.devices[view.resource] && isChosen(node) && isFound(node));
-  if (!matching.length) return empty("No node matches.");
-
-  const domains = new Map();
-  for (const node of matching) {
-    if (!domains.has(domainOf(node))) domains.set(domainOf(node), []);
-    domains.get(domainOf(node)).push(node);
+export function sum(nodes, resource) {
+  const total = { used: 0, reserved: 0, free: 0, unavailable: 0, unhealthy: 0, failing: 0, whole: 0, most: 0 };
+  for (const { [resource]: devices } of nodes.map((node) => node.devices)) {
+    if (!devices) continue;
+    for (const state of STATES) total[state] += devices[state];
+    // A device that fails under its pod is both used and unhealthy.
+    total.failing += Math.min(Math.max(devices.used - devices.allocatable, 0), devices.unhealthy);
+    total.whole += isWhole(devices);
+    total.most = Math.max(total.most, devices.free);
   }
-  const openByDefault = matching.length <= OPEN_UP_TO || domains.size === 1;
-  const [shown, more] = paged(view, "domains", [...domains.keys()].sort(byName), 50, "domain");
-  return [shown.map((name) => domain(name, domains.get(name), view, planned, openByDefault)), more];
+  return total;
 }
 
-function domain(name, nodes, view, planned, openByDefault) {
-  const key = `${view.level}=${name}`;
-  const isOpen = view.domains.get(key) ?? openByDefault;
-  const total = sumDevices(nodes, view.resource);
-  const inPlan = nodes.filter((node) => planned.has(node.name)).length;
-  const heading = h(
-    "button",
-    { type: "button", class: "row", "data-domain": key, "aria-expanded": isOpen },
-    h("span", { class: "name" }, name),
-    h("span", { class: "quiet" }, count(nodes.length, "node"), inPlan > 0 && `, ${number(inPlan)} in the plan`),
-    h("span", { class: "use quiet", "aria-hidden": true }, describeDevices(total)),
-    bar(total),
-  );
-  const [shown, more] = paged(view, `nodes ${key}`, nodes, 120, "node");
-  const tiles = () => shown.map((node) => tile(node, node.devices[view.resource], planned.has(node.name)));
-  const style = `--longest-name: ${shown.reduce((longest, node) => Math.max(longest, node.name.length), 0)}`;
-  return h("div", { key, class: "domain" }, heading, isOpen && [h("ul", { class: "nodes", style }, tiles()), more]);
+/** Only the leader knows what is reserved, and so what is free. */
+export function describe(total, leads) {
+  const states = STATES.filter((state) => total[state] || state === "free");
+  return states.map((state) => counted(total[state], state === "free" && !leads ? "unused" : state)).join(", ");
 }
 
-function tile(node, devices, isPlanned) {
-  const notes = [describeDevices(devices), count(node.pods, "pod"), ...node.taints, isPlanned && "in the plan"];
-  const label = notes.filter(Boolean).join("; ");
-  const fewEnough = DEVICE_STATES.reduce((sum, state) => sum + devices[state], 0) <= MOST_CELLS;
-  const cells = () => DEVICE_STATES.map((state) => Array.from({ length: devices[state] }, () => h("i", { class: state })));
-  const cordoned = node.taints.some((taint) => taint.startsWith("node.kubernetes.io/unschedulable"));
-  return h(
-    "li",
-    { key: node.name, class: isPlanned ? "node planned" : "node", title: `${node.name}: ${label}` },
-    h("span", { class: "name" }, node.name),
-    fewEnough ? h("span", { class: "cells", role: "img", "aria-label": label }, cells()) : bar(devices),
-    cordoned && h("span", { class: "mark" }, "cordoned"),
-  );
+/** Each device is drawn once. */
+function shares({ used, reserved, free, unavailable, unhealthy, failing }) {
+  const all = { used: used - failing, reserved, free, unavailable, failing, unhealthy: unhealthy - failing };
+  return Object.entries(all).filter(([, amount]) => amount > 0);
+}
+
+export function bar(total) {
+  const pieces = shares(total).map(([state, amount]) => h("i", { class: state, style: `flex-grow: ${amount * 1000}` }));
+  return h("span", { class: "bar", "aria-hidden": true }, pieces);
+}
+
+export function cells(total, resource) {
+  const drawn = shares(total);
+  if (resource === CPU || drawn.reduce((all, [, amount]) => all + amount, 0) > MOST_CELLS) return bar(total);
+  const each = drawn.map(([state, length]) => Array.from({ length }, () => h("i", { class: state })));
+  return h("span", { class: "cells", "aria-hidden": true }, each);
 }

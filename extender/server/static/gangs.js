@@ -1,101 +1,124 @@
-// The queue, in the order in which gangs get room. The open gang shows its reason in full, and its plan.
+// Why things wait: gangs in the order in which they get room, then single pods, then the gangs that run.
 
 import { h } from "./dom.js";
-import { count, duration, empty, number, paged } from "./parts.js";
+import { nameOf } from "./link.js";
+import { empty, matches, missing, nodeLink, paged, qualified, table } from "./parts.js";
+import { headline, inFull, wordsOf } from "./reason.js";
+import { count, deviceCounts, dotted, duration, number } from "./words.js";
 
 const TONES = { Incomplete: "idle", Queued: "info", PartlyBound: "bad", Started: "good" };
-const STAGES = { held: "held at bind", claim: "claimed", preempting: "victims leaving" };
+export const STAGES = { held: "held at bind", claim: "claimed", preempting: "victims leaving" };
 
-export const keyOf = (gang) => `${gang.namespace}/${gang.name}`;
+const waits = (gang) => gang.state !== "Started" || gang.reason !== null || gang.pending > 0;
 
-export function gangList(data, view) {
+export function queue(data, view) {
   if (!data.status) return [];
   if (!data.status.leader) return empty("Only a replica that is scheduling knows the queue.");
-  const words = (gang) => `${keyOf(gang)} ${gang.state} ${gang.reason?.code ?? ""}`.toLowerCase();
-  const matching = data.gangs.filter((gang) => words(gang).includes(view.gangFilter));
-  const [shown, more] = paged(view, "gangs", matching, 25, "gang");
-  const isOpen = (gang) => keyOf(gang) === view.gang;
-  if (!shown.some(isOpen)) shown.unshift(...matching.filter(isOpen)); // a link can name one far down the queue
-
-  const gone = view.gang && !data.gangs.some(isOpen) && empty(`The gang ${view.gang} has no live members.`);
-  if (!shown.length) return gone || empty(data.gangs.length ? "No gang matches." : "There are no gangs.");
-  const details = (gang) => isOpen(gang) && data.open && isOpen(data.open) && opened(data.open, view);
+  const { link } = view;
+  const isOpen = (item) => item.id === (view.gang?.id ?? link.pods);
+  const isFound = (item) =>
+    matches(link.find, nameOf(item), item.state ?? "Pending", item.names, wordsOf(item.reason), item.schedulerSays);
+  const [gangs, pods] = [data.gangs, data.pods].map((items) => items.filter((item) => isOpen(item) || isFound(item)));
+  const podCount = pods.reduce((all, alike) => all + alike.pods, 0);
+  const section = (title, items, size, noun, draw, total = items.length) => {
+    const [shown, more] = paged(view, title, items, size, noun, isOpen);
+    const heading = h("h3", {}, title, " ", h("span", { class: "quiet" }, number(total)));
+    const rows = shown.map((item) => draw(item, isOpen(item), data, view));
+    return items.length > 0 && h("div", { key: title }, heading, h("ol", {}, rows), more);
+  };
+  const nothing = data.gangs.length || data.pods.length ? "Nothing matches." : "There are no gangs, and no pod waits.";
   return [
-    gone,
-    h("ol", {}, shown.map((gang) => h("li", { key: keyOf(gang), class: "gang" }, row(gang, isOpen(gang)), details(gang)))),
-    more,
+    link.gang && !view.gang && missing(`There is no such gang: ${link.gang}. It may have ended.`),
+    section("Gangs that wait or are starting", gangs.filter(waits), 25, "gang", gangItem),
+    section("Pods that wait outside gangs", pods, 10, "row", podsItem, podCount),
+    section("Gangs that run", gangs.filter((gang) => !waits(gang)), 10, "gang", gangItem),
+    !gangs.length && !pods.length && empty(nothing),
   ];
 }
 
-function row(gang, isOpen) {
+function row(attributes, item, { place, facts, badge, why }) {
+  const wait = item.waitingSeconds !== null && duration(item.waitingSeconds);
+  const priority = item.priority !== 0 && `priority\u00a0${number(item.priority)}`;
+  return h(
+    "button",
+    { type: "button", class: "row", ...attributes },
+    h("span", { class: "place", title: place ? "Place in the queue" : undefined }, place),
+    h("span", { class: "name" }, qualified(item)),
+    h("span", { class: "state" }, h("span", { class: "wait" }, wait), badge),
+    h("span", { class: "facts quiet" }, dotted(...facts, priority)),
+    why && h("span", { class: "reason" }, why),
+  );
+}
+
+function gangItem(gang, isOpen, data, view) {
   const facts = [
     `${number(gang.bound)} of ${gang.minimum === null ? "?" : number(gang.minimum)} bound`,
     gang.held > 0 && `${number(gang.held)} held`,
-    gang.priority !== 0 && `priority ${number(gang.priority)}`,
+    deviceCounts(gang.devices),
+    view.sharedNames.has(nameOf(gang)) && `declared by ${gang.dialect}`,
   ];
-  return h(
-    "button",
-    { type: "button", class: "row", "data-gang": keyOf(gang), "aria-expanded": isOpen },
-    h("span", { class: "place", title: gang.position ? "Place in the queue" : undefined }, gang.position),
-    h("span", { class: "name" }, h("span", { class: "quiet" }, `${gang.namespace}/`), gang.name),
-    h("span", { class: "facts quiet" }, facts.filter(Boolean).join(" · ")),
-    h("span", { class: "wait" }, gang.waitingSeconds !== null && duration(gang.waitingSeconds)),
-    h("span", { class: `badge ${TONES[gang.state] ?? "warn"}` }, gang.state),
-    gang.reason && !isOpen && h("span", { class: "reason brief quiet" }, reason(gang)),
-  );
+  const pending = gang.pending > 0 && [h("b", {}, `${count(gang.pending, "member")} pending`), " beyond its minimum"];
+  const heading = row({ "data-gang": gang.id, "aria-expanded": isOpen }, gang, {
+    place: gang.position,
+    facts,
+    badge: h("span", { class: `badge ${TONES[gang.state] ?? "warn"}` }, gang.state),
+    why: gang.reason ? headline(gang.reason, `gang ${nameOf(gang)}`) : gang.state === "Started" && pending,
+  });
+  const details = isOpen && data.gang?.id === gang.id && gangDetails(data.gang, view);
+  return h("li", { key: gang.id, class: "item gang", "data-name": nameOf(gang) }, heading, details);
 }
 
-function reason(gang) {
-  const { code, text } = gang.reason;
-  const subject = `gang ${keyOf(gang)}: `;
-  return [h("b", {}, code), " ", text.startsWith(subject) ? text.slice(subject.length) : text];
-}
-
-function opened(gang, view) {
-  const evidence = Object.entries(gang.reason?.evidence ?? {}).map(([name, value]) =>
-    h("div", {}, h("dt", {}, name.replace(/[A-Z]/g, (letter) => ` ${letter.toLowerCase()}`)), h("dd", {}, plain(value))),
-  );
+function gangDetails(gang, view) {
+  const nodes = new Set(gang.plan.map((place) => place.node));
+  const requests = new Set([...gang.plan, ...gang.unplaced].map((each) => each.requests));
+  const same = requests.size === 1 && [...requests][0];
+  const places = {
+    Pod: (place) => place.pod ?? h("span", { class: "quiet" }, "any member"),
+    Node: (place) => nodeLink(place.node, view),
+    Stage: (place) => STAGES[place.stage] ?? place.stage,
+    Requests: (place) => !same && place.requests,
+  };
+  const unplaced = {
+    Pod: (member) => member.pod,
+    Requests: (member) => !same && member.requests,
+    // Where the gang has a reason, the scheduler only repeats it.
+    "The scheduler says": (member) => !gang.reason && member.schedulerSays,
+  };
+  const leftOut = `${count(gang.unplaced.length, "member")} without a place`;
+  const caption = `${count(gang.plan.length, "place")} on ${count(nodes.size, "node")}`;
   return h(
     "div",
     { class: "opened" },
-    gang.reason && h("p", { class: "reason" }, reason(gang)),
-    evidence.length > 0 && h("dl", { class: "evidence" }, evidence),
-    gang.reason?.remedy && h("p", {}, h("b", {}, "What to do"), " ", withCode(gang.reason.remedy)),
-    gang.plan.length ? plan(gang, view) : h("p", { class: "quiet" }, "No room is set aside for this gang."),
+    gang.reason && inFull(gang.reason, view),
+    same && !gang.reason?.evidence.lacksRoomFor && h("p", {}, h("b", {}, "Each member"), " ", same),
+    gang.unplaced.length > 0 &&
+      gang.plan.length > 0 &&
+      table(view, leftOut, unplaced, gang.unplaced, { list: `unplaced ${gang.id}` }),
+    gang.plan.length
+      ? table(view, caption, places, gang.plan, { list: `plan ${gang.id}` })
+      : h("p", { class: "quiet" }, "No room is set aside for this gang."),
   );
 }
 
-function plan(gang, view) {
-  const [shown, more] = paged(view, `plan ${keyOf(gang)}`, gang.plan, 16, "place");
-  const nodes = new Set(gang.plan.map((place) => place.node));
-  const line = (place) =>
+/** Pods that wait alike share a row. */
+function podsItem(alike, isOpen, _, view) {
+  const { reason, schedulerSays, names, pods } = alike;
+  const said = schedulerSays ? [h("b", {}, "The scheduler says"), " ", schedulerSays] : "No reason is known yet.";
+  const heading = row({ "data-pods": alike.id, "aria-expanded": isOpen }, alike, {
+    facts: [pods > 1 && count(pods, "pod"), alike.owner, deviceCounts(alike.devices) || alike.requests],
+    badge: h("span", { class: "badge idle" }, "Pending"),
+    why: reason ? headline(reason, `pod ${alike.namespace}/${names[0]}`) : said,
+  });
+  const listed = names.join(", ") + (pods > names.length ? ` and ${number(pods - names.length)} more` : "");
+  const command = `gangway why -n ${alike.namespace} pod/${names[0]}`;
+  const details = () =>
     h(
-      "tr",
-      {},
-      h("td", {}, place.pod ?? h("span", { class: "quiet" }, "any member")),
-      h("td", {}, place.node),
-      h("td", {}, STAGES[place.stage] ?? place.stage),
-      h("td", { class: "quiet" }, plain(place.requests)),
+      "div",
+      { class: "opened" },
+      reason && inFull(reason, view),
+      reason && schedulerSays && h("p", {}, said),
+      h("p", {}, h("b", {}, pods > 1 ? "Pods" : "Pod"), " ", `${listed} (${alike.requests})`),
+      h("p", { class: "quiet" }, "For every check: ", h("code", {}, command)),
     );
-  const table = h(
-    "table",
-    {},
-    h("caption", {}, `Plan: ${count(gang.plan.length, "place")} on ${count(nodes.size, "node")}`),
-    h("thead", {}, h("tr", {}, ["Pod", "Node", "Stage", "Requests"].map((name) => h("th", { scope: "col" }, name)))),
-    h("tbody", {}, shown.map(line)),
-  );
-  return [table, more];
-}
-
-function withCode(text) {
-  return text.split("`").map((piece, index) => (index % 2 ? h("code", {}, piece) : piece));
-}
-
-function plain(value) {
-  if (typeof value === "boolean") return value ? "yes" : "no";
-  if (Array.isArray(value)) return value.map(plain).join(", ");
-  if (value && typeof value === "object") {
-    return Object.entries(value).map(([name, inner]) => `${name} ${plain(inner)}`).join(", ");
-  }
-  return String(value);
+  return h("li", { key: alike.id, class: "item pods" }, heading, isOpen && details());
 }

@@ -1,123 +1,156 @@
 // Polls the API into `data`, keeps the reader's choices in `view`, and draws the page from the two.
 
-import { domainList, inNaturalOrder, levelsOf, resourcesOf } from "./devices.js";
+import { readAll, readDetails } from "./api.js";
+import { CPU } from "./devices.js";
 import { h, render } from "./dom.js";
-import { gangList } from "./gangs.js";
+import { queue } from "./gangs.js";
+import { linkTo, linkedGang, nameOf, readLink, writeLink } from "./link.js";
+import { FILTERS, domainList, groupings, shortener } from "./nodes.js";
+import { groupBy } from "./parts.js";
 import { condition, identity, notices, summary } from "./summary.js";
 
 const POLL_MS = 2000;
-const PATIENCE_MS = 8000;
-const MS_PER_NODE = 2; // the list of nodes is the costly one: at 5,000 it is read every ten seconds
+const CLOSED = { gang: "", id: "", pods: "" };
 
-const data = { status: null, gangs: [], nodes: [], open: null, failure: "", heardAt: null };
-const view = { gang: gangInAddress(), paused: false, shown: new Map(), domains: new Map() };
+const data = { status: null, gangs: [], pods: [], nodes: [], gang: null, node: null, failure: "", heardAt: null };
+const view = { link: readLink(), paused: false, shown: new Map(), domains: new Map() };
 const element = (id) => document.getElementById(id);
-let nodesDueAt = 0;
-
-async function get(path) {
-  const response = await fetch(`api/v1/${path}`, { signal: AbortSignal.timeout(PATIENCE_MS) });
-  if (!response.ok) throw Object.assign(new Error(`HTTP ${response.status}`), { status: response.status });
-  return response.json();
-}
-
-async function readOpenGang() {
-  const asked = view.gang;
-  let gang = null;
-  try {
-    if (asked) gang = await get(`gangs/${asked.split("/").map(encodeURIComponent).join("/")}`);
-  } catch (error) {
-    if (error.status !== 404) throw error;
-  }
-  if (asked === view.gang) data.open = gang;
-}
-
-async function refresh() {
-  try {
-    const status = await get("status");
-    const gangs = (await get("gangs")).items;
-    let nodes = data.nodes;
-    if (performance.now() >= nodesDueAt) {
-      nodes = inNaturalOrder((await get("nodes")).items);
-      nodesDueAt = performance.now() + nodes.length * MS_PER_NODE;
-    }
-    await readOpenGang();
-    Object.assign(data, { status, gangs, nodes, failure: "", heardAt: new Date() });
-  } catch (error) {
-    data.failure = error.status ? error.message : error.name === "TimeoutError" ? "timed out" : "no connection";
-    nodesDueAt = 0;
-  }
-}
+let toReveal = cardOf(view.link); // the card whose open item is scrolled to, once that has been read
 
 async function poll() {
   try {
     // A tab that nobody looks at costs the scheduler nothing.
-    if (!view.paused && !document.hidden) {
-      await refresh();
-      draw();
-    }
+    if (view.paused || document.hidden) return;
+    const asked = view.link;
+    const { gang, node, ...fresh } = await readAll(asked, data);
+    if (view.paused) return;
+    Object.assign(data, fresh);
+    if (!fresh.failure && asked === view.link) showDetails({ gang, node });
+    else draw();
   } finally {
     setTimeout(poll, POLL_MS);
   }
 }
 
-/** Fill a menu, keep what was chosen, and return it. */
-function choice(id, options) {
-  const menu = element(id);
-  render(menu, options.map(([value, label]) => h("option", { key: value, value, title: value }, label)));
-  menu.hidden = options.length === 0;
-  return menu.value;
+function cardOf(link) {
+  return link.gang || link.pods ? "queue" : link.node ? "nodes" : "";
+}
+
+/** Change some of the reader's choices. */
+function choose(changes, reveal = "") {
+  const old = view.link;
+  const link = (view.link = { ...old, ...changes });
+  toReveal = reveal;
+  writeLink(link);
+  draw();
+  if (reveal || ["gang", "id", "node"].some((key) => link[key] !== old[key])) {
+    // The next poll reports a failure.
+    readDetails(link, data).then((details) => link === view.link && showDetails(details), () => {});
+  }
+}
+
+function showDetails(details) {
+  Object.assign(data, details);
+  draw();
+  const target = toReveal && element(toReveal).querySelector(".missing, .item:has(.opened), .node-details");
+  if (!target) return;
+  toReveal = "";
+  target.scrollIntoView({ block: "nearest" });
+}
+
+/** What the link chooses, or else a device of the open gang or node, or else the cluster's first. */
+function resourceToShow(resources) {
+  if (resources.includes(view.link.device)) return view.link.device;
+  const open = view.gang ?? data.nodes.find((node) => node.name === view.link.node);
+  const fallback = open && view.gang?.reason && !view.planned.size ? resources[0] : CPU;
+  return open ? (resources.find((name) => open.devices[name]) ?? fallback) : resources[0];
+}
+
+/** Fill a menu, and return what is chosen in it: the first option unless the link names another. */
+function menu(id, options) {
+  const select = element(id);
+  render(select, options.map(([value, label]) => h("option", { key: value, value, title: value }, label)));
+  const [chosen] = options.find(([value]) => value === view.link[select.name]) ?? options[0];
+  if (select.value !== chosen) select.value = chosen;
+  return chosen;
 }
 
 function draw() {
-  const levels = levelsOf(data.nodes).map((level) => [level, `By ${level.split("/").pop()}`]);
-  Object.assign(view, {
-    resource: choice("resource", resourcesOf(data.status).map((name) => [name, name])),
-    level: choice("level", levels.length ? [...levels, ["", "Ungrouped"]] : []),
-    only: element("only").value,
-    gangFilter: element("gang-filter").value.trim().toLowerCase(),
-    nodeFilter: element("node-filter").value.trim().toLowerCase(),
-  });
+  view.leads = Boolean(data.status?.leader && data.status.synced);
+  view.gang = linkedGang(view.link, data.gangs);
+  view.planned = new Set(view.gang && data.gang?.id === view.gang.id ? data.gang.plan.map((place) => place.node) : []);
+  view.gangIds = new Set(data.gangs.map((gang) => gang.id));
+  view.sharedNames = new Set([...groupBy(data.gangs, nameOf)].filter(([, all]) => all[1]).map(([name]) => name));
+  view.nodeNames = new Set(data.nodes.map((node) => node.name));
+  view.shortName = shortener(data.nodes);
+  view.resources = [...Object.keys(data.status?.devices ?? {}), CPU];
+  view.resource = resourceToShow(view.resources);
+  view.by = menu("level", groupings(data.nodes, view.resource));
+  view.only = menu("only", [...FILTERS].map(([value, [label]]) => [value, label]));
+  for (const input of document.querySelectorAll("input")) {
+    if (input.value !== view.link[input.name]) input.value = view.link[input.name];
+  }
+
   const state = condition(data, view.paused);
-  const [tone, word] = state;
+  const [tone, word] = view.paused && state[0] === "good" ? ["idle", "Paused"] : state;
   document.title = tone === "good" ? "Gangway" : `${word} · Gangway`;
   document.body.classList.toggle("stale", tone === "bad");
   render(element("condition"), h("span", { class: `badge ${tone}` }, word));
   render(element("pause"), view.paused ? "Resume" : "Pause");
   render(element("identity"), identity(data));
-  render(element("notices"), notices(data, state));
+  render(element("notices"), notices(data, state, view.paused));
   render(element("summary"), summary(data, view));
-  render(element("gangs"), gangList(data, view));
+  render(element("gangs"), queue(data, view));
   render(element("domains"), domainList(data, view));
 }
 
-function gangInAddress() {
-  return new URLSearchParams(location.hash.slice(1)).get("gang") ?? "";
+function openGang(id) {
+  const gang = data.gangs.find((each) => each.id === id);
+  view.domains.clear();
+  // The chosen device stays only if the gang uses it.
+  choose({ ...linkTo(gang, data.gangs), device: gang.devices[view.link.device] ? view.link.device : "" }, "queue");
 }
 
-function openGang(key) {
-  view.gang = key;
-  data.open = null;
-  history.replaceState(null, "", key ? `#gang=${encodeURIComponent(key).replaceAll("%2F", "/")}` : location.pathname);
-  draw();
-  readOpenGang().then(draw, () => {}); // the next poll reports a failure
+function openNode(name) {
+  const hasDevice = data.nodes.find((node) => node.name === name)?.devices[view.resource];
+  for (const [key, isOpen] of view.domains) if (!isOpen) view.domains.delete(key);
+  choose({ node: name, device: hasDevice ? view.resource : "" }, "nodes");
 }
+
+/** What a button does, by its data attribute. Each gets that attribute's value, and whether the button was on. */
+const ACTIONS = {
+  gang: (id, isOn) => (isOn ? choose(CLOSED) : openGang(id)),
+  pods: (id, isOn) => choose({ ...CLOSED, pods: isOn ? "" : id }),
+  node: (name, isOn) => (isOn ? choose({ node: "" }) : openNode(name)),
+  showGang: openGang,
+  showNode: openNode,
+  device: (device) => choose({ device }),
+  find: (code, isOn) => choose({ find: isOn ? "" : code }),
+  domain: (key, isOn) => view.domains.set(key, !isOn) && draw(),
+  more: (list) => view.shown.set(list, (view.shown.get(list) ?? 0) + 1) && draw(),
+  go: (id) => element(id).scrollIntoView(),
+};
 
 document.addEventListener("click", (event) => {
   const button = event.target.closest("button");
-  if (!button) return;
-  const { gang, domain, more } = button.dataset;
-  if (gang) return openGang(gang === view.gang ? "" : gang);
-  if (domain) view.domains.set(domain, button.getAttribute("aria-expanded") !== "true");
-  if (more) view.shown.set(more, (view.shown.get(more) ?? 0) + 1);
-  if (button.id === "pause") view.paused = !view.paused;
+  const isOn = button?.matches("[aria-expanded=true], [aria-pressed=true]");
+  for (const [name, value] of Object.entries(button?.dataset ?? {})) ACTIONS[name]?.(value, isOn);
+});
+element("pause").addEventListener("click", () => {
+  view.paused = !view.paused;
   draw();
 });
 document.addEventListener("keydown", (event) => {
-  if (event.key === "Escape" && view.gang && !event.target.matches("input, select")) openGang("");
+  if (event.key === "Escape" && !event.target.matches("input, select")) choose(view.link.node ? { node: "" } : CLOSED);
 });
-document.addEventListener("input", draw);
-document.addEventListener("change", draw);
-window.addEventListener("hashchange", () => openGang(gangInAddress()));
+for (const type of ["input", "change"]) {
+  document.addEventListener(type, ({ target }) => choose({ [target.name]: target.value }));
+}
+window.addEventListener("hashchange", () => {
+  const link = readLink();
+  view.domains.clear();
+  choose(link, cardOf(link));
+});
 
 draw();
 poll();

@@ -1,50 +1,61 @@
 // Small pieces that several views share.
 
 import { h } from "./dom.js";
+import { count } from "./words.js";
 
-export const DEVICE_STATES = ["used", "reserved", "free", "unhealthy"];
-
-export const number = new Intl.NumberFormat("en").format;
-
-export function count(amount, noun) {
-  return `${number(amount)} ${noun}${amount === 1 ? "" : "s"}`;
+export function qualified({ namespace, name }) {
+  return [h("span", { class: "quiet" }, `${namespace}/`), h("wbr", {}), name];
 }
 
-export function duration(seconds) {
-  const whole = Math.floor(seconds);
-  if (whole < 60) return `${whole}s`;
-  if (whole < 3600) return `${Math.floor(whole / 60)}m ${whole % 60}s`;
-  if (whole < 86400) return `${Math.floor(whole / 3600)}h ${Math.floor((whole % 3600) / 60)}m`;
-  return `${Math.floor(whole / 86400)}d ${Math.floor((whole % 86400) / 3600)}h`;
+/** Whether the text holds every word that the reader typed. */
+export function matches(typed, ...texts) {
+  const text = texts.join(" ").toLowerCase();
+  return typed.toLowerCase().split(/\s+/).every((word) => text.includes(word));
 }
 
-export function sumDevices(nodes, resource) {
-  const total = { used: 0, reserved: 0, free: 0, unhealthy: 0 };
-  for (const node of nodes) for (const state of DEVICE_STATES) total[state] += node.devices[resource][state];
-  return total;
-}
-
-export function describeDevices(devices) {
-  const states = DEVICE_STATES.filter((state) => devices[state] || state === "free");
-  return states.map((state) => `${number(devices[state])} ${state}`).join(", ");
-}
-
-export function bar(devices) {
-  return h(
-    "span",
-    { class: "bar", role: "img", "aria-label": describeDevices(devices) },
-    DEVICE_STATES.map((state) => devices[state] > 0 && h("i", { class: state, style: `flex-grow: ${devices[state]}` })),
-  );
+export function groupBy(items, keyOf) {
+  const groups = new Map();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (!groups.has(key)) groups.set(key, []);
+    groups.get(key).push(item);
+  }
+  return groups;
 }
 
 export function empty(text) {
   return h("p", { class: "empty" }, text);
 }
 
-/** The start of a long list, and a button for more. `view.shown` remembers how often that was pressed. */
-export function paged(view, list, items, size, noun) {
-  const shown = size * 2 ** (view.shown.get(list) ?? 0);
-  const rest = items.length - shown;
+/** What a link asked for is not there. */
+export function missing(text) {
+  return h("p", { class: "empty missing" }, text);
+}
+
+export function nodeLink(name, view) {
+  return h("button", { type: "button", class: "link", "data-show-node": name, title: name }, view.shortName(name));
+}
+
+/** The start of a long list with whatever `mustShow`, and a button for more. `view.shown` counts its presses. */
+export function paged(view, list, items, size, noun, mustShow = () => false) {
+  const most = size * 2 ** (view.shown.get(list) ?? 0);
+  const shown = items.filter((item, index) => index < most || mustShow(item));
+  const rest = items.length - shown.length;
   const label = rest > 0 && `Show more (${count(rest, noun)} not shown)`;
-  return [items.slice(0, shown), label && h("button", { type: "button", class: "more", "data-more": list }, label)];
+  return [shown, label && h("button", { type: "button", class: "more", "data-more": list }, label)];
+}
+
+/** `columns` maps each heading to a row's cell. Empty columns are left out. Where it is narrow, rows are stacked. */
+export function table(view, caption, columns, rows, { list = caption, size = 10 } = {}) {
+  const [shown, more] = paged(view, list, rows, size, "row");
+  const used = Object.entries(columns).filter(([, cell]) => shown.some(cell));
+  const line = (row) => h("tr", {}, used.map(([name, cell]) => h("td", { "data-label": name }, cell(row))));
+  const head = h("tr", {}, used.map(([name]) => h("th", { scope: "col" }, name)));
+  const whole = h("table", {}, h("caption", {}, caption), h("thead", {}, head), h("tbody", {}, shown.map(line)));
+  return h("div", { class: "table" }, whole, more);
+}
+
+export function chips(pairs) {
+  const chip = ([name, value]) => h("div", {}, h("dt", {}, name), " ", h("dd", {}, value));
+  return pairs.length > 0 && h("dl", { class: "chips" }, pairs.map(chip));
 }

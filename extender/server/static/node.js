@@ -1,0 +1,42 @@
+// Who is on a node, and for whom room is kept there.
+
+import { h } from "./dom.js";
+import { STAGES } from "./gangs.js";
+import { chips, qualified, table } from "./parts.js";
+import { count, deviceCounts, dotted, duration, lastPart, spaced } from "./words.js";
+
+export function nodeDetails(node, view) {
+  const gangLink = ({ gang: { id, name } }) =>
+    view.gangIds.has(id) ? h("button", { type: "button", class: "link", "data-show-gang": id }, name) : name;
+  const podName = (pod) => h("span", { title: pod.requests }, pod.name ? qualified(pod) : "any member");
+  const takes = (pod) => (Object.keys(pod.devices).length ? h("b", {}, deviceCounts(pod.devices)) : pod.requests);
+  // Most pods are named after their owner, which need not be said twice.
+  const ownerOf = ({ owner, name }) => (owner && name.startsWith(`${lastPart(owner)}-`) ? owner.split("/")[0] : owner);
+  const residents = {
+    Pod: (pod) => [podName(pod), pod.terminating && [" ", h("span", { class: "mark warn" }, "terminating")]],
+    Uses: takes,
+    "Part of": (pod) => (pod.gang ? ["gang ", gangLink(pod)] : ownerOf(pod)),
+    Age: (pod) => pod.ageSeconds !== null && duration(pod.ageSeconds),
+  };
+  const slots = {
+    Pod: podName,
+    Needs: takes,
+    "Part of": residents["Part of"],
+    Stage: (slot) => STAGES[slot.stage] ?? slot.stage,
+  };
+  const facts = [
+    ...node.resources.map(({ resource, used, allocatable }) => [resource, `${used} of ${allocatable} used`]),
+    ...node.taints.map((taint) => ["taint", taint]),
+  ];
+  const about = dotted(spaced(node.status), ...new Set(Object.values(node.models)), ...Object.values(node.topology));
+  return h(
+    "li",
+    { key: "the open node", class: "opened node-details" },
+    h("p", {}, h("b", {}, node.name), " ", h("span", { class: "quiet" }, about)),
+    node.residents.length
+      ? table(view, count(node.residents.length, "pod"), residents, node.residents, { list: `on ${node.name}` })
+      : h("p", { class: "quiet" }, "No pod is on this node."),
+    node.slots.length > 0 && table(view, "Room set aside", slots, node.slots, { list: `slots ${node.name}` }),
+    chips(facts),
+  );
+}

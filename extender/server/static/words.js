@@ -1,0 +1,35 @@
+// Numbers, times and keys as people write them.
+
+export const UNKNOWN = "–";
+
+export const number = new Intl.NumberFormat("en", { maximumFractionDigits: 1 }).format;
+export const byName = new Intl.Collator("en", { numeric: true }).compare;
+
+/** No line breaks between the two. */
+export const counted = (amount, word) => `${number(amount)}\u00a0${word}`;
+
+export function count(amount, noun) {
+  return counted(amount, amount === 1 ? noun : `${noun}s`);
+}
+
+export function duration(seconds) {
+  const whole = Math.floor(seconds);
+  if (whole < 60) return `${whole}s`;
+  if (whole < 3600) return `${Math.floor(whole / 60)}m ${whole % 60}s`;
+  if (whole < 86400) return `${Math.floor(whole / 3600)}h ${Math.floor((whole % 3600) / 60)}m`;
+  return `${Math.floor(whole / 86400)}d ${Math.floor((whole % 86400) / 3600)}h`;
+}
+
+/** "8 gpu, 32 efa". */
+export function deviceCounts(devices) {
+  return Object.entries(devices).map(([name, amount]) => counted(amount, lastPart(name))).join(", ");
+}
+
+export const lastPart = (key) => key.split("/").pop();
+
+/** "inTheWay" and "NotReady" as words. */
+export const spaced = (key) => key.replace(/(?<=[a-z\d])[A-Z]/g, (letter) => ` ${letter}`).toLowerCase();
+
+export const capitalized = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
+export const dotted = (...facts) => facts.filter(Boolean).join(" · ");
