@@ -12,7 +12,7 @@ from typing import Any
 from extender.documents import InputError
 
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
-_SCHEDULER_NAME = re.compile(r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,251}[A-Za-z0-9])?")
+_SCHEDULER_NAME = re.compile(r"[A-Za-z0-9]([-A-Za-z0-9.]{0,251}[A-Za-z0-9])?")
 _LABEL_VALUE = re.compile(r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")
 
 
@@ -67,7 +67,7 @@ class Fields:
         return self._spelled(key, _NAME, "a valid name: use a-z, 0-9, - and .")
 
     def scheduler_name(self, key: str) -> str:
-        return self._spelled(key, _SCHEDULER_NAME, "a valid name: use A-Z, a-z and 0-9, with - _ or . between")
+        return self._spelled(key, _SCHEDULER_NAME, "a valid name: use A-Z, a-z, 0-9, - and .")
 
     def label_value(self, key: str) -> str:
         return self._spelled(key, _LABEL_VALUE, "a valid label value: use A-Z, a-z and 0-9, with - _ or . between")
