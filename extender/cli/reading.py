@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import gc
 import logging
 import os
 import re
@@ -21,6 +22,8 @@ from extender.explain.snapshot import Snapshot
 from extender.explain.survey import SERVICE, History, Scheduler
 from extender.offline.saved import open_snapshot
 from extender.runtime.text import one_line
+
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 @dataclass(slots=True)
@@ -120,9 +123,13 @@ def with_source(*, without: tuple[str, ...] = ()) -> Callable[[Callable[..., Non
             source = Source(**{each.name: given.pop(each.name) for each in fields(Source) if each.name in given})
             logger, handler = logging.getLogger("extender"), _Warnings(logging.WARNING)
             logger.addHandler(handler)
+            # A large cluster is millions of objects that all stay, and the collector would keep going over them.
+            thresholds = gc.get_threshold()
+            gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
             try:
                 function(source, **given)
             finally:
+                gc.set_threshold(*thresholds)
                 logger.removeHandler(handler)
 
         flagged: Callable[..., None] = run

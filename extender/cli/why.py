@@ -16,13 +16,18 @@ from extender.explain import targets
 from extender.explain.explanation import Explanation
 from extender.explain.keys import idle_keys
 from extender.explain.owners import is_live
-from extender.explain.snapshot import Snapshot
+from extender.explain.snapshot import EXTRA_KINDS, RULE_KINDS, Snapshot
 from extender.explain.survey import History
 from extender.explain.why import Inquiry
 from extender.explain.words import counted
 
 _MOST_CAUSES = 12
 _MOST_REMEDIES = 3
+_MAY_SAY_MORE = {
+    Code.TOO_FEW_MEMBERS: (kinds.EVENTS,),
+    Code.NO_PODS: (kinds.EVENTS,),
+    Code.SCHEDULER_REFUSED: RULE_KINDS,
+}
 # What differs between gangs and pods that wait for one and the same thing.
 _PARTICULARS = re.compile(r"\d+ of \d+ members? (fits?: )?|(?<=member )\S+|(?<=leave node ).*")
 
@@ -47,8 +52,8 @@ def command(source: Source, target: tuple[str, ...], all_namespaces: bool, outpu
         raise InputError(f"the pods of namespace {namespace} were not read: {why}")
     inquiry, scope = Inquiry(snapshot), None if all_namespaces else namespace
     found = [targets.explain(inquiry, namespace, asked)] if asked.name else targets.everything(inquiry, scope)
-    lacks_pods = any(reason.code in (Code.TOO_FEW_MEMBERS, Code.NO_PODS) for each in found for reason in each.reasons)
-    unread = snapshot.not_checked(*[kinds.EVENTS] * lacks_pods, namespace=scope)
+    needed = {kind for each in found for reason in each.reasons for kind in _MAY_SAY_MORE.get(reason.code, ())}
+    unread = snapshot.not_checked(*(kind for kind in EXTRA_KINDS if kind in needed), namespace=scope)
     warnings = found[0].warnings if asked.name else _idle_keys(snapshot, scope)
     if output == "json":
         body = found[0].as_json() if asked.name else _list_as_json(found, warnings)

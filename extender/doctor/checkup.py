@@ -27,7 +27,7 @@ class Checkup:
 
 
 def examine(snapshot: Snapshot) -> Checkup:
-    replay = Replay(snapshot)
+    replay = Replay(snapshot, planned=False)
     schedulers, names = Schedulers(replay), replay.gangs.scheduler_names
     ours = [each for each in schedulers.all if each.gangway or names.intersection(each.names)]
     installed = bool(ours) or any(map(schedulers.exists, names))
@@ -77,7 +77,7 @@ def _missing_crds(replay: Replay) -> Iterator[Reason]:
     wanted = {
         gang.key.dialect.group_kinds[0]
         for gang in replay.gangs
-        if gang.members.ours and gang.members.live and not gang.spec and gang.key.dialect.group_kinds
+        if gang.members.ours and gang.members.live and gang.key.dialect.group_kinds and not replay.gangs.spec_of(gang)
         if all(kind.resource in absent for kind in gang.key.dialect.group_kinds)
     }
     if not wanted and all(kind.resource in absent for kind in kinds.GROUP_KINDS):

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from extender.cluster.annotations import unknown_keys
+from extender.cluster.annotations import PREFIX, unknown_keys
 from extender.cluster.kinds import Raw
 from extender.cluster.reasons import Code, Reason, some_of
 from extender.explain.survey import Owner
@@ -28,8 +28,10 @@ def idle_keys(objects: Iterable[Raw], owners: Iterable[Owner] = ()) -> list[Reas
 def _each_warning(objects: Iterable[Raw], owners: Iterable[Owner]) -> Iterator[tuple[str, Reason]]:
     for raw in objects:
         metadata = raw["metadata"]
-        found = unknown_keys(metadata.get("annotations", ())) + unknown_keys(metadata.get("labels", ()), as_labels=True)
-        for warning in found:
+        given, labels = metadata.get("annotations", ()), metadata.get("labels", ())
+        if PREFIX not in " ".join((*given, *labels)):  # as with most, and there may be very many
+            continue
+        for warning in unknown_keys(given) + unknown_keys(labels, as_labels=True):
             yield (
                 f"{'pod' if raw['kind'] == 'Pod' else raw['kind']} {metadata['namespace']}/{metadata['name']}",
                 warning,

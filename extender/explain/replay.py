@@ -9,16 +9,33 @@ from extender.cluster.kinds import Kind, Raw
 from extender.cluster.reasons import Code
 from extender.engine.queries import Queries
 from extender.explain.snapshot import Snapshot
+from extender.explain.survey import release_of
 from extender.gangs.grouping import Dialect
 
 _CAUSES = frozenset(Code) - {Code.UNKNOWN_ANNOTATION, Code.PREEMPTED}
 
 
 class Replay(Queries):
-    def __init__(self, snapshot: Snapshot, also_serving: Iterable[str] = ()) -> None:
+    def __init__(self, snapshot: Snapshot, also_serving: Iterable[str] = (), *, planned: bool = True) -> None:
+        """Planning takes most of the time. Without it gangs have members and groups, but no states or reasons."""
         self.snapshot = snapshot
-        self._also_serving = set(also_serving)
-        super().__init__(snapshot.config.for_hand_use(), snapshot.survey.taken_at, partial(_charitable, snapshot))
+        self._also_serving, self._planned = set(also_serving), planned
+        config = snapshot.config.for_hand_use()
+        # The engine plans only for the schedulers that it serves.
+        serving = config if planned else config.model_copy(update={"scheduler_names": ()})
+        super().__init__(serving, snapshot.survey.taken_at, partial(_charitable, snapshot))
+        if not planned:
+            self.config = config
+            self.gangs.adopt({*config.scheduler_names, *self._marked_scheduler_names()})
+
+    def sees(self, kind: Kind) -> bool:
+        return self.snapshot.sees(kind)
+
+    def minor_version(self) -> int | None:
+        """That of Gangway's scheduler, which may be older than the server."""
+        survey = self.snapshot.survey
+        versions = (*(each.version for each in survey.schedulers if each.gangway), survey.server_version)
+        return next((release[0] for release in map(release_of, versions) if release), None)
 
     @cached_property
     def live_reports(self) -> dict[tuple[str, str], Raw]:
@@ -46,6 +63,9 @@ class Replay(Queries):
         return namespaces
 
     def further_scheduler_names(self) -> set[str]:
+        return self._marked_scheduler_names() if self._planned else set()
+
+    def _marked_scheduler_names(self) -> set[str]:
         """A user who cannot read Gangway's configuration can still see which pods it has written on."""
         if "scheduler_names" in self.snapshot.config.model_fields_set:
             return self._also_serving
@@ -68,7 +88,8 @@ def _charitable(snapshot: Snapshot, kind: Kind) -> list[Raw]:
         ]
     if kind == kinds.STORAGE_CLASSES and not snapshot.sees(kind):
         names = {claim.get("spec", {}).get("storageClassName") for claim in snapshot.of(kinds.VOLUME_CLAIMS)}
-        return [{"metadata": {"name": name}, "volumeBindingMode": "WaitForFirstConsumer"} for name in names if name]
+        anywhere = {"volumeBindingMode": "WaitForFirstConsumer", "provisioner": "(not read)"}
+        return [{"metadata": {"name": name}, **anywhere} for name in names if name]
     return objects
 
 

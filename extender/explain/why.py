@@ -27,6 +27,7 @@ from extender.explain.preemptions import Preemptions, awaited_victims, waiting_f
 from extender.explain.published import OF_ROOM, published, scheduler_reason, standing
 from extender.explain.queue import Queue
 from extender.explain.replay import Replay
+from extender.explain.room import not_modelled
 from extender.explain.schedulers import Schedulers
 from extender.explain.snapshot import Snapshot
 from extender.explain.survey import DEFAULT_SCHEDULER
@@ -217,7 +218,7 @@ class Inquiry:
         elif isinstance(found, Reason):
             yield found
         elif not neglect and not mistaken:
-            yield _no_cause(pod, node)
+            yield _no_cause(pod, node, not_modelled(replay, pod) if node else ())
         if ours:
             yield from replay.policies.notes(pod)
 
@@ -257,14 +258,14 @@ def _distinct(reasons: Iterable[Reason], pods: list[Pod]) -> list[Reason]:
     return [first, *rest]
 
 
-def _no_cause(pod: Pod, node: str | None) -> Reason:
+def _no_cause(pod: Pod, node: str | None, doubts: Iterable[str] = ()) -> Reason:
     if node is None:
         text = f"pod {pod}: no cause was found in what could be read"
         return Reason(Code.UNDETERMINED, text, {}, "Go by what the scheduler says, or ask someone who may read more.")
     if pod.last_failure is None:
         text = f"pod {pod} fits on node {node}, and the scheduler has yet to try it"
         return Reason(Code.STARTING, text, {"moreNodesWouldHelp": False}, "Ask again in a moment.")
-    rule = next(iter(pod.constraints.unmodelled), None)
+    rule = next(iter(doubts), None)
     return Reason(
         Code.SCHEDULER_REFUSED,
         f"pod {pod} seems to fit on node {node}, but the scheduler refused it",

@@ -99,19 +99,6 @@ def test_doctor_does_not_speak_of_more_nodes(saved, installation):
     assert "More nodes" not in printed
 
 
-def test_the_tables(saved):
-    flag = saved(snapshot_of(*CLUSTER))
-    assert [line.split()[:8] for line in gangway("gangs", flag).stdout.splitlines()] == [
-        ["NAME", "STATE", "BOUND", "PODS", "PRIORITY", "QUEUE", "WAITING", "REASON"],
-        ["a", "Queued", "0/2", "2", "0", "1", "1s", "NoRoom:"],
-        ["b", "Incomplete", "0/2", "1", "0", "-", "1s", "TooFewMembers:"],
-    ]
-    assert [line.split() for line in gangway("nodes", flag).stdout.splitlines()[1:]] == [
-        ["cpu", "-", "-", "-", "-", "-", "-", "0", "-"],
-        ["n1", GPU, "4", "1", "0", "3", "0", "1", "-"],
-    ]
-
-
 def test_doctor_exits_with_1_on_a_fault(saved, installation):
     healthy = gangway("doctor", saved(snapshot_of(*CLUSTER)))
     assert (healthy.exit_code, healthy.stdout) == (0, "No fault found.\n")

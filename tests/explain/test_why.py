@@ -159,9 +159,9 @@ def test_pods_that_differ_only_in_a_label_that_a_rule_selects_get_their_own_answ
 
 
 def test_a_rule_that_is_not_modelled_leaves_the_word_to_the_scheduler():
-    spread = [{"topologyKey": "zone", "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"}]
-    reason = first("p", node("n1"), refused(pod("p", topologySpreadConstraints=spread), "skew"))
-    assert (reason.code, reason.evidence["schedulerSays"]) == ("SchedulerRefused", "skew")
+    reason = first("p", node("n1"), refused(pod("p", resourceClaims=[{"name": "card"}]), "cannot allocate"))
+    assert (reason.code, reason.evidence["schedulerSays"]) == ("SchedulerRefused", "cannot allocate")
+    assert "resource claim" in reason.evidence["notModelled"]
 
 
 def test_a_spare_that_is_blocked_does_not_block_the_gang():
