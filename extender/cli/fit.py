@@ -8,11 +8,14 @@ import click
 from extender.cli import options, reading
 from extender.cli.printing import listed, print_json, print_reason, print_unchecked, say
 from extender.cli.reading import Source
-from extender.explain.fit import Forecast, try_out
+from extender.cluster.reasons import Code
+from extender.explain.fit import try_out
+from extender.explain.forecast import Forecast
 from extender.explain.words import counted
 from extender.offline.workloads import read_submission
 
 _MOST_NODES_SHOWN = 20
+_OUTCOMES = {Code.CREATE_REFUSED: "be refused", Code.NEVER_COMPLETE: "never start", Code.UNDETERMINED: "perhaps start"}
 
 
 @click.command()
@@ -34,10 +37,11 @@ def command(source: Source, files: tuple[Path, ...], output: str) -> None:
     Writes nothing. Exits with 0 if all would start, 1 if not, and 2 if it cannot tell.
     """
     snapshot, namespace = source.read()
-    fit = try_out(snapshot, read_submission(files, namespace, snapshot))
+    submission = read_submission(files, namespace, snapshot)
+    fit = try_out(snapshot, submission)
     if output == "json":
         items = [forecast.as_json() for forecast in fit.forecasts]
-        rest = {"overtakes": fit.overtaken, "notes": fit.notes, "notChecked": snapshot.survey.unread}
+        rest = {"overtakes": fit.overtaken, "notes": fit.notes, "notChecked": submission.unchecked}
         print_json({"starts": fit.starts, "items": items, **rest})
     else:
         for forecast in fit.forecasts:
@@ -46,7 +50,7 @@ def command(source: Source, files: tuple[Path, ...], output: str) -> None:
             say(listed(fit.overtaken), lead="Takes the room of:", colour="yellow")
         for note in fit.notes:
             say(note, lead="Note:")
-        print_unchecked(snapshot.survey.unread)
+        print_unchecked(submission.unchecked)
     if not fit.starts:
         raise SystemExit(1)
 
@@ -61,11 +65,8 @@ def _print(forecast: Forecast) -> None:
     if not forecast.reason:
         say(where, lead="Would start after evictions:" if forecast.victims else "Would start:", colour="green")
     else:
-        say(
-            where if placed else forecast.subject,
-            lead=f"Would {'start only in part' if placed else 'wait'}:",
-            colour="red",
-        )
+        outcome = "start only in part" if 0 < placed < forecast.pods else _OUTCOMES.get(forecast.reason.code, "wait")
+        say(where if placed else forecast.subject, lead=f"Would {outcome}:", colour="red")
     for node in sorted(by_node)[:_MOST_NODES_SHOWN]:
         say(f"{node}: {listed(by_node[node])}", indent=2)
     if len(by_node) > _MOST_NODES_SHOWN:

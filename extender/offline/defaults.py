@@ -2,6 +2,8 @@
 
 from extender.cluster.kinds import NODES, PODS, VOLUME_CLAIMS, Kind, Raw
 
+BUILT_IN_PRIORITIES = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
+
 
 def with_defaults(kind: Kind, raw: Raw) -> Raw:
     """A completed copy of an object that has been through `conform`."""

@@ -1,217 +1,203 @@
-"""Turns the manifests that `gangway fit` is given into the objects that the cluster would make of them."""
+"""Applies a user's manifests in thought: controllers ask for pods and claims, and the API server admits them."""
 
-import difflib
-from collections.abc import Iterator, Sequence
+from collections import ChainMap, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from extender.cluster import kinds
-from extender.cluster.fields import METADATA, POD, POD_GROUP, POD_SPEC
-from extender.cluster.kinds import PRIORITY_CLASSES, Kind, Raw
+from extender.cluster import annotations, kinds
+from extender.cluster.kinds import Kind, Raw
 from extender.cluster.pods import format_time
-from extender.cluster.schema import FieldError, conform
-from extender.cluster.state import key_of
-from extender.documents import InputError, read_documents
-from extender.explain.fit import Submission
-from extender.explain.snapshot import DEFAULT_CLASS, Snapshot
-from extender.offline.snapshot import each_object, letters, objects_in
+from extender.documents import InputError
+from extender.explain.snapshot import Snapshot
+from extender.explain.submission import Controller, Refusal, Submission
+from extender.explain.words import counted
+from extender.offline import provisioning
+from extender.offline.admission.affinity import REQUIRED
+from extender.offline.admission.server import ApiServer
+from extender.offline.admission.stored import Refused, Stored
+from extender.offline.admission.validation import refuse_any
+from extender.offline.controllers import Workload, new_uid
+from extender.offline.manifests import CONTROLLERS, DEPLOYMENTS, REPLICA_SETS, STATEFUL_SETS, TAKES, read_manifests
 
-MOST_PODS = 20_000
-TAKES = "Pods, PodGroups, Jobs, Deployments and StatefulSets"
-
-_CONTROLLERS = {"Job": "batch", "Deployment": "apps", "StatefulSet": "apps", "ReplicaSet": "apps"}
-_PLAIN_KINDS = (kinds.PODS, *kinds.GROUP_KINDS, *kinds.VOLUME_KINDS)
-_CLAIM = kinds.VOLUME_CLAIMS.shape
-_CONTROLLER = {
-    "metadata": METADATA,
-    "spec": {
-        "replicas": int,
-        "parallelism": int,
-        "completions": int,
-        "suspend": bool,
-        "podManagementPolicy": str,
-        "template": {"metadata": METADATA, "spec": POD_SPEC},
-        "volumeClaimTemplates": [_CLAIM],
-    },
-}
-_MISSPELLED = 0.89  # just above serviceAccount and serviceAccountName, the closest pair of real fields
-_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+_OF_ADMISSION = (kinds.NAMESPACES, kinds.LIMIT_RANGES, kinds.RESOURCE_QUOTAS)
+_Identity = tuple[str, str, str]
+"""A workload's kind, namespace and name."""
 
 
 def read_submission(paths: Sequence[Path], namespace: str, snapshot: Snapshot) -> Submission:
     """`namespace` is for objects that name none."""
-    submission, source = Submission(), ", ".join(map(str, paths))
-    made: list[Raw] = []
-    for path in paths:
-        for where, raw in each_object(read_documents(path), str(path)):
-            try:
-                made += _created_from(raw, where, namespace, submission)
-            except FieldError as error:
-                raise InputError(f"{where}: {error}") from None
-    classes = [*snapshot.of(PRIORITY_CLASSES), *(raw for raw in made if raw["kind"] == PRIORITY_CLASSES.name)]
-    submission.objects = objects_in([[*snapshot.of(PRIORITY_CLASSES), *made]], _PLAIN_KINDS, source)
-    if not any(kind == kinds.PODS or kind in kinds.GROUP_KINDS for kind, _ in submission.objects):
-        raise InputError("; ".join([f"{source}: would make no pod", *submission.notes, f"fit takes {TAKES}"]))
-    for kind, raw in submission.objects:
-        _admit(kind, raw, snapshot, classes, source)
-    _note_replacements(submission, snapshot)
-    # A claim that exists is kept, with its volume.
-    claims = {key_of(kinds.VOLUME_CLAIMS, raw) for raw in snapshot.of(kinds.VOLUME_CLAIMS)}
-    submission.objects = [
-        (kind, raw)
-        for kind, raw in submission.objects
-        if kind != kinds.VOLUME_CLAIMS or key_of(kind, raw) not in claims
-    ]
-    _assume_provisioning(submission, snapshot)
+    manifests, source = read_manifests(paths, namespace), ", ".join(map(str, paths))
+    submission = Submission(notes=[f"passed over {each}" for each in manifests.passed_over])
+    workloads = [Workload(kind, raw) for kind, raw in manifests.objects if kind in (kinds.PODS, *CONTROLLERS)]
+    others = [(kind, raw) for kind, raw in manifests.objects if kind not in (kinds.PODS, *CONTROLLERS)]
+    submission.notes += (note for workload in workloads for note in _notes_on(workload))
+    if not any(workload.size for workload in workloads):
+        if not any(kind in kinds.GROUP_KINDS for kind, _ in others):
+            raise InputError("; ".join([f"{source}: would make no pod", *submission.notes, TAKES]))
+        if manifests.custom:
+            raise InputError(f"{manifests.custom[0]}: only its operator knows which pods it makes; {TAKES}")
+    for kind, raw in others:
+        if kind.resource in snapshot.survey.absent:
+            where = f"{source}: {kind.name} {raw['metadata']['name']}"
+            raise InputError(f"{where}: the cluster has no {kind.resource}; install the CRD")
+    _Application(snapshot, submission, workloads, others).run()
+    for each in {workload.namespace for workload in workloads} or {namespace}:
+        submission.unchecked |= snapshot.not_checked(*_OF_ADMISSION, namespace=each)
     return submission
 
 
-def _created_from(raw: Raw, where: str, namespace: str, submission: Submission) -> list[Raw]:
-    known = (*_CONTROLLERS, PRIORITY_CLASSES.name, *(kind.name for kind in _PLAIN_KINDS))
-    kind = next((name for name in known if letters(raw["kind"]) in (name.lower(), f"{name.lower()}s")), None)
-    group = raw.get("apiVersion", "").strip().rpartition("/")[0]
-    if kind is None or (kind in _CONTROLLERS and group not in ("", _CONTROLLERS[kind])):
-        if "containers" in repr(raw.get("spec")):
-            # Leaving its pods out would give a confident answer to another question.
-            raise InputError(f"{where}: only its operator knows which pods it makes; fit takes {TAKES}")
-        submission.notes.append(f"passed over {where.rpartition(': ')[2]}")
-        return []
-    given = conform(raw, {"metadata": {**METADATA, "generateName": str}}, "").get("metadata", {})
-    name = given.get("name") or given.get("generateName", "").rstrip("-")
-    if not name:
-        raise FieldError("is required", "metadata.name")
-    metadata = {key: given[key] for key in ("labels", "annotations", "ownerReferences") if key in given}
-    metadata |= {"name": name, "namespace": given.get("namespace") or namespace}
-    shape = _CONTROLLER if kind in _CONTROLLERS else POD_GROUP if kind == "PodGroup" else POD if kind == "Pod" else {}
-    _refuse_misspellings(raw, shape, "")
-    if kind in _CONTROLLERS:
-        made = list(_pods_of(kind, metadata, conform(raw, _CONTROLLER, "").get("spec", {}), submission))
-    else:
-        made = [{key: value for key, value in raw.items() if key != "status"} | {"kind": kind, "metadata": metadata}]
-    return [*made, *(claim for each in made if each["kind"] == "Pod" for claim in _ephemeral_claims(each))]
+def _notes_on(workload: Workload) -> list[str]:
+    notes, about = [], f"{workload.kind.name} {workload.name}"
+    if not workload.size:
+        notes.append(f"{about} is scaled to 0")
+    for field, word in (("suspend", "suspended"), ("paused", "paused")):
+        if workload.spec.get(field):
+            notes.append(f"{about} is {word}; this is for when it is resumed")
+    if workload.is_sketch:
+        notes.append(f"{about} names no image, so it is taken as a sketch; the API server needs one")
+    on_pods = workload.spec["template"].get("metadata", {}).get("annotations", {})
+    misplaced = annotations.READ.intersection(workload.raw["metadata"].get("annotations", ())).difference(on_pods)
+    return notes + [f"{key} has no effect on {about} itself; put it on the pod template" for key in sorted(misplaced)]
 
 
-def _refuse_misspellings(value: Any, shape: Any, path: str) -> None:
-    """Fields that are not read are passed over, so `limit` for `limits` would make a job look free."""
-    if isinstance(value, list) and isinstance(shape, list):
-        for index, item in enumerate(value):
-            _refuse_misspellings(item, shape[0], f"{path}[{index}]")
-    elif isinstance(value, dict) and isinstance(shape, dict):
-        known = {name.lower(): name for name in shape}
-        for key, item in value.items():
-            if name := known.get(str(key).lower()):
-                _refuse_misspellings(item, shape[name], f"{path}.{name}")
-            elif close := difflib.get_close_matches(str(key).lower(), known, n=1, cutoff=_MISSPELLED):
-                raise FieldError(f"unknown field; did you mean {known[close[0]]}?", f"{path}.{key}")
+class _Application:
+    def __init__(
+        self, snapshot: Snapshot, submission: Submission, workloads: list[Workload], others: list[tuple[Kind, Raw]]
+    ) -> None:
+        self._submission, self._workloads = submission, [each for each in workloads if each.size]
+        self._now = format_time(snapshot.survey.taken_at + 1)  # last in the queue
+        self._claims = [raw for kind, raw in others if kind == kinds.VOLUME_CLAIMS]
+        existing = Stored(snapshot, (), submission.notes)
+        self._given = [
+            (kind, self._applied(kind, raw, existing)) for kind, raw in others if kind != kinds.VOLUME_CLAIMS
+        ]
+        self._stored = Stored(snapshot, self._given, submission.notes)
 
-
-def _pods_of(kind: str, metadata: Raw, spec: Raw, submission: Submission) -> Iterator[Raw]:
-    name, namespace, template = metadata["name"], metadata["namespace"], spec.get("template", {})
-    if not template.get("spec", {}).get("containers"):
-        raise FieldError("is required", "spec.template.spec.containers")
-    size_field = "parallelism" if kind == "Job" else "replicas"
-    count: int = spec.get(size_field, 1)
-    if kind == "Job" and "completions" in spec:
-        count = min(count, spec["completions"])
-    if not 0 <= count <= MOST_PODS:
-        raise FieldError(f"must be from 0 to {MOST_PODS}", f"spec.{size_field}")
-    if not count:
-        submission.notes.append(f"{kind} {name} is scaled to 0")
-    if spec.get("suspend"):
-        submission.notes.append(f"{kind} {name} is suspended; this is for when it is resumed")
-    if kind == "StatefulSet" and count > 1 and spec.get("podManagementPolicy") != "Parallel":
-        submission.notes.append(
-            f"StatefulSet {name} makes each pod only when the one before is ready; "
-            "as a gang it needs podManagementPolicy: Parallel"
+        # A workload that exists is tried as if it had been deleted first, or its pods would be counted twice.
+        new = {(each.kind.name, each.namespace, each.name) for each in workloads}
+        deleted = [raw for raw in snapshot.of(kinds.PODS) if new & {_identity(raw), _as_bare_pod(raw)}]
+        self._existing = {identity for raw in deleted for identity in new & {_identity(raw), _as_bare_pod(raw)}}
+        submission.notes += (
+            "{} {}/{} exists; it is counted as deleted first".format(*each) for each in sorted(self._existing)
         )
-    owner = {"kind": kind, "name": name, "uid": f"new/{kind}/{namespace}/{name}", "controller": True}
-    inherited = {key: value for key, value in template.get("metadata", {}).items() if key in ("labels", "annotations")}
-    if kind == "Job":
-        inherited["labels"] = {"job-name": name, "batch.kubernetes.io/job-name": name, **inherited.get("labels", {})}
-    for number in range(count):
-        pod_name, volumes = f"{name}-{number}", list(template["spec"].get("volumes", ()))
-        for claim in spec.get("volumeClaimTemplates", ()):
-            claim_name = f"{claim.get('metadata', {}).get('name', '')}-{pod_name}"
-            volumes.append({"name": claim_name, "persistentVolumeClaim": {"claimName": claim_name}})
-            yield _claim(namespace, claim_name, claim.get("spec", {}))
-        yield {
-            "kind": "Pod",
-            "metadata": {**inherited, "name": pod_name, "namespace": namespace, "ownerReferences": [owner]},
-            "spec": {**template["spec"], "volumes": volumes},
-        }
+        submission.replaced = {raw["metadata"]["uid"] for raw in deleted}
+        for metadata in (raw["metadata"] for raw in deleted):
+            self._stored.within(kinds.PODS, metadata["namespace"]).pop(metadata["name"], None)
+        self._server = ApiServer(self._stored, deleted)
+
+    def run(self) -> None:
+        submission = self._submission
+        submission.objects += self._given
+        for claim in self._claims:
+            subject = "PersistentVolumeClaim {namespace}/{name}".format(**claim["metadata"])
+            try:
+                self._server.check(claim["metadata"])
+                self._create_claim(self._stamped(kinds.VOLUME_CLAIMS, claim), subject)
+            except Refused as refused:
+                reason = replace(refused.reason, text=f"{subject} would be refused: {refused}")
+                submission.refusals.append(Refusal(subject, reason))
+        # A name that stands in for a random one must not be one that a later workload needs.
+        spoken_for: defaultdict[str, dict[str, Raw]] = defaultdict(dict)
+        for workload in self._workloads:
+            if workload.kind in (kinds.PODS, STATEFUL_SETS):
+                spoken_for[workload.namespace] |= {pod["metadata"]["name"]: pod for pod in workload.pods(())}
+        for workload in self._workloads:
+            taken = ChainMap(self._stored.within(kinds.PODS, workload.namespace), spoken_for[workload.namespace])
+            self._create(workload, list(workload.pods(taken)))
+
+    def _applied(self, kind: Kind, raw: Raw, existing: Stored) -> Raw:
+        """An object that is applied again keeps what only the cluster knows of it."""
+        metadata = raw["metadata"]
+        old = existing.within(kind, metadata.get("namespace", "")).get(metadata["name"])
+        if kind == kinds.NAMESPACES:
+            known = old["metadata"] if old else {}
+            labels = (
+                known.get("labels", {}) | metadata.get("labels", {}) | {"kubernetes.io/metadata.name": metadata["name"]}
+            )
+            return raw | {"metadata": known | metadata | {"labels": labels}}
+        if kind == kinds.VOLUMES:
+            return old or self._stamped(kind, raw) | {"status": {"phase": "Available"}}
+        if kind == kinds.RESOURCE_QUOTAS and old:
+            return raw | {"status": {"used": old.get("status", {}).get("used", {})}}
+        return self._stamped(kind, raw)
+
+    def _stamped(self, kind: Kind, raw: Raw) -> Raw:
+        metadata = raw["metadata"]
+        uid = new_uid(kind, metadata.get("namespace", ""), metadata["name"])
+        return raw | {"metadata": metadata | {"uid": uid, "creationTimestamp": self._now}}
+
+    def _create(self, workload: Workload, pods: list[Raw]) -> None:
+        submission, server, subject, made = self._submission, self._server, str(workload), 0
+        if workload.kind != kinds.PODS:
+            submission.controllers[workload.uid] = Controller(subject, workload.size_field, workload.ordered)
+        try:
+            self._create_controller(workload)
+            spec, charge = server.admit(pods[0])
+            spec = _left_to_the_kubelet(spec) if spec.get("nodeName") else spec
+            for pod in pods:
+                name, in_namespace = pod["metadata"]["name"], self._stored.within(kinds.PODS, workload.namespace)
+                if name in in_namespace:
+                    raise Refused(f"another pod is named {name}", "Delete that pod, or choose another name.")
+                created = server.create_pod(
+                    pod | {"spec": spec | {"volumes": pod["spec"].get("volumes", [])}}, charge, subject
+                )
+                for claim in workload.claims_of(pod):
+                    self._create_claim(self._stamped(kinds.VOLUME_CLAIMS, claim), subject)
+                in_namespace[name] = created
+                submission.objects.append((kinds.PODS, self._stamped(kinds.PODS, created)))
+                made += 1
+        except Refused as refused:
+            outcome = f"would get only {made} of its {counted(len(pods), 'pod')}" if made else "would be refused"
+            reason = replace(refused.reason, text=f"{subject} {outcome}: {refused}")
+            submission.refusals.append(Refusal(subject, reason, len(pods) - made, pods[made]))
+
+    def _create_controller(self, workload: Workload) -> None:
+        self._server.check(workload.raw["metadata"])
+        refuse_any(workload.problems())
+        if (
+            workload.kind != kinds.PODS
+            and (workload.kind.name, workload.namespace, workload.name) not in self._existing
+        ):
+            for kind in (workload.kind, REPLICA_SETS) if workload.kind == DEPLOYMENTS else (workload.kind,):
+                self._server.count(workload.namespace, kind.resource, str(workload))
+
+    def _create_claim(self, claim: Raw, user: str) -> None:
+        """A claim that exists is kept, with its volume, unless it goes with a pod that is deleted."""
+        metadata, submission = claim["metadata"], self._submission
+        in_namespace = self._stored.within(kinds.VOLUME_CLAIMS, metadata["namespace"])
+        if old := in_namespace.get(metadata["name"]):
+            owners = {each.get("uid") for each in old["metadata"].get("ownerReferences", ())}
+            if owners.isdisjoint(submission.replaced):
+                return
+        in_namespace[metadata["name"]] = claim = self._server.create_claim(claim, user)
+        submission.objects.append((kinds.VOLUME_CLAIMS, claim))
+        if volume := provisioning.bind(claim, self._stored):
+            submission.objects.append((kinds.VOLUMES, volume))
 
 
-def _claim(namespace: str, name: str, spec: Raw) -> Raw:
-    return {"kind": kinds.VOLUME_CLAIMS.name, "metadata": {"namespace": namespace, "name": name}, "spec": spec}
+def _left_to_the_kubelet(spec: Raw) -> Raw:
+    """A pod that names its node meets no scheduler. This one asks of a scheduler what the kubelet would check."""
+    name = {"key": "metadata.name", "operator": "In", "values": [spec["nodeName"]]}
+    terms = spec.get("affinity", {}).get("nodeAffinity", {}).get(REQUIRED, {}).get("nodeSelectorTerms", [{}])
+    pinned = [term | {"matchFields": [*term.get("matchFields", ()), name]} for term in terms]
+    return spec | {
+        "nodeName": "",
+        "preemptionPolicy": "Never",
+        "affinity": {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": pinned}}},
+        "topologySpreadConstraints": [],
+        "tolerations": [*spec["tolerations"], {"operator": "Exists", "effect": "NoSchedule"}],
+    }
 
 
-def _ephemeral_claims(pod: Raw) -> Iterator[Raw]:
-    metadata, spec = pod["metadata"], conform(pod, {"spec": POD_SPEC}, "").get("spec", {})
-    if not spec.get("containers"):
-        raise FieldError("is required", "spec.containers")
-    for volume in spec.get("volumes", ()):
-        if "ephemeral" in volume:
-            yield _claim(metadata["namespace"], f"{metadata['name']}-{volume.get('name', '')}", {"volumeName": "(new)"})
+def _as_bare_pod(pod: Raw) -> _Identity:
+    return "Pod", pod["metadata"]["namespace"], pod["metadata"]["name"]
 
 
-def _admit(kind: Kind, raw: Raw, snapshot: Snapshot, classes: list[Raw], source: str) -> None:
-    """What the API server does, or refuses, when the object is created."""
-    metadata = raw["metadata"]
-    metadata["uid"] = f"new/{kind.name}/{metadata.get('namespace', '')}/{metadata['name']}"
-    metadata["creationTimestamp"] = format_time(snapshot.survey.taken_at + 1)  # last in the queue
-    if kind.resource in snapshot.survey.absent:
-        raise InputError(
-            f"{source}: {kind.name} {metadata['name']}: the cluster has no {kind.resource}; install the CRD"
-        )
-    if kind != kinds.PODS:
-        return
-    spec = raw["spec"]
-    if "priority" not in spec and spec.get("priorityClassName") and snapshot.survey.live and classes:
-        raise InputError(
-            f"{source}: the cluster has no PriorityClass {spec['priorityClassName']}, and would refuse the pods"
-        )
-    if node := spec.pop("nodeName", ""):
-        pinned = {
-            "nodeSelectorTerms": [{"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}]
-        }
-        spec["affinity"] = {**spec.get("affinity", {}), "nodeAffinity": {_REQUIRED: pinned}}
-
-
-def _note_replacements(submission: Submission, snapshot: Snapshot) -> None:
-    """A workload that exists is tried as if it had been deleted first, or its pods would be counted twice."""
-    new = {_identity(raw) for kind, raw in submission.objects if kind == kinds.PODS}
-    names = {key_of(kind, raw) for kind, raw in submission.objects if kind == kinds.PODS}
-    for raw in snapshot.of(kinds.PODS):
-        if (identity := _identity(raw)) in new or (key_of(kinds.PODS, raw) in names and identity[0] == "Pod"):
-            submission.replaced.add(raw["metadata"]["uid"])
-            submission.notes.append("{} {}/{} exists; it is counted as deleted first".format(*identity))
-
-
-def _identity(pod: Raw) -> tuple[str, str, str]:
+def _identity(pod: Raw) -> _Identity:
     metadata = pod["metadata"]
     owner: Raw = next(iter(metadata.get("ownerReferences", ())), {})
     kind, name = owner.get("kind", ""), owner.get("name", "")
     if kind == "ReplicaSet" and (template_hash := metadata.get("labels", {}).get("pod-template-hash")):
         kind, name = "Deployment", name.removesuffix(f"-{template_hash}")
-    return (
-        (kind, metadata["namespace"], name)
-        if kind in _CONTROLLERS
-        else ("Pod", metadata["namespace"], metadata["name"])
-    )
-
-
-def _assume_provisioning(submission: Submission, snapshot: Snapshot) -> None:
-    """A new claim gets its volume if it has a storage class, its own or the default. Where is not known yet."""
-    classes = [
-        *snapshot.of(kinds.STORAGE_CLASSES),
-        *(raw for kind, raw in submission.objects if kind == kinds.STORAGE_CLASSES),
-    ]
-    names: set[str | None] = {raw["metadata"]["name"] for raw in classes}
-    if any(raw["metadata"].get("annotations", {}).get(DEFAULT_CLASS) == "true" for raw in classes):
-        names.add(None)
-    unknown = not snapshot.sees(kinds.STORAGE_CLASSES) or not (classes or snapshot.survey.live)
-    for kind, raw in submission.objects:
-        spec = raw.setdefault("spec", {})
-        if kind == kinds.VOLUME_CLAIMS and (unknown or spec.get("storageClassName") in names):
-            spec.setdefault("volumeName", "(new)")
-            submission.notes.append("new volume claims are taken to get a volume that every node reaches")
+    return kind, metadata["namespace"], name

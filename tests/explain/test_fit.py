@@ -1,26 +1,28 @@
-import orjson
+import functools
+from pathlib import Path
+
 import pytest
 import yaml
 
-from extender.offline.objects import node, pod, pod_group
-from tests.explain.rig import claim, gang, gangway, namespaced_survey, priority_class, running, snapshot_of, workload
+from extender.engine.engine import Engine
+from extender.offline.objects import GPU, node, pod, pod_group
+from tests.explain import fitting
+from tests.explain.fitting import named, workload
+from tests.explain.rig import claim, gang, namespaced_survey, priority_class, running
 from tests.kit.model import mounting, pod_term
 
 WHOLE = {"gangway.dev/min-member": "4"}
+EXAMPLES = Path(__file__).parents[2] / "manifests" / "examples" / "jobs"
+SPARK = yaml.safe_load((EXAMPLES / "sparkapplication.yaml").read_text())
 
 
 @pytest.fixture
 def fit(saved):
-    def run(manifests, *cluster, flags=("-o", "json"), **options):
-        flag = saved(snapshot_of(*(cluster or (node("n1", 4), node("n2", 4))), **options))
-        result = gangway("fit", "-f-", flag, *flags, stdin=yaml.safe_dump_all(manifests))
-        if "json" in flags and result.exit_code < 2:
-            result.answer = orjson.loads(result.stdout)
-            result.first = result.answer["items"][0]
-            assert result.answer["starts"] == (result.exit_code == 0)
-        return result
+    return functools.partial(fitting.fit, saved)
 
-    return run
+
+def terminating(raw):
+    return raw | {"metadata": raw["metadata"] | {"deletionTimestamp": "2023-11-14T22:13:50Z"}}
 
 
 @pytest.mark.parametrize("kind", ["Job", "Deployment", "StatefulSet"])
@@ -73,6 +75,14 @@ def test_replicas_that_repel_each_other_need_a_node_each(fit):
     assert [fit([workload("Deployment", "w", 0, size=size, **apart)]).exit_code for size in (2, 3)] == [0, 1]
 
 
+def test_pods_that_the_scheduler_may_strand_are_not_promised_a_start(fit):
+    together = {"labels": {"app": "w"}, "affinity": {"podAffinity": pod_term(app="w")}}
+    uneven = node("n1", 1), node("n2", 4)
+    assert fit([workload("Job", "w", 1, size=4, **together)], *uneven).codes == ["Undetermined"]
+    assert fit([workload("Job", "w", 1, size=4, **together)]).codes == [None]
+    assert fit([workload("Job", "w", 1, size=4, annotations=WHOLE, **together)], *uneven).codes == [None]
+
+
 @pytest.mark.parametrize("annotations", [{}, {"gangway.dev/min-member": "2"}], ids=["alone", "as a gang"])
 def test_a_priority_class_buys_room_at_the_expense_of_named_pods(fit, annotations):
     cluster = node("n1", 4), running("low", 2, "n1"), running("top", 2, "n1", priority=99), priority_class("high", 10)
@@ -87,6 +97,47 @@ def test_a_new_gang_goes_behind_the_queue_unless_it_outranks_it(fit):
     assert fit(gang("new", [2, 2]), *cluster).first["reason"]["code"] == "Queued"
     urgent = [priority_class("high", 10), *gang("new", [2, 2], priorityClassName="high")]
     assert fit(urgent, *cluster).answer["overtakes"] == ["gang default/old"]
+
+
+def test_only_the_gangs_that_would_have_had_the_room_are_overtaken(fit):
+    cluster = node("n1", 4), *gang("first", [2, 2]), *gang("second", [2, 2]), *gang("huge", [9])
+    urgent = [priority_class("high", 10), *gang("new", [2, 2], priorityClassName="high")]
+    assert fit(urgent, *cluster).answer["overtakes"] == ["gang default/first"]
+
+
+def test_the_engine_runs_once(fit, monkeypatch):
+    runs, activate = [], Engine.activate
+    monkeypatch.setattr(Engine, "activate", lambda engine: (runs.append(engine), activate(engine)))
+    assert fit(gang("new", [2, 2], priority=5), node("n1", 4), *gang("old", [2, 2])).answer["overtakes"]
+    assert len(runs) == 1
+
+
+@pytest.mark.parametrize(
+    "new", [[pod("p", 4)], [pod("p", 4, priority=5)], gang("a", [2, 2]), gang("a", [4], priority=5)]
+)
+def test_room_that_a_terminating_pod_still_has_is_waited_for(fit, new):
+    result = fit(new, node("n1", 4), terminating(running("old", 4, "n1")))
+    assert (result.exit_code, result.first["placements"], result.first["victims"]) == (1, {}, [])
+    assert "default/old" in result.first["reason"]["text"]
+
+
+def test_new_members_of_a_started_gang_get_the_room_that_is_kept_for_them(fit):
+    cluster = node("n1", 5), pod_group("a", 1, minResources={GPU: 5}), running("driver", 1, "n1", group="a")
+    executors = [pod(name, 2, group="a") for name in ("x", "y")]
+    assert fit(executors, *cluster).codes == [None, None]
+    assert fit([workload("Job", "j", 2, size=2, group="a")], *cluster).codes == [None]
+    assert fit([workload("Job", "j", 2, size=3, group="a")], *cluster).exit_code == 1
+
+
+def test_a_key_beside_the_template_is_pointed_out(fit):
+    job = workload("Job", "j", 1)
+    job["metadata"]["annotations"] = WHOLE
+    assert "put it on the pod template" in fit([job]).answer["notes"][0]
+
+
+def test_kinds_that_make_no_pods_are_passed_over(fit):
+    monitor = named("monitoring.coreos.com/v1", "PodMonitor", "m", spec={"selector": {}})
+    assert fit([monitor, pod("p")]).answer["notes"] == ["passed over PodMonitor m"]
 
 
 def test_a_workload_that_exists_is_not_counted_twice(fit):
@@ -143,7 +194,12 @@ def test_the_namespace_flag_serves_objects_that_name_none(fit):
         ([workload("Job", "j", 1, spec={"paralelism": 9})], "spec.paralelism: unknown field; did you mean parallelism"),
         ([pod("p", containers=[{"resources": {"limit": {}}}])], "resources.limit: unknown field; did you mean limits"),
         ([{"kind": "Pod", "spec": {}}], "metadata.name: is required"),
-        ([pod("p", priorityClassName="hgih")], "no PriorityClass hgih"),
+        ([workload("Job", "j", 1, annotations={"gangway.dev/minmember": "1"})], "key is gangway.dev/min-member"),
+        ([pod_group("g", 1, annotations={"gangway.dev/topology": "rack"})], "does not know gangway.dev/topology"),
+        ([pod("p", labels={"gangway.dev/required-topology": "rack"})], "has no effect as a label"),
+        ([pod_group("g", 3), SPARK], "SparkApplication spark-pi: only its operator knows"),
+        ([pod("p"), named("trainer.kubeflow.org/v1alpha1", "TrainJob", "t", spec={"runtimeRef": {}})], "operator"),
+        ([pod_group("g", 3), named("example.com/v1", "Run", "r", spec={"size": 3})], "Run r: only its operator"),
     ],
 )
 def test_a_bad_file_gets_one_line(fit, manifests, words):

@@ -1,0 +1,213 @@
+"""What would become of one new gang, or of one workload's pods that go one by one."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from extender.cluster import annotations
+from extender.cluster.pods import Pod
+from extender.cluster.reasons import NODES_WOULD_HELP, NODES_WOULD_NOT_HELP, Code, Reason, some_of
+from extender.cluster.scenario import Scenario
+from extender.cluster.shapes import Demand, Shape
+from extender.explain.dead_ends import dead_end
+from extender.explain.membership import blocking_member, misplaced_group, mixed_schedulers
+from extender.explain.obstacles import obstacle
+from extender.explain.replay import Replay
+from extender.explain.room import find_room, shapes_of, view_for, with_autoscaler_note
+from extender.explain.schedulers import Schedulers
+from extender.explain.submission import Controller, Refusal
+from extender.explain.survey import DEFAULT_SCHEDULER
+from extender.explain.words import counted
+from extender.gangs.completeness import blocker
+from extender.gangs.gang import Gang
+from extender.gangs.phases import Preempting, Queued
+from extender.planning.planner import plan, plan_some
+from extender.planning.victims import Eviction, choose_victims
+from extender.planning.view import Plan
+from extender.planning.work import finish
+
+
+@dataclass(slots=True)
+class Forecast:
+    subject: str
+    pods: int
+    placements: dict[str, str] = field(default_factory=dict)
+    victims: list[str] = field(default_factory=list)
+    reason: Reason | None = None  # why it would not start
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "subject": self.subject,
+            "starts": self.reason is None,
+            "pods": self.pods,
+            "placements": dict(sorted(self.placements.items())),
+            "victims": self.victims,
+            "reason": self.reason.as_json() if self.reason else None,
+        }
+
+    def without_members(self, refusal: Refusal) -> list[str]:
+        """For a gang, some of whose pods would not be made. If it can do without them, that is only a note."""
+        self.pods += refusal.pods
+        if self.reason and self.reason.code in (Code.TOO_FEW_MEMBERS, Code.NEVER_COMPLETE):
+            self.reason = refusal.reason
+            return []
+        return [refusal.reason.text]
+
+
+class Forecaster:
+    """Each forecast adds its pods to the scenario, so that what comes later in the file does not get the same room."""
+
+    def __init__(
+        self, replay: Replay, schedulers: Schedulers, gangs: Collection[Gang], controllers: Mapping[str, Controller]
+    ) -> None:
+        self._replay, self._schedulers, self._gangs, self._controllers = replay, schedulers, gangs, controllers
+        # As slots they would yield to the file's other pods, if those outrank the gang or have another scheduler.
+        self._slots = slots = [slot for gang in gangs for slot in gang.assigned.values()]
+        victims = [victim for gang in gangs for victim in replay.victims_of(gang)]
+        self._scenario = Scenario(replay.cluster).without([*slots, *victims]).with_(slot.placement for slot in slots)
+
+    def overtaken(self) -> list[str]:
+        """The waiting gangs that would get room now, were it not for the new ones."""
+        replay, names, hopeless = self._replay, [], set()
+        best = max((gang.rank for gang in self._gangs if gang.assigned), default=None)
+        scenario = Scenario(replay.cluster).without(self._slots)
+        behind = (gang for gang in replay.gangs if best and gang.rank < best and isinstance(gang.phase, Queued))
+        for gang in sorted(behind, key=lambda gang: gang.rank, reverse=True):
+            pods, needed = gang.wanting_slots()
+            demand = gang.demand(pods[:needed])
+            if gang in self._gangs or not demand or frozenset(demand.items()) in hopeless:
+                continue
+            if isinstance(found := finish(plan(demand, view_for(replay, demand, scenario))), Plan):
+                names.append(str(gang))
+                scenario = scenario.with_(found.placements)
+            else:
+                hopeless.add(frozenset(demand.items()))
+        return sorted(names)
+
+    def of_gang(self, gang: Gang) -> Forecast:
+        replay, waiting = self._replay, list(gang.members.waiting.values())
+        forecast = Forecast(str(gang), gang.members.live - len(gang.members.bound))
+        incomplete = blocker(gang, replay.gangs.spec_of(gang), replay.cluster.volumes)
+        if incomplete and incomplete.code is Code.GROUP_MISSING:
+            incomplete = misplaced_group(replay, gang) or incomplete
+        elif not incomplete or incomplete.code is not Code.INVALID_GANG:
+            incomplete = self._never_complete(gang) or incomplete
+        unserved = self._unserved(waiting[0]) if waiting else None
+        forecast.reason = mixed_schedulers(gang) or unserved or incomplete or blocking_member(replay, gang)
+        if forecast.reason:
+            return forecast
+        if gang.reservation is None:
+            assert gang.reason
+            lacks_room = gang.reason.code in (Code.NO_ROOM, Code.FRAGMENTED)
+            patience = self._behind_leavers(str(gang), gang.demand(waiting)) if lacks_room else None
+            forecast.reason = patience or with_autoscaler_note(replay, gang.reason, waiting)
+            return forecast
+        forecast.victims = [str(pod) for pod in replay.victims_of(gang) if not pod.terminating]
+        if isinstance(gang.phase, Preempting) and not forecast.victims:
+            forecast.reason = self._waits_on(str(gang), {slot.node for slot in gang.assigned.values()})
+            return forecast
+        forecast.placements = {gang.members.all[uid].name: slot.node for uid, slot in gang.assigned.items()}
+        # Members beyond the minimum go one by one, and the gang starts without them.
+        if spare := [
+            pod for pod in gang.without_slot() if not obstacle(replay, pod) and not any(gang.shape(pod).topology)
+        ]:
+            demand = Counter(shapes_of(replay, spare))
+            self._place(forecast, spare, finish(plan_some(demand, view_for(replay, demand, self._scenario))))
+        return forecast
+
+    def of_lone_pods(self, subject: str, pods: Sequence[Pod]) -> Forecast:
+        replay = self._replay
+        forecast = Forecast(subject, len(pods), reason=self._unserved(pods[0]))
+        if not forecast.reason and (own := next(filter(None, (obstacle(replay, pod) for pod in pods)), None)):
+            forecast.reason = replace(own, text=f"{subject}: {own.text}")
+        if forecast.reason:
+            return forecast
+        found = find_room(replay, subject, pods, self._scenario)
+        if isinstance(found, Reason):
+            found = self._without_room(forecast, pods, found)
+        elif len(pods) > 1:
+            forecast.reason = self._up_to_chance(subject, pods)
+        self._place(forecast, pods, found)
+        if forecast.reason and 0 < len(forecast.placements) < len(pods):
+            forecast.reason = forecast.reason.noting(
+                wouldWait=some_of({p.name for p in pods} - forecast.placements.keys())
+            )
+        return forecast
+
+    def _without_room(self, forecast: Forecast, pods: Sequence[Pod], reason: Reason) -> Plan:
+        """Gives the forecast its victims or its reason, and returns where the pods that do start would go."""
+        replay, demand = self._replay, Counter(shapes_of(self._replay, pods))
+        view, leaving = view_for(replay, demand, self._scenario), list(replay.cluster.leaving.values())
+        if patience := self._behind_leavers(forecast.subject, demand):
+            forecast.reason = patience
+            return finish(plan_some(demand, view))
+        if pods[0].may_preempt and reason.code is not Code.NEVER_FITS:
+            eviction = finish(choose_victims(demand, view, replay.victim_policy(pods[0]), leaving))
+            if isinstance(eviction, Eviction) and eviction.victims:
+                forecast.victims = sorted(map(str, eviction.victims))
+                self._scenario = self._scenario.without(eviction.victims)
+                return eviction.plan
+        forecast.reason = with_autoscaler_note(replay, reason, pods)
+        return finish(plan_some(demand, view))
+
+    def _up_to_chance(self, subject: str, pods: Sequence[Pod]) -> Reason | None:
+        replay, demand = self._replay, Counter(shapes_of(self._replay, pods))
+        scenario = self._scenario.without(slot for pod in pods for slot in replay.own_slots(pod))
+        if (placed := dead_end(demand, view_for(replay, demand, scenario))) is None:
+            return None
+        return Reason(
+            Code.UNDETERMINED,
+            f"{subject}: all {len(pods)} pods fit, but the scheduler places them one by one, "
+            f"and its choice of nodes can leave {len(pods) - placed} with none",
+            NODES_WOULD_HELP,
+            f"Make them a gang with {annotations.MIN_MEMBER}, so that they are planned together.",
+        )
+
+    def _behind_leavers(self, subject: str, demand: Demand) -> Reason | None:
+        if not (leaving := self._replay.cluster.leaving.values()):
+            return None
+        later = finish(plan(demand, view_for(self._replay, demand, self._scenario.without(leaving))))
+        return self._waits_on(subject, later.nodes) if isinstance(later, Plan) else None
+
+    def _waits_on(self, subject: str, nodes: Collection[str]) -> Reason:
+        leaving = list(self._replay.cluster.leaving.values())
+        # Through a rule between pods, one on another node can be in the way too.
+        names = some_of(map(str, [pod for pod in leaving if pod.node in nodes] or leaving))
+        return Reason(
+            Code.NO_ROOM,
+            f"{subject} has room only once terminating pods have gone: {names}",
+            NODES_WOULD_HELP,
+            "Wait for their grace periods to end.",
+        )
+
+    def _never_complete(self, gang: Gang) -> Reason | None:
+        """For a gang that the files' controllers make: they may make too few pods, or wait for each to run."""
+        owners = Counter(pod.owner.uid if pod.owner else "" for pod in gang.members.all.values())
+        ours = {uid: self._controllers[uid] for uid in owners if uid in self._controllers}
+        minimum, live = gang.quorum_of(self._replay.gangs.spec_of(gang)).minimum, gang.members.live
+        ordered = [uid for uid in ours if ours[uid].ordered and owners[uid] > 1]
+        if live < minimum and ours and len(ours) == len(owners):
+            makers = some_of(each.subject for each in ours.values())
+            text = f"only {counted(live, 'pod')} would be made by {makers}"
+            remedy = f"Raise spec.{next(iter(ours.values())).size_field}, or lower the gang's minimum."
+        elif ordered and live - sum(owners[uid] - 1 for uid in ordered) < minimum:
+            text = f"{ours[ordered[0]].subject} makes each pod only when the one before is ready"
+            remedy = "Set podManagementPolicy: Parallel."
+        else:
+            return None
+        text = f"{gang} needs {minimum} members at once, but {text}"
+        return Reason(Code.NEVER_COMPLETE, text, {"minimum": minimum, **NODES_WOULD_NOT_HELP}, remedy)
+
+    def _unserved(self, pod: Pod) -> Reason | None:
+        schedulers = self._schedulers
+        if self._replay.gangs.is_ours(pod) or pod.scheduler == DEFAULT_SCHEDULER or schedulers.exists(pod.scheduler):
+            return schedulers.fault(pod.scheduler)
+        return schedulers.unknown(pod.scheduler)
+
+    def _place(self, forecast: Forecast, pods: Sequence[Pod], found: Plan) -> None:
+        names: defaultdict[Shape, list[str]] = defaultdict(list)
+        for pod, shape in zip(reversed(pods), reversed(shapes_of(self._replay, pods)), strict=True):
+            names[shape].append(pod.name)
+        forecast.placements |= {names[shape].pop(): node for shape, node in found.placements}
+        self._scenario = self._scenario.with_(found.placements)
