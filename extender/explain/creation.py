@@ -94,7 +94,9 @@ class Creation:
         if incomplete:
             remedy = f"Delete or suspend {some_of(incomplete)}, which cannot start either, or raise the quota."
         evidence["quotaHeldBy"] = [f"{holder} ({amount})" for holder, amount in holders.items()][:8]
-        return Reason(Code.CREATE_REFUSED, f"{text}; it is shared with {some_of(holders)}", evidence, remedy)
+        others = f" and {len(holders) - 2} more" if len(holders) > 2 else ""
+        named = sorted(holders, key=lambda holder: holder not in incomplete)[:2]
+        return Reason(Code.CREATE_REFUSED, f"{text}; it is shared with {', '.join(named)}{others}", evidence, remedy)
 
     def _holders(self, maker: Subject, own: Gang | None, quota: Raw, limited: str) -> tuple[dict[str, str], set[str]]:
         """The others that use the quota, most first, and which of them are gangs that it keeps incomplete."""

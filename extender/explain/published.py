@@ -34,7 +34,7 @@ _EVENT_LIFE_SECONDS = 3000  # the API server keeps them for an hour
 _DEEPEST_EVIDENCE = 6
 _QUOTED = re.compile(r"\b([A-Z]\w+): (.+?)(?=\. |\.?$|, \d+ [A-Zn])")
 _INSUFFICIENT = re.compile(r"(\d{1,9}) Insufficient ([\w./-]*\w)")
-_POSITION = re.compile(r"(?:[Qq]ueue ?[Pp]osition\W+|[Pp]osition |[Nn]umber )(\d{1,9})")
+_POSITION = re.compile(r" Queue position: (\d{1,9})\.$")
 
 
 class Standing(NamedTuple):
@@ -112,10 +112,10 @@ def _without_the_group(replay: Replay, gang: Gang, said: Standing | None) -> Sta
     newest = max(events, key=time_of, default=None)
     oldest_member = min(pod.created for pod in gang.members.all.values())
     if newest and (at := time_of(newest)) >= (said.at if said else oldest_member):
-        text, _, remedy = newest.get("message", "").partition(". ")
+        message, *position = _POSITION.split(newest.get("message", ""))
+        text, _, remedy = message.partition(". ")
         reason = Reason(Code(newest["reason"]), text, {"reportedByGangway": ago(replay.now, at)}, remedy)
-        position = _POSITION.search(newest.get("message", ""))
-        return Standing("Unknown", reason.noting(queuePosition=int(position[1])) if position else reason, at)
+        return Standing("Unknown", reason.noting(queuePosition=int(position[0])) if position else reason, at)
     if not (said and said.reason and said.reason.code is Code.GROUP_MISSING):
         return said or _from_the_scheduler(gang, "its PodGroup")
     messages = [pod.last_failure or "" for pod in gang.members.waiting.values()]

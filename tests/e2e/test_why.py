@@ -158,7 +158,7 @@ def test_a_viewer_learns_of_a_quota_that_two_gangs_share(cluster, team):
 
     team("job/a", "CreateRefused: gang default/a has 2 of 4 members: ResourceQuota gpus", "shared with gang default/b")
     cluster.api.create(workload("Deployment", "web", 1, labels=WEB, spec={"selector": {"matchLabels": WEB}}))
-    team("deploy/web", "CreateRefused: ReplicaSet default/web-", "gang default/a, gang default/b")
+    team("deploy/web", "CreateRefused: ReplicaSet default/web-", "gang default/a (2)", "gang default/b (2)")
 
 
 def test_a_viewer_gets_todays_reason_when_the_pod_group_came_late(cluster, team):

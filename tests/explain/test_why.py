@@ -276,11 +276,19 @@ class TestAUserOfOneNamespace:
         ],
     )
     def test_who_cannot_read_pod_groups_is_not_told_that_a_late_one_is_missing(self, ago, message, events, code):
+        member = pod("a1", 1, group="a", **said("Incomplete", "PodGroupMissing", "does not exist", ago))
+        assert first("a1", aged(refused(member, message), ago), *events, survey=self.without_groups()).code == code
+
+    def test_who_cannot_read_pod_groups_gets_the_queue_position_from_their_events(self):
+        told = event(pod_group("a", 1), "NoRoom", "full. Wait. Queue position: 12.", ago=0)
+        reason = first("a1", pod("a1", 1, group="a"), told, survey=self.without_groups())
+        assert (reason.text, reason.remedy, reason.evidence["queuePosition"]) == ("full", "Wait.", 12)
+
+    def without_groups(self):
         survey = namespaced_survey()
         survey.unread[kinds.POD_GROUPS.resource] = "forbidden"
         del survey.read_only_in[kinds.POD_GROUPS.resource]
-        member = pod("a1", 1, group="a", **said("Incomplete", "PodGroupMissing", "does not exist", ago))
-        assert first("a1", aged(refused(member, message), ago), *events, survey=survey).code == code
+        return survey
 
     def test_is_not_told_that_held_members_are_neglected(self):
         objects = [aged(raw, 50) for raw in gang("a", [1, 1], group=said("Reserved", "Starting", "has room"))]
