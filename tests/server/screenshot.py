@@ -18,12 +18,13 @@ async def main(path, scheme="light"):
     with tempfile.TemporaryDirectory() as profile, chromium(profile) as driver:
         page = Page(driver)
         page.prefer(scheme)
-        page.resize(1400, 1130)
+        page.resize(1400, 1250)
+        driver.execute_cdp_cmd("Emulation.setScrollbarsHidden", {"hidden": True})
         async with rig_of(*cloud_cluster(), config=CONFIG) as rig:
             await page.open(f"{rig.status_url}/#gang={GANG}&node={cloud_name(16)}")
             await page.shows(".node-details")
             picture = Image.open(io.BytesIO(driver.get_screenshot_as_png()))
-    picture.convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(path, optimize=True)
+    picture.convert("RGB").save(path, optimize=True)
 
 
 if __name__ == "__main__":
