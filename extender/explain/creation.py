@@ -1,4 +1,4 @@
-"""Pods that were never made. The API server told only their controller why, and that left an event."""
+"""Pods that were never made: their controller does not try, or the API server told it why not and it left an event."""
 
 import re
 from collections import Counter, defaultdict
@@ -40,10 +40,25 @@ class Creation:
                 self._live_pods[pod.namespace].append(pod)
 
     def of_gang(self, gang: Gang, minimum: int | None) -> Reason | None:
-        if not self.refusals:
+        if not self.refusals and not self._owners.records:
             return None
+        makers = self._owners.makers_of(gang)
         lack = f"{gang} has {gang.members.live} of {counted(minimum, 'member')}" if minimum else ""
-        return self.of(self._owners.makers_of(gang), lack, gang)
+        return self._never_enough(gang, makers, lack) or self.of(makers, lack, gang)
+
+    def _never_enough(self, gang: Gang, makers: list[Subject], lack: str) -> Reason | None:
+        """Only for the pods of one controller: another owner may yet join a PodGroup."""
+        record = self._owners.records.get(makers[0]) if makers and lack and not gang.key.dialect.name_keys else None
+        if record is None or record.wanted is None or record.suspended or record.ended:
+            return None
+        if record.wanted < gang.quorum.minimum:
+            text = f"{lack}: {makers[0]} makes only {counted(record.wanted, 'pod')} at a time"
+            return Reason(Code.NEVER_COMPLETE, text, NODES_WOULD_NOT_HELP, "Let it make more, or lower the minimum.")
+        if record.one_by_one and gang.members.waiting:
+            text = f"{lack}: {makers[0]} makes each pod only once the one before is ready"
+            remedy = "Create it again with podManagementPolicy: Parallel."
+            return Reason(Code.NEVER_COMPLETE, text, NODES_WOULD_NOT_HELP, remedy)
+        return None
 
     def of(self, makers: Iterable[Subject], lack: str = "", gang: Gang | None = None) -> Reason | None:
         """Why one of these owners cannot make its pods. `lack` begins the sentence."""

@@ -40,6 +40,7 @@ _SHAPE = {
         "replicas": int,
         "parallelism": int,
         "completions": int,
+        "podManagementPolicy": str,
         "template": {"metadata": {"labels": STRINGS, "annotations": STRINGS}},
     },
     "status": {
@@ -79,6 +80,7 @@ def parse_owner(kind: OwnerKind, raw: Raw) -> Owner:
         created=parse_time(metadata.get("creationTimestamp")),
         owners=[named_by(each) for each in metadata.get("ownerReferences", ())],
         wanted=_wanted(kind.kind, spec, status) if is_built_in(name) else None,
+        one_by_one=name[:2] == ("apps", "StatefulSet") and spec.get("podManagementPolicy") != "Parallel",
         failed=status.get("failed", 0),
         suspended=spec.get("suspend") or spec.get("runPolicy", {}).get("suspend", False),
         ended=next((word for condition, word in _ENDINGS.items() if condition in holding), ""),

@@ -121,6 +121,7 @@ class Owner(Record):
     created: float = 0
     owners: list[OwnerName] = []
     wanted: int | None = None  # how many pods it should have now; None if its kind does not say
+    one_by_one: bool = False  # it makes a pod only once the one before is ready
     failed: int = 0
     suspended: bool = False
     ended: str = ""  # how, if it has

@@ -147,6 +147,18 @@ def test_pods_that_were_never_made_are_explained_at_every_level(why):
         assert told in why("-A", deployment, *trace)
 
 
+@pytest.mark.parametrize(
+    ("maker", "begins"),
+    [
+        (owner("Job", "a", spec={"parallelism": 8, "completions": 1}), "NeverComplete: "),
+        (owner("StatefulSet", "a", spec={"replicas": 4}), "NeverComplete: "),
+        (owner("StatefulSet", "a", spec={"replicas": 4, "podManagementPolicy": "Parallel"}), "TooFewMembers: "),
+    ],
+)
+def test_an_owner_that_never_makes_enough_pods_is_blamed(why, maker, begins):
+    assert why("a", maker, owned(pod("a-0", 1, annotations=FOUR), maker)).startswith(begins)
+
+
 def test_a_pod_group_learns_of_the_job_that_cannot_fill_it(why):
     job = owner("Job", "j", spec={"template": {"metadata": pod("", group="g")["metadata"]}})
     printed = why("podgroup/g", pod_group("g", 2), job, event(job, "FailedCreate", "no service account"))
