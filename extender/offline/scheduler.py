@@ -38,10 +38,7 @@ class Clock:
 
 
 class ModelScheduler:
-    """Create objects in `api`, then `settle` or `advance`.
-
-    Tests set `apply` to fail writes, and the two `_stalled` flags to delay the watch or the writes.
-    """
+    """Create objects in `api`, then `settle` or `advance`. Every write goes through `apply`."""
 
     def __init__(self, config: Config | None = None, *, sampling: bool = True, retries: bool = True) -> None:
         """Without `retries`, a pod that found no node is never tried again."""
@@ -49,7 +46,6 @@ class ModelScheduler:
         self.clock = Clock()
         self.api = MemoryCluster(self.clock)
         self.apply: Callable[[Write], Outcome] = self.api.apply
-        self.watch_stalled = self.writes_stalled = False
         self.unwatched: deque[tuple[Kind, Raw, bool]] = deque()
         self.unwritten: deque[Write] = deque()
         self.failures: dict[str, str] = {}  # the latest message for each pending pod, by UID
@@ -65,22 +61,12 @@ class ModelScheduler:
         self._nominees: dict[str, Pod] = {}
         self._numbers = count()
         self._next_row = 0
-        self.restart_extender()
+        self.start_extender()
 
-    def restart_extender(self) -> None:
-        """Kill the engine, with its calls and unsent writes, and start a new one."""
-        self.unwritten.clear()
-        for call in list(self.calls):
-            self._answered(Answer(call, "connection reset"))
+    def start_extender(self) -> None:
         self.engine = Engine(self.config, self.clock)
         self.relist()
         self.engine.activate()
-
-    def restart_scheduler(self) -> None:
-        for call in list(self.calls):
-            self.engine.call_dropped(call)
-            self._answered(Answer(call, "the scheduler restarted"))
-        self._wake_all()
 
     def relist(self) -> None:
         self._observe()
@@ -115,15 +101,21 @@ class ModelScheduler:
                 self.counts[effect.what] += 1
             else:
                 self.unwritten.append(effect)
-        if self.unwatched and not self.watch_stalled:
-            while self.unwatched:
-                kind, raw, deleted = self.unwatched.popleft()
-                if kind in self.engine.kinds:
-                    (self.engine.delete if deleted else self.engine.put)(kind, raw)
-        elif self.unwritten and not self.writes_stalled:
-            self.write_one()
-        else:
-            return self.engine.step() or self._schedule_one()
+        return self._deliver_watch() or self._send_write() or self.engine.step() or self._schedule_one()
+
+    def _deliver_watch(self) -> bool:
+        if not self.unwatched:
+            return False
+        while self.unwatched:
+            kind, raw, deleted = self.unwatched.popleft()
+            if kind in self.engine.kinds:
+                (self.engine.delete if deleted else self.engine.put)(kind, raw)
+        return True
+
+    def _send_write(self) -> bool:
+        if not self.unwritten:
+            return False
+        self.write_one()
         return True
 
     def write_one(self) -> None:

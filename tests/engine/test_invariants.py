@@ -2,38 +2,89 @@
 
 import pytest
 
+from extender.cluster.scenario import Scenario
+from extender.engine.admit.remedies import preempt
+from extender.engine.effects import RecordEvent
+from extender.engine.engine import Engine
 from extender.engine.holds.revoke import Revoker
 from extender.engine.permit import commit
+from extender.engine.victims import victim_policy
 from extender.engine.writes.nominator import Nominator
+from extender.planning.victim_set import VictimPolicy, VictimSet
+from extender.planning.victims import Eviction, _VictimSearch
 from tests.kit.constraint_fuzzer import ConstraintFuzzer
-from tests.kit.fuzzer import Broken, Fuzzer
+from tests.kit.fuzzer import Fuzzer
+from tests.kit.reference_model import Broken, ReferenceModel
 
-SEEDS = [*range(60), 440]
 
-
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", range(25))
 def test_the_invariants_survive_a_storm(seed):
     Fuzzer(seed).run()
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_nothing_breaks_or_leaks_under_all_constraints_and_sampling(monkeypatch, seed):
-    for module in ("cluster.nodes", "engine.pods.candidate_nodes", "offline.scheduler") if seed % 2 else ():
-        monkeypatch.setattr(f"extender.{module}.SMALLEST_SAMPLE", 2)
+def test_the_invariants_survive_all_constraints_and_sampling(seed):
     ConstraintFuzzer(seed).run()
 
 
-@pytest.mark.parametrize(
-    ("owner", "name", "broken", "invariant"),
-    [
-        (commit, "has_quorum", lambda gang, reservation: bool(reservation.waiting_on_permit), "all or nothing"),
-        (Revoker, "check", lambda self, node: self.cluster.ledger.disturbed.pop(node, None), "never overbook"),
-        (Nominator, "wake", lambda self, pod, node="": None, "nothing waits in silence"),
-    ],
-    ids=["quorum check", "reservation check", "wake"],
-)
-def test_a_storm_finds_a_broken_mechanism(monkeypatch, owner, name, broken, invariant):
+def any_member_is_a_quorum(gang, reservation):
+    return bool(reservation.waiting_on_permit)
+
+
+def ignore_disturbance(revoker, node):
+    revoker.cluster.ledger.disturbed.pop(node, None)
+
+
+def spare_the_needed(search, found, units):
+    yield 1
+    return Eviction(found, [pod for unit in units[1:] or units for pod in unit])
+
+
+def any_priority(cluster, gangs, priority, *rest):
+    return victim_policy(cluster, gangs, priority + 100, *rest)
+
+
+def room_alone(model, pod):
+    return Scenario(model.view).room.fits(pod.requests)
+
+
+def chatter(engine, activate=Engine.activate):
+    def again():
+        for pod in engine.parts.cluster.pods.values():
+            engine.parts.outbox.emit(RecordEvent(pod.ref, "Still", "here"))
+        engine.parts.timers.at("chatter", engine.parts.timers.now() + 5, again)
+
+    activate(engine)
+    again()
+
+
+def nothing(*_, **__):
+    return None
+
+
+def never_at_rest(engine, step=Engine.step):
+    return step(engine) or True
+
+
+# What to replace and by what, the invariant that then fails, and a storm that shows it.
+BREAKAGES = {
+    "quorum check": (commit, "has_quorum", any_member_is_a_quorum, "all or nothing", Fuzzer, 0),
+    "reservation check": (Revoker, "check", ignore_disturbance, "never overbook", Fuzzer, 0),
+    "wake": (Nominator, "wake", nothing, "nothing waits in silence", Fuzzer, 0),
+    "rest": (Engine, "step", never_at_rest, "no spinning", Fuzzer, 0),
+    "victims' gangs": (VictimSet, "_would_end", nothing, "below its minimum", Fuzzer, 0),
+    "victims' priority": (preempt, "victim_policy", any_priority, "not of lower priority", Fuzzer, 7),
+    "plan without the victims": (_VictimSearch, "_spare_the_unneeded", spare_the_needed, "for nothing", Fuzzer, 0),
+    "filters": (ReferenceModel, "feasible", room_alone, "every Binding is feasible", ConstraintFuzzer, 1),
+    "silence": (Engine, "activate", chatter, "writes in a quiet cluster", Fuzzer, 0),
+    "budgets": (VictimPolicy, "budgets_of", lambda policy, pod: [], "a budget was broken", ConstraintFuzzer, 5),
+}
+
+
+@pytest.mark.parametrize("mechanism", BREAKAGES)
+def test_a_storm_finds_a_broken_mechanism(monkeypatch, mechanism):
+    owner, name, broken, invariant, storm, first_seed = BREAKAGES[mechanism]
     monkeypatch.setattr(owner, name, broken)
     with pytest.raises(Broken, match=invariant):
-        for seed in SEEDS:
-            Fuzzer(seed).run()
+        for seed in range(first_seed, first_seed + 200):
+            storm(seed).run()

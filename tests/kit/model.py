@@ -4,6 +4,7 @@ from collections import Counter
 
 from extender.cluster import kinds
 from extender.config import parse_config
+from extender.engine.effects import Answer
 from extender.engine.report import gang_report
 from extender.offline import objects
 from extender.offline.scheduler import ModelScheduler
@@ -12,10 +13,33 @@ KINDS = {kind.name: kind for kind in (*reversed(kinds.CORE_KINDS), kinds.BUDGETS
 
 
 class Model(ModelScheduler):
+    """Set `apply` to fail writes, and the two `_stalled` flags to delay the watch or the writes."""
+
+    watch_stalled = writes_stalled = False
+
     def __init__(self, config=None, **nodes):
         super().__init__(parse_config(config or {}))
         for name, gpus in nodes.items():
             self.add(objects.node(name, gpus))
+
+    def restart_extender(self):
+        """Kill the engine, with its calls and unsent writes, and start a new one."""
+        self.unwritten.clear()
+        for call in list(self.calls):
+            self._answered(Answer(call, "connection reset"))
+        self.start_extender()
+
+    def restart_scheduler(self):
+        for call in list(self.calls):
+            self.engine.call_dropped(call)
+            self._answered(Answer(call, "the scheduler restarted"))
+        self._wake_all()
+
+    def _deliver_watch(self):
+        return not self.watch_stalled and super()._deliver_watch()
+
+    def _send_write(self):
+        return not self.writes_stalled and super()._send_write()
 
     def add(self, *raws, kind=None):
         for raw in raws:
@@ -100,7 +124,11 @@ def volume(name, hosts):
             "metadata": {"name": name},
             "spec": {"nodeAffinity": {"required": {"nodeSelectorTerms": [term]}}},
         },
-        {"kind": "PersistentVolumeClaim", "metadata": {"name": name}, "spec": {"volumeName": name}},
+        {
+            "kind": "PersistentVolumeClaim",
+            "metadata": {"name": name, "annotations": {"pv.kubernetes.io/bind-completed": "yes"}},
+            "spec": {"volumeName": name, "accessModes": ["ReadWriteMany"]},
+        },
     )
 
 
