@@ -14,7 +14,7 @@ from extender.documents import InputError, read_documents
 LONGEST_HOLD_SECONDS = 900
 
 Strategy = Literal["pack", "best-fit", "fgd", "spread", "least-allocated", "allocatable"]
-SchedulerName = Annotated[str, Field(pattern=r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$", max_length=253)]
+SchedulerName = Annotated[str, Field(pattern=r"^[A-Za-z0-9]([-A-Za-z0-9.]*[A-Za-z0-9])?$", max_length=253)]
 
 
 class Section(BaseModel):

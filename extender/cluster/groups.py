@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from extender.cluster import annotations, limits
 from extender.cluster.kinds import Kind, Raw, Ref
 from extender.cluster.pods import kept_annotations, parse_time
 from extender.cluster.quantity import Requests, amounts, as_requests
@@ -24,13 +25,22 @@ class Group:
     ignored: tuple[str, ...]  # fields that it sets and Gangway does not act on
     problem: str
 
+    @property
+    def as_given(self) -> tuple[object, ...]:
+        """All but what Gangway writes on it."""
+        theirs = {key: value for key, value in self.annotations.items() if key not in annotations.WRITTEN}
+        return (self.ref, self.min_member, self.min_resources, self.timeout, self.problem, theirs)
+
 
 def parse_group(kind: Kind, raw: Raw) -> Group:
     metadata, spec = raw["metadata"], raw.get("spec") or {}
     min_resources: Requests = ()
     problem = ""
     try:
-        min_resources = _min_resources(spec.get("minResources") or {})
+        given = spec.get("minResources") or {}
+        if over := limits.excess(len(given), limits.RESOURCE_NAMES, "resource names"):
+            raise ValueError(f"has {over}")
+        min_resources = _min_resources(given)
     except (ValueError, TypeError) as error:
         problem = f"spec.minResources: {error}"
     return Group(

@@ -22,6 +22,11 @@ class Rank(NamedTuple):
     tier: Tier
     seniority: tuple[float, int] = (0, 0)
 
+    @property
+    def of_a_claim(self) -> "Rank":
+        """A claim can last for hours, so it never outranks a higher priority."""
+        return self._replace(tier=self.tier._replace(finishing=False))
+
 
 def lone_rank(pod: Pod) -> Rank:
     return Rank(Tier(False, pod.priority), (-pod.created, 0))
@@ -69,4 +74,5 @@ class Hold:
     kind: HoldKind
     rank: Rank
     deadline: float
+    since: float = 0
     slots: dict[Slot, None] = field(default_factory=dict)  # a set with a stable order

@@ -26,6 +26,7 @@ class Ledger:
         self.openings = 0  # rises whenever room may have appeared
         self.closings = 0  # rises whenever a pod takes room, or a node goes
         self.disturbed: dict[str, None] = {}  # nodes with slots that may no longer fit
+        self.writes = 0  # rises before the books are touched, so that an error can be known to have come amid that
         self._bookings = 0
         self._node_of: dict[str, str] = {}
         self._residents: dict[str, dict[str, Pod]] = {}
@@ -36,6 +37,25 @@ class Ledger:
     def changes(self) -> int:
         """Rises with any change that could spoil a plan."""
         return self.openings + self.closings + self._bookings
+
+    def rebuild(self, placed: Iterable[tuple[Pod, str]]) -> None:
+        """Count everything afresh, with these pods on these nodes and no hold."""
+        placed = list(placed)
+        self.neighbours, self.used = Neighbours(self._occupants), Columns(self.nodes)
+        for table in (
+            self.movable,
+            self.holds,
+            self.cleared,
+            self.disturbed,
+            self._node_of,
+            self._residents,
+            self._held,
+            self._slots,
+        ):
+            table.clear()
+        self.openings += 1
+        for pod, node in placed:
+            self.place(pod, node)
 
     def put_node(self, node: Node) -> bool:
         changed = self.nodes.put(node)
@@ -145,6 +165,7 @@ class Ledger:
         }
 
     def _count_pod(self, pod: Pod, node: str, sign: int) -> None:
+        self.writes += 1
         row = self.nodes.row(node)
         self.used.add(row, pod.requests, sign)
         if not pod.tied_to_node:
@@ -154,6 +175,7 @@ class Ledger:
         self.neighbours.count(pod.uid, pod, row, sign)
 
     def _count_slot(self, slot: Slot, sign: int) -> None:
+        self.writes += 1
         tier = slot.hold.rank.tier
         if tier not in self._held:
             self._held[tier] = Columns(self.nodes)

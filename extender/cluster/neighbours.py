@@ -18,7 +18,7 @@ from extender.cluster.holds import Slot
 from extender.cluster.namespaces import Namespaces
 from extender.cluster.nodes import Domains, Mask
 from extender.cluster.pods import Pod
-from extender.cluster.selectors import PodTerm, Requirement
+from extender.cluster.selectors import PodTerm, Requirement, required_labels
 
 _MOST_LABEL_COLUMNS = 128
 _NAMESPACE = "(namespace)"  # no label can be spelled so
@@ -112,6 +112,7 @@ class Neighbours:
         self.volume_counts: Counter[int] = Counter()  # by the node's row
         self.repelling: dict[PodTerm, set[Occupant]] = {}  # those that have this anti-affinity term
         self.repelling_by_key: dict[str, set[PodTerm]] = {}  # those terms, by the label keys that they read
+        self._repelling_by_label: dict[tuple[str, ...], set[PodTerm]] = {}  # and by one label that they require
         self.repelling_version = 0
         self._occupants = occupants
         self._table: OccupantTable | None = None
@@ -120,6 +121,10 @@ class Neighbours:
     def table(self) -> OccupantTable:
         self._table = self._table or OccupantTable(self._occupants())
         return self._table
+
+    def may_repel(self, pod: Pod) -> set[PodTerm]:
+        """The anti-affinity terms of others that could select the pod, and a few more."""
+        return set().union(*(self._repelling_by_label.get(label, ()) for label in ((), *pod.labels.items())))
 
     def count(self, occupant: Occupant, pod: Pod, node_row: int, sign: int) -> None:
         constraints = pod.constraints
@@ -140,6 +145,7 @@ class Neighbours:
             if was_known != (term in self.repelling):
                 self.repelling_version += 1
                 _file(self.repelling_by_key, (requirement.key for requirement in term.selector), term, sign)
+                _file(self._repelling_by_label, required_labels(term.selector), term, sign)
         if self._table and sign > 0:
             self._table.add(occupant, pod, node_row)
         elif self._table:

@@ -75,35 +75,52 @@ def parse_node(raw: Raw) -> Node:
 
 
 class Columns:
-    """An amount of each resource on each row of a node table."""
+    """An amount of each resource on each row of a node table.
 
-    __slots__ = ("_arrays", "_table")
+    Anyone can create a bound pod that names resources which no node has. Those get no column of their own.
+    """
+
+    __slots__ = ("_arrays", "_rare", "_table")
 
     def __init__(self, table: "NodeTable") -> None:
         self._table = table
         self._arrays: dict[str, Ints] = {}
+        self._rare: dict[str, dict[int, int]] = {}
 
     def __contains__(self, resource: str) -> bool:
-        return resource in self._arrays
+        return resource in self._arrays or resource in self._rare
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._arrays)
+        return iter((*self._arrays, *self._rare))
 
     def __getitem__(self, resource: str) -> Ints:
         """The live column: read it, and do not keep it."""
         array = self._arrays.get(resource)
         if array is None:
-            return np.zeros(self._table.size, np.int64)
-        if len(array) != self._table.size:
+            array = np.zeros(self._table.size, np.int64)
+            if rare := self._rare.get(resource):
+                array[list(rare)] = list(rare.values())
+        elif len(array) != self._table.size:
             array = self._arrays[resource] = np.pad(array, (0, self._table.size - len(array)))
         return array
 
     def add(self, row: int, requests: Requests, times: int = 1) -> None:
         for resource, amount in requests:
             array = self._arrays.get(resource)
+            if array is None and resource not in self._table.resources:
+                self._add_rare(row, resource, amount * times)
+                continue
             if array is None or row >= len(array):
                 array = self._arrays[resource] = self[resource]
+                self._rare.pop(resource, None)
             array[row] += amount * times
+
+    def _add_rare(self, row: int, resource: str, amount: int) -> None:
+        by_row = self._rare.setdefault(resource, {})
+        if total := by_row.pop(row, 0) + amount:
+            by_row[row] = total
+        if not by_row:
+            del self._rare[resource]
 
 
 class Domains(NamedTuple):
@@ -143,6 +160,7 @@ class NodeTable:
         self.index: dict[str, int] = {}  # the nodes that exist
         self.records: list[Node | None] = []
         self.names: list[str] = []
+        self.resources: set[str] = set()  # that some node has, or had
         self.allocatable = Columns(self)
         self.capacity = Columns(self)
         self.version = 0
@@ -218,6 +236,10 @@ class NodeTable:
         return self.where("live", bool)
 
     @property
+    def label_keys(self) -> set[str]:
+        return self.derived("label keys", lambda: set().union(*(node.labels for node in self)))
+
+    @property
     def devices(self) -> tuple[str, ...]:
         """The extended resources that some node has."""
         return self.derived(
@@ -291,6 +313,7 @@ class NodeTable:
 
     def _set(self, row: int, node: Node, sign: int) -> None:
         self.records[row] = node if sign > 0 else None
+        self.resources.update(name for name, _ in (*node.allocatable, *node.capacity))
         self.allocatable.add(row, node.allocatable, sign)
         self.capacity.add(row, node.capacity, sign)
         self._changed()

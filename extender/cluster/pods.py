@@ -8,7 +8,7 @@ from functools import lru_cache
 from types import MappingProxyType
 from typing import NamedTuple, TypeVar, cast
 
-from extender.cluster import annotations
+from extender.cluster import annotations, limits
 from extender.cluster.constraints import Constraints, parse_constraints
 from extender.cluster.kinds import PODS, Raw, Ref
 from extender.cluster.quantity import Requests
@@ -49,6 +49,7 @@ class Pod:
     ready: bool
     deleted_at: float | None  # when its grace period ends
     last_failure: str | None  # the scheduler's message, if it has tried this pod and failed
+    over_limit: str = ""
     facts: tuple[tuple[str, Hashable], ...] = ()  # what the policies that are on have read from it
 
     def __str__(self) -> str:
@@ -87,7 +88,7 @@ def parse_pod(raw: Raw) -> Pod:
     deletion = metadata.get("deletionTimestamp")
     labels, volumes = _shared_labels(tuple((metadata.get("labels") or _EMPTY).items())), spec.get("volumes") or ()
     ephemeral = tuple([f"{name}-{each.get('name', '')}" for each in volumes if each.get("ephemeral") is not None])
-    return Pod(
+    pod = Pod(
         uid=metadata.get("uid", ""),
         namespace=namespace,
         name=name,
@@ -99,8 +100,8 @@ def parse_pod(raw: Raw) -> Pod:
         scheduler=sys.intern(spec.get("schedulerName") or "default-scheduler"),
         priority=spec.get("priority") or 0,
         may_preempt=spec.get("preemptionPolicy") != "Never",
-        requests=_shared(pod_requests(spec, status)),
-        constraints=_shared(parse_constraints(spec, namespace, labels)),
+        requests=pod_requests(spec, status),
+        constraints=parse_constraints(spec, namespace, labels),
         pvcs=(
             *[claim.get("claimName", "") for each in volumes if (claim := each.get("persistentVolumeClaim"))],
             *ephemeral,
@@ -114,6 +115,29 @@ def parse_pod(raw: Raw) -> Pod:
         ready=bool(node) and _is_ready(status),
         deleted_at=parse_time(deletion) if deletion else None,
         last_failure=None if node else _last_failure(status),
+    )
+    pod.over_limit = _over_limit(pod)
+    if not pod.over_limit:
+        pod.requests, pod.constraints = _shared(pod.requests), _shared(pod.constraints)
+    elif not node:  # it will get no node from us, so what it asks for need not be kept
+        pod.requests, pod.constraints, pod.pvcs = (("pods", 1),), Constraints(), ()
+    return pod
+
+
+def _over_limit(pod: Pod) -> str:
+    own = pod.constraints
+    terms, attached = (
+        len(own.affinity) + len(own.anti_affinity) + len(own.spread),
+        len(own.ports) + len(own.disks) + len(pod.pvcs),
+    )
+    of_nodes = len(own.selector) + len(own.tolerations)
+    if own.node_affinity or own.preferred_nodes:
+        of_nodes += sum(map(len, own.node_affinity or ())) + sum(len(term) for _, term in own.preferred_nodes)
+    return (
+        limits.excess(len(pod.requests) - 1, limits.RESOURCE_NAMES, "resource names")
+        or limits.excess(terms, limits.TERMS_OF_A_POD, "affinity and spread terms")
+        or limits.excess(of_nodes, limits.NODE_REQUIREMENTS_OF_A_POD, "node requirements and tolerations")
+        or limits.excess(attached, limits.PORTS_AND_VOLUMES_OF_A_POD, "host ports and volumes")
     )
 
 

@@ -19,7 +19,7 @@ from extender.cluster.neighbours import Occupant
 from extender.cluster.nodes import Columns, Ints, Mask, NodeTable
 from extender.cluster.pods import Pod
 from extender.cluster.room import Room
-from extender.cluster.selectors import PodTerm
+from extender.cluster.selectors import PodTerm, matches
 from extender.cluster.shapes import Placement, Shape
 from extender.cluster.state import Cluster
 
@@ -159,14 +159,19 @@ class Scenario:
             claim, [users], lambda shape: shape.pod.namespace == claim[0] and claim[1] in shape.pod.pvcs
         )
 
-    def with_anti_affinity(self, term: PodTerm) -> Crowd:
-        holders = self.cluster.ledger.neighbours.repelling.get(term, set())
-        return self._listed(term, [holders], lambda shape: term in shape.constraints.anti_affinity)
+    def with_anti_affinity(self, terms: frozenset[PodTerm]) -> Crowd:
+        """Those that have any of the terms."""
+        holders = [self.cluster.ledger.neighbours.repelling.get(term, set()) for term in terms]
+        return self._listed(terms, holders, lambda shape: not terms.isdisjoint(shape.constraints.anti_affinity))
+
+    def terms_against(self, pod: Pod) -> list[PodTerm]:
+        """Others' anti-affinity terms that match the pod's labels, whichever namespaces they are for."""
+        terms = self.cluster.ledger.neighbours.may_repel(pod) | self._terms_added
+        return [term for term in terms if matches(term.selector, pod.labels)]
 
     @cached_property
-    def anti_affinity_terms(self) -> list[PodTerm]:
-        of_added = (term for shape, _ in self.added for term in shape.constraints.anti_affinity)
-        return list(dict.fromkeys(chain(self.cluster.ledger.neighbours.repelling, of_added)))
+    def _terms_added(self) -> set[PodTerm]:
+        return {term for shape, _ in self.added for term in shape.constraints.anti_affinity}
 
     def _is_coming(self, slot: Slot) -> bool:
         return slot.hold.kind is not HoldKind.CLAIM and not self.is_emptied

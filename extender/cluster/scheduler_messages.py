@@ -1,8 +1,14 @@
 """Reads the scheduler's message on a pod that it could not place."""
 
 import re
+from dataclasses import replace
 
-from extender.cluster.reasons import Code
+from extender.cluster.reasons import Code, Reason
+
+
+def quoting(reason: Reason, message: str | None) -> Reason:
+    words = own_words(message)
+    return replace(reason, text=f'{reason.text}; it says "{words}"').noting(schedulerSays=words) if words else reason
 
 
 def own_words(message: str | None) -> str:

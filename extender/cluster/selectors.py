@@ -79,6 +79,12 @@ def matches(selector: Selector, labels: Mapping[str, str]) -> bool:
     return all(requirement.accepts(labels.get(requirement.key)) for requirement in selector)
 
 
+def required_labels(selector: Selector) -> list[tuple[str, ...]]:
+    """For an index of selectors: whatever it matches has one of these labels. The empty one stands for any."""
+    required = next((each for each in selector if each.operator == "In"), None)
+    return [(required.key, value) for value in set(required.values)] if required else [()]
+
+
 def label_selector(raw: Raw | None) -> Selector:
     """An absent selector matches nothing, and an empty one everything."""
     if raw is None:

@@ -4,26 +4,36 @@ It has no I/O, no threads and no clock of its own, so the live service, snapshot
 tests all run this same code.
 """
 
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from extender.cluster import kinds
 from extender.cluster.kinds import Kind, Raw
 from extender.cluster.reasons import Code, Reason
 from extender.config import Config
-from extender.engine.effects import Answer, Effect, Outcome, Write
+from extender.engine.containment import Damaged
+from extender.engine.effects import Answer, Count, Effect, Outcome, Write
 from extender.engine.filter_result import FilterResult
 from extender.engine.parts import Parts
+from extender.gangs.grouping import gang_key
 
 _SMALL_TASKS_PER_STEP = 32
 _STEPS_BEFORE_A_VERB = 8
+_MOST_REBUILDS = 20  # within a minute; past that the fault is not one object's, and a new process is the better cure
+_FAILED = Reason(Code.INTERNAL_ERROR, "Gangway had an internal error; see its log")
 
 
 class Engine:
-    def __init__(self, config: Config, clock: Callable[[], float], max_open_binds: int = 100_000) -> None:
+    def __init__(
+        self, config: Config, clock: Callable[[], float], max_open_binds: int = 100_000, *, contain: bool = False
+    ) -> None:
+        """With `contain`, an error about one gang or pod sets that one aside. Without, it is raised."""
         self.config = config
-        self.parts = Parts(config, clock, max_open_binds, self._catch_up)
+        self.parts = Parts(config, clock, max_open_binds, self._catch_up, contain)
         self._inactive = Reason(Code.NOT_READY, "Gangway has not read the cluster yet, or is not the leader")
-        self._openings = self._closings = 0
+        self._openings = self._closings = self._queued = 0
+        self._rebuilt_at: deque[float] = deque(maxlen=_MOST_REBUILDS)
         budgets = () if config.preemption.mode == "off" else (kinds.BUDGETS,)
         of_policies = (kind for policy in self.parts.policies.optional for kind in policy.kinds)
         self.kinds: tuple[Kind, ...] = tuple(dict.fromkeys((*kinds.CORE_KINDS, *budgets, *of_policies)))
@@ -40,11 +50,12 @@ class Engine:
         parts.work.active = True
         # Gangs with bound members come first: one that is partly bound must have its room before anyone else.
         for gang in sorted(parts.gangs, key=lambda gang: not (gang.members.bound and gang.members.waiting)):
-            gang.reset()
+            gang.reset(inherited=True)
             parts.work.reconcile(gang)
         for pod in parts.cluster.pods.values():
             if pod.pending:
-                parts.pod_events.take_over(pod)
+                with parts.containment.guard(pod):
+                    parts.pod_events.take_over(pod)
 
     def deactivate(self, why: str, clean_up: bool = False) -> None:
         """Answer held binds and free all holds. With `clean_up`, also withdraw our nominations."""
@@ -58,12 +69,17 @@ class Engine:
             parts.reserver.give_up_all(gang, self._inactive)
         for uid in list(parts.nominator.nominated):
             parts.nominator.withdraw(parts.cluster.pods[uid])
-        parts.binder.refuse_all(self._inactive)
         if not clean_up:
             for effect in parts.outbox.effects[first_new:]:
                 if isinstance(effect, Write):
                     parts.outbox.abandon(effect)
-        for part in (parts.lone, parts.unschedulable, parts.nominator, parts.status_writer, parts.admission):
+        parts.lone.reset()
+        self._forget()
+
+    def _forget(self) -> None:
+        parts = self.parts
+        parts.binder.refuse_all(self._inactive)
+        for part in (parts.unschedulable, parts.nominator, parts.status_writer, parts.admission):
             part.reset()
         for pending in (parts.timers, parts.work.to_reconcile, parts.work.to_publish):
             pending.clear()
@@ -72,7 +88,8 @@ class Engine:
         self.parts.informer.begin_list(kind)
 
     def end_list(self, kind: Kind) -> None:
-        self.parts.informer.end_list(kind)
+        with self._guard(None):
+            self.parts.informer.end_list(kind)
 
     def set_readable(self, kind: Kind, readable: bool) -> None:
         """While a kind cannot be read, the rules that need it do not judge."""
@@ -83,32 +100,49 @@ class Engine:
         self.parts.cluster.minor = minor
 
     def put(self, kind: Kind, raw: Raw) -> None:
-        self.parts.informer.put(kind, raw)
+        with self._guard(None):
+            self.parts.informer.put(kind, raw)
 
     def delete(self, kind: Kind, raw: Raw) -> None:
-        self.parts.informer.delete(kind, raw)
+        with self._guard(self.parts.gangs.of(_uid_of(raw))):
+            self.parts.informer.delete(kind, raw)
 
     def filter(self, pod: Raw, names: list[str]) -> FilterResult:
-        return self.parts.filter_verb.filter(pod, names) if self.active else FilterResult(error=self._inactive.message)
+        if not self.active:
+            return FilterResult(error=self._inactive.message)
+        with self._guard(_uid_of(pod)):
+            return self.parts.filter_verb.filter(pod, names)
+        return FilterResult(error=_FAILED.message)
 
     def prioritize(self, pod: Raw, names: list[str]) -> tuple[list[str], list[int]]:
-        return self.parts.filter_verb.prioritize(pod, names) if self.active else ([], [])
+        with self._guard(_uid_of(pod)):
+            return self.parts.filter_verb.prioritize(pod, names) if self.active else ([], [])
+        return [], []
 
     def preempt(self, pod: Raw, victims: dict[str, list[str]]) -> dict[str, list[str]]:
-        return self.parts.preempt_verb.preempt(pod, victims) if self.active else {}
+        with self._guard(_uid_of(pod)):
+            return self.parts.preempt_verb.preempt(pod, victims) if self.active else {}
+        return {}
 
     def bind(self, call: int, namespace: str, name: str, uid: str, node: str) -> None:
         """The answer is an `Answer` effect, now or later."""
-        if self.active:
-            self.parts.bind_verb.bind(call, namespace, name, uid, node)
-        else:
+        if not self.active:
             self.parts.outbox.emit(Answer(call, self._inactive.message))
+            return
+        with self._guard(uid):
+            self.parts.bind_verb.bind(call, namespace, name, uid, node)
+            return
+        if uid not in self.parts.binder.writing:  # else the Binding's outcome answers it
+            self.parts.binder.drop(call)
+            self.parts.outbox.emit(Answer(call, _FAILED.message))
 
     def call_dropped(self, call: int) -> None:
-        self.parts.bind_verb.call_dropped(call)
+        with self._guard(None):
+            self.parts.bind_verb.call_dropped(call)
 
     def finished(self, write: Write, outcome: Outcome) -> None:
-        self.parts.outbox.finished(write, outcome)
+        with self._guard(write.target.uid):
+            self.parts.outbox.finished(write, outcome)
 
     def take_effects(self) -> list[Effect]:
         effects, self.parts.outbox.effects = self.parts.outbox.effects, []
@@ -119,19 +153,23 @@ class Engine:
 
     def step(self) -> bool:
         """Do one bounded piece of work, the most urgent first. False if there was none."""
+        with self._guard(None):
+            return self.active and self._step()
+        return True
+
+    def _step(self) -> bool:
         parts = self.parts
-        if not parts.work.active:
-            return False
         if self._urgent_step():
             return True
-        if parts.cluster.ledger.closings != self._closings:
-            self._closings = parts.cluster.ledger.closings
+        if parts.cluster.ledger.closings != self._closings or len(parts.queue) != self._queued:
+            self._closings, self._queued = parts.cluster.ledger.closings, len(parts.queue)
             parts.admission.numbers_changed()
         if parts.unschedulable.busy:
             parts.unschedulable.step()
         elif parts.work.to_publish:
             for _ in range(min(_SMALL_TASKS_PER_STEP, len(parts.work.to_publish))):
-                parts.status_writer.publish(parts.work.to_publish.popitem()[0])
+                with parts.containment.guard(gang := parts.work.to_publish.popitem()[0]):
+                    parts.status_writer.publish(gang)
         elif parts.admission.stale:
             parts.admission.refresh_one()
         else:
@@ -146,8 +184,12 @@ class Engine:
             if ledger.disturbed:
                 parts.revoker.check(next(iter(ledger.disturbed)))
             elif parts.work.to_reconcile:
-                parts.reconciler.reconcile(next(iter(parts.work.to_reconcile)))
-            elif not parts.timers.run_one():
+                with parts.containment.guard(gang := next(iter(parts.work.to_reconcile))):
+                    parts.reconciler.reconcile(gang)
+            elif timer := parts.timers.take_due():
+                with parts.containment.guard(timer[0]):
+                    timer[1]()
+            else:
                 break
             done += 1
         if done:
@@ -167,3 +209,35 @@ class Engine:
         for _ in range(_STEPS_BEFORE_A_VERB):
             if self.parts.admission.paused or not self._urgent_step():
                 return
+
+    @contextmanager
+    def _guard(self, subject: object) -> Iterator[None]:
+        try:
+            with self.parts.containment.guard(subject):
+                yield
+        except Damaged:
+            self._rebuild()
+
+    def _rebuild(self) -> None:
+        """Keep the cache of the cluster and the Bindings under way, and work all else out afresh."""
+        parts, cluster, now = self.parts, self.parts.cluster, self.parts.timers.now()
+        if len(self._rebuilt_at) == _MOST_REBUILDS and now < self._rebuilt_at[0] + 60:
+            raise RuntimeError("the engine keeps failing, and no one object is to blame")
+        self._rebuilt_at.append(now)
+        was_active, parts.work.active = self.active, False
+        sent = {uid: cluster.ledger.node_of(uid) for uid in parts.binder.writing}
+        placed = ((pod, pod.node or sent.get(uid)) for uid, pod in cluster.pods.items() if not pod.finished)
+        cluster.ledger.rebuild((pod, node) for pod, node in placed if node)
+        for gang in parts.gangs:
+            parts.queue.discard(gang)
+        parts.gangs.rebuild(lambda pod: None if parts.containment.reason_of(pod) else gang_key(pod))
+        parts.lone.forget_holds()
+        self._inactive = Reason(Code.NOT_READY, "Gangway is starting afresh after an internal error")
+        self._forget()
+        parts.outbox.emit(Count("rebuilt"))
+        if was_active:
+            self.activate()
+
+
+def _uid_of(raw: Raw) -> str:
+    return str((raw.get("metadata") or {}).get("uid", ""))

@@ -1,11 +1,14 @@
 """Tells each part what a change to a pod means for it."""
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, replace
 
 from extender.cluster import annotations
+from extender.cluster.annotations import unknown_keys
 from extender.cluster.pods import Pod
 from extender.cluster.reasons import Code, Reason
 from extender.cluster.state import Cluster
+from extender.engine.containment import Containment
 from extender.engine.effects import RecordEvent
 from extender.engine.holds.reserve import Reserver
 from extender.engine.outbox import Outbox
@@ -17,9 +20,12 @@ from extender.engine.timers import Timers
 from extender.engine.workqueue import WorkQueue
 from extender.engine.writes.binder import Binder, gone
 from extender.engine.writes.nominator import Nominator
+from extender.gangs.attempt import backoff
 from extender.gangs.gang import Gang
 from extender.gangs.registry import GangRegistry
 from extender.policies.policy_set import PolicySet
+
+_LONGEST_REST_SECONDS = 300
 
 
 @dataclass(eq=False)
@@ -37,11 +43,18 @@ class PodEvents:
     volume_workaround: VolumeWorkaround
     reserver: Reserver
     runs: RunTracker
+    containment: Containment
+
+    def __post_init__(self) -> None:
+        self._moves: Counter[str] = Counter()
 
     def pod_changed(self, old: Pod | None, new: Pod | None, was_in: Gang | None) -> None:
         pod = new or old
         assert pod
         gang = self.gangs.of(pod.uid)
+        same = bool(old and new and _same_for_planning(old, new))
+        if not same:
+            self.containment.forget(pod.uid)
         if not (new and new.pending) and (old is None or old.pending or new is None):
             self._no_longer_pending(pod, exists=new is not None)
         if not self.work.active:
@@ -49,6 +62,12 @@ class PodEvents:
                 self.gangs.discard_if_empty(was_in)
             return
 
+        if was_in and gang and gang is not was_in and pod.uid in was_in.assigned:
+            # Otherwise, moving a pod to and fro would get room for each gang in turn, for good.
+            gang.attempt.backoff.resting_until = self.timers.now() + backoff(
+                self._moves[pod.uid], 1, _LONGEST_REST_SECONDS
+            )
+            self._moves[pod.uid] += 1
         if was_in:
             self._keep_slot_true(was_in, pod)
             if (
@@ -60,19 +79,14 @@ class PodEvents:
             ):
                 self.runs.member_left(was_in, old)
         if new and new.pending:
-            self._still_pending(old, new, gang)
-        if (
-            gang
-            and new
-            and new.uid in gang.members.waiting
-            and (old is None or gang is not was_in or old.gates != new.gates)
-        ):
+            self._still_pending(old, new, gang, changed=not same)
+        if gang and new and new.uid in gang.members.waiting and (old is None or old.gates != new.gates):
             gang.last_arrival = self.timers.now()
         for touched in {was_in: None, gang: None}:
-            if touched and gang is was_in and old and new and _same_for_planning(old, new):
+            if touched and gang is was_in and same:
                 self.work.publish(touched)
             elif touched:
-                touched.revision += 1
+                touched.revision += not (old and new and _only_ungated_by_us(old, new))
                 self.work.reconcile(touched)
 
     def take_over(self, pod: Pod) -> None:
@@ -88,8 +102,11 @@ class PodEvents:
         self.unschedulable.forget(pod.uid)
         self.nominator.forget(pod.uid)
         self.volume_workaround.forget(pod.uid)
+        self._moves.pop(pod.uid, None)
 
-    def _still_pending(self, old: Pod | None, pod: Pod, gang: Gang | None, *, inherited: bool = False) -> None:
+    def _still_pending(
+        self, old: Pod | None, pod: Pod, gang: Gang | None, *, inherited: bool = False, changed: bool = False
+    ) -> None:
         ours = self.gangs.is_ours(pod)
         if not (ours and gang):  # the preempt verb lets the scheduler nominate no member of ours
             self.lone.follow_nomination(old, pod)
@@ -99,14 +116,17 @@ class PodEvents:
             self.nominator.take_over(pod)
         else:
             self.nominator.pod_changed(pod)
+            for warning in (
+                unknown_keys(pod.annotations) + unknown_keys(pod.labels, as_labels=True) if old is None else ()
+            ):
+                self.outbox.emit(RecordEvent(pod.ref, warning.code, f"{warning.text}. {warning.remedy}", warning=True))
             if old is None and (complaint := self.policies.complaint(pod)):
                 self.outbox.emit(RecordEvent(pod.ref, "UnknownStrategy", complaint, warning=True))
         self.volume_workaround.consider(pod)
         if gang is None:
             self.nominator.ungate(pod)
-            if (
-                pod.uid in self.nominator.refused_at and pod.uid not in self.unschedulable
-            ):  # refused as a member, which it was
+            # It was refused as a member, which it no longer is, or for something that it has changed.
+            if changed and pod.uid in self.nominator.refused_at and pod.uid not in self.unschedulable:
                 self.nominator.wake(pod)
 
     def _keep_slot_true(self, gang: Gang, pod: Pod) -> None:
@@ -128,6 +148,11 @@ class PodEvents:
 def _same_for_planning(old: Pod, new: Pod) -> bool:
     """Our own wakes and the scheduler's notes of failure come back as events, and must not cause a new plan."""
     return _planning_facts(old) == _planning_facts(new)
+
+
+def _only_ungated_by_us(old: Pod, new: Pod) -> bool:
+    gates = tuple(gate for gate in old.gates if gate != annotations.GATE)
+    return _same_for_planning(replace(old, gates=gates), new)
 
 
 def _planning_facts(pod: Pod) -> tuple[object, ...]:

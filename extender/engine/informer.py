@@ -10,6 +10,7 @@ from extender.cluster import kinds
 from extender.cluster.kinds import Kind, Raw
 from extender.cluster.pods import Pod
 from extender.cluster.state import Cluster, Key, key_of
+from extender.engine.containment import Containment
 from extender.engine.timers import Timers
 from extender.engine.workqueue import WorkQueue
 from extender.gangs.gang import Gang
@@ -34,6 +35,7 @@ class Informer:
     policies: PolicySet
     timers: Timers
     work: WorkQueue
+    containment: Containment
     pod_changed: PodChanged
 
     def __post_init__(self) -> None:
@@ -64,7 +66,8 @@ class Informer:
             log.warning("Ignoring %s %r, which cannot be read: %r", kind.name, _name_of(raw), error)
             return
         if parsed:
-            self.store(parsed)
+            with self.containment.guard(parsed.uid):
+                self.store(parsed)
 
     def delete(self, kind: Kind, raw: Raw) -> None:
         if kind != kinds.PODS:

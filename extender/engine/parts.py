@@ -5,15 +5,17 @@ from collections.abc import Callable
 from extender.cluster.state import Cluster
 from extender.config import Config
 from extender.engine.admit.admission import Admission
-from extender.engine.admit.checks import DescriptorLimit
+from extender.engine.admit.checks import AdmissionCheck, DescriptorLimit, SizeLimits, VolcanoGrouping
 from extender.engine.admit.remedies.base import Remedy
 from extender.engine.admit.remedies.drain import Drain
 from extender.engine.admit.remedies.preempt import Preempt
+from extender.engine.containment import Containment
 from extender.engine.events import PodEvents
 from extender.engine.holds.evict import Evictor
 from extender.engine.holds.request import GangPlanner
 from extender.engine.holds.reserve import Reserver
 from extender.engine.holds.revoke import Revoker
+from extender.engine.holds.speculation import Speculation
 from extender.engine.informer import Informer
 from extender.engine.outbox import Outbox
 from extender.engine.permit.commit import Committer
@@ -42,7 +44,12 @@ from extender.policies.policy_set import PolicySet
 
 class Parts:
     def __init__(
-        self, config: Config, clock: Callable[[], float], max_open_binds: int, catch_up: Callable[[], None]
+        self,
+        config: Config,
+        clock: Callable[[], float],
+        max_open_binds: int,
+        catch_up: Callable[[], None],
+        contain: bool,
     ) -> None:
         self.cluster = cluster = Cluster()
         self.policies = policies = PolicySet(Handle(config, cluster, clock))
@@ -51,8 +58,9 @@ class Parts:
         self.timers = timers = Timers(clock)
         self.outbox = outbox = Outbox()
         self.work = work = WorkQueue(timers)
+        self.containment = containment = Containment(cluster, gangs, timers, outbox, work, contain)
         self.informer = informer = Informer(
-            cluster, gangs, policies, timers, work, lambda *change: self.pod_events.pod_changed(*change)
+            cluster, gangs, policies, timers, work, containment, lambda *change: self.pod_events.pod_changed(*change)
         )
 
         self.nominator = nominator = Nominator(cluster, timers, outbox, work)
@@ -60,25 +68,43 @@ class Parts:
         self.status_writer = StatusWriter(gangs, queue, timers, outbox, work, nominator)
 
         self.lone = lone = LonePods(config, cluster, gangs, policies, timers, work, binder)
-        self.unschedulable = unschedulable = UnschedulablePods(cluster, timers, nominator, lone)
+        self.unschedulable = unschedulable = UnschedulablePods(cluster, timers, nominator, lone, containment)
         volume_workaround = VolumeWorkaround(cluster, gangs, timers, outbox, nominator, lone)
 
+        speculation = Speculation(cluster, timers)
         planner = GangPlanner(config, cluster, policies, timers)
-        self.reserver = reserver = Reserver(cluster, queue, timers, outbox, work, binder, nominator, planner)
+        self.reserver = reserver = Reserver(
+            cluster, queue, timers, outbox, work, binder, nominator, planner, speculation
+        )
         self.revoker = revoker = Revoker(cluster, lone, reserver)
         self.evictor = evictor = Evictor(config, cluster, timers, outbox, work, reserver, revoker, planner)
 
         steering = Steering(config, cluster, policies, timers, work, nominator, reserver)
-        committer = Committer(cluster, timers, work, binder, revoker)
+        committer = Committer(cluster, timers, outbox, work, binder, reserver, revoker)
         timeout = PermitTimeout(cluster, timers, work, reserver)
 
-        checks = [DescriptorLimit(cluster, timers, work, max_open_binds)]
+        checks: list[AdmissionCheck] = [
+            SizeLimits(),
+            DescriptorLimit(cluster, timers, work, max_open_binds),
+            VolcanoGrouping(cluster, timers, nominator),
+        ]
         remedies: list[Remedy] = [
             Preempt(config, cluster, gangs, timers, outbox, work, evictor),
             Drain(config, cluster, timers, work, reserver),
         ]
         self.admission = admission = Admission(
-            config, cluster, queue, policies, timers, work, reserver, planner, checks, remedies
+            config,
+            cluster,
+            queue,
+            policies,
+            timers,
+            work,
+            reserver,
+            planner,
+            speculation,
+            containment,
+            checks,
+            remedies,
         )
 
         runs = RunTracker(config, cluster, timers, outbox, work, reserver, planner)
@@ -98,6 +124,7 @@ class Parts:
             runs,
             arrivals,
             evictor,
+            containment,
         )
         self.pod_events: PodEvents = PodEvents(
             cluster,
@@ -113,13 +140,14 @@ class Parts:
             volume_workaround,
             reserver,
             runs,
+            containment,
         )
 
         member_calls = MemberCalls(
-            cluster, gangs, timers, work, steering, evictor, reconciler, self.pod_events, catch_up
+            cluster, gangs, timers, work, steering, evictor, reconciler, self.pod_events, containment, checks, catch_up
         )
         self.filter_verb = FilterVerb(cluster, nominator, lone, unschedulable, informer, member_calls)
         self.preempt_verb = PreemptVerb(cluster, gangs, lone, reserver, informer, member_calls)
         self.bind_verb = BindVerb(
-            cluster, gangs, timers, outbox, work, binder, lone, reserver, informer, reconciler, member_calls
+            cluster, gangs, timers, outbox, work, binder, lone, reserver, committer, informer, reconciler, member_calls
         )

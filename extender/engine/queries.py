@@ -19,7 +19,7 @@ from extender.planning.victim_set import VictimPolicy
 class Queries:
     def __init__(self, config: Config, now: float, objects: Callable[[Kind], Iterable[Raw]]) -> None:
         self.now, self.config = now, config
-        self.engine = engine = Engine(config, lambda: now)
+        self.engine = engine = Engine(config, lambda: now, contain=True)
         self.cluster, self.gangs, self.policies = engine.parts.cluster, engine.parts.gangs, engine.parts.policies
         for kind in engine.kinds:
             for raw in objects(kind):

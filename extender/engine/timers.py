@@ -40,9 +40,10 @@ class Timers:
             heapq.heappop(self._heap)
         return None
 
-    def run_one(self) -> bool:
+    def take_due(self) -> tuple[object, Callable[[], object]] | None:
+        """A timer that is due: what it is about, which is the last part of its key, and its action."""
         when = self.next()
         if when is None or when > self.now():
-            return False
-        self._set.pop(heapq.heappop(self._heap)[2])[1]()
-        return True
+            return None
+        key = heapq.heappop(self._heap)[2]
+        return key[-1] if isinstance(key, tuple) else None, self._set.pop(key)[1]

@@ -6,6 +6,8 @@ from extender.cluster.reasons import Reason
 from extender.cluster.shapes import Demand, Shape
 
 _LONGEST_REST_SECONDS = 300
+_LONGEST_PAUSE_SECONDS = 30
+_FREE_RELEASES = 3
 
 
 def backoff(failures: int, first: float, longest: float) -> float:
@@ -17,16 +19,25 @@ def backoff(failures: int, first: float, longest: float) -> float:
 class Backoff:
     setbacks: int = 0
     resting_until: float = 0
+    releases: int = 0
 
     def rest(self, now: float, first: float) -> None:
         self.resting_until = now + backoff(self.setbacks, first, _LONGEST_REST_SECONDS)
         self.setbacks += 1
+
+    def note_release(self, now: float, at_least: float) -> None:
+        """A gang that gets room again and again, and does nothing with it, lets others have a turn."""
+        self.releases += 1
+        if self.releases > _FREE_RELEASES:
+            pause = max(backoff(self.releases - _FREE_RELEASES, 0.5, _LONGEST_PAUSE_SECONDS), at_least)
+            self.resting_until = max(self.resting_until, now + pause)
 
 
 @dataclass(slots=True)
 class SchedulerFeedback:
     absent: dict[str, Reason] = field(default_factory=dict)  # members that the scheduler never offered to us
     refused: dict[Shape, dict[str, float]] = field(default_factory=dict)  # nodes it refused, and until when
+    denied: set[str] = field(default_factory=set)  # members whose Binding the API server has denied
     last_refused: str = ""  # the member that it last refused a planned node
 
 

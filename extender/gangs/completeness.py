@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from extender.cluster import annotations
+from extender.cluster import annotations, limits
 from extender.cluster.reasons import NODES_WOULD_NOT_HELP, Code, Reason, some_of
+from extender.cluster.scheduler_messages import quoting
 from extender.cluster.volumes import Volumes
 from extender.gangs.gang import Gang
 from extender.gangs.spec import GangSpec
@@ -24,6 +25,8 @@ def blocker(gang: Gang, spec: GangSpec | None, volumes: Volumes) -> Reason | Non
         return Reason(
             Code.INVALID_GANG, f"{gang} is invalid: {spec.problem}", NODES_WOULD_NOT_HELP, "Correct that value."
         )
+    if over := limits.excess(spec.minimum, limits.MEMBERS, "members as its minimum"):
+        return Reason(Code.OVER_LIMIT, f"{gang} has {over}", NODES_WOULD_NOT_HELP, "Lower the minimum.")
     if not gang.key.dialect.name_keys and not gang.key.owner_uid and spec.minimum > 1:
         text = f"{gang} is invalid: {annotations.MIN_MEMBER} groups the pods of a controller, and this pod has none"
         return Reason(
@@ -77,5 +80,5 @@ def hindrances(gang: Gang, volumes: Volumes) -> Iterator[Reason]:
             break
     for uid, reason in gang.attempt.feedback.absent.items():
         if absentee := members.waiting.get(uid):
-            yield reason.noting(schedulerSays=absentee.last_failure or "nothing yet")
+            yield quoting(reason, absentee.last_failure).noting(schedulerSays=absentee.last_failure or "nothing yet")
             break

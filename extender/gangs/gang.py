@@ -2,14 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 
 from extender.cluster.groups import Group
 from extender.cluster.holds import Hold, HoldKind, Rank, Tier
 from extender.cluster.kinds import Ref
 from extender.cluster.pods import Pod
 from extender.cluster.reasons import Code, Reason, quotes_a_reason
-from extender.cluster.scheduler_messages import own_words
+from extender.cluster.scheduler_messages import quoting
 from extender.cluster.shaper import Shaper
 from extender.cluster.shapes import NO_TOPOLOGY, Shape
 from extender.cluster.state import Cluster
@@ -19,6 +18,7 @@ from extender.gangs.members import Members
 from extender.gangs.phases import (
     HOLD_KINDS,
     TRANSITIONS,
+    Committing,
     Incomplete,
     NotStarted,
     PartlyBound,
@@ -51,6 +51,7 @@ class Gang:
         self.expected: Hold | None = None
         self.writing: set[str] = set()  # members whose Binding is on its way
         self.revision = 0  # rises when a member or the group changes in a way that matters to a plan
+        self.inherited = False  # what it did before we followed it is known only from its annotations
         self.last_arrival = float("-inf")
         self._number = number
         self._volumes = cluster.volumes
@@ -59,10 +60,11 @@ class Gang:
     def __str__(self) -> str:
         return f"gang {self.key.namespace}/{self.key.name}"
 
-    def reset(self) -> None:
+    def reset(self, *, inherited: bool) -> None:
         """Forget all that is not a fact, as a new process would have."""
         self.phase, self.run, self.attempt = Incomplete(), NotStarted(), Attempt()
         self.spec = self.progress = self.cause = None
+        self.inherited = inherited
 
     def enter(self, state: Phase | Run, cause: Reason | None) -> None:
         """Make a transition on either axis."""
@@ -121,9 +123,7 @@ class Gang:
     def _with_quote(self, reason: Reason) -> Reason:
         """The scheduler says why it refused nodes only after we have answered, so its words are added as they come."""
         refused = self.members.waiting.get(self.attempt.feedback.last_refused)
-        if reason.code is not Code.SCHEDULER_REFUSED or not refused or not (words := own_words(refused.last_failure)):
-            return reason
-        return replace(reason, text=f'{reason.text}; it says "{words}"').noting(schedulerSays=words)
+        return quoting(reason, refused.last_failure) if refused and reason.code is Code.SCHEDULER_REFUSED else reason
 
     def overdue(self, now: float) -> bool:
         """Whether it has been partly bound for longer than its timeout."""
@@ -177,17 +177,20 @@ class Gang:
     def without_slot(self) -> list[Pod]:
         return [pod for pod in self.placeable() if pod.uid not in self.assigned]
 
-    def current_rank(self) -> Rank:
+    def current_rank(self, now: float) -> Rank:
         # The lowest priority among the members, so that none of them outranks what it was given.
         pods = (self.members.waiting or self.members.all).values()
         created = min((pod.created for pod in pods), default=0)
         ran_before = self.started or self.members.succeeded or self.members.failed
         if self.group and self.group.created and not ran_before:
             created = self.group.created
+        run, quorum = self.run, self.quorum
+        half_done = isinstance(run, PartlyBound) and now < run.outranks_until and quorum.minimum <= run.minimum
         tier = Tier(
-            finishing=self.state in (State.COMMITTING, State.PARTLY_BOUND),
+            finishing=half_done or isinstance(self.phase, Committing),
             priority=min((pod.priority for pod in pods), default=0),
-            below_minimum=self.started and self.quorum.missing() > 0,
+            # Only by losing members, and not by raising its minimum.
+            below_minimum=isinstance(run, Started) and quorum.missing() > 0 and quorum.minimum <= run.most_bound,
         )
         return Rank(tier, seniority=(-created, -self._number))
 

@@ -37,7 +37,12 @@ DIALECTS = (
         timeout_keys=(f"{_KOORDINATOR}waiting-time",),
         ignored_keys=(f"{_KOORDINATOR}groups", f"{_KOORDINATOR}match-policy", f"{_KOORDINATOR}mode"),
     ),
-    Dialect("controller", (), size_keys=(annotations.MIN_MEMBER,), timeout_keys=(annotations.TIMEOUT,)),
+    Dialect(
+        "controller",
+        (),
+        size_keys=(annotations.MIN_MEMBER, "scheduling.volcano.sh/group-min-member"),
+        timeout_keys=(annotations.TIMEOUT,),
+    ),
 )
 DIALECT_OF_KIND = {kind: dialect for dialect in DIALECTS for kind in dialect.group_kinds}
 
@@ -58,8 +63,6 @@ class Declared(NamedTuple):
 
 
 def gang_key(pod: Pod) -> GangKey | None:
-    if pod.native_gang:  # the scheduler gates these itself, and two gates would wait for each other
-        return None
     for dialect in DIALECTS:
         if name := _first(pod, dialect.name_keys):
             return GangKey(dialect, pod.namespace, name)

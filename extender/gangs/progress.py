@@ -1,5 +1,6 @@
 """How far a gang's current run has come. This is all that cannot be read off its pods, so it is an annotation."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,6 +10,8 @@ import orjson
 from extender.cluster import annotations
 from extender.cluster.pods import Pod, format_time, parse_time
 from extender.gangs.members import Members
+
+_YEAR_9999 = 253_370_764_800
 
 
 def read_record(text: str | None) -> dict[str, Any]:
@@ -20,16 +23,18 @@ def read_record(text: str | None) -> dict[str, Any]:
     return record if isinstance(record, dict) else {}
 
 
-def read_time(text: object) -> float:
+def read_time(text: object, now: float = math.inf) -> float:
+    """0 if it is no time that we could have written. One in the future counts as `now`."""
     try:
-        return parse_time(text) if isinstance(text, str) else 0
+        seconds = parse_time(text) if isinstance(text, str) else 0
     except (ValueError, OverflowError):
         return 0
+    return min(seconds, now) if 0 < seconds < _YEAR_9999 else 0
 
 
 def commit_of(pods: Iterable[Pod]) -> str:
     """The mark that our Bindings left on these members. All commits of one run share it."""
-    return next(filter(None, (pod.annotations.get(annotations.COMMIT) for pod in pods)), "")
+    return next(filter(read_time, (pod.annotations.get(annotations.COMMIT, "")[:40] for pod in pods)), "")
 
 
 @dataclass(slots=True)
@@ -45,16 +50,21 @@ class Progress:
         return self.deleted + len(self.present)
 
     @classmethod
-    def restore(cls, texts: Iterable[str | None], members: Members) -> "Progress":
-        """From the annotation on the group or, if there is none, those on the members."""
+    def restore(cls, texts: Iterable[str | None], members: Members, now: float, *, inherited: bool) -> "Progress":
+        """From the annotation on the group or, if there is none, those on the members.
+
+        Only an `inherited` gang can have started unseen. Of any other, a record that says so is forged.
+        """
         records = [read_record(text) for text in texts if text]
         commit = commit_of(members.bound.values())
         progress = cls(commit=commit)
         # A record with another commit's mark is left over from an earlier run.
-        if members.bound:
-            times = (read_time(record.get("at")) for record in records if commit in ("", record.get("commit")))
+        if members.bound and inherited:
+            times = (read_time(record.get("at"), now) for record in records if commit in ("", record.get("commit")))
             progress.started_at = max(times, default=0)
-        progress.earlier_run_until = max((read_time(record.get("earlierRunUntil")) for record in records), default=0)
+        progress.earlier_run_until = max(
+            (read_time(record.get("earlierRunUntil"), now) for record in records), default=0
+        )
         for pod in members.succeeded.values():
             progress.note_success(pod)
         for record in records:
@@ -91,4 +101,4 @@ class Progress:
 
 def _count(record: dict[str, Any], key: str) -> int:
     value = record.get(key)
-    return value if type(value) is int and value > 0 else 0
+    return value if type(value) is int and 0 < value < 1 << 30 else 0

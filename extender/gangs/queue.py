@@ -7,6 +7,7 @@ from typing import Any
 
 from extender.gangs.gang import Gang
 
+_SHORT = 32
 _SPARE_REVISITS = 64  # a job that ends opens room pod by pod, and a short queue can start again each time
 
 
@@ -30,6 +31,7 @@ class PendingGangs:
         self._due: set[Gang] = set()
         self._room_opened = False
         self._revisits = 0
+        self._positions: dict[Gang, int] = {}
 
     def __len__(self) -> int:
         return len(self._gangs)
@@ -39,6 +41,19 @@ class PendingGangs:
 
     def in_order(self) -> list[Gang]:
         return sorted(self._gangs, key=self._order, reverse=True)
+
+    def number(self) -> None:
+        """Count the gangs' positions anew. That takes a sort, so they are a little behind a queue that moves."""
+        self._positions = {gang: position for position, gang in enumerate(self.in_order(), 1)}
+
+    def position(self, gang: Gang) -> int | None:
+        if gang not in self._gangs:
+            return None
+        if len(self._gangs) <= _SHORT:
+            return 1 + sum(self._order(other) > self._order(gang) for other in self._gangs)
+        if gang not in self._positions:
+            self.number()
+        return self._positions[gang]
 
     def add(self, gang: Gang) -> None:
         """Have the gang visited in this pass, whether or not it was queued before."""

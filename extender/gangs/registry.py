@@ -1,13 +1,15 @@
 """All gangs, those of other schedulers included: evicting their members breaks them just the same."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import count
 
 from extender.cluster.kinds import Kind
 from extender.cluster.pods import Pod
+from extender.cluster.shaper import Shaper
 from extender.cluster.state import Cluster, Key
 from extender.gangs.gang import Gang
 from extender.gangs.grouping import DIALECT_OF_KIND, GangKey
+from extender.gangs.members import Members
 from extender.gangs.spec import GangSpec, gang_spec
 
 
@@ -50,12 +52,27 @@ class GangRegistry:
         for uid, gang in self._by_member.items():
             gang.members.put(gang.members.all[uid], self.scheduler_names)
 
+    def rebuild(self, key_of: Callable[[Pod], GangKey | None]) -> None:
+        """Sort all pods into their gangs afresh."""
+        self._by_member.clear()
+        for gang in self._by_key.values():
+            gang.members, gang.shaper, gang.drain, gang.expected = (
+                Members(gang.key.dialect),
+                Shaper(self._cluster),
+                None,
+                None,
+            )
+            gang.reset(inherited=True)
+        for pod in self._cluster.pods.values():
+            if key := key_of(pod):
+                self.put_member(pod, key)
+
     def group_changed(self, kind: Kind, key: Key) -> Gang:
         dialect = DIALECT_OF_KIND[kind]
         gang = self._obtain(GangKey(dialect, *key))
         groups = (self._cluster.groups[other].get(key) for other in dialect.group_kinds)
-        gang.revision += 1
         old, gang.group = gang.group, next((group for group in groups if group and not group.terminating), None)
+        gang.revision += (old and old.as_given) != (gang.group and gang.group.as_given)
         # Successes belong to the group that they were counted on. A gang that runs stays started under a new one.
         if gang.progress and old and (gang.group is None or gang.group.ref != old.ref):
             gang.progress.deleted = 0

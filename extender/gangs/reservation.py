@@ -1,7 +1,7 @@
 """The slots that one gang holds, and which member each is for."""
 
 from bisect import insort
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from itertools import chain, count, takewhile
 
@@ -38,6 +38,8 @@ class Reservation:
         self.remind_at = now
         self.sequence: list[MemberSlot] = []  # the slots with a turn that are not steered yet, the next one first
         self.lost_placeholder = False
+        self.tried: set[Hashable] = set()  # shapes and members whose Binding has had a dry run
+        self.dry_runs = 0  # under way
         self.displaced: Reason | None = None  # why a slot was revoked, until the plan is repaired
         self.bind_failure: Reason | None = None
         self._ledger = ledger

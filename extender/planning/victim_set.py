@@ -8,7 +8,7 @@ from typing import NamedTuple
 from extender.cluster.budgets import DisruptionBudget
 from extender.cluster.pods import Pod
 from extender.cluster.quantity import Requests
-from extender.cluster.selectors import matches
+from extender.cluster.selectors import matches, required_labels
 from extender.cluster.state import Key
 from extender.rules.base import Blockers
 
@@ -50,8 +50,7 @@ class VictimPolicy:
         # By a label that they require, so that a pod is matched against a few budgets and not against all.
         self._by_label: defaultdict[tuple[str, ...], list[Key]] = defaultdict(list)
         for key, budget in budgets.items():
-            required = next((each for each in budget.selector if each.operator == "In"), None)
-            for label in [(required.key, value) for value in set(required.values)] if required else [()]:
+            for label in required_labels(budget.selector):
                 self._by_label[key[0], *label].append(key)
         self._whole: dict[VictimGang, bool] = {}
 

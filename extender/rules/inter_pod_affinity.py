@@ -1,5 +1,6 @@
 """InterPodAffinity, as two rules: required affinity, and required anti-affinity in both directions."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, product
@@ -10,7 +11,7 @@ from extender.cluster.nodes import Ints, Mask
 from extender.cluster.pods import Pod
 from extender.cluster.reasons import Code, Reason
 from extender.cluster.scenario import Crowd, Scenario
-from extender.cluster.selectors import PodTerm, matches
+from extender.cluster.selectors import PodTerm
 from extender.cluster.shapes import Demand, Shape
 from extender.cluster.state import Cluster
 from extender.policies.base import Refusal
@@ -36,11 +37,15 @@ class PodAntiAffinity(Repulsion):
     among_members = replace(_REPELLED, text="required anti-affinity keeps members apart, and too few nodes are left")
 
     def crowds(self, shape: Shape, scenario: Scenario) -> Iterator[tuple[Crowd, str, Reason]]:
-        for term in shape.constraints.anti_affinity:
+        # A term is passed over if no node has its label: it cannot repel, and anyone can make such terms up.
+        labelled = scenario.nodes.label_keys
+        for term in (term for term in shape.constraints.anti_affinity if term.topology_key in labelled):
             yield scenario.selected_by((term,)), term.topology_key, _REPELLED
-        for term in scenario.anti_affinity_terms:
-            if scenario.cluster.namespaces.selects(term, shape.pod):
-                yield scenario.with_anti_affinity(term), term.topology_key, _REPELLED
+        by_key: defaultdict[str, set[PodTerm]] = defaultdict(set)
+        for term in scenario.terms_against(shape.pod):
+            if term.topology_key in labelled and scenario.cluster.namespaces.covers(term, shape.pod.namespace):
+                by_key[term.topology_key].add(term)
+        yield from ((scenario.with_anti_affinity(frozenset(by_key[key])), key, _REPELLED) for key in sorted(by_key))
 
     def marks(self, shape: Shape, demand: Demand) -> tuple[set[Mark], set[Mark]]:
         def marked(own: str, selecting: str) -> set[Mark]:
@@ -53,9 +58,7 @@ class PodAntiAffinity(Repulsion):
         can_judge = scenario.cluster.namespaces.can_judge
         if not all(map(can_judge, shape.constraints.anti_affinity)):
             return f"an anti-affinity with {_UNREAD}"
-        if any(
-            not can_judge(term) and matches(term.selector, shape.pod.labels) for term in scenario.anti_affinity_terms
-        ):
+        if not all(map(can_judge, scenario.terms_against(shape.pod))):
             return f"labels that another pod repels by {_UNREAD}"
         return None
 

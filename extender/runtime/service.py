@@ -44,7 +44,7 @@ class Service:
         self, config: Config, backend: Backend, *, elected: bool = False, max_open_binds: int = 100_000
     ) -> None:
         self.config = config
-        self.engine = Engine(config, clock, max_open_binds)
+        self.engine = Engine(config, clock, max_open_binds, contain=True)
         self.leadership = Leadership(elected)
         self.view = CacheSync(self.engine, self._step_soon, self.reconsider)
         self.metrics = Metrics()

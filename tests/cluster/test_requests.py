@@ -75,3 +75,10 @@ def test_a_resize_counts_the_larger_of_spec_and_status_unless_it_is_infeasible(a
         "conditions": [{"type": "PodResizePending", "reason": reason}],
     }
     assert dict(pod_requests({"containers": [container(asked, "cpu")]}, status))["cpu"] == expected
+
+
+@pytest.mark.parametrize(("reason", "millis"), [("Infeasible", 1000), ("Deferred", 8000)])
+def test_a_pod_level_resize_counts_unless_it_is_infeasible(reason, millis):
+    spec = {"resources": {"requests": {"cpu": "8"}}, "containers": [{"name": "a"}]}
+    status = {"resources": {"requests": {"cpu": "1"}}, "conditions": [{"type": "PodResizePending", "reason": reason}]}
+    assert dict(pod_requests(spec, status))["cpu"] == millis

@@ -74,13 +74,13 @@ def test_members_that_trickle_in_start_with_the_last(gap):
     assert model.per_node() == {"n1": 8}
 
 
-def test_a_burst_costs_one_binding_a_member_and_a_few_writes_for_the_gang():
+def test_a_burst_costs_one_binding_a_member_one_dry_run_and_a_few_writes_for_the_gang():
     model = Model(**{f"n{n}": 8 for n in range(8)})
     model.add(pod_group("a", 64))
     for number in range(64):
         model.add(pod(f"a{number}", 1, group="a"))
     model.advance(120)
-    assert dict(model.counts) == {"Bind": 64, "Annotate": 1, "RecordEvent": 1, "WriteStatus": 1, "gang_started": 1}
+    assert dict(model.counts) == {"Bind": 64 + 1, "Annotate": 1, "RecordEvent": 1, "WriteStatus": 1, "gang_started": 1}
 
 
 def test_the_write_that_records_a_start_also_takes_the_old_reason_off():

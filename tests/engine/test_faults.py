@@ -108,6 +108,8 @@ def test_a_new_process_finishes_a_cut_commit_before_an_older_gang_of_higher_prio
     model = Model(n1=4)
     model.writes_stalled = True
     model.gang("a", [1] * 4)
+    model.write_one()  # the dry run
+    model.settle()
     model.write_one()
     model.write_one()
     model.api.create(kinds.POD_GROUPS, pod_group("b", 2))

@@ -1,5 +1,7 @@
 """Gangs as real operators make them, through their whole life."""
 
+import json
+
 import pytest
 
 from extender.cluster import kinds
@@ -222,7 +224,7 @@ def test_an_empty_volcano_group_is_let_in_only_when_we_answer_to_volcano(names, 
 
 def test_pods_of_a_native_gang_pass_through_and_reserve_nothing():
     model = Model(n1=4, n2=4)
-    member = pod("a1", 1, group="missing", schedulingGroup={"podGroupName": "native"})
+    member = pod("a1", 1, schedulingGroup={"podGroupName": "native"})
     assert (model.engine.filter(member, ["n1", "n2"]).passed, model.holds) == (["n1", "n2"], [])
     model.add(member)
     assert list(model.bound()) == ["a1"]
@@ -263,3 +265,79 @@ def test_a_scheduler_name_that_arrives_in_a_verb_is_adopted():
     model.gang("a", [1, 1], scheduler="other")
     assert model.holds == []
     assert model.engine.filter(model.get("a1"), ["n1"]).passed == ["n1"]
+
+
+def test_an_explicit_gang_stays_a_gang_when_its_pods_also_have_a_native_group():
+    model = Model(n1=2)
+    model.gang("a", [1] * 4, schedulingGroup={"podGroupName": "basic"})
+    model.advance(5)
+    assert model.bound() == {}
+    model.add(node("n2", 2))
+    model.advance(5)
+    assert len(model.bound()) == 4
+
+
+def of_volcano_job(name, **options):
+    raw = pod(name, 1, scheduler="volcano", **options)
+    raw["metadata"]["ownerReferences"] = [{"kind": "Job", "name": "job", "uid": "job-uid", "controller": True}]
+    return raw
+
+
+@pytest.mark.parametrize(("controller", "bound"), [("prompt", 0), ("slow", 0), ("stopped", 2)])
+def test_a_volcano_jobs_pods_wait_for_the_controller_to_name_their_group(controller, bound):
+    model = Model({"schedulerNames": ["volcano"]}, n1=2)
+    model.add(*(of_volcano_job(f"p{number}") for number in range(4)))
+    model.advance(2)
+    assert model.bound() == {}
+    if controller != "stopped":
+        model.add(pod_group("podgroup-job-uid", 4, kind=kinds.VOLCANO_POD_GROUPS), kind=kinds.VOLCANO_POD_GROUPS)
+        model.advance(30 * (controller == "slow"))
+        for number in range(4):
+            model.patch(
+                f"p{number}", {"metadata": {"annotations": {"scheduling.k8s.io/group-name": "podgroup-job-uid"}}}
+            )
+    model.advance(60)
+    assert len(model.bound()) == bound
+
+
+def test_volcanos_size_annotation_on_the_pods_makes_a_gang_without_its_controller():
+    model = Model({"schedulerNames": ["volcano"]}, n1=2)
+    model.add(*(of_volcano_job(f"p{n}", annotations={"scheduling.volcano.sh/group-min-member": "4"}) for n in range(4)))
+    model.advance(60)
+    assert model.bound() == {}
+
+
+def test_a_job_gets_no_warning_while_its_pods_are_being_made():
+    model = Model(n1=8)
+    model.add(pod_group("a", 8))
+    for number in range(8):
+        model.add(pod(f"a{number}", 1, group="a"))
+        model.advance(3)
+    assert (len(model.bound()), [event.reason for event in model.events() if event.warning]) == (8, [])
+
+
+def test_an_unknown_key_gets_a_warning_that_names_the_nearest():
+    model = Model(n1=8)
+    model.add(pod("p", 1, annotations={"gangway.dev/minmember": "4"}))
+    model.gang("a", [1], group={"annotations": {"gangway.dev/required-toplogy": "rack"}})
+    model.advance(5)
+    on_pod, on_group = (event.text for event in model.events("UnknownAnnotation"))
+    assert "gangway.dev/min-member" in on_pod and "gangway.dev/required-topology" in on_group
+
+
+def test_the_published_queue_position_follows_the_queue():
+    model = Model(n1=2)
+    model.run("filler", 2, "n1")
+    for name in "abc":
+        model.gang(name, [1, 1])
+        model.advance(3)
+
+    def position():
+        return json.loads(model.group("c")["metadata"]["annotations"]["gangway.dev/reason"])["evidence"][
+            "queuePosition"
+        ]
+
+    assert position() == 3
+    model.remove("a1", "a2")
+    model.advance(5)
+    assert position() == 2

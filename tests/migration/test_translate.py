@@ -225,6 +225,11 @@ def test_the_default_schedulers_name_is_kept_only_outside_the_chart():
     assert imported(configuration(), for_chart=False).values["config"]["schedulerNames"] == ["default-scheduler"]
 
 
+@pytest.mark.parametrize("document", [{"scheduler": {"name": "Peaks"}}, configuration({"schedulerName": "Peaks"})])
+def test_a_scheduler_name_need_not_be_a_dns_name(document):
+    assert imported(document).values["config"]["schedulerNames"] == ["Peaks"]
+
+
 def test_profiles_that_differ():
     def profile(name, plugin):
         return {"schedulerName": name, "plugins": {"score": {"enabled": [{"name": plugin}]}}}

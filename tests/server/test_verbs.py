@@ -199,7 +199,7 @@ async def committing(monkeypatch):
     arrived, proceed = [], asyncio.Event()
 
     async def write(backend, write):
-        if isinstance(write, Bind):
+        if isinstance(write, Bind) and not write.dry_run:
             arrived.append(write)
             await proceed.wait()
         return await real_write(backend, write)

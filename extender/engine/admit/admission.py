@@ -14,11 +14,13 @@ from extender.cluster.scenario import Scenario
 from extender.cluster.shapes import Shape
 from extender.cluster.state import Cluster
 from extender.config import Config
-from extender.engine.admit.checks import AdmissionCheck
+from extender.engine.admit.checks import AdmissionCheck, Applicant, first_objection
 from extender.engine.admit.min_resources import lacking_sum, worth_clearing_for
 from extender.engine.admit.remedies.base import Blocked, Remedy
+from extender.engine.containment import Containment
 from extender.engine.holds.request import Found, GangPlanner, PlanRequest
 from extender.engine.holds.reserve import Reserver
+from extender.engine.holds.speculation import Speculation
 from extender.engine.timers import Timers
 from extender.engine.workqueue import WorkQueue
 from extender.gangs.gang import Gang
@@ -60,6 +62,8 @@ class Admission:
     work: WorkQueue
     reserver: Reserver
     planner: GangPlanner
+    speculation: Speculation
+    containment: Containment
     checks: Sequence[AdmissionCheck]
     remedies: Sequence[Remedy]
 
@@ -93,7 +97,7 @@ class Admission:
             gang = self.queue.next()
             if gang is None:
                 return
-            if len(self.queue) <= _SHORT_QUEUE or not self._hopeless(gang):
+            if len(self.queue) <= _SHORT_QUEUE or not self._is_hopeless(gang):
                 self._resume(_Job(gang, self._consider(gang), self._basis(gang)))
                 return
             self.numbers_changed()
@@ -102,7 +106,11 @@ class Admission:
         """No queued gang fits, but their reasons may no longer be true."""
         if queue := self.queue:
             when = self.timers.now() + max(_REFRESH_SECONDS, len(queue) * _REFRESH_SECONDS_PER_GANG)
-            self.timers.by("stale", when, lambda: self.stale.update(dict.fromkeys(queue.in_order())))
+            self.timers.by("stale", when, self._mark_stale)
+
+    def _mark_stale(self) -> None:
+        self.queue.number()
+        self.stale.update(dict.fromkeys(self.queue.in_order()))
 
     def refresh_one(self) -> None:
         gang = next(iter(self.stale))
@@ -113,7 +121,8 @@ class Admission:
     def _resume(self, job: _Job) -> None:
         gang, self._job = job.gang, None
         if job.began_with == self._basis(gang):
-            self._job = None if finish_within(job.work, _STEPS_AT_A_TIME) else job
+            with self.containment.guard(gang):
+                self._job = None if finish_within(job.work, _STEPS_AT_A_TIME) else job
         elif gang in self.queue:
             # It changed under the plan. If that goes on, it must not keep the gangs behind it from their turns.
             self.queue.discard(gang)
@@ -131,7 +140,7 @@ class Admission:
             self.queue.discard(gang)
             self.book_ahead(gang)
             return True
-        if objection := self._objection(gang, needed):
+        if objection := first_objection(self.checks, Applicant(gang, members, needed)):
             gang.cause = objection
             self.work.publish(gang)
             return True
@@ -171,8 +180,14 @@ class Admission:
             if missing > len(members)
             else self.planner.request(gang, members, scenario)
         )
-        found = finish_within(plan(request.demand, self.planner.view(gang, scenario, request.demand)), _STEPS_AT_A_TIME)
-        if not isinstance(found, Plan) or self._objection(gang, missing):
+        found = None
+        if self.speculation.allows(gang, missing - len(members)) and not first_objection(
+            self.checks, Applicant(gang, members, missing)
+        ):
+            found = finish_within(
+                plan(request.demand, self.planner.view(gang, scenario, request.demand)), _STEPS_AT_A_TIME
+            )
+        if not isinstance(found, Plan):
             gang.attempt.arrivals_over = True
             return False
         if reservation is None:
@@ -246,7 +261,12 @@ class Admission:
         if expiries:
             self.work.reconcile_by(gang, min(expiries))
 
-    def _hopeless(self, gang: Gang) -> bool:
+    def _is_hopeless(self, gang: Gang) -> bool:
+        with self.containment.guard(gang):
+            return self._still_lacks_room(gang)
+        return True
+
+    def _still_lacks_room(self, gang: Gang) -> bool:
         """Whether counting shows that the gang still does not fit. Equal shapes are counted once in a pass."""
         if gang.attempt.unmet is None or gang.drain or gang.expected:
             return False
@@ -262,6 +282,3 @@ class Admission:
                 self.cluster.ledger.room(gang.rank.tier).replicas_that_fit(shape.requests)[allowed].sum()
             )
         return self._capacities[key]
-
-    def _objection(self, gang: Gang, needed: int) -> Reason | None:
-        return next(filter(None, (check.objection(gang, needed) for check in self.checks)), None)

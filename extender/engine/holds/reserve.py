@@ -1,7 +1,7 @@
 """Books, moves and frees a gang's slots. It decides nothing about when; the other parts do."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from extender.cluster.holds import Hold, HoldKind, Slot
@@ -13,6 +13,7 @@ from extender.cluster.shapes import Placement, Shape
 from extender.cluster.state import Cluster
 from extender.engine.effects import Count
 from extender.engine.holds.request import GangPlanner, PlanRequest
+from extender.engine.holds.speculation import Speculation
 from extender.engine.outbox import Outbox
 from extender.engine.timers import Timers
 from extender.engine.workqueue import WorkQueue
@@ -40,6 +41,7 @@ class Reserver:
     binder: Binder
     nominator: Nominator
     planner: GangPlanner
+    speculation: Speculation
 
     def new_reservation(self, gang: Gang, seconds: float) -> Reservation:
         """An empty one, for the phase that the gang is about to enter."""
@@ -118,7 +120,7 @@ class Reserver:
         if pod := gang.members.all.get(uid):
             self.nominator.withdraw(pod)
 
-    def release(self, gang: Gang, reason: Reason) -> None:
+    def release(self, gang: Gang, reason: Reason, *, own_doing: bool = False) -> None:
         """Answer every held call with the reason, and free the slots."""
         if (reservation := gang.reservation) is None:
             return
@@ -128,6 +130,11 @@ class Reserver:
             gang.enter(Incomplete() if isinstance(gang.phase, Arriving) else Queued(), reason)
         for uid in reservation.assigned:
             self.send_away(gang, uid, reason)
+        now = self.timers.now()
+        if reservation.hold.kind is HoldKind.ARRIVING:
+            self.speculation.charge(gang, reservation.vacant, reservation.made_at)
+        elif self.work.active and not gang.rank.tier.finishing:
+            gang.attempt.backoff.note_release(now, at_least=now - reservation.made_at if own_doing else 0)
         self.cluster.ledger.drop(reservation.hold)
         if reservation.assigned and reservation.hold.kind is not HoldKind.ARRIVING:
             self.outbox.emit(Count("gang_released", reason.code))
@@ -140,13 +147,20 @@ class Reserver:
 
     def drop_expected(self, gang: Gang) -> None:
         if gang.expected:
+            self.speculation.charge(gang, gang.expected.slots, gang.expected.since)
             self.cluster.ledger.drop(gang.expected)
             gang.expected = None
 
-    def expect(self, gang: Gang, placements: Iterable[Placement], until: float) -> None:
+    def expect(self, gang: Gang, placements: Sequence[Placement], until: float) -> None:
         """Keep room for members of a started gang that are yet to be created."""
-        gang.expected = hold = gang.expected or Hold(gang, HoldKind.EXPECTED, gang.current_rank(), until)
-        hold.deadline = max(hold.deadline, until)
+        now = self.timers.now()
+        if not (
+            gang.spec
+            and self.speculation.allows(gang, len(placements) + len(gang.expected.slots if gang.expected else ()))
+        ):
+            return
+        gang.expected = hold = gang.expected or Hold(gang, HoldKind.EXPECTED, gang.current_rank(now), until, now)
+        hold.deadline = max(hold.deadline, min(until, hold.since + gang.spec.timeout))
         for placement in placements:
             self.cluster.ledger.book(Slot(hold, placement))
         self.work.reconcile(gang)

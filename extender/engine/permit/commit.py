@@ -5,13 +5,16 @@ from datetime import UTC, datetime
 
 from extender.cluster import annotations
 from extender.cluster.holds import HoldKind
+from extender.cluster.pods import Pod
 from extender.cluster.reasons import NODES_WOULD_NOT_HELP, Code, Reason
 from extender.cluster.state import Cluster
-from extender.engine.effects import Outcome
+from extender.engine.effects import Bind, Outcome, Result
+from extender.engine.holds.reserve import Reserver
 from extender.engine.holds.revoke import Revoker
+from extender.engine.outbox import Outbox
 from extender.engine.timers import Timers
 from extender.engine.workqueue import WorkQueue
-from extender.engine.writes.binder import Binder
+from extender.engine.writes.binder import Binder, bind_failed
 from extender.gangs.gang import Gang
 from extender.gangs.phases import Committing, Reserved
 from extender.gangs.reservation import MemberSlot, Reservation
@@ -25,14 +28,39 @@ def has_quorum(gang: Gang, reservation: Reservation) -> bool:
 class Committer:
     cluster: Cluster
     timers: Timers
+    outbox: Outbox
     work: WorkQueue
     binder: Binder
+    reserver: Reserver
     revoker: Revoker
+
+    def hold(self, gang: Gang, reservation: Reservation, pod: Pod) -> None:
+        """A member's bind call has come. A Binding cannot be undone, so the first of each shape gets a dry run."""
+        reservation.hold_call(pod.uid)
+        slot = reservation.assigned[pod.uid]
+        trial = pod.uid if pod.uid in gang.attempt.feedback.denied else slot.shape
+        if gang.started or gang.quorum.missing() <= 1 or trial in reservation.tried:
+            return
+
+        def answered(outcome: Outcome) -> None:
+            reservation.dry_runs -= 1
+            if outcome.result is Result.REFUSED and gang.reservation is reservation and not gang.writing:
+                _note_denial(gang, pod.uid)
+                gang.attempt.arrivals_over = True
+                gang.attempt.backoff.rest(self.timers.now(), first=2)
+                self.reserver.release(gang, bind_failed(pod, slot.node, outcome.message))
+            self.work.reconcile(gang)
+
+        reservation.tried.add(trial)
+        reservation.dry_runs += 1
+        self.outbox.write(Bind(pod.ref, slot.node, dry_run=True), answered)
 
     def commit_if_ready(self, gang: Gang) -> bool:
         reservation = gang.reservation
         assert reservation and gang.progress
-        if not (reservation.waiting_on_permit and (gang.started or has_quorum(gang, reservation))):
+        if reservation.dry_runs or not (
+            reservation.waiting_on_permit and (gang.started or has_quorum(gang, reservation))
+        ):
             return False
         # Another scheduler's pod or a cordon may have come since the slots were booked.
         for node in {slot.node: None for slot in (*reservation.waiting_on_permit.values(), *reservation.placeholders)}:
@@ -45,7 +73,7 @@ class Committer:
             gang.enter(
                 Committing(reservation), binding if gang.cause and gang.cause.code is Code.STARTING else gang.cause
             )
-            gang.rank = gang.current_rank()
+            gang.rank = gang.current_rank(self.timers.now())
             gang.progress.commit = marks[annotations.COMMIT] = gang.progress.commit or self._new_mark()
         for slot in list(reservation.waiting_on_permit.values()):
             self._write(gang, reservation, slot, marks)
@@ -61,10 +89,12 @@ class Committer:
     def _write(self, gang: Gang, reservation: Reservation, slot: MemberSlot, marks: dict[str, str]) -> None:
         pod = gang.members.all[slot.member]
 
-        def finish(_: Outcome, failure: Reason | None) -> None:
+        def finish(outcome: Outcome, failure: Reason | None) -> None:
             gang.writing.discard(pod.uid)
             if failure:
                 gang.cause, reservation.bind_failure, reservation.displaced = failure, failure, None
+                if outcome.result is Result.REFUSED:
+                    _note_denial(gang, pod.uid)
                 if isinstance(gang.phase, Committing):
                     gang.phase.whole = False
             # The room goes back into a slot in the same step, so that no rival sees it free.
@@ -79,3 +109,8 @@ class Committer:
         gang.writing.add(pod.uid)
         self.binder.write(pod, slot.node, finish, marks, commit=bool(marks))
         reservation.cancel(slot, filled=True)
+
+
+def _note_denial(gang: Gang, uid: str) -> None:
+    gang.attempt.feedback.denied.add(uid)
+    gang.attempt.preemption.futile = gang.attempt.preemption.evicted is not None

@@ -70,7 +70,7 @@ class LonePods:
         return self.cluster.nodes.names[rows[self.scores(pod, rows).argmax()]] if len(rows) else None
 
     def bind(self, pod: Pod, node: str) -> None:
-        if not pod.native_gang:
+        if not pod.native_gang or self.gangs.of(pod.uid):  # to refuse one pod of a native gang now would split it
             row = self.cluster.nodes.index[node]
             refusals = self._refusals(pod, self.scenario_for(pod))
             if reason := next((reason for refused, reason in refusals if refused[row]), None):
@@ -119,6 +119,10 @@ class LonePods:
     def reset(self) -> None:
         for uid in list(self._holds):
             self.let_go(uid)
+
+    def forget_holds(self) -> None:
+        """The ledger has been rebuilt without them."""
+        self._holds.clear()
 
     def scenario_for(self, pod: Pod) -> Scenario:
         """The room that is held for this very pod is free to it."""
@@ -169,7 +173,8 @@ class LonePods:
 
     def _may_pick(self, pod: Pod, rows: Ints) -> bool:
         """One node spares the scheduler its scoring, but also denies it the pod's soft preferences."""
-        if not self.config.scoring.pick_node or pod.constraints.weighed_by_scheduler:
+        # For a native gang, filter is called in trial runs that the scheduler may take back.
+        if not self.config.scoring.pick_node or pod.constraints.weighed_by_scheduler or pod.native_gang:
             return False
         discouraging = self.cluster.nodes.untolerated(pod.constraints.tolerations, soft=True).values()
         return not any(tainted[rows].any() for tainted in discouraging)

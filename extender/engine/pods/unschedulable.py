@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from extender.cluster.nodes import Ints
 from extender.cluster.pods import Pod
 from extender.cluster.state import Cluster
+from extender.engine.containment import Containment
 from extender.engine.pods.candidate_nodes import CandidateNodes
 from extender.engine.pods.placement import LonePods
 from extender.engine.timers import Timers
@@ -34,6 +35,7 @@ class UnschedulablePods:
     timers: Timers
     nominator: Nominator
     lone: LonePods
+    containment: Containment
 
     def __post_init__(self) -> None:
         self._waits: dict[str, _Wait] = {}
@@ -78,7 +80,8 @@ class UnschedulablePods:
         for _ in range(min(_PODS_PER_STEP, len(self._pass))):
             pod = self._pass.pop()
             if wait := self._waits.get(pod.uid):
-                self._check(self.cluster.pods[pod.uid], wait)
+                with self.containment.guard(pod):
+                    self._check(self.cluster.pods[pod.uid], wait)
         if not self._pass:
             self._pass_by(self.timers.now() + self._gap(_POLL_SECONDS))
 
@@ -97,6 +100,8 @@ class UnschedulablePods:
         self._passed_at = self.timers.now()
 
     def _check(self, pod: Pod, wait: _Wait) -> None:
+        if self.containment.reason_of(pod):
+            return
         usable = self.lone.usable(pod, every_rule=False)
         among_offered = usable[wait.rows].any()
         arrived = any(name in self.cluster.nodes.index for name in wait.unknown)

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 
+from extender.cluster.holds import HoldKind
 from extender.cluster.reasons import Code, Reason, some_of
 from extender.cluster.shapes import Shape
 from extender.cluster.state import Cluster
 from extender.config import LONGEST_HOLD_SECONDS
+from extender.engine.containment import Containment
 from extender.engine.holds.evict import Evictor
 from extender.engine.holds.reserve import Reserver
 from extender.engine.permit.commit import Committer
@@ -42,10 +44,14 @@ class Reconciler:
     runs: RunTracker
     arrivals: Arrivals
     evictor: Evictor
+    containment: Containment
 
     def reconcile(self, gang: Gang) -> None:
         self.work.to_reconcile.pop(gang, None)
         if gang.writing and not gang.started:  # a commit runs to its end, whatever happens meanwhile
+            return
+        if failure := self.containment.reason_of(gang):
+            self._keep_aside(gang, failure)
             return
         gang.spec = self.gangs.spec_of(gang)
         if gang.members.all and not gang.members.ours:
@@ -72,9 +78,17 @@ class Reconciler:
             self._enqueue(gang)
         self.work.publish(gang)
 
+    def _keep_aside(self, gang: Gang, failure: Reason) -> None:
+        self.reserver.give_up_all(gang, failure)
+        self.work.to_reconcile.pop(gang, None)
+        gang.reset(inherited=True)
+        gang.cause = failure
+        self.work.reconcile_by(gang, self.containment.retry_at(gang))
+        self.work.publish(gang)
+
     def _abandon(self, gang: Gang) -> None:
         self.reserver.give_up_all(gang, Reason(Code.TOO_FEW_MEMBERS, f"{gang} has no member left for this scheduler"))
-        gang.reset()
+        gang.reset(inherited=gang.inherited)
         self.timers.cancel(("reconcile", gang))
 
     def _rank(self, gang: Gang) -> None:
@@ -82,10 +96,11 @@ class Reconciler:
         if gang.state is State.RESERVED and not gang.rank.tier.finishing:
             return
         self.queue.discard(gang)
-        gang.rank = gang.current_rank()
-        for hold in (gang.reservation and gang.reservation.hold, gang.drain):
-            if hold:
-                self.cluster.ledger.regrade(hold, hold.kind, gang.rank)
+        gang.rank = gang.current_rank(self.timers.now())
+        if gang.reservation:
+            gang.reservation.regrade(gang.reservation.hold.kind, gang.rank)
+        if gang.drain:
+            self.cluster.ledger.regrade(gang.drain, HoldKind.CLAIM, gang.rank.of_a_claim)
 
     def _assign_newcomers(self, gang: Gang) -> None:
         reservation = gang.reservation
@@ -107,7 +122,7 @@ class Reconciler:
             self.timeout.enforce(gang, reservation)
         elif reservation and not isinstance(gang.phase, Arriving):
             gang.attempt.arrivals_over = True
-            self.reserver.release(gang, why)
+            self.reserver.release(gang, why, own_doing=True)
         if gang.reservation is None:
             gang.enter(Incomplete(), gang.cause)
         if gang.state is State.INCOMPLETE:
@@ -134,7 +149,9 @@ class Reconciler:
         assert gang.spec
         booked_for, hold = reservation.spec, reservation.hold
         if (booked_for.min_resources, booked_for.topology) != (gang.spec.min_resources, gang.spec.topology):
-            self.reserver.release(gang, Reason(Code.QUEUED, f"{gang} was changed, and is planned again"))
+            self.reserver.release(
+                gang, Reason(Code.QUEUED, f"{gang} was changed, and is planned again"), own_doing=True
+            )
             return
         arrived = isinstance(gang.phase, Arriving)
         if (

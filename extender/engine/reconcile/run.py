@@ -8,6 +8,7 @@ from extender.cluster.reasons import Code, Reason
 from extender.cluster.scenario import Scenario
 from extender.cluster.shapes import Placement, shape_of
 from extender.cluster.state import Cluster
+from extender.cluster.words import counted
 from extender.config import Config
 from extender.engine.effects import Count, Evict, RecordEvent
 from extender.engine.holds.request import GangPlanner
@@ -41,6 +42,10 @@ class RunTracker:
         if gang.spec is None and gang.progress is None:
             return
         progress = gang.progress or self._restore(gang)
+        self._follow(gang, progress)
+        gang.inherited = False
+
+    def _follow(self, gang: Gang, progress: Progress) -> None:
         bound, commit = len(gang.members.bound), gang.phase if isinstance(gang.phase, Committing) else None
         if commit:
             gang.enter(Reserved(commit.reservation) if commit.reservation else Queued(), gang.cause)
@@ -49,8 +54,10 @@ class RunTracker:
                 self._nothing_bound(gang, progress, committed=commit is not None)
         elif progress.started_at:
             if not gang.started:
-                gang.enter(Started(), gang.cause)
+                gang.enter(Started(gang.quorum.minimum), gang.cause)
                 self._keep_the_rest_again(gang, progress)
+            elif isinstance(gang.run, Started):
+                gang.run.most_bound = max(gang.run.most_bound, bound)
         elif (commit and commit.whole) or (gang.spec and not gang.spec.problem and bound >= gang.quorum.minimum):
             self._start(gang, progress, committed=commit is not None)
         else:
@@ -67,7 +74,10 @@ class RunTracker:
     def _restore(self, gang: Gang) -> Progress:
         status_targets = [gang.group] if gang.group else gang.members.all.values()
         gang.progress = Progress.restore(
-            (each.annotations.get(annotations.STARTED) for each in status_targets), gang.members
+            (each.annotations.get(annotations.STARTED) for each in status_targets),
+            gang.members,
+            self.timers.now(),
+            inherited=gang.inherited,
         )
         return gang.progress
 
@@ -91,9 +101,9 @@ class RunTracker:
             self.outbox.emit(Count("gang_started", seconds=max(0, now - (gang.attempt.waiting_since or now))))
             nodes = {pod.node for pod in gang.members.bound.values()}
             if (status_target := gang.status_target()) and not gang.members.foreign:
-                text = f"Started with {len(gang.members.bound)} members on {len(nodes)} nodes"
+                text = f"{counted(len(gang.members.bound), 'member')} bound to {counted(len(nodes), 'node')}"
                 self.outbox.emit(RecordEvent(status_target, "Started", text))
-        gang.enter(Started(), None)
+        gang.enter(Started(len(gang.members.bound)), None)
         gang.attempt, progress.started_at = Attempt(), now
         if reservation:
             reservation.bind_failure = None
@@ -117,6 +127,11 @@ class RunTracker:
     def _partly_bound(self, gang: Gang, progress: Progress, *, cut_short: bool) -> None:
         now = self.timers.now()
         run = gang.run if isinstance(gang.run, PartlyBound) else PartlyBound(now)
+        # Anyone can label a running pod. Only a commit, ours or perhaps a predecessor's, earns the right to finish.
+        if gang.spec and not run.outranks_until and (cut_short or gang.inherited):
+            run.outranks_until, run.minimum = run.since + gang.spec.timeout, gang.quorum.minimum
+        if run.outranks_until > now:
+            self.work.reconcile_by(gang, run.outranks_until)
         run.cut_short |= cut_short
         gang.enter(run, gang.cause)
         if gang.spec and not gang.overdue(now):

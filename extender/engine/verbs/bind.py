@@ -9,6 +9,7 @@ from extender.engine.effects import Answer
 from extender.engine.holds.reserve import Reserver
 from extender.engine.informer import Informer
 from extender.engine.outbox import Outbox
+from extender.engine.permit.commit import Committer
 from extender.engine.pods.candidate_nodes import UNKNOWN_NODE, CandidateNodes
 from extender.engine.pods.placement import LonePods
 from extender.engine.reconcile.reconciler import Reconciler
@@ -30,6 +31,7 @@ class BindVerb:
     binder: Binder
     lone: LonePods
     reserver: Reserver
+    committer: Committer
     informer: Informer
     reconciler: Reconciler
     member_calls: MemberCalls
@@ -76,20 +78,16 @@ class BindVerb:
                 self.bind(call, pod.namespace, pod.name, pod.uid, node, waited + pause)
 
         binder.open(call, pod, node)
-        self.timers.at(("bind", call), self.timers.now() + pause, try_again)
+        self.timers.at(("bind", call, pod.uid), self.timers.now() + pause, try_again)
 
     def _bind_pending(self, call: int, pod: Pod, gang: Gang | None, node: str) -> None:
-        outcome = (
-            self.member_calls.steer(gang, pod, CandidateNodes(self.cluster.nodes, [node]), binding=True)
-            if gang
-            else None
-        )
+        outcome = self.member_calls.route(gang, pod, CandidateNodes(self.cluster.nodes, [node]), binding=True)
         if isinstance(outcome, Reason):
             self.outbox.emit(Answer(call, outcome.message))
             return
         self.binder.open(call, pod, node)
         if gang and gang.reservation and outcome:
-            gang.reservation.hold_call(pod.uid)
+            self.committer.hold(gang, gang.reservation, pod)
             self.reconciler.reconcile(gang)
         else:
             self.lone.bind(pod, node)

@@ -32,7 +32,7 @@ class FilterVerb:
         pod, known = self.informer.offered(raw)
         gang = self.member_calls.settled_gang(known) if known else None
         offer = CandidateNodes(self.cluster.nodes, names)
-        if pod.native_gang or not names:
+        if not names:
             return offer.result()[0]
         if node := self.cluster.ledger.node_of(pod.uid):
             # A Binding's reply was lost. The bind call that follows confirms it.
@@ -43,7 +43,7 @@ class FilterVerb:
 
         self.nominator.note_offer(pod)
         self.unschedulable.discard(pod.uid)
-        outcome = self.member_calls.steer(gang, pod, offer) if gang else None
+        outcome = self.member_calls.route(gang, pod, offer)
         if isinstance(outcome, str):
             return narrowed(offer.result()[0], outcome)
         if isinstance(outcome, Reason):

@@ -1,12 +1,14 @@
 """What filter and bind both ask about a pod: which gang it is in, and which node that gang has for it."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from extender.cluster.pods import Pod
 from extender.cluster.reasons import Code, Reason, some_of
 from extender.cluster.state import Cluster
+from extender.engine.admit.checks import AdmissionCheck, Applicant, first_objection
+from extender.engine.containment import Containment
 from extender.engine.events import PodEvents
 from extender.engine.holds.evict import Evictor
 from extender.engine.permit.steering import Steering
@@ -31,6 +33,8 @@ class MemberCalls:
     evictor: Evictor
     reconciler: Reconciler
     pod_events: PodEvents
+    containment: Containment
+    checks: Sequence[AdmissionCheck]
     catch_up: Callable[[], None]
 
     def settled_gang(self, pod: Pod) -> Gang | None:
@@ -55,8 +59,16 @@ class MemberCalls:
             if pod.pending and pod.scheduler == scheduler:
                 self.pod_events.take_over(pod)
 
-    def steer(self, gang: Gang, pod: Pod, offer: CandidateNodes, *, binding: bool = False) -> str | Reason | None:
-        """The member's node, or why it has none. None if it goes as a lone pod does."""
+    def route(
+        self, gang: Gang | None, pod: Pod, offer: CandidateNodes, *, binding: bool = False
+    ) -> str | Reason | None:
+        """A member's node, or why the pod gets none. None if it goes as a lone pod does."""
+        if failure := self.containment.reason_of(gang or pod):
+            return failure
+        outcome = self._steer(gang, pod, offer, binding=binding) if gang else None
+        return outcome or first_objection(self.checks, Applicant(None, [pod], 1))
+
+    def _steer(self, gang: Gang, pod: Pod, offer: CandidateNodes, *, binding: bool = False) -> str | Reason | None:
         waiting = gang.reason or Reason(Code.QUEUED, f"{gang} is waiting for its turn to be planned")
         if gang.spec is None:
             return waiting

@@ -43,7 +43,7 @@ class PreemptVerb:
     def preempt(self, raw: Raw, candidates: Mapping[str, list[str]]) -> dict[str, list[str]]:
         pod, known = self.informer.offered(raw)
         # Gangs preempt whole, through us. One member's victims would die whether or not the rest fits.
-        if known is None or self.member_calls.settled_gang(known):
+        if known is None or known.over_limit or self.member_calls.settled_gang(known):
             return {}
         policy = victim_policy(self.cluster, self.gangs, pod.priority, (), lambda _: False)
         scenario, harms = self.lone.scenario_for(pod), {}

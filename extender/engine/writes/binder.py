@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 from extender.cluster.pods import Pod
-from extender.cluster.reasons import Code, Reason
+from extender.cluster.reasons import NODES_WOULD_NOT_HELP, Code, Reason
 from extender.cluster.state import Cluster
 from extender.engine.effects import Answer, Bind, Outcome, Result
 from extender.engine.outbox import Outbox
@@ -13,6 +13,11 @@ from extender.policies.policy_set import PolicySet
 
 def gone(pod: object) -> Reason:
     return Reason(Code.POD_GONE, f"pod {pod} does not exist with that UID, has ended, or is being deleted")
+
+
+def bind_failed(pod: Pod, node: str, message: str) -> Reason:
+    text = f"the API server did not bind pod {pod} to {node}: {message}"
+    return Reason(Code.BIND_FAILED, text, NODES_WOULD_NOT_HELP, "Look at the API server and its admission policies.")
 
 
 def bound_elsewhere(pod: Pod, node: str) -> Reason:
@@ -88,8 +93,7 @@ class Binder:
                 if current and not current.node:
                     self.store(replace(current, node=node, annotations={**current.annotations, **(marks or {})}))
             else:
-                text = f"the API server did not bind pod {pod} to {node}: {outcome.message}"
-                failure = Reason(Code.BIND_FAILED, text, remedy="Look at the API server and its admission webhooks.")
+                failure = bind_failed(pod, node, outcome.message)
                 self.refuse(pod.uid, failure)
                 if not (current and current.node):
                     self.cluster.ledger.unplace(pod.uid)

@@ -63,6 +63,9 @@ class Nominator:
         else:
             self._send(pod, clear=clear)
 
+    def wake_at(self, pod: Pod, when: float) -> None:
+        self.timers.at(("wake", pod.uid), when, lambda: self.wake(pod))
+
     def withdraw(self, pod: Pod) -> None:
         if pod.pending and (pod.uid in self.nominated or pod.nominated_by_us):
             self.wake(pod)

@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 import orjson
 
 from extender.cluster import annotations, kinds
+from extender.cluster.annotations import unknown_keys
 from extender.cluster.kinds import Ref
 from extender.cluster.pods import format_time
 from extender.cluster.reasons import Code, Reason
@@ -27,6 +28,8 @@ from extender.gangs.status import differs, wanted_status
 _SETTLE_SECONDS = 0.5  # most gangs start sooner, and then their passing states are never written
 _STARTING_SECONDS = 5  # in a burst, gangs with room wait their turn at the scheduler, and writes would slow it
 _EVIDENCE_SECONDS = 60
+_POSITION_SECONDS = 2
+_CREATION_SECONDS = 10  # a controller that has made a pod within this time is likely to make the next
 _LONGEST_PAUSE_SECONDS = 60
 _LONGEST_EVENT_PAUSE_SECONDS = 600
 
@@ -53,6 +56,8 @@ class _Published:
     member_with_record: str = ""
     member_with_reason: str = ""
     warned: tuple[str, ...] = ()
+    warned_of_keys: list[Reason] = field(default_factory=list)
+    told_overdue: bool = False
 
 
 @dataclass(eq=False)
@@ -143,6 +148,8 @@ class StatusWriter:
             )
             self._send(gang, published.reason, removal, None, settle=_SETTLE_SECONDS)
             return
+        if position := self.queue.position(gang):
+            reason = reason.noting(queuePosition=position)
         wanted = orjson.loads(orjson.dumps({"state": gang.state, **reason.as_json()}))
         shown.pop("at", None)
         write = None
@@ -152,6 +159,8 @@ class StatusWriter:
         # Numbers move with every pod in the cluster. The longer the queue, the less often they are written.
         same_cause = (shown.get("code"), shown.get("text")) == (reason.code, reason.text)
         gap = max(_EVIDENCE_SECONDS, len(self.queue) / 2) if same_cause else max(1, len(self.queue) / 20)
+        if same_cause and isinstance(said := shown.get("evidence"), dict) and said.get("queuePosition") != position:
+            gap = max(_POSITION_SECONDS, len(self.queue) / 2)
         settle = _STARTING_SECONDS if reason.code is Code.STARTING and not shown else _SETTLE_SECONDS
         self._send(gang, published.reason, write, wanted, settle=settle, gap=gap)
 
@@ -173,21 +182,32 @@ class StatusWriter:
             published.warned = gang.spec.ignored
             text = f"Gangway does not act on these fields: {', '.join(gang.spec.ignored)}"
             self.outbox.emit(RecordEvent(target, "FieldsIgnored", text, warning=True))
+        if gang.group and (unknown := unknown_keys(gang.group.annotations)) != published.warned_of_keys:
+            published.warned_of_keys = unknown
+            for warning in unknown:
+                self.outbox.emit(RecordEvent(target, warning.code, f"{warning.text}. {warning.remedy}", warning=True))
         if reason is None:
             published.event = _Channel()
             return
         overdue = gang.overdue(self.timers.now())
         passing = reason.code in (Code.STARTING, Code.PREEMPTING) or (reason.code is Code.PARTLY_BOUND and not overdue)
-        if passing or channel.sent == reason.text:
+        told = (reason.text, self.queue.position(gang))
+        if passing or reason.code is Code.INTERNAL_ERROR or channel.sent == told:
             channel.wanted_since = None
             return
         # Each further event waits twice as long, so that an hour's wait adds only a handful.
         pause = backoff(channel.repeats, 1, _LONGEST_EVENT_PAUSE_SECONDS + 1) - 1
-        if overdue and not str(channel.sent).startswith(f"{gang} is partly bound"):
+        if overdue and not published.told_overdue:
             pause = 0
-        if self._is_due(gang, channel, 0 if reason.code is Code.TIMED_OUT else _SETTLE_SECONDS, pause):
-            channel.sent, channel.sent_at, channel.repeats = reason.text, self.timers.now(), channel.repeats + 1
-            self.outbox.emit(RecordEvent(target, reason.code, _event_text(reason), warning=True))
+        settle = 0 if reason.code is Code.TIMED_OUT else _SETTLE_SECONDS
+        if reason.code is Code.TOO_FEW_MEMBERS and channel.wanted_since is not None:
+            settle = max(settle, gang.last_arrival + _CREATION_SECONDS - channel.wanted_since)
+        if self._is_due(gang, channel, settle, pause):
+            published.told_overdue = overdue
+            channel.sent, channel.sent_at, channel.repeats = told, self.timers.now(), channel.repeats + 1
+            self.outbox.emit(
+                RecordEvent(target, reason.code, _event_text(reason, self.queue.position(gang)), warning=True)
+            )
 
     def _send(
         self, gang: Gang, channel: _Channel, write: Write | None, value: object, *, settle: float = 0, gap: float = 0.2
@@ -220,11 +240,11 @@ class StatusWriter:
         return True
 
 
-def _event_text(reason: Reason) -> str:
+def _event_text(reason: Reason, position: int | None) -> str:
     evidence, numbers = reason.evidence, ""
     if "resource" in evidence and "needed" in evidence:
         numbers = (
             f" ({evidence['needed']} {evidence['resource']} needed, {evidence['free']} free, "
             f"at most {evidence['mostOnOneNode']} on one node)"
         )
-    return f"{reason.text}{numbers}. {reason.remedy}".strip()
+    return f"{reason.text}{numbers}. {reason.remedy}".strip() + (f" Queue position: {position}." if position else "")

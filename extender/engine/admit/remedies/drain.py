@@ -46,7 +46,7 @@ class Drain:
         if now < (due := since + self.config.claims.after_seconds):
             self.work.reconcile_by(gang, due)
             return False
-        if holder and holder.drain and holder is not gang and holder.rank > gang.rank:
+        if holder and holder.drain and holder is not gang and holder.rank.of_a_claim > gang.rank.of_a_claim:
             return False
         if gang.drain and now < gang.drain.deadline and demand == self._claimed_for:
             self.work.reconcile_by(gang, gang.drain.deadline)
@@ -57,7 +57,9 @@ class Drain:
         if self._claimant:
             self.reserver.drop_drain(self._claimant)
         self._claimant, self._claimed_for = gang, demand
-        gang.drain = Hold(gang, HoldKind.CLAIM, gang.rank, self.timers.now() + self.config.claims.renew_seconds)
+        gang.drain = Hold(
+            gang, HoldKind.CLAIM, gang.rank.of_a_claim, self.timers.now() + self.config.claims.renew_seconds
+        )
         for placement in found.placements:
             self.cluster.ledger.book(Slot(gang.drain, placement))
         self.work.reconcile_by(gang, gang.drain.deadline)

@@ -103,7 +103,7 @@ class Preempt:
             # A native gang's minimum is not known to us, so no eviction from it is known to be harmless.
             return (
                 busy
-                or pod.native_gang
+                or (pod.native_gang and theirs is None)
                 or not pod.node
                 or pod.uid in doomed
                 or (only is not None and pod.uid not in only)
@@ -151,7 +151,7 @@ class Preempt:
         status_targets = [gang.group] if gang.group else gang.members.all.values()
         records = (read_record(status_target.annotations.get(annotations.VICTIMS)) for status_target in status_targets)
         record = max(records, key=lambda record: read_time(record.get("at")), default={})
-        at, victims = read_time(record.get("at")), record.get("victims")
+        at, victims = read_time(record.get("at"), self.timers.now()), record.get("victims")
         # A record from before the waiting members were created is of an earlier run.
         if not isinstance(victims, dict) or all(pod.created > at for pod in gang.members.waiting.values()):
             return float("-inf"), set()

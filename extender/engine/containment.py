@@ -1,0 +1,99 @@
+"""Keeps an error about one gang or pod from harming any other.
+
+The culprit is set aside, with a reason, until it changes. If the error came while the books were being changed, the
+engine rebuilds them from its cache of the cluster.
+"""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary
+
+from extender.cluster.pods import Pod
+from extender.cluster.reasons import NODES_WOULD_NOT_HELP, Code, Reason
+from extender.cluster.state import Cluster
+from extender.engine.effects import Count, RecordEvent
+from extender.engine.outbox import Outbox
+from extender.engine.timers import Timers
+from extender.engine.workqueue import WorkQueue
+from extender.gangs.gang import Gang
+from extender.gangs.registry import GangRegistry
+
+log = logging.getLogger(__name__)
+
+_RETRY_SECONDS = 600  # the fault may lie with another object, which has gone by then
+_REMEDY = "It is tried again when it changes. Please report this, with the error from Gangway's log."
+
+
+class Damaged(Exception):
+    """The books may be wrong. It passes through every guard, up to the engine."""
+
+
+@dataclass(eq=False)
+class Containment:
+    cluster: Cluster
+    gangs: GangRegistry
+    timers: Timers
+    outbox: Outbox
+    work: WorkQueue
+    enabled: bool  # off, as in the simulator and the tests, an error ends the run
+
+    def __post_init__(self) -> None:
+        self._gangs: WeakKeyDictionary[Gang, tuple[int, float, Reason]] = WeakKeyDictionary()
+        self._pods: dict[str, tuple[float, Reason]] = {}
+
+    def reason_of(self, unit: Gang | Pod) -> Reason | None:
+        """If it is set aside."""
+        if isinstance(unit, Pod):
+            until, reason = self._pods.get(unit.uid, (0, None))
+            return reason if reason and self.timers.now() < until else None
+        revision, until, reason = self._gangs.get(unit, (0, 0, None))
+        return reason if reason and revision == unit.revision and self.timers.now() < until else None
+
+    def forget(self, uid: str) -> None:
+        """The pod has changed, or has gone."""
+        self._pods.pop(uid, None)
+
+    @contextmanager
+    def guard(self, subject: object) -> Iterator[None]:
+        """Blame an error within on a gang, a pod or a pod's UID. A member stands for its gang."""
+        writes = self.cluster.ledger.writes
+        try:
+            yield
+        except Damaged:
+            raise
+        except Exception as error:
+            if not self.enabled:
+                raise
+            culprit = self._culprit(subject)
+            log.exception("Setting %s aside after an error", culprit or "nothing")
+            if culprit:
+                self._set_aside(culprit, error)
+            if culprit is None or writes != self.cluster.ledger.writes:
+                raise Damaged from error
+
+    def _culprit(self, subject: object) -> Gang | Pod | None:
+        subject = self.cluster.pods.get(subject) if isinstance(subject, str) else subject
+        if isinstance(subject, Pod):
+            return self.gangs.of(subject.uid) or subject
+        return subject if isinstance(subject, Gang) else None
+
+    def _set_aside(self, culprit: Gang | Pod, error: Exception) -> None:
+        if self.reason_of(culprit):
+            return
+        name, until = culprit if isinstance(culprit, Gang) else f"pod {culprit}", self.timers.now() + _RETRY_SECONDS
+        text = f"{name} is set aside, because Gangway failed on it with {type(error).__name__}"
+        reason = Reason(Code.INTERNAL_ERROR, text, NODES_WOULD_NOT_HELP, _REMEDY)
+        if isinstance(culprit, Gang):
+            self._gangs[culprit], target = (culprit.revision, until, reason), culprit.status_target()
+            self.work.reconcile(culprit)
+        else:
+            self._pods[culprit.uid], target = (until, reason), culprit.ref
+        if self.work.active:
+            self.outbox.emit(Count("set_aside"))
+            if target:
+                self.outbox.emit(RecordEvent(target, reason.code, f"{text}. {_REMEDY}", warning=True))
+
+    def retry_at(self, gang: Gang) -> float:
+        return self._gangs[gang][1]
