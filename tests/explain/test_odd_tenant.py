@@ -1,0 +1,34 @@
+"""Beside a tenant's odd objects ordinary gangs start, and the commands answer about both."""
+
+import copy
+import json
+
+import pytest
+import yaml
+
+from extender.cluster import kinds
+from extender.offline.objects import pod
+from tests.explain.rig import gang, gangway, snapshot_of
+from tests.kit.odd_fuzzer import OddFuzzer
+
+KINDS = (kinds.NODES, kinds.PODS, kinds.POD_GROUPS, kinds.VOLCANO_POD_GROUPS)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_an_odd_tenant_harms_only_itself(seed, saved):
+    fuzzer = OddFuzzer(seed)
+    fuzzer.run()
+    objects = copy.deepcopy([raw for kind in KINDS for raw in fuzzer.model.api.objects(kind)])
+    flag = saved(snapshot_of(*objects, *gang("short", [1], minimum=2)))
+
+    def output(*command, stdin=None):
+        result = gangway(*command, flag, stdin=stdin)
+        assert result.exit_code in ((0, 1) if command[0] in ("doctor", "fit") else (0,)), result.stderr
+        return result.stdout
+
+    assert "default/short" in output("why", "-A")
+    assert json.loads(output("why", "-A", "-ojson"))
+    assert output("doctor")
+    assert "new" in output("fit", "-f-", stdin=yaml.safe_dump(pod("new", 1)))
+    assert "TooFewMembers" in output("gangs", "-A")
+    assert "n0" in output("nodes")
