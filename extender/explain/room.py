@@ -11,15 +11,20 @@ from extender.cluster.scenario import Scenario
 from extender.cluster.shaper import Shaper
 from extender.cluster.shapes import Demand, Shape
 from extender.config import Config
+from extender.explain.in_the_way import in_the_way
 from extender.explain.replay import Replay
 from extender.gangs.gang import Gang
-from extender.planning.diagnosis import diagnose
+from extender.gangs.selection import easiest_members
+from extender.planning.diagnosis import diagnose, intended_nodes
+from extender.planning.diagnosis.more_nodes import more_nodes_would_help
 from extender.planning.planner import plan
 from extender.planning.view import Plan, View
 from extender.planning.work import finish
 from extender.policies.base import Handle
 from extender.policies.policy_set import PolicySet
 from extender.rules.registry import STOCK_RULES, doubts
+
+_PODS_IN_THE_WAY = (Code.NO_ROOM, Code.FRAGMENTED, Code.NO_DOMAIN_FITS)
 
 
 def shapes_of(replay: Replay, pods: Sequence[Pod]) -> list[Shape]:
@@ -44,19 +49,37 @@ def find_room(replay: Replay, subject: str, pods: Sequence[Pod], scenario: Scena
         return found
     unheld = finish(plan(demand, view.of(scenario.without_holds())))
     if not isinstance(unheld, Plan):
-        return finish(diagnose(subject, demand, view, found))
+        reason = finish(diagnose(subject, demand, view, found))
+        return reason.noting(**in_the_way(replay, demand, view)) if reason.code in _PODS_IN_THE_WAY else reason
     owners = {slot.hold.owner for node in unheld.nodes for slot in scenario.slots(replay.cluster.ledger.slots_on(node))}
     behind = some_of(str(owner) if isinstance(owner, Gang) else f"pod {owner}" for owner in owners)
+    helps = finish(more_nodes_would_help(demand, view, finish(intended_nodes(demand, view))))
     return Reason(
         Code.ROOM_HELD,
         f"{subject}: the free room is held for {behind}",
-        {"behind": behind, "moreNodesWouldHelp": True},
-        "Wait, add nodes, or raise the pod's priority.",
+        {"behind": behind, "moreNodesWouldHelp": helps},
+        f"Wait, {'add nodes, ' * helps}or raise the pod's priority.",
     )
+
+
+def with_pods_in_the_way(replay: Replay, reason: Reason, pods: Sequence[Pod]) -> Reason:
+    """For a gang's reason, which comes from the engine. `find_room` has named them for pods that go one by one."""
+    gang = replay.gangs.of(pods[0].uid) if pods and replay.snapshot.sees_room else None
+    if not gang or not replay.is_queued(gang) or "inTheWay" in reason.evidence:
+        return reason
+    if reason.evidence.get("cause", reason.code) not in _PODS_IN_THE_WAY:
+        return reason
+    own = (slot for hold in (gang.drain, gang.expected) if hold for slot in hold.slots)
+    scenario = Scenario(replay.cluster).without(own).for_tier(gang.rank.tier)
+    view = replay.engine.parts.reserver.planner.view(gang, scenario, gang.demand(pods))
+    missing = max(gang.quorum.missing(gang.assigned), 1)
+    members = finish(easiest_members(gang, pods, missing, view.of(scenario.emptied())))
+    return reason.noting(**in_the_way(replay, gang.demand(members), view))
 
 
 def with_autoscaler_note(replay: Replay, reason: Reason, pods: Sequence[Pod]) -> Reason:
     """An autoscaler tries pending pods on today's nodes by the stock rules, and buys nodes only for those left over."""
+    reason = with_pods_in_the_way(replay, reason, pods)
     if not pods or not reason.evidence.get("moreNodesWouldHelp"):
         return reason
     if all(annotations.GATE in pod.gates for pod in pods):

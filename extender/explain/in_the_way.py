@@ -1,0 +1,84 @@
+"""The few pods whose end would let others start, whatever their priority. Nobody is evicted: they are only named."""
+
+from collections.abc import Hashable
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from extender.cluster.pods import Pod
+from extender.cluster.quantity import format_requests
+from extender.cluster.shapes import Demand
+from extender.explain.replay import Replay
+from extender.explain.words import span
+from extender.planning.victim_set import VictimClass, VictimPolicy
+from extender.planning.victims import Eviction, choose_victims
+from extender.planning.view import View
+from extender.planning.work import Steps, Work
+
+_ABOVE_ALL = 1 << 40
+# The first answer is always worked out. Those after it share this, so that a list of all that waits stays quick.
+_STEPS_FOR_ALL = 150_000
+
+
+class _Anybody(VictimPolicy):
+    def __init__(self, spared: frozenset[str]) -> None:
+        super().__init__(_ABOVE_ALL, {}, lambda pod: None, lambda pod: False)
+        self._spared = spared
+
+    def evictable(self, pod: Pod) -> bool:
+        return bool(pod.node) and not pod.tied_to_node and pod.uid not in self._spared
+
+    def class_of(self, pod: Pod) -> VictimClass:
+        """Those that are ending anyway come first."""
+        return VictimClass(pod.requests, -_ABOVE_ALL if pod.terminating else pod.priority, None, None)
+
+
+class _Answers:
+    def __init__(self) -> None:
+        self.steps = Steps(_STEPS_FOR_ALL)
+        self.known: dict[Hashable, list[dict[str, Any]]] = {}
+
+    def finish(self, work: Work[Any]) -> Any:
+        try:
+            while True:
+                self.steps.spend(next(work))
+        except StopIteration as end:
+            return end.value
+
+
+_ANSWERS: WeakKeyDictionary[Replay, _Answers] = WeakKeyDictionary()
+
+
+def in_the_way(replay: Replay, demand: Demand, view: View) -> dict[str, Any]:
+    """Evidence to add, which is empty if no pods' end would do."""
+    answers, scenario = _ANSWERS.setdefault(replay, _Answers()), view.scenario
+    pod = next(iter(demand)).pod
+    gang = replay.gangs.of(pod.uid)
+    siblings = frozenset(gang.members.bound if gang else ())
+    # Other pods' anti-affinity and the policies read labels, which a shape leaves out.
+    looked_at = scenario.anti_affinity_terms or replay.policies.optional
+    labels = tuple((each.pod.namespace, frozenset(each.pod.labels.items())) for each in demand) if looked_at else ()
+    key = (frozenset(demand.items()), labels, siblings, scenario.holds_from, scenario.gone, scenario.added, *view.rules)
+    if key not in answers.known and answers.steps.left > 0:
+        found = answers.finish(choose_victims(demand, view, _Anybody(siblings), ()))
+        pods = sorted(found.victims, key=lambda each: (each.node, str(each))) if isinstance(found, Eviction) else []
+        answers.known[key] = [_row(each, replay.now) for each in pods]
+    return {"inTheWay": rows} if (rows := answers.known.get(key)) else {}
+
+
+def _row(pod: Pod, now: float) -> dict[str, Any]:
+    return {
+        "pod": str(pod),
+        "owner": _owner(pod),
+        "age": span(now - pod.created) if pod.created else "",
+        "node": pod.node,
+        "requests": format_requests(pod.requests),
+    }
+
+
+def _owner(pod: Pod) -> str:
+    if pod.owner is None:
+        return ""
+    suffix = f"-{pod.labels.get('pod-template-hash')}"
+    if pod.owner.kind == "ReplicaSet" and pod.owner.name.endswith(suffix):
+        return f"Deployment {pod.owner.name.removesuffix(suffix)}"
+    return f"{pod.owner.kind} {pod.owner.name}"

@@ -1,0 +1,110 @@
+"""Turns "no plan" into a reason: first which nodes the pods are meant for, then what is the matter with those."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import chain
+
+from extender.cluster.quantity import format_requests
+from extender.cluster.reasons import Code, Reason
+from extender.cluster.shapes import Demand, Shape
+from extender.planning.diagnosis.cause import Cause, choice
+from extender.planning.diagnosis.intended import Intended
+from extender.planning.diagnosis.mismatch import mismatch
+from extender.planning.diagnosis.more_nodes import more_nodes_would_help
+from extender.planning.diagnosis.shortage import Shortage, funnel
+from extender.planning.planner import STEPS, plan, plan_some
+from extender.planning.problem import Problem, pose
+from extender.planning.view import GaveUp, NoFit, View
+from extender.planning.work import Work, cost_of_pass
+from extender.rules.node_resources_fit import shortages
+
+_MOST_STEPS = 12
+
+
+def diagnose(subject: str, demand: Demand, view: View, failure: NoFit | GaveUp) -> Work[Reason]:
+    """`subject` begins the sentence, as in "gang default/train"."""
+    members = sum(demand.values())
+    if isinstance(failure, GaveUp):
+        return Reason(
+            Code.SEARCH_GAVE_UP,
+            f"{subject}: the search for a placement gave up, though one may exist",
+            {"members": members, "shapes": len(demand)},
+            "Wait for the cluster to change, make more room, or use fewer sizes of member.",
+        )
+    problem = yield from pose(demand, view)
+    some = Counter(shape for shape, _ in (yield from plan_some(demand, view)).placements)
+    emptied = replace(view, scenario=view.scenario.emptied(), barred={})
+    intended = yield from intended_nodes(demand, emptied)
+    shape, cause = next(((each, it) for each in demand if (it := mismatch(intended[each]))), (None, None))
+    never = cause is not None or isinstance((yield from plan(demand, emptied, STEPS // 10)), NoFit)
+    helps = cause is None and (yield from more_nodes_would_help(demand, view, intended))
+    # What would still be in the way on an empty cluster is the cause to act on.
+    lasting = (yield from pose(demand, emptied)) if never and not cause else problem
+    shape = shape or _worst_off(lasting, some)
+    shortage = Shortage(lasting, shape, intended)
+    cause = cause or (yield from shortage.cause())
+    yield 6 * problem.pass_cost
+
+    evidence = {
+        "members": members,
+        "fit": some.total(),
+        "member": shape.pod.name,
+        "lacksRoomFor": [
+            {"pods": count - some[other], "each": format_requests(other.requests)}
+            for other, count in demand.items()
+            if count > some[other]
+        ][:5],
+        **shortage.numbers(cause, view.room),
+        **cause.evidence,
+        "nodes": len(problem.nodes),
+        "funnel": _funnel(problem, shape, cause),
+        "moreNodesWouldHelp": helps,
+    }
+    tally = f"{some.total()} of {members} members fit: " if members > 1 else ""
+    text = cause.text + ", and it would not fit even if the cluster were empty" * (never and cause.of_room)
+    culprit = f" (member {shape.pod.name})" if len(demand) > 1 and not problem.times[shape].any() else ""
+    code = Code.NEVER_FITS if never else cause.code
+    return Reason(code, f"{subject}: {tally}{text}{culprit}", evidence, _remedy(cause, code, helps))
+
+
+def intended_nodes(demand: Demand, view: View) -> Work[dict[Shape, Intended]]:
+    empty, intended = (view.scenario if view.scenario.is_emptied else view.scenario.emptied()).room, {}
+    for shape in demand:
+        intended[shape] = Intended(shape, view, empty)
+        yield 2 * cost_of_pass(view.scenario.nodes)
+    return intended
+
+
+def _worst_off(problem: Problem, placed: Mapping[Shape, int]) -> Shape:
+    def plight(shape: Shape) -> tuple[bool, bool, int]:
+        room, count = int(problem.times[shape].sum(dtype=float)), problem.demand[shape]
+        return (not room, room < count, count - placed[shape])
+
+    return max(problem.demand, key=plight)
+
+
+def _funnel(problem: Problem, shape: Shape, cause: Cause) -> list[dict[str, object]]:
+    view, last = problem.view, [cause.last_step] if cause.last_step else []
+    refusals = chain(view.refusals(shape, problem.demand), shortages(view.room, shape.requests), last)
+    steps = [(why.code, why.text, int(taken.sum())) for why, taken in funnel(problem.nodes.live, refusals)]
+    if len(steps) > _MOST_STEPS:  # it takes many different taints, which come early
+        folded = steps[_MOST_STEPS // 2 : 1 - _MOST_STEPS // 2]
+        other = (folded[0][0], "node is ruled out for other causes", sum(count for _, _, count in folded))
+        steps[_MOST_STEPS // 2 : 1 - _MOST_STEPS // 2] = [other]
+    return [{"code": code.value, "text": text, "nodes": count} for code, text, count in steps]
+
+
+def _remedy(cause: Cause, code: Code, more_nodes_help: bool) -> str:
+    where = f"to {cause.evidence['label']} {cause.evidence['domain']}" if "domain" in cause.evidence else "that suit it"
+    where = f"to one {cause.evidence['label']}" if "largestDomain" in cause.evidence else where
+    adding = [f"add nodes {where}"] * more_nodes_help
+    # A rule's own remedy may be a choice, which reads well only at the end.
+    ends_in_choice = bool(cause.remedies) and ", or " in cause.remedies[-1]
+    clauses = [*adding, *cause.remedies] if cause.of_room or ends_in_choice else [*cause.remedies, *adding]
+    if code is Code.NEVER_FITS and not cause.may_pass:
+        return f"Waiting will not help: {choice(clauses)}." if clauses else "Waiting will not help."
+    if code not in (Code.NEVER_FITS, Code.SCHEDULER_REFUSED) and not any(each.startswith("wait") for each in clauses):
+        clauses.insert(0 if cause.of_room or ends_in_choice else len(clauses), "wait for running pods to end")
+    sentence = choice(clauses)
+    return f"{sentence[0].upper()}{sentence[1:]}."

@@ -1,0 +1,36 @@
+"""The parts of which a reason's sentence and its remedy are made."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from extender.cluster.nodes import Mask
+from extender.cluster.reasons import Code, Reason
+from extender.policies.base import Refusal
+
+
+class Cause(NamedTuple):
+    text: str
+    remedies: Sequence[str]  # each is a clause, and would do by itself
+    code: Code = Code.NO_ROOM
+    evidence: Mapping[str, Any] = {}
+    of_room: bool = False  # it reads as if running pods were to blame
+    may_pass: bool = False  # nodes are down, and may come back without anybody's help
+    resource: str = ""  # whose numbers to show, if not the scarcest one's
+    among: Mask | None = None  # whose numbers to show, if not those of the nodes that the pod is meant for
+    last_step: Refusal | None = None  # of the funnel
+
+    @classmethod
+    def of(cls, why: Reason, text: str = "", code: Code = Code.NO_ROOM) -> "Cause":
+        """From a rule's refusal. Whether to add nodes is not for one rule to say."""
+        remedy = why.remedy.removeprefix("Add nodes, or ").removesuffix(".")
+        return cls(text or why.text, [remedy[0].lower() + remedy[1:]] if remedy else [], code, why.evidence)
+
+
+def joined(parts: Sequence[str], word: str = "and") -> str:
+    *most, last = parts
+    return f"{', '.join(most)}{',' * (word == 'or' or len(most) > 1)} {word} {last}" if most else last
+
+
+def choice(clauses: Sequence[str]) -> str:
+    """One "or" is enough, where the last clause is a choice itself."""
+    return ", ".join(clauses) if ", or " in clauses[-1] else joined(clauses, "or")

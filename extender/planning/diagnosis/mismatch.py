@@ -1,0 +1,172 @@
+"""Why no node is meant for a pod, or none could ever hold it: what it asks for, beside what exists."""
+
+import difflib
+
+import numpy as np
+
+from extender.cluster.nodes import Mask, NodeTable
+from extender.cluster.quantity import format_amount, format_requests
+from extender.cluster.reasons import Code, some_of
+from extender.cluster.selectors import NODE_NAME, Requirement, Selector
+from extender.planning.diagnosis.cause import Cause, joined
+from extender.planning.diagnosis.intended import Intended
+from extender.rules.taint_toleration import guards_control_plane
+
+_MOST_VALUES = 8
+
+
+def mismatch(intended: Intended) -> Cause | None:
+    nodes = intended.nodes
+    if intended.meant.any():
+        return _missing_topology_label(intended) or _too_large(intended)
+    if not len(nodes):
+        return Cause("the cluster has no nodes", ["add a node"])
+    if not intended.equipped.any():
+        return _missing_device(intended)
+    if not (intended.equipped & intended.selected).any():
+        return _selector(intended)
+    if not intended.admitted.any():
+        return _taint(intended)
+    remedies = ["let it run where its volume is", "give it a volume that its nodes can reach"]
+    return Cause("no node that suits it can reach its volume", remedies, among=intended.admitted)
+
+
+def _missing_device(intended: Intended) -> Cause:
+    present = intended.nodes.devices
+    absent = [device for device in intended.devices if device not in present]
+    if not absent:
+        return Cause(f"no node has {joined(intended.devices)} together", ["ask for one kind of device"])
+    text = f"no node has any {absent[0]}" + (f"; the nodes have {some_of(present)}" if present else "")
+    remedies = ["correct the resource's name"] * bool(present) + ["install its device plugin", "add nodes that have it"]
+    return Cause(text, remedies, resource=absent[0])
+
+
+def _selector(intended: Intended) -> Cause:
+    """Of several alternative terms, the one that comes nearest is shown."""
+    nodes, constraints = intended.nodes, intended.shape.constraints
+    terms = [constraints.selector + term for term in constraints.node_affinity or ((),)]
+    among, kind = nodes.live, "node"
+    if intended.selected.any():
+        among, kind = intended.equipped, f"node with {joined(intended.devices)}"
+    met, unmet, left = max((_narrow(nodes, term, among) for term in terms), key=lambda found: len(found[0]))
+    remedies = [f"correct its {intended.selecting}", "label a node to match"]
+    if unmet is None or not unmet.key:
+        return Cause("its required node affinity has no term that a node could match", remedies[:1])
+    if met:
+        kind += f" {'and' if intended.selected.any() else 'with'} {joined(list(map(_spelled, met)))}"
+    values = _values(nodes, unmet.key, left)
+    what = "names" if unmet.key == NODE_NAME else "values"
+    exists = f"the {what} that exist are {some_of(values, _MOST_VALUES)}"
+    if len(values) == 1:
+        exists = f"the only {what[:-1]} that exists is {values[0]}"
+    elif not values:
+        exists = f"none has that label at all{_nearest_label(nodes, unmet.key)}"
+    text = f"no {kind} has {_spelled(unmet)}, which its {intended.selecting} asks for; {exists}"
+    return Cause(text, remedies, evidence={"label": unmet.key}, among=intended.meant)
+
+
+def _narrow(nodes: NodeTable, term: Selector, among: Mask) -> tuple[list[Requirement], Requirement | None, Mask]:
+    """The first requirement that leaves no node, with those that narrowed the nodes before it, and those nodes."""
+    met: list[Requirement] = []
+    for requirement in sorted(term, key=lambda each: bool((among & nodes.selecting((each,))).any())):
+        left = among & nodes.selecting((requirement,))
+        if not left.any():
+            return met, requirement, among
+        met += [requirement] * bool((left != among).any())
+        among = left
+    return met, None, among
+
+
+def _spelled(requirement: Requirement) -> str:
+    key, values = requirement.key, some_of(requirement.values, _MOST_VALUES)
+    key = "metadata.name" if key == NODE_NAME else key
+    single = len(requirement.values) == 1
+    return {
+        "In": f"{key}={values}" if single else f"{key} in ({values})",
+        "NotIn": f"{key}!={values}" if single else f"{key} notin ({values})",
+        "Exists": f"the label {key}",
+        "DoesNotExist": f"{key} unset",
+        "Gt": f"{key}>{values}",
+        "Lt": f"{key}<{values}",
+    }.get(requirement.operator, f"{key} {requirement.operator} {values}")
+
+
+def _values(nodes: NodeTable, key: str, among: Mask) -> list[str]:
+    domains = nodes.domains(key)
+    return [value or '""' for value, count in zip(domains.numbers, domains.sum(among), strict=True) if count]
+
+
+def _nearest_label(nodes: NodeTable, key: str) -> str:
+    def compute() -> str:
+        keys = sorted({each for node in nodes for each in node.labels} - {key})
+        name = key.rpartition("/")[2].lower()
+        # Long keys share their prefixes, so those alone must not make two keys alike.
+        near = [each for each in keys if difflib.get_close_matches(name, [each.rpartition("/")[2].lower()], cutoff=0.7)]
+        return "".join(f", but {each} exists" for each in difflib.get_close_matches(key, near, n=1, cutoff=0))
+
+    return nodes.derived(("nearest label", key), compute)
+
+
+def _taint(intended: Intended) -> Cause:
+    suited = intended.equipped & intended.selected
+    workers = suited.copy()
+    for taint, mask in intended.set_aside.items():
+        workers &= ~(mask & guards_control_plane(taint))
+    if not workers.any():
+        guard = next(each for each, on in intended.set_aside.items() if guards_control_plane(each) and on[suited].any())
+        remedies = [f"correct its {intended.selecting}"] * bool((intended.equipped & ~suited).any())
+        text = f"the only nodes that suit it are kept for the cluster's own pods (taint {guard.key})"
+        return Cause(text, [*remedies, "add a worker node that suits it"])
+    workers = workers & intended.large_enough if (workers & intended.large_enough).any() else workers
+    # The nodes that it takes the fewest tolerations to reach, and of those the most common kind.
+    barriers = np.sum(list(intended.set_aside.values()), axis=0)
+    nearest = workers & (barriers == barriers[workers].min())
+    commonest = max(intended.set_aside.values(), key=lambda mask: int((mask & nearest).sum()))
+    row = int((commonest & nearest).argmax())
+    taints = [taint for taint, mask in intended.set_aside.items() if mask[row]]
+    behind = workers.copy()
+    for taint, mask in intended.set_aside.items():
+        behind &= mask if taint in taints else ~mask
+    spelled = f"the taint{'s' * (len(taints) > 1)} {joined(list(map(str, taints)))}"
+    text = f"the nodes that suit it have {spelled}, which it does not tolerate"
+    if (workers & ~behind).any():
+        text = f"every node that suits it has a taint that it does not tolerate, such as {spelled}"
+    return Cause(text, [f"tolerate {spelled}"], evidence={"taint": str(taints[0])}, among=behind)
+
+
+def _missing_topology_label(intended: Intended) -> Cause | None:
+    nodes, shape = intended.nodes, intended.shape
+    keys = {term.topology_key: "its pod affinity" for term in shape.constraints.affinity}
+    keys |= {each.term.topology_key: "its topology spread constraint" for each in shape.constraints.spread}
+    keys |= {shape.topology.required: "the required topology"} if shape.topology.required else {}
+    for key, rule in keys.items():
+        labelled = nodes.domains(key).ids >= 0
+        if not (labelled & intended.meant).any():
+            text = f"no node{' that suits it' * bool(labelled.any())} has the label {key}, which {rule} names"
+            remedies = [f"correct the label in {rule}", "label the nodes"]
+            near = "" if labelled.any() else _nearest_label(nodes, key)
+            return Cause(text + near, remedies, Code.NO_DOMAIN_FITS, {"label": key})
+    return None
+
+
+def _too_large(intended: Intended) -> Cause | None:
+    meant, requests = intended.meant, intended.shape.requests
+    if (meant & intended.large_enough).any():
+        return None
+    kind = "node"
+    if intended.large_enough.any():
+        kind += intended.scope(lasting=True) or " that suits it"
+    for resource, amount in sorted(requests, key=lambda request: request[0] not in intended.devices):
+        most = int(intended.repaired(intended.empty, resource)[meant].max())
+        if most >= amount:
+            continue
+        if kind == "node" and (intended.repaired(intended.empty, resource) >= amount).any():
+            kind += " that suits it"
+        asked = "room for one more pod" if resource == "pods" else format_requests(((resource, amount),))
+        text = f"no {kind} has {asked}"
+        if intended.empty.allocatable(resource)[meant].max() >= amount:
+            text += " beside its DaemonSet and static pods"
+        if resource != "pods":
+            text += f"; the most is {format_amount(resource, max(most, 0))}"
+        return Cause(text, ["ask for less", "add larger nodes"], resource=resource)
+    return Cause(f"no {kind} has all of {format_requests(requests)}", ["ask for less", "add larger nodes"])

@@ -1,0 +1,259 @@
+"""The cause among the nodes that a pod is meant for: some are down, a neighbour or a rule is in the way, or room."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from extender.cluster.nodes import Mask
+from extender.cluster.quantity import format_amount, is_device
+from extender.cluster.reasons import Code, Reason, some_of
+from extender.cluster.room import Room
+from extender.cluster.shapes import Shape
+from extender.planning.diagnosis.cause import Cause
+from extender.planning.diagnosis.intended import Intended, named
+from extender.planning.planner import STEPS, plan, plan_some
+from extender.planning.problem import Problem
+from extender.planning.topology import Choices, TopologyGroup, topology_groups
+from extender.planning.view import Plan
+from extender.planning.work import Work
+from extender.policies.base import Refusal
+from extender.rules.base import Relation
+from extender.rules.node_unschedulable import NodeUnschedulable
+from extender.rules.taint_toleration import TaintToleration
+
+
+def funnel(left: Mask, refusals: Iterable[Refusal]) -> list[tuple[Reason, Mask]]:
+    """The nodes that each refusal in turn takes from those that are left. Like ones are merged, idle ones omitted."""
+    steps: dict[str, tuple[Reason, Mask]] = {}
+    for refused, reason in refusals:
+        if (taken := left & refused).any():
+            steps[reason.text] = (reason, taken | steps[reason.text][1] if reason.text in steps else taken)
+            left = left & ~refused
+    return list(steps.values())
+
+
+class Shortage:
+    """Of one shape, which some nodes are meant for. The others count as far as they want the same nodes."""
+
+    def __init__(self, problem: Problem, shape: Shape, intended: Mapping[Shape, Intended]) -> None:
+        self._problem, self._shape, self._all, self._intended = problem, shape, intended, intended[shape]
+        self._view, self._nodes, self._count = problem.view, problem.nodes, problem.demand[shape]
+        self._lasting = problem.view.scenario.is_emptied
+
+    def cause(self) -> Work[Cause]:
+        intended = self._intended
+        groups = [group for group in topology_groups(self._problem) if group.required]
+        for group in groups:
+            if anchored := (yield from self._anchored_domain(group)):
+                return anchored
+        down = intended.down(intended.large_enough)
+        if down and not (intended.up & intended.large_enough).any():
+            scope = intended.scope(lasting=False) or " that suits it"
+            return down._replace(text=f"{down.text}, and there is no other node{scope}")
+        cause = None
+        for group in groups:
+            cause = cause or (yield from self._no_domain(group))
+        cause = cause or self._rule(intended.up) or (yield from self._siblings()) or self._room()
+        fault = down if down and (yield from self._fits_if_all_were_up()) else self._unhealthy(intended.up)
+        if fault is None:
+            return cause
+        code = Code.NO_ROOM if cause.code is Code.FRAGMENTED else cause.code
+        text, remedies = f"{fault.text}, and {cause.text}", [*fault.remedies, *cause.remedies]
+        return cause._replace(text=text, remedies=remedies, code=code, of_room=False, may_pass=fault.may_pass)
+
+    def numbers(self, cause: Cause, room: Room) -> dict[str, Any]:
+        among, needs = self._pool(room) if cause.among is None else (cause.among, self._pool(room)[1])
+        if not among.any():
+            return {}  # "0 free" would be true of no node
+        resource = cause.resource or self._scarcest(room, among, needs)
+        free = np.maximum(room.free(resource)[among], 0)
+        free_sum = int(free.sum(dtype=float))
+        unhealthy = int(self._intended.unhealthy(resource)[among].sum())
+        return {
+            "resource": resource,
+            "needed": format_amount(resource, needs[resource]),
+            "free": format_amount(resource, free_sum),
+            "short": format_amount(resource, max(0, needs[resource] - free_sum)),
+            "mostOnOneNode": format_amount(resource, int(free.max())),
+            **({"unhealthy": unhealthy} if unhealthy else {}),
+        }
+
+    def _pool(self, room: Room) -> tuple[Mask, dict[str, int]]:
+        """The nodes to count, and what the members that have no other nodes need of them."""
+        own = self._intended.up
+        pools = [own, np.logical_or.reduce([each.up for each in self._all.values() if (each.up & own).any()] or [own])]
+        found = [
+            (pool, self._problem.needs(shape for shape, its in self._all.items() if not (its.up & ~pool).any()))
+            for pool in pools[: len(self._all)]
+        ]
+        for pool, needs in found:
+            if any(
+                np.maximum(room.free(name)[pool], 0).sum(dtype=float) < needs[name] for name, _ in self._shape.requests
+            ):
+                return pool, needs
+        return found[0]
+
+    def _scarcest(self, room: Room, among: Mask, needs: Mapping[str, int]) -> str:
+        """The resource of which the fewest members' worth is free. Where a device is short at all, it is that one."""
+
+        def supply(request: tuple[str, int]) -> tuple[bool, bool, float]:
+            resource, amount = request
+            free = np.maximum(room.free(resource)[among], 0)
+            share = min((free // amount).sum(dtype=float) / self._count, free.sum(dtype=float) / needs[resource])
+            return (share >= 1, not is_device(resource), float(share))
+
+        return min(self._shape.requests, key=supply)[0]
+
+    def _room(self) -> Cause:
+        room, requests = self._view.room, self._shape.requests
+        among, needs = self._pool(room)
+        resource = self._scarcest(room, among, needs)
+        scope = self._intended.scope(lasting=self._lasting)
+        where = f" on the nodes{scope}" if scope else ""
+        free = np.maximum(room.free(resource)[among], 0)
+        offered = free // dict(requests)[resource]
+        cause = Cause(_lack_of(resource) + where, ["ask for less"], of_room=True, resource=resource)
+        if free.sum(dtype=float) < needs[resource]:
+            return cause
+        if offered.sum(dtype=float) >= self._count > room.replicas_that_fit(requests)[among].sum():
+            # Each resource alone would do, but they are free on different nodes.
+            other = min(requests, key=lambda it: np.minimum(offered, room.free(it[0])[among] // it[1]).sum())[0]
+            return cause._replace(text=f"where {resource} is free, {_lack_of(other)}", evidence={"alsoShort": other})
+        text = f"enough {resource} is free{where}, but it is fragmented over nodes"
+        return cause._replace(text=text, remedies=["use smaller pods"], code=Code.FRAGMENTED)
+
+    def _rule(self, among: Mask) -> Cause | None:
+        """A rule is the cause only where it shuts the members out of room that would have been enough."""
+        problem, shape = self._problem, self._shape
+        has_room = self._view.room.replicas_that_fit(shape.requests) * among
+        if not (has_room.sum() >= self._count > (has_room * problem.allowed[shape]).sum()):
+            return None
+        steps = funnel(among & (has_room > 0), self._view.refusals(shape, problem.demand))
+        if not steps:
+            return None
+        why, _ = max(steps, key=lambda step: int(has_room[step[1]].sum()))
+        code = Code.SCHEDULER_REFUSED if why.code is Code.SCHEDULER_REFUSED else Code.NO_ROOM
+        text = why.text.replace("node ", "the node ", why.text.startswith("node "))
+        return Cause.of(why, f"where there is room, {text}", code)._replace(evidence={})
+
+    def _siblings(self) -> Work[Cause | None]:
+        """The cause, if there is room for each member, but a rule does not let them have it together."""
+        problem = self._problem
+        times = {
+            shape: self._view.room.replicas_that_fit(shape.requests) * problem.allowed[shape] for shape in self._all
+        }
+        if not problem.relations or any(times[shape].sum() < count for shape, count in problem.demand.items()):
+            return None
+        slack, shape, relation = min(
+            (
+                (relation.capacity(shape, times[shape]) - problem.demand[shape], shape, relation)
+                for shape, relations in problem.relations_of.items()
+                for relation in relations
+            ),
+            key=lambda each: each[0],
+        )
+        if slack >= 0:
+            barred = {each: [Refusal(~problem.allowed[each], relation.reason(shape))] for each in problem.demand}
+            unruled = replace(self._view, barred=barred, rules=())
+            if not isinstance((yield from plan(problem.demand, unruled, STEPS // 10)), Plan):
+                return None
+            shape, relation = yield from self._decisive((shape, relation))
+        why = relation.reason(shape)
+        if why.code is Code.POD_AFFINITY:
+            last_step = Refusal(self._nodes.live, replace(why, text="node's domain has too little room for them all"))
+            return Cause.of(why, code=Code.NO_DOMAIN_FITS)._replace(last_step=last_step)
+        if why.code is Code.TOPOLOGY_SPREAD:
+            domains = self._nodes.domains(why.evidence["label"])
+            meant, room = domains.sum(self._all[shape].meant), domains.sum(times[shape])
+            if full := [value for value, number in domains.numbers.items() if meant[number] and not room[number]]:
+                return Cause.of(why, f"{why.text}, and {some_of(full)} {'has' if len(full) == 1 else 'have'} no room")
+        return Cause.of(why)
+
+    def _decisive(self, otherwise: tuple[Shape, Relation]) -> Work[tuple[Shape, Relation]]:
+        """The relation of a rule without which there would be a plan."""
+        problem, view = self._problem, self._view
+        for rule in view.rules if len(problem.relations) > 1 else ():
+            relation = rule.relation(problem.demand, view.scenario)
+            if relation and relation.shapes:
+                others = replace(view, rules=[each for each in view.rules if each is not rule])
+                if isinstance((yield from plan(problem.demand, others, STEPS // 30)), Plan):
+                    return next(shape for shape in problem.demand if shape in relation.shapes), relation
+        return otherwise
+
+    def _fits_if_all_were_up(self) -> Work[bool]:
+        view, anywhere = self._view, Reason(Code.SELECTOR_MISMATCH, "")
+        rules = [rule for rule in view.rules if not isinstance(rule, NodeUnschedulable | TaintToleration)]
+        barred = {
+            shape: [*view.barred.get(shape, ()), Refusal(~its.meant, anywhere)] for shape, its in self._all.items()
+        }
+        found = yield from plan(self._problem.demand, replace(view, barred=barred, rules=rules), STEPS // 10)
+        return isinstance(found, Plan)
+
+    def _unhealthy(self, among: Mask) -> Cause | None:
+        """The devices without which the members would not have had to wait."""
+        intended, room = self._intended, self._view.room
+        for device in (device for device in intended.devices if intended.unhealthy(device)[among].any()):
+            now, repaired = (
+                room.replicas_that_fit(self._shape.requests) * among,
+                intended.times_if_repaired(room) * among,
+            )
+            if repaired.sum() >= self._count > now.sum():
+                text = f"{named(self._nodes, repaired > now, 'has', 'have')} unhealthy {device}"
+                return Cause(text, ["repair the devices"])
+        return None
+
+    def _anchored_domain(self, group: TopologyGroup) -> Work[Cause | None]:
+        """The cause, if members that are placed hold the rest to a domain that cannot take them."""
+        problem, nodes, key = self._problem, self._nodes, group.key
+        domains, rows = nodes.domains(key), nodes.rows(self._view.placed_domains.get(key, ()))
+        inside = domains.spread(rows[rows >= 0])
+        if not inside.any() or self._shape not in group.shapes or (yield from self._fits_by_itself(group)):
+            return None
+        intended, value = self._intended, list(domains.numbers)[domains.ids[inside.argmax()]]
+        domain = f"{key} {value}, where its other members are"
+        among = intended.up & inside
+        cause = Cause(f"{domain}, has too little room", [], of_room=True)
+        if rule := self._rule(among):
+            cause = rule._replace(text=f"in {domain}, and {rule.text}")
+        elif down := intended.down(inside & intended.large_enough):
+            lost = "a node" if (intended.meant & inside & intended.large_enough & ~among).sum() == 1 else "nodes"
+            cause = down._replace(text=f"{domain}, has lost {lost}: {down.text}")
+        elif unhealthy := self._unhealthy(among):
+            cause = unhealthy._replace(text=f"{domain}, has too little room: {unhealthy.text}")
+        return cause._replace(
+            remedies=cause.remedies or ["restart the whole gang"],
+            code=Code.NO_ROOM if (yield from problem.hopeless(problem.allowed)) else Code.NO_DOMAIN_FITS,
+            evidence={"label": key, "domain": value},
+            among=among,
+            last_step=Refusal(~inside, Reason(Code.NO_DOMAIN_FITS, f"node is outside {domain}")),
+        )
+
+    def _no_domain(self, group: TopologyGroup) -> Work[Cause | None]:
+        """The cause, if the members would fit but for their required domain."""
+        problem, key = self._problem, group.key
+        largest = Choices(problem, group, problem.allowed).largest()
+        if not largest or (yield from problem.hopeless(problem.allowed)) or (yield from self._fits_by_itself(group)):
+            return None
+        members = {shape: problem.demand[shape] for shape in group.shapes}
+        holds = len((yield from plan_some(members, replace(self._view, within=largest[1]))).placements)
+        why = Reason(Code.NO_DOMAIN_FITS, f"node is in no {key} that has room for all the members")
+        return Cause(
+            f"no single {key} has room for them; the largest is {largest[0]}",
+            ["make the topology preferred"],
+            Code.NO_DOMAIN_FITS,
+            {"label": key, "largestDomain": largest[0], "largestDomainFits": holds},
+            of_room=True,
+            last_step=Refusal(self._nodes.live, why),
+        )
+
+    def _fits_by_itself(self, group: TopologyGroup) -> Work[bool]:
+        if len(group.shapes) == len(self._problem.demand):
+            return False
+        members = {shape: self._problem.demand[shape] for shape in group.shapes}
+        return isinstance((yield from plan(members, self._view, STEPS // 10)), Plan)
+
+
+def _lack_of(resource: str) -> str:
+    return "nodes have their full number of pods" if resource == "pods" else f"too little {resource} is free"
