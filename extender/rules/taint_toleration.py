@@ -24,7 +24,7 @@ class Outage(NamedTuple):
 OUTAGES = (
     Outage(
         "being removed",
-        "replace {}",
+        "wait for {} to be replaced",
         (
             "ToBeDeletedByClusterAutoscaler",
             "DeletionCandidateOfClusterAutoscaler",

@@ -162,11 +162,11 @@ def _too_large(intended: Intended) -> Cause | None:
             continue
         if kind == "node" and (intended.repaired(intended.empty, resource) >= amount).any():
             kind += " that suits it"
-        asked = "room for one more pod" if resource == "pods" else format_requests(((resource, amount),))
-        text = f"no {kind} has {asked}"
+        if resource == "pods":
+            return Cause(f"no {kind} allows one more pod", ["raise the kubelets' maxPods"], resource=resource)
+        text = f"no {kind} has {format_requests(((resource, amount),))}"
         if intended.empty.allocatable(resource)[meant].max() >= amount:
             text += " beside its DaemonSet and static pods"
-        if resource != "pods":
-            text += f"; the most is {format_amount(resource, max(most, 0))}"
+        text += f"; the most is {format_amount(resource, max(most, 0))}"
         return Cause(text, ["ask for less", "add larger nodes"], resource=resource)
     return Cause(f"no {kind} has all of {format_requests(requests)}", ["ask for less", "add larger nodes"])

@@ -59,9 +59,10 @@ class Shortage:
         fault = down if down and (yield from self._fits_if_all_were_up()) else self._unhealthy(intended.up)
         if fault is None:
             return cause
-        code = Code.NO_ROOM if cause.code is Code.FRAGMENTED else cause.code
+        if cause.code is Code.FRAGMENTED:
+            cause = cause._replace(text="what is free is fragmented over nodes", code=Code.NO_ROOM)
         text, remedies = f"{fault.text}, and {cause.text}", [*fault.remedies, *cause.remedies]
-        return cause._replace(text=text, remedies=remedies, code=code, of_room=False, may_pass=fault.may_pass)
+        return cause._replace(text=text, remedies=remedies, of_room=False, may_pass=fault.may_pass)
 
     def numbers(self, cause: Cause, room: Room) -> dict[str, Any]:
         among, needs = self._pool(room) if cause.among is None else (cause.among, self._pool(room)[1])
@@ -114,13 +115,14 @@ class Shortage:
         where = f" on the nodes{scope}" if scope else ""
         free = np.maximum(room.free(resource)[among], 0)
         offered = free // dict(requests)[resource]
-        cause = Cause(_lack_of(resource) + where, ["ask for less"], of_room=True, resource=resource)
+        cause = Cause(_lack_of(resource) + where, [_less_of(resource)], of_room=True, resource=resource)
         if free.sum(dtype=float) < needs[resource]:
             return cause
         if offered.sum(dtype=float) >= self._count > room.replicas_that_fit(requests)[among].sum():
             # Each resource alone would do, but they are free on different nodes.
             other = min(requests, key=lambda it: np.minimum(offered, room.free(it[0])[among] // it[1]).sum())[0]
-            return cause._replace(text=f"where {resource} is free, {_lack_of(other)}", evidence={"alsoShort": other})
+            text = f"where {resource} is free, {_lack_of(other)}"
+            return cause._replace(text=text, remedies=[_less_of(other)], evidence={"alsoShort": other})
         text = f"enough {resource} is free{where}, but it is fragmented over nodes"
         return cause._replace(text=text, remedies=["use smaller pods"], code=Code.FRAGMENTED)
 
@@ -133,10 +135,11 @@ class Shortage:
         steps = funnel(among & (has_room > 0), self._view.refusals(shape, problem.demand))
         if not steps:
             return None
-        why, _ = max(steps, key=lambda step: int(has_room[step[1]].sum()))
+        why, taken = max(steps, key=lambda step: int(has_room[step[1]].sum()))
         code = Code.SCHEDULER_REFUSED if why.code is Code.SCHEDULER_REFUSED else Code.NO_ROOM
         text = why.text.replace("node ", "the node ", why.text.startswith("node "))
-        return Cause.of(why, f"where there is room, {text}", code)._replace(evidence={})
+        everywhere = "node" not in text and not (among & self._intended.large_enough & ~taken).any()
+        return Cause.of(why, text if everywhere else f"where there is room, {text}", code)._replace(evidence={})
 
     def _siblings(self) -> Work[Cause | None]:
         """The cause, if there is room for each member, but a rule does not let them have it together."""
@@ -253,6 +256,10 @@ class Shortage:
             return False
         members = {shape: self._problem.demand[shape] for shape in group.shapes}
         return isinstance((yield from plan(members, self._view, STEPS // 10)), Plan)
+
+
+def _less_of(resource: str) -> str:
+    return "raise the kubelets' maxPods" if resource == "pods" else "ask for less"
 
 
 def _lack_of(resource: str) -> str:
