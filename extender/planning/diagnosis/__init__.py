@@ -37,14 +37,15 @@ def diagnose(subject: str, demand: Demand, view: View, failure: NoFit | GaveUp) 
     emptied = replace(view, scenario=view.scenario.emptied(), barred={})
     intended = yield from intended_nodes(demand, emptied)
     shape, cause = next(((each, it) for each in demand if (it := mismatch(intended[each]))), (None, None))
-    never = cause is not None or isinstance((yield from plan(demand, emptied, STEPS // 10)), NoFit)
+    hopeless = None if cause else (yield from _hopeless(demand, emptied))
+    never = bool(cause or hopeless)
     helps = cause is None and (yield from more_nodes_would_help(demand, view, intended))
     # What would still be in the way on an empty cluster is the cause to act on.
-    lasting = (yield from pose(demand, emptied)) if never and not cause else problem
+    lasting = hopeless or problem
     shape = shape or _worst_off(lasting, some)
     shortage = Shortage(lasting, shape, intended)
     cause = cause or (yield from shortage.cause())
-    yield 6 * problem.pass_cost
+    yield 10 * problem.pass_cost
 
     evidence = {
         "members": members,
@@ -74,6 +75,16 @@ def intended_nodes(demand: Demand, view: View) -> Work[dict[Shape, Intended]]:
         intended[shape] = Intended(shape, view, empty)
         yield 2 * cost_of_pass(view.scenario.nodes)
     return intended
+
+
+def _hopeless(demand: Demand, view: View) -> Work[Problem | None]:
+    """The problem, if it is certain to have no plan. For like members with no ties, counting settles that."""
+    problem = yield from pose(demand, view)
+    if (yield from problem.hopeless(problem.allowed)):
+        return problem
+    if len(demand) == 1 and not problem.relations and not next(iter(demand)).topology.required:
+        return None
+    return problem if isinstance((yield from plan(demand, view, STEPS // 10)), NoFit) else None
 
 
 def _worst_off(problem: Problem, placed: Mapping[Shape, int]) -> Shape:

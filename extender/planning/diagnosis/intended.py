@@ -48,7 +48,7 @@ class Intended:
         return np.maximum(self.nodes.capacity[resource] - offered, 0) if is_device(resource) else np.zeros_like(offered)
 
     def repaired(self, room: Room, resource: str) -> Ints:
-        return room.free(resource) + self.unhealthy(resource)
+        return room.free(resource) + self.unhealthy(resource) if resource in self.devices else room.free(resource)
 
     def times_if_repaired(self, room: Room) -> Ints:
         times = np.where(self.nodes.live, UNCOUNTED, 0)
@@ -58,7 +58,10 @@ class Intended:
 
     @cached_property
     def large_enough(self) -> Mask:
-        return self.times_if_repaired(self.empty) > 0
+        mask = self.nodes.live
+        for resource, amount in self.shape.requests:
+            mask = mask & (self.repaired(self.empty, resource) >= amount)
+        return mask
 
     def outages(self, among: Mask) -> list[tuple[Outage, Mask]]:
         """Each of these nodes that is down, under the worst of its states."""

@@ -65,7 +65,8 @@ class Shortage:
         return cause._replace(text=text, remedies=remedies, of_room=False, may_pass=fault.may_pass)
 
     def numbers(self, cause: Cause, room: Room) -> dict[str, Any]:
-        among, needs = self._pool(room) if cause.among is None else (cause.among, self._pool(room)[1])
+        pool, needs = self._pool(room)
+        among = pool if cause.among is None else cause.among
         if not among.any():
             return {}  # "0 free" would be true of no node
         resource = cause.resource or self._scarcest(room, among, needs)
@@ -84,10 +85,12 @@ class Shortage:
     def _pool(self, room: Room) -> tuple[Mask, dict[str, int]]:
         """The nodes to count, and what the members that have no other nodes need of them."""
         own = self._intended.up
+        if len(self._all) == 1:
+            return own, self._problem.needs(self._all)
         pools = [own, np.logical_or.reduce([each.up for each in self._all.values() if (each.up & own).any()] or [own])]
         found = [
             (pool, self._problem.needs(shape for shape, its in self._all.items() if not (its.up & ~pool).any()))
-            for pool in pools[: len(self._all)]
+            for pool in pools
         ]
         for pool, needs in found:
             if any(
