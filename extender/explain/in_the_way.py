@@ -55,8 +55,11 @@ def in_the_way(replay: Replay, demand: Demand, view: View) -> dict[str, Any]:
     gang = replay.gangs.of(pod.uid)
     siblings = frozenset(gang.members.bound if gang else ())
     # Other pods' anti-affinity and the policies read labels, which a shape leaves out.
-    looked_at = scenario.anti_affinity_terms or replay.policies.optional
-    labels = tuple((each.pod.namespace, frozenset(each.pod.labels.items())) for each in demand) if looked_at else ()
+    labels = tuple(
+        (its.namespace, frozenset(its.labels.items()))
+        for its in (shape.pod for shape in demand)
+        if replay.policies.optional or scenario.terms_against(its)
+    )
     key = (frozenset(demand.items()), labels, siblings, scenario.holds_from, scenario.gone, scenario.added, *view.rules)
     if key not in answers.known and answers.steps.left > 0:
         found = answers.finish(choose_victims(demand, view, _Anybody(siblings), ()))

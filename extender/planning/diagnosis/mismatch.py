@@ -7,7 +7,7 @@ import numpy as np
 from extender.cluster.nodes import Mask, NodeTable
 from extender.cluster.quantity import format_amount, format_requests
 from extender.cluster.reasons import Code, some_of
-from extender.cluster.selectors import NODE_NAME, Requirement, Selector
+from extender.cluster.selectors import NODE_NAME, WHOLE_CLUSTER, Requirement, Selector
 from extender.planning.diagnosis.cause import Cause, joined
 from extender.planning.diagnosis.intended import Intended
 from extender.rules.taint_toleration import guards_control_plane
@@ -98,7 +98,7 @@ def _values(nodes: NodeTable, key: str, among: Mask) -> list[str]:
 
 def _nearest_label(nodes: NodeTable, key: str) -> str:
     def compute() -> str:
-        keys = sorted({each for node in nodes for each in node.labels} - {key})
+        keys = sorted(set(nodes.label_keys) - {key, NODE_NAME, WHOLE_CLUSTER})
         name = key.rpartition("/")[2].lower()
         # Long keys share their prefixes, so those alone must not make two keys alike.
         near = [each for each in keys if difflib.get_close_matches(name, [each.rpartition("/")[2].lower()], cutoff=0.7)]
