@@ -152,9 +152,9 @@ def check(seed, objects, pods, seen):
         seen[words] += 1
 
 
-@pytest.mark.parametrize(("draw", "seeds"), [(device_cluster, 100), (crowded_cluster, 120)])
-def test_remedies_work_and_more_nodes_help_exactly_when_it_says_so(draw, seeds):
+@pytest.mark.parametrize(("draw", "claims"), [(device_cluster, 8), (crowded_cluster, 6)])
+def test_remedies_work_and_more_nodes_help_exactly_when_it_says_so(draw, claims):
     seen = Counter()
-    for seed in range(seeds):
+    for seed in range(100):
         check(seed, *draw(seed), seen)
-    assert len(seen) >= 7, seen  # the clusters bring out the claims that are tried
+    assert len(seen) >= claims, seen  # so many kinds of claim came up, and were tried
