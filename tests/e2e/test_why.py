@@ -138,6 +138,7 @@ def team(cluster):
 
     yield why
     controllers.kill()
+    api.delete("pods", None, "team")
     for resource in ("jobs", "deployments", "replicasets", "resourcequotas", "events"):
         api.delete(resource, None)
 
@@ -168,9 +169,21 @@ def test_a_viewer_gets_todays_reason_when_the_pod_group_came_late(cluster, team)
 
     cluster.api.create(group)
 
-    printed = team("late", "NoRoom: gang default/late", "Reported by Gangway")
+    printed = team("late", "NoRoom: gang default/late", "Reported by Gangway", "Queue position: 1")
     assert printed.splitlines()[-1] == "Not checked: nodes, the scheduler, other namespaces, podgroups (forbidden)"
-    cluster.api.delete("pods", None, "team")
+
+
+def test_a_viewer_gets_the_current_queue_position(cluster, team):
+    set_up(cluster, [node("n1", 2), running("old", 2, "n1", namespace="team")])
+    cluster.api.create_all(gang("first", [2], group={"namespace": "team"}, namespace="team"))
+    cluster.wait_refused("first1", namespace="team")
+    cluster.api.create(job("mine", 1, 2, annotations={"gangway.dev/min-member": "2"}))
+    printed = team("job/mine", "NoRoom: gang default/mine", "Queue position: 2")
+    assert printed.splitlines()[-1].startswith("Not checked: nodes, the scheduler, other namespaces")
+
+    cluster.api.delete("pods", "first1", "team")
+
+    team("job/mine", "NoRoom: gang default/mine", "Queue position: 1")
 
 
 @pytest.mark.parametrize("group", ["", "urgent"], ids=["by the scheduler", "by Gangway"])
@@ -183,7 +196,6 @@ def test_a_viewer_learns_who_preempted_a_job(cluster, team, group):
     cluster.api.create_all([urgent, pod_group("urgent", 1, namespace="team")])
 
     team("job/train", "", f"Job default/train lost 1 pod to preemption by {'gang' if group else 'pod'} team/urgent")
-    cluster.api.delete("pods", None, "team")
 
 
 def test_an_operators_kind_is_found_by_its_short_name_and_followed_down(cluster, tmp_path):
