@@ -1,6 +1,7 @@
 """What keeps one pod from every node, however much room there is. The scheduler fails such a pod by itself."""
 
 import shlex
+from collections.abc import Collection
 
 from extender.cluster import annotations, kinds
 from extender.cluster.nodes import NodeTable
@@ -19,7 +20,7 @@ def obstacle(replay: Replay, pod: Pod) -> Reason | None:
         remedy = "The controller that set the gate removes it; ask it why it has not."
         if annotations.GATE in gates:
             remedy = f"Gangway removes {annotations.GATE} only from pods that name its scheduler."
-        text = f"it is behind the scheduling gate {some_of(gates)}"
+        text = f"it is behind the scheduling gate{'s' * (len(gates) > 1)} {some_of(gates)}"
         return Reason(Code.SCHEDULING_GATED, text, {"gates": some_of(gates), **NODES_WOULD_NOT_HELP}, remedy)
     if problem := replay.cluster.volumes.needs(pod).problem:
         return problem.noting(**NODES_WOULD_NOT_HELP)
@@ -45,7 +46,7 @@ def hostname_mistaken_for_node(replay: Replay, pod: Pod, node: str | None) -> Re
     labels = replay.cluster.nodes.domains(HOSTNAME).numbers
     what = "a node's hostname label but not its name" if min(strays) in labels else "no node's name"
     if replay.gangs.is_ours(pod):
-        remedy = "Gangway gets round this by nominating a node, once one has room. If one has, Gangway is not running."
+        remedy = "Gangway gets round this by nominating a node, once one has room; if one has, Gangway is not running."
     else:
         patch = shlex.quote(f'{{"status":{{"nominatedNodeName":"{node or "NODE"}"}}}}')
         where = f"-n {shlex.quote(pod.namespace)} patch pod {shlex.quote(pod.name)}"
@@ -60,6 +61,12 @@ def hostname_mistaken_for_node(replay: Replay, pod: Pod, node: str | None) -> Re
     )
 
 
+def _absent(noun: str, names: Collection[str]) -> str:
+    if len(names) == 1:
+        return f"the {noun} {some_of(names)}, which does not exist"
+    return f"the {noun}s {some_of(names)}, which do not exist"
+
+
 def _missing_node(nodes: NodeTable, pod: Pod) -> Reason | None:
     affinity, selector = pod.constraints.node_affinity, pod.constraints.selector
     names = pinned_to(pod, (NODE_NAME, HOSTNAME))
@@ -72,7 +79,7 @@ def _missing_node(nodes: NodeTable, pod: Pod) -> Reason | None:
     remedy = "Correct the name and create the pod again, or bring the node back."
     if pod.tied_to_node:
         remedy = "Delete the pod: its DaemonSet made it for a node that has since been deleted."
-    text = f"its {rule} names the node {some_of(names)}, which does not exist"
+    text = f"its {rule} names {_absent('node', names)}"
     return Reason(Code.NODE_MISSING, text, {"node": some_of(names), **NODES_WOULD_NOT_HELP}, remedy)
 
 
@@ -90,6 +97,6 @@ def _unreachable_volume(replay: Replay, pod: Pod) -> Reason | None:
         text = f"its volume's node affinity names the host {namesake.name}, but that node's hostname label is {label}"
         remedy = f"Make the volume again with the node's {HOSTNAME} label in its node affinity."
     else:
-        text = f"its volume's node affinity names the host {some_of(missing)}, which does not exist"
-        remedy = "Bring the node back. If its data is lost, delete the claim and the pod, so that both are made anew."
+        text = f"its volume's node affinity names {_absent('host', missing)}"
+        remedy = "Bring the node back or, if its data is lost, delete the claim and the pod so that both are made anew."
     return Reason(Code.VOLUME_HOST_MISSING, text, evidence, remedy)

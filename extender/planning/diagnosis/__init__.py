@@ -109,13 +109,14 @@ def _funnel(problem: Problem, shape: Shape, cause: Cause) -> list[dict[str, obje
 def _remedy(cause: Cause, code: Code, more_nodes_help: bool) -> str:
     where = f"to {cause.evidence['label']} {cause.evidence['domain']}" if "domain" in cause.evidence else "that suit it"
     where = f"to one {cause.evidence['label']}" if "largestDomain" in cause.evidence else where
-    adding = [f"add nodes {where}"] * more_nodes_help
+    general = [f"add nodes {where}"] * more_nodes_help
+    if code not in (Code.NEVER_FITS, Code.SCHEDULER_REFUSED) and not any("wait" in each for each in cause.remedies):
+        general.insert(0, "wait for running pods to end")
     # A rule's own remedy may be a choice, which reads well only at the end.
-    ends_in_choice = bool(cause.remedies) and ", or " in cause.remedies[-1]
-    clauses = [*adding, *cause.remedies] if cause.of_room or ends_in_choice else [*cause.remedies, *adding]
+    own = list(cause.remedies)
+    place = 0 if cause.of_room else len(own) - any(", or " in each for each in own[-1:])
+    clauses = [*own[:place], *general, *own[place:]] or ["wait"]
     if code is Code.NEVER_FITS and not cause.may_pass:
-        return f"Waiting will not help: {choice(clauses)}." if clauses else "Waiting will not help."
-    if code not in (Code.NEVER_FITS, Code.SCHEDULER_REFUSED) and not any(each.startswith("wait") for each in clauses):
-        clauses.insert(0 if cause.of_room or ends_in_choice else len(clauses), "wait for running pods to end")
+        return f"Waiting will not help: {choice(clauses)}." if own or general else "Waiting will not help."
     sentence = choice(clauses)
     return f"{sentence[0].upper()}{sentence[1:]}."
