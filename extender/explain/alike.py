@@ -9,7 +9,8 @@ from extender.cluster.pods import Pod
 from extender.cluster.reasons import Reason
 from extender.cluster.scenario import Scenario
 from extender.explain.replay import Replay
-from extender.explain.room import find_room, with_autoscaler_note
+from extender.explain.room import find_room, with_autoscaler_note, with_pods_in_the_way
+from extender.gangs.gang import Gang
 
 
 class Alike:
@@ -17,6 +18,7 @@ class Alike:
         self._replay = replay
         self._rooms: dict[Hashable, tuple[Pod, str | Reason]] = {}
         self._notes: dict[Hashable, Any] = {}
+        self._in_the_way: dict[Hashable, Any] = {}
         rules = [
             rule
             for raw in replay.snapshot.of(kinds.PODS)
@@ -47,6 +49,15 @@ class Alike:
             return answer
         answer = replace(answer, text=answer.text.replace(f"pod {first}", f"pod {pod}", 1))
         return answer.noting(member=pod.name) if "member" in answer.evidence else answer
+
+    def with_pods_in_the_way(self, reason: Reason, gang: Gang) -> Reason:
+        pods = gang.placeable()
+        if gang.members.bound or gang.drain or gang.expected or gang.reservation:
+            return with_pods_in_the_way(self._replay, reason, pods)
+        key = (reason.code, gang.spec, *map(gang.shape, pods), *map(self.likeness, pods))
+        if key not in self._in_the_way:
+            self._in_the_way[key] = with_pods_in_the_way(self._replay, reason, pods).evidence.get("inTheWay")
+        return reason.noting(inTheWay=self._in_the_way[key]) if self._in_the_way[key] else reason
 
     def with_autoscaler_note(self, reason: Reason, pods: Sequence[Pod]) -> Reason:
         if not reason.evidence.get("moreNodesWouldHelp"):

@@ -197,6 +197,7 @@ class Inquiry:
             yield awaiting if "overdue" in awaiting.evidence or reason.code is not Code.PREEMPTING else reason
         else:
             reason = queue.with_place(gang, self._never_made(gang, reason))
+            reason = self._alike.with_pods_in_the_way(reason, gang) if replay is self.replay else reason
             yield self._alike.with_autoscaler_note(reason, gang.placeable())
         yield from replay.policies.notes(pending[0])
 

@@ -151,6 +151,12 @@ def test_a_gang_is_queued_only_behind_those_that_can_fit_and_want_its_nodes():
     assert evidence()["queuePosition"] == 1
 
 
+def test_gangs_and_lone_pods_alike_are_told_who_is_in_the_way():
+    objects = node("n1", 4), running("old", 4, "n1"), *gang("a", [2, 2]), *gang("b", [2, 2]), pod("p", 1), pod("q", 1)
+    found = Inquiry(snapshot_of(*objects)).everything(None)
+    assert [[row["pod"] for row in each.reasons[0].evidence["inTheWay"]] for each in found] == [["default/old"]] * 4
+
+
 def test_pods_that_differ_only_in_a_label_that_a_rule_selects_get_their_own_answers():
     loner = running("loner", 0, "n1", affinity={"podAntiAffinity": pod_term(app="x")})
     pods = pod("shunned", labels={"app": "x"}), pod("welcome", labels={"app": "y"})
