@@ -4,10 +4,12 @@ The scheduler does not look ahead. With a rule between the pods, its node for th
 """
 
 import random
+from collections.abc import Iterable
 
 import numpy as np
 
 from extender.cluster.shapes import Demand, Shape
+from extender.cluster.state import Cluster
 from extender.planning.problem import Placed, Problem, pose
 from extender.planning.view import View
 from extender.planning.work import finish
@@ -19,18 +21,29 @@ def dead_end(demand: Demand, view: View) -> int | None:
     """After how many pods some choice of nodes leaves the rest with none. The pods must all request alike."""
     shapes = [shape for shape, count in demand.items() for _ in range(count)]
     problem, dice = finish(pose(demand, view)), random.Random(0)
+    tied = shares_new_volume(demand, view.scenario.cluster)
     if not problem.relations and len(demand) == 1:
         return None
     for _ in range(min(_MOST_WALKS, _MOST_PLACEMENTS // len(shapes))):
         dice.shuffle(shapes)
-        placed = _walk(problem, shapes, dice)
+        placed = _walk(problem, shapes, dice, tied)
         if len(placed) < len(shapes):
             return len(placed)
         problem.count_out(placed)
     return None
 
 
-def _walk(problem: Problem, waiting: list[Shape], dice: random.Random) -> Placed:
+def shares_new_volume(shapes: Iterable[Shape], cluster: Cluster) -> bool:
+    """Whether the first pod's node gets a volume that the others need too, and that may serve no other node."""
+    for claim in (claim for shape in shapes for claim in shape.volumes.unbound if claim.shared):
+        its_class = cluster.volumes.classes.get(("", claim.wanted.storage_class))
+        is_local = its_class is not None and its_class.provisioner == "kubernetes.io/no-provisioner"
+        if is_local or claim.wanted.access_modes.isdisjoint(("ReadWriteMany", "ReadOnlyMany")):
+            return True
+    return False
+
+
+def _walk(problem: Problem, waiting: list[Shape], dice: random.Random, tied: bool) -> Placed:
     """Each pod goes to any node that takes it. Those that find none try again for as long as others do."""
     placed: Placed = []
     taken = np.zeros(problem.nodes.size, np.int32)
@@ -38,6 +51,7 @@ def _walk(problem: Problem, waiting: list[Shape], dice: random.Random) -> Placed
         refused = []
         for shape in waiting:
             rows = np.flatnonzero(problem.open_to(shape) & (problem.times[shape] > taken))
+            rows = rows[rows == placed[0][1]] if tied and placed else rows
             if not len(rows):
                 refused.append(shape)
                 continue

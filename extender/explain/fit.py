@@ -1,4 +1,4 @@
-"""Whether new pods would start now. They are added to a copy of the snapshot, and the real engine is asked, once."""
+"""Whether new pods would start now. They are added to a copy of the snapshot, and the real engine is asked."""
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from extender.cluster import kinds
 from extender.cluster.pods import Pod, parse_pod
 from extender.cluster.state import key_of
+from extender.explain.backlog import without_backlog
 from extender.explain.forecast import Forecast, Forecaster
 from extender.explain.replay import Replay
 from extender.explain.room import not_modelled
@@ -29,7 +30,7 @@ class Fit:
 
 def try_out(snapshot: Snapshot, submission: Submission) -> Fit:
     snapshot.require_room()
-    replay = Replay(_with(snapshot, submission))
+    replay = Replay(without_backlog(_with(snapshot, submission), submission))
     schedulers, notes = Schedulers(replay), list(submission.notes)
     gangs: dict[Gang, None] = {}
     alone: defaultdict[str, list[Pod]] = defaultdict(list)

@@ -10,7 +10,7 @@ from extender.cluster.pods import Pod
 from extender.cluster.reasons import NODES_WOULD_HELP, NODES_WOULD_NOT_HELP, Code, Reason, some_of
 from extender.cluster.scenario import Scenario
 from extender.cluster.shapes import Demand, Shape
-from extender.explain.dead_ends import dead_end
+from extender.explain.dead_ends import dead_end, shares_new_volume
 from extender.explain.membership import blocking_member, misplaced_group, mixed_schedulers
 from extender.explain.obstacles import obstacle
 from extender.explain.replay import Replay
@@ -108,6 +108,10 @@ class Forecaster:
             forecast.reason = self._waits_on(str(gang), {slot.node for slot in gang.assigned.values()})
             return forecast
         forecast.placements = {gang.members.all[uid].name: slot.node for uid, slot in gang.assigned.items()}
+        if len(set(forecast.placements.values())) > 1 and shares_new_volume(gang.demand(waiting), replay.cluster):
+            text = f"{gang} would span nodes, but its members share a claim whose volume may reach only the first"
+            remedy = "Give each member a claim of its own, or share a ReadWriteMany volume."
+            forecast.reason = Reason(Code.UNDETERMINED, text, NODES_WOULD_NOT_HELP, remedy)
         # Members beyond the minimum go one by one, and the gang starts without them.
         if spare := [
             pod for pod in gang.without_slot() if not obstacle(replay, pod) and not any(gang.shape(pod).topology)
@@ -161,7 +165,7 @@ class Forecaster:
             f"{subject}: all {len(pods)} pods fit, but the scheduler places them one by one, "
             f"and its choice of nodes can leave {len(pods) - placed} with none",
             NODES_WOULD_HELP,
-            f"Make them a gang with {annotations.MIN_MEMBER}, so that they are planned together.",
+            f"Make them a gang with {annotations.MIN_MEMBER}, or loosen the rule or the claim that ties them together.",
         )
 
     def _behind_leavers(self, subject: str, demand: Demand) -> Reason | None:

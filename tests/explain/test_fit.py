@@ -1,10 +1,13 @@
 import functools
+import random
 from pathlib import Path
 
 import pytest
 import yaml
 
+from extender.engine.admit.admission import Admission
 from extender.engine.engine import Engine
+from extender.explain import backlog
 from extender.offline.objects import GPU, node, pod, pod_group
 from tests.explain import fitting
 from tests.explain.fitting import named, workload
@@ -103,6 +106,26 @@ def test_only_the_gangs_that_would_have_had_the_room_are_overtaken(fit):
     cluster = node("n1", 4), *gang("first", [2, 2]), *gang("second", [2, 2]), *gang("huge", [9])
     urgent = [priority_class("high", 10), *gang("new", [2, 2], priorityClassName="high")]
     assert fit(urgent, *cluster).answer["overtakes"] == ["gang default/first"]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_shortening_a_long_queue_changes_no_verdict(fit, monkeypatch, seed):
+    rng = random.Random(seed)
+    cluster = [node(f"n{number}", 8, labels={"pool": str(number % 2)}) for number in range(6)]
+    cluster += [running(f"r{number}", rng.randint(0, 7), f"n{number}", priority=1) for number in range(6)]
+    for number in range(60):
+        asks = {"nodeSelector": {"pool": rng.choice("01")}, "priority": rng.choice([0, 0, 0, 2])}
+        cluster += gang(f"g{number}x", [rng.choice([3, 5, 9])] * 2, **asks)
+    new = [*gang("new", [rng.randint(1, 3)] * 2, priority=rng.choice([0, 3])), pod("lone", 1)]
+    planned, consider = [], Admission._consider
+    monkeypatch.setattr(Admission, "_consider", lambda self, gang: (planned.append(gang), consider(self, gang))[1])
+
+    quick, gangs_planned = fit(new, *cluster), len(set(planned))
+    monkeypatch.setattr(backlog, "_SHORT", 1000)
+
+    thorough = fit(new, *cluster)
+    assert (quick.codes, quick.answer["overtakes"]) == (thorough.codes, thorough.answer["overtakes"])
+    assert gangs_planned < 50
 
 
 def test_the_engine_runs_once(fit, monkeypatch):

@@ -229,6 +229,14 @@ def test_each_new_claim_takes_one_of_the_volumes_that_exist(fit):
     assert fit([stateful(claim("data", resources={"requests": {"storage": "3Gi"}}))], *cluster).exit_code == 1
 
 
+@pytest.mark.parametrize("annotations", [{}, whole(2)], ids=["alone", "as a gang"])
+@pytest.mark.parametrize(("mode", "code"), [("ReadWriteOnce", "Undetermined"), ("ReadWriteMany", None)])
+def test_pods_on_several_nodes_cannot_count_on_one_new_disk(fit, annotations, mode, code):
+    job = workload("Job", "j", 4, size=2, annotations=annotations, volumes=mounting("data"))
+    storage = storage_class("disk", volumeBindingMode=WAITS), claim("data", storageClassName="disk", accessModes=[mode])
+    assert fit([*storage, job]).codes == [code]
+
+
 def test_a_storage_quota_stops_a_stateful_set_but_not_for_claims_that_exist(fit):
     manifest = stateful(claim("data", storageClassName="fast"), size=2)
     cluster = ROOMY, storage_class("fast", volumeBindingMode=WAITS), quota({"requests.storage": "1Gi"}, {})
