@@ -1,15 +1,20 @@
 """Which members to plan for, where a gang has more than it needs."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from extender.cluster.pods import Pod
 from extender.cluster.quantity import is_device
 from extender.cluster.shapes import Shape
 from extender.gangs.gang import Gang
+from extender.planning.planner import STEPS, plan
 from extender.planning.problem import pose
-from extender.planning.view import View
+from extender.planning.view import Plan, View
 from extender.planning.work import Work
+
+_MOST_MIXES = 24
+_STEPS_OF_A_TRY = STEPS // 30
 
 
 def easiest_members(gang: Gang, members: Sequence[Pod], needed: int, view: View) -> Work[list[Pod]]:
@@ -27,4 +32,26 @@ def easiest_members(gang: Gang, members: Sequence[Pod], needed: int, view: View)
         devices = sum(amount for resource, amount in shape.requests if is_device(resource))
         return (seen[shape] > capacity[shape], devices, -capacity[shape])
 
-    return sorted(members, key=difficulty)[:needed]
+    ranked = sorted(members, key=difficulty)
+    if isinstance((yield from plan(gang.demand(ranked[:needed]), view, _STEPS_OF_A_TRY)), Plan):
+        return ranked[:needed]
+    # Shapes that are each easy can exclude one another, so other mixes of them are tried too.
+    by_shape: dict[Shape, list[Pod]] = {}
+    for pod in ranked:
+        by_shape.setdefault(shapes[pod.uid], []).append(pod)
+    sizes = [min(len(pods), capacity[shape]) for shape, pods in by_shape.items()]
+    for counts in islice(_mixes(sizes, needed), _MOST_MIXES if len(sizes) <= _MOST_MIXES else 0):
+        chosen = [pod for pods, count in zip(by_shape.values(), counts, strict=True) for pod in pods[:count]]
+        yield len(chosen)
+        if isinstance((yield from plan(gang.demand(chosen), view, _STEPS_OF_A_TRY)), Plan):
+            return chosen
+    return ranked[:needed]
+
+
+def _mixes(sizes: Sequence[int], needed: int) -> Iterator[tuple[int, ...]]:
+    """The ways to take `needed` from heaps of these sizes, beginning with the most from the first."""
+    if not sizes:
+        yield ()
+        return
+    for count in range(min(sizes[0], needed), max(0, needed - sum(sizes[1:])) - 1, -1):
+        yield from ((count, *rest) for rest in _mixes(sizes[1:], needed - count))

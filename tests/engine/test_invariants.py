@@ -22,7 +22,7 @@ def test_the_invariants_survive_a_storm(seed):
     Fuzzer(seed).run()
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", [*range(40), 93, 208])
 def test_the_invariants_survive_all_constraints_and_sampling(seed):
     ConstraintFuzzer(seed).run()
 
