@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from extender.cluster.constraints import HostPort
-from extender.cluster.disks import InlineDisk
+from extender.cluster.disks import Disk, InlineDisk
 from extender.cluster.holds import Slot
 from extender.cluster.namespaces import Namespaces
 from extender.cluster.nodes import Domains, Mask
@@ -109,6 +109,7 @@ class Neighbours:
     def __init__(self, occupants: Callable[[], Iterable[tuple[Occupant, Pod, int]]]) -> None:
         self.using: dict[HostPort | InlineDisk, set[Occupant]] = {}
         self.mounting: dict[tuple[str, str], set[Occupant]] = {}  # by claim
+        self.inline: dict[Disk | None, set[Occupant]] = {}  # those whose spec names the disk
         self.volume_counts: Counter[int] = Counter()  # by the node's row
         self.repelling: dict[PodTerm, set[Occupant]] = {}  # those that have this anti-affinity term
         self.repelling_by_key: dict[str, set[PodTerm]] = {}  # those terms, by the label keys that they read
@@ -130,6 +131,7 @@ class Neighbours:
         constraints = pod.constraints
         if constraints.ports or constraints.disks:
             _file(self.using, (*constraints.ports, *constraints.disks), occupant, sign)
+            _file(self.inline, filter(None, (each.disk for each in constraints.disks)), occupant, sign)
         if pod.pvcs or constraints.disks:
             self.volume_counts[node_row] += sign * (len(pod.pvcs) + len(constraints.disks))
             # A slot's pod is any one of its shape, so only the claims that the shape names are surely its own.

@@ -81,6 +81,11 @@ class Shaper:
 
     def _other_users(self, pod: Pod) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """The pod's claims that any other pod uses too, and those that one of these pods does."""
-        mounting = self._cluster.ledger.neighbours.mounting
+        neighbours, disk_of = self._cluster.ledger.neighbours, self._cluster.volumes.disk_of
+
+        def is_in_use(name: str) -> bool:
+            inline = neighbours.inline and disk_of(pod.namespace, name) in neighbours.inline
+            return bool(inline) or (pod.namespace, name) in neighbours.mounting
+
         shared = tuple(name for name in pod.pvcs if self._claims[name] > 1)
-        return tuple(name for name in pod.pvcs if name in shared or (pod.namespace, name) in mounting), shared
+        return tuple(name for name in pod.pvcs if name in shared or is_in_use(name)), shared
