@@ -35,7 +35,7 @@ def blocker(gang: Gang, spec: GangSpec | None, volumes: Volumes) -> Reason | Non
             NODES_WOULD_NOT_HELP,
             "Put the annotation on a Job's pod template, or use a PodGroup.",
         )
-    if quorum.met_by(gang.placeable()):
+    if gang.can_reach(quorum):
         return None
 
     counts = {"exist": members.live, "minimum": quorum.minimum, **NODES_WOULD_NOT_HELP}

@@ -52,9 +52,13 @@ class Gang:
         self.writing: set[str] = set()  # members whose Binding is on its way
         self.revision = 0  # rises when a member or the group changes in a way that matters to a plan
         self.inherited = False  # what it did before we followed it is known only from its annotations
+        self.reconciled_at = float("-inf")
         self.last_arrival = float("-inf")
         self._number = number
-        self._volumes = cluster.volumes
+        self._cluster = cluster
+        self._mounts = False
+        self._unmountable: set[str] = set()  # members whose claims are missing or unbound
+        self._unmountable_at: object = None
         self.shaper = Shaper(cluster)
 
     def __str__(self) -> str:
@@ -63,7 +67,7 @@ class Gang:
     def reset(self, *, inherited: bool) -> None:
         """Forget all that is not a fact, as a new process would have."""
         self.phase, self.run, self.attempt = Incomplete(), NotStarted(), Attempt()
-        self.spec = self.progress = self.cause = None
+        self.spec = self.progress = self.cause = self._unmountable_at = None
         self.inherited = inherited
 
     def enter(self, state: Phase | Run, cause: Reason | None) -> None:
@@ -145,6 +149,7 @@ class Gang:
 
     def note_member(self, pod: Pod) -> None:
         self.shaper.note(pod)
+        self._mounts |= bool(pod.pvcs)
         if self.progress and pod.phase == "Succeeded":
             self.progress.note_success(pod)
 
@@ -167,12 +172,22 @@ class Gang:
 
     def placeable(self) -> list[Pod]:
         """The waiting members that the scheduler can be expected to offer, in order of arrival."""
-        absent, writing, needs = self.attempt.feedback.absent, self.writing, self._volumes.needs
-        return [
-            pod
-            for uid, pod in self.members.waiting.items()
-            if uid not in absent and uid not in writing and not (pod.pvcs and needs(pod).problem)
-        ]
+        hindered = self._hindered()
+        return [pod for uid, pod in self.members.waiting.items() if uid not in hindered]
+
+    def can_reach(self, quorum: Quorum) -> bool:
+        """Whether enough members are placeable. It is asked at every member's bind, so it does not list them."""
+        waiting = self.members.waiting
+        return len(waiting) - sum(uid in waiting for uid in self._hindered()) >= quorum.missing()
+
+    def _hindered(self) -> set[str]:
+        if self._unmountable_at != (known_at := (self.revision, self._cluster.shapes_version)):
+            needs, waiting = self._cluster.volumes.needs, self.members.waiting.values()
+            self._unmountable = (
+                {pod.uid for pod in waiting if pod.pvcs and needs(pod).problem} if self._mounts else set()
+            )
+            self._unmountable_at = known_at
+        return self._unmountable.union(self.attempt.feedback.absent, self.writing)
 
     def without_slot(self) -> list[Pod]:
         return [pod for pod in self.placeable() if pod.uid not in self.assigned]

@@ -21,11 +21,15 @@ Placed = list[tuple[Shape, int]]
 
 def pose(demand: Demand, view: View) -> Work["Problem"]:
     problem = Problem(demand, view)
+    seen: set[Constraints] = set()
     for shape in demand:
+        # A term can cost a pass over all pods. The scenario keeps the answer, so each is asked in a step of its own.
+        for term in shape.constraints.anti_affinity if shape.constraints not in seen else ():
+            view.scenario.selected_by((term,))
+            yield 100 + len(view.scenario.cluster.pods) // 8
+        seen.add(shape.constraints)
         problem.add(shape)
-        # Each term is a pass over all pods.
-        terms = len(shape.constraints.terms) if problem.is_new(shape.constraints) else 0
-        yield 4 * problem.pass_cost + terms * (100 + len(view.scenario.cluster.pods) // 100)
+        yield (4 + len(shape.constraints.terms)) * problem.pass_cost
     return problem
 
 
@@ -43,7 +47,6 @@ class Problem:
         self.ordered = {shape for shape, its in self.relations_of.items() if any(each.ordered for each in its)}
         self._limits: dict[Shape, Ints] = {}
         self._difficulty: dict[Shape, tuple[int, ...]] = {}
-        self._seen: set[Constraints] = set()
 
     def add(self, shape: Shape) -> None:
         view = self.view
@@ -60,11 +63,6 @@ class Problem:
         times = self.times[shape] = self.times_in(view.room, shape).astype(np.int32)
         devices = sum(amount for resource, amount in shape.requests if is_device(resource))
         self._difficulty[shape] = (int(np.count_nonzero(times)), -devices, int(times.sum(dtype=np.int64)))
-
-    def is_new(self, constraints: Constraints) -> bool:
-        known = constraints in self._seen
-        self._seen.add(constraints)
-        return not known
 
     @cached_property
     def order(self) -> list[Shape]:

@@ -8,7 +8,7 @@ import pytest
 from extender.cluster.selectors import HOSTNAME
 from extender.offline.objects import GPU, node, pod, pod_group
 from tests.engine.test_faults import never_offer
-from tests.kit.model import Model, mounting, spread, volume
+from tests.kit.model import Model, mounting, pod_term, spread, volume
 
 ZONE = "topology.kubernetes.io/zone"
 
@@ -166,3 +166,19 @@ def test_a_gang_that_loses_part_of_its_min_resources_is_queued_again():
     model.restart_scheduler()
     model.advance(5)
     assert (model.bound("a"), model.report("a")["state"]) == ({}, "Queued")
+
+
+def test_a_gang_with_spare_members_finds_a_mix_that_fits():
+    model = Model(n1=2, n2=2)
+    apart = {"labels": {"app": "a"}, "affinity": {"podAntiAffinity": pod_term(app="a")}}
+    model.add(pod_group("a", 3), *(pod(f"a{n}", group="a", **apart) for n in range(3)), pod("a-plain", 1, group="a"))
+    assert len(model.bound()) == 3
+
+
+def test_like_gangs_in_a_queue_each_get_a_reason_in_their_own_name():
+    model = Model(n1=2)
+    model.run("filler", 2, "n1")
+    for name in "ab":
+        model.gang(name, [1, 1])
+    first, second = model.reason("a"), model.reason("b")
+    assert (second["text"], second["evidence"]["member"]) == (first["text"].replace("default/a", "default/b"), "b1")

@@ -9,14 +9,15 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from extender.cluster.pods import Pod
-from extender.cluster.reasons import Code, Reason, some_of
+from extender.cluster.reasons import Code, Reason
 from extender.cluster.scenario import Scenario
 from extender.cluster.shapes import Shape
 from extender.cluster.state import Cluster
 from extender.config import Config
+from extender.engine.admit.causes import Causes
 from extender.engine.admit.checks import AdmissionCheck, Applicant, first_objection
-from extender.engine.admit.min_resources import lacking_sum, worth_clearing_for
-from extender.engine.admit.remedies.base import Blocked, Remedy
+from extender.engine.admit.min_resources import worth_clearing_for
+from extender.engine.admit.remedies.base import Applied, Blocked, Remedy
 from extender.engine.containment import Containment
 from extender.engine.holds.request import Found, GangPlanner, PlanRequest
 from extender.engine.holds.reserve import Reserver
@@ -27,8 +28,7 @@ from extender.gangs.gang import Gang
 from extender.gangs.phases import Arriving, Reserved, State
 from extender.gangs.queue import PendingGangs
 from extender.gangs.selection import easiest_members
-from extender.planning.diagnosis import diagnose
-from extender.planning.planner import STEPS, plan, plan_some
+from extender.planning.planner import plan, plan_some
 from extender.planning.view import GaveUp, NoFit, Plan, View
 from extender.planning.work import Work, finish_within
 from extender.policies.policy_set import PolicySet
@@ -39,8 +39,6 @@ _SHORT_QUEUE = 3  # planning so few afresh costs less than telling a member an o
 _REFRESH_SECONDS = 0.5
 _REFRESH_SECONDS_PER_GANG = 0.02  # bounds the share of time that goes into keeping reasons fresh
 _POLL_SECONDS = 5  # policies' data changes without opening any room
-
-
 _STEPS_AT_A_TIME = 10_000  # about ten milliseconds
 
 
@@ -69,6 +67,7 @@ class Admission:
 
     def __post_init__(self) -> None:
         self._job: _Job | None = None
+        self._causes = Causes(self.cluster)
         self._capacities: dict[Hashable, int] = {}
         self.stale: dict[Gang, None] = {}  # gangs that cannot fit, whose reasons may be out of date
 
@@ -148,8 +147,16 @@ class Admission:
         scenario = Scenario(self.cluster).without(own)
         if gang.reservation:
             gang.reservation.bind_failure = None
-        changes = self.cluster.ledger.changes
-        request, found = yield from self._find(gang, members, needed, scenario)
+        changes, view = (
+            self.cluster.ledger.changes,
+            self.planner.view(gang, scenario.for_tier(gang.rank.tier), gang.demand(members)),
+        )
+        known = self._causes.of_its_kind(gang, members, view)
+        request, found = (
+            (PlanRequest.of(gang, members), NoFit())
+            if known
+            else (yield from self._find(gang, members, needed, scenario))
+        )
         if isinstance(found, Plan):
             assert gang.spec
             self.queue.discard(gang)
@@ -159,7 +166,7 @@ class Admission:
             )
             self.reserver.book(gang, request, found, recheck=changes != self.cluster.ledger.changes)
             self._capacities.clear()
-        elif (yield from self._remedy(gang, members, found, scenario.for_tier(gang.rank.tier))):
+        elif (yield from self._remedy(gang, members, found, view, known)):
             self.queue.discard(gang)
             self._capacities.clear()
         else:
@@ -207,48 +214,26 @@ class Admission:
         some = yield from plan_some(everyone.demand, self.planner.view(gang, scenario, everyone.demand))
         return (everyone, some) if some.placements else (request, found)
 
-    def _remedy(self, gang: Gang, members: Sequence[Pod], failure: NoFit | GaveUp, scenario: Scenario) -> Work[bool]:
+    def _remedy(
+        self, gang: Gang, members: Sequence[Pod], failure: NoFit | GaveUp, view: View, cause: Reason | None
+    ) -> Work[bool]:
         """Say why the gang has no room, and try the remedies. True if one has reserved room for it."""
-        view, missing = self.planner.view(gang, scenario, gang.demand(members)), gang.quorum.missing(gang.assigned)
-        easiest = yield from easiest_members(gang, members, max(missing, 1), view.of(scenario.emptied()))
-        request = self.planner.request(gang, easiest, scenario)
-        cause = lacking_sum(gang, request, scenario) if request.rest else None
-        if not (cause and cause.code is Code.NEVER_FITS):
-            alone = Counter(request.members.values())
-            outcome = (yield from plan(alone, view)) if cause else failure
-            cause = (
-                cause if cause and isinstance(outcome, Plan) else (yield from diagnose(str(gang), alone, view, failure))
-            )
+        missing = gang.quorum.missing(gang.assigned)
+        easiest = yield from easiest_members(gang, members, max(missing, 1), view.of(view.scenario.emptied()))
+        request = self.planner.request(gang, easiest, view.scenario)
+        cause = cause or (yield from self._causes.work_out(gang, request, view, failure, members))
+        applied = Applied()
         if missing <= 0 or cause.code is Code.NEVER_FITS:
-            gang.cause = cause
             self.reserver.drop_drain(gang)
-            return False
-        if request.rest:
-            request = yield from worth_clearing_for(self.planner, gang, request, view)
-        cause = (yield from self._behind(gang, request, view)) or cause
-        for remedy in self.remedies:
-            applied = yield from remedy.apply(Blocked(gang, request, view))
-            cause = cause.noting(**applied.evidence)
-            if applied.reserved:
-                break
+        else:
+            request = (yield from worth_clearing_for(self.planner, gang, request, view)) if request.rest else request
+            for remedy in self.remedies:
+                applied = yield from remedy.apply(Blocked(gang, request, view))
+                cause = cause.noting(**applied.evidence)
+                if applied.reserved:
+                    break
         gang.cause = cause
         return applied.reserved
-
-    def _behind(self, gang: Gang, request: PlanRequest, view: View) -> Work[Reason | None]:
-        """The reason, if the gang would fit but for what others hold."""
-        ledger = self.cluster.ledger
-        unheld = view.of(view.scenario.without_holds())
-        found = (yield from plan(request.demand, unheld, STEPS // 10)) if ledger.holds else None
-        if not isinstance(found, Plan):
-            return None
-        holds = {slot.hold for node in found.nodes for slot in view.scenario.slots(ledger.slots_on(node))}
-        ahead = some_of({str(hold.owner) for hold in holds if isinstance(hold.owner, Gang) and hold.owner is not gang})
-        return Reason(
-            Code.QUEUED,
-            f"{gang} is behind {ahead or 'other pods'}, for which the free room is held",
-            {"behind": ahead, "moreNodesWouldHelp": True},
-            "Wait, add nodes, or raise the gang's priority.",
-        )
 
     def _look_again(self, gang: Gang) -> None:
         """Set a timer for the changes that no event announces."""

@@ -1,6 +1,7 @@
 """Looks at one gang as it stands and takes the next step. Every event that touches a gang ends here."""
 
 from dataclasses import dataclass
+from itertools import islice
 
 from extender.cluster.holds import HoldKind
 from extender.cluster.reasons import Code, Reason, some_of
@@ -26,6 +27,9 @@ from extender.gangs.phases import Arriving, Incomplete, Preempting, Queued, Rese
 from extender.gangs.queue import PendingGangs
 from extender.gangs.registry import GangRegistry
 from extender.gangs.reservation import Reservation
+
+_LARGE = 256  # members or victims
+_SECONDS_FOR_EACH = 0.00005
 
 
 @dataclass(eq=False)
@@ -53,7 +57,10 @@ class Reconciler:
         if failure := self.containment.reason_of(gang):
             self._keep_aside(gang, failure)
             return
-        gang.spec = self.gangs.spec_of(gang)
+        if (due := gang.reconciled_at + _patience(gang)) > self.timers.now():
+            self.work.reconcile_by(gang, due)
+            return
+        gang.spec, gang.reconciled_at = self.gangs.spec_of(gang), self.timers.now()
         if gang.members.all and not gang.members.ours:
             self._abandon(gang)
             return
@@ -192,9 +199,10 @@ class Reconciler:
         self.timeout.enforce(gang, reservation)
 
     def _late(self, gang: Gang, reservation: Reservation) -> str:
-        uids = list(reservation.open or reservation.assigned.keys() - reservation.waiting_on_permit.keys())
-        named = some_of(gang.members.all[uid].name for uid in uids[:3])
-        return f"{named} and {len(uids) - 3} more" if len(uids) > 3 else named
+        late = len(reservation.open) or len(reservation.assigned) - len(reservation.waiting_on_permit)
+        uids = reservation.open or (uid for uid in reservation.assigned if uid not in reservation.waiting_on_permit)
+        named = some_of(gang.members.all[uid].name for uid in islice(uids, 3))
+        return f"{named} and {late - 3} more" if late > 3 else named
 
     def _tend_started(self, gang: Gang) -> None:
         if reservation := gang.reservation:
@@ -220,3 +228,14 @@ class Reconciler:
                 self.nominator.ungate(pod)
                 if pod.uid in self.nominator.refused_at and pod.uid not in self.unschedulable:
                     self.nominator.wake(pod)
+
+
+def _patience(gang: Gang) -> float:
+    """Each look is a pass over the members, so a large gang gets few while it grows, waits for victims or ends."""
+    members, phase = gang.members, gang.phase
+    size = len(members.all) + (len(phase.awaited) if isinstance(phase, Preempting) else 0)
+    if size <= _LARGE:
+        return 0
+    growing = gang.state is State.INCOMPLETE and members.waiting and members.live < gang.quorum.minimum
+    ending = gang.started and members.bound and not (members.waiting or gang.reservation)
+    return size * _SECONDS_FOR_EACH if growing or ending or isinstance(phase, Preempting) else 0

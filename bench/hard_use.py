@@ -1,0 +1,241 @@
+"""The engine on inputs that are valid and extreme: its longest step, and how its work and memory grow.
+
+    python -m bench.hard_use [CASE]... [--scale 10] [--most-mib 2048]
+
+The engine runs in this process behind a scheduler that does no work of its own, and is timed by processor time.
+A "null call" is the null extender's median for filter plus prioritize with 5,000 names, in the same run.
+"""
+
+import gc
+import resource
+import tempfile
+import time
+from collections import deque
+from itertools import count
+from pathlib import Path
+
+import click
+
+from bench.calls import Series, interleave, requests_for
+from bench.programs import null_extender
+from bench.report import Report, json_option, milliseconds
+from extender.cluster import kinds
+from extender.cluster.selectors import HOSTNAME
+from extender.config import parse_config
+from extender.engine.effects import DONE, Answer, Bind, Count, Evict
+from extender.engine.engine import Engine
+from extender.offline.objects import node, pod, pod_group
+from tests.kit.model import KINDS, mounting, pod_term, spread, volume
+
+NODES = 5000
+RUNNING = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
+
+
+class Driver:
+    """Only what comes after `begin` is timed."""
+
+    def __init__(self, nodes=NODES, gpus=8):
+        self.now, self.seconds, self.longest, self.bound, self.evicted = 1.7e9, 0, 0, 0, 0
+        self.engine = Engine(parse_config({"gangs": {"arrivalSeconds": 0}}), lambda: self.now)
+        self._timing = False
+        self._numbers, self._writes, self._raw = count(), deque(), {}
+        self.add(node(f"n{number}", gpus, labels={"zone": f"z{number % 3}"}) for number in range(nodes))
+        for kind in self.engine.kinds:
+            self.engine.end_list(kind)
+        self.engine.activate()
+
+    def begin(self):
+        self.settle()
+        gc.collect()
+        gc.freeze()  # as the service does after its first list
+        self.seconds, self.longest, self._timing = 0, 0, True
+
+    def timed(self, call, *arguments):
+        started = time.process_time()
+        result = call(*arguments)
+        took = time.process_time() - started
+        self.seconds, self.longest = self.seconds + took, max(self.longest, took)
+        return result
+
+    def add(self, raws):
+        for raw in raws:
+            raw["metadata"]["uid"] = str(next(self._numbers))
+            if raw["kind"] == "Pod" and "nodeName" not in raw["spec"]:
+                self._raw[raw["metadata"]["uid"]] = raw
+            self.timed(self.engine.put, KINDS[raw["kind"]], raw)
+            self.now += 0.001
+            if self._timing:
+                self.settle()
+
+    def fill(self, nodes, pods_each, gpus=0, labels=lambda number: {}):
+        numbers = range(nodes * pods_each)
+        self.add({**pod(f"r{n}", gpus, nodeName=f"n{n % nodes}", labels=labels(n)), "status": RUNNING} for n in numbers)
+
+    def gang(self, name, size, gpus, member=lambda number: {}, **spec):
+        members = (pod(f"{name}-{number}", gpus, group=name, **spec, **member(number)) for number in range(size))
+        self.add([pod_group(name, size), *members])
+
+    def settle(self):
+        while self.timed(self.engine.step) or self._writes or self.engine.parts.outbox.effects:
+            self._writes.extend(each for each in self.engine.take_effects() if not isinstance(each, Answer | Count))
+            if self._writes:
+                write = self._writes.popleft()
+                self.bound += isinstance(write, Bind) and not write.dry_run
+                self.evicted += isinstance(write, Evict)
+                self.timed(self.engine.finished, write, DONE)
+
+    def wait(self, seconds):
+        for _ in range(round(seconds * 10)):
+            self.now += 0.1
+            self.settle()
+
+    def schedule(self):
+        """Offer each member the node of its slot, as a nomination would."""
+        self.settle()
+        for gang in list(self.engine.parts.gangs):
+            for uid, slot in list(gang.assigned.items()):
+                raw = self._raw[uid]
+                for name in self.timed(self.engine.filter, raw, [slot.node]).passed:
+                    self.timed(self.engine.bind, next(self._numbers), "default", raw["metadata"]["name"], uid, name)
+        self.settle()
+
+
+def one_gang(size, gpus=1, **spec):
+    driver = Driver()
+    driver.begin()
+    driver.gang("a", size, gpus, **spec)
+    driver.schedule()
+    assert driver.bound == size, driver.bound
+    return driver
+
+
+def plain_gang(scale):
+    return one_gang(1000 * scale)
+
+
+def spread_gang(scale):
+    return one_gang(500 * scale, labels={"app": "a"}, topologySpreadConstraints=spread("zone", app="a"))
+
+
+def local_volumes(scale):
+    driver, size = Driver(), 200 * scale
+    driver.add(raw for number in range(size) for raw in volume(f"v{number}", [f"n{number}"]))
+    driver.begin()
+    apart = {"labels": {"app": "a"}, "affinity": {"podAntiAffinity": pod_term(app="a")}}
+    driver.gang("a", size, 1, lambda number: {"volumes": mounting(f"v{number}")}, **apart)
+    driver.schedule()
+    assert driver.bound == size, driver.bound
+    return driver
+
+
+def many_terms(scale):
+    driver = Driver()
+    driver.fill(NODES, 3 * scale, labels=lambda number: {f"k{number % 100}": "v", "name": f"r{number}"})
+    driver.begin()
+    terms = [{"labelSelector": {"matchLabels": {f"k{n}": "other"}}, "topologyKey": HOSTNAME} for n in range(100)]
+    driver.gang("a", 2, 1, affinity={"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}})
+    driver.schedule()
+    assert driver.bound == 2
+    return driver
+
+
+def queued_one_per_host(scale):
+    driver = Driver()
+    driver.fill(NODES, 4, 2)
+    driver.begin()
+    for name in (f"g{number}" for number in range(130 * scale)):
+        driver.gang(name, 8, 1, labels={"app": name}, affinity={"podAntiAffinity": pod_term(app=name)})
+    driver.settle()
+    return driver
+
+
+def victims_under_budgets(scale):
+    driver, nodes = Driver(400 * scale), 400 * scale
+    driver.fill(nodes, 8, 1, lambda number: {"app": f"b{number % (200 * scale)}"})
+    for name in (f"b{number}" for number in range(200 * scale)):
+        budget = {"spec": {"selector": {"matchLabels": {"app": name}}}, "status": {"disruptionsAllowed": 16}}
+        driver.add([{"kind": "PodDisruptionBudget", "metadata": {"name": name}, **budget}])
+    driver.begin()
+    driver.gang("a", nodes, 8, priority=9)
+    driver.wait(30)
+    assert driver.evicted == 8 * nodes, driver.evicted
+    return driver
+
+
+def resource_names(scale):
+    driver = Driver()
+    driver.begin()
+    for number in range(5 * scale):
+        names = {f"example.com/r{number}-{each}": 1 for each in range(5000)}
+        driver.add([pod(f"bound{number}", resources=names, nodeName="n0"), pod(f"pending{number}", resources=names)])
+    driver.settle()
+    return driver
+
+
+def long_queue(scale):
+    """A node comes free, and then the reasons are brought up to date."""
+    driver, gangs = Driver(), 1000 * scale
+    driver.fill(NODES, 1, 8)
+    for number in range(gangs):
+        driver.gang(f"g{number}", 2, 4)
+    driver.begin()
+    driver.timed(driver.engine.delete, kinds.PODS, {"metadata": {"uid": str(NODES)}})
+    driver.schedule()
+    driver.wait(gangs * 0.02 + 1)
+    assert driver.bound == 2
+    return driver
+
+
+CASES = {
+    case.__name__.replace("_", "-"): case
+    for case in (
+        plain_gang,
+        spread_gang,
+        local_volumes,
+        many_terms,
+        queued_one_per_host,
+        victims_under_budgets,
+        resource_names,
+        long_queue,
+    )
+}
+
+
+def null_call_seconds():
+    with tempfile.TemporaryDirectory() as folder, null_extender(Path(folder)) as null:
+        series = Series(null.url, requests_for([f"ip-10-0-0-{number}.ec2.internal" for number in range(NODES)]))
+        interleave([series], 100)
+    return series.p50
+
+
+@click.command(help=__doc__.partition("\n")[0])
+@click.argument("cases", nargs=-1, type=click.Choice(list(CASES)))
+@click.option("--scale", type=click.IntRange(2, 10), default=5, show_default=True, help="Of the larger input.")
+@click.option("--most-mib", type=click.IntRange(512), default=2048, show_default=True, help="A cap on memory.")
+@json_option
+def main(cases, scale, most_mib, json_file):
+    report, null = Report(json_file), null_call_seconds()
+    gc.set_threshold(2000, 2, 1 << 30)  # as the service has it
+    resource.setrlimit(resource.RLIMIT_DATA, (most_mib << 20, most_mib << 20))
+    for name in cases or CASES:
+        report.note(name)
+        timings = []
+        for size in (1, scale):
+            driver = CASES[name](size)
+            timings.append((driver.seconds, driver.longest))
+            del driver
+            gc.unfreeze()
+        (small, _), (large, _) = timings
+        longest = max(each for _, each in timings)
+        report.add(f"{name}: longest step", longest / null, "null calls", ("at most", 100), milliseconds(longest))
+        detail = f"{milliseconds(small)}, then {milliseconds(large)}"
+        report.add(f"{name}: {scale} times the input", large / small, "the time", ("at most", 1.2 * scale), detail)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
+    report.add(
+        "peak memory", peak / most_mib, "the cap", ("under", 1), f"{peak} MiB; a null call takes {milliseconds(null)}"
+    )
+    report.show()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,87 @@
+"""Says why a gang has no room. A long queue has few kinds of gang, so each kind is worked out once."""
+
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from extender.cluster.pods import Pod
+from extender.cluster.reasons import Code, Reason, some_of
+from extender.cluster.state import Cluster
+from extender.engine.admit.min_resources import lacking_sum
+from extender.engine.holds.request import PlanRequest
+from extender.gangs.gang import Gang
+from extender.planning.diagnosis import diagnose
+from extender.planning.planner import STEPS, plan
+from extender.planning.view import GaveUp, NoFit, Plan, View
+from extender.planning.work import Work
+
+
+class _Known(NamedTuple):
+    gang: str
+    member: str
+    cause: Reason
+
+
+@dataclass(eq=False)
+class Causes:
+    cluster: Cluster
+
+    def __post_init__(self) -> None:
+        self._known: dict[Hashable, _Known] = {}
+        self._known_at: Hashable = None
+
+    def of_its_kind(self, gang: Gang, members: Sequence[Pod], view: View) -> Reason | None:
+        """The cause that a like gang was given, if the cluster has not changed since."""
+        known = self._known.get(self._kind(gang, members, view)) if self._known_at == self._state() else None
+        if known is None:
+            return None
+        name, cause = members[0].name, known.cause
+        text = cause.text.replace(known.gang, str(gang), 1).replace(f"member {known.member}", f"member {name}")
+        return replace(cause, text=text).noting(**({"member": name} if "member" in cause.evidence else {}))
+
+    def work_out(
+        self, gang: Gang, request: PlanRequest, view: View, failure: NoFit | GaveUp, members: Sequence[Pod]
+    ) -> Work[Reason]:
+        """`request` is for those of the `members` that are easiest to place."""
+        state, alone = self._state(), Counter(request.members.values())
+        cause = lacking_sum(gang, request, view.scenario) if request.rest else None
+        # Where the members lack room as well as the sum, theirs is the more telling cause.
+        if cause is None or (
+            cause.code is not Code.NEVER_FITS and not isinstance((yield from plan(alone, view)), Plan)
+        ):
+            cause = yield from diagnose(str(gang), alone, view, failure)
+        if cause.code is not Code.NEVER_FITS:
+            cause = (yield from self._behind(gang, request, view)) or cause
+        if state == self._state() and (kind := self._kind(gang, members, view)):
+            self._known = self._known if self._known_at == state else {}
+            self._known[kind], self._known_at = _Known(str(gang), next(iter(alone)).pod.name, cause), state
+        return cause
+
+    def _state(self) -> Hashable:
+        return (self.cluster.ledger.changes, self.cluster.nodes.version, self.cluster.shapes_version)
+
+    def _kind(self, gang: Gang, members: Sequence[Pod], view: View) -> Hashable:
+        """All that its cause depends on. None if it has anything of its own: holds, volumes, terms or a history."""
+        demand, pod = gang.demand(members), members[0]
+        own = gang.members.bound or gang.reservation or view.scenario.gone or view.barred or view.policies.optional
+        if own or len(demand) > 1 or gang.shaper.terms or pod.pvcs or not gang.spec or gang.spec.min_resources:
+            return None
+        against = view.scenario.terms_against(pod)
+        return (*demand.items(), gang.quorum, gang.rank.tier, frozenset(against), pod.namespace if against else None)
+
+    def _behind(self, gang: Gang, request: PlanRequest, view: View) -> Work[Reason | None]:
+        """The reason, if the gang would fit but for what others hold."""
+        ledger = self.cluster.ledger
+        unheld = view.of(view.scenario.without_holds())
+        found = (yield from plan(request.demand, unheld, STEPS // 10)) if ledger.holds else None
+        if not isinstance(found, Plan):
+            return None
+        holds = {slot.hold for node in found.nodes for slot in view.scenario.slots(ledger.slots_on(node))}
+        ahead = some_of({str(hold.owner) for hold in holds if isinstance(hold.owner, Gang) and hold.owner is not gang})
+        return Reason(
+            Code.QUEUED,
+            f"{gang} is behind {ahead or 'other pods'}, for which the free room is held",
+            {"behind": ahead, "moreNodesWouldHelp": True},
+            "Wait, add nodes, or raise the gang's priority.",
+        )
