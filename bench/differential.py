@@ -4,27 +4,31 @@
 
 First, each pod's feasible nodes must be the scheduler's. Then each gang whose pods the bare scheduler can place must
 start, with no timeout. A failure names its seed: `--seed N --pods 1 --gangs 0` or `--seed N --pods 0 --gangs 1` repeats
-it. The bare scheduler breaks ties at random, so it may not place a gang every time.
+it. The bare scheduler breaks ties at random, so it may not place a gang every time. From 1.32 on it does not retry an
+ungated member that waits for a held sibling; such gangs are counted apart.
 """
 
 import contextlib
 import math
 import statistics
+from collections import Counter
 
 import click
 
 from tests.kit.differential.gangs import PATIENCE_SECONDS, GangTrials
-from tests.kit.differential.pods import PODS_A_CLUSTER, SIDES, compare, explain
+from tests.kit.differential.in_memory import PODS_A_CLUSTER, disputed_pods, judge_plan
+from tests.kit.differential.pods import SIDES, compare, explain
 from tests.kit.differential.probe import Probe
 from tests.kit.harness import MissingPrograms, launch
+from tests.kit.reference import NEWEST, OLDEST
 
 GATES = {"both": (True, False), "with": (True,), "without": (False,)}
 
 
-def judge_pods(cluster, seeds, either_version, shown):
+def judge_pods(cluster, seeds, batch, either_version, shown):
     """Returns the number of failures, and accounts of the first few."""
     with contextlib.closing(Probe(cluster)) as probe:
-        result = compare(probe, seeds)
+        result = compare(probe, seeds, batch)
         counts = result.counts
         click.echo(f"{counts['pods']} pods judged in {len(seeds)} clusters; {counts['fitting']} fit somewhere")
         click.echo(
@@ -54,11 +58,25 @@ def judge_gangs(cluster, seeds, gates, patience, shown):
             f", in {statistics.median(seconds):.1f} s at the median and {max(seconds):.1f} s at most" if seconds else ""
         )
         click.echo(f"{'with' if gated else 'without'} the gate: {len(seconds)} started{times}")
-        report(
-            "  did not start", [f"seed {each.seed}" for each in trials if each.gated == gated and each.seconds is None]
-        )
-    failures = [each for each in trials if each.seconds is None]
+        waiting = [each for each in trials if each.gated == gated and each.seconds is None]
+        report("  did not start", [f"seed {each.seed}" for each in waiting if not each.needs_the_gate])
+        if not gated:
+            report("  were told to use the gate", [f"seed {each.seed}" for each in waiting if each.needs_the_gate])
+    failures = [each for each in trials if each.seconds is None and not each.needs_the_gate]
     return len(failures), [each.account for each in failures[:shown]]
+
+
+def judge_in_memory(pods, gangs, seed):
+    """Returns the number of failures, and an account of each."""
+    faults = []
+    for minor in (OLDEST, NEWEST):
+        seeds = range(seed, seed + math.ceil(pods / PODS_A_CLUSTER))
+        faults += (fault for each in seeds for fault in disputed_pods(each, minor))
+        plans = [judge_plan(each, minor) for each in range(seed, seed + gangs)]
+        faults += (fault for _, fault in plans if fault)
+        answers = dict(Counter(answer for answer, _ in plans))
+        click.echo(f"as on 1.{minor}: {len(seeds) * PODS_A_CLUSTER} pods; {gangs} gangs {answers}")
+    return len(faults), [f"# {fault}\n" for fault in faults]
 
 
 def report(what, cases):
@@ -66,26 +84,34 @@ def report(what, cases):
 
 
 @click.command(help=__doc__, context_settings={"show_default": True})
-@click.option("--pods", type=click.IntRange(0), default=3000, help=f"Rounded up to whole clusters of {PODS_A_CLUSTER}.")
+@click.option("--pods", type=click.IntRange(0), default=3000, help="Rounded up to whole batches.")
+@click.option("--batch", type=click.IntRange(1), default=60, help="Pods for each cluster.")
 @click.option("--gangs", type=click.IntRange(0), default=100, help="Each has a cluster of its own.")
 @click.option("--seed", type=click.IntRange(0), default=0, help="Of the first cluster; the others count up from it.")
 @click.option("--gate", type=click.Choice(list(GATES)), default="both", help="Whether members carry gangway.dev/gang.")
 @click.option("--patience", type=click.FloatRange(1), default=PATIENCE_SECONDS, help="Seconds for a gang to start.")
+@click.option("--in-memory", is_flag=True, help="Let the reference judge pods and plans, with no control plane.")
 @click.option("--either-version", is_flag=True, help="Where versions of Kubernetes differ, let Gangway follow either.")
 @click.option("--show", type=click.IntRange(0), default=3, help="How many failures of each half to give as YAML.")
 @click.option("--output", type=click.File("w"), default="-", help="Where that YAML goes.")
-def main(pods, gangs, seed, gate, patience, either_version, show, output):
+def main(pods, batch, gangs, seed, gate, patience, in_memory, either_version, show, output):
+    if in_memory:
+        return conclude([judge_in_memory(pods, gangs, seed)], output)
     halves = []
     try:
         with launch() as cluster:
             click.echo(f"Kubernetes {cluster.plane.version}")
             if pods:
-                seeds = range(seed, seed + math.ceil(pods / PODS_A_CLUSTER))
-                halves.append(judge_pods(cluster, seeds, either_version, show))
+                seeds = range(seed, seed + math.ceil(pods / batch))
+                halves.append(judge_pods(cluster, seeds, batch, either_version, show))
             if gangs:
                 halves.append(judge_gangs(cluster, range(seed, seed + gangs), GATES[gate], patience, show))
     except MissingPrograms as error:
         raise click.ClickException(str(error)) from None
+    return conclude(halves, output)
+
+
+def conclude(halves, output):
     for _, accounts in halves:
         output.writelines(f"---\n{account}" for account in accounts)
     if failures := sum(count for count, _ in halves):

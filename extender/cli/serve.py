@@ -44,7 +44,7 @@ STATUS_ADDRESS = "127.0.0.1:8889"
     help="For probes, metrics and the read-only API.",
 )
 @click.option("--lease", metavar="NS/NAME", help="Act only while the scheduler on this host holds this Lease.")
-@click.option("--scheduler-version", metavar="V", help="The scheduler's version, to report skew.")
+@click.option("--scheduler-version", metavar="V", help="The scheduler's version. Default: the API server's.")
 @click.option("--tls-cert", type=options.FILE, metavar="FILE", help="Serve the verbs over TLS.")
 @click.option("--tls-key", type=options.FILE, metavar="FILE", help="The key of --tls-cert.")
 @click.option("--tls-client-ca", type=options.FILE, metavar="FILE", help="Admit only clients of this CA.")
@@ -88,12 +88,13 @@ def command(
             raise InputError(f"--listen is not on loopback, and {danger}; {remedy}")
         log.warning("the verbs are open to the network: %s", danger)
 
+    minor = _minor_of(scheduler_version) if scheduler_version else None
     if snapshot:
         config = config.for_hand_use()
         cluster = load_snapshot(snapshot, Engine(config, clock).kinds, clock)
-        starting = in_memory(config, MemoryBackend(cluster, config.scheduler_names[0]))
+        starting = in_memory(config, MemoryBackend(cluster, config.scheduler_names[0]), minor)
     else:
-        starting = _live(config, kubeconfig, context, lease, scheduler_version)
+        starting = _live(config, kubeconfig, context, lease, minor)
 
     async def main() -> str:
         async with starting as service:
@@ -111,10 +112,19 @@ def command(
             raise SystemExit(1)
 
 
+def _minor_of(scheduler_version: str) -> int | None:
+    from extender.kube.checks import minor_of
+
+    if (minor := minor_of(scheduler_version)) is None:  # an image tag can be anything, and is no reason not to start
+        log.warning("--scheduler-version %s is not like v1.34.3, so skew is not reported", scheduler_version)
+    return minor
+
+
 @asynccontextmanager
-async def in_memory(config: Config, backend: MemoryBackend) -> AsyncIterator[Service]:
+async def in_memory(config: Config, backend: MemoryBackend, minor: int | None = None) -> AsyncIterator[Service]:
     """Yields once the service is ready, so that the very first request is answered."""
     service = MemoryService(config, backend, process.raise_descriptor_limit())
+    service.engine.set_version(minor)
     async with service.running():
         while not service.engine.active and not service.failure:
             await asyncio.sleep(0)
@@ -123,13 +133,14 @@ async def in_memory(config: Config, backend: MemoryBackend) -> AsyncIterator[Ser
 
 @asynccontextmanager
 async def _live(
-    config: Config, kubeconfig: Path | None, context: str | None, lease: str | None, scheduler_version: str | None
+    config: Config, kubeconfig: Path | None, context: str | None, lease: str | None, minor: int | None
 ) -> AsyncIterator[Service]:
     # Imported here, because a snapshot should not wait half a second for the Kubernetes client.
     from extender.kube import checks
     from extender.kube.backend import KubeBackend
     from extender.kube.client import Client
     from extender.kube.lease import REQUEST_TIMEOUT_SECONDS, follow_lease
+    from extender.kube.version import follow_server_version
 
     async with (
         await Client.connect(kubeconfig, context) as client,
@@ -138,13 +149,14 @@ async def _live(
         log.info("using the API server at %s", client.credentials.server)
         backend = KubeBackend(client, load=config.policies.load)
         service = Service(config, backend, elected=bool(lease), max_open_binds=process.raise_descriptor_limit())
+        service.engine.set_version(minor)
         async with service.running():
             service.keep_running("the permission check", checks.check_permissions(client, backend, service))
             if lease:
                 namespace, name = lease.split("/")
                 service.keep_running("following the Lease", follow_lease(lease_client, namespace, name, service))
-            if (minor := checks.minor_of(scheduler_version or "")) is not None:
+            if minor is None:
+                service.keep_running("following the version", follow_server_version(client, service))
+            else:
                 service.keep_running("the version check", checks.check_version_skew(client, minor, service))
-            elif scheduler_version:  # an image tag can be anything, and a metric is no reason not to start
-                log.warning("--scheduler-version %s is not like v1.34.3, so skew is not reported", scheduler_version)
             yield service

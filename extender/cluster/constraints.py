@@ -12,6 +12,7 @@ from extender.cluster.selectors import (
     Toleration,
     equalities,
     label_selector,
+    matches,
     node_selector,
     node_term,
 )
@@ -24,6 +25,7 @@ class HostPort(NamedTuple):
     protocol: str
     port: int
     address: str  # empty for all addresses
+    of_sidecar: bool = False
 
     def collides(self, other: object) -> bool:
         if not isinstance(other, HostPort):
@@ -61,7 +63,16 @@ class Constraints(NamedTuple):
 
     @property
     def terms(self) -> tuple[PodTerm, ...]:
-        return (*self.affinity, *self.anti_affinity, *(spread.term for spread in self.spread))
+        """Each as written and, if that differs, as some schedulers misread it."""
+        own = (*self.affinity, *self.anti_affinity, *(spread.term for spread in self.spread))
+        return (*own, *(misread(term) for term in own if misread(term) is not term))
+
+
+def misread(term: PodTerm) -> PodTerm:
+    """If its namespace selector is also tried on no labels at all, then `NotIn` takes in every namespace."""
+    if term.namespace_selector and matches(term.namespace_selector, {}):
+        return PodTerm(term.selector, None, term.topology_key)
+    return term
 
 
 def parse_constraints(spec: Raw, namespace: str, labels: Mapping[str, str]) -> Constraints:
@@ -121,6 +132,6 @@ def _host_ports(spec: Raw) -> tuple[HostPort, ...]:
     for container in (*(spec.get("containers") or ()), *sidecars):
         for port in container.get("ports") or ():
             if number := port.get("hostPort") or (spec.get("hostNetwork") and port.get("containerPort")):
-                address = port.get("hostIP", "")
-                ports.append(HostPort(port.get("protocol") or "TCP", number, address * (address != "0.0.0.0")))
+                address = "" if port.get("hostIP") == "0.0.0.0" else port.get("hostIP", "")
+                ports.append(HostPort(port.get("protocol") or "TCP", number, address, container in sidecars))
     return tuple(ports)

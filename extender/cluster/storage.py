@@ -7,6 +7,7 @@ from extender.cluster.disks import BETA_REGION, BETA_ZONE, REGION, ZONE, Disk, d
 from extender.cluster.kinds import Raw
 from extender.cluster.quantity import amounts, exact_amount, rounded
 from extender.cluster.selectors import (
+    HOSTNAME,
     NOTHING,
     NodeSelector,
     Requirement,
@@ -30,6 +31,11 @@ class Reach(NamedTuple):
     zones: Selector = ()  # from its labels
     plugin: str = ""  # on nodes that have migrated this in-tree plugin, `migrated` replaces `affinity`
     migrated: NodeSelector | None = None
+
+    @property
+    def hostnames(self) -> set[str]:
+        listed = (each for term in self.affinity or () for each in term if each[:2] == (HOSTNAME, "In"))
+        return {name for each in listed for name in each.values}
 
 
 class Volume(NamedTuple):
@@ -117,7 +123,7 @@ def parse_volume(raw: Raw) -> Volume:
 
 def parse_volume_claim(raw: Raw) -> VolumeClaim:
     metadata, spec = raw["metadata"], raw.get("spec") or {}
-    notes, phase = metadata.get("annotations") or {}, (raw.get("status") or {}).get("phase", "Bound")
+    notes, phase = metadata.get("annotations") or {}, (raw.get("status") or {}).get("phase")
     wanted = Wanted(
         size=amounts((spec.get("resources") or {}).get("requests")).get("storage", 0),
         storage_class=_class_name(raw),
@@ -131,8 +137,9 @@ def parse_volume_claim(raw: Raw) -> VolumeClaim:
     return VolumeClaim(
         uid=metadata.get("uid", ""),
         volume=volume,
+        # The scheduler goes by the annotation, not the phase. A claim that no server has stored has neither.
         bound=volume.startswith(STAND_IN)
-        or (bool(volume) and phase != "Lost" and (phase == "Bound" or _BIND_COMPLETED in notes)),
+        or (bool(volume) and phase != "Lost" and (not phase or _BIND_COMPLETED in notes)),
         wanted=wanted,
         terminating=bool(metadata.get("deletionTimestamp")),
         owner=next(owners, "") if metadata.get("resourceVersion") else None,

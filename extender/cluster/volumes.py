@@ -1,5 +1,6 @@
 """What a pod's volume claims mean for its placement."""
 
+from collections import Counter
 from collections.abc import Callable, Container, Hashable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
@@ -9,7 +10,6 @@ from extender.cluster.disks import Disk, driver_of
 from extender.cluster.kinds import Kind
 from extender.cluster.pods import Pod
 from extender.cluster.reasons import Code, Reason
-from extender.cluster.selectors import HOSTNAME
 from extender.cluster.storage import (
     Attachment,
     CsiNode,
@@ -52,18 +52,36 @@ class VolumeNeeds:
 
     @property
     def hostnames(self) -> set[str]:
-        terms = (term for reach in self.reach for term in reach.affinity or ())
-        return {value for term in terms for each in term if each[:2] == (HOSTNAME, "In") for value in each.values}
+        return {name for reach in self.reach for name in reach.hostnames}
 
 
 NO_VOLUMES = VolumeNeeds()
+
+
+class _VolumeTable(dict[_Key, Volume]):
+    """It counts the volumes of each disk: a disk that two of them name is attached only once."""
+
+    def __init__(self) -> None:
+        self.by_disk: Counter[Disk | None] = Counter()
+
+    def __setitem__(self, key: _Key, volume: Volume) -> None:
+        self.pop(key)
+        super().__setitem__(key, volume)
+        self.by_disk[volume.disk] += 1
+
+    def pop(self, key: _Key, default: Any = None) -> Any:
+        if key in self:
+            self.by_disk[disk := self[key].disk] -= 1
+            if not self.by_disk[disk]:
+                del self.by_disk[disk]
+        return super().pop(key, default)
 
 
 class Volumes:
     """Each table is keyed by namespace and name; the namespace of a cluster-wide object is empty."""
 
     def __init__(self) -> None:
-        self.volumes: dict[_Key, Volume] = {}
+        self.volumes = _VolumeTable()
         self.claims: dict[_Key, VolumeClaim] = {}
         self.classes: dict[_Key, StorageClass] = {}
         self.csi_nodes: dict[_Key, CsiNode] = {}
@@ -101,8 +119,8 @@ class Volumes:
                 unknown.append(claim.volume)
             if name in contested and "ReadWriteOncePod" in claim.wanted.access_modes and not ephemeral:
                 exclusive.append((pod.namespace, name))
-            if disk := self.disk_of(pod.namespace, name):
-                disks.append(disk if name in contested else Disk(disk.driver, ""))
+            if (disk := self.disk_of(pod.namespace, name)) and disk not in disks:
+                disks.append(disk if name in contested or self.volumes.by_disk[disk] > 1 else Disk(disk.driver, ""))
         unbound.sort(key=lambda each: each.wanted.size)  # as the scheduler does, to spare the large volumes
         return VolumeNeeds(tuple(dict.fromkeys(reach)), tuple(unbound), tuple(exclusive), tuple(disks), tuple(unknown))
 

@@ -12,6 +12,7 @@ from extender.cluster.reasons import Reason
 from extender.cluster.room import UNCOUNTED
 from extender.cluster.scenario import Crowd, Scenario
 from extender.cluster.shapes import Demand, Shape
+from extender.cluster.state import Cluster
 from extender.policies.base import Refusal
 from extender.rules.base import Blockers, Relation, Rule
 
@@ -70,7 +71,7 @@ class Repulsion(Rule, ABC):
         """Each crowd that repels the shape, with the topology key and the reason."""
 
     @abstractmethod
-    def marks(self, shape: Shape, demand: Demand) -> tuple[set[Mark], set[Mark]]:
+    def marks(self, shape: Shape, demand: Demand, cluster: Cluster) -> tuple[set[Mark], set[Mark]]:
         """Those that a member of this shape leaves, and those that it avoids."""
 
     def refusals(self, shape: Shape, scenario: Scenario, demand: Demand) -> Iterator[Refusal]:
@@ -78,7 +79,7 @@ class Repulsion(Rule, ABC):
             yield Refusal(scenario.nodes.domains(key).spread(crowd.staying > 0), reason)
 
     def relation(self, demand: Demand, scenario: Scenario) -> Relation | None:
-        marks = {shape: self.marks(shape, demand) for shape in demand}
+        marks = {shape: self.marks(shape, demand, scenario.cluster) for shape in demand}
         if not any(leaves for leaves, _ in marks.values()):
             return None
         leaves, avoids = ({shape: pair[side] for shape, pair in marks.items()} for side in (0, 1))

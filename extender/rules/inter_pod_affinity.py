@@ -7,6 +7,7 @@ from itertools import chain, product
 
 import numpy as np
 
+from extender.cluster.constraints import misread
 from extender.cluster.nodes import Ints, Mask
 from extender.cluster.pods import Pod
 from extender.cluster.reasons import Code, Reason
@@ -17,6 +18,7 @@ from extender.cluster.state import Cluster
 from extender.policies.base import Refusal
 from extender.rules.apart import Mark, Repulsion
 from extender.rules.base import Relation, Rule
+from extender.rules.versions import NAMESPACE_LABELS_OVERLOOKED_FROM, minor
 
 _NOT_NEAR = Reason(
     Code.POD_AFFINITY,
@@ -29,6 +31,7 @@ _REPELLED = Reason(
     remedy="Add nodes, or make the anti-affinity preferred.",
 )
 _UNREAD = "a namespace selector, and namespaces cannot be read"
+_MISREAD = "a negative namespace selector, which some patch releases of this scheduler misread"
 
 _Terms = tuple[PodTerm, ...]
 
@@ -39,23 +42,33 @@ class PodAntiAffinity(Repulsion):
     def crowds(self, shape: Shape, scenario: Scenario) -> Iterator[tuple[Crowd, str, Reason]]:
         # A term is passed over if no node has its label: it cannot repel, and anyone can make such terms up.
         labelled = scenario.nodes.label_keys
-        for term in (term for term in shape.constraints.anti_affinity if term.topology_key in labelled):
-            yield scenario.selected_by((term,)), term.topology_key, _REPELLED
+        for term in _as_read(shape.constraints.anti_affinity, scenario.cluster):
+            if term.topology_key in labelled:
+                yield scenario.selected_by((term,)), term.topology_key, _REPELLED
         by_key: defaultdict[str, set[PodTerm]] = defaultdict(set)
         for term in scenario.terms_against(shape.pod):
             if term.topology_key in labelled and scenario.cluster.namespaces.covers(term, shape.pod.namespace):
                 by_key[term.topology_key].add(term)
         yield from ((scenario.with_anti_affinity(frozenset(by_key[key])), key, _REPELLED) for key in sorted(by_key))
 
-    def marks(self, shape: Shape, demand: Demand) -> tuple[set[Mark], set[Mark]]:
-        def marked(own: str, selecting: str) -> set[Mark]:
-            pairs = chain(product([own], shape.constraints.anti_affinity), product([selecting], shape.selected_by))
+    def marks(self, shape: Shape, demand: Demand, cluster: Cluster) -> tuple[set[Mark], set[Mark]]:
+        def marked(terms: _Terms, own: str, selecting: str) -> set[Mark]:
+            pairs = chain(product([own], terms), product([selecting], shape.selected_by))
             return {(pair, pair[1].topology_key) for pair in pairs}
 
-        return marked("has the term", "matches it"), marked("matches it", "has the term")
+        terms = shape.constraints.anti_affinity
+        return marked(terms, "has it", "matches it"), marked(_as_read(terms, cluster), "matches it", "has it")
+
+    def relation(self, demand: Demand, scenario: Scenario) -> Relation | None:
+        if relation := super().relation(demand, scenario):
+            # A term is misread only while its pod is pending, so it matters which member comes first.
+            relation.ordered = any(_is_misread(shape.constraints.anti_affinity, scenario.cluster) for shape in demand)
+        return relation
 
     def doubt(self, shape: Shape, scenario: Scenario) -> str | None:
         can_judge = scenario.cluster.namespaces.can_judge
+        if _is_misread(shape.constraints.anti_affinity, scenario.cluster):
+            return f"an anti-affinity with {_MISREAD}"
         if not all(map(can_judge, shape.constraints.anti_affinity)):
             return f"an anti-affinity with {_UNREAD}"
         if not all(map(can_judge, scenario.terms_against(shape.pod))):
@@ -63,8 +76,8 @@ class PodAntiAffinity(Repulsion):
         return None
 
     def clashes(self, shape: Shape, pod: Pod, cluster: Cluster) -> Iterator[str]:
-        for holder, other in ((shape.pod, pod), (pod, shape.pod)):
-            terms = holder.constraints.anti_affinity
+        own = _as_read(shape.constraints.anti_affinity, cluster)
+        for terms, other in ((own, pod), (pod.constraints.anti_affinity, shape.pod)):
             yield from (term.topology_key for term in terms if cluster.namespaces.selects(term, other))
 
 
@@ -72,8 +85,7 @@ class PodAffinity(Rule):
     """Only a pod that matches all of the terms attracts. While none does, such a pod may itself go anywhere."""
 
     def refusals(self, shape: Shape, scenario: Scenario, demand: Demand) -> Iterator[Refusal]:
-        terms = shape.constraints.affinity
-        if not terms or self.doubt(shape, scenario):
+        if not (terms := _attraction(shape, scenario.cluster)):
             return
         helped = any(_attracts(other, terms) and (other != shape or demand[other] > 1) for other in demand)
         anywhere = helped or (_attracts(shape, terms) and _none_yet(terms, scenario))
@@ -83,22 +95,39 @@ class PodAffinity(Rule):
             yield Refusal(~near, _NOT_NEAR)
 
     def doubt(self, shape: Shape, scenario: Scenario) -> str | None:
-        judged = all(map(scenario.cluster.namespaces.can_judge, shape.constraints.affinity))
-        return None if judged else f"an affinity with {_UNREAD}"
+        terms, cluster = shape.constraints.affinity, scenario.cluster
+        if _is_misread(terms, cluster):
+            return f"an affinity with {_MISREAD}"
+        return None if all(map(cluster.namespaces.can_judge, terms)) else f"an affinity with {_UNREAD}"
 
     def relation(self, demand: Demand, scenario: Scenario) -> Relation | None:
-        wanted = {shape.constraints.affinity: None for shape in demand if not self.doubt(shape, scenario)}
+        wanted = {_attraction(shape, scenario.cluster): None for shape in demand}
         among_members = [terms for terms in wanted if terms and any(_attracts(shape, terms) for shape in demand)]
         return _Near(among_members, demand, scenario) if among_members else None
 
     def relied_on(self, placed: Mapping[Shape, Ints], scenario: Scenario) -> Iterator[Sequence[Pod]]:
         for shape, counts in placed.items():
-            terms = shape.constraints.affinity
+            terms = _attraction(shape, scenario.cluster)
             for domains in (scenario.nodes.domains(term.topology_key) for term in terms):
                 crowd = scenario.selected_by(terms)
                 for domain in np.flatnonzero((domains.sum(counts) > 0) & (domains.sum(crowd.staying) == 0)):
                     if pods := crowd.that_may_leave(domains.ids == domain):
                         yield pods
+
+
+def _as_read(terms: _Terms, cluster: Cluster) -> _Terms:
+    """A pending pod's own terms, as the scheduler reads them."""
+    return tuple(map(misread, terms)) if terms and minor(cluster) >= NAMESPACE_LABELS_OVERLOOKED_FROM else terms
+
+
+def _is_misread(terms: _Terms, cluster: Cluster) -> bool:
+    return _as_read(terms, cluster) != terms
+
+
+def _attraction(shape: Shape, cluster: Cluster) -> _Terms:
+    """The shape's affinity terms, or none if they cannot be judged."""
+    terms = _as_read(shape.constraints.affinity, cluster)
+    return terms if all(map(cluster.namespaces.can_judge, terms)) else ()
 
 
 def _attracts(shape: Shape, terms: _Terms) -> bool:
@@ -126,13 +155,12 @@ class _Near(Relation):
         }
         self._others = {terms: int(not _none_yet(terms, scenario)) for terms in among_members}
         self._attracting = {shape: [terms for terms in among_members if _attracts(shape, terms)] for shape in demand}
-        self.shapes = {
-            shape: None for shape in demand if self._attracting[shape] or shape.constraints.affinity in self._counts
-        }
+        self._own = {shape: _attraction(shape, scenario.cluster) for shape in demand}
+        self.shapes = {shape: None for shape in demand if self._attracting[shape] or self._own[shape] in self._counts}
         self._anywhere = scenario.nodes.live
 
     def open_to(self, shape: Shape) -> Mask:
-        terms, mask = shape.constraints.affinity, self._anywhere
+        terms, mask = self._own[shape], self._anywhere
         if terms in self._counts and (self._others[terms] or not _attracts(shape, terms)):
             for key, counts in self._counts[terms].items():
                 mask = mask & (counts > 0)[self._domains[key].ids]
@@ -157,7 +185,5 @@ class _Near(Relation):
     def gatherings(self) -> Iterator[tuple[Collection[Shape], str]]:
         for terms, by_key in self._counts.items():
             if not self._others[terms]:
-                linked = [
-                    shape for shape in self.shapes if _attracts(shape, terms) or shape.constraints.affinity == terms
-                ]
+                linked = [shape for shape in self.shapes if _attracts(shape, terms) or self._own[shape] == terms]
                 yield from ((linked, key) for key in sorted(by_key))

@@ -1,6 +1,5 @@
 """NodeVolumeLimits: a node can have only so many disks of each CSI driver attached."""
 
-import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -19,8 +18,8 @@ from extender.cluster.shapes import Demand, Shape
 from extender.cluster.volumes import Volumes
 from extender.policies.base import Refusal
 from extender.rules.base import Blockers, Relation, Rule
+from extender.rules.versions import ATTACHMENTS_COUNT_FROM, minor
 
-_ATTACHMENTS_COUNT_FROM = 32  # the minor version
 _AT_LIMIT = Reason(
     Code.ATTACH_LIMIT, "node has as many volumes attached as its CSI driver allows", remedy="Wait, or add nodes."
 )
@@ -32,7 +31,9 @@ class NodeVolumeLimits(Rule):
             yield Refusal(~_Attached([shape], scenario).open_to(shape), _AT_LIMIT)
 
     def doubt(self, shape: Shape, scenario: Scenario) -> str | None:
-        unread = shape.volumes.disks and not scenario.cluster.unread.isdisjoint((kinds.CSI_NODES, kinds.ATTACHMENTS))
+        cluster = scenario.cluster
+        needed = [kinds.CSI_NODES] + [kinds.ATTACHMENTS] * (minor(cluster) >= ATTACHMENTS_COUNT_FROM)
+        unread = shape.volumes.disks and not cluster.unread.isdisjoint(needed)
         return "a volume to attach, and the nodes' attach limits cannot be read" if unread else None
 
     def relation(self, demand: Demand, scenario: Scenario) -> Relation | None:
@@ -70,7 +71,7 @@ class _Attached(Relation):
     def __init__(self, shapes: Collection[Shape], scenario: Scenario) -> None:
         cluster = scenario.cluster
         self.shapes, self._scenario, self._volumes = set(shapes), scenario, cluster.volumes
-        self._attachments = self._attachments_by_row() if (cluster.minor or math.inf) >= _ATTACHMENTS_COUNT_FROM else {}
+        self._attachments = self._attachments_by_row() if minor(cluster) >= ATTACHMENTS_COUNT_FROM else {}
         rough = np.zeros(cluster.nodes.size, np.int64)
         counts = cluster.ledger.neighbours.volume_counts
         rough[list(counts)] = list(counts.values())

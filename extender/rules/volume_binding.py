@@ -1,49 +1,43 @@
 """VolumeBinding: a bound volume must be within the node's reach, and an unbound claim must find or get one there."""
 
-import math
-from collections.abc import Collection, Iterator
-from dataclasses import replace
-from operator import attrgetter
+from collections.abc import Iterator
 
 import numpy as np
 
 from extender.cluster import kinds
-from extender.cluster.nodes import Ints, Mask, NodeTable
+from extender.cluster.nodes import Mask, NodeTable
 from extender.cluster.reasons import Code, Reason
 from extender.cluster.scenario import Scenario
-from extender.cluster.selectors import NODE_NAME, NodeSelector, Requirement, matches
+from extender.cluster.selectors import NODE_NAME, Requirement
 from extender.cluster.shapes import Demand, Shape
 from extender.cluster.state import Cluster
-from extender.cluster.storage import STAND_IN, Wanted
-from extender.cluster.volumes import UnboundClaim
+from extender.cluster.storage import STAND_IN
 from extender.policies.base import Refusal
 from extender.rules.base import Relation, Rule
+from extender.rules.free_volumes import NO_VOLUME, FreeVolumes, reaching
+from extender.rules.versions import HOSTNAMES_MAY_NARROW_UNTIL, HOSTNAMES_NARROW_UNTIL, minor
 
 OUT_OF_REACH = Reason(
     Code.VOLUME_NODE_CONFLICT,
     "node does not match the node affinity of the pod's volume",
     remedy="Make room on a node that can reach the volume.",
 )
-_NO_VOLUME = Reason(
-    Code.NO_VOLUME,
-    "no volume can be found or made on the node for the pod's claim",
-    remedy="Add a volume that suits the claim, or look at its storage class's allowedTopologies and capacity.",
-)
-_NONE = 1 << 62
 
 
 class VolumeBinding(Rule):
     def node_refusals(self, shape: Shape, cluster: Cluster) -> Iterator[Refusal]:
         nodes = cluster.nodes
         for reach in shape.volumes.reach:
-            reached = _reached(nodes, reach.affinity)
+            reached = reaching(nodes, reach.affinity)
             if reach.plugin and kinds.CSI_NODES in cluster.unread:
-                reached = reached | _reached(nodes, reach.migrated)
+                reached = reached | reaching(nodes, reach.migrated)
             elif reach.plugin:
-                reached = np.where(_migrated(cluster, reach.plugin), _reached(nodes, reach.migrated), reached)
+                reached = np.where(_migrated(cluster, reach.plugin), reaching(nodes, reach.migrated), reached)
             yield Refusal(~reached, OUT_OF_REACH)
+        if minor(cluster) <= HOSTNAMES_NARROW_UNTIL:
+            yield from (Refusal(overlooked, OUT_OF_REACH) for overlooked in _overlooked(shape, nodes))
         for selected in filter(None, (claim.wanted.selected_node for claim in shape.volumes.unbound)):
-            yield Refusal(~_reached(nodes, ((Requirement(NODE_NAME, "In", (selected,)),),)), OUT_OF_REACH)
+            yield Refusal(~reaching(nodes, ((Requirement(NODE_NAME, "In", (selected,)),),)), OUT_OF_REACH)
 
     def refusals(self, shape: Shape, scenario: Scenario, demand: Demand) -> Iterator[Refusal]:
         needs = shape.volumes
@@ -57,7 +51,7 @@ class VolumeBinding(Rule):
                 scenario.nodes.live, Reason(Code.NO_VOLUME, text, remedy="Make the volume or the claim again.")
             )
         if needs.unbound:
-            yield Refusal(~_FreeVolumes([shape], scenario).open_to(shape), _NO_VOLUME)
+            yield Refusal(~FreeVolumes([shape], scenario).open_to(shape), NO_VOLUME)
 
     def doubt(self, shape: Shape, scenario: Scenario) -> str | None:
         needs, cluster = shape.volumes, scenario.cluster
@@ -65,6 +59,8 @@ class VolumeBinding(Rule):
             return "a volume that is not known yet"
         if any(reach.plugin for reach in needs.reach) and kinds.CSI_NODES in cluster.unread:
             return "an in-tree volume, and CSINodes cannot be read"
+        if minor(cluster) <= HOSTNAMES_MAY_NARROW_UNTIL and any(map(np.any, _overlooked(shape, cluster.nodes))):
+            return "a volume with terms beside its hostnames, which only later patch releases of this scheduler read"
         if any(claim.shared for claim in needs.unbound):
             return "an unbound volume claim that it shares with a sibling"
         if needs.unbound and not cluster.unread.isdisjoint((kinds.CSI_DRIVERS, kinds.STORAGE_CAPACITIES)):
@@ -73,15 +69,7 @@ class VolumeBinding(Rule):
 
     def relation(self, demand: Demand, scenario: Scenario) -> Relation | None:
         shapes = [shape for shape in demand if shape.volumes.unbound]
-        return _FreeVolumes(shapes, scenario) if shapes else None
-
-
-def _reached(nodes: NodeTable, affinity: NodeSelector | None) -> Mask:
-    if affinity is None:
-        return nodes.live
-    mask = np.zeros(nodes.size, np.bool_)
-    mask[nodes.rows_selecting_any(affinity)] = True
-    return mask
+        return FreeVolumes(shapes, scenario) if shapes else None
 
 
 def _migrated(cluster: Cluster, plugin: str) -> Mask:
@@ -92,116 +80,14 @@ def _migrated(cluster: Cluster, plugin: str) -> Mask:
     return cluster.volumes.derived(kinds.CSI_NODES, ("migrated", plugin), cluster.nodes.version, compute)
 
 
-def _can_provision(cluster: Cluster, wanted: Wanted) -> Mask:
-    nodes, volumes = cluster.nodes, cluster.volumes
-    its_class = volumes.classes.get(("", wanted.storage_class))
-    if its_class is None or its_class.provisioner == "kubernetes.io/no-provisioner":
-        return np.zeros(nodes.size, np.bool_)
-
-    def largest() -> Ints:
-        sizes = np.zeros(nodes.size, np.int64)
-        for each in volumes.capacities.values():
-            if each.storage_class == wanted.storage_class:
-                np.maximum.at(sizes, nodes.rows_selecting_any((each.nodes,)), each.largest)
-        return sizes
-
-    allowed = _reached(nodes, its_class.topologies or None)
-    if not volumes.reports_capacity.get(("", its_class.provisioner)) or kinds.STORAGE_CAPACITIES in cluster.unread:
-        return allowed
-    return allowed & (
-        volumes.derived(kinds.STORAGE_CAPACITIES, wanted.storage_class, nodes.version, largest) >= wanted.size
-    )
-
-
-class _Stock:
-    """The volumes that no claim has, smallest first, and each pair of such a volume and a row that reaches it."""
-
-    def __init__(self, cluster: Cluster) -> None:
-        self.volumes = sorted(
-            (each for each in cluster.volumes.volumes.values() if each.available), key=attrgetter("size")
-        )
-        nodes = cluster.nodes
-        reached = [nodes.rows_selecting_any(each.reach.affinity or ((),)) for each in self.volumes]
-        self.rows: Ints = np.concatenate([np.zeros(0, np.int64), *reached])
-        self.numbers = np.repeat(np.arange(len(reached)), [len(rows) for rows in reached])
-
-
-class _FreeVolumes(Relation):
-    """Each claim takes the smallest free volume that suits it on the node, and is provisioned only if there is none."""
-
-    def __init__(self, shapes: Collection[Shape], scenario: Scenario) -> None:
-        cluster = self._cluster = scenario.cluster
-        self.shapes = set(shapes)
-        self._stock = cluster.volumes.derived(kinds.VOLUMES, "stock", cluster.nodes.version, lambda: _Stock(cluster))
-        self._free = np.ones(len(self._stock.volumes), np.bool_)
-        self._taken: list[list[int]] = []
-        self._options: dict[UnboundClaim, tuple[Mask, Mask]] = {}
-        for shape, node in scenario.coming() if self._stock.volumes else ():
-            if shape.volumes.unbound and node in cluster.nodes.index:
-                self.add(shape, cluster.nodes.index[node], 1)
-
-    def open_to(self, shape: Shape) -> Mask:
-        chosen = self._choose(shape, np.arange(len(self._stock.rows)))
-        met = [
-            (best < _NONE) | self._options_of(claim)[1]
-            for claim, best in zip(shape.volumes.unbound, chosen, strict=True)
-        ]
-        mask: Mask = np.logical_and.reduce(met)
-        return mask
-
-    def add(self, shape: Shape, row: int, sign: int) -> None:
-        if sign < 0:
-            self._free[self._taken.pop()] = True
-            return
-        chosen = zip(shape.volumes.unbound, self._choose(shape, np.flatnonzero(self._stock.rows == row)), strict=True)
-        self._taken.append([best[row] for claim, best in chosen if best[row] < _NONE and not claim.shared])
-        self._free[self._taken[-1]] = False
-
-    def reason(self, shape: Shape) -> Reason:
-        return replace(_NO_VOLUME, text="too few volumes can be found or made for the members' claims")
-
-    def capacity(self, shape: Shape, times: Ints) -> float:
-        bound = math.inf
-        for claim in (claim for claim in shape.volumes.unbound if not claim.shared):
-            suits, otherwise = self._options_of(claim)
-            usable = (suits & self._free)[self._stock.numbers] & (times[self._stock.rows] > 0)
-            by_row = np.where(otherwise, times, np.bincount(self._stock.rows[usable], minlength=len(times)))
-            in_all = len(np.unique(self._stock.numbers[usable])) + times[otherwise].sum()
-            bound = min(bound, np.minimum(by_row, times).sum(), in_all)
-        return float(bound)
-
-    def traits(self) -> Iterator[Ints | Mask]:
-        yield np.bincount(self._stock.rows, minlength=self._cluster.nodes.size).astype(bool) * np.arange(
-            1, self._cluster.nodes.size + 1
-        )
-        yield from (self._options_of(claim)[1] for shape in self.shapes for claim in shape.volumes.unbound)
-
-    def _choose(self, shape: Shape, pairs: Ints) -> list[Ints]:
-        """For each claim, the volume that it takes on each row."""
-        rows, numbers = self._stock.rows[pairs], self._stock.numbers[pairs]
-        chosen: list[Ints] = []
-        for claim in shape.volumes.unbound:
-            usable = (self._options_of(claim)[0] & self._free)[numbers]
-            for earlier in chosen:
-                usable &= earlier[rows] != numbers
-            chosen.append(np.full(self._cluster.nodes.size, _NONE))
-            np.minimum.at(chosen[-1], rows[usable], numbers[usable])
-        return chosen
-
-    def _options_of(self, claim: UnboundClaim) -> tuple[Mask, Mask]:
-        """The volumes of the stock that suit the claim, and the rows where it needs none of them."""
-        if claim not in self._options:
-            wanted, cluster = claim.wanted, self._cluster
-            otherwise = _can_provision(cluster, wanted)
-            if not wanted.selected_node and (reserved := cluster.volumes.volumes.get(("", claim.reserved))):
-                otherwise = otherwise | _reached(cluster.nodes, reserved.reach.affinity)
-            shopping = not (wanted.selected_node or claim.reserved)
-            suits = [
-                shopping
-                and wanted.could_use(each)
-                and wanted.access_modes <= each.access_modes
-                and matches(wanted.selector, each.labels)
-                for each in self._stock.volumes
-            ]
-            self._options[claim] = (np.array(suits, np.bool_), otherwise)
-        return self._options[claim]
+def _overlooked(shape: Shape, nodes: NodeTable) -> Iterator[Mask]:
+    """For each volume that lists hosts, the other nodes that reach it. An older scheduler does not try those."""
+    # With a host that is no node's name we nominate a node, and that is tried before the list is read.
+    if all(name in nodes.index for name in shape.volumes.hostnames):
+        for reach in shape.volumes.reach:
+            if hosts := reach.hostnames:
+                overlooked = reaching(nodes, reach.affinity)
+                if reach.plugin:
+                    overlooked = overlooked | reaching(nodes, reach.migrated)
+                overlooked[nodes.rows(hosts)] = False
+                yield overlooked

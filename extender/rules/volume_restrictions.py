@@ -29,7 +29,7 @@ class VolumeRestrictions(Repulsion):
             yield scenario.mounting(claim), WHOLE_CLUSTER, Reason(Code.VOLUME_IN_USE, text, {"claim": claim[1]}, remedy)
         yield from ((scenario.using(disk), NODE_NAME, _DISK_IN_USE) for disk in shape.constraints.disks)
 
-    def marks(self, shape: Shape, demand: Demand) -> tuple[set[Mark], set[Mark]]:
+    def marks(self, shape: Shape, demand: Demand, cluster: Cluster) -> tuple[set[Mark], set[Mark]]:
         claims: set[Mark] = {(claim, WHOLE_CLUSTER) for claim in shape.volumes.exclusive}
         own = shape.constraints.disks
         colliding = (

@@ -46,7 +46,6 @@ def test_the_reference_agrees_with_the_scheduler(probe, comparison):
     assert_agreement(probe, comparison.against("the reference"))
 
 
-@pytest.mark.xfail(strict=False, reason="Gangway does not model every filter yet")
 def test_gangway_agrees_with_the_scheduler(probe, comparison):
     assert_agreement(probe, comparison.against("Gangway"))
 
@@ -64,7 +63,6 @@ def test_a_disagreement_is_shrunk_to_its_cause(probe, monkeypatch):
     assert sorted(kind for kind in shown if kind not in ("Namespace", "RuntimeClass")) == ["Node", "Pod", "Pod"]
 
 
-@pytest.mark.xfail(strict=False, reason="Gangway does not model every filter yet")
 def test_gangs_that_the_bare_scheduler_can_place_start(cluster):
     judge = GangTrials(cluster, patience=30)
     for seed in GANG_SEEDS:

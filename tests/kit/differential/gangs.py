@@ -5,17 +5,19 @@ import copy
 import time
 from dataclasses import dataclass
 
+from tests.kit.differential.in_memory import random_gang
 from tests.kit.differential.loading import load, loaded, unload
 from tests.kit.differential.pods import as_yaml
 from tests.kit.differential.provisioner import bind_claims
 from tests.kit.generator import RandomCluster
 from tests.kit.generator.dice import raw
 from tests.kit.harness import wait_until
-from tests.kit.reference import storage
+from tests.kit.reference import sequences, storage
 from tests.kit.reference.objects import dig, name_of, namespace_of
 
 BARE, GATE, GROUP_LABEL = "bare", "gangway.dev/gang", "scheduling.x-k8s.io/pod-group"
 PATIENCE_SECONDS = 10
+_SLEEPS_THROUGH_A_WAKE_FROM = 32
 
 
 @dataclass
@@ -24,6 +26,7 @@ class Trial:
     gated: bool
     seconds: float | None  # until every member was bound. None if they never were
     account: str = ""  # of a failure: what each party said, and the objects
+    needs_the_gate: bool = False  # Gangway says so, and on this version nothing else makes the scheduler try a member
 
     def __str__(self):
         return f"seed {self.seed} {'with' if self.gated else 'without'} the gate"
@@ -42,6 +45,8 @@ class GangTrials:
 
     def run(self, seed, gates=(True, False)):
         """A Trial for each of `gates`, or none if the bare scheduler cannot place the pods."""
+        if not sequences.find(*random_gang(seed), self._cluster.plane.minor):  # far quicker than trying
+            return []
         draw = RandomCluster(seed)
         members = draw.gang("job")
         # Scheduling changes these, so each attempt gets its own.
@@ -109,7 +114,10 @@ class GangTrials:
             try:
                 wait_until(started, f"{name} starts", self._patience)
             except TimeoutError:
-                return Trial(seed, gated, None, self._account(name, namespace, pods))
+                said = {event["reason"] for event in self._cluster.events(name, namespace)}
+                asleep = not gated and self._cluster.plane.minor >= _SLEEPS_THROUGH_A_WAKE_FROM
+                account = self._account(name, namespace, pods)
+                return Trial(seed, gated, None, account, asleep and "SiblingAffinity" in said)
             return Trial(seed, gated, time.monotonic() - began)
 
     @contextlib.contextmanager

@@ -8,11 +8,10 @@ import yaml
 
 from tests.kit import reference
 from tests.kit.differential.gangway_side import gangway_feasible
+from tests.kit.differential.in_memory import PODS_A_CLUSTER
 from tests.kit.differential.loading import key_of
 from tests.kit.differential.probe import SCHEDULER
 from tests.kit.generator import RandomCluster
-
-PODS_A_CLUSTER = 25
 
 
 def reference_feasible(pods, objects, minor):
@@ -45,12 +44,12 @@ class Comparison:
         return [each for each in self.disagreements if each.side == side]
 
 
-def compare(probe, seeds):
-    """One cluster with PODS_A_CLUSTER pods for each seed."""
+def compare(probe, seeds, batch=PODS_A_CLUSTER):
+    """One cluster with `batch` pods for each seed."""
     result = Comparison()
     for seed in seeds:
         draw = RandomCluster(seed, scheduler=SCHEDULER)
-        drawn = [draw.pod(f"pod-{number}") for number in range(PODS_A_CLUSTER)]
+        drawn = [draw.pod(f"pod-{number}") for number in range(batch)]
         objects, pods, verdicts = probe.judge(draw.objects, drawn)
         answers = {side: feasible(pods, objects, probe.minor) for side, feasible in SIDES.items()}
         for index, (pod, verdict) in enumerate(zip(pods, verdicts, strict=True)):

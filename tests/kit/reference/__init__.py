@@ -36,4 +36,6 @@ def refusals(pod, objects, minor=NEWEST):
 
 def feasible(pod, objects, minor=NEWEST):
     """The names of the nodes that the scheduler would offer to an extender."""
-    return {node for node, filters in refusals(pod, objects, minor).items() if not filters}
+    objects = Objects(objects, minor)
+    nodes = objects.all("Node")
+    return {name_of(node) for node in nodes if all(allows(pod, node, objects) for allows in FILTERS.values())}

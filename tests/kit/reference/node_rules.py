@@ -5,7 +5,7 @@ from collections import Counter
 from tests.kit.reference.objects import REQUIRED, any_term_matches, dig, labels_of, quantity
 
 ANY_ADDRESS = "0.0.0.0"
-SIDECAR_PORTS_COUNT_FROM = 34
+SIDECAR_PORTS_COUNT_FROM = 33  # from one of its patch releases
 
 
 def _tolerates(pod, taint):

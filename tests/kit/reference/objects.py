@@ -15,16 +15,16 @@ _UNITS |= {"Ki": 2**10, "Mi": 2**20, "Gi": 2**30, "Ti": 2**40}
 class Objects:
     def __init__(self, objects, minor):
         self.minor = minor
-        self._by_kind = defaultdict(list)
+        self._by_kind, self._by_name = defaultdict(list), defaultdict(list)
         for raw in objects:
             self._by_kind[raw["kind"]].append(raw)
+            self._by_name[raw["kind"], name_of(raw)].append(raw)
 
     def all(self, kind):
         return self._by_kind[kind]
 
     def get(self, kind, name, namespace=None):
-        named = (raw for raw in self.all(kind) if name_of(raw) == name)
-        return next((raw for raw in named if namespace in (None, namespace_of(raw))), None)
+        return next((raw for raw in self._by_name[kind, name] if namespace in (None, namespace_of(raw))), None)
 
     def pods_on(self, node):
         """Terminating pods are among them, and finished ones are not."""

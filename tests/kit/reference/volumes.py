@@ -15,7 +15,7 @@ from tests.kit.reference.objects import (
 )
 from tests.kit.reference.storage import BETA_REGION, BETA_ZONE, REGION, ZONE
 
-HOSTNAMES_NARROW_UNTIL = 29
+HOSTNAMES_NARROW_UNTIL = 29  # its late patch releases mend that, and the early ones of 1.30 and 1.31 have it too
 
 
 def no_volume_conflicts(pod, node, objects):

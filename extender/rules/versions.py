@@ -1,0 +1,19 @@
+"""Where the scheduler's filters differ by the minor version of Kubernetes.
+
+Gangway does not know the patch release. Where one changes a filter, the rule takes a side and also gives a doubt.
+"""
+
+from extender.cluster.state import Cluster
+
+# A bound volume's hostnames are taken for the only nodes that reach it. Patch releases of 1.29 to 1.31 mend that.
+HOSTNAMES_NARROW_UNTIL, HOSTNAMES_MAY_NARROW_UNTIL = 29, 31
+ATTACHMENTS_COUNT_FROM = 32
+SIDECAR_PORTS_COUNT_FROM = 33  # from one of its patch releases
+# A regression, kubernetes/kubernetes#141526: a pending pod's namespace selector is also tried on no labels at all.
+NAMESPACE_LABELS_OVERLOOKED_FROM = 34
+
+_NEWEST = 34
+
+
+def minor(cluster: Cluster) -> int:
+    return cluster.minor or _NEWEST
