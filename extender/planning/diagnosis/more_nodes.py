@@ -151,9 +151,9 @@ class _Afresh(Repulsion):
     def crowds(self, shape: Shape, scenario: Scenario) -> Iterator[tuple[Crowd, str, Reason]]:
         return (each for each in self._rule.crowds(shape, scenario) if not _is_host(each[1]))
 
-    def marks(self, shape: Shape, demand: Demand) -> tuple[set[Mark], set[Mark]]:
+    def marks(self, shape: Shape, demand: Demand, cluster: Cluster) -> tuple[set[Mark], set[Mark]]:
         leaves, avoids = (
-            {mark for mark in marks if not _is_host(mark[1])} for marks in self._rule.marks(shape, demand)
+            {mark for mark in marks if not _is_host(mark[1])} for marks in self._rule.marks(shape, demand, cluster)
         )
         return leaves, avoids
 
