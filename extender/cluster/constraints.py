@@ -58,10 +58,6 @@ class Constraints(NamedTuple):
     weighed_by_scheduler: bool = False  # it has a soft preference, so it needs a choice of nodes
 
     @property
-    def unmodelled(self) -> tuple[str, ...]:
-        return ("a resource claim",) * self.resource_claims
-
-    @property
     def terms(self) -> tuple[PodTerm, ...]:
         """Each as written and, if that differs, as some schedulers misread it."""
         own = (*self.affinity, *self.anti_affinity, *(spread.term for spread in self.spread))

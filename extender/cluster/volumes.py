@@ -21,7 +21,6 @@ from extender.cluster.storage import (
     Wanted,
 )
 
-SELECTED_NODE = "volume.kubernetes.io/selected-node"
 
 _Value = TypeVar("_Value")
 _Key = tuple[str, str]

@@ -11,7 +11,7 @@ from extender.cluster import annotations, kinds
 from extender.cluster.kinds import Kind, Raw
 from extender.cluster.reasons import Code
 from extender.cluster.schema import conform
-from extender.cluster.volumes import SELECTED_NODE
+from extender.cluster.storage import SELECTED_NODE
 from extender.config import Config, parse_config
 from extender.documents import InputError
 from extender.explain.survey import Survey

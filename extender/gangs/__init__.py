@@ -1,1 +1,1 @@
-"""What a gang is, in every dialect: its members, its state, its seats and its place in the queue."""
+"""What a gang is, in every dialect: its members, its state, its slots and its place in the queue."""

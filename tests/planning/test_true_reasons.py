@@ -18,7 +18,7 @@ from tests.kit import reference
 from tests.kit.generator import PLACEMENT_TRAITS, RandomCluster
 from tests.kit.model import pod_term, spread
 from tests.kit.reference.node_rules import affinity_allows, taints_allow
-from tests.kit.reference.objects import HOSTNAME, REQUIRED, name_of, namespace_of
+from tests.kit.reference.objects import HOSTNAME, name_of, namespace_of
 
 UNREACHABLE, CONTROL_PLANE = "node.kubernetes.io/unreachable", "node-role.kubernetes.io/control-plane"
 DOWN = (UNREACHABLE, "ToBeDeletedByClusterAutoscaler", "node.kubernetes.io/unschedulable")
@@ -53,9 +53,6 @@ def crowded_cluster(seed):
     draw = RandomCluster(seed, PLACEMENT_TRAITS)
     waiting = draw.pod("p")
     waiting["spec"]["containers"][0]["resources"]["requests"]["cpu"] = draw.dice.one("1", "2", "3")
-    for rule in ("podAffinity", "podAntiAffinity"):  # versions of Kubernetes differ in how they read these
-        for term in waiting["spec"].get("affinity", {}).get(rule, {}).get(REQUIRED, ()):
-            term.pop("namespaceSelector", None)
     return draw.objects, [waiting]
 
 

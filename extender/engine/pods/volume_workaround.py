@@ -36,7 +36,7 @@ class VolumeWorkaround:
 
     def consider(self, pod: Pod) -> None:
         if pod.pvcs and pod.last_failure is not None:
-            # A gang's member needs no rescue of its own: it is nominated on its way to its seat.
+            # A gang's member needs no rescue of its own: it is nominated on its way to its slot.
             if pod.nominated_by_us and "nodeinfo not found" in pod.last_failure:
                 self._tell(pod, pod.nominated)
             pause = backoff(self._tries[pod.uid], _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS)
