@@ -108,6 +108,11 @@ class Cluster:
             self._tables[kind][0].pop(key, None)
             self._changed(kind)
 
+    def rules_changed(self) -> None:
+        """A rule may now answer differently about the same objects, so whatever waits is judged again."""
+        self.shapes_version += 1
+        self.ledger.openings += 1
+
     def _vacate(self, pod: Pod) -> None:
         self.ledger.unplace(pod.uid)
         self.leaving.pop(pod.uid, None)

@@ -93,11 +93,16 @@ class Engine:
 
     def set_readable(self, kind: Kind, readable: bool) -> None:
         """While a kind cannot be read, the rules that need it do not judge."""
-        (self.parts.cluster.unread.discard if readable else self.parts.cluster.unread.add)(kind)
+        unread = self.parts.cluster.unread
+        if readable == (kind in unread):
+            (unread.discard if readable else unread.add)(kind)
+            self.parts.cluster.rules_changed()
 
     def set_version(self, minor: int | None) -> None:
         """Of Kubernetes. A few of the scheduler's rules differ by it."""
-        self.parts.cluster.minor = minor
+        if minor != self.parts.cluster.minor:
+            self.parts.cluster.minor = minor
+            self.parts.cluster.rules_changed()
 
     def put(self, kind: Kind, raw: Raw) -> None:
         with self._guard(None):

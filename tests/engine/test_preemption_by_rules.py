@@ -141,6 +141,11 @@ def test_nobody_is_evicted_while_attach_limits_cannot_be_read():
     assert evicted(model) == []
     assert "attach limits cannot be read" in model.reason("a")["evidence"]["preemption"]
 
+    model.advance(60)
+    model.engine.set_readable(kinds.CSI_NODES, True)
+    model.advance(0.1)
+    assert evicted(model) == ["low"]
+
 
 def test_just_enough_pods_are_evicted_to_meet_a_spread_constraint():
     model = cluster(large_x=4, small_y=0)

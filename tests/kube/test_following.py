@@ -10,7 +10,7 @@ from aiohttp import web
 
 from extender.cluster.kinds import NODES, PODS
 from extender.config import Config
-from extender.kube import checks, lease
+from extender.kube import checks, lease, version
 from extender.kube.backend import KubeBackend
 from extender.offline.objects import node, pod
 from extender.runtime.service import Service
@@ -144,6 +144,16 @@ async def test_skew_is_the_servers_minor_version_less_the_schedulers(api, client
         service.keep_running("version", checks.check_version_skew(client, checks.minor_of("1.31.0"), service))
         await eventually(lambda: service.version_skew is not None)
         assert service.version_skew == skew
+
+
+async def test_the_rules_follow_an_upgrade_of_the_api_server(api, client, start, monkeypatch):
+    monkeypatch.setattr(version, "CHECK_SECONDS", 0.01)
+    answers = api.inject("GET", "/version", fake_api.reply({"gitVersion": "v1.31.4"}), forever=True)
+    async with start() as service:
+        service.keep_running("version", version.follow_server_version(client, service))
+        await eventually(lambda: service.engine.parts.cluster.minor == 31)
+        answers[0] = fake_api.reply({"gitVersion": "v1.32.0"})
+        await eventually(lambda: service.engine.parts.cluster.minor == 32)
 
 
 @pytest.mark.parametrize(
