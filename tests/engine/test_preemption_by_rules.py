@@ -56,6 +56,21 @@ def test_the_pod_that_a_member_needs_is_not_evicted():
     assert evicted(model) == []
 
 
+def test_nobody_is_evicted_for_a_place_beside_a_pod_that_has_not_come_yet():
+    model = cluster(n1=2)
+    model.run("low", 1, "n1")
+    never_offer(model, "cache1")
+    model.gang("cache", [1], labels={"app": "cache"}, **URGENT)
+    model.gang("a", [1], affinity={"podAffinity": pod_term(app="cache")}, **URGENT)
+    assert evicted(model) == []
+    assert "has no node yet" in model.reason("a")["evidence"]["preemption"]
+
+    never_offer(model)
+    model.restart_scheduler()
+    model.advance(15)
+    assert evicted(model) == ["low"]
+
+
 @pytest.mark.parametrize("other", ["cache", "web"])
 def test_one_of_the_pods_that_a_member_needs_is_spared(other):
     model = cluster(n1=3)

@@ -74,6 +74,9 @@ class Preempt:
             if changes != self.cluster.ledger.changes and not self._still_holds(gang, choice, view, only):
                 self.work.reconcile_by(gang, self.timers.now() + _STALE_SECONDS)
                 return attempt.preemption.evidence
+            if (yield from self._counts_on_holds(choice, view)):
+                self.work.reconcile_by(gang, now + _RETRY_SECONDS)
+                return {"preemption": "it counts on a pod that has no node yet, so evictions might be for nothing"}
         if isinstance(choice, Eviction) and self.config.preemption.mode == "on":
             return choice
 
@@ -143,6 +146,15 @@ class Preempt:
             if shape in eviction.plan.ordered and not isinstance((yield from plan({shape: 1}, cleared)), Plan):
                 return pod
         return None
+
+    def _counts_on_holds(self, eviction: Eviction, view: View) -> Work[bool]:
+        """A slot attracts, and evens out a spread, as its pod would. But that pod may never come."""
+        placements = eviction.plan.placements
+        if not any(shape.constraints.affinity or shape.constraints.spread for shape, _ in placements):
+            return False
+        slots = [slot for hold in self.cluster.ledger.holds for slot in hold.slots]
+        gone = [*slots, *self.cluster.leaving.values(), *self.evictor.doomed().values(), *eviction.victims]
+        return bool(slots) and not (yield from holds(placements, view.of(replace(view.scenario).without(gone))))
 
     def _earlier_victims(self, gang: Gang) -> tuple[float, set[str]]:
         """When the gang last chose victims without starting since, and whom."""
