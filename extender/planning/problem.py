@@ -53,8 +53,6 @@ class Problem:
         allowed = self.allowed[shape] = passing(self.nodes, view.refusals(shape, self.demand))
         if view.within is not None:
             allowed &= view.within
-        if shape.topology.required:
-            allowed &= self.nodes.domains(shape.topology.required).ids >= 0
         limits = [relation.most_per_node(shape) for relation in self.relations_of[shape]]
         if not view.scenario.is_emptied:
             limits += (policy.most_per_node(shape.pod, view.scenario) for policy in view.policies.optional)

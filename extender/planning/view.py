@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from extender.cluster.nodes import Floats, Ints, Mask
 from extender.cluster.quantity import Requests
+from extender.cluster.reasons import Code, Reason
 from extender.cluster.room import Room
 from extender.cluster.scenario import Scenario
 from extender.cluster.shapes import Demand, Placement, Shape
@@ -44,6 +45,9 @@ class View:
     def refusals(self, shape: Shape, demand: Demand) -> Iterator[Refusal]:
         """All that keeps a shape off nodes, but for room and its siblings."""
         yield from registry.refusals(shape, self.scenario, demand, self.rules)
+        if key := shape.topology.required:
+            text, remedy = f"node lacks the label {key}", f"Label the nodes with {key}, or make the topology preferred."
+            yield Refusal(self.scenario.nodes.domains(key).ids < 0, Reason(Code.NO_DOMAIN_FITS, text, remedy=remedy))
         if not self.scenario.is_emptied:  # a policy's data describes the nodes as they are now
             yield from self.policies.refusals(shape.pod, self.scenario, in_gang=True)
         yield from self.barred.get(shape, ())

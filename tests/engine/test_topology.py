@@ -4,6 +4,7 @@ from collections import Counter
 
 import pytest
 
+from extender.cluster import kinds
 from extender.offline.objects import node, pod
 from tests.kit.model import Model, pod_term
 
@@ -44,6 +45,17 @@ def test_the_tightest_domain_that_fits_is_taken(marks):
     model = racks(x1=2, x2=5, y1=3)
     model.gang("a", [4] * 3, **marks)
     assert per_rack(model) == {"y1": 3}
+
+
+def test_room_on_a_node_without_the_label_is_blamed_on_the_label():
+    model = racks(x1=1)
+    model.add(node("spare", 4))
+    model.run("busy", 4, "x1-0")
+    model.gang("a", [4], group={"annotations": REQUIRED})
+    assert model.reason("a")["text"].endswith("where there is room, the node lacks the label rack")
+
+    model.patch("spare", {"metadata": {"labels": {"rack": "x2"}}}, kinds.NODES)
+    assert per_rack(model) == {"spare": 1}
 
 
 def test_a_gang_that_fits_no_domain_waits_and_names_the_largest():
