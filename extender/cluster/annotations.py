@@ -15,9 +15,14 @@ TIMEOUT = PREFIX + "timeout"
 REQUIRED_TOPOLOGY = PREFIX + "required-topology"
 PREFERRED_TOPOLOGY = PREFIX + "preferred-topology"
 RELEASE = PREFIX + "release"
-READ = frozenset((STRATEGY, MIN_MEMBER, TIMEOUT, REQUIRED_TOPOLOGY, PREFERRED_TOPOLOGY, RELEASE))
-READ_AS_LABELS = frozenset((MIN_MEMBER, TIMEOUT))
+ROLE = PREFIX + "role"
+ON_DEGRADED = PREFIX + "on-degraded"
+READ_AS_LABELS = frozenset((MIN_MEMBER, TIMEOUT, ROLE))
+READ = READ_AS_LABELS | {STRATEGY, REQUIRED_TOPOLOGY, PREFERRED_TOPOLOGY, RELEASE, ON_DEGRADED}
 GATE = PREFIX + "gang"
+
+VOLCANO_TASK = "volcano.sh/task-spec"
+ROLE_KEYS = (ROLE, VOLCANO_TASK)
 
 # Written by Gangway.
 STARTED = PREFIX + "started"
@@ -33,6 +38,7 @@ KEPT_PREFIXES = (
     PREFIX,
     "scheduling.k8s.io/group-",
     "scheduling.volcano.sh/",
+    VOLCANO_TASK,
     "gang.scheduling.koordinator.sh/",
     "kueue.x-k8s.io/",
     "kubernetes.io/config.mirror",

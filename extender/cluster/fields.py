@@ -119,6 +119,7 @@ POD = object_shape(
     status={
         "phase": str,
         "qosClass": str,
+        "startTime": TIME,
         "resources": _RESOURCES,
         "allocatedResources": QUANTITIES,
         "nominatedNodeName": str,

@@ -49,6 +49,7 @@ class Pod:
     ready: bool
     deleted_at: float | None  # when its grace period ends
     last_failure: str | None  # the scheduler's message, if it has tried this pod and failed
+    started: float = 0  # when its kubelet began to run it; 0 until then
     over_limit: str = ""
     facts: tuple[tuple[str, Hashable], ...] = ()  # what the policies that are on have read from it
 
@@ -58,6 +59,18 @@ class Pod:
     @property
     def ref(self) -> Ref:
         return Ref(PODS, self.namespace, self.name, self.uid)
+
+    @property
+    def role(self) -> str:
+        """Its part in its gang, such as master or worker."""
+        return self.marked(annotations.ROLE_KEYS)
+
+    def marked(self, keys: tuple[str, ...]) -> str:
+        """The value of the first of these keys that it has, as a label or as an annotation."""
+        for key in keys:
+            if value := self.labels.get(key) or self.annotations.get(key):
+                return value
+        return ""
 
     @property
     def finished(self) -> bool:
@@ -115,6 +128,7 @@ def parse_pod(raw: Raw) -> Pod:
         ready=bool(node) and _is_ready(status),
         deleted_at=parse_time(deletion) if deletion else None,
         last_failure=None if node else _last_failure(status),
+        started=parse_time(status.get("startTime")),
     )
     pod.over_limit = _over_limit(pod)
     if not pod.over_limit:

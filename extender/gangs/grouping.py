@@ -60,13 +60,14 @@ class Declared(NamedTuple):
     size: str
     timeout: str
     ignored: tuple[str, ...]
+    on_degraded: str
 
 
 def gang_key(pod: Pod) -> GangKey | None:
     for dialect in DIALECTS:
-        if name := _first(pod, dialect.name_keys):
+        if name := pod.marked(dialect.name_keys):
             return GangKey(dialect, pod.namespace, name)
-        if not dialect.name_keys and _first(pod, dialect.size_keys):
+        if not dialect.name_keys and pod.marked(dialect.size_keys):
             name, uid = (pod.owner.name, pod.owner.uid) if pod.owner else (pod.name, "")
             return GangKey(dialect, pod.namespace, name, uid)
     return None
@@ -74,11 +75,5 @@ def gang_key(pod: Pod) -> GangKey | None:
 
 def declared_by(pod: Pod, dialect: Dialect) -> Declared:
     ignored = tuple(key for key in dialect.ignored_keys if key in pod.annotations)
-    return Declared(_first(pod, dialect.size_keys), _first(pod, dialect.timeout_keys), ignored)
-
-
-def _first(pod: Pod, keys: tuple[str, ...]) -> str:
-    for key in keys:
-        if value := pod.labels.get(key) or pod.annotations.get(key):
-            return value
-    return ""
+    on_degraded = pod.annotations.get(annotations.ON_DEGRADED, "")
+    return Declared(pod.marked(dialect.size_keys), pod.marked(dialect.timeout_keys), ignored, on_degraded)

@@ -1,20 +1,75 @@
-"""The arithmetic of a gang's minimum: who is missing, and who is spare."""
+"""The arithmetic of a gang's minimum, and of its roles': who is missing, and who is spare."""
 
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from extender.cluster.pods import Pod
 
-class Quorum(NamedTuple):
+OTHER_ROLES = ""
+"""Stands for all the members whose role has no minimum of its own."""
+
+
+class RoleQuorum(NamedTuple):
+    role: str
+    minimum: int
+    placed: int
+
+
+class Spare(NamedTuple):
+    """What a gang can lose and still run: no more than `total`, and of a role no more than its entry."""
+
+    total: int
+    by_role: Mapping[str, int]  # keyed as `Quorum.role_of` answers. Only `total` limits a role that is not here.
+
+
+@dataclass(frozen=True, slots=True)
+class Quorum:
     minimum: int  # less the members that have succeeded, which need not run again
     placed: int  # members that are bound, or whose Binding is on its way
+    roles: tuple[RoleQuorum, ...] = ()
+    members: Mapping[str, Pod] = field(default_factory=dict, compare=False, repr=False)  # by UID
 
-    def missing(self, coming: Collection[object] = ()) -> int:
-        """How many more members need a node, beside these. Negative if there are more than enough."""
-        return self.minimum - self.placed - len(coming)
+    def role_of(self, pod: Pod) -> str:
+        """The role whose minimum the member counts towards."""
+        role = pod.role if self.roles else OTHER_ROLES
+        return role if any(each.role == role for each in self.roles) else OTHER_ROLES
 
-    def met_by(self, coming: Collection[object]) -> bool:
-        return self.missing(coming) <= 0
+    def missing(self, coming: Collection[str] = ()) -> int:
+        """How many more members need a node, beside those with these UIDs. Negative if there are more than enough."""
+        missing = self.minimum - self.placed - len(coming)
+        return max(missing, sum(short.values())) if (short := self.missing_by_role(coming)) else missing
 
-    def spare(self, running: Collection[object]) -> int:
-        """How many of these the gang can lose."""
-        return max(0, len(running) - self.minimum)
+    def missing_by_role(self, coming: Collection[str] = ()) -> dict[str, int]:
+        """The same for each role that falls short."""
+        if not self.roles:
+            return {}
+        counts = self._count(self.members[uid] for uid in coming if uid in self.members)
+        return {role: short for role, minimum, placed in self.roles if (short := minimum - placed - counts[role]) > 0}
+
+    def met_by(self, coming: Collection[str]) -> bool:
+        return self.placed + len(coming) >= self.minimum and not self.missing_by_role(coming)
+
+    def kept_by(self, running: Collection[Pod]) -> bool:
+        """Whether these members alone make up the minimum, and that of every role."""
+        counts = self._count(running)
+        return len(running) >= self.minimum and all(counts[role] >= minimum for role, minimum, _ in self.roles)
+
+    def spare_among(self, running: Collection[Pod]) -> Spare:
+        if not self.kept_by(running):
+            return Spare(0, {})
+        counts = self._count(running)
+        by_role = {role: counts[role] - minimum for role, minimum, _ in self.roles if minimum}
+        return Spare(len(running) - self.minimum, by_role)
+
+    def spare(self, running: Collection[Pod]) -> int:
+        """How many of these the gang can lose, whichever they are."""
+        total, by_role = self.spare_among(running)
+        return min([total, *by_role.values()])
+
+    def _count(self, pods: Iterable[Pod]) -> Counter[str]:
+        if not self.roles:
+            return Counter()
+        named = {each.role for each in self.roles}
+        return Counter(role if (role := pod.role) in named else OTHER_ROLES for pod in pods)

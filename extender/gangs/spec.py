@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Literal
 
 from extender.cluster import annotations
 from extender.cluster.groups import Group
@@ -27,6 +28,7 @@ class GangSpec:
     released: bool = False  # an operator lets the members go one by one
     ignored: tuple[str, ...] = ()
     problem: str = ""
+    on_degraded: Literal["report", "restart"] | None = None  # None leaves it to the configuration
 
     def topology_of(self, pod: Pod) -> TopologyRequest:
         if self.released or _assigned_by_kueue(pod):
@@ -45,6 +47,21 @@ def gang_spec(
     """None while neither a group object nor the pods give a size."""
     if released or (group and asks_for_release(group.annotations)):
         return GangSpec(1, default_timeout, released=True)
+    spec = _sized(group, declared, default_timeout)
+    return spec and _with_on_degraded(spec, group, declared)
+
+
+def _with_on_degraded(spec: GangSpec, group: Group | None, declared: Collection[Declared]) -> GangSpec:
+    """The group's word comes first. Members that disagree get the choice that evicts nobody."""
+    own = group.annotations.get(annotations.ON_DEGRADED) if group else None
+    said = {text.strip().lower() for text in ([own] if own else (item.on_degraded for item in declared)) if text}
+    if odd := said - {"report", "restart"}:
+        problem = f"its {annotations.ON_DEGRADED} {min(odd)!r:.40} is neither report nor restart"
+        return replace(spec, on_degraded="report", problem=spec.problem or problem)
+    return replace(spec, on_degraded="report" if "report" in said else "restart") if said else spec
+
+
+def _sized(group: Group | None, declared: Collection[Declared], default_timeout: float) -> GangSpec | None:
     if group:
         return GangSpec(
             minimum=max(1, group.min_member),
