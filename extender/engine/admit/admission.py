@@ -147,16 +147,12 @@ class Admission:
         scenario = Scenario(self.cluster).without(own)
         if gang.reservation:
             gang.reservation.bind_failure = None
-        changes, view = (
-            self.cluster.ledger.changes,
-            self.planner.view(gang, scenario.for_tier(gang.rank.tier), gang.demand(members)),
-        )
+        changes, demand = self.cluster.ledger.changes, gang.demand(members)
+        view = self.planner.view(gang, scenario.for_tier(gang.rank.tier), demand)
         known = self._causes.of_its_kind(gang, members, view)
-        request, found = (
-            (PlanRequest.of(gang, members), NoFit())
-            if known
-            else (yield from self._find(gang, members, needed, scenario))
-        )
+        found: Plan | NoFit | GaveUp = NoFit()
+        if known is None:
+            request, found = yield from self._find(gang, members, needed, scenario)
         if isinstance(found, Plan):
             assert gang.spec
             self.queue.discard(gang)
@@ -170,7 +166,7 @@ class Admission:
             self.queue.discard(gang)
             self._capacities.clear()
         else:
-            gang.attempt.unmet = (gang.demand(members), needed)
+            gang.attempt.unmet = (demand, needed)
             self._look_again(gang)
             self.work.publish(gang)
         return True
@@ -219,7 +215,9 @@ class Admission:
     ) -> Work[bool]:
         """Say why the gang has no room, and try the remedies. True if one has reserved room for it."""
         missing = gang.quorum.missing(gang.assigned)
-        easiest = yield from easiest_members(gang, members, max(missing, 1), view.of(view.scenario.emptied()))
+        easiest = members
+        if len(members) > max(missing, 1):
+            easiest = yield from easiest_members(gang, members, max(missing, 1), view.of(view.scenario.emptied()))
         request = self.planner.request(gang, easiest, view.scenario)
         cause = cause or (yield from self._causes.work_out(gang, request, view, failure, members))
         applied = Applied()

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from extender.cluster.pods import Pod
@@ -11,7 +11,8 @@ from extender.cluster.state import Cluster
 from extender.engine.admit.min_resources import lacking_sum
 from extender.engine.holds.request import PlanRequest
 from extender.gangs.gang import Gang
-from extender.planning.diagnosis import diagnose
+from extender.planning.diagnosis import diagnose, intended_nodes
+from extender.planning.diagnosis.more_nodes import more_nodes_would_help
 from extender.planning.planner import STEPS, plan
 from extender.planning.view import GaveUp, NoFit, Plan, View
 from extender.planning.work import Work
@@ -19,8 +20,8 @@ from extender.planning.work import Work
 
 class _Known(NamedTuple):
     gang: str
-    member: str
     cause: Reason
+    culprit: int | None  # the place among the members of the one that the cause names
 
 
 @dataclass(eq=False)
@@ -36,9 +37,13 @@ class Causes:
         known = self._known.get(self._kind(gang, members, view)) if self._known_at == self._state() else None
         if known is None:
             return None
-        name, cause = members[0].name, known.cause
-        text = cause.text.replace(known.gang, str(gang), 1).replace(f"member {known.member}", f"member {name}")
-        return replace(cause, text=text).noting(**({"member": name} if "member" in cause.evidence else {}))
+        cause = known.cause
+        text, evidence = cause.text.replace(known.gang, str(gang), 1), cause.evidence
+        if known.culprit is not None:
+            name = members[known.culprit].name
+            text = text.replace(f"(member {evidence['member']})", f"(member {name})")
+            evidence = {**evidence, "member": name}
+        return Reason(cause.code, text, evidence, cause.remedy)
 
     def work_out(
         self, gang: Gang, request: PlanRequest, view: View, failure: NoFit | GaveUp, members: Sequence[Pod]
@@ -55,7 +60,9 @@ class Causes:
             cause = (yield from self._behind(gang, request, view)) or cause
         if state == self._state() and (kind := self._kind(gang, members, view)):
             self._known = self._known if self._known_at == state else {}
-            self._known[kind], self._known_at = _Known(str(gang), next(iter(alone)).pod.name, cause), state
+            named = cause.evidence.get("member")
+            culprit = next((place for place, pod in enumerate(members) if gang.shape(pod).pod.name == named), None)
+            self._known[kind], self._known_at = _Known(str(gang), cause, culprit), state
         return cause
 
     def _state(self) -> Hashable:
@@ -63,12 +70,16 @@ class Causes:
 
     def _kind(self, gang: Gang, members: Sequence[Pod], view: View) -> Hashable:
         """All that its cause depends on. None if it has anything of its own: holds, volumes, terms or a history."""
-        demand, pod = gang.demand(members), members[0]
-        own = gang.members.bound or gang.reservation or view.scenario.gone or view.barred or view.policies.optional
-        if own or len(demand) > 1 or gang.shaper.terms or pod.pvcs or not gang.spec or gang.spec.min_resources:
+        scenario, history = view.scenario, gang.members.bound or gang.members.succeeded or gang.reservation
+        if history or scenario.gone or view.barred or view.policies.optional or gang.shaper.terms or not gang.spec:
             return None
-        against = view.scenario.terms_against(pod)
-        return (*demand.items(), gang.quorum, gang.rank.tier, frozenset(against), pod.namespace if against else None)
+        shapes = tuple(map(gang.shape, members))
+        pods = [shape.pod for shape in dict.fromkeys(shapes)]
+        if any(pod.pvcs for pod in pods):
+            return None
+        against = tuple(frozenset(scenario.terms_against(pod)) for pod in pods)
+        namespace = gang.key.namespace if any(against) else None
+        return (shapes, gang.quorum, gang.spec.min_resources, gang.rank.tier, against, namespace)
 
     def _behind(self, gang: Gang, request: PlanRequest, view: View) -> Work[Reason | None]:
         """The reason, if the gang would fit but for what others hold."""
@@ -79,9 +90,12 @@ class Causes:
             return None
         holds = {slot.hold for node in found.nodes for slot in view.scenario.slots(ledger.slots_on(node))}
         ahead = some_of({str(hold.owner) for hold in holds if isinstance(hold.owner, Gang) and hold.owner is not gang})
+        helps = yield from more_nodes_would_help(
+            request.demand, view, (yield from intended_nodes(request.demand, view))
+        )
         return Reason(
             Code.QUEUED,
             f"{gang} is behind {ahead or 'other pods'}, for which the free room is held",
-            {"behind": ahead, "moreNodesWouldHelp": True},
-            "Wait, add nodes, or raise the gang's priority.",
+            {"behind": ahead, "moreNodesWouldHelp": helps},
+            f"Wait, {'add nodes, ' * helps}or raise the gang's priority.",
         )
