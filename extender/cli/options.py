@@ -35,7 +35,7 @@ kubeconfig = click.option(
     "--kubeconfig",
     type=FILE,
     metavar="FILE",
-    help="The kubeconfig to use. Default: the pod's service account, else $KUBECONFIG, else ~/.kube/config.",
+    help="The kubeconfig to use. Default: $KUBECONFIG, else ~/.kube/config, else the pod's service account.",
 )
 context = click.option("--context", metavar="NAME", help="The kubeconfig context to use.")
 snapshot = click.option(

@@ -1,10 +1,10 @@
 """Where the commands that explain get their cluster from, and the flags for that, spelled as kubectl spells them."""
 
 import asyncio
+import atexit
 import functools
 import gc
 import logging
-import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, fields
@@ -76,17 +76,13 @@ class Source:
         from extender.kube.client import Client
         from extender.kube.collector import collect
 
-        # As with kubectl, and unlike the service, $KUBECONFIG goes before a pod's service account.
-        kubeconfig = self.kubeconfig or (Path(os.environ["KUBECONFIG"]) if os.environ.get("KUBECONFIG") else None)
-        async with await Client.connect(kubeconfig, self.context, self.timeout) as client:
+        async with await Client.connect(self.kubeconfig, self.context, self.timeout) as client:
             namespace = self.namespace or client.credentials.namespace
             return await collect(client, namespace, config, given, history), namespace
 
 
 _FLAGS = {
-    "kubeconfig": click.option(
-        "--kubeconfig", type=options.FILE, metavar="FILE", help="Default: $KUBECONFIG, else ~/.kube/config."
-    ),
+    "kubeconfig": options.kubeconfig,
     "context": options.context,
     "namespace": click.option("-n", "--namespace", metavar="NAME", help="Default: the context's."),
     "request_timeout": click.option("--request-timeout", default="30s", metavar="TIME", help="Default: 30s."),
@@ -126,6 +122,7 @@ def with_source(*, without: tuple[str, ...] = ()) -> Callable[[Callable[..., Non
             # A large cluster is millions of objects that all stay, and the collector would keep going over them.
             thresholds = gc.get_threshold()
             gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+            atexit.register(gc.freeze)  # nor need it take them apart at the end
             try:
                 function(source, **given)
             finally:
