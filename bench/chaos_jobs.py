@@ -9,6 +9,7 @@ ZONE = "topology.kubernetes.io/zone"
 STAYING = 4  # the last gangs never end, so that the final state has something to judge
 PRIORITIES = {"spare": -10, "urgent": 100, "critical": 1000}
 LONG_GRACE_SECONDS = 12  # longer than a gang waits for its victims, as the benchmark configures it
+_GATED = {"schedulingGates": [{"name": "gangway.dev/gang"}]}
 
 
 @dataclass
@@ -55,7 +56,7 @@ def draw_jobs(count, chance, *, priorities, budgets, spread, long_grace):
             gpus[0] = 0  # a launcher
         job = Job(f"job-{number}", gpus, chance.uniform(1, 4) if number < count - STAYING else float("inf"))
         if chance.random() < 0.2:
-            job.options["schedulingGates"] = [{"name": "gangway.dev/gang"}]
+            job.options |= _GATED
         priority = chance.choice([*PRIORITIES, "spare", *[None] * 5])
         if priority and priorities:
             job.options["priorityClassName"] = priority
@@ -67,7 +68,19 @@ def draw_jobs(count, chance, *, priorities, budgets, spread, long_grace):
         lingers = chance.random() < 0.12 and long_grace
         job.options["terminationGracePeriodSeconds"] = LONG_GRACE_SECONDS if lingers else 1
         jobs.append(job)
-    for number in range(3):
-        too_large = Job(f"too-large-{number}", [GPUS_PER_NODE] * (NODES + 1), 0, feasible=False)
+    for too_large in _too_large(priorities):
         jobs.insert(chance.randrange((count - STAYING) // 2 + 1), too_large)
     return jobs
+
+
+def _too_large(priorities):
+    """The scheduler retries refused pods by priority, and on a slow machine a few dozen keep it from all lower ones.
+
+    So of these gangs, which are refused for ever, one is gated, one has the lowest priority, and one has few members.
+    """
+    many, few = [GPUS_PER_NODE] * (NODES + 1), [GPUS_PER_NODE, 2 * GPUS_PER_NODE]
+    low, high = ({"priorityClassName": name} if priorities else {} for name in ("spare", "critical"))
+    return [
+        Job(f"too-large-{number}", gpus, 0, options, feasible=False)
+        for number, (gpus, options) in enumerate([(many, _GATED), (many, low), (few, high)])
+    ]
