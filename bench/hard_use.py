@@ -157,7 +157,8 @@ def victims_under_budgets(scale):
         driver.add([{"kind": "PodDisruptionBudget", "metadata": {"name": name}, **budget}])
     driver.begin()
     driver.gang("a", nodes, 8, priority=9)
-    driver.wait(30)
+    for _ in range(300):
+        driver.wait(1 if driver.evicted < 8 * nodes else 0)
     assert driver.evicted == 8 * nodes, driver.evicted
     return driver
 
