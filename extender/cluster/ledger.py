@@ -17,7 +17,7 @@ from extender.cluster.room import Room
 class Ledger:
     def __init__(self) -> None:
         self.nodes = NodeTable()
-        self.neighbours = Neighbours(self._occupants)
+        self.neighbours = Neighbours(self._occupied, self._occupants_of)
         self.dynamic: frozenset[str] = frozenset()  # resources that a DeviceClass names
         self.used = Columns(self.nodes)
         self.movable: dict[int, Columns] = {}  # the part of `used` that can leave, by priority
@@ -41,7 +41,7 @@ class Ledger:
     def rebuild(self, placed: Iterable[tuple[Pod, str]]) -> None:
         """Count everything afresh, with these pods on these nodes and no hold."""
         placed = list(placed)
-        self.neighbours, self.used = Neighbours(self._occupants), Columns(self.nodes)
+        self.neighbours, self.used = Neighbours(self._occupied, self._occupants_of), Columns(self.nodes)
         for table in (
             self.movable,
             self.holds,
@@ -183,12 +183,15 @@ class Ledger:
         if _is_neighbour(slot):
             self.neighbours.count(slot, slot.shape.pod, self.nodes.row(slot.node), sign)
 
-    def _occupants(self) -> Iterator[tuple[Occupant, Pod, int]]:
-        for node, pods in self._residents.items():
+    def _occupied(self) -> list[str]:
+        return list(dict.fromkeys((*self._residents, *self._slots)))
+
+    def _occupants_of(self, node: str) -> Iterator[tuple[Occupant, Pod, int]]:
+        pods, slots = self._residents.get(node, {}), self.slots_on(node)
+        if pods or slots:
             row = self.nodes.row(node)
             yield from ((uid, pod, row) for uid, pod in pods.items())
-        for hold in self.holds:
-            yield from ((slot, slot.shape.pod, self.nodes.row(slot.node)) for slot in filter(_is_neighbour, hold.slots))
+            yield from ((slot, slot.shape.pod, row) for slot in filter(_is_neighbour, slots))
 
     def _recycle(self, node: str) -> None:
         if node not in self._residents and node not in self._slots:

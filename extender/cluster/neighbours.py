@@ -7,7 +7,7 @@ occupant, which is built when the first selector is asked about: a cluster witho
 import math
 import sys
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -28,16 +28,14 @@ Occupant = str | Slot
 
 
 class OccupantTable:
-    def __init__(self, occupants: Iterable[tuple[Occupant, Pod, int]]) -> None:
-        """Each occupant comes with its pod and its node's row."""
-        listed = list(occupants)
-        self.rows = {occupant: row for row, (occupant, _, _) in enumerate(listed)}
-        self.pods: list[Pod | None] = [pod for _, pod, _ in listed]
-        self.node_rows = np.array([node_row for _, _, node_row in listed], np.int64)  # -1 in a vacant row
-        self.priorities = np.array([_leaves_below(occupant, pod) for occupant, pod, _ in listed], np.float64)
-        self.terminating = np.array([_is_terminating(occupant, pod) for occupant, pod, _ in listed], np.bool_)
+    def __init__(self) -> None:
+        self.rows: dict[Occupant, int] = {}
+        self.pods: list[Pod | None] = []
+        self.node_rows = np.zeros(0, np.int64)  # -1 in a vacant row
+        self.priorities = np.zeros(0, np.float64)
+        self.terminating = np.zeros(0, np.bool_)
         self._vacant: list[int] = []
-        self._label_keys = {_NAMESPACE}.union(*(pod.labels for _, pod, _ in listed))
+        self._label_keys = {_NAMESPACE}
         self._columns: dict[str, Domains] = {}
 
     def add(self, occupant: Occupant, pod: Pod, node_row: int) -> None:
@@ -77,11 +75,16 @@ class OccupantTable:
         return mask
 
     def _column(self, key: str) -> Domains:
-        column = self._columns.pop(key, None) or Domains.of(_value(pod, key) if pod else None for pod in self.pods)
+        column = self._columns.pop(key, None) or Domains.of(self._values(key))
         if len(self._columns) >= _MOST_LABEL_COLUMNS:
             del self._columns[next(iter(self._columns))]
         self._columns[key] = column
         return column
+
+    def _values(self, key: str) -> list[str | None]:
+        if key == _NAMESPACE:
+            return [pod.namespace if pod else None for pod in self.pods]
+        return [pod.labels.get(key) if pod else None for pod in self.pods]
 
     def _grow(self) -> None:
         size, more = len(self.pods), len(self.pods) // 4 + 16
@@ -106,7 +109,10 @@ def _leaves_below(occupant: Occupant, pod: Pod) -> float:
 
 
 class Neighbours:
-    def __init__(self, occupants: Callable[[], Iterable[tuple[Occupant, Pod, int]]]) -> None:
+    def __init__(
+        self, occupied: Callable[[], list[str]], occupants_of: Callable[[str], Iterable[tuple[Occupant, Pod, int]]]
+    ) -> None:
+        """`occupied` names the nodes. Each occupant of one comes with its pod and the node's row."""
         self.using: dict[HostPort | InlineDisk, set[Occupant]] = {}
         self.mounting: dict[tuple[str, str], set[Occupant]] = {}  # by claim
         self.inline: dict[Disk | None, set[Occupant]] = {}  # those whose spec names the disk
@@ -115,13 +121,26 @@ class Neighbours:
         self.repelling_by_key: dict[str, set[PodTerm]] = {}  # those terms, by the label keys that they read
         self._repelling_by_label: dict[tuple[str, ...], set[PodTerm]] = {}  # and by one label that they require
         self.repelling_version = 0
-        self._occupants = occupants
+        self._occupied, self._occupants_of = occupied, occupants_of
+        self._unlisted: list[str] = []  # the nodes that the table has yet to take in
         self._table: OccupantTable | None = None
 
     @property
     def table(self) -> OccupantTable:
-        self._table = self._table or OccupantTable(self._occupants())
+        for _ in self.build_table():
+            pass
+        assert self._table
         return self._table
+
+    def build_table(self) -> Iterator[int]:
+        """A node at a time, yielding the cost of each. Pods may come and go in between."""
+        if self._table is None:
+            self._table, self._unlisted = OccupantTable(), self._occupied()
+        while self._unlisted:
+            new = [each for each in self._occupants_of(self._unlisted.pop()) if each[0] not in self._table.rows]
+            for each in new:
+                self._table.add(*each)
+            yield 1 + 3 * len(new)
 
     def may_repel(self, pod: Pod) -> set[PodTerm]:
         """The anti-affinity terms of others that could select the pod, and a few more."""
@@ -150,7 +169,7 @@ class Neighbours:
                 _file(self._repelling_by_label, required_labels(term.selector), term, sign)
         if self._table and sign > 0:
             self._table.add(occupant, pod, node_row)
-        elif self._table:
+        elif self._table and occupant in self._table.rows:
             self._table.remove(occupant)
 
 

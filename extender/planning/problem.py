@@ -20,6 +20,8 @@ Placed = list[tuple[Shape, int]]
 
 
 def pose(demand: Demand, view: View) -> Work["Problem"]:
+    if any(shape.constraints.terms for shape in demand):
+        yield from view.scenario.cluster.ledger.neighbours.build_table()
     problem = Problem(demand, view)
     seen: set[Constraints] = set()
     for shape in demand:
