@@ -15,6 +15,7 @@ from extender.config import LONGEST_HOLD_SECONDS
 from extender.gangs.grouping import Declared
 
 _KUEUE = "kueue.x-k8s.io/"
+_KUEUE_TAS = _KUEUE + "tas"
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "": 1}
 _SPAN = r"(\d{1,9}(?:\.\d{1,9})?)(ms|s|m|h|$)"
 
@@ -31,6 +32,8 @@ class GangSpec:
     on_degraded: Literal["report", "restart"] | None = None  # None leaves it to the configuration
 
     def topology_of(self, pod: Pod) -> TopologyRequest:
+        if not (pod.annotations or self.released or _KUEUE_TAS in pod.labels):
+            return self.topology
         if self.released or _assigned_by_kueue(pod):
             return TopologyRequest()
         own = _closeness(pod.annotations)
@@ -110,4 +113,4 @@ def _assigned_by_kueue(pod: Pod) -> bool:
     """Kueue writes its choice of domain into the node selector before it removes its gate."""
     asked = {pod.annotations.get(f"{_KUEUE}podset-{mode}-topology") for mode in ("required", "preferred")} - {None}
     pinned = any(requirement.key in {HOSTNAME, *asked} for requirement in pod.constraints.selector)
-    return _KUEUE + "tas" in pod.labels or (bool(asked) and pinned)
+    return _KUEUE_TAS in pod.labels or (bool(asked) and pinned)

@@ -72,7 +72,7 @@ class Reserver:
         self.work.reconcile(gang)
 
     def replan(self, gang: Gang, moving: Sequence[MemberSlot], offered: Mapping[Shape, Mask] | None = None) -> bool:
-        """Seat as many members as the gang lacks. Of those that have a seat, only these may get another."""
+        """Give a slot to as many members as the gang lacks. Of those that have one, only these may get another."""
         reservation = gang.reservation
         assert reservation
         members = [gang.members.all[slot.member] for slot in moving] + gang.without_slot()
@@ -90,7 +90,7 @@ class Reserver:
         return True
 
     def move(self, gang: Gang, slot: MemberSlot, offered: Mask) -> bool:
-        """Put one seat on another node, if one of these has free room."""
+        """Put one slot on another node, if one of these has free room."""
         request = PlanRequest.of(gang, [gang.members.all[slot.member]])
         view = self.planner.view(gang, Scenario(self.cluster).without([slot]), request.demand)
         found = finish(plan(request.demand, replace(view, within=offered, barred={})))
