@@ -13,7 +13,7 @@ from extender.doctor.versions import version_faults
 from extender.doctor.warnings import warnings
 from extender.explain.membership import INSTALL_CRD
 from extender.explain.published import published
-from extender.explain.replay import Replay
+from extender.explain.replay import Inventory, Replay
 from extender.explain.schedulers import Schedulers, denied
 from extender.explain.snapshot import Snapshot
 from extender.explain.survey import SCHEDULERS
@@ -27,7 +27,7 @@ class Checkup:
 
 
 def examine(snapshot: Snapshot) -> Checkup:
-    replay = Replay(snapshot, planned=False)
+    replay = Inventory(snapshot)
     schedulers, names = Schedulers(replay), replay.gangs.scheduler_names
     ours = [each for each in schedulers.all if each.gangway or names.intersection(each.names)]
     installed = bool(ours) or any(map(schedulers.exists, names))

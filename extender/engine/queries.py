@@ -27,11 +27,16 @@ class Queries:
             engine.set_readable(kind, self.sees(kind))
         engine.set_version(self.minor_version())
         self.gangs.adopt(self.further_scheduler_names())
+        self._run()
+        self._queue = [gang for gang in engine.parts.queue.in_order() if gang.members.waiting]
+        self._places = {gang: place for place, gang in enumerate(self._queue)}
+
+    def _run(self) -> None:
+        engine = self.engine
         engine.activate()
         while engine.step():
             engine.take_effects()
-        self._queue = [gang for gang in engine.parts.queue.in_order() if gang.members.waiting]
-        self._places = {gang: place for place, gang in enumerate(self._queue)}
+            engine.parts.work.to_publish.clear()
 
     def sees(self, kind: Kind) -> bool:
         """Whether the objects given are all that there are of this kind."""

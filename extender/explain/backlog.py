@@ -11,7 +11,7 @@ from functools import cache
 from extender.cluster import kinds
 from extender.cluster.pods import Pod
 from extender.cluster.scenario import Scenario
-from extender.explain.replay import Replay
+from extender.explain.replay import Inventory, Replay
 from extender.explain.room import shapes_of
 from extender.explain.schedulers import was_tried
 from extender.explain.snapshot import Snapshot
@@ -27,7 +27,7 @@ def without_backlog(snapshot: Snapshot, submission: Submission) -> Snapshot:
     """Without the gangs that counting shows to get no room. Those that the submission adds to stay."""
     if sum(not raw.get("spec", {}).get("nodeName") for raw in snapshot.of(kinds.PODS)) <= _SHORT:
         return snapshot
-    replay = Replay(snapshot, planned=False)
+    replay = Inventory(snapshot)
     new = {raw["metadata"].get("uid") for _, raw in submission.objects}
     untouched = (
         gang

@@ -53,7 +53,7 @@ def latest_record(replay: Replay, gang: Gang, key: str) -> tuple[float, dict[str
 
 
 def published(replay: Replay, gang: Gang) -> Standing | None:
-    if report := replay.live_reports.get((gang.key.namespace, gang.key.name)):
+    if report := replay.live_report(gang):
         reason = _reason_in(report.get("reason") or {})
         if reason and report.get("position"):
             reason = reason.noting(queuePosition=report["position"])

@@ -1,32 +1,26 @@
 """What the service would make of a snapshot: the engine's answers, with allowance for what could not be read."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from functools import cached_property, partial
 
 from extender.cluster import annotations, kinds
 from extender.cluster.kinds import Kind, Raw
 from extender.cluster.reasons import Code
 from extender.engine.queries import Queries
+from extender.engine.report import gang_id
 from extender.explain.snapshot import Snapshot
 from extender.explain.survey import release_of
+from extender.gangs.gang import Gang
 from extender.gangs.grouping import Dialect
 
 _CAUSES = frozenset(Code) - {Code.UNKNOWN_ANNOTATION, Code.PREEMPTED}
 
 
 class Replay(Queries):
-    def __init__(self, snapshot: Snapshot, also_serving: Iterable[str] = (), *, planned: bool = True) -> None:
-        """Planning takes most of the time. Without it gangs have members and groups, but no states or reasons."""
-        self.snapshot = snapshot
-        self._also_serving, self._planned = set(also_serving), planned
-        config = snapshot.config.for_hand_use()
-        # The engine plans only for the schedulers that it serves.
-        serving = config if planned else config.model_copy(update={"scheduler_names": ()})
-        super().__init__(serving, snapshot.survey.taken_at, partial(_charitable, snapshot))
-        if not planned:
-            self.config = config
-            self.gangs.adopt({*config.scheduler_names, *self._marked_scheduler_names()})
+    def __init__(self, snapshot: Snapshot, also_serving: Iterable[str] = ()) -> None:
+        self.snapshot, self._also_serving = snapshot, set(also_serving)
+        super().__init__(snapshot.config.for_hand_use(), snapshot.survey.taken_at, partial(_charitable, snapshot))
 
     def sees(self, kind: Kind) -> bool:
         return self.snapshot.sees(kind)
@@ -37,11 +31,16 @@ class Replay(Queries):
         versions = (*(each.version for each in survey.schedulers if each.gangway), survey.server_version)
         return next((release[0] for release in map(release_of, versions) if release), None)
 
+    def live_report(self, gang: Gang) -> Raw | None:
+        """What the status listener said of the gang."""
+        reports, key = self._live_reports, gang.key
+        return (reports.get(gang_id(key)) or reports.get((key.namespace, key.name))) if reports else None
+
     @cached_property
-    def live_reports(self) -> dict[tuple[str, str], Raw]:
-        """What the status listener said of each gang. Of namesakes, the first is the one that waits."""
-        reports = self.snapshot.service.gangs if self.snapshot.service else []
-        return {(each.get("namespace", ""), each.get("name", "")): each for each in reversed(reports)}
+    def _live_reports(self) -> dict[Hashable, Raw]:
+        """An older service gives no id. Of namesakes it lists first the one that waits."""
+        reports = reversed(self.snapshot.service.gangs) if self.snapshot.service else ()
+        return {each.get("id") or (each.get("namespace", ""), each.get("name", "")): each for each in reports}
 
     @cached_property
     def group_events(self) -> dict[tuple[str, str], list[Raw]]:
@@ -63,9 +62,6 @@ class Replay(Queries):
         return namespaces
 
     def further_scheduler_names(self) -> set[str]:
-        return self._marked_scheduler_names() if self._planned else set()
-
-    def _marked_scheduler_names(self) -> set[str]:
         """A user who cannot read Gangway's configuration can still see which pods it has written on."""
         if "scheduler_names" in self.snapshot.config.model_fields_set:
             return self._also_serving
@@ -75,6 +71,13 @@ class Replay(Queries):
             if len(names) == 1 and gang.group and annotations.WRITTEN & gang.group.annotations.keys():
                 marked |= names
         return marked | self._also_serving
+
+
+class Inventory(Replay):
+    """For questions that need no plan, the slow part. Gangs have members and groups, but no state or reason."""
+
+    def _run(self) -> None:
+        pass
 
 
 def _charitable(snapshot: Snapshot, kind: Kind) -> list[Raw]:
