@@ -15,14 +15,28 @@ TIMEOUT = PREFIX + "timeout"
 REQUIRED_TOPOLOGY = PREFIX + "required-topology"
 PREFERRED_TOPOLOGY = PREFIX + "preferred-topology"
 RELEASE = PREFIX + "release"
+GROUP = PREFIX + "group"
 ROLE = PREFIX + "role"
+ROLE_MIN_MEMBER = PREFIX + "role-min-member"
+TOPOLOGY_PER = PREFIX + "topology-per"
 ON_DEGRADED = PREFIX + "on-degraded"
-READ_AS_LABELS = frozenset((MIN_MEMBER, TIMEOUT, ROLE))
-READ = READ_AS_LABELS | {STRATEGY, REQUIRED_TOPOLOGY, PREFERRED_TOPOLOGY, RELEASE, ON_DEGRADED}
+READ_AS_LABELS = frozenset((MIN_MEMBER, TIMEOUT, GROUP, ROLE, ROLE_MIN_MEMBER))
+READ = READ_AS_LABELS | {STRATEGY, REQUIRED_TOPOLOGY, PREFERRED_TOPOLOGY, TOPOLOGY_PER, RELEASE, ON_DEGRADED}
 GATE = PREFIX + "gang"
 
+# Set by other projects.
 VOLCANO_TASK = "volcano.sh/task-spec"
-ROLE_KEYS = (ROLE, VOLCANO_TASK)
+SIGS_GROUP = "pod-group.scheduling.sigs.k8s.io"
+X_K8S_GROUP = "pod-group.scheduling.x-k8s.io"
+KOORDINATOR = "gang.scheduling.koordinator.sh/"
+COSCHEDULING_NAMES = (SIGS_GROUP, f"{SIGS_GROUP}/name", f"{X_K8S_GROUP}/name", f"{KOORDINATOR}name")
+JOB_SET = "jobset.sigs.k8s.io/"
+JOB_SET_EXCLUSIVE = f"alpha.{JOB_SET}exclusive-topology"
+JOB_SET_LABELS_NODES = f"alpha.{JOB_SET}node-selector"
+LEADER_WORKER_SET = "leaderworkerset.sigs.k8s.io/"
+LEADER_WORKER_SET_SIZE = LEADER_WORKER_SET + "size"
+LEADER_WORKER_SET_EXCLUSIVE = LEADER_WORKER_SET + "exclusive-topology"
+ROLE_KEYS = (ROLE, VOLCANO_TASK, *COSCHEDULING_NAMES)  # each gang in a group of Koordinator's is a role
 
 # Written by Gangway.
 STARTED = PREFIX + "started"
@@ -39,12 +53,20 @@ KEPT_PREFIXES = (
     "scheduling.k8s.io/group-",
     "scheduling.volcano.sh/",
     VOLCANO_TASK,
-    "gang.scheduling.koordinator.sh/",
+    KOORDINATOR,
+    JOB_SET_EXCLUSIVE,
+    JOB_SET_LABELS_NODES,
+    LEADER_WORKER_SET_SIZE,
+    LEADER_WORKER_SET_EXCLUSIVE,
     "kueue.x-k8s.io/",
     "kubernetes.io/config.mirror",
 )
 
 _MOST_WARNINGS = 5  # one object can have thousands of keys
+
+
+def means_all(size: str) -> bool:
+    return size.strip().lower() == "all"
 
 
 def unknown_keys(keys: Iterable[str], *, as_labels: bool = False) -> list[Reason]:

@@ -5,6 +5,7 @@ NODE_REQUIREMENTS_OF_A_POD = 1000  # selector entries, node affinity expressions
 PORTS_AND_VOLUMES_OF_A_POD = 256
 RESOURCE_NAMES = 64  # of a pod, or of minResources
 MEMBERS = 20_000
+ROLES = 64  # that have a minimum
 SHAPES_OF_A_GANG = 2048
 TERMS_OF_A_GANG = 512
 SLOTS_AHEAD = 2000  # in one namespace, for members that do not exist yet
