@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from extender.cluster.annotations import MIN_MEMBER
 from extender.cluster.schema import ANY, NUMBER, QUANTITY, TIME, MapOf
 
 
@@ -139,13 +140,23 @@ POD_GROUP = object_shape(
         "scheduleTimeoutSeconds": int,
         "queue": str,
         "priorityClassName": str,
-        "minTaskMember": ANY,
+        "minTaskMember": MapOf(int),
         "networkTopology": ANY,
         "subGroupPolicy": ANY,
     },
     status={"phase": str, "occupiedBy": str, "running": int, "succeeded": int, "failed": int},
 )
-
+_JOB_SIZE = {"parallelism": int, "completions": int}
+_SIZE_MARK = {"metadata": {"labels": {MIN_MEMBER: str}, "annotations": {MIN_MEMBER: str}}}
+_REPLICATED_JOB = {
+    "name": str,
+    "replicas": int,
+    "dependsOn": [{"name": str, "status": str}],
+    "template": {"spec": {**_JOB_SIZE, "template": _SIZE_MARK}},
+}
+JOB = object_shape(spec=_JOB_SIZE)
+STATEFUL_SET = object_shape(spec={"replicas": int, "podManagementPolicy": str})
+JOB_SET = object_shape(spec={"startupPolicy": {"startupPolicyOrder": str}, "replicatedJobs": [_REPLICATED_JOB]})
 
 VOLUME = object_shape(
     spec={

@@ -82,9 +82,17 @@ STORAGE_CAPACITIES = _optional(
     "CSIStorageCapacity", "storage.k8s.io", "v1", "csistoragecapacities", fields.STORAGE_CAPACITY, namespaced=True
 )
 
+# `min-member: all` takes a gang's size from these.
+JOBS = _declare("Job", "batch", "v1", "jobs", fields.JOB, advisory=True)
+STATEFUL_SETS = _declare("StatefulSet", "apps", "v1", "statefulsets", fields.STATEFUL_SET, advisory=True)
+JOB_SETS = _declare(
+    "JobSet", "jobset.x-k8s.io", "v1alpha2", "jobsets", fields.JOB_SET, advisory=True, may_be_absent=True
+)
+WORKLOAD_KINDS = (JOBS, STATEFUL_SETS, JOB_SETS)
+
 GROUP_KINDS = tuple(kind for kind in DECLARED if kind.name == "PodGroup")
 VOLUME_KINDS = (VOLUMES, VOLUME_CLAIMS, STORAGE_CLASSES)
-OPTIONAL_KINDS = (NAMESPACES, CSI_NODES, CSI_DRIVERS, ATTACHMENTS, STORAGE_CAPACITIES)
+OPTIONAL_KINDS = (NAMESPACES, CSI_NODES, CSI_DRIVERS, ATTACHMENTS, STORAGE_CAPACITIES, *WORKLOAD_KINDS)
 # Budgets are left out: they are read only while preemption is on or reporting.
 CORE_KINDS = (NODES, PODS, *VOLUME_KINDS, DEVICE_CLASSES, *GROUP_KINDS, *OPTIONAL_KINDS)
 

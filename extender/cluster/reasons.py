@@ -41,6 +41,8 @@ class Code(StrEnum):
     # A gang that is not complete.
     GROUP_MISSING = "PodGroupMissing"
     INVALID_GANG = "InvalidGang"
+    SIZE_UNKNOWN = "SizeUnknown"
+    NEVER_COMPLETE = "NeverComplete"
     TOO_FEW_MEMBERS = "TooFewMembers"
     SCHEDULING_GATED = "SchedulingGated"
     MIXED_SCHEDULERS = "MixedSchedulers"
@@ -92,7 +94,6 @@ class Code(StrEnum):
     SUSPENDED = "Suspended"
     NO_PODS = "NoPods"
     PREEMPTED = "Preempted"
-    NEVER_COMPLETE = "NeverComplete"
     UNKNOWN_ANNOTATION = "UnknownAnnotation"
     UNDETERMINED = "Undetermined"
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import replace
 
 from extender.cluster.pods import Pod
 from extender.cluster.selectors import PodTerm
@@ -44,15 +45,16 @@ class Shaper:
         if not self._pods:
             self._first_labels, self._varying, self._distinct, self._claims = None, set(), {}, Counter()
 
-    def shape(self, pod: Pod, topology: TopologyRequest = NO_TOPOLOGY) -> Shape:
+    def shape(self, pod: Pod, topology: TopologyRequest = NO_TOPOLOGY, role: str = "") -> Shape:
         cluster = self._cluster
         self._check_terms()
         contested, shared = self._other_users(pod) if pod.pvcs else ((), ())
-        valid_for = (topology, contested, shared, cluster.shapes_version if pod.pvcs or self._telling else 0)
+        valid_for = (topology, role, contested, shared, cluster.shapes_version if pod.pvcs or self._telling else 0)
         known = self._shapes.get(pod.uid)
         if known is None or known[0] is not pod or known[1] != valid_for:
             selected_by = frozenset(term for term in self._telling if cluster.namespaces.selects(term, pod))
             shape = shape_of(pod, cluster.volumes.needs(pod, contested, shared), topology, selected_by)
+            shape = replace(shape, role=role) if role else shape
             # Rules read a shape's pod, so the one that stands for all must still be as it was.
             if (first := self._distinct.get(shape)) is None or self._pods.get(
                 first.pod.uid, pod

@@ -18,6 +18,7 @@ class TopologyRequest(NamedTuple):
 
     required: str = ""
     preferred: str = ""
+    part: str = ""  # with one, only the siblings of the same part count
 
 
 NO_TOPOLOGY = TopologyRequest()
@@ -32,6 +33,7 @@ class Shape:
     selected_by: frozenset[PodTerm]  # labels matter only as far as a term tells members apart by them
     scored_as: Hashable
     pod: Pod = field(compare=False)  # any one of that shape
+    role: str = ""  # if it has a minimum of its own
 
     def __hash__(self) -> int:
         return self._hash
@@ -39,7 +41,7 @@ class Shape:
     @cached_property
     def _hash(self) -> int:
         """Shapes are looked up once for each member, and hashing their constraints is slow."""
-        return hash((self.requests, self.constraints, self.volumes, self.scored_as))
+        return hash((self.requests, self.constraints, self.volumes, self.topology, self.scored_as))
 
 
 Demand = Mapping[Shape, int]

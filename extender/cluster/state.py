@@ -22,6 +22,7 @@ from extender.cluster.storage import (
     reports_capacity,
 )
 from extender.cluster.volumes import Volumes
+from extender.cluster.workloads import Workload, parse_job, parse_job_set, parse_stateful_set
 
 Key = tuple[str, str]
 """Namespace and name."""
@@ -45,6 +46,7 @@ class Cluster:
         self.unread: set[Kind] = set(kinds.OPTIONAL_KINDS)
         self.minor: int | None = None  # of Kubernetes, where a rule differs by version; None is the newest
         self.shapes_version = 0  # rises when something that pods' shapes depend on has changed
+        self._workloads: dict[Kind, dict[Key, Workload]] = {kind: {} for kind in kinds.WORKLOAD_KINDS}
         self._uids: dict[Key, str] = {}
         self._device_classes: dict[Key, str] = {}
         self._tables: dict[Kind, tuple[dict[Key, Any], Callable[[Raw], Any]]] = {
@@ -56,6 +58,9 @@ class Cluster:
             kinds.STORAGE_CAPACITIES: (self.volumes.capacities, parse_storage_capacity),
             kinds.ATTACHMENTS: (self.volumes.attachments, parse_attachment),
             kinds.NAMESPACES: (self.namespaces.labels, parse_namespace),
+            kinds.JOBS: (self._workloads[kinds.JOBS], parse_job),
+            kinds.STATEFUL_SETS: (self._workloads[kinds.STATEFUL_SETS], parse_stateful_set),
+            kinds.JOB_SETS: (self._workloads[kinds.JOB_SETS], parse_job_set),
             kinds.BUDGETS: (self.budgets, parse_budget),
             kinds.DEVICE_CLASSES: (self._device_classes, _extended_resource_name),
             **{kind: (table, partial(parse_group, kind)) for kind, table in self.groups.items()},
@@ -63,6 +68,11 @@ class Cluster:
 
     def pod_named(self, namespace: str, name: str) -> Pod | None:
         return self.pods.get(self._uids.get((namespace, name), ""))
+
+    def workload(self, kind: Kind, namespace: str, name: str, uid: str) -> Workload | None:
+        """Not a namesake with another UID."""
+        found = self._workloads[kind].get((namespace, name))
+        return found if found and uid in ("", found.uid) else None
 
     def stray_hostnames(self, pod: Pod) -> set[str]:
         """The hosts that the pod's volumes list, and that are no node's name."""

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from functools import lru_cache
 
 import numpy as np
 
@@ -28,30 +27,12 @@ _STATUS_BY_TAINT = {
     "node.kubernetes.io/memory-pressure": "UnderPressure",
     "node.kubernetes.io/pid-pressure": "UnderPressure",
 }
-_CLOUDS_GPU_LABELS = (
-    "cloud.google.com/gke-accelerator",
-    "eks.amazonaws.com/instance-gpu-name",
-    "karpenter.k8s.aws/instance-gpu-name",
-)
 _OTHER_ACCELERATORS = re.compile(r"/(mig-.*|gpu\.shared|[dmnt]pu|dcu|neuron|gaudi|ascend.*|i915|xe)$", re.IGNORECASE)
 
 
 def status_of(node: Node) -> str:
     keys = {taint.key for taint in node.taints if taint.effect != "PreferNoSchedule"}
     return next((status for key, status in _STATUS_BY_TAINT.items() if key in keys), READY) if keys else READY
-
-
-def model_of(node: Node, resource: str) -> str | None:
-    """From the labels of the vendor's own discovery, or else of the cloud."""
-    return next(filter(None, map(node.labels.get, _model_labels(resource))), None)
-
-
-@lru_cache(maxsize=256)
-def _model_labels(resource: str) -> tuple[str, ...]:
-    own = (f"{resource.removesuffix('.shared')}.product", f"{resource}.product-name")
-    if resource == "google.com/tpu":
-        return ("cloud.google.com/gke-tpu-accelerator",)
-    return (*own, *_CLOUDS_GPU_LABELS) if resource.endswith("/gpu") else own
 
 
 def device_order(resource: str) -> int:

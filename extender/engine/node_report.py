@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from extender.cluster.device_models import model_of
 from extender.cluster.holds import Slot
 from extender.cluster.nodes import Node
 from extender.cluster.pods import Pod
 from extender.cluster.quantity import Requests, format_amount, format_requests
-from extender.engine.device_report import columns_by_state, device_columns, devices_in, model_of, status_of
+from extender.engine.device_report import columns_by_state, device_columns, devices_in, status_of
 from extender.engine.engine import Engine
 from extender.engine.report import gang_id, occupant_of, owner_of
 from extender.gangs.gang import Gang

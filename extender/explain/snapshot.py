@@ -28,7 +28,14 @@ _FAILED_CREATION = re.compile(r"(?!.*(SandBox|Container))(Fail.*Creat|.*Creat.*F
 PREEMPTED = "Preempted"
 
 RULE_KINDS = (kinds.NAMESPACES, kinds.CSI_NODES, kinds.CSI_DRIVERS, kinds.ATTACHMENTS, kinds.STORAGE_CAPACITIES)
-EXTRA_KINDS = (*RULE_KINDS, kinds.LIMIT_RANGES, kinds.RUNTIME_CLASSES, kinds.RESOURCE_QUOTAS, kinds.EVENTS)
+EXTRA_KINDS = (
+    *RULE_KINDS,
+    *kinds.WORKLOAD_KINDS,
+    kinds.LIMIT_RANGES,
+    kinds.RUNTIME_CLASSES,
+    kinds.RESOURCE_QUOTAS,
+    kinds.EVENTS,
+)
 """Few answers need these, and older snapshots lack them. The header lists those that were looked for."""
 
 _KEPT_ANNOTATIONS = (

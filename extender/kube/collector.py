@@ -64,7 +64,7 @@ class _Collector:
         survey = self._survey
         await self._read_version()
         core = (*kinds.CORE_KINDS, kinds.BUDGETS, PRIORITY_CLASSES, kinds.ELASTIC_QUOTAS, *EXTRA_KINDS)
-        await _all(self._read_deployments(), *map(self._read, core))
+        await _all(self._read_deployments(), *map(self._read, dict.fromkeys(core)))
         if self._history:
             owned = [raw for kind in (kinds.PODS, *kinds.GROUP_KINDS) for raw in self._objects[kind]]
             scopes = ["", self._namespace] if self._history.everywhere else [self._namespace]

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from extender.cluster.kinds import Kind
+from extender.cluster.kinds import WORKLOAD_KINDS, Kind
 from extender.config import parse_config
 from extender.explain.snapshot import RULE_KINDS
 from extender.explain.survey import PERMISSIONS, Denial, Scheduler, Survey, release_of
@@ -44,7 +44,8 @@ async def review_permissions(client: Client, survey: Survey, watched: Sequence[K
             continue
         needs = list(dict.fromkeys(_needs(scheduler, survey, watched)))
         if scheduler.gangway:
-            wished = (Permission(verb, kind.plural, kind.group) for kind in RULE_KINDS for verb in ("list", "watch"))
+            optional = (*RULE_KINDS, *(kind for kind in WORKLOAD_KINDS if kind in watched))
+            wished = (Permission(verb, kind.plural, kind.group) for kind in optional for verb in ("list", "watch"))
             needs += [_Need(each, advisory=True) for each in wished if _Need(each) not in needs]
         try:
             # One first, so that a user who may not ask is refused once and not sixty times.

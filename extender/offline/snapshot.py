@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from extender.cluster.kinds import NODES, PODS, PRIORITY_CLASSES, VOLUME_CLAIMS, Kind, Raw
+from extender.cluster.kinds import NODES, PODS, PRIORITY_CLASSES, VOLUME_CLAIMS, WORKLOAD_KINDS, Kind, Raw
 from extender.cluster.schema import FieldError, conform
 from extender.documents import InputError, read_documents
 from extender.explain.snapshot import BIND_COMPLETED, HEADER_KIND, check_format
@@ -109,7 +109,7 @@ def _kind_of(raw: Raw, kinds: Sequence[Kind]) -> Kind | None:
         return next(iter(named), None)
     group = raw["apiVersion"].strip().rpartition("/")[0]
     kind = next((kind for kind in named if kind.group == group), None)
-    if named and not kind:
+    if named and not kind and named[0] not in WORKLOAD_KINDS:  # another project's Job is still read as an owner
         log.warning("passing over a %s of %s, which Gangway does not read", raw["kind"], raw["apiVersion"])
     return kind
 

@@ -23,6 +23,11 @@ rules:
   - apiGroups: [resource.k8s.io]
     resources: [deviceclasses]
     verbs: [list, watch]
+  {{- range $group, $resource := dict "batch" "jobs" "apps" "statefulsets" "jobset.x-k8s.io" "jobsets" }}
+  - apiGroups: [{{ $group }}]
+    resources: [{{ $resource }}]
+    verbs: [list, watch]
+  {{- end }}
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, watch, patch]

@@ -45,7 +45,9 @@ metadata:
 rules:
   {{- range $group, $resources := dict
     "" "nodes, pods, namespaces, persistentvolumes, persistentvolumeclaims, limitranges, resourcequotas, events"
-    "apps" "deployments"
+    "apps" "deployments, statefulsets"
+    "batch" "jobs"
+    "jobset.x-k8s.io" "jobsets"
     "coordination.k8s.io" "leases"
     "events.k8s.io" "events"
     "node.k8s.io" "runtimeclasses"
