@@ -94,7 +94,8 @@ class Model(ModelScheduler):
         return [event for event in self.api.events if reason in (None, event.reason)]
 
     def nominations(self):
-        pods = self.api.objects(kinds.PODS)
+        """Of pods with no node. A wake can cross a Binding, and the scheduler ignores what that leaves behind."""
+        pods = [p for p in self.api.objects(kinds.PODS) if not p["spec"].get("nodeName")]
         return {p["metadata"]["name"]: n for p in pods if (n := p.get("status", {}).get("nominatedNodeName"))}
 
     @property
