@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from extender.cluster import annotations
+from extender.cluster.holds import Slot
 from extender.cluster.pods import Pod
 from extender.cluster.reasons import some_of
 from extender.cluster.state import Cluster
@@ -153,7 +154,8 @@ class Preempt:
         if not any(shape.constraints.affinity or shape.constraints.spread for shape, _ in placements):
             return False
         slots = [slot for hold in self.cluster.ledger.holds for slot in hold.slots]
-        gone = [*slots, *self.cluster.leaving.values(), *self.evictor.doomed().values(), *eviction.victims]
+        leaving = [*self.cluster.leaving.values(), *self.evictor.doomed().values(), *eviction.victims]
+        gone: list[Pod | Slot] = [*slots, *leaving]
         return bool(slots) and not (yield from holds(placements, view.of(replace(view.scenario).without(gone))))
 
     def _earlier_victims(self, gang: Gang) -> tuple[float, set[str]]:
