@@ -60,6 +60,8 @@ class Gangs(Section):
     arrival_seconds: float = Field(default=2, ge=0, le=60)
     compact: bool = True
     evict_partly_bound: bool = False
+    on_degraded: Literal["report", "restart"] = "report"
+    degraded_seconds: float = Field(default=300, ge=0)
 
 
 class Claims(Section):
@@ -76,6 +78,7 @@ def _switch_as_word(value: Any) -> Any:
 class Preemption(Section):
     mode: Annotated[Literal["on", "report", "off"], BeforeValidator(_switch_as_word)] = "on"
     victim_wait_seconds: float = Field(default=600, gt=0)
+    min_runtime_seconds: float = Field(default=0, ge=0)
 
 
 class Topology(Section):
@@ -194,6 +197,16 @@ class Config(Section):
     def by_hand(self) -> bool:
         """No scheduler has filtered the nodes that the verbs are sent."""
         return self._by_hand
+
+    @property
+    def reads_budgets(self) -> bool:
+        """The chart grants the right to read them on the same terms."""
+        return self.preemption.mode != "off" or self.gangs.on_degraded == "restart"
+
+    @property
+    def may_restart_gangs(self) -> bool:
+        """Otherwise Gangway lacks the right to evict, or to read the budgets."""
+        return self.preemption.mode == "on" or self.gangs.on_degraded == "restart"
 
     def for_hand_use(self) -> "Config":
         """Snapshots and the demo are driven by curl: the two shortcuts for speed are off unless asked for."""

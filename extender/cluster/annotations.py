@@ -46,6 +46,8 @@ COMMIT = PREFIX + "commit"
 WAKE = PREFIX + "wake"
 NOMINATED = PREFIX + "nominated"
 WRITTEN = frozenset((STARTED, REASON, VICTIMS, COMMIT, WAKE, NOMINATED))
+# A pod condition. Unlike an annotation it is no tenant's input: the standard roles may not write a pod's status.
+EVICTED_GANGS = PREFIX + "EvictedGangs"
 
 # Of a pod's annotations only these are kept. Others can be large, and can hold secrets.
 KEPT_PREFIXES = (

@@ -93,7 +93,7 @@ WORKLOAD_KINDS = (JOBS, STATEFUL_SETS, JOB_SETS)
 GROUP_KINDS = tuple(kind for kind in DECLARED if kind.name == "PodGroup")
 VOLUME_KINDS = (VOLUMES, VOLUME_CLAIMS, STORAGE_CLASSES)
 OPTIONAL_KINDS = (NAMESPACES, CSI_NODES, CSI_DRIVERS, ATTACHMENTS, STORAGE_CAPACITIES, *WORKLOAD_KINDS)
-# Budgets are left out: they are read only while preemption is on or reporting.
+# Budgets are left out: they are read only where pods may be evicted, or that is reported.
 CORE_KINDS = (NODES, PODS, *VOLUME_KINDS, DEVICE_CLASSES, *GROUP_KINDS, *OPTIONAL_KINDS)
 
 # Each of these is read only while a policy that needs it is on.

@@ -22,6 +22,7 @@ class Owner(NamedTuple):
     kind: str
     name: str
     uid: str
+    api_version: str = ""
 
 
 @dataclass(slots=True, eq=False)
@@ -49,7 +50,9 @@ class Pod:
     ready: bool
     deleted_at: float | None  # when its grace period ends
     last_failure: str | None  # the scheduler's message, if it has tried this pod and failed
-    started: float = 0  # when its kubelet began to run it; 0 until then
+    started: float = 0  # when its kubelet began to run it, or else when it got its node; 0 until then
+    preempted: bool = False  # by a scheduler's own preemption
+    evicted_gangs: str = ""  # the message of our condition
     over_limit: str = ""
     facts: tuple[tuple[str, Hashable], ...] = ()  # what the policies that are on have read from it
 
@@ -125,11 +128,12 @@ def parse_pod(raw: Raw) -> Pod:
         node=sys.intern(node),
         nominated="" if node else status.get("nominatedNodeName", ""),
         phase=sys.intern(status.get("phase") or "Pending"),
-        ready=bool(node) and _is_ready(status),
+        ready=False,
         deleted_at=parse_time(deletion) if deletion else None,
         last_failure=None if node else _last_failure(status),
         started=parse_time(status.get("startTime")),
     )
+    _read_conditions(pod, status)
     pod.over_limit = _over_limit(pod)
     if not pod.over_limit:
         pod.requests, pod.constraints = _shared(pod.requests), _shared(pod.constraints)
@@ -174,11 +178,20 @@ def _controller(metadata: Raw) -> Owner | None:
     if not owners:
         return None
     owner = next((item for item in owners if item.get("controller")), owners[0])
-    return _shared(Owner(owner.get("kind", ""), owner.get("name", ""), owner.get("uid", "")))
+    return _shared(Owner(*(owner.get(key, "") for key in ("kind", "name", "uid", "apiVersion"))))
 
 
-def _is_ready(status: Raw) -> bool:
-    return any(each.get("type") == "Ready" and each.get("status") == "True" for each in status.get("conditions") or ())
+def _read_conditions(pod: Pod, status: Raw) -> None:
+    for condition in status.get("conditions") or ():
+        match condition.get("type") if condition.get("status") == "True" else None:
+            case "Ready":
+                pod.ready = bool(pod.node)
+            case "PodScheduled" if not pod.started:
+                pod.started = parse_time(condition.get("lastTransitionTime"))
+            case "DisruptionTarget":
+                pod.preempted = condition.get("reason") == "PreemptionByScheduler"
+            case annotations.EVICTED_GANGS:
+                pod.evicted_gangs = condition.get("message") or ""
 
 
 def _last_failure(status: Raw) -> str | None:

@@ -21,7 +21,6 @@ from extender.cluster.storage import (
     Wanted,
 )
 
-
 _Value = TypeVar("_Value")
 _Key = tuple[str, str]
 

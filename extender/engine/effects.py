@@ -23,7 +23,16 @@ class Answer:
 class Count:
     """Something happened that a metric counts."""
 
-    what: Literal["gang_started", "gang_released", "gang_preempted", "pod_refused", "set_aside", "rebuilt"]
+    what: Literal[
+        "gang_started",
+        "gang_released",
+        "gang_preempted",
+        "gang_restarted",
+        "pod_preempted",
+        "pod_refused",
+        "set_aside",
+        "rebuilt",
+    ]
     code: str = ""  # the reason code, where there is one
     seconds: float = 0  # for gang_started, how long the gang waited
 
@@ -78,6 +87,15 @@ class Annotate:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
+class SetCondition:
+    """Make one condition of a pod true, and leave the others alone."""
+
+    target: Ref
+    type: str
+    message: str
+
+
+@dataclass(frozen=True, slots=True, eq=False)
 class WriteStatus:
     """Merge these fields into a group's status."""
 
@@ -94,7 +112,7 @@ class RecordEvent:
     warning: bool = False
 
 
-Write = Bind | Fence | Wake | Ungate | Evict | Annotate | WriteStatus | RecordEvent
+Write = Bind | Fence | Wake | Ungate | Evict | Annotate | SetCondition | WriteStatus | RecordEvent
 Effect = Answer | Count | Write
 
 

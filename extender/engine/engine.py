@@ -34,7 +34,7 @@ class Engine:
         self._inactive = Reason(Code.NOT_READY, "Gangway has not read the cluster yet, or is not the leader")
         self._openings = self._closings = self._queued = 0
         self._rebuilt_at: deque[float] = deque(maxlen=_MOST_REBUILDS)
-        budgets = () if config.preemption.mode == "off" else (kinds.BUDGETS,)
+        budgets = (kinds.BUDGETS,) if config.reads_budgets else ()
         of_policies = (kind for policy in self.parts.policies.optional for kind in policy.kinds)
         self.kinds: tuple[Kind, ...] = tuple(dict.fromkeys((*kinds.CORE_KINDS, *budgets, *of_policies)))
 
@@ -79,7 +79,7 @@ class Engine:
     def _forget(self) -> None:
         parts = self.parts
         parts.binder.refuse_all(self._inactive)
-        for part in (parts.unschedulable, parts.nominator, parts.status_writer, parts.admission):
+        for part in parts.with_memory:
             part.reset()
         for pending in (parts.timers, parts.work.to_reconcile, parts.work.to_publish):
             pending.clear()
@@ -169,8 +169,8 @@ class Engine:
         if parts.cluster.ledger.closings != self._closings or len(parts.queue) != self._queued:
             self._closings, self._queued = parts.cluster.ledger.closings, len(parts.queue)
             parts.admission.numbers_changed()
-        if parts.unschedulable.busy:
-            parts.unschedulable.step()
+        if worker := next((each for each in parts.lone_workers if each.busy), None):
+            worker.step()
         elif parts.work.to_publish:
             for _ in range(min(_SMALL_TASKS_PER_STEP, len(parts.work.to_publish))):
                 with parts.containment.guard(gang := parts.work.to_publish.popitem()[0]):
@@ -201,8 +201,10 @@ class Engine:
             return True
         if ledger.openings != self._openings:
             self._openings = ledger.openings
-            for part in (parts.admission, parts.evictor, parts.unschedulable):
+            for part in (parts.admission, parts.evictor):
                 part.room_opened()
+            for worker in parts.lone_workers:
+                worker.room_opened()
         elif parts.admission.busy:
             parts.admission.step()
         else:

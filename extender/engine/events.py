@@ -1,6 +1,7 @@
 """Tells each part what a change to a pod means for it."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from extender.cluster import annotations
@@ -11,6 +12,7 @@ from extender.cluster.state import Cluster
 from extender.engine.containment import Containment
 from extender.engine.effects import RecordEvent
 from extender.engine.holds.reserve import Reserver
+from extender.engine.informer import PodChanged
 from extender.engine.outbox import Outbox
 from extender.engine.pods.placement import LonePods
 from extender.engine.pods.unschedulable import UnschedulablePods
@@ -44,6 +46,7 @@ class PodEvents:
     reserver: Reserver
     runs: RunTracker
     containment: Containment
+    listeners: Sequence[PodChanged]  # also called on a standby
 
     def __post_init__(self) -> None:
         self._moves: Counter[str] = Counter()
@@ -57,6 +60,8 @@ class PodEvents:
             self.containment.forget(pod.uid)
         if not (new and new.pending) and (old is None or old.pending or new is None):
             self._no_longer_pending(pod, exists=new is not None)
+        for listener in self.listeners:
+            listener(old, new, was_in)
         if not self.work.active:
             if was_in:
                 self.gangs.discard_if_empty(was_in)

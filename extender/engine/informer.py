@@ -175,6 +175,9 @@ class Informer:
             self.work.reconcile(gang)
             if not self.work.active:
                 self.gangs.discard_if_empty(gang)
+        elif kind == kinds.NODES:  # it may have died, or come back
+            for gang in filter(None, map(self.gangs.of, self.cluster.ledger.residents(key[1]))):
+                self.work.reconcile(gang)
         elif kind in kinds.VOLUME_KINDS and self.work.active:
             # Volumes come in bursts, and finding the gangs that use them takes a pass over all.
             self.timers.by("volumes", self.timers.now() + 0.05, self._review_volume_users)

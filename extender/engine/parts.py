@@ -1,6 +1,7 @@
 """Wires the engine's parts together. A new check or remedy is registered here."""
 
 from collections.abc import Callable
+from typing import Protocol
 
 from extender.cluster.state import Cluster
 from extender.config import Config
@@ -22,6 +23,7 @@ from extender.engine.permit.commit import Committer
 from extender.engine.permit.steering import Steering
 from extender.engine.permit.timeout import PermitTimeout
 from extender.engine.pods.placement import LonePods
+from extender.engine.pods.rollouts import Rollouts
 from extender.engine.pods.unschedulable import UnschedulablePods
 from extender.engine.pods.volume_workaround import VolumeWorkaround
 from extender.engine.reconcile.arrivals import Arrivals
@@ -40,6 +42,22 @@ from extender.gangs.queue import PendingGangs
 from extender.gangs.registry import GangRegistry
 from extender.policies.base import Handle
 from extender.policies.policy_set import PolicySet
+
+
+class Memory(Protocol):
+    def reset(self) -> None:
+        """Forget all that a new process would not know."""
+
+
+class LoneWorker(Protocol):
+    """Works for lone pods, a step at a time, while no gang's turn is due."""
+
+    @property
+    def busy(self) -> bool: ...
+
+    def step(self) -> None: ...
+
+    def room_opened(self) -> None: ...
 
 
 class Parts:
@@ -67,7 +85,8 @@ class Parts:
         self.binder = binder = Binder(cluster, policies, outbox, informer.store)
         self.status_writer = StatusWriter(gangs, queue, timers, outbox, work, nominator)
 
-        self.lone = lone = LonePods(config, cluster, gangs, policies, timers, work, binder)
+        rollouts = Rollouts(cluster, gangs, timers, work)
+        self.lone = lone = LonePods(config, cluster, gangs, policies, timers, work, binder, rollouts)
         self.unschedulable = unschedulable = UnschedulablePods(cluster, timers, nominator, lone, containment)
         volume_workaround = VolumeWorkaround(cluster, gangs, timers, outbox, nominator, lone)
 
@@ -141,6 +160,7 @@ class Parts:
             reserver,
             runs,
             containment,
+            [rollouts.pod_changed],
         )
 
         member_calls = MemberCalls(
@@ -151,3 +171,5 @@ class Parts:
         self.bind_verb = BindVerb(
             cluster, gangs, timers, outbox, work, binder, lone, reserver, committer, informer, reconciler, member_calls
         )
+        self.lone_workers: list[LoneWorker] = [unschedulable]
+        self.with_memory: list[Memory] = [unschedulable, nominator, self.status_writer, admission, rollouts]

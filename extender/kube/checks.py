@@ -39,7 +39,7 @@ def needed_permissions(config: Config, kinds: Iterable[Kind]) -> list[Permission
         Permission("patch", "pods/status"),
         Permission("create", "events"),
     ]
-    if config.preemption.mode == "on" or config.gangs.evict_partly_bound:
+    if config.may_restart_gangs or config.gangs.evict_partly_bound:
         needed.append(Permission("create", "pods/eviction"))
     for kind in kinds:
         if not kind.advisory:

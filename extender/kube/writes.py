@@ -20,6 +20,7 @@ from extender.engine.effects import (
     Outcome,
     RecordEvent,
     Result,
+    SetCondition,
     Ungate,
     Wake,
     Write,
@@ -61,7 +62,9 @@ async def _fence(client: Client, pod: Ref) -> Outcome:
     return Outcome(Result.DONE, node=fenced.get("spec", {}).get("nodeName", ""))
 
 
-async def _request(client: Client, write: Bind | Wake | Ungate | Evict | Annotate | WriteStatus | RecordEvent) -> None:
+async def _request(
+    client: Client, write: Bind | Wake | Ungate | Evict | Annotate | SetCondition | WriteStatus | RecordEvent
+) -> None:
     target = write.target
     path = _path(target)
     named = {"name": target.name, "namespace": target.namespace}
@@ -94,6 +97,9 @@ async def _request(client: Client, write: Bind | Wake | Ungate | Evict | Annotat
             await client.post(f"{path}/eviction", eviction)
         case Annotate():
             await client.patch(path, {"metadata": {"uid": target.uid, "annotations": dict(write.annotations)}})
+        case SetCondition():
+            status = {"conditions": [{"type": write.type, "status": "True", "message": write.message}]}
+            await client.patch(f"{path}/status", {"metadata": {"uid": target.uid}, "status": status}, STRATEGIC_PATCH)
         case WriteStatus():
             try:
                 await _merge_status(client, f"{path}/status", write)

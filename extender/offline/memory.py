@@ -19,6 +19,7 @@ from extender.engine.effects import (
     Outcome,
     RecordEvent,
     Result,
+    SetCondition,
     Ungate,
     Wake,
     Write,
@@ -39,6 +40,12 @@ def merged(target: Any, patch: Any) -> Any:
         else:
             result[key] = merged(result.get(key), value)
     return result
+
+
+def with_condition(pod: Raw, condition: Raw) -> Raw:
+    """A patch to the pod's status that keeps its conditions of other types."""
+    others = (each for each in pod.get("status", {}).get("conditions", ()) if each["type"] != condition["type"])
+    return {"conditions": [condition, *others]}
 
 
 class MemoryCluster:
@@ -104,6 +111,10 @@ class MemoryCluster:
                 patch = {"spec": {"schedulingGates": gates or None}}
             case Annotate():
                 patch = {"metadata": {"annotations": write.annotations}}
+            case SetCondition():
+                patch = {
+                    "status": with_condition(raw, {"type": write.type, "status": "True", "message": write.message})
+                }
             case WriteStatus():
                 patch = {"status": write.status}
             case RecordEvent():
@@ -124,10 +135,11 @@ class MemoryCluster:
             return Outcome(Result.REFUSED, "the pod is being deleted, or has scheduling gates")
         if bind.version not in ("", version := pod["metadata"]["resourceVersion"]):
             return Outcome(Result.FAILED, "the pod has changed", version=version)
+        scheduled = {"type": "PodScheduled", "status": "True", "lastTransitionTime": format_time(self._clock())}
         patch = {
             "metadata": {"annotations": bind.annotations} if bind.annotations else {},
             "spec": {"nodeName": bind.node},
-            "status": {"conditions": [{"type": "PodScheduled", "status": "True"}], "nominatedNodeName": None},
+            "status": {**with_condition(pod, scheduled), "nominatedNodeName": None},
         }
         self.update(PODS, bind.target.namespace, bind.target.name, patch)
         return DONE

@@ -22,7 +22,7 @@ from extender.cluster.state import Cluster, key_of
 from extender.config import Config
 from extender.engine.effects import Answer, Count, Outcome, Write
 from extender.engine.engine import Engine
-from extender.offline.memory import MemoryCluster
+from extender.offline.memory import MemoryCluster, with_condition
 from extender.rules.registry import STOCK_RULES, passing, refusals
 
 START = 1_700_000_000.0
@@ -242,6 +242,5 @@ class ModelScheduler:
         else:
             self._asleep[pod.uid] = asleep
         condition = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": message}
-        self.api.update(
-            PODS, pod.namespace, pod.name, {"status": {"conditions": [condition], "nominatedNodeName": None}}
-        )
+        status = with_condition(self.api.get(PODS, pod.namespace, pod.name) or {}, condition)
+        self.api.update(PODS, pod.namespace, pod.name, {"status": {**status, "nominatedNodeName": None}})

@@ -95,8 +95,12 @@ class Choices:
         for resource, amount in problem.needs(self._group.shapes).items():
             enough &= domains.sum(np.maximum(problem.view.room.free(resource), 0) * self._usable) >= amount
         order = domains.sum(self._share)
-        if problem.view.clearing:
-            order = -domains.sum(self._share_in(problem.view.clearing.present.room))
+        if clearing := problem.view.clearing:
+            cleared, free = order, domains.sum(self._share_in(clearing.present.room))
+            order = -free
+            if clearing.losses is not None:
+                to_clear = (1 - free) / np.maximum(cleared - free, 1 - _ALL_OF_IT)
+                order = domains.sum(clearing.losses) * np.clip(to_clear, 0, 1)
         numbers = np.flatnonzero(enough)
         return (domains.ids == number for number in numbers[np.argsort(order[numbers], kind="stable")])
 

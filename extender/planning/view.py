@@ -22,6 +22,7 @@ class Clearing(NamedTuple):
 
     present: Scenario
     cost: Callable[[Room, Requests, Ints, Ints], Work[Floats]]  # of so many such pods on each of these rows
+    losses: Floats | None = None  # of clearing each row altogether, where domains are to be ranked by that
 
 
 @dataclass(frozen=True, slots=True)

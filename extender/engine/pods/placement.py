@@ -16,6 +16,7 @@ from extender.config import LONGEST_HOLD_SECONDS, Config
 from extender.engine.effects import Outcome, Result
 from extender.engine.filter_result import FilterResult
 from extender.engine.pods.candidate_nodes import CandidateNodes, narrowed
+from extender.engine.pods.rollouts import Rollouts
 from extender.engine.timers import Timers
 from extender.engine.workqueue import WorkQueue
 from extender.engine.writes.binder import Binder
@@ -45,6 +46,7 @@ class LonePods:
     timers: Timers
     work: WorkQueue
     binder: Binder
+    rollouts: Rollouts
 
     def __post_init__(self) -> None:
         self._by_hand = self.config.by_hand
@@ -131,7 +133,7 @@ class LonePods:
     def own_slots(self, pod: Pod) -> list[Slot]:
         gang = self.gangs.of(pod.uid)
         holds = (self._holds.get(pod.uid), gang.expected if gang else None)
-        return [slot for hold in holds if hold for slot in hold.slots]
+        return [slot for hold in holds if hold for slot in hold.slots] + self.rollouts.slots_for(pod)
 
     def _refusals(self, pod: Pod, scenario: Scenario, *, every_rule: bool = False) -> Iterator[Refusal]:
         ledger = self.cluster.ledger

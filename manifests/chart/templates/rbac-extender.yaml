@@ -44,12 +44,13 @@ rules:
   - apiGroups: {{ $groups }}
     resources: [podgroups/status]
     verbs: [patch]
-  {{- if or $preempts (eq $preemption "report") }}
+  {{- $restarts := eq ((.Values.config.gangs).onDegraded | default "") "restart" }}
+  {{- if or $preempts $restarts (eq $preemption "report") }}
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [list, watch]
   {{- end }}
-  {{- if or $preempts (.Values.config.gangs).evictPartlyBound }}
+  {{- if or $preempts $restarts (.Values.config.gangs).evictPartlyBound }}
   - apiGroups: [""]
     resources: [pods/eviction]
     verbs: [create]

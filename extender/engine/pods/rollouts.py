@@ -1,0 +1,74 @@
+"""Keeps the room that a replica frees for the replica that follows it.
+
+Otherwise a gang of lower priority would start in each gap of a rolling update, only to be preempted by the next pod.
+The room is kept only from lower priorities, so it gives a workload no right that preemption does not give it.
+"""
+
+import math
+from dataclasses import dataclass
+
+from extender.cluster.holds import Hold, HoldKind, Rank, Slot, Tier
+from extender.cluster.pods import Pod
+from extender.cluster.shapes import Placement, shape_of
+from extender.cluster.state import Cluster
+from extender.engine.timers import Timers
+from extender.engine.workqueue import WorkQueue
+from extender.gangs.gang import Gang
+from extender.gangs.registry import GangRegistry
+
+_KEPT_SECONDS = 5  # a controller makes the next pod at once, and the scheduler needs a moment to bring it
+
+
+@dataclass(eq=False)
+class Rollouts:
+    cluster: Cluster
+    gangs: GangRegistry
+    timers: Timers
+    work: WorkQueue
+
+    def __post_init__(self) -> None:
+        self._holds: dict[str, dict[Hold, None]] = {}  # by workload
+        self._lowest_gang_priority: float = math.inf
+
+    def pod_changed(self, old: Pod | None, new: Pod | None, was_in: Gang | None) -> None:
+        if new and self.gangs.of(new.uid):
+            self._lowest_gang_priority = min(self._lowest_gang_priority, new.priority)
+        elif old and old.node and not was_in and old.priority > self._lowest_gang_priority:
+            left = not old.finished and not self.cluster.ledger.node_of(old.uid)
+            if left and self.work.active and old.may_preempt and self.gangs.is_ours(old):
+                self._keep_room_of(old)
+
+    def slots_for(self, pod: Pod) -> list[Slot]:
+        return (
+            [slot for hold in self._holds.get(rolling_workload(pod), ()) for slot in hold.slots] if self._holds else []
+        )
+
+    def reset(self) -> None:
+        for hold in (hold for holds in self._holds.values() for hold in holds):
+            if hold in self.cluster.ledger.holds:
+                self.cluster.ledger.drop(hold)
+        self._holds.clear()
+
+    def _keep_room_of(self, pod: Pod) -> None:
+        if not (workload := rolling_workload(pod)):
+            return
+        just_below = Rank(Tier(False, pod.priority - 1, below_minimum=True))
+        hold = Hold(workload, HoldKind.EXPECTED, just_below, self.timers.now() + _KEPT_SECONDS)
+        self._holds.setdefault(workload, {})[hold] = None
+        self.cluster.ledger.book(Slot(hold, Placement(shape_of(pod), pod.node)))
+        self.cluster.ledger.disturb(pod.node)
+        self.timers.at(("rollout", hold, None), hold.deadline, lambda: self._drop(workload, hold))
+
+    def _drop(self, workload: str, hold: Hold) -> None:
+        self.cluster.ledger.drop(hold)
+        del self._holds[workload][hold]
+        if not self._holds[workload]:
+            del self._holds[workload]
+
+
+def rolling_workload(pod: Pod) -> str:
+    """What the old and the new pods of a rolling update have in common. Empty for a pod that has no such updates."""
+    owner, suffix = pod.owner, f"-{pod.labels.get('pod-template-hash')}"
+    if owner and owner.kind == "ReplicaSet" and owner.name.endswith(suffix):
+        return f"Deployment {pod.namespace}/{owner.name.removesuffix(suffix)}"
+    return f"StatefulSet {pod.namespace}/{owner.name}" if owner and owner.kind == "StatefulSet" else ""
