@@ -9,7 +9,7 @@ from extender.cluster.kinds import Kind, Raw, Ref
 from extender.cluster.pods import kept_annotations, parse_time
 from extender.cluster.quantity import Requests, amounts, as_requests
 
-_IGNORED_FIELDS = ("queue", "priorityClassName", "minTaskMember", "networkTopology", "subGroupPolicy")
+_IGNORED_FIELDS = ("queue", "priorityClassName", "networkTopology", "subGroupPolicy")
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,12 +24,13 @@ class Group:
     status: Mapping[str, Any]
     ignored: tuple[str, ...]  # fields that it sets and Gangway does not act on
     problem: str
+    roles: tuple[tuple[str, int], ...] = ()  # each with its minimum
 
     @property
     def as_given(self) -> tuple[object, ...]:
         """All but what Gangway writes on it."""
         theirs = {key: value for key, value in self.annotations.items() if key not in annotations.WRITTEN}
-        return (self.ref, self.min_member, self.min_resources, self.timeout, self.problem, theirs)
+        return (self.ref, self.min_member, self.roles, self.min_resources, self.timeout, self.problem, theirs)
 
 
 def parse_group(kind: Kind, raw: Raw) -> Group:
@@ -43,6 +44,14 @@ def parse_group(kind: Kind, raw: Raw) -> Group:
         min_resources = _min_resources(given)
     except (ValueError, TypeError) as error:
         problem = f"spec.minResources: {error}"
+    roles = tuple(sorted((role, int(n)) for role, n in (spec.get("minTaskMember") or {}).items() if role and n > 0))
+    # Volcano's API server fills in the queue "default".
+    ignored = [name for name in _IGNORED_FIELDS if spec.get(name) and spec[name] != "default"]
+    if sum(count for _, count in roles) > (spec.get("minMember") or 0):
+        # Volcano ignores it then too. Its Jobs write every task's replicas here, however low their minAvailable.
+        roles, ignored = (), [*ignored, "minTaskMember (it adds up to more than minMember)"]
+    elif over := limits.excess(len(roles), limits.ROLES, "roles"):
+        roles, problem = (), f"spec.minTaskMember: has {over}"
     return Group(
         ref=Ref(kind, metadata.get("namespace") or "default", metadata["name"], metadata.get("uid", "")),
         created=parse_time(metadata.get("creationTimestamp")),
@@ -52,9 +61,9 @@ def parse_group(kind: Kind, raw: Raw) -> Group:
         min_resources=min_resources,
         timeout=max(0, spec.get("scheduleTimeoutSeconds") or 0),
         status=raw.get("status") or {},
-        # Volcano's API server fills in the queue "default".
-        ignored=tuple(name for name in _IGNORED_FIELDS if spec.get(name) and spec[name] != "default"),
+        ignored=tuple(ignored),
         problem=problem,
+        roles=roles,
     )
 
 

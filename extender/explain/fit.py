@@ -14,7 +14,6 @@ from extender.explain.schedulers import Schedulers
 from extender.explain.snapshot import Snapshot
 from extender.explain.submission import Refusal, Submission
 from extender.gangs.gang import Gang
-from extender.gangs.grouping import gang_key
 
 
 @dataclass(slots=True)
@@ -60,7 +59,7 @@ def try_out(snapshot: Snapshot, submission: Submission) -> Fit:
         for subject, its_pods in sorted(alone.items(), key=lambda item: -item[1][0].priority)
     }
     for refusal in submission.refusals:
-        key = gang_key(parse_pod(refusal.pod)) if refusal.pod else None
+        key = replay.gangs.key_of(parse_pod(refusal.pod)) if refusal.pod else None
         if key in of_gangs:
             notes += of_gangs[key].without_members(refusal)
         else:

@@ -57,8 +57,13 @@ def blocking_member(replay: Replay, gang: Gang) -> Reason | None:
     """The member that can go nowhere, if the gang cannot start without it."""
     waiting = gang.members.waiting.values()
     blocked = [(pod, reason) for pod in waiting if (reason := obstacle(replay, pod))]
-    if not blocked or gang.started or len(waiting) - len(blocked) >= gang.quorum.missing():
+    if not blocked or gang.started:
         return None
+    quorum, free = gang.quorum, gang.members.waiting.keys() - {pod.uid for pod, _ in blocked}
+    if quorum.met_by(free):
+        return None
+    short = quorum.missing_by_role(free)
+    blocked.sort(key=lambda each: quorum.role_of(each[0]) not in short)
     pod, reason = blocked[0]
     evidence = {**reason.evidence, "member": pod.name, "cause": reason.code}
     if blocked[1:]:

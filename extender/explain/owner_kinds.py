@@ -7,6 +7,7 @@ from extender.cluster.pods import parse_pod, parse_time
 from extender.cluster.schema import FieldError, conform
 from extender.explain.survey import Owner, OwnerKind, OwnerName
 from extender.gangs.grouping import gang_key
+from extender.gangs.grouping.dialects import JOB_SET
 
 
 def _kinds(group: str, *rows: str) -> list[OwnerKind]:
@@ -85,7 +86,7 @@ def parse_owner(kind: OwnerKind, raw: Raw) -> Owner:
         suspended=spec.get("suspend") or spec.get("runPolicy", {}).get("suspend", False),
         ended=next((word for condition, word in _ENDINGS.items() if condition in holding), ""),
         refusal=holding.get("ReplicaFailure", {}).get("message", "") if kind.kind != "Deployment" else "",
-        pod_group=key.name if key and key.dialect.name_keys else "",
+        pod_group=key.name if key and key.dialect.name_keys and key.dialect is not JOB_SET else "",
         misplaced=sorted(annotations.READ.intersection(own) - passed_on) if "template" in spec else [],
     )
 

@@ -23,6 +23,8 @@ _HOPEFUL = (Code.STARTING, Code.QUEUED, Code.PREEMPTING)
 _OF_MEMBERS = (
     Code.GROUP_MISSING,
     Code.INVALID_GANG,
+    Code.SIZE_UNKNOWN,
+    Code.NEVER_COMPLETE,
     Code.TOO_FEW_MEMBERS,
     Code.SCHEDULING_GATED,
     Code.MIXED_SCHEDULERS,
@@ -73,6 +75,8 @@ def standing(replay: Replay, gang: Gang) -> Standing:
     cause = gang.cause.code if gang.cause else Code.STARTING
     if not gang.spec and not all(snapshot.sees(kind, gang.key.namespace) for kind in gang.key.dialect.group_kinds):
         return _without_the_group(replay, gang, said)
+    if cause is Code.SIZE_UNKNOWN and not all(snapshot.sees(kind, gang.key.namespace) for kind in kinds.WORKLOAD_KINDS):
+        return said or _from_the_scheduler(gang, "its workload")
     if cause in (*_OF_MEMBERS, Code.MEMBER_BLOCKED) or own.reason is None:
         return own
     if said and said.reason and said.reason.code in _OF_MEMBERS:

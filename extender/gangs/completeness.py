@@ -6,12 +6,18 @@ from extender.cluster import annotations, limits
 from extender.cluster.reasons import NODES_WOULD_NOT_HELP, Code, Reason, some_of
 from extender.cluster.scheduler_messages import quoting
 from extender.cluster.volumes import Volumes
+from extender.cluster.words import counted
 from extender.gangs.gang import Gang
+from extender.gangs.grouping import leader_worker_set, source_of
+from extender.gangs.grouping.dialects import LEADER_WORKER_SET
+from extender.gangs.quorum import Quorum
 from extender.gangs.spec import GangSpec
 
 
 def blocker(gang: Gang, spec: GangSpec | None, volumes: Volumes) -> Reason | None:
     namespace, name, members, quorum = gang.key.namespace, gang.key.name, gang.members, gang.quorum_of(spec)
+    if spec is None and not gang.key.dialect.group_kinds:
+        return _size_unknown(gang)
     if spec is None:
         return Reason(
             Code.GROUP_MISSING,
@@ -39,17 +45,46 @@ def blocker(gang: Gang, spec: GangSpec | None, volumes: Volumes) -> Reason | Non
         return None
 
     counts = {"exist": members.live, "minimum": quorum.minimum, **NODES_WOULD_NOT_HELP}
-    hindered = list(hindrances(gang, volumes))
-    if members.live < quorum.minimum:
-        texts = [f"{members.live} of {quorum.minimum} members exist", *(reason.text for reason in hindered)]
+    if spec.ceiling and max(members.live, spec.ceiling.pods + len(members.bound)) < quorum.minimum:
+        text = f"{gang} needs {quorum.minimum} members at once, but {spec.ceiling.cause}"
+        return Reason(Code.NEVER_COMPLETE, text, counts, spec.ceiling.remedy)
+    hindered, absent = list(hindrances(gang, volumes)), _absent_roles(gang, quorum)
+    if members.live < quorum.minimum or absent:
+        too_few = [f"{members.live} of {quorum.minimum} members exist"] * (members.live < quorum.minimum)
+        texts = [*too_few, *absent, *(reason.text for reason in hindered)]
         remedy = (
             "Create the missing pods, or lower the minimum. If an operator creates them only after "
             "the others run, they must not be counted in it."
         )
+        remedy = leader_worker_set.LONE_LEADER if gang.key.dialect is LEADER_WORKER_SET else remedy
         evidence = {key: value for reason in hindered for key, value in reason.evidence.items()}
         return Reason(Code.TOO_FEW_MEMBERS, f"{gang}: {'; '.join(texts)}", {**evidence, **counts}, remedy)
     first = hindered[0]
     return Reason(first.code, f"{gang}: {first.text}", {**first.evidence, **counts}, first.remedy)
+
+
+def _size_unknown(gang: Gang) -> Reason:
+    member = next(iter(gang.members.all.values()), None)
+    workload = (member and source_of(member, gang.key.dialect)) or "its workload"
+    return Reason(
+        Code.SIZE_UNKNOWN,
+        f"{gang} takes its size from {workload}, which Gangway has not seen",
+        {"workload": str(workload), **NODES_WOULD_NOT_HELP},
+        "If this lasts, check that it exists, and with `gangway doctor` that Gangway may list its kind.",
+    )
+
+
+def _absent_roles(gang: Gang, quorum: Quorum) -> list[str]:
+    """Words for the first few roles of which too few members exist."""
+    members = gang.members
+    short = quorum.missing_by_role([*members.waiting, *members.gated, *members.strays]) if quorum.roles else {}
+    return [
+        f"role {role:.63} has {minimum - short[role]} of {counted(minimum, 'member')}"
+        if role
+        else f"no member has another role than {quorum.roles[-1].role:.63}"
+        for role, minimum, _ in quorum.roles
+        if role in short
+    ][:3]
 
 
 def hindrances(gang: Gang, volumes: Volumes) -> Iterator[Reason]:

@@ -10,7 +10,7 @@ from extender.cluster.pods import Pod
 from extender.cluster.reasons import Code, Reason, quotes_a_reason
 from extender.cluster.scheduler_messages import quoting
 from extender.cluster.shaper import Shaper
-from extender.cluster.shapes import NO_TOPOLOGY, Shape
+from extender.cluster.shapes import Shape
 from extender.cluster.state import Cluster
 from extender.gangs.attempt import Attempt
 from extender.gangs.grouping import GangKey
@@ -105,9 +105,7 @@ class Gang:
         return self.quorum_of(self.spec)
 
     def quorum_of(self, spec: GangSpec | None) -> Quorum:
-        minimum = (spec.minimum if spec else 1) - (self.progress.succeeded if self.progress else 0)
-        bound = self.members.bound
-        return Quorum(max(1, minimum), len(bound) + sum(uid not in bound for uid in self.writing))
+        return Quorum.of(spec, self.members, self.progress, self.writing)
 
     @property
     def reason(self) -> Reason | None:
@@ -142,7 +140,8 @@ class Gang:
         return next(iter(pods.values())).ref if pods else None
 
     def shape(self, pod: Pod) -> Shape:
-        return self.shaper.shape(pod, self.spec.topology_of(pod) if self.spec else NO_TOPOLOGY)
+        spec = self.spec
+        return self.shaper.shape(pod, spec.topology_of(pod), spec.role_of(pod)) if spec else self.shaper.shape(pod)
 
     def demand(self, pods: Iterable[Pod]) -> Counter[Shape]:
         return Counter(map(self.shape, pods))
@@ -177,8 +176,11 @@ class Gang:
 
     def can_reach(self, quorum: Quorum) -> bool:
         """Whether enough members are placeable. It is asked at every member's bind, so it does not list them."""
-        waiting = self.members.waiting
-        return len(waiting) - sum(uid in waiting for uid in self._hindered()) >= quorum.missing()
+        waiting, hindered = self.members.waiting, self._hindered()
+        if quorum.roles:
+            placeable = self.members.waiting_roles - Counter(waiting[uid].role for uid in hindered if uid in waiting)
+            return quorum.met_by_roles(placeable)
+        return len(waiting) - sum(uid in waiting for uid in hindered) >= quorum.missing()
 
     def _hindered(self) -> set[str]:
         if self._unmountable_at != (known_at := (self.revision, self._cluster.shapes_version)):
@@ -211,7 +213,8 @@ class Gang:
 
     def wanting_slots(self) -> tuple[list[Pod], int]:
         """The members to plan for, and how many of them make a plan worth having."""
-        pods, missing = self.without_slot(), self.quorum.missing(self.assigned)
+        quorum = self.quorum
+        pods, missing = quorum.most_needed_first(self.without_slot(), self.assigned), quorum.missing(self.assigned)
         if not self.started:
             return pods, missing
         # Other members of a started gang need no plan: they go as lone pods do.

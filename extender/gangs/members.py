@@ -1,5 +1,6 @@
 """A gang's members, sorted as they change, so that no event costs a pass over a thousand of them."""
 
+from collections import Counter
 from collections.abc import Container
 
 from extender.cluster import annotations
@@ -22,6 +23,8 @@ class Members:
         self.running: dict[str, Pod] = {}
         self.foreign: dict[str, Pod] = {}  # naming another scheduler, in any phase
         self.releasing: dict[str, Pod] = {}
+        self.bound_roles: Counter[str] = Counter()
+        self.waiting_roles: Counter[str] = Counter()
         self._dialect = dialect
         self._declaring: dict[Declared, dict[str, Pod]] = {}
         self._tables_of: dict[str, list[dict[str, Pod]]] = {}
@@ -41,6 +44,7 @@ class Members:
         return said or list(self._declaring)
 
     def put(self, pod: Pod, our_schedulers: Container[str]) -> None:
+        self._count_role(pod.uid, -1)
         ours = pod.scheduler in our_schedulers
         tables = [self.all] if ours else [self.all, self.foreign]
         if pod.finished:
@@ -61,12 +65,23 @@ class Members:
         for table in tables:
             table[pod.uid] = pod
         self._tables_of[pod.uid] = tables
+        self._count_role(pod.uid, 1)
+        if len(self._declaring) > 2 * len(self.all):  # a member that keeps changing its word leaves the old ones
+            self._declaring = {said: pods for said, pods in self._declaring.items() if pods or pods is declaring}
 
     def remove(self, uid: str) -> None:
+        self._count_role(uid, -1)
         for table in self._tables_of.pop(uid):
             del table[uid]
         if not self.all:
             self._declaring.clear()
+
+    def _count_role(self, uid: str, sign: int) -> None:
+        if pod := self.bound.get(uid) or self.waiting.get(uid):
+            counts, role = self.bound_roles if uid in self.bound else self.waiting_roles, pod.role
+            counts[role] += sign
+            if not counts[role]:
+                del counts[role]
 
     def _live_table(self, pod: Pod, ours: bool) -> dict[str, Pod]:
         if pod.node:

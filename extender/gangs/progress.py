@@ -1,13 +1,14 @@
 """How far a gang's current run has come. This is all that cannot be read off its pods, so it is an annotation."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 import orjson
 
-from extender.cluster import annotations
+from extender.cluster import annotations, limits
 from extender.cluster.pods import Pod, format_time, parse_time
 from extender.gangs.members import Members
 
@@ -43,7 +44,8 @@ class Progress:
     commit: str = ""
     deleted: int = 0  # members that succeeded and are gone
     earlier_run_until: float = 0  # pods created up to then belong to a run that has finished
-    present: set[str] = field(default_factory=set)  # members that succeeded and still exist
+    present: dict[str, str] = field(default_factory=dict)  # members that succeeded and still exist, with their roles
+    succeeded_as: Counter[str] = field(default_factory=Counter)  # by role, the deleted ones included
 
     @property
     def succeeded(self) -> int:
@@ -70,21 +72,27 @@ class Progress:
         for record in records:
             missing = _count(record, "succeeded") - len(progress.present)
             progress.deleted = max(progress.deleted, _count(record, "deleted"), missing)
+            if isinstance(roles := record.get("roles"), dict) and len(roles) <= limits.ROLES:
+                progress.succeeded_as |= Counter({role: _count(roles, role) for role in roles})
         return progress
 
     def note_success(self, pod: Pod) -> None:
-        if not self.earlier_run_until or pod.created > self.earlier_run_until:
-            self.present.add(pod.uid)
+        if pod.uid not in self.present and (not self.earlier_run_until or pod.created > self.earlier_run_until):
+            self.present[pod.uid] = role = pod.role
+            self.succeeded_as.update([role] if role else ())
 
     def note_deletion(self, uid: str) -> None:
         if uid in self.present:
-            self.present.remove(uid)
+            del self.present[uid]
             self.deleted += 1
 
     def finish_run(self, members: Members) -> None:
         self.earlier_run_until = max((pod.created for pod in members.succeeded.values()), default=0)
-        self.deleted = 0
         self.present.clear()
+        self.forget_deleted()
+
+    def forget_deleted(self) -> None:
+        self.deleted, self.succeeded_as = 0, Counter(filter(None, self.present.values()))
 
     def annotation(self, members: Members) -> str | None:
         record = {
@@ -92,6 +100,7 @@ class Progress:
             "commit": self.started_at and self.commit,
             "succeeded": self.succeeded,
             "deleted": self.deleted,
+            "roles": {role[:253]: count for role, count in self.succeeded_as.most_common(limits.ROLES)},
             "earlierRunUntil": bool(members.succeeded and self.earlier_run_until)
             and format_time(self.earlier_run_until),
         }

@@ -6,6 +6,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from extender.cluster.pods import Pod
+from extender.gangs.members import Members
+from extender.gangs.progress import Progress
+from extender.gangs.spec import GangSpec
 
 OTHER_ROLES = ""
 """Stands for all the members whose role has no minimum of its own."""
@@ -31,6 +34,21 @@ class Quorum:
     roles: tuple[RoleQuorum, ...] = ()
     members: Mapping[str, Pod] = field(default_factory=dict, compare=False, repr=False)  # by UID
 
+    @classmethod
+    def of(cls, spec: GangSpec | None, members: Members, progress: Progress | None, writing: Iterable[str]) -> "Quorum":
+        on_their_way = [uid for uid in writing if uid not in members.bound]
+        minimum = max(1, (spec.minimum if spec else 1) - (progress.succeeded if progress else 0))
+        placed = len(members.bound) + len(on_their_way)
+        if not (spec and spec.roles):
+            return cls(minimum, placed)
+        placed_as = members.bound_roles + Counter(members.all[uid].role for uid in on_their_way if uid in members.all)
+        done_as = Counter(progress.succeeded_as if progress else ())
+        named = [role for role, _ in spec.roles if role != OTHER_ROLES]
+        placed_as[OTHER_ROLES] = placed - sum(placed_as[role] for role in named)
+        done_as[OTHER_ROLES] = max(0, (progress.succeeded if progress else 0) - sum(done_as[role] for role in named))
+        roles = tuple(RoleQuorum(role, max(0, its - done_as[role]), placed_as[role]) for role, its in spec.roles)
+        return cls(max(minimum, sum(role.minimum for role in roles)), placed, roles, members.all)
+
     def role_of(self, pod: Pod) -> str:
         """The role whose minimum the member counts towards."""
         role = pod.role if self.roles else OTHER_ROLES
@@ -48,8 +66,29 @@ class Quorum:
         counts = self._count(self.members[uid] for uid in coming if uid in self.members)
         return {role: short for role, minimum, placed in self.roles if (short := minimum - placed - counts[role]) > 0}
 
+    def most_needed_first(self, pods: Iterable[Pod], coming: Collection[str] = ()) -> list[Pod]:
+        """Each role gets its due before any gets more. Otherwise the order is kept."""
+        if not self.roles:
+            return list(pods)
+        short = Counter(self.missing_by_role(coming))
+
+        def is_spare(pod: Pod) -> bool:
+            short[role := self.role_of(pod)] -= 1
+            return short[role] < 0
+
+        return sorted(pods, key=is_spare)
+
     def met_by(self, coming: Collection[str]) -> bool:
         return self.placed + len(coming) >= self.minimum and not self.missing_by_role(coming)
+
+    def met_by_roles(self, coming: Mapping[str, int]) -> bool:
+        """The same, given how many are coming of each role."""
+        total = sum(coming.values())
+        others = total - sum(coming.get(each.role, 0) for each in self.roles if each.role != OTHER_ROLES)
+        return self.placed + total >= self.minimum and all(
+            placed + (others if role == OTHER_ROLES else coming.get(role, 0)) >= minimum
+            for role, minimum, placed in self.roles
+        )
 
     def kept_by(self, running: Collection[Pod]) -> bool:
         """Whether these members alone make up the minimum, and that of every role."""

@@ -7,10 +7,11 @@ from extender.cluster.kinds import Kind
 from extender.cluster.pods import Pod
 from extender.cluster.shaper import Shaper
 from extender.cluster.state import Cluster, Key
+from extender.gangs.declaration import Declaration
 from extender.gangs.gang import Gang
-from extender.gangs.grouping import DIALECT_OF_KIND, GangKey
+from extender.gangs.grouping import DIALECT_OF_KIND, GangKey, Source, gang_key, source_of
 from extender.gangs.members import Members
-from extender.gangs.spec import GangSpec, gang_spec
+from extender.gangs.spec import GangSpec
 
 
 class GangRegistry:
@@ -20,6 +21,8 @@ class GangRegistry:
         self._default_timeout = default_timeout
         self._by_key: dict[GangKey, Gang] = {}
         self._by_member: dict[str, Gang] = {}
+        self._source_of: dict[str, Source] = {}
+        self._members_of: dict[Source, dict[str, None]] = {}
         self._numbers = count()
 
     def __iter__(self) -> Iterator[Gang]:
@@ -33,7 +36,15 @@ class GangRegistry:
         gangs = (gang for key, gang in self._by_key.items() if (key.namespace, key.name) == (namespace, name))
         return max(gangs, key=lambda gang: (len(gang.members.waiting), len(gang.members.all)), default=None)
 
+    def key_of(self, pod: Pod) -> GangKey | None:
+        return gang_key(pod, self._cluster)
+
+    def members_that_depend_on(self, kind: Kind, key: Key) -> list[Pod]:
+        """Those whose gang, or whose gang's size, this object can change."""
+        return [self._by_member[uid].members.all[uid] for uid in self._members_of.get(Source(kind, *key), ())]
+
     def put_member(self, pod: Pod, key: GangKey) -> Gang:
+        self._note_source(pod.uid, source_of(pod, key.dialect))
         gang = self._by_member[pod.uid] = self._obtain(key)
         gang.members.put(pod, self.scheduler_names)
         gang.note_member(pod)
@@ -41,6 +52,7 @@ class GangRegistry:
 
     def remove_member(self, uid: str) -> None:
         gang = self._by_member.pop(uid)
+        self._note_source(uid, None)
         gang.members.remove(uid)
         gang.note_departure(uid)
 
@@ -54,7 +66,8 @@ class GangRegistry:
 
     def rebuild(self, key_of: Callable[[Pod], GangKey | None]) -> None:
         """Sort all pods into their gangs afresh."""
-        self._by_member.clear()
+        for table in (self._by_member, self._source_of, self._members_of):
+            table.clear()
         for gang in self._by_key.values():
             gang.members, gang.shaper, gang.drain, gang.expected = (
                 Members(gang.key.dialect),
@@ -75,20 +88,28 @@ class GangRegistry:
         gang.revision += (old and old.as_given) != (gang.group and gang.group.as_given)
         # Successes belong to the group that they were counted on. A gang that runs stays started under a new one.
         if gang.progress and old and (gang.group is None or gang.group.ref != old.ref):
-            gang.progress.deleted = 0
+            gang.progress.forget_deleted()
         return gang
 
     def spec_of(self, gang: Gang) -> GangSpec | None:
-        members = gang.members
-        return gang_spec(
-            gang.group, members.declared, released=bool(members.releasing), default_timeout=self._default_timeout
-        )
+        return Declaration(gang.key, gang.group, gang.members, self._cluster, self._default_timeout).spec()
 
     def discard_if_empty(self, gang: Gang) -> bool:
         empty = not (gang.members.all or gang.group or gang.writing)
         if empty and self._by_key.get(gang.key) is gang:
             del self._by_key[gang.key]
         return empty
+
+    def _note_source(self, uid: str, source: Source | None) -> None:
+        if (old := self._source_of.get(uid)) == source:
+            return
+        if old:
+            del self._source_of[uid], self._members_of[old][uid]
+            if not self._members_of[old]:
+                del self._members_of[old]
+        if source:
+            self._source_of[uid] = source
+            self._members_of.setdefault(source, {})[uid] = None
 
     def _obtain(self, key: GangKey) -> Gang:
         if key not in self._by_key:

@@ -14,7 +14,13 @@ from extender.planning.view import Plan, View
 from extender.planning.work import Work
 
 _MOST_MIXES = 24
+_MOST_MIXES_COUNTED = 500
 _STEPS_OF_A_TRY = STEPS // 30
+
+
+def first_members(gang: Gang, members: Sequence[Pod], needed: int) -> list[Pod]:
+    """The first that make up what the gang lacks."""
+    return gang.quorum.most_needed_first(members, _other_slots(gang, members))[:needed]
 
 
 def easiest_members(gang: Gang, members: Sequence[Pod], needed: int, view: View) -> Work[list[Pod]]:
@@ -33,19 +39,35 @@ def easiest_members(gang: Gang, members: Sequence[Pod], needed: int, view: View)
         return (seen[shape] > capacity[shape], devices, -capacity[shape])
 
     ranked = sorted(members, key=difficulty)
-    if isinstance((yield from plan(gang.demand(ranked[:needed]), view, _STEPS_OF_A_TRY)), Plan):
-        return ranked[:needed]
+    easiest = first_members(gang, ranked, needed)
+    if isinstance((yield from plan(gang.demand(easiest), view, _STEPS_OF_A_TRY)), Plan):
+        return easiest
     # Shapes that are each easy can exclude one another, so other mixes of them are tried too.
     by_shape: dict[Shape, list[Pod]] = {}
     for pod in ranked:
         by_shape.setdefault(shapes[pod.uid], []).append(pod)
     sizes = [min(len(pods), capacity[shape]) for shape, pods in by_shape.items()]
-    for counts in islice(_mixes(sizes, needed), _MOST_MIXES if len(sizes) <= _MOST_MIXES else 0):
+    short_roles = gang.quorum.missing_by_role(_other_slots(gang, members))
+    due = Counter(shapes[pod.uid].role for pod in easiest) & Counter(short_roles)
+    mixes = islice(_mixes(sizes, needed), _MOST_MIXES_COUNTED if len(sizes) <= _MOST_MIXES else 0)
+
+    def gives_roles_their_due(counts: tuple[int, ...]) -> bool:
+        given: Counter[str] = Counter()
+        for shape, count in zip(by_shape, counts, strict=True):
+            given[shape.role] += count
+        return due <= given
+
+    for counts in islice(filter(gives_roles_their_due, mixes), _MOST_MIXES):
         chosen = [pod for pods, count in zip(by_shape.values(), counts, strict=True) for pod in pods[:count]]
         yield len(chosen)
         if isinstance((yield from plan(gang.demand(chosen), view, _STEPS_OF_A_TRY)), Plan):
             return chosen
-    return ranked[:needed]
+    return easiest
+
+
+def _other_slots(gang: Gang, members: Sequence[Pod]) -> set[str]:
+    """The UIDs of the other members that have a slot. Those of `members` that have one are to give it up."""
+    return gang.assigned.keys() - {pod.uid for pod in members}
 
 
 def _mixes(sizes: Sequence[int], needed: int) -> Iterator[tuple[int, ...]]:

@@ -47,6 +47,8 @@ class Arrivals:
         members = gang.members
         if blocker.code is not Code.TOO_FEW_MEMBERS or gang.attempt.arrivals_over:
             return False
+        if gang.quorum.roles:  # those to come are of other roles, and unlike those that are here
+            return False
         if not members.waiting or len(gang.placeable()) < members.live:
             return False
         # A guess at the others could settle the first member in a domain, or by a volume, that does not suit them.

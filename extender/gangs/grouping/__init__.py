@@ -1,0 +1,74 @@
+"""Which gang a pod is in. `dialects` has the table; a dialect that a row cannot describe has a module as well."""
+
+from extender.cluster import annotations, kinds
+from extender.cluster.pods import Pod
+from extender.cluster.state import Cluster
+from extender.gangs.grouping import controller, job_set, koordinator, leader_worker_set
+from extender.gangs.grouping.dialects import (
+    CONTROLLER,
+    COSCHEDULING,
+    DIALECT_OF_KIND,
+    DIALECTS,
+    JOB_SET,
+    LEADER_WORKER_SET,
+    Ceiling,
+    Declared,
+    Dialect,
+    GangKey,
+    Source,
+)
+
+__all__ = ["DIALECTS", "DIALECT_OF_KIND", "Ceiling", "Declared", "Dialect", "GangKey", "Source"]
+
+
+def gang_key(pod: Pod, cluster: Cluster | None = None) -> GangKey | None:
+    """Without the cluster, a JobSet's stages are not told apart, nor PodGroups joined."""
+    for dialect in DIALECTS:
+        if dialect is CONTROLLER:
+            return controller.key(pod)
+        name = pod.marked(dialect.name_keys)
+        if not name or (dialect.only_whole and not annotations.means_all(pod.marked(dialect.size_keys))):
+            continue
+        if dialect is JOB_SET:
+            return job_set.key(pod, cluster)
+        if dialect is LEADER_WORKER_SET:
+            return leader_worker_set.key(pod)
+        return GangKey(
+            dialect, pod.namespace, koordinator.first_name(pod, cluster) if dialect is COSCHEDULING else name
+        )
+    return None
+
+
+def declared_by(pod: Pod, dialect: Dialect) -> Declared:
+    size, of_role = pod.marked(dialect.size_keys), pod.marked((annotations.ROLE_MIN_MEMBER,))
+    return Declared(
+        size=leader_worker_set.size(pod) or size if dialect is LEADER_WORKER_SET else size,
+        timeout=pod.marked(dialect.timeout_keys),
+        ignored=tuple(key for key in dialect.ignored_keys if key in pod.annotations),
+        on_degraded=pod.annotations.get(annotations.ON_DEGRADED, ""),
+        role_minimum=(pod.role, of_role) if of_role else None,
+        joined=koordinator.declared_by(pod) if dialect is COSCHEDULING else None,
+    )
+
+
+def source_of(pod: Pod, dialect: Dialect) -> Source | None:
+    """The object, beside its gang's own PodGroup, that bears on which gang the pod is in and on that gang's size."""
+    if dialect is COSCHEDULING:
+        return Source(kinds.SIGS_POD_GROUPS, pod.namespace, pod.marked(dialect.name_keys))
+    return controller.source(pod) if dialect is CONTROLLER else job_set.source(pod)
+
+
+def whole_size(member: Pod, dialect: Dialect, cluster: Cluster) -> int | None:
+    """What `min-member: all` comes to. None while the workload has not been seen; a ValueError if none can say."""
+    if dialect is JOB_SET:
+        return job_set.size(member, cluster)
+    if dialect is CONTROLLER:
+        return controller.size(member, cluster)
+    raise ValueError("its size is `all`, but no one workload knows all of its pods, so it has to be a number")
+
+
+def ceiling(member: Pod, dialect: Dialect, cluster: Cluster) -> Ceiling | None:
+    """The most members that can exist while this one waits, where its workload sets a limit."""
+    own = controller.ceiling(member, cluster) if dialect is CONTROLLER else None
+    found = filter(None, (own, job_set.ceiling(member, cluster), leader_worker_set.ceiling(member)))
+    return min(found, key=lambda each: each.pods, default=None)

@@ -1,0 +1,81 @@
+"""Every way to say "these pods are a gang", in one table. The first row that a pod matches wins."""
+
+from typing import NamedTuple
+
+from extender.cluster import annotations, kinds
+from extender.cluster.annotations import KOORDINATOR, SIGS_GROUP, X_K8S_GROUP
+from extender.cluster.kinds import Kind
+
+
+class Dialect(NamedTuple):
+    """Each key is looked for among a pod's labels and then its annotations."""
+
+    name: str
+    name_keys: tuple[str, ...]  # with none, the gang is the pods of one controller
+    group_kinds: tuple[Kind, ...] = ()
+    size_keys: tuple[str, ...] = ()  # serve where there is no group object
+    timeout_keys: tuple[str, ...] = ()
+    ignored_keys: tuple[str, ...] = ()
+    only_whole: bool = False  # the name is on all of a workload's pods, and makes a gang only with `min-member: all`
+
+
+_SIZE, _TIMEOUT = (annotations.MIN_MEMBER,), (annotations.TIMEOUT,)
+
+DIALECTS = (
+    Dialect("scheduler-plugins", ("scheduling.x-k8s.io/pod-group",), (kinds.POD_GROUPS,)),
+    Dialect(
+        "volcano",
+        ("scheduling.k8s.io/group-name",),
+        (kinds.VOLCANO_POD_GROUPS, kinds.KUBE_BATCH_POD_GROUPS, kinds.KUBE_BATCH_DEV_POD_GROUPS),
+    ),
+    COSCHEDULING := Dialect(
+        "coscheduling",
+        annotations.COSCHEDULING_NAMES,
+        (kinds.SIGS_POD_GROUPS,),
+        size_keys=(f"{SIGS_GROUP}/min-available", f"{X_K8S_GROUP}/min-available", f"{KOORDINATOR}min-available"),
+        timeout_keys=(f"{KOORDINATOR}waiting-time",),
+        ignored_keys=(f"{KOORDINATOR}match-policy", f"{KOORDINATOR}mode"),
+    ),
+    GROUP := Dialect("group", (annotations.GROUP,), (), _SIZE, _TIMEOUT),
+    JOB_SET := Dialect("jobset", (f"{annotations.JOB_SET}jobset-name",), (), _SIZE, _TIMEOUT, only_whole=True),
+    LEADER_WORKER_SET := Dialect(
+        "leaderworkerset", (f"{annotations.LEADER_WORKER_SET}name",), (), _SIZE, _TIMEOUT, only_whole=True
+    ),
+    CONTROLLER := Dialect("controller", (), (), (*_SIZE, "scheduling.volcano.sh/group-min-member"), _TIMEOUT),
+)
+DIALECT_OF_KIND = {kind: dialect for dialect in DIALECTS for kind in dialect.group_kinds}
+
+
+class GangKey(NamedTuple):
+    dialect: Dialect
+    namespace: str
+    name: str
+    owner_uid: str = ""  # a Job made again under its old name is another gang
+
+
+class Declared(NamedTuple):
+    """What a pod says of its gang, as it was written."""
+
+    size: str
+    timeout: str
+    ignored: tuple[str, ...]
+    on_degraded: str
+    role_minimum: tuple[str, str] | None  # its role, and its role-min-member
+    joined: tuple[str, str] | None  # its own gang's name, and Koordinator's list of those that start with it
+
+
+class Source(NamedTuple):
+    kind: Kind
+    namespace: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.kind.name} {self.namespace}/{self.name}"
+
+
+class Ceiling(NamedTuple):
+    """No more than so many members can exist before one of them has a node."""
+
+    pods: int
+    cause: str
+    remedy: str
