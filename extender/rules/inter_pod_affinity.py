@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from functools import lru_cache
 from itertools import chain, product
 
 import numpy as np
@@ -18,17 +18,14 @@ from extender.cluster.state import Cluster
 from extender.policies.base import Refusal
 from extender.rules.apart import Mark, Repulsion
 from extender.rules.base import Relation, Rule
+from extender.rules.spelling import selected_labels
 from extender.rules.versions import NAMESPACE_LABELS_OVERLOOKED_FROM, minor
 
-_NOT_NEAR = Reason(
-    Code.POD_AFFINITY,
-    "node is not near a pod that the pod's required affinity selects",
-    remedy="Start the pods that the affinity selects, or make the affinity preferred.",
-)
+_OWN_REMEDY = "Add nodes, or make the anti-affinity preferred."
 _REPELLED = Reason(
     Code.POD_ANTI_AFFINITY,
-    "a required pod anti-affinity rules the node out",
-    remedy="Add nodes, or make the anti-affinity preferred.",
+    "another pod's required anti-affinity keeps this one away",
+    remedy="Add nodes, or ask that pod's owner to make the anti-affinity preferred.",
 )
 _UNREAD = "a namespace selector, and namespaces cannot be read"
 _MISREAD = "a negative namespace selector, which some patch releases of this scheduler misread"
@@ -37,14 +34,18 @@ _Terms = tuple[PodTerm, ...]
 
 
 class PodAntiAffinity(Repulsion):
-    among_members = replace(_REPELLED, text="required anti-affinity keeps members apart, and too few nodes are left")
+    among_members = Reason(
+        Code.POD_ANTI_AFFINITY,
+        "required anti-affinity keeps members apart, and too few nodes are left",
+        remedy=_OWN_REMEDY,
+    )
 
     def crowds(self, shape: Shape, scenario: Scenario) -> Iterator[tuple[Crowd, str, Reason]]:
         # A term is passed over if no node has its label: it cannot repel, and anyone can make such terms up.
         labelled = scenario.nodes.label_keys
         for term in _as_read(shape.constraints.anti_affinity, scenario.cluster):
             if term.topology_key in labelled:
-                yield scenario.selected_by((term,)), term.topology_key, _REPELLED
+                yield scenario.selected_by((term,)), term.topology_key, _keeps_away(term)
         by_key: defaultdict[str, set[PodTerm]] = defaultdict(set)
         for term in scenario.terms_against(shape.pod):
             if term.topology_key in labelled and scenario.cluster.namespaces.covers(term, shape.pod.namespace):
@@ -91,8 +92,11 @@ class PodAffinity(Rule):
         anywhere = helped or (_attracts(shape, terms) and _none_yet(terms, scenario))
         for term in terms:
             domains = scenario.nodes.domains(term.topology_key)
-            near = domains.ids >= 0 if anywhere else domains.spread(scenario.selected_by(terms).present > 0)
-            yield Refusal(~near, _NOT_NEAR)
+            if anywhere:
+                yield Refusal(domains.ids < 0, _lacks_label(term.topology_key))
+            else:
+                hosts = scenario.selected_by(terms).present > 0
+                yield Refusal(~domains.spread(hosts), _not_near(terms) if hosts.any() else _nobody(terms))
 
     def doubt(self, shape: Shape, scenario: Scenario) -> str | None:
         terms, cluster = shape.constraints.affinity, scenario.cluster
@@ -113,6 +117,36 @@ class PodAffinity(Rule):
                 for domain in np.flatnonzero((domains.sum(counts) > 0) & (domains.sum(crowd.staying) == 0)):
                     if pods := crowd.that_may_leave(domains.ids == domain):
                         yield pods
+
+
+@lru_cache(maxsize=256)
+def _keeps_away(term: PodTerm) -> Reason:
+    text = f"the pod's required anti-affinity keeps it away from pods {selected_labels(term)}"
+    return Reason(Code.POD_ANTI_AFFINITY, text, remedy=_OWN_REMEDY)
+
+
+def _lacks_label(key: str) -> Reason:
+    text = f"node lacks the label {key}, which the pod's required affinity names"
+    return Reason(Code.POD_AFFINITY, text, remedy="Label the nodes, or make the affinity preferred.")
+
+
+@lru_cache(maxsize=256)
+def _not_near(terms: _Terms) -> Reason:
+    text = f"node is not near a pod {selected_labels(*terms)}, as the pod's required affinity asks"
+    return Reason(
+        Code.POD_AFFINITY, text, remedy="Start such a pod where there is room, or make the affinity preferred."
+    )
+
+
+@lru_cache(maxsize=256)
+def _nobody(terms: _Terms) -> Reason:
+    where = "the namespaces that it names"
+    if (names := terms[0].namespaces) is None:
+        where = "any namespace"
+    elif not terms[0].namespace_selector and len(names) == 1:
+        where = f"namespace {min(names)}"
+    text = f"the pod's required affinity asks for a pod {selected_labels(*terms)}, and none runs in {where}"
+    return Reason(Code.POD_AFFINITY, text, remedy="Start such a pod, or make the affinity preferred.")
 
 
 def _as_read(terms: _Terms, cluster: Cluster) -> _Terms:

@@ -10,7 +10,7 @@ import numpy as np
 from extender.cluster.constraints import Constraints, Spread
 from extender.cluster.nodes import Floats, Ints, Mask
 from extender.cluster.pods import Pod
-from extender.cluster.reasons import Code, Reason
+from extender.cluster.reasons import Code, Reason, some_of
 from extender.cluster.scenario import Scenario
 from extender.cluster.selectors import CORDON
 from extender.cluster.shapes import Demand, Shape
@@ -18,6 +18,7 @@ from extender.cluster.state import Cluster
 from extender.policies.base import Refusal
 from extender.rules.base import Blockers, Relation, Rule
 from extender.rules.node_affinity import selected_nodes
+from extender.rules.taint_toleration import outage_of
 
 
 class _Tally:
@@ -26,6 +27,7 @@ class _Tally:
     def __init__(self, spread: Spread, constraints: Constraints, scenario: Scenario) -> None:
         nodes = scenario.nodes
         self.spread, self.domains = spread, nodes.domains(spread.term.topology_key)
+        self._nodes, self._constraints = nodes, constraints
         self.counted = np.logical_and.reduce(
             [nodes.domains(each.term.topology_key).ids >= 0 for each in constraints.spread]
         )
@@ -53,6 +55,35 @@ class _Tally:
         matching = (counts for shape, counts in shapes.items() if self.spread.term in shape.selected_by)
         return self.domains.sum(sum(matching) * self.counted)
 
+    def reason(self, at_best: Floats) -> Reason:
+        """`at_best` is the highest count that each domain can reach. Making room is no use where the pod may not go."""
+        spread, key = self.spread, self.spread.term.topology_key
+        text = f"the topology spread constraint allows a skew of only {spread.max_skew} over {key}"
+        remedy = f"Make room in the {key} with the fewest matching pods, raise maxSkew"
+        if (found := np.count_nonzero(self.eligible)) < spread.min_domains:
+            text += f", and counts an empty one because minDomains is {spread.min_domains} and it finds {found}"
+            remedy = "Lower minDomains, raise maxSkew"
+        else:
+            emptiest = self.eligible & (at_best == self.floor(at_best))
+            for policy, why, admitted in self._ignored():
+                if (closed := emptiest & (self.domains.sum(admitted) == 0)).any():
+                    names = [value for value, number in self.domains.numbers.items() if closed[number]]
+                    text += f", and counts {some_of(names)}, where {why} keeps the pod out"
+                    remedy = f"Set {policy}: Honor in the constraint"
+                    break
+        evidence = {"label": key, "maxSkew": spread.max_skew}
+        return Reason(Code.TOPOLOGY_SPREAD, text, evidence, f"{remedy}, or use ScheduleAnyway.")
+
+    def _ignored(self) -> Iterator[tuple[str, str, Mask]]:
+        """Each policy that is Ignore, what it ignores, and the nodes that would count otherwise."""
+        nodes = self._nodes
+        if not self.spread.honours_affinity:
+            yield "nodeAffinityPolicy", "its own selector", selected_nodes(nodes, self._constraints)
+        if not self.spread.honours_taints:
+            untolerated = nodes.untolerated(self._constraints.tolerations).items()
+            set_aside = [mask for taint, mask in untolerated if not outage_of(taint)]
+            yield "nodeTaintsPolicy", "a taint", np.logical_and.reduce([nodes.live, *(~mask for mask in set_aside)])
+
 
 class PodTopologySpread(Rule):
     def refusals(self, shape: Shape, scenario: Scenario, demand: Demand) -> Iterator[Refusal]:
@@ -61,8 +92,10 @@ class PodTopologySpread(Rule):
             text = f"node lacks the label {key}, which the pod's topology spread constraint names"
             remedy = "Correct the topologyKey, or label the nodes."
             yield Refusal(tally.domains.ids < 0, Reason(Code.TOPOLOGY_SPREAD, text, {"label": key}, remedy))
-            if not any(spread.term in other.selected_by and (other != shape or demand[other] > 1) for other in demand):
-                yield Refusal(~tally.open_to(shape), _skew_reason(spread))
+            if any(spread.term in other.selected_by and (other != shape or demand[other] > 1) for other in demand):
+                continue
+            if (skewed := ~tally.open_to(shape) & (tally.domains.ids >= 0)).any():
+                yield Refusal(skewed, tally.reason(tally.most))
 
     def relation(self, demand: Demand, scenario: Scenario) -> Relation | None:
         return _Skew(demand, scenario) if any(shape.constraints.spread for shape in demand) else None
@@ -82,16 +115,6 @@ class PodTopologySpread(Rule):
         return (term.topology_key for term in terms if cluster.namespaces.selects(term, pod))
 
 
-def _skew_reason(spread: Spread) -> Reason:
-    key = spread.term.topology_key
-    return Reason(
-        Code.TOPOLOGY_SPREAD,
-        f"the topology spread constraint allows a skew of only {spread.max_skew} over {key}",
-        {"label": key, "maxSkew": spread.max_skew},
-        f"Make room in the {key} with the fewest matching pods, raise maxSkew, or use ScheduleAnyway.",
-    )
-
-
 class _Skew(Relation):
     ordered = True
 
@@ -107,7 +130,7 @@ class _Skew(Relation):
         self._members = {
             tally: sum(demand[shape] for shape in demand if tally in self._counting[shape]) for tally in self._all
         }
-        self._tightest: dict[Shape, Spread] = {}
+        self._tightest: dict[Shape, tuple[_Tally, Floats]] = {}
         self.keys = {tally.spread.term.topology_key for tally in self._all}
 
     def open_to(self, shape: Shape) -> Mask:
@@ -123,9 +146,9 @@ class _Skew(Relation):
                 tally.most[tally.domains.ids[row]] += sign
 
     def reason(self, shape: Shape) -> Reason:
-        return _skew_reason(
-            self._tightest.get(shape) or (self._own[shape.constraints] or self._counting[shape])[0].spread
-        )
+        first = (self._own[shape.constraints] or self._counting[shape])[0]
+        tally, at_best = self._tightest.get(shape) or (first, first.most)
+        return tally.reason(at_best)
 
     def capacity(self, shape: Shape, times: Ints) -> float:
         bound = math.inf
@@ -133,9 +156,10 @@ class _Skew(Relation):
             if tally in self._counting[shape] and not times[~tally.counted].any():
                 room = tally.domains.sum(times)
                 siblings = self._members[tally] - self._demand[shape]
-                highest = tally.floor(tally.most + room + siblings) + tally.spread.max_skew
+                at_best = tally.most + room + siblings
+                highest = tally.floor(at_best) + tally.spread.max_skew
                 if (most := float(np.clip(highest - tally.fewest, 0, room).sum())) < bound:
-                    bound, self._tightest[shape] = most, tally.spread
+                    bound, self._tightest[shape] = most, (tally, at_best)
         return bound
 
     def traits(self) -> Iterator[Ints | Mask]:

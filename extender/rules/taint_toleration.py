@@ -63,6 +63,7 @@ OUTAGES = (
 _CONTROL_PLANE = {
     *(f"node-role.kubernetes.io/{role}" for role in ("control-plane", "controlplane", "master", "etcd")),
     "CriticalAddonsOnly",
+    "components.gke.io/gke-managed-components",
 }
 
 

@@ -139,6 +139,65 @@ def test_the_taint_of_the_device_nodes_is_the_cause_although_other_nodes_admit_t
     assert (reason.evidence["free"], helps(reason)) == ("24", False)
 
 
+def test_a_tainted_node_that_is_down_has_nothing_free(ask):
+    nodes = [node(f"g{number}", 8, taints=taints(GPU), unschedulable=bool(number)) for number in range(3)]
+    assert ask(nodes, 1).evidence["free"] == "8"
+
+
+@pytest.mark.parametrize(
+    ("second", "remedy"),
+    [("not-ready", "Repair or replace the nodes,"), ("unschedulable", "Repair or replace node n1, uncordon node n2,")],
+)
+def test_each_remedy_for_nodes_that_are_down_is_said_once(ask, second, remedy):
+    states = {"n1": "unreachable", "n2": second}
+    nodes = [node(name, 8, taints=taints(f"node.kubernetes.io/{state}")) for name, state in states.items()]
+    assert ask(nodes, 1).remedy.startswith(remedy)
+
+
+CACHE = {"labels": {"app": "cache"}}
+NEAR_CACHE = {"affinity": {"podAffinity": pod_term(app="cache")}}
+OFF_CACHE = {"affinity": {"podAntiAffinity": pod_term("zone", app="cache")}}
+
+
+@pytest.mark.parametrize(
+    ("theirs", "ours", "words", "remedy"),
+    [
+        ({}, NEAR_CACHE, "a pod with app=cache, and none runs in namespace default", "start such a pod, or"),
+        (CACHE | {"namespace": "far"}, NEAR_CACHE, "none runs in namespace default", "start such a pod, or"),
+        (CACHE, NEAR_CACHE, "the node is not near a pod with app=cache", "start such a pod where there is room"),
+        (CACHE, OFF_CACHE, "keeps it away from pods with app=cache", "Make the anti-affinity preferred"),
+        (OFF_CACHE, CACHE, "another pod's required anti-affinity", "Ask that pod's owner"),
+    ],
+)
+def test_an_affinity_says_whose_it_is_and_what_it_selects(ask, theirs, ours, words, remedy):
+    nodes = [node(name, 8, labels={"zone": "x"}) for name in ("n1", "n2")]
+    reason = ask([*nodes, running("old", 8, "n1", **theirs)], 1, **ours)
+    assert words in reason.text
+    assert remedy in reason.remedy
+
+
+@pytest.mark.parametrize(
+    ("other", "fields", "words", "remedy"),
+    [
+        (
+            {"taints": taints("node-role.kubernetes.io/control-plane"), "labels": H100},
+            {},
+            "counts other, where a taint keeps the pod out",
+            "nodeTaintsPolicy: Honor",
+        ),
+        ({}, {"nodeAffinityPolicy": "Ignore"}, "counts other, where its own selector", "nodeAffinityPolicy: Honor"),
+        ({}, {"minDomains": 3}, "minDomains is 3 and it finds 1", "lower minDomains"),
+    ],
+)
+def test_a_spread_that_counts_a_domain_where_the_pod_may_not_go(ask, other, fields, words, remedy):
+    objects = [node("n", 8, labels=H100), node("other", 8, **other), running("old", 0, "n", **CACHE)]
+    constraints = [each | fields for each in spread(app="cache")]
+    reason = ask(objects, 1, nodeSelector=H100, topologySpreadConstraints=constraints, **CACHE)
+    assert words in reason.text
+    assert remedy in reason.remedy
+    assert "make room" not in reason.remedy.lower()
+
+
 def test_a_mistyped_topology_label():
     group = {"annotations": {"gangway.dev/required-topology": "rakc"}}
     reason = of_gang(node("n", 8, labels={"rack": "r0"}), *gang("a", [1, 1], group=group))

@@ -22,6 +22,15 @@ from tests.kit.reference.objects import HOSTNAME, name_of, namespace_of
 
 UNREACHABLE, CONTROL_PLANE = "node.kubernetes.io/unreachable", "node-role.kubernetes.io/control-plane"
 DOWN = (UNREACHABLE, "ToBeDeletedByClusterAutoscaler", "node.kubernetes.io/unschedulable")
+REMEDIES = (
+    "tolerate",
+    "correct its node",
+    "uncordon|repair|replace",
+    "ask for less|smaller pods",
+    "preferred",
+    "honor",
+    "lower mindomains",
+)
 
 
 def device_cluster(seed):
@@ -93,7 +102,7 @@ def new_nodes(pods, objects):
 def remedied(reason, pods, objects):
     """The pods and the cluster after each remedy that the reason offers."""
     remedy = reason.remedy.lower()
-    for words in ("tolerate", "correct its node", "uncordon|repair|replace", "ask for less|smaller pods", "preferred"):
+    for words in REMEDIES:
         if not re.search(words, remedy):
             continue
         changed, cluster = copy.deepcopy((pods, objects))
@@ -112,6 +121,9 @@ def remedied(reason, pods, objects):
                 spec["affinity"] = {
                     key: rule for key, rule in spec.get("affinity", {}).items() if key == "nodeAffinity"
                 }
+            elif words in ("honor", "lower mindomains"):
+                change = dict.fromkeys(re.findall(r"(\w+): Honor", reason.remedy), "Honor") or {"minDomains": 1}
+                spec["topologySpreadConstraints"] = [each | change for each in spec["topologySpreadConstraints"]]
             elif words.startswith("ask"):
                 spec.update(containers=[{**each, "resources": {}} for each in spec["containers"]])
                 spec.update(initContainers=[], overhead={}, resources={})

@@ -40,7 +40,8 @@ class Intended:
         if shape.volumes.reach or shape.volumes.unbound:
             self.meant = self.meant & passing(nodes, node_refusals(shape, view.scenario.cluster, _VOLUME_REACH))
         self._outages = [(outage, mask) for taint, mask in untolerated.items() if (outage := outage_of(taint))]
-        self.up = self.meant & ~self._any([mask for _, mask in self._outages])
+        self.out = self._any([mask for _, mask in self._outages])
+        self.up = self.meant & ~self.out
 
     def unhealthy(self, resource: str) -> Ints:
         """Devices that a node has, but does not offer."""
@@ -76,12 +77,14 @@ class Intended:
         if not (outages := self.outages(among)):
             return None
         texts = [f"{named(self.nodes, mask, 'is', 'are')} {outage.state}" for outage, mask in outages]
+        needing: dict[str, Mask] = {}
+        for outage, mask in outages:
+            needing[outage.remedy] = needing.get(outage.remedy, mask) | mask
         remedies = [
-            outage.remedy.format(f"the {outage.state} {noun}" if len(outages) > 1 and simple else f"the {noun}")
-            for outage, mask in outages
-            for noun, simple in [("node" if mask.sum() == 1 else "nodes", " " not in outage.state)]
+            remedy.format(named(self.nodes, mask) if len(needing) > 1 else "the node" + "s" * int(mask.sum() > 1))
+            for remedy, mask in needing.items()
         ]
-        return Cause(joined(texts), list(dict.fromkeys(remedies)), may_pass=True)
+        return Cause(joined(texts), remedies, may_pass=True)
 
     def scope(self, *, lasting: bool) -> str:
         """Words to follow "node" or "nodes", where a reader might wonder about the room on others.

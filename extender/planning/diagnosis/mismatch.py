@@ -10,9 +10,8 @@ from extender.cluster.reasons import Code, some_of
 from extender.cluster.selectors import NODE_NAME, WHOLE_CLUSTER, Requirement, Selector
 from extender.planning.diagnosis.cause import Cause, joined
 from extender.planning.diagnosis.intended import Intended
+from extender.rules.spelling import MOST_VALUES, spelled
 from extender.rules.taint_toleration import guards_control_plane
-
-_MOST_VALUES = 8
 
 
 def mismatch(intended: Intended) -> Cause | None:
@@ -53,15 +52,15 @@ def _selector(intended: Intended) -> Cause:
     if unmet is None or not unmet.key:
         return Cause("its required node affinity has no term that a node could match", remedies[:1])
     if met:
-        kind += f" {'and' if intended.selected.any() else 'with'} {joined(list(map(_spelled, met)))}"
+        kind += f" {'and' if intended.selected.any() else 'with'} {joined(list(map(spelled, met)))}"
     values = _values(nodes, unmet.key, left)
     what = "names" if unmet.key == NODE_NAME else "values"
-    exists = f"the {what} that exist are {some_of(values, _MOST_VALUES)}"
+    exists = f"the {what} that exist are {some_of(values, MOST_VALUES)}"
     if len(values) == 1:
         exists = f"the only {what[:-1]} that exists is {values[0]}"
     elif not values:
         exists = f"none has that label at all{_nearest_label(nodes, unmet.key)}"
-    text = f"no {kind} has {_spelled(unmet)}, which its {intended.selecting} asks for; {exists}"
+    text = f"no {kind} has {spelled(unmet)}, which its {intended.selecting} asks for; {exists}"
     return Cause(text, remedies, evidence={"label": unmet.key}, among=intended.meant)
 
 
@@ -75,20 +74,6 @@ def _narrow(nodes: NodeTable, term: Selector, among: Mask) -> tuple[list[Require
         met += [requirement] * bool((left != among).any())
         among = left
     return met, None, among
-
-
-def _spelled(requirement: Requirement) -> str:
-    key, values = requirement.key, some_of(requirement.values, _MOST_VALUES)
-    key = "metadata.name" if key == NODE_NAME else key
-    single = len(requirement.values) == 1
-    return {
-        "In": f"{key}={values}" if single else f"{key} in ({values})",
-        "NotIn": f"{key}!={values}" if single else f"{key} notin ({values})",
-        "Exists": f"the label {key}",
-        "DoesNotExist": f"{key} unset",
-        "Gt": f"{key}>{values}",
-        "Lt": f"{key}<{values}",
-    }.get(requirement.operator, f"{key} {requirement.operator} {values}")
 
 
 def _values(nodes: NodeTable, key: str, among: Mask) -> list[str]:
@@ -127,11 +112,11 @@ def _taint(intended: Intended) -> Cause:
     behind = workers.copy()
     for taint, mask in intended.set_aside.items():
         behind &= mask if taint in taints else ~mask
-    spelled = f"the taint{'s' * (len(taints) > 1)} {joined(list(map(str, taints)))}"
-    text = f"the nodes that suit it have {spelled}, which it does not tolerate"
+    listed = f"the taint{'s' * (len(taints) > 1)} {joined(list(map(str, taints)))}"
+    text = f"the nodes that suit it have {listed}, which it does not tolerate"
     if (workers & ~behind).any():
-        text = f"every node that suits it has a taint that it does not tolerate, such as {spelled}"
-    return Cause(text, [f"tolerate {spelled}"], evidence={"taint": str(taints[0])}, among=behind)
+        text = f"every node that suits it has a taint that it does not tolerate, such as {listed}"
+    return Cause(text, [f"tolerate {listed}"], evidence={"taint": str(taints[0])}, among=behind & ~intended.out)
 
 
 def _missing_topology_label(intended: Intended) -> Cause | None:
