@@ -16,7 +16,6 @@ from extender.engine.containment import Damaged
 from extender.engine.effects import Answer, Count, Effect, Outcome, Write
 from extender.engine.filter_result import FilterResult
 from extender.engine.parts import Parts
-from extender.gangs.grouping import gang_key
 
 _SMALL_TASKS_PER_STEP = 32
 _STEPS_BEFORE_A_VERB = 8
@@ -237,7 +236,7 @@ class Engine:
         cluster.ledger.rebuild((pod, node) for pod, node in placed if node)
         for gang in parts.gangs:
             parts.queue.discard(gang)
-        parts.gangs.rebuild(lambda pod: None if parts.containment.reason_of(pod) else gang_key(pod))
+        parts.gangs.rebuild(lambda pod: None if parts.containment.reason_of(pod) else parts.gangs.key_of(pod))
         parts.lone.forget_holds()
         self._inactive = Reason(Code.NOT_READY, "Gangway is starting afresh after an internal error")
         self._forget()

@@ -14,7 +14,6 @@ from extender.engine.containment import Containment
 from extender.engine.timers import Timers
 from extender.engine.workqueue import WorkQueue
 from extender.gangs.gang import Gang
-from extender.gangs.grouping import gang_key
 from extender.gangs.registry import GangRegistry
 from extender.policies.policy_set import PolicySet
 
@@ -104,7 +103,7 @@ class Informer:
         return kinds.PODS not in self._unlisted and ("unseen", uid) not in self.timers
 
     def store(self, pod: Pod) -> None:
-        old, was_in, key = self.cluster.pods.get(pod.uid), self.gangs.of(pod.uid), gang_key(pod)
+        old, was_in, key = self.cluster.pods.get(pod.uid), self.gangs.of(pod.uid), self.gangs.key_of(pod)
         if pod.finished and key is None:
             self.remove_pod(pod.uid)
             return
@@ -170,6 +169,12 @@ class Informer:
             self._changed(kind, key)
 
     def _changed(self, kind: Kind, key: Key) -> None:
+        for pod in self.gangs.members_that_depend_on(kind, key):
+            if (its := self.gangs.of(pod.uid)) and its.key != self.gangs.key_of(pod):
+                self.store(pod)
+            elif its:
+                its.revision += kind in kinds.WORKLOAD_KINDS
+                self.work.reconcile(its)
         if kind in kinds.GROUP_KINDS:
             gang = self.gangs.group_changed(kind, key)
             self.work.reconcile(gang)

@@ -58,7 +58,9 @@ class RunTracker:
                 self._keep_the_rest_again(gang, progress)
             elif isinstance(gang.run, Started):
                 gang.run.most_bound = max(gang.run.most_bound, bound)
-        elif (commit and commit.whole) or (gang.spec and not gang.spec.problem and bound >= gang.quorum.minimum):
+        elif (commit and commit.whole) or (
+            gang.spec and not gang.spec.problem and gang.quorum.kept_by(gang.members.bound.values())
+        ):
             self._start(gang, progress, committed=commit is not None)
         else:
             self._partly_bound(gang, progress, cut_short=commit is not None)
