@@ -85,7 +85,7 @@ class _Attempt:
         view = self.problem.view
         spread = view.policies.strategy_of(shape.pod).name == "spread"
         avoided = view.policies.avoided(shape.pod)
-        criteria = [_soft_preference(self.nodes, shape.constraints), *(() if avoided is None else (~avoided,))]
+        criteria = [soft_preference(self.nodes, shape.constraints), *(() if avoided is None else (~avoided,))]
         for criterion in criteria if spread else (*criteria, self.home, times):
             values = criterion[rows]
             rows = rows[values == values.max()]
@@ -124,7 +124,7 @@ class _Attempt:
         self.home[row] = True
 
 
-def _soft_preference(nodes: NodeTable, constraints: Constraints) -> Ints:
+def soft_preference(nodes: NodeTable, constraints: Constraints) -> Ints:
     """Higher where the pod would rather be. A gang is offered no choice, so the plan has to weigh this."""
     preference = np.zeros(nodes.size, np.int64)
     for weight, selector in constraints.preferred_nodes:

@@ -1,12 +1,13 @@
 """Keeps members close. It only proposes sets of nodes, best first; the planner finds out which one works."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
-from extender.cluster.nodes import Floats, Ints, Mask
+from extender.cluster.nodes import Domains, Floats, Ints, Mask
 from extender.cluster.room import Room
 from extender.cluster.selectors import NODE_NAME
 from extender.cluster.shapes import Shape
@@ -15,6 +16,8 @@ from extender.planning.problem import Allowed, Problem
 _MOST_WISHES = 6  # domains tried for a preference before settling for less
 _MOST_SHAPES_PACKED = 32
 _ALL_OF_IT = 1 - 1e-9
+UNASKED = ("", "")
+"""The key in a view's `placed_domains` for the members that ask for no topology."""
 
 
 class TopologyGroup(NamedTuple):
@@ -23,17 +26,26 @@ class TopologyGroup(NamedTuple):
     shapes: tuple[Shape, ...]
     key: str
     required: bool
+    part: str = ""
+    domains: Domains | None = None  # in place of a label's
+    among: Mask | None = None  # for a wish that the members did not make: the nodes that they like best
 
 
-def topology_groups(problem: Problem) -> list[TopologyGroup]:
+def asked_groups(problem: Problem, *, required: bool) -> list[TopologyGroup]:
+    shapes: defaultdict[tuple[str, str], list[Shape]] = defaultdict(list)
+    for shape in problem.order:
+        if key := shape.topology.required if required else shape.topology.preferred:
+            shapes[key, shape.topology.part].append(shape)
+    return [TopologyGroup(tuple(its), key, required, part) for (key, part), its in shapes.items()]
+
+
+def wished_groups(problem: Problem, unasked: Iterable[TopologyGroup]) -> list[TopologyGroup]:
+    """The weightiest first."""
     shapes, policies = problem.order, problem.view.policies
-    required = dict.fromkeys(filter(None, (shape.topology.required for shape in shapes)))
-    preferred = dict.fromkeys(filter(None, (shape.topology.preferred for shape in shapes)))
-    groups = [TopologyGroup(tuple(s for s in shapes if s.topology.required == key), key, True) for key in required]
     # Affinity among members is met most simply in one domain. If none is large enough, the search has its say.
     gatherings = (gathering for relation in problem.relations for gathering in relation.gatherings())
-    groups += [TopologyGroup(tuple(linked), key, False) for linked, key in islice(gatherings, _MOST_WISHES)]
-    groups += [TopologyGroup(tuple(s for s in shapes if s.topology.preferred == key), key, False) for key in preferred]
+    groups = [TopologyGroup(tuple(linked), key, False) for linked, key in islice(gatherings, _MOST_WISHES)]
+    groups += (*asked_groups(problem, required=False)[:_MOST_WISHES], *unasked)
     # The greedy pass sees one shape at a time, so it cannot tell which nodes would take several.
     packed = tuple(
         shape
@@ -49,15 +61,25 @@ def topology_groups(problem: Problem) -> list[TopologyGroup]:
 
 class Choices:
     def __init__(self, problem: Problem, group: TopologyGroup, allowed: Allowed) -> None:
+        if group.among is not None:
+            allowed = {shape: allowed[shape] & group.among for shape in group.shapes}
         self._problem, self._group, self._allowed = problem, group, allowed
         self._nodes = problem.nodes
         self._usable = problem.usable(group.shapes, allowed)
         self._share = self._share_in(problem.view.room)
 
     def __iter__(self) -> Iterator[Mask]:
-        key, view = self._group.key, self._problem.view
-        placed_domains = self._nodes.rows(view.placed_domains.get(key, ()))
-        anchored = self._nodes.domains(key).spread(placed_domains[placed_domains >= 0])
+        among = self._group.among
+        return self._best_first() if among is None else (nodes & among for nodes in self._best_first())
+
+    def _domains(self, key: str) -> Domains:
+        return self._nodes.domains(key) if key or not self._group.domains else self._group.domains
+
+    def _best_first(self) -> Iterator[Mask]:
+        group, view = self._group, self._problem.view
+        key = group.key
+        rows = self._nodes.rows(view.placed_domains.get((key, group.part) if group.among is None else UNASKED, ()))
+        anchored = self._domains(key).spread(rows[rows >= 0])
         if anchored.any():
             yield anchored
         if not self._group.required:
@@ -66,7 +88,7 @@ class Choices:
             yield from self._single_domains(key)
 
     def largest(self) -> tuple[str, Mask] | None:
-        domains = self._nodes.domains(self._group.key)
+        domains = self._domains(self._group.key)
         if not domains.numbers:
             return None
         number = int(domains.sum(self._share).argmax())
@@ -75,7 +97,7 @@ class Choices:
     def _wishes(self) -> Iterator[Mask]:
         key, levels = self._group.key, self._problem.view.levels
         yield from islice(self._single_domains(key), _MOST_WISHES)
-        wider = () if key == NODE_NAME else levels[levels.index(key) + 1 :] if key in levels else levels
+        wider = () if key in (NODE_NAME, "") else levels[levels.index(key) + 1 :] if key in levels else levels
         for level in wider:
             candidates = list(islice(self._single_domains(level), 32))
             candidates.sort(key=lambda within: len(self._fewest(key, within)))
@@ -88,7 +110,7 @@ class Choices:
 
     def _single_domains(self, key: str) -> Iterator[Mask]:
         """Each domain that might take the whole cohort: the tightest first, or the one with least to clear."""
-        problem, domains = self._problem, self._nodes.domains(key)
+        problem, domains = self._problem, self._domains(key)
         enough = np.ones(len(domains.numbers), np.bool_)
         for shape in self._group.shapes:
             enough &= domains.sum(problem.times[shape] * self._allowed[shape]) >= problem.demand[shape]
@@ -102,11 +124,23 @@ class Choices:
                 to_clear = (1 - free) / np.maximum(cleared - free, 1 - _ALL_OF_IT)
                 order = domains.sum(clearing.losses) * np.clip(to_clear, 0, 1)
         numbers = np.flatnonzero(enough)
-        return (domains.ids == number for number in numbers[np.argsort(order[numbers], kind="stable")])
+        numbers = numbers[np.argsort(order[numbers], kind="stable")]
+        if self._group.among is not None:  # closeness that nobody asked for must not scatter them over more nodes
+            numbers = numbers[np.argsort(self._nodes_needed(domains)[numbers], kind="stable")]
+        return (domains.ids == number for number in numbers)
+
+    def _nodes_needed(self, domains: Domains) -> Floats:
+        """In each domain, how many of its roomiest nodes it takes to hold the cohort."""
+        rows = np.flatnonzero((self._share > 0) & (domains.ids >= 0))
+        rows = rows[np.lexsort((-self._share[rows], domains.ids[rows]))]
+        ids, shares = domains.ids[rows], np.minimum(self._share[rows], 1)
+        before = np.cumsum(shares) - shares
+        needed = before - before[np.searchsorted(ids, ids)] < _ALL_OF_IT
+        return np.bincount(ids, needed, len(domains.numbers)).astype(np.float64)
 
     def _few_domains(self, key: str, within: Mask) -> Iterator[Mask]:
         """The fewest domains that seem to hold the cohort, and then a few more, as shares are estimates."""
-        domains, fewest = self._nodes.domains(key), self._fewest(key, within)
+        domains, fewest = self._domains(key), self._fewest(key, within)
         if len(fewest):
             yield within & np.isin(domains.ids, fewest)
             largest_first = np.argsort(-domains.sum(self._share * within), kind="stable")
@@ -115,7 +149,7 @@ class Choices:
 
     def _fewest(self, key: str, within: Mask) -> Ints:
         """The largest domains, and for the remainder the tightest one that holds it."""
-        shares = self._nodes.domains(key).sum(self._share * within)
+        shares = self._domains(key).sum(self._share * within)
         order = np.argsort(-shares, kind="stable")
         whole = int(np.searchsorted(np.cumsum(shares[order]), _ALL_OF_IT))
         if whole == len(order):

@@ -31,10 +31,12 @@ class View:
     policies: PolicySet
     levels: tuple[str, ...] = ()  # topology labels, narrowest first
     barred: Mapping[Shape, Sequence[Refusal]] = field(default_factory=dict)
-    placed_domains: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by label: nodes of siblings placed
+    # The nodes of the siblings that are placed, by the label and the part of their topology.
+    placed_domains: Mapping[tuple[str, str], Sequence[str]] = field(default_factory=dict)
     clearing: Clearing | None = None
     within: Mask | None = None
     rules: Sequence[Rule] = registry.RULES
+    for_gang: bool = False  # pods that go one by one are not kept together
 
     @property
     def room(self) -> Room:

@@ -16,7 +16,7 @@ from extender.config import Config
 from extender.engine.timers import Timers
 from extender.gangs.gang import Gang
 from extender.gangs.placeholders import dealt, guessed, remainder
-from extender.gangs.selection import easiest_members
+from extender.gangs.selection import easiest_members, first_members
 from extender.planning.planner import plan
 from extender.planning.view import GaveUp, NoFit, Plan, View
 from extender.planning.work import Work
@@ -68,14 +68,16 @@ class GangPlanner:
         rest = remainder(gang.spec.min_resources, (pod.requests for pod in covering))
         return request.with_placeholders(rest, guessed(rest, _first_shape(gang)))
 
-    def view(self, gang: Gang, scenario: Scenario, shapes: Iterable[Shape]) -> View:
+    def view(self, gang: Gang, scenario: Scenario, shapes: Iterable[Shape], *, near_siblings: bool = True) -> View:
+        """Finding where the siblings are takes a pass over them. Only a topology that was asked for needs it."""
         nodes, now, barred = self.cluster.nodes, self.timers.now(), {}
         for shape, refused in gang.attempt.feedback.refused.items():
             rows = nodes.rows(node for node, until in refused.items() if until > now)
             if len(rows := rows[rows >= 0]):
                 barred[shape] = [Refusal(np.isin(np.arange(nodes.size), rows), SCHEDULER_REFUSED)]
-        placed_domains = self._placed_domains(gang, scenario) if any(any(shape.topology) for shape in shapes) else {}
-        return View(scenario, self.policies, self.config.topology.levels, barred, placed_domains)
+        asked = any(any(shape.topology) for shape in shapes)
+        placed_domains = self._placed_domains(gang, scenario) if asked or near_siblings else {}
+        return View(scenario, self.policies, self.config.topology.levels, barred, placed_domains, for_gang=True)
 
     def find(
         self,
@@ -94,12 +96,13 @@ class GangPlanner:
             found = yield from self._plan(gang, members, view)
             if isinstance(found[1], Plan):
                 return found
+        oldest = first_members(gang, members, needed)
         for each in [view, view.of(scenario.for_tier(tier))] if self.cluster.ledger.yields_to(tier) else [view]:
             # The oldest first, since operators create the launcher or head first; then the easiest to place.
-            found = yield from self._plan(gang, members[:needed], each)
+            found = yield from self._plan(gang, oldest, each)
             if not isinstance(found[1], Plan):
                 easiest = yield from easiest_members(gang, members, needed, each)
-                found = found if easiest == list(members[:needed]) else (yield from self._plan(gang, easiest, each))
+                found = found if easiest == oldest else (yield from self._plan(gang, easiest, each))
             if isinstance(found[1], Plan):
                 break
         return found
@@ -126,19 +129,20 @@ class GangPlanner:
             return request, found
         return (yield from self.settle_for_sum(gang, request, view))
 
-    def _placed_domains(self, gang: Gang, scenario: Scenario) -> dict[str, list[str]]:
+    def _placed_domains(self, gang: Gang, scenario: Scenario) -> dict[tuple[str, str], list[str]]:
         """Where the members are that already share a domain."""
-        assert gang.spec
+        if gang.spec is None:
+            return {}
         placed = [(gang.spec.topology_of(pod), pod.node) for pod in gang.members.bound.values()]
         for uid in gang.writing:
             if node := self.cluster.ledger.node_of(uid):
                 placed.append((gang.spec.topology_of(self.cluster.pods[uid]), node))
         if gang.reservation:
             placed += ((slot.shape.topology, slot.node) for slot in scenario.slots(gang.reservation.hold.slots))
-        placed_domains: defaultdict[str, list[str]] = defaultdict(list)
-        for topology, node in placed:
-            for key in filter(None, topology):
-                placed_domains[key].append(node)
+        placed_domains: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+        for (required, preferred, part), node in placed:
+            for key in [key for key in (required, preferred) if key] or [""]:
+                placed_domains[key, part].append(node)
         return placed_domains
 
 

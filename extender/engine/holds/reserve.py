@@ -24,6 +24,7 @@ from extender.gangs.phases import Arriving, Committing, Incomplete, Queued
 from extender.gangs.placeholders import consume
 from extender.gangs.queue import PendingGangs
 from extender.gangs.reservation import MemberSlot, Reservation
+from extender.planning.alike import vicinity
 from extender.planning.planner import plan
 from extender.planning.view import Plan
 from extender.planning.work import finish, finish_within
@@ -76,9 +77,9 @@ class Reserver:
         reservation = gang.reservation
         assert reservation
         members = [gang.members.all[slot.member] for slot in moving] + gang.without_slot()
-        staying = len(reservation.assigned) - len(moving)
-        needed = max(len(moving) if gang.started else gang.quorum.missing() - staying, 0)
-        if len(members) < needed:
+        quorum, staying = gang.quorum, reservation.assigned.keys() - {slot.member for slot in moving}
+        needed = max(len(moving) if gang.started else quorum.missing(staying), 0)
+        if not (gang.started or quorum.met_by(staying | {pod.uid for pod in members})):
             return False
         old = [*moving, *reservation.unassigned()]
         work = self.planner.find(gang, members, needed, Scenario(self.cluster).without(old), offered)
@@ -92,12 +93,17 @@ class Reserver:
     def move(self, gang: Gang, slot: MemberSlot, offered: Mask) -> bool:
         """Put one slot on another node, if one of these has free room."""
         request = PlanRequest.of(gang, [gang.members.all[slot.member]])
-        view = self.planner.view(gang, Scenario(self.cluster).without([slot]), request.demand)
+        view = self.planner.view(gang, Scenario(self.cluster).without([slot]), request.demand, near_siblings=False)
         found = finish(plan(request.demand, replace(view, within=offered, barred={})))
         if not isinstance(found, Plan):
             return False
         self._exchange(gang, [slot], request, found)
         return True
+
+    def vicinity(self, slot: MemberSlot) -> Mask:
+        """Where a seat can move to without leaving the model and the domain that the plan chose for it."""
+        config, nodes = self.planner.config, self.cluster.nodes
+        return vicinity(nodes, config.topology.levels, slot.shape, slot.node) if config.gangs.compact else nodes.live
 
     def revoke_slot(self, gang: Gang, slot: MemberSlot, reason: Reason) -> None:
         assert gang.reservation

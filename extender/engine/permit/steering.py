@@ -179,7 +179,8 @@ class Steering:
         assert reservation
         refused = not trial and (pod.nominated == slot.node or not offer.sampled)
         movable = trial or not self._is_tied(reservation, slot) or not self._may_nominate(pod)
-        if not refused and movable and reserver.move(gang, slot, offer.mask):
+        near = offer.mask if trial or not self._may_nominate(pod) else offer.mask & reserver.vicinity(slot)
+        if not refused and movable and reserver.move(gang, slot, near):
             return
         if trial or not (refused or self._may_nominate(pod)):
             return

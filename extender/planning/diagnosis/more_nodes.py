@@ -109,7 +109,7 @@ def _wants_a_host(shape: Shape) -> bool:
 
 def _follows(shape: Shape, demand: Demand, view: View) -> bool:
     """Whether it has to be on the host of a pod that runs already."""
-    if _is_host(shape.topology.required) and view.placed_domains.get(shape.topology.required):
+    if _is_host(shape.topology.required) and view.placed_domains.get((shape.topology.required, shape.topology.part)):
         return True
     if not _wants_a_host(shape):
         return False
@@ -136,7 +136,7 @@ def _without_hosts(shape: Shape) -> Shape:
         shape,
         requests=(("pods", 1),),
         constraints=constraints._replace(spread=spread),
-        topology=NO_TOPOLOGY._replace(required="" if _is_host(required) else required),
+        topology=NO_TOPOLOGY if _is_host(required) else shape.topology._replace(preferred=""),
     )
 
 

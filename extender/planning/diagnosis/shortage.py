@@ -1,5 +1,6 @@
 """The cause among the nodes that a pod is meant for: some are down, a neighbour or a rule is in the way, or room."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -10,12 +11,12 @@ from extender.cluster.nodes import Mask
 from extender.cluster.quantity import format_amount, is_device
 from extender.cluster.reasons import Code, Reason, some_of
 from extender.cluster.room import Room
-from extender.cluster.shapes import Shape
+from extender.cluster.shapes import NO_TOPOLOGY, Shape
 from extender.planning.diagnosis.cause import Cause
 from extender.planning.diagnosis.intended import Intended, named
 from extender.planning.planner import STEPS, plan, plan_some
 from extender.planning.problem import Problem
-from extender.planning.topology import Choices, TopologyGroup, topology_groups
+from extender.planning.topology import Choices, TopologyGroup, asked_groups
 from extender.planning.view import Plan
 from extender.planning.work import Work
 from extender.policies.base import Refusal
@@ -44,7 +45,7 @@ class Shortage:
 
     def cause(self) -> Work[Cause]:
         intended = self._intended
-        groups = [group for group in topology_groups(self._problem) if group.required]
+        groups = asked_groups(self._problem, required=True)
         for group in groups:
             if anchored := (yield from self._anchored_domain(group)):
                 return anchored
@@ -55,6 +56,7 @@ class Shortage:
         cause = None
         for group in groups:
             cause = cause or (yield from self._no_domain(group))
+        cause = cause or (yield from self._too_few_domains(groups))
         cause = cause or self._rule(intended.up) or (yield from self._siblings()) or self._room()
         fault = down if down and (yield from self._fits_if_all_were_up()) else self._unhealthy(intended.up)
         if fault is None:
@@ -213,7 +215,7 @@ class Shortage:
     def _anchored_domain(self, group: TopologyGroup) -> Work[Cause | None]:
         """The cause, if members that are placed hold the rest to a domain that cannot take them."""
         problem, nodes, key = self._problem, self._nodes, group.key
-        domains, rows = nodes.domains(key), nodes.rows(self._view.placed_domains.get(key, ()))
+        domains, rows = nodes.domains(key), nodes.rows(self._view.placed_domains.get((key, group.part), ()))
         inside = domains.spread(rows[rows >= 0])
         if not inside.any() or self._shape not in group.shapes or (yield from self._fits_by_itself(group)):
             return None
@@ -244,14 +246,33 @@ class Shortage:
             return None
         members = {shape: problem.demand[shape] for shape in group.shapes}
         holds = len((yield from plan_some(members, replace(self._view, within=largest[1]))).placements)
+        them = f"those with {group.part:.80}" if group.part else "them"
         why = Reason(Code.NO_DOMAIN_FITS, f"node is in no {key} that has room for all the members")
         return Cause(
-            f"no single {key} has room for them; the largest is {largest[0]}",
+            f"no single {key} has room for {them}; the largest is {largest[0]}",
             ["make the topology preferred"],
             Code.NO_DOMAIN_FITS,
             {"label": key, "largestDomain": largest[0], "largestDomainFits": holds},
             of_room=True,
             last_step=Refusal(self._nodes.live, why),
+        )
+
+    def _too_few_domains(self, groups: list[TopologyGroup]) -> Work[Cause | None]:
+        """The cause, if each part has a domain that would do, but they cannot all have one."""
+        parts, demand = [group for group in groups if group.part], self._problem.demand
+        loose: Counter[Shape] = Counter()
+        for shape, count in demand.items() if parts else ():
+            loose[replace(shape, topology=NO_TOPOLOGY)] += count
+        if not parts or not isinstance((yield from plan(loose, self._view, STEPS // 10)), Plan):
+            return None
+        key = parts[0].key
+        return Cause(
+            f"each of its {len(parts)} parts needs room within one {key}, and too few have it",
+            ["make the topology preferred"],
+            Code.NO_DOMAIN_FITS,
+            {"label": key, "parts": len(parts)},
+            of_room=True,
+            last_step=Refusal(self._nodes.live, Reason(Code.NO_DOMAIN_FITS, f"node is in no {key} that has room left")),
         )
 
     def _fits_by_itself(self, group: TopologyGroup) -> Work[bool]:
