@@ -7,6 +7,7 @@ from functools import lru_cache
 from extender.cluster.reasons import Code, Reason
 
 PREFIX = "gangway.dev/"
+MISTAKEN_PREFIXES = ("gangway.io/", "gangway.sh/", "gangway.k8s.io/", "gangway/", "Gangway.dev/")
 
 # Set by users.
 STRATEGY = PREFIX + "strategy"
@@ -52,6 +53,7 @@ EVICTED_GANGS = PREFIX + "EvictedGangs"
 # Of a pod's annotations only these are kept. Others can be large, and can hold secrets.
 KEPT_PREFIXES = (
     PREFIX,
+    *MISTAKEN_PREFIXES,
     "scheduling.k8s.io/group-",
     "scheduling.volcano.sh/",
     VOLCANO_TASK,
@@ -72,10 +74,14 @@ def means_all(size: str) -> bool:
 
 
 def unknown_keys(keys: Iterable[str], *, as_labels: bool = False) -> list[Reason]:
-    """A warning for each key under our prefix that has no effect. The text does not name the object."""
+    """A warning for each key that is meant for us and has no effect. The text does not name the object."""
     known = READ_AS_LABELS if as_labels else READ | WRITTEN
-    unknown = sorted(key for key in keys if key.startswith(PREFIX) and key not in known)
+    unknown = sorted(key for key in keys if (key.startswith(PREFIX) and key not in known) or _has_mistaken_prefix(key))
     return [_warning(key) for key in unknown[:_MOST_WARNINGS]]
+
+
+def _has_mistaken_prefix(key: str) -> bool:
+    return key.startswith(MISTAKEN_PREFIXES) and PREFIX + key.partition("/")[2] in READ
 
 
 @lru_cache(maxsize=256)
@@ -89,7 +95,7 @@ def _warning(key: str) -> Reason:
         return Reason(Code.UNKNOWN_ANNOTATION, text, {"key": key, "nearest": MIN_MEMBER}, remedy)
     # The prefix is left out, because with it every key is much like every other.
     names = [each.removeprefix(PREFIX) for each in READ]
-    nearest = PREFIX + difflib.get_close_matches(key.removeprefix(PREFIX).lower()[:64], names, n=1, cutoff=0)[0]
+    nearest = PREFIX + difflib.get_close_matches(key.partition("/")[2].lower()[:64], names, n=1, cutoff=0)[0]
     return Reason(
         Code.UNKNOWN_ANNOTATION,
         f"Gangway does not know {key[:80]} and ignores it; the nearest known key is {nearest}",

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from extender.cluster.annotations import PREFIX, unknown_keys
+from extender.cluster.annotations import unknown_keys
 from extender.cluster.kinds import Raw
 from extender.cluster.reasons import Code, Reason, some_of
 from extender.explain.survey import Owner
@@ -29,7 +29,7 @@ def _each_warning(objects: Iterable[Raw], owners: Iterable[Owner]) -> Iterator[t
     for raw in objects:
         metadata = raw["metadata"]
         given, labels = metadata.get("annotations", ()), metadata.get("labels", ())
-        if PREFIX not in " ".join((*given, *labels)):  # as with most, and there may be very many
+        if "gangway" not in " ".join((*given, *labels)).lower():  # as with most, and there may be very many
             continue
         for warning in unknown_keys(given) + unknown_keys(labels, as_labels=True):
             yield (

@@ -1,6 +1,8 @@
 import pytest
 
 from extender.cluster.annotations import unknown_keys
+from extender.cluster.pods import parse_pod
+from extender.offline.objects import pod
 
 
 @pytest.mark.parametrize(
@@ -23,6 +25,13 @@ def test_an_unknown_key_is_told_with_the_nearest_known_one(typed, nearest):
     assert warning.code == "UnknownAnnotation"
     assert f"gangway.dev/{typed}" in warning.text
     assert f"gangway.dev/{nearest}" in warning.text + warning.remedy
+
+
+@pytest.mark.parametrize("prefix", ["gangway.io", "gangway"])
+def test_a_known_name_under_a_mistaken_prefix_is_told(prefix):
+    typed = {f"{prefix}/min-member": "4", f"{prefix}/colour": "red"}
+    [warning] = unknown_keys(parse_pod(pod("p", annotations=typed)).annotations)
+    assert warning.evidence == {"key": f"{prefix}/min-member", "nearest": "gangway.dev/min-member"}
 
 
 def test_known_keys_and_those_of_others_get_no_warning():
