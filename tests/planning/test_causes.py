@@ -205,6 +205,11 @@ def test_a_mistyped_topology_label():
     assert not helps(reason)
 
 
+def test_a_mistyped_resource_in_min_resources():
+    reason = of_gang(node("n", 8), *gang("a", [1], group={"minResources": {"nvidia.com/gpus": "4"}}))
+    assert (cause(reason), helps(reason)) == ("its minResources ask for nvidia.com/gpus, which no node has", False)
+
+
 def test_a_full_node_that_has_the_pods_volume():
     objects = [node("n1", 4), node("n2", 4), running("old", 4, "n1"), *local_volume("data", ["n1"])]
     reason = of_pod(*objects, pod("a1", 1, volumes=mounting("data")))

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from extender.cluster.quantity import format_amount, is_device, total
-from extender.cluster.reasons import NODES_WOULD_HELP, Code, Reason
+from extender.cluster.reasons import NODES_WOULD_HELP, NODES_WOULD_NOT_HELP, Code, Reason
 from extender.cluster.scenario import Scenario
 from extender.engine.holds.request import GangPlanner, PlanRequest
 from extender.gangs.gang import Gang
@@ -26,6 +26,10 @@ def lacking_sum(gang: Gang, request: PlanRequest, scenario: Scenario) -> Reason 
                 "resource": resource,
                 **{key: format_amount(resource, amount) for key, amount in amounts.items()},
             }
+            if not scenario.nodes.capacity[resource].any():
+                text = f"{gang}: its minResources ask for {resource}, which no node has"
+                remedy = "Correct the resource's name, or add nodes that have it."
+                return Reason(Code.NEVER_FITS, text, evidence | NODES_WOULD_NOT_HELP, remedy)
             evidence |= NODES_WOULD_HELP
             text = f"{gang}: its minResources do not fit: too little {resource} is free"
             if each is scenario:
