@@ -150,14 +150,28 @@ def awaited_victims(replay: Replay, gang: Gang) -> list[Pod]:
 def waiting_for(replay: Replay, subject: str, leaving: Sequence[Pod], place: str) -> Reason:
     text = f"{subject} is waiting for pods to leave {place}"
     evidence = {"leaving": some_of(map(str, leaving), 10), **NODES_WOULD_NOT_HELP}
+    return _with_overdue(
+        replay, Reason(Code.PREEMPTING, text, evidence, "Wait for their grace periods to end."), leaving
+    )
+
+
+def with_stuck_pods_in_the_way(replay: Replay, reason: Reason) -> Reason:
+    rows = reason.evidence.get("inTheWay")  # of any shape, if it is from an annotation
+    named = {str(row.get("pod")) for row in rows if isinstance(row, dict)} if isinstance(rows, list) else set()
+    leaving = [pod for pod in replay.cluster.leaving.values() if str(pod) in named] if named else []
+    return _with_overdue(replay, reason, leaving)
+
+
+def _with_overdue(replay: Replay, reason: Reason, leaving: Sequence[Pod]) -> Reason:
+    """Waiting is no remedy for a pod that has outstayed its grace period."""
     late = {str(pod): replay.now - (pod.deleted_at or 0) for pod in leaving}
     overdue = {name: seconds for name, seconds in late.items() if seconds > _OVERDUE_SECONDS}
     if not overdue:
-        return Reason(Code.PREEMPTING, text, evidence, "Wait for their grace periods to end.")
+        return reason
     return Reason(
-        Code.PREEMPTING,
-        f"{text}, and {some_of(overdue)} should have left {span(max(overdue.values()))} ago",
-        {"overdue": sorted(overdue), **evidence},
+        reason.code,
+        f"{reason.text}, and {some_of(overdue)} should have left {span(max(overdue.values()))} ago",
+        {"overdue": sorted(overdue), **reason.evidence},
         "Check the overdue pods for finalizers and their nodes for a dead kubelet.",
     )
 

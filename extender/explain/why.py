@@ -23,7 +23,7 @@ from extender.explain.keys import idle_keys
 from extender.explain.membership import blocking_member, misplaced_group, mixed_schedulers
 from extender.explain.obstacles import hostname_mistaken_for_node, obstacle
 from extender.explain.owners import Owners, Subject, is_live, pod_subject
-from extender.explain.preemptions import Preemptions, awaited_victims, waiting_for
+from extender.explain.preemptions import Preemptions, awaited_victims, waiting_for, with_stuck_pods_in_the_way
 from extender.explain.published import OF_ROOM, published, scheduler_reason, standing
 from extender.explain.queue import Queue
 from extender.explain.replay import Replay
@@ -197,7 +197,8 @@ class Inquiry:
             yield awaiting if "overdue" in awaiting.evidence or reason.code is not Code.PREEMPTING else reason
         else:
             reason = queue.with_place(gang, self._never_made(gang, reason))
-            reason = self._alike.with_pods_in_the_way(reason, gang) if replay is self.replay else reason
+            if replay is self.replay:
+                reason = with_stuck_pods_in_the_way(replay, self._alike.with_pods_in_the_way(reason, gang))
             yield self._alike.with_autoscaler_note(reason, gang.placeable())
         yield from replay.policies.notes(pending[0])
 
@@ -217,7 +218,7 @@ class Inquiry:
         if leaving := self._leaving.get(pod.nominated):
             yield waiting_for(replay, f"pod {pod}", leaving, f"node {pod.nominated}")
         elif isinstance(found, Reason):
-            yield found
+            yield with_stuck_pods_in_the_way(replay, found)
         elif not neglect and not mistaken:
             yield _no_cause(pod, node, not_modelled(replay, pod) if node else ())
         if ours:

@@ -134,6 +134,15 @@ def test_victims_that_outstay_their_grace_period_are_named(late):
         assert "finalizers" in reason.remedy
 
 
+@pytest.mark.parametrize("late", [-20, 900])
+def test_a_pod_in_the_way_that_is_stuck_terminating_is_named(late):
+    for name, asking in (("a", gang("a", [1, 1])), ("p", [pod("p", 1)])):
+        reason = first(name, node("n1", 2), leaving(running("old", 2, "n1"), late), *asking)
+        assert reason.code == "NoRoom"
+        assert reason.text.endswith("default/old should have left 15m ago") == (late > 0)
+        assert ("finalizers" in reason.remedy) == (late > 0)
+
+
 def test_a_gang_is_queued_only_behind_those_that_can_fit_and_want_its_nodes():
     cluster = [node(name, 4, labels={"rack": name}) for name in "xy"] + [running(name, 4, name) for name in "xy"]
     ahead = {
