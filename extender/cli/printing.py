@@ -113,6 +113,8 @@ def _evidence(evidence: Mapping[str, Any]) -> Iterator[tuple[int, str]]:
         rows = [row for row in value if isinstance(row, dict)] if isinstance(value, list) else []
         if key == "funnel":
             yield from _funnel(evidence.get("nodes"), rows)
+        elif key == "devices" and rows:
+            yield 0, "Devices: " + listed([f"{row.get('count')} {row.get('which')}" for row in rows])
         elif key == "lacksRoomFor":
             yield from ((0, f"Lacks room for {row.get('pods')} x ({row.get('each')})") for row in rows[:_MOST_LISTED])
         elif key == "inTheWay":

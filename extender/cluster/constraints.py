@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from extender.cluster.device_needs import NO_DEVICES, DeviceNeeds
 from extender.cluster.disks import InlineDisk, inline_disks
 from extender.cluster.kinds import Raw
 from extender.cluster.selectors import (
@@ -15,6 +16,7 @@ from extender.cluster.selectors import (
     matches,
     node_selector,
     node_term,
+    tolerations,
 )
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
@@ -53,7 +55,7 @@ class Constraints(NamedTuple):
     anti_affinity: tuple[PodTerm, ...] = ()
     spread: tuple[Spread, ...] = ()
     disks: tuple[InlineDisk, ...] = ()
-    resource_claims: bool = False
+    devices: DeviceNeeds = NO_DEVICES  # filled in from the resource claims that the pod names
     preferred_nodes: tuple[tuple[int, Selector], ...] = ()
     weighed_by_scheduler: bool = False  # it has a soft preference, so it needs a choice of nodes
 
@@ -80,21 +82,12 @@ def parse_constraints(spec: Raw, namespace: str, labels: Mapping[str, str]) -> C
     return Constraints(
         selector=equalities(spec.get("nodeSelector")),
         node_affinity=node_selector(of_nodes[_REQUIRED]) if of_nodes.get(_REQUIRED) is not None else None,
-        tolerations=tuple(
-            Toleration(
-                item.get("key", ""),
-                item.get("operator") or "Equal",
-                item.get("value", ""),
-                item.get("effect", ""),
-            )
-            for item in spec.get("tolerations") or ()
-        ),
+        tolerations=tolerations(spec.get("tolerations")),
         ports=_host_ports(spec),
         affinity=tuple(_pod_term(term, namespace) for term in near.get(_REQUIRED) or ()),
         anti_affinity=tuple(_pod_term(term, namespace) for term in apart.get(_REQUIRED) or ()),
         spread=tuple(_spread(item, namespace, labels) for item in hard),
         disks=inline_disks(spec.get("volumes") or ()),
-        resource_claims=bool(spec.get("resourceClaims")),
         preferred_nodes=tuple(
             (item.get("weight", 0), node_term(item.get("preference") or {})) for item in of_nodes.get(_PREFERRED) or ()
         ),

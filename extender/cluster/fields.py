@@ -101,7 +101,7 @@ POD_SPEC = {
     "containers": [_CONTAINER],
     "initContainers": [_CONTAINER],
     "resources": _RESOURCES,
-    "resourceClaims": [{"name": str}],
+    "resourceClaims": [{"name": str, "resourceClaimName": str, "resourceClaimTemplateName": str}],
     "overhead": QUANTITIES,
     "hostNetwork": bool,
     "securityContext": _SECURITY,
@@ -124,6 +124,7 @@ POD = object_shape(
         "resources": _RESOURCES,
         "allocatedResources": QUANTITIES,
         "nominatedNodeName": str,
+        "resourceClaimStatuses": [{"name": str, "resourceClaimName": str}],
         "conditions": _CONDITIONS,
         "containerStatuses": [_CONTAINER_STATUS],
         "initContainerStatuses": [_CONTAINER_STATUS],
@@ -187,7 +188,61 @@ BUDGET = object_shape(
     spec={"selector": LABEL_SELECTOR, "unhealthyPodEvictionPolicy": str},
     status={"disruptionsAllowed": int, "observedGeneration": int, "currentHealthy": int, "desiredHealthy": int},
 )
-DEVICE_CLASS = object_shape(spec={"extendedResourceName": str})
+
+_DEVICE_SELECTORS = [{"cel": {"expression": str}}]
+_REQUEST_POLICY = {
+    "default": QUANTITY,
+    "validValues": [QUANTITY],
+    "validRange": {"min": QUANTITY, "max": QUANTITY, "step": QUANTITY},
+}
+_DEVICE = {
+    "name": str,
+    "nodeName": str,
+    "attributes": MapOf({"int": int, "bool": bool, "string": str, "version": str}),
+    "capacity": MapOf({"value": QUANTITY, "requestPolicy": _REQUEST_POLICY}),
+    "allowMultipleAllocations": bool,
+    "consumesCounters": [{"counterSet": str}],
+    "taints": [{"key": str, "value": str, "effect": str}],
+}
+_DEVICE_REQUEST = {
+    "deviceClassName": str,
+    "selectors": _DEVICE_SELECTORS,
+    "allocationMode": str,
+    "count": int,
+    "adminAccess": bool,
+    "capacity": {"requests": QUANTITIES},
+    "tolerations": _TOLERATIONS,
+}
+_DEVICE_CLAIM = {
+    "devices": {
+        "requests": [{"name": str, "exactly": _DEVICE_REQUEST, "firstAvailable": [{"name": str, **_DEVICE_REQUEST}]}],
+        "constraints": [{"requests": [str], "matchAttribute": str, "distinctAttribute": str}],
+    }
+}
+_ALLOCATED_DEVICE = {
+    **dict.fromkeys(("request", "driver", "pool", "device", "shareID"), str),
+    "adminAccess": bool,
+    "consumedCapacity": QUANTITIES,
+}
+DEVICE_CLASS = object_shape(spec={"extendedResourceName": str, "selectors": _DEVICE_SELECTORS})
+RESOURCE_SLICE = object_shape(
+    spec={
+        "driver": str,
+        "pool": {"name": str, "generation": int, "resourceSliceCount": int},
+        "nodeName": str,
+        "devices": [_DEVICE],
+    }
+)
+RESOURCE_CLAIM = object_shape(
+    metadata=METADATA | {"finalizers": [str]},
+    spec=_DEVICE_CLAIM,
+    status={
+        "allocation": {"devices": {"results": [_ALLOCATED_DEVICE]}, "nodeSelector": _NODE_SELECTOR},
+        "reservedFor": [{"resource": str, "name": str, "uid": str}],
+    },
+)
+CLAIM_TEMPLATE = object_shape(spec={"spec": _DEVICE_CLAIM})
+
 PRIORITY_CLASS = {"metadata": {"name": str}, "value": int, "globalDefault": bool, "preemptionPolicy": str}
 _BOUNDS = dict.fromkeys(("default", "defaultRequest", "min", "max", "maxLimitRequestRatio"), QUANTITIES)
 LIMIT_RANGE = object_shape(spec={"limits": [{"type": str, **_BOUNDS}]})

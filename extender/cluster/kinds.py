@@ -8,6 +8,8 @@ from extender.cluster import fields
 
 Raw = dict[str, Any]
 """An object as the API server sends it."""
+Key = tuple[str, str]
+"""Namespace and name."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,10 +91,15 @@ JOB_SETS = _declare(
     "JobSet", "jobset.x-k8s.io", "v1alpha2", "jobsets", fields.JOB_SET, advisory=True, may_be_absent=True
 )
 WORKLOAD_KINDS = (JOBS, STATEFUL_SETS, JOB_SETS)
+_dra = partial(_declare, group="resource.k8s.io", versions="v1", advisory=True, may_be_absent=True)
+RESOURCE_SLICES = _dra("ResourceSlice", plural="resourceslices", shape=fields.RESOURCE_SLICE, namespaced=False)
+RESOURCE_CLAIMS = _dra("ResourceClaim", plural="resourceclaims", shape=fields.RESOURCE_CLAIM)
+CLAIM_TEMPLATES = _dra("ResourceClaimTemplate", plural="resourceclaimtemplates", shape=fields.CLAIM_TEMPLATE)
 
 GROUP_KINDS = tuple(kind for kind in DECLARED if kind.name == "PodGroup")
 VOLUME_KINDS = (VOLUMES, VOLUME_CLAIMS, STORAGE_CLASSES)
-OPTIONAL_KINDS = (NAMESPACES, CSI_NODES, CSI_DRIVERS, ATTACHMENTS, STORAGE_CAPACITIES, *WORKLOAD_KINDS)
+DRA_KINDS = (RESOURCE_SLICES, CLAIM_TEMPLATES, RESOURCE_CLAIMS)
+OPTIONAL_KINDS = (NAMESPACES, CSI_NODES, CSI_DRIVERS, ATTACHMENTS, STORAGE_CAPACITIES, *DRA_KINDS, *WORKLOAD_KINDS)
 # Budgets are left out: they are read only where pods may be evicted, or that is reported.
 CORE_KINDS = (NODES, PODS, *VOLUME_KINDS, DEVICE_CLASSES, *GROUP_KINDS, *OPTIONAL_KINDS)
 

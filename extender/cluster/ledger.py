@@ -4,7 +4,10 @@ A pod's room is counted once, whatever stage it is in: first as a slot of a hold
 moment its Binding is sent. The watch only confirms a placement, so there is no gap in which the room looks free.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+
+import numpy as np
 
 from extender.cluster.holds import Hold, HoldKind, Rank, Slot, Tier
 from extender.cluster.neighbours import Neighbours, Occupant
@@ -12,13 +15,16 @@ from extender.cluster.nodes import Columns, Node, NodeTable
 from extender.cluster.pods import Pod
 from extender.cluster.quantity import total
 from extender.cluster.room import Room
+from extender.cluster.shapes import Placement, Shape
+from extender.devices.first_fit import Offer, Option, Used
+from extender.devices.table import NOBODY, DeviceTable, Grant
 
 
 class Ledger:
     def __init__(self) -> None:
         self.nodes = NodeTable()
         self.neighbours = Neighbours(self._occupied, self._occupants_of)
-        self.dynamic: frozenset[str] = frozenset()  # resources that a DeviceClass names
+        self.devices = DeviceTable(self.nodes.row, self.nodes.names)
         self.used = Columns(self.nodes)
         self.movable: dict[int, Columns] = {}  # the part of `used` that can leave, by priority
         self.holds: dict[Hold, None] = {}
@@ -70,6 +76,36 @@ class Ledger:
         self.closings += 1
         self.disturb(name)
         self._recycle(name)
+
+    def put_offer(self, column: str, node: str, options: tuple[Option, ...], capacity: int) -> None:
+        """The node's devices that suit a column. `capacity` also counts those that are tainted."""
+        resized = self.nodes.put_amount(node, column, Offer(options).copies(Used()), capacity)
+        if self.devices.put_offer(column, node, options) or resized:
+            self.openings += 1
+            self.disturb(node)
+
+    def drop_column(self, column: str) -> None:
+        for row in np.flatnonzero(self.nodes.capacity[column]).tolist():
+            self.put_offer(column, self.nodes.names[row], (), 0)
+        self.devices.drop_column(column)
+        self.nodes.resources.discard(column)
+        for columns in (
+            self.nodes.allocatable,
+            self.nodes.capacity,
+            self.used,
+            *self.movable.values(),
+            *self._held.values(),
+        ):
+            columns.forget(column)
+
+    def put_grant(self, owner: Hashable, grant: Grant | None) -> None:
+        old = self.devices.grants.get(owner)
+        nodes = self.devices.put_grant(owner, grant)
+        if (old and old.devices) != (grant and grant.devices):
+            self.openings += old is not None
+            self.closings += grant is not None
+            for node in nodes:
+                self.disturb(node)
 
     def node_of(self, uid: str) -> str | None:
         return self._node_of.get(uid)
@@ -123,6 +159,12 @@ class Ledger:
         self._recycle(slot.node)
         self.openings += not filled
 
+    def reshape(self, slot: Slot, shape: Shape) -> None:
+        """Its pod has been granted devices, which the slot must no longer count."""
+        self._count_slot(slot, -1)
+        slot.placement = Placement(shape, slot.node)
+        self._count_slot(slot, 1)
+
     def drop(self, hold: Hold) -> None:
         for slot in list(hold.slots):
             self.cancel(slot)
@@ -147,10 +189,10 @@ class Ledger:
     def room(self, tier: Tier | None = None) -> Room:
         """What is free to someone of this tier, or with none, what nobody uses or holds."""
         held = (columns for other, columns in self._held.items() if tier is None or other >= tier)
-        return Room(self.nodes, self.dynamic, (self.used, *held))
+        return Room(self.nodes, self.devices, (self.used, *held))
 
     def unused_room(self) -> Room:
-        return Room(self.nodes, self.dynamic, (self.used,))
+        return Room(self.nodes, self.devices, (self.used,))
 
     def yields_to(self, tier: Tier) -> bool:
         return any(hold.rank.tier < tier for hold in self.holds)
@@ -158,20 +200,29 @@ class Ledger:
     def shortages(self, node: str, slots: Iterable[Slot]) -> set[str]:
         """The resources that the node lacks for these slots, beside the pods that are on it."""
         room, row = self.unused_room(), self.nodes.row(node)
-        return {
-            resource
-            for resource, amount in total((slot.shape.requests, 1) for slot in slots).items()
-            if amount > room.allocatable(resource)[row] - self.used[resource][row]
+        wanted = total((slot.shape.requests, 1) for slot in slots)
+        columns = {name: column for name in wanted if (column := room.column_on(row, name))}
+        short = {
+            name
+            for name in wanted.keys() - columns.keys()
+            if wanted[name] > room.allocatable(name)[row] - self.used[name][row]
         }
+        if columns:
+            promised = Counter(room.promised_on(row))
+            for name, column in columns.items():
+                promised[column] += wanted[name]
+            unmet = self.devices.forecast(node, NOBODY, promised)[1]
+            short.update(name for name, column in columns.items() if unmet[column])
+        return short
 
     def _count_pod(self, pod: Pod, node: str, sign: int) -> None:
         self.writes += 1
         row = self.nodes.row(node)
-        self.used.add(row, pod.requests, sign)
+        self.used.add(row, requests := pod.ungranted, sign)
         if not pod.tied_to_node:
             if pod.priority not in self.movable:
                 self.movable[pod.priority] = Columns(self.nodes)
-            self.movable[pod.priority].add(row, pod.requests, sign)
+            self.movable[pod.priority].add(row, requests, sign)
         self.neighbours.count(pod.uid, pod, row, sign)
 
     def _count_slot(self, slot: Slot, sign: int) -> None:
@@ -194,12 +245,12 @@ class Ledger:
             yield from ((slot, slot.shape.pod, row) for slot in filter(_is_neighbour, slots))
 
     def _recycle(self, node: str) -> None:
-        if node not in self._residents and node not in self._slots:
+        if node not in self._residents and node not in self._slots and node not in self.devices.on_node:
             self.nodes.recycle(node)
 
 
 def _footprint(pod: Pod) -> tuple[object, ...]:
-    return (pod.requests, pod.priority, pod.tied_to_node, pod.labels, pod.constraints, pod.terminating)
+    return (pod.requests, pod.granted, pod.priority, pod.tied_to_node, pod.labels, pod.constraints, pod.terminating)
 
 
 def _is_neighbour(slot: Slot) -> bool:

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from extender.cluster.kinds import Raw
-from extender.cluster.quantity import LARGEST_AMOUNT, Requests, amounts, as_requests, is_device
+from extender.cluster.quantity import LARGEST_AMOUNT, Requests, amounts, as_requests, is_device, is_selection
 from extender.cluster.selectors import (
     CORDON,
     NODE_NAME,
@@ -50,6 +50,9 @@ class Node:
 
     def label(self, key: str) -> str | None:
         return self.name if key == NODE_NAME else "" if key == WHOLE_CLUSTER else self.labels.get(key)
+
+    def matches_any(self, terms: NodeSelector) -> bool:
+        return any(all(each.accepts(self.label(each.key)) for each in term) for term in terms)
 
 
 def parse_node(raw: Raw) -> Node:
@@ -114,6 +117,11 @@ class Columns:
                 array = self._arrays[resource] = self[resource]
                 self._rare.pop(resource, None)
             array[row] += amount * times
+
+    def forget(self, resource: str) -> None:
+        """Free the column of a resource that is no more, unless something is still counted in it."""
+        if resource in self._arrays and not self._arrays[resource].any():
+            del self._arrays[resource]
 
     def _add_rare(self, row: int, resource: str, amount: int) -> None:
         by_row = self._rare.setdefault(resource, {})
@@ -217,6 +225,18 @@ class NodeTable:
         if node := self.get(name):
             self._set(self.index.pop(name), node, -1)
 
+    def put_amount(self, name: str, resource: str, allocatable: int, capacity: int) -> bool:
+        """Of a resource that the Node object does not list. Whether anything changed."""
+        self.resources.add(resource)
+        row, changed = self.row(name), False
+        for columns, amount in ((self.allocatable, allocatable), (self.capacity, capacity)):
+            if more := amount - int(columns[resource][row]):
+                columns.add(row, ((resource, more),))
+                changed = True
+        if changed:
+            self._changed()
+        return changed
+
     def recycle(self, name: str) -> None:
         """Nothing is counted on this name any more; if its node is gone, its row may serve another."""
         if name not in self.index and name in self._rows:
@@ -241,11 +261,13 @@ class NodeTable:
 
     @property
     def devices(self) -> tuple[str, ...]:
-        """The extended resources that some node has."""
-        return self.derived(
-            "devices",
-            lambda: tuple(sorted(name for name in self.capacity if is_device(name) and self.capacity[name].any())),
-        )
+        """The extended resources and device classes that some node has."""
+
+        def compute() -> tuple[str, ...]:
+            names = (name for name in self.capacity if is_device(name) and not is_selection(name))
+            return tuple(sorted(name for name in names if self.capacity[name][self.live].any()))
+
+        return self.derived("devices", compute)
 
     @property
     def sampled(self) -> bool:

@@ -10,8 +10,9 @@ from typing import NamedTuple, TypeVar, cast
 
 from extender.cluster import annotations, limits
 from extender.cluster.constraints import Constraints, parse_constraints
+from extender.cluster.device_needs import PodClaim, pod_claims
 from extender.cluster.kinds import PODS, Raw, Ref
-from extender.cluster.quantity import Requests
+from extender.cluster.quantity import Requests, as_requests, total
 from extender.cluster.requests import pod_requests
 
 _Value = TypeVar("_Value", bound=Hashable)
@@ -53,6 +54,9 @@ class Pod:
     started: float = 0  # when its kubelet began to run it, or else when it got its node; 0 until then
     preempted: bool = False  # by a scheduler's own preemption
     evicted_gangs: str = ""  # the message of our condition
+    resource_claims: tuple[PodClaim, ...] = ()
+    own_requests: Requests = ()  # those of its spec, where resource claims have changed `requests`
+    granted: Requests = ()  # the part of `requests` that the device table counts already, device by device
     over_limit: str = ""
     facts: tuple[tuple[str, Hashable], ...] = ()  # what the policies that are on have read from it
 
@@ -91,6 +95,10 @@ class Pod:
     def tied_to_node(self) -> bool:
         """DaemonSet and static pods come straight back, so their room is never to be had."""
         return self.owner is not None and self.owner.kind in ("DaemonSet", "Node")
+
+    @property
+    def ungranted(self) -> Requests:
+        return as_requests(total([(self.requests, 1), (self.granted, -1)])) if self.granted else self.requests
 
     @property
     def nominated_by_us(self) -> bool:
@@ -134,11 +142,13 @@ def parse_pod(raw: Raw) -> Pod:
         started=parse_time(status.get("startTime")),
     )
     _read_conditions(pod, status)
+    if entries := spec.get("resourceClaims"):
+        pod.resource_claims = pod_claims(entries, status.get("resourceClaimStatuses") or ())
     pod.over_limit = _over_limit(pod)
     if not pod.over_limit:
-        pod.requests, pod.constraints = _shared(pod.requests), _shared(pod.constraints)
+        pod.requests, pod.constraints = shared(pod.requests), shared(pod.constraints)
     elif not node:  # it will get no node from us, so what it asks for need not be kept
-        pod.requests, pod.constraints, pod.pvcs = (("pods", 1),), Constraints(), ()
+        pod.requests, pod.constraints, pod.pvcs, pod.resource_claims = (("pods", 1),), Constraints(), (), ()
     return pod
 
 
@@ -156,6 +166,7 @@ def _over_limit(pod: Pod) -> str:
         or limits.excess(terms, limits.TERMS_OF_A_POD, "affinity and spread terms")
         or limits.excess(of_nodes, limits.NODE_REQUIREMENTS_OF_A_POD, "node requirements and tolerations")
         or limits.excess(attached, limits.PORTS_AND_VOLUMES_OF_A_POD, "host ports and volumes")
+        or limits.excess(len(pod.resource_claims), limits.RESOURCE_CLAIMS_OF_A_POD, "resource claims")
     )
 
 
@@ -178,7 +189,7 @@ def _controller(metadata: Raw) -> Owner | None:
     if not owners:
         return None
     owner = next((item for item in owners if item.get("controller")), owners[0])
-    return _shared(Owner(*(owner.get(key, "") for key in ("kind", "name", "uid", "apiVersion"))))
+    return shared(Owner(*(owner.get(key, "") for key in ("kind", "name", "uid", "apiVersion"))))
 
 
 def _read_conditions(pod: Pod, status: Raw) -> None:
@@ -201,7 +212,7 @@ def _last_failure(status: Raw) -> str | None:
     return None
 
 
-def _shared(value: _Value) -> _Value:
+def shared(value: _Value) -> _Value:
     return cast(_Value, _first_seen(value))
 
 

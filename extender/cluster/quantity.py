@@ -76,6 +76,21 @@ def format_requests(requests: Requests) -> str:
 
 
 DEVICE_CLASS_PREFIX = "deviceclass.resource.kubernetes.io/"
+DRA_PREFIX = "dra/"
+"""Our name for the devices of a class is `dra/CLASS`, and for a selection or a share of them, `dra/CLASS[...]`."""
+
+
+def without_claims(requests: Requests) -> Requests:
+    return tuple(request for request in requests if not request[0].startswith(DRA_PREFIX))
+
+
+def class_of(resource: str) -> str:
+    """The resource that a selection is a part of. Any other stands for itself."""
+    return resource.partition("[")[0]
+
+
+def is_selection(resource: str) -> bool:
+    return resource.endswith("]")
 
 
 @lru_cache(maxsize=1024)

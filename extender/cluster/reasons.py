@@ -27,6 +27,8 @@ class Code(StrEnum):
     NO_VOLUME = "NoVolumeAvailable"
     ATTACH_LIMIT = "AttachLimit"
     SHARED_DEVICES = "SharedDevices"
+    DEVICES_ELSEWHERE = "DevicesOnOtherNode"
+    DEVICE_SELECTOR_ERROR = "DeviceSelectorError"
     INSUFFICIENT_RESOURCE = "InsufficientResource"
     ROOM_HELD = "RoomHeld"
     OTHER_NODE_CHOSEN = "OtherNodeChosen"
@@ -34,6 +36,8 @@ class Code(StrEnum):
     # One pod, wherever it might go.
     CLAIM_MISSING = "ClaimMissing"
     CLAIM_UNBOUND = "ClaimUnbound"
+    RESOURCE_CLAIM_MISSING = "ResourceClaimMissing"
+    DEVICE_CLASS_MISSING = "DeviceClassMissing"
     POD_GONE = "PodGone"
     ALREADY_BOUND = "AlreadyBound"
     BIND_FAILED = "BindFailed"
@@ -108,6 +112,9 @@ class Code(StrEnum):
     RIVAL_SCHEDULER = "RivalScheduler"
     RIVAL_STATUS_WRITER = "RivalStatusWriter"
     FOREIGN_DEVICE_PODS = "ForeignDevicePods"
+    DEVICES_STRANDED = "DevicesStranded"
+    DEVICE_ALLOCATED_TWICE = "DeviceAllocatedTwice"
+    DEVICE_SHARING_BUG = "DeviceSharingBug"
 
 
 _CODES = frozenset(Code)

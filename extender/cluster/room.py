@@ -1,13 +1,15 @@
 """The free amount of each resource on each node."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
 from extender.cluster.nodes import Columns, Ints, Mask, NodeTable
-from extender.cluster.quantity import DEVICE_CLASS_PREFIX, Requests
+from extender.cluster.quantity import DRA_PREFIX, Requests
+from extender.devices.table import NOBODY, DeviceTable, Leaving
 
-# Stands in for devices that DRA serves: they are not in a node's allocatable, and only the scheduler counts them.
+# Stands in for an amount that only the scheduler can count.
 UNCOUNTED = 1 << 20
 
 
@@ -17,44 +19,55 @@ class Room:
     def __init__(
         self,
         nodes: NodeTable,
-        dynamic: frozenset[str],
+        devices: DeviceTable,
         taken: Sequence[Columns],
         returned: Sequence[Columns] = (),
+        leaving: Leaving = NOBODY,
     ) -> None:
-        self.nodes = nodes
-        self._dynamic = dynamic
+        self.nodes, self.devices, self.leaving = nodes, devices, leaving
         self._taken = taken
         self._returned = returned
         self._free: dict[str, Ints] = {}
 
-    def plus(self, *returned: Columns) -> "Room":
-        return Room(self.nodes, self._dynamic, self._taken, (*self._returned, *returned))
+    def plus(self, *returned: Columns, leaving: Leaving | None = None) -> "Room":
+        return Room(self.nodes, self.devices, self._taken, (*self._returned, *returned), leaving or self.leaving)
 
     def minus(self, *taken: Columns) -> "Room":
-        return Room(self.nodes, self._dynamic, (*self._taken, *taken), self._returned)
+        return Room(self.nodes, self.devices, (*self._taken, *taken), self._returned, self.leaving)
 
-    def is_dynamic(self, resource: str) -> bool:
-        return resource in self._dynamic or resource.startswith(DEVICE_CLASS_PREFIX)
+    def is_uncounted(self, resource: str) -> bool:
+        """Whether DRA serves it on some nodes, and its devices cannot be read."""
+        return self.devices.aliases.get(resource) == ""
+
+    def column_on(self, row: int, resource: str) -> str | None:
+        """The column of the device table that serves the resource on this row, if one does."""
+        if resource.startswith(DRA_PREFIX):
+            return resource
+        column = self.devices.aliases.get(resource)
+        return column if column and not self.nodes.allocatable[resource][row] else None
 
     def allocatable(self, resource: str) -> Ints:
-        allocatable = self.nodes.allocatable[resource]
-        if self.is_dynamic(resource):
-            return np.where((allocatable == 0) & self.nodes.live, UNCOUNTED, allocatable)
-        return allocatable
+        return self._with_served(self.nodes.allocatable, resource)
+
+    def capacity(self, resource: str) -> Ints:
+        return self._with_served(self.nodes.capacity, resource)
 
     def free(self, resource: str) -> Ints:
         """By row. Negative where more is spoken for than there is."""
         free = self._free.get(resource)
         if free is None:
-            free = self.allocatable(resource)
-            for columns in self._taken:
-                if resource in columns:
-                    free = free - columns[resource]
-            for columns in self._returned:
-                if resource in columns:
-                    free = free + columns[resource]
+            if resource.startswith(DRA_PREFIX):
+                free = self.devices.free(resource, self.leaving, self._promised)
+            else:
+                free = self._less_taken(self.allocatable(resource), resource)
+                if column := self.devices.aliases.get(resource):
+                    free = np.where(self.nodes.allocatable[resource] > 0, free, self.free(column))
             self._free[resource] = free
         return free
+
+    def promised_on(self, row: int) -> dict[str, int]:
+        """What is counted on of each column of the device table, and has no devices allocated yet."""
+        return {column: amount for column, by_row in self._promised.items() if (amount := int(by_row[row]))}
 
     def fits(self, requests: Requests) -> Mask:
         fits = self.nodes.live
@@ -68,3 +81,31 @@ class Room:
         for resource, amount in requests:
             np.minimum(times, self.free(resource) // amount, out=times)
         return np.maximum(times, 0, out=times)
+
+    def _with_served(self, amounts: Columns, resource: str) -> Ints:
+        if (column := self.devices.aliases.get(resource)) is None:
+            return amounts[resource]
+        lacking = (self.nodes.allocatable[resource] == 0) & self.nodes.live
+        return np.where(
+            lacking, np.maximum(amounts[column], amounts[resource]) if column else UNCOUNTED, amounts[resource]
+        )
+
+    def _less_taken(self, amounts: Ints, resource: str) -> Ints:
+        for columns in self._taken:
+            if resource in columns:
+                amounts = amounts - columns[resource]
+        for columns in self._returned:
+            if resource in columns:
+                amounts = amounts + columns[resource]
+        return amounts
+
+    @cached_property
+    def _promised(self) -> dict[str, Ints]:
+        promised: dict[str, Ints] = {}
+        for name in {name: None for columns in (*self._taken, *self._returned) for name in columns}:
+            if column := name if name.startswith(DRA_PREFIX) else self.devices.aliases.get(name):
+                amounts = -self._less_taken(np.zeros(self.nodes.size, np.int64), name)
+                if column != name:
+                    amounts *= self.nodes.allocatable[name] == 0
+                promised[column] = promised[column] + amounts if column in promised else amounts
+        return promised

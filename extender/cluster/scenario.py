@@ -22,6 +22,7 @@ from extender.cluster.room import Room
 from extender.cluster.selectors import PodTerm, matches
 from extender.cluster.shapes import Placement, Shape
 from extender.cluster.state import Cluster
+from extender.devices.table import Leaving
 
 _EVERY_HOLD = Tier(False, -(1 << 63))
 
@@ -103,18 +104,19 @@ class Scenario:
         room = ledger.unused_room() if self.holds_from is None else ledger.room(self.holds_from)
         if not (self.gone or self.added or self.may_leave or below > -math.inf):
             return room
-        freed = Columns(self.nodes)
-        for each in self.gone | self.may_leave:
+        freed, leaving = Columns(self.nodes), self.gone | self.may_leave
+        for each in leaving:
             if isinstance(each, Slot):
                 if each in each.hold.slots and self.holds_from is not None and each.hold.rank.tier >= self.holds_from:
                     freed.add(self.nodes.row(each.node), each.shape.requests)
             elif node := ledger.node_of(each):
                 pod = ledger.residents(node)[each]
                 if pod.priority >= below or pod.tied_to_node:
-                    freed.add(self.nodes.row(node), pod.requests)
+                    freed.add(self.nodes.row(node), pod.ungranted)
         for shape, node in self.added:
             freed.add(self.nodes.row(node), shape.requests, -1)
-        return room.plus(freed, *(columns for priority, columns in ledger.movable.items() if priority < below))
+        lower = (columns for priority, columns in ledger.movable.items() if priority < below)
+        return room.plus(freed, *lower, leaving=Leaving(leaving, below))
 
     def slots(self, among: Iterable[Slot]) -> list[Slot]:
         return [slot for slot in among if slot not in self.gone]

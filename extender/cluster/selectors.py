@@ -96,6 +96,13 @@ def equalities(labels: Mapping[str, str] | None) -> Selector:
     return tuple(Requirement(key, "In", (value,)) for key, value in sorted((labels or {}).items()))
 
 
+def tolerations(raw: list[Raw] | None) -> tuple[Toleration, ...]:
+    return tuple(
+        Toleration(item.get("key", ""), item.get("operator") or "Equal", item.get("value", ""), item.get("effect", ""))
+        for item in raw or ()
+    )
+
+
 def node_term(raw: Raw) -> Selector:
     fields = tuple(field._replace(key=NODE_NAME) for field in expressions(raw.get("matchFields")))
     return (expressions(raw.get("matchExpressions")) + fields) or NOTHING

@@ -1,10 +1,11 @@
 """Works out the shapes of pods that are planned together, and keeps them for as long as they are true."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from extender.cluster.pods import Pod
+from extender.cluster.quantity import as_requests, total
 from extender.cluster.selectors import PodTerm
 from extender.cluster.shapes import NO_TOPOLOGY, Shape, TopologyRequest, shape_of
 from extender.cluster.state import Cluster
@@ -16,6 +17,7 @@ class Shaper:
         self.terms: Counter[PodTerm] = Counter()  # the pods' own
         self._pods: dict[str, Pod] = {}
         self._claims: Counter[str] = Counter()
+        self._naming: dict[str, dict[str, None]] = {}  # the pods that wait for each resource claim that has a name
         self._first_labels: Mapping[str, str] | None = None
         self._varying: set[str] = set()  # label keys in which the pods differ
         self._telling: frozenset[PodTerm] = frozenset()  # the terms that can tell them apart
@@ -31,6 +33,7 @@ class Shaper:
             self._claims.update(set(pod.pvcs))
         if old is None or old.constraints != pod.constraints:
             self._count_terms(old, pod)
+            self._count_names(old, pod)
         if self._first_labels is None:
             self._first_labels = pod.labels
         if keys := {key for key, _ in self._first_labels.items() ^ pod.labels.items()} - self._varying:
@@ -42,6 +45,7 @@ class Shaper:
         if pod := self._pods.pop(uid, None):
             self._claims.subtract(set(pod.pvcs))
             self._count_terms(pod, None)
+            self._count_names(pod, None)
         if not self._pods:
             self._first_labels, self._varying, self._distinct, self._claims = None, set(), {}, Counter()
 
@@ -49,12 +53,22 @@ class Shaper:
         cluster = self._cluster
         self._check_terms()
         contested, shared = self._other_users(pod) if pod.pvcs else ((), ())
-        valid_for = (topology, role, contested, shared, cluster.shapes_version if pod.pvcs or self._telling else 0)
+        sharing = self._sharing(pod) if self._naming else ()
+        valid_for = (
+            sharing,
+            topology,
+            role,
+            contested,
+            shared,
+            cluster.shapes_version if pod.pvcs or self._telling else 0,
+        )
         known = self._shapes.get(pod.uid)
         if known is None or known[0] is not pod or known[1] != valid_for:
             selected_by = frozenset(term for term in self._telling if cluster.namespaces.selects(term, pod))
             shape = shape_of(pod, cluster.volumes.needs(pod, contested, shared), topology, selected_by)
             shape = replace(shape, role=role) if role else shape
+            if sharing:
+                shape = _with_shared_claims(shape, sharing)
             # Rules read a shape's pod, so the one that stands for all must still be as it was.
             if (first := self._distinct.get(shape)) is None or self._pods.get(
                 first.pod.uid, pod
@@ -71,6 +85,21 @@ class Shaper:
                     self._checked = None
                 if not self.terms[term]:
                     del self.terms[term]
+
+    def _count_names(self, old: Pod | None, new: Pod | None) -> None:
+        before, after = ({each.name for each in pod.constraints.devices.claims} if pod else set() for pod in (old, new))
+        for name in filter(None, before ^ after):
+            if new and name in after:
+                self._naming.setdefault(name, {})[new.uid] = None
+            elif old:
+                del self._naming[name][old.uid]
+                if not self._naming[name]:
+                    del self._naming[name]
+
+    def _sharing(self, pod: Pod) -> tuple[tuple[bool, bool], ...]:
+        """For each of its resource claims: whether another pod waits for it too, and whether that came first."""
+        users = (self._naming.get(claim.name) or {pod.uid: None} for claim in pod.constraints.devices.claims)
+        return tuple((len(uids) > 1, next(iter(uids)) != pod.uid) for uids in users)
 
     def _check_terms(self) -> None:
         """A stranger's anti-affinity may repel one member and not another."""
@@ -91,3 +120,13 @@ class Shaper:
 
         shared = tuple(name for name in pod.pvcs if self._claims[name] > 1)
         return tuple(name for name in pod.pvcs if name in shared or is_in_use(name)), shared
+
+
+def _with_shared_claims(shape: Shape, sharing: Sequence[tuple[bool, bool]]) -> Shape:
+    """Only the first pod requests a shared claim's devices, and the name of any other claim tells no pods apart."""
+    needs = shape.constraints.devices
+    paired = list(zip(needs.claims, sharing, strict=True))
+    requests = total([(shape.requests, 1), *((claim.requests, -1) for claim, (_, later) in paired if later)])
+    claims = tuple(claim if shared else claim._replace(name="") for claim, (shared, _) in paired)
+    constraints = shape.constraints._replace(devices=replace(needs, claims=claims))
+    return replace(shape, requests=as_requests(requests), constraints=constraints)

@@ -6,12 +6,15 @@ from typing import Any
 
 from extender.cluster import kinds
 from extender.cluster.budgets import DisruptionBudget, parse_budget
+from extender.cluster.dra.pod_requests import complete
+from extender.cluster.dra.source import Dra
 from extender.cluster.groups import Group, parse_group
-from extender.cluster.kinds import Kind, Raw
+from extender.cluster.kinds import Key, Kind, Raw
 from extender.cluster.ledger import Ledger
 from extender.cluster.namespaces import Namespaces, parse_namespace
 from extender.cluster.nodes import parse_node
 from extender.cluster.pods import Pod
+from extender.cluster.reasons import Reason
 from extender.cluster.storage import (
     parse_attachment,
     parse_csi_node,
@@ -23,9 +26,6 @@ from extender.cluster.storage import (
 )
 from extender.cluster.volumes import Volumes
 from extender.cluster.workloads import Workload, parse_job, parse_job_set, parse_stateful_set
-
-Key = tuple[str, str]
-"""Namespace and name."""
 
 
 def key_of(kind: Kind, raw: Raw) -> Key:
@@ -43,12 +43,12 @@ class Cluster:
         self.volumes = Volumes()
         self.budgets: dict[Key, DisruptionBudget] = {}
         self.namespaces = Namespaces()
+        self.dra = Dra(self.ledger, self.pods)
         self.unread: set[Kind] = set(kinds.OPTIONAL_KINDS)
         self.minor: int | None = None  # of Kubernetes, where a rule differs by version; None is the newest
         self.shapes_version = 0  # rises when something that pods' shapes depend on has changed
         self._workloads: dict[Kind, dict[Key, Workload]] = {kind: {} for kind in kinds.WORKLOAD_KINDS}
         self._uids: dict[Key, str] = {}
-        self._device_classes: dict[Key, str] = {}
         self._tables: dict[Kind, tuple[dict[Key, Any], Callable[[Raw], Any]]] = {
             kinds.VOLUMES: (self.volumes.volumes, parse_volume),
             kinds.VOLUME_CLAIMS: (self.volumes.claims, parse_volume_claim),
@@ -62,7 +62,6 @@ class Cluster:
             kinds.STATEFUL_SETS: (self._workloads[kinds.STATEFUL_SETS], parse_stateful_set),
             kinds.JOB_SETS: (self._workloads[kinds.JOB_SETS], parse_job_set),
             kinds.BUDGETS: (self.budgets, parse_budget),
-            kinds.DEVICE_CLASSES: (self._device_classes, _extended_resource_name),
             **{kind: (table, partial(parse_group, kind)) for kind, table in self.groups.items()},
         }
 
@@ -78,9 +77,16 @@ class Cluster:
         """The hosts that the pod's volumes list, and that are no node's name."""
         return {name for name in self.volumes.needs(pod).hostnames if name not in self.nodes.index}
 
+    def problem_of(self, pod: Pod) -> Reason | None:
+        """Why the scheduler will try no node for the pod: something that it refers to is missing."""
+        return (self.volumes.needs(pod).problem if pod.pvcs else None) or pod.constraints.devices.problem
+
     def put_pod(self, pod: Pod) -> None:
         self.pods[pod.uid] = pod
         self._uids[pod.namespace, pod.name] = pod.uid
+        if self.dra.concerns(pod):
+            self.dra.note_pod(pod)
+            complete(pod, self.dra)
         # A Binding of ours may be ahead of the watch, so a pod without a node keeps its placement.
         node = None if pod.finished else pod.node or self.ledger.node_of(pod.uid)
         if node is None:
@@ -92,6 +98,8 @@ class Cluster:
 
     def remove_pod(self, pod: Pod) -> None:
         del self.pods[pod.uid]
+        if self.dra.concerns(pod):
+            self.dra.note_pod(pod, gone=True)
         if self._uids.get((pod.namespace, pod.name)) == pod.uid:
             del self._uids[pod.namespace, pod.name]
         self._vacate(pod)
@@ -122,18 +130,12 @@ class Cluster:
         """A rule may now answer differently about the same objects, so whatever waits is judged again."""
         self.shapes_version += 1
         self.ledger.openings += 1
+        self.dra.set_view(self.unread, self.minor)
 
     def _vacate(self, pod: Pod) -> None:
         self.ledger.unplace(pod.uid)
         self.leaving.pop(pod.uid, None)
 
     def _changed(self, kind: Kind) -> None:
-        if kind == kinds.DEVICE_CLASSES:
-            self.ledger.dynamic = frozenset(filter(None, self._device_classes.values()))
-            self.ledger.openings += 1
         self.volumes.derived_values.pop(kind, None)
         self.shapes_version += kind in kinds.VOLUME_KINDS or kind == kinds.NAMESPACES
-
-
-def _extended_resource_name(device_class: Raw) -> str:
-    return str((device_class.get("spec") or {}).get("extendedResourceName") or "")

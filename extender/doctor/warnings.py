@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from extender.cluster import kinds
 from extender.cluster.reasons import Code, Reason, some_of
+from extender.doctor.devices import device_warnings
 from extender.doctor.discovery import workload_of
 from extender.explain.keys import idle_keys
 from extender.explain.owners import is_live
@@ -22,6 +23,7 @@ def warnings(replay: Replay, ours: Sequence[Scheduler]) -> Iterator[Reason]:
         yield from _missing_rights(scheduler)
         yield from _preemptible(snapshot, scheduler)
     yield from _shared_devices(snapshot)
+    yield from device_warnings(replay)
     groups = (raw for kind in kinds.GROUP_KINDS for raw in snapshot.of(kind))
     yield from idle_keys((*filter(is_live, snapshot.of(kinds.PODS)), *groups), snapshot.survey.owners)
     if snapshot.service:  # it reaches data, such as Prometheus's, that this machine may not
@@ -35,12 +37,21 @@ def warnings(replay: Replay, ours: Sequence[Scheduler]) -> Iterator[Reason]:
 
 
 def _missing_rights(scheduler: Scheduler) -> Iterator[Reason]:
-    if forbidden := [each.permission for each in scheduler.denials if each.advisory]:
+    denied = [each.permission for each in scheduler.denials if each.advisory]
+    account = f"{scheduler.namespace}/{scheduler.account}"
+    if forbidden := [each for each in denied if each.startswith("patch ")]:
+        yield Reason(
+            Code.PERMISSION_MISSING,
+            f"{scheduler.source} may not {' or '.join(forbidden)}, so a released gang may keep its devices",
+            {"serviceAccount": account, "forbidden": forbidden},
+            "Upgrade the chart, or add that to Gangway's ClusterRole.",
+        )
+    if forbidden := [each for each in denied if each not in forbidden]:
         resources = some_of({each.split()[-1] for each in forbidden}, 5)
         yield Reason(
             Code.PERMISSION_MISSING,
             f"{scheduler.source} may not read {resources}, so Gangway leaves the rules that need them to the scheduler",
-            {"serviceAccount": f"{scheduler.namespace}/{scheduler.account}", "forbidden": forbidden},
+            {"serviceAccount": account, "forbidden": forbidden},
             "Upgrade the chart, or add list and watch on them to Gangway's ClusterRole.",
         )
 

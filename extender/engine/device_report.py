@@ -7,7 +7,7 @@ import numpy as np
 
 from extender.cluster.ledger import Ledger
 from extender.cluster.nodes import Ints, Mask, Node, NodeTable
-from extender.cluster.quantity import Requests, is_device, total
+from extender.cluster.quantity import DRA_PREFIX, Requests, class_of, is_device, total
 from extender.cluster.selectors import CORDON
 
 READY = "Ready"
@@ -37,12 +37,14 @@ def status_of(node: Node) -> str:
 
 def device_order(resource: str) -> int:
     """GPUs first, then other accelerators, then what serves them, such as network adapters."""
-    return 0 if resource.endswith("/gpu") else 1 if _OTHER_ACCELERATORS.search(resource) else 2
+    if resource.endswith("/gpu") or resource.startswith(f"{DRA_PREFIX}gpu."):
+        return 0
+    return 1 if _OTHER_ACCELERATORS.search(resource) else 2
 
 
 def devices_in(many: Iterable[tuple[Requests, int]]) -> dict[str, int]:
     """The devices among these requests, each taken so many times."""
-    amounts = total(many)
+    amounts = total((tuple((class_of(name), amount) for name, amount in requests), times) for requests, times in many)
     return {name: amounts[name] for name in sorted(filter(is_device, amounts), key=device_order)}
 
 
@@ -55,6 +57,8 @@ def device_columns(ledger: Ledger) -> dict[str, dict[str, Ints]]:
 def columns_by_state(ledger: Ledger, resource: str) -> dict[str, Ints]:
     nodes = ledger.nodes
     allocatable, used = nodes.allocatable[resource], ledger.used[resource]
+    if resource.startswith(DRA_PREFIX):  # a claim has devices whether or not a pod runs on them
+        used = allocatable - ledger.unused_room().free(resource)
     unused = np.maximum(allocatable - used, 0)
     reserved = np.minimum(ledger.unused_room().free(resource) - ledger.room().free(resource), unused)
     unavailable = (unused - reserved) * _out_of_use(nodes)

@@ -81,6 +81,14 @@ class Evict:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
+class Deallocate:
+    """Take a resource claim's devices back, if the claim is still at this resourceVersion."""
+
+    target: Ref
+    version: str
+
+
+@dataclass(frozen=True, slots=True, eq=False)
 class Annotate:
     target: Ref
     annotations: Mapping[str, str | None]  # None removes one
@@ -112,7 +120,7 @@ class RecordEvent:
     warning: bool = False
 
 
-Write = Bind | Fence | Wake | Ungate | Evict | Annotate | SetCondition | WriteStatus | RecordEvent
+Write = Bind | Fence | Wake | Ungate | Evict | Deallocate | Annotate | SetCondition | WriteStatus | RecordEvent
 Effect = Answer | Count | Write
 
 

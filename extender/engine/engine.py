@@ -51,6 +51,7 @@ class Engine:
         for gang in sorted(parts.gangs, key=lambda gang: not (gang.members.bound and gang.members.waiting)):
             gang.reset(inherited=True)
             parts.work.reconcile(gang)
+        parts.stranded_claims.take_over()
         for pod in parts.cluster.pods.values():
             if pod.pending:
                 with parts.containment.guard(pod):
@@ -174,6 +175,10 @@ class Engine:
             for _ in range(min(_SMALL_TASKS_PER_STEP, len(parts.work.to_publish))):
                 with parts.containment.guard(gang := parts.work.to_publish.popitem()[0]):
                     parts.status_writer.publish(gang)
+        elif parts.cluster.dra.idle_changed:
+            parts.stranded_claims.review()
+        elif parts.cluster.dra.matcher.busy:
+            parts.cluster.dra.match_some()
         elif parts.admission.stale:
             parts.admission.refresh_one()
         else:
@@ -185,6 +190,9 @@ class Engine:
         parts, ledger = self.parts, self.parts.cluster.ledger
         done = 0
         while done < _SMALL_TASKS_PER_STEP:
+            if parts.cluster.dra.outdated:
+                parts.informer.follow_claims()
+                return True
             if ledger.disturbed:
                 parts.revoker.check(next(iter(ledger.disturbed)))
             elif parts.work.to_reconcile:

@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 
 from extender.cluster import annotations
 from extender.cluster.annotations import unknown_keys
+from extender.cluster.holds import Slot
 from extender.cluster.pods import Pod
 from extender.cluster.reasons import Code, Reason
+from extender.cluster.shapes import Shape, shape_of
 from extender.cluster.state import Cluster
 from extender.engine.containment import Containment
 from extender.engine.effects import RecordEvent
@@ -15,6 +17,7 @@ from extender.engine.holds.reserve import Reserver
 from extender.engine.informer import PodChanged
 from extender.engine.outbox import Outbox
 from extender.engine.pods.placement import LonePods
+from extender.engine.pods.stranded_claims import StrandedClaims
 from extender.engine.pods.unschedulable import UnschedulablePods
 from extender.engine.pods.volume_workaround import VolumeWorkaround
 from extender.engine.reconcile.run import RunTracker
@@ -43,6 +46,7 @@ class PodEvents:
     lone: LonePods
     unschedulable: UnschedulablePods
     volume_workaround: VolumeWorkaround
+    stranded_claims: StrandedClaims
     reserver: Reserver
     runs: RunTracker
     containment: Containment
@@ -67,6 +71,10 @@ class PodEvents:
                 self.gangs.discard_if_empty(was_in)
             return
 
+        if new is None:
+            self.stranded_claims.pod_deleted(pod)
+        elif not same and (slot := self.lone.slot_of(pod.uid)) and _was_granted(slot, shape_of(pod), self.cluster):
+            self.cluster.ledger.reshape(slot, shape_of(pod))
         if was_in and gang and gang is not was_in and pod.uid in was_in.assigned:
             # Otherwise, moving a pod to and fro would get room for each gang in turn, for good.
             gang.attempt.backoff.resting_until = self.timers.now() + backoff(
@@ -147,7 +155,24 @@ class PodEvents:
                 self.nominator.withdraw(pod)
             reservation.vacate(slot)
         elif (pod.requests, pod.constraints) != (slot.shape.requests, slot.shape.constraints):
-            self.reserver.revoke_slot(gang, slot, changed)
+            shape = gang.shape(pod) if pod.own_requests else None
+            if shape and _was_granted(slot, shape, self.cluster):
+                self.cluster.ledger.reshape(slot, shape)
+            else:
+                self.reserver.revoke_slot(gang, slot, changed)
+
+
+def _was_granted(slot: Slot, shape: Shape, cluster: Cluster) -> bool:
+    """Whether the slot's pod differs at most in that claims of its own have been allocated on the slot's node."""
+    needs, before, node = shape.constraints.devices, dict(slot.shape.requests), cluster.nodes.get(slot.node)
+    return (
+        bool(shape.pod.own_requests)
+        and not needs.problem
+        and shape.constraints == slot.shape.constraints._replace(devices=needs)
+        and all(amount <= before.get(name, 0) for name, amount in shape.requests)
+        and node is not None
+        and all(node.matches_any(reach) for reach in needs.reach)
+    )
 
 
 def _same_for_planning(old: Pod, new: Pod) -> bool:

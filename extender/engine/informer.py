@@ -3,13 +3,14 @@
 import logging
 from collections import OrderedDict
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from extender.cluster import kinds
-from extender.cluster.kinds import Kind, Raw
+from extender.cluster.dra.pod_requests import complete
+from extender.cluster.kinds import Key, Kind, Raw
 from extender.cluster.pods import Pod
-from extender.cluster.state import Cluster, Key, key_of
+from extender.cluster.state import Cluster, key_of
 from extender.engine.containment import Containment
 from extender.engine.timers import Timers
 from extender.engine.workqueue import WorkQueue
@@ -21,6 +22,8 @@ log = logging.getLogger(__name__)
 
 _MOST_TOMBSTONES = 20_000
 _UNSEEN_SECONDS = 120  # a pending pod that the watch has not shown by then was deleted while it was away
+_OF_DRA = (kinds.DEVICE_CLASSES, *kinds.DRA_KINDS)
+_PODS_OF_A_CLAIM = 256  # the most that it can be reserved for, so its grant and their slots change in one step
 _ODD_OBJECT = (KeyError, TypeError, ValueError, AttributeError, OverflowError)
 
 PodChanged = Callable[[Pod | None, Pod | None, Gang | None], None]
@@ -47,7 +50,9 @@ class Informer:
         self._unlisted[kind] = set(self.cluster.pods if kind == kinds.PODS else self._keys.get(kind, ()))
 
     def end_list(self, kind: Kind) -> None:
-        self.cluster.unread.discard(kind)
+        if kind in self.cluster.unread:
+            self.cluster.unread.discard(kind)
+            self.cluster.rules_changed()
         for key in sorted(self._unlisted.pop(kind, ())):
             if kind == kinds.PODS:
                 self.remove_pod(key)
@@ -81,12 +86,16 @@ class Informer:
         """The scheduler's copy of a pod, which may be older or newer than ours."""
         cluster, metadata = self.cluster, raw.get("metadata") or {}
         known = cluster.pods.get(metadata.get("uid", ""))
+        if known and known.uid in cluster.dra.outdated:
+            self.store(known := replace(known))
         if known and known.version and known.version == metadata.get("resourceVersion"):
             return known
         pod = self.policies.parse_pod(raw)
         if not pod.uid:
             named = cluster.pod_named(pod.namespace, pod.name)
             pod.uid = named.uid if named else str(pod)
+        if cluster.dra.concerns(pod):
+            complete(pod, cluster.dra)
         return pod
 
     def offered(self, raw: Raw) -> tuple[Pod, Pod | None]:
@@ -131,6 +140,14 @@ class Informer:
         self.policies.pod_changed(old, None)
         self.pod_changed(old, None, was_in)
 
+    def follow_claims(self) -> None:
+        """Store some of the pods again whose resource claims have changed, the latest first."""
+        outdated = self.cluster.dra.outdated
+        for _ in range(min(len(outdated), _PODS_OF_A_CLAIM)):
+            if outdated and (pod := self.cluster.pods.get(outdated.popitem()[0])):
+                with self.containment.guard(pod.uid):
+                    self.store(replace(pod))
+
     def _drop_unseen(self, uid: str) -> None:
         if (pod := self.cluster.pods.get(uid)) and pod.pending and not self.cluster.ledger.node_of(uid):
             self.remove_pod(uid)
@@ -156,7 +173,10 @@ class Informer:
         for policy in self.policies.optional:
             if kind in policy.kinds:
                 policy.put(kind, raw)
-        if self.cluster.keeps(kind) and self.cluster.put(kind, raw):
+        if kind in _OF_DRA:
+            self.cluster.dra.put(kind, key, raw)
+            self.follow_claims()
+        elif self.cluster.keeps(kind) and self.cluster.put(kind, raw):
             self._changed(kind, key)
 
     def _remove(self, kind: Kind, key: Key) -> None:
@@ -164,7 +184,10 @@ class Informer:
         for policy in self.policies.optional:
             if kind in policy.kinds:
                 policy.remove(kind, key)
-        if self.cluster.keeps(kind):
+        if kind in _OF_DRA:
+            self.cluster.dra.put(kind, key, None)
+            self.follow_claims()
+        elif self.cluster.keeps(kind):
             self.cluster.remove(kind, key)
             self._changed(kind, key)
 

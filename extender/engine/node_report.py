@@ -54,6 +54,7 @@ class _Counts:
     """A copy of the ledger's columns."""
 
     def __init__(self, engine: Engine) -> None:
+        self._dra = engine.parts.cluster.dra
         self._ledger, self._levels = engine.parts.cluster.ledger, engine.config.topology.levels
         by_resource = {**device_columns(self._ledger), "cpu": columns_by_state(self._ledger, "cpu")}
         self._resources, self._states = list(by_resource), list(by_resource["cpu"])
@@ -73,9 +74,12 @@ class _Counts:
             "taints": [str(taint) for taint in node.taints],
             "pods": len(self._ledger.residents(node.name)),
             "devices": devices,
-            "models": {resource: model for resource in devices if (model := model_of(node, resource))},
+            "models": {resource: model for resource in devices if (model := self._model(node, resource))},
             "milliCpu": cpu,
         }
+
+    def _model(self, node: Node, resource: str) -> str | None:
+        return model_of(node, resource) or self._dra.model_on(node.name, resource)
 
 
 def _resident(pod: Pod, gang: Gang | None, now: float) -> dict[str, Any]:

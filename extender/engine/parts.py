@@ -6,7 +6,7 @@ from typing import Protocol
 from extender.cluster.state import Cluster
 from extender.config import Config
 from extender.engine.admit.admission import Admission
-from extender.engine.admit.checks import AdmissionCheck, DescriptorLimit, SizeLimits, VolcanoGrouping
+from extender.engine.admit.checks import AdmissionCheck, DescriptorLimit, SizeLimits, UncountedDevices, VolcanoGrouping
 from extender.engine.admit.remedies.base import Remedy
 from extender.engine.admit.remedies.drain import Drain
 from extender.engine.admit.remedies.preempt import Preempt
@@ -24,6 +24,7 @@ from extender.engine.permit.steering import Steering
 from extender.engine.permit.timeout import PermitTimeout
 from extender.engine.pods.placement import LonePods
 from extender.engine.pods.rollouts import Rollouts
+from extender.engine.pods.stranded_claims import StrandedClaims
 from extender.engine.pods.unschedulable import UnschedulablePods
 from extender.engine.pods.volume_workaround import VolumeWorkaround
 from extender.engine.reconcile.arrivals import Arrivals
@@ -90,6 +91,7 @@ class Parts:
         self.unschedulable = unschedulable = UnschedulablePods(cluster, timers, nominator, lone, containment)
         volume_workaround = VolumeWorkaround(cluster, gangs, timers, outbox, nominator, lone)
 
+        self.stranded_claims = stranded_claims = StrandedClaims(cluster, gangs, timers, outbox, lone)
         speculation = Speculation(cluster, timers)
         planner = GangPlanner(config, cluster, policies, timers)
         self.reserver = reserver = Reserver(
@@ -106,6 +108,7 @@ class Parts:
             SizeLimits(),
             DescriptorLimit(cluster, timers, work, max_open_binds),
             VolcanoGrouping(cluster, timers, nominator),
+            UncountedDevices(cluster, timers, work),
         ]
         remedies: list[Remedy] = [
             Preempt(config, cluster, gangs, timers, outbox, work, evictor),
@@ -157,6 +160,7 @@ class Parts:
             lone,
             unschedulable,
             volume_workaround,
+            stranded_claims,
             reserver,
             runs,
             containment,
@@ -166,7 +170,7 @@ class Parts:
         member_calls = MemberCalls(
             cluster, gangs, timers, work, steering, evictor, reconciler, self.pod_events, containment, checks, catch_up
         )
-        self.filter_verb = FilterVerb(cluster, nominator, lone, unschedulable, informer, member_calls)
+        self.filter_verb = FilterVerb(cluster, nominator, lone, unschedulable, stranded_claims, informer, member_calls)
         self.preempt_verb = PreemptVerb(cluster, gangs, lone, reserver, informer, member_calls)
         self.bind_verb = BindVerb(
             cluster, gangs, timers, outbox, work, binder, lone, reserver, committer, informer, reconciler, member_calls

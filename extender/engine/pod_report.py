@@ -67,7 +67,7 @@ def _reason(engine: Engine, pod: Pod) -> Reason | None:
     parts, subject = engine.parts, f"pod {pod}"
     if pod.gates:
         return Reason(Code.SCHEDULING_GATED, f"{subject} is behind the scheduling gate {some_of(pod.gates)}")
-    if problem := parts.cluster.volumes.needs(pod).problem:
+    if problem := parts.cluster.problem_of(pod):
         return problem
     shape, scenario = Shaper(parts.cluster, [pod]).shape(pod), parts.lone.scenario_for(pod)
     barred = {shape: list(parts.policies.refusals(pod, scenario, in_gang=False))}

@@ -26,6 +26,8 @@ class Queries:
                 engine.put(kind, raw)
             engine.set_readable(kind, self.sees(kind))
         engine.set_version(self.minor_version())
+        while (dra := self.cluster.dra).outdated or dra.matcher.busy:
+            engine.parts.informer.follow_claims() if dra.outdated else dra.match_some()
         self.gangs.adopt(self.further_scheduler_names())
         self._run()
         self._queue = [gang for gang in engine.parts.queue.in_order() if gang.members.waiting]

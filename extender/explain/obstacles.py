@@ -22,7 +22,7 @@ def obstacle(replay: Replay, pod: Pod) -> Reason | None:
             remedy = f"Gangway removes {annotations.GATE} only from pods that name its scheduler."
         text = f"it is behind the scheduling gate{'s' * (len(gates) > 1)} {some_of(gates)}"
         return Reason(Code.SCHEDULING_GATED, text, {"gates": some_of(gates), **NODES_WOULD_NOT_HELP}, remedy)
-    if problem := replay.cluster.volumes.needs(pod).problem:
+    if problem := replay.cluster.problem_of(pod):
         return problem.noting(**NODES_WOULD_NOT_HELP)
     if not replay.snapshot.sees(kinds.NODES):
         return None

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from extender.cluster import annotations, kinds
+from extender.cluster.dra.claims import EXTENDED_RESOURCE_CLAIM, POD_CLAIM_NAME
 from extender.cluster.kinds import Kind, Raw
 from extender.cluster.reasons import Code
 from extender.cluster.schema import conform
@@ -30,6 +31,7 @@ PREEMPTED = "Preempted"
 RULE_KINDS = (kinds.NAMESPACES, kinds.CSI_NODES, kinds.CSI_DRIVERS, kinds.ATTACHMENTS, kinds.STORAGE_CAPACITIES)
 EXTRA_KINDS = (
     *RULE_KINDS,
+    *kinds.DRA_KINDS,
     *kinds.WORKLOAD_KINDS,
     kinds.LIMIT_RANGES,
     kinds.RUNTIME_CLASSES,
@@ -43,6 +45,8 @@ _KEPT_ANNOTATIONS = (
     SELECTED_NODE,
     DEFAULT_CLASS,
     BIND_COMPLETED,
+    POD_CLAIM_NAME,
+    EXTENDED_RESOURCE_CLAIM,
     "storageclass.beta.kubernetes.io/is-default-class",
     "volume.beta.kubernetes.io/storage-class",
     "storage.alpha.kubernetes.io/migrated-plugins",

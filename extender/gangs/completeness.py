@@ -109,7 +109,7 @@ def hindrances(gang: Gang, volumes: Volumes) -> Iterator[Reason]:
             "The controller that set the gate removes it; ask it why it has not.",
         )
     for pod in members.waiting.values():
-        if problem := volumes.needs(pod).problem:
+        if problem := volumes.needs(pod).problem or pod.constraints.devices.problem:
             evidence = {**problem.evidence, "member": pod.name, "cause": problem.code}
             yield Reason(Code.MEMBER_BLOCKED, f"member {pod.name} is blocked: {problem.text}", evidence, problem.remedy)
             break

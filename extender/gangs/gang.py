@@ -56,9 +56,9 @@ class Gang:
         self.last_arrival = float("-inf")
         self._number = number
         self._cluster = cluster
-        self._mounts = False
-        self._unmountable: set[str] = set()  # members whose claims are missing or unbound
-        self._unmountable_at: object = None
+        self._has_claims = False
+        self._blocked: set[str] = set()  # members whose volume or resource claims are missing or unbound
+        self._blocked_at: object = None
         self.shaper = Shaper(cluster)
 
     def __str__(self) -> str:
@@ -67,7 +67,7 @@ class Gang:
     def reset(self, *, inherited: bool) -> None:
         """Forget all that is not a fact, as a new process would have."""
         self.phase, self.run, self.attempt = Incomplete(), NotStarted(), Attempt()
-        self.spec = self.progress = self.cause = self._unmountable_at = None
+        self.spec = self.progress = self.cause = self._blocked_at = None
         self.inherited = inherited
 
     def enter(self, state: Phase | Run, cause: Reason | None) -> None:
@@ -148,7 +148,7 @@ class Gang:
 
     def note_member(self, pod: Pod) -> None:
         self.shaper.note(pod)
-        self._mounts |= bool(pod.pvcs)
+        self._has_claims |= bool(pod.pvcs or pod.resource_claims)
         if self.progress and pod.phase == "Succeeded":
             self.progress.note_success(pod)
 
@@ -183,13 +183,11 @@ class Gang:
         return len(waiting) - sum(uid in waiting for uid in hindered) >= quorum.missing()
 
     def _hindered(self) -> set[str]:
-        if self._unmountable_at != (known_at := (self.revision, self._cluster.shapes_version)):
-            needs, waiting = self._cluster.volumes.needs, self.members.waiting.values()
-            self._unmountable = (
-                {pod.uid for pod in waiting if pod.pvcs and needs(pod).problem} if self._mounts else set()
-            )
-            self._unmountable_at = known_at
-        return self._unmountable.union(self.attempt.feedback.absent, self.writing)
+        if self._blocked_at != (known_at := (self.revision, self._cluster.shapes_version)):
+            waiting = self.members.waiting.values() if self._has_claims else ()
+            self._blocked = {pod.uid for pod in waiting if self._cluster.problem_of(pod)}
+            self._blocked_at = known_at
+        return self._blocked.union(self.attempt.feedback.absent, self.writing)
 
     def without_slot(self) -> list[Pod]:
         return [pod for pod in self.placeable() if pod.uid not in self.assigned]

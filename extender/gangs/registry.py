@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable, Iterator
 from itertools import count
 
-from extender.cluster.kinds import Kind
+from extender.cluster.kinds import Key, Kind
 from extender.cluster.pods import Pod
 from extender.cluster.shaper import Shaper
-from extender.cluster.state import Cluster, Key
+from extender.cluster.state import Cluster
 from extender.gangs.declaration import Declaration
 from extender.gangs.gang import Gang
 from extender.gangs.grouping import DIALECT_OF_KIND, GangKey, Source, gang_key, source_of

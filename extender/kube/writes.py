@@ -15,6 +15,7 @@ from extender.engine.effects import (
     DONE,
     Annotate,
     Bind,
+    Deallocate,
     Evict,
     Fence,
     Outcome,
@@ -63,7 +64,8 @@ async def _fence(client: Client, pod: Ref) -> Outcome:
 
 
 async def _request(
-    client: Client, write: Bind | Wake | Ungate | Evict | Annotate | SetCondition | WriteStatus | RecordEvent
+    client: Client,
+    write: Bind | Wake | Ungate | Evict | Deallocate | Annotate | SetCondition | WriteStatus | RecordEvent,
 ) -> None:
     target = write.target
     path = _path(target)
@@ -95,6 +97,10 @@ async def _request(
                 "deleteOptions": {"preconditions": {"uid": target.uid}},
             }
             await client.post(f"{path}/eviction", eviction)
+        case Deallocate():
+            cleared = dict.fromkeys(("allocation", "reservedFor", "devices"))
+            metadata = {"uid": target.uid, "resourceVersion": write.version}
+            await client.patch(f"{path}/status", {"metadata": metadata, "status": cleared})
         case Annotate():
             await client.patch(path, {"metadata": {"uid": target.uid, "annotations": dict(write.annotations)}})
         case SetCondition():

@@ -7,13 +7,14 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from extender.cluster.kinds import PODS, Kind, Raw
+from extender.cluster.kinds import PODS, Key, Kind, Raw
 from extender.cluster.pods import format_time
-from extender.cluster.state import Key, key_of
+from extender.cluster.state import key_of
 from extender.engine.effects import (
     DONE,
     Annotate,
     Bind,
+    Deallocate,
     Evict,
     Fence,
     Outcome,
@@ -115,6 +116,10 @@ class MemoryCluster:
                 patch = {
                     "status": with_condition(raw, {"type": write.type, "status": "True", "message": write.message})
                 }
+            case Deallocate() if write.version != raw["metadata"]["resourceVersion"]:
+                return Outcome(Result.FAILED, "the claim has changed")
+            case Deallocate():
+                patch = {"status": dict.fromkeys(("allocation", "reservedFor", "devices"))}
             case WriteStatus():
                 patch = {"status": write.status}
             case RecordEvent():

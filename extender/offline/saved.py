@@ -39,8 +39,10 @@ def open_snapshot(path: Path, config: Config | None = None) -> Snapshot:
         raise InputError(f"{source}: holds no nodes and no pods; {HOW_TO_SAVE}")
     survey = _saved_survey(headers[0], source) if headers else _infer_survey(everything, objects)
     looked_for = headers[0].get("extras") if headers else None
+    # Whoever saved slices meant to save their claims too, and an idle cluster has none.
+    present = {*objects, *(kinds.DRA_KINDS if kinds.RESOURCE_SLICES in objects else ())}
     for kind in EXTRA_KINDS:
-        if kind not in objects and not (isinstance(looked_for, list) and kind.resource in looked_for):
+        if kind not in present and not (isinstance(looked_for, list) and kind.resource in looked_for):
             survey.unread_extras[kind.resource] = _NOT_IN_FILE
     if kinds.EVENTS in objects:
         objects[kinds.EVENTS] = list(filter(is_telling, objects[kinds.EVENTS]))

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from extender.cluster.budgets import DisruptionBudget
+from extender.cluster.kinds import Key
 from extender.cluster.pods import Pod
 from extender.cluster.quantity import Requests
 from extender.cluster.selectors import matches, required_labels
-from extender.cluster.state import Key
 from extender.rules.base import Blockers
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from extender.cluster.nodes import Floats, Ints
 from extender.cluster.pods import Pod
+from extender.cluster.quantity import is_selection
 from extender.cluster.room import Room
 from extender.cluster.scenario import Scenario
 from extender.policies.base import Handle, ScoreRequest
@@ -67,7 +68,7 @@ class Descent(BestFit, ABC):
     def score(self, question: ScoreRequest) -> Floats:
         fit = super().score(question)
         prices = self._current_prices(question.scenario) if len(fit) > 1 and self.mix.seen >= LEAST_HISTORY else None
-        if prices is None:
+        if prices is None or any(is_selection(name) for name, _ in question.requests):
             return fit
         loss = self._loss(question, prices, fit) + self.surcharge(question)
         if np.ptp(loss) < _TIE_BREAK:
@@ -114,11 +115,10 @@ class Descent(BestFit, ABC):
         nodes = self.cluster.nodes
         self._prices, self._priced_version = None, nodes.version
         self._pods_until_pricing = min(_MOST_PODS_PER_PRICING, self.mix.seen / 8)
-        # Only the scheduler can count the devices that DRA serves.
-        counted = tuple((name, 0) for name in nodes.devices if not room.is_dynamic(name))
-        devices = {name: weight for name, _, weight in self.weighted_devices(counted)}
+        counted = {name: 0 for name in nodes.devices if not room.is_uncounted(name)}
+        devices = {name: weight for name, _, weight in self.weighted_devices(tuple(counted.items()))}
         shapes = [
-            shape._replace(requests=tuple(item for item in shape.requests if not room.is_dynamic(item[0])))
+            shape._replace(requests=tuple(item for item in shape.requests if not _is_apart(item[0], room)))
             for shape in self.shapes(devices)
             if any(name in devices for name, _ in shape.requests)
         ]
@@ -131,3 +131,8 @@ class Descent(BestFit, ABC):
         # The fuller the cluster, the more each pod changes what is scarce.
         free_devices = sum(int(room.free(name).clip(0).sum()) for name in demand.devices)
         self._pods_until_pricing = min(self._pods_until_pricing, max(4, free_devices / 16))
+
+
+def _is_apart(resource: str, room: Room) -> bool:
+    """A selection of devices is a part of another resource, and a price on both would count them twice."""
+    return is_selection(resource) or room.is_uncounted(resource)

@@ -1,12 +1,132 @@
-"""DynamicResources. Devices that DRA serves are not counted, so all that this rule can do is say so."""
+"""DynamicResources. The planner counts devices as room; this rule adds what counts alone cannot say."""
 
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from extender.cluster.nodes import Ints
+from extender.cluster.pods import Pod
+from extender.cluster.reasons import Code, Reason
+from extender.cluster.room import Room
 from extender.cluster.scenario import Scenario
-from extender.cluster.shapes import Shape
-from extender.rules.base import Rule
+from extender.cluster.shapes import Demand, Shape
+from extender.cluster.state import Cluster
+from extender.devices.first_fit import Used
+from extender.devices.table import Leaving
+from extender.policies.base import Refusal
+from extender.rules.base import Blockers, Relation, Rule
+from extender.rules.device_allocation import FirstFit, allocated, is_counted_exactly, promised_claims, taken_on
+from extender.rules.node_affinity import selected_nodes
+from extender.rules.versions import SHARES_SPREAD_FROM
+
+_ELSEWHERE = Reason(
+    Code.DEVICES_ELSEWHERE,
+    "its resource claim has its devices on another node",
+    remedy="Wait for room on that node, or give the pod a claim of its own.",
+)
+_NOT_TOGETHER = Reason(
+    Code.INSUFFICIENT_RESOURCE,
+    "node's free devices do not serve all of the pod's requests together",
+    remedy="Ask for fewer devices.",
+)
 
 
 class DynamicResources(Rule):
+    def node_refusals(self, shape: Shape, cluster: Cluster) -> Iterator[Refusal]:
+        for reach in shape.constraints.devices.reach:
+            yield Refusal(~cluster.nodes.selecting_any(reach), _ELSEWHERE)
+        if error := selector_error(shape, cluster):
+            yield Refusal(cluster.nodes.live, error)
+
+    def refusals(self, shape: Shape, scenario: Scenario, demand: Demand) -> Iterator[Refusal]:
+        if not shape.constraints.devices.claims:
+            return
+        nodes, promised = scenario.nodes, promised_claims(shape, scenario)
+        for node in promised.values():
+            yield Refusal(np.arange(nodes.size) != nodes.row(node), _ELSEWHERE)
+        if not is_counted_exactly([shape], scenario.cluster) or shape.constraints.devices.shared:
+            room, refused = scenario.room, np.zeros(nodes.size, np.bool_)
+            for row in np.flatnonzero(room.fits(shape.requests)).tolist():
+                refused[row] = allocated(shape, room, row, taken_on(room, row), promised) is None
+            yield Refusal(refused, _NOT_TOGETHER)
+
     def doubt(self, shape: Shape, scenario: Scenario) -> str | None:
-        if shape.constraints.resource_claims:
-            return "a resource claim"
-        return "devices that DRA serves" if any(scenario.room.is_dynamic(name) for name, _ in shape.requests) else None
+        cluster = scenario.cluster
+        for matches in cluster.dra.matches_of(shape.requests):
+            if matches.unmatched:
+                return "devices that Gangway is still counting"
+            if matches.shares and cluster.minor and cluster.minor < SHARES_SPREAD_FROM:
+                return "a share of a device, which this version of the scheduler may fail to find"
+        return uncounted(shape, scenario.room)
+
+    def relation(self, demand: Demand, scenario: Scenario) -> Relation | None:
+        shapes = [
+            shape
+            for shape in demand
+            if shape.constraints.devices.claims or scenario.cluster.dra.matches_of(shape.requests)
+        ]
+        shared = any(shape.constraints.devices.shared for shape in shapes)
+        exact = is_counted_exactly(shapes, scenario.cluster)
+        return FirstFit(shapes, scenario, ordered=not exact) if shared or not exact else None
+
+    def blockers(self, placed: Mapping[Shape, Ints], scenario: Scenario) -> Iterator[Blockers]:
+        """Victims are chosen by the devices that each would free. Where that fell short, these must go as well."""
+        table = scenario.cluster.ledger.devices
+        left = {
+            node
+            for uid in scenario.gone
+            if isinstance(uid, str)
+            for grant in table.grants_of(uid)
+            for node in table.nodes_of(grant)
+        }
+        for node in sorted(left):
+            row = scenario.nodes.row(node)
+            members = [shape for shape, counts in placed.items() for _ in range(counts[row])]
+            if pods := _also_to_go(members, scenario, node):
+                yield Blockers(pods, len(pods))
+
+
+def uncounted(shape: Shape, room: Room) -> str | None:
+    """What the pod has that only the scheduler can count."""
+    if any(room.is_uncounted(name) for name, _ in shape.requests):
+        return "devices that DRA serves"
+    return shape.constraints.devices.not_modelled or None
+
+
+def selector_error(shape: Shape, cluster: Cluster) -> Reason | None:
+    """An error about one device fails the scheduler's whole attempt."""
+    for matches in cluster.dra.matches_of(shape.requests) if shape.constraints.devices.claims else ():
+        nodes = [node for node in matches.errors if node in cluster.nodes.index]
+        if nodes and (hit := selected_nodes(cluster.nodes, shape.constraints)[cluster.nodes.rows(nodes)]).any():
+            node = nodes[int(hit.argmax())]
+            text = f'a device selector fails with the error "{matches.errors[node]}"'
+            remedy = "Correct the selector, or guard it with has()."
+            return Reason(
+                Code.DEVICE_SELECTOR_ERROR, text, {"node": node, "deviceClass": matches.wish.device_class}, remedy
+            )
+    return None
+
+
+def _also_to_go(members: Sequence[Shape], scenario: Scenario, node: str) -> list[Pod]:
+    """The users of further claims, those that have lost a user first, until the members can have their devices."""
+    cluster, row = scenario.cluster, scenario.nodes.row(node)
+    room, leaving = scenario.perhaps_without().room, set(scenario.gone)
+
+    def may_go(uid: str) -> bool:
+        pod = cluster.pods.get(uid)
+        return uid in leaving or uid in scenario.may_leave or bool(pod and pod.priority < scenario.may_leave_below)
+
+    def fit() -> bool:
+        used: Used | None = taken_on(room.plus(leaving=Leaving(leaving)), row)
+        served: set[str] = set()
+        for shape in members:
+            used = None if used is None else allocated(shape, room, row, used, served)
+            served.update(shape.constraints.devices.shared)
+        return used is not None
+
+    grants = [grant for grant in cluster.ledger.devices.grants_on(node) if all(map(may_go, grant.users))]
+    for grant in sorted(grants, key=lambda it: (leaving.isdisjoint(it.users), len(it.users), it.priority)):
+        if fit():
+            break
+        leaving.update(grant.users)
+    return [cluster.pods[uid] for uid in sorted(map(str, leaving - scenario.gone))]

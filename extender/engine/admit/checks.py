@@ -13,6 +13,7 @@ from extender.engine.workqueue import WorkQueue
 from extender.engine.writes.nominator import Nominator
 from extender.gangs.gang import Gang
 from extender.gangs.grouping import gang_key
+from extender.rules.dynamic_resources import uncounted
 
 _VOLCANO_SECONDS = 10
 _VOLCANO_WITH_GROUP_SECONDS = 300
@@ -81,6 +82,29 @@ class DescriptorLimit:
         if needed + booked > self.max_open_binds and not gang.reservation:
             self.work.reconcile_by(gang, self.timers.now() + 1)
             return Reason(Code.QUEUED, f"{gang} is behind gangs that have all the open bind calls there can be")
+        return None
+
+
+@dataclass(eq=False)
+class UncountedDevices:
+    """Two gangs whose devices we cannot count could each be allocated a part of what both need."""
+
+    cluster: Cluster
+    timers: Timers
+    work: WorkQueue
+
+    def objection(self, applicant: Applicant) -> Reason | None:
+        gang, ledger = applicant.gang, self.cluster.ledger
+        if gang is None or gang.reservation or not (self.cluster.dra.waiting or ledger.devices.aliases):
+            return None
+        room = ledger.unused_room()
+        if not any(uncounted(shape, room) for shape in gang.demand(applicant.pods)):
+            return None
+        for hold in ledger.holds:
+            if hold.kind.holds_calls and any(uncounted(shape, room) for shape in {slot.shape for slot in hold.slots}):
+                self.work.reconcile_by(gang, self.timers.now() + 1)
+                text = f"{gang} is behind {hold.owner}: only the scheduler can count their devices, so they go in turn"
+                return Reason(Code.QUEUED, text, NODES_WOULD_NOT_HELP, "Wait.")
         return None
 
 

@@ -77,7 +77,10 @@ class Evictor:
         elif current.unsent:
             self.work.reconcile_by(gang, current.retry_at)
         current.awaited = {uid for uid in current.awaited if self.cluster.ledger.node_of(uid)}
-        if not current.unconfirmed and (not current.awaited or self._is_clear(gang, current.reservation)):
+        if not current.unconfirmed and (
+            not (current.awaited or self._claims_linger(current.reservation))
+            or self._is_clear(gang, current.reservation)
+        ):
             assert gang.spec
             current.reservation.restart(now, gang.spec.timeout)
             gang.enter(Reserved(current.reservation), gang.cause)
@@ -154,6 +157,13 @@ class Evictor:
             self.work.reconcile(gang)
 
         self.outbox.write(Evict(victim.ref), evicted)
+
+    def _claims_linger(self, reservation: Reservation) -> bool:
+        """A controller frees a resource claim some time after its last pod has gone."""
+        ledger = self.cluster.ledger
+        nodes = {slot.node for slot in reservation.hold.slots} if ledger.devices.grants else ()
+        grants = (grant for node in nodes for grant in ledger.devices.grants_on(node))
+        return any(grant.users and not any(map(self.cluster.dra.keys_of, grant.users)) for grant in grants)
 
     def _is_clear(self, gang: Gang, reservation: Reservation) -> bool:
         """Whether the plan holds already, beside what others hold, although some pods have yet to leave."""

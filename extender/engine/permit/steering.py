@@ -9,6 +9,7 @@ from extender.cluster.holds import HoldKind
 from extender.cluster.pods import Pod
 from extender.cluster.reasons import Code, Reason
 from extender.cluster.scenario import Scenario
+from extender.cluster.shapes import shape_of
 from extender.cluster.state import Cluster
 from extender.config import Config
 from extender.engine.holds.request import SCHEDULER_REFUSED
@@ -22,6 +23,7 @@ from extender.gangs.gang import Gang
 from extender.gangs.phases import Arriving
 from extender.gangs.reservation import MemberSlot, Reservation
 from extender.policies.policy_set import PolicySet
+from extender.rules.dynamic_resources import uncounted
 from extender.rules.registry import passing, refusals
 
 _LONGEST_REFUSAL_SECONDS = 300
@@ -134,9 +136,9 @@ class Steering:
         return self.cluster.nodes.sampled and (asleep or self._is_tied(reservation, slot))
 
     def _may_nominate(self, pod: Pod) -> bool:
-        """The scheduler counts nominated pods in its spreading, and alone knows which nodes have DRA devices."""
+        """The scheduler counts nominated pods in its spreading, and alone knows where uncounted devices are."""
         room = self.cluster.ledger.unused_room()
-        return not pod.constraints.spread and not any(room.is_dynamic(resource) for resource, _ in pod.requests)
+        return not pod.constraints.spread and not uncounted(shape_of(pod), room)
 
     def _is_tied(self, reservation: Reservation, slot: MemberSlot) -> bool:
         """Whether another node would be worse, so that it is worth a write to get this one offered."""

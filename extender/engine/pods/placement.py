@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from extender.cluster.dra.pod_requests import MATCHING
 from extender.cluster.holds import Hold, HoldKind, Slot, Tier, lone_rank
 from extender.cluster.nodes import Floats, Ints, Mask
 from extender.cluster.pods import Pod
+from extender.cluster.quantity import without_claims
 from extender.cluster.reasons import Code, Reason
 from extender.cluster.scenario import Scenario
 from extender.cluster.shapes import Placement, shape_of
@@ -130,6 +132,9 @@ class LonePods:
         """The room that is held for this very pod is free to it."""
         return Scenario(self.cluster).without(self.own_slots(pod))
 
+    def slot_of(self, uid: str) -> Slot | None:
+        return next(iter(self._holds[uid].slots), None) if uid in self._holds else None
+
     def own_slots(self, pod: Pod) -> list[Slot]:
         gang = self.gangs.of(pod.uid)
         holds = (self._holds.get(pod.uid), gang.expected if gang else None)
@@ -139,9 +144,17 @@ class LonePods:
         ledger = self.cluster.ledger
         rules = RULES if every_rule or self._by_hand else AFTER_THE_SCHEDULER
         yield from node_refusals(shape_of(pod, self.cluster.volumes.needs(pod)), self.cluster, rules)
-        yield from shortages(ledger.unused_room(), pod.requests)
+        if pod.constraints.devices.problem is MATCHING:
+            yield Refusal(self.cluster.nodes.live, MATCHING)
+        # The scheduler never gives a claim's device twice, so our count overrules it only where we hold room.
+        trusted = bool(pod.constraints.devices.claims) and rules is AFTER_THE_SCHEDULER
+        unused = ledger.unused_room()
+        yield from shortages(unused, without_claims(pod.requests) if trusted else pod.requests)
         if ledger.holds:
-            held = ~scenario.for_tier(lone_rank(pod).tier).room.fits(pod.requests)
+            room = scenario.for_tier(lone_rank(pod).tier).room
+            held = ~room.fits(pod.requests)
+            if trusted:
+                held &= room.free("pods") < unused.free("pods")
             if pod.nominated in self.cluster.nodes.index and not pod.nominated_by_us:
                 # The scheduler evicted pods for this one, so only a higher priority may hold the room against it.
                 row = self.cluster.nodes.index[pod.nominated]

@@ -11,6 +11,7 @@ from extender.engine.filter_result import FilterResult
 from extender.engine.informer import Informer
 from extender.engine.pods.candidate_nodes import CandidateNodes, narrowed
 from extender.engine.pods.placement import LonePods
+from extender.engine.pods.stranded_claims import StrandedClaims
 from extender.engine.pods.unschedulable import UnschedulablePods
 from extender.engine.verbs.members import MemberCalls
 from extender.engine.writes.binder import bound_elsewhere, gone
@@ -25,6 +26,7 @@ class FilterVerb:
     nominator: Nominator
     lone: LonePods
     unschedulable: UnschedulablePods
+    stranded_claims: StrandedClaims
     informer: Informer
     member_calls: MemberCalls
 
@@ -46,6 +48,9 @@ class FilterVerb:
         outcome = self.member_calls.route(gang, pod, offer)
         if isinstance(outcome, str):
             return narrowed(offer.result()[0], outcome)
+        if isinstance(outcome, Reason) and offer.names and self.stranded_claims.is_reserved_for(pod):
+            # The scheduler takes its reservation back only when a bind fails, so the refusal is left to bind.
+            return offer.result()[0]
         if isinstance(outcome, Reason):
             self.nominator.note_refusal(pod, outcome)
             return offer.refuse_all(outcome)

@@ -9,6 +9,7 @@ from extender.cluster.quantity import format_requests
 from extender.cluster.reasons import Code, Reason
 from extender.cluster.shapes import Demand, Shape
 from extender.planning.diagnosis.cause import Cause, choice
+from extender.planning.diagnosis.devices import device_evidence
 from extender.planning.diagnosis.intended import Intended
 from extender.planning.diagnosis.mismatch import mismatch
 from extender.planning.diagnosis.more_nodes import more_nodes_would_help
@@ -47,6 +48,7 @@ def diagnose(subject: str, demand: Demand, view: View, failure: NoFit | GaveUp) 
     cause = cause or (yield from shortage.cause())
     yield 10 * problem.pass_cost
 
+    numbers = shortage.numbers(cause, view.room)
     evidence = {
         "members": members,
         "fit": some.total(),
@@ -56,7 +58,8 @@ def diagnose(subject: str, demand: Demand, view: View, failure: NoFit | GaveUp) 
             for other, count in demand.items()
             if count > some[other]
         ][:5],
-        **shortage.numbers(cause, view.room),
+        **numbers,
+        **device_evidence(intended[shape], view.room, numbers.get("resource", cause.resource)),
         **cause.evidence,
         "nodes": len(problem.nodes),
         "funnel": _funnel(problem, shape, cause),

@@ -26,11 +26,11 @@ class Intended:
 
     def __init__(self, shape: Shape, view: View, empty: Room) -> None:
         self.shape, self.nodes, self.empty = shape, view.scenario.nodes, empty
-        nodes = self.nodes
-        self.devices = [name for name, _ in shape.requests if is_device(name) and not empty.is_dynamic(name)]
+        self.cluster, nodes = view.scenario.cluster, self.nodes
+        self.devices = [name for name, _ in shape.requests if is_device(name) and not empty.is_uncounted(name)]
         self.equipped = nodes.live
         for device in self.devices:
-            self.equipped = self.equipped & (nodes.capacity[device] > 0)
+            self.equipped = self.equipped & (empty.capacity(device) > 0)
         self.selected = selected_nodes(nodes, shape.constraints)
         untolerated = nodes.untolerated(shape.constraints.tolerations)
         self.set_aside = {taint: mask for taint, mask in untolerated.items() if not outage_of(taint)}
@@ -45,8 +45,8 @@ class Intended:
 
     def unhealthy(self, resource: str) -> Ints:
         """Devices that a node has, but does not offer."""
-        offered = self.nodes.allocatable[resource]
-        return np.maximum(self.nodes.capacity[resource] - offered, 0) if is_device(resource) else np.zeros_like(offered)
+        offered = self.empty.allocatable(resource)
+        return np.maximum(self.empty.capacity(resource) - offered, 0) if is_device(resource) else np.zeros_like(offered)
 
     def repaired(self, room: Room, resource: str) -> Ints:
         return room.free(resource) + self.unhealthy(resource) if resource in self.devices else room.free(resource)

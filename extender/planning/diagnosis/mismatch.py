@@ -9,6 +9,7 @@ from extender.cluster.quantity import format_amount, format_requests
 from extender.cluster.reasons import Code, some_of
 from extender.cluster.selectors import NODE_NAME, WHOLE_CLUSTER, Requirement, Selector
 from extender.planning.diagnosis.cause import Cause, joined
+from extender.planning.diagnosis.devices import no_such_devices
 from extender.planning.diagnosis.intended import Intended
 from extender.rules.spelling import MOST_VALUES, spelled
 from extender.rules.taint_toleration import guards_control_plane
@@ -16,6 +17,8 @@ from extender.rules.taint_toleration import guards_control_plane
 
 def mismatch(intended: Intended) -> Cause | None:
     nodes = intended.nodes
+    if cause := no_such_devices(intended):
+        return cause
     if intended.meant.any():
         return _missing_topology_label(intended) or _too_large(intended)
     if not len(nodes):
@@ -32,7 +35,7 @@ def mismatch(intended: Intended) -> Cause | None:
 
 def _missing_device(intended: Intended) -> Cause:
     present = intended.nodes.devices
-    absent = [device for device in intended.devices if device not in present]
+    absent = [device for device in intended.devices if not intended.empty.capacity(device)[intended.nodes.live].any()]
     if not absent:
         return Cause(f"no node has {joined(intended.devices)} together", ["ask for one kind of device"])
     text = f"no node has any {absent[0]}" + (f"; the nodes have {some_of(present)}" if present else "")

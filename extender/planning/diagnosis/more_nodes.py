@@ -25,13 +25,14 @@ from extender.planning.view import NoFit, View
 from extender.planning.work import Work
 from extender.policies.base import Refusal
 from extender.rules.apart import Mark, Repulsion
+from extender.rules.dynamic_resources import DynamicResources
 from extender.rules.node_unschedulable import NodeUnschedulable
 from extender.rules.node_volume_limits import NodeVolumeLimits
 from extender.rules.taint_toleration import TaintToleration
 
 _UNLIKE = Reason(Code.SELECTOR_MISMATCH, "a new node like this one would not suit the pod")
 # A new node is up and has nothing attached, and `Intended` has seen to its other taints.
-_MET_BY_A_NEW_NODE = (NodeUnschedulable, TaintToleration, NodeVolumeLimits)
+_MET_BY_A_NEW_NODE = (NodeUnschedulable, TaintToleration, NodeVolumeLimits, DynamicResources)
 
 
 def more_nodes_would_help(demand: Demand, view: View, intended: Mapping[Shape, Intended]) -> Work[bool]:
@@ -49,7 +50,7 @@ def more_nodes_would_help(demand: Demand, view: View, intended: Mapping[Shape, I
     rules = [_Afresh(rule) if isinstance(rule, Repulsion) else rule for rule in own]
     if sharing:
         barred = {shape: [Refusal(~fresh[shape], _UNLIKE)] for shape in sharing}
-        empty = replace(view, scenario=view.scenario.emptied(), barred=barred, rules=own)
+        empty = replace(view, scenario=view.scenario.emptied(), barred=barred, rules=[*own, DynamicResources()])
         if isinstance((yield from plan(sharing, empty, STEPS // 10)), NoFit):
             return False
     if stuck:
@@ -83,7 +84,11 @@ def _not_by_name(shape: Shape, cluster: Cluster) -> Mask:
     """The nodes that the pod and its volumes would accept under another name."""
     nodes, constraints = cluster.nodes, shape.constraints
     mask = nodes.live & (not _names_hosts(constraints.selector))
-    for terms in (constraints.node_affinity, *(reach.affinity for reach in shape.volumes.reach)):
+    for terms in (
+        constraints.node_affinity,
+        *constraints.devices.reach,
+        *(reach.affinity for reach in shape.volumes.reach),
+    ):
         mask = mask if terms is None else mask & _unnamed(nodes, terms)
     for claim in shape.volumes.unbound:
         reserved = cluster.volumes.volumes.get(("", claim.reserved))
@@ -125,7 +130,10 @@ def _sharing_a_host(demand: Demand) -> list[Shape]:
     return [
         shape
         for shape in demand
-        if _is_host(shape.topology.required) or _wants_a_host(shape) or any(map(shape.selected_by.issuperset, wanted))
+        if _is_host(shape.topology.required)
+        or shape.constraints.devices.shared
+        or _wants_a_host(shape)
+        or any(map(shape.selected_by.issuperset, wanted))
     ]
 
 
@@ -166,7 +174,7 @@ class _Endless(Room):
 class _Grown(Scenario):
     @cached_property
     def room(self) -> Room:
-        return _Endless(self.nodes, frozenset(), ())
+        return _Endless(self.nodes, self.cluster.ledger.devices, ())
 
     @property
     def is_emptied(self) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from extender.cluster.nodes import Mask
-from extender.cluster.quantity import format_amount, is_device
+from extender.cluster.quantity import DRA_PREFIX, format_amount, is_device
 from extender.cluster.reasons import Code, Reason, some_of
 from extender.cluster.room import Room
 from extender.cluster.shapes import NO_TOPOLOGY, Shape
@@ -208,7 +208,8 @@ class Shortage:
                 intended.times_if_repaired(room) * among,
             )
             if repaired.sum() >= self._count > now.sum():
-                text = f"{named(self._nodes, repaired > now, 'has', 'have')} unhealthy {device}"
+                state = "tainted" if device.startswith(DRA_PREFIX) else "unhealthy"
+                text = f"{named(self._nodes, repaired > now, 'has', 'have')} {state} {device}"
                 return Cause(text, ["repair the devices"])
         return None
 

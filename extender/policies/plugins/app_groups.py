@@ -3,11 +3,10 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from extender.cluster.kinds import Kind, Raw
+from extender.cluster.kinds import Key, Kind, Raw
 from extender.cluster.pods import Pod
 from extender.cluster.reasons import Code, Reason, some_of
 from extender.cluster.schema import FieldError
-from extender.cluster.state import Key
 from extender.policies.base import Handle
 from extender.policies.plugins.plugin import Plugin
 

@@ -10,12 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from extender import config
-from extender.cluster.kinds import APP_GROUPS, NETWORK_TOPOLOGIES, Kind, Raw
+from extender.cluster.kinds import APP_GROUPS, NETWORK_TOPOLOGIES, Key, Kind, Raw
 from extender.cluster.nodes import Floats, Ints
 from extender.cluster.pods import Pod
 from extender.cluster.reasons import Code, Reason, some_of
 from extender.cluster.scenario import Scenario
-from extender.cluster.state import Key
 from extender.policies.base import Handle, Refusal, ScoreRequest
 from extender.policies.plugins.app_groups import AppGroupAware, Workload
 

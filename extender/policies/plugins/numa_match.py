@@ -11,14 +11,13 @@ import numpy as np
 
 from extender import config
 from extender.cluster.holds import lone_rank
-from extender.cluster.kinds import NUMA_REPORTS, Kind, Raw
+from extender.cluster.kinds import NUMA_REPORTS, Key, Kind, Raw
 from extender.cluster.nodes import Floats, Ints, Mask
 from extender.cluster.pods import Pod
 from extender.cluster.quantity import Requests
 from extender.cluster.reasons import Code, Reason
 from extender.cluster.room import UNCOUNTED
 from extender.cluster.scenario import Scenario
-from extender.cluster.state import Key
 from extender.policies.base import Handle, Refusal, ScoreRequest
 from extender.policies.plugins import numa_scores
 from extender.policies.plugins.newcomers import Newcomer, Newcomers

@@ -15,11 +15,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from extender import config
-from extender.cluster.kinds import SECCOMP_PROFILES, Kind, Raw
+from extender.cluster.kinds import SECCOMP_PROFILES, Key, Kind, Raw
 from extender.cluster.nodes import Floats
 from extender.cluster.pods import Pod
 from extender.cluster.reasons import Code, Reason, some_of
-from extender.cluster.state import Key
 from extender.policies.base import Handle, ScoreRequest
 from extender.policies.plugins.node_arrays import NodeArrays
 from extender.policies.plugins.plugin import Plugin

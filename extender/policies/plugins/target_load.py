@@ -5,11 +5,10 @@ import math
 import numpy as np
 
 from extender import config
-from extender.cluster.kinds import Kind, Raw
+from extender.cluster.kinds import Key, Kind, Raw
 from extender.cluster.nodes import Floats
 from extender.cluster.pods import Pod
 from extender.cluster.quantity import exact_amount, rounded
-from extender.cluster.state import Key
 from extender.policies.base import Handle, ScoreRequest
 from extender.policies.plugins.load import LoadAware
 from extender.policies.plugins.newcomers import Newcomers

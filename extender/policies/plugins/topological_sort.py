@@ -7,12 +7,11 @@ from collections import Counter, deque
 from collections.abc import Iterator, Mapping, Sequence
 
 from extender import config
-from extender.cluster.kinds import APP_GROUPS, Kind, Raw
+from extender.cluster.kinds import APP_GROUPS, Key, Kind, Raw
 from extender.cluster.pods import Pod
 from extender.cluster.reasons import Code, Reason
 from extender.cluster.scenario import Scenario
 from extender.cluster.schema import FieldError
-from extender.cluster.state import Key
 from extender.policies.base import Handle, Refusal
 from extender.policies.plugins.app_groups import AppGroup, AppGroupAware, Workload
 

@@ -21,8 +21,12 @@ rules:
     resources: [storageclasses, csinodes, csidrivers, csistoragecapacities, volumeattachments]
     verbs: [list, watch]
   - apiGroups: [resource.k8s.io]
-    resources: [deviceclasses]
+    resources: [deviceclasses, resourceslices, resourceclaims, resourceclaimtemplates]
     verbs: [list, watch]
+  {{- /* To free the devices that the scheduler allocated for a pod that Gangway then refused. */}}
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaims/status, resourceclaims/binding]
+    verbs: [patch]
   {{- range $group, $resource := dict "batch" "jobs" "apps" "statefulsets" "jobset.x-k8s.io" "jobsets" }}
   - apiGroups: [{{ $group }}]
     resources: [{{ $resource }}]

@@ -52,7 +52,7 @@ rules:
     "events.k8s.io" "events"
     "node.k8s.io" "runtimeclasses"
     "policy" "poddisruptionbudgets"
-    "resource.k8s.io" "deviceclasses"
+    "resource.k8s.io" "deviceclasses, resourceslices, resourceclaims, resourceclaimtemplates"
     "scheduling.k8s.io" "priorityclasses"
     "scheduling.x-k8s.io" "elasticquotas"
     "storage.k8s.io" "storageclasses, csinodes, csidrivers, csistoragecapacities, volumeattachments"

@@ -1,0 +1,120 @@
+"""Plays the scheduler's allocation through on a node, where requests compete for devices or share a claim."""
+
+from collections.abc import Collection, Container, Hashable, Iterable, Iterator, Sequence
+from itertools import combinations
+
+import numpy as np
+
+from extender.cluster.nodes import Ints, Mask
+from extender.cluster.quantity import DRA_PREFIX
+from extender.cluster.reasons import Code, Reason
+from extender.cluster.room import Room
+from extender.cluster.scenario import Scenario
+from extender.cluster.selectors import NODE_NAME
+from extender.cluster.shapes import Shape
+from extender.cluster.state import Cluster
+from extender.devices.first_fit import Used, allocate
+from extender.rules.base import Relation
+
+
+def is_counted_exactly(shapes: Iterable[Shape], cluster: Cluster) -> bool:
+    """It is, unless a device suits two kinds of request, or one request needs shares of different devices."""
+    dra, columns = cluster.dra, set[str]()
+    for shape in shapes:
+        requests = [request for claim in shape.constraints.devices.claims for request in claim.requests]
+        if any(each.shares for each in dra.matches_of(tuple(request for request in requests if request[1] > 1))):
+            return False
+        columns.update(each.wish.column for each in dra.matches_of((*requests, *shape.requests)))
+    return not any(cluster.ledger.devices.overlap(*pair) for pair in combinations(sorted(columns), 2))
+
+
+def promised_claims(shape: Shape, scenario: Scenario) -> dict[str, str]:
+    """The node of each of the shape's shared claims for which another pod has a place already."""
+    if not (shared := set(shape.constraints.devices.shared)):
+        return {}
+    others = ((other, node) for other, node in scenario.coming() if other.pod.namespace == shape.pod.namespace)
+    return {name: node for other, node in others for name in shared.intersection(other.constraints.devices.shared)}
+
+
+def taken_on(room: Room, row: int) -> Used:
+    return room.devices.forecast(room.nodes.names[row], room.leaving, room.promised_on(row))[0]
+
+
+def allocated(shape: Shape, room: Room, row: int, used: Used, served: Container[str]) -> Used | None:
+    """What is taken once such a pod has its devices, but for its shared claims that are `served`. None if it cannot."""
+    requests = [
+        each for claim in shape.constraints.devices.claims if claim.name not in served for each in claim.requests
+    ]
+    extended = ((room.column_on(row, name), count) for name, count in shape.requests if not name.startswith(DRA_PREFIX))
+    requests += ((column, count) for column, count in extended if column)
+    return allocate([(room.devices.offer(column, room.nodes.names[row]), count) for column, count in requests], used)
+
+
+class FirstFit(Relation):
+    """The scheduler gives each pod the first devices that fit, so it matters which member comes first."""
+
+    def __init__(self, shapes: Sequence[Shape], scenario: Scenario, *, ordered: bool) -> None:
+        self.shapes, self.ordered, self._room = set(shapes), ordered, scenario.room
+        self._promised = {name for shape in shapes for name in promised_claims(shape, scenario)}
+        self._sharing = {
+            name: [each for each in shapes if name in each.constraints.devices.shared]
+            for shape in shapes
+            for name in shape.constraints.devices.shared
+        }
+        self._rows_of: dict[str, list[int]] = {}  # by shared claim, one for each of its members
+        self._used: dict[int, list[Used]] = {}  # by row, after each of its members
+        self._open = {shape: scenario.nodes.live.copy() for shape in shapes}
+        self._unjudged: dict[Shape, set[int]] = {shape: set() for shape in shapes}
+
+    def open_to(self, shape: Shape) -> Mask:
+        mask, rows = self._open[shape], self._unjudged[shape]
+        while rows:
+            row = rows.pop()
+            mask[row] = not self._used[row] or self._after(shape, row) is not None
+        for name in shape.constraints.devices.shared:
+            if taken := self._rows_of.get(name):
+                mask = mask & (np.arange(len(mask)) == taken[0])
+        return mask
+
+    def add(self, shape: Shape, row: int, sign: int) -> None:
+        steps = self._used.setdefault(row, [])
+        steps.append(self._after(shape, row) or self._before(row)) if sign > 0 else steps.pop()
+        for name in shape.constraints.devices.shared:
+            self._rows_of.setdefault(name, []).append(row) if sign > 0 else self._rows_of[name].pop()
+        for rows in self._unjudged.values():
+            rows.add(row)
+
+    def reason(self, shape: Shape) -> Reason:
+        if shared := shape.constraints.devices.shared:
+            text = f"the members that share the resource claim {shared[0]} do not fit on one node"
+            return Reason(Code.DEVICES_ELSEWHERE, text, {"claim": shared[0]}, "Give each member a claim of its own.")
+        return Reason(Code.INSUFFICIENT_RESOURCE, "members need the same devices", remedy="Ask for fewer devices.")
+
+    def capacity(self, shape: Shape, times: Ints) -> float:
+        return float(times.max()) if shape.constraints.devices.shared else super().capacity(shape, times)
+
+    def traits(self) -> Iterator[Ints]:
+        room, numbers = self._room, dict[Hashable, int]()
+        columns = {
+            column
+            for shape in self.shapes
+            for claim in shape.constraints.devices.claims
+            for column, _ in claim.requests
+        }
+        states = (
+            (*(room.devices.offer(column, node) for column in columns), frozenset(taken_on(room, row).items()))
+            for row, node in enumerate(room.nodes.names)
+        )
+        yield np.array([numbers.setdefault(state, len(numbers)) for state in states], np.int64)
+
+    def gatherings(self) -> Iterable[tuple[Collection[Shape], str]]:
+        return ((shapes, NODE_NAME) for shapes in self._sharing.values())
+
+    def _before(self, row: int) -> Used:
+        return self._used[row][-1] if self._used.get(row) else taken_on(self._room, row)
+
+    def _after(self, shape: Shape, row: int) -> Used | None:
+        served = {
+            name for name in shape.constraints.devices.shared if name in self._promised or self._rows_of.get(name)
+        }
+        return allocated(shape, self._room, row, self._before(row), served)
