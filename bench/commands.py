@@ -6,6 +6,7 @@ The cluster has that many nodes, all full, and as many gangs and lone pods that 
 """
 
 import json
+import os
 import random
 import resource
 import subprocess
@@ -57,14 +58,17 @@ def main(size, runs, json_file):
         given, saved, job = (Path(folder, name) for name in ("given.json", "saved.json", "job.json"))
         given.write_text(json.dumps(list(cluster(size))))
         job.write_text(json.dumps([pod_group("new", 2), pod("new-0", 8, group="new"), pod("new-1", 8, group="new")]))
+        # An installed package has its bytecode, so no timed run should have to compile, whatever the shell says.
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        os.environ["PYTHONPYCACHEPREFIX"] = str(Path(folder, "bytecode"))
         cpu_seconds("snapshot", saved, f"--snapshot={given}")
-
-        def fastest(*arguments):
-            return min(cpu_seconds(*arguments, f"--snapshot={saved}") for _ in range(runs))
-
-        base = fastest("snapshot", given)
-        for name, flags in (("why", ["-A"]), ("doctor", []), ("fit", ["-f", job])):
-            seconds = fastest(name, *flags)
+        commands = {"snapshot": [given], "why": ["-A"], "doctor": [], "fit": ["-f", job]}
+        times = {name: [] for name in commands}
+        for _ in range(1 + runs):  # in turns, since the machine's speed drifts; the first round compiles
+            for name, flags in commands.items():
+                times[name].append(cpu_seconds(name, *flags, f"--snapshot={saved}"))
+        base = min(times.pop("snapshot"))
+        for name, seconds in ((name, min(each)) for name, each in times.items()):
             report.add(name, seconds / base, "snapshot", ("at most", 2), f"{seconds:.2f} s against {base:.2f} s")
     report.show()
 
