@@ -23,7 +23,7 @@ from extender.explain.survey import SERVICE, History, Scheduler
 from extender.offline.saved import open_snapshot
 from extender.runtime.text import one_line
 
-_OBJECTS_BETWEEN_COLLECTIONS = 200_000
+_OBJECTS_BETWEEN_COLLECTIONS = 2_000_000
 
 
 @dataclass(slots=True)

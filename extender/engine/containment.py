@@ -5,8 +5,7 @@ engine rebuilds them from its cache of the cluster.
 """
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
@@ -55,23 +54,20 @@ class Containment:
         """The pod has changed, or has gone."""
         self._pods.pop(uid, None)
 
-    @contextmanager
-    def guard(self, subject: object) -> Iterator[None]:
-        """Blame an error within on a gang, a pod or a pod's UID. A member stands for its gang."""
-        writes = self.cluster.ledger.writes
-        try:
-            yield
-        except Damaged:
-            raise
-        except Exception as error:
-            if not self.enabled:
-                raise
-            culprit = self._culprit(subject)
-            log.exception("Setting %s aside after an error", culprit or "nothing")
-            if culprit:
-                self._set_aside(culprit, error)
-            if culprit is None or writes != self.cluster.ledger.writes:
-                raise Damaged from error
+    def guard(self, subject: object, repair: Callable[[], None] | None = None) -> "Guard":
+        """Blame an error within on a gang, a pod or a pod's UID. A member stands for its gang.
+
+        If the books may be wrong afterwards, `repair` is called. Without one, `Damaged` is raised.
+        """
+        return Guard(self, subject, repair)
+
+    def contain(self, subject: object, error: Exception, writes_before: int) -> bool:
+        """Set the culprit aside. False if that may not be enough."""
+        culprit = self._culprit(subject)
+        log.error("Setting %s aside after an error", culprit or "nothing", exc_info=error)
+        if culprit:
+            self._set_aside(culprit, error)
+        return culprit is not None and writes_before == self.cluster.ledger.writes
 
     def _culprit(self, subject: object) -> Gang | Pod | None:
         subject = self.cluster.pods.get(subject) if isinstance(subject, str) else subject
@@ -97,3 +93,24 @@ class Containment:
 
     def retry_at(self, gang: Gang) -> float:
         return self._gangs[gang][1]
+
+
+class Guard:
+    """A class, since a generator costs four times as much, and every event and verb passes through one or two."""
+
+    __slots__ = ("_containment", "_repair", "_subject", "_writes")
+
+    def __init__(self, containment: Containment, subject: object, repair: Callable[[], None] | None) -> None:
+        self._containment, self._subject, self._repair = containment, subject, repair
+
+    def __enter__(self) -> None:
+        self._writes = self._containment.cluster.ledger.writes
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> bool:
+        if not isinstance(error, Exception) or not self._containment.enabled:
+            return False
+        if isinstance(error, Damaged) or not self._containment.contain(self._subject, error, self._writes):
+            if self._repair is None:
+                raise Damaged from error
+            self._repair()
+        return True

@@ -5,14 +5,13 @@ tests all run this same code.
 """
 
 from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
 from extender.cluster import kinds
 from extender.cluster.kinds import Kind, Raw
 from extender.cluster.reasons import Code, Reason
 from extender.config import Config
-from extender.engine.containment import Damaged
+from extender.engine.containment import Guard
 from extender.engine.effects import Answer, Count, Effect, Outcome, Write
 from extender.engine.filter_result import FilterResult
 from extender.engine.parts import Parts
@@ -224,13 +223,8 @@ class Engine:
             if self.parts.admission.paused or not self._urgent_step():
                 return
 
-    @contextmanager
-    def _guard(self, subject: object) -> Iterator[None]:
-        try:
-            with self.parts.containment.guard(subject):
-                yield
-        except Damaged:
-            self._rebuild()
+    def _guard(self, subject: object) -> Guard:
+        return self.parts.containment.guard(subject, self._rebuild)
 
     def _rebuild(self) -> None:
         """Keep the cache of the cluster and the Bindings under way, and work all else out afresh."""

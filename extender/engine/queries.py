@@ -28,7 +28,8 @@ class Queries:
         engine.set_version(self.minor_version())
         while (dra := self.cluster.dra).outdated or dra.matcher.busy:
             engine.parts.informer.follow_claims() if dra.outdated else dra.match_some()
-        self.gangs.adopt(self.further_scheduler_names())
+        if further := set(self.further_scheduler_names()) - self.gangs.scheduler_names:
+            self.gangs.adopt(further)
         self._run()
         self._queue = [gang for gang in engine.parts.queue.in_order() if gang.members.waiting]
         self._places = {gang: place for place, gang in enumerate(self._queue)}
