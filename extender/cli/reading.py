@@ -126,6 +126,8 @@ def with_source(*, without: tuple[str, ...] = ()) -> Callable[[Callable[..., Non
             try:
                 function(source, **given)
             finally:
+                gc.freeze()  # this pair counts them as old, or the usual threshold would start a collection at once
+                gc.unfreeze()
                 gc.set_threshold(*thresholds)
                 logger.removeHandler(handler)
 
