@@ -50,7 +50,8 @@ def command(source: Source, target: tuple[str, ...], all_namespaces: bool, outpu
     if not snapshot.sees(kinds.PODS, namespace):
         why = snapshot.survey.unread[kinds.PODS.resource]
         raise InputError(f"the pods of namespace {namespace} were not read: {why}")
-    inquiry, scope = Inquiry(snapshot), None if all_namespaces else namespace
+    inquiry = Inquiry(snapshot, brief=output == "text" and not asked.name)
+    scope = None if all_namespaces else namespace
     found = [targets.explain(inquiry, namespace, asked)] if asked.name else targets.everything(inquiry, scope)
     needed = {kind for each in found for reason in each.reasons for kind in _MAY_SAY_MORE.get(reason.code, ())}
     unread = snapshot.not_checked(*(kind for kind in EXTRA_KINDS if kind in needed), namespace=scope)

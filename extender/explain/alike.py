@@ -37,11 +37,11 @@ class Alike:
         seen = (where, frozenset((key, pod.labels[key]) for key in labels), pod.facts)
         return (*asks, *seen, pod.annotations.get(annotations.STRATEGY), pod.nominated)
 
-    def room(self, pod: Pod) -> str | Reason:
-        """A node that has room for the pod, or why none has."""
-        key = pod.uid if self._replay.own_slots(pod) else self.likeness(pod)
+    def room(self, pod: Pod, *, brief: bool) -> str | Reason:
+        """A node that has room for the pod, or why none has: if `brief`, without the pods in the way."""
+        key = (brief, pod.uid if self._replay.own_slots(pod) else self.likeness(pod))
         if key not in self._rooms:
-            found = find_room(self._replay, f"pod {pod}", [pod], Scenario(self._replay.cluster))
+            found = find_room(self._replay, f"pod {pod}", [pod], Scenario(self._replay.cluster), brief=brief)
             answer = self.with_autoscaler_note(found, [pod]) if isinstance(found, Reason) else found.placements[0].node
             self._rooms[key] = (pod, answer)
         first, answer = self._rooms[key]

@@ -40,7 +40,9 @@ def view_for(replay: Replay, demand: Demand, scenario: Scenario) -> View:
     return View(scenario.for_tier(lone_rank(pod).tier), replay.policies, barred=barred)
 
 
-def find_room(replay: Replay, subject: str, pods: Sequence[Pod], scenario: Scenario) -> Plan | Reason:
+def find_room(
+    replay: Replay, subject: str, pods: Sequence[Pod], scenario: Scenario, *, brief: bool = False
+) -> Plan | Reason:
     demand = Counter(shapes_of(replay, pods))
     scenario = scenario.without(slot for pod in pods for slot in replay.own_slots(pod))
     view = view_for(replay, demand, scenario)
@@ -50,7 +52,9 @@ def find_room(replay: Replay, subject: str, pods: Sequence[Pod], scenario: Scena
     unheld = finish(plan(demand, view.of(scenario.without_holds())))
     if not isinstance(unheld, Plan):
         reason = finish(diagnose(subject, demand, view, found))
-        return reason.noting(**in_the_way(replay, demand, view)) if reason.code in _PODS_IN_THE_WAY else reason
+        if brief or reason.code not in _PODS_IN_THE_WAY:
+            return reason
+        return reason.noting(**in_the_way(replay, demand, view))
     owners = {slot.hold.owner for node in unheld.nodes for slot in scenario.slots(replay.cluster.ledger.slots_on(node))}
     behind = some_of(str(owner) if isinstance(owner, Gang) else f"pod {owner}" for owner in owners)
     helps = finish(more_nodes_would_help(demand, view, finish(intended_nodes(demand, view))))

@@ -7,7 +7,7 @@ import difflib
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from extender.cluster import kinds
 from extender.cluster.kinds import Raw, Ref
@@ -38,8 +38,9 @@ from extender.gangs.phases import State
 
 
 class Inquiry:
-    def __init__(self, snapshot: Snapshot) -> None:
-        self._snapshot = snapshot
+    def __init__(self, snapshot: Snapshot, *, brief: bool = False) -> None:
+        """With `brief`, entries of a list that share their code get neither warnings nor the evidence about others."""
+        self._snapshot, self._brief = snapshot, brief
         self.replay = replay = Replay(snapshot)
         self.schedulers = Schedulers(replay)
         self.owners = Owners(snapshot)
@@ -124,16 +125,28 @@ class Inquiry:
             else:
                 untried = pod.last_failure is None
                 alike[pod.namespace, pod.owner or pod.name, untried, self._alike.likeness(pod)].append(pod)
-        found = list(map(self.of_gang, waiting))
-        for some in alike.values():
-            found.append(first := self.pod(some[0].namespace, some[0].name))
-            first.pods, first.devices = [pod.name for pod in some], _devices(some)
+        questions = [partial(self.of_gang, gang) for gang in waiting]
+        questions += [partial(self._of_like_pods, some) for some in alike.values()]
+        found = [ask() for ask in questions]
+        if self._brief:
+            codes, self._brief = Counter(each.reasons[0].code for each in found), False
+            found = [
+                ask() if codes[each.reasons[0].code] == 1 else each for ask, each in zip(questions, found, strict=True)
+            ]
+            self._brief = True
+        return found
+
+    def _of_like_pods(self, pods: list[Pod]) -> Explanation:
+        found = self.pod(pods[0].namespace, pods[0].name)
+        found.pods, found.devices = [pod.name for pod in pods], _devices(pods)
         return found
 
     def _with_warnings(
         self, found: Explanation, pods: list[Pod], gang: Gang | None, makers: list[Subject], losers: list[Subject]
     ) -> Explanation:
         """The keys that have no effect, and what the `losers` have lost to preemption."""
+        if self._brief:
+            return found
         owners = self.owners
         carriers = list(filter(is_live, (owners.pods[pod_subject(pod.namespace, pod.name)] for pod in pods)))
         carriers += [self.groups[gang.group.ref]] if gang and gang.group else []
@@ -195,6 +208,8 @@ class Inquiry:
         elif reason.code in _ENDED_BY_VICTIMS_LEAVING and (victims := awaited_victims(replay, gang)):
             awaiting = waiting_for(replay, str(gang), victims, "the room that it cleared")
             yield awaiting if "overdue" in awaiting.evidence or reason.code is not Code.PREEMPTING else reason
+        elif self._brief:
+            yield self._never_made(gang, reason)
         else:
             reason = queue.with_place(gang, self._never_made(gang, reason))
             if replay is self.replay:
@@ -209,7 +224,11 @@ class Inquiry:
         if own := obstacle(replay, pod):
             yield _about(pod, own)
             return
-        found = self._alike.room(pod) if self._snapshot.sees_room else scheduler_reason(f"pod {pod}", [pod])
+        found = (
+            self._alike.room(pod, brief=self._brief)
+            if self._snapshot.sees_room
+            else scheduler_reason(f"pod {pod}", [pod])
+        )
         node = found if isinstance(found, str) else None
         # Gangway gets round this for its own pods, which then lack only room.
         mistaken = hostname_mistaken_for_node(replay, pod, node) if node or not ours else None

@@ -1,0 +1,20 @@
+"""A list in text leaves out the work for what it will not print."""
+
+from extender.cli import why
+from extender.explain.why import Inquiry
+from extender.offline.objects import node, pod
+from tests.explain.rig import gang, running, snapshot_of
+
+
+def test_a_brief_list_prints_the_same_as_a_full_one(capsys):
+    nodes = [node("n1", 4), node("n2", 4), running("r1", 3, "n1"), running("r2", 3, "n2")]
+    snapshot = snapshot_of(*nodes, *gang("a", [4, 4]), *gang("b", [4, 4]), pod("alone-with-its-code", 2))
+    printed, in_the_way = [], []
+    for brief in (False, True):
+        found = Inquiry(snapshot, brief=brief).everything(None)
+        why._print_by_cause(found)
+        printed.append(capsys.readouterr().out)
+        in_the_way.append(["inTheWay" in each.reasons[0].evidence for each in found])
+    assert in_the_way == [[True, True, True], [False, False, True]]
+    assert printed[0] == printed[1]
+    assert "default/r" in printed[1]
