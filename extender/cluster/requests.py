@@ -1,15 +1,22 @@
 """What a pod asks of a node, counted as kube-scheduler counts it."""
 
 from fractions import Fraction
+from functools import lru_cache
 
 from extender.cluster.kinds import Raw
 from extender.cluster.quantity import Requests, as_requests, exact_amount, rounded
 
 _Exact = dict[str, int | Fraction]
 
+_FEW_RESOURCES = 8  # larger requests are not worth keeping
+
 
 def pod_requests(spec: Raw, status: Raw) -> Requests:
-    reported = _reported_requests(status)
+    reported, containers = _reported_requests(status), spec.get("containers") or []
+    if len(containers) == 1 and not (reported or any(map(spec.get, ("initContainers", "resources", "overhead")))):
+        written = _written(containers[0])
+        if len(written) <= _FEW_RESOURCES:
+            return _of_one_container(tuple(written.items()))
     infeasible = any(
         condition.get("type") == "PodResizePending" and condition.get("reason") == "Infeasible"
         for condition in status.get("conditions") or ()
@@ -30,7 +37,7 @@ def pod_requests(spec: Raw, status: Raw) -> Requests:
             _largest(startup, _add(_asked(container), sidecars))
 
     requests = sidecars
-    for container in spec.get("containers") or ():
+    for container in containers:
         _add(requests, resized(container))
     _largest(requests, startup)
     of_pod = _exact((spec.get("resources") or {}).get("requests"))
@@ -40,14 +47,27 @@ def pod_requests(spec: Raw, status: Raw) -> Requests:
         if resource in ("cpu", "memory") or resource.startswith("hugepages-"):
             requests[resource] = amount
     _add(requests, _exact(spec.get("overhead")))
-    requests["pods"] = 1
-    return as_requests({resource: rounded(amount) for resource, amount in requests.items()})
+    return _of_pod(requests)
+
+
+@lru_cache(maxsize=1024)
+def _of_one_container(written: tuple[tuple[str, str | float], ...]) -> Requests:
+    """Most pods have only that, and a cluster has few different ones."""
+    return _of_pod(_exact(dict(written)))
+
+
+def _of_pod(requests: _Exact) -> Requests:
+    return as_requests({resource: rounded(amount) for resource, amount in requests.items()} | {"pods": 1})
 
 
 def _asked(container: Raw) -> _Exact:
+    return _exact(_written(container))
+
+
+def _written(container: Raw) -> Raw:
     """The API server copies a limit into a missing request on Pods, but not in templates or files."""
     resources = container.get("resources")
-    return _exact({**(resources.get("limits") or {}), **(resources.get("requests") or {})}) if resources else {}
+    return {**(resources.get("limits") or {}), **(resources.get("requests") or {})} if resources else {}
 
 
 def _reported_requests(status: Raw) -> dict[str, _Exact]:
