@@ -31,6 +31,7 @@ SIGS_GROUP = "pod-group.scheduling.sigs.k8s.io"
 X_K8S_GROUP = "pod-group.scheduling.x-k8s.io"
 KOORDINATOR = "gang.scheduling.koordinator.sh/"
 COSCHEDULING_NAMES = (SIGS_GROUP, f"{SIGS_GROUP}/name", f"{X_K8S_GROUP}/name", f"{KOORDINATOR}name")
+KUEUE_TOPOLOGY = ("kueue.x-k8s.io/podset-required-topology", "kueue.x-k8s.io/podset-preferred-topology")
 JOB_SET = "jobset.sigs.k8s.io/"
 JOB_SET_EXCLUSIVE = f"alpha.{JOB_SET}exclusive-topology"
 JOB_SET_LABELS_NODES = f"alpha.{JOB_SET}node-selector"

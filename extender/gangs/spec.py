@@ -11,8 +11,7 @@ from extender.cluster.selectors import HOSTNAME
 from extender.cluster.shapes import NO_TOPOLOGY, TopologyRequest
 from extender.gangs.grouping import Ceiling
 
-_KUEUE = "kueue.x-k8s.io/"
-_KUEUE_TAS = _KUEUE + "tas"
+_KUEUE_TAS = "kueue.x-k8s.io/tas"
 
 
 class PodSet(NamedTuple):
@@ -29,8 +28,9 @@ class Closeness(NamedTuple):
 
     @classmethod
     def of(cls, given: Mapping[str, str]) -> "Closeness":
-        required = given.get(annotations.REQUIRED_TOPOLOGY) or given.get(_KUEUE + "podset-required-topology", "")
-        preferred = given.get(annotations.PREFERRED_TOPOLOGY) or given.get(_KUEUE + "podset-preferred-topology", "")
+        kueue_required, kueue_preferred = annotations.KUEUE_TOPOLOGY
+        required = given.get(annotations.REQUIRED_TOPOLOGY) or given.get(kueue_required, "")
+        preferred = given.get(annotations.PREFERRED_TOPOLOGY) or given.get(kueue_preferred, "")
         return cls(required.strip(), preferred.strip(), given.get(annotations.TOPOLOGY_PER, "").strip())
 
 
@@ -73,6 +73,6 @@ def asks_for_release(given: Mapping[str, str]) -> bool:
 
 def _assigned_by_kueue(pod: Pod) -> bool:
     """Kueue writes its choice of domain into the node selector before it removes its gate."""
-    asked = {pod.annotations.get(f"{_KUEUE}podset-{mode}-topology") for mode in ("required", "preferred")} - {None}
+    asked = set(map(pod.annotations.get, annotations.KUEUE_TOPOLOGY)) - {None}
     pinned = any(requirement.key in {HOSTNAME, *asked} for requirement in pod.constraints.selector)
     return _KUEUE_TAS in pod.labels or (bool(asked) and pinned)
