@@ -3,7 +3,8 @@
     python -m bench.hard_use [CASE]... [--scale 10] [--most-mib 2048]
 
 The engine runs in this process behind a scheduler that does no work of its own, and is timed by processor time.
-A "null call" is the null extender's median for filter plus prioritize with 5,000 names, in the same run.
+A "null call" is filter plus prioritize with 5,000 names against the null extender, in the same run. That too is the
+processor time of both ends, since on a busy machine the clock would flatter the engine.
 """
 
 import gc
@@ -16,8 +17,8 @@ from pathlib import Path
 
 import click
 
-from bench.calls import Series, interleave, requests_for
-from bench.programs import null_extender
+from bench.calls import BLOCK, Series, requests_for
+from bench.programs import cpu_seconds, null_extender
 from bench.report import Report, json_option, milliseconds
 from extender.cluster import kinds
 from extender.cluster.selectors import HOSTNAME
@@ -28,6 +29,7 @@ from extender.offline.objects import node, pod, pod_group
 from tests.kit.model import KINDS, mounting, pod_term, spread, volume
 
 NODES = 5000
+NULL_PAIRS = 500
 RUNNING = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
 
 
@@ -205,8 +207,10 @@ CASES = {
 def null_call_seconds():
     with tempfile.TemporaryDirectory() as folder, null_extender(Path(folder)) as null:
         series = Series(null.url, requests_for([f"ip-10-0-0-{number}.ec2.internal" for number in range(NODES)]))
-        interleave([series], 100)
-    return series.p50
+        series.run(BLOCK)  # to warm up
+        before = time.process_time() + cpu_seconds(null)
+        series.run(NULL_PAIRS)
+        return (time.process_time() + cpu_seconds(null) - before) / NULL_PAIRS
 
 
 @click.command(help=__doc__.partition("\n")[0])
