@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from extender.cluster.annotations import MIN_MEMBER
+from extender.cluster.annotations import KUEUE_TOPOLOGY, MIN_MEMBER, READ
 from extender.cluster.schema import ANY, NUMBER, QUANTITY, TIME, MapOf
 
 
@@ -158,6 +158,21 @@ _REPLICATED_JOB = {
 JOB = object_shape(spec=_JOB_SIZE)
 STATEFUL_SET = object_shape(spec={"replicas": int, "podManagementPolicy": str})
 JOB_SET = object_shape(spec={"startupPolicy": {"startupPolicyOrder": str}, "replicatedJobs": [_REPLICATED_JOB]})
+
+_GUARDED = {"securityContext": ANY}  # Pod Security admission looks at all of it
+_TEMPLATE_METADATA = {"labels": STRINGS, "annotations": dict.fromkeys(sorted({*READ, *KUEUE_TOPOLOGY}), str)}
+_POD_TEMPLATE = {
+    "metadata": _TEMPLATE_METADATA,
+    "spec": POD_SPEC | _GUARDED | {key: [_CONTAINER | _GUARDED] for key in ("containers", "initContainers")},
+}
+_RUNTIME_JOB = {"metadata": {"labels": STRINGS}, "spec": {**_JOB_SIZE, "template": _POD_TEMPLATE}}
+TRAINING_RUNTIME = object_shape(
+    spec={
+        "mlPolicy": {"numNodes": int, "mpi": {"runLauncherAsNode": bool}},
+        "podGroupPolicy": {"coscheduling": {"scheduleTimeoutSeconds": int}, "volcano": {}},
+        "template": {"spec": JOB_SET["spec"] | {"replicatedJobs": [_REPLICATED_JOB | {"template": _RUNTIME_JOB}]}},
+    }
+)
 
 VOLUME = object_shape(
     spec={

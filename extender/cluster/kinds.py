@@ -131,4 +131,9 @@ PRIORITY_CLASSES = _cluster_wide("PriorityClass", "scheduling.k8s.io", "v1", "pr
 LIMIT_RANGES = _declare("LimitRange", "", "v1", "limitranges", fields.LIMIT_RANGE)
 RUNTIME_CLASSES = _cluster_wide("RuntimeClass", "node.k8s.io", "v1", "runtimeclasses", fields.RUNTIME_CLASS)
 RESOURCE_QUOTAS = _declare("ResourceQuota", "", "v1", "resourcequotas", fields.RESOURCE_QUOTA)
+_runtime = partial(_advisory, group="trainer.kubeflow.org", versions="v1alpha1", shape=fields.TRAINING_RUNTIME)
+TRAINING_RUNTIMES = (  # a TrainJob's pod templates are in one of these
+    _runtime("ClusterTrainingRuntime", plural="clustertrainingruntimes", namespaced=False),
+    _runtime("TrainingRuntime", plural="trainingruntimes"),
+)
 EVENTS = _declare("Event", "", "v1", "events", fields.EVENT)

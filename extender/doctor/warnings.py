@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from extender.cluster import kinds
+from extender.cluster import annotations, kinds
 from extender.cluster.reasons import Code, Reason, some_of
 from extender.doctor.devices import device_warnings
 from extender.doctor.discovery import workload_of
@@ -14,6 +14,7 @@ from extender.explain.survey import Scheduler
 from extender.explain.words import counted
 from extender.policies.quotas import not_enforced
 
+_WORKLOADS = {kind.resource for kind in kinds.WORKLOAD_KINDS}
 _HIGHEST_USER_PRIORITY = 1_000_000_000
 
 
@@ -48,9 +49,12 @@ def _missing_rights(scheduler: Scheduler) -> Iterator[Reason]:
         )
     if forbidden := [each for each in denied if each not in forbidden]:
         resources = some_of({each.split()[-1] for each in forbidden}, 5)
+        of_workloads = {each.split()[-1] in _WORKLOADS for each in forbidden}
+        losses = ["Gangway leaves the rules that need them to the scheduler"] * (False in of_workloads)
+        losses += [f"their gangs with {annotations.MIN_MEMBER}: all cannot start"] * (True in of_workloads)
         yield Reason(
             Code.PERMISSION_MISSING,
-            f"{scheduler.source} may not read {resources}, so Gangway leaves the rules that need them to the scheduler",
+            f"{scheduler.source} may not read {resources}, so {', and '.join(losses)}",
             {"serviceAccount": account, "forbidden": forbidden},
             "Upgrade the chart, or add list and watch on them to Gangway's ClusterRole.",
         )

@@ -33,6 +33,7 @@ EXTRA_KINDS = (
     *RULE_KINDS,
     *kinds.DRA_KINDS,
     *kinds.WORKLOAD_KINDS,
+    *kinds.TRAINING_RUNTIMES,
     kinds.LIMIT_RANGES,
     kinds.RUNTIME_CLASSES,
     kinds.RESOURCE_QUOTAS,

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel, ConfigDict, field_validator
 from pydantic.alias_generators import to_camel
 
+from extender.gangs.grouping import Ceiling
+
 DEFAULT_SCHEDULER = "default-scheduler"
 DEFAULT_LEASE = "kube-system/kube-scheduler"
 
@@ -122,6 +124,7 @@ class Owner(Record):
     owners: list[OwnerName] = []
     wanted: int | None = None  # how many pods it should have now; None if its kind does not say
     one_by_one: bool = False  # it makes a pod only once the one before is ready
+    ceiling: Ceiling | None = None  # if it makes some of its pods only after others have run
     failed: int = 0
     suspended: bool = False
     ended: str = ""  # how, if it has

@@ -48,6 +48,7 @@ rules:
     "apps" "deployments, statefulsets"
     "batch" "jobs"
     "jobset.x-k8s.io" "jobsets"
+    "trainer.kubeflow.org" "clustertrainingruntimes, trainingruntimes"
     "coordination.k8s.io" "leases"
     "events.k8s.io" "events"
     "node.k8s.io" "runtimeclasses"
