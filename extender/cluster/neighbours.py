@@ -6,6 +6,7 @@ occupant, which is built when the first selector is asked about: a cluster witho
 
 import math
 import sys
+from array import array
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any
@@ -35,7 +36,7 @@ class OccupantTable:
         self.priorities = np.zeros(0, np.float64)
         self.terminating = np.zeros(0, np.bool_)
         self._vacant: list[int] = []
-        self._label_keys = {_NAMESPACE}
+        self._rows_with: dict[str, array[int]] = {}  # by label key: every row that has it, and some that had
         self._columns: dict[str, Domains] = {}
 
     def add(self, occupant: Occupant, pod: Pod, node_row: int) -> None:
@@ -44,7 +45,11 @@ class OccupantTable:
         row = self.rows[occupant] = self._vacant.pop()
         self.pods[row], self.node_rows[row], self.priorities[row] = pod, node_row, _leaves_below(occupant, pod)
         self.terminating[row] = _is_terminating(occupant, pod)
-        self._label_keys.update(pod.labels)
+        for key in pod.labels:
+            rows = self._rows_with.get(key) or self._rows_with.setdefault(key, array("i"))
+            rows.append(row)
+            if len(rows) > 2 * len(self.pods):
+                self._rows_with[key] = array("i", np.unique(rows).tobytes())
         for key, (ids, numbers) in list(self._columns.items()):
             value = _value(pod, key)
             ids[row] = -1 if value is None else numbers.setdefault(value, len(numbers))
@@ -65,7 +70,7 @@ class OccupantTable:
                 Requirement(_NAMESPACE, "In", tuple(name for name in names if namespaces.covers(term, name)))
             )
         for requirement in term.selector:
-            known = requirement.key in self._label_keys
+            known = requirement.key in self._rows_with
             selected &= self._column(requirement.key).meeting(requirement) if known else requirement.accepts(None)
         return selected
 
@@ -75,16 +80,19 @@ class OccupantTable:
         return mask
 
     def _column(self, key: str) -> Domains:
-        column = self._columns.pop(key, None) or Domains.of(self._values(key))
+        column = self._columns.pop(key, None) or self._new_column(key)
         if len(self._columns) >= _MOST_LABEL_COLUMNS:
             del self._columns[next(iter(self._columns))]
         self._columns[key] = column
         return column
 
-    def _values(self, key: str) -> list[str | None]:
+    def _new_column(self, key: str) -> Domains:
+        """It looks only at pods that have the key, so all columns together cost one pass over all labels."""
         if key == _NAMESPACE:
-            return [pod.namespace if pod else None for pod in self.pods]
-        return [pod.labels.get(key) if pod else None for pod in self.pods]
+            return Domains.of([pod.namespace if pod else None for pod in self.pods])
+        rows, ids = self._rows_with[key].tolist(), np.full(len(self.pods), -1, np.int64)
+        ids[rows], numbers = Domains.of([pod.labels.get(key) if (pod := self.pods[row]) else None for row in rows])
+        return Domains(ids, numbers)
 
     def _grow(self) -> None:
         size, more = len(self.pods), len(self.pods) // 4 + 16

@@ -106,6 +106,18 @@ def test_pods_that_come_and_go_while_the_table_of_neighbours_is_built_are_counte
     assert sorted(model.bound("a").values()) == ["n1", "n4"]
 
 
+def test_a_label_is_looked_up_rightly_after_rows_of_the_table_have_changed_hands():
+    model = Model(n1=1, n2=1, n3=1)
+    model.run("stays", 0, "n1", labels={"app": "a"})
+    assert model.engine.parts.cluster.ledger.neighbours.table
+    for number in range(50):
+        model.run(f"gone{number}", 0, "n2", labels={"app": "a"})
+        model.remove(f"gone{number}")
+    model.run("unlabelled", 0, "n3")
+    model.gang("a", [1, 1], **apart("a"))
+    assert sorted(model.bound("a").values()) == ["n2", "n3"]
+
+
 @pytest.mark.parametrize("spec", [lambda name: {}, apart], ids=["plain", "one to a host"])
 def test_a_node_that_comes_free_costs_a_long_queue_a_glance(spec):
     fillers = [pod(f"r{number}", 8, nodeName=f"n{number}") for number in range(4)]
