@@ -1,5 +1,6 @@
 """`gangway gangs`."""
 
+import re
 import shutil
 import sys
 
@@ -19,6 +20,7 @@ _WIDTH = 120
 _GAP = 3  # between the columns of a table
 _SHORTEST_TEXT = 20  # less of a reason's text says nothing
 _SHORTEST_NAME = 12
+_SAID_BY_THE_CODE = re.compile(r"^is ((degraded|invalid|partly bound): )?")
 
 Table = dict[str, list[str]]
 """Each column's cells, by its heading."""
@@ -56,6 +58,8 @@ def command(source: Source, all_namespaces: bool, output: str) -> None:
     if rows:
         cells = [_cells(row) for row in rows]
         table = {heading: [each[heading] for each in cells] for heading in cells[0]}
+        if not any(table["EVICTED"]):
+            del table["EVICTED"]
         if namespace:
             del table["NAMESPACE"]
         if output == "text":
@@ -78,6 +82,7 @@ def _cells(row: Raw) -> dict[str, str]:
         "QUEUE": row["position"],
         "WAITING": None if waited is None else span(waited),
         "DEVICES": ",".join(f"{name.rpartition('/')[2]}={amount}" for name, amount in devices.items()),
+        "EVICTED": f"{span(evicted['secondsAgo'])} ago" if (evicted := row.get("evicted")) else None,
         "REASON": _reason(row),
     }
     return {heading: "" if cell is None else one_line(str(cell)) for heading, cell in cells.items()}
@@ -86,7 +91,7 @@ def _cells(row: Raw) -> dict[str, str]:
 def _reason(row: Raw) -> str:
     if reason := row["reason"]:
         text = reason.get("text", "").removeprefix(f"gang {row['namespace']}/{row['name']}").lstrip(": ")
-        return f"{reason.get('code')}: {text}"
+        return f"{reason.get('code')}: {_SAID_BY_THE_CODE.sub('', text)}"
     return f"{counted(row['pending'], 'member')} pending" if row["pending"] else ""
 
 
@@ -103,9 +108,9 @@ def _fit(table: Table, width: int) -> None:
     table["REASON"] = codes = [reason.partition(": ")[0] for reason in reasons]
     if excess() > 0:
         table["DEVICES"] = [devices.partition(",")[0] for devices in table["DEVICES"]]
-    for lesser in ("PODS", "PRIORITY"):
+    for lesser in ("PODS", "PRIORITY", "EVICTED"):
         if excess() > 0:
-            del table[lesser]
+            table.pop(lesser, None)
     widths = {heading: widest(heading) for heading in ("NAMESPACE", "NAME", "DEVICES") if heading in table}
     for _ in range(min(excess(), sum(max(0, each - _SHORTEST_NAME) for each in widths.values()))):
         widths[max(widths, key=widths.__getitem__)] -= 1

@@ -26,7 +26,21 @@ _LONGEST_LINE = 2000
 _OUTSIDE = "forbidden outside namespace "
 # The reason's text or another line has these already.
 _SAID_ELSEWHERE = frozenset(
-    {"members", "fit", "member", "cause", "podGroup", "exist", "minimum", "bound", "claim", "gates", "node", "setting"}
+    {
+        "members",
+        "fit",
+        "member",
+        "cause",
+        "podGroup",
+        "exist",
+        "minimum",
+        "bound",
+        "running",
+        "claim",
+        "gates",
+        "node",
+        "setting",
+    }
     | {"resource", "needed", "free", "short", "mostOnOneNode", "unhealthy", "nodes", "urlPrefix", "listen", "behind"}
     | {"key", "nearest", "on", "quota", "owner", "preemptedBy", "when", "overdue"}
 )

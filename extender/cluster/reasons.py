@@ -70,6 +70,7 @@ class Code(StrEnum):
     TIMED_OUT = "TimedOut"
     DISPLACED = "Displaced"
     PARTLY_BOUND = "PartlyBound"
+    DEGRADED = "Degraded"
 
     # The optional policies: what they refuse, and what they lack.
     NUMA_MISALIGNED = "NumaMisaligned"

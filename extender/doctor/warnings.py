@@ -33,6 +33,7 @@ def warnings(replay: Replay, ours: Sequence[Scheduler]) -> Iterator[Reason]:
                 yield Reason(Code(note["code"]), note.get("text", ""), {}, note.get("remedy", ""))
     elif all(snapshot.sees(kind) for kind in replay.engine.kinds if kind not in EXTRA_KINDS):
         yield from replay.policies.notes()
+    yield from filter(None, (gang.reason for gang in replay.degraded_gangs()))
     if quotas := snapshot.of(kinds.ELASTIC_QUOTAS):
         yield not_enforced([f"{raw['metadata']['namespace']}/{raw['metadata']['name']}" for raw in quotas])
 

@@ -7,9 +7,11 @@ from extender.cluster.state import Cluster
 from extender.config import Config
 from extender.engine.admit.admission import Admission
 from extender.engine.admit.checks import AdmissionCheck, DescriptorLimit, SizeLimits, UncountedDevices, VolcanoGrouping
+from extender.engine.admit.lone_preemption import LonePreemption
 from extender.engine.admit.remedies.base import Remedy
 from extender.engine.admit.remedies.drain import Drain
 from extender.engine.admit.remedies.preempt import Preempt
+from extender.engine.admit.remedies.restart import Restart
 from extender.engine.containment import Containment
 from extender.engine.events import PodEvents
 from extender.engine.holds.evict import Evictor
@@ -28,6 +30,7 @@ from extender.engine.pods.stranded_claims import StrandedClaims
 from extender.engine.pods.unschedulable import UnschedulablePods
 from extender.engine.pods.volume_workaround import VolumeWorkaround
 from extender.engine.reconcile.arrivals import Arrivals
+from extender.engine.reconcile.health import Health
 from extender.engine.reconcile.reconciler import Reconciler
 from extender.engine.reconcile.run import RunTracker
 from extender.engine.timers import Timers
@@ -35,8 +38,11 @@ from extender.engine.verbs.bind import BindVerb
 from extender.engine.verbs.filter import FilterVerb
 from extender.engine.verbs.members import MemberCalls
 from extender.engine.verbs.preempt import PreemptVerb
+from extender.engine.victims import Victims
 from extender.engine.workqueue import WorkQueue
 from extender.engine.writes.binder import Binder
+from extender.engine.writes.evicted_gangs import EvictedGangs
+from extender.engine.writes.evictions import Evictions
 from extender.engine.writes.nominator import Nominator
 from extender.engine.writes.status import StatusWriter
 from extender.gangs.queue import PendingGangs
@@ -86,6 +92,10 @@ class Parts:
         self.binder = binder = Binder(cluster, policies, outbox, informer.store)
         self.status_writer = StatusWriter(gangs, queue, timers, outbox, work, nominator)
 
+        self.victims = victims = Victims(config, cluster, gangs, timers)
+        self.evicted_gangs = evicted_gangs = EvictedGangs(gangs, timers, outbox)
+        evictions = Evictions(gangs, timers, outbox, work, victims, evicted_gangs)
+
         rollouts = Rollouts(cluster, gangs, timers, work)
         self.lone = lone = LonePods(config, cluster, gangs, policies, timers, work, binder, rollouts)
         self.unschedulable = unschedulable = UnschedulablePods(cluster, timers, nominator, lone, containment)
@@ -98,7 +108,7 @@ class Parts:
             cluster, queue, timers, outbox, work, binder, nominator, planner, speculation
         )
         self.revoker = revoker = Revoker(cluster, lone, reserver)
-        self.evictor = evictor = Evictor(config, cluster, timers, outbox, work, reserver, revoker, planner)
+        self.evictor = evictor = Evictor(config, cluster, timers, work, reserver, revoker, planner, victims, evictions)
 
         steering = Steering(config, cluster, policies, timers, work, nominator, reserver)
         committer = Committer(cluster, timers, outbox, work, binder, reserver, revoker)
@@ -110,8 +120,13 @@ class Parts:
             VolcanoGrouping(cluster, timers, nominator),
             UncountedDevices(cluster, timers, work),
         ]
+        self.lone_preemption = lone_preemption = LonePreemption(
+            config, cluster, policies, timers, outbox, nominator, lone, victims, evictions, evictor, containment, checks
+        )
+        restart = Restart(config, cluster, timers, outbox, work, reserver, victims, evictions, evicted_gangs, evictor)
         remedies: list[Remedy] = [
-            Preempt(config, cluster, gangs, timers, outbox, work, evictor),
+            Preempt(config, cluster, gangs, timers, outbox, work, victims, evictor),
+            restart,
             Drain(config, cluster, timers, work, reserver),
         ]
         self.admission = admission = Admission(
@@ -129,7 +144,8 @@ class Parts:
             remedies,
         )
 
-        runs = RunTracker(config, cluster, timers, outbox, work, reserver, planner)
+        health = Health(config, cluster, timers, work, victims, evicted_gangs, restart)
+        runs = RunTracker(config, cluster, timers, outbox, work, reserver, planner, health)
         arrivals = Arrivals(config, queue, timers, work, reserver, steering, admission)
         self.reconciler = reconciler = Reconciler(
             cluster,
@@ -146,6 +162,7 @@ class Parts:
             runs,
             arrivals,
             evictor,
+            evicted_gangs,
             containment,
         )
         self.pod_events: PodEvents = PodEvents(
@@ -164,16 +181,26 @@ class Parts:
             reserver,
             runs,
             containment,
-            [rollouts.pod_changed],
+            [part.pod_changed for part in (rollouts, evicted_gangs, evictions, lone_preemption)],
         )
 
         member_calls = MemberCalls(
             cluster, gangs, timers, work, steering, evictor, reconciler, self.pod_events, containment, checks, catch_up
         )
         self.filter_verb = FilterVerb(cluster, nominator, lone, unschedulable, stranded_claims, informer, member_calls)
-        self.preempt_verb = PreemptVerb(cluster, gangs, lone, reserver, informer, member_calls)
+        self.preempt_verb = PreemptVerb(
+            cluster, gangs, lone, reserver, informer, member_calls, victims, lone_preemption
+        )
         self.bind_verb = BindVerb(
             cluster, gangs, timers, outbox, work, binder, lone, reserver, committer, informer, reconciler, member_calls
         )
-        self.lone_workers: list[LoneWorker] = [unschedulable]
-        self.with_memory: list[Memory] = [unschedulable, nominator, self.status_writer, admission, rollouts]
+        self.lone_workers: list[LoneWorker] = [unschedulable, lone_preemption]
+        self.with_memory: list[Memory] = [
+            unschedulable,
+            nominator,
+            self.status_writer,
+            admission,
+            rollouts,
+            victims,
+            lone_preemption,
+        ]

@@ -40,7 +40,7 @@ def waiting_pod_reports(engine: Engine) -> Iterator[dict[str, Any] | None]:
     in_order = sorted(alike.items(), key=lambda item: (-item[1][0].priority, item[1][0].created))
     for number, (likeness, pods) in enumerate(in_order):
         first = pods[0]
-        reason = _reason(engine, first) if number < _MOST_DIAGNOSED else None
+        reason = parts.lone_preemption.explain(first, _reason(engine, first) if number < _MOST_DIAGNOSED else None)
         yield {
             "id": short_id(repr(likeness)),
             "namespace": first.namespace,

@@ -10,7 +10,6 @@ from extender.cluster.kinds import Kind, Raw
 from extender.cluster.pods import Pod
 from extender.config import Config
 from extender.engine.engine import Engine
-from extender.engine.victims import victim_policy
 from extender.gangs.gang import Gang
 from extender.gangs.phases import Preempting
 from extender.planning.victim_set import VictimPolicy
@@ -65,5 +64,9 @@ class Queries:
     def own_slots(self, pod: Pod) -> list[Slot]:
         return self.engine.parts.lone.own_slots(pod)
 
-    def victim_policy(self, pod: Pod) -> VictimPolicy:
-        return victim_policy(self.cluster, self.gangs, pod.priority, (), lambda other: not other.node)
+    def victim_policy(self, pod: Pod, gone: Iterable[Pod] = ()) -> VictimPolicy:
+        return self.engine.parts.victims.policy_for(pod, gone)
+
+    def degraded_gangs(self) -> list[Gang]:
+        """It needs no plan, so it can be asked of an engine that has not run."""
+        return self.engine.parts.reconciler.runs.find_degraded(self.gangs)

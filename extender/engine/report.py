@@ -25,6 +25,8 @@ _in_words = lru_cache(maxsize=1024)(format_requests)  # thousands of members ask
 class Totals:
     gangs: dict[str, int]
     partly_bound_overdue: int
+    degraded: int
+    idle_devices: dict[str, int]  # of degraded gangs
     longest_wait_seconds: float
     holds: dict[str, int]
     open_binds: int
@@ -40,9 +42,14 @@ def totals(engine: Engine) -> Totals:
     states = Counter(gang.state for gang in gangs)
     holds = Counter(hold.kind for hold in engine.parts.cluster.ledger.holds)
     live = engine.parts.cluster.nodes.live
+    idle = Counter(dict.fromkeys(engine.parts.cluster.nodes.devices, 0))
+    for gang in gangs:
+        idle.update(gang.degraded.idle if gang.degraded else {})
     return Totals(
         gangs={state.value: states[state] for state in State},
         partly_bound_overdue=sum(gang.overdue(now) for gang in gangs),
+        degraded=sum(gang.degraded is not None for gang in gangs),
+        idle_devices=dict(idle),
         longest_wait_seconds=max((_waited(gang, now) or 0 for gang in gangs), default=0),
         holds={kind.value: holds[kind] for kind in HoldKind},
         open_binds=len(engine.parts.binder),
@@ -63,7 +70,7 @@ def gang_reports(engine: Engine) -> Iterator[dict[str, Any]]:
     """
     gangs = sorted(_our_gangs(engine), key=lambda gang: (gang.reason is not None, gang.rank), reverse=True)
     places = _places(engine)
-    return (_summary(gang, places.get(gang), engine.parts.timers.now()) for gang in gangs)
+    return (_summary(engine, gang, places.get(gang)) for gang in gangs)
 
 
 def gang_report(engine: Engine, namespace: str, name: str) -> dict[str, Any] | None:
@@ -108,15 +115,16 @@ def _places(engine: Engine) -> dict[Gang, int]:
 
 
 def _waited(gang: Gang, now: float) -> float | None:
-    if gang.reason is None:
+    if gang.reason is None or (gang.degraded and gang.members.live == len(gang.members.bound)):
         return None
     pending = chain(gang.members.waiting.values(), gang.members.gated.values())
     since = gang.attempt.waiting_since or min((pod.created for pod in pending), default=0)
     return round(max(0, now - since), 1) if since else 0
 
 
-def _summary(gang: Gang, place: int | None, now: float) -> dict[str, Any]:
-    members, reason = gang.members, gang.reason
+def _summary(engine: Engine, gang: Gang, place: int | None) -> dict[str, Any]:
+    members, reason, now = gang.members, gang.reason, engine.parts.timers.now()
+    evicted = engine.parts.evicted_gangs.of(gang)
     holds = (gang.reservation and gang.reservation.hold, gang.drain, gang.expected)
     requests = Counter(pod.requests for pod in chain(members.bound.values(), _pending(gang)))
     return {
@@ -136,6 +144,7 @@ def _summary(gang: Gang, place: int | None, now: float) -> dict[str, Any]:
         "position": place,
         "waitingSeconds": _waited(gang, now),
         "reason": reason.as_json() if reason else None,
+        "evicted": {"secondsAgo": round(max(0, now - evicted.at)), "why": evicted.purpose} if evicted else None,
     }
 
 
@@ -151,7 +160,7 @@ def _in_full(engine: Engine, gang: Gang) -> dict[str, Any]:
         for pod in _pending(gang)
         if pod.name not in placed
     ]
-    return {**_summary(gang, _places(engine).get(gang), engine.parts.timers.now()), "plan": plan, "unplaced": unplaced}
+    return {**_summary(engine, gang, _places(engine).get(gang)), "plan": plan, "unplaced": unplaced}
 
 
 def _plan(engine: Engine, gang: Gang) -> list[dict[str, Any]]:

@@ -1,29 +1,139 @@
-"""What an eviction would do to the gangs that are running."""
+"""Who may be evicted, as the running gangs and the evictions under way stand."""
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
 
+from extender.cluster.holds import Slot
 from extender.cluster.pods import Pod
 from extender.cluster.state import Cluster
+from extender.config import Config
+from extender.engine.timers import Timers
+from extender.gangs.degraded import is_dead
 from extender.gangs.gang import Gang
 from extender.gangs.registry import GangRegistry
-from extender.planning.victim_set import VictimGang, VictimPolicy
+from extender.gangs.round import Round
+from extender.planning.planner import holds
+from extender.planning.victim_set import VictimGang, VictimPolicy, WholeGangs
+from extender.planning.victims import Eviction
+from extender.planning.view import View
+from extender.planning.work import Work, finish
+from extender.planning.work_lost import run_time
+
+_STUCK_SECONDS = 60  # a pod still there this long after its grace period is not counted on to leave
+_DELETION_SECONDS = 10  # for the scheduler to delete its victims, and the watch to show it
 
 
-def victim_policy(
-    cluster: Cluster, gangs: GangRegistry, priority: int, doomed: Container[str], immune: Callable[[Pod], bool]
-) -> VictimPolicy:
-    """`doomed` pods are about to be evicted for another gang, and count as gone."""
-    known: dict[Gang, VictimGang] = {}
+@dataclass(eq=False)
+class Victims:
+    config: Config
+    cluster: Cluster
+    gangs: GangRegistry
+    timers: Timers
 
-    def gang_of(pod: Pod) -> VictimGang | None:
-        gang = gangs.of(pod.uid)
-        if gang is None:
-            return None
-        if gang not in known:
-            members = [member for uid, member in gang.members.bound.items() if uid not in doomed]
-            # With its group gone, a gang's minimum is unknown: none of its members can be called spare.
-            spec = gangs.spec_of(gang)
-            known[gang] = VictimGang(members, gang.quorum_of(spec).spare(members) if spec else 0)
-        return known[gang]
+    def __post_init__(self) -> None:
+        self._rounds: list[Round] = []
+        self._left_to_scheduler: dict[str, float] = {}
 
-    return VictimPolicy(priority, cluster.budgets, gang_of, immune)
+    def reset(self) -> None:
+        self._rounds.clear()
+        self._left_to_scheduler.clear()
+
+    def add(self, current: Round) -> None:
+        self._rounds.append(current)
+
+    def leave_to_scheduler(self, pods: Iterable[Pod]) -> None:
+        """Its next preemption can come before the watch shows this one, and must not take the same spare again."""
+        self._left_to_scheduler |= {pod.uid: self.timers.now() + _DELETION_SECONDS for pod in pods}
+
+    def doomed(self, besides: Round | None = None) -> dict[str, Pod]:
+        """Victims that the watch does not show as terminating yet."""
+        if not (self._rounds or self._left_to_scheduler):
+            return {}
+        now = self.timers.now()
+        self._rounds = [each for each in self._rounds if each.is_wanted()]
+        self._left_to_scheduler = {uid: until for uid, until in self._left_to_scheduler.items() if until > now}
+        uids = (uid for each in self._rounds if each is not besides for uid in each.victims)
+        return {pod.uid: pod for pod in self.still_running((*uids, *self._left_to_scheduler))}
+
+    def still_running(self, uids: Iterable[str]) -> list[Pod]:
+        pods = map(self.cluster.pods.get, uids)
+        return [pod for pod in pods if pod and not pod.terminating and not pod.finished]
+
+    def leaving(self) -> list[Pod]:
+        """The pods whose room a plan may count on without evicting them."""
+        now = self.timers.now()
+        terminating = (pod for pod in self.cluster.leaving.values() if now < (pod.deleted_at or 0) + _STUCK_SECONDS)
+        return [*terminating, *self.doomed().values()]
+
+    def is_ending(self, gang: Gang) -> bool:
+        """Whether all of the gang's bound members are about to be evicted."""
+        return bool(self._rounds and gang.members.bound) and gang.members.bound.keys() <= self.doomed().keys()
+
+    def is_young(self, pod: Pod, ages: dict[Gang, float]) -> bool:
+        """A gang is as old as its oldest member, or replacing one now and then would protect it for good."""
+        least, now = self.config.preemption.min_runtime_seconds, self.timers.now()
+        if not least or run_time(pod, now) >= least:
+            return False
+        if (gang := self.gangs.of(pod.uid)) is None:
+            return True
+        if gang not in ages:
+            ages[gang] = max((run_time(member, now) for member in gang.members.bound.values()), default=0)
+        return ages[gang] < least
+
+    def policy(
+        self,
+        priority: int,
+        immune: Callable[[Pod], bool] = lambda pod: False,
+        whole_gangs: WholeGangs = WholeGangs.IF_CHEAPER,
+        doomed: Mapping[str, Pod] | None = None,
+    ) -> VictimPolicy:
+        """`doomed` pods count as gone. By default they are the victims of every round under way."""
+        gone = self.doomed() if doomed is None else doomed
+        known: dict[Gang, VictimGang] = {}
+        ages: dict[Gang, float] = {}
+
+        def gang_of(pod: Pod) -> VictimGang | None:
+            gang = self.gangs.of(pod.uid)
+            if gang and gang not in known:
+                known[gang] = self._as_victim(gang, [it for uid, it in gang.members.bound.items() if uid not in gone])
+            return known[gang] if gang else None
+
+        def is_immune(pod: Pod) -> bool:
+            theirs = self.gangs.of(pod.uid)
+            # A native gang's minimum is not known to us, so no eviction from it is known to be harmless.
+            unsafe = bool(theirs.writing) if theirs else pod.native_gang
+            return unsafe or not pod.node or pod.uid in gone or immune(pod) or self.is_young(pod, ages)
+
+        policy = VictimPolicy(priority, self.cluster.budgets, gang_of, is_immune, self.timers.now(), whole_gangs)
+        for key in (key for pod in gone.values() for key in policy.budgets_of(pod)):
+            policy.allowances[key] -= 1
+        return policy
+
+    def policy_for(self, pod: Pod, gone: Iterable[Pod] = ()) -> VictimPolicy:
+        """For a lone pod. The scheduler's choice stands wherever it ends no gang, so gangs come last."""
+        may_end = self.config.preemption.mode == "on" or not self.gangs.is_ours(pod)
+        whole_gangs = WholeGangs.AS_A_LAST_RESORT if may_end else WholeGangs.NEVER
+        return self.policy(pod.priority, whole_gangs=whole_gangs, doomed=self.doomed() | {it.uid: it for it in gone})
+
+    def still_holds(self, eviction: Eviction, view: View, policy: VictimPolicy) -> bool:
+        """For a search that took several steps, between which pods came or went."""
+        victims = self.still_running(victim.uid for victim in eviction.victims)
+        cleared = replace(view.scenario).without([*self.leaving(), *victims])
+        return policy.permits(victims) and finish(holds(eviction.plan.placements, view.of(cleared)))
+
+    def counts_on_holds(self, eviction: Eviction, view: View) -> Work[bool]:
+        """A slot attracts, and evens out a spread, as its pod would. But that pod may never come."""
+        placements = eviction.plan.placements
+        if not any(shape.constraints.affinity or shape.constraints.spread for shape, _ in placements):
+            return False
+        slots = [slot for hold in self.cluster.ledger.holds for slot in hold.slots]
+        gone: list[Pod | Slot] = [*slots, *self.cluster.leaving.values(), *self.doomed().values(), *eviction.victims]
+        return bool(slots) and not (yield from holds(placements, view.of(replace(view.scenario).without(gone))))
+
+    def _as_victim(self, gang: Gang, members: list[Pod]) -> VictimGang:
+        # With its group gone, a gang's minimum is unknown: none of its members can be called spare.
+        if (spec := self.gangs.spec_of(gang)) is None:
+            return VictimGang(members, 0)
+        quorum = gang.quorum_of(spec)
+        alive = [member for member in members if not is_dead(self.cluster.nodes, member.node)]
+        return VictimGang(members, *quorum.spare_among(alive), quorum.role_of)

@@ -9,12 +9,13 @@ from extender.cluster import annotations
 from extender.cluster.pods import Pod
 from extender.cluster.reasons import NODES_WOULD_HELP, NODES_WOULD_NOT_HELP, Code, Reason, some_of
 from extender.cluster.scenario import Scenario
-from extender.cluster.shapes import Demand, Shape
+from extender.cluster.shapes import Demand, Placement, Shape
 from extender.explain.dead_ends import dead_end, shares_new_volume
+from extender.explain.in_the_way import protected_from
 from extender.explain.membership import blocking_member, misplaced_group, mixed_schedulers
 from extender.explain.obstacles import obstacle
 from extender.explain.replay import Replay
-from extender.explain.room import find_room, shapes_of, view_for, with_autoscaler_note
+from extender.explain.room import find_room, not_modelled, shapes_of, view_for, with_autoscaler_note
 from extender.explain.schedulers import Schedulers
 from extender.explain.submission import Controller, Refusal
 from extender.explain.survey import DEFAULT_SCHEDULER
@@ -23,9 +24,12 @@ from extender.gangs.completeness import blocker
 from extender.gangs.gang import Gang
 from extender.gangs.phases import Preempting, Queued
 from extender.planning.planner import plan, plan_some
+from extender.planning.victim_set import WholeGangs
 from extender.planning.victims import Eviction, choose_victims
 from extender.planning.view import Plan
 from extender.planning.work import finish
+
+_MOST_TURNS = 32
 
 
 @dataclass(slots=True)
@@ -64,7 +68,7 @@ class Forecaster:
         self._replay, self._schedulers, self._gangs, self._controllers = replay, schedulers, gangs, controllers
         # As slots they would yield to the file's other pods, if those outrank the gang or have another scheduler.
         self._slots = slots = [slot for gang in gangs for slot in gang.assigned.values()]
-        victims = [victim for gang in gangs for victim in replay.victims_of(gang)]
+        self._victims = victims = [victim for gang in gangs for victim in replay.victims_of(gang)]
         self._scenario = Scenario(replay.cluster).without([*slots, *victims]).with_(slot.placement for slot in slots)
 
     def overtaken(self) -> list[str]:
@@ -142,18 +146,44 @@ class Forecaster:
     def _without_room(self, forecast: Forecast, pods: Sequence[Pod], reason: Reason) -> Plan:
         """Gives the forecast its victims or its reason, and returns where the pods that do start would go."""
         replay, demand = self._replay, Counter(shapes_of(self._replay, pods))
-        view, leaving = view_for(replay, demand, self._scenario), list(replay.cluster.leaving.values())
+        view = view_for(replay, demand, self._scenario)
         if patience := self._behind_leavers(forecast.subject, demand):
             forecast.reason = patience
             return finish(plan_some(demand, view))
+        placed: list[Placement] = []
         if pods[0].may_preempt and reason.code is not Code.NEVER_FITS:
-            eviction = finish(choose_victims(demand, view, replay.victim_policy(pods[0]), leaving))
-            if isinstance(eviction, Eviction) and eviction.victims:
-                forecast.victims = sorted(map(str, eviction.victims))
-                self._scenario = self._scenario.without(eviction.victims)
-                return eviction.plan
+            placed = self._preempt(forecast, demand)
+            if len(placed) == len(pods) and forecast.victims:
+                return Plan(placed)
+        if not forecast.victims:
+            placed, reason = (
+                list(finish(plan_some(demand, view)).placements),
+                reason.noting(**protected_from(replay, demand, view)),
+            )
         forecast.reason = with_autoscaler_note(replay, reason, pods)
-        return finish(plan_some(demand, view))
+        return Plan(placed)
+
+    def _preempt(self, forecast: Forecast, demand: Demand) -> list[Placement]:
+        """Each pod chooses its victims alone, as a gang of one. Those past the first few are taken together."""
+        replay, shapes = self._replay, list(Counter(demand).elements())
+        turns = [*([shape] for shape in shapes[:_MOST_TURNS]), shapes[_MOST_TURNS:]]
+        placed: list[Placement] = []
+        leaving = list(replay.cluster.leaving.values())
+        for turn in map(Counter, filter(None, turns)):
+            view, pod = view_for(replay, turn, self._scenario.with_(placed)), next(iter(turn)).pod
+            if isinstance(found := finish(plan(turn, view)), Plan):
+                placed += found.placements
+                continue
+            policy = replay.victim_policy(pod, self._victims)
+            if not_modelled(replay, pod):  # the scheduler would preempt all the same, but Gangway would not
+                policy.whole_gangs = WholeGangs.NEVER
+            if not isinstance(eviction := finish(choose_victims(turn, view, policy, leaving)), Eviction):
+                break
+            placed += eviction.plan.placements
+            self._victims += eviction.victims
+            self._scenario = self._scenario.without(eviction.victims)
+            forecast.victims = sorted([*forecast.victims, *map(str, eviction.victims)])
+        return placed
 
     def _up_to_chance(self, subject: str, pods: Sequence[Pod]) -> Reason | None:
         replay, demand = self._replay, Counter(shapes_of(self._replay, pods))

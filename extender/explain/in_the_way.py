@@ -10,7 +10,7 @@ from extender.cluster.shapes import Demand
 from extender.explain.replay import Replay
 from extender.explain.words import span
 from extender.planning.victim_set import VictimClass, VictimPolicy
-from extender.planning.victims import Eviction, choose_victims
+from extender.planning.victims import Eviction, Protected, choose_victims, protection
 from extender.planning.view import View
 from extender.planning.work import Steps, Work
 
@@ -26,6 +26,10 @@ class _Anybody(VictimPolicy):
 
     def evictable(self, pod: Pod) -> bool:
         return bool(pod.node) and not pod.tied_to_node and pod.uid not in self._spared
+
+    def loss(self, pod: Pod) -> float:
+        """The answer is the fewest pods, however long they have run."""
+        return 1
 
     def class_of(self, pod: Pod) -> VictimClass:
         """Those that are ending anyway come first."""
@@ -66,6 +70,20 @@ def in_the_way(replay: Replay, demand: Demand, view: View) -> dict[str, Any]:
         pods = sorted(found.victims, key=lambda each: (each.node, str(each))) if isinstance(found, Eviction) else []
         answers.known[key] = [_row(each, replay.now) for each in pods]
     return {"inTheWay": rows} if (rows := answers.known.get(key)) else {}
+
+
+def protected_from(replay: Replay, demand: Demand, view: View) -> dict[str, str]:
+    """Evidence to add for a lone pod, if pods that it outranks are in its way and may not be evicted."""
+    answers, pod = _ANSWERS.setdefault(replay, _Answers()), next(iter(demand)).pod
+    outranks = any(priority < pod.priority for priority in replay.cluster.ledger.movable)
+    if not (pod.may_preempt and outranks and answers.steps.left > 0):
+        return {}
+    policy = replay.victim_policy(pod)
+    if not isinstance(
+        answers.finish(choose_victims(demand, view, policy, list(replay.cluster.leaving.values()))), Protected
+    ):
+        return {}
+    return {"preemption": protection(replay.config.preemption.min_runtime_seconds, policy.whole_gangs)}
 
 
 def _row(pod: Pod, now: float) -> dict[str, Any]:

@@ -18,11 +18,12 @@ from extender.explain.replay import Replay
 from extender.explain.snapshot import PREEMPTED
 from extender.explain.words import ago, counted, span
 from extender.gangs.gang import Gang
+from extender.gangs.progress import read_record, read_time
 
 _RECENT_SECONDS = 3600  # as long as the API server keeps events
 _OVERDUE_SECONDS = 10  # a kubelet needs a moment after the grace period
 _SOMEONE = "a pod of higher priority"
-_BY_GANGWAY = re.compile(r"make room for (gang \S+)")
+_BY_GANGWAY = re.compile(r"make room for ((?:gang|pod) \S+)")
 _BY_SCHEDULER = re.compile(r"Preempted by (?:pod )?(\S+) on node")
 # What follows an owner's name in the names of its pods. Operators have ways of their own.
 _RANDOM = "[a-z0-9]{5}"
@@ -126,14 +127,17 @@ class Preemptions:
         return f"pod {related.get('namespace')}/{related['name']}" if related.get("name") else _SOMEONE
 
     def _from_records(self) -> Iterator[Preemption]:
-        for gang in self._replay.gangs:
-            at, victims = _victims_record(self._replay, gang)
+        replay = self._replay
+        marked = (pod for pod in replay.cluster.pods.values() if annotations.VICTIMS in pod.annotations)
+        records = [(f"pod {pod}", *_record_on(pod)) for pod in marked if not replay.gangs.of(pod.uid)]
+        records += ((str(gang), *_victims_record(replay, gang)) for gang in replay.gangs)
+        for by, at, victims in records:
             for uid, text in victims.items():
                 namespace, _, name = str(text).partition("/")
                 pod = self._replay.cluster.pods.get(uid)
                 # The record is written first, and the eviction may then be refused.
                 if pod is None or pod.terminating or pod.finished:
-                    yield Preemption(pod_subject(namespace, name), at, str(gang))
+                    yield Preemption(pod_subject(namespace, name), min(at, replay.now), by)
 
     def _name(self, pod: Pod) -> str:
         return str(self._replay.gangs.of(pod.uid) or f"pod {pod}")
@@ -145,6 +149,11 @@ def awaited_victims(replay: Replay, gang: Gang) -> list[Pod]:
     if all(pod.created > at for pod in gang.members.waiting.values()):
         return []
     return [replay.cluster.leaving[uid] for uid in victims if uid in replay.cluster.leaving]
+
+
+def own_victims(replay: Replay, pod: Pod) -> list[Pod]:
+    """The same for a lone pod that Gangway preempted for."""
+    return [replay.cluster.leaving[uid] for uid in _record_on(pod)[1] if uid in replay.cluster.leaving]
 
 
 def waiting_for(replay: Replay, subject: str, leaving: Sequence[Pod], place: str) -> Reason:
@@ -179,6 +188,11 @@ def _with_overdue(replay: Replay, reason: Reason, leaving: Sequence[Pod]) -> Rea
 def _victims_record(replay: Replay, gang: Gang) -> tuple[float, Raw]:
     at, record = latest_record(replay, gang, annotations.VICTIMS)
     return at, record["victims"] if isinstance(record.get("victims"), dict) else {}
+
+
+def _record_on(pod: Pod) -> tuple[float, Raw]:
+    record = read_record(pod.annotations.get(annotations.VICTIMS))
+    return read_time(record.get("at")), record["victims"] if isinstance(record.get("victims"), dict) else {}
 
 
 def _is_named_after(pod: Subject, owner: Subject) -> bool:

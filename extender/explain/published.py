@@ -70,7 +70,7 @@ def standing(replay: Replay, gang: Gang) -> Standing:
     members, snapshot = gang.members, replay.snapshot
     own = Standing(gang.state.value, gang.reason)
     if members.live == len(members.bound) and gang.state is not State.PARTLY_BOUND:
-        return Standing(own.state, None)
+        return own if gang.degraded else Standing(own.state, None)
     said = published(replay, gang)
     cause = gang.cause.code if gang.cause else Code.STARTING
     if not gang.spec and not all(snapshot.sees(kind, gang.key.namespace) for kind in gang.key.dialect.group_kinds):

@@ -14,20 +14,28 @@ from extender.cluster.kinds import Raw, Ref
 from extender.cluster.pods import Pod
 from extender.cluster.quantity import is_device
 from extender.cluster.reasons import Code, Reason, some_of
+from extender.cluster.scenario import Scenario
 from extender.config import LONGEST_HOLD_SECONDS
 from extender.documents import InputError
 from extender.explain.alike import Alike
 from extender.explain.creation import Creation
 from extender.explain.explanation import Explanation
+from extender.explain.in_the_way import protected_from
 from extender.explain.keys import idle_keys
 from extender.explain.membership import blocking_member, misplaced_group, mixed_schedulers
 from extender.explain.obstacles import hostname_mistaken_for_node, obstacle
 from extender.explain.owners import Owners, Subject, is_live, pod_subject
-from extender.explain.preemptions import Preemptions, awaited_victims, waiting_for, with_stuck_pods_in_the_way
+from extender.explain.preemptions import (
+    Preemptions,
+    awaited_victims,
+    own_victims,
+    waiting_for,
+    with_stuck_pods_in_the_way,
+)
 from extender.explain.published import OF_ROOM, published, scheduler_reason, standing
 from extender.explain.queue import Queue
 from extender.explain.replay import Replay
-from extender.explain.room import not_modelled
+from extender.explain.room import not_modelled, shapes_of, view_for
 from extender.explain.schedulers import Schedulers
 from extender.explain.snapshot import Snapshot
 from extender.explain.survey import DEFAULT_SCHEDULER
@@ -47,6 +55,7 @@ class Inquiry:
         self.creation = Creation(replay, self.owners)
         self.preemptions = Preemptions(replay, self.owners)
         self._alike = Alike(replay)
+        self._notes: dict[Hashable, dict[str, str]] = {}
         self._queues = {"": Queue(replay)}  # and one for each other gang scheduler
         self._leaving: defaultdict[str, list[Pod]] = defaultdict(list)
         for pod in replay.cluster.leaving.values():
@@ -66,7 +75,9 @@ class Inquiry:
         gang, lineage = self.replay.gangs.of(pod.uid), self.owners.above(subject)
         if not pod.pending:
             found = Explanation("Pod", namespace, name, status=_status(pod))
-            return self._with_warnings(found, [pod], gang, lineage, lineage[:1])
+            found = self._with_warnings(found, [pod], gang, lineage, lineage[:1])
+            found.warnings += [gang.reason] if gang and gang.degraded and gang.reason else []
+            return found
         reasons = self._of_member(pod, gang) if gang and self._goes_with_gang(pod, gang) else self._of_lone_pod(pod)
         found = Explanation("Pod", namespace, name, _distinct(reasons, [pod]), [name], devices=_devices([pod]))
         return self._with_warnings(found, [pod], gang, lineage, lineage[:2])
@@ -103,6 +114,10 @@ class Inquiry:
         elif not members and gang.group and not gang.group.status.get("succeeded"):
             reason = blocker(gang, self.replay.gangs.spec_of(gang), self.replay.cluster.volumes)
             found.reasons = [self._never_made(gang, reason)] if reason else []
+        if gang.degraded and gang.reason and not any(each.code is Code.DEGRADED for each in found.reasons):
+            found.reasons.append(gang.reason)
+        if gang.degraded and gang.members.live < gang.degraded.minimum:
+            found.reasons += filter(None, [self.creation.of_gang(gang, gang.degraded.minimum)])
         if not found.reasons:
             found.status = f"has {counted(len(gang.members.bound), 'member')} on nodes and none that waits"
         found.devices = _devices(pending)
@@ -116,8 +131,8 @@ class Inquiry:
         return self.of_pods(pods, (gang for gang in self.replay.gangs if namespace in (None, gang.key.namespace)))
 
     def of_pods(self, pods: Iterable[Pod], gangs: Iterable[Gang]) -> list[Explanation]:
-        """One entry for each of their gangs and each set of like pods, and for those `gangs` that are partly bound."""
-        waiting = dict.fromkeys(gang for gang in gangs if gang.state is State.PARTLY_BOUND)
+        """One entry for each of their gangs and each set of like pods, and for the partly bound or degraded `gangs`."""
+        waiting = dict.fromkeys(gang for gang in gangs if gang.state is State.PARTLY_BOUND or gang.degraded)
         alike: defaultdict[Hashable, list[Pod]] = defaultdict(list)
         for pod in sorted((pod for pod in pods if pod.pending), key=str):
             if (its := self.replay.gangs.of(pod.uid)) and self._goes_with_gang(pod, its):
@@ -236,14 +251,29 @@ class Inquiry:
             yield _about(pod, mistaken)
         if leaving := self._leaving.get(pod.nominated):
             yield waiting_for(replay, f"pod {pod}", leaving, f"node {pod.nominated}")
+        elif isinstance(found, Reason) and (victims := own_victims(replay, pod)):
+            yield waiting_for(replay, f"pod {pod}", victims, "the room that it cleared")
         elif isinstance(found, Reason):
-            yield with_stuck_pods_in_the_way(replay, found)
+            found = with_stuck_pods_in_the_way(replay, found)
+            yield (
+                found.noting(**self._preemption_note(pod))
+                if ours and not self._brief and found.code in _OF_VICTIMS
+                else found
+            )
         elif not neglect and not mistaken:
             yield _no_cause(pod, node, not_modelled(replay, pod) if node else ())
         if ours:
             yield from replay.policies.notes(pod)
 
+    def _preemption_note(self, pod: Pod) -> dict[str, str]:
+        if (likeness := self._alike.likeness(pod)) not in self._notes:
+            demand = Counter(shapes_of(self.replay, [pod]))
+            view = view_for(self.replay, demand, Scenario(self.replay.cluster))
+            self._notes[likeness] = protected_from(self.replay, demand, view) if self._snapshot.sees_room else {}
+        return self._notes[likeness]
 
+
+_OF_VICTIMS = (Code.NO_ROOM, Code.FRAGMENTED)
 _ENDED_BY_VICTIMS_LEAVING = {*OF_ROOM, Code.PREEMPTING, Code.TIMED_OUT} - {Code.NEVER_FITS}
 _OF_SCHEDULERS = (
     Code.NO_SUCH_SCHEDULER,

@@ -13,6 +13,7 @@ from extender.cluster.shaper import Shaper
 from extender.cluster.shapes import Shape
 from extender.cluster.state import Cluster
 from extender.gangs.attempt import Attempt
+from extender.gangs.degraded import Degraded
 from extender.gangs.grouping import GangKey
 from extender.gangs.members import Members
 from extender.gangs.phases import (
@@ -101,6 +102,10 @@ class Gang:
         return isinstance(self.run, Started)
 
     @property
+    def degraded(self) -> Degraded | None:
+        return self.run.degraded if isinstance(self.run, Started) else None
+
+    @property
     def quorum(self) -> Quorum:
         return self.quorum_of(self.spec)
 
@@ -109,8 +114,10 @@ class Gang:
 
     @property
     def reason(self) -> Reason | None:
-        """Why members wait, if any do."""
+        """Why members wait, if any do, or what ails the gang that runs."""
         cause = self._with_quote(self.cause) if self.cause else None
+        if self.degraded:
+            return self.degraded.reason(str(self), cause)
         if not isinstance(self.run, PartlyBound):
             return cause
         bound = len(self.members.bound)

@@ -3,12 +3,14 @@
 Each phase owns the data that ends with it. `Gang.enter` makes every transition, and holds it to the one table here.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import StrEnum
 
 from extender.cluster.holds import HoldKind
 from extender.cluster.pods import Pod
+from extender.gangs.degraded import Degraded
 from extender.gangs.reservation import Reservation
+from extender.gangs.round import Round
 
 
 class State(StrEnum):
@@ -43,12 +45,12 @@ class Preempting:
     """Its room is booked, and pods have yet to leave it."""
 
     reservation: Reservation
-    victims: dict[str, Pod]
+    round: Round
     awaited: set[str]  # the victims, and pods that were leaving already
-    unconfirmed: set[str]  # victims whose eviction the API server has not accepted yet
-    unsent: dict[str, Pod] = field(default_factory=dict)
-    retry_at: float = 0
-    objection: str = ""
+
+    @property
+    def victims(self) -> dict[str, Pod]:
+        return self.round.victims
 
 
 @dataclass(slots=True, eq=False)
@@ -84,6 +86,10 @@ class Started:
     """Its minimum was bound, and some member still is."""
 
     most_bound: int = 0
+    degraded: Degraded | None = None
+    nodes_version: int = -1  # at which its members' nodes were last looked at
+    round: Round | None = None  # the latest eviction of its own members
+    restarted: bool = False
 
 
 Phase = Incomplete | Arriving | Queued | Preempting | Reserved | Committing

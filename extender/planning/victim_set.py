@@ -1,8 +1,10 @@
 """A set of victims in the making, which never breaks a disruption budget or leaves a gang below its minimum."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Container, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import cached_property
 from typing import NamedTuple
 
 from extender.cluster.budgets import DisruptionBudget
@@ -10,30 +12,50 @@ from extender.cluster.kinds import Key
 from extender.cluster.pods import Pod
 from extender.cluster.quantity import Requests
 from extender.cluster.selectors import matches, required_labels
+from extender.planning.work_lost import work_lost
 from extender.rules.base import Blockers
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class VictimGang:
     members: Sequence[Pod]  # live and bound
     spare: int  # how many of them it can lose
+    spare_by_role: Mapping[str, int] = field(default_factory=dict)  # only `spare` limits a role that is not here
+    role_of: Callable[[Pod], str] = lambda pod: ""
+
+    @cached_property
+    def nodes(self) -> int:
+        return len({member.node for member in self.members})
+
+    def can_spare(self, pods: Collection[Pod]) -> bool:
+        by_role = Counter(map(self.role_of, pods))
+        return len(pods) <= self.spare and all(by_role[role] <= most for role, most in self.spare_by_role.items())
 
 
 class VictimClass(NamedTuple):
-    """Pods that agree in this are equally good victims, so a node's pods are weighed by kind."""
+    """Pods that agree in this free the same room and draw on the same allowances, so they are weighed by kind."""
 
     requests: Requests
     priority: int
     gang: VictimGang | None
     budget: Key | None
+    role: str = ""
 
 
 Candidates = Mapping[VictimClass, Sequence[Pod]]
-"""One node's possible victims, the youngest of each kind first."""
+"""One node's possible victims. Of each kind, the one that loses least comes first."""
+
+
+class WholeGangs(Enum):
+    """When a gang may be evicted whole."""
+
+    NEVER = auto()
+    AS_A_LAST_RESORT = auto()
+    IF_CHEAPER = auto()
 
 
 class VictimPolicy:
-    """Who may be evicted for a gang of this priority, and which allowances an eviction draws on."""
+    """Who may be evicted for someone of this priority, at what loss, and which allowances an eviction draws on."""
 
     def __init__(
         self,
@@ -41,8 +63,12 @@ class VictimPolicy:
         budgets: Mapping[Key, DisruptionBudget],
         gang_of: Callable[[Pod], VictimGang | None],
         immune: Callable[[Pod], bool],
+        now: float = 0,
+        whole_gangs: WholeGangs = WholeGangs.IF_CHEAPER,
     ) -> None:
         self.priority = priority
+        self.whole_gangs = whole_gangs
+        self._now = now
         self.gang_of = gang_of
         self.allowances = {key: budget.allowed for key, budget in budgets.items()}
         self._immune = immune
@@ -53,20 +79,51 @@ class VictimPolicy:
             for label in required_labels(budget.selector):
                 self._by_label[key[0], *label].append(key)
         self._whole: dict[VictimGang, bool] = {}
+        self._losses: dict[VictimGang, float] = {}
+
+    def loss(self, pod: Pod) -> float:
+        return work_lost(pod, self._now)
+
+    def loss_of_gang(self, gang: VictimGang) -> float:
+        """No two gangs tie, or a plan would take one node from each of them."""
+        if gang not in self._losses:
+            self._losses[gang] = sum(map(self.loss, gang.members)) + 1 + len(self._losses) * 1e-6
+        return self._losses[gang]
 
     def candidates(self, residents: Iterable[Pod]) -> Candidates:
         kinds: dict[VictimClass, list[Pod]] = {}
-        for pod in sorted(filter(self.evictable, residents), key=lambda pod: -pod.created):
+        for pod in sorted(filter(self.evictable, residents), key=lambda pod: (self.loss(pod), -pod.created)):
             kinds.setdefault(self.class_of(pod), []).append(pod)
         return kinds
 
     def class_of(self, pod: Pod) -> VictimClass:
-        return VictimClass(pod.requests, pod.priority, self.gang_of(pod), next(iter(self.budgets_of(pod)), None))
+        gang, budget = self.gang_of(pod), next(iter(self.budgets_of(pod)), None)
+        return VictimClass(pod.requests, pod.priority, gang, budget, gang.role_of(pod) if gang else "")
 
     def may_end(self, gang: VictimGang) -> bool:
         if gang not in self._whole:
             self._whole[gang] = all(map(self.evictable, gang.members))
         return self._whole[gang]
+
+    def within_budgets(self, pods: Iterable[Pod]) -> bool:
+        drawn = Counter(key for pod in pods for key in self.budgets_of(pod))
+        return all(count <= self.allowances[key] for key, count in drawn.items())
+
+    def permits(self, victims: Collection[Pod]) -> bool:
+        """Whether exactly these may go."""
+        return all(map(self.evictable, victims)) and self.within_budgets(victims) and not self.broken_by(victims)
+
+    def broken_by(self, victims: Iterable[Pod]) -> list[VictimGang]:
+        """The gangs that would be left with members, but below their minimum."""
+        losing = self.by_gang(victims).items()
+        return [gang for gang, pods in losing if len(pods) < len(gang.members) and not gang.can_spare(pods)]
+
+    def by_gang(self, victims: Iterable[Pod]) -> dict[VictimGang, list[Pod]]:
+        losing: dict[VictimGang, list[Pod]] = {}
+        for pod in victims:
+            if gang := self.gang_of(pod):
+                losing.setdefault(gang, []).append(pod)
+        return losing
 
     def budgets_of(self, pod: Pod) -> list[Key]:
         """Those that its eviction draws on."""
@@ -78,9 +135,8 @@ class VictimPolicy:
         return len(self._covered_by(pod)) <= 1  # the Eviction API refuses a pod that several budgets cover
 
     def _covered_by(self, pod: Pod) -> list[Key]:
-        if (
-            pod.phase == "Pending" or not self._budgets
-        ):  # the Eviction API asks no budget about a pod that has not begun
+        # The Eviction API asks no budget about a pod that has not begun.
+        if pod.phase == "Pending" or not self._budgets:
             return []
         labels = ((pod.namespace, *label) for label in ((), *pod.labels.items()))
         keys = (key for label in labels for key in self._by_label.get(label, ()))
@@ -88,18 +144,15 @@ class VictimPolicy:
 
 
 class VictimSet:
-    def __init__(self, policy: VictimPolicy, *, whole_gangs: bool, spared: Container[str] = ()) -> None:
-        self._spared = spared
+    def __init__(self, policy: VictimPolicy, *, whole_gangs: bool, spared: Container[str] = (), nodes: int = 1) -> None:
+        """A gang that ends clears all its nodes at once, so its loss is shared among up to so many `nodes`."""
+        self.cost: float = 0
+        self._spared, self._nodes = spared, nodes
         self.victims: dict[str, Pod] = {}
         self._policy = policy
         self._whole_gangs = whole_gangs
-        self._drawn: dict[Hashable, int] = {}  # from budgets, and from gangs' spares
+        self._drawn: dict[Hashable, int] = {}  # from budgets, and from the spares of gangs and of their roles
         self._ended: set[VictimGang] = set()
-
-    @property
-    def cost(self) -> int:
-        """The number of victims, and one more for each gang that ends."""
-        return len(self.victims) + len(self._ended)
 
     def units(self) -> list[list[Pod]]:
         """The victims, in groups that go or are spared as one."""
@@ -109,32 +162,31 @@ class VictimSet:
             units.setdefault(gang if gang in self._ended else uid, []).append(pod)
         return list(units.values())
 
-    def price(self, kind: VictimClass) -> int | None:
-        """How many pods have to go for one more of this kind to go. None if it cannot."""
+    def can_take(self, kind: VictimClass) -> bool:
+        """Whether one more of this kind can go, if need be with its whole gang."""
         policy, drawn = self._policy, self._drawn
         if (gang := self._would_end(kind)) is None:
-            return 1 if kind.budget is None or drawn.get(kind.budget, 0) < policy.allowances[kind.budget] else None
+            return kind.budget is None or drawn.get(kind.budget, 0) < policy.allowances[kind.budget]
         if not self._whole_gangs or not policy.may_end(gang):
-            return None
+            return False
         if self._spared and any(member.uid in self._spared for member in gang.members):
-            return None
-        if policy.allowances:
-            wanted = Counter(key for pod in self._rest_of(gang) for key in policy.budgets_of(pod))
-            if any(drawn.get(key, 0) + count > policy.allowances[key] for key, count in wanted.items()):
-                return None
-        return len(gang.members) - drawn.get(gang, 0)
+            return False
+        if not policy.allowances:
+            return True
+        wanted = Counter(key for pod in self._rest_of(gang) for key in policy.budgets_of(pod))
+        return all(drawn.get(key, 0) + count <= policy.allowances[key] for key, count in wanted.items())
 
     def remove(self, blockers: Blockers) -> bool:
         """Add as many of these pods as have to leave, the cheapest first."""
         policy = self._policy
-        pods = sorted(filter(policy.evictable, blockers.pods), key=lambda pod: (pod.priority, -pod.created))
+        pods = sorted(filter(policy.evictable, blockers.pods), key=lambda pod: (pod.priority, policy.loss(pod)))
         for may_end_gangs in (False, True):
             count = sum(pod.uid in self.victims for pod in pods)
             for pod in pods:
                 kind, before = policy.class_of(pod), len(self.victims)
                 if count >= blockers.needed:
                     return True
-                if pod.uid not in self.victims and self.price(kind) and (may_end_gangs or not self._would_end(kind)):
+                if pod.uid not in self.victims and self.can_take(kind) and (may_end_gangs or not self._would_end(kind)):
                     self._take(kind, pod)
                     count = (
                         count + 1 if len(self.victims) == before + 1 else sum(each.uid in self.victims for each in pods)
@@ -148,7 +200,9 @@ class VictimSet:
         for kind, pods in candidates.items():
             short = _relieved(short, kind.requests, len(pods) - len(left[kind]))
         while short:
-            offers = [(offer, kind) for kind, pods in left.items() if pods and (offer := self._offer(kind, short))]
+            offers = [
+                (offer, kind) for kind, pods in left.items() if pods and (offer := self._offer(kind, pods[0], short))
+            ]
             if not offers:
                 return False
             chosen = min(offers, key=lambda offer: offer[0])[1]
@@ -159,22 +213,33 @@ class VictimSet:
                 short, left[kind] = _relieved(short, kind.requests, gone), left[kind][gone:]
         return True
 
-    def _offer(self, kind: VictimClass, short: Mapping[str, int]) -> tuple[float, ...] | None:
-        """Lower is better: no gang ends, few go for the relief they bring, low priority, little to spare."""
+    def _offer(self, kind: VictimClass, pod: Pod, short: Mapping[str, int]) -> tuple[float, ...] | None:
+        """Lower is better: little is lost for the relief that it brings, low priority, little to spare."""
         shares = [amount / short[resource] for resource, amount in kind.requests if resource in short]
-        if not shares or (price := self.price(kind)) is None:
+        if not shares or not self.can_take(kind):
             return None
         relief = sum([min(share, 1) for share in shares])
-        return (self._would_end(kind) is not None, price / relief, kind.priority, sum(shares))
+        held_back = self._policy.whole_gangs is not WholeGangs.IF_CHEAPER and self._would_end(kind) is not None
+        return (held_back, self._price(kind, pod) / relief, kind.priority, sum(shares))
+
+    def _price(self, kind: VictimClass, pod: Pod) -> float:
+        gang = self._would_end(kind)
+        return self._policy.loss_of_gang(gang) / min(gang.nodes, self._nodes) if gang else self._policy.loss(pod)
 
     def _take(self, kind: VictimClass, pod: Pod) -> None:
         """The pod goes, and its whole gang with it if it has no member to spare."""
+        self.cost += self._price(kind, pod)
         if gang := self._would_end(kind):
             self._ended.add(gang)
+        elif kind.gang:
+            self._drawn[kind.gang, kind.role] = self._drawn.get((kind.gang, kind.role), 0) + 1
         self._add(self._rest_of(gang) if gang else [pod], kind.gang)
 
     def _would_end(self, kind: VictimClass) -> VictimGang | None:
-        return kind.gang if kind.gang and self._drawn.get(kind.gang, 0) >= kind.gang.spare else None
+        if (gang := kind.gang) is None:
+            return None
+        of_its_role = gang.spare_by_role.get(kind.role, gang.spare) - self._drawn.get((gang, kind.role), 0)
+        return gang if min(gang.spare - self._drawn.get(gang, 0), of_its_role) <= 0 else None
 
     def _rest_of(self, gang: VictimGang) -> list[Pod]:
         return [member for member in gang.members if member.uid not in self.victims]

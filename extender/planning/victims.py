@@ -1,8 +1,9 @@
 """Chooses whom to evict so that a whole gang fits.
 
-Harm is tried in rising order: lone pods and spare members before whole gangs, and within each, the lowest
-priorities first. The first level at which a plan exists is taken, and whoever it does not need is spared. No
-eviction is returned unless its plan holds, under every rule, in the scenario without exactly its victims.
+The lowest priorities are tried first: lone pods and spare members alone, and failing that, whole gangs too. At the
+first level that has a plan, the victims that lose the least work are taken, whole gangs among them, and whoever is
+not needed is spared. No eviction is returned unless its plan holds, under every rule, in the scenario without
+exactly its victims.
 """
 
 from collections import defaultdict
@@ -20,12 +21,13 @@ from extender.cluster.scenario import Scenario
 from extender.cluster.shapes import Demand, Shape
 from extender.planning.drain import cost_by_distance, distance
 from extender.planning.planner import STEPS, holds, plan
-from extender.planning.problem import Problem, pose
-from extender.planning.victim_set import Candidates, VictimPolicy, VictimSet
+from extender.planning.problem import pose
+from extender.planning.victim_set import Candidates, VictimPolicy, VictimSet, WholeGangs
 from extender.planning.view import Clearing, Plan, View
 from extender.planning.work import Work, cost_of_pass
 
 _FEWEST_CANDIDATE_NODES = 128
+_MOST_NODES_ESTIMATED = 2048
 _MOST_RETRIES = 8
 _MOST_PRIORITY_LEVELS = 4
 _MOST_REPRIEVES = 16
@@ -41,7 +43,14 @@ class Eviction:
 
 @dataclass(frozen=True, slots=True)
 class Protected:
-    """Lower-priority pods stand in the way, but budgets or their own gangs protect them."""
+    """Lower-priority pods stand in the way, but budgets, their own gangs or their youth protect them."""
+
+
+def protection(min_runtime_seconds: float, whole_gangs: WholeGangs = WholeGangs.IF_CHEAPER) -> str:
+    """`Protected` in words."""
+    young = ", preemption.minRuntimeSeconds" if min_runtime_seconds else ""
+    mode = ", and only with preemption.mode on is a gang taken whole" if whole_gangs is WholeGangs.NEVER else ""
+    return f"pods of lower priority are in the way, but disruption budgets{young} or their own gangs protect them{mode}"
 
 
 def choose_victims(
@@ -77,29 +86,67 @@ def _choose_victims(
     if leaving and isinstance(patient := (yield from plan(demand, view)), Plan):
         return Eviction(patient, ())
 
-    nodes = _candidate_nodes((yield from pose(demand, cleared)), view.room, at_best, attempt)
+    to_clear = _nodes_to_clear(at_best, view)
+    nodes = yield from _candidate_nodes(demand, cleared, view, policy, at_best, attempt)
     # A pod that repels a member may be on any node of the domain.
     everywhere = {shape: nodes.astype(np.int64) for shape in demand}
     for rule in view.rules:
         for blockers in rule.blockers(everywhere, lower_may_leave):
             nodes[_rows_of(blockers.pods, view.scenario)] = True
             yield len(blockers.pods)
-    ledger, candidates = view.scenario.cluster.ledger, {}
+    candidates = {}
     for row in np.flatnonzero(nodes).tolist():
-        residents = [
-            pod for uid, pod in ledger.residents(ledger.nodes.names[row]).items() if uid not in view.scenario.gone
-        ]
+        residents = _residents(view.scenario, row)
         candidates[row] = policy.candidates(residents)
         yield 5 + 15 * len(residents)
-    priorities = sorted({kind.priority for kinds in candidates.values() for kind in kinds})
-    needed = False
-    for whole_gangs in (False, True):
+    return (yield from _least_harm(demand, view, policy, candidates, to_clear))
+
+
+def _least_harm(
+    demand: Demand, view: View, policy: VictimPolicy, candidates: _Candidates, to_clear: int
+) -> Work[Eviction | Protected | None]:
+    kinds = [kind for on_node in candidates.values() for kind in on_node]
+    priorities, needed = sorted({kind.priority for kind in kinds}), False
+    for whole_gangs in (False,) if policy.whole_gangs is WholeGangs.NEVER else (False, True):
         for highest in [*priorities[:-1][: _MOST_PRIORITY_LEVELS - 1], *priorities[-1:]]:
-            search = _VictimSearch(demand, view, policy, whole_gangs, highest)
-            if eviction := (yield from search.run(candidates)):
-                return eviction
+            search = _VictimSearch(demand, view, policy, whole_gangs, highest, 1)
+            best = yield from search.run(candidates)
             needed |= bool(search.needed)
+            if best is None:
+                continue
+            # Whether one wide gang or several narrow ones lose less shows only in the whole, so both are tried.
+            widest = max((kind.gang.nodes for kind in kinds if kind.gang and kind.priority <= highest), default=0)
+            for nodes in sorted({1, min(widest, to_clear)} - ({1} if whole_gangs else set())) if widest else ():
+                if whole_gangs or policy.whole_gangs is WholeGangs.IF_CHEAPER:
+                    other = yield from _VictimSearch(demand, view, policy, True, highest, nodes).run(candidates)
+                    best = min(best, other or best, key=lambda each: sum(map(policy.loss, each.victims)))
+            return best
     return None if needed else Protected()
+
+
+def _residents(scenario: Scenario, row: int) -> list[Pod]:
+    residents = scenario.cluster.ledger.residents(scenario.nodes.names[row])
+    return [pod for uid, pod in residents.items() if uid not in scenario.gone]
+
+
+def _nodes_to_clear(found: Plan, view: View) -> int:
+    """About how many nodes a plan needs victims on."""
+    nodes = view.scenario.nodes
+    short = np.zeros(nodes.size, np.bool_)
+    for shape, counts in _by_row(found, nodes).items():
+        short |= view.room.replicas_that_fit(shape.requests) < counts
+    return max(1, int(np.count_nonzero(short[nodes.rows(found.nodes)])))
+
+
+def _loss_of_clearing(pods: Iterable[Pod], policy: VictimPolicy, nodes: int) -> float:
+    """Of evicting all these from one node. A gang's loss is shared among up to so many `nodes`; with 0, none ends."""
+    loss, ending = 0.0, {}
+    for pod in pods:
+        if nodes and (gang := policy.gang_of(pod)) and not gang.spare:
+            ending[gang] = policy.loss_of_gang(gang) / min(gang.nodes, nodes)
+        else:
+            loss += policy.loss(pod)
+    return loss + sum(ending.values())
 
 
 def _rows_of(pods: Iterable[Pod], scenario: Scenario) -> Ints:
@@ -107,21 +154,43 @@ def _rows_of(pods: Iterable[Pod], scenario: Scenario) -> Ints:
     return rows[rows >= 0]
 
 
-def _candidate_nodes(problem: Problem, present: Room, at_best: Plan, attempt: int) -> Mask:
-    """Victims are weighed pod by pod, so only on the nodes nearest to fitting. Later attempts look further."""
-    rows = np.flatnonzero(problem.usable(problem.order, problem.allowed))
-    limit = max(_FEWEST_CANDIDATE_NODES, 2 * sum(problem.demand.values()))
-    far = distance(present, problem.order[0].requests, rows, np.ones(len(rows), np.int64))
-    mask = np.zeros(problem.nodes.size, np.bool_)
-    mask[np.roll(rows[np.argsort(far, kind="stable")], -attempt * limit)[:limit]] = True
-    mask[problem.nodes.rows(at_best.nodes)] = True
+def _candidate_nodes(
+    demand: Demand, cleared: View, view: View, policy: VictimPolicy, at_best: Plan, attempt: int
+) -> Work[Mask]:
+    """Victims are weighed pod by pod, so only on the nodes that seem cheapest. Later attempts look further."""
+    problem = yield from pose(demand, cleared)
+    nodes, rows = problem.nodes, np.flatnonzero(problem.usable(problem.order, problem.allowed))
+    limit = max(_FEWEST_CANDIDATE_NODES, 2 * sum(demand.values()))
+    mask = np.zeros(nodes.size, np.bool_)
+    mask[nodes.rows(at_best.nodes)] = True
+    if len(rows) > limit:
+        far = distance(view.room, problem.order[0].requests, rows, np.ones(len(rows), np.int64))
+        nearest = np.argsort(far, kind="stable")[: max(_MOST_NODES_ESTIMATED, limit * (attempt + 1))]
+        rows, far, to_clear = rows[nearest], far[nearest], _nodes_to_clear(at_best, view)
+        losses = np.full(nodes.size, np.nan)
+        for row in rows.tolist():
+            residents = _residents(view.scenario, row)
+            lower = (pod for pod in residents if pod.priority < policy.priority and not pod.tied_to_node)
+            losses[row] = _loss_of_clearing(lower, policy, to_clear)
+            yield 3 + 2 * len(residents)
+        losses = np.nan_to_num(losses, nan=losses[rows].max())
+        rows = np.roll(rows[np.argsort(far * losses[rows], kind="stable")], -attempt * limit)[:limit]
+        if any(any(shape.topology) for shape in demand):  # the cheapest nodes may each be in another domain
+            found = yield from plan(
+                demand, replace(cleared, clearing=Clearing(view.scenario, cost_by_distance, losses))
+            )
+            mask[nodes.rows(found.nodes if isinstance(found, Plan) else ())] = True
+    mask[rows] = True
     return mask
 
 
 class _VictimSearch:
     """Plans as if every candidate might leave, picks the victims for that plan, and checks it without just those."""
 
-    def __init__(self, demand: Demand, view: View, policy: VictimPolicy, whole_gangs: bool, highest: int) -> None:
+    def __init__(
+        self, demand: Demand, view: View, policy: VictimPolicy, whole_gangs: bool, highest: int, nodes: int
+    ) -> None:
+        self._nodes = nodes
         self._demand, self._view, self._policy = demand, view, policy
         self._whole_gangs, self._highest = whole_gangs, highest
         self.needed: set[str] = set()  # pods that a member's affinity relies on
@@ -130,12 +199,14 @@ class _VictimSearch:
         chosen, view = self._victim_set(), self._view
         for _ in range(_MOST_RETRIES):
             # Allowances are shared between nodes. When one runs out, plan again without the pods that it keeps.
-            reachable = {}
+            reachable, losses = {}, np.zeros(view.scenario.nodes.size)
             for row, kinds in candidates.items():
                 reachable[row] = self._within_reach(kinds, chosen)
-                yield 2 + 4 * len(kinds)
+                pods = [pod for pods in reachable[row].values() for pod in pods]
+                losses[row] = _loss_of_clearing(pods, self._policy, self._nodes if self._whole_gangs else 0)
+                yield 2 + 4 * len(kinds) + len(pods)
             candidates = reachable
-            clearing = Clearing(view.scenario, partial(self._cost, candidates))
+            clearing = Clearing(view.scenario, partial(self._cost, candidates), losses)
             found = yield from plan(self._demand, replace(view, scenario=self._at_best(candidates), clearing=clearing))
             if not isinstance(found, Plan):
                 return None
@@ -156,11 +227,11 @@ class _VictimSearch:
             kind: [pod for pod in pods if pod.uid not in self.needed and (affordable or pod.uid in chosen.victims)]
             for kind, pods in kinds.items()
             if kind.priority <= self._highest
-            for affordable in [chosen.price(kind)]
+            for affordable in [chosen.can_take(kind)]
         }
 
     def _victim_set(self) -> VictimSet:
-        return VictimSet(self._policy, whole_gangs=self._whole_gangs, spared=self.needed)
+        return VictimSet(self._policy, whole_gangs=self._whole_gangs, spared=self.needed, nodes=self._nodes)
 
     def _at_best(self, candidates: _Candidates, victims: Collection[Pod] = ()) -> Scenario:
         pods = (pod for kinds in candidates.values() for pods in kinds.values() for pod in pods)
@@ -208,7 +279,8 @@ class _VictimSearch:
         """A victim can free more than it was chosen for, a whole gang above all, so a plan may do with fewer."""
         view = self._view
         victims = {pod.uid: pod for unit in units for pod in unit}
-        for unit in sorted(units, key=len, reverse=True)[:_MOST_REPRIEVES] if len(units) > 1 else ():
+        dearest_first = sorted(units, key=lambda unit: -sum(map(self._policy.loss, unit)))
+        for unit in dearest_first[:_MOST_REPRIEVES] if len(units) > 1 else ():
             spared = {pod.uid for pod in unit}
             fewer = {uid: pod for uid, pod in victims.items() if uid not in spared}
             lesser = yield from plan(self._demand, view.of(view.scenario.without(fewer.values())), STEPS // 30)

@@ -47,6 +47,8 @@ class Metrics:
         self._started = counter("gangs_started", "Gangs whose minimum was bound.")
         self._released = counter("gangs_released", "Reservations given up, by reason code.", "code")
         self._preemptions = counter("gang_preemptions", "Times that a gang evicted pods.")
+        self._pod_preemptions = counter("pod_preemptions", "Times that Gangway evicted pods for a lone pod.")
+        self._restarts = counter("gang_restarts", "Degraded gangs that were evicted to start again whole.")
         self._refused = counter("pods_refused", "Refusals of a pod, by reason code.", "code")
         self._set_aside = counter("set_aside", "Times that an internal error set a gang or pod aside.")
         self._rebuilds = counter("rebuilds", "Times that the engine rebuilt its state after an internal error.")
@@ -74,6 +76,10 @@ class Metrics:
                 self._released.labels(count.code).inc()
             case "gang_preempted":
                 self._preemptions.inc()
+            case "pod_preempted":
+                self._pod_preemptions.inc()
+            case "gang_restarted":
+                self._restarts.inc()
             case "pod_refused":
                 self._refused.labels(count.code).inc()
             case "set_aside":
@@ -117,6 +123,8 @@ class _Gauges(Collector):
             )
         yield _gauge_by("state", "gangs", "Gangs in each state.", now.gangs)
         yield _gauge("gangs_partly_bound_overdue", "Gangs partly bound past their timeout.", now.partly_bound_overdue)
+        yield _gauge("gangs_degraded", "Started gangs below their minimum or on a dead node.", now.degraded)
+        yield _gauge_by("resource", "degraded_devices", "Devices that idle in degraded gangs.", now.idle_devices)
         yield _gauge("gang_longest_wait_seconds", "The longest wait of a gang so far.", now.longest_wait_seconds)
         yield _gauge_by("kind", "holds", "Pieces of room set aside.", now.holds)
         yield _gauge("open_binds", "Bind calls not answered yet.", now.open_binds)

@@ -3,12 +3,11 @@
 import pytest
 
 from extender.cluster.scenario import Scenario
-from extender.engine.admit.remedies import preempt
 from extender.engine.effects import RecordEvent
 from extender.engine.engine import Engine
 from extender.engine.holds.revoke import Revoker
 from extender.engine.permit import commit
-from extender.engine.victims import victim_policy
+from extender.engine.victims import Victims
 from extender.engine.writes.nominator import Nominator
 from extender.planning.victim_set import VictimPolicy, VictimSet
 from extender.planning.victims import Eviction, _VictimSearch
@@ -40,8 +39,8 @@ def spare_the_needed(search, found, units):
     return Eviction(found, [pod for unit in units[1:] or units for pod in unit])
 
 
-def any_priority(cluster, gangs, priority, *rest):
-    return victim_policy(cluster, gangs, priority + 100, *rest)
+def any_priority(victims, priority, *rest, policy=Victims.policy, **named):
+    return policy(victims, priority + 100, *rest, **named)
 
 
 def room_alone(model, pod):
@@ -73,7 +72,7 @@ BREAKAGES = {
     "wake": (Nominator, "wake", nothing, "nothing waits in silence", Fuzzer, 0),
     "rest": (Engine, "step", never_at_rest, "no spinning", Fuzzer, 0),
     "victims' gangs": (VictimSet, "_would_end", nothing, "below its minimum", Fuzzer, 0),
-    "victims' priority": (preempt, "victim_policy", any_priority, "not of lower priority", Fuzzer, 7),
+    "victims' priority": (Victims, "policy", any_priority, "not of lower priority", Fuzzer, 7),
     "plan without the victims": (_VictimSearch, "_spare_the_unneeded", spare_the_needed, "for nothing", Fuzzer, 0),
     "filters": (ReferenceModel, "feasible", room_alone, "every Binding is feasible", ConstraintFuzzer, 1),
     "silence": (Engine, "activate", chatter, "writes in a quiet cluster", Fuzzer, 0),

@@ -192,6 +192,7 @@ def test_every_dialect_makes_a_gang_whose_replacement_binds_alone_after_a_restar
     assert model.report("a")["state"] == "Started"
     model.add(owned(pod("a3", 1, **marks)))
     assert sorted(model.bound()) == ["a2", "a3"]
+    model.advance(2)
     assert "gangway.dev/reason" not in str(model.api.objects(kinds.PODS))
 
 

@@ -157,11 +157,11 @@ def test_no_member_joins_a_gang_that_is_being_evicted_whole():
     assert list(model.bound()) == ["a1"]
 
 
-def test_the_preempt_verb_prefers_a_spare_and_breaks_a_gang_only_without_a_choice():
+def test_the_preempt_verb_prefers_a_spare_and_never_breaks_a_gang():
     model = two_low_gangs()
     urgent, whole = pod("urgent", 1, **URGENT), {"n2": uids(model, "w1")}
     assert list(model.engine.preempt(urgent, {"n1": uids(model, "s1"), **whole})) == ["n1"]
-    assert model.engine.preempt(urgent, {**whole, "n1": [], "unknown": ["uid"]}) == whole
+    assert model.engine.preempt(urgent, {**whole, "n1": [], "unknown": ["uid"]}) == {}
 
 
 def test_the_preempt_verb_vetoes_for_a_gang_member():

@@ -221,7 +221,8 @@ class Admission:
         request = self.planner.request(gang, easiest, view.scenario)
         cause = cause or (yield from self._causes.work_out(gang, request, view, failure, members))
         applied = Applied()
-        if missing <= 0 or cause.code is Code.NEVER_FITS:
+        # A degraded gang that never fits beside its other members may yet restart elsewhere.
+        if missing <= 0 or (cause.code is Code.NEVER_FITS and not gang.degraded):
             self.reserver.drop_drain(gang)
         else:
             request = (yield from worth_clearing_for(self.planner, gang, request, view)) if request.rest else request

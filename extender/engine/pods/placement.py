@@ -99,11 +99,12 @@ class LonePods:
             if gang.expected:
                 consume(self.cluster.ledger, gang.expected, pod.requests, node)
 
-    def hold(self, pod: Pod, node: str, kind: HoldKind, seconds: float) -> None:
+    def hold(self, pod: Pod, node: str, kind: HoldKind, seconds: float) -> Hold:
         self.let_go(pod.uid, filled_on=node)
         hold = self._holds[pod.uid] = Hold(pod, kind, lone_rank(pod), self.timers.now() + seconds)
         self.cluster.ledger.book(Slot(hold, Placement(shape_of(pod), node)))
         self.timers.at(("hold", pod.uid), hold.deadline, lambda: self.let_go(pod.uid))
+        return hold
 
     def let_go(self, uid: str, filled_on: str = "") -> None:
         if hold := self._holds.pop(uid, None):

@@ -19,6 +19,7 @@ from extender.engine.reconcile.arrivals import Arrivals
 from extender.engine.reconcile.run import RunTracker
 from extender.engine.timers import Timers
 from extender.engine.workqueue import WorkQueue
+from extender.engine.writes.evicted_gangs import EvictedGangs
 from extender.engine.writes.nominator import Nominator
 from extender.gangs.attempt import Attempt, SchedulerFeedback
 from extender.gangs.completeness import blocker, hindrances
@@ -48,6 +49,7 @@ class Reconciler:
     runs: RunTracker
     arrivals: Arrivals
     evictor: Evictor
+    evicted_gangs: EvictedGangs
     containment: Containment
 
     def reconcile(self, gang: Gang) -> None:
@@ -103,7 +105,7 @@ class Reconciler:
         if gang.state is State.RESERVED and not gang.rank.tier.finishing:
             return
         self.queue.discard(gang)
-        gang.rank = gang.current_rank(self.timers.now())
+        gang.rank = self.evicted_gangs.with_kept_age(gang, gang.current_rank(self.timers.now()))
         if gang.reservation:
             gang.reservation.regrade(gang.reservation.hold.kind, gang.rank)
         if gang.drain:
@@ -213,7 +215,10 @@ class Reconciler:
             elif not gang.writing:
                 gang.enter(Queued(), gang.cause)
         planned, _ = gang.wanting_slots()
-        if planned:
+        if planned and self.evictor.is_ending(gang):
+            gang.cause = None
+            self.work.reconcile_by(gang, self.timers.now() + 1)
+        elif planned:
             self._enqueue(gang)
         else:
             self.reserver.drop_drain(gang)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from extender.cluster import annotations
+from extender.cluster.holds import HoldKind
 from extender.cluster.pods import Pod
 from extender.cluster.reasons import Code, Reason
 from extender.cluster.scenario import Scenario
@@ -14,6 +15,7 @@ from extender.engine.effects import Count, Evict, RecordEvent
 from extender.engine.holds.request import GangPlanner
 from extender.engine.holds.reserve import Reserver
 from extender.engine.outbox import Outbox
+from extender.engine.reconcile.health import Health
 from extender.engine.timers import Timers
 from extender.engine.workqueue import WorkQueue
 from extender.gangs.attempt import Attempt
@@ -21,6 +23,7 @@ from extender.gangs.gang import Gang
 from extender.gangs.phases import Committing, NotStarted, PartlyBound, Queued, Reserved, Started
 from extender.gangs.placeholders import dealt, guessed, remainder
 from extender.gangs.progress import Progress, read_time
+from extender.gangs.registry import GangRegistry
 from extender.planning.planner import plan
 from extender.planning.view import Plan
 from extender.planning.work import finish
@@ -37,13 +40,35 @@ class RunTracker:
     work: WorkQueue
     reserver: Reserver
     planner: GangPlanner
+    health: Health
 
     def follow(self, gang: Gang) -> None:
         if gang.spec is None and gang.progress is None:
             return
         progress = gang.progress or self._restore(gang)
         self._follow(gang, progress)
+        if isinstance(gang.run, Started):
+            self.health.follow(gang, gang.run)
+        self._follow_restart(gang)
         gang.inherited = False
+
+    def find_degraded(self, gangs: GangRegistry) -> list[Gang]:
+        """Also among those that have never been reconciled."""
+        for gang in gangs:
+            if gang.progress is None and gang.members.ours and gang.members.bound:
+                gang.spec, gang.inherited = gangs.spec_of(gang), True
+                if self._restore(gang).started_at:
+                    gang.enter(run := Started(gang.quorum.minimum), None)
+                    run.degraded = self.health.assess(gang, run) if gang.spec else None
+        return [gang for gang in gangs if gang.degraded]
+
+    def _follow_restart(self, gang: Gang) -> None:
+        """Once the old members have left the room that is kept for the new ones, it is held like any other."""
+        hold, ledger = gang.expected, self.cluster.ledger
+        if hold is None or hold.kind is not HoldKind.PREEMPTING:
+            return
+        if {slot.node for slot in hold.slots}.isdisjoint(map(ledger.node_of, gang.members.all)):
+            ledger.regrade(hold, HoldKind.EXPECTED, hold.rank)
 
     def _follow(self, gang: Gang, progress: Progress) -> None:
         bound, commit = len(gang.members.bound), gang.phase if isinstance(gang.phase, Committing) else None
@@ -69,7 +94,8 @@ class RunTracker:
         """Keep a lost member's room for a moment, so that its replacement finds it."""
         seconds, members = self.config.gangs.arrival_seconds, gang.members
         kept = len(gang.expected.slots) if gang.expected else 0
-        if gang.started and seconds and members.bound and gang.quorum.missing(members.waiting) > kept:
+        running = isinstance(gang.run, Started) and not gang.run.restarted and members.bound
+        if running and seconds and gang.quorum.missing(members.waiting) > kept:
             self.reserver.expect(gang, [Placement(shape_of(member), member.node)], self.timers.now() + seconds)
             self.cluster.ledger.disturb(member.node)
 
@@ -85,10 +111,12 @@ class RunTracker:
 
     def _nothing_bound(self, gang: Gang, progress: Progress, *, committed: bool) -> None:
         was_running = not isinstance(gang.run, NotStarted)
+        restarted = isinstance(gang.run, Started) and gang.run.restarted
         gang.enter(NotStarted(), gang.cause)
         if was_running and not committed:
+            kept, gang.expected = (gang.expected, None) if restarted else (None, gang.expected)
             self.reserver.give_up_all(gang, Reason(Code.QUEUED, f"{gang} has no running member left, and starts anew"))
-            gang.attempt = Attempt()
+            gang.attempt, gang.expected = Attempt(arrivals_over=restarted), kept
             progress.started_at, progress.commit = 0, ""
         # A PodGroup can be used again once its minimum has succeeded. But a few pods, short of another minimum,
         # are a Job's last completions and still belong to this run. A controller's gang has only the one run.

@@ -1,9 +1,9 @@
-"""The scheduler's own preemption, for lone pods: steered away from gangs and held room where it has a choice."""
+"""The scheduler's own preemption, for lone pods: steered to the least harm, and refused where it would break a gang."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import NamedTuple
 
 from extender.cluster.holds import HoldKind, lone_rank
 from extender.cluster.kinds import Raw
@@ -11,16 +11,17 @@ from extender.cluster.pods import Pod
 from extender.cluster.reasons import Code, Reason
 from extender.cluster.scenario import Scenario
 from extender.cluster.state import Cluster
+from extender.engine.admit.lone_preemption import LonePreemption
 from extender.engine.holds.reserve import Reserver
 from extender.engine.informer import Informer
 from extender.engine.pods.placement import LonePods
 from extender.engine.verbs.members import MemberCalls
-from extender.engine.victims import victim_policy
+from extender.engine.victims import Victims
 from extender.gangs.gang import Gang
 from extender.gangs.registry import GangRegistry
-from extender.planning.victim_set import VictimPolicy
 
 _RETURN_SECONDS = 15  # for the pod to come back through the scheduler's backoff
+_NO_VICTIM = -(1 << 63)
 
 
 class Harm(IntEnum):
@@ -28,7 +29,14 @@ class Harm(IntEnum):
     SPARE_MEMBERS = 1
     RESERVED_ROOM = 2
     HELD_MEMBERS = 3
-    BREAKS_A_GANG = 4
+    A_WHOLE_GANG = 4
+
+
+class _Cost(NamedTuple):
+    breaks_a_budget: bool
+    harm: Harm
+    priority: int  # the highest among the victims
+    work_lost: float
 
 
 @dataclass(eq=False)
@@ -39,38 +47,61 @@ class PreemptVerb:
     reserver: Reserver
     informer: Informer
     member_calls: MemberCalls
+    victims: Victims
+    lone_preemption: LonePreemption
 
     def preempt(self, raw: Raw, candidates: Mapping[str, list[str]]) -> dict[str, list[str]]:
         pod, known = self.informer.offered(raw)
         # Gangs preempt whole, through us. One member's victims would die whether or not the rest fits.
         if known is None or known.over_limit or self.member_calls.settled_gang(known):
             return {}
-        policy = victim_policy(self.cluster, self.gangs, pod.priority, (), lambda _: False)
-        scenario, harms = self.lone.scenario_for(pod), {}
-        for node, uids in candidates.items():
-            victims = [self.cluster.pods[uid] for uid in uids if uid in self.cluster.pods]
-            if uids and node in self.cluster.nodes.index and (harm := self._harm(pod, node, victims, policy, scenario)):
-                harms[node] = harm
-        if not harms:
+        offered = {node: uids for node, uids in candidates.items() if uids and node in self.cluster.nodes.index}
+        if not offered or not known.pending or self.lone_preemption.has_room_coming(known):
             return {}
-        least = min(harms.values())
-        best = [node for node, harm in harms.items() if harm == least]
-        if kept := {node: candidates[node] for node in best if not self._holding_gangs(candidates[node])}:
-            return kept
+        costs = self._costs(pod, offered)
+        least = min(costs.values(), default=None)
+        # Our own search sees every node, keeps to the budgets, and can take a gang whole.
+        dear = least and (least.harm is Harm.A_WHOLE_GANG or (least.breaks_a_budget and len(costs) < len(offered)))
+        if least is None or (dear and self.lone_preemption.may_help(known)):
+            self.lone_preemption.ask(known)
+            return {}
+        best = [node for node, cost in costs.items() if cost == least]
+        if kept := [node for node in best if not self._holding_gangs(offered[node])]:
+            for node in kept:
+                if members := [each for each in self.victims.still_running(offered[node]) if self.gangs.of(each.uid)]:
+                    self.victims.leave_to_scheduler(members)
+                    return {node: offered[node]}
+            return {node: offered[node] for node in kept}
         # A held member is no Permit waiter, so the scheduler would really delete it. Letting go frees the same room.
-        for gang in self._holding_gangs(candidates[best[0]]):
+        for gang in self._holding_gangs(offered[best[0]]):
             self.reserver.release(gang, Reason(Code.DISPLACED, f"{gang} gave its room up to a pod of higher priority"))
         self.lone.hold(pod, best[0], HoldKind.NOMINATED, _RETURN_SECONDS)
         return {}
+
+    def _costs(self, pod: Pod, offered: Mapping[str, list[str]]) -> dict[str, _Cost]:
+        """Of each node on which the scheduler may evict."""
+        policy, scenario = self.victims.policy(pod.priority), self.lone.scenario_for(pod)
+        doomed, costs = self.victims.doomed(), {}
+        ages: dict[Gang, float] = {}
+        for node, uids in offered.items():
+            victims = [self.cluster.pods[uid] for uid in uids if uid in self.cluster.pods]
+            running = [each for each in self.victims.still_running(uids) if each.node and each.uid not in doomed]
+            if policy.broken_by(running) or any(self.victims.is_young(each, ages) for each in running):
+                continue
+            if (harm := self._harm_to_holds(pod, node, victims, scenario)) is None:
+                continue
+            for gang, losing in policy.by_gang(running).items():
+                harm = max(harm, Harm.SPARE_MEMBERS if gang.can_spare(losing) else Harm.A_WHOLE_GANG)
+            highest = max((each.priority for each in running), default=_NO_VICTIM)
+            costs[node] = _Cost(not policy.within_budgets(running), harm, highest, sum(map(policy.loss, running)))
+        return costs
 
     def _holding_gangs(self, uids: Sequence[str]) -> list[Gang]:
         gangs = ((uid, self.gangs.of(uid)) for uid in uids)
         return list({gang: None for uid, gang in gangs if gang and uid in gang.assigned})
 
-    def _harm(
-        self, pod: Pod, node: str, victims: Sequence[Pod], policy: VictimPolicy, scenario: Scenario
-    ) -> tuple[bool, Harm, int] | None:
-        """Whether a budget breaks, the harm to gangs, and their size. None if the eviction must not happen."""
+    def _harm_to_holds(self, pod: Pod, node: str, victims: Sequence[Pod], scenario: Scenario) -> Harm | None:
+        """None if the eviction must not happen."""
         tier = lone_rank(pod).tier
         gangs = [gang for victim in victims if (gang := self.gangs.of(victim.uid))]
         holding = self._holding_gangs([victim.uid for victim in victims])
@@ -83,10 +114,4 @@ class PreemptVerb:
                 return None  # our filter would refuse the node afterwards, and the victims would die for nothing
             if not cleared.room.fits(pod.requests)[row]:
                 harm = max(harm, Harm.RESERVED_ROOM)
-        running = [victim for victim in victims if victim.node and not victim.terminating]
-        broken = 0
-        for losing, count in Counter(filter(None, map(policy.gang_of, running))).items():
-            harm = max(harm, Harm.BREAKS_A_GANG if count > losing.spare else Harm.SPARE_MEMBERS)
-            broken += len(losing.members) * (count > losing.spare)
-        drawn = Counter(key for victim in running for key in policy.budgets_of(victim))
-        return (any(count > policy.allowances[key] for key, count in drawn.items()), harm, broken)
+        return harm

@@ -27,6 +27,7 @@ from extender.gangs.status import differs, wanted_status
 
 _SETTLE_SECONDS = 0.5  # most gangs start sooner, and then their passing states are never written
 _STARTING_SECONDS = 5  # in a burst, gangs with room wait their turn at the scheduler, and writes would slow it
+_DEGRADED_SECONDS = 2  # a gang that is being deleted, or has a pod replaced, is short of members for a moment
 _EVIDENCE_SECONDS = 60
 _POSITION_SECONDS = 2
 _CREATION_SECONDS = 10  # a controller that has made a pod within this time is likely to make the next
@@ -162,6 +163,7 @@ class StatusWriter:
         if same_cause and isinstance(said := shown.get("evidence"), dict) and said.get("queuePosition") != position:
             gap = max(_POSITION_SECONDS, len(self.queue) / 2)
         settle = _STARTING_SECONDS if reason.code is Code.STARTING and not shown else _SETTLE_SECONDS
+        settle = _DEGRADED_SECONDS if reason.code is Code.DEGRADED and not shown else settle
         self._send(gang, published.reason, write, wanted, settle=settle, gap=gap)
 
     def _member_for_reason(self, gang: Gang, published: _Published, first: Ref | None) -> Ref | None:
@@ -191,6 +193,7 @@ class StatusWriter:
             return
         overdue = gang.overdue(self.timers.now())
         passing = reason.code in (Code.STARTING, Code.PREEMPTING) or (reason.code is Code.PARTLY_BOUND and not overdue)
+        passing |= reason.code is Code.DEGRADED and reason.evidence.get("cause") is Code.STARTING
         told = (reason.text, self.queue.position(gang))
         if passing or reason.code is Code.INTERNAL_ERROR or channel.sent == told:
             channel.wanted_since = None
@@ -200,6 +203,8 @@ class StatusWriter:
         if overdue and not published.told_overdue:
             pause = 0
         settle = 0 if reason.code is Code.TIMED_OUT else _SETTLE_SECONDS
+        if reason.code is Code.DEGRADED:
+            settle = _DEGRADED_SECONDS
         if reason.code is Code.TOO_FEW_MEMBERS and channel.wanted_since is not None:
             settle = max(settle, gang.last_arrival + _CREATION_SECONDS - channel.wanted_since)
         if self._is_due(gang, channel, settle, pause):

@@ -1,4 +1,4 @@
-// Why things wait: gangs in the order in which they get room, then single pods, then the gangs that run.
+// Degraded gangs, then why things wait: gangs in the order in which they get room, and single pods. Then what runs.
 
 import { h } from "./dom.js";
 import { nameOf } from "./link.js";
@@ -9,7 +9,8 @@ import { count, deviceCounts, dotted, duration, number } from "./words.js";
 const TONES = { Incomplete: "idle", Queued: "info", PartlyBound: "bad", Started: "good" };
 export const STAGES = { held: "held at bind", claim: "claimed", preempting: "victims leaving" };
 
-const waits = (gang) => gang.state !== "Started" || gang.reason !== null || gang.pending > 0;
+const isDegraded = (gang) => gang.reason?.code === "Degraded";
+const waits = (gang) => !isDegraded(gang) && (gang.state !== "Started" || gang.reason !== null || gang.pending > 0);
 
 export function queue(data, view) {
   if (!data.status) return [];
@@ -29,9 +30,10 @@ export function queue(data, view) {
   const nothing = data.gangs.length || data.pods.length ? "Nothing matches." : "There are no gangs, and no pod waits.";
   return [
     link.gang && !view.gang && missing(`There is no such gang: ${link.gang}. It may have ended.`),
+    section("Gangs that are degraded", gangs.filter(isDegraded), 10, "gang", gangItem),
     section("Gangs that wait or are starting", gangs.filter(waits), 25, "gang", gangItem),
     section("Pods that wait outside gangs", pods, 10, "row", podsItem, podCount),
-    section("Gangs that run", gangs.filter((gang) => !waits(gang)), 10, "gang", gangItem),
+    section("Gangs that run", gangs.filter((gang) => !waits(gang) && !isDegraded(gang)), 10, "gang", gangItem),
     !gangs.length && !pods.length && empty(nothing),
   ];
 }
@@ -55,13 +57,14 @@ function gangItem(gang, isOpen, data, view) {
     `${number(gang.bound)} of ${gang.minimum === null ? "?" : number(gang.minimum)} bound`,
     gang.held > 0 && `${number(gang.held)} held`,
     deviceCounts(gang.devices),
+    gang.evicted && `evicted ${duration(gang.evicted.secondsAgo)} ago ${gang.evicted.why}`,
     view.sharedNames.has(nameOf(gang)) && `declared by ${gang.dialect}`,
   ];
   const pending = gang.pending > 0 && [h("b", {}, `${count(gang.pending, "member")} pending`), " beyond its minimum"];
   const heading = row({ "data-gang": gang.id, "aria-expanded": isOpen }, gang, {
     place: gang.position,
     facts,
-    badge: h("span", { class: `badge ${TONES[gang.state] ?? "warn"}` }, gang.state),
+    badge: h("span", { class: `badge ${isDegraded(gang) ? "bad" : (TONES[gang.state] ?? "warn")}` }, gang.state),
     why: gang.reason ? headline(gang.reason, `gang ${nameOf(gang)}`) : gang.state === "Started" && pending,
   });
   const details = isOpen && data.gang?.id === gang.id && gangDetails(data.gang, view);

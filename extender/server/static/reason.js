@@ -4,8 +4,9 @@ import { h } from "./dom.js";
 import { chips, nodeLink, table } from "./parts.js";
 import { capitalized, duration, number, spaced } from "./words.js";
 
-const IN_THE_TEXT = ["members", "fit", "member", "cause", "exist", "minimum", "bound"];
+const IN_THE_TEXT = ["members", "fit", "member", "cause", "exist", "minimum", "bound", "running"];
 const NUMBERS = ["resource", "needed", "free", "short", "mostOnOneNode", "unhealthy"];
+const SAID_ALREADY = /^:? (is ((degraded|invalid|partly bound): )?)?/;
 const MOST_LISTED = 12;
 
 const isObject = (value) => value !== null && typeof value === "object" && !Array.isArray(value);
@@ -13,7 +14,8 @@ const isRows = (value) => Array.isArray(value) && value.length > 0 && value.ever
 
 /** The text without its subject, which the row names already. */
 export function headline({ code, text }, subject) {
-  return [h("b", {}, code), " ", text.startsWith(subject) ? text.slice(subject.length).replace(/^:? /, "") : text];
+  const rest = text.startsWith(subject) ? text.slice(subject.length).replace(SAID_ALREADY, "") : text;
+  return [h("b", {}, code), " ", rest];
 }
 
 /** Everything that a search may find in it. */

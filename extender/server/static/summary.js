@@ -3,7 +3,7 @@
 import { CPU, STATES, bar, sum } from "./devices.js";
 import { h } from "./dom.js";
 import { groupBy } from "./parts.js";
-import { UNKNOWN, count, dotted, duration, number } from "./words.js";
+import { UNKNOWN, count, deviceCounts, dotted, duration, number } from "./words.js";
 
 const MOST_CAUSES = 6;
 
@@ -31,6 +31,7 @@ export function notices({ status, failure, heardAt }, [tone, word, text], paused
   const overdue = current?.partlyBoundOverdue;
   const warnings = [
     ...(overdue ? [`${count(overdue, "gang")} stayed partly bound past the timeout.`] : []),
+    ...(current?.degraded ? [degradedNote(current)] : []),
     ...(current?.warnings ?? []),
     ...(current?.policyNotes ?? []).map((note) => `${note.code}: ${note.text}`),
   ];
@@ -39,6 +40,11 @@ export function notices({ status, failure, heardAt }, [tone, word, text], paused
     paused && notice("idle", "Paused", since(heardAt)),
     warnings[0] && notice("warn", "Note", "", warnings),
   ];
+}
+
+function degradedNote({ degraded, idleDevices }) {
+  const idle = deviceCounts(Object.fromEntries(Object.entries(idleDevices).filter(([, amount]) => amount)));
+  return `${count(degraded, "gang")} ${degraded === 1 ? "is" : "are"} degraded${idle && `, with ${idle} idle`}.`;
 }
 
 function notice(tone, word, text, items = []) {

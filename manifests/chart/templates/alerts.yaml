@@ -25,6 +25,13 @@ spec:
           annotations:
             summary: A gang has members on nodes but is below its minimum.
             description: Its devices sit idle. `gangway gangs -A` names it, and `gangway why` gives the cause.
+        - alert: GangwayGangDegraded
+          expr: max by (namespace, job) (gangway_gangs_degraded{{ $ours }}) > 0
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: A gang that started is below its minimum, or has a member on a dead node.
+            description: Its other members may sit idle on their devices. `gangway gangs -A` names it, and `gangway why` gives the cause.
         - alert: GangwayCacheStale
           expr: max by (namespace, job, pod) (gangway_cache_age_seconds{{ $ours }}) > {{ int .staleCacheSeconds }} or max by (namespace, job, pod) (gangway_synced{{ $ours }}) == 0
           for: 5m

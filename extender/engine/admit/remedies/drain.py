@@ -32,7 +32,8 @@ class Drain:
     def apply(self, blocked: Blocked) -> Work[Applied]:
         gang, demand = blocked.gang, blocked.request.demand
         if self._is_due(gang, demand):
-            found = yield from plan_drain(demand, blocked.view)
+            siblings = {pod: gang.shape(pod) for pod in gang.members.bound.values()}
+            found = yield from plan_drain(demand, blocked.view, siblings)
             self.reserver.drop_drain(gang)
             if isinstance(found, Plan):
                 self._claim(gang, demand, found)

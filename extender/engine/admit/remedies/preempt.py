@@ -1,11 +1,10 @@
 """Evicts lower-priority pods for a whole gang: once, and only for a plan that fits afterwards."""
 
 from collections.abc import Container
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from extender.cluster import annotations
-from extender.cluster.holds import Slot
 from extender.cluster.pods import Pod
 from extender.cluster.reasons import some_of
 from extender.cluster.state import Cluster
@@ -16,23 +15,22 @@ from extender.engine.holds.evict import Evictor
 from extender.engine.holds.request import PlanRequest
 from extender.engine.outbox import Outbox
 from extender.engine.timers import Timers
-from extender.engine.victims import victim_policy
+from extender.engine.victims import Victims
 from extender.engine.workqueue import WorkQueue
 from extender.gangs.gang import Gang
 from extender.gangs.progress import read_record, read_time
 from extender.gangs.registry import GangRegistry
-from extender.planning.planner import holds, plan
-from extender.planning.victim_set import VictimPolicy, VictimSet
-from extender.planning.victims import Eviction, Protected, choose_victims
+from extender.planning.planner import plan
+from extender.planning.victim_set import VictimPolicy
+from extender.planning.victims import Eviction, Protected, choose_victims, protection
 from extender.planning.view import Plan, View
-from extender.planning.work import Work, finish
-from extender.rules.base import Blockers
+from extender.planning.work import Work
 from extender.rules.registry import doubts
 
-_AGAIN_SECONDS = 300  # a gang that evicted and did not start chooses no new victims for this long
+AGAIN_SECONDS = 300  # whoever has evicted and not started chooses no new victims for this long
 _RETRY_SECONDS = 5
 _STALE_SECONDS = 0.2  # before a search that the cluster overtook is made again
-_STUCK_SECONDS = 60  # a pod still there this long after its grace period is not counted on to leave
+EVICTED_ONCE = "pods of lower priority are in the way, but it has evicted pods once already"
 
 
 @dataclass(eq=False)
@@ -43,6 +41,7 @@ class Preempt:
     timers: Timers
     outbox: Outbox
     work: WorkQueue
+    victims: Victims
     evictor: Evictor
 
     def apply(self, blocked: Blocked) -> Work[Applied]:
@@ -65,17 +64,20 @@ class Preempt:
             return attempt.preemption.evidence
 
         chosen_at, earlier = self._earlier_victims(gang)
-        cooling = now < chosen_at + _AGAIN_SECONDS or attempt.preemption.futile
+        cooling = now < chosen_at + AGAIN_SECONDS or attempt.preemption.futile
         only, changes = earlier if cooling else None, self.cluster.ledger.changes
-        choice = yield from choose_victims(request.demand, view, *self._policy(gang, only), attempt.preemption.searches)
+        policy, leaving = self._policy(gang, only), self.victims.leaving()
+        choice = yield from choose_victims(request.demand, view, policy, leaving, attempt.preemption.searches)
         if isinstance(choice, Eviction):
             if sleeper := (yield from self._sleeper(request, choice, view)):
                 why = "has to be placed after a sibling and has no scheduling gate"
                 return {"preemption": f"member {sleeper.name} {why}, so evictions might be for nothing"}
-            if changes != self.cluster.ledger.changes and not self._still_holds(gang, choice, view, only):
+            if changes != self.cluster.ledger.changes and not self.victims.still_holds(
+                choice, view, self._policy(gang, only)
+            ):
                 self.work.reconcile_by(gang, self.timers.now() + _STALE_SECONDS)
                 return attempt.preemption.evidence
-            if (yield from self._counts_on_holds(choice, view)):
+            if (yield from self.victims.counts_on_holds(choice, view)):
                 self.work.reconcile_by(gang, now + _RETRY_SECONDS)
                 return {"preemption": "it counts on a pod that has no node yet, so evictions might be for nothing"}
         if isinstance(choice, Eviction) and self.config.preemption.mode == "on":
@@ -85,10 +87,9 @@ class Preempt:
         if isinstance(choice, Eviction):
             evidence = self._report(gang, choice)
         elif isinstance(choice, Protected):
-            why = (
-                "it has evicted pods once already" if cooling else "disruption budgets or their own gangs protect them"
-            )
-            evidence = {"preemption": f"pods of lower priority are in the way, but {why}"}
+            evidence = {
+                "preemption": EVICTED_ONCE if cooling else protection(self.config.preemption.min_runtime_seconds)
+            }
         if choice is not None:
             attempt.preemption.searches += 1
             attempt.preemption.search_again_at = now + min(attempt.preemption.searches, _RETRY_SECONDS)
@@ -97,37 +98,11 @@ class Preempt:
                 self.work.reconcile_by(gang, now + _RETRY_SECONDS)
         return evidence
 
-    def _policy(self, gang: Gang, only: Container[str] | None) -> tuple[VictimPolicy, list[Pod]]:
-        """Who may be evicted for the gang, and who is leaving anyway."""
-        doomed, now = self.evictor.doomed(), self.timers.now()
-
-        def immune(pod: Pod) -> bool:
-            theirs = self.gangs.of(pod.uid)
-            busy = theirs is gang or (theirs is not None and bool(theirs.writing))
-            # A native gang's minimum is not known to us, so no eviction from it is known to be harmless.
-            return (
-                busy
-                or (pod.native_gang and theirs is None)
-                or not pod.node
-                or pod.uid in doomed
-                or (only is not None and pod.uid not in only)
-            )
-
-        policy = victim_policy(self.cluster, self.gangs, gang.rank.tier.priority, doomed, immune)
-        for key in (key for pod in doomed.values() for key in policy.budgets_of(pod)):
-            policy.allowances[key] -= 1
-        leaving = [pod for pod in self.cluster.leaving.values() if now < (pod.deleted_at or 0) + _STUCK_SECONDS]
-        return policy, [*leaving, *doomed.values()]
-
-    def _still_holds(self, gang: Gang, eviction: Eviction, view: View, only: Container[str] | None) -> bool:
-        """The search took several steps, and pods came or went between them."""
-        policy, leaving = self._policy(gang, only)
-        present = (self.cluster.pods.get(victim.uid) for victim in eviction.victims)
-        victims = [pod for pod in present if pod and not pod.terminating and not pod.finished]
-        chosen = VictimSet(policy, whole_gangs=True)
-        if not chosen.remove(Blockers(victims, len(victims))) or len(chosen.victims) > len(victims):
-            return False
-        return finish(holds(eviction.plan.placements, view.of(replace(view.scenario).without([*leaving, *victims]))))
+    def _policy(self, gang: Gang, only: Container[str] | None) -> VictimPolicy:
+        return self.victims.policy(
+            gang.rank.tier.priority,
+            lambda pod: self.gangs.of(pod.uid) is gang or (only is not None and pod.uid not in only),
+        )
 
     def _objection(self, gang: Gang, request: PlanRequest, view: View) -> str | None:
         if gang.reservation:
@@ -147,16 +122,6 @@ class Preempt:
             if shape in eviction.plan.ordered and not isinstance((yield from plan({shape: 1}, cleared)), Plan):
                 return pod
         return None
-
-    def _counts_on_holds(self, eviction: Eviction, view: View) -> Work[bool]:
-        """A slot attracts, and evens out a spread, as its pod would. But that pod may never come."""
-        placements = eviction.plan.placements
-        if not any(shape.constraints.affinity or shape.constraints.spread for shape, _ in placements):
-            return False
-        slots = [slot for hold in self.cluster.ledger.holds for slot in hold.slots]
-        leaving = [*self.cluster.leaving.values(), *self.evictor.doomed().values(), *eviction.victims]
-        gone: list[Pod | Slot] = [*slots, *leaving]
-        return bool(slots) and not (yield from holds(placements, view.of(replace(view.scenario).without(gone))))
 
     def _earlier_victims(self, gang: Gang) -> tuple[float, set[str]]:
         """When the gang last chose victims without starting since, and whom."""

@@ -1,0 +1,264 @@
+"""Preempts for a lone pod as for a gang of one, where the scheduler's own choice would leave a gang broken.
+
+The scheduler can delete pods on one node only, so it cannot take a gang whole.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from extender.cluster import annotations
+from extender.cluster.holds import Hold, HoldKind, lone_rank
+from extender.cluster.pods import Pod
+from extender.cluster.reasons import NODES_WOULD_NOT_HELP, Code, Reason, some_of
+from extender.cluster.shaper import Shaper
+from extender.cluster.state import Cluster
+from extender.config import Config
+from extender.engine.admit.checks import AdmissionCheck, Applicant, first_objection
+from extender.engine.admit.remedies.preempt import AGAIN_SECONDS, EVICTED_ONCE
+from extender.engine.containment import Containment
+from extender.engine.effects import RecordEvent
+from extender.engine.holds.evict import Evictor
+from extender.engine.outbox import Outbox
+from extender.engine.pods.placement import LonePods
+from extender.engine.pods.rollouts import rolling_workload
+from extender.engine.timers import Timers
+from extender.engine.victims import Victims
+from extender.engine.writes.evictions import Evictions
+from extender.engine.writes.nominator import Nominator
+from extender.gangs.attempt import backoff
+from extender.gangs.gang import Gang
+from extender.gangs.progress import read_record, read_time
+from extender.gangs.round import Round
+from extender.planning.victim_set import VictimPolicy, WholeGangs
+from extender.planning.victims import Eviction, Protected, choose_victims, protection
+from extender.planning.view import View
+from extender.planning.work import Work, finish_within
+from extender.policies.policy_set import PolicySet
+from extender.rules.registry import doubts
+
+_STEPS_AT_A_TIME = 10_000
+_PREDECESSOR_SECONDS = 1  # a rolling update's new pod can show a moment before the old one is told to go
+_STALE_SECONDS = 0.2  # before a search that the cluster overtook is made again
+_LONGEST_PAUSE_SECONDS = 30
+_MOST_ROUNDS = 3  # where others keep taking the room that it cleared
+
+
+@dataclass(slots=True, eq=False)
+class _Wait:
+    """For pods to leave a node, and then for the scheduler to bring the pod."""
+
+    node: str
+    hold: Hold
+    awaited: set[str]
+    round: Round
+    cleared: bool = False
+
+
+@dataclass(slots=True, eq=False)
+class _Preemptor:
+    uid: str
+    evicted_at: float
+    rounds_left: int = _MOST_ROUNDS
+    searches: int = 0  # that found no victims, since the last that did
+    told: str = ""
+    wait: _Wait | None = None
+
+
+class _Job(NamedTuple):
+    preemptor: _Preemptor
+    work: Work[bool]
+    layout: int
+
+
+@dataclass(eq=False)
+class LonePreemption:
+    config: Config
+    cluster: Cluster
+    policies: PolicySet
+    timers: Timers
+    outbox: Outbox
+    nominator: Nominator
+    lone: LonePods
+    victims: Victims
+    evictions: Evictions
+    evictor: Evictor
+    containment: Containment
+    checks: Sequence[AdmissionCheck]
+
+    def __post_init__(self) -> None:
+        self._preemptors: dict[str, _Preemptor] = {}
+        self._due: dict[_Preemptor, None] = {}
+        self._job: _Job | None = None
+
+    def ask(self, pod: Pod) -> None:
+        if pod.uid not in self._preemptors:
+            at = read_time(read_record(pod.annotations.get(annotations.VICTIMS)).get("at"), self.timers.now())
+            self._preemptors[pod.uid] = _Preemptor(pod.uid, at or float("-inf"))
+        preemptor = self._preemptors[pod.uid]
+        if ("preempt", pod.uid) not in self.timers and not (self._job and self._job.preemptor is preemptor):
+            self._search_in(preemptor, _PREDECESSOR_SECONDS if rolling_workload(pod) else 0)
+
+    def has_room_coming(self, pod: Pod) -> bool:
+        preemptor = self._preemptors.get(pod.uid)
+        return bool(preemptor and preemptor.wait and not preemptor.wait.cleared)
+
+    def explain(self, pod: Pod, reason: Reason | None) -> Reason | None:
+        """Add what has come of preempting to the reason that the pod has no room."""
+        preemptor = self._preemptors.get(pod.uid)
+        if preemptor and preemptor.wait and preemptor.wait.awaited:
+            leaving = some_of(
+                (str(self.cluster.pods[uid]) for uid in preemptor.wait.awaited if uid in self.cluster.pods), 10
+            )
+            text = f"pod {pod} is waiting for pods to leave the room that is kept for it"
+            evidence = {"leaving": leaving, **NODES_WOULD_NOT_HELP}
+            return Reason(Code.PREEMPTING, text, evidence, "Wait for their grace periods to end.")
+        return reason.noting(preemption=preemptor.told) if reason and preemptor and preemptor.told else reason
+
+    def may_help(self, pod: Pod) -> bool:
+        preemptor = self._preemptors.get(pod.uid)
+        return self.config.preemption.mode == "on" and not (preemptor and preemptor.searches)
+
+    def pod_changed(self, old: Pod | None, new: Pod | None, was_in: Gang | None) -> None:
+        if old and old.uid in self._preemptors and not (new and new.pending):
+            self._due.pop(self._preemptors.pop(old.uid), None)
+            self.timers.cancel(("preempt", old.uid))
+
+    def reset(self) -> None:
+        self._preemptors.clear()
+        self._due.clear()
+        self._job = None
+
+    def room_opened(self) -> None:
+        for preemptor in self._preemptors.values():
+            self._tend(preemptor)
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._job or self._due)
+
+    def step(self) -> None:
+        job, self._job, pods = self._job, None, self.cluster.pods
+        if job is None:
+            preemptor = max(self._due, key=lambda each: lone_rank(pods[each.uid]))
+            del self._due[preemptor]
+            job = _Job(preemptor, self._search(preemptor, pods[preemptor.uid]), self.cluster.nodes.layout)
+        if not self._is_current(job.preemptor):
+            return
+        if job.layout != self.cluster.nodes.layout:
+            self._search_in(job.preemptor, _STALE_SECONDS)
+            return
+        with self.containment.guard(pods[job.preemptor.uid]):
+            self._job = None if finish_within(job.work, _STEPS_AT_A_TIME) else job
+
+    def _is_current(self, preemptor: _Preemptor) -> bool:
+        return self._preemptors.get(preemptor.uid) is preemptor
+
+    def _search_in(self, preemptor: _Preemptor, seconds: float) -> None:
+        self.timers.at(("preempt", preemptor.uid), self.timers.now() + seconds, lambda: self._due.setdefault(preemptor))
+
+    def _is_provided_for(self, preemptor: _Preemptor) -> bool:
+        pod = self.cluster.pods[preemptor.uid]
+        nominated = pod.nominated and not pod.nominated_by_us
+        return bool(preemptor.wait or nominated or self.cluster.ledger.node_of(pod.uid))
+
+    def _search(self, preemptor: _Preemptor, pod: Pod) -> Work[bool]:
+        if self._is_provided_for(preemptor) or self.containment.reason_of(pod):
+            return True
+        if first_objection(self.checks, Applicant(None, [pod], 1)):
+            return True
+        shape, rank = Shaper(self.cluster, [pod]).shape(pod), lone_rank(pod)
+        scenario, changes = self.lone.scenario_for(pod), self.cluster.ledger.changes
+        for doubt in doubts(shape, scenario):
+            return self._give_up(preemptor, f"it has {doubt}, so evictions might be for nothing")
+        barred = {shape: list(self.policies.refusals(pod, scenario, in_gang=False))}
+        view = View(scenario.for_tier(rank.tier), self.policies, barred=barred)
+        cooling = self.timers.now() < preemptor.evicted_at + AGAIN_SECONDS or not preemptor.rounds_left
+
+        def policy() -> VictimPolicy:
+            return self.victims.policy(pod.priority, lambda _: cooling, WholeGangs.AS_A_LAST_RESORT)
+
+        choice = yield from choose_victims({shape: 1}, view, policy(), self.victims.leaving(), preemptor.searches)
+        if isinstance(choice, Protected):
+            why = EVICTED_ONCE if cooling else protection(self.config.preemption.min_runtime_seconds)
+            return self._give_up(preemptor, why, again=bool(preemptor.rounds_left))
+        if choice is None:
+            return self._give_up(preemptor, "")
+        if (yield from self.victims.counts_on_holds(choice, view)):
+            return self._give_up(preemptor, "it counts on a pod that has no node yet", again=True)
+        if self._is_provided_for(preemptor):
+            return True
+        if changes != self.cluster.ledger.changes and not self.victims.still_holds(choice, view, policy()):
+            self._search_in(preemptor, _STALE_SECONDS)
+        elif choice.victims and (mode := self.config.preemption.mode) != "on":
+            names = some_of(map(str, choice.victims), 8)
+            self._give_up(preemptor, f"evicting {names} would let it start, but preemption.mode is {mode}")
+        else:
+            self._begin(preemptor, pod, choice)
+        return True
+
+    def _give_up(self, preemptor: _Preemptor, why: str, *, again: bool = False) -> bool:
+        """The scheduler asks anew when room opens. No event tells it that a budget or an age has changed."""
+        pod = self.cluster.pods[preemptor.uid]
+        if why and why != preemptor.told:
+            preemptor.told = why
+            self.outbox.emit(RecordEvent(pod.ref, "NotPreempting", f"Nobody is evicted: {why}", warning=True))
+        if again:
+            self._search_in(preemptor, backoff(preemptor.searches, 2, _LONGEST_PAUSE_SECONDS))
+        if not preemptor.searches:  # the scheduler may now have a choice that was held back for this search
+            self.nominator.wake(pod)
+        preemptor.searches += 1
+        return True
+
+    def _begin(self, preemptor: _Preemptor, pod: Pod, eviction: Eviction) -> None:
+        node, seconds = eviction.plan.placements[0].node, self.config.preemption.victim_wait_seconds
+        self.evictor.make_way(eviction.plan, pod, lone_rank(pod))
+        current: Round = Round(
+            pod,
+            {victim.uid: victim for victim in eviction.victims},
+            f"to make room for pod {pod}",
+            lambda: self._is_current(preemptor) and preemptor.wait is wait,
+            lambda: self._tend(preemptor),
+        )
+        hold = self.lone.hold(pod, node, HoldKind.PREEMPTING, seconds)
+        self.cluster.ledger.cleared[hold] = None
+        preemptor.wait = wait = _Wait(node, hold, self.evictor.awaited_for(eviction), current)
+        self.timers.at(("preempt", pod.uid), hold.deadline, lambda: self._stop_waiting(preemptor))
+
+        def recorded(objection: str) -> None:
+            if objection:
+                self._stop_waiting(preemptor)
+                self._give_up(preemptor, objection, again=True)
+            else:
+                preemptor.evicted_at, preemptor.searches, preemptor.told = self.timers.now(), 0, ""
+                preemptor.rounds_left -= 1
+
+        if eviction.victims:
+            self.evictions.preempt(current, pod.ref, pod, pod.priority, recorded)
+        else:
+            self._tend(preemptor)
+
+    def _tend(self, preemptor: _Preemptor) -> None:
+        wait = preemptor.wait
+        if wait is None or wait.cleared or not self._is_current(preemptor):
+            return
+        wait.awaited = {uid for uid in wait.awaited if self.cluster.ledger.node_of(uid)}
+        if not wait.hold.slots or not self.evictor.are_leaving(wait.awaited):
+            self._stop_waiting(preemptor)
+        elif not wait.awaited and not wait.round.unconfirmed:
+            wait.cleared = True
+            self.nominator.wake(self.cluster.pods[preemptor.uid])
+            when = min(self.timers.now() + self.config.gangs.timeout_seconds, wait.hold.deadline - _STALE_SECONDS)
+            self.timers.at(("preempt", preemptor.uid), when, lambda: self._stop_waiting(preemptor))
+
+    def _stop_waiting(self, preemptor: _Preemptor) -> None:
+        wait, preemptor.wait = preemptor.wait, None
+        assert wait
+        lost_its_room = bool(wait.hold.slots and self.cluster.ledger.shortages(wait.node, wait.hold.slots))
+        if wait.cleared and wait.round.victims and not lost_its_room:
+            preemptor.rounds_left = 0  # it had the room and did not start, so more victims would not help either
+        if wait.hold.slots:
+            self.lone.let_go(preemptor.uid)
+        self.timers.cancel(("preempt", preemptor.uid))
+        if not wait.cleared or lost_its_room:
+            self._search_in(preemptor, _PREDECESSOR_SECONDS)

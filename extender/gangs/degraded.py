@@ -1,0 +1,61 @@
+"""A gang that started, and has since fallen below its minimum or has a member on a dead node."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from extender.cluster.nodes import NodeTable
+from extender.cluster.pods import Pod, format_time
+from extender.cluster.reasons import Code, Reason, some_of
+
+# The node controller sets the first two, and an administrator the third.
+_DEAD = frozenset(f"node.kubernetes.io/{state}" for state in ("unreachable", "not-ready", "out-of-service"))
+
+
+def is_dead(nodes: NodeTable, name: str) -> bool:
+    """A node that is missing is dead too, unless no node is known at all."""
+    node = nodes.get(name)
+    return any(taint.key in _DEAD for taint in node.taints) if node else len(nodes) > 0
+
+
+@dataclass(slots=True, eq=False)
+class Degraded:
+    since: float
+    running: int  # members on live nodes
+    minimum: int
+    below_minimum: bool  # or below that of a role
+    stranded: Sequence[Pod]  # members on dead nodes, whether or not they are being deleted
+    idle: Mapping[str, int]  # the devices of the running members, while those are too few
+    restart: str = ""  # where a restart stands, if the gang wants one
+    restart_due: bool = False
+
+    def reason(self, subject: str, cause: Reason | None) -> Reason:
+        """`cause` is why its pending members wait."""
+        facts = [f"{self.running} of {self.minimum} members run"] if self.running < self.minimum else []
+        if self.below_minimum and not facts:
+            facts.append("a role is below its minimum")
+        evidence: dict[str, Any] = {
+            "running": self.running,
+            "minimum": self.minimum,
+            "noticedAt": format_time(self.since),
+        }
+        remedies = []
+        if self.stranded:
+            nodes = some_of({pod.node for pod in self.stranded})
+            facts.append(f"member {some_of(pod.name for pod in self.stranded)} is on the dead node {nodes}")
+            evidence["deadNodes"] = nodes
+            remedies.append("Mend the node, or delete it or taint it out-of-service, so that its pods are replaced.")
+        if self.idle:
+            evidence["idleDevices"] = ", ".join(f"{amount} {name}" for name, amount in sorted(self.idle.items()))
+        if cause:
+            facts.append(cause.text.removeprefix(subject).lstrip(": "))
+            evidence = {**cause.evidence, **evidence, "cause": cause.code}
+            remedies.append(cause.remedy)
+        elif not self.stranded:
+            remedies.append("No replacement waits: ask the pods' controller why it makes none.")
+        if self.restart:
+            evidence.setdefault("restart", self.restart)
+        elif self.below_minimum:
+            remedies.append("Or restart it whole, which gangway.dev/on-degraded: restart does by itself.")
+        text = f"{subject} is degraded: {'; '.join(facts)}"
+        return Reason(Code.DEGRADED, text, evidence, " ".join(filter(None, remedies)))

@@ -1,0 +1,21 @@
+"""Evictions that were decided together, and how far they have come."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from extender.cluster.pods import Pod
+
+
+@dataclass(slots=True, eq=False)
+class Round:
+    owner: object  # the gang or pod that they are for
+    victims: dict[str, Pod]
+    purpose: str  # ends the sentence "Evicted ..."
+    is_wanted: Callable[[], bool]  # once it is not, no more are sent
+    changed: Callable[[], object]  # called with each outcome
+    reason: str = "Preempted"  # of the victims' events
+    unconfirmed: set[str] = field(init=False)  # victims whose eviction the API server has not accepted yet
+    objection: str = ""  # its latest refusal
+
+    def __post_init__(self) -> None:
+        self.unconfirmed = set(self.victims)

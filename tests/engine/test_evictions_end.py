@@ -1,0 +1,32 @@
+"""With fixed demand, a state is reached in which nobody is evicted, and no eviction has left a gang broken."""
+
+import pytest
+
+from extender.engine.victims import Victims
+from extender.planning.victim_set import VictimPolicy
+from tests.kit.fixed_demand import FixedDemand
+from tests.kit.reference_model import Broken
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_evictions_end(seed):
+    FixedDemand(seed).run()
+
+
+def equals_too(victims, priority, *rest, policy=Victims.policy, **named):
+    return policy(victims, priority + 100, *rest, **named)
+
+
+BREAKAGES = {
+    "victims' priority": (Victims, "policy", equals_too, "evictions end", 0),
+    "the scheduler's victims": (VictimPolicy, "broken_by", lambda policy, victims: [], "left broken", 0),
+}
+
+
+@pytest.mark.parametrize("mechanism", BREAKAGES)
+def test_the_judge_finds_a_broken_mechanism(monkeypatch, mechanism):
+    owner, name, broken, invariant, first_seed = BREAKAGES[mechanism]
+    monkeypatch.setattr(owner, name, broken)
+    with pytest.raises(Broken, match=invariant):
+        for seed in range(first_seed, first_seed + 100):
+            FixedDemand(seed).run()
