@@ -1,0 +1,1 @@
+"""Who shares the cluster, and what each of them uses."""
