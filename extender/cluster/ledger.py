@@ -6,6 +6,7 @@ moment its Binding is sent. The watch only confirms a placement, so there is no 
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping
+from typing import Protocol
 
 import numpy as np
 
@@ -20,6 +21,17 @@ from extender.devices.first_fit import Offer, Option, Used
 from extender.devices.table import NOBODY, DeviceTable, Grant
 
 
+class Account(Protocol):
+    """Is told of all that the ledger counts (`sign` is 1) and stops counting (-1)."""
+
+    def count_pod(self, pod: Pod, node: str, sign: int) -> None: ...
+
+    def count_slot(self, slot: Slot, sign: int) -> None: ...
+
+    def clear(self) -> None:
+        """The ledger is about to count everything afresh."""
+
+
 class Ledger:
     def __init__(self) -> None:
         self.nodes = NodeTable()
@@ -29,6 +41,7 @@ class Ledger:
         self.movable: dict[int, Columns] = {}  # the part of `used` that can leave, by priority
         self.holds: dict[Hold, None] = {}
         self.cleared: dict[Hold, None] = {}  # those of them that pods were evicted for
+        self.accounts: list[Account] = []
         self.openings = 0  # rises whenever room may have appeared
         self.closings = 0  # rises whenever a pod takes room, or a node goes
         self.disturbed: dict[str, None] = {}  # nodes with slots that may no longer fit
@@ -59,6 +72,8 @@ class Ledger:
             self._slots,
         ):
             table.clear()
+        for account in self.accounts:
+            account.clear()
         self.openings += 1
         for pod, node in placed:
             self.place(pod, node)
@@ -224,6 +239,8 @@ class Ledger:
                 self.movable[pod.priority] = Columns(self.nodes)
             self.movable[pod.priority].add(row, requests, sign)
         self.neighbours.count(pod.uid, pod, row, sign)
+        for account in self.accounts:
+            account.count_pod(pod, node, sign)
 
     def _count_slot(self, slot: Slot, sign: int) -> None:
         self.writes += 1
@@ -233,6 +250,8 @@ class Ledger:
         self._held[tier].add(self.nodes.row(slot.node), slot.shape.requests, sign)
         if _is_neighbour(slot):
             self.neighbours.count(slot, slot.shape.pod, self.nodes.row(slot.node), sign)
+        for account in self.accounts:
+            account.count_slot(slot, sign)
 
     def _occupied(self) -> list[str]:
         return list(dict.fromkeys((*self._residents, *self._slots)))
