@@ -147,7 +147,7 @@ def queued_one_per_host(scale):
     driver.begin()
     for name in (f"g{number}" for number in range(130 * scale)):
         driver.gang(name, 8, 1, labels={"app": name}, affinity={"podAntiAffinity": pod_term(app=name)})
-    driver.settle()
+    driver.wait(130 * scale * 0.02 + 1)  # until the reasons have been brought up to date
     return driver
 
 
