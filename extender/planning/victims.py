@@ -31,6 +31,7 @@ _MOST_NODES_ESTIMATED = 2048
 _MOST_RETRIES = 8
 _MOST_PRIORITY_LEVELS = 4
 _MOST_REPRIEVES = 16
+_VICTIMS_IN_ALL_REPRIEVES = 50_000  # each is a pass over the victims, so a very large set gets fewer
 _Candidates = Mapping[int, Candidates]
 
 
@@ -280,7 +281,8 @@ class _VictimSearch:
         view = self._view
         victims = {pod.uid: pod for unit in units for pod in unit}
         dearest_first = sorted(units, key=lambda unit: -sum(map(self._policy.loss, unit)))
-        for unit in dearest_first[:_MOST_REPRIEVES] if len(units) > 1 else ():
+        most = min(_MOST_REPRIEVES, 1 + _VICTIMS_IN_ALL_REPRIEVES // (1 + len(victims)))
+        for unit in dearest_first[:most] if len(units) > 1 else ():
             spared = {pod.uid for pod in unit}
             fewer = {uid: pod for uid, pod in victims.items() if uid not in spared}
             lesser = yield from plan(self._demand, view.of(view.scenario.without(fewer.values())), STEPS // 30)
