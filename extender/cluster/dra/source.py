@@ -93,10 +93,10 @@ class Dra:
                 users[pod.uid] = None
             else:
                 del users[pod.uid]
-                if users and key in self.ledger.devices.grants:  # the first of them stands for the claim's devices
-                    self.outdated[next(iter(users))] = None
-                else:
+                if not users:
                     del self.users[key]
+                elif key in self.ledger.devices.grants:  # the first of them stands for the claim's devices
+                    self.outdated[next(iter(users))] = None
             grant = self.ledger.devices.grants.get(key)
             if grant and (pod.node or pod.uid in grant.users):
                 self._put_grant(key)
