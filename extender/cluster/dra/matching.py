@@ -25,6 +25,7 @@ class Matches:
     unmatched: dict[str, None]  # nodes
     ready: bool = False  # every node has been matched once
     not_modelled: str = ""
+    reported: tuple[bool, str] = (False, "")  # those two, as pods' needs last took them
     countable: bool = True  # its counts are at least an upper bound
     shares: bool = False  # some device would be shared
     errors: dict[str, str] = field(default_factory=dict)  # of a selector, by node
@@ -43,13 +44,18 @@ class Matcher:
         return bool(self._due)
 
     def put_devices(self, node: str, devices: Sequence[PublishedDevice]) -> None:
+        """The node is matched at once as far as one step goes, lest a plan meanwhile take it for empty."""
         self.published[node] = devices
         if not devices:
             del self.published[node]
-        for matches in self.columns.values():
-            matches.unmatched[node] = self._due[matches] = None
         if node != MANY_NODES:
             self._ledger.devices.put_devices(node, tuple(device.for_table for device in devices))
+        left = _DEVICES_PER_STEP
+        for matches in sorted(self.columns.values(), key=lambda each: len(each.wish.selectors)):
+            matches.unmatched[node] = self._due[matches] = None
+            if left > 0:
+                del matches.unmatched[node]
+                left -= self._match(matches, node)
 
     def matches_of(self, wish: Wish) -> Matches:
         """The wish's class must exist."""
@@ -68,14 +74,15 @@ class Matcher:
         """Columns take turns, so that a costly selector delays no other. True if pods' needs may have changed."""
         matches = next(iter(self._due))
         del self._due[matches]
-        before, left = (matches.ready, matches.not_modelled), _DEVICES_PER_STEP
+        left = _DEVICES_PER_STEP
         while matches.unmatched and left > 0:
             left -= self._match(matches, matches.unmatched.popitem()[0])
         if matches.unmatched:
             self._due[matches] = None
         else:
             matches.ready = True
-        return before != (matches.ready, matches.not_modelled)
+        before, matches.reported = matches.reported, (matches.ready, matches.not_modelled)
+        return before != matches.reported
 
     def _match(self, matches: Matches, node: str) -> int:
         """Returns what it cost."""
