@@ -1,8 +1,9 @@
 """Which devices of one node a request would get. The scheduler takes the first that fit, so this does too."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import combinations
 from typing import NamedTuple
 
@@ -81,6 +82,62 @@ def allocate(requests: Sequence[tuple[Offer, int]], used: Used) -> Used | None:
         return False
 
     return used if serve(0) else None
+
+
+def serve_all(wanted: Sequence[tuple[Offer, int]], used: Used) -> tuple[Used, list[int]]:
+    """What is taken after so many requests of each offer for one device, and how many of each got none.
+
+    They are of several pods, which can come in any order. So none goes without if any way is found to serve all.
+    """
+    filled, unmet = used.copy(), [0] * len(wanted)
+    for number in sorted(range(len(wanted)), key=lambda number: len(wanted[number][0].options)):
+        unmet[number] = wanted[number][0].fill(filled, wanted[number][1])
+    if not any(unmet) or any(offer.copies(used) < count for offer, count in wanted):
+        return filled, unmet
+    found = _search(tuple(wanted), frozenset(used.items()))
+    if found is None:
+        return filled, unmet
+    if found:
+        filled = used.copy()
+        _take(found, filled, 1)
+    return filled, [0] * len(wanted)
+
+
+@lru_cache(maxsize=1024)
+def _search(
+    wanted: tuple[tuple[Offer, int], ...], taken: frozenset[tuple[tuple[int, str], int]]
+) -> tuple[Option, ...] | None:
+    """An option for each request, a device at a time. None if there is no way, and empty if there are too many."""
+    used, tries = Used(dict(taken)), 0
+    by_device: dict[int, list[tuple[int, Option]]] = {}
+    for number, (offer, _) in enumerate(wanted):
+        for option in offer.options:
+            by_device.setdefault(option.position, []).append((number, option))
+    reached: dict[tuple[int, ...], tuple[Option, ...]] = {tuple(count for _, count in wanted): ()}  # by what is left
+    for options in by_device.values():
+        before, reached = reached, {}
+        for left, chosen in before.items():
+            for still_left, more in _ways_to_fill(options, left, used):
+                reached[still_left] = chosen + more
+                if (tries := tries + 1) > _MOST_TRIES:
+                    return ()
+    return reached.get((0,) * len(wanted))
+
+
+def _ways_to_fill(
+    options: Sequence[tuple[int, Option]], left: tuple[int, ...], used: Used
+) -> Iterator[tuple[tuple[int, ...], tuple[Option, ...]]]:
+    """Of one device: the requests that are then left, and the options taken."""
+    if not options:
+        yield left, ()
+        return
+    (number, option), rest = options[0], options[1:]
+    most = min(left[number], option.copies(used))
+    for times in range(0 if rest else most, most + 1):
+        option.take(used, times)
+        for still_left, more in _ways_to_fill(rest, (*left[:number], left[number] - times, *left[number + 1 :]), used):
+            yield still_left, (option,) * times + more
+        option.take(used, -times)
 
 
 def _open(offer: Offer, used: Used) -> list[Option]:

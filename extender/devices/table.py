@@ -5,6 +5,7 @@ is then a column of counts by node, which plans and packing read as they read an
 """
 
 import math
+from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -13,7 +14,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from extender.devices.first_fit import WHOLE, Amounts, Offer, Option, Used
+from extender.devices.first_fit import WHOLE, Amounts, Offer, Option, Used, serve_all
 
 Ints = NDArray[np.int64]
 DeviceId = tuple[str, ...]
@@ -163,9 +164,19 @@ class DeviceTable:
 
     def forecast(self, node: str, leaving: Leaving, promised: Mapping[str, int]) -> tuple[Used, dict[str, int]]:
         """What is used once so much of each column is taken as well, and how much of each there was no room for."""
-        used, offers = self.used(node, leaving), {column: self.offer(column, node) for column in promised}
-        narrowest_first = sorted(offers, key=lambda column: len(offers[column].options))
-        return used, {column: offers[column].fill(used, max(promised[column], 0)) for column in narrowest_first}
+        wanted = [(self.offer(column, node), max(count, 0)) for column, count in promised.items()]
+        used, unmet = serve_all(wanted, self.used(node, leaving))
+        return used, dict(zip(promised, unmet, strict=True))
+
+    def contested(self, node: str, promised: Mapping[str, int], wanted: Mapping[str, int]) -> set[str]:
+        """The columns that cannot have what is wanted beside what is promised, and all that compete with those."""
+        hopeless = self.forecast(node, NOBODY, promised)[1] if promised else {}
+        unmet = self.forecast(node, NOBODY, Counter(promised) - Counter(hopeless) + Counter(wanted))[1]
+        short = [column for column, count in unmet.items() if count]
+        for column in short:  # it grows meanwhile
+            offer = self.offer(column, node)
+            short += [other for other in unmet if other not in short and offer.overlaps(self.offer(other, node))]
+        return set(short)
 
     def free(self, column: str, leaving: Leaving, promised: Mapping[str, Ints]) -> Ints:
         """By row. `promised` is what holds and plans count on, and has no grant yet. Do not alter the array."""

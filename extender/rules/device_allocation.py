@@ -19,13 +19,15 @@ from extender.rules.base import Relation
 
 def is_counted_exactly(shapes: Iterable[Shape], cluster: Cluster) -> bool:
     """It is, unless a device suits two kinds of request, or one request needs shares of different devices."""
-    dra, columns = cluster.dra, set[str]()
+    dra, table, names = cluster.dra, cluster.ledger.devices, set[str]()
     for shape in shapes:
         requests = [request for claim in shape.constraints.devices.claims for request in claim.requests]
         if any(each.shares for each in dra.matches_of(tuple(request for request in requests if request[1] > 1))):
             return False
-        columns.update(each.wish.column for each in dra.matches_of((*requests, *shape.requests)))
-    return not any(cluster.ledger.devices.overlap(*pair) for pair in combinations(sorted(columns), 2))
+        names.update(name for name, _ in (*requests, *shape.requests))
+    # An extended resource and the class that serves it are two kinds, with one column.
+    columns = sorted(column for name in names if (column := table.aliases.get(name, name)) in table.columns)
+    return not any(table.overlap(*pair) for pair in combinations(columns, 2))
 
 
 def promised_claims(shape: Shape, scenario: Scenario) -> dict[str, str]:
