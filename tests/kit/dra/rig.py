@@ -1,0 +1,51 @@
+"""A judged cluster with devices, in the terms that scenarios are written in."""
+
+from extender.cluster import kinds
+from extender.offline.objects import node, pod_group
+from tests.kit.dra import objects
+from tests.kit.dra.judge import DeviceJudged
+from tests.kit.dra.objects import CARDS, CHANNELS, FINALIZER, GPUS, claim, pod, request, template
+
+UNTIL_FREED = 5  # seconds, well under a gang's timeout
+
+
+class Rig(DeviceJudged):
+    """`n1=8` is a node with a slice of 8 GPUs. The template `gpus-2` asks for two, and `channel` for a channel."""
+
+    def __init__(self, config=None, **nodes):
+        super().__init__(config)
+        self.add(*map(objects.device_class, (GPUS, CARDS, CHANNELS)), template("channel", request(1, CHANNELS)))
+        self.add(*(template(f"gpus-{count}", request(count)) for count in range(1, 9)))
+        for name, count in nodes.items():
+            self.add(node(name), *([objects.gpu_slice(name, count)] if count else []))
+
+    def submit(self, name, size, *templates, minimum=None, group=None, **options):
+        """A gang of like members, named a1, a2, ..."""
+        members = (pod(f"{name}{number}", *templates, group=name, **options) for number in range(1, size + 1))
+        self.add(pod_group(name, minimum or size, **(group or {})), *members)
+        self.advance(1)
+
+    def start(self, name, *templates, **options):
+        """A lone pod."""
+        self.add(pod(name, *templates, **options))
+        self.advance(1)
+
+    def allocate(self, name, host, *indices, finalizers=(FINALIZER,)):
+        """A claim that is allocated, and reserved for nobody."""
+        raw = claim(name, request(len(indices))) | {"status": {"allocation": objects.allocation(host, *indices)}}
+        raw["metadata"]["finalizers"] = list(finalizers)
+        self.api.create(kinds.RESOURCE_CLAIMS, raw)
+
+    def hold(self, name, size, *templates, **options):
+        """A gang stopped just short of its commit: the scheduler does not get to its last member."""
+        self.skipped.add(f"{name}{size}")
+        self.submit(name, size, *templates, **options)
+        assert len(self.calls) == size - 1, self.report(name)
+
+    def resume(self):
+        self.skipped.clear()
+        self._wake_all()
+        self.advance(UNTIL_FREED)
+
+    def free(self, host, device_class=GPUS):
+        return self.counted(host, device_class)["free"]
