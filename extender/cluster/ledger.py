@@ -4,7 +4,6 @@ A pod's room is counted once, whatever stage it is in: first as a slot of a hold
 moment its Binding is sent. The watch only confirms a placement, so there is no gap in which the room looks free.
 """
 
-from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import Protocol
 
@@ -18,7 +17,7 @@ from extender.cluster.quantity import total
 from extender.cluster.room import Room
 from extender.cluster.shapes import Placement, Shape
 from extender.devices.first_fit import Offer, Option, Used
-from extender.devices.table import NOBODY, DeviceTable, Grant
+from extender.devices.table import DeviceTable, Grant
 
 
 class Account(Protocol):
@@ -223,11 +222,9 @@ class Ledger:
             if wanted[name] > room.allocatable(name)[row] - self.used[name][row]
         }
         if columns:
-            promised = Counter(room.promised_on(row))
-            for name, column in columns.items():
-                promised[column] += wanted[name]
-            unmet = self.devices.forecast(node, NOBODY, promised)[1]
-            short.update(name for name, column in columns.items() if unmet[column])
+            by_column = total((((column, wanted[name]),), 1) for name, column in columns.items())
+            contested = self.devices.contested(node, room.promised_on(row), by_column)
+            short.update(name for name, column in columns.items() if column in contested)
         return short
 
     def _count_pod(self, pod: Pod, node: str, sign: int) -> None:
