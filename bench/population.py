@@ -128,6 +128,9 @@ class Population:
     def __init__(self, nodes, pods):
         self.nodes, self.pods = nodes, pods
 
+    def node(self, number):
+        return node(number)
+
     def pod(self, number, stage="running"):
         layer, host = divmod(number % self.pods, self.nodes)
         has_gpus = layer < _DEVICE_LAYERS and host % 4

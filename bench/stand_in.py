@@ -14,7 +14,6 @@ from urllib.parse import parse_qsl, urlsplit
 import orjson
 import yaml
 
-from bench import population
 from extender.cluster import kinds
 from extender.cluster.kinds import DECLARED, NODES, PODS
 from extender.kube.client import path_of
@@ -92,7 +91,7 @@ class StandIn:
 
     def report_nodes(self, count):
         for beat in range(self._heartbeats, self._heartbeats + count):
-            self._send(NODES, "MODIFIED", orjson.dumps(population.node(beat % self.people.nodes)))
+            self._send(NODES, "MODIFIED", orjson.dumps(self.people.node(beat % self.people.nodes)))
         self._heartbeats += count
 
     def force_relist(self):
@@ -122,7 +121,7 @@ class StandIn:
         if kind == PODS:
             items = [self.people.pod(self._oldest + number) for number in numbers]
         else:
-            items = [orjson.dumps(population.node(number)) for number in numbers]
+            items = [orjson.dumps(self.people.node(number)) for number in numbers]
         with self._lock:
             stored = self._memory.objects(kind)
         items += map(orjson.dumps, stored[max(0, start - made) : max(0, start + limit - made)])

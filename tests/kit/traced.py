@@ -2,7 +2,8 @@
 
 from extender.cluster import kinds
 from extender.offline.scheduler import START
-from tests.kit.reference.objects import dig, labels_of, name_of
+from tests.kit.dra.objects import reserved_for, results_of
+from tests.kit.reference.objects import dig, is_terminating, labels_of, name_of
 from tests.kit.what_if import gpus_of, is_live, phase_of
 
 
@@ -13,6 +14,11 @@ def _state(kind, raw):
         return f"{phase_of(raw)} live={is_live(raw)} gpus={gpus_of(raw)} {labels_of(raw)} {spec} {ports}"
     if kind == kinds.NODES:
         return f"{labels_of(raw)} {raw['spec']} {raw['status']['allocatable']}"
+    if kind == kinds.RESOURCE_CLAIMS:
+        devices = [f"{each['pool']}/{each['device']}" for each in results_of(raw)]
+        return f"{devices} reserved for {reserved_for(raw)} live={not is_terminating(raw)}"
+    if kind == kinds.RESOURCE_SLICES:
+        return str([each["name"] + " (tainted)" * ("taints" in each) for each in raw["spec"]["devices"]])
     asked = {key: text for key, text in (dig(raw, "metadata", "annotations") or {}).items() if "topology" in key}
     return f"{raw['spec']} {raw['status'] if kind == kinds.BUDGETS else asked}"
 
