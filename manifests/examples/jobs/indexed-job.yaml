@@ -7,10 +7,15 @@ spec:
   completionMode: Indexed
   completions: 4
   parallelism: 4
+  # Without this a preempted pod counts towards backoffLimit, and one preemption of a large gang fails the Job.
+  podFailurePolicy:
+    rules:
+      - action: Ignore
+        onPodConditions: [{type: DisruptionTarget}]
   template:
     metadata:
       annotations:
-        gangway.dev/min-member: "4"  # no more than parallelism, or the gang is never complete
+        gangway.dev/min-member: all  # or a number, no more than parallelism
     spec:
       schedulerName: gangway
       restartPolicy: Never

@@ -11,7 +11,7 @@ spec:
   pytorchReplicaSpecs:
     Master:
       replicas: 1
-      restartPolicy: OnFailure
+      restartPolicy: OnFailure  # with Never, one preempted pod fails the job for good
       template: &template
         spec:
           containers:

@@ -12,6 +12,7 @@ spec:
   sshAuthMountPath: /home/mpiuser/.ssh
   runPolicy:
     cleanPodPolicy: Running
+    backoffLimit: 20  # each preemption, and each failure of mpirun for lack of its workers, uses up one
   mpiReplicaSpecs:
     Launcher:
       replicas: 1

@@ -1,4 +1,5 @@
 # A gang of different pods: a launcher without a GPU, and two workers. The label joins a pod to the PodGroup.
+# Nothing makes a bare pod again after a preemption. For that, use Jobs, as in group-with-roles.yaml.
 apiVersion: scheduling.x-k8s.io/v1alpha1
 kind: PodGroup
 metadata:

@@ -6,6 +6,7 @@
 #     schedulerNames: [gangway, scheduler-plugins-scheduler]
 #
 # KubeRay makes the PodGroup once, of the head and all workers, and does not resize it when replicas change.
+# It makes preempted pods again by itself.
 apiVersion: ray.io/v1
 kind: RayCluster
 metadata:

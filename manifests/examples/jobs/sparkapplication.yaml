@@ -15,6 +15,12 @@ spec:
   image: docker.io/apache/spark:4.0.4
   mainClass: org.apache.spark.examples.SparkPi
   mainApplicationFile: local:///opt/spark/examples/jars/spark-examples.jar
+  restartPolicy:  # by default, the preemption of its driver fails the application for good
+    type: OnFailure
+    onFailureRetries: 20
+    onFailureRetryInterval: 10
+    onSubmissionFailureRetries: 3
+    onSubmissionFailureRetryInterval: 10
   driver:
     serviceAccount: spark-operator-spark  # the one that the operator's chart makes
     cores: 2
