@@ -14,6 +14,7 @@ from extender.explain.owners import Owners, Subject, is_live, pod_subject, subje
 from extender.explain.replay import Replay
 from extender.explain.snapshot import is_failed_creation
 from extender.explain.words import ago, counted
+from extender.gangs.completeness import never_complete
 from extender.gangs.gang import Gang
 
 _OVER_QUOTA = re.compile(r"exceeded quota: ([^,]+), requested: ([^=]+)=([^,\s]+).*?used: [^=]+=([^,\s]+)")
@@ -44,7 +45,16 @@ class Creation:
             return None
         makers = self._owners.makers_of(gang)
         lack = f"{gang} has {gang.members.live} of {counted(minimum, 'member')}" if minimum else ""
-        return self._never_enough(gang, makers, lack) or self.of(makers, lack, gang)
+        return self._held_back(gang, minimum) or self._never_enough(gang, makers, lack) or self.of(makers, lack, gang)
+
+    def _held_back(self, gang: Gang, minimum: int | None) -> Reason | None:
+        """If an operator waits for the members that exist to run before it makes the rest."""
+        first = next(iter(gang.members.waiting.values()), None)
+        for owner in self._owners.above(pod_subject(first.namespace, first.name)) if first and minimum else ():
+            ceiling = self._owners.records[owner].ceiling if owner in self._owners.records else None
+            if ceiling and minimum and ceiling.pods < minimum:
+                return never_complete(gang, minimum, ceiling._replace(cause=f"{owner} {ceiling.cause}"))
+        return None
 
     def _never_enough(self, gang: Gang, makers: list[Subject], lack: str) -> Reason | None:
         """Only for the pods of one controller: another owner may yet join a PodGroup."""

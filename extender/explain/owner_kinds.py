@@ -5,6 +5,7 @@ from extender.cluster.fields import METADATA, STRINGS
 from extender.cluster.kinds import Raw
 from extender.cluster.pods import parse_pod, parse_time
 from extender.cluster.schema import FieldError, conform
+from extender.explain.late_members import ceiling_of
 from extender.explain.survey import Owner, OwnerKind, OwnerName
 from extender.gangs.grouping import gang_key
 from extender.gangs.grouping.dialects import JOB_SET
@@ -72,7 +73,8 @@ def parse_owner(kind: OwnerKind, raw: Raw) -> Owner:
     template = spec.get("template", {}).get("metadata", {})
     key = gang_key(parse_pod({"metadata": template}))
     # A Deployment copies its annotations to its ReplicaSets.
-    own = metadata.get("annotations", {}) if is_built_in(name) and kind.kind != "ReplicaSet" else {}
+    has_template = "template" in spec and is_built_in(name) and kind.kind != "ReplicaSet"
+    own = metadata.get("annotations", {}) if has_template or kind.kind in ("JobSet", "LeaderWorkerSet") else {}
     passed_on = {*template.get("annotations", ()), *template.get("labels", ())}
     return Owner(
         namespace=metadata.get("namespace") or "default",
@@ -82,12 +84,13 @@ def parse_owner(kind: OwnerKind, raw: Raw) -> Owner:
         owners=[named_by(each) for each in metadata.get("ownerReferences", ())],
         wanted=_wanted(kind.kind, spec, status) if is_built_in(name) else None,
         one_by_one=name[:2] == ("apps", "StatefulSet") and spec.get("podManagementPolicy") != "Parallel",
+        ceiling=ceiling_of(kind.group, kind.kind, raw),
         failed=status.get("failed", 0),
         suspended=spec.get("suspend") or spec.get("runPolicy", {}).get("suspend", False),
         ended=next((word for condition, word in _ENDINGS.items() if condition in holding), ""),
         refusal=holding.get("ReplicaFailure", {}).get("message", "") if kind.kind != "Deployment" else "",
         pod_group=key.name if key and key.dialect.name_keys and key.dialect is not JOB_SET else "",
-        misplaced=sorted(annotations.READ.intersection(own) - passed_on) if "template" in spec else [],
+        misplaced=sorted(annotations.READ.intersection(own) - passed_on),
     )
 
 

@@ -8,7 +8,7 @@ from extender.cluster.scheduler_messages import quoting
 from extender.cluster.volumes import Volumes
 from extender.cluster.words import counted
 from extender.gangs.gang import Gang
-from extender.gangs.grouping import leader_worker_set, source_of
+from extender.gangs.grouping import Ceiling, leader_worker_set, source_of
 from extender.gangs.grouping.dialects import LEADER_WORKER_SET
 from extender.gangs.quorum import Quorum
 from extender.gangs.spec import GangSpec
@@ -46,8 +46,7 @@ def blocker(gang: Gang, spec: GangSpec | None, volumes: Volumes) -> Reason | Non
 
     counts = {"exist": members.live, "minimum": quorum.minimum, **NODES_WOULD_NOT_HELP}
     if spec.ceiling and max(members.live, spec.ceiling.pods + len(members.bound)) < quorum.minimum:
-        text = f"{gang} needs {quorum.minimum} members at once, but {spec.ceiling.cause}"
-        return Reason(Code.NEVER_COMPLETE, text, counts, spec.ceiling.remedy)
+        return never_complete(gang, quorum.minimum, spec.ceiling).noting(**counts)
     hindered, absent = list(hindrances(gang, volumes)), _absent_roles(gang, quorum)
     if members.live < quorum.minimum or absent:
         too_few = [f"{members.live} of {quorum.minimum} members exist"] * (members.live < quorum.minimum)
@@ -61,6 +60,11 @@ def blocker(gang: Gang, spec: GangSpec | None, volumes: Volumes) -> Reason | Non
         return Reason(Code.TOO_FEW_MEMBERS, f"{gang}: {'; '.join(texts)}", {**evidence, **counts}, remedy)
     first = hindered[0]
     return Reason(first.code, f"{gang}: {first.text}", {**first.evidence, **counts}, first.remedy)
+
+
+def never_complete(gang: Gang, minimum: int, ceiling: Ceiling) -> Reason:
+    text = f"{gang} needs {minimum} members at once, but {ceiling.cause}"
+    return Reason(Code.NEVER_COMPLETE, text, {"minimum": minimum, **NODES_WOULD_NOT_HELP}, ceiling.remedy)
 
 
 def _size_unknown(gang: Gang) -> Reason:
