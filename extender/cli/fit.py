@@ -32,7 +32,10 @@ _OUTCOMES = {Code.CREATE_REFUSED: "be refused", Code.NEVER_COMPLETE: "never star
 @reading.with_source(without=("url",))
 @reading.output
 def command(source: Source, files: tuple[Path, ...], output: str) -> None:
-    """Say whether Pods, PodGroups, Jobs, Deployments and StatefulSets would start now, where, and at whose expense.
+    """Say whether workloads would start now, where, and at whose expense.
+
+    Takes Pod, PodGroup, Job, CronJob, Deployment, ReplicaSet, StatefulSet, DaemonSet, JobSet, LeaderWorkerSet,
+    TrainJob, RayCluster, Volcano's Job, MPIJob, PyTorchJob, TFJob, XGBoostJob, PaddleJob and JAXJob.
 
     Writes nothing. Exits with 0 if all would start, 1 if not, and 2 if it cannot tell.
     """

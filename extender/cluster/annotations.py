@@ -26,6 +26,7 @@ READ = READ_AS_LABELS | {STRATEGY, REQUIRED_TOPOLOGY, PREFERRED_TOPOLOGY, TOPOLO
 GATE = PREFIX + "gang"
 
 # Set by other projects.
+VOLCANO_GROUP = "scheduling.k8s.io/group-name"
 VOLCANO_TASK = "volcano.sh/task-spec"
 SIGS_GROUP = "pod-group.scheduling.sigs.k8s.io"
 X_K8S_GROUP = "pod-group.scheduling.x-k8s.io"

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from extender.cluster import kinds
 from extender.cluster.pods import Pod, parse_pod
+from extender.cluster.reasons import Code
 from extender.cluster.state import key_of
 from extender.explain.backlog import without_backlog
 from extender.explain.forecast import Forecast, Forecaster
@@ -13,6 +14,7 @@ from extender.explain.room import not_modelled
 from extender.explain.schedulers import Schedulers
 from extender.explain.snapshot import Snapshot
 from extender.explain.submission import Refusal, Submission
+from extender.gangs.completeness import never_complete
 from extender.gangs.gang import Gang
 
 
@@ -29,6 +31,23 @@ class Fit:
 
 def try_out(snapshot: Snapshot, submission: Submission) -> Fit:
     snapshot.require_room()
+    fit = _try_stage(snapshot, submission)
+    for stage in (_try_stage(snapshot, each) for each in submission.later):
+        for forecast in stage.forecasts:
+            earlier = [each for each in fit.forecasts if each.subject == forecast.subject]
+            if not earlier or (_is_news(forecast, earlier) and not any(each.reason for each in earlier)):
+                fit.forecasts.append(forecast)
+        fit.overtaken, fit.notes = sorted({*fit.overtaken, *stage.overtaken}), [*dict.fromkeys(fit.notes + stage.notes)]
+    return fit
+
+
+def _is_news(later: Forecast, earlier: list[Forecast]) -> bool:
+    if later.reason:  # the members that it seems to lack are those that have succeeded by then
+        return later.reason.code not in (Code.TOO_FEW_MEMBERS, Code.NEVER_COMPLETE)
+    return bool(later.placements.keys() - {pod for each in earlier for pod in each.placements})
+
+
+def _try_stage(snapshot: Snapshot, submission: Submission) -> Fit:
     replay = Replay(without_backlog(_with(snapshot, submission), submission))
     schedulers, notes = Schedulers(replay), list(submission.notes)
     gangs: dict[Gang, None] = {}
@@ -53,7 +72,7 @@ def try_out(snapshot: Snapshot, submission: Submission) -> Fit:
 
     forecaster = Forecaster(replay, schedulers, gangs, submission.controllers)
     overtaken = forecaster.overtaken()
-    of_gangs = {gang.key: forecaster.of_gang(gang) for gang in gangs}
+    of_gangs = {gang.key: _held_back(replay, gang, submission) or forecaster.of_gang(gang) for gang in gangs}
     of_others = {
         subject: forecaster.of_lone_pods(subject, its_pods)
         for subject, its_pods in sorted(alone.items(), key=lambda item: -item[1][0].priority)
@@ -65,6 +84,18 @@ def try_out(snapshot: Snapshot, submission: Submission) -> Fit:
         else:
             _refuse(of_others.setdefault(refusal.subject, Forecast(refusal.subject, 0)), refusal)
     return Fit([*of_gangs.values(), *of_others.values()], overtaken, list(dict.fromkeys(notes)))
+
+
+def _held_back(replay: Replay, gang: Gang, submission: Submission) -> Forecast | None:
+    """Here all its pods exist at once, but their controller may wait for some to run before it makes the rest."""
+    spec, members = replay.gangs.spec_of(gang), gang.members
+    makers = [submission.controllers.get(pod.owner.uid if pod.owner else "") for pod in members.all.values()]
+    if not spec or spec.problem or members.strays or len({each and each.subject for each in makers}) != 1:
+        return None
+    ceiling = makers[0] and (spec.ceiling or makers[0].ceiling)
+    if not ceiling or ceiling.pods >= spec.minimum:
+        return None
+    return Forecast(str(gang), members.live, reason=never_complete(gang, spec.minimum, ceiling))
 
 
 def _refuse(forecast: Forecast, refusal: Refusal) -> None:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from extender.cluster.kinds import Kind, Raw
 from extender.cluster.reasons import Reason
+from extender.gangs.grouping import Ceiling
 
 
 class Refusal(NamedTuple):
@@ -18,6 +19,7 @@ class Controller(NamedTuple):
     subject: str
     size_field: str
     ordered: bool  # it makes each pod only when the one before is ready
+    ceiling: Ceiling | None = None  # if its operator makes some pods only after others have run
 
 
 @dataclass(slots=True)
@@ -28,3 +30,4 @@ class Submission:
     controllers: dict[str, Controller] = field(default_factory=dict)  # by UID
     unchecked: dict[str, str] = field(default_factory=dict)  # what could not be read, and why
     notes: list[str] = field(default_factory=list)
+    later: list["Submission"] = field(default_factory=list)  # each time that a job that others wait for is complete

@@ -1,32 +1,62 @@
-"""The pods and claims that the stock controllers would ask the API server for."""
+"""The pods and claims that a controller would ask the API server for."""
 
 import zlib
 from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
+from typing import NamedTuple
 
 import orjson
 
 from extender.cluster import kinds
+from extender.cluster.fields import LABEL_SELECTOR
 from extender.cluster.kinds import Kind, Raw
 from extender.cluster.selectors import label_selector, matches
-from extender.offline.manifests import DEPLOYMENTS, JOBS, STATEFUL_SETS
+from extender.cluster.workloads import job_size
+
+JOBS, STATEFUL_SETS = kinds.JOBS, kinds.STATEFUL_SETS
+DEPLOYMENTS = Kind("Deployment", "apps", ("v1",), "deployments")
+REPLICA_SETS = Kind("ReplicaSet", "apps", ("v1",), "replicasets")
+DAEMON_SETS = Kind("DaemonSet", "apps", ("v1",), "daemonsets")
+_STOCK = (JOBS, STATEFUL_SETS, DEPLOYMENTS, REPLICA_SETS, DAEMON_SETS)
+JOB_FIELDS = {"completionMode": str, "suspend": bool, "selector": LABEL_SELECTOR, "manualSelector": bool}
 
 
 def new_uid(kind: Kind, namespace: str, name: str) -> str:
     return f"new/{kind.resource}/{namespace}/{name}"
 
 
-@dataclass(frozen=True)
-class Workload:
-    """A controller, or a bare pod, which is its own template."""
+def digest(text: str) -> str:
+    """Stands in for a UID or a hash in a label."""
+    return f"{zlib.crc32(text.encode()):08x}"
+
+
+class Origin(NamedTuple):
+    """An object in the user's files that makes pods, itself or through others."""
 
     kind: Kind
-    raw: Raw
+    namespace: str
+    name: str
 
     def __str__(self) -> str:
         return f"{'pod' if self.kind == kinds.PODS else self.kind.name} {self.namespace}/{self.name}"
+
+
+@dataclass(frozen=True)
+class Workload:
+    """Pods of one template, and the object that owns them. A bare pod is its own template.
+
+    An operator's object is given the spec of a stock controller, with `replicas` and a `template`.
+    """
+
+    origin: Origin
+    kind: Kind
+    raw: Raw
+    stem: str = ""  # of the pods' names, if not the owner's name
+    indices: range | None = None  # if these are only some of the owner's pods
+    index_label: str = ""
+    stages: range | None = None  # if they are made only after others have finished, or others after them
 
     @property
     def name(self) -> str:
@@ -48,17 +78,11 @@ class Workload:
 
     @property
     def size_field(self) -> str:
-        if self.kind != JOBS:
-            return "replicas"
-        return (
-            "completions"
-            if self.spec.get("completions", float("inf")) < self.spec.get("parallelism", 1)
-            else "parallelism"
-        )
+        return job_size(self.spec)[1] if self.kind == JOBS else "replicas"
 
     @property
     def size(self) -> int:
-        return int(self.spec.get(self.size_field, 1))
+        return int(self.spec.get(self.size_field, 1)) if self.indices is None else len(self.indices)
 
     @property
     def ordered(self) -> bool:
@@ -73,7 +97,7 @@ class Workload:
     def problems(self) -> Iterator[str]:
         """Why the API server would refuse the controller itself."""
         spec, template = self.spec, self.spec["template"]
-        if self.kind == kinds.PODS:
+        if self.kind not in _STOCK:
             return
         allowed = ("Never", "OnFailure") if self.kind == JOBS else ("Always",)
         if template["spec"].get("restartPolicy", allowed[0] if self.is_sketch else "Always") not in allowed:
@@ -97,16 +121,18 @@ class Workload:
 
     def pods(self, taken: Container[str]) -> Iterator[Raw]:
         """Where the real names would be random, these avoid the `taken` ones."""
-        template, first = self.spec["template"], self.spec.get("ordinals", {}).get("start", 0)
-        given = template.get("metadata", {})
+        first = self.indices[0] if self.indices else self.spec.get("ordinals", {}).get("start", 0)
+        given = self.spec["template"].get("metadata", {})
         if self.kind == kinds.PODS:
             yield self._pod(self.name, given)
             return
-        names = (f"{self.name}-{number}" for number in count(first))
+        names = (f"{self.stem or self.name}-{number}" for number in count(first))
         free = (name for name in names if self.kind == STATEFUL_SETS or name not in taken)
-        owner = {"kind": self.kind.name, "name": self.name, "uid": self.uid, "controller": True}
+        owner: Raw = {"apiVersion": self.kind.api_version, "kind": self.kind.name, "name": self.name, "uid": self.uid}
+        owner |= {"controller": True}
         for index, name in zip(range(first, first + self.size), free, strict=False):
             labels = given.get("labels", {}) | self._own_labels(index, name)
+            labels |= {self.index_label: str(index)} if self.index_label else {}
             metadata = {"labels": labels, "annotations": given.get("annotations", {}), "ownerReferences": [owner]}
             yield self._pod(name, metadata)
 
@@ -131,7 +157,7 @@ class Workload:
             }
         labels: dict[str, str] = {}
         if self.kind == JOBS and not self.spec.get("manualSelector"):
-            for key, value in (("job-name", self.name), ("controller-uid", f"{zlib.crc32(self.uid.encode()):08x}")):
+            for key, value in (("job-name", self.name), ("controller-uid", digest(self.uid))):
                 labels |= {key: value, f"batch.kubernetes.io/{key}": value}
         if self.kind == JOBS and self.spec.get("completionMode") == "Indexed":
             labels["batch.kubernetes.io/job-completion-index"] = str(index)

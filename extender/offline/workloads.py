@@ -1,26 +1,49 @@
 """Applies a user's manifests in thought: controllers ask for pods and claims, and the API server admits them."""
 
 from collections import ChainMap, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 
 from extender.cluster import annotations, kinds
 from extender.cluster.kinds import Kind, Raw
 from extender.cluster.pods import format_time
+from extender.cluster.schema import FieldError
+from extender.cluster.state import key_of
 from extender.documents import InputError
+from extender.explain.late_members import ceiling_of
 from extender.explain.snapshot import Snapshot
 from extender.explain.submission import Controller, Refusal, Submission
 from extender.explain.words import counted
+from extender.gangs.grouping import Ceiling
 from extender.offline import provisioning
-from extender.offline.admission.affinity import REQUIRED
 from extender.offline.admission.server import ApiServer
 from extender.offline.admission.stored import Refused, Stored
 from extender.offline.admission.validation import refuse_any
-from extender.offline.controllers import Workload, new_uid
-from extender.offline.manifests import CONTROLLERS, DEPLOYMENTS, REPLICA_SETS, STATEFUL_SETS, TAKES, read_manifests
+from extender.offline.controllers import (
+    DAEMON_SETS,
+    DEPLOYMENTS,
+    REPLICA_SETS,
+    STATEFUL_SETS,
+    Origin,
+    Workload,
+    new_uid,
+)
+from extender.offline.expansion import kubeflow
+from extender.offline.expansion.base import Expansion, Given, on_node
+from extender.offline.expansion.table import TABLE
+from extender.offline.manifests import TAKES, read_manifests
+from extender.offline.templates import at, pod_sets
 
 _OF_ADMISSION = (kinds.NAMESPACES, kinds.LIMIT_RANGES, kinds.RESOURCE_QUOTAS)
+# These leave their names on pods that they do not own directly.
+_NAMED_BY_LABEL = {
+    "JobSet": annotations.JOB_SET + "jobset-name",
+    "TrainJob": annotations.JOB_SET + "jobset-name",
+    "LeaderWorkerSet": annotations.LEADER_WORKER_SET + "name",
+    "MPIJob": kubeflow.LABELS + "job-name",
+}
 _Identity = tuple[str, str, str]
 """A workload's kind, namespace and name."""
 
@@ -28,44 +51,67 @@ _Identity = tuple[str, str, str]
 def read_submission(paths: Sequence[Path], namespace: str, snapshot: Snapshot) -> Submission:
     """`namespace` is for objects that name none."""
     manifests, source = read_manifests(paths, namespace), ", ".join(map(str, paths))
-    submission = Submission(notes=[f"passed over {each}" for each in manifests.passed_over])
-    workloads = [Workload(kind, raw) for kind, raw in manifests.objects if kind in (kinds.PODS, *CONTROLLERS)]
-    others = [(kind, raw) for kind, raw in manifests.objects if kind not in (kinds.PODS, *CONTROLLERS)]
-    submission.notes += (note for workload in workloads for note in _notes_on(workload))
-    if not any(workload.size for workload in workloads):
+    others = [(kind, raw) for kind, raw in manifests.objects if kind not in TABLE]
+    whole = Expansion(objects=list(others), notes=[f"passed over {each}" for each in manifests.passed_over])
+    ceilings: dict[Origin, Ceiling] = {}
+    for kind, raw in (each for each in manifests.objects if each[0] in TABLE):
+        given = Given(kind, raw, list(pod_sets(raw, *TABLE[kind].places)), snapshot, others)
+        try:
+            made = TABLE[kind].expand(given)
+        except FieldError as error:
+            raise InputError(f"{manifests.sources[kind, *key_of(kind, raw)]}: {error}") from None
+        whole.workloads += (each for each in made.workloads if each.size)
+        whole.objects += made.objects
+        whole.notes += (*made.notes, *_notes_on(given, made.workloads))
+        if ceiling := ceiling_of(kind.group, kind.name, raw):
+            ceilings[given.origin] = ceiling._replace(cause=f"{given.origin} {ceiling.cause}")
+    if not whole.workloads:
         if not any(kind in kinds.GROUP_KINDS for kind, _ in others):
-            raise InputError("; ".join([f"{source}: would make no pod", *submission.notes, TAKES]))
+            raise InputError("; ".join([f"{source}: would make no pod", *whole.notes, TAKES]))
         if manifests.custom:
-            raise InputError(f"{manifests.custom[0]}: only its operator knows which pods it makes; {TAKES}")
-    for kind, raw in others:
+            raise InputError(manifests.custom[0])
+    for kind, raw in whole.objects:
         if kind.resource in snapshot.survey.absent:
             where = f"{source}: {kind.name} {raw['metadata']['name']}"
             raise InputError(f"{where}: the cluster has no {kind.resource}; install the CRD")
-    _Application(snapshot, submission, workloads, others).run()
-    for each in {workload.namespace for workload in workloads} or {namespace}:
+
+    submission, *later = (
+        _Application(snapshot, whole, ceilings, stage).run()
+        for stage in sorted({0, *(each.stages[0] for each in whole.workloads if each.stages)})
+    )
+    submission.later = later
+    for each in {workload.namespace for workload in whole.workloads} or {namespace}:
         submission.unchecked |= snapshot.not_checked(*_OF_ADMISSION, namespace=each)
     return submission
 
 
-def _notes_on(workload: Workload) -> list[str]:
-    notes, about = [], f"{workload.kind.name} {workload.name}"
-    if not workload.size:
+def _notes_on(given: Given, workloads: list[Workload]) -> list[str]:
+    raw, row, about = given.raw, TABLE[given.kind], f"{given.kind.name} {given.origin.name}"
+    notes = []
+    if given.kind != DAEMON_SETS and not any(each.size for each in workloads):
         notes.append(f"{about} is scaled to 0")
-    for field, word in (("suspend", "suspended"), ("paused", "paused")):
-        if workload.spec.get(field):
+    for field, word in (("suspend", "suspended"), ("runPolicy.suspend", "suspended"), ("paused", "paused")):
+        if at(raw["spec"], field):
             notes.append(f"{about} is {word}; this is for when it is resumed")
-    if workload.is_sketch:
+    # The cluster's runtimes are read without their images.
+    if (row.places or given.kind == kinds.PODS) and any(each.is_sketch for each in workloads):
         notes.append(f"{about} names no image, so it is taken as a sketch; the API server needs one")
-    on_pods = workload.spec["template"].get("metadata", {}).get("annotations", {})
-    misplaced = annotations.READ.intersection(workload.raw["metadata"].get("annotations", ())).difference(on_pods)
+    if any(each.stages and each.stages[0] for each in workloads):
+        notes.append(f"{about} runs in stages; each is tried on the room that is free now")
+    on_pods = {key for each in workloads for key in at(each.spec["template"], "metadata.annotations")}
+    of_jobs = (at(each.entry, "template.metadata.annotations") for each in given.pod_sets)
+    elsewhere = set().union(*of_jobs, at(raw, "spec.jobTemplate.metadata.annotations"), given.annotations)
+    misplaced = set() if row.annotates_its_group or not workloads else (annotations.READ & elsewhere) - on_pods
     return notes + [f"{key} has no effect on {about} itself; put it on the pod template" for key in sorted(misplaced)]
 
 
 class _Application:
-    def __init__(
-        self, snapshot: Snapshot, submission: Submission, workloads: list[Workload], others: list[tuple[Kind, Raw]]
-    ) -> None:
-        self._submission, self._workloads = submission, [each for each in workloads if each.size]
+    """Of the files, as they stand in one of their stages."""
+
+    def __init__(self, snapshot: Snapshot, whole: Expansion, ceilings: Mapping[Origin, Ceiling], stage: int) -> None:
+        submission, others = Submission(notes=list(whole.notes)), whole.objects
+        self._submission, self._ceilings = submission, ceilings
+        self._workloads = [each for each in whole.workloads if not each.stages or stage in each.stages]
         self._now = format_time(snapshot.survey.taken_at + 1)  # last in the queue
         self._claims = [raw for kind, raw in others if kind == kinds.VOLUME_CLAIMS]
         existing = Stored(snapshot, (), submission.notes)
@@ -75,9 +121,9 @@ class _Application:
         self._stored = Stored(snapshot, self._given, submission.notes)
 
         # A workload that exists is tried as if it had been deleted first, or its pods would be counted twice.
-        new = {(each.kind.name, each.namespace, each.name) for each in workloads}
-        deleted = [raw for raw in snapshot.of(kinds.PODS) if new & {_identity(raw), _as_bare_pod(raw)}]
-        self._existing = {identity for raw in deleted for identity in new & {_identity(raw), _as_bare_pod(raw)}}
+        new = {(kind.name, namespace, name) for kind, namespace, name in (each.origin for each in whole.workloads)}
+        deleted = [raw for raw in snapshot.of(kinds.PODS) if not new.isdisjoint(_identities(raw))]
+        self._existing = new.intersection(identity for raw in deleted for identity in _identities(raw))
         submission.notes += (
             "{} {}/{} exists; it is counted as deleted first".format(*each) for each in sorted(self._existing)
         )
@@ -86,7 +132,7 @@ class _Application:
             self._stored.within(kinds.PODS, metadata["namespace"]).pop(metadata["name"], None)
         self._server = ApiServer(self._stored, deleted)
 
-    def run(self) -> None:
+    def run(self) -> Submission:
         submission = self._submission
         submission.objects += self._given
         for claim in self._claims:
@@ -102,9 +148,9 @@ class _Application:
         for workload in self._workloads:
             if workload.kind in (kinds.PODS, STATEFUL_SETS):
                 spoken_for[workload.namespace] |= {pod["metadata"]["name"]: pod for pod in workload.pods(())}
-        for workload in self._workloads:
-            taken = ChainMap(self._stored.within(kinds.PODS, workload.namespace), spoken_for[workload.namespace])
-            self._create(workload, list(workload.pods(taken)))
+        for origin, workloads in groupby(self._workloads, lambda each: each.origin):
+            self._create_all(origin, list(workloads), spoken_for[origin.namespace])
+        return submission
 
     def _applied(self, kind: Kind, raw: Raw, existing: Stored) -> Raw:
         """An object that is applied again keeps what only the cluster knows of it."""
@@ -124,13 +170,21 @@ class _Application:
 
     def _stamped(self, kind: Kind, raw: Raw) -> Raw:
         metadata = raw["metadata"]
-        uid = new_uid(kind, metadata.get("namespace", ""), metadata["name"])
+        uid = metadata.get("uid") or new_uid(kind, metadata.get("namespace", ""), metadata["name"])
         return raw | {"metadata": metadata | {"uid": uid, "creationTimestamp": self._now}}
 
-    def _create(self, workload: Workload, pods: list[Raw]) -> None:
-        submission, server, subject, made = self._submission, self._server, str(workload), 0
-        if workload.kind != kinds.PODS:
-            submission.controllers[workload.uid] = Controller(subject, workload.size_field, workload.ordered)
+    def _create_all(self, origin: Origin, workloads: list[Workload], spoken_for: dict[str, Raw]) -> None:
+        taken = ChainMap(self._stored.within(kinds.PODS, origin.namespace), spoken_for)
+        refusals = [found for each in workloads if (found := self._create(each, list(each.pods(taken))))]
+        wanted = sum(each.size for each in workloads)
+        made = wanted - sum(each.pods for each in refusals)
+        outcome = f"would get only {made} of its {counted(wanted, 'pod')}" if made else "would be refused"
+        for each in refusals:
+            reason = replace(each.reason, text=f"{origin} {outcome}: {each.reason.text}")
+            self._submission.refusals.append(each._replace(reason=reason))
+
+    def _create(self, workload: Workload, pods: list[Raw]) -> Refusal | None:
+        submission, server, subject, made = self._submission, self._server, str(workload.origin), 0
         try:
             self._create_controller(workload)
             spec, charge = server.admit(pods[0])
@@ -148,19 +202,22 @@ class _Application:
                 submission.objects.append((kinds.PODS, self._stamped(kinds.PODS, created)))
                 made += 1
         except Refused as refused:
-            outcome = f"would get only {made} of its {counted(len(pods), 'pod')}" if made else "would be refused"
-            reason = replace(refused.reason, text=f"{subject} {outcome}: {refused}")
-            submission.refusals.append(Refusal(subject, reason, len(pods) - made, pods[made]))
+            return Refusal(subject, refused.reason, len(pods) - made, pods[made])
+        return None
 
     def _create_controller(self, workload: Workload) -> None:
+        submission, origin = self._submission, workload.origin
         self._server.check(workload.raw["metadata"])
         refuse_any(workload.problems())
-        if (
-            workload.kind != kinds.PODS
-            and (workload.kind.name, workload.namespace, workload.name) not in self._existing
-        ):
+        if workload.kind == kinds.PODS or workload.uid in submission.controllers:
+            return
+        if (origin.kind.name, origin.namespace, origin.name) not in self._existing:
             for kind in (workload.kind, REPLICA_SETS) if workload.kind == DEPLOYMENTS else (workload.kind,):
-                self._server.count(workload.namespace, kind.resource, str(workload))
+                self._server.count(workload.namespace, kind.resource, str(origin))
+        ceiling = self._ceilings.get(origin)
+        submission.controllers[workload.uid] = Controller(str(origin), workload.size_field, workload.ordered, ceiling)
+        if workload.kind in kinds.WORKLOAD_KINDS:
+            submission.objects.append((workload.kind, self._stamped(workload.kind, workload.raw)))
 
     def _create_claim(self, claim: Raw, user: str) -> None:
         """A claim that exists is kept, with its volume, unless it goes with a pod that is deleted."""
@@ -178,26 +235,22 @@ class _Application:
 
 def _left_to_the_kubelet(spec: Raw) -> Raw:
     """A pod that names its node meets no scheduler. This one asks of a scheduler what the kubelet would check."""
-    name = {"key": "metadata.name", "operator": "In", "values": [spec["nodeName"]]}
-    terms = spec.get("affinity", {}).get("nodeAffinity", {}).get(REQUIRED, {}).get("nodeSelectorTerms", [{}])
-    pinned = [term | {"matchFields": [*term.get("matchFields", ()), name]} for term in terms]
     return spec | {
         "nodeName": "",
         "preemptionPolicy": "Never",
-        "affinity": {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": pinned}}},
+        "affinity": on_node(spec, spec["nodeName"]),
         "topologySpreadConstraints": [],
         "tolerations": [*spec["tolerations"], {"operator": "Exists", "effect": "NoSchedule"}],
     }
 
 
-def _as_bare_pod(pod: Raw) -> _Identity:
-    return "Pod", pod["metadata"]["namespace"], pod["metadata"]["name"]
-
-
-def _identity(pod: Raw) -> _Identity:
+def _identities(pod: Raw) -> Iterator[_Identity]:
+    """The pod itself, and each object that it may have come from."""
     metadata = pod["metadata"]
+    namespace, labels = metadata["namespace"], metadata.get("labels", {})
     owner: Raw = next(iter(metadata.get("ownerReferences", ())), {})
     kind, name = owner.get("kind", ""), owner.get("name", "")
-    if kind == "ReplicaSet" and (template_hash := metadata.get("labels", {}).get("pod-template-hash")):
+    if kind == "ReplicaSet" and (template_hash := labels.get("pod-template-hash")):
         kind, name = "Deployment", name.removesuffix(f"-{template_hash}")
-    return kind, metadata["namespace"], name
+    yield from (("Pod", namespace, metadata["name"]), (kind, namespace, name))
+    yield from ((kind, namespace, labels[label]) for kind, label in _NAMED_BY_LABEL.items() if label in labels)

@@ -209,7 +209,7 @@ def test_the_namespace_flag_serves_objects_that_name_none(fit):
     [
         ([], "would make no pod"),
         ([{"kind": "Service", "metadata": {"name": "s"}}], "passed over Service s"),
-        ([workload("Job", "j", 1) | {"apiVersion": "batch.volcano.sh/v1alpha1"}], "only its operator knows"),
+        ([workload("Job", "j", 1) | {"apiVersion": "batch.volcano.sh/v1alpha1"}], "spec.tasks: is required"),
         ([workload("Job", "j", 1, size="many")], "Job j: spec.parallelism: expected an integer"),
         ([workload("Job", "j", 1, size=10**9)], "spec.parallelism: must be from 0 to"),
         ([workload("Job", "j", 1, memory="1GB")], "'1GB' is not a quantity"),
@@ -220,9 +220,9 @@ def test_the_namespace_flag_serves_objects_that_name_none(fit):
         ([workload("Job", "j", 1, annotations={"gangway.dev/minmember": "1"})], "key is gangway.dev/min-member"),
         ([pod_group("g", 1, annotations={"gangway.dev/topology": "rack"})], "does not know gangway.dev/topology"),
         ([pod("p", labels={"gangway.dev/required-topology": "rack"})], "has no effect as a label"),
-        ([pod_group("g", 3), SPARK], "SparkApplication spark-pi: only its operator knows"),
-        ([pod("p"), named("trainer.kubeflow.org/v1alpha1", "TrainJob", "t", spec={"runtimeRef": {}})], "operator"),
-        ([pod_group("g", 3), named("example.com/v1", "Run", "r", spec={"size": 3})], "Run r: only its operator"),
+        ([pod_group("g", 3), SPARK], "SparkApplication spark-pi: cannot expand SparkApplication.sparkoperator.k8s.io"),
+        ([pod("p"), named("trainer.kubeflow.org/v1alpha1", "TrainJob", "t", spec={"runtimeRef": {}})], "has to name"),
+        ([pod_group("g", 3), named("example.com/v1", "Run", "r", spec={"size": 3})], "cannot expand Run.example.com"),
     ],
 )
 def test_a_bad_file_gets_one_line(fit, manifests, words):

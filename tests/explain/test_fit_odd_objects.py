@@ -4,11 +4,13 @@ import copy
 import random
 
 import pytest
+import yaml
 
 from extender.offline.objects import node, pod_group
 from tests.explain.admissions import GPUS, LOCKED_DOWN, ROWS, SIDECAR, cpu, of_class
 from tests.explain.fitting import fit, limit_range, named, namespace, quota, runtime_class, storage_class, workload
 from tests.explain.rig import REQUIRED, claim, local_volume, priority_class, running
+from tests.explain.test_fit_operators import EXAMPLES
 
 TERM = {"topologyKey": "zone", "labelSelector": {"matchLabels": {"of": "w"}}, "matchLabelKeys": ["a"]}
 ZONES = [{"matchLabelExpressions": [{"key": "zone", "values": ["a"]}]}]
@@ -67,3 +69,11 @@ def test_odd_objects_give_no_traceback(saved, seed):
         assert result.exit_code < 2 or result.stderr.splitlines()[-1].startswith("Error: -: ")
         exit_codes.add(result.exit_code)
     assert 1 in exit_codes
+
+
+@pytest.mark.parametrize("example", sorted(EXAMPLES.iterdir()), ids=lambda path: path.stem)
+def test_an_odd_example_gives_no_traceback(saved, example):
+    rng, manifests = random.Random(0), list(yaml.safe_load_all(example.read_text()))
+    for _ in range(4):
+        result = fit(saved, hollowed(manifests, rng))
+        assert result.exit_code < 2 or result.stderr.splitlines()[-1].startswith("Error: -: ")

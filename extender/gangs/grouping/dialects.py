@@ -25,7 +25,7 @@ DIALECTS = (
     Dialect("scheduler-plugins", ("scheduling.x-k8s.io/pod-group",), (kinds.POD_GROUPS,)),
     Dialect(
         "volcano",
-        ("scheduling.k8s.io/group-name",),
+        (annotations.VOLCANO_GROUP,),
         (kinds.VOLCANO_POD_GROUPS, kinds.KUBE_BATCH_POD_GROUPS, kinds.KUBE_BATCH_DEV_POD_GROUPS),
     ),
     COSCHEDULING := Dialect(
