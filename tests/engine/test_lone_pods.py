@@ -4,8 +4,8 @@ import pytest
 
 from extender.cluster import kinds
 from extender.offline.objects import GPU, node, pod
-from tests.engine.test_faults import holding
-from tests.kit.model import Model, mounting, volume
+from tests.engine.test_faults import holding, never_offer
+from tests.kit.model import Model, mounting, pod_term, volume
 
 ALL_NODES = {"scoring": {"pickNode": False}}
 MIB = 1 << 20
@@ -132,3 +132,16 @@ def test_a_pod_whose_volume_lists_a_missing_host_is_nominated_to_the_real_one():
     model.add(*volume("data", ["gone", "n2"]), pod("p", 1, volumes=mounting("data")))
     model.advance(1)
     assert (model.nominations(), len(model.events("VolumeNodeNominated"))) == ({"p": "n2"}, 1)
+
+
+def test_a_pod_is_nominated_only_where_its_neighbours_allow_and_only_while_they_do():
+    model, repelling = Model(n1=1, n2=8), {"affinity": {"podAntiAffinity": pod_term(app="p")}}
+    model.run("picky", 0, "n1", **repelling)
+    never_offer(model, "p")
+    model.add(*volume("data", ["gone", "n1", "n2"]), pod("p", 1, labels={"app": "p"}, volumes=mounting("data")))
+    model.advance(5)
+    assert model.nominations() == {"p": "n2"}
+
+    model.run("another", 0, "n2", **repelling)
+    model.advance(60)
+    assert model.nominations() == {}

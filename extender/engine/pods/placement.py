@@ -12,6 +12,7 @@ from extender.cluster.pods import Pod
 from extender.cluster.quantity import without_claims
 from extender.cluster.reasons import Code, Reason
 from extender.cluster.scenario import Scenario
+from extender.cluster.shaper import Shaper
 from extender.cluster.shapes import Placement, shape_of
 from extender.cluster.state import Cluster
 from extender.config import LONGEST_HOLD_SECONDS, Config
@@ -27,7 +28,7 @@ from extender.gangs.registry import GangRegistry
 from extender.policies.base import Refusal, ScoreRequest
 from extender.policies.policy_set import PolicySet
 from extender.rules.node_resources_fit import shortages
-from extender.rules.registry import AFTER_THE_SCHEDULER, RULES, node_refusals, passing
+from extender.rules.registry import AFTER_THE_SCHEDULER, RULES, node_refusals, passing, refusals
 
 _PICK_SECONDS = 2  # from filter to bind takes milliseconds, unless a volume is being provisioned
 _DOUBT_SECONDS = 30  # for the watch to show whether a Binding with a lost reply was applied
@@ -67,7 +68,12 @@ class LonePods:
 
     def usable(self, pod: Pod, *, every_rule: bool = True) -> Mask:
         """Without `every_rule`, the nodes that filter would pass if the scheduler offered them."""
-        return passing(self.cluster.nodes, self._refusals(pod, self.scenario_for(pod), every_rule=every_rule))
+        scenario = self.scenario_for(pod)
+        usable = passing(self.cluster.nodes, self._refusals(pod, scenario, every_rule=every_rule))
+        if every_rule and usable.any():  # also those that depend on its neighbours
+            shape = Shaper(self.cluster, [pod]).shape(pod)
+            usable &= passing(self.cluster.nodes, refusals(shape, scenario, {shape: 1}))
+        return usable
 
     def best_node(self, pod: Pod, among: Mask) -> str | None:
         rows = np.flatnonzero(among)
@@ -76,8 +82,8 @@ class LonePods:
     def bind(self, pod: Pod, node: str) -> None:
         if not pod.native_gang or self.gangs.of(pod.uid):  # to refuse one pod of a native gang now would split it
             row = self.cluster.nodes.index[node]
-            refusals = self._refusals(pod, self.scenario_for(pod))
-            if reason := next((reason for refused, reason in refusals if refused[row]), None):
+            objections = self._refusals(pod, self.scenario_for(pod))
+            if reason := next((reason for refused, reason in objections if refused[row]), None):
                 self.let_go(pod.uid)
                 self.binder.refuse(pod.uid, reason)
                 return

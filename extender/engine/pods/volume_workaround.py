@@ -54,10 +54,16 @@ class VolumeWorkaround:
         self._tries[uid] += 1
         self.consider(pod)
         has_slot = gang and uid in gang.assigned
-        if pod.nominated or has_slot or not (node := self.lone.best_node(pod, self.lone.usable(pod))):
+        if has_slot or (pod.nominated and not pod.nominated_by_us):
             return
-        self.nominator.wake(pod, node)
-        self._tell(pod, node)
+        usable, row = self.lone.usable(pod), self.cluster.nodes.index.get(pod.nominated)
+        if row is not None and usable[row]:
+            return
+        if node := self.lone.best_node(pod, usable):
+            self.nominator.wake(pod, node)
+            self._tell(pod, node)
+        else:
+            self.nominator.withdraw(pod)  # or it would keep others off room that it cannot use
 
     def _tell(self, pod: Pod, node: str) -> None:
         if pod.uid not in self._told and (strays := self.cluster.stray_hostnames(pod)):
