@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from tests.kit.generator import RandomCluster
 from tests.kit.generator.dice import GPU, NAMESPACES, expression, raw
 from tests.kit.generator.traits import OVERHEAD, TAINTS, TOPOLOGY_KEYS
-from tests.kit.reference.objects import REQUIRED, name_of
+from tests.kit.reference.objects import REQUIRED, name_of, namespace_of
 
 WORKLOADS_A_CLUSTER = 24
 OWNER_LABEL, GROUP_LABEL = "workload", "scheduling.x-k8s.io/pod-group"
@@ -41,6 +41,7 @@ class RandomManifests:
             self.policies += [make(namespace) for make in (self._limit_range, self._quota) if dice.chance(0.4)]
         self.manifests = [self._manifest(f"w{seed}-{number}") for number in range(WORKLOADS_A_CLUSTER)]
         self.objects = draw.objects
+        self._let_claims_be_bound()
         if self._has_storage and dice.chance(0.8):
             name = dice.one("disk", "pool", "local")
             default = next(each for each in self.objects if each["kind"] == "StorageClass" and name_of(each) == name)
@@ -49,6 +50,18 @@ class RandomManifests:
             guarded = copy.deepcopy(dice.choice([each for each in self.objects if each["kind"] == "Namespace"]))
             guarded["metadata"]["labels"]["pod-security.kubernetes.io/enforce"] = "baseline"
             self.policies.append(guarded)
+
+    def _let_claims_be_bound(self):
+        """A LimitRange also refuses each update to an older claim that exceeds it, and so the claim's binding."""
+        large = {
+            namespace_of(each)
+            for each in self.objects
+            if each["kind"] == "PersistentVolumeClaim" and not each["spec"].get("volumeName")
+            if each["spec"]["resources"]["requests"]["storage"] == "10Gi"
+        }
+        for each in self.policies:
+            if each["kind"] == "LimitRange" and namespace_of(each) in large:
+                each["spec"]["limits"] = [it for it in each["spec"]["limits"] if it["type"] != "PersistentVolumeClaim"]
 
     def _priority_classes(self):
         """None of them preempts: which pods the scheduler evicts is its own choice."""
