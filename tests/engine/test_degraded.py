@@ -107,12 +107,22 @@ def test_a_restart_comes_once_after_the_wait_and_keeps_the_room(config, annotati
 
     model.gang("rival", [2] * 3, group={"annotations": IN_A_RACK})
     model.remove("g2", "g3")
-    model.advance(100)
+    model.advance(620)
     assert model.bound("rival") == {}
     model.add(pod("g5", 2, group="g"), pod("g6", 2, group="g"))
     model.advance(300)
     assert sorted(model.bound()[name] for name in ("g4", "g5", "g6")) == ["b1", "b2", "b3"]
     assert (model.counts["Evict"], model.counts["gang_restarted"], model.reason("g")) == (2, 1, None)
+
+
+def test_the_room_of_a_gang_that_is_not_made_again_is_given_up():
+    model = in_rack_a(RESTART)
+    lose_a_member(model)
+    model.advance(70)
+    model.gang("rival", [2] * 3, group={"annotations": IN_A_RACK})
+    model.remove("g2", "g3")
+    model.advance(670)
+    assert (len(model.bound("rival")), model.holds) == (3, [])
 
 
 def test_the_annotation_report_overrides_the_setting():

@@ -107,6 +107,20 @@ def test_a_pod_that_cannot_be_bound_evicts_once():
     assert (model.terminating(), model.counts["pod_preempted"]) == ([], 1)
 
 
+def test_the_scheduler_evicts_nobody_for_a_pod_whose_binding_is_denied_until_it_no_longer_is():
+    model = PreemptingModel(n1=1)
+    denied = Outcome(Result.REFUSED, "a webhook denies it")
+    model.apply = lambda write: denied if isinstance(write, Bind) else model.api.apply(write)
+    model.add(pod("urgent", 1, **URGENT))
+    model.run("low", 1, "n1")
+    model.advance(100)
+    assert (model.terminating(), "a webhook denies it" in shown(model)["evidence"]["preemption"]) == ([], True)
+    model.apply = model.api.apply
+    model.restart_scheduler()
+    model.advance(5)
+    assert model.terminating() == ["low"]
+
+
 def replica(name, version):
     raw = pod(name, 2, labels={"pod-template-hash": version}, **URGENT)
     raw["metadata"]["ownerReferences"] = [{"kind": "ReplicaSet", "name": f"web-{version}", "uid": version}]

@@ -17,7 +17,7 @@ from extender.config import Config
 from extender.engine.admit.checks import AdmissionCheck, Applicant, first_objection
 from extender.engine.admit.remedies.preempt import AGAIN_SECONDS, EVICTED_ONCE
 from extender.engine.containment import Containment
-from extender.engine.effects import RecordEvent
+from extender.engine.effects import Bind, Outcome, RecordEvent, Result
 from extender.engine.holds.evict import Evictor
 from extender.engine.outbox import Outbox
 from extender.engine.pods.placement import LonePods
@@ -92,10 +92,7 @@ class LonePreemption:
         self._job: _Job | None = None
 
     def ask(self, pod: Pod) -> None:
-        if pod.uid not in self._preemptors:
-            at = read_time(read_record(pod.annotations.get(annotations.VICTIMS)).get("at"), self.timers.now())
-            self._preemptors[pod.uid] = _Preemptor(pod.uid, at or float("-inf"))
-        preemptor = self._preemptors[pod.uid]
+        preemptor = self._preemptor(pod)
         if ("preempt", pod.uid) not in self.timers and not (self._job and self._job.preemptor is preemptor):
             self._search_in(preemptor, _PREDECESSOR_SECONDS if rolling_workload(pod) else 0)
 
@@ -119,12 +116,30 @@ class LonePreemption:
         preemptor = self._preemptors.get(pod.uid)
         return self.config.preemption.mode == "on" and not (preemptor and preemptor.searches)
 
+    def try_binding(self, pod: Pod, node: str) -> None:
+        """A pod whose Binding is denied would evict the same replicas for ever. A dry run shows when that ends."""
+
+        def tried(outcome: Outcome) -> None:
+            if pod.uid not in self.lone.denied:
+                return
+            if outcome.result is not Result.REFUSED:
+                self.lone.denied.remove(pod.uid)
+                self.ask(pod)
+            elif not self._preemptor(pod).wait:
+                self._give_up(self._preemptor(pod), f"its Binding would be refused: {outcome.message}")
+
+        self.outbox.write(Bind(pod.ref, node, dry_run=True), tried)
+
     def pod_changed(self, old: Pod | None, new: Pod | None, was_in: Gang | None) -> None:
-        if old and old.uid in self._preemptors and not (new and new.pending):
-            self._due.pop(self._preemptors.pop(old.uid), None)
+        if old is None or (new and new.pending):
+            return
+        self.lone.denied.discard(old.uid)
+        if preemptor := self._preemptors.pop(old.uid, None):
+            self._due.pop(preemptor, None)
             self.timers.cancel(("preempt", old.uid))
 
     def reset(self) -> None:
+        self.lone.denied.clear()
         self._preemptors.clear()
         self._due.clear()
         self._job = None
@@ -151,6 +166,12 @@ class LonePreemption:
         with self.containment.guard(pods[job.preemptor.uid]):
             self._job = None if finish_within(job.work, _STEPS_AT_A_TIME) else job
 
+    def _preemptor(self, pod: Pod) -> _Preemptor:
+        if pod.uid not in self._preemptors:
+            at = read_time(read_record(pod.annotations.get(annotations.VICTIMS)).get("at"), self.timers.now())
+            self._preemptors[pod.uid] = _Preemptor(pod.uid, at or float("-inf"))
+        return self._preemptors[pod.uid]
+
     def _is_current(self, preemptor: _Preemptor) -> bool:
         return self._preemptors.get(preemptor.uid) is preemptor
 
@@ -163,7 +184,7 @@ class LonePreemption:
         return bool(preemptor.wait or nominated or self.cluster.ledger.node_of(pod.uid))
 
     def _search(self, preemptor: _Preemptor, pod: Pod) -> Work[bool]:
-        if self._is_provided_for(preemptor) or self.containment.reason_of(pod):
+        if self._is_provided_for(preemptor) or pod.uid in self.lone.denied or self.containment.reason_of(pod):
             return True
         if first_objection(self.checks, Applicant(None, [pod], 1)):
             return True

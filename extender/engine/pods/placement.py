@@ -54,6 +54,7 @@ class LonePods:
     def __post_init__(self) -> None:
         self._by_hand = self.config.by_hand
         self._holds: dict[str, Hold] = {}
+        self.denied: set[str] = set()  # pending pods whose latest Binding the API server refused
 
     def filter(self, pod: Pod, offer: CandidateNodes) -> FilterResult:
         """This only advises. The next filter call can overtake a bind, so bind checks again."""
@@ -94,6 +95,8 @@ class LonePods:
             current = self.cluster.pods.get(pod.uid)
             if failure and outcome.result is Result.UNKNOWN and current and current.pending and self.work.active:
                 self.hold(current, node, HoldKind.PICKED, _DOUBT_SECONDS)
+            if failure and outcome.result is Result.REFUSED and current and current.pending:
+                self.denied.add(pod.uid)
             if gang:
                 gang.writing.discard(pod.uid)
                 self.work.reconcile(gang)

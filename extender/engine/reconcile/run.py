@@ -29,6 +29,7 @@ from extender.planning.view import Plan
 from extender.planning.work import finish
 
 _EVICT_AGAIN_SECONDS = 10
+_REMADE_SECONDS = 660  # after many of its pods have failed, the Job controller pauses for ten minutes
 
 
 @dataclass(eq=False)
@@ -69,6 +70,7 @@ class RunTracker:
             return
         if {slot.node for slot in hold.slots}.isdisjoint(map(ledger.node_of, gang.members.all)):
             ledger.regrade(hold, HoldKind.EXPECTED, hold.rank)
+            hold.deadline = self.timers.now() + _REMADE_SECONDS
 
     def _follow(self, gang: Gang, progress: Progress) -> None:
         bound, commit = len(gang.members.bound), gang.phase if isinstance(gang.phase, Committing) else None

@@ -58,6 +58,9 @@ class PreemptVerb:
         offered = {node: uids for node, uids in candidates.items() if uids and node in self.cluster.nodes.index}
         if not offered or not known.pending or self.lone_preemption.has_room_coming(known):
             return {}
+        if known.uid in self.lone.denied:
+            self.lone_preemption.try_binding(known, next(iter(offered)))
+            return {}
         costs = self._costs(pod, offered)
         least = min(costs.values(), default=None)
         # Our own search sees every node, keeps to the budgets, and can take a gang whole.
