@@ -57,7 +57,7 @@ class Room:
         free = self._free.get(resource)
         if free is None:
             if resource.startswith(DRA_PREFIX):
-                free = self.devices.free(resource, self.leaving, self._promised)
+                free = self.devices.free(resource, self.leaving, self.promised)
             else:
                 free = self._less_taken(self.allocatable(resource), resource)
                 if column := self.devices.aliases.get(resource):
@@ -67,7 +67,7 @@ class Room:
 
     def promised_on(self, row: int) -> dict[str, int]:
         """What is counted on of each column of the device table, and has no devices allocated yet."""
-        return {column: amount for column, by_row in self._promised.items() if (amount := int(by_row[row]))}
+        return {column: amount for column, by_row in self.promised.items() if (amount := int(by_row[row]))}
 
     def fits(self, requests: Requests) -> Mask:
         fits = self.nodes.live
@@ -100,7 +100,8 @@ class Room:
         return amounts
 
     @cached_property
-    def _promised(self) -> dict[str, Ints]:
+    def promised(self) -> dict[str, Ints]:
+        """By column of the device table and row."""
         promised: dict[str, Ints] = {}
         for name in {name: None for columns in (*self._taken, *self._returned) for name in columns}:
             if column := name if name.startswith(DRA_PREFIX) else self.devices.aliases.get(name):
