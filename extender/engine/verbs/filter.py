@@ -48,15 +48,14 @@ class FilterVerb:
         outcome = self.member_calls.route(gang, pod, offer)
         if isinstance(outcome, str):
             return narrowed(offer.result()[0], outcome)
-        if isinstance(outcome, Reason) and offer.names and self.stranded_claims.is_reserved_for(pod):
+        result = offer.refuse_all(outcome) if outcome else self.lone.filter(pod, offer)
+        if result.passed:
+            return result
+        if offer.names and (outcome or not pod.native_gang) and self.stranded_claims.is_reserved_for(pod):
             # The scheduler takes its reservation back only when a bind fails, so the refusal is left to bind.
             return offer.result()[0]
-        if isinstance(outcome, Reason):
-            self.nominator.note_refusal(pod, outcome)
-            return offer.refuse_all(outcome)
-        result = self.lone.filter(pod, offer)
-        if not result.passed:
-            self.nominator.note_refusal(pod, offer.last_refusal)
+        self.nominator.note_refusal(pod, outcome or offer.last_refusal)
+        if not outcome:
             self.unschedulable.add(known, offer)
         return result
 
