@@ -6,7 +6,7 @@ from extender.cluster import annotations, limits
 from extender.cluster.reasons import NODES_WOULD_NOT_HELP, Code, Reason, some_of
 from extender.cluster.scheduler_messages import quoting
 from extender.cluster.volumes import Volumes
-from extender.cluster.words import counted
+from extender.cluster.words import counted, members_that
 from extender.gangs.gang import Gang
 from extender.gangs.grouping import Ceiling, leader_worker_set, source_of
 from extender.gangs.grouping.dialects import LEADER_WORKER_SET
@@ -95,21 +95,21 @@ def hindrances(gang: Gang, volumes: Volumes) -> Iterator[Reason]:
     """Each kind of member that exists and cannot be scheduled. The texts do not name the gang."""
     members = gang.members
     if members.strays:
-        names = some_of(pod.name for pod in members.strays.values())
+        names = [pod.name for pod in members.strays.values()]
         schedulers = some_of({pod.scheduler for pod in members.strays.values()})
         yield Reason(
             Code.MIXED_SCHEDULERS,
-            f"member {names} names another scheduler, {schedulers}",
-            {"member": names, "scheduler": schedulers},
+            f"{members_that(names, 'names', 'name')} another scheduler, {schedulers}",
+            {"member": some_of(names), "scheduler": schedulers},
             "Give all members the same schedulerName. It cannot be changed, so create those pods again.",
         )
     if members.gated:
-        names = some_of(pod.name for pod in members.gated.values())
+        names = [pod.name for pod in members.gated.values()]
         gates = some_of({gate for pod in members.gated.values() for gate in pod.gates} - {annotations.GATE})
         yield Reason(
             Code.SCHEDULING_GATED,
-            f"member {names} is behind the scheduling gate {gates}",
-            {"member": names, "gates": gates},
+            f"{members_that(names, 'is', 'are')} behind the scheduling gate {gates}",
+            {"member": some_of(names), "gates": gates},
             "The controller that set the gate removes it; ask it why it has not.",
         )
     for pod in members.waiting.values():

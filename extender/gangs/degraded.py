@@ -7,6 +7,7 @@ from typing import Any
 from extender.cluster.nodes import NodeTable
 from extender.cluster.pods import Pod, format_time
 from extender.cluster.reasons import Code, Reason, some_of
+from extender.cluster.words import members_that
 
 # The node controller sets the first two, and an administrator the third.
 _DEAD = frozenset(f"node.kubernetes.io/{state}" for state in ("unreachable", "not-ready", "out-of-service"))
@@ -41,8 +42,9 @@ class Degraded:
         }
         remedies = []
         if self.stranded:
-            nodes = some_of({pod.node for pod in self.stranded})
-            facts.append(f"member {some_of(pod.name for pod in self.stranded)} is on the dead node {nodes}")
+            dead = {pod.node for pod in self.stranded}
+            who, nodes = members_that([pod.name for pod in self.stranded], "is", "are"), some_of(dead)
+            facts.append(f"{who} on the dead node{'s' * (len(dead) > 1)} {nodes}")
             evidence["deadNodes"] = nodes
             remedies.append("Mend the node, or delete it or taint it out-of-service, so that its pods are replaced.")
         if self.idle:

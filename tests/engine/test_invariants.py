@@ -1,5 +1,7 @@
 """The invariants hold under any interleaving of work and faults, and the test of that can fail."""
 
+import re
+
 import pytest
 
 from extender.cluster.scenario import Scenario
@@ -15,6 +17,9 @@ from tests.kit.constraint_fuzzer import ConstraintFuzzer
 from tests.kit.fuzzer import Fuzzer
 from tests.kit.reference_model import Broken, ReferenceModel
 
+# A wrong plural, a sentence with no subject, and one that repeats its code.
+ILL_WORDED = re.compile(r"\b1 (members|nodes|pods)\b|\bmember [\w-]+, \w+-\d|: (is|has|are) |^(\w+): \3\b")
+
 
 @pytest.mark.parametrize("seed", range(25))
 def test_the_invariants_survive_a_storm(seed):
@@ -23,7 +28,9 @@ def test_the_invariants_survive_a_storm(seed):
 
 @pytest.mark.parametrize("seed", [*range(40), 93, 208])
 def test_the_invariants_survive_all_constraints_and_sampling(seed):
-    ConstraintFuzzer(seed).run()
+    (fuzzer := ConstraintFuzzer(seed)).run()
+    for event in fuzzer.model.events():
+        assert not ILL_WORDED.search(f"{event.reason}: {event.text}"), event
 
 
 def any_member_is_a_quorum(gang, reservation):

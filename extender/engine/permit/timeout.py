@@ -6,6 +6,7 @@ from extender.cluster import annotations
 from extender.cluster.holds import HoldKind
 from extender.cluster.reasons import Code, Reason, some_of
 from extender.cluster.state import Cluster
+from extender.cluster.words import members_that
 from extender.config import LONGEST_HOLD_SECONDS
 from extender.engine.holds.reserve import Reserver
 from extender.engine.timers import Timers
@@ -52,14 +53,13 @@ class PermitTimeout:
         absent = [
             pod for pod in late if pod.uid not in reservation.offered and not reservation.assigned[pod.uid].follows
         ]
-        names = some_of(pod.name for pod in absent or late)
+        missed = [pod.name for pod in absent or late]
+        names, who = some_of(missed), members_that(missed) if missed else "a member that was deleted"
         remedy = "`kubectl describe pod` on that member shows the scheduler's own reason."
-        text = f"member {names} is blocked: the scheduler did not offer it a node"
+        text = f"{members_that(missed, 'is', 'are')} blocked: the scheduler offered no node"
         for pod in absent:
             gang.attempt.feedback.absent[pod.uid] = Reason(Code.MEMBER_BLOCKED, text, {"member": names}, remedy)
-        text = (
-            f"{gang} timed out after {reservation.spec.timeout:g} s: member {names or '(deleted)'} did not reach bind"
-        )
+        text = f"{gang} timed out after {reservation.spec.timeout:g} s: {who} did not reach bind"
         self._give_up(gang, reservation.bind_failure or Reason(Code.TIMED_OUT, text, {"member": names}, remedy))
 
     def _give_up(self, gang: Gang, reason: Reason) -> None:
@@ -84,11 +84,12 @@ class PermitTimeout:
         ]
         if not stuck:
             return False
-        names = some_of(pod.name for pod in stuck)
+        names = [pod.name for pod in stuck]
         reason = Reason(
             Code.SIBLING_AFFINITY,
-            f"member {names} needs a sibling placed first, and the scheduler does not retry it while that one is held",
-            {"member": names},
+            f"{members_that(names, 'needs', 'need')} a sibling placed first, "
+            "and the scheduler tries no such pod again while that sibling is held",
+            {"member": some_of(names)},
             f"Give the members the scheduling gate {annotations.GATE}, so that they are let in in the right order.",
         )
         absent = gang.attempt.feedback.absent

@@ -24,6 +24,8 @@ from extender.rules.base import Relation
 from extender.rules.node_unschedulable import NodeUnschedulable
 from extender.rules.taint_toleration import TaintToleration
 
+_WITH_ROOM = "where there is room, "
+
 
 def funnel(left: Mask, refusals: Iterable[Refusal]) -> list[tuple[Reason, Mask]]:
     """The nodes that each refusal in turn takes from those that are left. Like ones are merged, idle ones omitted."""
@@ -144,7 +146,7 @@ class Shortage:
         code = Code.SCHEDULER_REFUSED if why.code is Code.SCHEDULER_REFUSED else Code.NO_ROOM
         text = why.text.replace("node ", "the node ", why.text.startswith("node "))
         everywhere = "node" not in text and not (among & self._intended.large_enough & ~taken).any()
-        return Cause.of(why, text if everywhere else f"where there is room, {text}", code)._replace(evidence={})
+        return Cause.of(why, text if everywhere else _WITH_ROOM + text, code)._replace(evidence={})
 
     def _siblings(self) -> Work[Cause | None]:
         """The cause, if there is room for each member, but a rule does not let them have it together."""
@@ -225,7 +227,7 @@ class Shortage:
         among = intended.up & inside
         cause = Cause(f"{domain}, has too little room", [], of_room=True)
         if rule := self._rule(among):
-            cause = rule._replace(text=f"in {domain}, and {rule.text}")
+            cause = rule._replace(text=f"in {domain}, {rule.text.removeprefix(_WITH_ROOM)}")
         elif down := intended.down(inside & intended.large_enough):
             lost = "a node" if (intended.meant & inside & intended.large_enough & ~among).sum() == 1 else "nodes"
             cause = down._replace(text=f"{domain}, has lost {lost}: {down.text}")
