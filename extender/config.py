@@ -68,6 +68,8 @@ class Claims(Section):
     enabled: bool = True
     after_seconds: float = Field(default=300, ge=0)
     renew_seconds: float = Field(default=300, ge=1)
+    max: int = Field(default=1, ge=1, le=32)
+    backfill: bool = True
 
 
 def _switch_as_word(value: Any) -> Any:

@@ -93,6 +93,8 @@ POD_SPEC = {
     "priority": int,
     "priorityClassName": str,
     "preemptionPolicy": str,
+    "activeDeadlineSeconds": int,
+    "terminationGracePeriodSeconds": int,
     "serviceAccountName": str,
     "runtimeClassName": str,
     "schedulingGates": [{"name": str}],
@@ -155,7 +157,7 @@ _REPLICATED_JOB = {
     "dependsOn": [{"name": str, "status": str}],
     "template": {"spec": {**_JOB_SIZE, "template": _SIZE_MARK}},
 }
-JOB = object_shape(spec=_JOB_SIZE)
+JOB = object_shape(spec={**_JOB_SIZE, "activeDeadlineSeconds": int}, status={"startTime": TIME})
 STATEFUL_SET = object_shape(spec={"replicas": int, "podManagementPolicy": str})
 JOB_SET = object_shape(spec={"startupPolicy": {"startupPolicyOrder": str}, "replicatedJobs": [_REPLICATED_JOB]})
 

@@ -12,6 +12,7 @@ from extender.cluster import annotations, limits
 from extender.cluster.constraints import Constraints, parse_constraints
 from extender.cluster.device_needs import PodClaim, pod_claims
 from extender.cluster.kinds import PODS, Raw, Ref
+from extender.cluster.lifetimes import USUAL, Lifetime, parse_lifetime
 from extender.cluster.quantity import Requests, as_requests, total
 from extender.cluster.requests import pod_requests
 
@@ -52,6 +53,7 @@ class Pod:
     deleted_at: float | None  # when its grace period ends
     last_failure: str | None  # the scheduler's message, if it has tried this pod and failed
     started: float = 0  # when its kubelet began to run it, or else when it got its node; 0 until then
+    lifetime: Lifetime = USUAL
     preempted: bool = False  # by a scheduler's own preemption
     evicted_gangs: str = ""  # the message of our condition
     resource_claims: tuple[PodClaim, ...] = ()
@@ -141,6 +143,7 @@ def parse_pod(raw: Raw) -> Pod:
         last_failure=None if node else _last_failure(status),
         started=parse_time(status.get("startTime")),
     )
+    pod.lifetime = parse_lifetime(spec, pod.annotations)
     _read_conditions(pod, status)
     if entries := spec.get("resourceClaims"):
         pod.resource_claims = pod_claims(entries, status.get("resourceClaimStatuses") or ())

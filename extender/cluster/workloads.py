@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 from extender.cluster import annotations
 from extender.cluster.kinds import Raw
+from extender.cluster.lifetimes import usable
+from extender.cluster.pods import parse_time
 
 
 class ReplicatedJob(NamedTuple):
@@ -24,6 +26,8 @@ class Workload(NamedTuple):
     size_field: str = ""
     one_by_one: bool = False  # it makes a pod only once the one before is ready
     replicated_jobs: tuple[ReplicatedJob, ...] = ()
+    deadline: float | None = None  # in seconds from `started`, however long its pods wait
+    started: float = 0
 
     def stage_of(self, name: str) -> list[ReplicatedJob]:
         """The replicated jobs that are made at the same moment as this one."""
@@ -40,7 +44,10 @@ def job_size(spec: Raw) -> tuple[int, str]:
 
 
 def parse_job(raw: Raw) -> Workload:
-    return Workload(raw["metadata"].get("uid", ""), *job_size(raw.get("spec") or {}))
+    spec = raw.get("spec") or {}
+    deadline = usable(spec.get("activeDeadlineSeconds"))
+    started = parse_time((raw.get("status") or {}).get("startTime")) if deadline else 0
+    return Workload(raw["metadata"].get("uid", ""), *job_size(spec), deadline=deadline, started=started)
 
 
 def parse_stateful_set(raw: Raw) -> Workload:

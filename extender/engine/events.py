@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from extender.cluster import annotations
 from extender.cluster.annotations import unknown_keys
 from extender.cluster.holds import Slot
+from extender.cluster.lifetimes import unreadable_hint
 from extender.cluster.pods import Pod
 from extender.cluster.reasons import Code, Reason
 from extender.cluster.shapes import Shape, shape_of
@@ -129,9 +130,7 @@ class PodEvents:
             self.nominator.take_over(pod)
         else:
             self.nominator.pod_changed(pod)
-            for warning in (
-                unknown_keys(pod.annotations) + unknown_keys(pod.labels, as_labels=True) if old is None else ()
-            ):
+            for warning in _ignored_marks(pod) if old is None else ():
                 self.outbox.emit(RecordEvent(pod.ref, warning.code, f"{warning.text}. {warning.remedy}", warning=True))
             if old is None and (complaint := self.policies.complaint(pod)):
                 self.outbox.emit(RecordEvent(pod.ref, "UnknownStrategy", complaint, warning=True))
@@ -160,6 +159,10 @@ class PodEvents:
                 self.cluster.ledger.reshape(slot, shape)
             else:
                 self.reserver.revoke_slot(gang, slot, changed)
+
+
+def _ignored_marks(pod: Pod) -> list[Reason]:
+    return unknown_keys(pod.annotations) + unknown_keys(pod.labels, as_labels=True) + unreadable_hint(pod.annotations)
 
 
 def _was_granted(slot: Slot, shape: Shape, cluster: Cluster) -> bool:

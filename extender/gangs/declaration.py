@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from extender.cluster import annotations, limits
 from extender.cluster.groups import Group
+from extender.cluster.lifetimes import parse_duration
 from extender.cluster.quantity import as_requests, total
 from extender.cluster.state import Cluster
 from extender.config import LONGEST_HOLD_SECONDS
@@ -14,9 +15,6 @@ from extender.gangs.grouping.dialects import COSCHEDULING, GROUP
 from extender.gangs.members import Members
 from extender.gangs.quorum import OTHER_ROLES
 from extender.gangs.spec import Closeness, GangSpec, PodSet, asks_for_release
-
-_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "": 1}
-_SPAN = r"(\d{1,9}(?:\.\d{1,9})?)(ms|s|m|h|$)"
 
 
 @dataclass(slots=True)
@@ -155,7 +153,6 @@ def _parse_number(text: str, what: str, least: int) -> int:
 
 
 def _parse_duration(text: str) -> float:
-    """A Go duration such as 1m30s, or a number of seconds."""
-    if not re.fullmatch(f"(?:{_SPAN})+", text := text.strip()):
+    if (seconds := parse_duration(text := text.strip())) is None:
         raise ValueError(f"its timeout {text!r:.40} is not a duration such as 90s or 5m")
-    return sum(float(number) * _UNITS[unit] for number, unit in re.findall(_SPAN, text))
+    return seconds
