@@ -27,6 +27,8 @@ from extender.cluster.storage import (
 from extender.cluster.volumes import Volumes
 from extender.cluster.workloads import Workload, parse_job, parse_job_set, parse_stateful_set
 
+_OF_DRA = (kinds.DEVICE_CLASSES, *kinds.DRA_KINDS)
+
 
 def key_of(kind: Kind, raw: Raw) -> Key:
     metadata = raw["metadata"]
@@ -105,12 +107,15 @@ class Cluster:
         self._vacate(pod)
 
     def keeps(self, kind: Kind) -> bool:
-        return kind == kinds.NODES or kind in self._tables
+        return kind == kinds.NODES or kind in self._tables or kind in _OF_DRA
 
     def put(self, kind: Kind, raw: Raw) -> bool:
         """Store anything but a pod. True if that changed what is known."""
         if kind == kinds.NODES:
             return self.ledger.put_node(parse_node(raw))
+        if kind in _OF_DRA:
+            self.dra.put(kind, key_of(kind, raw), raw)
+            return True
         table, parse = self._tables[kind]
         key, record = key_of(kind, raw), parse(raw)
         if table.get(key) == record:
@@ -122,6 +127,8 @@ class Cluster:
     def remove(self, kind: Kind, key: Key) -> None:
         if kind == kinds.NODES:
             self.ledger.remove_node(key[1])
+        elif kind in _OF_DRA:
+            self.dra.put(kind, key, None)
         else:
             self._tables[kind][0].pop(key, None)
             self._changed(kind)

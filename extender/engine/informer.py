@@ -22,7 +22,6 @@ log = logging.getLogger(__name__)
 
 _MOST_TOMBSTONES = 20_000
 _UNSEEN_SECONDS = 120  # a pending pod that the watch has not shown by then was deleted while it was away
-_OF_DRA = (kinds.DEVICE_CLASSES, *kinds.DRA_KINDS)
 _PODS_OF_A_CLAIM = 256  # the most that it can be reserved for, so its grant and their slots change in one step
 _ODD_OBJECT = (KeyError, TypeError, ValueError, AttributeError, OverflowError)
 
@@ -173,10 +172,7 @@ class Informer:
         for policy in self.policies.optional:
             if kind in policy.kinds:
                 policy.put(kind, raw)
-        if kind in _OF_DRA:
-            self.cluster.dra.put(kind, key, raw)
-            self.follow_claims()
-        elif self.cluster.keeps(kind) and self.cluster.put(kind, raw):
+        if self.cluster.keeps(kind) and self.cluster.put(kind, raw):
             self._changed(kind, key)
 
     def _remove(self, kind: Kind, key: Key) -> None:
@@ -184,10 +180,7 @@ class Informer:
         for policy in self.policies.optional:
             if kind in policy.kinds:
                 policy.remove(kind, key)
-        if kind in _OF_DRA:
-            self.cluster.dra.put(kind, key, None)
-            self.follow_claims()
-        elif self.cluster.keeps(kind):
+        if self.cluster.keeps(kind):
             self.cluster.remove(kind, key)
             self._changed(kind, key)
 
@@ -206,6 +199,8 @@ class Informer:
         elif kind == kinds.NODES:  # it may have died, or come back
             for gang in filter(None, map(self.gangs.of, self.cluster.ledger.residents(key[1]))):
                 self.work.reconcile(gang)
+        elif kind == kinds.RESOURCE_CLAIMS:
+            self.follow_claims()
         elif kind in kinds.VOLUME_KINDS and self.work.active:
             # Volumes come in bursts, and finding the gangs that use them takes a pass over all.
             self.timers.by("volumes", self.timers.now() + 0.05, self._review_volume_users)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 
 from extender.cluster import kinds
+from extender.cluster.kinds import Raw
 from extender.cluster.pods import Pod, parse_pod
 from extender.cluster.reasons import Code
 from extender.cluster.state import key_of
@@ -110,4 +111,15 @@ def _with(snapshot: Snapshot, submission: Submission) -> Snapshot:
         new = {key_of(kind, raw): raw for its_kind, raw in submission.objects if its_kind == kind}
         old = (raw for raw in snapshot.of(kind) if raw["metadata"].get("uid") not in submission.replaced)
         objects[kind] = [*(raw for raw in old if key_of(kind, raw) not in new), *new.values()]
+    if submission.replaced and (claims := objects.get(kinds.RESOURCE_CLAIMS)):
+        objects[kinds.RESOURCE_CLAIMS] = [_without_users(raw, submission.replaced) for raw in claims]
     return replace(snapshot, objects=objects)
+
+
+def _without_users(claim: Raw, gone: set[str]) -> Raw:
+    """A resource claim is freed when the last pod that it is reserved for has gone."""
+    users = claim.get("status", {}).get("reservedFor", [])
+    left = [each for each in users if each.get("uid") not in gone]
+    if left == users:
+        return claim
+    return claim | {"status": claim["status"] | {"reservedFor": left} if left else {}}

@@ -22,10 +22,12 @@ log = logging.getLogger(__name__)
 
 TAKES = "`gangway fit --help` lists the kinds that it expands"
 _ADMISSION_KINDS = (kinds.PRIORITY_CLASSES, kinds.RUNTIME_CLASSES, kinds.LIMIT_RANGES, kinds.RESOURCE_QUOTAS)
+_DEVICE_KINDS = (kinds.DEVICE_CLASSES, kinds.CLAIM_TEMPLATES, kinds.RESOURCE_CLAIMS)
 _SHAPES = {
     **{kind: row.shape for kind, row in TABLE.items()},
     **{kind: kind.shape for kind in (*kinds.GROUP_KINDS, *kinds.VOLUME_KINDS, kinds.NAMESPACES, *_ADMISSION_KINDS)},
     **dict.fromkeys(kinds.TRAINING_RUNTIMES, train_job.RUNTIME),
+    **{kind: kind.shape for kind in _DEVICE_KINDS},
 }
 _MISSPELLED = 0.89  # just above serviceAccount and serviceAccountName, the closest pair of real fields
 # Another kind is taken to make pods if its spec has one of these, at any depth.

@@ -82,6 +82,8 @@ def read_submission(paths: Sequence[Path], namespace: str, snapshot: Snapshot) -
     submission.later = later
     for each in {workload.namespace for workload in whole.workloads} or {namespace}:
         submission.unchecked |= snapshot.not_checked(*_OF_ADMISSION, namespace=each)
+    if any(raw["spec"].get("resourceClaims") for kind, raw in submission.objects if kind == kinds.PODS):
+        submission.unchecked |= snapshot.not_checked(*kinds.DRA_KINDS)
     return submission
 
 
@@ -164,6 +166,8 @@ class _Application:
             return raw | {"metadata": known | metadata | {"labels": labels}}
         if kind == kinds.VOLUMES:
             return old or self._stamped(kind, raw) | {"status": {"phase": "Available"}}
+        if kind == kinds.RESOURCE_CLAIMS and old:  # its spec cannot change
+            return old
         if kind == kinds.RESOURCE_QUOTAS and old:
             return raw | {"status": {"used": old.get("status", {}).get("used", {})}}
         return self._stamped(kind, raw)

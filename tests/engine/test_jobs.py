@@ -231,8 +231,9 @@ def test_pods_of_a_native_gang_pass_through_and_reserve_nothing():
     assert list(model.bound()) == ["a1"]
 
 
-def test_devices_that_dra_serves_are_not_refused_for_being_absent():
+def test_devices_that_dra_serves_are_not_refused_for_being_absent_while_slices_cannot_be_read():
     model = Model(n1=0)
+    model.engine.set_readable(kinds.RESOURCE_SLICES, False)
     assert model.engine.filter(pod("before", 1), ["n1"]).passed == []
     model.add({"kind": "DeviceClass", "metadata": {"name": "gpu"}, "spec": {"extendedResourceName": GPU}})
     model.gang("a", [1, 1])
