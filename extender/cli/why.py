@@ -54,6 +54,8 @@ def command(source: Source, target: tuple[str, ...], all_namespaces: bool, outpu
     scope = None if all_namespaces else namespace
     found = [targets.explain(inquiry, namespace, asked)] if asked.name else targets.everything(inquiry, scope)
     needed = {kind for each in found for reason in each.reasons for kind in _MAY_SAY_MORE.get(reason.code, ())}
+    if inquiry.replay.cluster.dra.waiting:
+        needed.update(kinds.DRA_KINDS)
     unread = snapshot.not_checked(*(kind for kind in EXTRA_KINDS if kind in needed), namespace=scope)
     warnings = found[0].warnings if asked.name else _idle_keys(snapshot, scope)
     if output == "json":

@@ -77,7 +77,7 @@ CAUSES = {
 
 @pytest.mark.parametrize(("text", "objects"), CAUSES.items(), ids=CAUSES)
 def test_the_first_reason_names_what_is_missing(ask, text, objects):
-    reason = orjson.loads(ask("why p -o json", *objects))["reasons"][0]
+    reason = orjson.loads(ask("why p -o json", *objects))["reason"]
     assert text in f"{reason['code']}: {reason['text']}"
 
 
