@@ -28,6 +28,7 @@ from extender.planning.victim_set import WholeGangs
 from extender.planning.victims import Eviction, choose_victims
 from extender.planning.view import Plan
 from extender.planning.work import finish
+from extender.rules.dynamic_resources import beyond_preemption
 
 _MOST_TURNS = 32
 
@@ -174,7 +175,8 @@ class Forecaster:
             if isinstance(found := finish(plan(turn, view)), Plan):
                 placed += found.placements
                 continue
-            policy = replay.victim_policy(pod, self._victims)
+            barred = {each: [*view.barred.get(each, ()), *beyond_preemption(each, view.scenario)] for each in turn}
+            policy, view = replay.victim_policy(pod, self._victims), replace(view, barred=barred)
             if not_modelled(replay, pod):  # the scheduler would preempt all the same, but Gangway would not
                 policy.whole_gangs = WholeGangs.NEVER
             if not isinstance(eviction := finish(choose_victims(turn, view, policy, leaving)), Eviction):

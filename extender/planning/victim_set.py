@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from extender.cluster.budgets import DisruptionBudget
+from extender.cluster.dra.source import Dra
 from extender.cluster.kinds import Key
 from extender.cluster.pods import Pod
 from extender.cluster.quantity import Requests
@@ -90,10 +91,13 @@ class VictimPolicy:
             self._losses[gang] = sum(map(self.loss, gang.members)) + 1 + len(self._losses) * 1e-6
         return self._losses[gang]
 
-    def candidates(self, residents: Iterable[Pod]) -> Candidates:
+    def candidates(self, residents: Iterable[Pod], dra: Dra) -> Candidates:
         kinds: dict[VictimClass, list[Pod]] = {}
         for pod in sorted(filter(self.evictable, residents), key=lambda pod: (self.loss(pod), -pod.created)):
-            kinds.setdefault(self.class_of(pod), []).append(pod)
+            kind = self.class_of(pod)
+            kinds.setdefault(
+                kind._replace(requests=dra.freed_by(pod, self.priority)) if pod.own_requests else kind, []
+            ).append(pod)
         return kinds
 
     def class_of(self, pod: Pod) -> VictimClass:

@@ -98,7 +98,7 @@ def _choose_victims(
     candidates = {}
     for row in np.flatnonzero(nodes).tolist():
         residents = _residents(view.scenario, row)
-        candidates[row] = policy.candidates(residents)
+        candidates[row] = policy.candidates(residents, view.scenario.cluster.dra)
         yield 5 + 15 * len(residents)
     return (yield from _least_harm(demand, view, policy, candidates, to_clear))
 

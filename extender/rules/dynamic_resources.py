@@ -6,6 +6,7 @@ import numpy as np
 
 from extender.cluster.nodes import Ints
 from extender.cluster.pods import Pod
+from extender.cluster.quantity import DRA_PREFIX
 from extender.cluster.reasons import Code, Reason
 from extender.cluster.room import Room
 from extender.cluster.scenario import Scenario
@@ -91,6 +92,15 @@ def uncounted(shape: Shape, room: Room) -> str | None:
     if any(room.is_uncounted(name) for name, _ in shape.requests):
         return "devices that DRA serves"
     return shape.constraints.devices.not_modelled or None
+
+
+def beyond_preemption(shape: Shape, scenario: Scenario) -> Iterator[Refusal]:
+    """The scheduler's own preemption frees no device that DRA serves, so it helps only where those are free."""
+    room = scenario.room
+    for name, amount in shape.requests:
+        if scenario.cluster.dra.matches_of(((name, amount),)):
+            served = name.startswith(DRA_PREFIX) | (scenario.nodes.allocatable[name] == 0)
+            yield Refusal(served & (room.free(name) < amount), _NOT_TOGETHER)
 
 
 def selector_error(shape: Shape, cluster: Cluster) -> Reason | None:
