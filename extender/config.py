@@ -83,6 +83,17 @@ class Preemption(Section):
     min_runtime_seconds: float = Field(default=0, ge=0)
 
 
+class Autoscaling(Section):
+    mode: Annotated[Literal["off", "pods", "request"], BeforeValidator(_switch_as_word)] = "off"
+    protect_gangs: bool = True
+    after_seconds: float = Field(default=5, ge=0)
+    max_gangs: int = Field(default=4, ge=1)
+    wait_seconds: float = Field(default=900, gt=0)
+    accept_seconds: float = Field(default=120, gt=0)
+    provisioning_class: str = Field(default="best-effort-atomic-scale-up.autoscaling.x-k8s.io", min_length=1)
+    parameters: dict[str, str] = {}
+
+
 class Topology(Section):
     levels: tuple[str, ...] = ("topology.kubernetes.io/zone", "topology.kubernetes.io/region")
 
@@ -189,6 +200,7 @@ class Config(Section):
     gangs: Gangs = Gangs()
     claims: Claims = Claims()
     preemption: Preemption = Preemption()
+    autoscaling: Autoscaling = Autoscaling()
     topology: Topology = Topology()
     policies: Policies = Policies()
     logging: Logging = Logging()

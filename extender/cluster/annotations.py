@@ -21,6 +21,7 @@ ROLE = PREFIX + "role"
 ROLE_MIN_MEMBER = PREFIX + "role-min-member"
 TOPOLOGY_PER = PREFIX + "topology-per"
 ON_DEGRADED = PREFIX + "on-degraded"
+PROTECT = PREFIX + "protect"
 EXPECTED_DURATION = PREFIX + "expected-duration"
 READ_AS_LABELS = frozenset((MIN_MEMBER, TIMEOUT, GROUP, ROLE, ROLE_MIN_MEMBER))
 READ = READ_AS_LABELS | {
@@ -31,6 +32,7 @@ READ = READ_AS_LABELS | {
     RELEASE,
     ON_DEGRADED,
     EXPECTED_DURATION,
+    PROTECT,
 }
 GATE = PREFIX + "gang"
 
@@ -48,6 +50,10 @@ JOB_SET_LABELS_NODES = f"alpha.{JOB_SET}node-selector"
 LEADER_WORKER_SET = "leaderworkerset.sigs.k8s.io/"
 LEADER_WORKER_SET_SIZE = LEADER_WORKER_SET + "size"
 LEADER_WORKER_SET_EXCLUSIVE = LEADER_WORKER_SET + "exclusive-topology"
+DO_NOT_DISRUPT = {"karpenter.sh/do-not-disrupt": "true", "cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}
+CONSUMES_REQUEST = "autoscaling.x-k8s.io/consume-provisioning-request"
+CONSUMES_REQUEST_BETA = "cluster-autoscaler.kubernetes.io/consume-provisioning-request"
+PROVISIONING_CLASS = "autoscaling.x-k8s.io/provisioning-class-name"
 ROLE_KEYS = (ROLE, VOLCANO_TASK, *COSCHEDULING_NAMES)  # each gang in a group of Koordinator's is a role
 
 # Written by Gangway.
@@ -58,6 +64,10 @@ COMMIT = PREFIX + "commit"
 WAKE = PREFIX + "wake"
 NOMINATED = PREFIX + "nominated"
 WRITTEN = frozenset((STARTED, REASON, VICTIMS, COMMIT, WAKE, NOMINATED))
+# On the ProvisioningRequests and PodTemplates that Gangway makes: a label, and two annotations.
+FOR_GANG = PREFIX + "for-gang"
+FOR_MEMBERS = PREFIX + "for-members"
+FOR_DOMAIN = PREFIX + "for-domain"
 # A pod condition. Unlike an annotation it is no tenant's input: the standard roles may not write a pod's status.
 EVICTED_GANGS = PREFIX + "EvictedGangs"
 
@@ -75,6 +85,9 @@ KEPT_PREFIXES = (
     LEADER_WORKER_SET_EXCLUSIVE,
     "kueue.x-k8s.io/",
     "kubernetes.io/config.mirror",
+    *DO_NOT_DISRUPT,
+    CONSUMES_REQUEST,
+    CONSUMES_REQUEST_BETA,
 )
 
 _MOST_WARNINGS = 5  # one object can have thousands of keys

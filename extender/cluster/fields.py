@@ -260,6 +260,10 @@ RESOURCE_CLAIM = object_shape(
 )
 CLAIM_TEMPLATE = object_shape(spec={"spec": _DEVICE_CLAIM})
 
+PROVISIONING_REQUEST = object_shape(
+    spec={"provisioningClassName": str, "podSets": [{"count": int, "podTemplateRef": {"name": str}}]},
+    status={"conditions": _CONDITIONS},
+)
 PRIORITY_CLASS = {"metadata": {"name": str}, "value": int, "globalDefault": bool, "preemptionPolicy": str}
 _BOUNDS = dict.fromkeys(("default", "defaultRequest", "min", "max", "maxLimitRequestRatio"), QUANTITIES)
 LIMIT_RANGE = object_shape(spec={"limits": [{"type": str, **_BOUNDS}]})

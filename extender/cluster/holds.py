@@ -38,6 +38,7 @@ class HoldKind(StrEnum):
     EXPECTED = "expected"  # for members of a started gang that do not exist yet
     PREEMPTING = "preempting"  # room that victims are leaving
     CLAIM = "claim"  # nodes that drain for a gang that has waited long
+    AWAITING = "awaiting"  # free room for a gang whose other nodes an autoscaler has yet to bring
     PICKED = "picked"  # for a lone pod between filter and bind
     NOMINATED = "nominated"  # the scheduler's own nomination
 

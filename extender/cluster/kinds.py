@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from extender.cluster import fields
+from extender.cluster.annotations import FOR_GANG
 
 Raw = dict[str, Any]
 """An object as the API server sends it."""
@@ -22,12 +23,17 @@ class Kind:
     may_be_absent: bool = False  # a CRD, or an API that only newer servers have
     advisory: bool = False  # scheduling goes on while it cannot be read
     polled: bool = False  # it cannot be watched
+    label: str = ""  # only the objects that have it are read
     shape: Any = field(default=None, compare=False, repr=False)
 
     @property
     def resource(self) -> str:
         """The name that kubectl and RBAC errors use."""
         return f"{self.plural}.{self.group}" if self.group else self.plural
+
+    @property
+    def query(self) -> dict[str, str]:
+        return {"labelSelector": self.label} if self.label else {}
 
     @property
     def api_version(self) -> str:
@@ -51,7 +57,7 @@ DECLARED: list[Kind] = []
 """Every kind that a snapshot can hold."""
 
 
-def _declare(name: str, group: str, versions: str, plural: str, shape: Any, **traits: bool) -> Kind:
+def _declare(name: str, group: str, versions: str, plural: str, shape: Any, **traits: Any) -> Kind:
     DECLARED.append(Kind(name, group, tuple(versions.split()), plural, shape=shape, **traits))
     return DECLARED[-1]
 
@@ -124,6 +130,18 @@ NETWORK_TOPOLOGIES = _advisory(
 SECCOMP_PROFILES = _advisory(
     "SeccompProfile", "security-profiles-operator.x-k8s.io", "v1beta1", "seccompprofiles", fields.SECCOMP_PROFILE
 )
+
+# Gangway makes these to ask an autoscaler for nodes, and reads only its own.
+PROVISIONING_REQUESTS = _advisory(
+    "ProvisioningRequest",
+    "autoscaling.x-k8s.io",
+    "v1",
+    "provisioningrequests",
+    fields.PROVISIONING_REQUEST,
+    label=FOR_GANG,
+)
+POD_TEMPLATES = _declare("PodTemplate", "", "v1", "podtemplates", fields.object_shape(), advisory=True, label=FOR_GANG)
+PROVISIONING_KINDS = (POD_TEMPLATES, PROVISIONING_REQUESTS)
 
 # Only the commands read these. ElasticQuotas are never enforced, and are looked for so that their users can be told.
 ELASTIC_QUOTAS = _advisory("ElasticQuota", "scheduling.x-k8s.io", "v1alpha1", "elasticquotas", fields.object_shape())

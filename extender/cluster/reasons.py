@@ -61,6 +61,7 @@ class Code(StrEnum):
     NO_DOMAIN_FITS = "NoDomainFits"
     SEARCH_GAVE_UP = "SearchGaveUp"
     SCHEDULER_REFUSED = "SchedulerRefused"
+    AWAITING_NODES = "AwaitingNodes"
     TOO_MANY_OPEN_BINDS = "TooManyOpenBinds"
 
     # A gang on its way.
@@ -113,6 +114,8 @@ class Code(StrEnum):
     RIVAL_SCHEDULER = "RivalScheduler"
     RIVAL_STATUS_WRITER = "RivalStatusWriter"
     FOREIGN_DEVICE_PODS = "ForeignDevicePods"
+    AUTOSCALER_BLIND = "AutoscalerCannotSee"
+    REQUEST_IGNORED = "ProvisioningRequestIgnored"
     DEVICES_STRANDED = "DevicesStranded"
     DEVICE_ALLOCATED_TWICE = "DeviceAllocatedTwice"
     DEVICE_SHARING_BUG = "DeviceSharingBug"

@@ -14,6 +14,7 @@ from extender.cluster.ledger import Ledger
 from extender.cluster.namespaces import Namespaces, parse_namespace
 from extender.cluster.nodes import parse_node
 from extender.cluster.pods import Pod
+from extender.cluster.provisioning import Made, parse_made
 from extender.cluster.reasons import Reason
 from extender.cluster.storage import (
     parse_attachment,
@@ -44,9 +45,10 @@ class Cluster:
         self.groups: dict[Kind, dict[Key, Group]] = {kind: {} for kind in kinds.GROUP_KINDS}
         self.volumes = Volumes()
         self.budgets: dict[Key, DisruptionBudget] = {}
+        self.made: dict[Kind, dict[Key, Made]] = {kind: {} for kind in kinds.PROVISIONING_KINDS}
         self.namespaces = Namespaces()
         self.dra = Dra(self.ledger, self.pods)
-        self.unread: set[Kind] = set(kinds.OPTIONAL_KINDS)
+        self.unread: set[Kind] = {*kinds.OPTIONAL_KINDS, *kinds.PROVISIONING_KINDS}
         self.minor: int | None = None  # of Kubernetes, where a rule differs by version; None is the newest
         self.shapes_version = 0  # rises when something that pods' shapes depend on has changed
         self._workloads: dict[Kind, dict[Key, Workload]] = {kind: {} for kind in kinds.WORKLOAD_KINDS}
@@ -64,6 +66,7 @@ class Cluster:
             kinds.STATEFUL_SETS: (self._workloads[kinds.STATEFUL_SETS], parse_stateful_set),
             kinds.JOB_SETS: (self._workloads[kinds.JOB_SETS], parse_job_set),
             kinds.BUDGETS: (self.budgets, parse_budget),
+            **{kind: (table, partial(parse_made, kind)) for kind, table in self.made.items()},
             **{kind: (table, partial(parse_group, kind)) for kind, table in self.groups.items()},
         }
 

@@ -15,7 +15,7 @@ from extender.config import parse_config
 from extender.doctor.containers import config_place, flag, flags, image, runs, words
 from extender.doctor.records import configured_scheduler
 from extender.documents import InputError, parse_documents
-from extender.explain.survey import DEFAULT_LEASE, DEFAULT_SCHEDULER, Scheduler, Sidecar, Survey
+from extender.explain.survey import DEFAULT_LEASE, DEFAULT_SCHEDULER, Autoscaler, Scheduler, Sidecar, Survey
 
 ConfigMaps = Mapping[tuple[str, str], Mapping[str, str]]
 """The data of each, by namespace and name."""
@@ -35,7 +35,8 @@ _STATUSES = [{"name": str, "state": {"waiting": {"reason": str}}}]
 _POD_STATUS = {"phase": str, "containerStatuses": _STATUSES, "initContainerStatuses": _STATUSES}
 _POD = {"metadata": METADATA, "spec": _POD_SPEC, "status": _POD_STATUS}
 _DEPLOYMENT = {"metadata": METADATA, "spec": {"replicas": int, "template": {"spec": _POD_SPEC}}}
-_OF_INTEREST = re.compile(r"scheduler|gangway|vc-controller-manager")
+_OF_INTEREST = re.compile(r"scheduler|gangway|vc-controller-manager|cluster-autoscaler|karpenter")
+_AUTOSCALER_FLAGS = ("enable-provisioning-requests", "kube-api-content-type", "allowed-scheduler-names")
 _GROUP_CONTROLLER = re.compile(r"(scheduler-plugins/controller|vc-controller-manager)([:@]|$)")
 
 
@@ -59,7 +60,7 @@ class _Workload:
 
 
 class Workloads:
-    """Takes in every pod and Deployment, and keeps the few that may run a scheduler."""
+    """Takes in every pod and Deployment, and keeps the few that may run a scheduler or an autoscaler."""
 
     def __init__(self) -> None:
         self._found: dict[tuple[str, str, str], _Workload] = {}
@@ -88,6 +89,8 @@ class Workloads:
             source = f"{workload.kind} {workload.namespace}/{workload.name}"
             if scheduler := _scheduler(workload, source, config_maps, survey):
                 survey.schedulers.append(scheduler)
+            elif workload.replicas != 0 and (autoscaler := _autoscaler(workload, source)):
+                survey.autoscalers.append(autoscaler)
             elif workload.replicas != 0 and any(
                 _GROUP_CONTROLLER.search(each.get("image", "")) for each in workload.containers
             ):
@@ -96,6 +99,16 @@ class Workloads:
     def _obtain(self, raw: Raw, kind: str, name: str) -> _Workload:
         key = (kind, raw["metadata"].get("namespace", "default"), name)
         return self._found.setdefault(key, _Workload(*key))
+
+
+def _autoscaler(workload: _Workload, source: str) -> Autoscaler | None:
+    for container in workload.containers:
+        if runs(container, "cluster-autoscaler"):
+            given = {name: ",".join(flags(container, name)) for name in _AUTOSCALER_FLAGS}
+            return Autoscaler(source=source, flags={name: value for name, value in given.items() if value})
+        if "karpenter" in container.get("image", ""):
+            return Autoscaler(source=source, karpenter=True)
+    return None
 
 
 def _if_of_interest(raw: Raw, spec: Any, shape: Any) -> Raw | None:

@@ -1,9 +1,11 @@
 """What stops no pod today and breaks no guarantee, but should be known."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from extender.cluster import annotations, kinds
 from extender.cluster.reasons import Code, Reason, some_of
+from extender.doctor.autoscalers import autoscaler_warnings
 from extender.doctor.devices import device_warnings
 from extender.doctor.discovery import workload_of
 from extender.explain.keys import idle_keys
@@ -15,6 +17,10 @@ from extender.explain.words import counted
 from extender.policies.quotas import not_enforced
 
 _WORKLOADS = {kind.resource for kind in kinds.WORKLOAD_KINDS}
+_LOSSES = {
+    "patch resourceclaims": "a released gang may keep its devices",
+    "provisioningrequests|podtemplates": "gangs ask for nodes only by their pending pods",
+}
 _HIGHEST_USER_PRIORITY = 1_000_000_000
 
 
@@ -25,6 +31,7 @@ def warnings(replay: Replay, ours: Sequence[Scheduler]) -> Iterator[Reason]:
         yield from _preemptible(snapshot, scheduler)
     yield from _shared_devices(snapshot)
     yield from device_warnings(replay)
+    yield from autoscaler_warnings(replay)
     groups = (raw for kind in kinds.GROUP_KINDS for raw in snapshot.of(kind))
     yield from idle_keys((*filter(is_live, snapshot.of(kinds.PODS)), *groups), snapshot.survey.owners)
     if snapshot.service:  # it reaches data, such as Prometheus's, that this machine may not
@@ -41,14 +48,16 @@ def warnings(replay: Replay, ours: Sequence[Scheduler]) -> Iterator[Reason]:
 def _missing_rights(scheduler: Scheduler) -> Iterator[Reason]:
     denied = [each.permission for each in scheduler.denials if each.advisory]
     account = f"{scheduler.namespace}/{scheduler.account}"
-    if forbidden := [each for each in denied if each.startswith("patch ")]:
-        yield Reason(
-            Code.PERMISSION_MISSING,
-            f"{scheduler.source} may not {' or '.join(forbidden)}, so a released gang may keep its devices",
-            {"serviceAccount": account, "forbidden": forbidden},
-            "Upgrade the chart, or add that to Gangway's ClusterRole.",
-        )
-    if forbidden := [each for each in denied if each not in forbidden]:
+    for sign, loss in _LOSSES.items():
+        if forbidden := [each for each in denied if re.search(sign, each)]:
+            denied = [each for each in denied if each not in forbidden]
+            yield Reason(
+                Code.PERMISSION_MISSING,
+                f"{scheduler.source} may not {some_of(forbidden)}, so {loss}",
+                {"serviceAccount": account, "forbidden": forbidden},
+                "Upgrade the chart, or add that to Gangway's ClusterRole.",
+            )
+    if forbidden := denied:
         resources = some_of({each.split()[-1] for each in forbidden}, 5)
         of_workloads = {each.split()[-1] in _WORKLOADS for each in forbidden}
         losses = ["Gangway leaves the rules that need them to the scheduler"] * (False in of_workloads)

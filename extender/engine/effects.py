@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any, Literal
 
-from extender.cluster.kinds import Ref
+from extender.cluster.kinds import Raw, Ref
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -89,6 +89,19 @@ class Deallocate:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
+class Create:
+    """The target has no UID yet. An object of that name that exists already counts as success."""
+
+    target: Ref
+    body: Raw
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Delete:
+    target: Ref
+
+
+@dataclass(frozen=True, slots=True, eq=False)
 class Annotate:
     target: Ref
     annotations: Mapping[str, str | None]  # None removes one
@@ -120,7 +133,20 @@ class RecordEvent:
     warning: bool = False
 
 
-Write = Bind | Fence | Wake | Ungate | Evict | Deallocate | Annotate | SetCondition | WriteStatus | RecordEvent
+Write = (
+    Bind
+    | Fence
+    | Wake
+    | Ungate
+    | Evict
+    | Deallocate
+    | Create
+    | Delete
+    | Annotate
+    | SetCondition
+    | WriteStatus
+    | RecordEvent
+)
 Effect = Answer | Count | Write
 
 

@@ -34,7 +34,8 @@ class Engine:
         self._rebuilt_at: deque[float] = deque(maxlen=_MOST_REBUILDS)
         budgets = (kinds.BUDGETS,) if config.reads_budgets else ()
         of_policies = (kind for policy in self.parts.policies.optional for kind in policy.kinds)
-        self.kinds: tuple[Kind, ...] = tuple(dict.fromkeys((*kinds.CORE_KINDS, *budgets, *of_policies)))
+        made = kinds.PROVISIONING_KINDS if config.autoscaling.mode == "request" else ()
+        self.kinds: tuple[Kind, ...] = tuple(dict.fromkeys((*kinds.CORE_KINDS, *budgets, *made, *of_policies)))
 
     @property
     def active(self) -> bool:
@@ -51,6 +52,7 @@ class Engine:
             gang.reset(inherited=True)
             parts.work.reconcile(gang)
         parts.stranded_claims.take_over()
+        parts.ask_for_nodes.review_soon()
         for pod in parts.cluster.pods.values():
             if pod.pending:
                 with parts.containment.guard(pod):

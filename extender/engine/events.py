@@ -32,6 +32,7 @@ from extender.gangs.registry import GangRegistry
 from extender.policies.policy_set import PolicySet
 
 _LONGEST_REST_SECONDS = 300
+_NOT_FACTS = annotations.WRITTEN | {annotations.CONSUMES_REQUEST}
 
 
 @dataclass(eq=False)
@@ -189,6 +190,6 @@ def _only_ungated_by_us(old: Pod, new: Pod) -> bool:
 
 
 def _planning_facts(pod: Pod) -> tuple[object, ...]:
-    given = {key: value for key, value in pod.annotations.items() if key not in annotations.WRITTEN}
+    given = {key: value for key, value in pod.annotations.items() if key not in _NOT_FACTS}
     state = (pod.node, pod.finished and pod.phase, pod.terminating, pod.gates)
     return (*state, pod.requests, pod.constraints, pod.priority, pod.labels, pod.facts, given)

@@ -40,6 +40,7 @@ class Informer:
     pod_changed: PodChanged
 
     def __post_init__(self) -> None:
+        self.listeners: dict[Kind, Callable[[], object]] = {}
         self._keys: dict[Kind, set[Key]] = {}  # of every kind but pods
         self._unlisted: dict[Kind, set[Any]] = {}
         self._tombstones: OrderedDict[str, None] = OrderedDict()
@@ -185,6 +186,8 @@ class Informer:
             self._changed(kind, key)
 
     def _changed(self, kind: Kind, key: Key) -> None:
+        if listener := self.listeners.get(kind):
+            listener()
         for pod in self.gangs.members_that_depend_on(kind, key):
             if (its := self.gangs.of(pod.uid)) and its.key != self.gangs.key_of(pod):
                 self.store(pod)

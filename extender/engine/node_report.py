@@ -12,8 +12,9 @@ from extender.cluster.pods import Pod
 from extender.cluster.quantity import Requests, format_amount, format_requests
 from extender.engine.device_report import columns_by_state, device_columns, devices_in, status_of
 from extender.engine.engine import Engine
-from extender.engine.report import gang_id, occupant_of, owner_of
+from extender.engine.report import occupant_of, owner_of
 from extender.gangs.gang import Gang
+from extender.gangs.ids import gang_id
 
 
 def node_reports(engine: Engine, *, with_labels: bool = False) -> Iterator[dict[str, Any]]:

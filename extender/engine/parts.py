@@ -3,11 +3,13 @@
 from collections.abc import Callable
 from typing import Protocol
 
+from extender.cluster import kinds
 from extender.cluster.state import Cluster
 from extender.config import Config
 from extender.engine.admit.admission import Admission
 from extender.engine.admit.checks import AdmissionCheck, DescriptorLimit, SizeLimits, UncountedDevices, VolcanoGrouping
 from extender.engine.admit.lone_preemption import LonePreemption
+from extender.engine.admit.remedies.ask_for_nodes import AskForNodes
 from extender.engine.admit.remedies.base import Remedy
 from extender.engine.admit.remedies.drain import Drain
 from extender.engine.admit.remedies.preempt import Preempt
@@ -44,6 +46,7 @@ from extender.engine.writes.binder import Binder
 from extender.engine.writes.evicted_gangs import EvictedGangs
 from extender.engine.writes.evictions import Evictions
 from extender.engine.writes.nominator import Nominator
+from extender.engine.writes.provisioning import Provisioner
 from extender.engine.writes.status import StatusWriter
 from extender.gangs.queue import PendingGangs
 from extender.gangs.registry import GangRegistry
@@ -111,7 +114,7 @@ class Parts:
         self.evictor = evictor = Evictor(config, cluster, timers, work, reserver, revoker, planner, victims, evictions)
 
         steering = Steering(config, cluster, policies, timers, work, nominator, reserver)
-        committer = Committer(cluster, timers, outbox, work, binder, reserver, revoker)
+        committer = Committer(config, cluster, timers, outbox, work, binder, reserver, revoker)
         timeout = PermitTimeout(cluster, timers, work, reserver)
 
         checks: list[AdmissionCheck] = [
@@ -124,6 +127,11 @@ class Parts:
             config, cluster, policies, timers, outbox, nominator, lone, victims, evictions, evictor, containment, checks
         )
         restart = Restart(config, cluster, timers, outbox, work, reserver, victims, evictions, evicted_gangs, evictor)
+        provisioner = Provisioner(config, cluster, gangs, timers, outbox)
+        self.ask_for_nodes = ask_for_nodes = AskForNodes(
+            config, cluster, timers, outbox, work, reserver, speculation, nominator, provisioner, checks
+        )
+        informer.listeners |= dict.fromkeys(kinds.PROVISIONING_KINDS, ask_for_nodes.review_soon)
         remedies: list[Remedy] = [
             Preempt(config, cluster, gangs, timers, outbox, work, victims, evictor),
             restart,
@@ -142,6 +150,7 @@ class Parts:
             containment,
             checks,
             remedies,
+            ask_for_nodes,
         )
 
         health = Health(config, cluster, timers, work, victims, evicted_gangs, restart)
@@ -181,7 +190,7 @@ class Parts:
             reserver,
             runs,
             containment,
-            [part.pod_changed for part in (rollouts, evicted_gangs, evictions, lone_preemption)],
+            [part.pod_changed for part in (rollouts, evicted_gangs, evictions, lone_preemption, ask_for_nodes)],
         )
 
         member_calls = MemberCalls(
@@ -203,4 +212,5 @@ class Parts:
             rollouts,
             victims,
             lone_preemption,
+            ask_for_nodes,
         ]

@@ -13,7 +13,8 @@ from extender.cluster.shaper import Shaper
 from extender.engine.device_report import devices_in
 from extender.engine.engine import Engine
 from extender.engine.pods.placement import ROOM_HELD
-from extender.engine.report import owner_of, short_id
+from extender.engine.report import owner_of
+from extender.gangs.ids import short_id
 from extender.planning.diagnosis import diagnose
 from extender.planning.planner import plan
 from extender.planning.view import Plan, View

@@ -1,6 +1,5 @@
 """The totals and the gangs as plain data, for the status API, the metrics and the commands."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,7 +13,7 @@ from extender.cluster.quantity import format_requests
 from extender.engine.device_report import device_columns, devices_in
 from extender.engine.engine import Engine
 from extender.gangs.gang import Gang
-from extender.gangs.grouping import GangKey
+from extender.gangs.ids import gang_id
 from extender.gangs.phases import State
 from extender.gangs.reservation import MemberSlot
 
@@ -83,15 +82,6 @@ def gang_report_by_id(engine: Engine, wanted: str) -> dict[str, Any] | None:
 
 
 @lru_cache(maxsize=16384)
-def gang_id(key: GangKey) -> str:
-    """It tells gangs of one name apart, and is the same on every replica."""
-    return short_id(repr((key.dialect.name, *key[1:])))
-
-
-def short_id(text: str) -> str:
-    return hashlib.blake2b(text.encode(), digest_size=6).hexdigest()
-
-
 def owner_of(pod: Pod) -> str | None:
     return f"{pod.owner.kind}/{pod.owner.name}" if pod.owner else None
 
@@ -125,7 +115,7 @@ def _waited(gang: Gang, now: float) -> float | None:
 def _summary(engine: Engine, gang: Gang, place: int | None) -> dict[str, Any]:
     members, reason, now = gang.members, gang.reason, engine.parts.timers.now()
     evicted = engine.parts.evicted_gangs.of(gang)
-    holds = (gang.reservation and gang.reservation.hold, gang.drain, gang.expected)
+    holds = (gang.reservation and gang.reservation.hold, *gang.holds_ahead)
     requests = Counter(pod.requests for pod in chain(members.bound.values(), _pending(gang)))
     return {
         "id": gang_id(gang.key),
@@ -170,7 +160,7 @@ def _plan(engine: Engine, gang: Gang) -> list[dict[str, Any]]:
     for uid in sorted(gang.writing - gang.members.bound.keys()):
         if uid in members and (node := engine.parts.cluster.ledger.node_of(uid)):
             rows.append((members[uid].name, node, "binding", members[uid].requests))
-    for hold in (reservation and reservation.hold, gang.drain, gang.expected):
+    for hold in (reservation and reservation.hold, *gang.holds_ahead):
         for slot in hold.slots if hold else ():
             member, stage = occupant_of(slot)
             rows.append((member.name if member else "", slot.node, stage, slot.shape.requests))

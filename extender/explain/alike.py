@@ -52,7 +52,7 @@ class Alike:
 
     def with_pods_in_the_way(self, reason: Reason, gang: Gang) -> Reason:
         pods = gang.placeable()
-        if gang.members.bound or gang.drain or gang.expected or gang.reservation:
+        if gang.members.bound or gang.holds_ahead or gang.reservation:
             return with_pods_in_the_way(self._replay, reason, pods)
         key = (reason.code, gang.spec, *map(gang.shape, pods), *map(self.likeness, pods))
         if key not in self._in_the_way:
@@ -60,7 +60,7 @@ class Alike:
         return reason.noting(inTheWay=self._in_the_way[key]) if self._in_the_way[key] else reason
 
     def with_autoscaler_note(self, reason: Reason, pods: Sequence[Pod]) -> Reason:
-        if not reason.evidence.get("moreNodesWouldHelp"):
+        if not reason.evidence.get("moreNodesWouldHelp") or "autoscaler" in reason.evidence:
             return reason
         key = tuple(map(self.likeness, pods))
         if key not in self._notes:

@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from extender.engine.report import gang_id, gang_reports
+from extender.engine.report import gang_reports
 from extender.explain.published import standing
 from extender.explain.snapshot import Snapshot
 from extender.explain.why import Inquiry
+from extender.gangs.ids import gang_id
 
 
 def gang_rows(snapshot: Snapshot, namespace: str | None) -> list[dict[str, Any]]:

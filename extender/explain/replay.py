@@ -8,11 +8,11 @@ from extender.cluster import annotations, kinds
 from extender.cluster.kinds import Kind, Raw
 from extender.cluster.reasons import Code
 from extender.engine.queries import Queries
-from extender.engine.report import gang_id
 from extender.explain.snapshot import Snapshot
 from extender.explain.survey import release_of
 from extender.gangs.gang import Gang
 from extender.gangs.grouping import Dialect
+from extender.gangs.ids import gang_id
 
 _CAUSES = frozenset(Code) - {Code.UNKNOWN_ANNOTATION, Code.PREEMPTED}
 

@@ -73,7 +73,7 @@ def with_pods_in_the_way(replay: Replay, reason: Reason, pods: Sequence[Pod]) ->
         return reason
     if reason.evidence.get("cause", reason.code) not in _PODS_IN_THE_WAY:
         return reason
-    own = (slot for hold in (gang.drain, gang.expected) if hold for slot in hold.slots)
+    own = (slot for hold in gang.holds_ahead for slot in hold.slots)
     scenario = Scenario(replay.cluster).without(own).for_tier(gang.rank.tier)
     view = replay.engine.parts.reserver.planner.view(gang, scenario, gang.demand(pods))
     missing = max(gang.quorum.missing(gang.assigned), 1)
@@ -84,7 +84,7 @@ def with_pods_in_the_way(replay: Replay, reason: Reason, pods: Sequence[Pod]) ->
 def with_autoscaler_note(replay: Replay, reason: Reason, pods: Sequence[Pod]) -> Reason:
     """An autoscaler tries pending pods on today's nodes by the stock rules, and buys nodes only for those left over."""
     reason = with_pods_in_the_way(replay, reason, pods)
-    if not pods or not reason.evidence.get("moreNodesWouldHelp"):
+    if not pods or not reason.evidence.get("moreNodesWouldHelp") or "autoscaler" in reason.evidence:
         return reason
     if all(annotations.GATE in pod.gates for pod in pods):
         return reason.noting(autoscaler="it will add no node, because it does not look at gated pods")

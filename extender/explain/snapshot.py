@@ -32,6 +32,7 @@ RULE_KINDS = (kinds.NAMESPACES, kinds.CSI_NODES, kinds.CSI_DRIVERS, kinds.ATTACH
 EXTRA_KINDS = (
     *RULE_KINDS,
     *kinds.DRA_KINDS,
+    *kinds.PROVISIONING_KINDS,
     *kinds.WORKLOAD_KINDS,
     *kinds.TRAINING_RUNTIMES,
     kinds.LIMIT_RANGES,
@@ -131,7 +132,7 @@ def trimmed(kind: Kind, raw: Raw) -> Raw:
         wanted |= {key: "" for key in given if HAMI_REGISTER.fullmatch(key)}
     if wanted:
         metadata["annotations"] = wanted
-    if conditions := kept.get("status", {}).get("conditions"):
+    if kind != kinds.PROVISIONING_REQUESTS and (conditions := kept.get("status", {}).get("conditions")):
         kept["status"]["conditions"] = [each for each in conditions if each.get("type") in _KEPT_CONDITIONS]
     return {"apiVersion": kind.api_version, "kind": kind.name, **kept}
 

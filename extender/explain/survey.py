@@ -133,6 +133,12 @@ class Owner(Record):
     misplaced: list[str] = []  # our annotations that belong on its template
 
 
+class Autoscaler(Record):
+    source: str
+    karpenter: bool = False
+    flags: dict[str, str] = {}  # those of Cluster Autoscaler's that bear on Gangway
+
+
 class Survey(Record):
     taken_at: float = 0  # by the API server's clock
     live: bool = False  # read from a cluster, so that what is not in it does not exist
@@ -145,6 +151,7 @@ class Survey(Record):
     read_only_in: dict[str, str] = {}  # of both, the resources that were read in one namespace
     status_writers: dict[str, list[str]] = {}  # others who wrote a PodGroup's status lately, by its name
     group_controllers: list[str] = []  # workloads that are known to do so
+    autoscalers: list[Autoscaler] = []
     owner_kinds: list[OwnerKind] = []
     owners: list[Owner] = []
 

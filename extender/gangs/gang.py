@@ -50,6 +50,7 @@ class Gang:
         self.cause: Reason | None = None  # for people only: nothing is decided by it
         self.drain: Hold | None = None  # its claim: nodes that drain for it
         self.expected: Hold | None = None
+        self.awaiting: Hold | None = None  # while it asks an autoscaler for nodes
         self.writing: set[str] = set()  # members whose Binding is on its way
         self.revision = 0  # rises when a member or the group changes in a way that matters to a plan
         self.inherited = False  # what it did before we followed it is known only from its annotations
@@ -96,6 +97,11 @@ class Gang:
     def assigned(self) -> Mapping[str, MemberSlot]:
         """The members that have a slot, by UID."""
         return self.reservation.assigned if self.reservation else {}
+
+    @property
+    def holds_ahead(self) -> list[Hold]:
+        """The room that is kept for it apart from its reservation, and that its own plans may use."""
+        return [hold for hold in (self.drain, self.expected, self.awaiting) if hold]
 
     @property
     def started(self) -> bool:

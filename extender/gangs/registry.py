@@ -69,12 +69,8 @@ class GangRegistry:
         for table in (self._by_member, self._source_of, self._members_of):
             table.clear()
         for gang in self._by_key.values():
-            gang.members, gang.shaper, gang.drain, gang.expected = (
-                Members(gang.key.dialect),
-                Shaper(self._cluster),
-                None,
-                None,
-            )
+            gang.members, gang.shaper = Members(gang.key.dialect), Shaper(self._cluster)
+            gang.drain = gang.expected = gang.awaiting = None
             gang.reset(inherited=True)
         for pod in self._cluster.pods.values():
             if key := key_of(pod):

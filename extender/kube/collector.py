@@ -131,7 +131,7 @@ class _Collector:
         if version is None:
             survey.absent.append(kind.resource)
             return
-        queries = [{"fieldSelector": each} for each in _EVENT_SELECTORS] if kind == kinds.EVENTS else [{}]
+        queries = [{"fieldSelector": each} for each in _EVENT_SELECTORS] if kind == kinds.EVENTS else [kind.query]
 
         async def read_in(namespace: str) -> bool:
             for query in queries:

@@ -167,7 +167,7 @@ class Reflector:
         size = 0
         self._sink.begin_list(self.kind)
         if self.version:
-            async for page in self._client.pages(self._path):
+            async for page in self._client.pages(self._path, self.kind.query):
                 position = page["metadata"].get("resourceVersion", "")
                 items = page["items"] or []
                 size += len(items)
@@ -187,6 +187,7 @@ class Reflector:
             "resourceVersion": self._position,
             "allowWatchBookmarks": "true",
             "timeoutSeconds": str(seconds),
+            **self.kind.query,
         }
         timeout = seconds + self._timing.watch_grace
         async with self._client.open("GET", self._path, query=query, timeout=timeout) as response:

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from extender.cluster.kinds import DRA_KINDS, RESOURCE_CLAIMS, WORKLOAD_KINDS, Kind
+from extender.cluster.kinds import DRA_KINDS, PROVISIONING_KINDS, RESOURCE_CLAIMS, WORKLOAD_KINDS, Kind
 from extender.config import parse_config
 from extender.explain.snapshot import RULE_KINDS
 from extender.explain.survey import PERMISSIONS, Denial, Scheduler, Survey, release_of
@@ -23,6 +23,7 @@ _WATCHED = {
     34: {"resource.k8s.io": "deviceclasses resourceclaims resourceslices"},
 }
 _TO_FREE_CLAIMS = [Permission("patch", f"resourceclaims/{part}", "resource.k8s.io") for part in ("status", "binding")]
+_TO_ASK_FOR_NODES = ("list", "watch", "create", "delete")
 _LEASES = "coordination.k8s.io"
 
 
@@ -48,6 +49,8 @@ async def review_permissions(client: Client, survey: Survey, watched: Sequence[K
             optional = (*RULE_KINDS, *(kind for kind in (*WORKLOAD_KINDS, *DRA_KINDS) if kind in watched))
             wished = [Permission(verb, kind.plural, kind.group) for kind in optional for verb in ("list", "watch")]
             wished += _TO_FREE_CLAIMS if RESOURCE_CLAIMS in watched else ()
+            made = (kind for kind in PROVISIONING_KINDS if kind in watched)
+            wished += (Permission(verb, kind.plural, kind.group) for kind in made for verb in _TO_ASK_FOR_NODES)
             needs += [_Need(each, advisory=True) for each in wished if _Need(each) not in needs]
         try:
             # One first, so that a user who may not ask is refused once and not sixty times.

@@ -15,7 +15,9 @@ from extender.engine.effects import (
     DONE,
     Annotate,
     Bind,
+    Create,
     Deallocate,
+    Delete,
     Evict,
     Fence,
     Outcome,
@@ -39,6 +41,8 @@ async def send(client: Client, write: Write) -> Outcome:
     except ApiError as error:
         if isinstance(write, Bind) and write.dry_run:
             return _admission_verdict(write, error)
+        if isinstance(write, Create) and error.status == 409:
+            return DONE
         outcome = Outcome(_result_of(write, error), str(error), error.retry_after)
         if isinstance(write, Bind) and (error.status == 409 or outcome.result is Result.UNKNOWN):
             return await _settle_binding(client, write, outcome)
@@ -63,10 +67,8 @@ async def _fence(client: Client, pod: Ref) -> Outcome:
     return Outcome(Result.DONE, node=fenced.get("spec", {}).get("nodeName", ""))
 
 
-async def _request(
-    client: Client,
-    write: Bind | Wake | Ungate | Evict | Deallocate | Annotate | SetCondition | WriteStatus | RecordEvent,
-) -> None:
+async def _request(client: Client, write: Write) -> None:
+    assert not isinstance(write, Fence)
     target = write.target
     path = _path(target)
     named = {"name": target.name, "namespace": target.namespace}
@@ -101,6 +103,10 @@ async def _request(
             cleared = dict.fromkeys(("allocation", "reservedFor", "devices"))
             metadata = {"uid": target.uid, "resourceVersion": write.version}
             await client.patch(f"{path}/status", {"metadata": metadata, "status": cleared})
+        case Create():
+            await client.post(path_of(target.kind, target.namespace), write.body)
+        case Delete():
+            await client.request("DELETE", path, {"preconditions": {"uid": target.uid}})
         case Annotate():
             await client.patch(path, {"metadata": {"uid": target.uid, "annotations": dict(write.annotations)}})
         case SetCondition():

@@ -14,7 +14,9 @@ from extender.engine.effects import (
     DONE,
     Annotate,
     Bind,
+    Create,
     Deallocate,
+    Delete,
     Evict,
     Fence,
     Outcome,
@@ -95,6 +97,10 @@ class MemoryCluster:
     def apply(self, write: Write) -> Outcome:
         target = write.target
         raw = self.get(target.kind, target.namespace, target.name)
+        if isinstance(write, Create):
+            if raw is None:
+                self.create(target.kind, write.body)
+            return DONE
         if raw is None or raw["metadata"]["uid"] != target.uid:
             return Outcome(Result.GONE, f"{target.kind.name} {target} does not exist")
         patch: Raw = {}
@@ -120,6 +126,8 @@ class MemoryCluster:
                 return Outcome(Result.FAILED, "the claim has changed")
             case Deallocate():
                 patch = {"status": dict.fromkeys(("allocation", "reservedFor", "devices"))}
+            case Delete():
+                self.delete(target.kind, target.namespace, target.name)
             case WriteStatus():
                 patch = {"status": write.status}
             case RecordEvent():

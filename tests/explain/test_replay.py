@@ -1,6 +1,6 @@
-from extender.engine.report import gang_id
 from extender.explain.replay import Inventory
 from extender.explain.snapshot import LiveService
+from extender.gangs.ids import gang_id
 from extender.offline.objects import node, pod
 from tests.explain.rig import gang, snapshot_of
 

@@ -63,7 +63,8 @@ class Admission:
     speculation: Speculation
     containment: Containment
     checks: Sequence[AdmissionCheck]
-    remedies: Sequence[Remedy]
+    remedies: Sequence[Remedy]  # on the nodes that there are
+    more_nodes: Remedy  # tried last, and also for a gang that would never fit those
 
     def __post_init__(self) -> None:
         self._job: _Job | None = None
@@ -143,7 +144,7 @@ class Admission:
             gang.cause = objection
             self.work.publish(gang)
             return True
-        own = (slot for hold in (gang.drain, gang.expected) if hold for slot in hold.slots)
+        own = (slot for hold in gang.holds_ahead for slot in hold.slots)
         scenario = Scenario(self.cluster).without(own)
         if gang.reservation:
             gang.reservation.bind_failure = None
@@ -224,13 +225,15 @@ class Admission:
         # A degraded gang that never fits beside its other members may yet restart elsewhere.
         if missing <= 0 or (cause.code is Code.NEVER_FITS and not gang.degraded):
             self.reserver.drop_drain(gang)
+            remedies = [self.more_nodes] if missing > 0 else []
         else:
             request = (yield from worth_clearing_for(self.planner, gang, request, view)) if request.rest else request
-            for remedy in self.remedies:
-                applied = yield from remedy.apply(Blocked(gang, request, view))
-                cause = cause.noting(**applied.evidence)
-                if applied.reserved:
-                    break
+            remedies = [*self.remedies, self.more_nodes]
+        for remedy in remedies:
+            applied = yield from remedy.apply(Blocked(gang, request, view, cause))
+            cause = (applied.reason or cause).noting(**applied.evidence)
+            if applied.reserved:
+                break
         gang.cause = cause
         return applied.reserved
 
@@ -252,7 +255,7 @@ class Admission:
 
     def _still_lacks_room(self, gang: Gang) -> bool:
         """Whether counting shows that the gang still does not fit. Equal shapes are counted once in a pass."""
-        if gang.attempt.unmet is None or gang.drain or gang.expected:
+        if gang.attempt.unmet is None or gang.holds_ahead:
             return False
         demand, needed = gang.attempt.unmet
         return sum(min(count, self._capacity(shape, gang)) for shape, count in demand.items()) < needed

@@ -55,6 +55,7 @@ class Reserver:
         reservation = gang.reservation
         assert reservation
         self.drop_drain(gang)
+        self.drop_awaiting(gang)
         members: defaultdict[Shape, list[Pod]] = defaultdict(list)
         for pod, shape in reversed(list(request.members.items())):
             members[shape].append(pod)
@@ -151,6 +152,13 @@ class Reserver:
             self.cluster.ledger.drop(gang.drain)
             gang.drain = None
 
+    def drop_awaiting(self, gang: Gang, *, in_vain: bool = False) -> None:
+        if gang.awaiting:
+            if in_vain:
+                self.speculation.charge(gang, gang.awaiting.slots, gang.awaiting.since)
+            self.cluster.ledger.drop(gang.awaiting)
+            gang.awaiting = None
+
     def drop_expected(self, gang: Gang) -> None:
         if gang.expected:
             self.speculation.charge(gang, gang.expected.slots, gang.expected.since)
@@ -174,6 +182,7 @@ class Reserver:
     def give_up_all(self, gang: Gang, reason: Reason) -> None:
         self.release(gang, reason)
         self.drop_drain(gang)
+        self.drop_awaiting(gang, in_vain=True)
         self.drop_expected(gang)
         self.queue.discard(gang)
 

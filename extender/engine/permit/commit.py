@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from extender.autoscaling.protection import protection
 from extender.cluster import annotations
 from extender.cluster.holds import HoldKind
 from extender.cluster.pods import Pod
 from extender.cluster.reasons import NODES_WOULD_NOT_HELP, Code, Reason
 from extender.cluster.state import Cluster
+from extender.config import Config
 from extender.engine.effects import Bind, Outcome, Result
 from extender.engine.holds.reserve import Reserver
 from extender.engine.holds.revoke import Revoker
@@ -26,6 +28,7 @@ def has_quorum(gang: Gang, reservation: Reservation) -> bool:
 
 @dataclass(eq=False)
 class Committer:
+    config: Config
     cluster: Cluster
     timers: Timers
     outbox: Outbox
@@ -53,7 +56,7 @@ class Committer:
 
         reservation.tried.add(trial)
         reservation.dry_runs += 1
-        self.outbox.write(Bind(pod.ref, slot.node, dry_run=True), answered)
+        self.outbox.write(Bind(pod.ref, slot.node, protection(self.config, gang, pod), dry_run=True), answered)
 
     def commit_if_ready(self, gang: Gang) -> bool:
         reservation = gang.reservation
@@ -107,7 +110,7 @@ class Committer:
             self.work.reconcile(gang)
 
         gang.writing.add(pod.uid)
-        self.binder.write(pod, slot.node, finish, marks, commit=bool(marks))
+        self.binder.write(pod, slot.node, finish, marks | protection(self.config, gang, pod), commit=bool(marks))
         reservation.cancel(slot, filled=True)
 
 

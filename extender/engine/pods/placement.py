@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from extender.autoscaling.protection import protection
 from extender.cluster.dra.pod_requests import MATCHING
 from extender.cluster.holds import Hold, HoldKind, Slot, Tier, lone_rank
 from extender.cluster.nodes import Floats, Ints, Mask
@@ -101,7 +102,7 @@ class LonePods:
                 gang.writing.discard(pod.uid)
                 self.work.reconcile(gang)
 
-        self.binder.write(pod, node, finish)
+        self.binder.write(pod, node, finish, protection(self.config, gang, pod))
         self.let_go(pod.uid, filled_on=node)
         if gang:
             gang.writing.add(pod.uid)

@@ -120,6 +120,8 @@ def _remedy(cause: Cause, code: Code, more_nodes_help: bool) -> str:
     place = 0 if cause.of_room else len(own) - any(", or " in each for each in own[-1:])
     clauses = [*own[:place], *general, *own[place:]] or ["wait"]
     if code is Code.NEVER_FITS and not cause.may_pass:
+        if more_nodes_help:
+            return f"Waiting will not help on today's nodes: {choice(clauses)}."
         return f"Waiting will not help: {choice(clauses)}." if own or general else "Waiting will not help."
     sentence = choice(clauses)
     return f"{sentence[0].upper()}{sentence[1:]}."

@@ -71,6 +71,22 @@ def more_nodes_would_help(demand: Demand, view: View, intended: Mapping[Shape, I
     return not isinstance((yield from plan(loose, grown, STEPS // 10)), NoFit)
 
 
+def needs_other_nodes(intended: Mapping[Shape, Intended]) -> bool:
+    """Whether some members suit no node that exists, and are tied to no host. A pool at zero may suit them."""
+    unsuited = [shape for shape, its in intended.items() if not (its.meant & its.large_enough).any()]
+    for shape in unsuited:
+        own = shape.constraints
+        affinities = (
+            (own.selector,),
+            own.node_affinity,
+            *own.devices.reach,
+            *(it.affinity for it in shape.volumes.reach),
+        )
+        if any(terms is not None and all(map(_names_hosts, terms)) for terms in affinities):
+            return False
+    return bool(unsuited)
+
+
 def _is_host(key: str) -> bool:
     """Whether each node has a value of its own. Drivers of local volumes bring their own label for that."""
     return key in (HOSTNAME, NODE_NAME) or key.endswith(("/node", "/nodename", "/hostname"))

@@ -60,6 +60,8 @@ class Shortage:
             cause = cause or (yield from self._no_domain(group))
         cause = cause or (yield from self._too_few_domains(groups))
         cause = cause or self._rule(intended.up) or (yield from self._siblings()) or self._room()
+        if cause.of_room and not cause.evidence and groups and (largest := self._largest(groups[0])):
+            cause = cause._replace(evidence={"label": groups[0].key, "largestDomain": largest[0]})
         fault = down if down and (yield from self._fits_if_all_were_up()) else self._unhealthy(intended.up)
         if fault is None:
             return cause
@@ -244,7 +246,7 @@ class Shortage:
     def _no_domain(self, group: TopologyGroup) -> Work[Cause | None]:
         """The cause, if the members would fit but for their required domain."""
         problem, key = self._problem, group.key
-        largest = Choices(problem, group, problem.allowed).largest()
+        largest = self._largest(group)
         if not largest or (yield from problem.hopeless(problem.allowed)) or (yield from self._fits_by_itself(group)):
             return None
         members = {shape: problem.demand[shape] for shape in group.shapes}
@@ -277,6 +279,9 @@ class Shortage:
             of_room=True,
             last_step=Refusal(self._nodes.live, Reason(Code.NO_DOMAIN_FITS, f"node is in no {key} that has room left")),
         )
+
+    def _largest(self, group: TopologyGroup) -> tuple[str, Mask] | None:
+        return Choices(self._problem, group, self._problem.allowed).largest()
 
     def _fits_by_itself(self, group: TopologyGroup) -> Work[bool]:
         if len(group.shapes) == len(self._problem.demand):

@@ -49,6 +49,7 @@ rules:
     "batch" "jobs"
     "jobset.x-k8s.io" "jobsets"
     "trainer.kubeflow.org" "clustertrainingruntimes, trainingruntimes"
+    "autoscaling.x-k8s.io" "provisioningrequests"
     "coordination.k8s.io" "leases"
     "events.k8s.io" "events"
     "node.k8s.io" "runtimeclasses"

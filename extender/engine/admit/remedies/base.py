@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple, Protocol
 
+from extender.cluster.reasons import Reason
 from extender.engine.holds.request import PlanRequest
 from extender.gangs.gang import Gang
 from extender.planning.view import View
@@ -10,11 +11,12 @@ from extender.planning.work import Work
 
 
 class Blocked(NamedTuple):
-    """A gang that does not fit now, and might once pods have left."""
+    """A gang that does not fit now, and might once pods have left or nodes have come."""
 
     gang: Gang
     request: PlanRequest
     view: View
+    cause: Reason
 
 
 class Applied(NamedTuple):
@@ -22,6 +24,7 @@ class Applied(NamedTuple):
 
     evidence: Mapping[str, object] = {}
     reserved: bool = False  # the gang has left the queue, so no further remedy is tried
+    reason: Reason | None = None  # in place of the cause
 
 
 class Remedy(Protocol):

@@ -45,7 +45,7 @@ class Preempt:
     evictor: Evictor
 
     def apply(self, blocked: Blocked) -> Work[Applied]:
-        choice = yield from self._choose(*blocked)
+        choice = yield from self._choose(blocked.gang, blocked.request, blocked.view)
         if not isinstance(choice, Eviction):
             return Applied(choice)
         self.evictor.begin(blocked.gang, blocked.request, choice)

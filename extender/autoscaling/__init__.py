@@ -1,0 +1,1 @@
+"""What Gangway tells node autoscalers: which nodes a gang needs, and which pods to leave alone."""
