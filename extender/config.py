@@ -81,6 +81,7 @@ class Preemption(Section):
     mode: Annotated[Literal["on", "report", "off"], BeforeValidator(_switch_as_word)] = "on"
     victim_wait_seconds: float = Field(default=600, gt=0)
     min_runtime_seconds: float = Field(default=0, ge=0)
+    consolidate: bool = False
 
 
 class Autoscaling(Section):

@@ -93,7 +93,7 @@ def topology_key(demand: Demand) -> str:
 def domains_by_room(problem: Problem, key: str, tried: Collection[str]) -> list[str]:
     """The nearest to fitting first. Members that are placed leave no choice."""
     domains = problem.nodes.domains(key)
-    rows = problem.nodes.rows(problem.view.placed_domains.get(key, ()))
+    rows = problem.nodes.rows(problem.view.placed_domains.get((key, ""), ()))
     among = domains.sum(domains.spread(rows[rows >= 0]) if (rows >= 0).any() else problem.nodes.live)
     shapes = [shape for shape in problem.demand if shape.topology.required == key]
     room = np.sum([np.minimum(domains.sum(problem.times[shape]), problem.demand[shape]) for shape in shapes], axis=0)

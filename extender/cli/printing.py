@@ -44,6 +44,7 @@ _SAID_ELSEWHERE = frozenset(
     | {"resource", "needed", "free", "short", "mostOnOneNode", "unhealthy", "nodes", "urlPrefix", "listen", "behind"}
     | {"key", "nearest", "on", "quota", "owner", "preemptedBy", "when", "overdue"}
 )
+_OF_PODS = {"inTheWay": "In the way:", "couldMove": "It would start if these moved:"}
 _LABELS = {
     "reportedByGangway": "Reported by Gangway",
     "gangwayLastSaid": "Gangway last said",
@@ -131,22 +132,23 @@ def _evidence(evidence: Mapping[str, Any]) -> Iterator[tuple[int, str]]:
             yield 0, "Devices: " + listed([f"{row.get('count')} {row.get('which')}" for row in rows])
         elif key == "lacksRoomFor":
             yield from ((0, f"Lacks room for {row.get('pods')} x ({row.get('each')})") for row in rows[:_MOST_LISTED])
-        elif key == "inTheWay":
-            yield from _in_the_way(rows)
+        elif key in _OF_PODS:
+            yield from _pods(_OF_PODS[key], rows)
         elif key not in _SAID_ELSEWHERE and value not in ("", None, []):
             label = _LABELS.get(key) or re.sub("(?=[A-Z])", " ", key).capitalize()
             shown = listed(value) if isinstance(value, list) else {"True": "yes", "False": "no"}.get(str(value), value)
             yield 0, f"{label}: {shown}"
 
 
-def _in_the_way(rows: list[dict[str, Any]]) -> Iterator[tuple[int, str]]:
+def _pods(heading: str, rows: list[dict[str, Any]]) -> Iterator[tuple[int, str]]:
     if rows:
-        yield 0, "In the way:"
+        yield 0, heading
     for row in rows[:_MOST_LISTED]:
         age = row.get("age")
         age = span(age) if isinstance(age, int | float) else age
         facts = (row.get("owner") and f"of {row['owner']}", age and f"{age} old", row.get("requests"))
-        yield 1, ", ".join([f"{row.get('pod')} on {row.get('node')}", *map(str, filter(None, facts))])
+        where = f"from {row.get('node')} to {row['toNode']}" if "toNode" in row else f"on {row.get('node')}"
+        yield 1, ", ".join([f"{row.get('pod')} {where}", *map(str, filter(None, facts))])
     if len(rows) > _MOST_LISTED:
         yield 1, f"and {len(rows) - _MOST_LISTED} more"
 

@@ -57,6 +57,7 @@ class Engine:
             if pod.pending:
                 with parts.containment.guard(pod):
                     parts.pod_events.take_over(pod)
+                    parts.lone_preemption.take_over(pod)
 
     def deactivate(self, why: str, clean_up: bool = False) -> None:
         """Answer held binds and free all holds. With `clean_up`, also withdraw our nominations."""

@@ -11,6 +11,7 @@ from extender.engine.admit.checks import AdmissionCheck, DescriptorLimit, SizeLi
 from extender.engine.admit.lone_preemption import LonePreemption
 from extender.engine.admit.remedies.ask_for_nodes import AskForNodes
 from extender.engine.admit.remedies.base import Remedy
+from extender.engine.admit.remedies.consolidate import Consolidate
 from extender.engine.admit.remedies.drain import Drain
 from extender.engine.admit.remedies.preempt import Preempt
 from extender.engine.admit.remedies.restart import Restart
@@ -111,7 +112,9 @@ class Parts:
             cluster, queue, timers, outbox, work, binder, nominator, planner, speculation
         )
         self.revoker = revoker = Revoker(cluster, lone, reserver)
-        self.evictor = evictor = Evictor(config, cluster, timers, work, reserver, revoker, planner, victims, evictions)
+        self.evictor = evictor = Evictor(
+            config, cluster, timers, work, reserver, revoker, planner, victims, evictions, rollouts
+        )
 
         steering = Steering(config, cluster, policies, timers, work, nominator, reserver)
         committer = Committer(config, cluster, timers, outbox, work, binder, reserver, revoker)
@@ -124,7 +127,19 @@ class Parts:
             UncountedDevices(cluster, timers, work),
         ]
         self.lone_preemption = lone_preemption = LonePreemption(
-            config, cluster, policies, timers, outbox, nominator, lone, victims, evictions, evictor, containment, checks
+            config,
+            cluster,
+            gangs,
+            policies,
+            timers,
+            outbox,
+            work,
+            nominator,
+            lone,
+            victims,
+            evictor,
+            containment,
+            checks,
         )
         restart = Restart(config, cluster, timers, outbox, work, reserver, victims, evictions, evicted_gangs, evictor)
         provisioner = Provisioner(config, cluster, gangs, timers, outbox)
@@ -132,8 +147,10 @@ class Parts:
             config, cluster, timers, outbox, work, reserver, speculation, nominator, provisioner, checks
         )
         informer.listeners |= dict.fromkeys(kinds.PROVISIONING_KINDS, ask_for_nodes.review_soon)
+        preempt = Preempt(config, cluster, gangs, timers, outbox, work, victims, evictor)
         remedies: list[Remedy] = [
-            Preempt(config, cluster, gangs, timers, outbox, work, victims, evictor),
+            preempt,
+            Consolidate(config, timers, work, victims, evictor, preempt),
             restart,
             Drain(config, cluster, timers, work, reserver),
         ]

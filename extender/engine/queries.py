@@ -8,11 +8,15 @@ from collections.abc import Callable, Iterable
 from extender.cluster.holds import Slot
 from extender.cluster.kinds import Kind, Raw
 from extender.cluster.pods import Pod
+from extender.cluster.shapes import Demand
 from extender.config import Config
 from extender.engine.engine import Engine
 from extender.gangs.gang import Gang
 from extender.gangs.phases import Preempting
 from extender.planning.victim_set import VictimPolicy
+from extender.planning.victims import Eviction
+from extender.planning.view import View
+from extender.planning.work import Work
 
 
 class Queries:
@@ -63,6 +67,9 @@ class Queries:
 
     def own_slots(self, pod: Pod) -> list[Slot]:
         return self.engine.parts.lone.own_slots(pod)
+
+    def choose_moves(self, demand: Demand, view: View, priority: int) -> Work[Eviction | None]:
+        return self.engine.parts.victims.choose_moves(demand, view, priority)
 
     def victim_policy(self, pod: Pod, gone: Iterable[Pod] = ()) -> VictimPolicy:
         return self.engine.parts.victims.policy_for(pod, gone)

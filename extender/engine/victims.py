@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 
 from extender.cluster.holds import Slot
 from extender.cluster.pods import Pod
+from extender.cluster.shaper import Shaper
+from extender.cluster.shapes import Demand, Placement
 from extender.cluster.state import Cluster
 from extender.config import Config
 from extender.engine.timers import Timers
@@ -12,6 +14,7 @@ from extender.gangs.degraded import is_dead
 from extender.gangs.gang import Gang
 from extender.gangs.registry import GangRegistry
 from extender.gangs.round import Round
+from extender.planning.consolidation import choose_moves
 from extender.planning.planner import holds
 from extender.planning.victim_set import VictimGang, VictimPolicy, WholeGangs
 from extender.planning.victims import Eviction
@@ -114,6 +117,25 @@ class Victims:
         may_end = self.config.preemption.mode == "on" or not self.gangs.is_ours(pod)
         whole_gangs = WholeGangs.AS_A_LAST_RESORT if may_end else WholeGangs.NEVER
         return self.policy(pod.priority, whole_gangs=whole_gangs, doomed=self.doomed() | {it.uid: it for it in gone})
+
+    def choose_moves(self, demand: Demand, view: View, priority: int) -> Work[Eviction | None]:
+        """Only our own lone pods move, since we can keep room for no others, and none of a higher priority."""
+
+        def policy_without(stays: Callable[[Pod], bool]) -> VictimPolicy:
+            def immune(pod: Pod) -> bool:
+                return bool(self.gangs.of(pod.uid)) or not self.gangs.is_ours(pod) or stays(pod)
+
+            return self.policy(priority + 1, immune, WholeGangs.NEVER)
+
+        return choose_moves(demand, view, policy_without)
+
+    def moves_still_hold(self, eviction: Eviction, view: View, priority: int) -> bool:
+        if not self.still_holds(eviction, view, self.policy(priority + 1)):
+            return False
+        after = view.scenario.present().without(eviction.victims).with_(eviction.plan.placements)
+        shaper = Shaper(self.cluster, eviction.victims)
+        successors = [Placement(shaper.shape(pod), node) for pod, node in eviction.moves.items()]
+        return finish(holds(successors, View(after, view.policies)))
 
     def still_holds(self, eviction: Eviction, view: View, policy: VictimPolicy) -> bool:
         """For a search that took several steps, between which pods came or went."""

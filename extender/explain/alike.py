@@ -56,8 +56,9 @@ class Alike:
             return with_pods_in_the_way(self._replay, reason, pods)
         key = (reason.code, gang.spec, *map(gang.shape, pods), *map(self.likeness, pods))
         if key not in self._in_the_way:
-            self._in_the_way[key] = with_pods_in_the_way(self._replay, reason, pods).evidence.get("inTheWay")
-        return reason.noting(inTheWay=self._in_the_way[key]) if self._in_the_way[key] else reason
+            evidence = with_pods_in_the_way(self._replay, reason, pods).evidence
+            self._in_the_way[key] = {name: evidence[name] for name in ("inTheWay", "couldMove") if name in evidence}
+        return reason.noting(**self._in_the_way[key])
 
     def with_autoscaler_note(self, reason: Reason, pods: Sequence[Pod]) -> Reason:
         if not reason.evidence.get("moreNodesWouldHelp") or "autoscaler" in reason.evidence:

@@ -22,14 +22,10 @@ _STEPS_FOR_ALL = 150_000
 class _Anybody(VictimPolicy):
     def __init__(self, spared: frozenset[str]) -> None:
         super().__init__(_ABOVE_ALL, {}, lambda pod: None, lambda pod: False)
-        self._spared = spared
+        self._spared, self.weighs_work = spared, False
 
     def evictable(self, pod: Pod) -> bool:
         return bool(pod.node) and not pod.tied_to_node and pod.uid not in self._spared
-
-    def loss(self, pod: Pod) -> float:
-        """The answer is the fewest pods, however long they have run."""
-        return 1
 
     def class_of(self, pod: Pod) -> VictimClass:
         """Those that are ending anyway come first."""
@@ -39,7 +35,7 @@ class _Anybody(VictimPolicy):
 class _Answers:
     def __init__(self) -> None:
         self.steps = Steps(_STEPS_FOR_ALL)
-        self.known: dict[Hashable, list[dict[str, Any]]] = {}
+        self.known: dict[Hashable, dict[str, list[dict[str, Any]]]] = {}
 
     def finish(self, work: Work[Any]) -> Any:
         try:
@@ -52,8 +48,8 @@ class _Answers:
 _ANSWERS: WeakKeyDictionary[Replay, _Answers] = WeakKeyDictionary()
 
 
-def in_the_way(replay: Replay, demand: Demand, view: View) -> dict[str, Any]:
-    """Evidence to add, which is empty if no pods' end would do."""
+def in_the_way(replay: Replay, demand: Demand, view: View, *, fragmented: bool = False) -> dict[str, Any]:
+    """Evidence to add, which is empty if no pods' end would do. If room is only `fragmented`, a move may do."""
     answers, scenario = _ANSWERS.setdefault(replay, _Answers()), view.scenario
     pod = next(iter(demand)).pod
     gang = replay.gangs.of(pod.uid)
@@ -68,8 +64,14 @@ def in_the_way(replay: Replay, demand: Demand, view: View) -> dict[str, Any]:
     if key not in answers.known and answers.steps.left > 0:
         found = answers.finish(choose_victims(demand, view, _Anybody(siblings), ()))
         pods = sorted(found.victims, key=lambda each: (each.node, str(each))) if isinstance(found, Eviction) else []
-        answers.known[key] = [_row(each, replay.now) for each in pods]
-    return {"inTheWay": rows} if (rows := answers.known.get(key)) else {}
+        moves = answers.finish(replay.choose_moves(demand, view, pod.priority)) if fragmented else None
+        answers.known[key] = {
+            "inTheWay": [_row(each, replay.now) for each in pods],
+            "couldMove": [_row(each, replay.now) | {"toNode": node} for each, node in moves.moves.items()]
+            if moves
+            else [],
+        }
+    return {name: rows for name, rows in answers.known.get(key, {}).items() if rows}
 
 
 def protected_from(replay: Replay, demand: Demand, view: View) -> dict[str, str]:

@@ -54,7 +54,7 @@ def find_room(
         reason = finish(diagnose(subject, demand, view, found))
         if brief or reason.code not in _PODS_IN_THE_WAY:
             return reason
-        return reason.noting(**in_the_way(replay, demand, view))
+        return reason.noting(**in_the_way(replay, demand, view, fragmented=reason.code is Code.FRAGMENTED))
     owners = {slot.hold.owner for node in unheld.nodes for slot in scenario.slots(replay.cluster.ledger.slots_on(node))}
     behind = some_of(str(owner) if isinstance(owner, Gang) else f"pod {owner}" for owner in owners)
     helps = finish(more_nodes_would_help(demand, view, finish(intended_nodes(demand, view))))
@@ -78,7 +78,8 @@ def with_pods_in_the_way(replay: Replay, reason: Reason, pods: Sequence[Pod]) ->
     view = replay.engine.parts.reserver.planner.view(gang, scenario, gang.demand(pods))
     missing = max(gang.quorum.missing(gang.assigned), 1)
     members = finish(easiest_members(gang, pods, missing, view.of(scenario.emptied())))
-    return reason.noting(**in_the_way(replay, gang.demand(members), view))
+    fragmented = reason.evidence.get("cause", reason.code) == Code.FRAGMENTED
+    return reason.noting(**in_the_way(replay, gang.demand(members), view, fragmented=fragmented))
 
 
 def with_autoscaler_note(replay: Replay, reason: Reason, pods: Sequence[Pod]) -> Reason:

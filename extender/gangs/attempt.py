@@ -45,6 +45,7 @@ class SchedulerFeedback:
 class PreemptionMemory:
     searches: int = 0
     search_again_at: float = 0  # a search for victims is slow, so its evidence stands until then
+    consolidate_at: float = 0  # the same for a search for pods to move
     evidence: dict[str, object] = field(default_factory=dict)
     evicted: tuple[float, set[str]] | None = None  # when, and whom
     futile: bool = False  # the room was cleared, and the gang still did not start

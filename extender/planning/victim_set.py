@@ -69,6 +69,7 @@ class VictimPolicy:
     ) -> None:
         self.priority = priority
         self.whole_gangs = whole_gangs
+        self.weighs_work = True  # else the fewest pods go, however long they have run
         self._now = now
         self.gang_of = gang_of
         self.allowances = {key: budget.allowed for key, budget in budgets.items()}
@@ -83,7 +84,7 @@ class VictimPolicy:
         self._losses: dict[VictimGang, float] = {}
 
     def loss(self, pod: Pod) -> float:
-        return work_lost(pod, self._now)
+        return work_lost(pod, self._now) if self.weighs_work else 1
 
     def loss_of_gang(self, gang: VictimGang) -> float:
         """No two gangs tie, or a plan would take one node from each of them."""

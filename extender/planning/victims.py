@@ -8,7 +8,7 @@ exactly its victims.
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -40,6 +40,7 @@ class Eviction:
     plan: Plan
     victims: Sequence[Pod]
     leaving: Sequence[Pod] = ()  # on their way out already, and in the way for another cause than room
+    moves: Mapping[Pod, str] = field(default_factory=dict)  # in a consolidation, a node for each victim's successor
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,12 +2,12 @@
 
 import orjson
 import pytest
-from tests.kit.dra import objects as dra
 
 from extender.explain.survey import Denial
 from extender.offline.objects import node
 from tests.explain.fitting import fit, workload
 from tests.explain.rig import Installation, gang, gangway, refused, running, snapshot_of
+from tests.kit.dra import objects as dra
 
 GPUS = f"dra/{dra.GPUS}"
 CLUSTER = [

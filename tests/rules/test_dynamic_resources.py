@@ -1,5 +1,4 @@
 import pytest
-from tests.kit.dra import objects as dra
 
 from extender.cluster import kinds
 from extender.cluster.scenario import Scenario
@@ -7,6 +6,7 @@ from extender.explain.replay import Inventory
 from extender.explain.room import find_room, not_modelled
 from extender.offline.objects import node
 from tests.explain.rig import snapshot_of
+from tests.kit.dra import objects as dra
 
 CLASSES = [
     dra.device_class(extendedResourceName="nvidia.com/gpu"),

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from extender.cluster import annotations
 from extender.cluster.holds import Hold, HoldKind, lone_rank
 from extender.cluster.pods import Pod
+from extender.cluster.quantity import is_device
 from extender.cluster.reasons import NODES_WOULD_NOT_HELP, Code, Reason, some_of
 from extender.cluster.shaper import Shaper
 from extender.cluster.state import Cluster
@@ -24,11 +25,12 @@ from extender.engine.pods.placement import LonePods
 from extender.engine.pods.rollouts import rolling_workload
 from extender.engine.timers import Timers
 from extender.engine.victims import Victims
-from extender.engine.writes.evictions import Evictions
+from extender.engine.workqueue import WorkQueue
 from extender.engine.writes.nominator import Nominator
 from extender.gangs.attempt import backoff
 from extender.gangs.gang import Gang
 from extender.gangs.progress import read_record, read_time
+from extender.gangs.registry import GangRegistry
 from extender.gangs.round import Round
 from extender.planning.victim_set import VictimPolicy, WholeGangs
 from extender.planning.victims import Eviction, Protected, choose_victims, protection
@@ -75,13 +77,14 @@ class _Job(NamedTuple):
 class LonePreemption:
     config: Config
     cluster: Cluster
+    gangs: GangRegistry
     policies: PolicySet
     timers: Timers
     outbox: Outbox
+    work: WorkQueue
     nominator: Nominator
     lone: LonePods
     victims: Victims
-    evictions: Evictions
     evictor: Evictor
     containment: Containment
     checks: Sequence[AdmissionCheck]
@@ -90,6 +93,7 @@ class LonePreemption:
         self._preemptors: dict[str, _Preemptor] = {}
         self._due: dict[_Preemptor, None] = {}
         self._job: _Job | None = None
+        self._consolidates = self.config.preemption.consolidate and self.config.preemption.mode == "on"
 
     def ask(self, pod: Pod) -> None:
         preemptor = self._preemptor(pod)
@@ -137,6 +141,15 @@ class LonePreemption:
         if preemptor := self._preemptors.pop(old.uid, None):
             self._due.pop(preemptor, None)
             self.timers.cancel(("preempt", old.uid))
+        elif new and not (old and old.last_failure):
+            self.take_over(new)
+
+    def take_over(self, pod: Pod) -> None:
+        """The scheduler calls no verb for a pod that is only fragmented, so its note of failure is the cue."""
+        if self._consolidates and pod.last_failure and pod.pending and pod.may_preempt and self.work.active:
+            alone = self.gangs.is_ours(pod) and not self.gangs.of(pod.uid)
+            if alone and any(is_device(name) for name, _ in pod.requests):
+                self.ask(pod)
 
     def reset(self) -> None:
         self.lone.denied.clear()
@@ -200,16 +213,22 @@ class LonePreemption:
             return self.victims.policy(pod.priority, lambda _: cooling, WholeGangs.AS_A_LAST_RESORT)
 
         choice = yield from choose_victims({shape: 1}, view, policy(), self.victims.leaving(), preemptor.searches)
+        if not isinstance(choice, Eviction) and self._consolidates and not cooling:
+            choice = (yield from self.victims.choose_moves({shape: 1}, view, pod.priority)) or choice
         if isinstance(choice, Protected):
             why = EVICTED_ONCE if cooling else protection(self.config.preemption.min_runtime_seconds)
             return self._give_up(preemptor, why, again=bool(preemptor.rounds_left))
         if choice is None:
-            return self._give_up(preemptor, "")
+            return self._give_up(preemptor, "", again=self._consolidates and bool(preemptor.rounds_left))
         if (yield from self.victims.counts_on_holds(choice, view)):
             return self._give_up(preemptor, "it counts on a pod that has no node yet", again=True)
         if self._is_provided_for(preemptor):
             return True
-        if changes != self.cluster.ledger.changes and not self.victims.still_holds(choice, view, policy()):
+        if changes != self.cluster.ledger.changes and not (
+            self.victims.moves_still_hold(choice, view, pod.priority)
+            if choice.moves
+            else self.victims.still_holds(choice, view, policy())
+        ):
             self._search_in(preemptor, _STALE_SECONDS)
         elif choice.victims and (mode := self.config.preemption.mode) != "on":
             names = some_of(map(str, choice.victims), 8)
@@ -255,7 +274,7 @@ class LonePreemption:
                 preemptor.rounds_left -= 1
 
         if eviction.victims:
-            self.evictions.preempt(current, pod.ref, pod, pod.priority, recorded)
+            self.evictor.evict(eviction, current, pod.ref, pod, lone_rank(pod), recorded)
         else:
             self._tend(preemptor)
 

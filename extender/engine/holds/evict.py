@@ -1,8 +1,11 @@
 """Carries a gang's preemption out: books the room, has the victims evicted, and waits until they have left."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from extender.cluster.holds import Rank
+from extender.cluster.kinds import Ref
+from extender.cluster.pods import Pod
 from extender.cluster.reasons import Code, Reason, some_of
 from extender.cluster.scenario import Scenario
 from extender.cluster.state import Cluster
@@ -10,6 +13,7 @@ from extender.config import Config
 from extender.engine.holds.request import GangPlanner, PlanRequest
 from extender.engine.holds.reserve import Reserver
 from extender.engine.holds.revoke import Revoker
+from extender.engine.pods.rollouts import Rollouts
 from extender.engine.timers import Timers
 from extender.engine.victims import Victims
 from extender.engine.workqueue import WorkQueue
@@ -38,6 +42,7 @@ class Evictor:
     planner: GangPlanner
     victims: Victims
     evictions: Evictions
+    rollouts: Rollouts
 
     def __post_init__(self) -> None:
         self._preempting: dict[Gang, Preempting] = {}
@@ -56,9 +61,20 @@ class Evictor:
         if victims:
             target, member, now = gang.status_target(), next(iter(request.members)), self.timers.now()
             assert target
-            self.evictions.preempt(
-                current, target, member, gang.rank.tier.priority, lambda why: self._recorded(gang, current, now, why)
+            self.evict(
+                eviction, current, target, member, gang.rank, lambda why: self._recorded(gang, current, now, why)
             )
+
+    def evict(
+        self, eviction: Eviction, current: Round, target: Ref, preemptor: Pod, rank: Rank, then: Callable[[str], object]
+    ) -> None:
+        """Pods that only move may be of the preemptor's own priority, and have room kept for their successors."""
+        for pod, node in eviction.moves.items():
+            seconds = self.config.preemption.victim_wait_seconds
+            self.rollouts.keep_for_successor(pod, node, rank.of_a_claim, seconds, current.is_wanted)
+        if eviction.moves:
+            current.reason, current.purpose = "Moved", f"{current.purpose}, with room kept on another node"
+        self.evictions.preempt(current, target, preemptor, rank.tier.priority + bool(eviction.moves), then)
 
     def make_way(self, found: Plan, owner: object, rank: Rank) -> None:
         """A lower tier would commit into the room that the plan counts on, and more pods would have to go."""

@@ -5,6 +5,7 @@ The room is kept only from lower priorities, so it gives a workload no right tha
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from extender.cluster.holds import Hold, HoldKind, Rank, Slot, Tier
@@ -17,6 +18,7 @@ from extender.gangs.gang import Gang
 from extender.gangs.registry import GangRegistry
 
 _KEPT_SECONDS = 5  # a controller makes the next pod at once, and the scheduler needs a moment to bring it
+_SUCCESSOR_SECONDS = 30  # a Job waits before it replaces a pod that was evicted
 
 
 @dataclass(eq=False)
@@ -28,9 +30,12 @@ class Rollouts:
 
     def __post_init__(self) -> None:
         self._holds: dict[str, dict[Hold, None]] = {}  # by workload
+        self._moves: set[Hold] = set()  # those of them that are for a pod that consolidation moves
         self._lowest_gang_priority: float = math.inf
 
     def pod_changed(self, old: Pod | None, new: Pod | None, was_in: Gang | None) -> None:
+        if self._moves and new and new.node and not (old and old.node):
+            self._successor_bound(new)
         if new and self.gangs.of(new.uid):
             self._lowest_gang_priority = min(self._lowest_gang_priority, new.priority)
         elif old and old.node and not was_in and old.priority > self._lowest_gang_priority:
@@ -39,15 +44,40 @@ class Rollouts:
                 self._keep_room_of(old)
 
     def slots_for(self, pod: Pod) -> list[Slot]:
-        return (
-            [slot for hold in self._holds.get(rolling_workload(pod), ()) for slot in hold.slots] if self._holds else []
-        )
+        return [slot for hold in self._holds.get(_workload(pod), ()) for slot in hold.slots] if self._holds else []
 
     def reset(self) -> None:
         for hold in (hold for holds in self._holds.values() for hold in holds):
             if hold in self.cluster.ledger.holds:
                 self.cluster.ledger.drop(hold)
         self._holds.clear()
+        self._moves.clear()
+
+    def keep_for_successor(
+        self, pod: Pod, node: str, rank: Rank, seconds: float, is_wanted: Callable[[], bool]
+    ) -> None:
+        """For a pod that is evicted to move to this node. Some controllers make the next only when it has gone."""
+        workload, now = _workload(pod), self.timers.now()
+        hold = Hold(workload, HoldKind.EXPECTED, rank, now + seconds)
+
+        def check() -> None:
+            current = self.cluster.pods.get(pod.uid)
+            if current is None or current.finished:
+                hold.deadline = min(hold.deadline, self.timers.now() + _SUCCESSOR_SECONDS)
+            if self.timers.now() >= hold.deadline or (current and not current.terminating and not is_wanted()):
+                self._drop(workload, hold)
+            else:
+                self.timers.at(("rollout", hold, None), self.timers.now() + _KEPT_SECONDS, check)
+
+        self._holds.setdefault(workload, {})[hold] = None
+        self._moves.add(hold)
+        self.cluster.ledger.book(Slot(hold, Placement(shape_of(pod), node)))
+        self.timers.at(("rollout", hold, None), now + _KEPT_SECONDS, check)
+
+    def _successor_bound(self, pod: Pod) -> None:
+        holds = [hold for hold in self._holds.get(_workload(pod), ()) if hold in self._moves]
+        if holds:
+            self._drop(_workload(pod), max(holds, key=lambda hold: any(slot.node == pod.node for slot in hold.slots)))
 
     def _keep_room_of(self, pod: Pod) -> None:
         if not (workload := rolling_workload(pod)):
@@ -60,10 +90,16 @@ class Rollouts:
         self.timers.at(("rollout", hold, None), hold.deadline, lambda: self._drop(workload, hold))
 
     def _drop(self, workload: str, hold: Hold) -> None:
+        self.timers.cancel(("rollout", hold, None))
+        self._moves.discard(hold)
         self.cluster.ledger.drop(hold)
         del self._holds[workload][hold]
         if not self._holds[workload]:
             del self._holds[workload]
+
+
+def _workload(pod: Pod) -> str:
+    return rolling_workload(pod) or (f"{pod.owner.kind} {pod.namespace}/{pod.owner.name}" if pod.owner else "")
 
 
 def rolling_workload(pod: Pod) -> str:

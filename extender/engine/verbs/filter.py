@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from extender.cluster.kinds import Raw
-from extender.cluster.reasons import Reason
 from extender.cluster.state import Cluster
 from extender.engine.filter_result import FilterResult
 from extender.engine.informer import Informer

@@ -3,7 +3,8 @@
 Each pass compares what is wanted with what the watch shows, so a write that was lost, also to a kill, is made again.
 """
 
-from collections.abc import Hashable, Sequence
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from extender.autoscaling.orders import NAME_PREFIX, Order
@@ -32,9 +33,9 @@ class Provisioner:
 
     def __post_init__(self) -> None:
         self.consumers: set[str] = set()  # the pods that name a request of ours
-        self._wanted: set[Hashable] = set()
-        self._unwanted: dict[Hashable, float] = {}  # when each is to go
-        self._sent: dict[Hashable, float] = {}
+        self._wanted: set[Ref] = set()
+        self._unwanted: dict[Ref, float] = {}  # when each is to go
+        self._sent: dict[object, float] = {}
 
     def reset(self) -> None:
         for table in (self._wanted, self._unwanted, self._sent):
@@ -59,11 +60,11 @@ class Provisioner:
     def found(self, kind: Kind, key: Key) -> Made | None:
         """Not one that is on its way out."""
         made = self.cluster.made[kind].get(key)
-        return made if made and self._unwanted.get(made.ref, 1e18) > self.timers.now() else None
+        return made if made and self._unwanted.get(made.ref, math.inf) > self.timers.now() else None
 
     def sync(self, orders: Sequence[Order]) -> bool:
         """Whether anything is left to be done later."""
-        now, wanted = self.timers.now(), set[Hashable]()
+        now, wanted = self.timers.now(), set[Ref]()
         self._sent = {what: at for what, at in self._sent.items() if now < at + _REPEAT_SECONDS}
         for order in orders:
             wanted.update(self._make(order))

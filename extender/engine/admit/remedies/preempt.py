@@ -51,6 +51,20 @@ class Preempt:
         self.evictor.begin(blocked.gang, blocked.request, choice)
         return Applied(reserved=True)
 
+    def may_evict(self, blocked: Blocked) -> bool:
+        """For other remedies, which evict under the same guards."""
+        gang = blocked.gang
+        cooling = self.timers.now() < self._earlier_victims(gang)[0] + AGAIN_SECONDS or gang.attempt.preemption.futile
+        return (
+            self.config.preemption.mode == "on"
+            and not cooling
+            and not self._objection(gang, blocked.request, blocked.view)
+        )
+
+    def might_be_for_nothing(self, blocked: Blocked, eviction: Eviction) -> Work[bool]:
+        sleeper = yield from self._sleeper(blocked.request, eviction, blocked.view)
+        return bool(sleeper) or (yield from self.victims.counts_on_holds(eviction, blocked.view))
+
     def _choose(self, gang: Gang, request: PlanRequest, view: View) -> Work[Eviction | dict[str, Any]]:
         """The eviction to carry out, or evidence of why there is none."""
         attempt, now = gang.attempt, self.timers.now()

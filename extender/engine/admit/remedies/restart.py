@@ -45,7 +45,7 @@ class Restart:
     evictor: Evictor
 
     def apply(self, blocked: Blocked) -> Work[Applied]:
-        gang, request, view = blocked
+        gang, request, view, _ = blocked
         run = gang.run
         if not (isinstance(run, Started) and run.degraded and run.degraded.restart_due) or gang.reservation:
             return Applied()
