@@ -135,14 +135,14 @@ class LonePreemption:
         self.outbox.write(Bind(pod.ref, node, dry_run=True), tried)
 
     def pod_changed(self, old: Pod | None, new: Pod | None, was_in: Gang | None) -> None:
+        if new and not (old and old.last_failure):
+            self.take_over(new)
         if old is None or (new and new.pending):
             return
         self.lone.denied.discard(old.uid)
         if preemptor := self._preemptors.pop(old.uid, None):
             self._due.pop(preemptor, None)
             self.timers.cancel(("preempt", old.uid))
-        elif new and not (old and old.last_failure):
-            self.take_over(new)
 
     def take_over(self, pod: Pod) -> None:
         """The scheduler calls no verb for a pod that is only fragmented, so its note of failure is the cue."""
