@@ -37,6 +37,18 @@ def test_a_gang_is_taken_whole_and_the_room_is_kept(restart):
     assert (list(model.bound()), model.counts["Evict"], model.holds) == (["urgent"], 2, [])
 
 
+def test_a_claim_of_the_same_priority_does_not_take_the_room_that_was_cleared():
+    model = one_gang({"claims": {"afterSeconds": 0}})
+    model.add(pod("urgent", 1, **URGENT))
+    model.advance(1)
+    model.gang("rival", [2, 2], preemptionPolicy="Never", **URGENT)
+    model.advance(1)
+    assert model.reason("rival")["evidence"]["claimedNodes"] == "n1, n2"
+    model.finish_deletions()
+    model.advance(5)
+    assert list(model.bound()) == ["urgent"]
+
+
 def test_the_gang_that_loses_least_goes():
     model, nodes = cluster(4)
     running(model, "old", nodes[:2], HOUR)

@@ -64,7 +64,7 @@ class LonePods:
         if not len(rows) or not self._may_pick(pod, rows):
             return result
         node = self.cluster.nodes.names[rows[self.scores(pod, rows, scenario).argmax() if len(rows) > 1 else 0]]
-        if not pod.nominated or pod.nominated_by_us:
+        if self._cleared_for(pod) != node and (not pod.nominated or pod.nominated_by_us):
             self.hold(pod, node, HoldKind.PICKED, _PICK_SECONDS)
         return narrowed(result, node)
 
@@ -166,15 +166,21 @@ class LonePods:
             held = ~room.fits(pod.requests)
             if trusted:
                 held &= room.free("pods") < unused.free("pods")
-            if pod.nominated in self.cluster.nodes.index and not pod.nominated_by_us:
-                # The scheduler evicted pods for this one, so only a higher priority may hold the room against it.
-                row = self.cluster.nodes.index[pod.nominated]
+            if (row := self.cluster.nodes.index.get(self._cleared_for(pod))) is not None:
+                # Pods were evicted for this one, so only a higher priority may hold the room against it.
                 held[row] = not scenario.for_tier(Tier(False, pod.priority, below_minimum=True)).room.fits(
                     pod.requests
                 )[row]
             yield Refusal(held, ROOM_HELD)
             yield from self._cleared_for_others(pod)
         yield from self.policies.refusals(pod, scenario, in_gang=self.gangs.of(pod.uid) is not None)
+
+    def _cleared_for(self, pod: Pod) -> str:
+        """The node, if any."""
+        hold = self._holds.get(pod.uid)
+        if hold and hold.kind is HoldKind.PREEMPTING:
+            return next((slot.node for slot in hold.slots), "")
+        return "" if pod.nominated_by_us else pod.nominated
 
     def _cleared_for_others(self, pod: Pod) -> Iterator[Refusal]:
         """A victim's replacement must not take back the port, or the place in a domain, that it was evicted from."""

@@ -70,11 +70,11 @@ class Reconciler:
         if self.gangs.discard_if_empty(gang):
             self._abandon(gang)
             return
-        self._rank(gang)
         if gang.expected and (not gang.expected.slots or self.timers.now() >= gang.expected.deadline):
             self.reserver.drop_expected(gang)
         elif gang.expected:
             self.work.reconcile_by(gang, gang.expected.deadline)
+        self._rank(gang)
 
         self._assign_newcomers(gang)
         if why := blocker(gang, gang.spec, self.cluster.volumes):
@@ -106,6 +106,8 @@ class Reconciler:
             return
         self.queue.discard(gang)
         gang.rank = self.evicted_gangs.with_kept_age(gang, gang.current_rank(self.timers.now()))
+        if gang.expected and not gang.started:  # it is restarting, and keeps the place that it had when degraded
+            gang.rank = gang.rank._replace(tier=gang.rank.tier._replace(below_minimum=True))
         if gang.reservation:
             gang.reservation.regrade(gang.reservation.hold.kind, gang.rank)
         if gang.drain:
