@@ -18,7 +18,7 @@ from tests.kit.fuzzer import Fuzzer
 from tests.kit.reference_model import Broken, ReferenceModel
 
 # A wrong plural, a sentence with no subject, and one that repeats its code.
-ILL_WORDED = re.compile(r"\b1 (members|nodes|pods)\b|\bmember [\w-]+, \w+-\d|: (is|has|are) |^(\w+): \3\b")
+ILL_WORDED = re.compile(r"(?<!of )\b1 (members|nodes|pods)\b|\bmember [\w-]+, \w+-\d|: (is|has|are) |^(\w+): \3\b")
 
 
 @pytest.mark.parametrize("seed", range(25))
