@@ -11,7 +11,7 @@ import gc
 import resource
 import tempfile
 import time
-from collections import deque
+from collections import Counter, deque
 from itertools import count
 from pathlib import Path
 
@@ -20,7 +20,7 @@ import click
 from bench.calls import BLOCK, Series, requests_for
 from bench.programs import cpu_seconds, null_extender
 from bench.report import Report, json_option, milliseconds
-from extender.cluster import kinds
+from extender.cluster import annotations, kinds
 from extender.cluster.selectors import HOSTNAME
 from extender.config import parse_config
 from extender.engine.effects import DONE, Answer, Bind, Count, Evict
@@ -91,13 +91,14 @@ class Driver:
             self.now += 0.1
             self.settle()
 
-    def schedule(self):
+    def schedule(self, before_bind=lambda raw, name: None):
         """Offer each member the node of its slot, as a nomination would."""
         self.settle()
         for gang in list(self.engine.parts.gangs):
             for uid, slot in list(gang.assigned.items()):
                 raw = self._raw[uid]
                 for name in self.timed(self.engine.filter, raw, [slot.node]).passed:
+                    before_bind(raw, name)
                     self.timed(self.engine.bind, next(self._numbers), "default", raw["metadata"]["name"], uid, name)
         self.settle()
 
@@ -117,6 +118,71 @@ def plain_gang(scale):
 
 def spread_gang(scale):
     return one_gang(500 * scale, labels={"app": "a"}, topologySpreadConstraints=spread("zone", app="a"))
+
+
+def gang_with_roles(scale):
+    driver, size = Driver(), 1000 * scale
+    driver.begin()
+    minimums = {annotations.ROLE_MIN_MEMBER: ",".join(f"r{role}={size // 50}" for role in range(50))}
+    members = (pod(f"a-{n}", 1, group="a", cpu=1 + n % 5, labels={annotations.ROLE: f"r{n % 50}"}) for n in range(size))
+    driver.add([pod_group("a", size, annotations=minimums), *members])
+    driver.schedule()
+    assert driver.bound == size, driver.bound
+    return driver
+
+
+def resource_claims(scale):
+    """Each member has a claim from a template, with a selector that is tried on every device."""
+    nodes = size = 500 * scale
+    driver, vendor = Driver(nodes, gpus=0), "gpu.example.com"
+
+    def dra(kind, name, spec):
+        return {"apiVersion": "resource.k8s.io/v1", "kind": kind, "metadata": {"name": name}, "spec": spec}
+
+    def selecting(expression):
+        return {"selectors": [{"cel": {"expression": expression}}]}
+
+    def slice_of(name):
+        attributes = ({"uuid": {"string": f"{name}-{n}"}, "model": {"string": "large"}} for n in range(8))
+        devices = [{"name": f"gpu-{n}", "attributes": each} for n, each in enumerate(attributes)]
+        pool = {"name": name, "generation": 1, "resourceSliceCount": 1}
+        return dra("ResourceSlice", name, {"driver": vendor, "nodeName": name, "pool": pool, "devices": devices})
+
+    def allocate(raw, name):
+        number = taken[name] = taken[name] + 1
+        result = {"request": "gpu", "driver": vendor, "pool": name, "device": f"gpu-{number - 1}"}
+        user = {"resource": "pods", **{key: raw["metadata"][key] for key in ("name", "uid")}}
+        status = {"allocation": {"devices": {"results": [result]}}, "reservedFor": [user]}
+        driver.timed(driver.engine.put, kinds.RESOURCE_CLAIMS, claims[user["name"]] | {"status": status})
+
+    driver.add([dra("DeviceClass", "gpu", selecting(f"device.driver == '{vendor}'"))])
+    driver.add(slice_of(f"n{number}") for number in range(nodes))
+    driver.begin()
+    wish = {"deviceClassName": "gpu", **selecting(f"device.attributes['{vendor}'].model == 'large'")}
+    asked = {"devices": {"requests": [{"name": "gpu", "exactly": wish}]}}
+    driver.add([dra("ResourceClaimTemplate", "gpu", {"spec": asked}), pod_group("a", size)])
+    claims, taken = {f"a-{number}": dra("ResourceClaim", f"a-{number}", asked) for number in range(size)}, Counter()
+    for name, claim in claims.items():
+        member = pod(name, group="a", resourceClaims=[{"name": "gpu", "resourceClaimTemplateName": "gpu"}])
+        driver.add(
+            [claim, member | {"status": {"resourceClaimStatuses": [{"name": "gpu", "resourceClaimName": name}]}}]
+        )
+    driver.schedule(allocate)
+    assert driver.bound == size, driver.bound
+    return driver
+
+
+def dying_nodes(scale):
+    """Half of a running gang's nodes become unreachable, one after another."""
+    driver, size = Driver(), 500 * scale
+    driver.add([pod_group("a", size)])
+    driver.add({**pod(f"a-{n}", 8, group="a", nodeName=f"n{n}"), "status": RUNNING} for n in range(size))
+    driver.begin()
+    taints = [{"key": "node.kubernetes.io/unreachable", "effect": "NoSchedule"}]
+    driver.add(node(f"n{number}", 8, taints=taints) for number in range(size // 2))
+    driver.wait(5)
+    assert len(driver.engine.parts.gangs.named("default", "a").run.degraded.stranded) == size // 2
+    return driver
 
 
 def local_volumes(scale):
@@ -194,6 +260,9 @@ CASES = {
     for case in (
         plain_gang,
         spread_gang,
+        gang_with_roles,
+        resource_claims,
+        dying_nodes,
         local_volumes,
         many_terms,
         queued_one_per_host,
