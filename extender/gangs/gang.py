@@ -162,11 +162,14 @@ class Gang:
     def note_member(self, pod: Pod) -> None:
         self.shaper.note(pod)
         self._has_claims |= bool(pod.pvcs or pod.resource_claims)
+        if self._has_claims and self._blocked_at == self._cluster.shapes_version:
+            (self._blocked.add if pod.pending and self._cluster.problem_of(pod) else self._blocked.discard)(pod.uid)
         if self.progress and pod.phase == "Succeeded":
             self.progress.note_success(pod)
 
     def note_departure(self, uid: str) -> None:
         self.shaper.forget(uid)
+        self._blocked.discard(uid)
         self.attempt.feedback.absent.pop(uid, None)
         if self.progress:
             self.progress.note_deletion(uid)
@@ -196,11 +199,18 @@ class Gang:
         return len(waiting) - sum(uid in waiting for uid in hindered) >= quorum.missing()
 
     def _hindered(self) -> set[str]:
-        if self._blocked_at != (known_at := (self.revision, self._cluster.shapes_version)):
-            waiting = self.members.waiting.values() if self._has_claims else ()
-            self._blocked = {pod.uid for pod in waiting if self._cluster.problem_of(pod)}
-            self._blocked_at = known_at
+        if self._blocked_at != self._cluster.shapes_version:
+            pods = self.members.all.values() if self._has_claims else ()
+            self._blocked = {pod.uid for pod in pods if pod.pending and self._cluster.problem_of(pod)}
+            self._blocked_at = self._cluster.shapes_version
         return self._blocked.union(self.attempt.feedback.absent, self.writing)
+
+    def has_enough_slots(self, reservation: Reservation) -> bool:
+        """It is asked at every member's bind, and counting roles takes a pass, so a yes is kept while it holds."""
+        basis = (quorum := self.quorum, reservation.vacated, len(self.members.all), self.members.role_changes)
+        if reservation.enough_for != basis and quorum.met_by(reservation.assigned):
+            reservation.enough_for = basis
+        return reservation.enough_for == basis
 
     def without_slot(self) -> list[Pod]:
         return [pod for pod in self.placeable() if pod.uid not in self.assigned]

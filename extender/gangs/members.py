@@ -25,6 +25,7 @@ class Members:
         self.releasing: dict[str, Pod] = {}
         self.bound_roles: Counter[str] = Counter()
         self.waiting_roles: Counter[str] = Counter()
+        self.role_changes = 0
         self._dialect = dialect
         self._declaring: dict[Declared, dict[str, Pod]] = {}
         self._tables_of: dict[str, list[dict[str, Pod]]] = {}
@@ -44,6 +45,8 @@ class Members:
         return said or list(self._declaring)
 
     def put(self, pod: Pod, our_schedulers: Container[str]) -> None:
+        if (old := self.all.get(pod.uid)) and old.role != pod.role:
+            self.role_changes += 1
         self._count_role(pod.uid, -1)
         ours = pod.scheduler in our_schedulers
         tables = [self.all] if ours else [self.all, self.foreign]

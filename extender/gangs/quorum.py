@@ -61,7 +61,7 @@ class Quorum:
 
     def missing_by_role(self, coming: Collection[str] = ()) -> dict[str, int]:
         """The same for each role that falls short."""
-        if not self.roles:
+        if not self.roles or all(placed >= minimum for _, minimum, placed in self.roles):
             return {}
         counts = self._count(self.members[uid] for uid in coming if uid in self.members)
         return {role: short for role, minimum, placed in self.roles if (short := minimum - placed - counts[role]) > 0}
@@ -70,10 +70,10 @@ class Quorum:
         """Each role gets its due before any gets more. Otherwise the order is kept."""
         if not self.roles:
             return list(pods)
-        short = Counter(self.missing_by_role(coming))
+        short, named = Counter(self.missing_by_role(coming)), {each.role for each in self.roles}
 
         def is_spare(pod: Pod) -> bool:
-            short[role := self.role_of(pod)] -= 1
+            short[role := its if (its := pod.role) in named else OTHER_ROLES] -= 1
             return short[role] < 0
 
         return sorted(pods, key=is_spare)

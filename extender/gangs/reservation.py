@@ -38,6 +38,8 @@ class Reservation:
         self.remind_at = now
         self.sequence: list[MemberSlot] = []  # the slots with a turn that are not steered yet, the next one first
         self.lost_placeholder = False
+        self.vacated = 0  # counts the times that a slot lost its member
+        self.enough_for: object = None  # the state of the gang in which the assigned slots last met its minimum
         self.tried: set[Hashable] = set()  # shapes and members whose Binding has had a dry run
         self.dry_runs = 0  # under way
         self.displaced: Reason | None = None  # why a slot was revoked, until the plan is repaired
@@ -77,6 +79,7 @@ class Reservation:
     def vacate(self, slot: MemberSlot) -> None:
         for table in (self.assigned, self.open, self.waiting_on_permit, self.uninvited):
             table.pop(slot.member, None)
+        self.vacated += bool(slot.member)
         slot.member = ""
         self.placeholders.pop(slot, None)
         self.vacant[slot] = None

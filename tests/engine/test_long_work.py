@@ -4,7 +4,8 @@ import sys
 
 import pytest
 
-from extender.cluster import kinds
+from extender.cluster import annotations, kinds
+from extender.cluster.pods import Pod
 from extender.cluster.selectors import HOSTNAME
 from extender.config import parse_config
 from extender.engine.engine import Engine
@@ -82,6 +83,23 @@ def test_three_times_the_gang_is_three_times_the_work(objects):
     small, large = engine_with(objects(40)), engine_with(objects(120))
     assert sum(calls_in_each_step(large)) < 3.6 * sum(calls_in_each_step(small))
     assert len(large.parts.gangs.named("default", "a").assigned) == 120
+
+
+def with_roles(model, size):
+    group = pod_group("a", size, annotations={annotations.ROLE_MIN_MEMBER: f"r0={size // 2},r1={size // 2}"})
+    members = (pod(f"a{n}", cpu=0, group="a", labels={annotations.ROLE: f"r{n % 2}"}) for n in range(size))
+    model.add(group, *members)
+
+
+def test_a_members_bind_costs_no_pass_over_the_roles_of_the_others(monkeypatch):
+    looks, marked, counts = [], Pod.marked, []
+    monkeypatch.setattr(Pod, "marked", lambda *given: looks.append(1) or marked(*given))
+    for size in (60, 180):
+        looks.clear()
+        with_roles(model := Model(n1=1, n2=1), size)
+        counts.append(len(looks))
+        assert len(model.bound("a")) == size
+    assert counts[1] < 3.6 * counts[0]
 
 
 def test_many_terms_beside_many_pods_are_looked_up_in_steps():

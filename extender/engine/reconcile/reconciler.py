@@ -165,9 +165,9 @@ class Reconciler:
             )
             return
         arrived = isinstance(gang.phase, Arriving)
-        if (
-            arrived or reservation.lost_placeholder or not gang.quorum.met_by(reservation.assigned)
-        ) and not self._repair(gang, reservation):
+        if (arrived or reservation.lost_placeholder or not gang.has_enough_slots(reservation)) and not self._repair(
+            gang, reservation
+        ):
             self.reserver.release(
                 gang, reservation.displaced or Reason(Code.QUEUED, f"{gang} needs more room than was booked")
             )
