@@ -9,9 +9,9 @@ from extender.cli import options, reading
 from extender.cli.printing import listed, print_json, print_reason, print_unchecked, say
 from extender.cli.reading import Source
 from extender.cluster.reasons import Code
+from extender.cluster.words import counted
 from extender.explain.fit import try_out
 from extender.explain.forecast import Forecast
-from extender.explain.words import counted
 from extender.offline.workloads import read_submission
 
 _MOST_NODES_SHOWN = 20

@@ -11,9 +11,10 @@ from extender.cli.printing import print_json, print_table, print_unchecked, say
 from extender.cli.reading import Source
 from extender.cli.status_api import read_service
 from extender.cluster.kinds import Raw
+from extender.cluster.words import counted
 from extender.documents import InputError
 from extender.explain.listing import gang_rows
-from extender.explain.words import counted, span
+from extender.explain.words import span
 from extender.runtime.text import one_line
 
 _WIDTH = 120

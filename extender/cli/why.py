@@ -11,6 +11,7 @@ from extender.cli.printing import listed, print_details, print_json, print_reaso
 from extender.cli.reading import Source
 from extender.cluster import kinds
 from extender.cluster.reasons import Code, Reason
+from extender.cluster.words import counted
 from extender.documents import InputError
 from extender.explain import targets
 from extender.explain.explanation import Explanation
@@ -19,7 +20,6 @@ from extender.explain.owners import is_live
 from extender.explain.snapshot import EXTRA_KINDS, RULE_KINDS, Snapshot
 from extender.explain.survey import History
 from extender.explain.why import Inquiry
-from extender.explain.words import counted
 
 _MOST_CAUSES = 12
 _MOST_REMEDIES = 3

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from extender.cluster.reasons import Code, Reason, some_of
+from extender.cluster.words import counted
 from extender.explain.replay import Replay
-from extender.explain.words import counted
 from extender.rules.versions import SHARES_SPREAD_FROM
 
 

@@ -5,9 +5,9 @@ from itertools import combinations
 
 from extender.cluster.quantity import is_device
 from extender.cluster.reasons import Code, Reason, some_of
+from extender.cluster.words import counted
 from extender.explain.replay import Replay
 from extender.explain.schedulers import borrows_default_lease
-from extender.explain.words import counted
 
 
 def rival_schedulers(replay: Replay) -> Iterator[Reason]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from extender.cluster import annotations, kinds
 from extender.cluster.reasons import Code, Reason, some_of
+from extender.cluster.words import counted
 from extender.doctor.autoscalers import autoscaler_warnings
 from extender.doctor.devices import device_warnings
 from extender.doctor.discovery import workload_of
@@ -13,7 +14,6 @@ from extender.explain.owners import is_live
 from extender.explain.replay import Replay
 from extender.explain.snapshot import EXTRA_KINDS, HAMI_REGISTER, Snapshot
 from extender.explain.survey import Scheduler
-from extender.explain.words import counted
 from extender.policies.quotas import not_enforced
 
 _WORKLOADS = {kind.resource for kind in kinds.WORKLOAD_KINDS}

@@ -10,10 +10,11 @@ from extender.cluster.kinds import Raw
 from extender.cluster.pods import Pod, parse_time
 from extender.cluster.quantity import exact_amount, format_amount
 from extender.cluster.reasons import NODES_WOULD_NOT_HELP, Code, Reason, some_of
+from extender.cluster.words import counted
 from extender.explain.owners import Owners, Subject, is_live, pod_subject, subject_of, time_of
 from extender.explain.replay import Replay
 from extender.explain.snapshot import is_failed_creation
-from extender.explain.words import ago, counted
+from extender.explain.words import ago
 from extender.gangs.completeness import never_complete
 from extender.gangs.gang import Gang
 

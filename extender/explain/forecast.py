@@ -10,6 +10,7 @@ from extender.cluster.pods import Pod
 from extender.cluster.reasons import NODES_WOULD_HELP, NODES_WOULD_NOT_HELP, Code, Reason, some_of
 from extender.cluster.scenario import Scenario
 from extender.cluster.shapes import Demand, Placement, Shape
+from extender.cluster.words import counted
 from extender.explain.dead_ends import dead_end, shares_new_volume
 from extender.explain.in_the_way import protected_from
 from extender.explain.membership import blocking_member, misplaced_group, mixed_schedulers
@@ -19,7 +20,6 @@ from extender.explain.room import find_room, not_modelled, shapes_of, view_for, 
 from extender.explain.schedulers import Schedulers
 from extender.explain.submission import Controller, Refusal
 from extender.explain.survey import DEFAULT_SCHEDULER
-from extender.explain.words import counted
 from extender.gangs.completeness import blocker
 from extender.gangs.gang import Gang
 from extender.gangs.phases import Preempting, Queued

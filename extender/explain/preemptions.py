@@ -12,11 +12,12 @@ from extender.cluster import annotations, kinds
 from extender.cluster.kinds import Raw
 from extender.cluster.pods import Pod, parse_time
 from extender.cluster.reasons import NODES_WOULD_NOT_HELP, Code, Reason, some_of
+from extender.cluster.words import counted
 from extender.explain.owners import Owners, Subject, pod_subject, subject_of, time_of
 from extender.explain.published import latest_record
 from extender.explain.replay import Replay
 from extender.explain.snapshot import PREEMPTED
-from extender.explain.words import ago, counted, span
+from extender.explain.words import ago, span
 from extender.gangs.gang import Gang
 from extender.gangs.progress import read_record, read_time
 

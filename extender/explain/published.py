@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 from extender.cluster import annotations, kinds
 from extender.cluster.pods import Pod
 from extender.cluster.reasons import Code, Reason
+from extender.cluster.words import counted
 from extender.explain.owners import time_of
 from extender.explain.replay import Replay
-from extender.explain.words import ago, counted
+from extender.explain.words import ago
 from extender.gangs.gang import Gang
 from extender.gangs.phases import State
 from extender.gangs.progress import read_record, read_time

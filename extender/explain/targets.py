@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from extender.cluster.reasons import NODES_WOULD_NOT_HELP, Code, Reason, some_of
+from extender.cluster.words import counted
 from extender.documents import InputError
 from extender.explain.explanation import Explanation
 from extender.explain.keys import idle_keys
@@ -13,7 +14,6 @@ from extender.explain.owner_kinds import WELL_KNOWN, is_built_in
 from extender.explain.owners import Subject, is_live
 from extender.explain.survey import OwnerKind, OwnerName
 from extender.explain.why import Inquiry, not_found
-from extender.explain.words import counted
 
 _OWN_KINDS = dict.fromkeys(("pod", "pods", "po"), "Pod") | dict.fromkeys(
     ("podgroup", "podgroups", "pg", "gang", "gangs"), "PodGroup"

@@ -15,6 +15,7 @@ from extender.cluster.pods import Pod
 from extender.cluster.quantity import is_device
 from extender.cluster.reasons import Code, Reason, some_of
 from extender.cluster.scenario import Scenario
+from extender.cluster.words import counted
 from extender.config import LONGEST_HOLD_SECONDS
 from extender.documents import InputError
 from extender.explain.alike import Alike
@@ -39,7 +40,6 @@ from extender.explain.room import not_modelled, shapes_of, view_for
 from extender.explain.schedulers import Schedulers
 from extender.explain.snapshot import Snapshot
 from extender.explain.survey import DEFAULT_SCHEDULER
-from extender.explain.words import counted
 from extender.gangs.completeness import blocker
 from extender.gangs.gang import Gang
 from extender.gangs.phases import State

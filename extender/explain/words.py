@@ -1,4 +1,4 @@
-"""Small phrases that several checks and commands share."""
+"""Times, as several checks and commands say them."""
 
 
 def span(seconds: float) -> str:
@@ -13,7 +13,3 @@ def span(seconds: float) -> str:
 def ago(now: float, then: float) -> str:
     """Empty for a time that is not known."""
     return f"{span(now - then)} ago" if then else ""
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -11,11 +11,11 @@ from extender.cluster.kinds import Kind, Raw
 from extender.cluster.pods import format_time
 from extender.cluster.schema import FieldError
 from extender.cluster.state import key_of
+from extender.cluster.words import counted
 from extender.documents import InputError
 from extender.explain.late_members import ceiling_of
 from extender.explain.snapshot import Snapshot
 from extender.explain.submission import Controller, Refusal, Submission
-from extender.explain.words import counted
 from extender.gangs.grouping import Ceiling
 from extender.offline import provisioning
 from extender.offline.admission.server import ApiServer

@@ -102,7 +102,7 @@ class Reserver:
         return True
 
     def vicinity(self, slot: MemberSlot) -> Mask:
-        """Where a seat can move to without leaving the model and the domain that the plan chose for it."""
+        """Where a slot can move to without leaving the model and the domain that the plan chose for it."""
         config, nodes = self.planner.config, self.cluster.nodes
         return vicinity(nodes, config.topology.levels, slot.shape, slot.node) if config.gangs.compact else nodes.live
 
