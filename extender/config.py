@@ -64,6 +64,11 @@ class Gangs(Section):
     degraded_seconds: float = Field(default=300, ge=0)
 
 
+class Queue(Section):
+    order: Literal["fair", "age"] = "fair"
+    half_life_seconds: float = Field(default=86400, ge=1)
+
+
 class Claims(Section):
     enabled: bool = True
     after_seconds: float = Field(default=300, ge=0)
@@ -199,6 +204,7 @@ class Config(Section):
     scheduler_names: tuple[SchedulerName, ...] = Field(default=("gangway",), min_length=1)
     scoring: Scoring = Scoring()
     gangs: Gangs = Gangs()
+    queue: Queue = Queue()
     claims: Claims = Claims()
     preemption: Preemption = Preemption()
     autoscaling: Autoscaling = Autoscaling()

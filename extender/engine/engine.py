@@ -47,6 +47,7 @@ class Engine:
         if parts.work.active:
             return
         parts.work.active = True
+        parts.usage.set_counting(True)
         # Gangs with bound members come first: one that is partly bound must have its room before anyone else.
         for gang in sorted(parts.gangs, key=lambda gang: not (gang.members.bound and gang.members.waiting)):
             gang.reset(inherited=True)
@@ -66,6 +67,7 @@ class Engine:
         if not parts.work.active:
             return
         parts.work.active = False
+        parts.usage.set_counting(False)
         first_new = len(parts.outbox.effects)
         for gang in parts.gangs:
             parts.reserver.give_up_all(gang, self._inactive)

@@ -12,6 +12,7 @@ from extender.cluster.pods import Pod
 from extender.cluster.reasons import Code, Reason
 from extender.cluster.shapes import Shape, shape_of
 from extender.cluster.state import Cluster
+from extender.engine.admit.turns import Turns
 from extender.engine.containment import Containment
 from extender.engine.effects import RecordEvent
 from extender.engine.holds.reserve import Reserver
@@ -51,6 +52,7 @@ class PodEvents:
     stranded_claims: StrandedClaims
     reserver: Reserver
     runs: RunTracker
+    turns: Turns
     containment: Containment
     listeners: Sequence[PodChanged]  # also called on a standby
 
@@ -137,7 +139,7 @@ class PodEvents:
                 self.outbox.emit(RecordEvent(pod.ref, "UnknownStrategy", complaint, warning=True))
         self.volume_workaround.consider(pod)
         if gang is None:
-            self.nominator.ungate(pod)
+            self.turns.consider(pod)
             # It was refused as a member, which it no longer is, or for something that it has changed.
             if changed and pod.uid in self.nominator.refused_at and pod.uid not in self.unschedulable:
                 self.nominator.wake(pod)

@@ -8,6 +8,7 @@ from extender.cluster.state import Cluster
 from extender.config import Config
 from extender.engine.admit.admission import Admission
 from extender.engine.admit.checks import AdmissionCheck, DescriptorLimit, SizeLimits, UncountedDevices, VolcanoGrouping
+from extender.engine.admit.counting import Capacities
 from extender.engine.admit.lone_preemption import LonePreemption
 from extender.engine.admit.remedies.ask_for_nodes import AskForNodes
 from extender.engine.admit.remedies.base import Remedy
@@ -15,6 +16,7 @@ from extender.engine.admit.remedies.consolidate import Consolidate
 from extender.engine.admit.remedies.drain import Drain
 from extender.engine.admit.remedies.preempt import Preempt
 from extender.engine.admit.remedies.restart import Restart
+from extender.engine.admit.turns import Turns
 from extender.engine.containment import Containment
 from extender.engine.events import PodEvents
 from extender.engine.holds.evict import Evictor
@@ -27,6 +29,7 @@ from extender.engine.outbox import Outbox
 from extender.engine.permit.commit import Committer
 from extender.engine.permit.steering import Steering
 from extender.engine.permit.timeout import PermitTimeout
+from extender.engine.pods.accounting import Accounting
 from extender.engine.pods.placement import LonePods
 from extender.engine.pods.rollouts import Rollouts
 from extender.engine.pods.stranded_claims import StrandedClaims
@@ -53,6 +56,9 @@ from extender.gangs.queue import PendingGangs
 from extender.gangs.registry import GangRegistry
 from extender.policies.base import Handle
 from extender.policies.policy_set import PolicySet
+from extender.teams.shares import Shares
+from extender.teams.team import Namespaces
+from extender.teams.usage import Usage
 
 
 class Memory(Protocol):
@@ -83,7 +89,10 @@ class Parts:
         self.cluster = cluster = Cluster()
         self.policies = policies = PolicySet(Handle(config, cluster, clock))
         self.gangs = gangs = GangRegistry(cluster, config.scheduler_names, config.gangs.timeout_seconds)
-        self.queue = queue = PendingGangs()
+        self.shares = shares = Shares(cluster, Namespaces(), clock, config.queue.half_life_seconds)
+        self.usage = usage = Usage(cluster, clock)
+        cluster.ledger.accounts += (shares, usage)
+        self.queue = queue = PendingGangs(shares if config.queue.order == "fair" else None)
         self.timers = timers = Timers(clock)
         self.outbox = outbox = Outbox()
         self.work = work = WorkQueue(timers)
@@ -98,7 +107,7 @@ class Parts:
 
         self.victims = victims = Victims(config, cluster, gangs, timers)
         self.evicted_gangs = evicted_gangs = EvictedGangs(gangs, timers, outbox)
-        evictions = Evictions(gangs, timers, outbox, work, victims, evicted_gangs)
+        evictions = Evictions(gangs, timers, outbox, work, victims, evicted_gangs, usage)
 
         rollouts = Rollouts(cluster, gangs, timers, work)
         self.lone = lone = LonePods(config, cluster, gangs, policies, timers, work, binder, rollouts)
@@ -154,6 +163,22 @@ class Parts:
             restart,
             Drain(config, cluster, timers, work, reserver),
         ]
+        capacities = Capacities(cluster)
+        turns = Turns(
+            cluster,
+            gangs,
+            queue,
+            shares,
+            policies,
+            timers,
+            outbox,
+            nominator,
+            lone,
+            unschedulable,
+            capacities,
+            containment,
+            checks,
+        )
         self.admission = admission = Admission(
             config,
             cluster,
@@ -168,6 +193,9 @@ class Parts:
             checks,
             remedies,
             ask_for_nodes,
+            shares,
+            capacities,
+            turns,
         )
 
         health = Health(config, cluster, timers, work, victims, evicted_gangs, restart)
@@ -191,6 +219,7 @@ class Parts:
             evicted_gangs,
             containment,
         )
+        accounting = Accounting(gangs, work, shares, usage)
         self.pod_events: PodEvents = PodEvents(
             cluster,
             gangs,
@@ -206,8 +235,12 @@ class Parts:
             stranded_claims,
             reserver,
             runs,
+            turns,
             containment,
-            [part.pod_changed for part in (rollouts, evicted_gangs, evictions, lone_preemption, ask_for_nodes)],
+            [
+                part.pod_changed
+                for part in (accounting, turns, rollouts, evicted_gangs, evictions, lone_preemption, ask_for_nodes)
+            ],
         )
 
         member_calls = MemberCalls(
@@ -226,6 +259,7 @@ class Parts:
             nominator,
             self.status_writer,
             admission,
+            turns,
             rollouts,
             victims,
             lone_preemption,

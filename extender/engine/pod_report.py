@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterator
 from operator import attrgetter
 from typing import Any
 
+from extender.cluster import annotations
 from extender.cluster.holds import lone_rank
 from extender.cluster.pods import Pod
 from extender.cluster.quantity import format_requests
@@ -66,7 +67,7 @@ def _waits_alone(engine: Engine, pod: Pod) -> bool:
 def _reason(engine: Engine, pod: Pod) -> Reason | None:
     """None if Gangway sees room for it. The work is done at once, because a change between two steps would spoil it."""
     parts, subject = engine.parts, f"pod {pod}"
-    if pod.gates:
+    if set(pod.gates) - {annotations.GATE}:
         return Reason(Code.SCHEDULING_GATED, f"{subject} is behind the scheduling gate {some_of(pod.gates)}")
     if problem := parts.cluster.problem_of(pod):
         return problem

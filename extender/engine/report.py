@@ -67,8 +67,10 @@ def gang_reports(engine: Engine) -> Iterator[dict[str, Any]]:
 
     The engine may work between two rows.
     """
-    gangs = sorted(_our_gangs(engine), key=lambda gang: (gang.reason is not None, gang.rank), reverse=True)
     places = _places(engine)
+    gangs = sorted(_our_gangs(engine), key=lambda gang: (gang.reason is not None, gang.rank), reverse=True)
+    queued = iter(sorted(filter(places.__contains__, gangs), key=places.__getitem__))
+    gangs = [next(queued) if gang in places else gang for gang in gangs]
     return (_summary(engine, gang, places.get(gang)) for gang in gangs)
 
 

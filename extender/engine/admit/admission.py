@@ -1,4 +1,4 @@
-"""Goes through the queue by rank, and gives each gang room, victims, a claim or a reason.
+"""Goes through the queue in order, and gives each gang room, victims, a claim or a reason.
 
 The watch drives this, not filter: in a full cluster the scheduler never calls us.
 """
@@ -11,13 +11,14 @@ from typing import NamedTuple
 from extender.cluster.pods import Pod
 from extender.cluster.reasons import Code, Reason
 from extender.cluster.scenario import Scenario
-from extender.cluster.shapes import Shape
 from extender.cluster.state import Cluster
 from extender.config import Config
 from extender.engine.admit.causes import Causes
 from extender.engine.admit.checks import AdmissionCheck, Applicant, first_objection
+from extender.engine.admit.counting import Capacities
 from extender.engine.admit.min_resources import worth_clearing_for
 from extender.engine.admit.remedies.base import Applied, Blocked, Remedy
+from extender.engine.admit.turns import Turns
 from extender.engine.containment import Containment
 from extender.engine.holds.request import Found, GangPlanner, PlanRequest
 from extender.engine.holds.reserve import Reserver
@@ -32,7 +33,7 @@ from extender.planning.planner import plan, plan_some
 from extender.planning.view import GaveUp, NoFit, Plan, View
 from extender.planning.work import Work, finish_within
 from extender.policies.policy_set import PolicySet
-from extender.rules.registry import node_refusals, passing
+from extender.teams.shares import Shares
 
 _SKIPS_PER_STEP = 200
 _SHORT_QUEUE = 3  # planning so few afresh costs less than telling a member an old reason
@@ -65,20 +66,22 @@ class Admission:
     checks: Sequence[AdmissionCheck]
     remedies: Sequence[Remedy]  # on the nodes that there are
     more_nodes: Remedy  # tried last, and also for a gang that would never fit those
+    shares: Shares
+    capacities: Capacities
+    turns: Turns
 
     def __post_init__(self) -> None:
         self._job: _Job | None = None
         self._causes = Causes(self.cluster)
-        self._capacities: dict[Hashable, int] = {}
         self.stale: dict[Gang, None] = {}  # gangs that cannot fit, whose reasons may be out of date
 
     def room_opened(self) -> None:
-        self._capacities.clear()
+        self.capacities.clear()
         self.queue.room_opened()
 
     @property
     def busy(self) -> bool:
-        return self._job is not None or self.queue.busy
+        return self._job is not None or self.queue.busy or self.shares.outdated
 
     @property
     def paused(self) -> bool:
@@ -93,14 +96,21 @@ class Admission:
         if self._job:
             self._resume(self._job)
             return
+        if self.shares.outdated:
+            self.shares.recount_some()
+            return
         for _ in range(_SKIPS_PER_STEP):
-            gang = self.queue.next()
-            if gang is None:
+            waiter = self.queue.next()
+            if waiter is None:
                 return
-            if len(self.queue) <= _SHORT_QUEUE or not self._is_hopeless(gang):
-                self._resume(_Job(gang, self._consider(gang), self._basis(gang)))
+            if not isinstance(waiter, Gang):
+                if self.turns.visit(waiter):
+                    return
+            elif len(self.queue) <= _SHORT_QUEUE or not self._is_hopeless(waiter):
+                self._resume(_Job(waiter, self._consider(waiter), self._basis(waiter)))
                 return
-            self.numbers_changed()
+            else:
+                self.numbers_changed()
 
     def numbers_changed(self) -> None:
         """No queued gang fits, but their reasons may no longer be true."""
@@ -109,8 +119,7 @@ class Admission:
             self.timers.by("stale", when, self._mark_stale)
 
     def _mark_stale(self) -> None:
-        self.queue.number()
-        self.stale.update(dict.fromkeys(self.queue.in_order()))
+        self.stale.update(dict.fromkeys(self.queue.number()))
 
     def refresh_one(self) -> None:
         gang = next(iter(self.stale))
@@ -162,10 +171,10 @@ class Admission:
                 None,
             )
             self.reserver.book(gang, request, found, recheck=changes != self.cluster.ledger.changes)
-            self._capacities.clear()
+            self.capacities.clear()
         elif (yield from self._remedy(gang, members, found, view, known)):
             self.queue.discard(gang)
-            self._capacities.clear()
+            self.capacities.clear()
         else:
             gang.attempt.unmet = (demand, needed)
             self._look_again(gang)
@@ -258,14 +267,4 @@ class Admission:
         if gang.attempt.unmet is None or gang.holds_ahead:
             return False
         demand, needed = gang.attempt.unmet
-        return sum(min(count, self._capacity(shape, gang)) for shape, count in demand.items()) < needed
-
-    def _capacity(self, shape: Shape, gang: Gang) -> int:
-        key = (shape, gang.rank.tier)
-        if key not in self._capacities:
-            nodes = self.cluster.nodes
-            allowed = passing(nodes, node_refusals(shape, self.cluster))
-            self._capacities[key] = int(
-                self.cluster.ledger.room(gang.rank.tier).replicas_that_fit(shape.requests)[allowed].sum()
-            )
-        return self._capacities[key]
+        return sum(min(count, self.capacities.of(shape, gang.rank.tier)) for shape, count in demand.items()) < needed

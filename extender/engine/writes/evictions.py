@@ -20,6 +20,7 @@ from extender.engine.writes.evicted_gangs import EvictedGangs
 from extender.gangs.gang import Gang
 from extender.gangs.registry import GangRegistry
 from extender.gangs.round import Round
+from extender.teams.usage import Usage
 
 _RETRY_SECONDS = 5
 _EVICTIONS_PER_STEP = 500
@@ -34,6 +35,7 @@ class Evictions:
     work: WorkQueue
     victims: Victims
     evicted_gangs: EvictedGangs
+    usage: Usage
 
     def preempt(
         self, current: Round, target: Ref, preemptor: Pod, priority: int, then: Callable[[str], object]
@@ -109,6 +111,7 @@ class Evictions:
                 unsent.append(victim)
                 send_in(_RETRY_SECONDS)
             if outcome.result is Result.DONE:
+                self.usage.note_eviction(victim)
                 self.outbox.emit(RecordEvent(victim.ref, current.reason, f"Evicted {current.purpose}"))
                 for owner in owners[victim.uid]:
                     if count := untold.pop(owner, 0):
