@@ -145,6 +145,10 @@ def test_an_extended_resource_comes_from_the_class_only_where_no_device_plugin_h
     assert rig.per_node() == {"dra": 2, "plugin": 2}
     assert rig.allocated() == ["dra/gpu-0", "dra/gpu-1"] and rig.free("dra") == 0
 
+    rig.restart_extender()
+    rig.settle()
+    assert rig.counted("dra")["used"] == 2
+
 
 def test_a_gang_waits_for_a_missing_claim_template_or_class_and_takes_nothing():
     rig = Rig(n1=8)

@@ -5,6 +5,7 @@ from collections.abc import Container, Iterator, Mapping
 
 from extender.cluster import kinds
 from extender.cluster.dra.claims import (
+    EXTENDED_RESOURCE_CLAIM,
     ClaimSpec,
     DeviceClass,
     ResourceClaim,
@@ -227,3 +228,4 @@ class Dra:
         if served != self.ledger.devices.aliases:
             self.ledger.devices.aliases = served
             self.ledger.openings += 1
+            self.outdated.update((uid, None) for uid, made in self.made_for.items() if EXTENDED_RESOURCE_CLAIM in made)
