@@ -16,6 +16,9 @@ WHOLE: Amounts = (("slots", 1),)
 Used = Counter[tuple[int, str]]
 """What is taken of one node's devices, by a device's position and a dimension."""
 
+Taken = frozenset[tuple[tuple[int, str], int]]
+"""The same as a key. Thousands of nodes are in a few such states, so results are kept by it: do not alter them."""
+
 _MOST_COPIES = 1024  # of a share that takes nothing
 _MOST_TRIES = 2000
 
@@ -63,12 +66,13 @@ class Offer:
         return count
 
 
-def allocate(requests: Sequence[tuple[Offer, int]], used: Used) -> Used | None:
+@lru_cache(maxsize=1024)
+def allocate(requests: tuple[tuple[Offer, int], ...], taken: Taken) -> Used | None:
     """What is taken after one pod, each of whose requests needs so many different devices. None if it does not fit.
 
     Within a pod the scheduler goes back on a choice that leaves a later request short.
     """
-    tries, used = iter(range(_MOST_TRIES)), used.copy()
+    tries, used = iter(range(_MOST_TRIES)), Used(dict(taken))
 
     def serve(number: int) -> bool:
         if number == len(requests):
@@ -84,17 +88,19 @@ def allocate(requests: Sequence[tuple[Offer, int]], used: Used) -> Used | None:
     return used if serve(0) else None
 
 
-def serve_all(wanted: Sequence[tuple[Offer, int]], used: Used) -> tuple[Used, list[int]]:
+@lru_cache(maxsize=1024)
+def serve_all(wanted: tuple[tuple[Offer, int], ...], taken: Taken) -> tuple[Used, list[int]]:
     """What is taken after so many requests of each offer for one device, and how many of each got none.
 
     They are of several pods, which can come in any order. So none goes without if any way is found to serve all.
     """
+    used = Used(dict(taken))
     filled, unmet = used.copy(), [0] * len(wanted)
     for number in sorted(range(len(wanted)), key=lambda number: len(wanted[number][0].options)):
         unmet[number] = wanted[number][0].fill(filled, wanted[number][1])
     if not any(unmet) or any(offer.copies(used) < count for offer, count in wanted):
         return filled, unmet
-    found = _search(tuple(wanted), frozenset(used.items()))
+    found = _search(wanted, used.copy())
     if found is None:
         return filled, unmet
     if found:
@@ -103,12 +109,9 @@ def serve_all(wanted: Sequence[tuple[Offer, int]], used: Used) -> tuple[Used, li
     return filled, [0] * len(wanted)
 
 
-@lru_cache(maxsize=1024)
-def _search(
-    wanted: tuple[tuple[Offer, int], ...], taken: frozenset[tuple[tuple[int, str], int]]
-) -> tuple[Option, ...] | None:
+def _search(wanted: Sequence[tuple[Offer, int]], used: Used) -> tuple[Option, ...] | None:
     """An option for each request, a device at a time. None if there is no way, and empty if there are too many."""
-    used, tries = Used(dict(taken)), 0
+    tries = 0
     by_device: dict[int, list[tuple[int, Option]]] = {}
     for number, (offer, _) in enumerate(wanted):
         for option in offer.options:

@@ -4,6 +4,7 @@ A source, such as DRA, publishes the devices and the grants, and says which devi
 is then a column of counts by node, which plans and packing read as they read any other resource.
 """
 
+import itertools
 import math
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
@@ -14,7 +15,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from extender.devices.first_fit import WHOLE, Amounts, Offer, Option, Used, serve_all
+from extender.devices.first_fit import WHOLE, Amounts, Offer, Option, Taken, Used, serve_all
 
 Ints = NDArray[np.int64]
 DeviceId = tuple[str, ...]
@@ -22,6 +23,8 @@ DeviceId = tuple[str, ...]
 _Key = TypeVar("_Key")
 _Item = TypeVar("_Item")
 _NO_OFFER = Offer()
+_NO_ROWS = np.zeros(0, np.int64)
+_STATE_NUMBERS = itertools.count(1)
 _MOST_COUNTS = 32  # kept for one column
 
 
@@ -52,6 +55,7 @@ NOBODY = Leaving()
 @dataclass(slots=True)
 class _Counts:
     by_row: Ints
+    states: Ints  # equal where both the offer and what is used are
     version: int = -1
 
 
@@ -164,8 +168,8 @@ class DeviceTable:
 
     def forecast(self, node: str, leaving: Leaving, promised: Mapping[str, int]) -> tuple[Used, dict[str, int]]:
         """What is used once so much of each column is taken as well, and how much of each there was no room for."""
-        wanted = [(self.offer(column, node), max(count, 0)) for column, count in promised.items()]
-        used, unmet = serve_all(wanted, self.used(node, leaving))
+        wanted = tuple((self.offer(column, node), max(count, 0)) for column, count in promised.items())
+        used, unmet = serve_all(wanted, frozenset(self.used(node, leaving).items()))
         return used, dict(zip(promised, unmet, strict=True))
 
     def contested(self, node: str, promised: Mapping[str, int], wanted: Mapping[str, int]) -> set[str]:
@@ -182,7 +186,7 @@ class DeviceTable:
         """By row. `promised` is what holds and plans count on, and has no grant yet. Do not alter the array."""
         if column not in self.columns:
             return np.zeros(len(self._names), np.int64)
-        free = self._counts(column, leaving.below)
+        free = self._counts(column, leaving.below).by_row
         if column in promised:
             free = free - promised[column]
         rivals = {other: by_row for other, by_row in promised.items() if other == column or self.overlap(column, other)}
@@ -190,11 +194,26 @@ class DeviceTable:
         if self._grants_of:
             rows.update(map(self._row_of, self._nodes_left_by(leaving.pods)))
         free = free.copy() if rows else free
-        for row in rows:
-            node = self._names[row]
-            used, unmet = self.forecast(node, leaving, {other: int(rivals[other][row]) for other in rivals})
-            free[row] = self.offer(column, node).copies(used) - unmet.get(column, 0)
+        for alike in self.alike(list(rows), [column], leaving, rivals) if rows else ():
+            node = self._names[alike[0]]
+            used, unmet = self.forecast(node, leaving, {other: int(rivals[other][alike[0]]) for other in rivals})
+            free[alike] = _state(self.offer(column, node), frozenset(used.items()))[0] - unmet.get(column, 0)
         return free
+
+    def alike(
+        self, rows: list[int], columns: Iterable[str], leaving: Leaving, promised: Mapping[str, Ints], *traits: Ints
+    ) -> Collection[list[int]]:
+        """The rows in groups that no forecast for these columns tells apart, so that one can stand for the rest."""
+        known = (column for column in dict.fromkeys((*columns, *promised)) if column in self.columns)
+        states = [self._counts(column, leaving.below).states for column in known]
+        left = set(map(self._row_of, self._nodes_left_by(leaving.pods))) if self._grants_of else ()
+        index = np.array(rows, np.int64)
+        groups: dict[Hashable, list[int]] = {}
+        for row, *key in zip(
+            rows, *(each[index].tolist() for each in (*states, *promised.values(), *traits)), strict=True
+        ):
+            groups.setdefault(row if row in left else tuple(key), []).append(row)
+        return groups.values()
 
     def freed_by(self, grant: Grant, column: str, node: str) -> int:
         """How many more of the column the node has without the grant. A share that helps at all counts as one."""
@@ -205,21 +224,22 @@ class DeviceTable:
     def _nodes_left_by(self, pods: Iterable[Hashable]) -> Iterator[str]:
         return (node for pod in pods for grant in self._grants_of.get(pod, ()) for node in self.nodes_of(grant))
 
-    def _counts(self, name: str, below: float) -> Ints:
+    def _counts(self, name: str, below: float) -> _Counts:
         """Only the nodes that have changed since the last time are counted again."""
         column, size = self.columns[name], len(self._names)
         if below not in column.counts and len(column.counts) >= _MOST_COUNTS:
             column.counts.clear()
-        counts = column.counts.get(below) or column.counts.setdefault(below, _Counts(np.zeros(size, np.int64), 0))
-        if len(counts.by_row) < size:
-            counts.by_row = np.pad(counts.by_row, (0, size - len(counts.by_row)))
+        counts = column.counts.get(below) or column.counts.setdefault(below, _Counts(_NO_ROWS, _NO_ROWS, 0))
+        if more := size - len(counts.by_row):
+            counts.by_row, counts.states = np.pad(counts.by_row, (0, more)), np.pad(counts.states, (0, more))
         if counts.version != self._version:
             leaving = Leaving(below=below)
             for row in np.flatnonzero(self._changed_at > counts.version).tolist():
                 offer = column.offers.get(node := self._names[row])
-                counts.by_row[row] = _copies(offer, frozenset(self.used(node, leaving).items())) if offer else 0
+                state = _state(offer, frozenset(self.used(node, leaving).items())) if offer else (0, 0)
+                counts.by_row[row], counts.states[row] = state
             counts.version = self._version
-        return counts.by_row
+        return counts
 
     def _touch(self, node: str) -> None:
         row = self._row_of(node)
@@ -248,5 +268,6 @@ def _shared(options: tuple[Option, ...]) -> Offer:
 
 
 @lru_cache(maxsize=4096)
-def _copies(offer: Offer, used: frozenset[tuple[tuple[int, str], int]]) -> int:
-    return offer.copies(Used(dict(used)))
+def _state(offer: Offer, used: Taken) -> tuple[int, int]:
+    """How many copies are free, and a number that no other state gets."""
+    return offer.copies(Used(dict(used))), next(_STATE_NUMBERS)

@@ -1,6 +1,6 @@
 """Plays the scheduler's allocation through on a node, where requests compete for devices or share a claim."""
 
-from collections.abc import Collection, Container, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Sequence
 from itertools import combinations
 
 import numpy as np
@@ -24,7 +24,7 @@ def is_counted_exactly(shapes: Iterable[Shape], cluster: Cluster) -> bool:
         requests = [request for claim in shape.constraints.devices.claims for request in claim.requests]
         if any(each.shares for each in dra.matches_of(tuple(request for request in requests if request[1] > 1))):
             return False
-        names.update(name for name, _ in (*requests, *shape.requests))
+        names.update(_names_in(shape))
     # An extended resource and the class that serves it are two kinds, with one column.
     columns = sorted(column for name in names if (column := table.aliases.get(name, name)) in table.columns)
     return not any(table.overlap(*pair) for pair in combinations(columns, 2))
@@ -42,6 +42,20 @@ def taken_on(room: Room, row: int) -> Used:
     return room.devices.forecast(room.nodes.names[row], room.leaving, room.promised_on(row))[0]
 
 
+def alike_for(shapes: Iterable[Shape], room: Room, among: Mask) -> Collection[list[int]]:
+    """These rows in groups, within each of which the shapes would be given the same devices."""
+    table, names = room.devices, {name for shape in shapes for name in _names_in(shape)}
+    has_plugin = (np.sign(room.nodes.allocatable[name]) for name in names & table.aliases.keys())
+    columns = [table.aliases.get(name, name) for name in names]
+    return table.alike(np.flatnonzero(among).tolist(), columns, room.leaving, room.promised, *has_plugin)
+
+
+def _names_in(shape: Shape) -> Iterator[str]:
+    """With those of a shared claim, which only its first pod requests."""
+    for requests in (shape.requests, *(claim.requests for claim in shape.constraints.devices.claims)):
+        yield from (name for name, _ in requests)
+
+
 def allocated(shape: Shape, room: Room, row: int, used: Used, served: Container[str]) -> Used | None:
     """What is taken once such a pod has its devices, but for its shared claims that are `served`. None if it cannot."""
     requests = [
@@ -49,7 +63,8 @@ def allocated(shape: Shape, room: Room, row: int, used: Used, served: Container[
     ]
     extended = ((room.column_on(row, name), count) for name, count in shape.requests if not name.startswith(DRA_PREFIX))
     requests += ((column, count) for column, count in extended if column)
-    return allocate([(room.devices.offer(column, room.nodes.names[row]), count) for column, count in requests], used)
+    offers = tuple((room.devices.offer(column, room.nodes.names[row]), count) for column, count in requests)
+    return allocate(offers, frozenset(used.items()))
 
 
 class FirstFit(Relation):
@@ -96,18 +111,11 @@ class FirstFit(Relation):
         return float(times.max()) if shape.constraints.devices.shared else super().capacity(shape, times)
 
     def traits(self) -> Iterator[Ints]:
-        room, numbers = self._room, dict[Hashable, int]()
-        columns = {
-            column
-            for shape in self.shapes
-            for claim in shape.constraints.devices.claims
-            for column, _ in claim.requests
-        }
-        states = (
-            (*(room.devices.offer(column, node) for column in columns), frozenset(taken_on(room, row).items()))
-            for row, node in enumerate(room.nodes.names)
-        )
-        yield np.array([numbers.setdefault(state, len(numbers)) for state in states], np.int64)
+        nodes = self._room.nodes
+        numbers = np.zeros(nodes.size, np.int64)
+        for number, rows in enumerate(alike_for(self.shapes, self._room, nodes.live)):
+            numbers[rows] = number
+        yield numbers
 
     def gatherings(self) -> Iterable[tuple[Collection[Shape], str]]:
         return ((shapes, NODE_NAME) for shapes in self._sharing.values())

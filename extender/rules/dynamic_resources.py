@@ -16,7 +16,14 @@ from extender.devices.first_fit import Used
 from extender.devices.table import Leaving
 from extender.policies.base import Refusal
 from extender.rules.base import Blockers, Relation, Rule
-from extender.rules.device_allocation import FirstFit, allocated, is_counted_exactly, promised_claims, taken_on
+from extender.rules.device_allocation import (
+    FirstFit,
+    alike_for,
+    allocated,
+    is_counted_exactly,
+    promised_claims,
+    taken_on,
+)
 from extender.rules.node_affinity import selected_nodes
 from extender.rules.versions import SHARES_SPREAD_FROM
 
@@ -47,8 +54,8 @@ class DynamicResources(Rule):
             yield Refusal(np.arange(nodes.size) != nodes.row(node), _ELSEWHERE)
         if not is_counted_exactly([shape], scenario.cluster) or shape.constraints.devices.shared:
             room, refused = scenario.room, np.zeros(nodes.size, np.bool_)
-            for row in np.flatnonzero(room.fits(shape.requests)).tolist():
-                refused[row] = allocated(shape, room, row, taken_on(room, row), promised) is None
+            for rows in alike_for([shape], room, room.fits(shape.requests)):
+                refused[rows] = allocated(shape, room, rows[0], taken_on(room, rows[0]), promised) is None
             yield Refusal(refused, _NOT_TOGETHER)
 
     def doubt(self, shape: Shape, scenario: Scenario) -> str | None:
