@@ -285,3 +285,23 @@ def test_claims_of_other_schedulers_and_those_written_by_hand_are_left_alone():
     rig.advance(60)
 
     assert len(rig.allocated()) == 2 and not rig.counts["Deallocate"]
+
+
+def test_a_lone_pod_that_a_killed_scheduler_left_reserved_gives_its_devices_back_while_it_is_refused():
+    rig = Rig(n1=4)
+    rig.late_binds = True
+    rig.add(claim("its", request(4)))
+    rig.api.create(kinds.PODS, pod("lone", claims=["its"], cpu=10))
+    while not rig.calls:
+        rig.step()
+    rig.skipped.add("lone")
+    rig.restart_scheduler()
+    rig.advance(UNTIL_FREED)
+    rig.hold("a", 2, cpu=30)
+    assert len(rig.allocated()) == 4
+
+    rig.skipped.remove("lone")
+    rig.restart_scheduler()
+    rig.advance(UNTIL_FREED)
+
+    assert not rig.allocated() and "RoomHeld" in rig.failure("lone")

@@ -70,7 +70,11 @@ class DeviceFuzzer(Fuzzer):
     def actions(self):
         return super().actions() | {
             self.republish: 2, self.park_foreign_claim: 1, self.remove_named_claim: 1, self.model.restart_scheduler: 2,
+            self.toggle_lag: 3,
         }  # fmt: skip
+
+    def toggle_lag(self):
+        self.model.lagging = self.random.choice([None, None, None, kinds.PODS, kinds.RESOURCE_CLAIMS])
 
     def add_node(self):
         if len(self.api.objects(kinds.NODES)) >= _MOST_NODES:
@@ -108,12 +112,15 @@ class DeviceFuzzer(Fuzzer):
                 self.api.delete(kinds.RESOURCE_SLICES, "", name_of(old))
 
     def add_gang(self):
+        self._create_in_any_order(self._gang())
+
+    def _gang(self):
         choice, name, size = self.random.choice, f"g{next(self.numbers)}", self.random.randint(2, 4)
         spec = {"priority": choice([0, 0, 0, 5]), "schedulingGates": [{"name": "gangway.dev/gang"}] * choice([0, 0, 1])}
         raws = [pod_group(name, size - (self.random.random() < 0.3))]
         needs = [self._needs(raws) for _ in range(choice([1, 1, 2]))]
         raws += [pod(f"{name}-{number}", group=name, **spec, **choice(needs)) for number in range(size)]
-        self._create_in_any_order(raws)
+        return raws
 
     def add_member(self):
         if raw := self._any(kinds.PODS, group_of):
@@ -177,6 +184,11 @@ class DeviceFuzzer(Fuzzer):
         raw["metadata"] |= {"finalizers": finalizers, "labels": {BY_ANOTHER: ""}}
         self._create(raw)
 
+    def calm_down(self):
+        self.model.lagging = None
+        super().calm_down()
+        self.model.judge_counts()
+
     def drain(self):
         """What other schedulers keep waiting goes too."""
         for raw in self.api.objects(kinds.PODS):
@@ -188,8 +200,20 @@ class DeviceFuzzer(Fuzzer):
         super().drain()
 
     def leave_nothing(self):
+        self._race()
         super().leave_nothing()
         require(not (left := self.model.allocated()), f"nothing is stranded: {left} in an empty cluster")
+
+    def _race(self):
+        """Without faults, no gang that can be counted needs its timeout to get out of a rival's way."""
+        self.features -= {"not modelled"}
+        for raw in self.api.objects(kinds.PODS):
+            self.api.delete(kinds.PODS, "default", name_of(raw))
+        self.calm_down()
+        self.model.timed_out.clear()
+        self._create_in_any_order([raw for _ in range(3) for raw in self._gang()])
+        self.drain()
+        require(not self.model.timed_out, f"no deadlock: {self.model.timed_out} timed out with no fault")
 
     def _create(self, *raws):
         return [self.api.create(KINDS[raw["kind"]], raw) for raw in raws]

@@ -2,9 +2,10 @@
 
 from extender.cluster import kinds
 from extender.engine.effects import Bind, Deallocate
+from extender.offline.objects import GROUP_LABEL
 from tests.kit.dra import allocator
 from tests.kit.dra.model import DRA_KINDS, DeviceModel
-from tests.kit.dra.objects import allocation_of, reserved_for, results_of
+from tests.kit.dra.objects import GPUS, allocation_of, reserved_for, results_of
 from tests.kit.dra.what_if import DeviceWorld, reaches
 from tests.kit.judge import Judged
 from tests.kit.reference.objects import labels_of, name_of
@@ -17,6 +18,7 @@ BY_ANOTHER = "allocated-by-another"  # a label: once its pod is gone, nothing el
 class DeviceJudged(DeviceModel, Judged):
     def __init__(self, config=None):
         self._prepared = {}  # by pod: its claims as the kubelet found them
+        self.timed_out = set()  # the gangs whose bind calls were held until their timeout
         super().__init__(config or {})
 
     def _known_world(self):
@@ -26,6 +28,11 @@ class DeviceJudged(DeviceModel, Judged):
     def _told_world(self):
         claims = (raw for kind in DRA_KINDS for raw in self.told[kind].values())
         return DeviceWorld([*super()._known_world().objects, *claims])
+
+    def _answered(self, answer):
+        if answer.error.startswith("TimedOut") and answer.call in self.calls:
+            self.timed_out.add(self.calls[answer.call][0].labels[GROUP_LABEL])
+        super()._answered(answer)
 
     def write_one(self):
         write = self.unwritten[0]
@@ -68,6 +75,8 @@ class DeviceJudged(DeviceModel, Judged):
         super()._judge_victims(record)
 
     def note_runs(self):
+        if self.lagging:
+            return
         super().note_runs()
         world = self.world()
         pods = {uid_of(raw): raw for raw in world.all("Pod")}
@@ -78,6 +87,17 @@ class DeviceJudged(DeviceModel, Judged):
             if hold.kind == "reserved" and (raw := pods.get(slot.shape.pod.uid)) and world.lacks_model(raw)
         }
         require(len(blind) <= 1, f"one gang that is not modelled at a time: {sorted(blind)}")
+
+    def judge_counts(self):
+        """Call this when the engine has seen everything."""
+        world = self.world()
+        for host in map(name_of, world.all("Node")):
+            if gpus := [each for each in world.devices if (each.id[0], each.node) == (GPUS, host)]:
+                sound = [each for each in gpus if "taints" not in each.raw]
+                used = sum(not each.has_room(world.used, {}) for each in sound)
+                expected = {"allocatable": len(sound), "used": used, "unhealthy": len(gpus) - len(sound)}
+                counted = self.counted(host)
+                require(expected.items() <= counted.items(), f"the count is true: {host} has {expected}, not {counted}")
 
     def stranded(self):
         """Also a claim that keeps devices for nobody. What is not modelled may wait although it would fit."""

@@ -21,18 +21,28 @@ DRA_KINDS = (kinds.DEVICE_CLASSES, kinds.RESOURCE_SLICES, kinds.CLAIM_TEMPLATES,
 KINDS = model.KINDS | {kind.name: kind for kind in DRA_KINDS}
 
 
+class _SchedulersCache(DeviceWorld):
+    def plus(self, pods):
+        """An assumed pod has its allocations already, and a nomination keeps no devices."""
+        return _SchedulersCache([*self.objects, *pods]) if pods else self
+
+
 class DeviceModel(ReferenceModel):
-    """Set `controller_delay` to slow the controller. With `late_binds` the watch overtakes each bind call."""
+    """Set `controller_delay` to slow the controller. With `late_binds` the watch overtakes each bind call.
+
+    Each kind has a watch of its own: the events of the one that is `lagging` are held back.
+    """
 
     controller_delay = 0
     late_binds = False
+    lagging = None
 
     def __init__(self, config=None):
         self.skipped = set()  # the names of pods that the scheduler does not get to
         self._sync_at = math.inf
         self._unsent = deque()  # bind calls
         self._allocated = set()  # the names of claims
-        self._killed = False
+        self._killed = self._filtering = False
         super().__init__(config)
         self.claims, self._controller = Claims(self.api), ClaimController(self.api)
         keeps = self.view.keeps  # the scheduler's cache is Gangway's code, so it is told nothing of devices
@@ -44,7 +54,14 @@ class DeviceModel(ReferenceModel):
         self.settle()
 
     def world(self):
-        return DeviceWorld([raw for kind in (*FILTERED_BY, *DRA_KINDS) for raw in self.api.objects(kind)])
+        world = _SchedulersCache if self._filtering else DeviceWorld
+        return world([raw for kind in (*FILTERED_BY, *DRA_KINDS) for raw in self.api.objects(kind)])
+
+    def feasible(self, pod):
+        self._filtering = True
+        mask = super().feasible(pod)
+        self._filtering = False
+        return mask
 
     def allocated(self):
         """The devices that the API server has as given out, once for each claim, such as `n1/gpu-0`."""
@@ -75,6 +92,13 @@ class DeviceModel(ReferenceModel):
 
     def step(self):
         return super().step() or self._sync_claims()
+
+    def _deliver_watch(self):
+        late = [change for change in self.unwatched if change[0] == self.lagging]
+        self.unwatched = deque(change for change in self.unwatched if change[0] != self.lagging)
+        delivered = super()._deliver_watch()
+        self.unwatched += late
+        return delivered
 
     def _sync_claims(self):
         if self._sync_at > self.clock.now:
