@@ -40,7 +40,7 @@ jobs:
       - uses: mamba-org/setup-micromamba@v2
       - name: Let the tests make their own network namespaces
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
-      - run: sudo apt-get update && sudo apt-get install --no-install-recommends --yes prometheus promtool
+      - run: sudo apt-get update && sudo apt-get install --no-install-recommends --yes fish prometheus promtool zsh
       - run: make test
 
   image:

@@ -1,0 +1,48 @@
+name: Release
+
+# A tag such as v0.2.0 publishes the image and the chart of that version to the repository owner's packages.
+on:
+  push:
+    tags: ["v[0-9]+.[0-9]+.[0-9]+"]
+
+permissions:
+  contents: read
+  packages: write
+
+env:
+  REGISTRY: ghcr.io
+
+jobs:
+  publish:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - name: Check that the tag is the version of the package and of the chart
+        run: |
+          version=${GITHUB_REF_NAME#v}
+          grep --quiet --line-regexp --fixed-strings "version = \"$version\"" pyproject.toml
+          test "$(yq .version manifests/chart/Chart.yaml) $(yq .appVersion manifests/chart/Chart.yaml)" = "$version $version"
+          echo "VERSION=$version" >> "$GITHUB_ENV"
+          echo "PACKAGES=$REGISTRY/${GITHUB_REPOSITORY_OWNER,,}" >> "$GITHUB_ENV"
+      - uses: docker/setup-qemu-action@v3
+      - uses: docker/setup-buildx-action@v3
+      - uses: docker/login-action@v3
+        with:
+          registry: ${{ env.REGISTRY }}
+          username: ${{ github.actor }}
+          password: ${{ github.token }}
+      - uses: docker/build-push-action@v6
+        with:
+          context: .
+          platforms: linux/amd64,linux/arm64
+          push: true
+          tags: ${{ env.PACKAGES }}/gangway:${{ env.VERSION }}
+      - name: Publish the chart, with that image as its default
+        env:
+          TOKEN: ${{ github.token }}
+        run: |
+          yq --inplace '.extender.image.repository = strenv(PACKAGES) + "/gangway"' manifests/chart/values.yaml
+          helm package manifests/chart
+          helm registry login "$REGISTRY" --username "$GITHUB_ACTOR" --password-stdin <<< "$TOKEN"
+          helm push "gangway-$VERSION.tgz" "oci://$PACKAGES/charts"
