@@ -125,9 +125,21 @@ class Choices:
                 order = domains.sum(clearing.losses) * np.clip(to_clear, 0, 1)
         numbers = np.flatnonzero(enough)
         numbers = numbers[np.argsort(order[numbers], kind="stable")]
+        if not key:
+            numbers = numbers[np.argsort(self._narrowest_level(domains)[numbers], kind="stable")]
         if self._group.among is not None:  # closeness that nobody asked for must not scatter them over more nodes
             numbers = numbers[np.argsort(self._nodes_needed(domains)[numbers], kind="stable")]
         return (domains.ids == number for number in numbers)
+
+    def _narrowest_level(self, models: Domains) -> Ints:
+        """For each model, the place of the first level of which one domain has enough of it."""
+        levels = self._problem.view.levels
+        narrowest = np.full(len(models.numbers), len(levels))
+        for place, level in reversed(list(enumerate(map(self._nodes.domains, levels)))):
+            rows = (models.ids >= 0) & (level.ids >= 0)
+            shares = np.bincount(level.ids[rows] * len(narrowest) + models.ids[rows], self._share[rows])
+            narrowest[np.flatnonzero(shares >= _ALL_OF_IT) % len(narrowest)] = place
+        return narrowest
 
     def _nodes_needed(self, domains: Domains) -> Floats:
         """In each domain, how many of its roomiest nodes it takes to hold the cohort."""

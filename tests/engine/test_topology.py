@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from extender.cluster import kinds
-from extender.offline.objects import node, pod
+from extender.offline.objects import node, pod, pod_group
 from tests.kit.model import Model, pod_term
 
 ZONE = "topology.kubernetes.io/zone"
@@ -128,3 +128,52 @@ def test_a_gang_that_no_domain_could_ever_hold_is_not_told_to_wait():
     assert (
         model.reason("a")["remedy"] == "Waiting will not help: add nodes to one rack, or make the topology preferred."
     )
+
+
+def test_each_part_has_a_rack_of_its_own_and_a_replacement_joins_its_part():
+    model, marks = racks(x1=2, x2=3, y1=1), REQUIRED | {"gangway.dev/topology-per": "replica"}
+    model.add(pod_group("a", 4, annotations=marks))
+    model.add(*(pod(f"a{part}{n}", 4, group="a", labels={"replica": part}) for n in "12" for part in "pq"))
+    homes = [per_rack(model, "ap"), per_rack(model, "aq")]
+    assert sorted(homes, key=str) == [{"x1": 2}, {"x2": 2}]
+    model.remove("ap1", "aq1")
+    model.add(*(pod(f"a{part}3", 4, group="a", labels={"replica": part}) for part in "qp"))
+    assert [per_rack(model, "ap"), per_rack(model, "aq")] == homes
+
+
+def test_parts_that_outnumber_the_racks_wait():
+    model, marks = racks(x1=3, x2=1, y1=1), REQUIRED | {"gangway.dev/topology-per": "role"}
+    model.add(pod_group("a", 4, annotations=marks))
+    model.add(*(pod(f"a{role}{n}", 4, group="a", labels={"gangway.dev/role": role}) for n in "12" for role in "pq"))
+    assert per_rack(model) == {}
+    assert "each of its 2 parts needs room within one rack" in model.reason("a")["text"]
+
+
+@pytest.mark.parametrize(("size", "zones", "most_racks"), [(3, {"y"}, 1), (4, {"x"}, 2)])
+def test_with_nothing_asked_members_share_the_narrowest_level_that_holds_them(size, zones, most_racks):
+    model = racks(x1=2, y1=3, x2=2, z1=1)
+    model.gang("a", [4] * size)
+    assert ({rack[0] for rack in per_rack(model)}, len(per_rack(model))) == (zones, most_racks)
+
+
+def of_models(*nodes):
+    """Each is a rack, a model and a number, as in xA1."""
+    model = Model({"topology": {"levels": ["rack"]}})
+    model.add(*(node(name, 4, labels={"rack": name[0], "nvidia.com/gpu.product": name[1]}) for name in nodes))
+    return model
+
+
+@pytest.mark.parametrize(
+    ("nodes", "chosen"),
+    [
+        ("xa1 xb1 ya1", "xa1 ya1"),
+        ("xa1 xb1 ya1 zb1 zb2", "zb1 zb2"),
+        ("xa1 yb1", "xa1 yb1"),
+    ],
+    ids=["one model before one rack", "both if it can", "neither rather than wait"],
+)
+def test_like_members_prefer_one_model(nodes, chosen):
+    model = of_models(*nodes.split())
+    model.gang("a", [4, 4])
+    model.advance(2)
+    assert sorted(model.bound().values()) == chosen.split()
