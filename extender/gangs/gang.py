@@ -239,4 +239,15 @@ class Gang:
         if not self.started:
             return pods, missing
         # Other members of a started gang need no plan: they go as lone pods do.
-        return [pod for number, pod in enumerate(pods) if number < missing or any(self.shape(pod).topology)], 1
+        needed = missing - self._yet_to_come(quorum, pods)
+        return [pod for number, pod in enumerate(pods) if number < needed or any(self.shape(pod).topology)], 1
+
+    def is_spare(self, pod: Pod) -> bool:
+        """Whether the gang lacks only members of other roles, so that room kept for those is not for this one."""
+        quorum = self.quorum
+        short = quorum.missing_by_role()
+        return bool(short) and quorum.role_of(pod) not in short and quorum.missing() == sum(short.values())
+
+    def _yet_to_come(self, quorum: Quorum, pods: list[Pod]) -> int:
+        """How many members the roles lack even with these. No other member can stand in for them."""
+        return sum(quorum.missing_by_role([*self.assigned, *(pod.uid for pod in pods)]).values()) if quorum.roles else 0
