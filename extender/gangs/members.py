@@ -23,6 +23,7 @@ class Members:
         self.running: dict[str, Pod] = {}
         self.foreign: dict[str, Pod] = {}  # naming another scheduler, in any phase
         self.releasing: dict[str, Pod] = {}
+        self.roles: dict[str, str] = {}  # of all, because reading one off a pod is slow
         self.bound_roles: Counter[str] = Counter()
         self.waiting_roles: Counter[str] = Counter()
         self.role_changes = 0
@@ -67,21 +68,22 @@ class Members:
                 del table[pod.uid]
         for table in tables:
             table[pod.uid] = pod
-        self._tables_of[pod.uid] = tables
+        self._tables_of[pod.uid], self.roles[pod.uid] = tables, pod.role
         self._count_role(pod.uid, 1)
         if len(self._declaring) > 2 * len(self.all):  # a member that keeps changing its word leaves the old ones
             self._declaring = {said: pods for said, pods in self._declaring.items() if pods or pods is declaring}
 
     def remove(self, uid: str) -> None:
         self._count_role(uid, -1)
+        del self.roles[uid]
         for table in self._tables_of.pop(uid):
             del table[uid]
         if not self.all:
             self._declaring.clear()
 
     def _count_role(self, uid: str, sign: int) -> None:
-        if pod := self.bound.get(uid) or self.waiting.get(uid):
-            counts, role = self.bound_roles if uid in self.bound else self.waiting_roles, pod.role
+        if uid in self.bound or uid in self.waiting:
+            counts, role = self.bound_roles if uid in self.bound else self.waiting_roles, self.roles[uid]
             counts[role] += sign
             if not counts[role]:
                 del counts[role]

@@ -32,7 +32,7 @@ class Quorum:
     minimum: int  # less the members that have succeeded, which need not run again
     placed: int  # members that are bound, or whose Binding is on its way
     roles: tuple[RoleQuorum, ...] = ()
-    members: Mapping[str, Pod] = field(default_factory=dict, compare=False, repr=False)  # by UID
+    members_roles: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)  # by UID
 
     @classmethod
     def of(cls, spec: GangSpec | None, members: Members, progress: Progress | None, writing: Iterable[str]) -> "Quorum":
@@ -41,13 +41,13 @@ class Quorum:
         placed = len(members.bound) + len(on_their_way)
         if not (spec and spec.roles):
             return cls(minimum, placed)
-        placed_as = members.bound_roles + Counter(members.all[uid].role for uid in on_their_way if uid in members.all)
+        placed_as = members.bound_roles + Counter(members.roles[uid] for uid in on_their_way if uid in members.all)
         done_as = Counter(progress.succeeded_as if progress else ())
         named = [role for role, _ in spec.roles if role != OTHER_ROLES]
         placed_as[OTHER_ROLES] = placed - sum(placed_as[role] for role in named)
         done_as[OTHER_ROLES] = max(0, (progress.succeeded if progress else 0) - sum(done_as[role] for role in named))
         roles = tuple(RoleQuorum(role, max(0, its - done_as[role]), placed_as[role]) for role, its in spec.roles)
-        return cls(max(minimum, sum(role.minimum for role in roles)), placed, roles, members.all)
+        return cls(max(minimum, sum(role.minimum for role in roles)), placed, roles, members.roles)
 
     def role_of(self, pod: Pod) -> str:
         """The role whose minimum the member counts towards."""
@@ -63,7 +63,7 @@ class Quorum:
         """The same for each role that falls short."""
         if not self.roles or all(placed >= minimum for _, minimum, placed in self.roles):
             return {}
-        counts = self._count(self.members[uid] for uid in coming if uid in self.members)
+        counts = self._by_role(Counter(map(self.members_roles.get, coming)).items())
         return {role: short for role, minimum, placed in self.roles if (short := minimum - placed - counts[role]) > 0}
 
     def most_needed_first(self, pods: Iterable[Pod], coming: Collection[str] = ()) -> list[Pod]:
@@ -83,12 +83,9 @@ class Quorum:
 
     def met_by_roles(self, coming: Mapping[str, int]) -> bool:
         """The same, given how many are coming of each role."""
-        total = sum(coming.values())
-        others = total - sum(coming.get(each.role, 0) for each in self.roles if each.role != OTHER_ROLES)
-        return self.placed + total >= self.minimum and all(
-            placed + (others if role == OTHER_ROLES else coming.get(role, 0)) >= minimum
-            for role, minimum, placed in self.roles
-        )
+        counts = self._by_role(coming.items())
+        enough = self.placed + counts.total() >= self.minimum
+        return enough and all(placed + counts[role] >= minimum for role, minimum, placed in self.roles)
 
     def kept_by(self, running: Collection[Pod]) -> bool:
         """Whether these members alone make up the minimum, and that of every role."""
@@ -108,7 +105,12 @@ class Quorum:
         return min([total, *by_role.values()])
 
     def _count(self, pods: Iterable[Pod]) -> Counter[str]:
-        if not self.roles:
-            return Counter()
-        named = {each.role for each in self.roles}
-        return Counter(role if (role := pod.role) in named else OTHER_ROLES for pod in pods)
+        return self._by_role((pod.role, 1) for pod in pods) if self.roles else Counter()
+
+    def _by_role(self, counted: Iterable[tuple[str | None, int]]) -> Counter[str]:
+        """With the roles that have no minimum as one. None is the role of a pod that is no member."""
+        named, counts = {each.role for each in self.roles}, Counter[str]()
+        for role, count in counted:
+            if role is not None:
+                counts[role if role in named else OTHER_ROLES] += count
+        return counts

@@ -22,7 +22,9 @@ def test_the_answers_are_those_of_trying_every_subset(seed):
     pods = [member(number, role) for number, role in enumerate(roles)]
     wanted = {role: dice.randint(0, roles.count(role)) for role in "ab"}
     minimum = dice.randint(max(1, sum(wanted.values())), 6)
-    quorum = Quorum(minimum, 0, tuple(RoleQuorum(*each, 0) for each in wanted.items()), {it.uid: it for it in pods})
+    quorum = Quorum(
+        minimum, 0, tuple(RoleQuorum(*each, 0) for each in wanted.items()), {it.uid: it.role for it in pods}
+    )
 
     def enough(numbers):
         have = [roles[number] for number in numbers]
