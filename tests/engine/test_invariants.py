@@ -11,11 +11,13 @@ from extender.engine.holds.revoke import Revoker
 from extender.engine.permit import commit
 from extender.engine.victims import Victims
 from extender.engine.writes.nominator import Nominator
+from extender.gangs.quorum import Quorum
 from extender.planning.victim_set import VictimPolicy, VictimSet
 from extender.planning.victims import Eviction, _VictimSearch
 from tests.kit.constraint_fuzzer import ConstraintFuzzer
 from tests.kit.fuzzer import Fuzzer
 from tests.kit.reference_model import Broken, ReferenceModel
+from tests.kit.role_fuzzer import RoleFuzzer
 
 # A wrong plural, a sentence with no subject, and one that repeats its code.
 ILL_WORDED = re.compile(r"(?<!of )\b1 (members|nodes|pods)\b|\bmember [\w-]+, \w+-\d|: (is|has|are) |^(\w+): \3\b")
@@ -31,6 +33,11 @@ def test_the_invariants_survive_all_constraints_and_sampling(seed):
     (fuzzer := ConstraintFuzzer(seed)).run()
     for event in fuzzer.model.events():
         assert not ILL_WORDED.search(f"{event.reason}: {event.text}"), event
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_invariants_hold_for_every_role(seed):
+    RoleFuzzer(seed).run()
 
 
 def any_member_is_a_quorum(gang, reservation):
@@ -82,6 +89,7 @@ BREAKAGES = {
     "victims' priority": (Victims, "policy", any_priority, "not of lower priority", Fuzzer, 7),
     "plan without the victims": (_VictimSearch, "_spare_the_unneeded", spare_the_needed, "for nothing", Fuzzer, 0),
     "filters": (ReferenceModel, "feasible", room_alone, "every Binding is feasible", ConstraintFuzzer, 1),
+    "roles": (Quorum, "missing_by_role", lambda *_: {}, "every role or nothing", RoleFuzzer, 0),
     "silence": (Engine, "activate", chatter, "writes in a quiet cluster", Fuzzer, 0),
     "budgets": (VictimPolicy, "budgets_of", lambda policy, pod: [], "a budget was broken", ConstraintFuzzer, 5),
 }
