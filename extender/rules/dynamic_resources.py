@@ -146,4 +146,4 @@ def _also_to_go(members: Sequence[Shape], scenario: Scenario, node: str) -> list
         if fit():
             break
         leaving.update(grant.users)
-    return [cluster.pods[uid] for uid in sorted(map(str, leaving - scenario.gone))]
+    return [cluster.pods[uid] for uid in sorted(map(str, leaving - scenario.gone)) if uid not in cluster.dra.departed]

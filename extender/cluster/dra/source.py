@@ -40,6 +40,7 @@ class Dra:
         self.idle_changed = False
         self.waiting: dict[str, None] = {}  # the pending pods that have claims
         self.outdated: dict[str, None] = {}  # pods whose requests have to be worked out again
+        self.departed: dict[str, Pod] = {}  # pods that have ended, and whose claims a controller has yet to free
         self.readable = self.templates_readable = False
         self._minor: int | None = None
         self._keys_of: dict[str, tuple[Key, ...]] = {}
@@ -79,6 +80,8 @@ class Dra:
         """Keep track of who uses which claim."""
         gone = gone or pod.finished
         self.outdated.pop(pod.uid, None)
+        if gone and pod.node and self.ledger.devices.grants_of(pod.uid):
+            self.departed[pod.uid] = pod
         named = (key for key, _ in self.claims_of(pod) if key)
         old = self._keys_of.pop(pod.uid, ())
         new = () if gone else tuple(dict.fromkeys((*named, *self.made_for.get(pod.uid, {}).values())))
@@ -173,13 +176,20 @@ class Dra:
             # A pod that only waits for the claim does not keep it allocated, and one that we do not know may.
             bound = (uid for uid in self.users.get(key, ()) if self._pods[uid].node)
             users = tuple(dict.fromkeys((*claim.reserved_for, *bound)))
-            priority = max((self._staying_power(self._pods.get(uid)) for uid in users), default=_NOT_FOR_EVER)
-            grant = Grant(claim.allocation.devices, users, priority)
+            if not (claim.by_scheduler or claim.pod):  # the controller frees it for nobody's leaving
+                users = ()
+            grant = Grant(claim.allocation.devices, users, max(map(self._staying_power, users), default=_NOT_FOR_EVER))
         if (old and (old.devices, old.users, old.priority)) != (grant and (grant.devices, grant.users, grant.priority)):
             self.ledger.put_grant(key, grant)
+            for uid in set(old.users).difference(grant.users if grant else ()) if old else ():
+                self.ledger.openings += 1  # to evict the other users may now be enough
+                if not self.ledger.devices.grants_of(uid):
+                    self.departed.pop(uid, None)
 
-    @staticmethod
-    def _staying_power(pod: Pod | None) -> float:
+    def _staying_power(self, uid: str) -> float:
+        if uid in self.departed:
+            return -math.inf
+        pod = self._pods.get(uid)
         return _NOT_FOR_EVER if pod is None or not pod.node else math.inf if pod.tied_to_node else pod.priority
 
     def _put_slice(self, name: str, new: Slice | None) -> None:
