@@ -202,6 +202,7 @@ class DeviceFuzzer(Fuzzer):
     def leave_nothing(self):
         self._race()
         super().leave_nothing()
+        require(not self.model.engine.parts.cluster.dra.departed, "no leak: a pod that has ended is remembered")
         require(not (left := self.model.allocated()), f"nothing is stranded: {left} in an empty cluster")
 
     def _race(self):
