@@ -66,7 +66,7 @@ class Victims:
         """The pods whose room a plan may count on without evicting them."""
         now = self.timers.now()
         terminating = (pod for pod in self.cluster.leaving.values() if now < (pod.deleted_at or 0) + _STUCK_SECONDS)
-        return [*terminating, *self.doomed().values()]
+        return [*terminating, *self.doomed().values(), *self.cluster.dra.departed.values()]
 
     def is_ending(self, gang: Gang) -> bool:
         """Whether all of the gang's bound members are about to be evicted."""
