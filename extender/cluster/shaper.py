@@ -49,6 +49,13 @@ class Shaper:
         if not self._pods:
             self._first_labels, self._varying, self._distinct, self._claims = None, set(), {}, Counter()
 
+    def plan_for(self, pods: Sequence[Pod], with_slots: Iterable[str]) -> None:
+        """One pod requests the devices of a shared resource claim for all, so it must be one that gets a slot."""
+        planned = {*with_slots, *(pod.uid for pod in pods)} if self._naming else set()
+        for name, uids in self._naming.items():
+            if next(iter(uids)) not in planned:
+                self._naming[name] = {uid: None for uid in uids if uid in planned} | uids
+
     def shape(self, pod: Pod, topology: TopologyRequest = NO_TOPOLOGY, role: str = "") -> Shape:
         cluster = self._cluster
         self._check_terms()

@@ -40,7 +40,8 @@ class PlanRequest:
     placeholders: Demand = field(default_factory=dict)
 
     @classmethod
-    def of(cls, gang: Gang, members: Iterable[Pod], to_come: Demand | None = None) -> "PlanRequest":
+    def of(cls, gang: Gang, members: Sequence[Pod], to_come: Demand | None = None) -> "PlanRequest":
+        gang.shaper.plan_for(members, gang.assigned)
         shapes = {pod: gang.shape(pod) for pod in members}
         return cls(shapes, Counter(shapes.values()) + Counter(to_come))
 
