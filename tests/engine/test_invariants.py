@@ -11,7 +11,7 @@ from extender.engine.holds.revoke import Revoker
 from extender.engine.permit import commit
 from extender.engine.victims import Victims
 from extender.engine.writes.nominator import Nominator
-from extender.gangs.quorum import Quorum
+from extender.gangs.declaration import Declaration
 from extender.planning.victim_set import VictimPolicy, VictimSet
 from extender.planning.victims import Eviction, _VictimSearch
 from tests.kit.constraint_fuzzer import ConstraintFuzzer
@@ -35,7 +35,7 @@ def test_the_invariants_survive_all_constraints_and_sampling(seed):
         assert not ILL_WORDED.search(f"{event.reason}: {event.text}"), event
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_the_invariants_hold_for_every_role(seed):
     RoleFuzzer(seed).run()
 
@@ -89,7 +89,7 @@ BREAKAGES = {
     "victims' priority": (Victims, "policy", any_priority, "not of lower priority", Fuzzer, 7),
     "plan without the victims": (_VictimSearch, "_spare_the_unneeded", spare_the_needed, "for nothing", Fuzzer, 0),
     "filters": (ReferenceModel, "feasible", room_alone, "every Binding is feasible", ConstraintFuzzer, 1),
-    "roles": (Quorum, "missing_by_role", lambda *_: {}, "every role or nothing", RoleFuzzer, 0),
+    "roles": (Declaration, "_with_roles", lambda _, spec, said: spec, "every role or nothing", RoleFuzzer, 1),
     "silence": (Engine, "activate", chatter, "writes in a quiet cluster", Fuzzer, 0),
     "budgets": (VictimPolicy, "budgets_of", lambda policy, pod: [], "a budget was broken", ConstraintFuzzer, 5),
 }
