@@ -5,6 +5,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from extender.cluster import kinds
 from extender.cluster.selectors import HOSTNAME
 from extender.offline.objects import GPU, node, pod, pod_group
 from tests.engine.test_faults import never_offer
@@ -39,6 +40,33 @@ def test_members_come_in_an_order_that_every_spread_constraint_allows(per_zone, 
     spread_gang(model, "a", gpus, ZONE, HOSTNAME)
     model.advance(20)
     assert Counter(name[0] for name in model.bound().values()) == {"x": 4, "y": 4, "z": 4}
+
+
+@pytest.mark.parametrize("loss", ["cordon", "deletion"])
+def test_a_held_member_follows_the_sibling_that_it_needs_to_another_domain(loss):
+    model, gate = Model(), {"schedulingGates": [{"name": "gangway.dev/gang"}]}
+    model.add(node("x0", 4, labels={ZONE: "x"}), node("x1", 1, labels={ZONE: "x"}), node("cpu"))
+    never_offer(model, "a-late")
+    model.add(
+        pod_group("a", 3),
+        pod("a-lead", 4, group="a", labels={"role": "lead"}, **gate),
+        pod("a-near", 1, group="a", affinity={"podAffinity": pod_term(ZONE, role="lead")}, **gate),
+        pod("a-late", group="a", nodeSelector={HOSTNAME: "cpu"}, **gate),
+    )
+    model.advance(1)
+    assert sorted(its for _, its in model.calls.values()) == ["x0", "x1"]
+
+    model.add(node("y0", 8, labels={ZONE: "y"}))
+    if loss == "cordon":
+        model.api.update(kinds.NODES, "", "x0", {"spec": {"unschedulable": True}})
+    else:
+        model.api.delete(kinds.NODES, "", "x0")
+    never_offer(model)
+    model.advance(1)
+    model.run("nudge", 0, "cpu")
+    model.remove("nudge")
+    model.advance(10)
+    assert model.bound() == {"a-lead": "y0", "a-near": "y0", "a-late": "cpu"}
 
 
 def test_a_spread_that_cannot_be_met_reserves_nothing_and_is_named():

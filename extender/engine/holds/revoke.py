@@ -8,12 +8,14 @@ from dataclasses import dataclass
 from extender.cluster.holds import HoldKind, Slot
 from extender.cluster.pods import Pod
 from extender.cluster.reasons import Code, Reason
+from extender.cluster.scenario import Scenario
 from extender.cluster.state import Cluster
 from extender.engine.holds.reserve import Reserver
 from extender.engine.pods.placement import LonePods
 from extender.gangs.gang import Gang
-from extender.gangs.reservation import MemberSlot
-from extender.rules.registry import AFTER_THE_SCHEDULER, RULES, node_refusals
+from extender.gangs.reservation import MemberSlot, Reservation
+from extender.rules.inter_pod_affinity import PodAffinity
+from extender.rules.registry import AFTER_THE_SCHEDULER, RULES, node_refusals, passing
 
 
 @dataclass(eq=False)
@@ -34,6 +36,20 @@ class Revoker:
             loser = min(competing, key=_standing)
             slots.remove(loser)
             self.take(loser, "its room went to a higher priority, or to another scheduler's pod")
+
+    def check_affinity(self, reservation: Reservation) -> None:
+        """The scheduler may have accepted a member beside a sibling that has since been sent away, or has moved."""
+        held, nodes = reservation.waiting_on_permit, self.cluster.nodes
+        while attracted := [slot for slot in held.values() if slot.shape.constraints.affinity]:
+            scenario = Scenario(self.cluster).without(set(reservation.hold.slots).difference(held.values()))
+            near = {
+                shape: passing(nodes, PodAffinity().refusals(shape, scenario, {shape: 1}))
+                for shape in {slot.shape for slot in attracted}
+            }
+            if not (lonely := [slot for slot in attracted if not near[slot.shape][nodes.index[slot.node]]]):
+                return
+            for slot in lonely:
+                self.take(slot, "the pod that its affinity asks for is no longer near")
 
     def take(self, slot: Slot, why: str) -> None:
         owner = slot.hold.owner

@@ -68,6 +68,7 @@ class Committer:
         # Another scheduler's pod or a cordon may have come since the slots were booked.
         for node in {slot.node: None for slot in (*reservation.waiting_on_permit.values(), *reservation.placeholders)}:
             self.revoker.check(node)
+        self.revoker.check_affinity(reservation)
         marks = {}
         if not gang.started:
             if reservation.lost_placeholder or not has_quorum(gang, reservation):
