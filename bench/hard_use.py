@@ -25,7 +25,10 @@ from extender.cluster.selectors import HOSTNAME
 from extender.config import parse_config
 from extender.engine.effects import DONE, Answer, Bind, Count, Evict
 from extender.engine.engine import Engine
+from extender.engine.report import gang_reports
+from extender.engine.team_report import team_reports
 from extender.offline.objects import node, pod, pod_group
+from extender.runtime.usage_metrics import usage_metrics
 from tests.kit.model import KINDS, mounting, pod_term, spread, volume
 
 NODES = 5000
@@ -75,7 +78,7 @@ class Driver:
 
     def gang(self, name, size, gpus, member=lambda number: {}, **spec):
         members = (pod(f"{name}-{number}", gpus, group=name, **spec, **member(number)) for number in range(size))
-        self.add([pod_group(name, size), *members])
+        self.add([pod_group(name, size, namespace=spec.get("namespace", "default")), *members])
 
     def settle(self):
         while self.timed(self.engine.step) or self._writes or self.engine.parts.outbox.effects:
@@ -99,7 +102,9 @@ class Driver:
                 raw = self._raw[uid]
                 for name in self.timed(self.engine.filter, raw, [slot.node]).passed:
                     before_bind(raw, name)
-                    self.timed(self.engine.bind, next(self._numbers), "default", raw["metadata"]["name"], uid, name)
+                    self.timed(
+                        self.engine.bind, next(self._numbers), gang.key.namespace, raw["metadata"]["name"], uid, name
+                    )
         self.settle()
 
 
@@ -255,6 +260,30 @@ def long_queue(scale):
     return driver
 
 
+def many_teams(scale):
+    """Ten gangs and a lone pod wait in each namespace. Nodes come free, and everything that shows teams is read."""
+    driver, teams = Driver(), 100 * scale
+    failed = {"conditions": [{"type": "PodScheduled", "status": "False", "message": "no room"}]}
+    driver.add(
+        {**pod(f"r{n}", 8, namespace=f"t{n % teams}", nodeName=f"n{n}"), "status": RUNNING} for n in range(NODES)
+    )
+    for number in range(10 * teams):
+        driver.gang(f"g{number}", 2, 4, namespace=f"t{number % teams}")
+    driver.add({**pod("lone", 8, namespace=f"t{number}"), "status": failed} for number in range(teams))
+    driver.begin()
+    for number in range(10):
+        driver.timed(driver.engine.delete, kinds.PODS, {"metadata": {"uid": str(NODES + number)}})
+        driver.schedule()
+        driver.gang(f"late{number}", 2, 4, namespace="t50")
+    driver.wait(10 * teams * 0.02 + 1)
+    for report in (gang_reports, team_reports, usage_metrics):
+        rows = driver.timed(report, driver.engine)
+        while driver.timed(next, rows, DONE) is not DONE:
+            pass
+    assert driver.bound == 20
+    return driver
+
+
 CASES = {
     case.__name__.replace("_", "-"): case
     for case in (
@@ -269,6 +298,7 @@ CASES = {
         victims_under_budgets,
         resource_names,
         long_queue,
+        many_teams,
     )
 }
 

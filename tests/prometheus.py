@@ -1,6 +1,7 @@
-"""A real Prometheus on loopback, loaded with a history of samples so that no test waits for scrapes."""
+"""A real Prometheus on loopback, which scrapes, or is loaded with a history of samples so that nobody waits."""
 
 import contextlib
+import json
 import subprocess
 import time
 
@@ -15,7 +16,7 @@ _HOW_TO_GET = "it is in the prometheus package of Debian and of conda-forge"
 @contextlib.contextmanager
 def prometheus(folder, series):
     """Yields the URL. `series` gives each one's values, a minute apart and ending now; None is a gap."""
-    server, tool = on_path("prometheus", _HOW_TO_GET), on_path("promtool", _HOW_TO_GET)
+    tool = on_path("promtool", _HOW_TO_GET)
     now = int(time.time())
     lines = [
         f"{name} {value} {now - 60 * (len(values) - 1 - number)}"
@@ -23,11 +24,24 @@ def prometheus(folder, series):
         for number, value in enumerate(values)
         if value is not None
     ]
-    samples, config, data = folder / "samples.txt", folder / "prometheus.yaml", folder / "tsdb"
+    samples, data = folder / "samples.txt", folder / "tsdb"
     samples.write_text("\n".join([*lines, "# EOF\n"]))
-    config.write_text("{}")
     subprocess.run([tool, "tsdb", "create-blocks-from", "openmetrics", samples, data], check=True, capture_output=True)
+    with _serving(folder, {}) as url:
+        yield url
 
+
+def scraping(folder, urls, seconds, **labels):
+    """Yields the URL of one that scrapes these as the chart's ServiceMonitor has it, and gives them these labels."""
+    targets = [{"targets": [url.removeprefix("http://") for url in urls], "labels": labels}]
+    job = {"job_name": "gangway", "honor_labels": True, "static_configs": targets}
+    return _serving(folder, {"global": {"scrape_interval": f"{seconds * 1000:.0f}ms"}, "scrape_configs": [job]})
+
+
+@contextlib.contextmanager
+def _serving(folder, settings):
+    server, config, data = on_path("prometheus", _HOW_TO_GET), folder / "prometheus.yaml", folder / "tsdb"
+    config.write_text(json.dumps(settings))
     address = f"127.0.0.1:{free_port()}"
     command = [server, f"--config.file={config}", f"--storage.tsdb.path={data}", f"--web.listen-address={address}"]
     process = Process(command, folder / "prometheus.log", is_ready=lambda: answers(f"http://{address}/-/ready"))

@@ -31,6 +31,14 @@ _NODE = {
     "models": STRINGS,
     "milliCpu": MapOf(int),
 }
+_OF_A_TEAM = ("used", "waiting", "fairShare", "borrowed", "min", "max", "keep", "capacity")
+_TEAM = {
+    **dict.fromkeys(("name", "parent"), str),
+    **dict.fromkeys(("weight", "share", "recentShare", "waitingSeconds"), NUMBER),
+    **dict.fromkeys(("waitingGangs", "waitingPods"), int),
+    "quota": bool,
+    "resources": MapOf(dict.fromkeys(_OF_A_TEAM, int)),
+}
 
 
 def read_service(url: str, timeout: float) -> LiveService:
@@ -49,6 +57,13 @@ def read_nodes(url: str, timeout: float, *, with_labels: bool = False) -> list[R
     if any(node["labels"] is None for node in nodes):
         raise InputError(f"{url} is an older Gangway, which does not give the nodes' labels; leave --url out")
     return nodes
+
+
+def read_teams(url: str, timeout: float) -> list[Raw]:
+    teams = _items(url, "teams", _TEAM, timeout)
+    for team in teams:
+        team["resources"] = {name: dict.fromkeys(_OF_A_TEAM) | its for name, its in (team["resources"] or {}).items()}
+    return teams
 
 
 def _items(url: str, page: str, shape: Raw, timeout: float) -> list[Raw]:

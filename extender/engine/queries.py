@@ -11,6 +11,7 @@ from extender.cluster.pods import Pod
 from extender.cluster.shapes import Demand
 from extender.config import Config
 from extender.engine.engine import Engine
+from extender.engine.team_report import why_overtaken
 from extender.gangs.gang import Gang
 from extender.gangs.phases import Preempting
 from extender.planning.victim_set import VictimPolicy
@@ -34,8 +35,8 @@ class Queries:
         if further := set(self.further_scheduler_names()) - self.gangs.scheduler_names:
             self.gangs.adopt(further)
         self._run()
-        self._queue = [gang for gang in engine.parts.queue.in_order() if gang.members.waiting]
-        self._places = {gang: place for place, gang in enumerate(self._queue)}
+        self.queue = [gang for gang in engine.parts.queue.in_order() if gang.members.waiting]
+        self._places = {gang: place for place, gang in enumerate(self.queue)}
 
     def _run(self) -> None:
         engine = self.engine
@@ -60,7 +61,14 @@ class Queries:
 
     def ahead_of(self, gang: Gang) -> list[Gang]:
         """The gangs that get to ask for room before this one."""
-        return self._queue[: self._places.get(gang, 0)]
+        return self.queue[: self._places.get(gang, 0)]
+
+    def team_of(self, pod: Pod) -> str:
+        """As far as the queue's order tells teams apart."""
+        return self.engine.parts.queue.order.team_of(pod)
+
+    def why_overtaken(self, gang: Gang, ahead: Iterable[Gang]) -> dict[str, str]:
+        return why_overtaken(self.engine, gang, ahead)
 
     def victims_of(self, gang: Gang) -> list[Pod]:
         return sorted(gang.phase.victims.values(), key=str) if isinstance(gang.phase, Preempting) else []

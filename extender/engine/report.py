@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 from extender.cluster.holds import HoldKind, Slot
@@ -12,6 +12,7 @@ from extender.cluster.pods import Pod
 from extender.cluster.quantity import format_requests
 from extender.engine.device_report import device_columns, devices_in
 from extender.engine.engine import Engine
+from extender.engine.team_report import why_overtaken
 from extender.gangs.gang import Gang
 from extender.gangs.ids import gang_id
 from extender.gangs.phases import State
@@ -152,7 +153,11 @@ def _in_full(engine: Engine, gang: Gang) -> dict[str, Any]:
         for pod in _pending(gang)
         if pod.name not in placed
     ]
-    return {**_summary(engine, gang, _places(engine).get(gang)), "plan": plan, "unplaced": unplaced}
+    places = _places(engine)
+    summary = _summary(engine, gang, places.get(gang))
+    if summary["reason"] and gang in places:
+        summary["reason"]["evidence"] |= why_overtaken(engine, gang, islice(places, places[gang]))
+    return {**summary, "plan": plan, "unplaced": unplaced}
 
 
 def _plan(engine: Engine, gang: Gang) -> list[dict[str, Any]]:

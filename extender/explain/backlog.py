@@ -39,7 +39,9 @@ def without_backlog(snapshot: Snapshot, submission: Submission) -> Snapshot:
     alike: defaultdict[Hashable, list[Gang]] = defaultdict(list)
     for gang in sorted(untouched, key=lambda gang: gang.current_rank(replay.now), reverse=True):
         members = Counter(_likeness(replay, pod) for pod in gang.members.all.values())
-        alike[replay.gangs.spec_of(gang), frozenset(members.items())].append(gang)
+        # Within a team the oldest go first. Which team is next changes with each gang that starts.
+        team = replay.team_of(next(iter(gang.members.waiting.values())))
+        alike[team, replay.gangs.spec_of(gang), frozenset(members.items())].append(gang)
 
     room, left_out, claimants = _Room(replay), set[str](), _CLAIMANTS
     for gangs in alike.values():

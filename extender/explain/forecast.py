@@ -77,8 +77,8 @@ class Forecaster:
         replay, names, hopeless = self._replay, [], set()
         best = max((gang.rank for gang in self._gangs if gang.assigned), default=None)
         scenario = Scenario(replay.cluster).without(self._slots)
-        behind = (gang for gang in replay.gangs if best and gang.rank < best and isinstance(gang.phase, Queued))
-        for gang in sorted(behind, key=lambda gang: gang.rank, reverse=True):
+        # Within a tier an older gang can be behind too, if its team has the larger share.
+        for gang in (it for it in replay.queue if best and it.rank.tier <= best.tier and isinstance(it.phase, Queued)):
             pods, needed = gang.wanting_slots()
             demand = gang.demand(pods[:needed])
             if gang in self._gangs or not demand or frozenset(demand.items()) in hopeless:

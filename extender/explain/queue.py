@@ -28,7 +28,7 @@ class Queue:
         rivals = (other for other in reversed(ahead if wanted else ()) if self._nodes_wanted(other) & wanted)
         nearest = [f"{each.key.namespace}/{each.key.name}" for each in islice(rivals, _MOST_NAMED)]
         behind = {"queuedBehind": ", ".join(reversed(nearest))} if nearest else {}
-        return reason.noting(queuePosition=len(ahead) + 1, **behind)
+        return reason.noting(queuePosition=len(ahead) + 1, **behind, **self.replay.why_overtaken(gang, ahead))
 
     def _nodes_wanted(self, gang: Gang) -> int:
         if gang not in self._wanted:

@@ -6,7 +6,7 @@ from importlib.metadata import version
 from typing import Protocol
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, generate_latest
-from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.metrics import disable_created_metrics
 from prometheus_client.registry import Collector
 
@@ -14,6 +14,7 @@ from extender.engine.effects import Bind, Count, Outcome, Write
 from extender.engine.engine import Engine
 from extender.engine.report import totals
 from extender.runtime.cache_sync import CacheSync
+from extender.runtime.usage_metrics import usage_metrics
 
 VERSION = version("gangway-extender")
 VERBS = ("filter", "prioritize", "preempt", "bind")
@@ -110,7 +111,7 @@ class _Gauges(Collector):
     def __init__(self, service: Observed) -> None:
         self._service = service
 
-    def collect(self) -> Iterator[GaugeMetricFamily]:
+    def collect(self) -> Iterator[Metric]:
         service = self._service
         now = totals(service.engine)
         yield _gauge_by("version", "build_info", "Always 1.", {VERSION: 1})
@@ -133,3 +134,4 @@ class _Gauges(Collector):
             for state, number in states.items():
                 devices.add_metric([resource, state], number)
         yield devices
+        yield from usage_metrics(service.engine)

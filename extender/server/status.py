@@ -12,6 +12,7 @@ from extender.engine import report
 from extender.engine.engine import Engine
 from extender.engine.node_report import node_report, node_reports
 from extender.engine.pod_report import waiting_pod_reports
+from extender.engine.team_report import team_reports
 from extender.runtime.metrics import VERSION
 from extender.runtime.service import Service
 from extender.server.listing import Listing
@@ -41,6 +42,7 @@ class _Routes:
 
         self._service = service
         self._gangs, self._waiting_pods = listing(report.gang_reports), listing(waiting_pod_reports)
+        self._teams = listing(team_reports)
         self._nodes, self._labelled_nodes = listing(node_reports), listing(partial(node_reports, with_labels=True))
 
     async def healthz(self, _: web.Request) -> web.Response:
@@ -82,6 +84,9 @@ class _Routes:
 
     async def waiting_pods(self, _: web.Request) -> web.Response:
         return _json(await self._waiting_pods.body())
+
+    async def teams(self, _: web.Request) -> web.Response:
+        return _json(await self._teams.body())
 
     async def nodes(self, request: web.Request) -> web.Response:
         labels = request.query.get("labels", "false")
@@ -129,6 +134,7 @@ def status_app(service: Service, on_loopback: bool = True) -> web.Application:
     app.router.add_get("/api/v1/gangs/{id}", routes.gang_by_id)
     app.router.add_get("/api/v1/gangs/{namespace}/{name}", routes.gang)
     app.router.add_get("/api/v1/waiting-pods", routes.waiting_pods)
+    app.router.add_get("/api/v1/teams", routes.teams)
     app.router.add_get("/api/v1/nodes", routes.nodes)
     app.router.add_get("/api/v1/nodes/{name}", routes.node)
     add_page(app)

@@ -98,6 +98,14 @@ class Shares:
         use = self._uses.get((team, resource))
         return self._settled(use) if use else _NO_USE
 
+    def dominant(self, team: str) -> tuple[float, float]:
+        """Its largest part of any one resource: now, with the room that is held for it, and of late."""
+        uses = [(self.use(team, resource), capacity) for resource, capacity in self.capacities().items()]
+        return (
+            max(((use.running + use.held) / capacity for use, capacity in uses), default=0),
+            max((use.recent / capacity for use, capacity in uses), default=0),
+        )
+
     def load(self, team: str) -> Load:
         # Within one second and one state of the nodes, only a team's own pods and slots change its load.
         if self._loads_as_of != (as_of := (int(self._now()), self._cluster.nodes.version, self._version)):

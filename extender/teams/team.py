@@ -17,7 +17,6 @@ class Terms:
     min: Mapping[str, int] = field(default_factory=dict)
     max: Mapping[str, int] = field(default_factory=dict)  # a resource that is left out is unlimited
     keep: Mapping[str, int] = field(default_factory=dict)  # the part of min that is never lent
-    source: str = ""  # the object that says so, such as "ElasticQuota vision/gpus"
 
     def weight_for(self, resource: str) -> float:
         return self.weights.get(resource, self.weight)
@@ -43,6 +42,9 @@ class Teams(Protocol):
     def declared(self) -> Iterable[str]:
         """The teams that exist even while they have no pod, parents included."""
 
+    def used_by(self, team: str, resource: str) -> int:
+        """By its bound pods, of a resource that its terms name."""
+
 
 class Namespaces:
     """The teams of a cluster without quotas."""
@@ -58,6 +60,9 @@ class Namespaces:
 
     def declared(self) -> Iterable[str]:
         return ()
+
+    def used_by(self, team: str, resource: str) -> int:
+        return 0
 
 
 def lineage(teams: Teams, team: str) -> Iterator[str]:

@@ -85,7 +85,8 @@ def test_every_metric_in_the_alerts_and_the_dashboard_exists(cluster):
     cluster.wait_until(lambda: gangway.metric("gangway_version_skew_minors") == 2, "the skew is known")
 
     types = re.findall(r"^# TYPE (\w+) (\w+)$", gangway.fetch("/metrics")[1], re.MULTILINE)
-    served = {f"{name}_bucket" if kind == "histogram" else name for name, kind in types}
+    suffixes = {"histogram": ["_bucket"], "summary": ["_sum", "_count"]}
+    served = {name + suffix for name, kind in types for suffix in suffixes.get(kind, [""])}
     named = set(re.findall(r"\bgangway_\w+", str(chart.monitoring())))
     assert len(named) > 10
     assert named <= served

@@ -4,9 +4,10 @@ import pytest
 
 from extender.cluster import kinds
 from extender.engine.effects import Bind, Outcome, Result
-from extender.engine.report import gang_reports
-from extender.offline.objects import node
-from tests.kit.teams import SharedModel
+from extender.engine.report import gang_report, gang_reports
+from extender.offline.objects import GPU, node, pod
+from extender.teams.team import Terms
+from tests.kit.teams import GivenTeams, SharedModel
 
 BY_AGE = {"queue": {"order": "age"}}
 GATE = [{"name": "gangway.dev/gang"}]
@@ -105,6 +106,50 @@ def test_old_use_fades():
     assert (next_after(60), next_after(6000)) == (["b1"], ["a1"])
 
 
+def test_teams_that_had_three_quarters_and_a_quarter_for_days_get_the_reverse():
+    model = SharedModel(n1=16)
+    model.add(pod("a-past", 12, namespace="a"), pod("b-past", 4, namespace="b"))
+    model.advance(30 * 86400)
+    for name in (f"{team}{number}" for team in "ab" for number in range(16)):
+        model.submit(name, 1)
+    model.end("a", "b")
+    assert model.by_team() == {"a": 4, "b": 12}
+
+
+def test_a_share_is_no_cap_so_one_of_two_jobs_above_it_starts():
+    model = SharedModel()
+    model.submit("a0", 3, 3)
+    model.submit("b0", 3, 3)
+    model.add(node("n1", 8))
+    model.advance(3)
+    assert model.running() == ["a0"]
+
+
+def shared_out(gpus, job, **terms):
+    model = SharedModel()
+    model.engine.parts.shares.teams = GivenTeams(**terms)
+    for name in (f"{team}{number}" for team in "abc" for number in range(8)):
+        model.submit(name, *job)
+    model.add(node("n1", gpus))
+    model.advance(3)
+    return model
+
+
+@gangs_and_lone_pods
+@pytest.mark.parametrize(
+    ("terms", "jobs"),
+    [
+        ({"b": Terms(weight=2), "c": Terms(weight=3)}, {"a": 2, "b": 4, "c": 6}),
+        ({"c": Terms(min={GPU: 12})}, {"a": 2, "b": 2, "c": 8}),
+        ({"a": Terms(min={GPU: 4}, weight=0)}, {"a": 2, "b": 5, "c": 5}),
+        ({"a": Terms("p"), "b": Terms("p", weight=2), "p": Terms()}, {"a": 2, "b": 4, "c": 6}),
+    ],
+    ids=["weights", "min", "no weight", "a parent"],
+)
+def test_the_order_leads_to_the_fair_shares(job, terms, jobs):
+    assert shared_out(24, job, **terms).by_team() == jobs
+
+
 def test_a_new_process_knows_recent_use_from_the_pods_that_run():
     model = backlog(GANG, jobs=2, n1=2)
     model.submit("b0", *GANG)
@@ -124,6 +169,13 @@ def test_positions_are_the_order_in_which_gangs_would_start():
         model.add(node(f"more{number}", 2))
         model.advance(2)
         assert (name in model.running(), len(model.running())) == (True, 2 + position)
+
+
+def test_a_gang_that_is_overtaken_is_told_both_shares():
+    model = backlog(GANG, jobs=2, n1=2)
+    model.submit("b0", *GANG)
+    told = [gang_report(model.engine, name[0], name)["reason"]["evidence"].get("fairOrder") for name in ("a1", "b0")]
+    assert told[0].endswith("a has 100% now and 0.0% of late, b has 0% now and 0.0% of late") and told[1] is None
 
 
 def test_one_namespace_costs_its_lone_pods_no_hold_and_no_write():

@@ -39,6 +39,7 @@ export async function readAll(link, old) {
     const status = await get("status");
     const gangs = (await get("gangs")).items;
     const pods = (await get("waiting-pods")).items;
+    const teams = (await get("teams")).items;
     let nodes = old.nodes;
     const roleChanged = status.leader !== old.status?.leader || status.synced !== old.status?.synced;
     if (roleChanged || performance.now() >= nodesDueAt) {
@@ -46,7 +47,7 @@ export async function readAll(link, old) {
       nodesDueAt = performance.now() + nodes.length * MS_PER_NODE;
     }
     const details = await readDetails(link, { gangs, nodes });
-    return { status, gangs, pods, nodes, ...details, failure: "", heardAt: new Date() };
+    return { status, gangs, pods, teams, nodes, ...details, failure: "", heardAt: new Date() };
   } catch (error) {
     nodesDueAt = 0;
     return { failure: error.status ? error.message : error.name === "TimeoutError" ? "timed out" : "no connection" };

@@ -7,7 +7,13 @@ import { headline, inFull, wordsOf } from "./reason.js";
 import { count, deviceCounts, dotted, duration, number } from "./words.js";
 
 const TONES = { Incomplete: "idle", Queued: "info", PartlyBound: "bad", Started: "good" };
-export const STAGES = { held: "held at bind", claim: "claimed", awaiting: "awaiting more nodes", preempting: "victims leaving" };
+export const STAGES = {
+  held: "held at bind",
+  claim: "claimed",
+  awaiting: "awaiting more nodes",
+  preempting: "victims leaving",
+  turn: "next in the queue",
+};
 
 const isDegraded = (gang) => gang.reason?.code === "Degraded";
 const waits = (gang) => !isDegraded(gang) && (gang.state !== "Started" || gang.reason !== null || gang.pending > 0);

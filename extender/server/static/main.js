@@ -8,11 +8,13 @@ import { linkTo, linkedGang, nameOf, readLink, writeLink } from "./link.js";
 import { FILTERS, domainList, groupings, shortener } from "./nodes.js";
 import { groupBy } from "./parts.js";
 import { condition, identity, notices, summary } from "./summary.js";
+import { isShared, teamTable } from "./teams.js";
 
 const POLL_MS = 2000;
 const CLOSED = { gang: "", id: "", pods: "" };
+const LISTS = { gangs: [], pods: [], teams: [], nodes: [] };
 
-const data = { status: null, gangs: [], pods: [], nodes: [], gang: null, node: null, failure: "", heardAt: null };
+const data = { status: null, ...LISTS, gang: null, node: null, failure: "", heardAt: null };
 const view = { link: readLink(), paused: false, shown: new Map(), domains: new Map() };
 const element = (id) => document.getElementById(id);
 let toReveal = cardOf(view.link); // the card whose open item is scrolled to, once that has been read
@@ -100,6 +102,8 @@ function draw() {
   render(element("identity"), identity(data));
   render(element("notices"), notices(data, state, view.paused));
   render(element("summary"), summary(data, view));
+  element("teams").hidden = !isShared(data.teams);
+  render(element("team-table"), isShared(data.teams) && teamTable(data.teams, view));
   render(element("gangs"), queue(data, view));
   render(element("domains"), domainList(data, view));
 }

@@ -11,7 +11,8 @@ spec:
     matchLabels:
       {{- include "gangway.selector" $ | nindent 6 }}
   endpoints:
-    - {port: status, path: /metrics, interval: {{ .interval }}}
+    # The usage metrics have a `namespace` label of their own.
+    - {port: status, path: /metrics, interval: {{ .interval }}, honorLabels: true}
 {{- end }}
 {{- end }}
 {{- with .Values.monitoring.dashboard }}

@@ -1,0 +1,57 @@
+"""`gangway quotas`, and the same figures in the status API."""
+
+import asyncio
+
+import orjson
+import pytest
+
+from extender.offline.objects import GPU, node, pod
+from tests.cli.test_tables import gangway
+from tests.server.clusters import gang
+from tests.server.rig import rig_of
+
+SHARED = [
+    node("n1", 8),
+    node("n2", 8),
+    *gang("big", 2, 8, nodes=["n1", "n2"], namespace="vision"),
+    *gang("next", 2, 8, namespace="vision"),
+    pod("one", 4, namespace="speech"),
+    pod("web", namespace="site", nodeName="n1"),
+]
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(objects):
+        (path := tmp_path / "cluster.json").write_bytes(orjson.dumps({"kind": "List", "items": objects}))
+        return str(path)
+
+    return save
+
+
+def test_without_quotas_each_namespace_with_devices_is_a_team(saved):
+    header, *lines = (line.split() for line in gangway("quotas", "--snapshot", saved(SHARED)).stdout.splitlines())
+    assert header == ["TEAM", "SHARE", "RECENT", "RESOURCE", "USED", "FAIR", "BORROWED", "WAITING", "PODS", "LONGEST"]
+    assert [line[:2] + line[3:-1] for line in lines] == [
+        ["speech", "0%", GPU, "0", "4", "0", "4", "1"],
+        ["vision", "100%", GPU, "16", "12", "4", "16", "2"],
+    ]
+
+
+def test_an_idle_cluster_says_so(saved):
+    result = gangway("quotas", "--snapshot", saved([node("n1", 8)]))
+    assert (result.exit_code, result.stdout, result.stderr.startswith("No team")) == (0, "", True)
+
+
+async def test_the_service_and_a_snapshot_give_the_same_json(saved):
+    def lasting(*source):
+        items = orjson.loads(gangway("quotas", "-o", "json", *source).stdout)["items"]
+        return [
+            {key: value for key, value in it.items() if key not in ("waitingSeconds", "recentShare")} for it in items
+        ]
+
+    async with rig_of(*SHARED) as rig:
+        live = await asyncio.to_thread(lasting, "--url", rig.status_url)
+    for team in (from_file := lasting("--snapshot", saved(SHARED))):
+        assert team["resources"][GPU]["capacity"] == 16
+    assert (live, [team["waitingGangs"] for team in live]) == (from_file, [0, 1])
