@@ -7,7 +7,7 @@ import sys
 import click
 
 from extender.cli import reading
-from extender.cli.printing import print_json, print_table, print_unchecked, say
+from extender.cli.printing import print_json, print_table, print_unchecked, say, start_in_words
 from extender.cli.reading import Source
 from extender.cli.status_api import read_service
 from extender.cluster.kinds import Raw
@@ -59,8 +59,9 @@ def command(source: Source, all_namespaces: bool, output: str) -> None:
     if rows:
         cells = [_cells(row) for row in rows]
         table = {heading: [each[heading] for each in cells] for heading in cells[0]}
-        if not any(table["EVICTED"]):
-            del table["EVICTED"]
+        for rare in ("STARTS", "EVICTED"):
+            if not any(table[rare]):
+                del table[rare]
         if namespace:
             del table["NAMESPACE"]
         if output == "text":
@@ -82,6 +83,7 @@ def _cells(row: Raw) -> dict[str, str]:
         "PRIORITY": row["priority"],
         "QUEUE": row["position"],
         "WAITING": None if waited is None else span(waited),
+        "STARTS": start_in_words((row["reason"] or {}).get("evidence") or {}, short=True),
         "DEVICES": ",".join(f"{name.rpartition('/')[2]}={amount}" for name, amount in devices.items()),
         "EVICTED": f"{span(evicted['secondsAgo'])} ago" if (evicted := row.get("evicted")) else None,
         "REASON": _reason(row),

@@ -9,6 +9,8 @@ import sys
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from datetime import date, datetime
 from typing import Any
 
 import click
@@ -45,7 +47,9 @@ _SAID_ELSEWHERE = frozenset(
     | {"key", "nearest", "on", "quota", "owner", "preemptedBy", "when", "overdue"}
 )
 _OF_PODS = {"inTheWay": "In the way:", "couldMove": "It would start if these moved:"}
+_OF_TIMES = {"startsBy": ", unless other work goes first", "startsAbout": ""}
 _LABELS = {
+    "endUnknown": "No start time; it waits for pods of unknown end",
     "reportedByGangway": "Reported by Gangway",
     "gangwayLastSaid": "Gangway last said",
     "apiServerSays": "API server says",
@@ -110,6 +114,16 @@ def listed(values: Sequence[object]) -> str:
     return ", ".join(map(str, values[:_MOST_LISTED])) + (f" and {more} more" if more > 0 else "")
 
 
+def start_in_words(evidence: Mapping[str, Any], *, short: bool = False) -> str:
+    """Such as "by 14:20", in the local time zone, and with the day unless that is today. Empty if there is no time."""
+    for key, word in (("startsBy", "by"), ("startsAbout", "about")):
+        with suppress(KeyError, TypeError, ValueError, OverflowError):
+            moment = datetime.fromisoformat(evidence[key]).astimezone()
+            day = "" if moment.date() == date.today() else f"{moment:%Y-%m-%d} "
+            return f"{word} {day}{moment:%H:%M}{'' if short else moment.strftime(' %Z')}"
+    return ""
+
+
 def _echo(text: str, *, err: bool = False) -> None:
     encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
     click.echo(text.encode(encoding, "backslashreplace").decode(encoding), err=err)
@@ -132,6 +146,8 @@ def _evidence(evidence: Mapping[str, Any]) -> Iterator[tuple[int, str]]:
             yield 0, "Devices: " + listed([f"{row.get('count')} {row.get('which')}" for row in rows])
         elif key == "lacksRoomFor":
             yield from ((0, f"Lacks room for {row.get('pods')} x ({row.get('each')})") for row in rows[:_MOST_LISTED])
+        elif key in _OF_TIMES and (when := start_in_words({key: value})):
+            yield 0, f"Starts {when}{_OF_TIMES[key]}"
         elif key in _OF_PODS:
             yield from _pods(_OF_PODS[key], rows)
         elif key not in _SAID_ELSEWHERE and value not in ("", None, []):

@@ -1,10 +1,11 @@
 """`gangway simulate`: a trace through the real engine, once for each strategy and seed."""
 
 import math
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from statistics import fmean
-from typing import get_args
+from typing import Any, NamedTuple, get_args
 
 import click
 import orjson
@@ -19,8 +20,10 @@ from extender.cli.plot import check_can_plot, save_plot
 from extender.config import Strategy, load_config
 from extender.documents import InputError
 from extender.offline.experiments import fill, replay
+from extender.offline.job_replay import replay_jobs
+from extender.offline.jobs import fitting, read_jobs
 from extender.offline.measures import Outcome
-from extender.offline.trace import count_misfits, draw, read_nodes, read_pods
+from extender.offline.trace import TraceNode, count_misfits, draw, read_nodes, read_pods
 from extender.runtime.text import one_line
 
 COMPARED = ("pack", "best-fit", "fgd", "least-allocated")
@@ -35,6 +38,9 @@ COLUMNS = {
     "podsThatWaited": ("waited", "{:,.0f}"),
     "meanWaitSeconds": ("mean wait", "{:,.0f} s"),
     "podsNeverPlaced": ("never placed", "{:,.0f}"),
+    "meanBoundedSlowdown": ("slowdown", "{:,.1f}"),
+    "longestWaitSeconds": ("longest wait", "{:,.0f} s"),
+    "jobsNeverStarted": ("never started", "{:,.0f}"),
 }
 LEGENDS = {
     "fill": (
@@ -42,9 +48,18 @@ LEGENDS = {
         "whole at half: free GPUs that lay on nodes with none in use, with half allocated",
     ),
     "replay": ("GPU pods only; means of GPUs allocated and of nodes in use are over time",),
+    "jobs": ("slowdown: the mean of (wait + duration) / duration, with a duration of at least 10 s",),
 }
 
 Results = dict[str, list[Outcome]]
+
+
+class _Trial(NamedTuple):
+    mode: str
+    source: Path
+    size: int
+    workload: Callable[[int], Sequence[Any]]  # for a seed
+    experiment: Callable[..., Outcome]
 
 
 @click.command("simulate")
@@ -60,16 +75,23 @@ Results = dict[str, list[Outcome]]
     "--pods",
     "pods_file",
     type=options.FILE,
-    required=True,
     metavar="CSV",
     help="Columns: cpu_milli, memory_mib, num_gpu, and optionally gpu_spec (models, joined by |).",
+)
+@click.option(
+    "--jobs",
+    "jobs_file",
+    type=options.FILE,
+    metavar="CSV",
+    help="In place of --pods. Columns: members, submit_time, duration (in seconds), and optionally team, deadline, "
+    "and each member's num_gpu (1), cpu_milli and memory_mib.",
 )
 @click.option(
     "--strategy",
     "strategies",
     type=click.Choice(get_args(Strategy)),
     multiple=True,
-    help=f"May be repeated. Default: {', '.join(COMPARED)}.",
+    help=f"May be repeated. Default: {', '.join(COMPARED)}; with --jobs, the configured one.",
 )
 @click.option("--seeds", type=click.IntRange(1, 1000), default=1, show_default=True, help="How many shuffles.")
 @click.option("--seed", type=click.IntRange(0, 2**32), default=1, show_default=True, help="The first seed.")
@@ -87,7 +109,8 @@ Results = dict[str, list[Outcome]]
 @click.option("-o", "--output", type=click.Choice(["table", "json"]), default="table", show_default=True)
 def command(
     nodes_file: Path,
-    pods_file: Path,
+    pods_file: Path | None,
+    jobs_file: Path | None,
     strategies: tuple[Strategy, ...],
     seeds: int,
     seed: int,
@@ -102,67 +125,107 @@ def command(
 
     The pods are shuffled, repeated or dropped until they ask for --load percent of the GPUs, and placed one
     by one; none leaves. With --replay they come and go at their own times, and wait while there is no room.
+
+    With --jobs, gangs are submitted at their times and run for their durations, and their waits are measured.
     """
-    _check_flags(timed, load)
+    _check_flags(pods_file, jobs_file, timed, load)
+    if jobs_file and sample_nodes:
+        raise InputError("--sample-nodes does not go with --jobs: a gang is planned on all nodes, whatever the sample")
     if plot:
         check_can_plot(plot)
     config = load_config(config_file)
-    nodes, pods = read_nodes(nodes_file), read_pods(pods_file, timed=timed)
-    if misfits := count_misfits(nodes, pods):
-        click.echo(f"Note: {misfits:,} of {len(pods):,} pods would fit no node of an empty cluster.", err=True)
-    gpus = sum(node.gpus for node in nodes)
-    mode, experiment = ("replay", replay) if timed else ("fill", fill)
-    all_seeds = range(seed, seed + seeds)
+    nodes = read_nodes(nodes_file)
+    trial = _of_pods(nodes, pods_file, timed, load, sample_nodes) if pods_file else _of_jobs(nodes, jobs_file or Path())
+    gpus, all_seeds = sum(node.gpus for node in nodes), range(seed, seed + seeds)
 
-    results: Results = {strategy: [] for strategy in strategies or COMPARED}
+    results: Results = {name: [] for name in strategies or (COMPARED if pods_file else [config.scoring.strategy])}
     terminal = Console(stderr=True)
     with Progress(console=terminal, transient=True, disable=not terminal.is_terminal) as progress:
         bar = progress.add_task("", total=seeds * len(results))
         for each_seed in all_seeds:
-            workload = pods if timed else draw(pods, gpus * load / 100, each_seed)
+            workload = trial.workload(each_seed)
             step = 1 / len(workload)
             for strategy, outcomes in results.items():
                 progress.update(bar, description=f"seed {each_seed}, {strategy:<15}")
                 scoring = config.scoring.model_copy(update={"strategy": strategy})
                 outcomes.append(
-                    experiment(
+                    trial.experiment(
                         nodes,
                         workload,
                         config.model_copy(update={"scoring": scoring}),
                         seed=each_seed,
-                        sample_nodes=sample_nodes,
                         on_arrival=partial(progress.advance, bar, step),
                     )
                 )
 
+    filling, things = trial.mode == "fill", "pods" if pods_file else "jobs"
     if output == "json":
-        setting = {"mode": mode, "nodes": len(nodes), "gpus": gpus, "pods": len(pods)}
-        setting |= {"sampleNodes": sample_nodes} | ({} if timed else {"load": load})
+        setting = {"mode": trial.mode, "nodes": len(nodes), "gpus": gpus, things: trial.size}
+        setting |= {"sampleNodes": sample_nodes} | ({"load": load} if filling else {})
         report = setting | {"strategies": _as_json(results, all_seeds)}
         click.echo(orjson.dumps(report, option=orjson.OPT_INDENT_2))
     else:
-        how = "at their own times" if timed else f"drawn to {load:g}% of the GPUs"
+        how = f"drawn to {load:g}% of the GPUs" if filling else "at their own times"
         runs = f"seed {seed}" if seeds == 1 else f"mean of {seeds} seeds"
-        click.echo(f"{len(nodes):,} nodes, {gpus:,} GPUs; {len(pods):,} pods {how}; {runs}")
+        click.echo(f"{len(nodes):,} nodes, {gpus:,} GPUs; {trial.size:,} {things} {how}; {runs}")
         Console(highlight=False).print(_as_table(results))
-        click.echo("\n".join(LEGENDS[mode]))
+        click.echo("\n".join([*LEGENDS[trial.mode], *(_estimates(results) if jobs_file else ())]))
     if plot:
-        allocated = "GPUs allocated (%)"
+        allocated, days = "GPUs allocated (%)", 86400 if jobs_file else 1
         save_plot(
             plot,
-            {strategy: [outcome.curve for outcome in outcomes] for strategy, outcomes in results.items()},
-            title=one_line(pods_file.name) + (", a line for each seed" if seeds > 1 else ""),
-            across="time (s)" if timed else allocated,
-            up=allocated if timed else "GPU pods refused so far",
-            counts=not timed,
+            {
+                strategy: [[(across / days, up) for across, up in outcome.curve] for outcome in outcomes]
+                for strategy, outcomes in results.items()
+            },
+            title=one_line(trial.source.name) + (", a line for each seed" if seeds > 1 else ""),
+            across=allocated if filling else "time (days)" if jobs_file else "time (s)",
+            up="GPU pods refused so far" if filling else allocated,
+            counts=filling,
         )
 
 
-def _check_flags(timed: bool, load: float) -> None:
+def _check_flags(pods_file: Path | None, jobs_file: Path | None, timed: bool, load: float) -> None:
+    if bool(pods_file) == bool(jobs_file):
+        raise click.UsageError("give either --pods or --jobs")
     if math.isnan(load):
         raise InputError("--load must be a number")
-    if timed and click.get_current_context().get_parameter_source("load") is not ParameterSource.DEFAULT:
-        raise InputError("--load does not go with --replay, which takes the pods as they are")
+    if click.get_current_context().get_parameter_source("load") is not ParameterSource.DEFAULT:
+        if jobs_file:
+            raise InputError("--load does not go with --jobs, which takes the jobs as they are")
+        if timed:
+            raise InputError("--load does not go with --replay, which takes the pods as they are")
+
+
+def _of_pods(nodes: list[TraceNode], source: Path, timed: bool, load: float, sample_nodes: bool) -> _Trial:
+    pods = read_pods(source, timed=timed)
+    if misfits := count_misfits(nodes, pods):
+        click.echo(f"Note: {misfits:,} of {len(pods):,} pods would fit no node of an empty cluster.", err=True)
+    if timed:
+        return _Trial("replay", source, len(pods), lambda _: pods, partial(replay, sample_nodes=sample_nodes))
+    drawn = partial(draw, pods, sum(node.gpus for node in nodes) * load / 100)
+    return _Trial("fill", source, len(pods), drawn, partial(fill, sample_nodes=sample_nodes))
+
+
+def _of_jobs(nodes: list[TraceNode], source: Path) -> _Trial:
+    jobs = read_jobs(source)
+    if misfits := len(jobs) - len(fitting(jobs, nodes)):
+        click.echo(
+            f"Note: {misfits:,} of {len(jobs):,} jobs would not fit an empty cluster, and never start.", err=True
+        )
+    return _Trial("jobs", source, len(jobs), lambda _: jobs, replay_jobs)
+
+
+def _estimates(results: Results) -> Iterator[str]:
+    for strategy, outcomes in results.items():
+        mean = _means(outcomes)
+        if told := mean["jobsToldBy"]:
+            yield f'{strategy}: of {told:,.0f} claimants told "by" when, {mean["jobsLaterThanTold"]:,.0f} started later'
+        if told := mean["jobsToldAbout"]:
+            yield (
+                f'{strategy}: of {told:,.0f} claimants told "about" when, half started within '
+                f"{mean['medianAboutErrorSeconds']:,.0f} s of it, and 90% within {mean['p90AboutErrorSeconds']:,.0f} s"
+            )
 
 
 def _means(outcomes: list[Outcome]) -> dict[str, float]:
@@ -184,8 +247,9 @@ def _as_table(results: Results) -> Table:
     means = {strategy: _means(outcomes) for strategy, outcomes in results.items()}
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     table.add_column("strategy", no_wrap=True)
-    for name in next(iter(means.values())):
+    shown = [name for name in next(iter(means.values())) if name in COLUMNS]
+    for name in shown:
         table.add_column(COLUMNS[name][0], justify="right")
     for strategy, figures in means.items():
-        table.add_row(strategy, *(COLUMNS[name][1].format(value) for name, value in figures.items()))
+        table.add_row(strategy, *(COLUMNS[name][1].format(figures[name]) for name in shown))
     return table

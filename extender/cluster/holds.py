@@ -37,7 +37,7 @@ class HoldKind(StrEnum):
     RESERVED = "reserved"  # for members on their way to bind
     EXPECTED = "expected"  # for members of a started gang that do not exist yet
     PREEMPTING = "preempting"  # room that victims are leaving
-    CLAIM = "claim"  # nodes that drain for a gang that has waited long
+    CLAIM = "claim"  # nodes that drain for work that has waited long
     AWAITING = "awaiting"  # free room for a gang whose other nodes an autoscaler has yet to bring
     TURN = "turn"  # for a lone pod that is next in the queue, on its way to filter
     PICKED = "picked"  # for a lone pod between filter and bind

@@ -28,6 +28,7 @@ class Count:
         "gang_released",
         "gang_preempted",
         "gang_restarted",
+        "gang_backfilled",
         "pod_preempted",
         "pod_refused",
         "set_aside",

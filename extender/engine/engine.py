@@ -58,6 +58,7 @@ class Engine:
             if pod.pending:
                 with parts.containment.guard(pod):
                     parts.pod_events.take_over(pod)
+                    parts.drain.take_over(pod)
                     parts.lone_preemption.take_over(pod)
 
     def deactivate(self, why: str, clean_up: bool = False) -> None:
@@ -173,7 +174,9 @@ class Engine:
         if parts.cluster.ledger.closings != self._closings or len(parts.queue) != self._queued:
             self._closings, self._queued = parts.cluster.ledger.closings, len(parts.queue)
             parts.admission.numbers_changed()
-        if worker := next((each for each in parts.lone_workers if each.busy), None):
+        if parts.drain.busy:
+            parts.drain.step()
+        elif worker := next((each for each in parts.lone_workers if each.busy), None):
             worker.step()
         elif parts.work.to_publish:
             for _ in range(min(_SMALL_TASKS_PER_STEP, len(parts.work.to_publish))):
@@ -212,10 +215,12 @@ class Engine:
             return True
         if ledger.openings != self._openings:
             self._openings = ledger.openings
-            for part in (parts.admission, parts.evictor):
+            for part in (parts.admission, parts.evictor, parts.drain):
                 part.room_opened()
             for worker in parts.lone_workers:
                 worker.room_opened()
+        elif parts.drain.urgent:
+            parts.drain.step()
         elif parts.admission.busy:
             parts.admission.step()
         else:

@@ -38,6 +38,7 @@ class Informer:
     work: WorkQueue
     containment: Containment
     pod_changed: PodChanged
+    pod_finished: Callable[[Pod], None]  # one that we saw running
 
     def __post_init__(self) -> None:
         self.listeners: dict[Kind, Callable[[], object]] = {}
@@ -113,6 +114,8 @@ class Informer:
 
     def store(self, pod: Pod) -> None:
         old, was_in, key = self.cluster.pods.get(pod.uid), self.gangs.of(pod.uid), self.gangs.key_of(pod)
+        if pod.finished and old and old.node and not old.finished:
+            self.pod_finished(old)
         if pod.finished and key is None:
             self.remove_pod(pod.uid)
             return

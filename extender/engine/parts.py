@@ -7,16 +7,21 @@ from extender.cluster import kinds
 from extender.cluster.state import Cluster
 from extender.config import Config
 from extender.engine.admit.admission import Admission
+from extender.engine.admit.backfill import Backfill
 from extender.engine.admit.checks import AdmissionCheck, DescriptorLimit, SizeLimits, UncountedDevices, VolcanoGrouping
 from extender.engine.admit.counting import Capacities
 from extender.engine.admit.lone_preemption import LonePreemption
+from extender.engine.admit.outlook import Outlook
 from extender.engine.admit.remedies.ask_for_nodes import AskForNodes
 from extender.engine.admit.remedies.base import Remedy
 from extender.engine.admit.remedies.consolidate import Consolidate
 from extender.engine.admit.remedies.drain import Drain
 from extender.engine.admit.remedies.preempt import Preempt
 from extender.engine.admit.remedies.restart import Restart
+from extender.engine.admit.starts import Starts
 from extender.engine.admit.turns import Turns
+from extender.engine.claims.book import ClaimBook
+from extender.engine.claims.ends import Ends
 from extender.engine.containment import Containment
 from extender.engine.events import PodEvents
 from extender.engine.holds.evict import Evictor
@@ -97,20 +102,29 @@ class Parts:
         self.outbox = outbox = Outbox()
         self.work = work = WorkQueue(timers)
         self.containment = containment = Containment(cluster, gangs, timers, outbox, work, contain)
+        self.ends = ends = Ends(cluster, gangs, timers)
+        self.claims = claims = ClaimBook(config, cluster, queue, timers, ends)
         self.informer = informer = Informer(
-            cluster, gangs, policies, timers, work, containment, lambda *change: self.pod_events.pod_changed(*change)
+            cluster,
+            gangs,
+            policies,
+            timers,
+            work,
+            containment,
+            lambda *change: self.pod_events.pod_changed(*change),
+            ends.pod_finished,
         )
 
         self.nominator = nominator = Nominator(cluster, timers, outbox, work)
         self.binder = binder = Binder(cluster, policies, outbox, informer.store)
-        self.status_writer = StatusWriter(gangs, queue, timers, outbox, work, nominator)
+        self.status_writer = StatusWriter(gangs, queue, timers, outbox, work, nominator, claims)
 
         self.victims = victims = Victims(config, cluster, gangs, timers)
         self.evicted_gangs = evicted_gangs = EvictedGangs(gangs, timers, outbox)
         evictions = Evictions(gangs, timers, outbox, work, victims, evicted_gangs, usage)
 
         rollouts = Rollouts(cluster, gangs, timers, work)
-        self.lone = lone = LonePods(config, cluster, gangs, policies, timers, work, binder, rollouts)
+        self.lone = lone = LonePods(config, cluster, gangs, policies, timers, work, binder, rollouts, claims)
         self.unschedulable = unschedulable = UnschedulablePods(cluster, timers, nominator, lone, containment)
         volume_workaround = VolumeWorkaround(cluster, gangs, timers, outbox, nominator, lone)
 
@@ -157,13 +171,19 @@ class Parts:
         )
         informer.listeners |= dict.fromkeys(kinds.PROVISIONING_KINDS, ask_for_nodes.review_soon)
         preempt = Preempt(config, cluster, gangs, timers, outbox, work, victims, evictor)
+        capacities = Capacities(cluster)
+        outlook = Outlook(config, cluster, timers, planner, ends)
+        backfill = Backfill(cluster, queue, timers, outbox, reserver, planner, capacities, claims, ends, checks)
+        self.starts = Starts(cluster, timers, claims, ends, outlook)
+        self.drain = drain = Drain(
+            config, cluster, gangs, queue, timers, work, lone, containment, claims, ends, outlook, backfill, checks
+        )
         remedies: list[Remedy] = [
             preempt,
             Consolidate(config, timers, work, victims, evictor, preempt),
             restart,
-            Drain(config, cluster, timers, work, reserver),
+            drain,
         ]
-        capacities = Capacities(cluster)
         turns = Turns(
             cluster,
             gangs,
@@ -176,6 +196,7 @@ class Parts:
             lone,
             unschedulable,
             capacities,
+            claims,
             containment,
             checks,
         )
@@ -195,6 +216,7 @@ class Parts:
             ask_for_nodes,
             shares,
             capacities,
+            claims,
             turns,
         )
 
@@ -239,7 +261,16 @@ class Parts:
             containment,
             [
                 part.pod_changed
-                for part in (accounting, turns, rollouts, evicted_gangs, evictions, lone_preemption, ask_for_nodes)
+                for part in (
+                    accounting,
+                    turns,
+                    rollouts,
+                    evicted_gangs,
+                    evictions,
+                    lone_preemption,
+                    ask_for_nodes,
+                    drain,
+                )
             ],
         )
 
@@ -259,6 +290,7 @@ class Parts:
             nominator,
             self.status_writer,
             admission,
+            drain,
             turns,
             rollouts,
             victims,

@@ -15,6 +15,7 @@ from extender.engine.device_report import devices_in
 from extender.engine.engine import Engine
 from extender.engine.pods.placement import ROOM_HELD
 from extender.engine.report import owner_of
+from extender.engine.start_report import foresee, start_report, with_start
 from extender.gangs.ids import short_id
 from extender.planning.diagnosis import diagnose
 from extender.planning.planner import plan
@@ -29,6 +30,7 @@ _MOST_NAMED = 5
 def waiting_pod_reports(engine: Engine) -> Iterator[dict[str, Any] | None]:
     """A row for each owner's equal pods, by priority and then age. None is no row, but a chance to pause."""
     parts = engine.parts
+    yield from foresee(engine)
     alike: defaultdict[Hashable, list[Pod]] = defaultdict(list)
     for number, pod in enumerate(list(parts.cluster.pods.values()) if engine.active else ()):
         if not number % _PODS_BETWEEN_PAUSES:
@@ -54,7 +56,8 @@ def waiting_pod_reports(engine: Engine) -> Iterator[dict[str, Any] | None]:
             "requests": format_requests(first.requests),
             "devices": devices_in([(first.requests, len(pods))]),
             "waitingSeconds": round(max(0, parts.timers.now() - first.created), 1) if first.created else None,
-            "reason": reason.as_json() if reason else None,
+            "reason": with_start(engine, first, reason).as_json() if reason else None,
+            "start": start_report(engine, first),
             "schedulerSays": first.last_failure,
         }
 

@@ -3,7 +3,8 @@
 The real engine is run on the objects until it rests, with its clock stopped and its writes thrown away.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 from extender.cluster.holds import Slot
 from extender.cluster.kinds import Kind, Raw
@@ -11,6 +12,7 @@ from extender.cluster.pods import Pod
 from extender.cluster.shapes import Demand
 from extender.config import Config
 from extender.engine.engine import Engine
+from extender.engine.start_report import STEPS_OF_A_FORECAST
 from extender.engine.team_report import why_overtaken
 from extender.gangs.gang import Gang
 from extender.gangs.phases import Preempting
@@ -18,6 +20,8 @@ from extender.planning.victim_set import VictimPolicy
 from extender.planning.victims import Eviction
 from extender.planning.view import View
 from extender.planning.work import Work
+
+_MOST_NEWCOMERS = 4
 
 
 class Queries:
@@ -34,6 +38,7 @@ class Queries:
             engine.parts.informer.follow_claims() if dra.outdated else dra.match_some()
         if further := set(self.further_scheduler_names()) - self.gangs.scheduler_names:
             self.gangs.adopt(further)
+        self._foreseen, self._newcomers = False, 0
         self._run()
         self.queue = [gang for gang in engine.parts.queue.in_order() if gang.members.waiting]
         self._places = {gang: place for place, gang in enumerate(self.queue)}
@@ -72,6 +77,23 @@ class Queries:
 
     def victims_of(self, gang: Gang) -> list[Pod]:
         return sorted(gang.phase.victims.values(), key=str) if isinstance(gang.phase, Preempting) else []
+
+    def foresee(self) -> None:
+        """Work out when the waiting work will start, once."""
+        if not self._foreseen:
+            self._foreseen = True
+            self.engine.parts.starts.foresee(STEPS_OF_A_FORECAST)
+
+    def start_of(self, unit: Gang | Sequence[Pod]) -> dict[str, Any]:
+        """The evidence of when a gang, or all of these lone pods, will start."""
+        starts, waits = self.engine.parts.starts, self.engine.parts.claims.waiter_of
+        self.foresee()
+        if isinstance(unit, Gang) or waits(unit[0]):
+            start = starts.of(unit if isinstance(unit, Gang) else unit[0])
+        else:  # each takes a forecast of its own
+            self._newcomers += 1
+            start = starts.of_newcomers(unit, STEPS_OF_A_FORECAST) if self._newcomers <= _MOST_NEWCOMERS else None
+        return start.evidence() if start else {}
 
     def own_slots(self, pod: Pod) -> list[Slot]:
         return self.engine.parts.lone.own_slots(pod)

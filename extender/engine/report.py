@@ -12,6 +12,7 @@ from extender.cluster.pods import Pod
 from extender.cluster.quantity import format_requests
 from extender.engine.device_report import device_columns, devices_in
 from extender.engine.engine import Engine
+from extender.engine.start_report import start_report, with_start
 from extender.engine.team_report import why_overtaken
 from extender.gangs.gang import Gang
 from extender.gangs.ids import gang_id
@@ -136,7 +137,8 @@ def _summary(engine: Engine, gang: Gang, place: int | None) -> dict[str, Any]:
         "priority": gang.rank.tier.priority,
         "position": place,
         "waitingSeconds": _waited(gang, now),
-        "reason": reason.as_json() if reason else None,
+        "reason": with_start(engine, gang, reason).as_json() if reason else None,
+        "start": start_report(engine, gang),
         "evicted": {"secondsAgo": round(max(0, now - evicted.at)), "why": evicted.purpose} if evicted else None,
     }
 

@@ -7,6 +7,7 @@ from extender.gangs.gang import Gang
 class WorkQueue:
     def __init__(self, timers: Timers) -> None:
         self.active = False  # a standby only follows the cluster
+        self.explaining = True  # a replay of a long log works out no reasons, and writes no status
         self.to_reconcile: dict[Gang, None] = {}
         self.to_publish: dict[Gang, None] = {}  # their status, annotations and events
         self._timers = timers
@@ -19,5 +20,5 @@ class WorkQueue:
         self._timers.by(("reconcile", gang), when, lambda: self.reconcile(gang))
 
     def publish(self, gang: Gang) -> None:
-        if self.active:
+        if self.active and self.explaining:
             self.to_publish[gang] = None

@@ -39,7 +39,7 @@ class Alike:
 
     def room(self, pod: Pod, *, brief: bool) -> str | Reason:
         """A node that has room for the pod, or why none has: if `brief`, without the pods in the way."""
-        key = (brief, pod.uid if self._replay.own_slots(pod) else self.likeness(pod))
+        key = (brief, self.likeness(pod), frozenset(self._replay.own_slots(pod)))
         if key not in self._rooms:
             found = find_room(self._replay, f"pod {pod}", [pod], Scenario(self._replay.cluster), brief=brief)
             answer = self.with_autoscaler_note(found, [pod]) if isinstance(found, Reason) else found.placements[0].node

@@ -49,7 +49,9 @@ def _is_news(later: Forecast, earlier: list[Forecast]) -> bool:
 
 
 def _try_stage(snapshot: Snapshot, submission: Submission) -> Fit:
-    replay = Replay(without_backlog(_with(snapshot, submission), submission))
+    whole = _with(snapshot, submission)
+    replay = Replay(without_backlog(whole, submission))
+    replay.sees_queue = len(replay.snapshot.of(kinds.PODS)) == len(whole.of(kinds.PODS))
     schedulers, notes = Schedulers(replay), list(submission.notes)
     gangs: dict[Gang, None] = {}
     alone: defaultdict[str, list[Pod]] = defaultdict(list)

@@ -18,6 +18,7 @@ from extender.explain.obstacles import obstacle
 from extender.explain.replay import Replay
 from extender.explain.room import find_room, not_modelled, shapes_of, view_for, with_autoscaler_note
 from extender.explain.schedulers import Schedulers
+from extender.explain.starts import with_start
 from extender.explain.submission import Controller, Refusal
 from extender.explain.survey import DEFAULT_SCHEDULER
 from extender.gangs.completeness import blocker
@@ -106,7 +107,7 @@ class Forecaster:
             assert gang.reason
             lacks_room = gang.reason.code in (Code.NO_ROOM, Code.FRAGMENTED)
             patience = self._behind_leavers(str(gang), gang.demand(waiting)) if lacks_room else None
-            forecast.reason = patience or with_autoscaler_note(replay, gang.reason, waiting)
+            forecast.reason = with_start(replay, patience or with_autoscaler_note(replay, gang.reason, waiting), gang)
             return forecast
         forecast.victims = [str(pod) for pod in replay.victims_of(gang) if not pod.terminating]
         if isinstance(gang.phase, Preempting) and not forecast.victims:
@@ -161,7 +162,7 @@ class Forecaster:
                 list(finish(plan_some(demand, view)).placements),
                 reason.noting(**protected_from(replay, demand, view)),
             )
-        forecast.reason = with_autoscaler_note(replay, reason, pods)
+        forecast.reason = with_start(replay, with_autoscaler_note(replay, reason, pods), pods)
         return Plan(placed)
 
     def _preempt(self, forecast: Forecast, demand: Demand) -> list[Placement]:

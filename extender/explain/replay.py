@@ -18,6 +18,8 @@ _CAUSES = frozenset(Code) - {Code.UNKNOWN_ANNOTATION, Code.PREEMPTED}
 
 
 class Replay(Queries):
+    sees_queue = True  # all that waits is in the snapshot
+
     def __init__(self, snapshot: Snapshot, also_serving: Iterable[str] = ()) -> None:
         self.snapshot, self._also_serving = snapshot, set(also_serving)
         super().__init__(snapshot.config.for_hand_use(), snapshot.survey.taken_at, partial(_charitable, snapshot))

@@ -39,6 +39,7 @@ from extender.explain.replay import Replay
 from extender.explain.room import not_modelled, shapes_of, view_for
 from extender.explain.schedulers import Schedulers
 from extender.explain.snapshot import Snapshot
+from extender.explain.starts import with_start
 from extender.explain.survey import DEFAULT_SCHEDULER
 from extender.gangs.completeness import blocker
 from extender.gangs.gang import Gang
@@ -224,11 +225,12 @@ class Inquiry:
             awaiting = waiting_for(replay, str(gang), victims, "the room that it cleared")
             yield awaiting if "overdue" in awaiting.evidence or reason.code is not Code.PREEMPTING else reason
         elif self._brief:
-            yield self._never_made(gang, reason)
+            yield with_start(replay, self._never_made(gang, reason), gang)
         else:
             reason = queue.with_place(gang, self._never_made(gang, reason))
             if replay is self.replay:
                 reason = with_stuck_pods_in_the_way(replay, self._alike.with_pods_in_the_way(reason, gang))
+                reason = with_start(replay, reason, gang)
             yield self._alike.with_autoscaler_note(reason, gang.placeable())
         yield from replay.policies.notes(pending[0])
 
@@ -254,7 +256,7 @@ class Inquiry:
         elif isinstance(found, Reason) and (victims := own_victims(replay, pod)):
             yield waiting_for(replay, f"pod {pod}", victims, "the room that it cleared")
         elif isinstance(found, Reason):
-            found = with_stuck_pods_in_the_way(replay, found)
+            found = with_start(replay, with_stuck_pods_in_the_way(replay, found), [pod])
             yield (
                 found.noting(**self._preemption_note(pod))
                 if ours and not self._brief and found.code in _OF_VICTIMS

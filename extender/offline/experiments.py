@@ -9,9 +9,8 @@ from extender.documents import InputError
 from extender.engine import effects
 from extender.offline.measures import Outcome, Stay, measure_fill, measure_replay
 from extender.offline.scheduler import START, ModelScheduler
-from extender.offline.trace import TraceNode, TracePod
+from extender.offline.trace import LONGEST_TRACE_SECONDS, TraceNode, TracePod
 
-_LONGEST_TRACE_SECONDS = 100 * 365 * 86400
 _CLOCK_PRECISION = 1e-3
 
 
@@ -77,7 +76,7 @@ def replay(
         if time is not None
     )
     start, finish = events[0][0], events[-1][0]
-    if finish - start > _LONGEST_TRACE_SECONDS:
+    if finish - start > LONGEST_TRACE_SECONDS:
         raise InputError("the pods' times span over 100 years; they must be in seconds, from one origin")
     run = _Run(nodes, ModelScheduler(config, sampling=sample_nodes), seed)
     now = start

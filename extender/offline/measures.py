@@ -1,14 +1,19 @@
-"""What a packing experiment came to, worked out from its placements alone.
+"""What an experiment came to, worked out from its placements alone.
 
 The simulator and the benchmark behind a real scheduler both use this, so their figures can be compared.
 """
 
+import math
 from collections import Counter
-from collections.abc import Sequence
-from statistics import fmean
+from collections.abc import Mapping, Sequence
+from itertools import accumulate, pairwise
+from statistics import fmean, median
 from typing import NamedTuple
 
+from extender.offline.jobs import TraceJob
 from extender.offline.trace import TraceNode, TracePod
+
+_SHORTEST_RUN_SECONDS = 10  # the usual bound on slowdown, without which the shortest jobs would be all that counts
 
 
 class Outcome(NamedTuple):
@@ -19,6 +24,13 @@ class Outcome(NamedTuple):
 class Stay(NamedTuple):
     node: int
     since: float
+
+
+class Told(NamedTuple):
+    """What a job was told of its start while it had a claim: the earliest "by", and the first "about"."""
+
+    by: float = math.inf
+    about: float | None = None
 
 
 def measure_fill(nodes: Sequence[TraceNode], pods: Sequence[TracePod], placed: Sequence[int | None]) -> Outcome:
@@ -80,3 +92,37 @@ def measure_replay(nodes: Sequence[TraceNode], pods: Sequence[TracePod], stays: 
         "podsNeverPlaced": never_placed,
     }
     return Outcome(figures, list(levels.items()))
+
+
+def measure_jobs(
+    nodes: Sequence[TraceNode], jobs: Sequence[TraceJob], starts: Mapping[int, float], told: Mapping[int, Told]
+) -> Outcome:
+    """Of the jobs that started, by their position. The curve is the percent of GPUs allocated, by time."""
+    waits = {number: max(start - jobs[number].submitted, 0) for number, start in starts.items()}
+    slowdowns = [
+        max((wait + jobs[number].duration) / max(jobs[number].duration, _SHORTEST_RUN_SECONDS), 1)
+        for number, wait in waits.items()
+    ]
+    changes: Counter[float] = Counter({min(job.submitted for job in jobs): 0})
+    for number, start in starts.items():
+        changes[start] += jobs[number].members * jobs[number].gpus
+        changes[start + jobs[number].duration] -= jobs[number].members * jobs[number].gpus
+    times, capacity = sorted(changes), sum(node.gpus for node in nodes)
+    levels = [100 * gpus / capacity for gpus in accumulate(changes[time] for time in times)]
+    busy = sum(level * (until - since) for level, (since, until) in zip(levels, pairwise(times), strict=False))
+
+    promised = {number: each.by for number, each in told.items() if each.by < math.inf}
+    errors = sorted(abs(starts[n] - each.about) for n, each in told.items() if each.about is not None and n in starts)
+    figures = {
+        "meanWaitSeconds": fmean(waits.values() or [0]),
+        "meanBoundedSlowdown": fmean(slowdowns or [1]),
+        "longestWaitSeconds": max(waits.values(), default=0),
+        "meanAllocated": busy / (times[-1] - times[0] or 1),
+        "jobsNeverStarted": len(jobs) - len(starts),
+        "jobsToldBy": len(promised),
+        "jobsLaterThanTold": sum(starts.get(number, math.inf) > by for number, by in promised.items()),
+        "jobsToldAbout": len(errors),
+        "medianAboutErrorSeconds": median(errors or [0]),
+        "p90AboutErrorSeconds": errors[math.ceil(0.9 * len(errors)) - 1] if errors else 0,
+    }
+    return Outcome(figures, list(zip(times, levels, strict=True)))

@@ -86,8 +86,12 @@ class MemoryCluster:
         new = merged(old, patch)
         return old if new == old else self._store(kind, new)
 
-    def delete(self, kind: Kind, namespace: str, name: str) -> None:
+    def delete(self, kind: Kind, namespace: str, name: str, last_patch: Raw | None = None) -> None:
+        """A watch may show an object's last change only with its deletion."""
         if raw := self._objects[kind].pop((namespace if kind.namespaced else "", name), None):
+            if last_patch:
+                self._revision += 1
+                raw = merged(raw, {**last_patch, "metadata": {"resourceVersion": str(self._revision)}})
             self.changes.append((kind, raw, True))
 
     def terminate(self, namespace: str, name: str, grace: float = 30) -> None:

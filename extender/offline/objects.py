@@ -7,6 +7,7 @@ from extender.cluster.kinds import POD_GROUPS, Kind, Raw
 from extender.cluster.selectors import HOSTNAME
 
 GPU = "nvidia.com/gpu"
+MOST_PODS = 110  # on a node
 GROUP_LABEL = "scheduling.x-k8s.io/pod-group"
 
 Quantity = str | int
@@ -20,7 +21,7 @@ def node(
     device: str = GPU,
     cpu: Quantity = 64,
     memory: Quantity = "256Gi",
-    pods: int = 110,
+    pods: int = MOST_PODS,
     resources: Mapping[str, Quantity] | None = None,
     labels: Strings = None,
     **spec: Any,

@@ -16,6 +16,7 @@ from extender.offline.tables import Row, read_table
 
 MODEL_LABEL = "nvidia.com/gpu.product"
 MOST_PODS = 1_000_000
+LONGEST_TRACE_SECONDS = 100 * 365 * 86400
 
 
 class TraceNode(NamedTuple):
@@ -57,7 +58,7 @@ class TracePod(NamedTuple):
 
 
 def read_nodes(path: Path) -> list[TraceNode]:
-    rows = _named_rows(path, "sn", ("cpu_milli", "memory_mib", "gpu"))
+    rows = named_rows(path, "sn", ("cpu_milli", "memory_mib", "gpu"))
     nodes = [TraceNode(*_sizes(row, "gpu"), _model(row.text("model"))) for row in rows]
     if not any(node.gpus for node in nodes):
         raise InputError(f"{path}: no node has a GPU, so there is nothing to pack")
@@ -67,7 +68,7 @@ def read_nodes(path: Path) -> list[TraceNode]:
 def read_pods(path: Path, *, timed: bool = False) -> list[TracePod]:
     times = ("creation_time", "deletion_time") if timed else ()
     pods = []
-    for row in _named_rows(path, "name", ("cpu_milli", "memory_mib", "num_gpu", *times)):
+    for row in named_rows(path, "name", ("cpu_milli", "memory_mib", "num_gpu", *times)):
         models = {_model(name) for name in re.split(r"[|,;]", row.text("gpu_spec"))} - {""}
         pod = TracePod(*_sizes(row, "num_gpu"), tuple(sorted(models)))
         pods.append(_with_times(pod, row) if timed else pod)
@@ -95,7 +96,7 @@ def count_misfits(nodes: Sequence[TraceNode], pods: Sequence[TracePod]) -> int:
     return sum(not any(map(pod.fits, kinds)) for pod in pods)
 
 
-def _named_rows(path: Path, name_column: str, columns: Sequence[str]) -> list[Row]:
+def named_rows(path: Path, name_column: str, columns: Sequence[str]) -> list[Row]:
     """Names are optional, and serve only to catch rows that are no node or pod, or the same one again."""
     rows = read_table(path, columns)
     lines: dict[str, int] = {}

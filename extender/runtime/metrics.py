@@ -50,6 +50,7 @@ class Metrics:
         self._preemptions = counter("gang_preemptions", "Times that a gang evicted pods.")
         self._pod_preemptions = counter("pod_preemptions", "Times that Gangway evicted pods for a lone pod.")
         self._restarts = counter("gang_restarts", "Degraded gangs that were evicted to start again whole.")
+        self._backfills = counter("gang_backfills", "Gangs that were given room which another had claimed.")
         self._refused = counter("pods_refused", "Refusals of a pod, by reason code.", "code")
         self._set_aside = counter("set_aside", "Times that an internal error set a gang or pod aside.")
         self._rebuilds = counter("rebuilds", "Times that the engine rebuilt its state after an internal error.")
@@ -79,6 +80,8 @@ class Metrics:
                 self._preemptions.inc()
             case "pod_preempted":
                 self._pod_preemptions.inc()
+            case "gang_backfilled":
+                self._backfills.inc()
             case "gang_restarted":
                 self._restarts.inc()
             case "pod_refused":

@@ -12,6 +12,7 @@ from extender.engine import report
 from extender.engine.engine import Engine
 from extender.engine.node_report import node_report, node_reports
 from extender.engine.pod_report import waiting_pod_reports
+from extender.engine.start_report import foresee
 from extender.engine.team_report import team_reports
 from extender.runtime.metrics import VERSION
 from extender.runtime.service import Service
@@ -35,14 +36,19 @@ def _found(body: object, what: str) -> web.Response:
     return _json(orjson.dumps({"error": f"no {what}"}), 404) if body is None else _json(orjson.dumps(body))
 
 
+def _gangs_with_starts(engine: Engine) -> Iterable[object]:
+    yield from foresee(engine)
+    yield from report.gang_reports(engine)
+
+
 class _Routes:
     def __init__(self, service: Service) -> None:
         def listing(rows: Callable[[Engine], Iterable[object]]) -> Listing:
             return Listing(lambda: rows(service.engine), lambda: (service.engine.active, service.view.synced))
 
         self._service = service
-        self._gangs, self._waiting_pods = listing(report.gang_reports), listing(waiting_pod_reports)
         self._teams = listing(team_reports)
+        self._gangs, self._waiting_pods = listing(_gangs_with_starts), listing(waiting_pod_reports)
         self._nodes, self._labelled_nodes = listing(node_reports), listing(partial(node_reports, with_labels=True))
 
     async def healthz(self, _: web.Request) -> web.Response:

@@ -19,6 +19,7 @@ from extender.engine.admit.counting import Capacities
 from extender.engine.admit.min_resources import worth_clearing_for
 from extender.engine.admit.remedies.base import Applied, Blocked, Remedy
 from extender.engine.admit.turns import Turns
+from extender.engine.claims.book import ClaimBook
 from extender.engine.containment import Containment
 from extender.engine.holds.request import Found, GangPlanner, PlanRequest
 from extender.engine.holds.reserve import Reserver
@@ -41,6 +42,7 @@ _REFRESH_SECONDS = 0.5
 _REFRESH_SECONDS_PER_GANG = 0.02  # bounds the share of time that goes into keeping reasons fresh
 _POLL_SECONDS = 5  # policies' data changes without opening any room
 _STEPS_AT_A_TIME = 10_000  # about ten milliseconds
+_UNEXPLAINED = Reason(Code.NO_ROOM, "there is no room")
 
 
 class _Job(NamedTuple):
@@ -68,6 +70,7 @@ class Admission:
     more_nodes: Remedy  # tried last, and also for a gang that would never fit those
     shares: Shares
     capacities: Capacities
+    claims: ClaimBook
     turns: Turns
 
     def __post_init__(self) -> None:
@@ -106,7 +109,7 @@ class Admission:
             if not isinstance(waiter, Gang):
                 if self.turns.visit(waiter):
                     return
-            elif len(self.queue) <= _SHORT_QUEUE or not self._is_hopeless(waiter):
+            elif (self.work.explaining and len(self.queue) <= _SHORT_QUEUE) or not self._is_hopeless(waiter):
                 self._resume(_Job(waiter, self._consider(waiter), self._basis(waiter)))
                 return
             else:
@@ -114,7 +117,7 @@ class Admission:
 
     def numbers_changed(self) -> None:
         """No queued gang fits, but their reasons may no longer be true."""
-        if queue := self.queue:
+        if self.work.explaining and (queue := self.queue):
             when = self.timers.now() + max(_REFRESH_SECONDS, len(queue) * _REFRESH_SECONDS_PER_GANG)
             self.timers.by("stale", when, self._mark_stale)
 
@@ -151,9 +154,10 @@ class Admission:
             return True
         if objection := first_objection(self.checks, Applicant(gang, members, needed)):
             gang.cause = objection
+            self.claims.remove(gang)
             self.work.publish(gang)
             return True
-        own = (slot for hold in gang.holds_ahead for slot in hold.slots)
+        own = (slot for hold in (*gang.holds_ahead, *self.claims.passable_by(gang)) for slot in hold.slots)
         scenario = Scenario(self.cluster).without(own)
         if gang.reservation:
             gang.reservation.bind_failure = None
@@ -229,11 +233,12 @@ class Admission:
         if len(members) > max(missing, 1):
             easiest = yield from easiest_members(gang, members, max(missing, 1), view.of(view.scenario.emptied()))
         request = self.planner.request(gang, easiest, view.scenario)
+        cause = cause or (None if self.work.explaining else _UNEXPLAINED)
         cause = cause or (yield from self._causes.work_out(gang, request, view, failure, members))
         applied = Applied()
         # A degraded gang that never fits beside its other members may yet restart elsewhere.
         if missing <= 0 or (cause.code is Code.NEVER_FITS and not gang.degraded):
-            self.reserver.drop_drain(gang)
+            self.claims.remove(gang)
             remedies = [self.more_nodes] if missing > 0 else []
         else:
             request = (yield from worth_clearing_for(self.planner, gang, request, view)) if request.rest else request
@@ -264,7 +269,8 @@ class Admission:
 
     def _still_lacks_room(self, gang: Gang) -> bool:
         """Whether counting shows that the gang still does not fit. Equal shapes are counted once in a pass."""
-        if gang.attempt.unmet is None or gang.holds_ahead:
+        if gang.attempt.unmet is None or gang.expected or gang.awaiting:
             return False
         demand, needed = gang.attempt.unmet
-        return sum(min(count, self.capacities.of(shape, gang.rank.tier)) for shape, count in demand.items()) < needed
+        tier, claims = gang.rank.tier, [*gang.holds_ahead, *self.claims.passable_by(gang)]
+        return sum(min(count, self.capacities.of(shape, tier, claims)) for shape, count in demand.items()) < needed

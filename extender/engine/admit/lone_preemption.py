@@ -202,7 +202,7 @@ class LonePreemption:
         if first_objection(self.checks, Applicant(None, [pod], 1)):
             return True
         shape, rank = Shaper(self.cluster, [pod]).shape(pod), lone_rank(pod)
-        scenario, changes = self.lone.scenario_for(pod), self.cluster.ledger.changes
+        scenario, changes = self.lone.scenario_for(pod, at_once=False), self.cluster.ledger.changes
         for doubt in doubts(shape, scenario):
             return self._give_up(preemptor, f"it has {doubt}, so evictions might be for nothing")
         barred = {shape: list(self.policies.refusals(pod, scenario, in_gang=False))}

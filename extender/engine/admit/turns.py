@@ -21,6 +21,7 @@ from extender.cluster.shapes import shape_of
 from extender.cluster.state import Cluster
 from extender.engine.admit.checks import AdmissionCheck, Applicant, first_objection
 from extender.engine.admit.counting import Capacities
+from extender.engine.claims.book import ClaimBook
 from extender.engine.containment import Containment
 from extender.engine.effects import RecordEvent
 from extender.engine.outbox import Outbox
@@ -68,6 +69,7 @@ class Turns:
     lone: LonePods
     unschedulable: UnschedulablePods
     capacities: Capacities
+    claims: ClaimBook
     containment: Containment
     checks: Sequence[AdmissionCheck]
 
@@ -92,7 +94,16 @@ class Turns:
             return
         team = self.queue.order.team_of(pod)
         labels = frozenset(pod.labels.items()) if pod.constraints.terms else None
-        asks = (pod.priority, pod.may_preempt, pod.requests, pod.constraints, pod.pvcs, pod.facts, pod.over_limit)
+        asks = (
+            pod.priority,
+            pod.may_preempt,
+            pod.requests,
+            pod.constraints,
+            pod.pvcs,
+            pod.facts,
+            pod.over_limit,
+            pod.lifetime,
+        )
         likeness = (team, pod.namespace, pod.owner, gated, labels, *asks)
         place = self._places.get(pod.uid)
         if place is None or place.likeness != likeness:
@@ -125,7 +136,8 @@ class Turns:
         """False if counting was enough to pass it over."""
         rest = self._rests.get(group.example.namespace)
         resting = rest is not None and self.timers.now() < rest.resting_until
-        may_fit = not resting and self.capacities.of(group.shape, group.rank.tier) > 0
+        open_claims = self.claims.open_to(self.cluster.pods.get(group.pods[0][2], group.example))
+        may_fit = not resting and self.capacities.of(group.shape, group.rank.tier, open_claims) > 0
         if not (may_fit or group.gated) or (pod := self._next_of(group)) is None:
             return False
         with self.containment.guard(pod):

@@ -55,12 +55,12 @@ class Revoker:
         owner = slot.hold.owner
         if slot not in slot.hold.slots:
             return
-        if isinstance(owner, Pod):
+        if slot.hold.kind is HoldKind.CLAIM:  # the rest of it stands, and the next review makes up for this slot
+            self.cluster.ledger.cancel(slot)
+        elif isinstance(owner, Pod):
             self.lone.let_go(owner.uid)
         elif isinstance(owner, Gang) and isinstance(slot, MemberSlot):
             self.reserver.revoke_slot(owner, slot, Reason(Code.DISPLACED, f"{owner} lost node {slot.node}: {why}"))
-        elif isinstance(owner, Gang) and slot.hold.kind is HoldKind.CLAIM:
-            self.reserver.drop_drain(owner)
         else:
             self.cluster.ledger.cancel(slot)
 
@@ -71,7 +71,7 @@ class Revoker:
             return "the node is gone"
         if slot.hold.kind is HoldKind.EXPECTED:
             return None
-        rules = RULES if isinstance(slot.hold.owner, Gang) else AFTER_THE_SCHEDULER
+        rules = RULES if isinstance(slot.hold.owner, Gang) or slot.hold.kind is HoldKind.CLAIM else AFTER_THE_SCHEDULER
         return next((why.text for refused, why in node_refusals(slot.shape, self.cluster, rules) if refused[row]), None)
 
 

@@ -17,6 +17,7 @@ from extender.cluster.shaper import Shaper
 from extender.cluster.shapes import Placement, shape_of
 from extender.cluster.state import Cluster
 from extender.config import LONGEST_HOLD_SECONDS, Config
+from extender.engine.claims.book import ClaimBook
 from extender.engine.effects import Outcome, Result
 from extender.engine.filter_result import FilterResult
 from extender.engine.pods.candidate_nodes import CandidateNodes, narrowed
@@ -51,6 +52,7 @@ class LonePods:
     work: WorkQueue
     binder: Binder
     rollouts: Rollouts
+    claims: ClaimBook
 
     def __post_init__(self) -> None:
         self._by_hand = self.config.by_hand
@@ -139,16 +141,16 @@ class LonePods:
         """The ledger has been rebuilt without them."""
         self._holds.clear()
 
-    def scenario_for(self, pod: Pod) -> Scenario:
-        """The room that is held for this very pod is free to it."""
-        return Scenario(self.cluster).without(self.own_slots(pod))
+    def scenario_for(self, pod: Pod, *, at_once: bool = True) -> Scenario:
+        """The room that is held for this very pod is free to it, and if it starts at once, what claims lend it."""
+        return Scenario(self.cluster).without(self.own_slots(pod, at_once=at_once))
 
     def slot_of(self, uid: str) -> Slot | None:
         return next(iter(self._holds[uid].slots), None) if uid in self._holds else None
 
-    def own_slots(self, pod: Pod) -> list[Slot]:
+    def own_slots(self, pod: Pod, *, at_once: bool = True) -> list[Slot]:
         gang = self.gangs.of(pod.uid)
-        holds = (self._holds.get(pod.uid), gang.expected if gang else None)
+        holds = (self._holds.get(pod.uid), gang.expected if gang else None, *self.claims.open_to(pod, at_once=at_once))
         return [slot for hold in holds if hold for slot in hold.slots] + self.rollouts.slots_for(pod)
 
     def _refusals(self, pod: Pod, scenario: Scenario, *, every_rule: bool = False) -> Iterator[Refusal]:

@@ -83,7 +83,7 @@ class PreemptVerb:
 
     def _costs(self, pod: Pod, offered: Mapping[str, list[str]]) -> dict[str, _Cost]:
         """Of each node on which the scheduler may evict."""
-        policy, scenario = self.victims.policy(pod.priority), self.lone.scenario_for(pod)
+        policy, scenario = self.victims.policy(pod.priority), self.lone.scenario_for(pod, at_once=False)
         doomed, costs = self.victims.doomed(), {}
         ages: dict[Gang, float] = {}
         for node, uids in offered.items():

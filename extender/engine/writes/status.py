@@ -12,7 +12,8 @@ from extender.cluster import annotations, kinds
 from extender.cluster.annotations import unknown_keys
 from extender.cluster.kinds import Ref
 from extender.cluster.pods import format_time
-from extender.cluster.reasons import Code, Reason
+from extender.cluster.reasons import OF_THE_START, Code, Reason
+from extender.engine.claims.book import ClaimBook
 from extender.engine.effects import Annotate, Outcome, RecordEvent, Write, WriteStatus
 from extender.engine.outbox import Outbox
 from extender.engine.timers import Timers
@@ -69,6 +70,7 @@ class StatusWriter:
     outbox: Outbox
     work: WorkQueue
     nominator: Nominator
+    claims: ClaimBook
 
     def __post_init__(self) -> None:
         self._published: WeakKeyDictionary[Gang, _Published] = WeakKeyDictionary()
@@ -153,9 +155,14 @@ class StatusWriter:
             reason = reason.noting(queuePosition=position)
         wanted = orjson.loads(orjson.dumps({"state": gang.state, **reason.as_json()}))
         shown.pop("at", None)
+        if isinstance(shown.get("evidence"), dict):
+            shown["evidence"] = {key: value for key, value in shown["evidence"].items() if key not in OF_THE_START}
         write = None
         if shown != wanted:
-            record = orjson.dumps({**wanted, "at": format_time(self.timers.now())}).decode()
+            # A claimant's start goes with a write that is made anyway, and causes none.
+            start = waiter.start(self.timers.now()) if (waiter := self.claims.waiter_of(gang)) else None
+            evidence = wanted["evidence"] | (start.evidence() if start else {})
+            record = orjson.dumps({**wanted, "evidence": evidence, "at": format_time(self.timers.now())}).decode()
             write = Annotate(target, {annotations.REASON: record})
         # Numbers move with every pod in the cluster. The longer the queue, the less often they are written.
         same_cause = (shown.get("code"), shown.get("text")) == (reason.code, reason.text)

@@ -4,7 +4,8 @@ import { h } from "./dom.js";
 import { nameOf } from "./link.js";
 import { empty, matches, missing, nodeLink, paged, qualified, table } from "./parts.js";
 import { headline, inFull, wordsOf } from "./reason.js";
-import { count, deviceCounts, dotted, duration, number } from "./words.js";
+import { timeline } from "./timeline.js";
+import { count, deviceCounts, dotted, duration, number, startsAt } from "./words.js";
 
 const TONES = { Incomplete: "idle", Queued: "info", PartlyBound: "bad", Started: "good" };
 export const STAGES = {
@@ -37,6 +38,7 @@ export function queue(data, view) {
   return [
     link.gang && !view.gang && missing(`There is no such gang: ${link.gang}. It may have ended.`),
     section("Gangs that are degraded", gangs.filter(isDegraded), 10, "gang", gangItem),
+    timeline([...gangs, ...pods]),
     section("Gangs that wait or are starting", gangs.filter(waits), 25, "gang", gangItem),
     section("Pods that wait outside gangs", pods, 10, "row", podsItem, podCount),
     section("Gangs that run", gangs.filter((gang) => !waits(gang) && !isDegraded(gang)), 10, "gang", gangItem),
@@ -53,7 +55,7 @@ function row(attributes, item, { place, facts, badge, why }) {
     h("span", { class: "place", title: place ? "Place in the queue" : undefined }, place),
     h("span", { class: "name" }, qualified(item)),
     h("span", { class: "state" }, h("span", { class: "wait" }, wait), badge),
-    h("span", { class: "facts quiet" }, dotted(...facts, priority)),
+    h("span", { class: "facts quiet" }, dotted(...facts, priority, item.start?.at && startsAt(item.start))),
     why && h("span", { class: "reason" }, why),
   );
 }

@@ -2,7 +2,7 @@
 
 import { h } from "./dom.js";
 import { chips, nodeLink, table } from "./parts.js";
-import { capitalized, duration, number, spaced } from "./words.js";
+import { capitalized, clock, duration, number, spaced } from "./words.js";
 
 const IN_THE_TEXT = ["members", "fit", "member", "cause", "exist", "minimum", "bound", "running"];
 const NUMBERS = ["resource", "needed", "free", "short", "mostOnOneNode", "unhealthy"];
@@ -75,6 +75,7 @@ function tableOf(key, rows, view) {
 
 function cell(key, value, view) {
   if (key === "lacksRoomFor" && isRows(value)) return value.map((row) => `${row.pods} × (${row.each})`).join(", ");
+  if (/^starts(By|About)$/.test(key) && Date.parse(value)) return clock(value, Date.now());
   if (typeof value === "number" && /^age$|Seconds$/.test(key)) return duration(value);
   return view.nodeNames.has(value) && /node$/i.test(key) ? nodeLink(value, view) : plain(value);
 }

@@ -33,3 +33,15 @@ export const spaced = (key) => key.replace(/(?<=[a-z\d])[A-Z]/g, (letter) => ` $
 export const capitalized = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
 export const dotted = (...facts) => facts.filter(Boolean).join(" · ");
+
+/** A moment in the reader's time zone, with the day unless that is the same as `now`'s. */
+export function clock(moment, now) {
+  const date = new Date(moment);
+  const day = date.toDateString() === new Date(now).toDateString() ? {} : { month: "short", day: "numeric" };
+  return date.toLocaleString("en-GB", { ...day, hour: "2-digit", minute: "2-digit" }).replace(",", "");
+}
+
+export function startsAt({ basis, at, inSeconds }) {
+  if (basis === "unknown") return "waits for pods of unknown end";
+  return `starts ${basis} ${clock(at, Date.parse(at) - 1000 * inSeconds)}`;
+}

@@ -1,0 +1,1 @@
+"""When pods will end, who has claimed which nodes, and until when."""
