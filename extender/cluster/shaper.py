@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
+from extender.cluster.constraints import Constraints
 from extender.cluster.pods import Pod
 from extender.cluster.quantity import as_requests, total
 from extender.cluster.selectors import PodTerm
@@ -30,13 +31,16 @@ class Shaper:
     def note(self, pod: Pod) -> None:
         old, self._pods[pod.uid] = self._pods.get(pod.uid), pod
         if old is None:  # a pod cannot change its terms or volumes, but for a spread constraint's matchLabelKeys
-            self._claims.update(set(pod.pvcs))
-        if old is None or old.constraints != pod.constraints:
+            for claim in set(pod.pvcs):
+                self._claims[claim] += 1
+        if old.constraints != pod.constraints if old else _has_terms_or_claims(pod.constraints):
             self._count_terms(old, pod)
             self._count_names(old, pod)
         if self._first_labels is None:
             self._first_labels = pod.labels
-        if keys := {key for key, _ in self._first_labels.items() ^ pod.labels.items()} - self._varying:
+        elif pod.labels is not self._first_labels and (
+            keys := {key for key, _ in self._first_labels.items() ^ pod.labels.items()} - self._varying
+        ):
             self._varying |= keys
             self._checked = None
 
@@ -137,3 +141,7 @@ def _with_shared_claims(shape: Shape, sharing: Sequence[tuple[bool, bool]]) -> S
     claims = tuple(claim if shared else claim._replace(name="") for claim, (shared, _) in paired)
     constraints = shape.constraints._replace(devices=replace(needs, claims=claims))
     return replace(shape, requests=as_requests(requests), constraints=constraints)
+
+
+def _has_terms_or_claims(own: Constraints) -> bool:
+    return bool(own.affinity or own.anti_affinity or own.spread or own.devices.claims)

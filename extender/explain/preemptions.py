@@ -165,6 +165,10 @@ def waiting_for(replay: Replay, subject: str, leaving: Sequence[Pod], place: str
     )
 
 
+def any_is_stuck(replay: Replay) -> bool:
+    return any(replay.now - (pod.deleted_at or 0) > _OVERDUE_SECONDS for pod in replay.cluster.leaving.values())
+
+
 def with_stuck_pods_in_the_way(replay: Replay, reason: Reason) -> Reason:
     rows = reason.evidence.get("inTheWay")  # of any shape, if it is from an annotation
     named = {str(row.get("pod")) for row in rows if isinstance(row, dict)} if isinstance(rows, list) else set()

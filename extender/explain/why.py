@@ -28,6 +28,7 @@ from extender.explain.obstacles import hostname_mistaken_for_node, obstacle
 from extender.explain.owners import Owners, Subject, is_live, pod_subject
 from extender.explain.preemptions import (
     Preemptions,
+    any_is_stuck,
     awaited_victims,
     own_victims,
     waiting_for,
@@ -49,8 +50,9 @@ from extender.gangs.phases import State
 class Inquiry:
     def __init__(self, snapshot: Snapshot, *, brief: bool = False) -> None:
         """With `brief`, entries of a list that share their code get neither warnings nor the evidence about others."""
-        self._snapshot, self._brief = snapshot, brief
+        self._snapshot = snapshot
         self.replay = replay = Replay(snapshot)
+        self._brief = brief and not any_is_stuck(replay)  # a stuck pod in the way changes the remedy
         self.schedulers = Schedulers(replay)
         self.owners = Owners(snapshot)
         self.creation = Creation(replay, self.owners)
@@ -225,7 +227,7 @@ class Inquiry:
             awaiting = waiting_for(replay, str(gang), victims, "the room that it cleared")
             yield awaiting if "overdue" in awaiting.evidence or reason.code is not Code.PREEMPTING else reason
         elif self._brief:
-            yield with_start(replay, self._never_made(gang, reason), gang)
+            yield self._never_made(gang, reason)
         else:
             reason = queue.with_place(gang, self._never_made(gang, reason))
             if replay is self.replay:
@@ -255,13 +257,11 @@ class Inquiry:
             yield waiting_for(replay, f"pod {pod}", leaving, f"node {pod.nominated}")
         elif isinstance(found, Reason) and (victims := own_victims(replay, pod)):
             yield waiting_for(replay, f"pod {pod}", victims, "the room that it cleared")
+        elif isinstance(found, Reason) and self._brief:
+            yield found
         elif isinstance(found, Reason):
             found = with_start(replay, with_stuck_pods_in_the_way(replay, found), [pod])
-            yield (
-                found.noting(**self._preemption_note(pod))
-                if ours and not self._brief and found.code in _OF_VICTIMS
-                else found
-            )
+            yield found.noting(**self._preemption_note(pod)) if ours and found.code in _OF_VICTIMS else found
         elif not neglect and not mistaken:
             yield _no_cause(pod, node, not_modelled(replay, pod) if node else ())
         if ours:

@@ -18,3 +18,13 @@ def test_a_brief_list_prints_the_same_as_a_full_one(capsys):
     assert in_the_way == [[True, True, True], [False, False, True]]
     assert printed[0] == printed[1]
     assert "default/r" in printed[1]
+
+
+def test_a_pod_that_is_stuck_in_the_way_gives_a_brief_list_the_same_remedy():
+    stuck = running("stuck", 4, "n1")
+    stuck["metadata"]["deletionTimestamp"] = "2020-01-01T00:00:00Z"
+    snapshot = snapshot_of(node("n1", 4), stuck, *gang("a", [2, 2]), *gang("b", [2, 2]))
+    full, brief = (
+        [each.reasons for each in Inquiry(snapshot, brief=brief).everything(None)] for brief in (False, True)
+    )
+    assert full == brief and "overdue" in brief[0][0].evidence
