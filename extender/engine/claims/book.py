@@ -117,6 +117,8 @@ class ClaimBook:
     def remove(self, key: Gang | str) -> None:
         if waiter := self.waiters.pop(key, None):
             self.drop(waiter)
+            if not self.waiters:
+                self.timers.cancel("claims are due")
 
     def precedence(self, waiter: Waiter) -> Any:
         """The greatest claims first. The order of the queue counts until a waiter has been passed or is overdue."""
