@@ -100,6 +100,10 @@ class Autoscaling(Section):
     parameters: dict[str, str] = {}
 
 
+class Quotas(Section):
+    mode: Annotated[Literal["off", "report", "enforce"], BeforeValidator(_switch_as_word)] = "report"
+
+
 class Topology(Section):
     levels: tuple[str, ...] = ("topology.kubernetes.io/zone", "topology.kubernetes.io/region")
 
@@ -208,6 +212,7 @@ class Config(Section):
     claims: Claims = Claims()
     preemption: Preemption = Preemption()
     autoscaling: Autoscaling = Autoscaling()
+    quotas: Quotas = Quotas()
     topology: Topology = Topology()
     policies: Policies = Policies()
     logging: Logging = Logging()

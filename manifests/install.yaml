@@ -1,7 +1,7 @@
 # Rendered from manifests/chart by `make manifests`. Do not edit.
 #
 # For Kubernetes 1.34; docs/install.md covers other versions, and building the image.
-# The PodGroup CRD is in crd.yaml, so that deleting this file's objects cannot delete anyone's PodGroups.
+# The CRDs are in crd.yaml, so that deleting this file's objects cannot delete anyone's PodGroups or quotas.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -165,6 +165,15 @@ rules:
   - apiGroups: [scheduling.x-k8s.io, scheduling.sigs.k8s.io, scheduling.volcano.sh, scheduling.incubator.k8s.io, scheduling.sigs.dev]
     resources: [podgroups/status]
     verbs: [patch]
+  - apiGroups: [scheduling.x-k8s.io, scheduling.sigs.k8s.io]
+    resources: [elasticquotas]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.x-k8s.io]
+    resources: [elasticquotas/status]
+    verbs: [patch]
+  - apiGroups: [scheduling.volcano.sh]
+    resources: [queues]
+    verbs: [list, watch]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [list, watch]

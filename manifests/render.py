@@ -13,7 +13,7 @@ HEADER = "# Rendered from manifests/chart by `make manifests`. Do not edit.\n"
 INSTALL_HEADER = f"""\
 #
 # For Kubernetes {KUBERNETES}; docs/install.md covers other versions, and building the image.
-# The PodGroup CRD is in crd.yaml, so that deleting this file's objects cannot delete anyone's PodGroups.
+# The CRDs are in crd.yaml, so that deleting this file's objects cannot delete anyone's PodGroups or quotas.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -25,7 +25,8 @@ metadata:
 
 def derived_files() -> Iterator[tuple[Path, str]]:
     yield CHART / "values.schema.json", json.dumps(values_schema(), indent=2) + "\n"
-    yield MANIFESTS / "crd.yaml", HEADER + (CHART / "files" / "podgroups.yaml").read_text()
+    crds = ((CHART / "files" / f"{plural}.yaml").read_text() for plural in ("podgroups", "elasticquotas"))
+    yield MANIFESTS / "crd.yaml", HEADER + "---\n".join(crds)
     objects = render_text({"crd": {"install": False}}, version=f"{KUBERNETES}.0")
     # Versions of Helm differ in the blank lines that they leave.
     yield MANIFESTS / "install.yaml", HEADER + INSTALL_HEADER + re.sub(r"\n\s*\n", "\n", objects)

@@ -36,9 +36,25 @@ READ = READ_AS_LABELS | {
 }
 GATE = PREFIX + "gang"
 
+# Set on quotas, by administrators.
+QUOTA_PARENT = PREFIX + "parent"
+QUOTA_WEIGHT = PREFIX + "weight"
+QUOTA_KEEP = PREFIX + "keep"
+QUOTA_NAMESPACES = PREFIX + "namespaces"
+OF_A_QUOTA = frozenset((QUOTA_PARENT, QUOTA_WEIGHT, QUOTA_KEEP, QUOTA_NAMESPACES))
+
 # Set by other projects.
 VOLCANO_GROUP = "scheduling.k8s.io/group-name"
 VOLCANO_TASK = "volcano.sh/task-spec"
+VOLCANO_QUEUE = "scheduling.volcano.sh/queue-name"
+VOLCANO_PREEMPTABLE = "volcano.sh/preemptable"
+KOORDINATOR_QUOTA = "quota.scheduling.koordinator.sh/"
+KOORDINATOR_QUOTA_NAME = KOORDINATOR_QUOTA + "name"
+NOT_RECLAIMABLE = (
+    (VOLCANO_PREEMPTABLE, "false"),
+    (KOORDINATOR_QUOTA + "preemptible", "false"),
+    ("kai.scheduler/preemptibility", "non-preemptible"),
+)
 SIGS_GROUP = "pod-group.scheduling.sigs.k8s.io"
 X_K8S_GROUP = "pod-group.scheduling.x-k8s.io"
 KOORDINATOR = "gang.scheduling.koordinator.sh/"
@@ -78,7 +94,9 @@ KEPT_PREFIXES = (
     "scheduling.k8s.io/group-",
     "scheduling.volcano.sh/",
     VOLCANO_TASK,
+    VOLCANO_PREEMPTABLE,
     KOORDINATOR,
+    KOORDINATOR_QUOTA,
     JOB_SET_EXCLUSIVE,
     JOB_SET_LABELS_NODES,
     LEADER_WORKER_SET_SIZE,

@@ -149,6 +149,20 @@ POD_GROUP = object_shape(
     },
     status={"phase": str, "occupiedBy": str, "running": int, "succeeded": int, "failed": int},
 )
+ELASTIC_QUOTA = object_shape(spec={"min": QUANTITIES, "max": QUANTITIES}, status={"used": QUANTITIES})
+QUEUE = object_shape(
+    spec={
+        "deserved": QUANTITIES,
+        "capability": QUANTITIES,
+        "guarantee": {"resource": QUANTITIES},
+        "weight": int,
+        "parent": str,
+        "reclaimable": bool,
+        "priority": int,
+        "affinity": ANY,
+    },
+    status={"state": str},
+)
 _JOB_SIZE = {"parallelism": int, "completions": int}
 _SIZE_MARK = {"metadata": {"labels": {MIN_MEMBER: str}, "annotations": {MIN_MEMBER: str}}}
 _REPLICATED_JOB = {

@@ -25,12 +25,22 @@ class Group:
     ignored: tuple[str, ...]  # fields that it sets and Gangway does not act on
     problem: str
     roles: tuple[tuple[str, int], ...] = ()  # each with its minimum
+    queue: str = ""
 
     @property
     def as_given(self) -> tuple[object, ...]:
         """All but what Gangway writes on it."""
         theirs = {key: value for key, value in self.annotations.items() if key not in annotations.WRITTEN}
-        return (self.ref, self.min_member, self.roles, self.min_resources, self.timeout, self.problem, theirs)
+        return (
+            self.ref,
+            self.min_member,
+            self.roles,
+            self.min_resources,
+            self.timeout,
+            self.problem,
+            self.queue,
+            theirs,
+        )
 
 
 def parse_group(kind: Kind, raw: Raw) -> Group:
@@ -64,6 +74,7 @@ def parse_group(kind: Kind, raw: Raw) -> Group:
         ignored=tuple(ignored),
         problem=problem,
         roles=roles,
+        queue=str(spec.get("queue") or ""),
     )
 
 

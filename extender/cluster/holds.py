@@ -1,17 +1,27 @@
 """Room that is set aside. There is one kind of it, always with a rank and a deadline, so nothing can deadlock."""
 
 from dataclasses import dataclass, field
-from enum import StrEnum
+from enum import IntEnum, StrEnum
 from typing import NamedTuple
 
 from extender.cluster.pods import Pod
 from extender.cluster.shapes import Placement, Shape
 
 
+class Standing(IntEnum):
+    """Under quotas that are enforced. Were it below priority, a victim's replacement would take its room back."""
+
+    ORDINARY = 0
+    ENTITLED = 1  # within its quota's min
+    RECLAIMING = 2  # and pods have been evicted for it
+    SYSTEM = 3  # it has a system priority
+
+
 class Tier(NamedTuple):
     """The right to room that others hold: only a higher tier may take it."""
 
     finishing: bool  # committing or partly bound
+    standing: Standing
     priority: int
     below_minimum: bool = False  # started, and has lost members since
 
@@ -23,13 +33,17 @@ class Rank(NamedTuple):
     seniority: tuple[float, int] = (0, 0)
 
     @property
+    def reclaiming(self) -> "Rank":
+        return self._replace(tier=self.tier._replace(standing=max(self.tier.standing, Standing.RECLAIMING)))
+
+    @property
     def of_a_claim(self) -> "Rank":
         """A claim can last for hours, so it never outranks a higher priority."""
         return self._replace(tier=self.tier._replace(finishing=False))
 
 
-def lone_rank(pod: Pod) -> Rank:
-    return Rank(Tier(False, pod.priority), (-pod.created, 0))
+def lone_rank(pod: Pod, standing: Standing = Standing.ORDINARY) -> Rank:
+    return Rank(Tier(False, standing, pod.priority), (-pod.created, 0))
 
 
 class HoldKind(StrEnum):

@@ -109,6 +109,15 @@ OPTIONAL_KINDS = (NAMESPACES, CSI_NODES, CSI_DRIVERS, ATTACHMENTS, STORAGE_CAPAC
 # Budgets are left out: they are read only where pods may be evicted, or that is reported.
 CORE_KINDS = (NODES, PODS, *VOLUME_KINDS, DEVICE_CLASSES, *GROUP_KINDS, *OPTIONAL_KINDS)
 
+# These are read unless quotas are off. scheduler-plugins had Koordinator's API group until v0.25.
+_quota = partial(_declare, may_be_absent=True, advisory=True)
+ELASTIC_QUOTAS = _quota("ElasticQuota", "scheduling.x-k8s.io", "v1alpha1", "elasticquotas", fields.ELASTIC_QUOTA)
+SIGS_ELASTIC_QUOTAS = _quota(
+    "ElasticQuota", "scheduling.sigs.k8s.io", "v1alpha1", "elasticquotas", fields.ELASTIC_QUOTA
+)
+QUEUES = _quota("Queue", "scheduling.volcano.sh", "v1beta1", "queues", fields.QUEUE, namespaced=False)
+QUOTA_KINDS = (ELASTIC_QUOTAS, SIGS_ELASTIC_QUOTAS, QUEUES)
+
 # Each of these is read only while a policy that needs it is on.
 _advisory = partial(_declare, may_be_absent=True, advisory=True)
 _polled = partial(_advisory, namespaced=False, polled=True)
@@ -143,8 +152,7 @@ PROVISIONING_REQUESTS = _advisory(
 POD_TEMPLATES = _declare("PodTemplate", "", "v1", "podtemplates", fields.object_shape(), advisory=True, label=FOR_GANG)
 PROVISIONING_KINDS = (POD_TEMPLATES, PROVISIONING_REQUESTS)
 
-# Only the commands read these. ElasticQuotas are never enforced, and are looked for so that their users can be told.
-ELASTIC_QUOTAS = _advisory("ElasticQuota", "scheduling.x-k8s.io", "v1alpha1", "elasticquotas", fields.object_shape())
+# Only the commands read these.
 PRIORITY_CLASSES = _cluster_wide("PriorityClass", "scheduling.k8s.io", "v1", "priorityclasses", fields.PRIORITY_CLASS)
 LIMIT_RANGES = _declare("LimitRange", "", "v1", "limitranges", fields.LIMIT_RANGE)
 RUNTIME_CLASSES = _cluster_wide("RuntimeClass", "node.k8s.io", "v1", "runtimeclasses", fields.RUNTIME_CLASS)

@@ -127,6 +127,9 @@ class Ledger:
     def residents(self, node: str) -> Mapping[str, Pod]:
         return self._residents.get(node, {})
 
+    def placed(self) -> Iterator[tuple[Pod, str]]:
+        return ((pod, node) for node, pods in self._residents.items() for pod in pods.values())
+
     def slots_on(self, node: str) -> Iterable[Slot]:
         return self._slots.get(node, ())
 

@@ -59,6 +59,7 @@ class Pod:
     resource_claims: tuple[PodClaim, ...] = ()
     own_requests: Requests = ()  # those of its spec, where resource claims have changed `requests`
     granted: Requests = ()  # the part of `requests` that the device table counts already, device by device
+    allocated: Requests = ()  # what its claims hold while it has no node, which `requests` then leaves out
     over_limit: str = ""
     facts: tuple[tuple[str, Hashable], ...] = ()  # what the policies that are on have read from it
 

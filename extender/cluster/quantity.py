@@ -70,6 +70,12 @@ def format_amount(resource: str, amount: int) -> str:
     return str(amount)
 
 
+def exact_quantity(resource: str, amount: int) -> str:
+    """For the API server. `format_amount` is for people, and rounds."""
+    shown = format_amount(resource, amount)
+    return shown if "." not in shown and exact_amount(resource, shown) == amount else str(amount)
+
+
 def format_requests(requests: Requests) -> str:
     named = [f"{format_amount(name, amount)} {name}" for name, amount in requests if name != "pods"]
     return ", ".join(named) or "no resources"

@@ -64,6 +64,14 @@ class Code(StrEnum):
     AWAITING_NODES = "AwaitingNodes"
     TOO_MANY_OPEN_BINDS = "TooManyOpenBinds"
 
+    # A gang or a pod that its quota holds back.
+    OVER_QUOTA = "OverQuota"
+    NEVER_FITS_QUOTA = "NeverFitsQuota"
+    CANNOT_BORROW = "CannotBorrow"
+    QUOTA_MISSING = "QuotaMissing"
+    QUOTA_CLOSED = "QuotaClosed"
+    QUOTA_FORBIDDEN = "QuotaForbidden"
+
     # A gang on its way.
     PREEMPTING = "Preempting"
     STARTING = "Starting"
@@ -80,7 +88,6 @@ class Code(StrEnum):
     POLICY_DATA_MISSING = "PolicyDataMissing"
     POLICY_DATA_STALE = "PolicyDataStale"
     POLICY_DATA_INVALID = "PolicyDataInvalid"
-    QUOTA_NOT_ENFORCED = "QuotaNotEnforced"
 
     # Found by the commands alone: the extender is never called, or cannot see it.
     NO_SUCH_SCHEDULER = "NoSuchScheduler"
@@ -113,6 +120,10 @@ class Code(StrEnum):
     UNSAFE_EXTENDER = "UnsafeExtenderSetting"
     RIVAL_SCHEDULER = "RivalScheduler"
     RIVAL_STATUS_WRITER = "RivalStatusWriter"
+    QUOTA_NOT_ENFORCED = "QuotaNotEnforced"
+    INVALID_QUOTA = "InvalidQuota"
+    QUOTA_OVERCOMMITTED = "QuotaOvercommitted"
+    RIVAL_QUOTA_SYSTEM = "RivalQuotaSystem"
     FOREIGN_DEVICE_PODS = "ForeignDevicePods"
     AUTOSCALER_BLIND = "AutoscalerCannotSee"
     REQUEST_IGNORED = "ProvisioningRequestIgnored"

@@ -14,7 +14,7 @@ import numpy as np
 
 from extender.cluster.constraints import HostPort
 from extender.cluster.disks import InlineDisk
-from extender.cluster.holds import HoldKind, Slot, Tier
+from extender.cluster.holds import HoldKind, Slot, Standing, Tier
 from extender.cluster.neighbours import Occupant
 from extender.cluster.nodes import Columns, Ints, Mask, NodeTable
 from extender.cluster.pods import Pod
@@ -24,7 +24,7 @@ from extender.cluster.shapes import Placement, Shape
 from extender.cluster.state import Cluster
 from extender.devices.table import Leaving
 
-_EVERY_HOLD = Tier(False, -(1 << 63))
+_EVERY_HOLD = Tier(False, Standing.ORDINARY, -(1 << 63))
 
 
 class Crowd:

@@ -9,12 +9,14 @@ from extender.cluster.budgets import DisruptionBudget, parse_budget
 from extender.cluster.dra.pod_requests import complete
 from extender.cluster.dra.source import Dra
 from extender.cluster.groups import Group, parse_group
+from extender.cluster.holds import Rank, lone_rank
 from extender.cluster.kinds import Key, Kind, Raw
 from extender.cluster.ledger import Ledger
 from extender.cluster.namespaces import Namespaces, parse_namespace
 from extender.cluster.nodes import parse_node
 from extender.cluster.pods import Pod
 from extender.cluster.provisioning import Made, parse_made
+from extender.cluster.quota_accounts import QuotaAccounts
 from extender.cluster.reasons import Reason
 from extender.cluster.storage import (
     parse_attachment,
@@ -43,6 +45,7 @@ class Cluster:
         self.pods: dict[str, Pod] = {}  # by UID
         self.leaving: dict[str, Pod] = {}  # terminating pods that still take room
         self.groups: dict[Kind, dict[Key, Group]] = {kind: {} for kind in kinds.GROUP_KINDS}
+        self.quotas = QuotaAccounts(self.ledger, self.groups[kinds.VOLCANO_POD_GROUPS])
         self.volumes = Volumes()
         self.budgets: dict[Key, DisruptionBudget] = {}
         self.made: dict[Kind, dict[Key, Made]] = {kind: {} for kind in kinds.PROVISIONING_KINDS}
@@ -78,6 +81,10 @@ class Cluster:
         found = self._workloads[kind].get((namespace, name))
         return found if found and uid in ("", found.uid) else None
 
+    def rank_of(self, pod: Pod) -> Rank:
+        """Of a pod that goes alone."""
+        return lone_rank(pod, self.quotas.lone_standing(pod)) if self.quotas.enforced else lone_rank(pod)
+
     def stray_hostnames(self, pod: Pod) -> set[str]:
         """The hosts that the pod's volumes list, and that are no node's name."""
         return {name for name in self.volumes.needs(pod).hostnames if name not in self.nodes.index}
@@ -98,6 +105,8 @@ class Cluster:
             self._vacate(pod)
             return
         self.ledger.place(pod, node)
+        if self.quotas.active:
+            self.quotas.recharge([pod])
         if pod.terminating:
             self.leaving[pod.uid] = pod
 

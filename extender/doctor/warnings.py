@@ -9,16 +9,18 @@ from extender.cluster.words import counted
 from extender.doctor.autoscalers import autoscaler_warnings
 from extender.doctor.devices import device_warnings
 from extender.doctor.discovery import workload_of
+from extender.doctor.quotas import quota_warnings
 from extender.explain.keys import idle_keys
 from extender.explain.owners import is_live
 from extender.explain.replay import Replay
 from extender.explain.snapshot import EXTRA_KINDS, HAMI_REGISTER, Snapshot
 from extender.explain.survey import Scheduler
-from extender.policies.quotas import not_enforced
 
 _WORKLOADS = {kind.resource for kind in kinds.WORKLOAD_KINDS}
 _LOSSES = {
     "patch resourceclaims": "a released gang may keep its devices",
+    "patch elasticquotas": "ElasticQuotas do not show what they use",
+    "elasticquotas|queues": "those quotas are neither reported nor enforced",
     "provisioningrequests|podtemplates": "gangs ask for nodes only by their pending pods",
 }
 _HIGHEST_USER_PRIORITY = 1_000_000_000
@@ -41,8 +43,7 @@ def warnings(replay: Replay, ours: Sequence[Scheduler]) -> Iterator[Reason]:
     elif all(snapshot.sees(kind) for kind in replay.engine.kinds if kind not in EXTRA_KINDS):
         yield from replay.policies.notes()
     yield from filter(None, (gang.reason for gang in replay.degraded_gangs()))
-    if quotas := snapshot.of(kinds.ELASTIC_QUOTAS):
-        yield not_enforced([f"{raw['metadata']['namespace']}/{raw['metadata']['name']}" for raw in quotas])
+    yield from quota_warnings(replay)
 
 
 def _missing_rights(scheduler: Scheduler) -> Iterator[Reason]:

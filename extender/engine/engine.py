@@ -33,9 +33,10 @@ class Engine:
         self._openings = self._closings = self._queued = 0
         self._rebuilt_at: deque[float] = deque(maxlen=_MOST_REBUILDS)
         budgets = (kinds.BUDGETS,) if config.reads_budgets else ()
+        quotas = kinds.QUOTA_KINDS if config.quotas.mode != "off" else ()
         of_policies = (kind for policy in self.parts.policies.optional for kind in policy.kinds)
         made = kinds.PROVISIONING_KINDS if config.autoscaling.mode == "request" else ()
-        self.kinds: tuple[Kind, ...] = tuple(dict.fromkeys((*kinds.CORE_KINDS, *budgets, *made, *of_policies)))
+        self.kinds: tuple[Kind, ...] = tuple(dict.fromkeys((*kinds.CORE_KINDS, *budgets, *quotas, *made, *of_policies)))
 
     @property
     def active(self) -> bool:
@@ -215,7 +216,7 @@ class Engine:
             return True
         if ledger.openings != self._openings:
             self._openings = ledger.openings
-            for part in (parts.admission, parts.evictor, parts.drain):
+            for part in (parts.admission, parts.evictor, parts.drain, parts.quota_check):
                 part.room_opened()
             for worker in parts.lone_workers:
                 worker.room_opened()

@@ -176,6 +176,7 @@ class Informer:
         for policy in self.policies.optional:
             if kind in policy.kinds:
                 policy.put(kind, raw)
+        self.cluster.quotas.put(kind, key, raw)
         if self.cluster.keeps(kind) and self.cluster.put(kind, raw):
             self._changed(kind, key)
 
@@ -184,6 +185,7 @@ class Informer:
         for policy in self.policies.optional:
             if kind in policy.kinds:
                 policy.remove(kind, key)
+        self.cluster.quotas.put(kind, key, None)
         if self.cluster.keeps(kind):
             self.cluster.remove(kind, key)
             self._changed(kind, key)
@@ -199,10 +201,13 @@ class Informer:
                 self.work.reconcile(its)
         if kind in kinds.GROUP_KINDS:
             gang = self.gangs.group_changed(kind, key)
+            if gang.group and gang.group.queue:  # pods that outlast their group stay in its queue
+                self.cluster.quotas.recharge(gang.members.bound.values())
             self.work.reconcile(gang)
             if not self.work.active:
                 self.gangs.discard_if_empty(gang)
-        elif kind == kinds.NODES:  # it may have died, or come back
+        elif kind == kinds.NODES:  # it may have died, come back, or been labelled with its model
+            self.cluster.quotas.recharge(self.cluster.ledger.residents(key[1]).values())
             for gang in filter(None, map(self.gangs.of, self.cluster.ledger.residents(key[1]))):
                 self.work.reconcile(gang)
         elif kind == kinds.RESOURCE_CLAIMS:

@@ -12,11 +12,14 @@ from extender.engine.admit.checks import AdmissionCheck, DescriptorLimit, SizeLi
 from extender.engine.admit.counting import Capacities
 from extender.engine.admit.lone_preemption import LonePreemption
 from extender.engine.admit.outlook import Outlook
+from extender.engine.admit.quota_check import QuotaCheck
+from extender.engine.admit.quota_pods import QuotaPods
 from extender.engine.admit.remedies.ask_for_nodes import AskForNodes
 from extender.engine.admit.remedies.base import Remedy
 from extender.engine.admit.remedies.consolidate import Consolidate
 from extender.engine.admit.remedies.drain import Drain
 from extender.engine.admit.remedies.preempt import Preempt
+from extender.engine.admit.remedies.reclaim import Reclaim
 from extender.engine.admit.remedies.restart import Restart
 from extender.engine.admit.starts import Starts
 from extender.engine.admit.turns import Turns
@@ -56,13 +59,14 @@ from extender.engine.writes.evicted_gangs import EvictedGangs
 from extender.engine.writes.evictions import Evictions
 from extender.engine.writes.nominator import Nominator
 from extender.engine.writes.provisioning import Provisioner
+from extender.engine.writes.quota_status import QuotaStatus
 from extender.engine.writes.status import StatusWriter
 from extender.gangs.queue import PendingGangs
 from extender.gangs.registry import GangRegistry
 from extender.policies.base import Handle
 from extender.policies.policy_set import PolicySet
+from extender.teams.quota_teams import QuotaTeams
 from extender.teams.shares import Shares
-from extender.teams.team import Namespaces
 from extender.teams.usage import Usage
 
 
@@ -92,9 +96,10 @@ class Parts:
         contain: bool,
     ) -> None:
         self.cluster = cluster = Cluster()
+        cluster.quotas.mode = config.quotas.mode
         self.policies = policies = PolicySet(Handle(config, cluster, clock))
         self.gangs = gangs = GangRegistry(cluster, config.scheduler_names, config.gangs.timeout_seconds)
-        self.shares = shares = Shares(cluster, Namespaces(), clock, config.queue.half_life_seconds)
+        self.shares = shares = Shares(cluster, QuotaTeams(cluster.quotas), clock, config.queue.half_life_seconds)
         self.usage = usage = Usage(cluster, clock)
         cluster.ledger.accounts += (shares, usage)
         self.queue = queue = PendingGangs(shares if config.queue.order == "fair" else None)
@@ -143,11 +148,13 @@ class Parts:
         committer = Committer(config, cluster, timers, outbox, work, binder, reserver, revoker)
         timeout = PermitTimeout(cluster, timers, work, reserver)
 
+        self.quota_check = quota_check = QuotaCheck(cluster, queue, timers, outbox, work, lone, reserver)
         checks: list[AdmissionCheck] = [
             SizeLimits(),
             DescriptorLimit(cluster, timers, work, max_open_binds),
             VolcanoGrouping(cluster, timers, nominator),
             UncountedDevices(cluster, timers, work),
+            quota_check,
         ]
         self.lone_preemption = lone_preemption = LonePreemption(
             config,
@@ -178,8 +185,9 @@ class Parts:
         self.drain = drain = Drain(
             config, cluster, gangs, queue, timers, work, lone, containment, claims, ends, outlook, backfill, checks
         )
+        evicting = [Reclaim(config, cluster, gangs, timers, outbox, work, victims, evictor), preempt]
         remedies: list[Remedy] = [
-            preempt,
+            *evicting,
             Consolidate(config, timers, work, victims, evictor, preempt),
             restart,
             drain,
@@ -200,6 +208,10 @@ class Parts:
             containment,
             checks,
         )
+        quota_pods = QuotaPods(
+            cluster, gangs, timers, outbox, nominator, lone, quota_check, lone_preemption, turns, containment
+        )
+        quota_status = QuotaStatus(cluster, timers, outbox)
         self.admission = admission = Admission(
             config,
             cluster,
@@ -213,6 +225,7 @@ class Parts:
             containment,
             checks,
             remedies,
+            evicting,
             ask_for_nodes,
             shares,
             capacities,
@@ -267,6 +280,8 @@ class Parts:
                     rollouts,
                     evicted_gangs,
                     evictions,
+                    quota_check,
+                    quota_pods,
                     lone_preemption,
                     ask_for_nodes,
                     drain,
@@ -284,7 +299,7 @@ class Parts:
         self.bind_verb = BindVerb(
             cluster, gangs, timers, outbox, work, binder, lone, reserver, committer, informer, reconciler, member_calls
         )
-        self.lone_workers: list[LoneWorker] = [unschedulable, lone_preemption]
+        self.lone_workers: list[LoneWorker] = [unschedulable, lone_preemption, quota_pods, quota_status]
         self.with_memory: list[Memory] = [
             unschedulable,
             nominator,
@@ -295,5 +310,8 @@ class Parts:
             rollouts,
             victims,
             lone_preemption,
+            quota_check,
+            quota_pods,
+            quota_status,
             ask_for_nodes,
         ]

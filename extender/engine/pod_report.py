@@ -6,7 +6,6 @@ from operator import attrgetter
 from typing import Any
 
 from extender.cluster import annotations
-from extender.cluster.holds import lone_rank
 from extender.cluster.pods import Pod
 from extender.cluster.quantity import format_requests
 from extender.cluster.reasons import Code, Reason, some_of
@@ -76,7 +75,10 @@ def _reason(engine: Engine, pod: Pod) -> Reason | None:
         return problem
     shape, scenario = Shaper(parts.cluster, [pod]).shape(pod), parts.lone.scenario_for(pod)
     barred = {shape: list(parts.policies.refusals(pod, scenario, in_gang=False))}
-    demand, view = Counter([shape]), View(scenario.for_tier(lone_rank(pod).tier), parts.policies, barred=barred)
+    demand, view = (
+        Counter([shape]),
+        View(scenario.for_tier(parts.cluster.rank_of(pod).tier), parts.policies, barred=barred),
+    )
     found = finish(plan(demand, view))
     if isinstance(found, Plan):
         return None

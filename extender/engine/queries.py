@@ -20,6 +20,7 @@ from extender.planning.victim_set import VictimPolicy
 from extender.planning.victims import Eviction
 from extender.planning.view import View
 from extender.planning.work import Work
+from extender.quotas.entitlement import Grounds
 
 _MOST_NEWCOMERS = 4
 
@@ -95,14 +96,18 @@ class Queries:
             start = starts.of_newcomers(unit, STEPS_OF_A_FORECAST) if self._newcomers <= _MOST_NEWCOMERS else None
         return start.evidence() if start else {}
 
+    def victims_of_pod(self, pod: Pod) -> list[Pod]:
+        return self.engine.parts.lone_preemption.victims_of(pod)
+
     def own_slots(self, pod: Pod) -> list[Slot]:
         return self.engine.parts.lone.own_slots(pod)
 
     def choose_moves(self, demand: Demand, view: View, priority: int) -> Work[Eviction | None]:
         return self.engine.parts.victims.choose_moves(demand, view, priority)
 
-    def victim_policy(self, pod: Pod, gone: Iterable[Pod] = ()) -> VictimPolicy:
-        return self.engine.parts.victims.policy_for(pod, gone)
+    def victim_policy(self, pod: Pod, gone: Iterable[Pod] = (), grounds: Grounds | None = None) -> VictimPolicy:
+        """By default, on the grounds of its priority."""
+        return self.engine.parts.victims.policy_for(pod, gone, grounds)
 
     def degraded_gangs(self) -> list[Gang]:
         """It needs no plan, so it can be asked of an engine that has not run."""

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 from extender.cluster.holds import Slot
 from extender.cluster.pods import Pod
+from extender.cluster.scenario import Scenario
 from extender.cluster.shaper import Shaper
-from extender.cluster.shapes import Demand, Placement
+from extender.cluster.shapes import Demand, Placement, shape_of
 from extender.cluster.state import Cluster
 from extender.config import Config
 from extender.engine.timers import Timers
@@ -16,11 +17,14 @@ from extender.gangs.registry import GangRegistry
 from extender.gangs.round import Round
 from extender.planning.consolidation import choose_moves
 from extender.planning.planner import holds
+from extender.planning.victim_rights import VictimRights, grounds_to_preempt
 from extender.planning.victim_set import VictimGang, VictimPolicy, WholeGangs
 from extender.planning.victims import Eviction
 from extender.planning.view import View
 from extender.planning.work import Work, finish
 from extender.planning.work_lost import run_time
+from extender.quotas.entitlement import Grounds
+from extender.rules.quota_limits import quota_objection
 
 _STUCK_SECONDS = 60  # a pod still there this long after its grace period is not counted on to leave
 _DELETION_SECONDS = 10  # for the scheduler to delete its victims, and the watch to show it
@@ -89,6 +93,7 @@ class Victims:
         immune: Callable[[Pod], bool] = lambda pod: False,
         whole_gangs: WholeGangs = WholeGangs.IF_CHEAPER,
         doomed: Mapping[str, Pod] | None = None,
+        grounds: Grounds | None = None,
     ) -> VictimPolicy:
         """`doomed` pods count as gone. By default they are the victims of every round under way."""
         gone = self.doomed() if doomed is None else doomed
@@ -107,23 +112,33 @@ class Victims:
             unsafe = bool(theirs.writing) if theirs else pod.native_gang
             return unsafe or not pod.node or pod.uid in gone or immune(pod) or self.is_young(pod, ages)
 
-        policy = VictimPolicy(priority, self.cluster.budgets, gang_of, is_immune, self.timers.now(), whole_gangs)
+        cluster, now = self.cluster, self.timers.now()
+        rights = VictimRights(cluster.quotas, grounds, {*gone, *cluster.leaving}) if grounds else None
+        policy = VictimPolicy(priority, cluster.budgets, gang_of, is_immune, now, whole_gangs, rights)
         for key in (key for pod in gone.values() for key in policy.budgets_of(pod)):
             policy.allowances[key] -= 1
         return policy
 
-    def policy_for(self, pod: Pod, gone: Iterable[Pod] = ()) -> VictimPolicy:
+    def policy_for(self, pod: Pod, gone: Iterable[Pod] = (), grounds: Grounds | None = None) -> VictimPolicy:
         """For a lone pod. The scheduler's choice stands wherever it ends no gang, so gangs come last."""
         may_end = self.config.preemption.mode == "on" or not self.gangs.is_ours(pod)
         whole_gangs = WholeGangs.AS_A_LAST_RESORT if may_end else WholeGangs.NEVER
-        return self.policy(pod.priority, whole_gangs=whole_gangs, doomed=self.doomed() | {it.uid: it for it in gone})
+        if grounds is None and self.gangs.is_ours(pod):
+            grounds = grounds_to_preempt({shape_of(pod): 1}, Scenario(self.cluster), pod.priority)
+        doomed = self.doomed() | {it.uid: it for it in gone}
+        return self.policy(pod.priority, whole_gangs=whole_gangs, doomed=doomed, grounds=grounds)
 
     def choose_moves(self, demand: Demand, view: View, priority: int) -> Work[Eviction | None]:
         """Only our own lone pods move, since we can keep room for no others, and none of a higher priority."""
 
         def policy_without(stays: Callable[[Pod], bool]) -> VictimPolicy:
             def immune(pod: Pod) -> bool:
-                return bool(self.gangs.of(pod.uid)) or not self.gangs.is_ours(pod) or stays(pod)
+                return (
+                    bool(self.gangs.of(pod.uid))
+                    or not self.gangs.is_ours(pod)
+                    or stays(pod)
+                    or self._could_not_return(pod)
+                )
 
             return self.policy(priority + 1, immune, WholeGangs.NEVER)
 
@@ -151,6 +166,14 @@ class Victims:
         slots = [slot for hold in self.cluster.ledger.holds for slot in hold.slots]
         gone: list[Pod | Slot] = [*slots, *self.cluster.leaving.values(), *self.doomed().values(), *eviction.victims]
         return bool(slots) and not (yield from holds(placements, view.of(replace(view.scenario).without(gone))))
+
+    def _could_not_return(self, pod: Pod) -> bool:
+        """Its quota has been lowered or closed since it began."""
+        quotas = self.cluster.quotas
+        if not quotas.enforced:
+            return False
+        scenario = Scenario(self.cluster).without([pod])
+        return quota_objection("", pod, quotas.asked_by(pod), scenario) is not None
 
     def _as_victim(self, gang: Gang, members: list[Pod]) -> VictimGang:
         # With its group gone, a gang's minimum is unknown: none of its members can be called spare.

@@ -6,6 +6,7 @@ from typing import Any
 
 from extender.cluster import annotations, kinds
 from extender.cluster.pods import Pod
+from extender.cluster.quota_charges import is_protected
 from extender.cluster.reasons import Reason
 from extender.cluster.scenario import Scenario
 from extender.explain.replay import Replay
@@ -35,7 +36,9 @@ class Alike:
         where = pod.namespace if self._any_rule or pod.pvcs or self._replay.policies.optional else ""
         asks = (pod.scheduler, pod.priority, pod.may_preempt, pod.requests, pod.constraints, pod.pvcs, pod.gates)
         seen = (where, frozenset((key, pod.labels[key]) for key in labels), pod.facts)
-        return (*asks, *seen, pod.annotations.get(annotations.STRATEGY), pod.nominated)
+        quotas = self._replay.cluster.quotas
+        charged = (quotas.tenancy(pod), is_protected(pod)) if quotas.active else ()
+        return (*asks, *seen, *charged, pod.annotations.get(annotations.STRATEGY), pod.nominated)
 
     def room(self, pod: Pod, *, brief: bool) -> str | Reason:
         """A node that has room for the pod, or why none has: if `brief`, without the pods in the way."""

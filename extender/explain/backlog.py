@@ -17,6 +17,7 @@ from extender.explain.schedulers import was_tried
 from extender.explain.snapshot import Snapshot
 from extender.explain.submission import Submission
 from extender.gangs.gang import Gang
+from extender.quotas.entitlement import entitled_copies
 from extender.rules.registry import node_refusals, passing
 
 _SHORT = 100  # waiting pods
@@ -86,4 +87,9 @@ class _Room:
                 cluster, (shape,) = self._replay.cluster, shapes_of(self._replay, [pod])
                 allowed = passing(cluster.nodes, node_refusals(shape, cluster))
                 self._places[key] = int(self._below(pod.priority).replicas_that_fit(pod.requests)[allowed].sum())
-        return sum(self._places[key] for key in members) // gang.quorum_of(self._replay.gangs.spec_of(gang)).minimum
+        places, quotas = sum(self._places[key] for key in members), self._replay.cluster.quotas
+        if quotas.enforced:  # what is within its min can also have the room that others have borrowed
+            places += sum(
+                entitled_copies(quotas.used, quotas.assign(pod).path, quotas.asked_by(pod)) for pod in members.values()
+            )
+        return places // gang.quorum_of(self._replay.gangs.spec_of(gang)).minimum

@@ -10,6 +10,7 @@ from extender.cluster.reasons import Code
 from extender.cluster.state import key_of
 from extender.explain.backlog import without_backlog
 from extender.explain.forecast import Forecast, Forecaster
+from extender.explain.quotas import only_reported
 from extender.explain.replay import Replay
 from extender.explain.room import not_modelled
 from extender.explain.schedulers import Schedulers
@@ -80,6 +81,9 @@ def _try_stage(snapshot: Snapshot, submission: Submission) -> Fit:
         subject: forecaster.of_lone_pods(subject, its_pods)
         for subject, its_pods in sorted(alone.items(), key=lambda item: -item[1][0].priority)
     }
+    for gang in gangs:
+        notes += (each.text for each in only_reported(replay, str(gang), list(gang.members.waiting.values()), gang))
+    notes += (each.text for subject, its_pods in alone.items() for each in only_reported(replay, subject, its_pods))
     for refusal in submission.refusals:
         key = replay.gangs.key_of(parse_pod(refusal.pod)) if refusal.pod else None
         if key in of_gangs:

@@ -1,7 +1,7 @@
 """What would become of one new gang, or of one workload's pods that go one by one."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -15,6 +15,7 @@ from extender.explain.dead_ends import dead_end, shares_new_volume
 from extender.explain.in_the_way import protected_from
 from extender.explain.membership import blocking_member, misplaced_group, mixed_schedulers
 from extender.explain.obstacles import obstacle
+from extender.explain.quotas import objection_to, reclaim_note
 from extender.explain.replay import Replay
 from extender.explain.room import find_room, not_modelled, shapes_of, view_for, with_autoscaler_note
 from extender.explain.schedulers import Schedulers
@@ -25,9 +26,10 @@ from extender.gangs.completeness import blocker
 from extender.gangs.gang import Gang
 from extender.gangs.phases import Preempting, Queued
 from extender.planning.planner import plan, plan_some
-from extender.planning.victim_set import WholeGangs
+from extender.planning.victim_rights import grounds_to_preempt, grounds_to_reclaim
+from extender.planning.victim_set import VictimPolicy, WholeGangs
 from extender.planning.victims import Eviction, choose_victims
-from extender.planning.view import Plan
+from extender.planning.view import Plan, View
 from extender.planning.work import finish
 from extender.rules.dynamic_resources import beyond_preemption
 
@@ -133,7 +135,10 @@ class Forecaster:
             forecast.reason = replace(own, text=f"{subject}: {own.text}")
         if forecast.reason:
             return forecast
-        found = find_room(replay, subject, pods, self._scenario)
+        over = objection_to(replay, subject, pods, self._scenario) if replay.cluster.quotas.enforced else None
+        if over and replay.cluster.quotas.assign(pods[0]).objection:
+            return replace(forecast, reason=over)
+        found = over or find_room(replay, subject, pods, self._scenario)
         if isinstance(found, Reason):
             found = self._without_room(forecast, pods, found)
         elif len(pods) > 1:
@@ -162,6 +167,8 @@ class Forecaster:
                 list(finish(plan_some(demand, view)).placements),
                 reason.noting(**protected_from(replay, demand, view)),
             )
+            if reason.code in (Code.NO_ROOM, Code.FRAGMENTED, Code.OVER_QUOTA):
+                reason = reason.noting(**reclaim_note(replay, pods[0], self._scenario.with_(placed)))
         forecast.reason = with_start(replay, with_autoscaler_note(replay, reason, pods), pods)
         return Plan(placed)
 
@@ -172,21 +179,33 @@ class Forecaster:
         placed: list[Placement] = []
         leaving = list(replay.cluster.leaving.values())
         for turn in map(Counter, filter(None, turns)):
-            view, pod = view_for(replay, turn, self._scenario.with_(placed)), next(iter(turn)).pod
+            view = view_for(replay, turn, self._scenario.with_(placed))
             if isinstance(found := finish(plan(turn, view)), Plan):
                 placed += found.placements
                 continue
             barred = {each: [*view.barred.get(each, ()), *beyond_preemption(each, view.scenario)] for each in turn}
-            policy, view = replay.victim_policy(pod, self._victims), replace(view, barred=barred)
-            if not_modelled(replay, pod):  # the scheduler would preempt all the same, but Gangway would not
-                policy.whole_gangs = WholeGangs.NEVER
-            if not isinstance(eviction := finish(choose_victims(turn, view, policy, leaving)), Eviction):
+            view = replace(view, barred=barred)
+            choices = (finish(choose_victims(turn, view, policy, leaving)) for policy in self._policies(turn, view))
+            if (eviction := next((each for each in choices if isinstance(each, Eviction)), None)) is None:
                 break
             placed += eviction.plan.placements
             self._victims += eviction.victims
             self._scenario = self._scenario.without(eviction.victims)
             forecast.victims = sorted([*forecast.victims, *map(str, eviction.victims)])
         return placed
+
+    def _policies(self, demand: Demand, view: View) -> Iterator[VictimPolicy]:
+        """Borrowed room is taken back before lower priorities are preempted."""
+        replay, pod = self._replay, next(iter(demand)).pod
+        ours, doubtful = replay.gangs.is_ours(pod), not_modelled(replay, pod)
+        may_reclaim = ours and not doubtful and replay.cluster.quotas.enforced and replay.config.preemption.mode == "on"
+        if may_reclaim and (grounds := grounds_to_reclaim(demand, view.scenario)):
+            yield replay.victim_policy(pod, self._victims, grounds)
+        grounds = grounds_to_preempt(demand, view.scenario, pod.priority, may_reclaim=may_reclaim) if ours else None
+        policy = replay.victim_policy(pod, self._victims, grounds)
+        if doubtful:  # the scheduler would preempt all the same, but Gangway would not
+            policy.whole_gangs = WholeGangs.NEVER
+        yield policy
 
     def _up_to_chance(self, subject: str, pods: Sequence[Pod]) -> Reason | None:
         replay, demand = self._replay, Counter(shapes_of(self._replay, pods))

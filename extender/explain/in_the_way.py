@@ -81,11 +81,12 @@ def protected_from(replay: Replay, demand: Demand, view: View) -> dict[str, str]
     if not (pod.may_preempt and outranks and answers.steps.left > 0):
         return {}
     policy = replay.victim_policy(pod)
+    seconds = replay.config.preemption.min_runtime_seconds
     if not isinstance(
         answers.finish(choose_victims(demand, view, policy, list(replay.cluster.leaving.values()))), Protected
     ):
         return {}
-    return {"preemption": protection(replay.config.preemption.min_runtime_seconds, policy.whole_gangs)}
+    return {"preemption": protection(seconds, policy.whole_gangs, quotas=policy.rights is not None)}
 
 
 def _row(pod: Pod, now: float) -> dict[str, Any]:

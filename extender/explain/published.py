@@ -86,6 +86,8 @@ def standing(replay: Replay, gang: Gang) -> Standing:
         return said or _from_the_scheduler(gang, "the nodes")
     if said and said.reason and all("autoscaler" in each.evidence for each in (said.reason, own.reason)):
         return said  # only the service knows how its attempts have gone
+    if said and said.reason and "quota" in said.reason.evidence and not snapshot.sees(kinds.ELASTIC_QUOTAS):
+        return said
     if cause in _HOPEFUL and said and said.reason:
         if said.reason.code not in OF_ROOM or snapshot.service:
             return said

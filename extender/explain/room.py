@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 
 from extender.cluster import annotations
-from extender.cluster.holds import lone_rank
 from extender.cluster.pods import Pod
 from extender.cluster.reasons import Code, Reason, some_of
 from extender.cluster.scenario import Scenario
@@ -37,7 +36,7 @@ def view_for(replay: Replay, demand: Demand, scenario: Scenario) -> View:
     if not replay.gangs.is_ours(pod):
         return _stock_view(replay, scenario)
     barred = {shape: list(replay.policies.refusals(shape.pod, scenario, in_gang=False)) for shape in demand}
-    return View(scenario.for_tier(lone_rank(pod).tier), replay.policies, barred=barred)
+    return View(scenario.for_tier(replay.cluster.rank_of(pod).tier), replay.policies, barred=barred)
 
 
 def find_room(

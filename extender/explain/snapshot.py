@@ -35,6 +35,8 @@ EXTRA_KINDS = (
     *kinds.PROVISIONING_KINDS,
     *kinds.WORKLOAD_KINDS,
     *kinds.TRAINING_RUNTIMES,
+    kinds.SIGS_ELASTIC_QUOTAS,
+    kinds.QUEUES,
     kinds.LIMIT_RANGES,
     kinds.RUNTIME_CLASSES,
     kinds.RESOURCE_QUOTAS,

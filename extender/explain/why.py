@@ -36,6 +36,7 @@ from extender.explain.preemptions import (
 )
 from extender.explain.published import OF_ROOM, published, scheduler_reason, standing
 from extender.explain.queue import Queue
+from extender.explain.quotas import objection_to, only_reported, reclaim_note
 from extender.explain.replay import Replay
 from extender.explain.room import not_modelled, shapes_of, view_for
 from extender.explain.schedulers import Schedulers
@@ -169,6 +170,8 @@ class Inquiry:
         carriers = list(filter(is_live, (owners.pods[pod_subject(pod.namespace, pod.name)] for pod in pods)))
         carriers += [self.groups[gang.group.ref]] if gang and gang.group else []
         found.warnings = idle_keys(carriers, (owners.records[each] for each in makers if each in owners.records))
+        waiting = [pod for pod in (gang.members.all.values() if gang and not gang.started else pods) if pod.pending]
+        found.warnings += only_reported(self.replay, found.subject, waiting, gang)
         whose = str(losers[-1]) if found.kind == "Pod" else found.subject
         found.warnings += filter(None, [self.preemptions.told(whose, self.preemptions.of(losers))])
         return found
@@ -243,6 +246,18 @@ class Inquiry:
         if own := obstacle(replay, pod):
             yield _about(pod, own)
             return
+        if replay.cluster.quotas.enforced and (
+            over := objection_to(replay, f"pod {pod}", [pod], Scenario(replay.cluster))
+        ):
+            if victims := own_victims(replay, pod):
+                yield waiting_for(replay, f"pod {pod}", victims, "the room that it cleared")
+            else:
+                yield (
+                    over.noting(**self._preemption_note(pod))
+                    if over.code is Code.OVER_QUOTA and not self._brief
+                    else over
+                )
+            return
         found = (
             self._alike.room(pod, brief=self._brief)
             if self._snapshot.sees_room
@@ -268,11 +283,14 @@ class Inquiry:
             yield from replay.policies.notes(pod)
 
     def _preemption_note(self, pod: Pod) -> dict[str, str]:
-        if (likeness := self._alike.likeness(pod)) not in self._notes:
-            demand = Counter(shapes_of(self.replay, [pod]))
-            view = view_for(self.replay, demand, Scenario(self.replay.cluster))
-            self._notes[likeness] = protected_from(self.replay, demand, view) if self._snapshot.sees_room else {}
-        return self._notes[likeness]
+        replay = self.replay
+        if (key := pod.uid if replay.victims_of_pod(pod) else self._alike.likeness(pod)) not in self._notes:
+            demand, scenario = Counter(shapes_of(replay, [pod])), Scenario(replay.cluster)
+            note = (
+                protected_from(replay, demand, view_for(replay, demand, scenario)) if self._snapshot.sees_room else {}
+            )
+            self._notes[key] = note | reclaim_note(replay, pod, scenario)
+        return self._notes[key]
 
 
 _OF_VICTIMS = (Code.NO_ROOM, Code.FRAGMENTED)

@@ -1,5 +1,6 @@
 """What is remembered of a gang's attempt to start, from one phase to the next."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from extender.cluster.reasons import Reason
@@ -42,11 +43,17 @@ class SchedulerFeedback:
 
 
 @dataclass(slots=True)
-class PreemptionMemory:
-    searches: int = 0
-    search_again_at: float = 0  # a search for victims is slow, so its evidence stands until then
-    consolidate_at: float = 0  # the same for a search for pods to move
+class Searches:
+    count: int = 0
+    again_at: float = 0  # a search for victims is slow, so its evidence stands until then
     evidence: dict[str, object] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class PreemptionMemory:
+    by_priority: Searches = field(default_factory=Searches)
+    to_reclaim: Searches = field(default_factory=Searches)
+    consolidate_at: float = 0  # the next search for pods to move
     evicted: tuple[float, set[str]] | None = None  # when, and whom
     futile: bool = False  # the room was cleared, and the gang still did not start
 
@@ -59,5 +66,6 @@ class Attempt:
     backoff: Backoff = field(default_factory=Backoff)
     preemption: PreemptionMemory = field(default_factory=PreemptionMemory)
     waiting_since: float | None = None
+    still_refused: Callable[[], bool] | None = None  # a quick test of whether a check's objection stands
     arrivals_over: bool = False  # room is booked ahead only once
     unmet: tuple[Demand, int] | None = None  # the members that last found no room, and how many of them must

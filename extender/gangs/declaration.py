@@ -49,7 +49,7 @@ class Declaration:
                 timeout=min(group.timeout or self.default_timeout, LONGEST_HOLD_SECONDS),
                 min_resources=group.min_resources,
                 topology=Closeness.of(group.annotations),
-                ignored=group.ignored,
+                ignored=tuple(name for name in group.ignored if name != "queue" or not self.cluster.quotas.has_queues),
                 problem=group.problem,
             )
         sizes = [self._size(text) for text in sorted({item.size.strip() for item in declared if item.size})]

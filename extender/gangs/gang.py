@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 
 from extender.cluster.groups import Group
-from extender.cluster.holds import Hold, HoldKind, Rank, Tier
+from extender.cluster.holds import Hold, HoldKind, Rank, Standing, Tier
 from extender.cluster.kinds import Ref
 from extender.cluster.pods import Pod
 from extender.cluster.reasons import Code, Reason, quotes_a_reason
@@ -44,7 +44,8 @@ class Gang:
         self.spec: GangSpec | None = None
         self.phase: Phase = Incomplete()
         self.run: Run = NotStarted()
-        self.rank = Rank(Tier(False, 0))
+        self.rank = Rank(Tier(False, Standing.ORDINARY, 0))
+        self.standing = Standing.ORDINARY
         self.progress: Progress | None = None  # read from the cluster when the gang is first reconciled
         self.attempt = Attempt()
         self.cause: Reason | None = None  # for people only: nothing is decided by it
@@ -226,6 +227,7 @@ class Gang:
         half_done = isinstance(run, PartlyBound) and now < run.outranks_until and quorum.minimum <= run.minimum
         tier = Tier(
             finishing=half_done or isinstance(self.phase, Committing),
+            standing=self.standing,
             priority=min((pod.priority for pod in pods), default=0),
             # Only by losing members, and not by raising its minimum.
             below_minimum=isinstance(run, Started) and quorum.missing() > 0 and quorum.minimum <= run.most_bound,

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from extender.cluster.pods import Pod
+from extender.quotas.entitlement import Grounds
 
 
 @dataclass(slots=True, eq=False)
@@ -14,8 +15,16 @@ class Round:
     is_wanted: Callable[[], bool]  # once it is not, no more are sent
     changed: Callable[[], object]  # called with each outcome
     reason: str = "Preempted"  # of the victims' events
+    grounds: Grounds | None = None  # where quotas had a say in the choice
     unconfirmed: set[str] = field(init=False)  # victims whose eviction the API server has not accepted yet
     objection: str = ""  # its latest refusal
 
     def __post_init__(self) -> None:
         self.unconfirmed = set(self.victims)
+        if self.reclaims:
+            assert self.grounds
+            self.purpose += f" within the min of quota {self.grounds.quota}"
+
+    @property
+    def reclaims(self) -> bool:
+        return bool(self.grounds and self.grounds.levels)

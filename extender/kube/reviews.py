@@ -4,7 +4,15 @@ import asyncio
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from extender.cluster.kinds import DRA_KINDS, PROVISIONING_KINDS, RESOURCE_CLAIMS, WORKLOAD_KINDS, Kind
+from extender.cluster.kinds import (
+    DRA_KINDS,
+    ELASTIC_QUOTAS,
+    PROVISIONING_KINDS,
+    QUOTA_KINDS,
+    RESOURCE_CLAIMS,
+    WORKLOAD_KINDS,
+    Kind,
+)
 from extender.config import parse_config
 from extender.explain.snapshot import RULE_KINDS
 from extender.explain.survey import PERMISSIONS, Denial, Scheduler, Survey, release_of
@@ -46,11 +54,7 @@ async def review_permissions(client: Client, survey: Survey, watched: Sequence[K
             continue
         needs = list(dict.fromkeys(_needs(scheduler, survey, watched)))
         if scheduler.gangway:
-            optional = (*RULE_KINDS, *(kind for kind in (*WORKLOAD_KINDS, *DRA_KINDS) if kind in watched))
-            wished = [Permission(verb, kind.plural, kind.group) for kind in optional for verb in ("list", "watch")]
-            wished += _TO_FREE_CLAIMS if RESOURCE_CLAIMS in watched else ()
-            made = (kind for kind in PROVISIONING_KINDS if kind in watched)
-            wished += (Permission(verb, kind.plural, kind.group) for kind in made for verb in _TO_ASK_FOR_NODES)
+            wished = wished_permissions(watched)
             needs += [_Need(each, advisory=True) for each in wished if _Need(each) not in needs]
         try:
             # One first, so that a user who may not ask is refused once and not sixty times.
@@ -65,6 +69,19 @@ async def review_permissions(client: Client, survey: Survey, watched: Sequence[K
         except ApiError as error:
             survey.unread[PERMISSIONS] = "forbidden" if error.status == 403 else str(error)
             return
+
+
+def wished_permissions(watched: Sequence[Kind]) -> list[Permission]:
+    """Those that Gangway goes on without."""
+    optional = (*RULE_KINDS, *(kind for kind in (*WORKLOAD_KINDS, *DRA_KINDS) if kind in watched))
+    wished = [Permission(verb, kind.plural, kind.group) for kind in optional for verb in ("list", "watch")]
+    wished += _TO_FREE_CLAIMS if RESOURCE_CLAIMS in watched else ()
+    quotas = [kind for kind in QUOTA_KINDS if kind in watched]
+    wished += (Permission(verb, kind.plural, kind.group) for kind in quotas for verb in ("list", "watch"))
+    wished += [Permission("patch", "elasticquotas/status", ELASTIC_QUOTAS.group)] * (ELASTIC_QUOTAS in quotas)
+    made = (kind for kind in PROVISIONING_KINDS if kind in watched)
+    wished += (Permission(verb, kind.plural, kind.group) for kind in made for verb in _TO_ASK_FOR_NODES)
+    return wished
 
 
 def _needs(scheduler: Scheduler, survey: Survey, watched: Sequence[Kind]) -> Iterator[_Need]:

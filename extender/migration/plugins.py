@@ -10,7 +10,6 @@ from extender.cluster.quantity import is_device, parse_quantity
 from extender.config import LONGEST_HOLD_SECONDS, Scored
 from extender.migration.fields import Fields, is_empty
 from extender.migration.profiles import EVERYWHERE, Profile
-from extender.policies import quotas
 
 _ALLOCATABLE = "NodeResourcesAllocatable"
 _FIT = "NodeResourcesFit"
@@ -23,6 +22,13 @@ _IN_TREE = {
     *("NodePorts", "NodeUnschedulable", "NodeVolumeLimits", "PodTopologySpread", "PrioritySort", "SchedulingGates"),
     *("TaintToleration", "VolumeBinding", "VolumeRestrictions", "VolumeZone"),
 }
+CAPACITY = "CapacityScheduling"
+_OTHERWISE_THAN_CAPACITY = (
+    "any idle room may be borrowed, not only others' unused min; "
+    "to keep the old cap, give the quotas a parent whose max is the sum of their mins",
+    "cpu, memory and ephemeral-storage that a max leaves out are unlimited, not 0",
+    "a higher priority may preempt pods that have no quota, and room that another quota has borrowed",
+)
 _DEFAULT_WEIGHT = Scored().weight
 _RULING_WEIGHT = 100  # the strategy only breaks ties
 _DEFAULT_PROMETHEUS = "http://prometheus-k8s:9090"
@@ -42,7 +48,9 @@ class Translation:
             "TopologicalSort": ("topologicalSort", self._topological_sort),
             "SySched": ("sySched", _sysched),
         }
-        self.config = _given(scoring=self._scoring(), gangs=self._gangs(), policies=self._all_policies())
+        self.config = _given(
+            scoring=self._scoring(), gangs=self._gangs(), quotas=self._quotas(), policies=self._all_policies()
+        )
         self._note_the_rest()
 
     def _scoring(self) -> Raw:
@@ -180,17 +188,24 @@ class Translation:
         )
         return _given(namespaces=arguments.texts("namespaces"))
 
+    def _quotas(self) -> Raw:
+        if CAPACITY not in self.profile.enabled:
+            return {}
+        whence = " (on by the chart's default)" if self.profile.by_default else ""
+        self.notes += [
+            f"{CAPACITY}{whence}: ElasticQuotas are enforced, and Gangway evicts pods to take back borrowed room"
+        ]
+        self.notes += [f"{CAPACITY}: {difference}" for difference in _OTHERWISE_THAN_CAPACITY]
+        return {"mode": "enforce"}
+
     def _note_the_rest(self) -> None:
         profile = self.profile
         for plugin in profile.enabled:
-            if plugin == "CapacityScheduling":
-                whence = " (on by the chart's default)" if profile.by_default else ""
-                self.notes.append(f"{plugin}{whence}: quotas are not enforced. {quotas.REMEDY}")
-            elif plugin in _IN_TREE:
+            if plugin in _IN_TREE:
                 self.notes.append(f"{plugin}: the stock scheduler runs it, at Gangway's weight and not at yours")
             elif plugin == _ALLOCATABLE and not profile.weight_at("score", plugin):
                 self.notes.append(f"{plugin}: not carried over, since its score was off")
-            elif plugin not in (*self._policies, "Coscheduling", _ALLOCATABLE):
+            elif plugin not in (*self._policies, "Coscheduling", CAPACITY, _ALLOCATABLE):
                 self.notes.append(f"{plugin}: not carried over; Gangway has no such policy")
         for plugin, points in profile.disabled.items():
             # The stock order is off only to make way for another, which Gangway gives its effect otherwise.

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from extender.cluster.kinds import ELASTIC_QUOTAS, Raw
+from extender.cluster.reasons import some_of
 from extender.documents import InputError, parse_documents
 from extender.migration.fields import Fields
-from extender.policies import quotas
 
 CONFIGURATION = "KubeSchedulerConfiguration"
 _VALUES_KEYS = {"scheduler", "controller", "plugins", "pluginConfig"}
@@ -40,7 +40,8 @@ def find_sources(documents: list[Any], name: str) -> Sources:
         found = f"it has {counted}" if counted else "`helm get values RELEASE --all` prints a release's"
         raise InputError(f"{name}: holds neither values of the scheduler-plugins chart nor a {CONFIGURATION}; {found}")
     if finder.quotas:
-        sources.notes.append(f"{quotas.not_enforced(finder.quotas).text}. {quotas.REMEDY}")
+        text = "stays in the cluster as it is, and is enforced if quotas.mode is enforce"
+        sources.notes.append(f"ElasticQuota {some_of(finder.quotas)}: each {text}")
     if counted:
         sources.notes.append(f"passed over, having no scheduler settings: {counted}")
     return sources

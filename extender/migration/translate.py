@@ -9,7 +9,7 @@ from extender.cluster.kinds import Raw
 from extender.config import parse_config
 from extender.documents import InputError
 from extender.migration.fields import Fields, is_empty
-from extender.migration.plugins import Translation
+from extender.migration.plugins import CAPACITY, Translation
 from extender.migration.profiles import Profile, profile_of_values, profiles_of_configuration
 from extender.migration.sources import Sources, dig, find_sources, scheduler_container
 
@@ -53,7 +53,7 @@ def translate(documents: list[Any], source: str, *, for_chart: bool = True, only
         fields.take("kind")
     for path in (path for fields in (values, pod, *sources.configurations) for path in fields.leftovers()):
         notes.append(f"{path}: not carried over" + (f"; {_WHY_NOT[path]}" if path in _WHY_NOT else ""))
-    notes.sort(key=lambda note: "quotas are not enforced" not in note)  # the one that must not be overlooked
+    notes.sort(key=lambda note: not note.startswith(CAPACITY))  # these must not be overlooked
     return Imported({"config": config, **(deployment if for_chart else {})}, list(dict.fromkeys(notes)))
 
 
@@ -91,7 +91,8 @@ def _config(profiles: list[Profile], for_chart: bool, notes: list[str]) -> Raw:
                 f"are not carried over, since one Gangway has one configuration, here that of {first.profile.name}; "
                 "to keep both, import each with --profile and install two releases"
             )
-            notes += [note for note in other.notes if note.startswith("CapacityScheduling")]
+            if "quotas" in other.config and "quotas" not in first.config:
+                notes.append(f"{CAPACITY} of profile {other.profile.name}: quotas are only reported; set quotas.mode")
     return {"schedulerNames": names, **first.config}
 
 

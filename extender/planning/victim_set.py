@@ -13,6 +13,7 @@ from extender.cluster.kinds import Key
 from extender.cluster.pods import Pod
 from extender.cluster.quantity import Requests
 from extender.cluster.selectors import matches, required_labels
+from extender.planning.victim_rights import Stake, VictimRights
 from extender.planning.work_lost import work_lost
 from extender.rules.base import Blockers
 
@@ -41,6 +42,7 @@ class VictimClass(NamedTuple):
     gang: VictimGang | None
     budget: Key | None
     role: str = ""
+    stake: Stake | None = None
 
 
 Candidates = Mapping[VictimClass, Sequence[Pod]]
@@ -66,8 +68,11 @@ class VictimPolicy:
         immune: Callable[[Pod], bool],
         now: float = 0,
         whole_gangs: WholeGangs = WholeGangs.IF_CHEAPER,
+        rights: VictimRights | None = None,
     ) -> None:
-        self.priority = priority
+        """With `rights`, quotas have a say as well."""
+        self.priority = rights.grounds.ceiling if rights else priority
+        self.rights = rights
         self.whole_gangs = whole_gangs
         self.weighs_work = True  # else the fewest pods go, however long they have run
         self._now = now
@@ -82,6 +87,7 @@ class VictimPolicy:
                 self._by_label[key[0], *label].append(key)
         self._whole: dict[VictimGang, bool] = {}
         self._losses: dict[VictimGang, float] = {}
+        self._stakes: dict[VictimGang, Stake | None] = {}
 
     def loss(self, pod: Pod) -> float:
         return work_lost(pod, self._now) if self.weighs_work else 1
@@ -103,7 +109,13 @@ class VictimPolicy:
 
     def class_of(self, pod: Pod) -> VictimClass:
         gang, budget = self.gang_of(pod), next(iter(self.budgets_of(pod)), None)
-        return VictimClass(pod.requests, pod.priority, gang, budget, gang.role_of(pod) if gang else "")
+        stake = self.rights.stake([pod]) if self.rights else None
+        return VictimClass(pod.requests, pod.priority, gang, budget, gang.role_of(pod) if gang else "", stake)
+
+    def stake_of_gang(self, gang: VictimGang) -> Stake | None:
+        if gang not in self._stakes:
+            self._stakes[gang] = self.rights.stake(gang.members) if self.rights else None
+        return self._stakes[gang]
 
     def may_end(self, gang: VictimGang) -> bool:
         if gang not in self._whole:
@@ -116,7 +128,21 @@ class VictimPolicy:
 
     def permits(self, victims: Collection[Pod]) -> bool:
         """Whether exactly these may go."""
-        return all(map(self.evictable, victims)) and self.within_budgets(victims) and not self.broken_by(victims)
+        if not (all(map(self.evictable, victims)) and self.within_budgets(victims)):
+            return False
+        return not self.broken_by(victims) and self.within_quotas(victims)
+
+    def within_quotas(self, victims: Collection[Pod]) -> bool:
+        if self.rights is None:
+            return True
+        whole = [pods for gang, pods in self.by_gang(victims).items() if len(pods) == len(gang.members)]
+        ending = {pod.uid for pods in whole for pod in pods}
+        units = [*whole, *([pod] for pod in victims if pod.uid not in ending)]
+        return all(map(self.rights.concerns, victims)) and self.rights.permits(units)
+
+    def concerns(self, pod: Pod) -> bool:
+        """The quick part of `evictable`."""
+        return pod.priority < self.priority and not pod.tied_to_node and (not self.rights or self.rights.concerns(pod))
 
     def broken_by(self, victims: Iterable[Pod]) -> list[VictimGang]:
         """The gangs that would be left with members, but below their minimum."""
@@ -135,7 +161,7 @@ class VictimPolicy:
         return [key for key in self._covered_by(pod) if self._budgets[key].counts(pod)]
 
     def evictable(self, pod: Pod) -> bool:
-        if pod.priority >= self.priority or pod.tied_to_node or pod.terminating or self._immune(pod):
+        if not self.concerns(pod) or pod.terminating or self._immune(pod):
             return False
         return len(self._covered_by(pod)) <= 1  # the Eviction API refuses a pod that several budgets cover
 
@@ -158,6 +184,7 @@ class VictimSet:
         self._whole_gangs = whole_gangs
         self._drawn: dict[Hashable, int] = {}  # from budgets, and from the spares of gangs and of their roles
         self._ended: set[VictimGang] = set()
+        self._tally = policy.rights.tally() if policy.rights else None
 
     def units(self) -> list[list[Pod]]:
         """The victims, in groups that go or are spared as one."""
@@ -170,7 +197,10 @@ class VictimSet:
     def can_take(self, kind: VictimClass) -> bool:
         """Whether one more of this kind can go, if need be with its whole gang."""
         policy, drawn = self._policy, self._drawn
-        if (gang := self._would_end(kind)) is None:
+        gang = self._would_end(kind)
+        if kind.stake and not self._quota_allows(kind.stake, gang):
+            return False
+        if gang is None:
             return kind.budget is None or drawn.get(kind.budget, 0) < policy.allowances[kind.budget]
         if not self._whole_gangs or not policy.may_end(gang):
             return False
@@ -218,6 +248,15 @@ class VictimSet:
                 short, left[kind] = _relieved(short, kind.requests, gone), left[kind][gone:]
         return True
 
+    def _quota_allows(self, stake: Stake, ending: VictimGang | None) -> bool:
+        """A gang that ends is judged as one, as if none of its spare members had been taken before."""
+        rights, tally = self._policy.rights, self._tally
+        assert rights and tally
+        if ending and self._drawn.get(ending):
+            tally = tally.what_if()
+            rights.note(tally, rights.stake([pod for pod in ending.members if pod.uid in self.victims]), -1)
+        return rights.allows(tally, self._policy.stake_of_gang(ending) if ending else stake)
+
     def _offer(self, kind: VictimClass, pod: Pod, short: Mapping[str, int]) -> tuple[float, ...] | None:
         """Lower is better: little is lost for the relief that it brings, low priority, little to spare."""
         shares = [amount / short[resource] for resource, amount in kind.requests if resource in short]
@@ -252,6 +291,8 @@ class VictimSet:
     def _add(self, pods: Sequence[Pod], gang: VictimGang | None) -> None:
         if gang:
             self._drawn[gang] = self._drawn.get(gang, 0) + len(pods)
+        if (rights := self._policy.rights) and self._tally:
+            rights.note(self._tally, rights.stake(pods))
         for pod in pods:
             self.victims[pod.uid] = pod
             for key in self._policy.budgets_of(pod):

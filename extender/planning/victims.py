@@ -10,21 +10,25 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import accumulate, takewhile
 
 import numpy as np
 
 from extender.cluster.nodes import Floats, Ints, Mask, NodeTable
 from extender.cluster.pods import Pod
-from extender.cluster.quantity import Requests, total
+from extender.cluster.quantity import Requests, class_of, total
 from extender.cluster.room import Room
 from extender.cluster.scenario import Scenario
 from extender.cluster.shapes import Demand, Shape
 from extender.planning.drain import cost_by_distance, distance
 from extender.planning.planner import STEPS, holds, plan
 from extender.planning.problem import pose
-from extender.planning.victim_set import Candidates, VictimPolicy, VictimSet, WholeGangs
+from extender.planning.victim_rights import where_entitled
+from extender.planning.victim_set import Candidates, VictimClass, VictimPolicy, VictimSet, WholeGangs
 from extender.planning.view import Clearing, Plan, View
 from extender.planning.work import Work, cost_of_pass
+from extender.quotas.entitlement import Grounds
+from extender.rules.quota_limits import QUOTA_LIMITS, Excess, excesses
 
 _FEWEST_CANDIDATE_NODES = 128
 _MOST_NODES_ESTIMATED = 2048
@@ -41,6 +45,7 @@ class Eviction:
     victims: Sequence[Pod]
     leaving: Sequence[Pod] = ()  # on their way out already, and in the way for another cause than room
     moves: Mapping[Pod, str] = field(default_factory=dict)  # in a consolidation, a node for each victim's successor
+    grounds: Grounds | None = None  # where quotas had a say
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,9 +53,12 @@ class Protected:
     """Lower-priority pods stand in the way, but budgets, their own gangs or their youth protect them."""
 
 
-def protection(min_runtime_seconds: float, whole_gangs: WholeGangs = WholeGangs.IF_CHEAPER) -> str:
+def protection(
+    min_runtime_seconds: float, whole_gangs: WholeGangs = WholeGangs.IF_CHEAPER, *, quotas: bool = False
+) -> str:
     """`Protected` in words."""
     young = ", preemption.minRuntimeSeconds" if min_runtime_seconds else ""
+    young += ", quotas" * quotas
     mode = ", and only with preemption.mode on is a gang taken whole" if whole_gangs is WholeGangs.NEVER else ""
     return f"pods of lower priority are in the way, but disruption budgets{young} or their own gangs protect them{mode}"
 
@@ -59,14 +67,22 @@ def choose_victims(
     demand: Demand, view: View, policy: VictimPolicy, leaving: Sequence[Pod], attempt: int = 0
 ) -> Work[Eviction | Protected | None]:
     """None if evicting pods of lower priority cannot make the gang fit. `leaving` pods count as gone."""
+    view = where_entitled(policy.rights.grounds, demand, view) if policy.rights else view
     choice = yield from _choose_victims(demand, view, policy, leaving, attempt)
+    if policy.rights and isinstance(choice, Eviction):
+        choice = replace(choice, grounds=policy.rights.grounds)
     if not (leaving and isinstance(choice, Eviction)):
         return choice
     scenario = view.scenario.without(choice.victims).perhaps_without(leaving)
     placed = _by_row(choice.plan, scenario.nodes)
-    return replace(
-        choice, leaving=[pod for rule in view.rules for each in rule.blockers(placed, scenario) for pod in each.pods]
-    )
+    in_the_way = [pod for rule in view.rules for each in rule.blockers(placed, scenario) for pod in each.pods]
+    for excess in _excesses(choice.plan, view.of(view.scenario.without(choice.victims))):
+        in_the_way += (pod for pod in leaving if excess.relief(pod, scenario))
+    return replace(choice, leaving=in_the_way)
+
+
+def _excesses(found: Plan, view: View) -> list[Excess]:
+    return excesses(found.placements, view.scenario) if QUOTA_LIMITS in view.rules else []
 
 
 def _by_row(found: Plan, nodes: NodeTable) -> dict[Shape, Ints]:
@@ -96,12 +112,25 @@ def _choose_victims(
         for blockers in rule.blockers(everywhere, lower_may_leave):
             nodes[_rows_of(blockers.pods, view.scenario)] = True
             yield len(blockers.pods)
+    for excess in _excesses(at_best, view):  # at a quota's max, its pods on any node are in the way
+        nodes[_rows_of((yield from _cheapest_in_quota(excess, view.scenario, policy)), view.scenario)] = True
     candidates = {}
     for row in np.flatnonzero(nodes).tolist():
         residents = _residents(view.scenario, row)
         candidates[row] = policy.candidates(residents, view.scenario.cluster.dra)
         yield 5 + 15 * len(residents)
     return (yield from _least_harm(demand, view, policy, candidates, to_clear))
+
+
+def _cheapest_in_quota(excess: Excess, scenario: Scenario, policy: VictimPolicy) -> Work[list[Pod]]:
+    """More than enough to make up for the excess, as some may prove protected."""
+    pods: list[Pod] = []
+    for charged in excess.charged(scenario):
+        pods += (pod for pod in charged if policy.concerns(pod) and excess.relief(pod, scenario))
+        yield 5 * len(charged)
+    pods.sort(key=lambda pod: (pod.priority, -pod.started))
+    freed = accumulate(excess.relief(pod, scenario) for pod in pods)
+    return pods[: _FEWEST_CANDIDATE_NODES + sum(1 for _ in takewhile(lambda so_far: so_far < 2 * excess.amount, freed))]
 
 
 def _least_harm(
@@ -167,15 +196,26 @@ def _candidate_nodes(
     mask[nodes.rows(at_best.nodes)] = True
     if len(rows) > limit:
         far = distance(view.room, problem.order[0].requests, rows, np.ones(len(rows), np.int64))
-        nearest = np.argsort(far, kind="stable")[: max(_MOST_NODES_ESTIMATED, limit * (attempt + 1))]
+        # Where quotas have a say, the few nodes with borrowed room may be the farthest.
+        most = len(rows) if policy.rights else max(_MOST_NODES_ESTIMATED, limit * (attempt + 1))
+        nearest, requests = np.argsort(far, kind="stable")[:most], problem.order[0].requests
+        barren = np.zeros(nodes.size, np.bool_)
         rows, far, to_clear = rows[nearest], far[nearest], _nodes_to_clear(at_best, view)
         losses = np.full(nodes.size, np.nan)
         for row in rows.tolist():
             residents = _residents(view.scenario, row)
-            lower = (pod for pod in residents if pod.priority < policy.priority and not pod.tied_to_node)
+            lower = list(filter(policy.concerns, residents))
             losses[row] = _loss_of_clearing(lower, policy, to_clear)
-            yield 3 + 2 * len(residents)
+            if policy.rights:
+                freed = total((pod.requests, 1) for pod in lower)
+                barren[row] = any(
+                    view.room.free(name)[row] + freed.get(class_of(name), 0) < it for name, it in requests
+                )
+            yield 3 + (6 if policy.rights else 2) * len(residents)
         losses = np.nan_to_num(losses, nan=losses[rows].max())
+        if not barren[rows].all():
+            losses[barren] = losses.max() * nodes.size + 1
+            rows, far = rows[~barren[rows]], far[~barren[rows]]
         rows = np.roll(rows[np.argsort(far * losses[rows], kind="stable")], -attempt * limit)[:limit]
         if any(any(shape.topology) for shape in demand):  # the cheapest nodes may each be in another domain
             found = yield from plan(
@@ -266,8 +306,31 @@ class _VictimSearch:
             if not chosen.clear(kinds, shortage):
                 return False
             yield 10 + (5 + 3 * len(kinds)) * (len(chosen.victims) - before)
+        if not (yield from self._make_quota_room(found, candidates, chosen)):
+            return False
         # Those victims may have emptied a domain, and so tightened a spread constraint.
         return (yield from self._remove_blockers(placed, candidates, chosen))
+
+    def _make_quota_room(self, found: Plan, candidates: _Candidates, chosen: VictimSet) -> Work[bool]:
+        """A limit is cleared as a node is, with each pod as large as it counts against that limit."""
+        view = self._view
+        for _ in range(_MOST_RETRIES):
+            if not (over := _excesses(found, view.of(view.scenario.without(chosen.victims.values())))):
+                return True
+            excess, before = over[0], len(chosen.victims)
+            kinds: defaultdict[VictimClass, list[Pod]] = defaultdict(list)
+            for on_node in candidates.values():
+                for kind, pods in self._within_reach(on_node, chosen).items():
+                    left = [pod for pod in pods if pod.uid not in chosen.victims]
+                    if left and (relief := excess.relief(left[0], view.scenario)):
+                        kinds[kind._replace(requests=((excess.limit.resource, relief),))] += left
+                yield 5 + 10 * len(on_node)
+            for pods in kinds.values():
+                pods.sort(key=self._policy.loss)
+            if not chosen.clear(kinds, {excess.limit.resource: excess.amount}):
+                return False
+            yield 10 + (5 + 3 * len(kinds)) * (len(chosen.victims) - before)
+        return False
 
     def _remove_blockers(self, placed: Mapping[Shape, Ints], candidates: _Candidates, chosen: VictimSet) -> Work[bool]:
         scenario = self._at_best(candidates, list(chosen.victims.values()))

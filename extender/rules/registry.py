@@ -15,6 +15,7 @@ from extender.rules.node_ports import NodePorts
 from extender.rules.node_unschedulable import NodeUnschedulable
 from extender.rules.node_volume_limits import NodeVolumeLimits
 from extender.rules.pod_topology_spread import PodTopologySpread
+from extender.rules.quota_limits import QUOTA_LIMITS
 from extender.rules.shared_devices import SharedDevices
 from extender.rules.taint_toleration import TaintToleration
 from extender.rules.volume_binding import VolumeBinding
@@ -38,7 +39,8 @@ STOCK_RULES: tuple[Rule, ...] = (
     NodeVolumeLimits(),
     DynamicResources(),
 )
-RULES = (*STOCK_RULES, _SHARED_DEVICES)
+BESIDES_QUOTAS = (*STOCK_RULES, _SHARED_DEVICES)
+RULES = (*BESIDES_QUOTAS, QUOTA_LIMITS)
 
 # A node that the scheduler offers has passed its filters, and our copy of one must not overrule it. But a cordon
 # may have come since, and the scheduler knows nothing of shared devices.

@@ -46,25 +46,6 @@ class Teams(Protocol):
         """By its bound pods, of a resource that its terms name."""
 
 
-class Namespaces:
-    """The teams of a cluster without quotas."""
-
-    version = 0
-    resources = ()
-
-    def team_of(self, pod: Pod) -> str:
-        return pod.namespace
-
-    def terms_of(self, team: str) -> Terms:
-        return NO_TERMS
-
-    def declared(self) -> Iterable[str]:
-        return ()
-
-    def used_by(self, team: str, resource: str) -> int:
-        return 0
-
-
 def lineage(teams: Teams, team: str) -> Iterator[str]:
     """The team, its parent, and so on."""
     while team:

@@ -14,8 +14,8 @@ leaderElection:
   leaseName: ""
 
 crd:
-  # The PodGroup CRD of scheduling.x-k8s.io. `auto` installs it unless the cluster has one from elsewhere.
-  # `helm template` cannot see the cluster, so say true or false there. Uninstalling never removes it.
+  # The PodGroup and ElasticQuota CRDs of scheduling.x-k8s.io. `auto` installs each unless the cluster has it from elsewhere.
+  # `helm template` cannot see the cluster, so say true or false there. Uninstalling never removes them.
   install: auto
 
 userRoles:

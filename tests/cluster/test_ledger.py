@@ -1,6 +1,6 @@
 import pytest
 
-from extender.cluster.holds import Hold, HoldKind, Rank, Slot, Tier
+from extender.cluster.holds import Hold, HoldKind, Rank, Slot, Standing, Tier
 from extender.cluster.ledger import Ledger
 from extender.cluster.nodes import parse_node
 from extender.cluster.pods import parse_pod
@@ -43,9 +43,15 @@ def test_a_hold_yields_only_to_a_higher_tier():
     ledger = Ledger()
     ledger.put_node(parse_node(node("n1", 4)))
     ledger.book(
-        Slot(Hold("gang", HoldKind.RESERVED, Rank(Tier(False, 5)), 0), Placement(shape_of(member("p", 3)), "n1"))
+        Slot(
+            Hold("gang", HoldKind.RESERVED, Rank(Tier(False, Standing.ORDINARY, 5)), 0),
+            Placement(shape_of(member("p", 3)), "n1"),
+        )
     )
-    tiers = [Tier(False, 4), Tier(False, 5), Tier(False, 5, True), Tier(False, 6), Tier(True, 0)]
+    tiers = [
+        *(Tier(False, Standing.ORDINARY, *rest) for rest in ([4], [5], [5, True], [6])),
+        Tier(True, Standing.ORDINARY, 0),
+    ]
     assert [free(ledger, "n1", tier) for tier in tiers] == [1, 1, 4, 4, 4]
 
 

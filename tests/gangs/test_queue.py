@@ -1,7 +1,7 @@
 import random
 from collections import Counter
 
-from extender.cluster.holds import Rank, Tier
+from extender.cluster.holds import Rank, Standing, Tier
 from extender.cluster.pods import parse_pod
 from extender.cluster.shapes import shape_of
 from extender.gangs.lone import AlikePods
@@ -10,7 +10,11 @@ from extender.offline.objects import pod
 
 
 def waiter(age, team="a", priority=0):
-    return AlikePods(shape_of(parse_pod(pod("p", namespace=team))), Rank(Tier(False, priority), (age, 0)), gated=False)
+    return AlikePods(
+        shape_of(parse_pod(pod("p", namespace=team))),
+        Rank(Tier(False, Standing.ORDINARY, priority), (age, 0)),
+        gated=False,
+    )
 
 
 def queue_of(count):

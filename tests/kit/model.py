@@ -9,7 +9,7 @@ from extender.engine.report import gang_report
 from extender.offline import objects
 from extender.offline.scheduler import ModelScheduler
 
-KINDS = {kind.name: kind for kind in (*reversed(kinds.CORE_KINDS), kinds.BUDGETS)}
+KINDS = {kind.name: kind for kind in (*reversed(kinds.CORE_KINDS), *reversed(kinds.QUOTA_KINDS), kinds.BUDGETS)}
 
 
 class Model(ModelScheduler):

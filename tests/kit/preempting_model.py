@@ -15,7 +15,7 @@ class PreemptingModel(Model):
         self.api.eviction_grace = 30
 
     def _failed(self, pod, message, *, asleep):
-        raw, nominated = self.get(pod.name), pod.nominated
+        raw, nominated = self.api.get(kinds.PODS, pod.namespace, pod.name), pod.nominated
         super()._failed(pod, message, asleep=asleep)
         if asleep is not False or not pod.may_preempt:
             return
@@ -27,7 +27,7 @@ class PreemptingModel(Model):
             for victim in offered.get(nominated, ()):
                 self._delete(victim)
         if nominated:
-            self.api.update(kinds.PODS, "default", pod.name, {"status": {"nominatedNodeName": nominated}})
+            self.api.update(kinds.PODS, pod.namespace, pod.name, {"status": {"nominatedNodeName": nominated}})
 
     def _on(self, node):
         return [raw for raw in self.api.objects(kinds.PODS) if takes_room(raw) and raw["spec"]["nodeName"] == node]
@@ -36,7 +36,7 @@ class PreemptingModel(Model):
         """All of lower priority, less those that can be put back, the highest first."""
         pods = sorted(self._on(name_of(node)), key=priority_of, reverse=True)
         lower = [each for each in pods if priority_of(each) < priority_of(raw)]
-        free = int(node["status"]["allocatable"]["nvidia.com/gpu"]) - gpus_of(raw)
+        free = int(node["status"]["allocatable"].get("nvidia.com/gpu", 0)) - gpus_of(raw)
         free -= sum(gpus_of(each) for each in pods if each not in lower)
         if free < 0 or node["spec"].get("taints"):
             return []
@@ -52,8 +52,9 @@ class PreemptingModel(Model):
         if "deletionTimestamp" not in victim["metadata"]:
             self.deleted_by_scheduler.append(name_of(victim))
             conditions = [*victim.get("status", {}).get("conditions", ()), PREEMPTED]
-            self.api.update(kinds.PODS, "default", name_of(victim), {"status": {"conditions": conditions}})
-            self.api.terminate("default", name_of(victim))
+            namespace = victim["metadata"]["namespace"]
+            self.api.update(kinds.PODS, namespace, name_of(victim), {"status": {"conditions": conditions}})
+            self.api.terminate(namespace, name_of(victim))
 
     def terminating(self):
         return sorted(name_of(raw) for raw in self.api.objects(kinds.PODS) if "deletionTimestamp" in raw["metadata"])

@@ -9,6 +9,7 @@ from extender.cli import main
 from extender.config import parse_config
 from extender.engine.engine import Engine
 from extender.kube.checks import Permission, needed_permissions
+from extender.kube.reviews import wished_permissions
 from manifests.render import derived_files
 from tests.kit.harness.chart import CHART, MANIFESTS, Refused, extender_access, render, render_text
 
@@ -178,9 +179,10 @@ def test_a_network_policy_with_no_peers_admits_nobody():
     ("install", "in_cluster", "rendered"),
     [("auto", False, True), ("auto", True, False), (True, True, True), (False, False, False)],
 )
-def test_the_crd_has_a_switch(install, in_cluster, rendered):
-    flags = ["--api-versions=scheduling.x-k8s.io/v1alpha1/PodGroup"] * in_cluster
-    assert ("CustomResourceDefinition" in render_text({"crd": {"install": install}}, *flags)) == rendered
+@pytest.mark.parametrize("kind", ["PodGroup", "ElasticQuota"])
+def test_each_crd_has_a_switch(install, in_cluster, rendered, kind):
+    flags = [f"--api-versions=scheduling.x-k8s.io/v1alpha1/{kind}"] * in_cluster
+    assert (f"listKind: {kind}List" in render_text({"crd": {"install": install}}, *flags)) == rendered
 
 
 def test_deleting_the_plain_manifest_cannot_delete_pod_groups():
@@ -191,7 +193,7 @@ def test_deleting_the_plain_manifest_cannot_delete_pod_groups():
     "settings",
     [
         {},
-        {"preemption": {"mode": "report"}},
+        {"preemption": {"mode": "report"}, "quotas": {"mode": False}},
         {"preemption": {"mode": "off"}},
         {"preemption": {"mode": False}, "gangs": {"evictPartlyBound": True}},
     ],
@@ -209,4 +211,4 @@ def test_the_role_grants_what_gangway_uses_and_no_more(settings):
     config = parse_config(settings)
     watched = Engine(config, lambda: 0).kinds
     reads = {Permission(verb, kind.plural, kind.group) for kind in watched for verb in ("list", "watch")}
-    assert granted == reads | set(needed_permissions(config, watched))
+    assert granted == reads | {*needed_permissions(config, watched), *wished_permissions(watched)}

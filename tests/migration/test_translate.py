@@ -97,7 +97,9 @@ def test_what_values_leave_out_has_the_charts_default():
     config = result.values["config"]
     assert config["scoring"]["strategy"] == "allocatable" and config["gangs"] == {"timeoutSeconds": 10}
     assert config["policies"] == {"nodeResourceTopologyMatch": {"weight": 1}}
-    assert result.notes[0].startswith("CapacityScheduling (on by the chart's default): quotas are not enforced")
+    assert result.notes[0].startswith("CapacityScheduling (on by the chart's default): ElasticQuotas are enforced")
+    assert config["quotas"] == {"mode": "enforce"}
+    assert "sum of their mins" in result.notes[1] and "unlimited, not 0" in result.notes[2]
     assert "gangs" not in imported("pluginConfig:\n# - name: Coscheduling").values["config"]
 
 
@@ -160,7 +162,7 @@ def test_a_deployment_gives_replicas_and_placement():
 @pytest.mark.parametrize(
     ("documents", "words"),
     [
-        ([VALUES, {"kind": "ElasticQuota", "metadata": {"name": "team-a"}}], ("quotas are not enforced", "team-a")),
+        ([VALUES, {"kind": "ElasticQuota", "metadata": {"name": "team-a"}}], ("quotas.mode is enforce", "team-a")),
         ([VALUES, {"kind": "Role"}, {"kind": "Role"}], ("passed over", "2 Role")),
         ([{"plugins": {"enabled": ["QOSSort"]}}], ("QOSSort: not carried over",)),
         ([{"plugins": {"disabled": ["TaintToleration"]}}], ("TaintToleration was disabled",)),

@@ -35,6 +35,7 @@ def complete(pod: Pod, dra: Dra) -> None:
         granted |= _granted_by(extended, own, dra)
     requests = total([(own, 1), (tuple(held.items()), 1), *((each.requests, 1) for each in needs.claims)])
     pod.requests, pod.granted = shared(as_requests(requests)), shared(as_requests(granted))
+    pod.allocated = () if pod.node else pod.granted
     if not pod.node:
         pod.requests, pod.granted = pod.ungranted, ()
     if (needs := NO_DEVICES if pod.node else needs) != pod.constraints.devices:

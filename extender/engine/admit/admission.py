@@ -14,7 +14,7 @@ from extender.cluster.scenario import Scenario
 from extender.cluster.state import Cluster
 from extender.config import Config
 from extender.engine.admit.causes import Causes
-from extender.engine.admit.checks import AdmissionCheck, Applicant, first_objection
+from extender.engine.admit.checks import AdmissionCheck, Applicant, evictions_may_lift, first_objection
 from extender.engine.admit.counting import Capacities
 from extender.engine.admit.min_resources import worth_clearing_for
 from extender.engine.admit.remedies.base import Applied, Blocked, Remedy
@@ -67,6 +67,7 @@ class Admission:
     containment: Containment
     checks: Sequence[AdmissionCheck]
     remedies: Sequence[Remedy]  # on the nodes that there are
+    evicting: Sequence[Remedy]  # those of them that can also make room in a quota
     more_nodes: Remedy  # tried last, and also for a gang that would never fit those
     shares: Shares
     capacities: Capacities
@@ -152,7 +153,8 @@ class Admission:
             self.queue.discard(gang)
             self.book_ahead(gang)
             return True
-        if objection := first_objection(self.checks, Applicant(gang, members, needed)):
+        objection = first_objection(self.checks, Applicant(gang, members, needed))
+        if objection and not evictions_may_lift(objection):
             gang.cause = objection
             self.claims.remove(gang)
             self.work.publish(gang)
@@ -163,7 +165,7 @@ class Admission:
             gang.reservation.bind_failure = None
         changes, demand = self.cluster.ledger.changes, gang.demand(members)
         view = self.planner.view(gang, scenario.for_tier(gang.rank.tier), demand)
-        known = self._causes.of_its_kind(gang, members, view)
+        known = objection or self._causes.of_its_kind(gang, members, view)
         found: Plan | NoFit | GaveUp = NoFit()
         if known is None:
             request, found = yield from self._find(gang, members, needed, scenario)
@@ -242,7 +244,7 @@ class Admission:
             remedies = [self.more_nodes] if missing > 0 else []
         else:
             request = (yield from worth_clearing_for(self.planner, gang, request, view)) if request.rest else request
-            remedies = [*self.remedies, self.more_nodes]
+            remedies = [*self.evicting] if evictions_may_lift(cause) else [*self.remedies, self.more_nodes]
         for remedy in remedies:
             applied = yield from remedy.apply(Blocked(gang, request, view, cause))
             cause = (applied.reason or cause).noting(**applied.evidence)
@@ -264,7 +266,8 @@ class Admission:
 
     def _is_hopeless(self, gang: Gang) -> bool:
         with self.containment.guard(gang):
-            return self._still_lacks_room(gang)
+            refused = gang.attempt.still_refused
+            return bool(refused and not gang.expected and refused()) or self._still_lacks_room(gang)
         return True
 
     def _still_lacks_room(self, gang: Gang) -> bool:

@@ -79,7 +79,9 @@ class Causes:
             return None
         against = tuple(frozenset(scenario.terms_against(pod)) for pod in pods)
         namespace = gang.key.namespace if any(against) else None
-        return (shapes, gang.quorum, gang.spec.min_resources, gang.rank.tier, against, namespace)
+        quotas = self.cluster.quotas
+        charged = [(quotas.tenancy(pod), quotas.asked_by(pod)) for pod in pods if quotas.enforced]
+        return (shapes, gang.quorum, gang.spec.min_resources, gang.rank.tier, against, namespace, *charged)
 
     def _behind(self, gang: Gang, request: PlanRequest, view: View) -> Work[Reason | None]:
         """The reason, if the gang would fit but for what others hold."""

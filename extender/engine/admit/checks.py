@@ -37,6 +37,11 @@ def first_objection(checks: Iterable[AdmissionCheck], applicant: Applicant) -> R
     return None
 
 
+def evictions_may_lift(objection: Reason) -> bool:
+    """A quota at its max has room again once some of its pods have gone."""
+    return objection.code is Code.OVER_QUOTA
+
+
 class SizeLimits:
     def objection(self, applicant: Applicant) -> Reason | None:
         gang, pods, _ = applicant

@@ -8,15 +8,17 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from extender.cluster import annotations
-from extender.cluster.holds import Hold, HoldKind, lone_rank
+from extender.cluster.holds import Hold, HoldKind
 from extender.cluster.pods import Pod
 from extender.cluster.quantity import is_device
 from extender.cluster.reasons import NODES_WOULD_NOT_HELP, Code, Reason, some_of
+from extender.cluster.scenario import Scenario
 from extender.cluster.shaper import Shaper
+from extender.cluster.shapes import Shape, shape_of
 from extender.cluster.state import Cluster
 from extender.config import Config
-from extender.engine.admit.checks import AdmissionCheck, Applicant, first_objection
-from extender.engine.admit.remedies.preempt import AGAIN_SECONDS, EVICTED_ONCE
+from extender.engine.admit.checks import AdmissionCheck, Applicant, evictions_may_lift, first_objection
+from extender.engine.admit.remedies.preempt import AGAIN_SECONDS, why_protected
 from extender.engine.containment import Containment
 from extender.engine.effects import Bind, Outcome, RecordEvent, Result
 from extender.engine.holds.evict import Evictor
@@ -32,11 +34,13 @@ from extender.gangs.gang import Gang
 from extender.gangs.progress import read_record, read_time
 from extender.gangs.registry import GangRegistry
 from extender.gangs.round import Round
+from extender.planning.victim_rights import anybody_borrows, grounds_to_preempt, grounds_to_reclaim
 from extender.planning.victim_set import VictimPolicy, WholeGangs
-from extender.planning.victims import Eviction, Protected, choose_victims, protection
+from extender.planning.victims import Eviction, Protected, choose_victims
 from extender.planning.view import View
 from extender.planning.work import Work, finish_within
 from extender.policies.policy_set import PolicySet
+from extender.quotas.entitlement import Grounds
 from extender.rules.registry import doubts
 
 _STEPS_AT_A_TIME = 10_000
@@ -63,6 +67,7 @@ class _Preemptor:
     evicted_at: float
     rounds_left: int = _MOST_ROUNDS
     searches: int = 0  # that found no victims, since the last that did
+    prompted: bool = False
     told: str = ""
     wait: _Wait | None = None
 
@@ -95,10 +100,17 @@ class LonePreemption:
         self._job: _Job | None = None
         self._consolidates = self.config.preemption.consolidate and self.config.preemption.mode == "on"
 
-    def ask(self, pod: Pod) -> None:
+    def ask(self, pod: Pod, *, unprompted: bool = False) -> None:
+        """`unprompted` is again and again for as long as the pod waits, and not because the scheduler would preempt."""
         preemptor = self._preemptor(pod)
+        preemptor.prompted |= not unprompted
         if ("preempt", pod.uid) not in self.timers and not (self._job and self._job.preemptor is preemptor):
-            self._search_in(preemptor, _PREDECESSOR_SECONDS if rolling_workload(pod) else 0)
+            pause = backoff(preemptor.searches, 1, _LONGEST_PAUSE_SECONDS) if unprompted and preemptor.searches else 0
+            self._search_in(preemptor, pause or (_PREDECESSOR_SECONDS if rolling_workload(pod) else 0))
+
+    def victims_of(self, pod: Pod) -> list[Pod]:
+        preemptor = self._preemptors.get(pod.uid)
+        return list(preemptor.wait.round.victims.values()) if preemptor and preemptor.wait else []
 
     def has_room_coming(self, pod: Pod) -> bool:
         preemptor = self._preemptors.get(pod.uid)
@@ -168,7 +180,7 @@ class LonePreemption:
     def step(self) -> None:
         job, self._job, pods = self._job, None, self.cluster.pods
         if job is None:
-            preemptor = max(self._due, key=lambda each: lone_rank(pods[each.uid]))
+            preemptor = max(self._due, key=lambda each: self.cluster.rank_of(pods[each.uid]))
             del self._due[preemptor]
             job = _Job(preemptor, self._search(preemptor, pods[preemptor.uid]), self.cluster.nodes.layout)
         if not self._is_current(job.preemptor):
@@ -199,9 +211,10 @@ class LonePreemption:
     def _search(self, preemptor: _Preemptor, pod: Pod) -> Work[bool]:
         if self._is_provided_for(preemptor) or pod.uid in self.lone.denied or self.containment.reason_of(pod):
             return True
-        if first_objection(self.checks, Applicant(None, [pod], 1)):
+        objection = first_objection(self.checks, Applicant(None, [pod], 1))
+        if objection and not evictions_may_lift(objection):
             return True
-        shape, rank = Shaper(self.cluster, [pod]).shape(pod), lone_rank(pod)
+        shape, rank = Shaper(self.cluster, [pod]).shape(pod), self.cluster.rank_of(pod)
         scenario, changes = self.lone.scenario_for(pod, at_once=False), self.cluster.ledger.changes
         for doubt in doubts(shape, scenario):
             return self._give_up(preemptor, f"it has {doubt}, so evictions might be for nothing")
@@ -209,17 +222,23 @@ class LonePreemption:
         view = View(scenario.for_tier(rank.tier), self.policies, barred=barred)
         cooling = self.timers.now() < preemptor.evicted_at + AGAIN_SECONDS or not preemptor.rounds_left
 
-        def policy() -> VictimPolicy:
-            return self.victims.policy(pod.priority, lambda _: cooling, WholeGangs.AS_A_LAST_RESORT)
+        def policy(grounds: Grounds | None) -> VictimPolicy:
+            return self.victims.policy(pod.priority, lambda _: cooling, WholeGangs.AS_A_LAST_RESORT, grounds=grounds)
 
-        choice = yield from choose_victims({shape: 1}, view, policy(), self.victims.leaving(), preemptor.searches)
-        if not isinstance(choice, Eviction) and self._consolidates and not cooling:
-            choice = (yield from self.victims.choose_moves({shape: 1}, view, pod.priority)) or choice
-        if isinstance(choice, Protected):
-            why = EVICTED_ONCE if cooling else protection(self.config.preemption.min_runtime_seconds)
-            return self._give_up(preemptor, why, again=bool(preemptor.rounds_left))
-        if choice is None:
-            return self._give_up(preemptor, "", again=self._consolidates and bool(preemptor.rounds_left))
+        choice: Eviction | Protected | None = None
+        why = ""
+        for grounds in self._grounds(shape, scenario):
+            leaving = self.victims.leaving()
+            choice = yield from choose_victims({shape: 1}, view, policy(grounds), leaving, preemptor.searches)
+            if isinstance(choice, Eviction):
+                break
+            why = why or (why_protected(self.config, grounds, cooling=cooling) if choice else "")
+        if not isinstance(choice, Eviction) and self._consolidates and not (cooling or objection):
+            choice = yield from self.victims.choose_moves({shape: 1}, view, pod.priority)
+        if not isinstance(choice, Eviction):
+            return self._give_up(preemptor, why, again=bool((why or self._consolidates) and preemptor.rounds_left))
+        if not (preemptor.prompted or choice.victims or self.evictor.awaited_for(choice)):
+            return self._give_up(preemptor, "")  # it has room, and waits for something else
         if (yield from self.victims.counts_on_holds(choice, view)):
             return self._give_up(preemptor, "it counts on a pod that has no node yet", again=True)
         if self._is_provided_for(preemptor):
@@ -227,7 +246,8 @@ class LonePreemption:
         if changes != self.cluster.ledger.changes and not (
             self.victims.moves_still_hold(choice, view, pod.priority)
             if choice.moves
-            else self.victims.still_holds(choice, view, policy())
+            else choice.grounds in self._grounds(shape, scenario)
+            and self.victims.still_holds(choice, view, policy(choice.grounds))
         ):
             self._search_in(preemptor, _STALE_SECONDS)
         elif choice.victims and (mode := self.config.preemption.mode) != "on":
@@ -236,6 +256,18 @@ class LonePreemption:
         else:
             self._begin(preemptor, pod, choice)
         return True
+
+    def _grounds(self, shape: Shape, scenario: Scenario) -> list[Grounds | None]:
+        """In the order of trying. A further member of a gang only reclaims: its siblings are no victims for it."""
+        quotas, demand = self.cluster.quotas, {shape: 1}
+        reclaim = grounds_to_reclaim(demand, scenario) if quotas.enforced else None
+        found: list[Grounds | None] = [reclaim] if reclaim and anybody_borrows(reclaim, quotas) else []
+        is_member = self.gangs.of(shape.pod.uid) is not None
+        return found if is_member else [*found, grounds_to_preempt(demand, scenario, shape.pod.priority)]
+
+    def would_reclaim(self, pod: Pod) -> bool:
+        """Borrowed room goes before the lower priorities that the scheduler would choose."""
+        return self.cluster.quotas.enforced and len(self._grounds(shape_of(pod), self.lone.scenario_for(pod))) > 1
 
     def _give_up(self, preemptor: _Preemptor, why: str, *, again: bool = False) -> bool:
         """The scheduler asks anew when room opens. No event tells it that a budget or an age has changed."""
@@ -252,15 +284,18 @@ class LonePreemption:
 
     def _begin(self, preemptor: _Preemptor, pod: Pod, eviction: Eviction) -> None:
         node, seconds = eviction.plan.placements[0].node, self.config.preemption.victim_wait_seconds
-        self.evictor.make_way(eviction.plan, pod, lone_rank(pod))
+        self.evictor.make_way(eviction.plan, pod, self.cluster.rank_of(pod))
         current: Round = Round(
             pod,
             {victim.uid: victim for victim in eviction.victims},
             f"to make room for pod {pod}",
             lambda: self._is_current(preemptor) and preemptor.wait is wait,
             lambda: self._tend(preemptor),
+            grounds=eviction.grounds,
         )
         hold = self.lone.hold(pod, node, HoldKind.PREEMPTING, seconds)
+        if current.reclaims:
+            self.cluster.ledger.regrade(hold, hold.kind, hold.rank.reclaiming)
         self.cluster.ledger.cleared[hold] = None
         preemptor.wait = wait = _Wait(node, hold, self.evictor.awaited_for(eviction), current)
         self.timers.at(("preempt", pod.uid), hold.deadline, lambda: self._stop_waiting(preemptor))
@@ -274,7 +309,7 @@ class LonePreemption:
                 preemptor.rounds_left -= 1
 
         if eviction.victims:
-            self.evictor.evict(eviction, current, pod.ref, pod, lone_rank(pod), recorded)
+            self.evictor.evict(eviction, current, pod.ref, pod, hold.rank, recorded)
         else:
             self._tend(preemptor)
 
@@ -287,6 +322,7 @@ class LonePreemption:
             self._stop_waiting(preemptor)
         elif not wait.awaited and not wait.round.unconfirmed:
             wait.cleared = True
+            self.nominator.ungate(self.cluster.pods[preemptor.uid])
             self.nominator.wake(self.cluster.pods[preemptor.uid])
             when = min(self.timers.now() + self.config.gangs.timeout_seconds, wait.hold.deadline - _STALE_SECONDS)
             self.timers.at(("preempt", preemptor.uid), when, lambda: self._stop_waiting(preemptor))

@@ -12,8 +12,9 @@ from itertools import count
 from typing import NamedTuple
 
 from extender.cluster import annotations
-from extender.cluster.holds import HoldKind, lone_rank
+from extender.cluster.holds import HoldKind
 from extender.cluster.pods import Pod
+from extender.cluster.quota_charges import is_protected
 from extender.cluster.reasons import Code, Reason
 from extender.cluster.scenario import Scenario
 from extender.cluster.shaper import Shaper
@@ -103,6 +104,7 @@ class Turns:
             pod.facts,
             pod.over_limit,
             pod.lifetime,
+            self.cluster.quotas.active and is_protected(pod),
         )
         likeness = (team, pod.namespace, pod.owner, gated, labels, *asks)
         place = self._places.get(pod.uid)
@@ -132,6 +134,12 @@ class Turns:
         for table in (self._groups, self._places, self._away, self._misses, self._rests):
             table.clear()
 
+    def rank_again(self, uid: str) -> None:
+        """The pod may now be within its quota's min."""
+        group = self._groups[self._places[uid].likeness] if uid in self._places else None
+        if group and group.rank.tier != self.cluster.rank_of(self.cluster.pods[uid]).tier:
+            self._enqueue(group)
+
     def visit(self, group: AlikePods) -> bool:
         """False if counting was enough to pass it over."""
         rest = self._rests.get(group.example.namespace)
@@ -145,7 +153,10 @@ class Turns:
         return may_fit
 
     def _offer(self, group: AlikePods, pod: Pod, *, may_fit: bool) -> None:
-        if objection := first_objection(self.checks, Applicant(None, [pod], 1)):
+        if (rank := self.cluster.rank_of(pod)).tier != group.rank.tier:  # others have used its quota's min up
+            group.rank = rank
+            self.queue.add(group)
+        elif objection := first_objection(self.checks, Applicant(None, [pod], 1)):
             self._tell(group, objection)
         elif may_fit and (node := self._node_for(pod)):
             self._begin_turn(group, pod, node)
@@ -162,7 +173,7 @@ class Turns:
     def _join(self, pod: Pod, likeness: Hashable, *, gated: bool) -> None:
         group = self._groups.get(likeness)
         if group is None:
-            group = self._groups[likeness] = AlikePods(shape_of(pod), lone_rank(pod), gated)
+            group = self._groups[likeness] = AlikePods(shape_of(pod), self.cluster.rank_of(pod), gated)
         place = self._places[pod.uid] = _Place(likeness, (pod.created, next(self._arrivals), pod.uid))
         insort(group.pods, place.key)
         if gated:
@@ -185,7 +196,7 @@ class Turns:
         """While one team has the devices to itself, the scheduler's own order is as fair, and costs no write."""
         self._notice_contest()
         if (group.gated or self._contested) and (oldest := self.cluster.pods.get(group.pods[0][2])):
-            group.rank = lone_rank(oldest)
+            group.rank = self.cluster.rank_of(oldest)
             self.queue.add(group)
 
     def _notice_contest(self) -> None:
@@ -208,14 +219,16 @@ class Turns:
         if self.cluster.problem_of(pod) or doubts(shape, scenario):
             return None
         barred = {shape: list(self.policies.refusals(pod, scenario, in_gang=False))}
-        found = finish(plan({shape: 1}, View(scenario.for_tier(lone_rank(pod).tier), self.policies, barred=barred)))
+        found = finish(
+            plan({shape: 1}, View(scenario.for_tier(self.cluster.rank_of(pod).tier), self.policies, barred=barred))
+        )
         return found.placements[0].node if isinstance(found, Plan) else None
 
     def _needs_the_scheduler(self, pod: Pod) -> bool:
         """Whether it could preempt, which for a lone pod begins in the scheduler."""
         if not (pod.may_preempt and any(priority < pod.priority for priority in self.cluster.ledger.movable)):
             return False
-        cleared = Scenario(self.cluster).for_tier(lone_rank(pod).tier).perhaps_without(below=pod.priority)
+        cleared = Scenario(self.cluster).for_tier(self.cluster.rank_of(pod).tier).perhaps_without(below=pod.priority)
         return bool(cleared.room.fits(pod.requests).any())
 
     def _begin_turn(self, group: AlikePods, pod: Pod, node: str) -> None:

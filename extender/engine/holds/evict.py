@@ -52,8 +52,16 @@ class Evictor:
         reservation = self.reserver.new_reservation(gang, self.config.preemption.victim_wait_seconds)
         victims = {pod.uid: pod for pod in eviction.victims}
         current: Round = Round(
-            gang, victims, f"to make room for {gang}", lambda: gang.phase is phase, lambda: self.work.reconcile(gang)
+            gang,
+            victims,
+            f"to make room for {gang}",
+            lambda: gang.phase is phase,
+            lambda: self.work.reconcile(gang),
+            grounds=eviction.grounds,
         )
+        if current.reclaims:
+            gang.rank = gang.rank.reclaiming
+            gang.standing = gang.rank.tier.standing
         self._preempting[gang] = phase = Preempting(reservation, current, self.awaited_for(eviction))
         gang.enter(phase, gang.cause)
         self.reserver.book(gang, request, eviction.plan)
@@ -130,7 +138,8 @@ class Evictor:
     def _recorded(self, gang: Gang, current: Round, at: float, objection: str) -> None:
         memory = gang.attempt.preemption
         if objection:
-            memory.search_again_at, memory.evidence = self.timers.now() + _RETRY_SECONDS, {"preemption": objection}
+            for searches in (memory.by_priority, memory.to_reclaim):
+                searches.again_at, searches.evidence = self.timers.now() + _RETRY_SECONDS, {"preemption": objection}
             self.reserver.release(gang, Reason(Code.QUEUED, f"{gang} has evicted nobody yet, and will try again"))
         else:
             memory.evicted = (at, set(current.victims))

@@ -16,12 +16,14 @@ from extender.config import Config
 from extender.engine.timers import Timers
 from extender.gangs.gang import Gang
 from extender.gangs.placeholders import dealt, guessed, remainder
+from extender.gangs.quota_needs import is_finishing
 from extender.gangs.selection import easiest_members, first_members
 from extender.planning.planner import plan
 from extender.planning.view import GaveUp, NoFit, Plan, View
 from extender.planning.work import Work
 from extender.policies.base import Refusal
 from extender.policies.policy_set import PolicySet
+from extender.rules.registry import BESIDES_QUOTAS, RULES
 
 SCHEDULER_REFUSED = Reason(
     Code.SCHEDULER_REFUSED,
@@ -78,7 +80,8 @@ class GangPlanner:
                 barred[shape] = [Refusal(np.isin(np.arange(nodes.size), rows), SCHEDULER_REFUSED)]
         asked = any(any(shape.topology) for shape in shapes)
         placed_domains = self._placed_domains(gang, scenario) if asked or near_siblings else {}
-        return View(scenario, self.policies, self.config.topology.levels, barred, placed_domains, for_gang=True)
+        levels, rules = self.config.topology.levels, BESIDES_QUOTAS if is_finishing(gang) else RULES
+        return View(scenario, self.policies, levels, barred, placed_domains, rules=rules, for_gang=True)
 
     def find(
         self,

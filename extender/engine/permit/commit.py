@@ -7,7 +7,9 @@ from extender.autoscaling.protection import protection
 from extender.cluster import annotations
 from extender.cluster.holds import HoldKind
 from extender.cluster.pods import Pod
+from extender.cluster.quota_accounts import summed
 from extender.cluster.reasons import NODES_WOULD_NOT_HELP, Code, Reason
+from extender.cluster.scenario import Scenario
 from extender.cluster.state import Cluster
 from extender.config import Config
 from extender.engine.effects import Bind, Outcome, Result
@@ -19,7 +21,9 @@ from extender.engine.workqueue import WorkQueue
 from extender.engine.writes.binder import Binder, bind_failed
 from extender.gangs.gang import Gang
 from extender.gangs.phases import Committing, Reserved
+from extender.gangs.quota_needs import is_finishing
 from extender.gangs.reservation import MemberSlot, Reservation
+from extender.rules.quota_limits import quota_objection
 
 
 def has_quorum(gang: Gang, reservation: Reservation) -> bool:
@@ -69,6 +73,8 @@ class Committer:
         for node in {slot.node: None for slot in (*reservation.waiting_on_permit.values(), *reservation.placeholders)}:
             self.revoker.check(node)
         self.revoker.check_affinity(reservation)
+        if self.cluster.quotas.enforced and not is_finishing(gang):
+            self._keep_to_quota(gang, reservation)
         marks = {}
         if not gang.started:
             if reservation.lost_placeholder or not has_quorum(gang, reservation):
@@ -85,6 +91,16 @@ class Committer:
             gang.enter(Reserved(reservation), gang.cause)
         reservation.regrade(HoldKind.RESERVED, gang.rank)
         return True
+
+    def _keep_to_quota(self, gang: Gang, reservation: Reservation) -> None:
+        """The quota may have been lowered since the slots were booked, or filled by another scheduler's pods."""
+        quotas, slots = self.cluster.quotas, list(reservation.waiting_on_permit.values())
+        charge = summed((entry.charge, 1) for entry in filter(None, map(quotas.entry, slots)))
+        if slots and (
+            why := quota_objection(str(gang), slots[0].shape.pod, charge, Scenario(self.cluster), quotas.bound)
+        ):
+            for slot in slots:
+                self.reserver.revoke_slot(gang, slot, why)
 
     def _new_mark(self) -> str:
         time = datetime.fromtimestamp(self.timers.now(), UTC)

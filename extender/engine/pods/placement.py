@@ -7,7 +7,7 @@ import numpy as np
 
 from extender.autoscaling.protection import protection
 from extender.cluster.dra.pod_requests import MATCHING
-from extender.cluster.holds import Hold, HoldKind, Slot, Tier, lone_rank
+from extender.cluster.holds import Hold, HoldKind, Slot, Tier
 from extender.cluster.nodes import Floats, Ints, Mask
 from extender.cluster.pods import Pod
 from extender.cluster.quantity import without_claims
@@ -30,6 +30,7 @@ from extender.gangs.registry import GangRegistry
 from extender.policies.base import Refusal, ScoreRequest
 from extender.policies.policy_set import PolicySet
 from extender.rules.node_resources_fit import shortages
+from extender.rules.quota_limits import QUOTA_LIMITS
 from extender.rules.registry import AFTER_THE_SCHEDULER, RULES, node_refusals, passing, refusals
 
 _PICK_SECONDS = 2  # from filter to bind takes milliseconds, unless a volume is being provisioned
@@ -112,8 +113,9 @@ class LonePods:
                 consume(self.cluster.ledger, gang.expected, pod.requests, node)
 
     def hold(self, pod: Pod, node: str, kind: HoldKind, seconds: float) -> Hold:
+        rank = self.cluster.rank_of(pod)
         self.let_go(pod.uid, filled_on=node)
-        hold = self._holds[pod.uid] = Hold(pod, kind, lone_rank(pod), self.timers.now() + seconds)
+        hold = self._holds[pod.uid] = Hold(pod, kind, rank, self.timers.now() + seconds)
         self.cluster.ledger.book(Slot(hold, Placement(shape_of(pod), node)))
         self.timers.at(("hold", pod.uid), hold.deadline, lambda: self.let_go(pod.uid))
         return hold
@@ -164,17 +166,18 @@ class LonePods:
         unused = ledger.unused_room()
         yield from shortages(unused, without_claims(pod.requests) if trusted else pod.requests)
         if ledger.holds:
-            room = scenario.for_tier(lone_rank(pod).tier).room
+            tier = self.cluster.rank_of(pod).tier
+            room = scenario.for_tier(tier).room
             held = ~room.fits(pod.requests)
             if trusted:
                 held &= room.free("pods") < unused.free("pods")
             if (row := self.cluster.nodes.index.get(self._cleared_for(pod))) is not None:
                 # Pods were evicted for this one, so only a higher priority may hold the room against it.
-                held[row] = not scenario.for_tier(Tier(False, pod.priority, below_minimum=True)).room.fits(
-                    pod.requests
-                )[row]
+                held[row] = not scenario.for_tier(tier._replace(below_minimum=True)).room.fits(pod.requests)[row]
             yield Refusal(held, ROOM_HELD)
-            yield from self._cleared_for_others(pod)
+            yield from self._cleared_for_others(pod, tier)
+        if (quotas := self.cluster.quotas).enforced and (quotas.tree.models or quotas.tree.kept):
+            yield from QUOTA_LIMITS.refusals(shape_of(pod), scenario.for_tier(self.cluster.rank_of(pod).tier), {})
         yield from self.policies.refusals(pod, scenario, in_gang=self.gangs.of(pod.uid) is not None)
 
     def _cleared_for(self, pod: Pod) -> str:
@@ -184,11 +187,11 @@ class LonePods:
             return next((slot.node for slot in hold.slots), "")
         return "" if pod.nominated_by_us else pod.nominated
 
-    def _cleared_for_others(self, pod: Pod) -> Iterator[Refusal]:
+    def _cleared_for_others(self, pod: Pod, tier: Tier) -> Iterator[Refusal]:
         """A victim's replacement must not take back the port, or the place in a domain, that it was evicted from."""
         nodes = self.cluster.nodes
         for hold in self.cluster.ledger.cleared:
-            for shape in {slot.shape for slot in hold.slots} if hold.rank.tier >= lone_rank(pod).tier else ():
+            for shape in {slot.shape for slot in hold.slots} if hold.rank.tier >= tier else ():
                 for key in {key for rule in RULES for key in rule.clashes(shape, pod, self.cluster)}:
                     rows = nodes.rows(slot.node for slot in hold.slots if slot.shape == shape)
                     yield Refusal(nodes.domains(key).spread(rows[rows >= 0]), ROOM_HELD)

@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from extender.cluster.holds import Hold, HoldKind, Rank, Slot, Tier
+from extender.cluster.holds import Hold, HoldKind, Rank, Slot, Standing, Tier
 from extender.cluster.pods import Pod
 from extender.cluster.shapes import Placement, shape_of
 from extender.cluster.state import Cluster
@@ -82,7 +82,7 @@ class Rollouts:
     def _keep_room_of(self, pod: Pod) -> None:
         if not (workload := rolling_workload(pod)):
             return
-        just_below = Rank(Tier(False, pod.priority - 1, below_minimum=True))
+        just_below = Rank(Tier(False, Standing.ORDINARY, pod.priority - 1, below_minimum=True))
         hold = Hold(workload, HoldKind.EXPECTED, just_below, self.timers.now() + _KEPT_SECONDS)
         self._holds.setdefault(workload, {})[hold] = None
         self.cluster.ledger.book(Slot(hold, Placement(shape_of(pod), pod.node)))

@@ -26,6 +26,7 @@ from extender.gangs.completeness import blocker, hindrances
 from extender.gangs.gang import Gang
 from extender.gangs.phases import Arriving, Incomplete, Preempting, Queued, Reserved, State
 from extender.gangs.queue import PendingGangs
+from extender.gangs.quota_needs import standing_of
 from extender.gangs.registry import GangRegistry
 from extender.gangs.reservation import Reservation
 
@@ -105,6 +106,7 @@ class Reconciler:
         if gang.state is State.RESERVED and not gang.rank.tier.finishing:
             return
         self.queue.discard(gang)
+        gang.standing = standing_of(gang, self.cluster.quotas)
         gang.rank = self.evicted_gangs.with_kept_age(gang, gang.current_rank(self.timers.now()))
         if gang.expected and not gang.started:  # it is restarting, and keeps the place that it had when degraded
             gang.rank = gang.rank._replace(tier=gang.rank.tier._replace(below_minimum=True))

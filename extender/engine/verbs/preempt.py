@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
 
-from extender.cluster.holds import HoldKind, lone_rank
+from extender.cluster.holds import HoldKind
 from extender.cluster.kinds import Raw
 from extender.cluster.pods import Pod
 from extender.cluster.reasons import Code, Reason
 from extender.cluster.scenario import Scenario
+from extender.cluster.shapes import Placement, shape_of
 from extender.cluster.state import Cluster
 from extender.engine.admit.lone_preemption import LonePreemption
 from extender.engine.holds.reserve import Reserver
@@ -19,6 +20,8 @@ from extender.engine.verbs.members import MemberCalls
 from extender.engine.victims import Victims
 from extender.gangs.gang import Gang
 from extender.gangs.registry import GangRegistry
+from extender.planning.victim_rights import grounds_to_preempt
+from extender.rules.quota_limits import excesses
 
 _RETURN_SECONDS = 15  # for the pod to come back through the scheduler's backoff
 _NO_VICTIM = -(1 << 63)
@@ -65,6 +68,7 @@ class PreemptVerb:
         least = min(costs.values(), default=None)
         # Our own search sees every node, keeps to the budgets, and can take a gang whole.
         dear = least and (least.harm is Harm.A_WHOLE_GANG or (least.breaks_a_budget and len(costs) < len(offered)))
+        dear = dear or self.lone_preemption.would_reclaim(known)
         if least is None or (dear and self.lone_preemption.may_help(known)):
             self.lone_preemption.ask(known)
             return {}
@@ -83,13 +87,22 @@ class PreemptVerb:
 
     def _costs(self, pod: Pod, offered: Mapping[str, list[str]]) -> dict[str, _Cost]:
         """Of each node on which the scheduler may evict."""
-        policy, scenario = self.victims.policy(pod.priority), self.lone.scenario_for(pod, at_once=False)
+        scenario, shape, quotas = self.lone.scenario_for(pod, at_once=False), shape_of(pod), self.cluster.quotas
+        if quotas.enforced and quotas.assign(pod).objection:
+            return {}
+        policy = self.victims.policy(pod.priority, grounds=grounds_to_preempt({shape: 1}, scenario, pod.priority))
         doomed, costs = self.victims.doomed(), {}
         ages: dict[Gang, float] = {}
         for node, uids in offered.items():
             victims = [self.cluster.pods[uid] for uid in uids if uid in self.cluster.pods]
             running = [each for each in self.victims.still_running(uids) if each.node and each.uid not in doomed]
             if policy.broken_by(running) or any(self.victims.is_young(each, ages) for each in running):
+                continue
+            # The scheduler knows no quotas. It would take work within its min, or evict for a pod that we then refuse.
+            if quotas.enforced and (
+                not policy.within_quotas([each for each in self.victims.still_running(uids) if each.uid not in doomed])
+                or excesses([Placement(shape, node)], scenario.without(victims))
+            ):
                 continue
             if (harm := self._harm_to_holds(pod, node, victims, scenario)) is None:
                 continue
@@ -105,7 +118,7 @@ class PreemptVerb:
 
     def _harm_to_holds(self, pod: Pod, node: str, victims: Sequence[Pod], scenario: Scenario) -> Harm | None:
         """None if the eviction must not happen."""
-        tier = lone_rank(pod).tier
+        tier = self.cluster.rank_of(pod).tier
         gangs = [gang for victim in victims if (gang := self.gangs.of(victim.uid))]
         holding = self._holding_gangs([victim.uid for victim in victims])
         if any(gang.writing for gang in gangs) or any(gang.rank.tier >= tier for gang in holding):

@@ -53,12 +53,12 @@ class Evictions:
                 then(f"cannot record the victims: {outcome.message}")
                 return
             policy, victims = (
-                self.victims.policy(priority, doomed=self.victims.doomed(current)),
+                self.victims.policy(priority, doomed=self.victims.doomed(current), grounds=current.grounds),
                 self.victims.still_running(current.victims),
             )
             if not policy.permits(victims):
                 self.outbox.emit(Annotate(target, {annotations.VICTIMS: None}))
-                then("its victims' budgets or gangs changed, so it chooses again")
+                then("its victims' budgets, gangs or quotas changed, so it chooses again")
                 return
             ended = (pods[0] for gang, pods in policy.by_gang(victims).items() if len(pods) == len(gang.members))
             if gangs := [gang for pod in ended if (gang := self.gangs.of(pod.uid))]:

@@ -10,7 +10,6 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from extender import config
-from extender.cluster.holds import lone_rank
 from extender.cluster.kinds import NUMA_REPORTS, Key, Kind, Raw
 from extender.cluster.nodes import Floats, Ints, Mask
 from extender.cluster.pods import Pod
@@ -171,7 +170,7 @@ class NodeResourceTopologyMatch(Plugin):
         zones = self._zones(slice(None))
         held: defaultdict[tuple[Needs, Requests], list[int]] = defaultdict(list)
         for hold in self.cluster.ledger.holds:
-            if hold.kind.ahead_of_room or (hold.rank.tier < lone_rank(pod).tier):
+            if hold.kind.ahead_of_room or (hold.rank.tier < self.cluster.rank_of(pod).tier):
                 continue
             for slot in scenario.slots(hold.slots):
                 if (place := self._sheet.places.get(slot.node)) and (needs := self.fact(slot.shape.pod)):

@@ -56,6 +56,17 @@ rules:
   - apiGroups: {{ $groups }}
     resources: [podgroups/status]
     verbs: [patch]
+  {{- if not (has (toString (dig "mode" "report" (.Values.config.quotas | default dict))) (list "off" "false")) }}
+  - apiGroups: [scheduling.x-k8s.io, scheduling.sigs.k8s.io]
+    resources: [elasticquotas]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.x-k8s.io]
+    resources: [elasticquotas/status]
+    verbs: [patch]
+  - apiGroups: [scheduling.volcano.sh]
+    resources: [queues]
+    verbs: [list, watch]
+  {{- end }}
   {{- $restarts := eq ((.Values.config.gangs).onDegraded | default "") "restart" }}
   {{- if or $preempts $restarts (eq $preemption "report") }}
   - apiGroups: [policy]

@@ -56,6 +56,8 @@ rules:
     "policy" "poddisruptionbudgets"
     "resource.k8s.io" "deviceclasses, resourceslices, resourceclaims, resourceclaimtemplates"
     "scheduling.k8s.io" "priorityclasses"
+    "scheduling.sigs.k8s.io" "elasticquotas"
+    "scheduling.volcano.sh" "queues"
     "scheduling.x-k8s.io" "elasticquotas"
     "storage.k8s.io" "storageclasses, csinodes, csidrivers, csistoragecapacities, volumeattachments"
     "metrics.k8s.io" "nodes"

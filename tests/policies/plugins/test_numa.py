@@ -1,6 +1,6 @@
 import pytest
 
-from extender.cluster.holds import Hold, HoldKind, Rank, Slot, Tier
+from extender.cluster.holds import Hold, HoldKind, Rank, Slot, Standing, Tier
 from extender.cluster.room import UNCOUNTED
 from extender.cluster.shapes import Placement, shape_of
 from extender.offline.objects import GPU, node, pod
@@ -176,7 +176,7 @@ def test_a_report_that_never_comes_is_said_and_does_not_idle_the_node():
 
 def test_held_room_counts_against_all_but_higher_priorities():
     rig = rig_of(numa_report("n", *gpus(3, 1)))
-    hold = Hold(None, HoldKind.PICKED, Rank(Tier(False, 0)), deadline=0)
+    hold = Hold(None, HoldKind.PICKED, Rank(Tier(False, Standing.ORDINARY, 0)), deadline=0)
     rig.cluster.ledger.book(Slot(hold, Placement(shape_of(rig.parse(pod("picked", 2))), "n")))
     assert rig.refused(pod("other", 2)) == ["n"]
     assert rig.refused(pod("urgent", 2, priority=1)) == []

@@ -2,7 +2,7 @@
 
 from collections.abc import Container
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from extender.cluster import annotations
 from extender.cluster.pods import Pod
@@ -17,20 +17,30 @@ from extender.engine.outbox import Outbox
 from extender.engine.timers import Timers
 from extender.engine.victims import Victims
 from extender.engine.workqueue import WorkQueue
+from extender.gangs.attempt import Searches
 from extender.gangs.gang import Gang
 from extender.gangs.progress import read_record, read_time
 from extender.gangs.registry import GangRegistry
 from extender.planning.planner import plan
+from extender.planning.victim_rights import PREEMPT, RECLAIM, Words, grounds_to_preempt
 from extender.planning.victim_set import VictimPolicy
 from extender.planning.victims import Eviction, Protected, choose_victims, protection
 from extender.planning.view import Plan, View
 from extender.planning.work import Work
+from extender.quotas.entitlement import Grounds
 from extender.rules.registry import doubts
 
 AGAIN_SECONDS = 300  # whoever has evicted and not started chooses no new victims for this long
 _RETRY_SECONDS = 5
 _STALE_SECONDS = 0.2  # before a search that the cluster overtook is made again
-EVICTED_ONCE = "pods of lower priority are in the way, but it has evicted pods once already"
+
+
+def why_protected(config: Config, grounds: Grounds | None, *, cooling: bool) -> str:
+    if grounds and grounds.priority is None:
+        return "it is within its min, but it has evicted pods once already" if cooling else RECLAIM.useless
+    if cooling:
+        return "pods of lower priority are in the way, but it has evicted pods once already"
+    return protection(config.preemption.min_runtime_seconds, quotas=grounds is not None)
 
 
 @dataclass(eq=False)
@@ -44,11 +54,16 @@ class Preempt:
     victims: Victims
     evictor: Evictor
 
+    words: ClassVar[Words] = PREEMPT
+
     def apply(self, blocked: Blocked) -> Work[Applied]:
-        choice = yield from self._choose(blocked.gang, blocked.request, blocked.view)
+        gang, request, view, _ = blocked
+        if self.config.preemption.mode == "off" or not self._may_find_victims(gang, request, view):
+            return Applied()
+        choice = yield from self._choose(gang, request, view, self._grounds(gang, request, view))
         if not isinstance(choice, Eviction):
             return Applied(choice)
-        self.evictor.begin(blocked.gang, blocked.request, choice)
+        self.evictor.begin(gang, request, choice)
         return Applied(reserved=True)
 
     def may_evict(self, blocked: Blocked) -> bool:
@@ -65,57 +80,68 @@ class Preempt:
         sleeper = yield from self._sleeper(blocked.request, eviction, blocked.view)
         return bool(sleeper) or (yield from self.victims.counts_on_holds(eviction, blocked.view))
 
-    def _choose(self, gang: Gang, request: PlanRequest, view: View) -> Work[Eviction | dict[str, Any]]:
+    def _may_find_victims(self, gang: Gang, request: PlanRequest, view: View) -> bool:
+        return any(other < gang.rank.tier.priority for other in self.cluster.ledger.movable)
+
+    def _grounds(self, gang: Gang, request: PlanRequest, view: View) -> Grounds | None:
+        return grounds_to_preempt(request.demand, view.scenario, gang.rank.tier.priority)
+
+    def _searches(self, gang: Gang) -> Searches:
+        return gang.attempt.preemption.by_priority
+
+    @property
+    def _only_reports(self) -> str:
+        return "" if self.config.preemption.mode == "on" else "it is set to report only"
+
+    def _choose(
+        self, gang: Gang, request: PlanRequest, view: View, grounds: Grounds | None
+    ) -> Work[Eviction | dict[str, Any]]:
         """The eviction to carry out, or evidence of why there is none."""
-        attempt, now = gang.attempt, self.timers.now()
-        priority = gang.rank.tier.priority
-        if self.config.preemption.mode == "off" or not any(other < priority for other in self.cluster.ledger.movable):
-            return {}
+        searches, key, now = self._searches(gang), self.words.key, self.timers.now()
         if objection := self._objection(gang, request, view):
-            return {"preemption": objection}
-        if now < attempt.preemption.search_again_at:
-            self.work.reconcile_by(gang, attempt.preemption.search_again_at)
-            return attempt.preemption.evidence
+            return {key: objection}
+        if now < searches.again_at:
+            self.work.reconcile_by(gang, searches.again_at)
+            return searches.evidence
 
         chosen_at, earlier = self._earlier_victims(gang)
-        cooling = now < chosen_at + AGAIN_SECONDS or attempt.preemption.futile
+        cooling = now < chosen_at + AGAIN_SECONDS or gang.attempt.preemption.futile
         only, changes = earlier if cooling else None, self.cluster.ledger.changes
-        policy, leaving = self._policy(gang, only), self.victims.leaving()
-        choice = yield from choose_victims(request.demand, view, policy, leaving, attempt.preemption.searches)
+        policy, leaving = self._policy(gang, only, grounds), self.victims.leaving()
+        choice = yield from choose_victims(request.demand, view, policy, leaving, searches.count)
         if isinstance(choice, Eviction):
             if sleeper := (yield from self._sleeper(request, choice, view)):
                 why = "has to be placed after a sibling and has no scheduling gate"
-                return {"preemption": f"member {sleeper.name} {why}, so evictions might be for nothing"}
-            if changes != self.cluster.ledger.changes and not self.victims.still_holds(
-                choice, view, self._policy(gang, only)
+                return {key: f"member {sleeper.name} {why}, so evictions might be for nothing"}
+            if changes != self.cluster.ledger.changes and not (
+                grounds == self._grounds(gang, request, view)
+                and self.victims.still_holds(choice, view, self._policy(gang, only, grounds))
             ):
                 self.work.reconcile_by(gang, self.timers.now() + _STALE_SECONDS)
-                return attempt.preemption.evidence
+                return searches.evidence
             if (yield from self.victims.counts_on_holds(choice, view)):
                 self.work.reconcile_by(gang, now + _RETRY_SECONDS)
-                return {"preemption": "it counts on a pod that has no node yet, so evictions might be for nothing"}
-        if isinstance(choice, Eviction) and self.config.preemption.mode == "on":
+                return {key: "it counts on a pod that has no node yet, so evictions might be for nothing"}
+        if isinstance(choice, Eviction) and not self._only_reports:
             return choice
 
-        evidence: dict[str, Any] = {"preemption": "evicting pods of lower priority would not let it start"}
+        evidence: dict[str, Any] = {key: self.words.useless}
         if isinstance(choice, Eviction):
             evidence = self._report(gang, choice)
         elif isinstance(choice, Protected):
-            evidence = {
-                "preemption": EVICTED_ONCE if cooling else protection(self.config.preemption.min_runtime_seconds)
-            }
+            evidence = {key: why_protected(self.config, grounds, cooling=cooling)}
         if choice is not None:
-            attempt.preemption.searches += 1
-            attempt.preemption.search_again_at = now + min(attempt.preemption.searches, _RETRY_SECONDS)
-            attempt.preemption.evidence = evidence
+            searches.count += 1
+            searches.again_at, searches.evidence = now + min(searches.count, _RETRY_SECONDS), evidence
             if isinstance(choice, Protected):
                 self.work.reconcile_by(gang, now + _RETRY_SECONDS)
         return evidence
 
-    def _policy(self, gang: Gang, only: Container[str] | None) -> VictimPolicy:
+    def _policy(self, gang: Gang, only: Container[str] | None, grounds: Grounds | None) -> VictimPolicy:
         return self.victims.policy(
             gang.rank.tier.priority,
             lambda pod: self.gangs.of(pod.uid) is gang or (only is not None and pod.uid not in only),
+            grounds=grounds,
         )
 
     def _objection(self, gang: Gang, request: PlanRequest, view: View) -> str | None:
@@ -154,7 +180,7 @@ class Preempt:
         if not eviction.victims:
             return {}
         names = some_of(map(str, eviction.victims), 8)
-        evidence = {"preemption": "it is set to report only", "wouldEvict": names}
-        if not gang.attempt.preemption.evidence.get("wouldEvict") and (status_target := gang.status_target()):
-            self.outbox.emit(RecordEvent(status_target, "WouldPreempt", f"Evicting {names} would let {gang} start"))
+        evidence = {self.words.key: self._only_reports, "wouldEvict": names}
+        if not self._searches(gang).evidence.get("wouldEvict") and (status_target := gang.status_target()):
+            self.outbox.emit(RecordEvent(status_target, self.words.event, f"Evicting {names} would let {gang} start"))
         return evidence

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from extender.cluster.holds import Hold, HoldKind, Rank, Slot, Tier
+from extender.cluster.holds import Hold, HoldKind, Rank, Slot, Standing, Tier
 from extender.cluster.pods import Pod
 from extender.cluster.scenario import Scenario
 from extender.cluster.state import Cluster
@@ -57,7 +57,7 @@ class Restart:
             return Applied({"restart": "it waits until every lost member has a replacement"})
         for doubt in (doubt for shape in demand for doubt in doubts(shape, view.scenario)):
             return Applied({"restart": f"a member has {doubt}, so it might not start again"})
-        rank = Rank(Tier(False, min(pod.priority for pod in members)), gang.rank.seniority)
+        rank = Rank(Tier(False, Standing.ORDINARY, min(pod.priority for pod in members)), gang.rank.seniority)
         cleared = Scenario(self.cluster, rank.tier, view.scenario.gone).without(bound)
         afresh = replace(view, scenario=cleared, placed_domains={})
         found = yield from plan(demand, afresh)

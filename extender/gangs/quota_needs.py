@@ -1,0 +1,90 @@
+"""What a gang asks of its quota."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from extender.cluster.holds import Slot, Standing
+from extender.cluster.pods import Pod
+from extender.cluster.quantity import as_requests
+from extender.cluster.quota_accounts import QuotaAccounts, summed
+from extender.cluster.reasons import NODES_WOULD_NOT_HELP, Code, Reason, some_of
+from extender.cluster.scenario import Scenario
+from extender.cluster.state import Cluster
+from extender.gangs.gang import Gang
+from extender.gangs.phases import PartlyBound
+from extender.gangs.placeholders import remainder
+from extender.quotas.use import Charge
+from extender.rules.quota_limits import quota_objection
+
+
+def is_finishing(gang: Gang) -> bool:
+    """A gang that is partly bound is finished whatever its quota says, but not one that has raised its minimum."""
+    return isinstance(gang.run, PartlyBound) and gang.quorum.minimum <= gang.run.minimum
+
+
+def own_slots(gang: Gang) -> list[Slot]:
+    """Those that a new plan replaces."""
+    vacant = gang.reservation.unassigned() if gang.reservation else ()
+    return [*vacant, *(slot for hold in (gang.drain, gang.expected) if hold for slot in hold.slots)]
+
+
+def gang_objection(
+    gang: Gang, members: Sequence[Pod], needed: int, cluster: Cluster, *, booked: bool = False
+) -> Reason | None:
+    """Why its quota does not allow so many of these members. With `booked`, they may have slots already."""
+    quotas = cluster.quotas
+    if is_finishing(gang):
+        return None
+    assigned = [quotas.directory.assign(each) for each in set(map(quotas.tenancy, members))]
+    names = {why.evidence["quota"] if why else path[0].name if path else "none" for path, why in assigned}
+    if len(names) > 1:
+        text = f"the members of {gang} are in different quotas: {some_of(names)}"
+        return Reason(Code.INVALID_GANG, text, NODES_WOULD_NOT_HELP, "Name the same quota on every member.")
+    own = [*own_slots(gang), *(gang.assigned.values() if booked else ())]
+    charge = least_needed(gang, members, needed, quotas)
+    return quota_objection(str(gang), members[0], charge, Scenario(cluster).without(own))
+
+
+def least_needed(gang: Gang, members: Sequence[Pod], needed: int, quotas: QuotaAccounts) -> Charge:
+    """Whichever of the members are chosen. Those that do not exist yet are taken to be like the latest."""
+    if len(members) <= needed:
+        return _with_the_rest(gang, _sum(members, needed, quotas), members[0], quotas)
+    kinds = [(dict(charge), count) for charge, count in Counter(map(quotas.asked_by, members)).items()]
+    least: Counter[str] = Counter()
+    for name in {name for charge, _ in kinds for name in charge}:
+        left = needed
+        for amount, count in sorted((charge.get(name, 0), count) for charge, count in kinds):
+            least[name] += amount * min(count, left)
+            left -= min(count, left)
+    return _with_the_rest(gang, as_requests(least), members[0], quotas)
+
+
+def needed_to_run(gang: Gang, members: Sequence[Pod], quotas: QuotaAccounts) -> Charge:
+    missing = max(gang.quorum.missing(gang.assigned), 1)
+    return _with_the_rest(gang, _sum(members[:missing], missing, quotas), members[0], quotas)
+
+
+def standing_of(gang: Gang, quotas: QuotaAccounts) -> Standing:
+    """It is kept for as long as the gang has the room that it was given for it."""
+    if not quotas.enforced:
+        return Standing.ORDINARY
+    if gang.reservation:
+        return gang.standing
+    if not (members := gang.wanting_slots()[0]):
+        return Standing.ORDINARY
+    lowest = min(members, key=lambda pod: pod.priority)
+    return quotas.standing(lowest, needed_to_run(gang, members, quotas), own_slots(gang))
+
+
+def _sum(members: Sequence[Pod], count: int, quotas: QuotaAccounts) -> Charge:
+    to_come = (quotas.asked_by(members[-1]), count - len(members))
+    return summed((*Counter(map(quotas.asked_by, members)).items(), to_come))
+
+
+def _with_the_rest(gang: Gang, charge: Charge, member: Pod, quotas: QuotaAccounts) -> Charge:
+    if not (gang.spec and gang.spec.min_resources) or gang.members.bound:
+        return charge
+    others = gang.assigned.values() if member.uid not in gang.assigned else ()
+    covering = (*gang.members.succeeded.values(), *(slot.shape.pod for slot in others))
+    rest = as_requests(remainder(gang.spec.min_resources, (charge, *(pod.requests for pod in covering))))
+    return summed(((charge, 1), (quotas.asked_by(member, rest), 1))) if rest else charge

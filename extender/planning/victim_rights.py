@@ -1,0 +1,170 @@
+"""Whom quotas let a pod or a gang evict: borrowed room for work within its min, and lower priorities down to theirs."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from extender.cluster.pods import Pod
+from extender.cluster.quota_accounts import QuotaAccounts, summed
+from extender.cluster.quota_charges import charge_of, nodes_of
+from extender.cluster.quota_reasons import mins_above_the_cluster, who_borrows, would_borrow
+from extender.cluster.scenario import Scenario
+from extender.cluster.shapes import Demand
+from extender.planning.view import View
+from extender.quotas.entitlement import SYSTEM_PRIORITY, Grounds, entitled_levels
+from extender.quotas.limits import PROTECTED
+from extender.quotas.use import Charge, Use
+from extender.rules.quota_limits import use_in
+
+
+class Words(NamedTuple):
+    """How one kind of eviction is spoken of."""
+
+    key: str  # of the evidence
+    event: str
+    useless: str
+
+
+PREEMPT = Words("preemption", "WouldPreempt", "evicting pods of lower priority would not let it start")
+RECLAIM = Words(
+    "reclaim",
+    "WouldReclaim",
+    "it is within its min, but what may be taken back is too little, or on other nodes than it needs",
+)
+
+
+def outlook(demand: Demand, scenario: Scenario) -> dict[str, str]:
+    """Evidence for work that lacks room: its quota, who has borrowed, and whether a reclaim is open to it."""
+    quotas = scenario.cluster.quotas
+    if not (quotas.active and (path := quotas.assign(next(iter(demand)).pod).path)):
+        return {}
+    charge = asked_by(demand, quotas)
+    names = [name for name, _ in charge]
+    evidence = {"quota": path[0].name, **who_borrows(quotas, names)}
+    if (grounds := grounds_to_reclaim(demand, scenario)) is None:
+        return evidence | {RECLAIM.key: would_borrow(use_in(scenario, path), path, charge)}
+    if not anybody_borrows(grounds, quotas):
+        evidence[RECLAIM.key] = "it is within its min, but no quota has borrowed what it needs"
+    too_many = mins_above_the_cluster(quotas, scenario.cluster.ledger.unused_room(), names)
+    return evidence | ({"mins": too_many[0]} if too_many else {})
+
+
+def asked_by(demand: Demand, quotas: QuotaAccounts) -> Charge:
+    return summed((quotas.asked_by(shape.pod, shape.requests), count) for shape, count in demand.items())
+
+
+def grounds_to_reclaim(demand: Demand, scenario: Scenario) -> Grounds | None:
+    """None unless the work is within its quota's min."""
+    quotas = scenario.cluster.quotas
+    path, objection = quotas.assign(next(iter(demand)).pod) if quotas.active else ((), None)
+    if not path or objection:
+        return None
+    use, tree = use_in(scenario, path), quotas.tree
+    if not (levels := entitled_levels(use, path, asked_by(demand, quotas))):
+        return None
+    # On the nodes of a model that it may or may not use, it is entitled only if its min of that model has room too.
+    at_most = summed((charge_of(shape.pod, tree.models, shape.requests), count) for shape, count in demand.items())
+    contested = (name for name, amount in at_most if entitled_levels(use, path, ((name, amount),)) >= levels)
+    return Grounds(path[0].name, None, levels, frozenset(contested))
+
+
+def grounds_to_preempt(
+    demand: Demand, scenario: Scenario, priority: int, *, may_reclaim: bool = True
+) -> Grounds | None:
+    """None where priority alone decides. Work within its min may take borrowed room and lower priorities together."""
+    quotas = scenario.cluster.quotas
+    if not quotas.enforced or priority >= SYSTEM_PRIORITY:
+        return None
+    entitled = grounds_to_reclaim(demand, scenario) if may_reclaim else None
+    if entitled and not _models_beyond(entitled, demand, quotas):
+        return entitled._replace(priority=priority)
+    own = quotas.of(next(iter(demand)).pod)
+    return Grounds(own.name if own else "", priority)
+
+
+def anybody_borrows(grounds: Grounds, quotas: QuotaAccounts) -> bool:
+    return any(map(quotas.borrowers, grounds.contested))
+
+
+def where_entitled(grounds: Grounds | None, demand: Demand, view: View) -> View:
+    quotas, nodes, within = view.scenario.cluster.quotas, view.scenario.nodes, view.within
+    for model in _models_beyond(grounds, demand, quotas) if grounds and grounds.levels else ():
+        within = (nodes.live if within is None else within) & ~nodes_of(nodes, model)
+    return replace(view, within=within)
+
+
+def _models_beyond(grounds: Grounds, demand: Demand, quotas: QuotaAccounts) -> set[str]:
+    """Those that it would borrow."""
+    tree = quotas.tree
+    names = {name for shape in demand for name, _ in charge_of(shape.pod, tree.models, shape.requests)}
+    return names.intersection(tree.models, tree.governed) - grounds.contested
+
+
+class Stake(NamedTuple):
+    """What victims that go as one take from a quota other than their evictor's."""
+
+    quota: str
+    charge: Charge
+    priority: int
+
+
+class VictimRights:
+    def __init__(self, quotas: QuotaAccounts, grounds: Grounds, leaving: Iterable[str]) -> None:
+        """Pods that are `leaving` have been given up already. Held room may never be used, so it is not counted."""
+        self.grounds, self._quotas = grounds, quotas
+        self._use = quotas.without(quotas.bound, leaving)
+        self._at_first: dict[Stake, bool] = {}
+
+    def tally(self) -> Use:
+        """For one set of victims."""
+        return self._use.what_if()
+
+    def stake(self, pods: Sequence[Pod]) -> Stake | None:
+        entries = [entry for pod in pods if (entry := self._quotas.entry(pod.uid))]
+        if not entries or (name := entries[0].account.path[0].name) == self.grounds.quota:
+            return None
+        charge = entries[0].charge if len(entries) == 1 else summed((entry.charge, 1) for entry in entries)
+        return Stake(name, charge, max(pod.priority for pod in pods))
+
+    def concerns(self, pod: Pod) -> bool:
+        """Whether the pod could go, were it the only victim."""
+        if (stake := self.stake([pod])) is None:
+            return self.grounds.priority is not None and pod.priority < self.grounds.priority
+        if stake not in self._at_first:
+            self._at_first[stake] = not self._is_protected(stake) and self.allows(self._use, stake)
+        return self._at_first[stake]
+
+    def allows(self, tally: Use, stake: Stake | None) -> bool:
+        if stake is None or not (path := tally.tree.path(stake.quota)):
+            return True
+        return self.grounds.may_take(tally, path, stake.charge, stake.priority)
+
+    def note(self, tally: Use, stake: Stake | None, sign: int = 1) -> None:
+        if stake:
+            tally.add(tally.tree.path(stake.quota), stake.charge, -sign)
+
+    def permits(self, units: Collection[Sequence[Pod]]) -> bool:
+        """Whether there is an order in which each may go. It is built from its end: who could be the last?"""
+        tally, stakes = self.tally(), [stake for unit in units if (stake := self.stake(unit))]
+        for stake in stakes:
+            self.note(tally, stake)
+        while stakes:
+            earlier = []
+            for stake in stakes:
+                self.note(tally, stake, -1)
+                if not self.allows(tally, stake):
+                    self.note(tally, stake)
+                    earlier.append(stake)
+            if len(earlier) == len(stakes):
+                return False
+            stakes = earlier
+        return True
+
+    def _is_protected(self, stake: Stake) -> bool:
+        """A tenant can mark pods that run already, so marks count only while the marked pods are within the min."""
+        use = self._use
+        if not (path := use.tree.path(stake.quota)) or not (quota := path[0]).reclaimable:
+            return bool(path)
+        marked = [name.removeprefix(PROTECTED) for name, _ in stake.charge if name.startswith(PROTECTED)]
+        governed = use.tree.governed.intersection(marked)
+        return bool(marked) and all(use.of(quota, PROTECTED + name) <= quota.min.get(name, 0) for name in governed)

@@ -1,0 +1,178 @@
+"""Quotas' limits as a rule, so that every plan keeps to them, whoever makes it and whatever it thinks away."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from extender.cluster.holds import Slot
+from extender.cluster.nodes import Ints, Mask
+from extender.cluster.pods import Pod
+from extender.cluster.quota_accounts import summed
+from extender.cluster.quota_charges import charge_of, nodes_of, resource_of
+from extender.cluster.quota_reasons import figures, in_the_cluster, over_limit
+from extender.cluster.reasons import Reason
+from extender.cluster.scenario import Scenario
+from extender.cluster.selectors import CORDON
+from extender.cluster.shapes import Demand, Placement, Shape
+from extender.policies.base import Refusal
+from extender.quotas.limits import Limit, exceeded, limits
+from extender.quotas.tree import Path
+from extender.quotas.use import Charge, Use
+from extender.rules.base import Relation, Rule
+
+_PODS_AT_A_TIME = 500
+
+
+class Excess(NamedTuple):
+    limit: Limit
+    amount: int
+
+    def relief(self, pod: Pod, scenario: Scenario) -> int:
+        """By how much it would shrink if the pod left."""
+        quotas, (level, resource, *_) = scenario.cluster.quotas, self.limit
+        entry = quotas.entry(pod.uid)
+        if level and not (entry and any(each is level for each in entry.account.path)):
+            return 0
+        return dict(entry.charge if entry else charge_of(pod, quotas.models_on(pod.node))).get(resource, 0)
+
+    def charged(self, scenario: Scenario) -> Iterator[list[Pod]]:
+        """The pods of its quota, a few at a time. The cluster may change between two lots."""
+        cluster = scenario.cluster
+        for account in list(cluster.quotas.accounts_in(self.limit.level)) if self.limit.level else ():
+            uids = list(account.pods)
+            for start in range(0, len(uids), _PODS_AT_A_TIME):
+                lot = uids[start : start + _PODS_AT_A_TIME]
+                yield [cluster.pods[uid] for uid in lot if uid in cluster.pods and uid not in scenario.gone]
+
+
+def use_in(scenario: Scenario, path: Path) -> Use:
+    """As the limits along this path see it. Pods that may leave count as gone."""
+    quotas, below = scenario.cluster.quotas, scenario.may_leave_below
+    if scenario.is_emptied:
+        use = quotas.unused.what_if()
+    else:
+        gone = scenario.gone | scenario.may_leave
+        if below > -math.inf:
+            entries = ((each, quotas.entry(each)) for each in gone)
+            gone = frozenset(
+                it for it, entry in entries if isinstance(it, Slot) or (entry and entry.account.priority >= below)
+            )
+        use = quotas.without(quotas.used, gone)
+        for account in quotas.accounts_in(path[-1]) if below > -math.inf else ():
+            if account.priority < below:
+                use.add(account.path, account.bound.items(), -1)
+    for shape, node in scenario.added:
+        use.add(quotas.assign(shape.pod).path, charge_of(shape.pod, quotas.models_on(node), shape.requests))
+    return use
+
+
+def free_in(scenario: Scenario, name: str) -> int:
+    nodes = scenario.nodes
+    cordoned = nodes.untolerated(()).get(CORDON)
+    usable = nodes_of(nodes, name) if cordoned is None else nodes_of(nodes, name) & ~cordoned
+    return int(np.maximum(scenario.room.free(resource_of(name))[usable], 0).sum(dtype=float))
+
+
+def quota_objection(
+    subject: str, pod: Pod, charge: Charge, scenario: Scenario, use: Use | None = None
+) -> Reason | None:
+    """Why work like this pod may not have so much, on any node. What others keep counts as a lack of room."""
+    quotas = scenario.cluster.quotas
+    path, refusal = quotas.assign(pod)
+    if refusal or not path:
+        return refusal and replace(refusal, text=f"{subject} {refusal.text}")
+    lasting = exceeded(quotas.unused, path, charge, partial(in_the_cluster, scenario.cluster.ledger.unused_room()))
+    use = use or use_in(scenario, path)
+    if not (limit := lasting or exceeded(use, path, charge)):
+        return None
+    return over_limit(subject, path, limit, by_itself=bool(lasting)).noting(**figures(quotas, use, limit, charge))
+
+
+def excesses(placements: Sequence[Placement], scenario: Scenario) -> list[Excess]:
+    """By how much these placements, which are of one quota, would overstep each limit."""
+    quotas = scenario.cluster.quotas
+    if not (quotas.enforced and placements and (path := quotas.assign(placements[0].shape.pod).path)):
+        return []
+    charges = (charge_of(shape.pod, quotas.models_on(node), shape.requests) for shape, node in placements)
+    return list(_overstepped(summed((charge, 1) for charge in charges), path, scenario))
+
+
+def _overstepped(charge: Charge, path: Path, scenario: Scenario) -> Iterator[Excess]:
+    asked = dict(charge)
+    if not _is_limited(path, asked, scenario.cluster.quotas.used):
+        return
+    for limit in limits(use_in(scenario, path), path, asked, partial(free_in, scenario)):
+        if asked[limit.resource] > limit.left:
+            yield Excess(limit, asked[limit.resource] - limit.left)
+
+
+def _is_limited(path: Path, resources: Iterable[str], use: Use) -> bool:
+    """Spares the what-if, which takes a pass over the pods that are thought away."""
+    return next(limits(use, path, resources, lambda _: 0), None) is not None or bool(use.tree.kept)
+
+
+def _at_most(shape: Shape, scenario: Scenario) -> Charge:
+    """As if its node were of every model."""
+    return charge_of(shape.pod, scenario.cluster.quotas.tree.models, shape.requests)
+
+
+class QuotaLimits(Rule):
+    def refusals(self, shape: Shape, scenario: Scenario, demand: Demand) -> Iterable[Refusal]:
+        quotas = scenario.cluster.quotas
+        if not (quotas.enforced and (path := quotas.assign(shape.pod).path)):
+            return ()
+        return [
+            Refusal(nodes_of(scenario.nodes, limit.resource), over_limit("the pod", path, limit))
+            for limit, _ in _overstepped(_at_most(shape, scenario), path, scenario)
+        ]
+
+    def relation(self, demand: Demand, scenario: Scenario) -> Relation | None:
+        """Members are placed one at a time only where a limit can stop some of them."""
+        quotas = scenario.cluster.quotas
+        if not (quotas.enforced and (path := quotas.assign(next(iter(demand)).pod).path)):
+            return None
+        charges = {shape: _at_most(shape, scenario) for shape in demand if quotas.assign(shape.pod).path == path}
+        tight = list(_overstepped(summed((charge, demand[shape]) for shape, charge in charges.items()), path, scenario))
+        return _SharedLimits(path, [each.limit for each in tight], charges, scenario) if tight else None
+
+
+class _SharedLimits(Relation):
+    def __init__(self, path: Path, tight: list[Limit], charges: dict[Shape, Charge], scenario: Scenario) -> None:
+        self._path, self._limits, self._nodes = path, tight, scenario.nodes
+        self._left = [limit.left for limit in tight]
+        self._masks = [nodes_of(scenario.nodes, limit.resource) for limit in tight]
+        self._asks = {
+            shape: [dict(charge).get(limit.resource, 0) for limit in tight] for shape, charge in charges.items()
+        }
+        self.shapes = list(charges)
+
+    def open_to(self, shape: Shape) -> Mask:
+        mask = self._nodes.live
+        for asked, left, where in zip(self._asks[shape], self._left, self._masks, strict=True):
+            if asked > max(left, 0):
+                mask = mask & ~where
+        return mask
+
+    def add(self, shape: Shape, row: int, sign: int) -> None:
+        for number, asked in enumerate(self._asks[shape]):
+            self._left[number] -= asked * sign * bool(self._masks[number][row])
+
+    def capacity(self, shape: Shape, times: Ints) -> float:
+        bounds = zip(self._asks[shape], self._limits, self._masks, strict=True)
+        return min(
+            (max(limit.left, 0) // asked + int(times[~where].sum()) for asked, limit, where in bounds if asked),
+            default=math.inf,
+        )
+
+    def traits(self) -> Iterable[Ints | Mask]:
+        return self._masks
+
+    def reason(self, shape: Shape) -> Reason:
+        return over_limit("the members together", self._path, self._limits[0])
+
+
+QUOTA_LIMITS = QuotaLimits()
