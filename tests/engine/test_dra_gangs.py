@@ -144,6 +144,18 @@ def test_a_claim_that_a_survivor_shares_frees_nothing():
     assert rig.bound() == {"b1": "n1"}
 
 
+def test_nobody_is_evicted_for_a_claim_that_was_allocated_by_hand():
+    """Without the scheduler's finalizer, the controller leaves the allocation when the last pod has gone."""
+    rig = Rig(n1=2)
+    rig.allocate("by-hand", "n1", 0, 1, finalizers=())
+    rig.start("low", claims=["by-hand"])
+
+    rig.submit("a", 1, "gpus-2", priority=9)
+    rig.advance(UNTIL_FREED)
+
+    assert rig.bound() == {"low": "n1"}
+
+
 def test_a_gang_that_is_not_modelled_evicts_nobody():
     rig = Rig(n1=2)
     rig.add(template("pair", request(2), same="root"))
@@ -305,3 +317,105 @@ def test_a_lone_pod_that_a_killed_scheduler_left_reserved_gives_its_devices_back
     rig.advance(UNTIL_FREED)
 
     assert not rig.allocated() and "RoomHeld" in rig.failure("lone")
+
+
+def test_nobody_is_evicted_for_devices_that_the_controller_is_about_to_free():
+    rig = Rig(n1=2, n2=2)
+    rig.start("low", "gpus-2")
+    rig.start("done", "gpus-2", priority=9)
+    rig.add(pod("a1", "gpus-2", group="a", priority=9))
+    rig.controller_delay = 10
+    rig.phase("Succeeded", "done")
+
+    rig.add(pod_group("a", 1))
+    rig.advance(10 + UNTIL_FREED)
+
+    assert rig.bound("a") and not rig.counts["Evict"]
+
+
+def test_a_gang_evicts_once_the_last_user_of_its_priority_has_left_a_shared_claim():
+    rig = Rig(n1=2)
+    rig.add(claim("shared", request(2)))
+    rig.start("low", claims=["shared"])
+    rig.start("peer", claims=["shared"], priority=9)
+    rig.submit("a", 1, "gpus-2", priority=9)
+    rig.controller_delay = 2
+
+    rig.remove("peer")
+    rig.advance(2 * UNTIL_FREED)
+
+    assert rig.bound() == {"a1": "n1"}
+
+
+def test_a_gang_gets_the_devices_that_a_gang_of_lower_priority_was_allocated_while_it_was_held():
+    rig = Rig(n1=2)
+    rig.skipped.add("plain")
+    rig.add(pod_group("low", 2), pod("member", "gpus-2", group="low"), pod("plain", group="low"))
+    rig.advance(1)
+    assert len(rig.allocated()) == 2
+    rig.submit("a", 1, "gpus-2", priority=9)
+
+    rig.resume()
+
+    assert rig.bound() == {"a1": "n1"}
+
+
+@pytest.mark.parametrize(
+    ("needs", "slice_"),
+    [
+        (request(1, selector=objects.index_is("== 1")), objects.gpu_slice("n1", 2)),
+        (request(1, CARDS, capacity={"memory": "5Gi"}), objects.resource_slice("n1", [objects.card(0, "8Gi")], CARDS)),
+    ],
+    ids=["selector", "share"],
+)
+def test_a_gang_evicts_only_the_pod_that_has_what_it_needs(needs, slice_):
+    rig = Rig(n1=0)
+    rig.add(slice_, template("needs", needs))
+    for name, memory in (("bystander", "2Gi"), ("victim", "6Gi")):
+        is_card = slice_["spec"]["driver"] == CARDS
+        rig.add(template(name, request(1, CARDS, capacity={"memory": memory}) if is_card else request(1)))
+        rig.start(name, name)
+
+    rig.submit("a", 1, "needs", priority=9)
+    rig.advance(UNTIL_FREED)
+
+    assert rig.bound().keys() == {"a1", "bystander"}
+
+
+def test_a_shared_claim_is_counted_when_its_first_pod_is_not_among_those_that_start():
+    rig = Rig(n1=1)
+    rig.add(claim("shared", request(1)), pod_group("a", 2))
+    rig.add(pod("a0", claims=["shared"], group="a", schedulingGates=[{"name": "other"}]))
+    rig.skipped |= {"a1", "a2"}
+    rig.add(pod("a1", claims=["shared"], group="a"), pod("a2", claims=["shared"], group="a"))
+    rig.advance(1)
+
+    rig.start("rival", "gpus-1")
+    rig.resume()
+
+    assert rig.bound().keys() == {"a1", "a2"}
+
+
+def test_two_gangs_that_share_a_claim_start_on_its_node():
+    rig = Rig({"scoring": {"strategy": "spread"}}, n1=1, n2=1)
+    rig.add(claim("shared", request(1)), pod_group("a", 2), pod_group("b", 2))
+
+    rig.add(*(pod(f"{group}{number}", claims=["shared"], group=group) for number in (1, 2) for group in "ab"))
+    rig.advance(UNTIL_FREED)
+
+    assert list(rig.per_node().values()) == [4]
+
+
+@pytest.mark.parametrize("kind", [kinds.DEVICE_CLASSES, kinds.RESOURCE_SLICES], ids=lambda kind: kind.name)
+def test_a_held_gang_gives_everything_back_while_its_driver_is_away(kind):
+    rig = Rig(n1=4)
+    rig.hold("a", 3, "gpus-1")
+    removed = rig.api.objects(kind)
+
+    rig.remove(*(raw["metadata"]["name"] for raw in removed), kind=kind)
+    rig.advance(UNTIL_FREED)
+    assert not rig.holds and not rig.allocated()
+
+    rig.add(*removed)
+    rig.resume()
+    assert rig.per_node() == {"n1": 3}
