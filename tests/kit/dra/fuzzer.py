@@ -23,7 +23,7 @@ from tests.kit.dra.objects import (
     template,
 )
 from tests.kit.fuzzer import Fuzzer
-from tests.kit.reference.objects import dig, name_of
+from tests.kit.reference.objects import HOSTNAME, dig, name_of
 from tests.kit.reference_model import require
 from tests.kit.what_if import gpus_of, group_of, takes_room
 
@@ -70,7 +70,7 @@ class DeviceFuzzer(Fuzzer):
     def actions(self):
         return super().actions() | {
             self.republish: 2, self.park_foreign_claim: 1, self.remove_named_claim: 1, self.model.restart_scheduler: 2,
-            self.toggle_lag: 3,
+            self.toggle_lag: 3, self.hold_gang: 4,
         }  # fmt: skip
 
     def toggle_lag(self):
@@ -113,6 +113,21 @@ class DeviceFuzzer(Fuzzer):
 
     def add_gang(self):
         self._create_in_any_order(self._gang())
+
+    def hold_gang(self):
+        """The scheduler does not get to one member, which may then be deleted. The others have their devices."""
+        name, raws, host = f"g{next(self.numbers)}", [], self._any(kinds.NODES)
+        # A node selector hides the other nodes, for whose sake the scheduler would free a claim itself.
+        spec = {"nodeSelector": {HOSTNAME: name_of(host)}} if host and self.random.random() < 0.7 else {}
+        spec |= {"group": name, "priority": self.random.choice([0, 5])}
+        early, late = pod(f"{name}-0", **spec, **self._needs(raws)), pod(f"{name}-1", **spec)
+        self.model.skipped.add(name_of(late))
+        self._create(*raws, pod_group(name, 2), early, late)
+        self.model.advance(self.model.controller_delay + 0.2)
+        if self.random.random() < 0.3:
+            self.model.restart_scheduler()
+        if self.random.random() < 0.6:
+            self.api.delete(kinds.PODS, "default", name_of(late))
 
     def _gang(self):
         choice, name, size = self.random.choice, f"g{next(self.numbers)}", self.random.randint(2, 4)
@@ -186,6 +201,7 @@ class DeviceFuzzer(Fuzzer):
 
     def calm_down(self):
         self.model.lagging = None
+        self.model.skip_none()
         super().calm_down()
         self.model.judge_counts()
 
@@ -200,6 +216,10 @@ class DeviceFuzzer(Fuzzer):
         super().drain()
 
     def leave_nothing(self):
+        # A storm keeps its cluster full, so two things that need free devices are tried after it.
+        self.hold_gang()
+        self.hold_gang()
+        self.calm_down()
         self._race()
         super().leave_nothing()
         require(not self.model.engine.parts.cluster.dra.departed, "no leak: a pod that has ended is remembered")

@@ -82,6 +82,12 @@ class DeviceModel(ReferenceModel):
         super().restart_scheduler()
         self._killed = False
 
+    def skip_none(self):
+        for raw in filter(None, map(self.get, sorted(self.skipped))):
+            if uid_of(raw) in self._asleep:
+                self._wake(uid_of(raw))
+        self.skipped.clear()
+
     def advance(self, seconds):
         end = self.clock.now + seconds
         self.settle()

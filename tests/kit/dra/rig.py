@@ -43,8 +43,7 @@ class Rig(DeviceJudged):
         assert len(self.calls) == size - 1, self.report(name)
 
     def resume(self):
-        self.skipped.clear()
-        self._wake_all()
+        self.skip_none()
         self.advance(UNTIL_FREED)
 
     def free(self, host, device_class=GPUS):
