@@ -122,7 +122,7 @@ class Victims:
     def policy_for(self, pod: Pod, gone: Iterable[Pod] = (), grounds: Grounds | None = None) -> VictimPolicy:
         """For a lone pod. The scheduler's choice stands wherever it ends no gang, so gangs come last."""
         may_end = self.config.preemption.mode == "on" or not self.gangs.is_ours(pod)
-        whole_gangs = WholeGangs.AS_A_LAST_RESORT if may_end else WholeGangs.NEVER
+        whole_gangs = WholeGangs.AS_A_LAST_RESORT if may_end else WholeGangs.IF_OF_ONE
         if grounds is None and self.gangs.is_ours(pod):
             grounds = grounds_to_preempt({shape_of(pod): 1}, Scenario(self.cluster), pod.priority)
         doomed = self.doomed() | {it.uid: it for it in gone}
@@ -140,7 +140,7 @@ class Victims:
                     or self._could_not_return(pod)
                 )
 
-            return self.policy(priority + 1, immune, WholeGangs.NEVER)
+            return self.policy(priority + 1, immune, WholeGangs.IF_OF_ONE)
 
         return choose_moves(demand, view, policy_without)
 

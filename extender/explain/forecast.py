@@ -158,7 +158,7 @@ class Forecaster:
             forecast.reason = patience
             return finish(plan_some(demand, view))
         placed: list[Placement] = []
-        if pods[0].may_preempt and reason.code is not Code.NEVER_FITS:
+        if pods[0].may_preempt:  # some may start although they never all fit
             placed = self._preempt(forecast, demand)
             if len(placed) == len(pods) and forecast.victims:
                 return Plan(placed)
@@ -204,7 +204,7 @@ class Forecaster:
         grounds = grounds_to_preempt(demand, view.scenario, pod.priority, may_reclaim=may_reclaim) if ours else None
         policy = replay.victim_policy(pod, self._victims, grounds)
         if doubtful:  # the scheduler would preempt all the same, but Gangway would not
-            policy.whole_gangs = WholeGangs.NEVER
+            policy.whole_gangs = WholeGangs.IF_OF_ONE
         yield policy
 
     def _up_to_chance(self, subject: str, pods: Sequence[Pod]) -> Reason | None:

@@ -19,6 +19,12 @@ def is_dead(nodes: NodeTable, name: str) -> bool:
     return any(taint.key in _DEAD for taint in node.taints) if node else len(nodes) > 0
 
 
+def is_given_up(nodes: NodeTable, name: str) -> bool:
+    """The node controller withholds NoExecute when so many nodes seem dead that the fault is likely its own."""
+    node = nodes.get(name)
+    return node is None or any(taint.key in _DEAD and taint.effect == "NoExecute" for taint in node.taints)
+
+
 @dataclass(slots=True, eq=False)
 class Degraded:
     since: float

@@ -52,7 +52,7 @@ Candidates = Mapping[VictimClass, Sequence[Pod]]
 class WholeGangs(Enum):
     """When a gang may be evicted whole."""
 
-    NEVER = auto()
+    IF_OF_ONE = auto()  # as much as the scheduler is sure to take whole
     AS_A_LAST_RESORT = auto()
     IF_CHEAPER = auto()
 
@@ -118,6 +118,8 @@ class VictimPolicy:
         return self._stakes[gang]
 
     def may_end(self, gang: VictimGang) -> bool:
+        if self.whole_gangs is WholeGangs.IF_OF_ONE and len(gang.members) > 1:
+            return False
         if gang not in self._whole:
             self._whole[gang] = all(map(self.evictable, gang.members))
         return self._whole[gang]

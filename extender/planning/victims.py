@@ -59,7 +59,7 @@ def protection(
     """`Protected` in words."""
     young = ", preemption.minRuntimeSeconds" if min_runtime_seconds else ""
     young += ", quotas" * quotas
-    mode = ", and only with preemption.mode on is a gang taken whole" if whole_gangs is WholeGangs.NEVER else ""
+    mode = ", and only with preemption.mode on is a gang taken whole" if whole_gangs is WholeGangs.IF_OF_ONE else ""
     return f"pods of lower priority are in the way, but disruption budgets{young} or their own gangs protect them{mode}"
 
 
@@ -138,7 +138,7 @@ def _least_harm(
 ) -> Work[Eviction | Protected | None]:
     kinds = [kind for on_node in candidates.values() for kind in on_node]
     priorities, needed = sorted({kind.priority for kind in kinds}), False
-    for whole_gangs in (False,) if policy.whole_gangs is WholeGangs.NEVER else (False, True):
+    for whole_gangs in (False, True):
         for highest in [*priorities[:-1][: _MOST_PRIORITY_LEVELS - 1], *priorities[-1:]]:
             search = _VictimSearch(demand, view, policy, whole_gangs, highest, 1)
             best = yield from search.run(candidates)

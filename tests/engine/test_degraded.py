@@ -171,6 +171,15 @@ def test_a_member_that_stays_on_its_dead_node_goes_first_and_a_replacement_that_
     assert (evicted(model), model.bound()["g4"], model.reason("g")) == ([], "a4", None)
 
 
+def test_nobody_is_evicted_from_a_node_that_kubernetes_has_not_given_up():
+    model = in_rack_a(RESTART)
+    model.patch(
+        "a1", {"spec": {"taints": [{"key": "node.kubernetes.io/unreachable", "effect": "NoSchedule"}]}}, kinds.NODES
+    )
+    model.advance(300)
+    assert (model.reason("g")["code"], model.terminating()) == ("Degraded", [])
+
+
 def test_a_budget_that_would_stop_a_restart_halfway_stops_all_of_it():
     model = in_rack_a(RESTART)
     model.add(budget(1, app="g"))

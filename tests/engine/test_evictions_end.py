@@ -3,12 +3,12 @@
 import pytest
 
 from extender.engine.victims import Victims
-from extender.planning.victim_set import VictimPolicy
+from extender.planning.victim_set import VictimGang
 from tests.kit.fixed_demand import FixedDemand
 from tests.kit.reference_model import Broken
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", [*range(5, 15), 42, 81])
 def test_evictions_end(seed):
     FixedDemand(seed).run()
 
@@ -18,8 +18,8 @@ def equals_too(victims, priority, *rest, policy=Victims.policy, **named):
 
 
 BREAKAGES = {
-    "victims' priority": (Victims, "policy", equals_too, "evictions end", 0),
-    "the scheduler's victims": (VictimPolicy, "broken_by", lambda policy, victims: [], "left broken", 0),
+    "victims' priority": (Victims, "policy", equals_too, "evictions end", 6),
+    "the scheduler's victims": (VictimGang, "can_spare", lambda gang, pods: True, "left broken", 14),
 }
 
 

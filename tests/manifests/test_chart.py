@@ -196,6 +196,7 @@ def test_deleting_the_plain_manifest_cannot_delete_pod_groups():
         {"preemption": {"mode": "report"}, "quotas": {"mode": False}},
         {"preemption": {"mode": "off"}},
         {"preemption": {"mode": False}, "gangs": {"evictPartlyBound": True}},
+        {"preemption": {"mode": False}, "gangs": {"onDegraded": "restart"}},
     ],
 )
 def test_the_role_grants_what_gangway_uses_and_no_more(settings):

@@ -132,3 +132,12 @@ async def test_lone_pods_that_wait_alike_share_a_row_with_their_reason(page):
         assert "default/web" in row and "7 pods · ReplicaSet/web · 28 gpu" in row and "NoRoom" in row
         await page.click(".pods .row")
         assert "web-4 and 2 more" in await page.shows(".pods .opened", "4 needed, 2 free")
+
+
+async def test_a_degraded_gang_comes_first_and_its_idle_devices_are_counted(page):
+    nodes = [node("n1", 8), node("n2", 8, **tainted("node.kubernetes.io/unreachable"))]
+    async with rig_of(*nodes, *gang("waits", 1, 8), *gang("hurt", 2, 8, nodes=["n1", "n2"])) as rig:
+        await page.open(rig.status_url)
+        await page.shows(".notice", "1 gang is degraded, with 8 gpu idle.")
+        await page.shows("[data-name='default/hurt'] .reason", "Degraded 1 of 2 members run; member hurt-1 is on the")
+        assert (await page.texts(".gang .name"))[0].endswith("hurt")

@@ -114,7 +114,7 @@ class LonePreemption:
 
     def has_room_coming(self, pod: Pod) -> bool:
         preemptor = self._preemptors.get(pod.uid)
-        return bool(preemptor and preemptor.wait and not preemptor.wait.cleared)
+        return bool(preemptor and preemptor.wait)
 
     def explain(self, pod: Pod, reason: Reason | None) -> Reason | None:
         """Add what has come of preempting to the reason that the pod has no room."""

@@ -13,7 +13,7 @@ from extender.engine.timers import Timers
 from extender.engine.victims import Victims
 from extender.engine.workqueue import WorkQueue
 from extender.engine.writes.evicted_gangs import EvictedGangs
-from extender.gangs.degraded import Degraded, is_dead
+from extender.gangs.degraded import Degraded, is_dead, is_given_up
 from extender.gangs.gang import Gang
 from extender.gangs.phases import Started
 from extender.gangs.progress import read_record, read_time
@@ -87,7 +87,7 @@ class Health:
         assert gang.spec
         if (gang.spec.on_degraded or self.config.gangs.on_degraded) != "restart" or gang.members.foreign:
             return
-        seconds = self.config.gangs.degraded_seconds
+        seconds, nodes = self.config.gangs.degraded_seconds, self.cluster.nodes
         if not self.config.may_restart_gangs:
             degraded.restart = "Gangway may evict nobody; set gangs.onDegraded: restart or preemption.mode: on"
         elif run.restarted:
@@ -95,7 +95,7 @@ class Health:
         elif self.timers.now() < degraded.since + seconds:
             degraded.restart = f"it may mend by itself for {seconds:g} s"
             self.work.reconcile_by(gang, degraded.since + seconds)
-        elif lost := [pod for pod in degraded.stranded if not pod.terminating]:
+        elif lost := [pod for pod in degraded.stranded if not pod.terminating and is_given_up(nodes, pod.node)]:
             self.restart.evict(gang, run, lost, "from a dead node")
         else:
             degraded.restart, degraded.restart_due = "it waits until every lost member has a replacement", True
