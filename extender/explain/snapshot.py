@@ -58,7 +58,7 @@ _KEPT_ANNOTATIONS = (
     "scheduler.alpha.kubernetes.io/defaultTolerations",
     "scheduler.alpha.kubernetes.io/tolerationsWhitelist",
 )
-_KEPT_CONDITIONS = ("PodScheduled", "Ready", "DisruptionTarget", "PodResizePending")
+_KEPT_CONDITIONS = ("PodScheduled", "Ready", "DisruptionTarget", "PodResizePending", annotations.EVICTED_GANGS)
 _SECCOMP = "seccomp.security.alpha.kubernetes.io"
 
 
