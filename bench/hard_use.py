@@ -21,6 +21,8 @@ from bench.calls import BLOCK, Series, requests_for
 from bench.programs import cpu_seconds, null_extender
 from bench.report import Report, json_option, milliseconds
 from extender.cluster import annotations, kinds
+from extender.cluster.holds import HoldKind
+from extender.cluster.pods import format_time
 from extender.cluster.selectors import HOSTNAME
 from extender.config import parse_config
 from extender.engine.effects import DONE, Answer, Bind, Count, Evict
@@ -284,6 +286,23 @@ def many_teams(scale):
     return driver
 
 
+def long_wait(scale):
+    """Gangs wait until one may claim nodes, and every running pod has a deadline to forecast by."""
+    driver, pods = Driver(), 10_000 * scale
+    for number in range(pods):
+        raw = pod(
+            f"r{number}", 4 * (number < 2 * NODES), nodeName=f"n{number % NODES}", activeDeadlineSeconds=9000 + number
+        )
+        driver.add([raw | {"status": RUNNING | {"startTime": format_time(driver.now)}}])
+    driver.begin()
+    for number in range(10):
+        driver.gang(f"g{number}", 100, 8)
+    driver.now += driver.engine.config.claims.after_seconds
+    driver.wait(30)
+    assert any(hold.kind is HoldKind.CLAIM for hold in driver.engine.parts.cluster.ledger.holds)
+    return driver
+
+
 CASES = {
     case.__name__.replace("_", "-"): case
     for case in (
@@ -298,6 +317,7 @@ CASES = {
         victims_under_budgets,
         resource_names,
         long_queue,
+        long_wait,
         many_teams,
     )
 }
