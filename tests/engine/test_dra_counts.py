@@ -3,6 +3,7 @@
 import pytest
 
 from extender.cluster import kinds
+from extender.cluster.dra.cel import DeviceSelector
 from extender.offline.objects import node, pod_group
 from tests.kit.dra import objects
 from tests.kit.dra.objects import CARDS, claim, index_is, pod, request, template
@@ -173,3 +174,22 @@ def test_a_gang_waits_for_a_missing_claim_template_or_class_and_takes_nothing():
 
     rig.advance(UNTIL_FREED)
     assert len(rig.bound()) == 4 and len(rig.api.objects(kinds.RESOURCE_CLAIMS)) == 4
+
+
+def test_costly_selectors_are_evaluated_one_at_a_time_between_the_verbs(monkeypatch):
+    """Each reads the UUID, so that no verdict serves a second device."""
+    loops = [f'[{n}].all(x, device.attributes["{objects.GPUS}"].uuid != "")' for n in range(4)]
+    rig, evaluated, evaluate = Rig(n1=8), [], DeviceSelector._evaluate
+    monkeypatch.setattr(DeviceSelector, "_evaluate", lambda *given: evaluated.append(given) or evaluate(*given))
+    rig.skipped.add("a1")
+    rig.add(template("costly", request(8, selectors=[{"cel": {"expression": each}} for each in loops])))
+    rig.api.create(kinds.PODS, pod("a1", "costly", group="a"))
+
+    by_step, before = [], 0
+    while rig.step():
+        by_step.append(sum(selector.cost > 100 for selector, _ in evaluated[before:]))
+        before = len(evaluated)
+
+    assert (max(by_step), sum(by_step)) == (1, 32)
+    rig.add(pod_group("a", 1))
+    assert rig.counted("n1")["reserved"] == 8

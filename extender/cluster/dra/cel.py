@@ -17,6 +17,7 @@ from extender.cluster.quantity import parse_quantity
 _SEMVER = re.compile(r"(\d{1,18})\.(\d{1,18})\.(\d{1,18})(?:-([-.\w]+))?(?:\+[-.\w]+)?", re.ASCII)
 # With one of these, an expression can read an attribute without spelling its name.
 _READS_ANY_NAME = re.compile(r"\b(size|all|exists|exists_one|map|filter|format|join|replace)\b|[+\\]|\[\s*[^\s'\"]")
+_LOOPS = re.compile(r"\b(all|exists|exists_one|map|filter|range|sortBy)\b")
 _MOST_VERDICTS = 100_000
 
 
@@ -37,6 +38,8 @@ class DeviceSelector:
         self._reads: dict[str, bool] = {}
         self._verdicts: dict[Hashable, bool | str] = {}
         self.evaluations = 0
+        # Of one evaluation, in verdicts that are known. The library ends a loop after 10,000 rounds.
+        self.cost = (16 + len(expression) // 16) * (32 if _LOOPS.search(expression) else 1)
 
     def verdict(self, device: PublishedDevice) -> bool | str:
         """Whether the device passes, or the text of the error."""

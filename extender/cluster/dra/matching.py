@@ -1,6 +1,7 @@
 """Works out which devices suit each kind of request, a few nodes at a time, so that no verb waits for a selector."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -12,8 +13,11 @@ from extender.devices.first_fit import WHOLE, Option, Used
 if TYPE_CHECKING:
     from extender.cluster.dra.cel import DeviceSelector
 
-_DEVICES_PER_STEP = 512
-_COST_OF_AN_EVALUATION = 16  # in devices whose verdict is known
+_DEVICES_PER_STEP = 512  # whose verdict is known
+
+
+class _StepIsOver(Exception):
+    """In the middle of a node. The verdicts so far are kept, so the next try gets further."""
 
 
 @dataclass(slots=True, eq=False)
@@ -38,6 +42,7 @@ class Matcher:
         self.columns: dict[str, Matches] = {}
         self.published: dict[str, Sequence[PublishedDevice]] = {}  # by node
         self._due: dict[Matches, None] = {}
+        self._left = 0  # of this step
 
     @property
     def busy(self) -> bool:
@@ -50,12 +55,11 @@ class Matcher:
             del self.published[node]
         if node != MANY_NODES:
             self._ledger.devices.put_devices(node, tuple(device.for_table for device in devices))
-        left = _DEVICES_PER_STEP
+        self._left = _DEVICES_PER_STEP
         for matches in sorted(self.columns.values(), key=lambda each: len(each.wish.selectors)):
             matches.unmatched[node] = self._due[matches] = None
-            if left > 0:
-                del matches.unmatched[node]
-                left -= self._match(matches, node)
+            with suppress(_StepIsOver):
+                self._match(matches, node)
 
     def matches_of(self, wish: Wish) -> Matches:
         """The wish's class must exist."""
@@ -74,9 +78,12 @@ class Matcher:
         """Columns take turns, so that a costly selector delays no other. True if pods' needs may have changed."""
         matches = next(iter(self._due))
         del self._due[matches]
-        left = _DEVICES_PER_STEP
-        while matches.unmatched and left > 0:
-            left -= self._match(matches, matches.unmatched.popitem()[0])
+        self._left = _DEVICES_PER_STEP
+        with suppress(_StepIsOver):
+            while matches.unmatched:
+                node, _ = matches.unmatched.popitem()  # unlike a look at the last key, this drops the deleted ones
+                matches.unmatched[node] = None
+                self._match(matches, node)
         if matches.unmatched:
             self._due[matches] = None
         else:
@@ -84,15 +91,18 @@ class Matcher:
         before, matches.reported = matches.reported, (matches.ready, matches.not_modelled)
         return before != matches.reported
 
-    def _match(self, matches: Matches, node: str) -> int:
-        """Returns what it cost."""
-        devices, evaluations = self.published.get(node, ()), _evaluations(matches)
+    def _match(self, matches: Matches, node: str) -> None:
+        if self._left <= 0:
+            raise _StepIsOver
+        devices = self.published.get(node, ())
         matches.errors.pop(node, None)
-        selected = [each for each in enumerate(devices) if matches.countable and _passes(matches, each[1])]
+        selected = [each for each in enumerate(devices) if matches.countable and self._passes(matches, each[1])]
+        self._left -= 1 + len(devices)
+        del matches.unmatched[node]
         if node == MANY_NODES:
             if selected:
                 matches.not_modelled, matches.countable = "devices that are not tied to one node", False
-            return len(devices)
+            return
         options, capacity = [], 0
         for position, device in selected:
             if (takes := matches.wish.takes(device)) is not None:
@@ -103,24 +113,26 @@ class Matcher:
                 if device.partition:
                     matches.not_modelled = matches.not_modelled or "devices that are partitions of others"
         self._ledger.put_offer(matches.wish.column, node, tuple(options), capacity)
-        return 1 + len(devices) + _COST_OF_AN_EVALUATION * (_evaluations(matches) - evaluations)
 
+    def _passes(self, matches: Matches, device: PublishedDevice) -> bool:
+        if not matches.expressions:
+            return True
+        from extender.cluster.dra.cel import DeviceSelector, Unsupported
 
-def _passes(matches: Matches, device: PublishedDevice) -> bool:
-    if not matches.expressions:
-        return True
-    from extender.cluster.dra.cel import DeviceSelector, Unsupported
+        try:
+            matches.selectors = matches.selectors or [DeviceSelector(each) for each in matches.expressions]
+            verdicts = (self._verdict(each, device) for each in matches.selectors)
+            verdict = next((found for found in verdicts if found is not True), True)
+        except Unsupported:
+            matches.not_modelled, matches.countable = "a device selector that Gangway cannot evaluate", False
+            return False
+        if isinstance(verdict, str):
+            matches.errors[device.node] = verdict
+        return verdict is True
 
-    try:
-        matches.selectors = matches.selectors or [DeviceSelector(each) for each in matches.expressions]
-        verdict = next((found for each in matches.selectors if (found := each.verdict(device)) is not True), True)
-    except Unsupported:
-        matches.not_modelled, matches.countable = "a device selector that Gangway cannot evaluate", False
-        return False
-    if isinstance(verdict, str):
-        matches.errors[device.node] = verdict
-    return verdict is True
-
-
-def _evaluations(matches: Matches) -> int:
-    return sum(each.evaluations for each in matches.selectors or ())
+    def _verdict(self, selector: "DeviceSelector", device: PublishedDevice) -> bool | str:
+        if self._left <= 0:
+            raise _StepIsOver
+        before, verdict = selector.evaluations, selector.verdict(device)
+        self._left -= selector.cost * (selector.evaluations - before)
+        return verdict
