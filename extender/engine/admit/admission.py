@@ -165,7 +165,7 @@ class Admission:
             gang.reservation.bind_failure = None
         changes, demand = self.cluster.ledger.changes, gang.demand(members)
         view = self.planner.view(gang, scenario.for_tier(gang.rank.tier), demand)
-        known = objection or self._causes.of_its_kind(gang, members, view)
+        known = objection or self._causes.of_its_kind(gang, members, demand, view)
         found: Plan | NoFit | GaveUp = NoFit()
         if known is None:
             request, found = yield from self._find(gang, members, needed, scenario)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from extender.cluster.pods import Pod
 from extender.cluster.reasons import Code, Reason, some_of
+from extender.cluster.shapes import Demand, Shape
 from extender.cluster.state import Cluster
 from extender.engine.admit.min_resources import lacking_sum
 from extender.engine.holds.request import PlanRequest
@@ -21,7 +22,7 @@ from extender.planning.work import Work
 class _Known(NamedTuple):
     gang: str
     cause: Reason
-    culprit: int | None  # the place among the members of the one that the cause names
+    culprit: Shape | None  # of the member that the cause names
 
 
 @dataclass(eq=False)
@@ -32,15 +33,15 @@ class Causes:
         self._known: dict[Hashable, _Known] = {}
         self._known_at: Hashable = None
 
-    def of_its_kind(self, gang: Gang, members: Sequence[Pod], view: View) -> Reason | None:
+    def of_its_kind(self, gang: Gang, members: Sequence[Pod], demand: Demand, view: View) -> Reason | None:
         """The cause that a like gang was given, if the cluster has not changed since."""
-        known = self._known.get(self._kind(gang, members, view)) if self._known_at == self._state() else None
+        known = self._known.get(self._kind(gang, demand, view)) if self._known_at == self._state() else None
         if known is None:
             return None
         cause = known.cause
         text, evidence = cause.text.replace(known.gang, str(gang), 1), cause.evidence
-        if known.culprit is not None:
-            name = members[known.culprit].name
+        if known.culprit:
+            name = next(pod.name for pod in members if gang.shape(pod) == known.culprit)
             text = text.replace(f"(member {evidence['member']})", f"(member {name})")
             evidence = {**evidence, "member": name}
         return Reason(cause.code, text, evidence, cause.remedy)
@@ -58,23 +59,22 @@ class Causes:
             cause = yield from diagnose(str(gang), alone, view, failure)
         if cause.code is not Code.NEVER_FITS:
             cause = (yield from self._behind(gang, request, view)) or cause
-        if state == self._state() and (kind := self._kind(gang, members, view)):
+        if state == self._state() and (kind := self._kind(gang, demand := gang.demand(members), view)):
             self._known = self._known if self._known_at == state else {}
             named = cause.evidence.get("member")
-            culprit = next((place for place, pod in enumerate(members) if gang.shape(pod).pod.name == named), None)
+            culprit = next((shape for shape in demand if shape.pod.name == named), None)
             self._known[kind], self._known_at = _Known(str(gang), cause, culprit), state
         return cause
 
     def _state(self) -> Hashable:
         return (self.cluster.ledger.changes, self.cluster.nodes.version, self.cluster.shapes_version)
 
-    def _kind(self, gang: Gang, members: Sequence[Pod], view: View) -> Hashable:
+    def _kind(self, gang: Gang, demand: Demand, view: View) -> Hashable:
         """All that its cause depends on. None if it has anything of its own: holds, volumes, terms or a history."""
         scenario, history = view.scenario, gang.members.bound or gang.members.succeeded or gang.reservation
         if history or scenario.gone or view.barred or view.policies.optional or gang.shaper.terms or not gang.spec:
             return None
-        shapes = tuple(map(gang.shape, members))
-        pods = [shape.pod for shape in dict.fromkeys(shapes)]
+        shapes, pods = tuple(demand.items()), [shape.pod for shape in demand]
         if any(pod.pvcs for pod in pods):
             return None
         against = tuple(frozenset(scenario.terms_against(pod)) for pod in pods)
