@@ -67,7 +67,7 @@ class ReferenceModel(WatchedModel):
 
     def _observe(self):
         """The affinity and spread plugins have their pods tried again when a node or a bound pod changes."""
-        changed = any(kind == kinds.NODES or raw["spec"].get("nodeName") for kind, raw, _ in self.api.changes)
+        changed = any(kind == kinds.NODES or dig(raw, "spec", "nodeName") for kind, raw, _ in self.api.changes)
         super()._observe()
         for raw in self.api.objects(kinds.PODS) if changed else ():
             if uid_of(raw) in self._asleep and (depends_on_neighbours(raw) or "affinity" in raw["spec"]):

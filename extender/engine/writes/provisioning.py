@@ -35,7 +35,7 @@ class Provisioner:
         self.consumers: set[str] = set()  # the pods that name a request of ours
         self._wanted: set[Ref] = set()
         self._unwanted: dict[Ref, float] = {}  # when each is to go
-        self._sent: dict[object, float] = {}
+        self._sent: dict[tuple[type, Ref], tuple[float, object]] = {}  # when, and what
 
     def reset(self) -> None:
         for table in (self._wanted, self._unwanted, self._sent):
@@ -65,7 +65,7 @@ class Provisioner:
     def sync(self, orders: Sequence[Order]) -> bool:
         """Whether anything is left to be done later."""
         now, wanted = self.timers.now(), set[Ref]()
-        self._sent = {what: at for what, at in self._sent.items() if now < at + _REPEAT_SECONDS}
+        self._sent = {what: sent for what, sent in self._sent.items() if now < sent[0] + _REPEAT_SECONDS}
         for order in orders:
             wanted.update(self._make(order))
         unwanted, pods = {}, self.cluster.pods
@@ -105,9 +105,9 @@ class Provisioner:
             if order and outcome.result in (Result.REFUSED, Result.GONE):
                 order.refusal = outcome.message
 
-        what = (type(write), write.target, order, isinstance(write, Annotate) and tuple(write.annotations.values()))
-        if what not in self._sent:
-            self._sent[what] = self.timers.now()
+        what, content = (type(write), write.target), write.annotations if isinstance(write, Annotate) else order
+        if what not in self._sent or self._sent[what][1] != content:
+            self._sent[what] = (self.timers.now(), content)
             self.outbox.write(write, finished)
 
 
