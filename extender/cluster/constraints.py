@@ -74,20 +74,23 @@ def misread(term: PodTerm) -> PodTerm:
 
 
 def parse_constraints(spec: Raw, namespace: str, labels: Mapping[str, str]) -> Constraints:
-    affinity = spec.get("affinity") or {}
-    of_nodes = affinity.get("nodeAffinity") or {}
-    near, apart = affinity.get("podAffinity") or {}, affinity.get("podAntiAffinity") or {}
-    spread = spec.get("topologySpreadConstraints") or ()
-    hard = [item for item in spread if item.get("whenUnsatisfiable") != "ScheduleAnyway"]
-    return Constraints(
+    own = Constraints(
         selector=equalities(spec.get("nodeSelector")),
-        node_affinity=node_selector(of_nodes[_REQUIRED]) if of_nodes.get(_REQUIRED) is not None else None,
         tolerations=tolerations(spec.get("tolerations")),
         ports=_host_ports(spec),
+        disks=inline_disks(volumes) if (volumes := spec.get("volumes")) else (),
+    )
+    affinity, spread = spec.get("affinity") or {}, spec.get("topologySpreadConstraints") or ()
+    if not (affinity or spread):
+        return own
+    of_nodes = affinity.get("nodeAffinity") or {}
+    near, apart = affinity.get("podAffinity") or {}, affinity.get("podAntiAffinity") or {}
+    hard = [item for item in spread if item.get("whenUnsatisfiable") != "ScheduleAnyway"]
+    return own._replace(
+        node_affinity=node_selector(of_nodes[_REQUIRED]) if of_nodes.get(_REQUIRED) is not None else None,
         affinity=tuple(_pod_term(term, namespace) for term in near.get(_REQUIRED) or ()),
         anti_affinity=tuple(_pod_term(term, namespace) for term in apart.get(_REQUIRED) or ()),
         spread=tuple(_spread(item, namespace, labels) for item in hard),
-        disks=inline_disks(spec.get("volumes") or ()),
         preferred_nodes=tuple(
             (item.get("weight", 0), node_term(item.get("preference") or {})) for item in of_nodes.get(_PREFERRED) or ()
         ),

@@ -152,6 +152,8 @@ class Neighbours:
 
     def may_repel(self, pod: Pod) -> set[PodTerm]:
         """The anti-affinity terms of others that could select the pod, and a few more."""
+        if not self._repelling_by_label:
+            return set()
         return set().union(*(self._repelling_by_label.get(label, ()) for label in ((), *pod.labels.items())))
 
     def count(self, occupant: Occupant, pod: Pod, node_row: int, sign: int) -> None:

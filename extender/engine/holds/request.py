@@ -45,7 +45,8 @@ class PlanRequest:
     def of(cls, gang: Gang, members: Sequence[Pod], to_come: Demand | None = None) -> "PlanRequest":
         gang.shaper.plan_for(members, gang.assigned)
         shapes = {pod: gang.shape(pod) for pod in members}
-        return cls(shapes, Counter(shapes.values()) + Counter(to_come))
+        demand = Counter(shapes.values())
+        return cls(shapes, demand + Counter(to_come) if to_come else demand)
 
     def with_placeholders(self, rest: Mapping[str, int], placeholders: Demand) -> "PlanRequest":
         return PlanRequest(self.members, Counter(self.members.values()) + Counter(placeholders), rest, placeholders)
