@@ -84,8 +84,8 @@ def standing(replay: Replay, gang: Gang) -> Standing:
         said = None  # the members are all there now
     if not snapshot.sees_room:
         return said or _from_the_scheduler(gang, "the nodes")
-    if said and said.reason and all("autoscaler" in each.evidence for each in (said.reason, own.reason)):
-        return said  # only the service knows how its attempts have gone
+    if said and said.reason and "autoscaler" in said.reason.evidence and cause in (*OF_ROOM, Code.AWAITING_NODES):
+        return said  # only the service knows how its attempts to get nodes have gone
     if said and said.reason and "quota" in said.reason.evidence and not snapshot.sees(kinds.ELASTIC_QUOTAS):
         return said
     if cause in _HOPEFUL and said and said.reason:
