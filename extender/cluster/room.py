@@ -59,8 +59,10 @@ class Room:
             if resource.startswith(DRA_PREFIX):
                 free = self.devices.free(resource, self.leaving, self.promised)
             else:
-                free = self._less_taken(self.allocatable(resource), resource)
-                if column := self.devices.aliases.get(resource):
+                column = self.devices.aliases.get(resource)
+                amounts = self.nodes.allocatable[resource] if column is None else self.allocatable(resource)
+                free = self._less_taken(amounts, resource)
+                if column:
                     free = np.where(self.nodes.allocatable[resource] > 0, free, self.free(column))
             self._free[resource] = free
         return free

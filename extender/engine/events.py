@@ -183,12 +183,12 @@ def _was_granted(slot: Slot, shape: Shape, cluster: Cluster) -> bool:
 
 def _same_for_planning(old: Pod, new: Pod) -> bool:
     """Our own wakes and the scheduler's notes of failure come back as events, and must not cause a new plan."""
-    return _planning_facts(old) == _planning_facts(new)
+    return old.node == new.node and _planning_facts(old) == _planning_facts(new)
 
 
 def _only_ungated_by_us(old: Pod, new: Pod) -> bool:
     gates = tuple(gate for gate in old.gates if gate != annotations.GATE)
-    return _same_for_planning(replace(old, gates=gates), new)
+    return gates != old.gates and _same_for_planning(replace(old, gates=gates), new)
 
 
 def _planning_facts(pod: Pod) -> tuple[object, ...]:

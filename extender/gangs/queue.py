@@ -32,6 +32,8 @@ class QueueOrder(Protocol):
 
     def team_of(self, pod: Pod) -> str: ...
 
+    def note_demand(self, team: str) -> None: ...
+
     def parent_of(self, team: str) -> str: ...
 
     def load(self, team: str) -> Load: ...
@@ -48,6 +50,9 @@ class ByAge:
 
     def team_of(self, pod: Pod) -> str:
         return ""
+
+    def note_demand(self, team: str) -> None:
+        pass
 
     def parent_of(self, team: str) -> str:
         return ""
@@ -162,7 +167,9 @@ class PendingGangs:
         if not self._due:
             self._revisits = 0
         team, rank = self._team_of(waiter), waiter.rank
-        lane = self._lanes.get(team) or self._lanes.setdefault(team, _Lane(team))
+        if (lane := self._lanes.get(team)) is None:
+            lane = self._lanes[team] = _Lane(team)
+            self.order.note_demand(team)
         entry = self._entries[waiter] = _Entry(waiter, lane, _key(rank, next(self._serials)), due=True)
         insort(lane.entries, entry, key=_KEY)
         insort(lane.due, entry, key=_KEY)

@@ -50,6 +50,7 @@ class Shares:
         self._prune_at = 2 * _MOST_REMEMBERED
         self._charges: dict[str | Slot, _Charge] = {}  # pods by UID
         self._amounts: dict[Requests, Requests] = {}
+        self._made: dict[tuple[str, Requests], _Charge] = {}
         self._loads: dict[str, float] = {}
         self._loads_as_of: Hashable = None
         self._version = teams.version
@@ -75,8 +76,12 @@ class Shares:
         return found
 
     def note_demand(self, team: str) -> None:
-        self._only_team = self._only_team or team
-        self.contested |= team != self._only_team
+        if team == self._only_team or self.contested:
+            return
+        self.contested, self._only_team = bool(self._only_team), team
+        for hold in self._cluster.ledger.holds if self.contested else ():
+            for slot in hold.slots:
+                self.count_slot(slot, 1)
 
     def capacities(self) -> Mapping[str, int]:
         """What the nodes have of each resource that counts."""
@@ -128,16 +133,20 @@ class Shares:
                 present[resource] = present.get(resource, 0) + amount
 
     def count_pod(self, pod: Pod, node: str, sign: int) -> None:
-        self._count(pod.uid, self._charge(pod, pod.requests) if sign > 0 else None)
+        self._count(pod.uid, self._charge(pod, pod.requests) if sign > 0 else None, held=False)
 
     def count_slot(self, slot: Slot, sign: int) -> None:
+        if not self.contested:  # slots come and go with every pod, and matter only between teams
+            if sign > 0 and self.amounts(slot.shape.requests):
+                self.note_demand(self.teams.team_of(slot.shape.pod))
+            return
         # A claim is on room that others still use, and may be for hours.
         counts = sign > 0 and slot.hold.kind is not HoldKind.CLAIM
-        self._count(slot, self._charge(slot.shape.pod, slot.shape.requests) if counts else None)
+        self._count(slot, self._charge(slot.shape.pod, slot.shape.requests) if counts else None, held=True)
 
     def clear(self) -> None:
         for occupant in list(self._charges):
-            self._count(occupant, None)
+            self._count(occupant, None, held=isinstance(occupant, Slot))
 
     def note_running(self, pod: Pod) -> None:
         """It had its node when we first saw it, so its team's recent use lacks the time that it has run."""
@@ -153,6 +162,7 @@ class Shares:
         if not self._to_recount:
             self._version = self.teams.version
             self._amounts.clear()
+            self._made.clear()
             self._to_recount = [*self._cluster.pods, *(slot for hold in ledger.holds for slot in hold.slots)]
         if len(self._to_recount) > _RECOUNTS_PER_STEP:  # teams that keep changing must leave time for the queue
             self._recount_from = self._now() + 1
@@ -164,20 +174,27 @@ class Shares:
                 pod, old = self._cluster.pods[occupant], self._charges.get(occupant)
                 if old != (new := self._charge(pod, pod.requests)):
                     self._credit(old, pod, -1)
-                    self._count(occupant, new)
+                    self._count(occupant, new, held=False)
                     self._credit(new, pod, 1)
 
     def _charge(self, pod: Pod, requests: Requests) -> _Charge | None:
-        amounts = self.amounts(requests)
-        return _Charge(tuple(lineage(self.teams, self.teams.team_of(pod))), amounts) if amounts else None
+        if not (amounts := self.amounts(requests)):
+            return None
+        key = (self.teams.team_of(pod), amounts)
+        if (charge := self._made.get(key)) is None:
+            if len(self._made) >= _MOST_CACHED:
+                self._made.clear()
+            charge = self._made[key] = _Charge(tuple(lineage(self.teams, key[0])), amounts)
+        return charge
 
-    def _count(self, occupant: str | Slot, charge: _Charge | None) -> None:
+    def _count(self, occupant: str | Slot, charge: _Charge | None, *, held: bool) -> None:
         if old := self._charges.pop(occupant, None):
-            self._add(old, -1, held=isinstance(occupant, Slot))
+            self._add(old, -1, held=held)
         if charge:
             self._charges[occupant] = charge
-            self._add(charge, 1, held=isinstance(occupant, Slot))
-            self.note_demand(charge.teams[0])
+            self._add(charge, 1, held=held)
+            if not held:
+                self.note_demand(charge.teams[0])
 
     def _add(self, charge: _Charge, sign: int, *, held: bool) -> None:
         for team in charge.teams:

@@ -1,6 +1,5 @@
 """The running totals by namespace that Prometheus collects: device time used and lost, and waits."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
@@ -27,11 +26,11 @@ class Meter:
 class NamespaceUsage:
     meters: dict[tuple[str, str], Meter] = field(default_factory=dict)  # by resource and model
     lost_seconds: dict[str, float] = field(default_factory=dict)  # by resource
-    waiting: Counter[str] = field(default_factory=Counter)  # devices, by resource
+    waiting: dict[str, int] = field(default_factory=dict)  # devices, by resource
     starts: int = 0
     wait_seconds: float = 0
     pods: int = 0  # that are counted in `meters` or `waiting`
-    touched_at: float = 0
+    touched_at: float = 0  # when the last of those left
 
 
 @dataclass(slots=True)
@@ -39,7 +38,7 @@ class _OnNode:
     """The pods there with one resource. Its model is read again when nodes change, as labels can come after pods."""
 
     model: str | None
-    devices: Counter[NamespaceUsage] = field(default_factory=Counter)
+    devices: dict[NamespaceUsage, int] = field(default_factory=dict)
 
 
 class Usage:
@@ -103,13 +102,11 @@ class Usage:
         return iter(self._namespaces.items())
 
     def _of(self, pod: Pod) -> NamespaceUsage:
-        name = pod.namespace
-        if name not in self._namespaces:
-            self._sweep()
-            name = name if len(self._namespaces) - (OTHERS in self._namespaces) < MOST_NAMESPACES else OTHERS
-        usage = self._namespaces.get(name) or self._namespaces.setdefault(name, NamespaceUsage())
-        usage.touched_at = self._now()
-        return usage
+        if usage := self._namespaces.get(pod.namespace):
+            return usage
+        self._sweep()
+        name = pod.namespace if len(self._namespaces) - (OTHERS in self._namespaces) < MOST_NAMESPACES else OTHERS
+        return self._namespaces.setdefault(name, NamespaceUsage(touched_at=self._now()))
 
     def _sweep(self) -> None:
         if (now := self._now()) >= self._swept_at + 60:
@@ -117,33 +114,36 @@ class Usage:
             self._namespaces = {name: it for name, it in self._namespaces.items() if it.pods or it.touched_at > since}
 
     def _wait(self, usage: NamespaceUsage, pod: Pod, sign: int) -> None:
-        usage.pods, usage.touched_at = usage.pods + sign, self._now()
+        usage.pods += sign
+        if not usage.pods:
+            usage.touched_at = self._now()
         for resource, amount in devices_of(pod.requests):
-            usage.waiting[resource] += sign * amount
-            if not usage.waiting[resource]:
-                del usage.waiting[resource]
+            if waiting := usage.waiting.pop(resource, 0) + sign * amount:
+                usage.waiting[resource] = waiting
 
     def _stop(self, uid: str) -> None:
         if running := self._running.pop(uid, None):
             self._run(*running, -1)
 
     def _run(self, usage: NamespaceUsage, pod: Pod, node: str, sign: int) -> None:
-        usage.pods, usage.touched_at = usage.pods + sign, self._now()
+        usage.pods += sign
+        if not usage.pods:
+            usage.touched_at = self._now()
         for resource, amount in devices_of(pod.requests):
             if (there := self._on_nodes.get((node, resource))) is None:
                 there = self._on_nodes[node, resource] = _OnNode(self._model(node, resource))
             self._turn(usage, resource, there.model, sign * amount)
-            there.devices[usage] += sign * amount
-            if not there.devices[usage]:
-                del there.devices[usage]
-                if not there.devices:
-                    del self._on_nodes[node, resource]
+            if devices := there.devices.pop(usage, 0) + sign * amount:
+                there.devices[usage] = devices
+            elif not there.devices:
+                del self._on_nodes[node, resource]
 
     def _turn(self, usage: NamespaceUsage, resource: str, model: str | None, more: int) -> None:
         if model is not None:
-            meter = usage.meters.get((resource, model)) or usage.meters.setdefault((resource, model), Meter())
+            if (meter := usage.meters.get((resource, model))) is None:
+                meter = usage.meters[resource, model] = Meter()
+                usage.lost_seconds.setdefault(resource, 0)  # Prometheus sees no increase in a series' first sample
             self._advance(meter).devices += more
-            usage.lost_seconds.setdefault(resource, 0)  # Prometheus sees no increase in a series' first sample
 
     def _advance(self, meter: Meter) -> Meter:
         now = self._now()

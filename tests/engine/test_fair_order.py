@@ -1,13 +1,16 @@
 """Among equal priorities, room goes to the team with the smallest share, and then to the oldest."""
 
+from copy import deepcopy
+
 import pytest
 
 from extender.cluster import kinds
 from extender.engine.effects import Bind, Outcome, Result
 from extender.engine.report import gang_report, gang_reports
+from extender.engine.team_report import team_reports
 from extender.offline.objects import GPU, node, pod
-from extender.teams.team import Terms
-from tests.kit.teams import GivenTeams, SharedModel
+from tests.kit.sharing import queue, quota
+from tests.kit.teams import SharedModel
 
 BY_AGE = {"queue": {"order": "age"}}
 GATE = [{"name": "gangway.dev/gang"}]
@@ -125,29 +128,39 @@ def test_a_share_is_no_cap_so_one_of_two_jobs_above_it_starts():
     assert model.running() == ["a0"]
 
 
-def shared_out(gpus, job, **terms):
-    model = SharedModel()
-    model.engine.parts.shares.teams = GivenTeams(**terms)
-    for name in (f"{team}{number}" for team in "abc" for number in range(8)):
-        model.submit(name, *job)
-    model.add(node("n1", gpus))
-    model.advance(3)
-    return model
-
-
 @gangs_and_lone_pods
 @pytest.mark.parametrize(
-    ("terms", "jobs"),
+    ("quotas", "jobs"),
     [
-        ({"b": Terms(weight=2), "c": Terms(weight=3)}, {"a": 2, "b": 4, "c": 6}),
-        ({"c": Terms(min={GPU: 12})}, {"a": 2, "b": 2, "c": 8}),
-        ({"a": Terms(min={GPU: 4}, weight=0)}, {"a": 2, "b": 5, "c": 5}),
-        ({"a": Terms("p"), "b": Terms("p", weight=2), "p": Terms()}, {"a": 2, "b": 4, "c": 6}),
+        ([quota("b", weight=2), quota("c", weight=3)], {"a": 2, "b": 4, "c": 6}),
+        ([quota("c", 12)], {"a": 2, "b": 2, "c": 8}),
+        ([quota("a", 4, weight=0)], {"a": 2, "b": 5, "c": 5}),
+        ([quota("a", parent="p/q"), quota("b", parent="p/q", weight=2), quota("p")], {"a": 2, "b": 4, "c": 6}),
     ],
     ids=["weights", "min", "no weight", "a parent"],
 )
-def test_the_order_leads_to_the_fair_shares(job, terms, jobs):
-    assert shared_out(24, job, **terms).by_team() == jobs
+def test_the_order_leads_to_the_fair_shares_and_the_positions_foretell_it(job, quotas, jobs):
+    model = SharedModel()
+    model.add(*deepcopy(quotas), node("n1", 24), pod("z", 24, namespace="z", nodeName="n1"))
+    for name in (f"{team}{number}" for team in "abc" for number in range(8)):
+        model.submit(name, *job)
+    foretold = [row["name"] for row in gang_reports(model.engine)][:12]
+    model.end("z")
+    shares = {
+        it["name"][0]: it["resources"][GPU]["fairShare"] // 2
+        for it in team_reports(model.engine)
+        if it and it["resources"]
+    }
+    assert model.by_team() == jobs == {team: shares[team] for team in "abc"}
+    assert sorted(foretold) == (model.running() if job is GANG else [])
+
+
+def test_a_volcano_queues_priority_gives_no_precedence():
+    model = SharedModel(n1=2)
+    model.add(queue("low", priority=1), queue("high", priority=10))
+    for name, its in (("c0", "default"), ("a0", "low"), ("b0", "high")):
+        model.submit(name, 2, annotations={"scheduling.volcano.sh/queue-name": its})
+    assert model.one_at_a_time(1) == ["a0"]
 
 
 def test_a_new_process_knows_recent_use_from_the_pods_that_run():
@@ -212,3 +225,18 @@ def test_a_gated_pod_that_could_preempt_is_left_to_the_scheduler():
     model = backlog(LONE, jobs=1, n1=2)
     model.submit("b0", 2, schedulingGates=GATE, priority=1)
     assert not model.pod("b0")["spec"].get("schedulingGates")
+
+
+@pytest.mark.parametrize("quotas_first", [True, False])
+def test_quotas_are_the_teams_and_count_each_pod_once_whichever_is_listed_first(quotas_first):
+    quotas = [quota("a", 2, weight=3), quota("b", 2, namespaces="b,c")]
+    pods = [pod(f"{team}-old", 2, namespace=team, nodeName="n1") for team in "abc"]
+    model = SharedModel(n1=6)
+    model.add(*(quotas + pods if quotas_first else pods + quotas))
+    model.submit("c1", 2)
+    model.submit("a1", 4)
+    figures = ("used", "min", "fairShare", "borrowed", "waiting")
+    rows = [(it["name"], *map(it["resources"][GPU].get, figures)) for it in team_reports(model.engine) if it]
+    assert rows == [("a/q", 2, 2, 4, 0, 4), ("b/q", 4, 2, 2, 2, 2)]
+    books = model.engine.parts.cluster.quotas
+    assert {each.name: books.used.of(each, GPU) for each in books.tree} == {"a/q": 2, "b/q": 4}

@@ -4,7 +4,6 @@ from collections import Counter
 
 from extender.cluster import kinds
 from extender.offline.objects import pod, pod_group
-from extender.teams.team import NO_TERMS, Namespaces
 from tests.kit.model import Model
 
 
@@ -41,18 +40,3 @@ class SharedModel(Model):
 
     def pod(self, name):
         return self.api.get(kinds.PODS, name[0], name)
-
-
-class GivenTeams(Namespaces):
-    """Namespaces with terms, as quotas would give them."""
-
-    version = 1
-
-    def __init__(self, **terms):
-        self.terms = terms
-
-    def terms_of(self, team):
-        return self.terms.get(team, NO_TERMS)
-
-    def declared(self):
-        return self.terms

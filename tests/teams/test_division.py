@@ -1,12 +1,16 @@
 """The cases marked with a project's name are those of its own tests."""
 
 import random
+from types import SimpleNamespace
 
 import pytest
 
 from extender.teams.division import Want, divide, fair_shares
-from extender.teams.team import Terms
-from tests.kit.teams import GivenTeams
+from extender.teams.team import NO_TERMS, Terms
+
+
+def teams_with(**terms):
+    return SimpleNamespace(terms_of=lambda team: terms.get(team, NO_TERMS))
 
 
 def wants(demands, mins=None, weights=None, keeps=None):
@@ -38,12 +42,12 @@ def test_division(case):
 
 
 def test_max_cuts_the_demand():
-    teams = GivenTeams(a=Terms(min={"gpu": 2}, max={"gpu": 5}), b=Terms(min={"gpu": 2}))
+    teams = teams_with(a=Terms(min={"gpu": 2}, max={"gpu": 5}), b=Terms(min={"gpu": 2}))
     assert fair_shares(teams, "gpu", 12, {"a": 6, "b": 6}) == {"a": 5, "b": 6}
 
 
 def test_a_parents_share_is_divided_between_its_children_and_its_own_pods():
-    teams = GivenTeams(a=Terms("p", weight=2), b=Terms("p"), p=Terms())
+    teams = teams_with(a=Terms("p", weight=2), b=Terms("p"), p=Terms())
     assert fair_shares(teams, "gpu", 16, dict.fromkeys("abcp", 99)) == {"p": 8, "a": 4, "b": 2, "c": 8}
 
 

@@ -113,7 +113,7 @@ class Turns:
             self._join(pod, likeness, gated=gated)
         elif not gated:
             return
-        self.shares.note_demand(team)
+        self.queue.order.note_demand(team)
         self._enqueue(self._groups[likeness])
 
     def pod_changed(self, old: Pod | None, new: Pod | None, was_in: Gang | None) -> None:
@@ -126,7 +126,8 @@ class Turns:
             self._away.discard(pod.uid)
             self._misses.pop(pod.uid, None)
             self.timers.cancel(("turn", pod.uid))
-        self._notice_contest()
+        if self._groups:
+            self._notice_contest()
 
     def reset(self) -> None:
         for group in self._groups.values():
@@ -200,7 +201,7 @@ class Turns:
             self.queue.add(group)
 
     def _notice_contest(self) -> None:
-        if not self._contested and (self.shares.contested or self.queue.has_several_teams):
+        if not self._contested and self.shares.contested:
             self._contested = True
             for group in self._groups.values():
                 self._enqueue(group)

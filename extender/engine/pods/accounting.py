@@ -18,6 +18,8 @@ class Accounting:
     usage: Usage
 
     def pod_changed(self, old: Pod | None, new: Pod | None, was_in: Gang | None) -> None:
+        if not self.work.active and self.shares.outdated:  # a standby takes no steps
+            self.shares.recount_some()
         if new and new.node and not old:
             self.shares.note_running(new)
         elif new and new.pending:
