@@ -290,10 +290,10 @@ def test_a_claimant_that_hints_keep_putting_off_takes_known_ends_only():
             break
         model.advance(MINUTE)
         finish(model, f"guest{number - 1}", f"team{number - 1}")
-    assert number == 4
+    assert number == 7
     assert submit(model, "known", "pod", **limit(MINUTE))
     finish(model, "known")
-    finish(model, "guest3", "team3")
+    finish(model, "guest6", "team6")
     assert list(model.bound()) == ["big1"]
 
 
@@ -328,3 +328,11 @@ def test_a_hint_that_cannot_be_read_is_pointed_out():
     model = Model(n1=1)
     model.add(pod("p", 1, **hint("two hours")))
     assert "'two hours', which is no duration" in model.events("UnknownAnnotation")[0].text
+
+
+def test_after_a_restart_the_claim_stands_again_before_later_work_gets_its_room():
+    model = behind(**limit(HOUR))
+    assert not submit(model, "long", "gang")
+    model.restart_extender()
+    model.advance(3)
+    assert (claimed(model), model.bound("long")) == ({"big": ["n1"]}, {})

@@ -20,7 +20,7 @@ from extender.gangs.queue import PendingGangs
 from extender.planning.drain import Opening
 
 _OVERDUE_SECONDS = 24 * 3600  # after such a wait, age alone decides who claims
-_MOST_DELAYS = 3
+_MOST_DELAYS = 6  # fewer make a log without deadlines wait much longer: nodes then idle behind one long job
 # A pod of unknown end is taken to go on for a quarter of its age, within these bounds.
 _LEAST_PRESUMED_SECONDS, _MOST_PRESUMED_SECONDS = 300, 900
 

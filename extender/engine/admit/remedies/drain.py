@@ -48,6 +48,7 @@ _SECONDS_A_GUESS_STANDS = 10
 class _Review:
     """What has been settled so far, in the order of precedence."""
 
+    layout: int  # of the table of nodes, to which the masks belong
     due: list[Waiter] = field(default_factory=list)
     ahead: dict[Waiter, Mask] = field(default_factory=dict)  # the claimants, and the nodes that each could use
     usable: dict[Hashable, Mask] = field(default_factory=dict)
@@ -75,6 +76,8 @@ class Drain:
         self._backfill: Errands | None = None
         self._outdated = self._resting = self._may_backfill = False
         self._openings = self._closings = 0  # of the ledger, as the last review saw them
+        self._pressing = False  # somebody may claim at once, as after a restart, before later work takes the room
+        self._last = _Review(-1)
         self._quiet_renewals = 0
 
     def apply(self, blocked: Blocked) -> Work[Applied]:
@@ -123,8 +126,8 @@ class Drain:
 
     def reset(self) -> None:
         self.book.reset()
-        self._errands = self._backfill = None
-        self._outdated = self._resting = self._may_backfill = False
+        self._errands, self._backfill, self._last = None, None, _Review(-1)
+        self._outdated = self._resting = self._may_backfill = self._pressing = False
 
     def room_opened(self) -> None:
         self._may_backfill = True
@@ -134,7 +137,8 @@ class Drain:
         """Room has opened since the standing claims were chosen. A long review lets the queue go on meanwhile."""
         if self._errands:
             return self._errands.spent < _LONG_STEPS
-        return not self._resting and self._openings != self.cluster.ledger.openings and bool(self.book.claimants)
+        opened = self._openings != self.cluster.ledger.openings and bool(self.book.claimants)
+        return not self._resting and (opened or self._pressing)
 
     @property
     def busy(self) -> bool:
@@ -176,6 +180,13 @@ class Drain:
             self.timers.by("claims are due", due, self._review_soon)
         else:
             self._review_soon()
+            self._pressing = self._pressing or (not waiter.slots and self._has_its_turn(waiter, self._latest()))
+
+    def _latest(self) -> _Review:
+        """What the last review settled, as far as it still stands."""
+        last = self._last if self._last.layout == self.cluster.nodes.layout else _Review(self.cluster.nodes.layout)
+        self._last = replace(last, ahead={each: usable for each, usable in last.ahead.items() if each.slots})
+        return self._last
 
     def _review_soon(self) -> None:
         self._outdated = True
@@ -200,10 +211,10 @@ class Drain:
             self.timers.cancel(timer)
 
     def _review(self) -> Iterator[Errand]:
-        ledger, review = self.cluster.ledger, _Review()
+        ledger, review = self.cluster.ledger, _Review(self.cluster.nodes.layout)
         seen = (ledger.openings, ledger.closings)
         self._quiet_renewals = (self._quiet_renewals + 1) * (seen == (self._openings, self._closings))
-        self._outdated, (self._openings, self._closings) = False, seen
+        self._outdated, self._pressing, (self._openings, self._closings) = False, False, seen
         self._rest()
         yield Errand(None, self._sort(review))
         for number, waiter in enumerate(review.due, 1):
@@ -213,6 +224,7 @@ class Drain:
                 yield Errand(waiter.owner, self._choose(waiter, review))
             elif waiter.hold:
                 self._settle(waiter, None)
+        self._last = review
         self._set_timer(review)
 
     def _sort(self, review: _Review) -> Work[None]:
