@@ -336,3 +336,13 @@ def test_after_a_restart_the_claim_stands_again_before_later_work_gets_its_room(
     model.restart_extender()
     model.advance(3)
     assert (claimed(model), model.bound("long")) == ({"big": ["n1"]}, {})
+
+
+def test_what_a_claimant_leaves_over_goes_to_the_next_claim_before_later_work():
+    model = cluster(n1=8)
+    run(model, "last", 8, "n1", **limit(HOUR))
+    for name, gpus in [("first", 4), ("second", 8), ("long", 2)]:
+        model.gang(name, [gpus], **limit(10 * HOUR if name == "long" else HOUR))
+    model.advance(31)
+    finish(model, "last")
+    assert (list(model.bound()), claimed(model)) == (["first1"], {"second": ["n1"]})

@@ -82,6 +82,11 @@ class ClaimBook:
         """A hold can lose its slots anywhere in the engine."""
         return [waiter for waiter in self._claimants if waiter.slots]
 
+    @property
+    def had_claims(self) -> bool:
+        """At the last review."""
+        return bool(self._claimants)
+
     def waiter_of(self, unit: Gang | Pod) -> Waiter | None:
         return self.waiters.get(unit if isinstance(unit, Gang) else unit.uid)
 

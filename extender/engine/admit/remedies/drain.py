@@ -37,9 +37,10 @@ from extender.planning.work import Work
 
 _MOST_CLAIMS = 32  # in the whole cluster
 _WAITERS_AT_A_TIME = 500
-_LONG_STEPS = 5000  # a review that takes more is followed by a pause
+_URGENT_STEPS = 20_000  # of a review, after which the queue goes on beside it
 _MOST_IN_VAIN = 16  # kinds of work, in one review, for which no nodes can drain
-_PAUSE_SECONDS_PER_STEP = 4e-6  # so that long reviews take at most a fifth of the time
+_PAUSE_SECONDS_PER_STEP = 5e-6  # so that reviews take at most a fifth of the time
+_SAVED_SECONDS = 0.5  # of pause, so that a few reviews can follow each other at once
 _UNUSED_SECONDS = 60  # for a lone pod to take the room that has drained for it
 _SECONDS_A_GUESS_STANDS = 10
 
@@ -78,7 +79,7 @@ class Drain:
         self._openings = self._closings = 0  # of the ledger, as the last review saw them
         self._pressing = False  # somebody may claim at once, as after a restart, before later work takes the room
         self._last = _Review(-1)
-        self._quiet_renewals = 0
+        self._quiet_renewals, self._paid_until = 0, -math.inf
 
     def apply(self, blocked: Blocked) -> Work[Applied]:
         """The gang joins those that wait. Whether it claims is for the review to say, which sees them all."""
@@ -134,10 +135,10 @@ class Drain:
 
     @property
     def urgent(self) -> bool:
-        """Room has opened since the standing claims were chosen. A long review lets the queue go on meanwhile."""
+        """Room has opened since the claims were chosen, perhaps because a claimant has started and the next is due."""
         if self._errands:
-            return self._errands.spent < _LONG_STEPS
-        opened = self._openings != self.cluster.ledger.openings and bool(self.book.claimants)
+            return self._errands.spent < _URGENT_STEPS
+        opened = self._openings != self.cluster.ledger.openings and self.book.had_claims
         return not self._resting and (opened or self._pressing)
 
     @property
@@ -202,9 +203,11 @@ class Drain:
         def resume() -> None:
             self._resting = False
 
-        if errands.spent >= _LONG_STEPS:
+        now = self.timers.now()
+        self._paid_until = max(self._paid_until, now - _SAVED_SECONDS) + errands.spent * _PAUSE_SECONDS_PER_STEP
+        if self._paid_until > now:
             self._resting = True
-            self.timers.at("claims rest", self.timers.now() + errands.spent * _PAUSE_SECONDS_PER_STEP, resume)
+            self.timers.at("claims rest", self._paid_until, resume)
 
     def _rest(self) -> None:
         for timer in ("claims are due", "claims renew"):
