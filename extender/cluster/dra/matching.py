@@ -9,6 +9,7 @@ from extender.cluster.dra.claims import DeviceClass, Wish
 from extender.cluster.dra.slices import MANY_NODES, PublishedDevice
 from extender.cluster.ledger import Ledger
 from extender.devices.first_fit import WHOLE, Option, Used
+from extender.devices.table import NOBODY
 
 if TYPE_CHECKING:
     from extender.cluster.dra.cel import DeviceSelector
@@ -84,6 +85,7 @@ class Matcher:
                 node, _ = matches.unmatched.popitem()  # unlike a look at the last key, this drops the deleted ones
                 matches.unmatched[node] = None
                 self._match(matches, node)
+        self._ledger.devices.free(matches.wish.column, NOBODY, {})  # counted now, so that no verb counts every node
         if matches.unmatched:
             self._due[matches] = None
         else:
