@@ -23,6 +23,7 @@ from extender.policies.base import Handle
 from extender.policies.policy_set import PolicySet
 from extender.rules.registry import STOCK_RULES, doubts
 
+_OF_QUOTAS = (Code.OVER_QUOTA, Code.CANNOT_BORROW, Code.NEVER_FITS_QUOTA)
 _PODS_IN_THE_WAY = (Code.NO_ROOM, Code.FRAGMENTED, Code.NO_DOMAIN_FITS)
 
 
@@ -79,6 +80,16 @@ def with_pods_in_the_way(replay: Replay, reason: Reason, pods: Sequence[Pod]) ->
     members = finish(easiest_members(gang, pods, missing, view.of(scenario.emptied())))
     fragmented = reason.evidence.get("cause", reason.code) == Code.FRAGMENTED
     return reason.noting(**in_the_way(replay, gang.demand(members), view, fragmented=fragmented))
+
+
+def with_nodes_kept_in_vain(replay: Replay, reason: Reason, pods: Sequence[Pod]) -> Reason:
+    """An autoscaler knows nothing of quotas."""
+    in_a_cloud = replay.config.autoscaling.mode != "off" or replay.snapshot.survey.autoscalers
+    if reason.code not in _OF_QUOTAS or not in_a_cloud or all(pod.gates for pod in pods):
+        return reason
+    return reason.noting(
+        autoscaler=f"it keeps or adds nodes for these pods, which the gate {annotations.GATE} would hide"
+    )
 
 
 def with_autoscaler_note(replay: Replay, reason: Reason, pods: Sequence[Pod]) -> Reason:

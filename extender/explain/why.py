@@ -38,7 +38,7 @@ from extender.explain.published import OF_ROOM, published, scheduler_reason, sta
 from extender.explain.queue import Queue
 from extender.explain.quotas import objection_to, only_reported, reclaim_note
 from extender.explain.replay import Replay
-from extender.explain.room import not_modelled, shapes_of, view_for
+from extender.explain.room import not_modelled, shapes_of, view_for, with_nodes_kept_in_vain
 from extender.explain.schedulers import Schedulers
 from extender.explain.snapshot import Snapshot
 from extender.explain.starts import with_start
@@ -236,7 +236,7 @@ class Inquiry:
             if replay is self.replay:
                 reason = with_stuck_pods_in_the_way(replay, self._alike.with_pods_in_the_way(reason, gang))
                 reason = with_start(replay, reason, gang)
-            yield self._alike.with_autoscaler_note(reason, gang.placeable())
+            yield self._alike.with_autoscaler_note(with_nodes_kept_in_vain(replay, reason, pending), gang.placeable())
         yield from replay.policies.notes(pending[0])
 
     def _of_lone_pod(self, pod: Pod) -> Iterator[Reason]:
@@ -252,6 +252,7 @@ class Inquiry:
             if victims := own_victims(replay, pod):
                 yield waiting_for(replay, f"pod {pod}", victims, "the room that it cleared")
             else:
+                over = with_nodes_kept_in_vain(replay, over, [pod])
                 yield (
                     over.noting(**self._preemption_note(pod))
                     if over.code is Code.OVER_QUOTA and not self._brief

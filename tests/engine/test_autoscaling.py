@@ -10,6 +10,7 @@ from tests.kit.autoscaler import CONSUMES, ZONE, Pool
 from tests.kit.cloud import GATED, Cloud, CloudFuzzer
 from tests.kit.model import mounting, volume
 from tests.kit.reference_model import Broken
+from tests.kit.sharing import quota
 
 IN_ONE_ZONE = {"annotations": {"gangway.dev/required-topology": ZONE}}
 PROTECTED = {"karpenter.sh/do-not-disrupt": "true", "cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}
@@ -89,6 +90,28 @@ def test_a_pool_at_zero_is_grown_and_each_node_is_held_as_it_comes(mode, karpent
     assert ("only a part has come" in reason["text"], reason["evidence"]["idleDevices"]) == (True, "8 nvidia.com/gpu")
     cloud.advance(130)
     assert (sorted(cloud.bound()), len(cloud.autoscaler.bought)) == (["a1", "a2", "a3"], 3)
+
+
+@pytest.mark.parametrize("mode", ["pods", "request"])
+def test_a_gang_over_its_quota_stays_hidden_until_the_quota_is_raised(mode):
+    cloud = Cloud(mode, Pool(9), nodes=["n1"], config={"quotas": {"mode": "enforce"}})
+    cloud.add(quota("default", 0, 16), kind=kinds.ELASTIC_QUOTAS)
+    cloud.run("first", 8, "n1")
+    cloud.gang("a", [8] * 2, **GATED)
+    cloud.advance(60)
+    assert (cloud.reason("a")["code"], gated(cloud), cloud.autoscaler.bought) == ("OverQuota", ["a1", "a2"], [])
+    cloud.add(quota("default", 24, 24), kind=kinds.ELASTIC_QUOTAS)
+    cloud.advance(60)
+    assert (len(cloud.bound("a")), len(cloud.autoscaler.bought)) == (2, 2)
+
+
+@pytest.mark.parametrize(("spec", "kept"), [(GATED, False), ({}, True)], ids=["gated", "ungated"])
+def test_only_an_ungated_pod_that_waits_for_quota_keeps_an_idle_node(spec, kept):
+    cloud = Cloud("pods", Pool(9), nodes=pooled("n1"), config={"quotas": {"mode": "enforce"}}, karpenter=True)
+    cloud.add(quota("default", 0, 4), kind=kinds.ELASTIC_QUOTAS)
+    cloud.add(pod("p", 8, **spec))
+    cloud.advance(60)
+    assert bool(cloud.get("n1", kinds.NODES)) == kept
 
 
 def test_required_topology_is_asked_for_in_one_zone_and_then_in_the_next():

@@ -6,6 +6,7 @@ from extender.offline.objects import node, pod
 from tests.explain.rig import Installation, gang, gangway, said, snapshot_of
 from tests.kit.autoscaler import ZONE, Pool
 from tests.kit.cloud import GATED, Cloud
+from tests.kit.sharing import quota
 
 NEEDED_FLAGS = ["--enable-provisioning-requests", "--kube-api-content-type=application/json"]
 
@@ -70,3 +71,12 @@ def test_why_names_the_domain_that_nodes_must_be_added_to(saved):
     answer = gangway("why", "a", saved(snapshot_of(*nodes, *waiting))).stdout
     assert "Largest domain: x" in answer
     assert f"Waiting will not help on today's nodes: add nodes to one {ZONE}" in answer
+
+
+@pytest.mark.parametrize("spec", [GATED, {}], ids=["gated", "ungated"])
+def test_why_says_that_an_ungated_pod_over_its_quota_keeps_a_node(saved, spec):
+    installation = Installation()
+    installation.files["gangway.yaml"] = "{autoscaling: {mode: pods}, quotas: {mode: enforce}}"
+    snapshot = snapshot_of(node("n1", 8), quota("default", 0, 4), pod("p", 8, **spec), survey=installation.survey())
+    answer = gangway("why", "p", saved(snapshot)).stdout
+    assert ("Quota" in answer, "keeps or adds nodes for these pods" in answer) == (True, not spec)
