@@ -213,6 +213,8 @@ def _of_jobs(nodes: list[TraceNode], source: Path) -> _Trial:
         click.echo(
             f"Note: {misfits:,} of {len(jobs):,} jobs would not fit an empty cluster, and never start.", err=True
         )
+    if not any(job.deadline for job in jobs):
+        click.echo("Note: no job has a value in a column named deadline, so all run times are guessed.", err=True)
     return _Trial("jobs", source, len(jobs), lambda _: jobs, replay_jobs)
 
 

@@ -12,8 +12,8 @@ from tests.kit.what_if import group_of, takes_room
 
 
 class _WithDeadlines:
-    def __init__(self, seed):
-        super().__init__(seed)
+    def __init__(self, seed, *model):
+        super().__init__(seed, *model)
         model, choice, create = self.model, self.random.choice, self.api.create
         claims = {"afterSeconds": choice([0, 1]), "renewSeconds": 20, "max": choice([1, 3])}
         timed = parse_config({"claims": claims, "queue": {"order": choice(["fair", "age"])}})

@@ -61,7 +61,7 @@ class Starts:
     def of_newcomers(self, pods: Sequence[Pod], steps: int) -> Start | None:
         """For pods that go one by one and are not waiting yet: when all of them would have room."""
         demand = Counter(map(Shaper(self.cluster, pods).shape, pods))
-        waiter = self.book.waiters[pods[0].uid] = Waiter(pods[0], self.timers.now(), demand, pods[:1])
+        waiter = self.book.waiters[pods[0].uid] = Waiter(self.cluster, pods[0], self.timers.now(), demand, pods[:1])
         self._work = self._begun_with = None
         self.foresee(steps)
         del self.book.waiters[pods[0].uid]

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from extender.cluster.holds import Hold, HoldKind, Rank, Slot, lone_rank
+from extender.cluster.holds import Hold, HoldKind, Rank, Slot
 from extender.cluster.lifetimes import Basis, End
 from extender.cluster.pods import Pod
 from extender.cluster.shapes import Demand
@@ -29,6 +29,7 @@ _LEAST_PRESUMED_SECONDS, _MOST_PRESUMED_SECONDS = 300, 900
 class Waiter:
     """A gang or a lone pod that lacks room."""
 
+    cluster: Cluster
     owner: Gang | Pod
     since: float
     demand: Demand
@@ -49,7 +50,7 @@ class Waiter:
 
     @property
     def rank(self) -> Rank:
-        return self.owner.rank.of_a_claim if isinstance(self.owner, Gang) else lone_rank(self.owner)
+        return self.owner.rank.of_a_claim if isinstance(self.owner, Gang) else self.cluster.rank_of(self.owner)
 
     @property
     def slots(self) -> Iterable[Slot]:
@@ -167,7 +168,7 @@ class ClaimBook:
             return []
         end = self.ends.if_started([pod], self.timers.now() + START_SECONDS)
         claimants = (
-            *self.passable(lone_rank(pod), pod),
+            *self.passable(self.cluster.rank_of(pod), pod),
             *(self.lenders(end) if at_once else ()),
             self.waiters.get(pod.uid),
         )

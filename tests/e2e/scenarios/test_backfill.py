@@ -1,7 +1,6 @@
 """Claims and time, behind the real scheduler."""
 
-import time
-from itertools import count
+from functools import partial
 
 import pytest
 
@@ -40,16 +39,25 @@ def test_a_lone_whole_node_pod_starts_under_a_steady_stream_of_small_ones(stage)
     stage.wait_bound(*running)
     stage.api.create(pod("whole", 4))
     stage.wait_unschedulable("whole")
-    numbers = count(4)
 
-    def replace_one():
-        """One pod ends only when its successor is waiting, so without a claim there is never more than one free GPU."""
-        name = f"small{next(numbers)}"
+    def outcome(name):
+        """The scheduler's message if it has tried the pod in vain, or else the pod's node."""
+        raw = stage.api.get("pods", name)
+        return raw["spec"].get("nodeName") or "".join(
+            each.get("message", "") for each in raw["status"].get("conditions", ())
+        )
+
+    # A pod ends only while its successor waits, so without a claim there is never more than one free GPU.
+    for name in (f"small{number}" for number in range(4, 60)):
         stage.api.create(pod(name, 1))
-        stage.wait_until(lambda: stage.api.get("pods", name)["status"].get("conditions"), f"{name} was tried")
-        stage.delete(*[each for each in stage.placements() if each != "whole"][:1])
-        time.sleep(0.5)
-        return "whole" in stage.placements()
+        stage.wait_until(partial(outcome, name), f"{name} has been tried")
+        if outcome(name) == "n1":
+            running.append(name)
+        stage.delete(running.pop(0))
+        if not running:
+            break
+        stage.wait_until(lambda name=name: outcome(name) == "n1" or "RoomHeld" in outcome(name), f"{name} is decided")
+        if outcome(name) == "n1" and name not in running:
+            running.append(name)
 
-    assert any(replace_one() for _ in range(30))
-    assert next(numbers) > 8
+    assert stage.wait_bound("whole") == stage.placements()

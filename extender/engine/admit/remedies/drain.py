@@ -90,7 +90,7 @@ class Drain:
         waiter = self.book.waiters.get(gang)
         if waiter is None or waiter.since != since:
             self.book.remove(gang)
-            waiter = self.book.waiters[gang] = Waiter(gang, since, {})
+            waiter = self.book.waiters[gang] = Waiter(self.cluster, gang, since, {})
         if (waiter.demand, waiter.revision) != (demand, gang.revision):
             waiter.demand, waiter.revision, waiter.examples = demand, gang.revision, _unlike(blocked.request.members)
             self._may_backfill = True
@@ -119,7 +119,8 @@ class Drain:
             return
         demand = {Shaper(self.cluster, [pod]).shape(pod): 1}
         if (waiter := self.book.waiters.get(pod.uid)) is None:
-            waiter = self.book.waiters[pod.uid] = Waiter(pod, min(pod.created or math.inf, self.timers.now()), {})
+            since = min(pod.created or math.inf, self.timers.now())
+            waiter = self.book.waiters[pod.uid] = Waiter(self.cluster, pod, since, {})
         waiter.owner, waiter.examples = pod, [pod]
         if waiter.demand != demand:
             waiter.demand = demand
