@@ -7,12 +7,19 @@ python -m bench.fuzz --storm constraints --seed 1017 --trace
 import click
 
 from tests.kit.constraint_fuzzer import ConstraintFuzzer
+from tests.kit.deadline_fuzzer import DeadlineFuzzer
 from tests.kit.dra.fuzzer import DeviceFuzzer
 from tests.kit.fuzzer import Fuzzer
 from tests.kit.odd_fuzzer import OddFuzzer
 from tests.kit.traced import traced
 
-STORMS = {"faults": Fuzzer, "constraints": ConstraintFuzzer, "odd": OddFuzzer, "devices": DeviceFuzzer}
+STORMS = {
+    "faults": Fuzzer,
+    "constraints": ConstraintFuzzer,
+    "odd": OddFuzzer,
+    "devices": DeviceFuzzer,
+    "deadlines": DeadlineFuzzer,
+}
 
 
 @click.command(help="Print each seed that breaks an invariant, and exit with 1 if there is one.")
