@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain
+from itertools import chain, islice
 
 import numpy as np
 
@@ -25,6 +25,7 @@ from extender.cluster.state import Cluster
 from extender.devices.table import Leaving
 
 _EVERY_HOLD = Tier(False, Standing.ORDINARY, -(1 << 63))
+_LEAVING_AT_A_TIME = 500
 
 
 class Crowd:
@@ -100,11 +101,27 @@ class Scenario:
 
     @cached_property
     def room(self) -> Room:
-        ledger, below = self.cluster.ledger, self.may_leave_below
-        room = ledger.unused_room() if self.holds_from is None else ledger.room(self.holds_from)
-        if not (self.gone or self.added or self.may_leave or below > -math.inf):
-            return room
+        if not (self.gone or self.added or self.may_leave or self.may_leave_below > -math.inf):
+            return self._ledgers_room()
         freed, leaving = Columns(self.nodes), self.gone | self.may_leave
+        self._count_freed(leaving, freed)
+        return self._room_with(freed, leaving)
+
+    def work_out_room(self) -> Iterator[int]:
+        """Where very many leave, do this before asking for `room`. It yields the steps that it spends."""
+        freed, leaving = Columns(self.nodes), self.gone | self.may_leave
+        rest = iter(leaving)
+        while some := list(islice(rest, _LEAVING_AT_A_TIME)):
+            self._count_freed(some, freed)
+            yield 6 * len(some)
+        self.__dict__["room"] = self._room_with(freed, leaving)
+
+    def _ledgers_room(self) -> Room:
+        ledger = self.cluster.ledger
+        return ledger.unused_room() if self.holds_from is None else ledger.room(self.holds_from)
+
+    def _count_freed(self, leaving: Iterable[Occupant], freed: Columns) -> None:
+        ledger, below = self.cluster.ledger, self.may_leave_below
         for each in leaving:
             if isinstance(each, Slot):
                 if each in each.hold.slots and self.holds_from is not None and each.hold.rank.tier >= self.holds_from:
@@ -113,10 +130,13 @@ class Scenario:
                 pod = ledger.residents(node)[each]
                 if pod.priority >= below or pod.tied_to_node:
                     freed.add(self.nodes.row(node), pod.ungranted)
+
+    def _room_with(self, freed: Columns, leaving: frozenset[Occupant]) -> Room:
+        ledger, below = self.cluster.ledger, self.may_leave_below
         for shape, node in self.added:
             freed.add(self.nodes.row(node), shape.requests, -1)
         lower = (columns for priority, columns in ledger.movable.items() if priority < below)
-        return room.plus(freed, *lower, leaving=Leaving(leaving, below))
+        return self._ledgers_room().plus(freed, *lower, leaving=Leaving(leaving, below))
 
     def slots(self, among: Iterable[Slot]) -> list[Slot]:
         return [slot for slot in among if slot not in self.gone]
