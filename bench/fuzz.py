@@ -11,6 +11,7 @@ from tests.kit.deadline_fuzzer import DeadlineFuzzer
 from tests.kit.dra.fuzzer import DeviceFuzzer
 from tests.kit.fuzzer import Fuzzer
 from tests.kit.odd_fuzzer import OddFuzzer
+from tests.kit.role_fuzzer import RoleFuzzer
 from tests.kit.traced import traced
 
 STORMS = {
@@ -19,6 +20,7 @@ STORMS = {
     "odd": OddFuzzer,
     "devices": DeviceFuzzer,
     "deadlines": DeadlineFuzzer,
+    "roles": RoleFuzzer,
 }
 
 

@@ -121,6 +121,7 @@ def _summary(engine: Engine, gang: Gang, place: int | None) -> dict[str, Any]:
     evicted = engine.parts.evicted_gangs.of(gang)
     holds = (gang.reservation and gang.reservation.hold, *gang.holds_ahead)
     requests = Counter(pod.requests for pod in chain(members.bound.values(), _pending(gang)))
+    roles = [{"name": role, "minimum": least, "bound": placed} for role, least, placed in gang.quorum.roles if role]
     return {
         "id": gang_id(gang.key),
         "namespace": gang.key.namespace,
@@ -128,6 +129,7 @@ def _summary(engine: Engine, gang: Gang, place: int | None) -> dict[str, Any]:
         "dialect": gang.key.dialect.name,
         "state": gang.state.value,
         "minimum": gang.quorum.minimum if gang.spec else None,
+        **({"roles": roles} if roles else {}),
         "members": members.live,
         "bound": len(members.bound),
         "pending": members.live - len(members.bound),

@@ -200,6 +200,16 @@ def test_workers_never_start_without_their_master(marks):
     assert settled(model) == ["m", "w0", "w1"]
 
 
+def test_a_lost_master_is_replaced_before_a_spare_worker_is_added():
+    model = Model(n1=3)
+    model.add(pod("m", 1, annotations=by_list("master")))
+    model.add(*(pod(f"w{number}", 1, annotations=by_list("worker")) for number in range(3)))
+    assert settled(model) == ["m", "w0", "w1"]
+    model.remove("m")
+    model.add(pod("m2", 1, annotations=by_list("master")))
+    assert settled(model) == ["m2", "w0", "w1"]
+
+
 def test_minimums_of_tasks_that_add_up_to_more_than_the_gangs_are_ignored_as_volcano_does():
     model, kind = Model(n1=2), kinds.VOLCANO_POD_GROUPS
     model.add(pod_group("g", 2, kind=kind, minTaskMember={"master": 1, "worker": 2}), kind=kind)

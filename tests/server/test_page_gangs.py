@@ -141,3 +141,10 @@ async def test_a_degraded_gang_comes_first_and_its_idle_devices_are_counted(page
         await page.shows(".notice", "1 gang is degraded, with 8 gpu idle.")
         await page.shows("[data-name='default/hurt'] .reason", "Degraded 1 of 2 members run; member hurt-1 is on the")
         assert (await page.texts(".gang .name"))[0].endswith("hurt")
+
+
+async def test_a_gangs_roles_are_counted_apart(page):
+    marks = {"gangway.dev/group": "g", "gangway.dev/role": "<b>", "gangway.dev/role-min-member": "<b>=1,worker=2"}
+    async with rig_of(node("n1", 4), pod("m", 1, annotations=marks)) as rig:
+        await page.open(f"{rig.status_url}/#gang=default/g")
+        await page.shows("[data-name='default/g']", "<b> 0 of 1")

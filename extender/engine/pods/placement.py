@@ -108,9 +108,9 @@ class LonePods:
         self.binder.write(pod, node, finish, protection(self.config, gang, pod))
         self.let_go(pod.uid, filled_on=node)
         if gang:
-            gang.writing.add(pod.uid)
-            if gang.expected:
+            if gang.expected and not gang.is_spare(pod):
                 consume(self.cluster.ledger, gang.expected, pod.requests, node)
+            gang.writing.add(pod.uid)
 
     def hold(self, pod: Pod, node: str, kind: HoldKind, seconds: float) -> Hold:
         rank = self.cluster.rank_of(pod)
@@ -152,7 +152,8 @@ class LonePods:
 
     def own_slots(self, pod: Pod, *, at_once: bool = True) -> list[Slot]:
         gang = self.gangs.of(pod.uid)
-        holds = (self._holds.get(pod.uid), gang.expected if gang else None, *self.claims.open_to(pod, at_once=at_once))
+        expected = gang.expected if gang and gang.expected and not gang.is_spare(pod) else None
+        holds = (self._holds.get(pod.uid), expected, *self.claims.open_to(pod, at_once=at_once))
         return [slot for hold in holds if hold for slot in hold.slots] + self.rollouts.slots_for(pod)
 
     def _refusals(self, pod: Pod, scenario: Scenario, *, every_rule: bool = False) -> Iterator[Refusal]:

@@ -63,6 +63,7 @@ function row(attributes, item, { place, facts, badge, why }) {
 function gangItem(gang, isOpen, data, view) {
   const facts = [
     `${number(gang.bound)} of ${gang.minimum === null ? "?" : number(gang.minimum)} bound`,
+    ...(gang.roles ?? []).map((role) => `${role.name} ${number(role.bound)} of ${number(role.minimum)}`),
     gang.held > 0 && `${number(gang.held)} held`,
     deviceCounts(gang.devices),
     gang.evicted && `evicted ${duration(gang.evicted.secondsAgo)} ago ${gang.evicted.why}`,
