@@ -4,6 +4,9 @@ from extender.cluster import kinds
 from extender.offline.objects import GPU, node, pod
 from extender.runtime.usage_metrics import usage_metrics
 from extender.teams import usage
+from tests.kit.dra.objects import GPUS, claim, request
+from tests.kit.dra.objects import pod as dra_pod
+from tests.kit.dra.rig import Rig
 from tests.kit.teams import SharedModel
 
 MODEL = "nvidia.com/gpu.product"
@@ -83,3 +86,15 @@ def test_label_values_are_limited_and_idle_namespaces_make_way(monkeypatch):
     model.advance(3700)
     model.submit("e0", 1)
     assert {labels[0] for labels in series(model, USED)} == {"b", "e", "_other"}
+
+
+def test_devices_that_dra_serves_count_under_their_class_and_the_drivers_model():
+    rig = Rig(n1=8)
+    rig.add(claim("shared", request(2)))
+    rig.add(*(dra_pod(name, claims=["shared"]) for name in "ab"), dra_pod("c", "gpus-4"))
+    rig.advance(5)
+    before = series(rig, USED)
+    rig.advance(10)
+    labels = ("default", f"dra/{GPUS}", "H100")
+    assert (list(before), series(rig, USED)[labels] - before[labels]) == ([labels], 60)
+    assert rig.engine.parts.shares.dominant("default")[0] == 0.75
