@@ -11,6 +11,7 @@ from tests.kit.deadline_fuzzer import DeadlineFuzzer
 from tests.kit.dra.fuzzer import DeviceFuzzer
 from tests.kit.fuzzer import Fuzzer
 from tests.kit.odd_fuzzer import OddFuzzer
+from tests.kit.quota_storm import QuotaStorm
 from tests.kit.role_fuzzer import RoleFuzzer
 from tests.kit.traced import traced
 
@@ -21,6 +22,7 @@ STORMS = {
     "devices": DeviceFuzzer,
     "deadlines": DeadlineFuzzer,
     "roles": RoleFuzzer,
+    "quotas": QuotaStorm,
 }
 
 

@@ -29,9 +29,10 @@ from extender.engine.effects import DONE, Answer, Bind, Count, Evict
 from extender.engine.engine import Engine
 from extender.engine.report import gang_reports
 from extender.engine.team_report import team_reports
-from extender.offline.objects import node, pod, pod_group
+from extender.offline.objects import GPU, node, pod, pod_group
 from extender.runtime.usage_metrics import usage_metrics
 from tests.kit.model import KINDS, mounting, pod_term, spread, volume
+from tests.kit.sharing import quota
 
 NODES = 5000
 NULL_PAIRS = 500
@@ -41,9 +42,9 @@ RUNNING = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"
 class Driver:
     """Only what comes after `begin` is timed."""
 
-    def __init__(self, nodes=NODES, gpus=8):
+    def __init__(self, nodes=NODES, gpus=8, **config):
         self.now, self.seconds, self.longest, self.bound, self.evicted = 1.7e9, 0, 0, 0, 0
-        self.engine = Engine(parse_config({"gangs": {"arrivalSeconds": 0}}), lambda: self.now)
+        self.engine = Engine(parse_config({"gangs": {"arrivalSeconds": 0}, **config}), lambda: self.now)
         self._timing = False
         self._numbers, self._writes, self._raw = count(), deque(), {}
         self.add(node(f"n{number}", gpus, labels={"zone": f"z{number % 3}"}) for number in range(nodes))
@@ -303,6 +304,40 @@ def long_wait(scale):
     return driver
 
 
+def many_quotas(scale):
+    """Ten teams to a department fill the cluster, and ten gangs wait in each: over their max, or to borrow.
+
+    A quota changes, nodes come free, and a gang and a lone pod of new teams take borrowed room back.
+    """
+    driver, teams = Driver(quotas={"mode": "enforce"}), 100 * scale
+    share = 8 * NODES // teams
+    failed = {"conditions": [{"type": "PodScheduled", "status": "False", "message": "no room"}]}
+
+    def of_team(number, least=share - 8):
+        return quota(f"t{number}", least, share * (1 + number % 2), parent=f"admin/d{number // 10}", keep=f"{GPU}=1")
+
+    driver.add(quota("admin", 10 * (share - 8), name=f"d{number}") for number in range(teams // 10))
+    driver.add([*map(of_team, range(teams)), quota("new", 64), quota("lone", 8)])
+    driver.add(
+        {**pod(f"r{n}", 8, namespace=f"t{n % teams}", nodeName=f"n{n}"), "status": RUNNING} for n in range(NODES)
+    )
+    for number in range(10 * teams):
+        driver.gang(f"g{number}", 2, 4, namespace=f"t{number % teams}")
+    driver.add({**pod("lone", 8, namespace=f"t{number}"), "status": failed} for number in range(teams))
+    driver.begin()
+    driver.add([of_team(1, least=share - 16)])
+    driver.gang("entitled", 8, 8, namespace="new")
+    driver.add([{**pod("entitled", 8, namespace="lone"), "status": failed}])
+    driver.wait(5)
+    assert driver.evicted == 9, driver.evicted
+    first = next(int(uid) for uid in driver.engine.parts.cluster.pods)
+    for number in range(10):
+        driver.timed(driver.engine.delete, kinds.PODS, {"metadata": {"uid": str(first + 50 + number)}})
+        driver.settle()
+    driver.wait(10 * teams * 0.02 + 1)
+    return driver
+
+
 CASES = {
     case.__name__.replace("_", "-"): case
     for case in (
@@ -319,6 +354,7 @@ CASES = {
         long_queue,
         long_wait,
         many_teams,
+        many_quotas,
     )
 }
 

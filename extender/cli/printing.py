@@ -148,6 +148,8 @@ def _evidence(evidence: Mapping[str, Any]) -> Iterator[tuple[int, str]]:
             yield from ((0, f"Lacks room for {row.get('pods')} x ({row.get('each')})") for row in rows[:_MOST_LISTED])
         elif key in _OF_TIMES and (when := start_in_words({key: value})):
             yield 0, f"Starts {when}{_OF_TIMES[key]}"
+        elif key == "quota" and "reclaim" in evidence and "level" not in evidence:
+            yield 0, f"Quota: {value}"
         elif key in _OF_PODS:
             yield from _pods(_OF_PODS[key], rows)
         elif key not in _SAID_ELSEWHERE and value not in ("", None, []):

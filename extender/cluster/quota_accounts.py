@@ -16,8 +16,8 @@ from extender.cluster.kinds import Key, Kind, Raw
 from extender.cluster.ledger import Ledger
 from extender.cluster.neighbours import Occupant
 from extender.cluster.pods import Pod
-from extender.cluster.quantity import Requests, as_requests, total
-from extender.cluster.quota_charges import charge_of, is_of_model, models_bound_to
+from extender.cluster.quantity import DEVICE_CLASS_PREFIX, Requests, as_requests, total
+from extender.cluster.quota_charges import charge_of, is_of_model, is_protected, models_bound_to
 from extender.cluster.quota_directory import Assignment, Directory, Tenancy, tenancy_of
 from extender.cluster.quota_objects import QuotaObject, parse_quota
 from extender.quotas.entitlement import SYSTEM_PRIORITY, entitled_levels
@@ -76,6 +76,8 @@ class QuotaAccounts:
         self._entries: dict[Occupant, Entry] = {}
         self._lone_slots: dict[str, Slot] = {}
         self._models: tuple[str, ...] = ()
+        self._aliases: dict[str, str] = {}
+        self._synonyms: tuple[tuple[str, str], ...] = ()
         self._current: _Books | None = None
         self._borrowers: tuple[int, dict[str, list[tuple[int, str]]]] = (-1, {})
 
@@ -108,7 +110,7 @@ class QuotaAccounts:
         for pod in pods if self in self._ledger.accounts else ():
             if (entry := self._entries.get(pod.uid)) and (node := self._ledger.node_of(pod.uid)):
                 moved = entry.account.tenancy != self.tenancy(pod)
-                if moved or entry.charge != charge_of(pod, self.models_on(node)):
+                if moved or entry.charge != self.charge(pod, self.models_on(node)):
                     self.count_pod(pod, node, -1)
                     self.count_pod(pod, node, 1)
                     self.version += moved
@@ -167,10 +169,15 @@ class QuotaAccounts:
         node = self._ledger.nodes.get(name) if self._models else None
         return tuple(model for model in self._models if is_of_model(node, model)) if node else ()
 
+    def charge(self, pod: Pod, models: tuple[str, ...], requests: Requests | None = None) -> Charge:
+        """On a node of these `models`. A slot may have other `requests` than its pod."""
+        asked = (pod.requests if requests is None else requests) + pod.allocated
+        return charge_of(asked, models, self._synonyms, protected=is_protected(pod))
+
     def asked_by(self, pod: Pod, requests: Requests | None = None) -> Charge:
         """What the pod will be charged on whichever node it goes to."""
         models = self.tree.models
-        return charge_of(pod, models and models_bound_to(pod, models, self._ledger.unused_room()), requests)
+        return self.charge(pod, models and models_bound_to(pod, models, self._ledger.unused_room()), requests)
 
     def standing(self, pod: Pod, charge: Charge, own: Iterable[Slot] = ()) -> Standing:
         """Of work like this pod that asks for so much, and holds these slots already."""
@@ -233,10 +240,11 @@ class QuotaAccounts:
     @property
     def _books(self) -> _Books:
         """Made when first needed, since quotas change in bursts."""
-        if self._current is None:
+        renamed = self.active and self._aliases != self._ledger.devices.aliases
+        if self._current is None or renamed:
             books = _Books(Directory(self.objects.values() if self.active else (), self._default_queues))
             models = books.directory.tree.models
-            if self.active and (self not in self._ledger.accounts or models != self._models):
+            if self.active and (renamed or self not in self._ledger.accounts or models != self._models):
                 self._count_afresh(models)
             for account in self._accounts.values():
                 books.open(account)
@@ -246,7 +254,11 @@ class QuotaAccounts:
         return self._current
 
     def _count_afresh(self, models: tuple[str, ...]) -> None:
-        ledger, self._models = self._ledger, models
+        ledger, self._models, self._aliases = self._ledger, models, dict(self._ledger.devices.aliases)
+        served = sorted(self._aliases.items())
+        self._synonyms = tuple(
+            (name, column) for name, column in served if column and not name.startswith(DEVICE_CLASS_PREFIX)
+        )
         self.clear()
         if self not in ledger.accounts:
             ledger.accounts.append(self)
@@ -261,7 +273,9 @@ class QuotaAccounts:
         if sign > 0 and occupant in self._entries:  # all was counted afresh while the ledger was telling of this one
             return
         if sign > 0:
-            entry = self._entries[occupant] = Entry(self._account(pod), charge_of(pod, self.models_on(node), requests))
+            entry = self._entries[occupant] = Entry(
+                self._account(pod), self.charge(pod, self.models_on(node), requests)
+            )
         elif (found := self._entries.pop(occupant, None)) is None:
             return
         else:

@@ -15,17 +15,16 @@ from extender.quotas.tree import MODEL_MARK
 from extender.quotas.use import Charge
 
 
-def charge_of(pod: Pod, models: tuple[str, ...] = (), requests: Requests | None = None) -> Charge:
-    """On a node of these `models`. A slot may have other `requests` than its pod."""
-    return _charge(pod.requests if requests is None else requests, pod.allocated, models, is_protected(pod))
-
-
 @lru_cache(maxsize=4096)
-def _charge(requests: Requests, allocated: Requests, models: tuple[str, ...], protected: bool) -> Charge:
+def charge_of(
+    requests: Requests, models: tuple[str, ...], synonyms: tuple[tuple[str, str], ...], *, protected: bool
+) -> Charge:
+    """On a node of these `models`. Of two `synonyms`, such as a class and its extended resource, each counts both."""
     amounts = total(
-        (((class_of(name).replace(DEVICE_CLASS_PREFIX, DRA_PREFIX), amount),), 1)
-        for name, amount in requests + allocated
+        (((class_of(name).replace(DEVICE_CLASS_PREFIX, DRA_PREFIX), amount),), 1) for name, amount in requests
     )
+    for names in synonyms:
+        amounts |= dict.fromkeys(names, sum(amounts.get(name, 0) for name in names))
     amounts |= {model: amounts.get(resource_of(model), 0) for model in models}
     return as_requests(amounts | {PROTECTED + name: amount for name, amount in amounts.items() if protected})
 

@@ -68,7 +68,9 @@ def would_borrow(use: Use, path: Path, charge: Charge) -> str:
         return "it asks for nothing that any quota has a min of, so it reclaims nothing"
     name = min(over, key=lambda name: not is_device(name))
     used, least = format_amount(resource_of(name), use.of(own, name)), amount_of(name, own.min.get(name, 0))
-    return f"quota {own} uses {used} of its min of {least}, so this would be borrowing, and borrowers reclaim nothing"
+    more = format_amount(resource_of(name), dict(charge)[name])
+    text = f"quota {own} uses {used} of its min of {least}"
+    return f"{text}, so {more} more would be borrowing, and borrowers reclaim nothing"
 
 
 def in_the_cluster(room: Room, name: str) -> int:

@@ -31,6 +31,7 @@ class Count:
         "gang_backfilled",
         "pod_preempted",
         "pod_refused",
+        "reclaimed",
         "set_aside",
         "rebuilt",
     ]

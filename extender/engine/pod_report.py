@@ -18,6 +18,7 @@ from extender.engine.start_report import foresee, start_report, with_start
 from extender.gangs.ids import short_id
 from extender.planning.diagnosis import diagnose
 from extender.planning.planner import plan
+from extender.planning.victim_rights import outlook
 from extender.planning.view import Plan, View
 from extender.planning.work import finish
 
@@ -73,6 +74,8 @@ def _reason(engine: Engine, pod: Pod) -> Reason | None:
         return Reason(Code.SCHEDULING_GATED, f"{subject} is behind the scheduling gate {some_of(pod.gates)}")
     if problem := parts.cluster.problem_of(pod):
         return problem
+    if parts.cluster.quotas.enforced and (objection := parts.quota_check.of_lone_pod(pod)):
+        return objection
     shape, scenario = Shaper(parts.cluster, [pod]).shape(pod), parts.lone.scenario_for(pod)
     barred = {shape: list(parts.policies.refusals(pod, scenario, in_gang=False))}
     demand, view = (
@@ -84,4 +87,4 @@ def _reason(engine: Engine, pod: Pod) -> Reason | None:
         return None
     if isinstance(finish(plan(demand, view.of(scenario.without_holds()))), Plan):
         return ROOM_HELD
-    return finish(diagnose(subject, demand, view, found))
+    return finish(diagnose(subject, demand, view, found)).noting(**outlook(demand, scenario))

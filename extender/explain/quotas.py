@@ -11,7 +11,7 @@ from extender.explain.replay import Replay
 from extender.explain.room import not_modelled, shapes_of, view_for
 from extender.gangs.gang import Gang
 from extender.gangs.quota_needs import gang_objection
-from extender.planning.victim_rights import RECLAIM, anybody_borrows, grounds_to_reclaim, outlook
+from extender.planning.victim_rights import RECLAIM, RECLAIMING, anybody_borrows, grounds_to_reclaim, outlook
 from extender.planning.victims import Eviction, choose_victims
 from extender.planning.work import finish
 from extender.rules.quota_limits import quota_objection
@@ -55,7 +55,7 @@ def reclaim_note(replay: Replay, pod: Pod, scenario: Scenario) -> dict[str, str]
         victims = list(choice.victims)
     if not victims:
         return evidence
-    verdict = "it is within its min, so borrowed room is taken back for it"
+    verdict = RECLAIMING
     if not quotas.enforced or replay.config.preemption.mode != "on":
         setting = f"preemption.mode is {replay.config.preemption.mode}" if quotas.enforced else "quotas.mode is report"
         verdict = f"it is within its min, but {setting}"

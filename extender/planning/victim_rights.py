@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from extender.cluster.pods import Pod
 from extender.cluster.quota_accounts import QuotaAccounts, summed
-from extender.cluster.quota_charges import charge_of, nodes_of
+from extender.cluster.quota_charges import nodes_of
 from extender.cluster.quota_reasons import mins_above_the_cluster, who_borrows, would_borrow
 from extender.cluster.scenario import Scenario
 from extender.cluster.shapes import Demand
@@ -31,6 +31,9 @@ RECLAIM = Words(
     "WouldReclaim",
     "it is within its min, but what may be taken back is too little, or on other nodes than it needs",
 )
+
+
+RECLAIMING = "it is within its min, so borrowed room is taken back for it"
 
 
 def outlook(demand: Demand, scenario: Scenario) -> dict[str, str]:
@@ -63,7 +66,7 @@ def grounds_to_reclaim(demand: Demand, scenario: Scenario) -> Grounds | None:
     if not (levels := entitled_levels(use, path, asked_by(demand, quotas))):
         return None
     # On the nodes of a model that it may or may not use, it is entitled only if its min of that model has room too.
-    at_most = summed((charge_of(shape.pod, tree.models, shape.requests), count) for shape, count in demand.items())
+    at_most = summed((quotas.charge(shape.pod, tree.models, shape.requests), count) for shape, count in demand.items())
     contested = (name for name, amount in at_most if entitled_levels(use, path, ((name, amount),)) >= levels)
     return Grounds(path[0].name, None, levels, frozenset(contested))
 
@@ -96,7 +99,7 @@ def where_entitled(grounds: Grounds | None, demand: Demand, view: View) -> View:
 def _models_beyond(grounds: Grounds, demand: Demand, quotas: QuotaAccounts) -> set[str]:
     """Those that it would borrow."""
     tree = quotas.tree
-    names = {name for shape in demand for name, _ in charge_of(shape.pod, tree.models, shape.requests)}
+    names = {name for shape in demand for name, _ in quotas.charge(shape.pod, tree.models, shape.requests)}
     return names.intersection(tree.models, tree.governed) - grounds.contested
 
 

@@ -12,7 +12,7 @@ from extender.cluster.holds import Slot
 from extender.cluster.nodes import Ints, Mask
 from extender.cluster.pods import Pod
 from extender.cluster.quota_accounts import summed
-from extender.cluster.quota_charges import charge_of, nodes_of, resource_of
+from extender.cluster.quota_charges import nodes_of, resource_of
 from extender.cluster.quota_reasons import figures, in_the_cluster, over_limit
 from extender.cluster.reasons import Reason
 from extender.cluster.scenario import Scenario
@@ -37,7 +37,7 @@ class Excess(NamedTuple):
         entry = quotas.entry(pod.uid)
         if level and not (entry and any(each is level for each in entry.account.path)):
             return 0
-        return dict(entry.charge if entry else charge_of(pod, quotas.models_on(pod.node))).get(resource, 0)
+        return dict(entry.charge if entry else quotas.charge(pod, quotas.models_on(pod.node))).get(resource, 0)
 
     def charged(self, scenario: Scenario) -> Iterator[list[Pod]]:
         """The pods of its quota, a few at a time. The cluster may change between two lots."""
@@ -66,7 +66,7 @@ def use_in(scenario: Scenario, path: Path) -> Use:
             if account.priority < below:
                 use.add(account.path, account.bound.items(), -1)
     for shape, node in scenario.added:
-        use.add(quotas.assign(shape.pod).path, charge_of(shape.pod, quotas.models_on(node), shape.requests))
+        use.add(quotas.assign(shape.pod).path, quotas.charge(shape.pod, quotas.models_on(node), shape.requests))
     return use
 
 
@@ -97,7 +97,7 @@ def excesses(placements: Sequence[Placement], scenario: Scenario) -> list[Excess
     quotas = scenario.cluster.quotas
     if not (quotas.enforced and placements and (path := quotas.assign(placements[0].shape.pod).path)):
         return []
-    charges = (charge_of(shape.pod, quotas.models_on(node), shape.requests) for shape, node in placements)
+    charges = (quotas.charge(shape.pod, quotas.models_on(node), shape.requests) for shape, node in placements)
     return list(_overstepped(summed((charge, 1) for charge in charges), path, scenario))
 
 
@@ -117,7 +117,8 @@ def _is_limited(path: Path, resources: Iterable[str], use: Use) -> bool:
 
 def _at_most(shape: Shape, scenario: Scenario) -> Charge:
     """As if its node were of every model."""
-    return charge_of(shape.pod, scenario.cluster.quotas.tree.models, shape.requests)
+    quotas = scenario.cluster.quotas
+    return quotas.charge(shape.pod, quotas.tree.models, shape.requests)
 
 
 class QuotaLimits(Rule):

@@ -49,6 +49,7 @@ class Metrics:
         self._released = counter("gangs_released", "Reservations given up, by reason code.", "code")
         self._preemptions = counter("gang_preemptions", "Times that a gang evicted pods.")
         self._pod_preemptions = counter("pod_preemptions", "Times that Gangway evicted pods for a lone pod.")
+        self._reclaims = counter("quota_reclaims", "Those preemptions that were for work within its quota's min.")
         self._restarts = counter("gang_restarts", "Degraded gangs that were evicted to start again whole.")
         self._backfills = counter("gang_backfills", "Gangs that were given room which another had claimed.")
         self._refused = counter("pods_refused", "Refusals of a pod, by reason code.", "code")
@@ -80,6 +81,8 @@ class Metrics:
                 self._preemptions.inc()
             case "pod_preempted":
                 self._pod_preemptions.inc()
+            case "reclaimed":
+                self._reclaims.inc()
             case "gang_backfilled":
                 self._backfills.inc()
             case "gang_restarted":

@@ -307,7 +307,7 @@ def test_a_borrower_is_told_that_it_reclaims_nothing():
     model.submit("b", 3, 3)
     model.submit_gang("a", "g", [2])
     assert model.play().gang_reason("a", "g")["evidence"]["reclaim"] == (
-        "quota a/q uses 2 of its min of 2 nvidia.com/gpu, so this would be borrowing, and borrowers reclaim nothing"
+        "quota a/q uses 2 of its min of 2 nvidia.com/gpu, so 2 more would be borrowing, and borrowers reclaim nothing"
     )
 
 

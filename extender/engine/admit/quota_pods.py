@@ -53,6 +53,7 @@ class QuotaPods:
         self._kinds: dict[Hashable, dict[str, None]] = {}  # pods that their quota cannot tell apart, oldest first
         self._kind_of: dict[str, Hashable] = {}
         self._told: set[str] = set()
+        self._started: dict[Gang, None] = {}  # their further members go as lone pods from now on
         self._following = False  # pods are sorted into kinds only while quotas are enforced
         self._unsorted: list[Pod] = []
         self._pass: list[Hashable] = []
@@ -66,10 +67,13 @@ class QuotaPods:
         elif old:
             self._file(old.uid, None)
             self._told.discard(old.uid)
+            if new and new.node and was_in and was_in.members.waiting:
+                self._started[was_in] = None
+                self.timers.by("quota members", self.timers.now() + _POLL_SECONDS, self._take_up_members)
 
     def reset(self) -> None:
         self._following = False
-        for table in (self._kinds, self._kind_of, self._told, self._unsorted, self._pass):
+        for table in (self._kinds, self._kind_of, self._told, self._started, self._unsorted, self._pass):
             table.clear()
 
     def room_opened(self) -> None:
@@ -102,9 +106,13 @@ class QuotaPods:
             if pod := self.cluster.pods.get(self.check.refused.pop()):
                 self.nominator.wake(pod)
 
+    def _take_up_members(self) -> None:
+        while self._started:
+            self._unsorted += reversed(self._started.popitem()[0].members.waiting.values())
+
     def _sort(self, pod: Pod) -> None:
         gang, quotas, kind = self.gangs.of(pod.uid), self._quotas, None
-        if self.gangs.is_ours(pod) and (gang is None or gang.started) and set(pod.gates) <= {annotations.GATE}:
+        if self.gangs.is_ours(pod) and (gang is None or gang.members.bound) and set(pod.gates) <= {annotations.GATE}:
             asks = (quotas.asked_by(pod), pod.constraints, pod.pvcs, pod.priority, pod.may_preempt)
             kind = (quotas.tenancy(pod), gang, *asks)
             self.room_opened()
@@ -134,6 +142,9 @@ class QuotaPods:
 
     def _review(self, uids: dict[str, None]) -> None:
         quotas, pods, refused = self._quotas, self.cluster.pods, self.check.refused
+        gang = self.gangs.of(next(iter(uids)))
+        if gang and (not gang.started or gang.reservation or gang.wanting_slots()[0]):
+            return  # the queue sees to it first
         waiting = (pods[uid] for uid in uids if not (self.lone.slot_of(uid) or self.cluster.ledger.node_of(uid)))
         if not (first_few := list(islice(waiting, _PODS_OF_A_KIND))):
             return
@@ -155,12 +166,8 @@ class QuotaPods:
         else:  # at its max it never reaches the scheduler's preemption, though lower priorities could make way
             copies = bool(objection) and any(each.priority < first.priority for each in quotas.accounts_in(path[-1]))
         for pod in first_few[:copies]:
-            if (pod.last_failure is not None or pod.gates) and not self._goes_with_its_gang(pod):
+            if pod.last_failure is not None or pod.gates:
                 self.lone_preemption.ask(pod, unprompted=True)
-
-    def _goes_with_its_gang(self, pod: Pod) -> bool:
-        gang = self.gangs.of(pod.uid)
-        return gang is not None and (not gang.started or pod.uid in gang.assigned or pod in gang.wanting_slots()[0])
 
     def _tell(self, pods: list[Pod]) -> None:
         """The scheduler says that a resource is lacking, also where more of it would not help."""

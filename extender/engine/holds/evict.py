@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from extender.cluster.holds import Rank
 from extender.cluster.kinds import Ref
 from extender.cluster.pods import Pod
+from extender.cluster.quota_reasons import who_borrows
 from extender.cluster.reasons import Code, Reason, some_of
 from extender.cluster.scenario import Scenario
 from extender.cluster.state import Cluster
@@ -23,6 +24,7 @@ from extender.gangs.phases import Preempting, Reserved
 from extender.gangs.reservation import Reservation
 from extender.gangs.round import Round
 from extender.planning.planner import holds
+from extender.planning.victim_rights import RECLAIM, RECLAIMING
 from extender.planning.victims import Eviction
 from extender.planning.view import Plan
 from extender.planning.work import finish_within
@@ -123,7 +125,8 @@ class Evictor:
             Code.PREEMPTING,
             f"{gang} is waiting for pods to leave the room that is kept for it",
             {"leaving": some_of(leaving, 10), "moreNodesWouldHelp": False}
-            | ({"evictionRefused": current.round.objection} if current.round.objection else {}),
+            | ({"evictionRefused": current.round.objection} if current.round.objection else {})
+            | self._reclaim_evidence(current.round),
             "Wait for their grace periods to end.",
         )
 
@@ -143,6 +146,12 @@ class Evictor:
             self.reserver.release(gang, Reason(Code.QUEUED, f"{gang} has evicted nobody yet, and will try again"))
         else:
             memory.evicted = (at, set(current.victims))
+
+    def _reclaim_evidence(self, current: Round) -> dict[str, str]:
+        if not (current.reclaims and current.grounds):
+            return {}
+        borrowers = who_borrows(self.cluster.quotas, current.grounds.contested)
+        return {"quota": current.grounds.quota, **borrowers, RECLAIM.key: RECLAIMING}
 
     def _claims_linger(self, reservation: Reservation) -> bool:
         """A controller frees a resource claim some time after its last pod has gone."""

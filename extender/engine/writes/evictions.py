@@ -64,6 +64,8 @@ class Evictions:
             if gangs := [gang for pod in ended if (gang := self.gangs.of(pod.uid))]:
                 self.evicted_gangs.record(gangs, current.purpose, preemptor)
             self.outbox.emit(Count("gang_preempted" if isinstance(current.owner, Gang) else "pod_preempted"))
+            if current.reclaims:
+                self.outbox.emit(Count("reclaimed"))
             self.outbox.emit(RecordEvent(target, "Preempting", f"Evicting {some_of(names.values(), 8)} to make room"))
             self._begin(current)
             then("")

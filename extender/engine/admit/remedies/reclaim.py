@@ -1,5 +1,6 @@
 """Takes borrowed room back for a gang that is within its quota's min, whatever the priorities."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 
 from extender.engine.admit.remedies.base import Applied, Blocked
@@ -12,6 +13,8 @@ from extender.planning.view import View
 from extender.planning.work import Work
 from extender.quotas.entitlement import Grounds
 
+_SHARED_SECONDS = 5
+
 
 @dataclass(eq=False)
 class Reclaim(Preempt):
@@ -19,12 +22,45 @@ class Reclaim(Preempt):
 
     words = RECLAIM
 
+    def __post_init__(self) -> None:
+        self._in_vain: dict[Hashable, Applied] = {}
+        self._forget_at = float("-inf")
+
     def apply(self, blocked: Blocked) -> Work[Applied]:
         if not self.cluster.quotas.active:
             return Applied()
         evidence = outlook(blocked.request.demand, blocked.view.scenario)
-        applied = yield from super().apply(blocked)
+        applied = yield from self._once_for_like_gangs(blocked)
         return applied._replace(evidence={**evidence, **applied.evidence})
+
+    def _once_for_like_gangs(self, blocked: Blocked) -> Work[Applied]:
+        """A search looks at every node, and where mins exceed the cluster, thousands of gangs can be entitled."""
+        gang, now = blocked.gang, self.timers.now()
+        if now >= self._forget_at:
+            self._in_vain.clear()
+        if (kind := self._kind(blocked)) in self._in_vain:
+            if not self._only_reports:
+                self.work.reconcile_by(gang, self._forget_at)
+            return self._in_vain[kind]
+        before = self._searches(gang).count
+        applied = yield from super().apply(blocked)
+        if kind and self._searches(gang).count > before:
+            self._forget_at = self._forget_at if self._in_vain else now + _SHARED_SECONDS
+            self._in_vain[kind] = applied
+        return applied
+
+    def _kind(self, blocked: Blocked) -> Hashable:
+        """All that its search depends on. None if it has anything of its own: terms, volumes or a history."""
+        gang, request, view, _ = blocked
+        has_history = gang.members.bound or view.barred or self._earlier_victims(gang)[1]
+        if has_history or gang.shaper.terms or any(pod.pvcs or not pod.may_preempt for pod in request.members):
+            return None
+        if (grounds := self._grounds(gang, request, view)) is None:
+            return None
+        quotas = self.cluster.quotas
+        place = (quotas.version, quotas.tree.parent(grounds.quota), grounds.levels, grounds.contested)
+        against = (frozenset(view.scenario.terms_against(shape.pod)) for shape in request.demand)
+        return (*place, gang.rank.tier, frozenset(request.demand.items()), *against)
 
     def _may_find_victims(self, gang: Gang, request: PlanRequest, view: View) -> bool:
         grounds = self._grounds(gang, request, view)
