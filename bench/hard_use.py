@@ -338,6 +338,16 @@ def many_quotas(scale):
     return driver
 
 
+def first_quota(scale):
+    driver = Driver(quotas={"mode": "enforce"})
+    driver.fill(NODES, 3 * scale)
+    driver.begin()
+    driver.add([quota("default", 8)])
+    driver.wait(2)
+    assert driver.engine.parts.cluster.quotas.enforced
+    return driver
+
+
 CASES = {
     case.__name__.replace("_", "-"): case
     for case in (
@@ -355,6 +365,7 @@ CASES = {
         long_wait,
         many_teams,
         many_quotas,
+        first_quota,
     )
 }
 

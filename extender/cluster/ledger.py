@@ -34,7 +34,7 @@ class Account(Protocol):
 class Ledger:
     def __init__(self) -> None:
         self.nodes = NodeTable()
-        self.neighbours = Neighbours(self._occupied, self._occupants_of)
+        self.neighbours = Neighbours(self.occupied, self._occupants_of)
         self.devices = DeviceTable(self.nodes.row, self.nodes.names)
         self.used = Columns(self.nodes)
         self.movable: dict[int, Columns] = {}  # the part of `used` that can leave, by priority
@@ -59,7 +59,7 @@ class Ledger:
     def rebuild(self, placed: Iterable[tuple[Pod, str]]) -> None:
         """Count everything afresh, with these pods on these nodes and no hold."""
         placed = list(placed)
-        self.neighbours, self.used = Neighbours(self._occupied, self._occupants_of), Columns(self.nodes)
+        self.neighbours, self.used = Neighbours(self.occupied, self._occupants_of), Columns(self.nodes)
         for table in (
             self.movable,
             self.holds,
@@ -127,8 +127,9 @@ class Ledger:
     def residents(self, node: str) -> Mapping[str, Pod]:
         return self._residents.get(node, {})
 
-    def placed(self) -> Iterator[tuple[Pod, str]]:
-        return ((pod, node) for node, pods in self._residents.items() for pod in pods.values())
+    @property
+    def pod_count(self) -> int:
+        return len(self._node_of)
 
     def slots_on(self, node: str) -> Iterable[Slot]:
         return self._slots.get(node, ())
@@ -253,7 +254,7 @@ class Ledger:
         for account in self.accounts:
             account.count_slot(slot, sign)
 
-    def _occupied(self) -> list[str]:
+    def occupied(self) -> list[str]:
         return list(dict.fromkeys((*self._residents, *self._slots)))
 
     def _occupants_of(self, node: str) -> Iterator[tuple[Occupant, Pod, int]]:

@@ -24,6 +24,8 @@ from extender.quotas.entitlement import SYSTEM_PRIORITY, entitled_levels
 from extender.quotas.tree import Path, Quota, Tree
 from extender.quotas.use import Charge, Use
 
+_PODS_AT_A_TIME = 5000
+
 
 @dataclass(slots=True, eq=False)
 class Account:
@@ -70,6 +72,8 @@ class QuotaAccounts:
         self.changes = 0  # rises with that, and with each charge
         self.loosened: dict[str, None] = {}  # quotas whose use has fallen; whoever acts on that empties it
         self.to_publish: dict[str, None] = {}  # likewise, those whose status may be out of date
+        self.in_service = False  # verbs are being answered, so nothing may take long
+        self._uncounted: list[str] = []  # nodes
         self._ledger, self._volcano_groups = ledger, volcano_groups
         self._default_queues: dict[str, str] = {}
         self._accounts: dict[tuple[Tenancy, int], Account] = {}
@@ -89,7 +93,8 @@ class QuotaAccounts:
             self._put_quota(kind, key, raw)
 
     def _put_quota(self, kind: Kind, key: Key, raw: Raw | None) -> None:
-        old, new = self.objects.pop((kind, key), None), parse_quota(kind, raw) if raw else None
+        new = parse_quota(kind, raw) if raw else None  # one that cannot be read leaves the old one standing
+        old = self.objects.pop((kind, key), None)
         if new:
             self.objects[kind, key] = new
         if changed := new or old:
@@ -102,7 +107,7 @@ class QuotaAccounts:
         old = self._default_queues.pop(name, None)
         if queue:
             self._default_queues[name] = queue
-        if (queue or None) != old and self.active:
+        if (queue or None) != old and self.objects:
             self._quotas_changed()
 
     def recharge(self, pods: Iterable[Pod]) -> None:
@@ -226,14 +231,33 @@ class QuotaAccounts:
             table.clear()
         self._current = None
 
+    @property
+    def is_counting(self) -> bool:
+        """A large cluster's first quota takes effect only once the pods have been counted, in steps."""
+        return bool(self._uncounted)
+
+    def count_some(self) -> None:
+        enough = len(self._entries) + _PODS_AT_A_TIME
+        while self._uncounted and len(self._entries) < enough:
+            for pod in self._ledger.residents(node := self._uncounted.pop()).values():
+                self.count_pod(pod, node, 1)
+        if not self._uncounted:
+            self._quotas_changed()
+
     def _quotas_changed(self) -> None:
-        self.active = self.mode != "off" and bool(self.objects)
+        wanted, ledger = self.mode != "off" and bool(self.objects), self._ledger
+        if not wanted:
+            self._uncounted.clear()
+        elif self.in_service and self not in ledger.accounts and ledger.pod_count > _PODS_AT_A_TIME:
+            self._start_counting(Directory(self.objects.values()).tree.models)
+            self._uncounted = ledger.occupied()
+        self.active = wanted and not self._uncounted
         self.enforced = self.active and self.mode == "enforce"
         self._current = None
         self.version += 1
         self.changes += 1
         self._ledger.openings += 1  # whatever waits is judged again
-        if not self.active and self in self._ledger.accounts:
+        if not wanted and self in self._ledger.accounts:
             self._ledger.accounts.remove(self)
             self.clear()
 
@@ -254,6 +278,13 @@ class QuotaAccounts:
         return self._current
 
     def _count_afresh(self, models: tuple[str, ...]) -> None:
+        self._start_counting(models)
+        for node in self._ledger.occupied():
+            for pod in self._ledger.residents(node).values():
+                self.count_pod(pod, node, 1)
+
+    def _start_counting(self, models: tuple[str, ...]) -> None:
+        """The slots, and all that the ledger tells of from now on."""
         ledger, self._models, self._aliases = self._ledger, models, dict(self._ledger.devices.aliases)
         served = sorted(self._aliases.items())
         self._synonyms = tuple(
@@ -262,8 +293,6 @@ class QuotaAccounts:
         self.clear()
         if self not in ledger.accounts:
             ledger.accounts.append(self)
-        for pod, node in ledger.placed():
-            self.count_pod(pod, node, 1)
         for slot in (slot for hold in ledger.holds for slot in hold.slots):
             self.count_slot(slot, 1)
 

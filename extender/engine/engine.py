@@ -47,7 +47,7 @@ class Engine:
         parts = self.parts
         if parts.work.active:
             return
-        parts.work.active = True
+        parts.work.active = parts.cluster.quotas.in_service = True
         parts.usage.set_counting(True)
         # Gangs with bound members come first: one that is partly bound must have its room before anyone else.
         for gang in sorted(parts.gangs, key=lambda gang: not (gang.members.bound and gang.members.waiting)):
@@ -198,6 +198,9 @@ class Engine:
         parts, ledger = self.parts, self.parts.cluster.ledger
         done = 0
         while done < _SMALL_TASKS_PER_STEP:
+            if parts.cluster.quotas.is_counting:
+                parts.cluster.quotas.count_some()
+                return True
             if parts.cluster.dra.outdated:
                 parts.informer.follow_claims()
                 return True

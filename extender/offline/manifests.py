@@ -27,7 +27,7 @@ _SHAPES = {
     **{kind: row.shape for kind, row in TABLE.items()},
     **{kind: kind.shape for kind in (*kinds.GROUP_KINDS, *kinds.VOLUME_KINDS, kinds.NAMESPACES, *_ADMISSION_KINDS)},
     **dict.fromkeys(kinds.TRAINING_RUNTIMES, train_job.RUNTIME),
-    **{kind: kind.shape for kind in _DEVICE_KINDS},
+    **{kind: kind.shape for kind in (*_DEVICE_KINDS, *kinds.QUOTA_KINDS)},
 }
 _MISSPELLED = 0.89  # just above serviceAccount and serviceAccountName, the closest pair of real fields
 # Another kind is taken to make pods if its spec has one of these, at any depth.

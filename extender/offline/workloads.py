@@ -168,6 +168,8 @@ class _Application:
             return old or self._stamped(kind, raw) | {"status": {"phase": "Available"}}
         if kind == kinds.RESOURCE_CLAIMS and old:  # its spec cannot change
             return old
+        if kind in kinds.QUOTA_KINDS and old:  # its age decides between two for one namespace
+            return old | raw | {"metadata": old["metadata"] | metadata}
         if kind == kinds.RESOURCE_QUOTAS and old:
             return raw | {"status": {"used": old.get("status", {}).get("used", {})}}
         return self._stamped(kind, raw)

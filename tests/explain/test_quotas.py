@@ -81,6 +81,8 @@ def test_fit_predicts_reclaims_and_refusals(saved, tmp_path, annotations):
     refusal = fitting(2, ROOMY, f"--config={config}").first
     assert (refusal["reason"]["code"], refusal["reason"]["evidence"]["level"]) == ("OverQuota", "admin/q")
     assert len(refusal["placements"]) == (0 if annotations else 1)
+    job = workload("Job", "j", 1, size=2, annotations=annotations)
+    assert fit(saved, [quota("admin", most=4), job], *ROOMY, flags=("-o", "json", f"--config={config}")).codes == [None]
     reported = fitting(2, ROOMY)
     assert reported.codes == [None] and "with quotas.mode enforce, this would wait" in reported.stdout
     assert "other/r" in fitting(2, BORROWED).first["reason"]["evidence"]["wouldEvict"]

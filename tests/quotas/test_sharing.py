@@ -2,7 +2,7 @@
 
 import pytest
 
-from extender.cluster import kinds
+from extender.cluster import kinds, quota_accounts
 from extender.engine.admit.remedies import preempt
 from extender.engine.effects import Outcome, Result, WriteStatus
 from extender.engine.pod_report import waiting_pod_reports
@@ -332,6 +332,21 @@ def test_quotas_that_are_off_are_not_read_and_with_none_nothing_is_counted():
     model.api.delete(kinds.ELASTIC_QUOTAS, "a", "q")
     model.advance(2)
     assert cluster.quotas not in cluster.ledger.accounts
+
+
+def test_the_first_quota_of_a_large_cluster_is_counted_in_steps_while_pods_come_and_go(monkeypatch):
+    monkeypatch.setattr(quota_accounts, "_PODS_AT_A_TIME", 2)
+    model = Sharing(n1=4, n2=4, n3=4)
+    names = [name for on in ("n1", "n2", "n3") for name in model.submit("a", 1, 1, on=on)]
+    quotas = model.engine.parts.cluster.quotas
+    model.api.create(kinds.ELASTIC_QUOTAS, quota("a", 0, 6))
+    model.step(), model.step()
+    assert quotas.is_counting and not quotas.active
+    for name in (names[0], names[-1]):
+        model.api.delete(kinds.PODS, "a", name)
+    model.submit("a", 1, on="n1")
+    model.submit("a", 1, 1)
+    assert model.play(4).running() == {"a": 6} and used(model) == {GPU: "6"}
 
 
 def used(model, team="a"):
