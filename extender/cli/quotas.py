@@ -34,7 +34,7 @@ def command(source: Source, output: str) -> None:
 
     A team is a quota, or a namespace that has none. SHARE is its largest part of any one kind of device, and RECENT
     the same on average of late. FAIR is what it would have if all the room were dealt out now. BORROWED is its use
-    above MIN, or without a quota, above FAIR. PODS and LONGEST are of the work that waits.
+    above MIN, or where no min applies, above FAIR. PODS and LONGEST are of the work that waits.
 
     With --url, only the running service is asked. Without, RECENT is known only from the pods that still run.
     """

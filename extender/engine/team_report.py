@@ -103,13 +103,14 @@ def _row(
     for resource in sorted(named.union(wanted), key=lambda name: (device_order(name), "/" not in name, name)):
         used = uses[resource].running if resource in uses else shares.teams.used_by(team, resource)
         share = fair.get(resource, {}).get(team)
-        assured = terms.min.get(resource, 0) if has_quota else share or 0
+        governed = has_quota and (resource in terms.min or resource in shares.teams.resources)
+        assured = terms.min.get(resource, 0) if governed else share
         resources[resource] = {
             "used": used,
             "waiting": asked.get(resource, 0),
             "fairShare": share,
-            "borrowed": max(used - assured, 0),
-            "min": assured if has_quota else None,
+            "borrowed": None if assured is None else max(used - assured, 0),
+            "min": assured if governed else None,
             "max": terms.max.get(resource),
             "keep": terms.keep.get(resource),
             "capacity": capacities.get(resource),

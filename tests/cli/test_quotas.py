@@ -7,6 +7,7 @@ import pytest
 
 from extender.offline.objects import GPU, node, pod
 from tests.cli.test_tables import gangway
+from tests.kit.sharing import quota
 from tests.server.clusters import gang
 from tests.server.rig import rig_of
 
@@ -35,6 +36,17 @@ def test_without_quotas_each_namespace_with_devices_is_a_team(saved):
     assert [line[:2] + line[3:-1] for line in lines] == [
         ["speech", "0%", GPU, "0", "4", "0", "4", "1"],
         ["vision", "100%", GPU, "16", "12", "4", "16", "2"],
+    ]
+
+
+def test_a_quota_has_borrowed_only_of_what_some_min_names(saved):
+    limited = quota("vision", 8, {GPU: 24, "memory": "1Ti"}, weight=2)
+    header, *lines = map(str.split, gangway("quotas", "--snapshot", saved([*SHARED, limited])).stdout.splitlines())
+    columns = [header.index(name) for name in ("TEAM", "WEIGHT", "RESOURCE", "USED", "MIN", "MAX", "BORROWED")]
+    assert [[line[at] for at in columns] for line in lines] == [
+        ["speech", "1", GPU, "0", "-", "-", "0"],
+        ["vision/q", "2", GPU, "16", "8", "24", "8"],
+        ["vision/q", "2", "memory", "2Gi", "-", "1Ti", "-"],
     ]
 
 

@@ -6,7 +6,7 @@ import aiohttp
 from prometheus_client.parser import text_string_to_metric_families
 
 from extender.cli.serve import in_memory
-from extender.cluster.kinds import CORE_KINDS, PODS
+from extender.cluster.kinds import CORE_KINDS, PODS, QUOTA_KINDS
 from extender.config import parse_config
 from extender.offline.backend import MemoryBackend
 from extender.offline.memory import MemoryCluster
@@ -17,7 +17,7 @@ from extender.server.listeners import Listener, serving
 
 def memory_cluster(objects):
     cluster = MemoryCluster(clock)
-    for kind, raw in objects_in(list(objects), CORE_KINDS, "test"):
+    for kind, raw in objects_in(list(objects), (*CORE_KINDS, *QUOTA_KINDS), "test"):
         cluster.create(kind, raw)
     return cluster
 

@@ -166,7 +166,7 @@ class LonePods:
         trusted = bool(pod.constraints.devices.claims) and rules is AFTER_THE_SCHEDULER
         unused = ledger.unused_room()
         yield from shortages(unused, without_claims(pod.requests) if trusted else pod.requests)
-        if ledger.holds:
+        if len(ledger.holds) > (self._holds.get(pod.uid) in ledger.holds):  # at bind, mostly there is only its own
             tier = self.cluster.rank_of(pod).tier
             room = scenario.for_tier(tier).room
             held = ~room.fits(pod.requests)

@@ -31,7 +31,7 @@ export function teamTable(teams, view) {
     Waiting: (line) => line.waiting > 0 && of("waiting")(line),
     "Waiting work": once(waitingWork),
   };
-  const caption = "The first team gets room next. Borrowed is use above min, or with no quota, above the fair share.";
+  const caption = "The first team gets room next. Borrowed is use above min, or with no min, above the fair share.";
   return table(view, h("span", { class: "quiet" }, caption), columns, lines, { list: "teams", size: 8 });
 }
 
