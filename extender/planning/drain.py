@@ -1,7 +1,6 @@
 """Which nodes should drain for work that does not fit, and when they will have."""
 
 import math
-from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
@@ -58,6 +57,16 @@ def usable_nodes(demand: Demand, scenario: Scenario) -> Mask:
     return usable
 
 
+def scarce_resources(demand: Demand, room: Room) -> dict[str, Mask]:
+    """The rows on which each resource is too little for as many members as the node could ever take."""
+    wanted: dict[str, Ints] = {}
+    for shape, count in demand.items():
+        most = np.minimum.reduce([room.allocatable(name) // amount for name, amount in shape.requests]).clip(max=count)
+        for name, amount in shape.requests:
+            wanted[name] = wanted.get(name, 0) + most * amount
+    return {name: room.free(name) < amounts for name, amounts in wanted.items()}
+
+
 def soonest(
     demand: Demand, view: View, departures: Sequence[Departure], kept: Container[str] = ()
 ) -> Work[Opening | None]:
@@ -70,8 +79,8 @@ def soonest(
         return None
     ends = [each.end.at for each in departures]
     # Those that end together leave together.
-    moments = sorted({0 if not count else bisect_right(ends, ends[count - 1]) for count in range(low, len(ends) + 1)})
-    yield len(ends)
+    moments = [count for count in range(low, len(ends) + 1) if count in (0, len(ends)) or ends[count - 1] < ends[count]]
+    yield len(ends) // 4
     count = moments[0]
     found = yield from _plan_after(demand, view, departures[:count], kept)
     if found:
@@ -92,11 +101,8 @@ def soonest(
 
 def nearest(demand: Demand, view: View, sure: Sequence[Departure], unsure: Sequence[Departure]) -> Work[Opening | None]:
     """For want of ends to go by: the nodes that lack least, so that a renewed claim keeps what has drained."""
-    present = _after(view.scenario, sure)
-    drained = replace(
-        view, scenario=_after(view.scenario, (*sure, *unsure)), clearing=Clearing(present, cost_by_distance)
-    )
-    yield 4 * (len(sure) + len(unsure))
+    present, later = (yield from _after(view.scenario, sure)), (yield from _after(view.scenario, (*sure, *unsure)))
+    drained = replace(view, scenario=later, clearing=Clearing(present, cost_by_distance))
     # Nodes where only room is lacking come before those where a neighbour has to leave as well.
     barred = {shape: list(view.of(present).refusals(shape, demand)) for shape in demand}
     found = yield from plan(demand, replace(drained, barred=barred))
@@ -121,14 +127,18 @@ def cost_by_distance(room: Room, requests: Requests, rows: Ints, counts: Ints) -
     return distance(room, requests, rows, counts)
 
 
-def _after(scenario: Scenario, departures: Sequence[Departure]) -> Scenario:
+def _after(scenario: Scenario, departures: Sequence[Departure]) -> Work[Scenario]:
     if not departures:
         return scenario
     planned = Counter(each.stand_in for each in departures if isinstance(each.stand_in, Placement))
     if planned:
         scenario = replace(scenario, added=tuple((Counter(scenario.added) - planned).elements()))
     slots = (each.stand_in for each in departures if isinstance(each.stand_in, Slot))
-    return scenario.without(slots).perhaps_without(each.pod for each in departures if each.stand_in is None)
+    yield len(departures) // 4
+    scenario = scenario.without(slots).perhaps_without(each.pod for each in departures if each.stand_in is None)
+    yield len(departures) // 2
+    yield from scenario.work_out_room()
+    return scenario
 
 
 def _countable(requests: Requests, room: Room) -> Iterator[tuple[str, int]]:
@@ -166,8 +176,7 @@ def _enough_by_counting(demand: Demand, view: View, departures: Sequence[Departu
 
 
 def _plan_after(demand: Demand, view: View, gone: Sequence[Departure], kept: Container[str]) -> Work[Plan | None]:
-    later = view.of(_after(view.scenario, gone))
-    yield 4 * len(gone)
+    later = view.of((yield from _after(view.scenario, gone)))
     if len(demand) == 1 and not any((shape := next(iter(demand))).topology):
         busiest = _busiest(shape, demand[shape], view.room, later, kept)
         yield 2 * demand[shape] + 8 * cost_of_pass(view.scenario.nodes)

@@ -9,7 +9,9 @@ import numpy as np
 from extender.cluster.holds import HoldKind, Slot
 from extender.cluster.lifetimes import Basis
 from extender.cluster.nodes import Mask
+from extender.cluster.quantity import DRA_PREFIX
 from extender.cluster.scenario import Scenario
+from extender.cluster.shapes import Shape
 from extender.cluster.state import Cluster
 from extender.config import Config
 from extender.engine.claims.book import Waiter
@@ -17,7 +19,7 @@ from extender.engine.claims.ends import START_SECONDS, Ends
 from extender.engine.holds.request import GangPlanner
 from extender.engine.timers import Timers
 from extender.gangs.gang import Gang
-from extender.planning.drain import Departure, Opening, nearest, soonest
+from extender.planning.drain import Departure, Opening, nearest, scarce_resources, soonest
 from extender.planning.view import View
 from extender.planning.work import Work
 from extender.policies.base import Handle
@@ -48,20 +50,21 @@ class Outlook:
         """All that may leave the nodes that matter to the waiter, the soonest first. Its own members stay."""
         ledger, names, now = self.cluster.ledger, self.cluster.nodes.names, self.timers.now()
         siblings = waiter.owner.members.all if isinstance(waiter.owner, Gang) else ()
-        if ledger.neighbours.repelling or any(shape.constraints.terms for shape in waiter.demand):
+        scarce = scarce_resources(waiter.demand, scenario.room)
+        only_room = all(_needs_only_room(shape, scenario) for shape in waiter.demand)
+        if any(shape.constraints.terms or scenario.terms_against(shape.pod) for shape in waiter.demand):
             usable = self.cluster.nodes.live
         found: list[Departure] = []
-        counted = 0
         for row in np.flatnonzero(usable).tolist():
-            for pod in ledger.residents(names[row]).values():
-                if not pod.tied_to_node and pod.uid not in siblings:
+            lacking, residents = {name for name, rows in scarce.items() if rows[row]}, ledger.residents(names[row])
+            for pod in residents.values():
+                matters = not only_room or any(name in lacking for name, _ in pod.requests)
+                if matters and not pod.tied_to_node and pod.uid not in siblings:
                     found.append(Departure(self.ends.of_running(pod, now), row, pod))
             for slot in ledger.slots_on(names[row]):
                 if slot.hold.kind is not HoldKind.CLAIM and slot.hold.owner is not waiter.owner:
                     found.append(Departure(self.ends.if_started([slot.shape.pod], now), row, slot.shape.pod, slot))
-            if len(found) > counted + 256 or not row % 1024:
-                yield 4 * (len(found) - counted) + 100
-                counted = len(found)
+            yield 4 + 4 * len(residents)
         tier = scenario.holds_from
         found = [
             each
@@ -69,6 +72,7 @@ class Outlook:
             if each.end.basis is not Basis.NEVER
             if not (isinstance(each.stand_in, Slot) and tier and each.stand_in.hold.rank.tier < tier)
         ]
+        yield len(found) // 2
         found.sort(key=attrgetter("end"))
         yield len(found)
         return found
@@ -87,3 +91,10 @@ class Outlook:
             return found
         counted = Basis.DEADLINE if waiter.wary else Basis.HISTORY
         return (yield from nearest(demand, view, sure, [each for each in departures if each.end.basis > counted]))
+
+
+def _needs_only_room(shape: Shape, scenario: Scenario) -> bool:
+    """Whether a pod can be in its way only by requesting the same resources."""
+    own, served = shape.constraints, scenario.room.devices.aliases
+    devices = any(name.startswith(DRA_PREFIX) or name in served for name, _ in shape.requests)
+    return not (own.terms or own.ports or own.disks or shape.pod.pvcs or devices or scenario.terms_against(shape.pod))

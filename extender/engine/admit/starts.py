@@ -90,10 +90,11 @@ class Starts:
             usable, opening = usable_nodes(waiter.demand, scenario), waiter.opening if waiter.slots else None
             yield 4 * len(waiter.demand) * cost_of_pass(self.cluster.nodes)
             if opening is None:
+                scenario = scenario.with_(placed)
                 departures = yield from self.outlook.departures(waiter, scenario, usable)
                 departures = sorted([*departures, *leaving], key=attrgetter("end"))
                 yield 4 * len(placed)
-                view = self.outlook.view(waiter, scenario.with_(placed))
+                view = self.outlook.view(waiter, scenario)
                 opening = yield from self.outlook.opening(waiter, view, departures)
             if opening is None or any(node not in self.cluster.nodes.index for node in opening.plan.nodes):
                 self._found.pop(waiter, None)

@@ -33,7 +33,7 @@ from extender.gangs.gang import Gang
 from extender.gangs.queue import PendingGangs
 from extender.gangs.registry import GangRegistry
 from extender.planning.drain import Opening, usable_nodes
-from extender.planning.work import Work
+from extender.planning.work import Work, cost_of_pass
 
 _MOST_CLAIMS = 32  # in the whole cluster
 _WAITERS_AT_A_TIME = 500
@@ -246,7 +246,9 @@ class Drain:
                 self.timers.by("claims are due", due, self._review_soon)
             elif waiter.slots or not isinstance(key, Gang) or key.revision == waiter.revision:
                 keys[waiter] = self.book.precedence(waiter)
-                self._usable(waiter, review)
+                if tuple(waiter.demand) not in review.usable:
+                    self._usable(waiter, review)
+                    yield 8 * len(waiter.demand) * cost_of_pass(self.cluster.nodes)
             yield 15
         review.due = sorted(keys, key=keys.__getitem__, reverse=True)
 
