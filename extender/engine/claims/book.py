@@ -39,7 +39,8 @@ class Waiter:
     opening: Opening | None = None
     first: bool = False  # no other claim has a better right to its nodes
     watched_from: float | None = None  # pods that start later have gone ahead of it
-    passed: bool = False  # such pods alone have been in its way
+    awaited: Sequence[str] = ()  # the pods with an end that were in its way then
+    passed: bool = False  # later pods alone have been in its way
     delays: int = 0  # how often, where their ends were only guessed
     ready_since: float | None = None  # its nodes have drained
     barred_until: float = 0

@@ -323,15 +323,16 @@ class Drain:
         return True
 
     def _count_delay(self, waiter: Waiter, opening: Opening) -> None:
-        """It has been put off once more when all who are in its way have started since it was last looked at so."""
-        now, since = self.timers.now(), waiter.watched_from
-        if since is None:
-            waiter.watched_from = now
-        elif opening.in_the_way and all(
-            not each.stand_in and each.pod.started >= int(since) for each in opening.in_the_way
-        ):
-            waiter.watched_from, waiter.passed = now + 1, True
+        """It has been put off when those that it was waiting for have left, and only later pods are in its way."""
+        now, since, in_the_way = self.timers.now(), waiter.watched_from, opening.in_the_way
+        if since is not None:
+            later = all(not each.stand_in and each.pod.started >= int(since) for each in in_the_way)
+            if not (in_the_way and later) or any(map(self.cluster.ledger.node_of, waiter.awaited)):
+                return
+            waiter.passed = True
             waiter.delays += opening.basis is not Basis.DEADLINE
+        waiter.watched_from = now + (since is not None)
+        waiter.awaited = [each.pod.uid for each in in_the_way if each.end.basis < Basis.UNKNOWN]
 
     def _set_timer(self, review: _Review) -> None:
         """For what no event announces. While nothing happens at all, each renewal waits twice as long."""
