@@ -180,7 +180,7 @@ def command(
             },
             title=one_line(trial.source.name) + (", a line for each seed" if seeds > 1 else ""),
             across=allocated if filling else "time (days)" if jobs_file else "time (s)",
-            up="GPU pods refused so far" if filling else allocated,
+            up="GPU pods refused so far" if filling else "jobs that wait" if jobs_file else allocated,
             counts=filling,
         )
 

@@ -6,7 +6,7 @@ The simulator and the benchmark behind a real scheduler both use this, so their 
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from statistics import fmean, median
 from typing import NamedTuple
 
@@ -97,19 +97,20 @@ def measure_replay(nodes: Sequence[TraceNode], pods: Sequence[TracePod], stays: 
 def measure_jobs(
     nodes: Sequence[TraceNode], jobs: Sequence[TraceJob], starts: Mapping[int, float], told: Mapping[int, Told]
 ) -> Outcome:
-    """Of the jobs that started, by their position. The curve is the percent of GPUs allocated, by time."""
+    """Of the jobs that started, by their position. The curve is the number of jobs that wait, by time."""
     waits = {number: max(start - jobs[number].submitted, 0) for number, start in starts.items()}
     slowdowns = [
         max((wait + jobs[number].duration) / max(jobs[number].duration, _SHORTEST_RUN_SECONDS), 1)
         for number, wait in waits.items()
     ]
-    changes: Counter[float] = Counter({min(job.submitted for job in jobs): 0})
-    for number, start in starts.items():
-        changes[start] += jobs[number].members * jobs[number].gpus
-        changes[start + jobs[number].duration] -= jobs[number].members * jobs[number].gpus
-    times, capacity = sorted(changes), sum(node.gpus for node in nodes)
-    levels = [100 * gpus / capacity for gpus in accumulate(changes[time] for time in times)]
-    busy = sum(level * (until - since) for level, (since, until) in zip(levels, pairwise(times), strict=False))
+    first, last = (
+        min(job.submitted for job in jobs),
+        max((start + jobs[n].duration for n, start in starts.items()), default=0),
+    )
+    busy = sum(jobs[number].members * jobs[number].gpus * jobs[number].duration for number in starts)
+    changes = Counter([first, *(jobs[number].submitted for number in starts)])
+    changes.subtract([first, *(max(start, jobs[number].submitted) for number, start in starts.items())])
+    times = sorted(changes)
 
     promised = {number: each.by for number, each in told.items() if each.by < math.inf}
     errors = sorted(abs(starts[n] - each.about) for n, each in told.items() if each.about is not None and n in starts)
@@ -117,7 +118,7 @@ def measure_jobs(
         "meanWaitSeconds": fmean(waits.values() or [0]),
         "meanBoundedSlowdown": fmean(slowdowns or [1]),
         "longestWaitSeconds": max(waits.values(), default=0),
-        "meanAllocated": busy / (times[-1] - times[0] or 1),
+        "meanAllocated": 100 * busy / sum(node.gpus for node in nodes) / (last - first) if busy else 0,
         "jobsNeverStarted": len(jobs) - len(starts),
         "jobsToldBy": len(promised),
         "jobsLaterThanTold": sum(starts.get(number, math.inf) > by for number, by in promised.items()),
@@ -125,4 +126,4 @@ def measure_jobs(
         "medianAboutErrorSeconds": median(errors or [0]),
         "p90AboutErrorSeconds": errors[math.ceil(0.9 * len(errors)) - 1] if errors else 0,
     }
-    return Outcome(figures, list(zip(times, levels, strict=True)))
+    return Outcome(figures, list(zip(times, accumulate(changes[time] for time in times), strict=True)))

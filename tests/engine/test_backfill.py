@@ -346,3 +346,7 @@ def test_what_a_claimant_leaves_over_goes_to_the_next_claim_before_later_work():
     model.advance(31)
     finish(model, "last")
     assert (list(model.bound()), claimed(model)) == (["first1"], {"second": ["n1"]})
+
+
+def test_a_hint_on_the_pod_group_holds_for_its_members():
+    assert submit(behind(**limit(HOUR)), "guest", "gang", group=hint("20m"))

@@ -10,7 +10,7 @@ from statistics import fmean
 from typing import Generic, TypeVar
 
 from extender.cluster import kinds
-from extender.cluster.lifetimes import Basis, End
+from extender.cluster.lifetimes import Basis, End, parse_lifetime
 from extender.cluster.pods import Pod
 from extender.cluster.quantity import is_device
 from extender.cluster.state import Cluster
@@ -68,13 +68,13 @@ class Ends:
         ran, job = max(self.timers.now() - pod.started, 1), self._job_of(pod)
         for kind in self._kinds_of(pod):
             self._runs.put(kind, job, ran)
-        if pod.lifetime.hint:
-            self._judge_hint(pod, ran)
+        if hint := self._hint_given(pod):
+            self._judge_hint(pod, held=_bears_out(hint, ran))
 
     def forget(self, pod: Pod) -> None:
         """It has left its node."""
-        if pod.lifetime.hint and pod.started:
-            self._note_overrun(pod, self.timers.now() - pod.started)
+        if pod.started and (hint := self._hint_given(pod)):
+            self._note_overrun(pod, hint, self.timers.now() - pod.started)
         self._guesses.pop(pod.uid, None)
         self._overran.discard(pod.uid)
 
@@ -82,10 +82,10 @@ class Ends:
         started = pod.started or now
         if (known := self._deadline(pod, started)) < math.inf:
             return End(known, Basis.DEADLINE) if now <= known + LATE_SECONDS else _UNKNOWN
-        if pod.lifetime.hint:
-            self._note_overrun(pod, now - started)
-        if pod.lifetime.hint and self.trusts_hints_of(pod.namespace):
-            return End(started + _revised(pod.lifetime.hint, now - started), Basis.HINT)
+        if hint := self._hint_given(pod):
+            self._note_overrun(pod, hint, now - started)
+            if self.trusts_hints_of(pod.namespace):
+                return End(started + _revised(hint, now - started), Basis.HINT)
         if _is_replaced(pod):
             return _NEVER
         if guess := self._guesses.get(pod.uid) or self._usual_run(pod):
@@ -130,17 +130,22 @@ class Ends:
         return min(stop + lifetime.grace, pod.deleted_at or math.inf)
 
     def _hint_of(self, pod: Pod) -> float | None:
-        return pod.lifetime.hint if pod.lifetime.hint and self.trusts_hints_of(pod.namespace) else None
+        return hint if (hint := self._hint_given(pod)) and self.trusts_hints_of(pod.namespace) else None
 
-    def _note_overrun(self, pod: Pod, ran: float) -> None:
-        if pod.uid not in self._overran and not _bears_out(pod, ran):
+    def _hint_given(self, pod: Pod) -> float | None:
+        if pod.lifetime.hint or not ((gang := self.gangs.of(pod.uid)) and gang.group and gang.group.annotations):
+            return pod.lifetime.hint
+        return parse_lifetime({}, gang.group.annotations).hint
+
+    def _note_overrun(self, pod: Pod, hint: float, ran: float) -> None:
+        if pod.uid not in self._overran and not _bears_out(hint, ran):
             self._overran.add(pod.uid)
-            self._judge_hint(pod, ran)
+            self._judge_hint(pod, held=False)
 
-    def _judge_hint(self, pod: Pod, ran: float) -> None:
+    def _judge_hint(self, pod: Pod, *, held: bool) -> None:
         job = self._job_of(pod)
         so_far = self._hints_held.of(pod.namespace).get(job, True)
-        self._hints_held.put(pod.namespace, job, so_far and _bears_out(pod, ran))
+        self._hints_held.put(pod.namespace, job, so_far and held)
 
     def _usual_run(self, pod: Pod) -> float | None:
         runs = next(filter(None, map(self._runs.of, self._kinds_of(pod))), None)
@@ -164,9 +169,9 @@ def _is_replaced(pod: Pod) -> bool:
     return pod.owner is not None and pod.owner.kind in _REPLACING
 
 
-def _bears_out(pod: Pod, ran: float) -> bool:
+def _bears_out(hint: float, ran: float) -> bool:
     """A hint may be a quarter short, and a minute more for pulling images."""
-    return ran <= 1.25 * (pod.lifetime.hint or 0) + 60
+    return ran <= 1.25 * hint + 60
 
 
 def _revised(guess: float, ran: float) -> float:

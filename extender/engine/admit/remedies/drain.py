@@ -75,7 +75,7 @@ class Drain:
     def __post_init__(self) -> None:
         self._errands: Errands | None = None
         self._backfill: Errands | None = None
-        self._outdated = self._resting = self._may_backfill = False
+        self._outdated = self._resting = self._may_backfill = self._any_due = False
         self._openings = self._closings = 0  # of the ledger, as the last review saw them
         self._pressing = False  # somebody may claim at once, as after a restart, before later work takes the room
         self._last = _Review(-1)
@@ -95,6 +95,8 @@ class Drain:
             waiter.demand, waiter.revision, waiter.examples = demand, gang.revision, _unlike(blocked.request.members)
             self._may_backfill = True
             self._note(waiter)
+        elif not waiter.slots and not self._any_due:  # it may have been out of the queue at the last review
+            self._note(waiter)
         return Applied(_evidence(waiter))
 
     def pod_changed(self, old: Pod | None, new: Pod | None, was_in: Gang | None) -> None:
@@ -108,7 +110,8 @@ class Drain:
             self.take_over(new)
         elif old and old.pending and self.book.waiters:
             self.book.remove(pod.uid)
-            self._outdated |= was_in in self.book.waiters and was_in is not None and not was_in.members.waiting
+            if was_in and not was_in.members.waiting:
+                self.book.remove(was_in)
             if not self.book.waiters:
                 self._rest()
         elif old and new and new.node and old.lifetime != new.lifetime:
@@ -195,7 +198,8 @@ class Drain:
 
     def _needs_review(self) -> bool:
         ledger = self.cluster.ledger
-        return self._outdated or (self._openings, self._closings) != (ledger.openings, ledger.closings)
+        changed = (self._openings, self._closings) != (ledger.openings, ledger.closings)
+        return self._outdated or (changed and self._any_due)
 
     def _wants_backfill(self) -> bool:
         return self._may_backfill and self.config.claims.backfill and bool(self.book.claimants)
@@ -228,7 +232,7 @@ class Drain:
                 yield Errand(waiter.owner, self._choose(waiter, review))
             elif waiter.hold:
                 self._settle(waiter, None)
-        self._last = review
+        self._last, self._any_due = review, bool(review.due)
         self._set_timer(review)
 
     def _sort(self, review: _Review) -> Work[None]:
