@@ -20,7 +20,13 @@ DEPLOYMENTS = Kind("Deployment", "apps", ("v1",), "deployments")
 REPLICA_SETS = Kind("ReplicaSet", "apps", ("v1",), "replicasets")
 DAEMON_SETS = Kind("DaemonSet", "apps", ("v1",), "daemonsets")
 _STOCK = (JOBS, STATEFUL_SETS, DEPLOYMENTS, REPLICA_SETS, DAEMON_SETS)
-JOB_FIELDS = {"completionMode": str, "suspend": bool, "selector": LABEL_SELECTOR, "manualSelector": bool}
+JOB_FIELDS = {
+    "completionMode": str,
+    "activeDeadlineSeconds": int,
+    "suspend": bool,
+    "selector": LABEL_SELECTOR,
+    "manualSelector": bool,
+}
 
 
 def new_uid(kind: Kind, namespace: str, name: str) -> str:

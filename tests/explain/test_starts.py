@@ -62,3 +62,11 @@ def test_fit_lets_short_work_into_the_claim_and_tells_long_work_its_turn(gangway
 
     assert fit(600).startswith("Would start:")
     assert "Starts about 2025-01-31 16:02 CET" in fit(36_000)
+
+
+@pytest.mark.parametrize("kind", ["Job", "CronJob"])
+def test_fit_goes_by_a_new_jobs_own_deadline(gangway, kind):
+    spec = {"activeDeadlineSeconds": 600, "template": {"spec": pod("any", 2, restartPolicy="Never")["spec"]}}
+    spec = spec if kind == "Job" else {"schedule": "0 * * * *", "jobTemplate": {"spec": spec}}
+    job = {"apiVersion": "batch/v1", "kind": kind, "metadata": {"name": "new"}, "spec": spec}
+    assert gangway({"activeDeadlineSeconds": 7200}, "fit", new=[job]).startswith("Would start:")
