@@ -13,6 +13,11 @@ def test_evictions_end(seed):
     FixedDemand(seed).run()
 
 
+def test_some_storms_restart_a_gang():
+    storms = map(FixedDemand, range(3, 40, 4))
+    assert any(storm.run() and storm.model.counts["gang_restarted"] for storm in storms)
+
+
 def equals_too(victims, priority, *rest, policy=Victims.policy, **named):
     return policy(victims, priority + 100, *rest, **named)
 

@@ -10,10 +10,11 @@ from extender.offline.objects import node, pod, pod_group
 from tests.kit.preempting_model import PreemptingModel
 from tests.kit.reference_model import require
 
+_IN_A_RACK = {"gangway.dev/required-topology": "rack"}
 _TICK_SECONDS = 20
 _QUIET_SECONDS = 700  # longer than any pause after which Gangway would choose victims again
 _LONGEST_SECONDS = 4000
-_MOST_EVICTIONS = 100  # of at most 28 pods
+_MOST_EVICTIONS = 100  # of at most 30 pods
 
 
 @dataclass
@@ -30,6 +31,7 @@ class Workload:
 class FixedDemand:
     def __init__(self, seed):
         self.random = dice = random.Random(seed)
+        self.begins_degraded = seed % 4 == 3  # chance alone hardly ever leads to a restart
         config = {
             "gangs": {
                 "timeoutSeconds": 20,
@@ -48,6 +50,12 @@ class FixedDemand:
 
     def run(self):
         dice, model = self.random, self.model
+        if self.begins_degraded:
+            self.workloads.append(Workload("racked", 2, [dice.choice([0, 3])] * 2, minimum=2, denied=False))
+            model.add(pod_group("racked", 2, annotations=_IN_A_RACK))
+            self._tick(_TICK_SECONDS)
+            self._kill_node()
+            self._tick(dice.choice([1, 25, 40]))
         for number in range(dice.randint(4, 7)):
             self._submit(f"w{number}", usual_priority=dice.choice([0, number]))
             self._tick(dice.choice([1, _TICK_SECONDS]))
@@ -73,7 +81,7 @@ class FixedDemand:
         minimum = dice.choice([0, size, size, max(1, size - 1)])
         self.workloads.append(Workload(name, dice.randint(1, 2), priorities, minimum, denied=dice.random() < 0.1))
         if minimum:
-            in_a_rack = {"gangway.dev/required-topology": "rack"} if dice.random() < 0.5 else {}
+            in_a_rack = _IN_A_RACK if dice.random() < 0.5 else {}
             self.model.add(pod_group(name, minimum, annotations=in_a_rack))
 
     def _kill_node(self):
