@@ -126,7 +126,8 @@ def test_a_gang_that_no_domain_could_ever_hold_is_not_told_to_wait():
     model = racks(x1=1, x2=1)
     model.gang("a", [4, 4], group={"annotations": REQUIRED})
     assert (
-        model.reason("a")["remedy"] == "Waiting will not help: add nodes to one rack, or make the topology preferred."
+        model.reason("a")["remedy"]
+        == "Waiting will not help on today's nodes: add nodes to one rack, or make the topology preferred."
     )
 
 
