@@ -110,6 +110,8 @@ def _checked(kind: Kind, raw: Raw, namespace: str, number: int) -> Raw:
         metadata["namespace"] = given.get("namespace") or namespace
     if kind == kinds.PODS and not at(checked, "spec.containers"):
         raise FieldError("is required", "spec.containers")
+    if kind in (kinds.RESOURCE_CLAIMS, kinds.CLAIM_TEMPLATES):
+        _check_device_requests(checked, "spec.spec" if kind == kinds.CLAIM_TEMPLATES else "spec")
     if row := TABLE.get(kind):
         found = list(pod_sets(checked, *row.places))
         if row.places and not found:
@@ -117,6 +119,12 @@ def _checked(kind: Kind, raw: Raw, namespace: str, number: int) -> Raw:
         check_pod_sets(found)
         checked.setdefault("spec", {})
     return checked | {"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata}
+
+
+def _check_device_requests(raw: Raw, spec: str) -> None:
+    for index, request in enumerate(at(raw, f"{spec}.devices.requests") or ()):
+        if request.get("exactly", {}).get("allocationMode", "All") not in ("ExactCount", "All"):
+            raise FieldError("must be ExactCount or All", f"{spec}.devices.requests[{index}].exactly.allocationMode")
 
 
 def _refuse_misspellings(value: Any, shape: Any, path: str) -> None:

@@ -23,6 +23,7 @@ def in_use(name, node_name, *indices, **spec):
     user = {"resource": "pods", "name": name, "uid": f"default/{name}"}
     status = {"allocation": dra.allocation(node_name, *indices), "reservedFor": [user]}
     held = dra.claim(name, dra.request(len(indices))) | {"status": status}
+    held["metadata"]["finalizers"] = [dra.FINALIZER]
     return [held, running(name, 0, node_name, **dra.asking(claims=[name]), **spec)]
 
 
@@ -155,3 +156,10 @@ def test_only_a_gang_preempts_for_devices(saved):
     assert fit(saved, job(1, 2), *full).codes == ["NoRoom"]
     as_gang = fit(saved, job(2, 2, annotations={"gangway.dev/min-member": "2"}), *full)
     assert (as_gang.codes, as_gang.first["victims"]) == ([None], ["default/a"])
+
+
+def test_fit_refuses_an_allocation_mode_that_does_not_exist(saved):
+    template = dra.template("t", dra.request())
+    template["spec"]["spec"]["devices"]["requests"][0]["exactly"]["allocationMode"] = "exactcount"
+    result = fit(saved, [template, dra.pod("p", "t")], *CLUSTER)
+    assert (result.exit_code, "allocationMode: must be ExactCount or All" in result.output) == (2, True)
