@@ -5,6 +5,7 @@ orjson is quicker, but sets aside about ten times the text, and crashes the proc
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import orjson
@@ -19,10 +20,13 @@ _NOT_JSON = "the body is not valid JSON"
 
 
 class Codec(NamedTuple):
-    loads: Callable[[str], Any]
+    loads: Callable[[str | bytes], Any]
     dumps: Callable[[Any], bytes]
 
     def parse(self, body: bytes) -> Any:
+        if self is QUICK and body.startswith(b'{"'):  # as the scheduler sends it: UTF-8, which needs no copy
+            with suppress(orjson.JSONDecodeError):
+                return self.loads(body)
         try:
             return self.loads(decode(body).lstrip("\ufeff"))
         except UnicodeDecodeError as error:

@@ -85,12 +85,12 @@ def _check_sizes(document: Raw, codec: Codec) -> None:
             limits.check_nodes(value, f"{key:.40}")
 
 
-def _names(value: Any, codec: Codec) -> tuple[list[str], bool]:
+def _names(value: Any, body: bytes, codec: Codec) -> tuple[list[str], bool]:
     """The names, and whether they are plain."""
     try:
         if type(value) is list:
             joined = "".join(value)  # the quickest proof that every item is a string
-            return value, codec is QUICK and len(orjson.dumps(joined)) == len(joined) + len('""')
+            return value, codec is QUICK and (b"\\" not in body or len(orjson.dumps(joined)) == len(joined) + len('""'))
     except TypeError:
         value = ["" if name is None else name for name in value]
     return conform(value, [str], "NodeNames"), False
@@ -99,7 +99,7 @@ def _names(value: Any, codec: Codec) -> tuple[list[str], bool]:
 def read_node_args(body: bytes) -> NodeArgs:
     args = _read(body, _NODE_ARGS, "Pod")
     codec = codec_for(body)
-    names, plain = _names(args.get("NodeNames", []), codec)
+    names, plain = _names(args.get("NodeNames", []), body, codec)
     if names or "Nodes" not in args:
         return NodeArgs(args["Pod"], names, plain=plain, codec=codec)
     items = args["Nodes"].get("items", [])
