@@ -221,7 +221,7 @@ def queued_one_per_host(scale):
     driver.begin()
     for name in (f"g{number}" for number in range(130 * scale)):
         driver.gang(name, 8, 1, labels={"app": name}, affinity={"podAntiAffinity": pod_term(app=name)})
-    driver.wait(130 * scale * 0.02 + 1)  # until the reasons have been brought up to date
+    driver.wait(30)  # as in long_queue
     return driver
 
 
@@ -258,7 +258,7 @@ def long_queue(scale):
     driver.begin()
     driver.timed(driver.engine.delete, kinds.PODS, {"metadata": {"uid": str(NODES)}})
     driver.schedule()
-    driver.wait(gangs * 0.02 + 1)
+    driver.wait(210)  # enough for the largest queue; the same at each size, since writes are repeated by the clock
     assert driver.bound == 2
     return driver
 
