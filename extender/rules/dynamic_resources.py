@@ -65,6 +65,10 @@ class DynamicResources(Rule):
                 return "devices that Gangway is still counting"
             if matches.shares and cluster.minor and cluster.minor < SHARES_SPREAD_FROM:
                 return "a share of a device, which this version of the scheduler may fail to find"
+        # To evict its users would seem to free devices that the pod itself needs.
+        grants = map(cluster.ledger.devices.grants.get, cluster.dra.keys_of(shape.pod.uid))
+        if any(grant and grant.priority < shape.pod.priority for grant in grants):
+            return "a resource claim that pods of lower priority run on"
         return uncounted(shape, scenario.room)
 
     def relation(self, demand: Demand, scenario: Scenario) -> Relation | None:
