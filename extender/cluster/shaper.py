@@ -1,7 +1,7 @@
 """Works out the shapes of pods that are planned together, and keeps them for as long as they are true."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Container, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from extender.cluster.constraints import Constraints
@@ -19,6 +19,7 @@ class Shaper:
         self._pods: dict[str, Pod] = {}
         self._claims: Counter[str] = Counter()
         self._naming: dict[str, dict[str, None]] = {}  # the pods that wait for each resource claim that has a name
+        self._requesting: dict[str, str] = {}  # which of those requests its devices, if not the first
         self._first_labels: Mapping[str, str] | None = None
         self._varying: set[str] = set()  # label keys in which the pods differ
         self._telling: frozenset[PodTerm] = frozenset()  # the terms that can tell them apart
@@ -53,12 +54,13 @@ class Shaper:
         if not self._pods:
             self._first_labels, self._varying, self._distinct, self._claims = None, set(), {}, Counter()
 
-    def plan_for(self, pods: Sequence[Pod], with_slots: Iterable[str]) -> None:
+    def plan_for(self, pods: Sequence[Pod], with_slots: Container[str]) -> None:
         """One pod requests the devices of a shared resource claim for all, so it must be one that gets a slot."""
-        planned = {*with_slots, *(pod.uid for pod in pods)} if self._naming else set()
+        planned, requesting = {pod.uid for pod in pods} if self._naming else set(), {}
         for name, uids in self._naming.items():
-            if next(iter(uids)) not in planned:
-                self._naming[name] = {uid: None for uid in uids if uid in planned} | uids
+            uid = self._requester(name)
+            requesting[name] = uid if uid in with_slots else next((each for each in uids if each in planned), "")
+        self._requesting = requesting
 
     def shape(self, pod: Pod, topology: TopologyRequest = NO_TOPOLOGY, role: str = "") -> Shape:
         cluster = self._cluster
@@ -108,9 +110,15 @@ class Shaper:
                     del self._naming[name]
 
     def _sharing(self, pod: Pod) -> tuple[tuple[bool, bool], ...]:
-        """For each of its resource claims: whether another pod waits for it too, and whether that came first."""
-        users = (self._naming.get(claim.name) or {pod.uid: None} for claim in pod.constraints.devices.claims)
-        return tuple((len(uids) > 1, next(iter(uids)) != pod.uid) for uids in users)
+        """For each of its resource claims: whether another pod waits for it too, and whether that one requests it."""
+        return tuple(
+            (len(self._naming[name]) > 1, self._requester(name) != pod.uid) if name in self._naming else (False, False)
+            for _, name in pod.constraints.devices.claims
+        )
+
+    def _requester(self, name: str) -> str:
+        uids, chosen = self._naming[name], self._requesting.get(name, "")
+        return chosen if chosen in uids else next(iter(uids))
 
     def _check_terms(self) -> None:
         """A stranger's anti-affinity may repel one member and not another."""
