@@ -206,8 +206,11 @@ class QuotaStorm:
     def _judge_the_scheduler(self, victim):
         if self.judges_victims and "deletionTimestamp" not in victim["metadata"]:
             waiting = (raw for raw in self.model.api.objects(kinds.PODS) if not raw["spec"].get("nodeName"))
-            higher = {team_of(raw) for raw in waiting if raw["spec"]["priority"] > victim["spec"]["priority"]}
-            harmless = team_of(victim) in (*higher, "free") or self._stays_at_min(team_of(victim), [victim])
+            higher = [raw for raw in waiting if raw["spec"]["priority"] > victim["spec"]["priority"]]
+            team = team_of(victim)
+            entitled = any(team_of(raw) != "free" and self._is_within(team_of(raw), asks([raw])) for raw in higher)
+            harmless = team in (*map(team_of, higher), "free") or self._stays_at_min(team, [victim])
+            harmless = harmless or (entitled and self._borrowed_until_the_last(team, [victim]))
             require(harmless, f"nobody is taken below min: {team_of(victim)} by the scheduler")
 
     def _is_within(self, level, wanted):
