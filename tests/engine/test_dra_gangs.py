@@ -419,3 +419,27 @@ def test_a_held_gang_gives_everything_back_while_its_driver_is_away(kind):
     rig.add(*removed)
     rig.resume()
     assert rig.per_node() == {"n1": 3}
+
+
+def test_a_gang_evicts_nobody_for_the_devices_of_a_claim_that_it_names_itself():
+    rig = Rig(n1=4)
+    rig.add(claim("shared", request(2)))
+    rig.start("low", claims=["shared"])
+
+    rig.submit("a", 4, "gpus-1", claims=["shared"], priority=9)
+    rig.advance(UNTIL_FREED)
+
+    assert rig.bound() == {"low": "n1"}
+
+
+def test_a_waiting_gang_with_spare_members_on_a_shared_claim_keeps_its_reason():
+    rig = Rig(n1=1)
+    rig.add(claim("shared", request(1)))
+    rig.start("filler", "gpus-1")
+    rig.submit("a", 3, claims=["shared"], minimum=2)
+    rig.advance(UNTIL_FREED)
+    written = rig.counts["Annotate"]
+
+    rig.advance(60)
+
+    assert rig.counts["Annotate"] == written
