@@ -74,6 +74,12 @@ class DeviceJudged(DeviceModel, Judged):
         require(not all(map(world.lacks_model, waiting)), f"no harm: {name} evicts for what is not modelled")
         super()._judge_victims(record)
 
+    def _could_start(self, group, world):
+        """Its members may also keep what they have been allocated, even a device that is no longer published."""
+        told = self._told_world()
+        own = [raw for raw in told.stranded_claims() if name_of(group) in map(group_of, told.users_of(raw))]
+        return super()._could_start(group, world) or super()._could_start(group, world.with_objects(own))
+
     def note_runs(self):
         if self.lagging:
             return

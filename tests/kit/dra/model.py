@@ -15,7 +15,7 @@ from tests.kit.dra.objects import FINALIZER, GPUS, allocation_of, consumer, rese
 from tests.kit.dra.what_if import DeviceWorld, is_for_extended_resource, reaches
 from tests.kit.reference.objects import name_of
 from tests.kit.reference_model import FILTERED_BY, ReferenceModel
-from tests.kit.what_if import uid_of
+from tests.kit.what_if import takes_room, uid_of
 
 DRA_KINDS = (kinds.DEVICE_CLASSES, kinds.RESOURCE_SLICES, kinds.CLAIM_TEMPLATES, kinds.RESOURCE_CLAIMS)
 KINDS = model.KINDS | {kind.name: kind for kind in DRA_KINDS}
@@ -158,6 +158,9 @@ class DeviceModel(ReferenceModel):
         for claim in self.api.objects(kinds.RESOURCE_CLAIMS) if pod and answer.error and not self._killed else ():
             if pod.uid in reserved_for(claim) and is_for_extended_resource(claim):
                 self.claims.delete(self.claims.drop_finalizer(claim))
+                if (raw := self.get(pod.name)) and uid_of(raw) == pod.uid and takes_room(raw):
+                    # The Binding landed and its answer was lost. The kubelet cannot start a pod without its claim.
+                    self.api.update(kinds.PODS, pod.namespace, pod.name, {"status": {"phase": "Failed"}})
             elif pod.uid in reserved_for(claim):
                 self.claims.unreserve(claim, {pod.uid})
         super()._answered(answer)

@@ -119,7 +119,7 @@ class DeviceWorld(World):
         world = self
         for pod in pods:
             node = world.get("Node", pod["spec"]["nodeName"])
-            world = world._with([pod, *((node and world.allocate(pod, node)) or ())])
+            world = world.with_objects([pod, *((node and world.allocate(pod, node)) or ())])
         return world
 
     def without(self, uids):
@@ -148,9 +148,9 @@ class DeviceWorld(World):
         return any(claim and not allocation_of(claim) and not is_modelled(claim) for claim in self.claims_of(pod))
 
     def _freeing(self, claims):
-        return self._with([raw | {"status": {}} for raw in claims])
+        return self.with_objects([raw | {"status": {}} for raw in claims])
 
-    def _with(self, raws):
+    def with_objects(self, raws):
         if not raws:
             return self
         replaced = {uid_of(raw) for raw in raws if raw["kind"] == "ResourceClaim"}
