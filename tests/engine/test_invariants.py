@@ -23,7 +23,7 @@ from tests.kit.role_fuzzer import RoleFuzzer
 ILL_WORDED = re.compile(r"(?<!of )\b1 (members|nodes|pods)\b|\bmember [\w-]+, \w+-\d|: (is|has|are) |^(\w+): \3\b")
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", [*range(25), 29])
 def test_the_invariants_survive_a_storm(seed):
     Fuzzer(seed).run()
 

@@ -143,7 +143,7 @@ class Drain:
         if self._errands:
             return self._errands.spent < _URGENT_STEPS
         opened = self._openings != self.cluster.ledger.openings and self.book.had_claims
-        return not self._resting and (opened or self._pressing)
+        return not self._resting and (opened or self._pressing) and self._needs_review()
 
     @property
     def busy(self) -> bool:
@@ -199,7 +199,7 @@ class Drain:
     def _needs_review(self) -> bool:
         ledger = self.cluster.ledger
         changed = (self._openings, self._closings) != (ledger.openings, ledger.closings)
-        return self._outdated or (changed and self._any_due)
+        return self._outdated or (changed and (self._any_due or self.book.had_claims))
 
     def _wants_backfill(self) -> bool:
         return self._may_backfill and self.config.claims.backfill and bool(self.book.claimants)
@@ -253,6 +253,8 @@ class Drain:
                 if tuple(waiter.demand) not in review.usable:
                     self._usable(waiter, review)
                     yield 8 * len(waiter.demand) * cost_of_pass(self.cluster.nodes)
+            else:  # it has changed and has no slot left; it is noted again when the queue comes to it
+                self.book.drop(waiter)
             yield 15
         review.due = sorted(keys, key=keys.__getitem__, reverse=True)
 
