@@ -82,7 +82,7 @@ def never_at_rest(engine, step=Engine.step):
 # What to replace and by what, the invariant that then fails, and a storm that shows it.
 BREAKAGES = {
     "quorum check": (commit, "has_quorum", any_member_is_a_quorum, "all or nothing", Fuzzer, 0),
-    "reservation check": (Revoker, "check", ignore_disturbance, "never overbook", Fuzzer, 0),
+    "reservation check": (Revoker, "check", ignore_disturbance, "never overbook", Fuzzer, 93),
     "wake": (Nominator, "wake", nothing, "nothing waits in silence", Fuzzer, 0),
     "rest": (Engine, "step", never_at_rest, "no spinning", Fuzzer, 0),
     "victims' gangs": (VictimSet, "_would_end", nothing, "below its minimum", Fuzzer, 0),

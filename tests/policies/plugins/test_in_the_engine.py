@@ -31,7 +31,7 @@ class Model(ModelScheduler):
 
 
 def test_a_kind_is_watched_only_while_a_policy_reads_it():
-    assert {kind for kind in Model({}).engine.kinds if kind.advisory} == set(kinds.OPTIONAL_KINDS)
+    assert {kind for kind in Model({}).engine.kinds if kind.advisory} == {*kinds.OPTIONAL_KINDS, *kinds.QUOTA_KINDS}
     watched = Model({"networkOverhead": {}, "topologicalSort": {}}).engine.kinds
     assert [kind for kind in watched if kind not in Model({}).engine.kinds] == [
         kinds.APP_GROUPS,
