@@ -29,6 +29,8 @@ def place_greedily(problem: Problem, allowed: Allowed) -> Work[Placed]:
             if clearing := view.clearing:
                 clear = passing(problem.nodes, view.of(clearing.present).refusals(shape, problem.demand))
                 yield from attempt.fill(shape, allowed[shape] & clear, clearing.present.room)
+                if (allowed[shape] & ~clear).any():  # where only a neighbour is in the way, no bystander has to go
+                    yield from attempt.fill(shape, allowed[shape], clearing.present.room)
                 yield from attempt.fill(shape, allowed[shape], view.room, partial(_cheapest, clearing, clear))
             else:
                 yield from attempt.fill(shape, allowed[shape], view.room)

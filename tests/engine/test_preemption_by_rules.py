@@ -251,3 +251,29 @@ def test_a_long_search_lets_verbs_in_and_is_checked_again_at_its_end():
     model.add(running(pod("intruder", 1, nodeName="n0", scheduler="other", **URGENT)))
     model.advance(5)
     assert evicted(model) == []
+
+
+def repelled_on_both_nodes():
+    model = Model(n1=2, n2=2)
+    for name in ("n1", "n2"):
+        model.run(f"repels-{name}", 0, name, affinity={"podAntiAffinity": pod_term(app="a")})
+        model.run(f"bystander-{name}", 1, name)
+    return model
+
+
+def test_no_bystander_is_evicted_where_only_neighbours_are_in_the_way():
+    model = repelled_on_both_nodes()
+    model.gang("a", [1, 1], priority=9, labels={"app": "a"})
+    assert sorted(model.bound()) == ["a1", "a2", "bystander-n1", "bystander-n2"]
+
+
+def test_a_gang_that_evicted_its_repellers_keeps_the_room_until_the_scheduler_sweeps():
+    model = repelled_on_both_nodes()
+    model._schedule_one = lambda: False
+    model.gang("a", [1, 1], priority=9, labels={"app": "a"})
+    message = "2 node(s) didn't satisfy existing pods anti-affinity rules"
+    model.patch("a1", {"status": {"conditions": [{"type": "PodScheduled", "status": "False", "message": message}]}})
+    model.advance(330)
+    assert model.report("a")["state"] == "Reserved"
+    model.advance(60)
+    assert model.holds == []

@@ -12,12 +12,14 @@ from extender.engine.holds.reserve import Reserver
 from extender.engine.timers import Timers
 from extender.engine.workqueue import WorkQueue
 from extender.gangs.gang import Gang
-from extender.gangs.phases import Preempting
+from extender.gangs.phases import Preempting, Reserved
 from extender.gangs.reservation import Reservation
 
 _FOLLOWER_SECONDS = 5  # a scheduler that heeds the wake at all does so within its backoff
 _FOLLOWER_RETRY_SECONDS = 120
 _EXTENSION_SECONDS = 10
+_SWEEP_SECONDS = 360  # twice a minute, the scheduler retries whatever it refused over five minutes ago
+_REPELLED = "existing pods anti-affinity"
 
 
 @dataclass(eq=False)
@@ -31,7 +33,7 @@ class PermitTimeout:
         now, hold = self.timers.now(), reservation.hold
         if self._followers_are_stuck(gang, reservation):
             return
-        if now >= hold.deadline and self._provisioning(gang, reservation):
+        if now >= hold.deadline and (self._provisioning(gang, reservation) or self._overlooked(gang, reservation)):
             hold.deadline = min(now + _EXTENSION_SECONDS, reservation.made_at + LONGEST_HOLD_SECONDS)
         if now < hold.deadline:
             self.work.reconcile_by(gang, hold.deadline)
@@ -45,6 +47,13 @@ class PermitTimeout:
         steered = reservation.assigned.keys() - reservation.open.keys() - reservation.waiting_on_permit.keys()
         needs = self.cluster.volumes.needs
         return any(needs(gang.members.all[uid]).provisioning for uid in steered)
+
+    def _overlooked(self, gang: Gang, reservation: Reservation) -> bool:
+        """From 1.32 on, the end of a pod that repelled a member does not wake it. The scheduler's sweep will."""
+        if not gang.attempt.preemption.evicted or self.timers.now() >= reservation.made_at + _SWEEP_SECONDS:
+            return False
+        unoffered = (gang.members.all[uid] for uid in reservation.open if uid not in reservation.offered)
+        return isinstance(gang.phase, Reserved) and any(_REPELLED in (pod.last_failure or "") for pod in unoffered)
 
     def _time_out(self, gang: Gang, reservation: Reservation) -> None:
         gang.attempt.preemption.futile = gang.attempt.preemption.evicted is not None
