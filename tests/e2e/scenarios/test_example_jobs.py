@@ -55,7 +55,7 @@ def test_an_indexed_job_starts_whole_is_suspended_resumes_whole_and_completes(st
     stage.wait_bound(*members)
 
     stage.kubelet.succeed(*members[:3])
-    stage.api.delete("pods", members[3])
+    stage.kubelet.fail(members[3])  # under a podFailurePolicy, a pod is replaced only once it has ended
     (replacement,) = stage.wait_until(lambda: set(live_pods(stage)) - {*members}, "the last pod is replaced")
     stage.wait_bound(replacement)
     stage.kubelet.succeed(replacement)
