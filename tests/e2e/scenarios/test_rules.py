@@ -3,7 +3,7 @@
 import pytest
 
 from extender.offline.objects import node, pod
-from tests.e2e.scenarios.stage import URGENT, pod_term, urgent_class
+from tests.e2e.scenarios.stage import GATED, URGENT, pod_term, urgent_class
 from tests.kit.harness import ApiError
 from tests.kit.reference.storage import BETA_ZONE, EBS, ZONE
 from tests.rules import cases
@@ -27,7 +27,10 @@ def test_the_pod_that_a_gang_must_be_near_is_not_evicted_for_it(stage):
 @pytest.mark.one_version
 @pytest.mark.parametrize(
     ("theirs", "ours"),
-    [(HOST_PORT, HOST_PORT), ({"affinity": pod_term("podAntiAffinity", {"app": "a"})}, {"labels": {"app": "a"}})],
+    [
+        (HOST_PORT, HOST_PORT),
+        ({"affinity": pod_term("podAntiAffinity", {"app": "a"})}, {"labels": {"app": "a"}, **GATED}),
+    ],
     ids=["host port", "anti-affinity"],
 )
 def test_pods_that_block_a_gang_are_evicted_although_there_is_room(stage, theirs, ours):
