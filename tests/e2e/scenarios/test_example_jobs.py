@@ -1,6 +1,6 @@
 """The files in manifests/examples/jobs.
 
-The Job runs under the real controller. No operator runs here: the tests read each one's example, and create the
+The Jobs run under the real controller. No operator runs here: the tests read each one's example, and create the
 PodGroup and the pods that the operator would make of it.
 """
 
@@ -11,6 +11,7 @@ import yaml
 
 from extender.cluster.quantity import parse_quantity
 from extender.offline.objects import node, pod, pod_group
+from tests.e2e.scenarios.stage import URGENT, urgent_class
 from tests.kit.harness.chart import MANIFESTS
 
 EXAMPLES = MANIFESTS / "examples" / "jobs"
@@ -60,6 +61,32 @@ def test_an_indexed_job_starts_whole_is_suspended_resumes_whole_and_completes(st
     stage.wait_bound(replacement)
     stage.kubelet.succeed(replacement)
     stage.wait_status("train", "jobs", succeeded=4)
+
+
+@pytest.mark.one_version
+def test_two_jobs_start_only_with_every_role_and_outlive_a_preemption(stage):
+    stage.start_controllers(["job"], wait=False)
+    stage.add_nodes(n1=4)
+    learner, actors = yaml.safe_load_all((EXAMPLES / "group-with-roles.yaml").read_text())
+    actors["spec"]["backoffLimit"] = 0
+
+    stage.api.create(actors)
+    stage.wait_reason("rl", "TooFewMembers", "role learner has 0 of 1")
+    stage.stays_unbound(*live_pods(stage))
+    stage.api.create(learner)
+    members = stage.wait_until(lambda: len(now := set(stage.placements())) == 4 and now, "4 are bound")
+    assert sorted(name.split("-")[1] for name in members) == ["actors"] * 3 + ["learner"]
+    stage.kubelet.run(*members)
+
+    stage.api.create(urgent_class())
+    urgent = stage.submit("urgent", 2, 2, **URGENT)
+    stage.wait_until(lambda: set(stage.terminating()) == members, "the whole gang is evicted")
+    stage.kubelet.fail(*members)
+    stage.kubelet.finish_deletions()
+    stage.wait_bound(*urgent)
+    stage.wait_until(lambda: not any(stage.api.get("pods", name) for name in members), "the Jobs have counted them")
+    status = stage.api.get("jobs", "rl-actors")["status"]
+    assert not status.get("failed") and not status.get("conditions")
 
 
 def test_a_plain_pod_group(stage):
