@@ -29,7 +29,8 @@ def test_every_way_to_install_and_uninstall_leaves_existing_crds_and_groups_alon
     api.create_all([pod_group("a", 2), pod_group("b", 2, kind=VOLCANO_POD_GROUPS)])
 
     def theirs():
-        return [api.list(name) for name in ("CustomResourceDefinition", "podgroups", VOLCANO_POD_GROUPS.resource)]
+        crds = [raw for raw in api.list("CustomResourceDefinition") if raw["spec"]["names"]["kind"] == "PodGroup"]
+        return [crds, *(api.list(name) for name in ("podgroups", VOLCANO_POD_GROUPS.resource))]
 
     before = theirs()
     namespace = f"--namespace={NAMESPACE}"

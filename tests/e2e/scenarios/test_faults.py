@@ -95,13 +95,17 @@ def test_one_failed_binding_is_made_good(stage, fault):
 
 
 @pytest.mark.one_version
-def test_a_binding_that_keeps_failing_is_reported_and_its_room_stays_the_gangs(stage):
+def test_a_binding_that_keeps_failing_keeps_its_room_until_the_timeout_and_is_then_reported(stage):
     stage.add_nodes(n1=4)
     failure = stage.inject(faults.status(500), "POST", "/a2/binding$", times=None)
-    members = stage.submit("a", 4, group={"scheduleTimeoutSeconds": 3})
+    members = stage.submit("a", 4)
     stage.wait_bound("a0", "a1", "a3")
     stage.api.create(pod("rival", 1))
+    stage.wait_refused("rival")
+    stage.stays_unbound("rival")
+    stage.delete("rival")
 
+    stage.api.patch("podgroups", "a", {"spec": {"scheduleTimeoutSeconds": 1}})
     stage.wait_event("a", "PartlyBound", "3 of 4 members have a node")
     stage.wait_status("a", phase="Unknown")
     stage.wait_until(lambda: stage.gangway.metric("gangway_gangs_partly_bound_overdue") == 1, "the metric shows it")
