@@ -15,12 +15,16 @@ from extender.explain.snapshot import LiveService
 
 _REASON = {"code": str, "text": str, "evidence": MapOf(ANY), "remedy": str}
 _STATUS = {"leader": bool, "schedulerNames": [str], "problems": [str], "policyNotes": [_REASON]}
+_START = {"basis": str, "at": str, "inSeconds": NUMBER, "runsSeconds": int, "claimedNodes": int}
 _GANG = {
     **dict.fromkeys(("namespace", "name", "id", "dialect", "state"), str),
     **dict.fromkeys(("minimum", "members", "bound", "pending", "held", "slots", "priority", "position"), int),
     "devices": MapOf(int),
     "waitingSeconds": NUMBER,
     "reason": _REASON,
+    "roles": [{"name": str, "minimum": int, "bound": int}],
+    "start": _START,
+    "evicted": {"secondsAgo": int, "why": str},
 }
 _NODE = {
     **dict.fromkeys(("name", "status"), str),
@@ -47,7 +51,12 @@ def read_service(url: str, timeout: float) -> LiveService:
         raise InputError(f"{url} does not answer as Gangway's status listener would")
     if not status["leader"] and not status.get("problems"):
         raise InputError(f"{url} is a standby, which knows no queue; ask the replica that holds the Lease")
-    return LiveService(status, _items(url, "gangs", _GANG, timeout))
+    gangs = _items(url, "gangs", _GANG, timeout)
+    for gang in gangs:
+        if gang["roles"] is None:
+            del gang["roles"]
+        gang["start"] = gang["start"] and dict.fromkeys(_START) | gang["start"]
+    return LiveService(status, gangs)
 
 
 def read_nodes(url: str, timeout: float, *, with_labels: bool = False) -> list[Raw]:
