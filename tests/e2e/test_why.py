@@ -138,9 +138,9 @@ def team(cluster):
 
     yield why
     controllers.kill()
-    api.delete("pods", None, "team")
     for resource in ("jobs", "deployments", "replicasets", "resourcequotas", "events"):
         api.delete(resource, None)
+    cluster.wait_until(lambda: cluster.sweep(api.resource("pods")), "the pods are gone, finalizers and all")
 
 
 def job(name, gpus, size, **template):
@@ -174,8 +174,10 @@ def test_a_viewer_gets_todays_reason_when_the_pod_group_came_late(cluster, team)
 
 
 def test_a_viewer_gets_the_current_queue_position(cluster, team):
-    set_up(cluster, [node("n1", 2), running("old", 2, "n1", namespace="team")])
-    cluster.api.create_all(gang("first", [2], group={"namespace": "team"}, namespace="team"))
+    urgent = {"namespace": "team", "priorityClassName": "urgent"}
+    cluster.api.apply(priority_class("urgent", 10))
+    set_up(cluster, [node("n1", 2), running("old", 2, "n1", **urgent)])
+    cluster.api.create_all(gang("first", [2], group={"namespace": "team"}, **urgent))
     cluster.wait_refused("first1", namespace="team")
     cluster.api.create(job("mine", 1, 2, annotations={"gangway.dev/min-member": "2"}))
     printed = team("job/mine", "NoRoom: gang default/mine", "Queue position: 2")

@@ -215,11 +215,12 @@ class Cluster:
         api.delete("leases", None, chart.NAMESPACE)
         api.delete("leases", "kube-scheduler", "kube-system")
         for resource in swept:
-            wait_until(functools.partial(self._sweep, resource), f"all {resource.plural} are gone")
+            wait_until(functools.partial(self.sweep, resource), f"all {resource.plural} are gone")
         for resource, namespace, name in made:
             wait_until(functools.partial(self._release, resource, name, namespace), f"{name} is gone")
 
-    def _sweep(self, resource):
+    def sweep(self, resource):
+        """Delete all of a resource, finalizers or not. True once none is left."""
         left = [raw["metadata"] for raw in self.api.list(resource)]
         for namespace in {each.get("namespace") for each in left}:
             self.api.delete(resource, None, namespace)
