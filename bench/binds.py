@@ -10,33 +10,35 @@ _ADDED, _ERROR = b"\n\x05ADDED", b"\n\x05ERROR"
 
 
 @contextlib.contextmanager
-def watching_binds(cluster, watch_seconds=PATIENCE_SECONDS):
-    """Yields a function that returns once so many more pods are bound."""
-    with contextlib.closing(_BindWatch(cluster, watch_seconds)) as watch:
+def watching_binds(cluster, watch_seconds=PATIENCE_SECONDS, patience=PATIENCE_SECONDS):
+    """Yields a function that returns once so many more pods are bound. It gives up `patience` seconds after a bind."""
+    with contextlib.closing(_BindWatch(cluster, watch_seconds, patience)) as watch:
         yield watch.wait_for
 
 
 class _BindWatch:
-    def __init__(self, cluster, watch_seconds):
-        self._cluster, plane = cluster, cluster.plane
+    def __init__(self, cluster, watch_seconds, patience):
+        self._cluster, self._patience, plane = cluster, patience, cluster.plane
         present = plane.api.request("GET", "/api/v1/pods?limit=1")["metadata"]["resourceVersion"]
         bound = {"fieldSelector": "spec.nodeName!=", "resourceVersion": present}
         self._path = f"/api/v1/pods?{urlencode(bound | {'watch': 'true', 'timeoutSeconds': watch_seconds})}"
         tls = plane.certificates.client_context()
-        self._connection = http.client.HTTPSConnection("127.0.0.1", plane.port, context=tls, timeout=PATIENCE_SECONDS)
+        self._connection = http.client.HTTPSConnection("127.0.0.1", plane.port, context=tls, timeout=patience)
         self._wanted = 0
         self._start()
 
     def wait_for(self, count):
         self._wanted += count
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        most, progressed = self._seen, time.monotonic()
         while self._seen < self._wanted:
             event = self._read()
-            if event.startswith(_ERROR) or time.monotonic() > deadline:
-                raise RuntimeError(f"{self._wanted - self._seen} pods were not seen bound:\n{self._cluster.describe()}")
+            self._seen += event.startswith(_ADDED)
+            if self._seen > most:  # a new watch repeats the binds, which is no progress
+                most, progressed = self._seen, time.monotonic()
+            if event.startswith(_ERROR) or time.monotonic() - progressed >= self._patience:
+                raise RuntimeError(f"{self._wanted - most} pods were not seen bound:\n{self._cluster.describe()}")
             if not event:  # the API server ends a watch that falls behind
                 self._start()
-            self._seen += event.startswith(_ADDED)
 
     def close(self):
         self._connection.close()
