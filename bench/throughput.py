@@ -10,16 +10,19 @@ counts against it too.
 import functools
 import statistics
 from collections import defaultdict
+from pathlib import Path
 from typing import NamedTuple
 
 import click
+import yaml
 
-from bench import population, trials
+from bench import drain, population, trials
 from bench.report import Report, json_option, percentiles
 from tests.kit.harness import MissingPrograms, launch
 
-MEASURES = ("lone", "gangs", "writes", "backlog")
+MEASURES = ("drain", "lone", "gangs", "writes", "backlog")
 ALONE, NULL, GANGWAY, LOOSE = "the scheduler alone", "the null extender", "Gangway", "Gangway, compact off"
+OTHER = "the other scheduler"
 SETUPS = {
     ALONE: trials.scheduler_alone,
     GANGWAY: trials.behind_gangway,
@@ -27,6 +30,7 @@ SETUPS = {
     LOOSE: functools.partial(trials.behind_gangway, config={"gangs": {"compact": False}}),
 }
 MEMBERS = {1: "sharing nodes", population.GPUS: "a node each"}  # by the GPUs of one
+_FILE = click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path)
 A_FEW_WRITES = 5
 WARM_UP_PODS = 40
 
@@ -46,24 +50,25 @@ class Workload(NamedTuple):
         return [group for group, _ in gangs], [pod for _, members in gangs for pod in members]
 
 
-def comparisons(measures, gang_sizes):
-    """A set-up and its workload, the same for its yardstick, and the least ratio that is the goal."""
+def comparisons(measures, gang_sizes, others):
+    """A set-up and its workload, the same for its yardstick, and the least ratio that is the goal, if any."""
     lone = Workload(1)
     if "lone" in measures:
         yield (GANGWAY, lone), (NULL, lone), 1.0
-        yield (GANGWAY, lone), (ALONE, lone), 0.8
-    for setup in (GANGWAY, LOOSE) if "gangs" in measures else ():
+        yield (GANGWAY, lone), (ALONE, lone), 0.85
+        yield from (((other, lone), (ALONE, lone), None) for other in others)
+    for setup in (GANGWAY, LOOSE, *others) if "gangs" in measures else ():
         for size in gang_sizes:
             for gpus in MEMBERS:
-                yield (setup, Workload(gpus, size)), (ALONE, Workload(gpus)), 0.7
+                yield (setup, Workload(gpus, size)), (ALONE, Workload(gpus)), None if setup in others else 1.0
 
 
-def run_rounds(report, cluster, wanted, pods, rounds, live):
+def run_rounds(report, cluster, wanted, setups, pods, rounds, live):
     results = defaultdict(list)
-    setups = [setup for setup in SETUPS if any(setup == name for name, _ in wanted)]
+    names = [setup for setup in setups if any(setup == name for name, _ in wanted)]
     for turn in range(rounds):
-        for setup in setups[turn % len(setups) :] + setups[: turn % len(setups)]:
-            with SETUPS[setup](cluster) as programs:
+        for setup in names[turn % len(names) :] + names[: turn % len(names)]:
+            with setups[setup](cluster) as programs:
                 trials.place(cluster, programs, *Workload(1).objects(min(pods, WARM_UP_PODS)))
                 trials.clear(cluster)
                 for workload in (workload for name, workload in wanted if name == setup):
@@ -83,8 +88,29 @@ def measure_rates(report, cluster, nodes, compared, **options):
         ratios = [rate / yardstick for rate, yardstick in zip(*rates, strict=True)]
         medians = " against ".join(f"{statistics.median(each):.0f}" for each in rates)
         detail = f"{min(ratios):.2f} to {max(ratios):.2f} by round; {medians} pods/s"
-        title = f"{nodes:,} nodes, {ours[1]}{ours[0].removeprefix(GANGWAY)}"
-        report.add(title, statistics.median(ratios), theirs[0], ("at least", goal), detail)
+        title = f"{nodes:,} nodes, {ours[1]}, {ours[0]}"
+        report.add(title, statistics.median(ratios), theirs[0], goal and ("at least", goal), detail)
+
+
+def measure_drain(report, cluster, setups, gangs):
+    for name, setup in setups.items():
+        with setup(cluster) as programs:
+            drained = drain.drain(cluster, programs, drain.jobs(gangs))
+            trials.clear(cluster)
+        detail = f"nine in ten had run after {drained.seconds:.1f} s"
+        report.add(f"device time used by {gangs} queued gangs, {name}", drained.used, "all there was", None, detail)
+
+
+def other_setups(binary, config):
+    if not binary and not config:
+        return {}
+    if not binary or not config:
+        raise click.UsageError("--other-scheduler and --other-config go together")
+    try:
+        profile = dict(yaml.safe_load(config.read_bytes())["profiles"][0])
+    except (yaml.YAMLError, LookupError, TypeError, ValueError):
+        raise click.UsageError(f"{config} is not a KubeSchedulerConfiguration with a profile") from None
+    return {OTHER: functools.partial(trials.other_scheduler, binary=str(binary), profile=profile)}
 
 
 def measure_writes(report, cluster, size):
@@ -124,22 +150,32 @@ def _sized(*flags, default, within, text):
 @_sized("--rounds", default=3, within=(1, 20), text="Trials of each workload in each set-up.")
 @_sized("--backlog", default=2000, within=(8, 20_000), text="Gated members in the queue.")
 @_sized("--samples", default=100, within=(2, 10_000), text="Ordinary pods that are timed behind them.")
+@_sized("--gangs", default=60, within=(1, 2000), text=f"That drain through {drain.NODES} nodes.")
+@click.option("--other-scheduler", type=_FILE, help="Another build of kube-scheduler, for rows of its own.")
+@click.option("--other-config", type=_FILE, help="Its configuration, of which the first profile is used.")
 @click.option("--live", is_flag=True, help="Create the pods while the scheduler works, and time that too.")
 @json_option
-def main(measures, sizes, gang_sizes, backlog, samples, json_file, **options):
+def main(measures, sizes, gang_sizes, backlog, samples, gangs, other_scheduler, other_config, json_file, **options):
     measures, sizes = measures or MEASURES, sorted(set(sizes))
     if "gangs" in measures and not max(gang_sizes) <= options["pods"] <= sizes[0]:
         raise click.UsageError("--pods must be at least --gang-size, and at most --nodes: some members fill a node")
     if "writes" in measures and max(gang_sizes) > sizes[0]:
         raise click.UsageError("--gang-size must be at most --nodes: some members fill a node")
-    report, compared = Report(json_file), list(comparisons(measures, gang_sizes))
+    others = other_setups(other_scheduler, other_config)
+    report, compared = Report(json_file), list(comparisons(measures, gang_sizes, others))
     try:
         with launch() as cluster:
+            if "drain" in measures:
+                cluster.api.create_all(map(population.bare_node, range(drain.NODES)))
+                measure_drain(report, cluster, {GANGWAY: SETUPS[GANGWAY]} | others, gangs)
+                cluster.api.delete("nodes", None)
+            if set(measures) == {"drain"}:
+                return
             for present, nodes in zip([0, *sizes], sizes if compared else sizes[:1], strict=False):
                 report.note(f"Kubernetes {cluster.plane.version}, {nodes:,} nodes")
                 cluster.api.create_all(map(population.bare_node, range(present, nodes)))
                 if compared:
-                    measure_rates(report, cluster, nodes, compared, **options)
+                    measure_rates(report, cluster, nodes, compared, setups=SETUPS | others, **options)
                 if "writes" in measures and not present:
                     measure_writes(report, cluster, max(gang_sizes))
                 if "backlog" in measures and not present:

@@ -30,6 +30,14 @@ def scheduler_alone(cluster):
 
 
 @contextlib.contextmanager
+def other_scheduler(cluster, binary, profile):
+    """A build of kube-scheduler with plugins of its own. As the administrator, since they read kinds of their own."""
+    config = cluster.scheduler_config() | _STOCK | {"profiles": [profile | {"schedulerName": "gangway"}]}
+    with _stopping(cluster):
+        yield {"scheduler": cluster.start_scheduler(config, binary=binary)}
+
+
+@contextlib.contextmanager
 def behind_null_extender(cluster):
     """The same, with filter and prioritize calls. The scheduler still binds by itself."""
     with null_extender(cluster.plane.folder) as null, _stopping(cluster):

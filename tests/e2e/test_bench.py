@@ -18,15 +18,18 @@ def test_the_throughput_benchmark_reports_every_goal(tmp_path):
     """No figure is judged here."""
     with skip_without_programs():
         programs.find_all()
-    sizes = ["--nodes=8", "--pods=4", "--gang-size=4", "--rounds=1", "--backlog=8", "--samples=2"]
-    command = [sys.executable, "-m", "bench.throughput", *sizes, f"--json={tmp_path / 'rows.json'}"]
+    (tmp_path / "other.yaml").write_text("profiles: [{schedulerName: other}]")
+    other = [f"--other-scheduler={programs.program('kube-scheduler')}", f"--other-config={tmp_path / 'other.yaml'}"]
+    sizes = ["--nodes=8", "--pods=4", "--gang-size=4", "--rounds=1", "--backlog=8", "--samples=2", "--gangs=2"]
+    command = [sys.executable, "-m", "bench.throughput", *sizes, *other, f"--json={tmp_path / 'rows.json'}"]
     result = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True, timeout=280)
     assert result.returncode == 0, result.stderr
 
     rows = json.loads((tmp_path / "rows.json").read_text())["rows"]
     yardsticks = ["the null extender", *["the scheduler alone"] * 5, *["one a member"] * 4, "its wait with none"]
-    assert [row["of"] for row in rows] == yardsticks
-    assert all(row["ratio"] > 0 and row["met"] is not None for row in rows)
+    assert [row["of"] for row in rows if row["met"] is not None] == yardsticks
+    assert [row["of"] for row in rows if row["met"] is None] == ["all there was"] * 2 + ["the scheduler alone"] * 3
+    assert all(row["ratio"] > 0 for row in rows)
     assert all(row["detail"].startswith("4 bind") for row in rows if row["of"] == "one a member")
 
 
@@ -40,3 +43,14 @@ def test_binds_are_counted_once_each_across_watches_that_the_api_server_ends(clu
         assert not second.done()
         cluster.api.create(objects.pod("second", nodeName="node"))
         second.result()
+
+
+@pytest.mark.one_version
+def test_patience_starts_anew_with_each_bind_and_then_runs_out(cluster):
+    with watching_binds(cluster, watch_seconds=1, patience=3) as wait_for, ThreadPoolExecutor(1) as background:
+        slowly = background.submit(wait_for, 5)
+        for number in range(4):
+            time.sleep(1)
+            cluster.api.create(objects.pod(f"p{number}", nodeName="node"))
+        with pytest.raises(RuntimeError, match=r"^1 pods were not seen bound"):
+            slowly.result()

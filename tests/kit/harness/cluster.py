@@ -133,9 +133,9 @@ class Cluster:
         ]
         return self._start_component("kube-controller-manager", flags, wait)
 
-    def _start_component(self, name, flags, wait, **options):
+    def _start_component(self, name, flags, wait, binary=None, **options):
         port, certificates = free_port(), self.plane.certificates
-        command = [programs.program(name), *certificates.serving_flags(), f"--secure-port={port}", *flags]
+        command = [binary or programs.program(name), *certificates.serving_flags(), f"--secure-port={port}", *flags]
         check = "readyz" if name == "kube-scheduler" and self.plane.minor >= 31 else "healthz"
         is_ready = functools.partial(answers, f"https://127.0.0.1:{port}/{check}", tls=certificates.client_context())
         return self.adopt(Process(command, self.plane.new_path(f"{name}.log"), is_ready=is_ready, **options)).start(
