@@ -21,7 +21,6 @@ from bench.calls import Series, interleave, requests_for
 from bench.programs import memory_mib
 from bench.report import Report, json_option, percentiles
 from bench.stand_in import StandIn
-from bench.verbs import MOST_MIB
 from extender.offline.objects import GPU
 from tests.kit.dra import objects
 from tests.kit.dra.objects import FINALIZER, GPUS
@@ -29,6 +28,7 @@ from tests.kit.dra.what_if import ENTRY, claim_for
 from tests.kit.harness.waiting import wait_until
 from tests.kit.harness.web import fetch
 
+MOST_MIB = 500
 _MODEL = f'device.attributes["{GPUS}"].model == "H100"'
 _NOT_ONE_UUID = f'device.attributes["{GPUS}"].uuid != "GPU-0"'
 # Whether the pods have a soft preference, which keeps filter from picking a node, and the selectors that they take

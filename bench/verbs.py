@@ -26,7 +26,7 @@ from tests.kit.harness.waiting import wait_until
 from tests.kit.harness.web import fetch
 
 MEASURES = ("calls", "planning", "stalls", "memory")
-MOST_MIB = 500
+MOST_MIB = 350
 NULL, NULL_CALLS = "the null extender", "null calls"
 
 
