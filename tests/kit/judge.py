@@ -190,12 +190,18 @@ class Judged(ReferenceModel):
             if not (takes_room(raw) or group_of(raw) or gates_of(raw)) and world.fits_somewhere(raw):
                 return name_of(raw)
         for group in self.api.objects(kinds.POD_GROUPS):
-            name, (bound, waiting) = name_of(group), world.members(group)
-            needed = max(1, group["spec"]["minMember"] - len(bound))
-            # An ungated member that needs a sibling placed first is refused by the scheduler, and no wake reaches it.
-            reachable = [raw for raw in waiting if gates_of(raw) or world.fits_somewhere(raw)]
-            for nodes in world.domains(group):
-                if world.has_min_resources(group, nodes) and world.can_place(reachable, needed, nodes):
-                    return name
+            name, waiting = name_of(group), world.members(group)[1]
+            if self.would_start(group, world):
+                return name
             require(not waiting or self.reason(name) or self.report(name)["bound"], f"{name} waits with no reason")
         return None
+
+    def would_start(self, group, world):
+        bound, waiting = world.members(group)
+        needed = max(1, group["spec"]["minMember"] - len(bound))
+        # An ungated member that needs a sibling placed first is refused by the scheduler, and no wake reaches it.
+        reachable = [raw for raw in waiting if gates_of(raw) or world.fits_somewhere(raw)]
+        return any(
+            world.has_min_resources(group, nodes) and world.can_place(reachable, needed, nodes)
+            for nodes in world.domains(group)
+        )

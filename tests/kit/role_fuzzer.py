@@ -10,7 +10,7 @@ from tests.kit.fuzzer import Fuzzer
 from tests.kit.judge import Judged
 from tests.kit.reference.objects import labels_of, name_of
 from tests.kit.reference_model import require
-from tests.kit.what_if import gates_of, gpus_of, group_of, is_live, on, takes_room, uid_of
+from tests.kit.what_if import gpus_of, group_of, on, uid_of
 
 ROLE, MINIMUMS = "gangway.dev/role", "gangway.dev/role-min-member"
 RACK_EACH = {"gangway.dev/required-topology": "rack", "gangway.dev/topology-per": "role"}
@@ -103,19 +103,8 @@ class RolesJudged(Judged):
         super().note_runs()
         self._had_every_role &= {name for name, ran in self.ran.items() if ran}
 
-    def stranded(self):
-        if any(hold.kind == "claim" for hold in self.holds):
-            return None
-        world = self.world()
-        for raw in filter(is_live, world.all("Pod")):
-            if not (takes_room(raw) or group_of(raw) or gates_of(raw)) and world.fits_somewhere(raw):
-                return name_of(raw)
-        for group in self.api.objects(kinds.POD_GROUPS):
-            name, waiting = name_of(group), world.members(group)[1]
-            if self._can_start(group, world, waiting, Counter()):
-                return name
-            require(not waiting or self.reason(name) or self.report(name)["bound"], f"{name} waits with no reason")
-        return None
+    def would_start(self, group, world):
+        return self._can_start(group, world, world.members(group)[1], Counter())
 
 
 class RoleFuzzer(Fuzzer):
