@@ -11,7 +11,10 @@ _ADDED, _ERROR = b"\n\x05ADDED", b"\n\x05ERROR"
 
 @contextlib.contextmanager
 def watching_binds(cluster, watch_seconds=PATIENCE_SECONDS, patience=PATIENCE_SECONDS):
-    """Yields a function that returns once so many more pods are bound. It gives up `patience` seconds after a bind."""
+    """Yields a function that waits until so many more pods are bound, and returns the last one's event undecoded.
+
+    It gives up `patience` seconds after a bind.
+    """
     with contextlib.closing(_BindWatch(cluster, watch_seconds, patience)) as watch:
         yield watch.wait_for
 
@@ -29,7 +32,7 @@ class _BindWatch:
 
     def wait_for(self, count):
         self._wanted += count
-        most, progressed = self._seen, time.monotonic()
+        most, progressed, event = self._seen, time.monotonic(), b""
         while self._seen < self._wanted:
             event = self._read()
             self._seen += event.startswith(_ADDED)
@@ -39,6 +42,7 @@ class _BindWatch:
                 raise RuntimeError(f"{self._wanted - most} pods were not seen bound:\n{self._cluster.describe()}")
             if not event:  # the API server ends a watch that falls behind
                 self._start()
+        return event
 
     def close(self):
         self._connection.close()

@@ -2,16 +2,18 @@
 
 import math
 import random
+import re
+import threading
 import time
 from collections import Counter
 from typing import NamedTuple
 
 from bench import population
-from bench.binds import PATIENCE_SECONDS
+from bench.binds import watching_binds
 
 NODES = 8
 _SHAPES = ((2, 1), (4, 1), (8, 1), (2, 4), (4, 2), (1, 8), (2, 8), (4, 8))  # members, and the GPUs of each
-_LOOK_SECONDS = 0.05
+_JOB_NAME = re.compile(rb"(job\d+)-")
 
 
 class Job(NamedTuple):
@@ -33,29 +35,32 @@ def jobs(count):
     return [Job(f"job{number}", *draw.choice(_SHAPES), draw.uniform(1, 3)) for number in range(count)]
 
 
-def drain(cluster, programs, queue):
+def drain(cluster, programs, queue, **spec):
     """A job runs from when all its members are seen bound, and is then deleted."""
-    gangs = [population.gang(job.name, job.members, job.gpus) for job in queue]
+    gangs = [population.gang(job.name, job.members, job.gpus, **spec) for job in queue]
     cluster.api.create_all(group for group, _ in gangs)
     for program in programs.values():
         program.pause()
     for _, members in gangs:
         cluster.api.create_all(members)
-    for program in reversed(programs.values()):
-        program.resume()
-    began = progressed = time.perf_counter()
-    started, ended = {}, set()
-    while len(ended) < math.ceil(0.9 * len(queue)):
-        time.sleep(_LOOK_SECONDS)
-        bound, now = Counter(name.partition("-")[0] for name in cluster.placements()), time.perf_counter()
-        for job in queue:
-            if job not in started and bound[job.name] == job.members:
-                started[job] = progressed = now
-            elif job in started and job not in ended and now >= started[job] + job.seconds:
-                names = [f"{job.name}-{number}" for number in range(job.members)]
-                cluster.api.in_parallel(lambda name: cluster.api.delete("pods", name), names)
-                ended.add(job)
-        if now - progressed > PATIENCE_SECONDS:
-            raise RuntimeError(f"{len(queue) - len(started)} gangs did not start:\n{cluster.describe()}")
-    used = sum(job.members * job.gpus * min(job.seconds, now - at) for job, at in started.items())
-    return Drained(now - began, used / (NODES * population.GPUS * (now - began)))
+    by_name, bound, started, endings = {job.name.encode(): job for job in queue}, Counter(), {}, []
+    with watching_binds(cluster) as wait_for:
+        for program in reversed(programs.values()):
+            program.resume()
+        began = time.perf_counter()
+        while len(started) < len(queue):
+            job = by_name[_JOB_NAME.search(wait_for(1))[1]]
+            bound[job] += 1
+            if bound[job] == job.members:
+                started[job] = time.perf_counter() - began
+                endings.append(threading.Timer(job.seconds, _delete, (cluster.api, job)))
+                endings[-1].start()
+    for ending in endings:
+        ending.join()
+    until = sorted(at + job.seconds for job, at in started.items())[math.ceil(0.9 * len(queue)) - 1]
+    used = sum(job.members * job.gpus * min(job.seconds, until - at) for job, at in started.items() if at < until)
+    return Drained(until, used / (NODES * population.GPUS * until))
+
+
+def _delete(api, job):
+    api.in_parallel(lambda number: api.delete("pods", f"{job.name}-{number}"), range(job.members))

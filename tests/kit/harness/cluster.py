@@ -138,9 +138,9 @@ class Cluster:
         command = [binary or programs.program(name), *certificates.serving_flags(), f"--secure-port={port}", *flags]
         check = "readyz" if name == "kube-scheduler" and self.plane.minor >= 31 else "healthz"
         is_ready = functools.partial(answers, f"https://127.0.0.1:{port}/{check}", tls=certificates.client_context())
-        return self.adopt(Process(command, self.plane.new_path(f"{name}.log"), is_ready=is_ready, **options)).start(
-            wait
-        )
+        process = Process(command, self.plane.new_path(f"{name}.log"), is_ready=is_ready, **options)
+        process.url = f"https://127.0.0.1:{port}"
+        return self.adopt(process).start(wait)
 
     def adopt(self, process):
         """Have a process killed with the rest, and its log shown on failure."""
