@@ -123,7 +123,10 @@ class Admission:
             self.timers.by("stale", when, self._mark_stale)
 
     def _mark_stale(self) -> None:
-        self.stale.update(dict.fromkeys(self.queue.number()))
+        if self.work.rush.is_on:
+            self.timers.by("stale", self.work.rush.until, self._mark_stale)
+        else:
+            self.stale.update(dict.fromkeys(self.queue.number()))
 
     def refresh_one(self) -> None:
         gang = next(iter(self.stale))
@@ -177,6 +180,7 @@ class Admission:
                 None,
             )
             self.reserver.book(gang, request, found, recheck=changes != self.cluster.ledger.changes)
+            self.work.rush.note_start(len(self.queue))
             self.capacities.clear()
         elif (yield from self._remedy(gang, members, found, view, known)):
             self.queue.discard(gang)

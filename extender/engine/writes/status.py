@@ -79,6 +79,9 @@ class StatusWriter:
         self._published.clear()
 
     def publish(self, gang: Gang) -> None:
+        if self.work.rush.is_on and gang in self.queue and not gang.members.bound:
+            self.timers.by(("publish", gang), self.work.rush.until, lambda: self.work.publish(gang))
+            return
         published = self._published.setdefault(gang, _Published())
         self._retell(gang, published.retelling)
         if not self._is_ours(gang, published):
