@@ -88,6 +88,7 @@ data:
       qps: 500
       burst: 1000
     podMaxBackoffSeconds: 2
+    percentageOfNodesToScore: 1
     profiles:
       - schedulerName: "gangway"
         plugins:
@@ -380,7 +381,7 @@ spec:
         istio.io/dataplane-mode: none
         sidecar.istio.io/inject: "false"
       annotations:
-        checksum/config: c8d091501ba7df766d21c04c4fa7241e63e5abbb80394144796d7259cd6d50e1
+        checksum/config: d3c564bdf4287204ee66e070a0b52a226b859d32df821750372bfe0b4513d83b
         kubectl.kubernetes.io/default-container: gangway
         linkerd.io/inject: disabled
     spec:

@@ -70,7 +70,11 @@ def values_schema() -> Schema:
         userRoles=_section(aggregate=SWITCH, reader=_section(enabled=SWITCH, subjects=OBJECTS)),
         extender=_section(image=image, resources=OBJECT, env=OBJECTS, volumeMounts=OBJECTS),
         scheduler=_section(
-            image=image, versions=TEXT_MAP, resources=OBJECT, extraArgs={"type": "array", "items": TEXT}
+            image=image,
+            versions=TEXT_MAP,
+            resources=OBJECT,
+            percentageOfNodesToScore={"type": "integer", "minimum": 0, "maximum": 100},
+            extraArgs={"type": "array", "items": TEXT},
         ),
         kubeVersion=TEXT,
         imagePullSecrets=OBJECTS,

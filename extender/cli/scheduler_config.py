@@ -10,6 +10,7 @@ import click
 import yaml
 
 from extender.cli import options
+from extender.cluster.nodes import SAMPLE_PERCENTAGE
 from extender.config import LONGEST_HOLD_SECONDS, load_config
 from extender.documents import InputError
 
@@ -23,7 +24,7 @@ PREFERENCE_WEIGHT = 5
 
 
 def scheduler_configuration(
-    names: Sequence[str], url: str, lease: str, tls: dict[str, str] | None = None
+    names: Sequence[str], url: str, lease: str, tls: dict[str, str] | None = None, sample: int = SAMPLE_PERCENTAGE
 ) -> dict[str, Any]:
     lease_namespace, _, lease_name = lease.partition("/")
     return {
@@ -37,6 +38,8 @@ def scheduler_configuration(
         # At the default of 50, status writes for a backlog of refused pods hold up every other pod.
         "clientConnection": {"qps": 500, "burst": 1000},
         "podMaxBackoffSeconds": 2,
+        # Gangway sees every node, and nominates one where this small sample would cost too much.
+        "percentageOfNodesToScore": sample,
         "profiles": [_profile(name) for name in dict.fromkeys(names)],
         # Two entries, because an entry has one timeout and a gang member's bind stays open.
         "extenders": [
@@ -115,6 +118,14 @@ def _choose_lease(lease: str | None, names: Sequence[str]) -> str:
     help=f"The scheduler's Lease. Default: kube-system/gangway, or the usual one for {DEFAULT_SCHEDULER}.",
 )
 @click.option("--kubeconfig", metavar="FILE", help="The scheduler's kubeconfig, if it runs outside a pod.")
+@click.option(
+    "--percentage-of-nodes-to-score",
+    "sample",
+    type=click.IntRange(0, 100),
+    default=SAMPLE_PERCENTAGE,
+    show_default=True,
+    help="How many nodes the scheduler finds for a pod; at least 100. With 0 it has its own default.",
+)
 @click.option("--tls-ca", metavar="FILE", help="The CA of Gangway's certificate, for an https URL.")
 @click.option("--tls-cert", metavar="FILE", help="The scheduler's client certificate.")
 @click.option("--tls-key", metavar="FILE", help="The key of that certificate.")
@@ -124,6 +135,7 @@ def command(
     config_file: Path | None,
     lease: str | None,
     kubeconfig: str | None,
+    sample: int,
     tls_ca: str | None,
     tls_cert: str | None,
     tls_key: str | None,
@@ -136,7 +148,7 @@ def command(
     files = {"caFile": tls_ca, "certFile": tls_cert, "keyFile": tls_key}
     tls = {key: path for key, path in files.items() if path}
     _check_url(url, tls)
-    configuration = scheduler_configuration(names, url.rstrip("/"), _choose_lease(lease, names), tls)
+    configuration = scheduler_configuration(names, url.rstrip("/"), _choose_lease(lease, names), tls, sample)
     if kubeconfig:
         configuration["clientConnection"]["kubeconfig"] = kubeconfig
     click.echo(yaml.safe_dump(configuration, sort_keys=False), nl=False)

@@ -57,7 +57,12 @@ class Constraints(NamedTuple):
     disks: tuple[InlineDisk, ...] = ()
     devices: DeviceNeeds = NO_DEVICES  # filled in from the resource claims that the pod names
     preferred_nodes: tuple[tuple[int, Selector], ...] = ()
-    weighed_by_scheduler: bool = False  # it has a soft preference, so it needs a choice of nodes
+    soft_terms: bool = False  # a preferred pod affinity or a soft spread, which only the scheduler weighs
+
+    @property
+    def weighed_by_scheduler(self) -> bool:
+        """It has a soft preference, so it needs a choice of nodes."""
+        return self.soft_terms or bool(self.preferred_nodes)
 
     @property
     def terms(self) -> tuple[PodTerm, ...]:
@@ -94,8 +99,7 @@ def parse_constraints(spec: Raw, namespace: str, labels: Mapping[str, str]) -> C
         preferred_nodes=tuple(
             (item.get("weight", 0), node_term(item.get("preference") or {})) for item in of_nodes.get(_PREFERRED) or ()
         ),
-        weighed_by_scheduler=len(hard) < len(spread)
-        or any(section.get(_PREFERRED) for section in (of_nodes, near, apart)),
+        soft_terms=len(hard) < len(spread) or any(section.get(_PREFERRED) for section in (near, apart)),
     )
 
 

@@ -53,7 +53,7 @@ class HoldKind(StrEnum):
     PREEMPTING = "preempting"  # room that victims are leaving
     CLAIM = "claim"  # nodes that drain for work that has waited long
     AWAITING = "awaiting"  # free room for a gang whose other nodes an autoscaler has yet to bring
-    TURN = "turn"  # for a lone pod that is next in the queue, on its way to filter
+    TURN = "turn"  # for a lone pod that has been woken to take this room, on its way to filter
     PICKED = "picked"  # for a lone pod between filter and bind
     NOMINATED = "nominated"  # the scheduler's own nomination
 

@@ -31,6 +31,7 @@ Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 
 SMALLEST_SAMPLE = 100  # the scheduler finds at least this many feasible nodes, if there are so many
+SAMPLE_PERCENTAGE = 1  # and as it is shipped no more, up to 10,000 nodes
 
 _Derived = TypeVar("_Derived")
 _MOST_DERIVED = 2048

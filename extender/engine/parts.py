@@ -40,6 +40,7 @@ from extender.engine.permit.timeout import PermitTimeout
 from extender.engine.pods.accounting import Accounting
 from extender.engine.pods.placement import LonePods
 from extender.engine.pods.rollouts import Rollouts
+from extender.engine.pods.second_look import SecondLook
 from extender.engine.pods.stranded_claims import StrandedClaims
 from extender.engine.pods.unschedulable import UnschedulablePods
 from extender.engine.pods.volume_workaround import VolumeWorkaround
@@ -292,9 +293,12 @@ class Parts:
         member_calls = MemberCalls(
             cluster, gangs, timers, work, steering, evictor, reconciler, self.pod_events, containment, checks, catch_up
         )
-        self.filter_verb = FilterVerb(cluster, nominator, lone, unschedulable, stranded_claims, informer, member_calls)
+        second_look = SecondLook(config, cluster, policies, timers, nominator, lone)
+        self.filter_verb = FilterVerb(
+            cluster, nominator, lone, second_look, unschedulable, stranded_claims, informer, member_calls
+        )
         self.preempt_verb = PreemptVerb(
-            cluster, gangs, lone, reserver, informer, member_calls, victims, lone_preemption
+            cluster, gangs, lone, unschedulable, reserver, informer, member_calls, victims, lone_preemption
         )
         self.bind_verb = BindVerb(
             cluster, gangs, timers, outbox, work, binder, lone, reserver, committer, informer, reconciler, member_calls

@@ -14,7 +14,7 @@ import numpy as np
 
 from extender.cluster import annotations
 from extender.cluster.kinds import NODES, PODS, Kind, Raw
-from extender.cluster.nodes import SMALLEST_SAMPLE, Columns, Mask
+from extender.cluster.nodes import SAMPLE_PERCENTAGE, SMALLEST_SAMPLE, Columns, Mask
 from extender.cluster.pods import Pod, parse_pod
 from extender.cluster.scenario import Scenario
 from extender.cluster.shaper import Shaper
@@ -41,7 +41,7 @@ class ModelScheduler:
     """Create objects in `api`, then `settle` or `advance`. Every write goes through `apply`."""
 
     def __init__(self, config: Config | None = None, *, sampling: bool = True, retries: bool = True) -> None:
-        """Without `retries`, a pod that found no node is never tried again."""
+        """Without `retries`, a pod that found no node is tried again only if it is nominated, and then at once."""
         self.config = config or Config()
         self.clock = Clock()
         self.api = MemoryCluster(self.clock)
@@ -161,7 +161,7 @@ class ModelScheduler:
             if pod.nominated:
                 self._nominees[uid] = pod
             woken = old and old.annotations.get(annotations.WAKE) != pod.annotations.get(annotations.WAKE)
-            if old is None or old.gates:
+            if old is None or old.gates or (woken and pod.nominated and not self._retries):
                 self._enqueue(uid)
             elif woken and self._asleep.get(uid):
                 self._wake(uid)
@@ -217,7 +217,7 @@ class ModelScheduler:
         if pod.nominated in nodes.index and feasible[nodes.index[pod.nominated]]:
             yield [pod.nominated]
         rows = np.flatnonzero(feasible)
-        wanted = max(SMALLEST_SAMPLE, len(nodes) * max(5, 50 - len(nodes) // 125) // 100)
+        wanted = max(SMALLEST_SAMPLE, len(nodes) * SAMPLE_PERCENTAGE // 100)
         if self._sampling and len(rows) > wanted:
             rows = np.roll(rows, -np.searchsorted(rows, self._next_row))[:wanted]
             self._next_row = int(rows[-1]) + 1

@@ -13,7 +13,7 @@ from extender.cluster.device_models import models
 from extender.cluster.nodes import Domains, Mask, NodeTable
 from extender.cluster.quantity import is_device
 from extender.cluster.shapes import Shape
-from extender.planning.greedy import soft_preference
+from extender.planning.greedy import most_preferred
 from extender.planning.problem import Problem
 from extender.planning.topology import UNASKED, TopologyGroup
 
@@ -35,7 +35,8 @@ def alike_groups(problem: Problem) -> Iterator[TopologyGroup]:
             has_siblings or sum(problem.demand[it] for it in shapes) > 1
         ):
             continue
-        among = _most_preferred(problem, shapes)
+        # What the members themselves prefer comes before closeness.
+        among = most_preferred(nodes, view.policies, first.pod, problem.usable(shapes, problem.allowed))
         apart = view.policies.strategy_of(first.pod).name == "spread" or any(it.constraints.spread for it in shapes)
         if not (has_siblings or apart) and _fit_one_node(problem, shapes, among):
             continue
@@ -71,14 +72,6 @@ def _levels(nodes: NodeTable, levels: Sequence[str]) -> list[str]:
 def _differ(domains: Domains, among: Mask) -> bool:
     ids = domains.ids[among]
     return bool(len(ids)) and bool((ids != ids[0]).any())
-
-
-def _most_preferred(problem: Problem, shapes: Sequence[Shape]) -> Mask:
-    """What the members themselves prefer comes before closeness."""
-    among, avoided = problem.usable(shapes, problem.allowed), problem.view.policies.avoided(shapes[0].pod)
-    for values in (soft_preference(problem.nodes, shapes[0].constraints), *(() if avoided is None else (~avoided,))):
-        among = among & (values == values[among].max()) if among.any() else among
-    return among
 
 
 def _fit_one_node(problem: Problem, shapes: Sequence[Shape], among: Mask) -> bool:

@@ -6,14 +6,15 @@ from functools import partial
 
 import numpy as np
 
-from extender.cluster.constraints import Constraints
 from extender.cluster.nodes import Columns, Ints, Mask, NodeTable
+from extender.cluster.pods import Pod
 from extender.cluster.room import Room
 from extender.cluster.shapes import Shape
 from extender.planning.problem import Allowed, Placed, Problem
 from extender.planning.view import Clearing
 from extender.planning.work import Work
 from extender.policies.base import ScoreRequest
+from extender.policies.policy_set import PolicySet
 from extender.rules.registry import passing
 
 _Batch = tuple[Ints, Ints]
@@ -86,8 +87,7 @@ class _Attempt:
         """The best class of rows."""
         view = self.problem.view
         spread = view.policies.strategy_of(shape.pod).name == "spread"
-        avoided = view.policies.avoided(shape.pod)
-        criteria = [soft_preference(self.nodes, shape.constraints), *(() if avoided is None else (~avoided,))]
+        criteria = _preferences(self.nodes, view.policies, shape.pod)
         for criterion in criteria if spread else (*criteria, self.home, times):
             values = criterion[rows]
             rows = rows[values == values.max()]
@@ -126,11 +126,18 @@ class _Attempt:
         self.home[row] = True
 
 
-def soft_preference(nodes: NodeTable, constraints: Constraints) -> Ints:
-    """Higher where the pod would rather be. A gang is offered no choice, so the plan has to weigh this."""
+def most_preferred(nodes: NodeTable, policies: PolicySet, pod: Pod, among: Mask) -> Mask:
+    for values in _preferences(nodes, policies, pod) if among.any() else ():
+        among = among & (values == values[among].max())
+    return among
+
+
+def _preferences(nodes: NodeTable, policies: PolicySet, pod: Pod) -> list[Ints | Mask]:
+    """Each is higher where the pod would rather be. One that is given a single node has them weighed by us."""
+    constraints, avoided = pod.constraints, policies.avoided(pod)
     preference = np.zeros(nodes.size, np.int64)
     for weight, selector in constraints.preferred_nodes:
         preference += weight * nodes.selecting(selector)
     for tainted in nodes.untolerated(constraints.tolerations, soft=True).values():
         preference -= 100 * tainted
-    return preference
+    return [preference] if avoided is None else [preference, ~avoided]

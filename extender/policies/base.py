@@ -77,6 +77,13 @@ class Policy:
         """From 0 to 100 for each of the question's rows, or None for no opinion."""
         return None
 
+    def least_loss(self, question: ScoreRequest) -> float:
+        """What the best of the rows costs future pods, in the room of a typical one, if a strategy can tell.
+
+        Scores only rank the rows of one question. This compares two questions.
+        """
+        return 0.0
+
     def notes(self, pod: Pod | None = None) -> Iterable[Reason]:
         """What data is missing, stale or unreadable: in the whole cluster, or of what this pod's placement needs."""
         return ()

@@ -67,15 +67,22 @@ class Descent(BestFit, ABC):
 
     def score(self, question: ScoreRequest) -> Floats:
         fit = super().score(question)
-        prices = self._current_prices(question.scenario) if len(fit) > 1 and self.mix.seen >= LEAST_HISTORY else None
-        if prices is None or any(is_selection(name) for name, _ in question.requests):
-            return fit
-        loss = self._loss(question, prices, fit) + self.surcharge(question)
-        if np.ptp(loss) < _TIE_BREAK:
+        loss = self._whole_loss(question, fit) if len(fit) > 1 else None
+        if loss is None or np.ptp(loss) < _TIE_BREAK:
             return fit
         loss -= _TIE_BREAK * fit
         scores: Floats = 100 * ((loss.max() - loss) / (np.ptp(loss) or 1))
         return scores
+
+    def least_loss(self, question: ScoreRequest) -> float:
+        loss = self._whole_loss(question, super().score(question))
+        return 0.0 if loss is None else float(loss.min())
+
+    def _whole_loss(self, question: ScoreRequest, fit: Floats) -> Floats | None:
+        prices = self._current_prices(question.scenario) if self.mix.seen >= LEAST_HISTORY else None
+        if prices is None or any(is_selection(name) for name, _ in question.requests):
+            return None
+        return self._loss(question, prices, fit) + self.surcharge(question)
 
     def _loss(self, question: ScoreRequest, prices: _Prices, fit: Floats) -> Floats:
         if len(fit) > 4 * _SHORTLIST:

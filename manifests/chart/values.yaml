@@ -56,6 +56,8 @@ scheduler:
     "1.34": v1.34.3
   resources:
     requests: {cpu: 250m, memory: 256Mi}
+  # How many nodes it finds for a pod; at least 100. With 0 it has its own default, which is slower and offers more.
+  percentageOfNodesToScore: 1
   # Such as --v=2 or --feature-gates=...
   extraArgs: []
 

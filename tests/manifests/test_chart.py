@@ -76,6 +76,14 @@ def test_the_chart_and_the_command_give_the_same_configuration(names, tmp_path):
     assert [profile["schedulerName"] for profile in printed["profiles"]] == names
 
 
+@pytest.mark.parametrize("percentage", [0, 100])
+def test_the_sample_can_be_changed_in_both(percentage):
+    rendered = only("ConfigMap", render({"scheduler": {"percentageOfNodesToScore": percentage}}))["data"]
+    printed = CliRunner().invoke(main, ["scheduler-config", f"--percentage-of-nodes-to-score={percentage}"]).stdout
+    for text in (rendered["scheduler.yaml"], printed):
+        assert yaml.safe_load(text)["percentageOfNodesToScore"] == percentage
+
+
 @pytest.mark.parametrize(
     "config",
     [

@@ -18,7 +18,7 @@ def shares(mix, most=100):
 def test_like_pods_make_one_shape_of_their_mean_size():
     mix = Mix()
     observe(mix, 1, cpu=4000)
-    observe(mix, 2, cpu=4300, weighed_by_scheduler=True)
+    observe(mix, 2, cpu=4300, soft_terms=True)
     observe(mix, 1, cpu=8000)
     assert shares(mix) == {(4200, 1): 0.75, (8000, 1): 0.25}
 

@@ -26,7 +26,7 @@ from extender.engine.claims.book import ClaimBook
 from extender.engine.containment import Containment
 from extender.engine.effects import RecordEvent
 from extender.engine.outbox import Outbox
-from extender.engine.pods.placement import LonePods
+from extender.engine.pods.placement import TURN_SECONDS, LonePods
 from extender.engine.pods.unschedulable import UnschedulablePods
 from extender.engine.timers import Timers
 from extender.engine.writes.nominator import Nominator
@@ -42,7 +42,6 @@ from extender.policies.policy_set import PolicySet
 from extender.rules.registry import doubts
 from extender.teams.shares import Shares
 
-_TURN_SECONDS = 10  # for the pod to come through the scheduler's backoff and queue
 _LONGEST_REST_SECONDS = 600
 _EVENTS_PER_VISIT = 100
 _NO_ROOM = Reason(
@@ -237,7 +236,7 @@ class Turns:
         self._away.add(pod.uid)
         if group.pods:
             self._enqueue(group)
-        hold = self.lone.hold(pod, node, HoldKind.TURN, _TURN_SECONDS)
+        hold = self.lone.hold(pod, node, HoldKind.TURN, TURN_SECONDS)
         self.cluster.ledger.disturb(node)
         self.capacities.clear()
         self.timers.at(("turn", pod.uid), hold.deadline, lambda: self._missed(pod))
@@ -251,12 +250,12 @@ class Turns:
         now, namespace = self.timers.now(), pod.namespace
         rest = self._rests.setdefault(namespace, Backoff())
         if now >= rest.resting_until:
-            rest.rest(now, first=_TURN_SECONDS)
+            rest.rest(now, first=TURN_SECONDS)
             self.timers.at(("turns", namespace, None), rest.resting_until, self.queue.room_opened)
             self.timers.at(
                 ("rest", namespace, None), now + _LONGEST_REST_SECONDS, lambda: self._rests.pop(namespace, None)
             )
-        pause = backoff(self._misses[pod.uid], 3 * _TURN_SECONDS, _LONGEST_REST_SECONDS)
+        pause = backoff(self._misses[pod.uid], 3 * TURN_SECONDS, _LONGEST_REST_SECONDS)
         self._misses[pod.uid] += 1
         self.timers.at(("turn", pod.uid), now + pause, lambda: self._return(pod.uid))
 

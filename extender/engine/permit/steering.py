@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -28,6 +29,7 @@ from extender.rules.registry import passing, refusals
 
 _LONGEST_REFUSAL_SECONDS = 300
 _LONGEST_REMINDER_SECONDS = 8
+_CROWD = 32  # slots; the scheduler has their pods to place first, which leaves a nomination the time to land
 
 
 @dataclass(eq=False)
@@ -82,7 +84,7 @@ class Steering:
             self.work.reconcile_by(gang, reservation.remind_at)
         if not reservation.uninvited:
             return
-        due = set(reservation.due())
+        due, crowded = set(reservation.due()), self._is_crowded(reservation)
         for uid in list(reservation.uninvited):
             slot, pod = reservation.assigned[uid], gang.members.all[uid]
             if slot.turn is not None and slot not in due:
@@ -91,7 +93,7 @@ class Steering:
             if slot.follows:
                 reservation.followers_invited_at = now
             asleep = self.nominator.asleep(pod) or uid in self.nominator.nominated
-            node = slot.node if self._wants_nomination(reservation, slot, pod, asleep) else ""
+            node = slot.node if self._wants_nomination(reservation, slot, pod, untied_too=asleep or crowded) else ""
             if node or asleep:
                 self.nominator.wake(pod, node)
             if reservation.hold.kind is HoldKind.RESERVED:
@@ -127,13 +129,18 @@ class Steering:
             reservation.swap(slot, next((each for each in reservation.due() if each.node in offer), head))
         return True
 
-    def _wants_nomination(self, reservation: Reservation, slot: MemberSlot, pod: Pod, asleep: bool) -> bool:
+    def _wants_nomination(self, reservation: Reservation, slot: MemberSlot, pod: Pod, *, untied_too: bool) -> bool:
         if not self._may_nominate(pod):
             return False
         # While victims leave, the nomination keeps other schedulers off their room.
         if reservation.hold.kind is HoldKind.PREEMPTING or self.cluster.stray_hostnames(pod):
             return True
-        return self.cluster.nodes.sampled and (asleep or self._is_tied(reservation, slot))
+        return self.cluster.nodes.sampled and (untied_too or self._is_tied(reservation, slot))
+
+    def _is_crowded(self, reservation: Reservation) -> bool:
+        """Whether others hold so much room that a sample may have none to which a slot could move."""
+        holds = self.cluster.ledger.holds
+        return sum(len(hold.slots) for hold in islice(holds, _CROWD + 1) if hold is not reservation.hold) >= _CROWD
 
     def _may_nominate(self, pod: Pod) -> bool:
         """The scheduler counts nominated pods in its spreading, and alone knows where uncounted devices are."""

@@ -33,6 +33,7 @@ from extender.rules.node_resources_fit import shortages
 from extender.rules.quota_limits import QUOTA_LIMITS
 from extender.rules.registry import AFTER_THE_SCHEDULER, RULES, node_refusals, passing, refusals
 
+TURN_SECONDS = 10  # for a pod that has been woken to come through the scheduler's backoff and queue
 _PICK_SECONDS = 2  # from filter to bind takes milliseconds, unless a volume is being provisioned
 _DOUBT_SECONDS = 30  # for the watch to show whether a Binding with a lost reply was applied
 

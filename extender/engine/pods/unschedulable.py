@@ -57,6 +57,12 @@ class UnschedulablePods:
         self._waits[pod.uid] = _Wait(offer.rows, offer.unknown, search_at)
         self._pass_by(self.timers.now() + (_PASS_GAP_SECONDS if offer.sampled else _POLL_SECONDS))
 
+    def has_room_beyond_the_sample(self, pod: Pod) -> bool:
+        """Whether it is about to be sent to free room. After a first failure, the scheduler may be refusing that."""
+        wait = self._waits.get(pod.uid)
+        on_its_way = pod.uid in self.nominator.nominated or (wait is not None and wait.search_at is not None)
+        return on_its_way and pod.last_failure is None and bool(self.lone.usable(pod).any())
+
     def discard(self, uid: str) -> None:
         self._waits.pop(uid, None)
 

@@ -10,6 +10,7 @@ from extender.engine.filter_result import FilterResult
 from extender.engine.informer import Informer
 from extender.engine.pods.candidate_nodes import CandidateNodes, narrowed
 from extender.engine.pods.placement import LonePods
+from extender.engine.pods.second_look import BETTER_ELSEWHERE, SecondLook
 from extender.engine.pods.stranded_claims import StrandedClaims
 from extender.engine.pods.unschedulable import UnschedulablePods
 from extender.engine.verbs.members import MemberCalls
@@ -24,6 +25,7 @@ class FilterVerb:
     cluster: Cluster
     nominator: Nominator
     lone: LonePods
+    second_look: SecondLook
     unschedulable: UnschedulablePods
     stranded_claims: StrandedClaims
     informer: Informer
@@ -48,6 +50,9 @@ class FilterVerb:
         if isinstance(outcome, str):
             return narrowed(offer.result()[0], outcome)
         result = offer.refuse_all(outcome) if outcome else self.lone.filter(pod, offer)
+        if result.passed and offer.sampled and not gang and self.second_look.redirect(pod, result.passed):
+            self.nominator.note_refusal(pod, BETTER_ELSEWHERE)
+            return offer.refuse_all(BETTER_ELSEWHERE)
         if result.passed:
             return result
         if offer.names and (outcome or not pod.native_gang) and self.stranded_claims.is_reserved_for(pod):

@@ -16,6 +16,7 @@ from extender.engine.admit.lone_preemption import LonePreemption
 from extender.engine.holds.reserve import Reserver
 from extender.engine.informer import Informer
 from extender.engine.pods.placement import LonePods
+from extender.engine.pods.unschedulable import UnschedulablePods
 from extender.engine.verbs.members import MemberCalls
 from extender.engine.victims import Victims
 from extender.gangs.gang import Gang
@@ -47,6 +48,7 @@ class PreemptVerb:
     cluster: Cluster
     gangs: GangRegistry
     lone: LonePods
+    unschedulable: UnschedulablePods
     reserver: Reserver
     informer: Informer
     member_calls: MemberCalls
@@ -60,6 +62,8 @@ class PreemptVerb:
             return {}
         offered = {node: uids for node, uids in candidates.items() if uids and node in self.cluster.nodes.index}
         if not offered or not known.pending or self.lone_preemption.has_room_coming(known):
+            return {}
+        if self.unschedulable.has_room_beyond_the_sample(pod):
             return {}
         if known.uid in self.lone.denied:
             self.lone_preemption.try_binding(known, next(iter(offered)))

@@ -10,6 +10,7 @@ clientConnection:
   qps: 500
   burst: 1000
 podMaxBackoffSeconds: 2
+percentageOfNodesToScore: {{ .Values.scheduler.percentageOfNodesToScore | int }}
 profiles:
   {{- range uniq (.Values.config.schedulerNames | default list) }}
   - schedulerName: {{ quote . }}

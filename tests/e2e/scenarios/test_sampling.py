@@ -16,6 +16,8 @@ def test_steering_and_nominations_on_three_hundred_nodes(stage):
     """One story, because making the nodes takes longer than any part of it."""
     stage.add_nodes(*(node(f"n{number}", 1, labels={RACK: f"r{number % 30}"}) for number in range(300)))
     no_nomination_outlives_its_plan(stage)
+    lone_pods_reach_a_node_that_they_prefer(stage)
+    gangs_that_start_together_are_not_refused(stage)
     a_gang_takes_more_nodes_than_a_sample_holds(stage)
     a_gang_preempts_within_one_rack(stage)
 
@@ -34,6 +36,32 @@ def no_nomination_outlives_its_plan(stage):
     stage.api.patch("podgroups", "stuck", {"spec": {"minMember": 10}})
     assert len({int(name[1:]) % 30 for name in stage.wait_bound(*members).values()}) == 1
     stage.delete(*members)
+
+
+def lone_pods_reach_a_node_that_they_prefer(stage):
+    """Each sample is the next third of the nodes, so one of the two pods is not offered it."""
+    by_name = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": ["n7"]}]}
+    wish = {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 1, "preference": by_name}]}
+    for name in ("first", "second"):
+        stage.api.create(pod(name, 0, affinity={"nodeAffinity": wish}))
+        assert stage.wait_bound(name) == {name: "n7"}
+    stage.delete("first", "second")
+
+
+def gangs_that_start_together_are_not_refused(stage):
+    """They hold so many nodes that a sample could have none for a slot to move to."""
+
+    def refusals():
+        return stage.gangway.metric("gangway_pods_refused_total", code="SlotNotOffered")
+
+    before = refusals()
+    stage.scheduler.pause()
+    first, second = stage.submit("first", 40), stage.submit("second", 80)
+    stage.wait_until(lambda: nominations(stage) >= set(second), "the later gang is nominated")
+    stage.scheduler.resume()
+    stage.wait_bound(*first, *second)
+    assert refusals() == before
+    stage.delete(*first, *second)
 
 
 def a_gang_takes_more_nodes_than_a_sample_holds(stage):

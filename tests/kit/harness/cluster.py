@@ -118,10 +118,12 @@ class Cluster:
         return self.scheduler
 
     def start_stock_scheduler(self, name="default-scheduler", *, elect=False, **options):
-        """With no extender and the default plugins."""
-        config = {key: value for key, value in self.scheduler_config().items() if key != "extenders"}
-        config |= {"profiles": [{"schedulerName": name}], "leaderElection": {"leaderElect": elect}}
-        return self.start_scheduler(config, **options)
+        return self.start_scheduler(self.stock_config(name) | {"leaderElection": {"leaderElect": elect}}, **options)
+
+    def stock_config(self, name, **profile):
+        """No extender, and the default plugins and sample, with the shipped rate limit and backoff."""
+        stock = {"extenders": [], "percentageOfNodesToScore": 0, "profiles": [profile | {"schedulerName": name}]}
+        return self.scheduler_config() | stock
 
     def start_controllers(self, controllers=CONTROLLERS, *, wait=True):
         flags = [
