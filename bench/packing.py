@@ -10,6 +10,7 @@ from pathlib import Path
 
 import click
 
+from extender.cluster.reasons import Code
 from extender.config import Config
 from extender.documents import InputError
 from extender.offline.experiments import fill
@@ -37,18 +38,18 @@ def start_stock(cluster):
 
 
 def start_most_allocated(cluster):
-    config = cluster.scheduler_config()
-    del config["extenders"]
     fit = {"name": "NodeResourcesFit", "args": {"scoringStrategy": MOST_ALLOCATED}}
-    cluster.start_scheduler(config | {"profiles": [{"schedulerName": "gangway", "pluginConfig": [fit]}]})
+    cluster.start_scheduler(cluster.stock_config("gangway", pluginConfig=[fit]))
 
 
 SETUPS = {"gangway": start_gangway, "stock": start_stock, "most-allocated": start_most_allocated}
 
 
 def is_decided(pod):
+    """One that is refused only to be nominated elsewhere is not."""
     conditions = pod["status"].get("conditions", ())
-    return "nodeName" in pod["spec"] or any(each.get("reason") == "Unschedulable" for each in conditions)
+    refusals = (each.get("message", "") for each in conditions if each.get("reason") == "Unschedulable")
+    return "nodeName" in pod["spec"] or any(Code.SLOT_NOT_OFFERED not in text for text in refusals)
 
 
 def run(start, nodes, pods):

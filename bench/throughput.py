@@ -7,6 +7,7 @@ ratios, since a shared machine's speed drifts. Everything shares its cores, so w
 counts against it too.
 """
 
+import contextlib
 import functools
 import statistics
 from collections import defaultdict
@@ -20,9 +21,9 @@ from bench import drain, population, trials
 from bench.report import Report, json_option, percentiles
 from tests.kit.harness import MissingPrograms, launch
 
-MEASURES = ("drain", "lone", "gangs", "writes", "backlog")
+MEASURES = ("drain", "lone", "gangs", "trickle", "writes", "backlog")
 ALONE, NULL, GANGWAY, LOOSE = "the scheduler alone", "the null extender", "Gangway", "Gangway, compact off"
-OTHER = "the other scheduler"
+GATED, OTHER = "Gangway, gated", "the other scheduler"
 SETUPS = {
     ALONE: trials.scheduler_alone,
     GANGWAY: trials.behind_gangway,
@@ -63,20 +64,37 @@ def comparisons(measures, gang_sizes, others):
                 yield (setup, Workload(gpus, size)), (ALONE, Workload(gpus)), None if setup in others else 1.0
 
 
+def in_turns(names, rounds):
+    """Each name once a round, in another order each time."""
+    return (names[(turn + place) % len(names)] for turn in range(rounds) for place in range(len(names)))
+
+
+@contextlib.contextmanager
+def warmed_up(cluster, setup, pods):
+    with setup(cluster) as programs:
+        trials.place(cluster, programs, *Workload(1).objects(min(pods, WARM_UP_PODS)))
+        trials.clear(cluster)
+        yield programs
+
+
+def add_ratio(report, title, ours, theirs, of, goal, unit):
+    """`ours` and `theirs` have a figure for each round."""
+    ratios = [figure / yardstick for figure, yardstick in zip(ours, theirs, strict=True)]
+    medians = " against ".join(f"{statistics.median(each):.3g}" for each in (ours, theirs))
+    detail = f"{min(ratios):.2f} to {max(ratios):.2f} by round; {medians} {unit}"
+    report.add(title, statistics.median(ratios), of, goal, detail)
+
+
 def run_rounds(report, cluster, wanted, setups, pods, rounds, live):
     results = defaultdict(list)
-    names = [setup for setup in setups if any(setup == name for name, _ in wanted)]
-    for turn in range(rounds):
-        for setup in names[turn % len(names) :] + names[: turn % len(names)]:
-            with setups[setup](cluster) as programs:
-                trials.place(cluster, programs, *Workload(1).objects(min(pods, WARM_UP_PODS)))
+    for setup in in_turns([setup for setup in setups if any(setup == name for name, _ in wanted)], rounds):
+        with warmed_up(cluster, setups[setup], pods) as programs:
+            for workload in (workload for name, workload in wanted if name == setup):
+                trial = trials.place(cluster, programs, *workload.objects(pods), live=live)
+                results[setup, workload].append(trial)
+                cpu = ", ".join(f"{name} {seconds * 1000:.2f}" for name, seconds in trial.cpu.items())
+                report.note(f"{setup}, {workload}: {trial.rate:.0f} pods/s; CPU ms a pod: {cpu}")
                 trials.clear(cluster)
-                for workload in (workload for name, workload in wanted if name == setup):
-                    trial = trials.place(cluster, programs, *workload.objects(pods), live=live)
-                    results[setup, workload].append(trial)
-                    cpu = ", ".join(f"{name} {seconds * 1000:.2f}" for name, seconds in trial.cpu.items())
-                    report.note(f"{setup}, {workload}: {trial.rate:.0f} pods/s; CPU ms a pod: {cpu}")
-                    trials.clear(cluster)
     return results
 
 
@@ -84,21 +102,40 @@ def measure_rates(report, cluster, nodes, compared, **options):
     wanted = list(dict.fromkeys(run for ours, theirs, _ in compared for run in (ours, theirs)))
     results = run_rounds(report, cluster, wanted, **options)
     for ours, theirs, goal in compared:
-        rates = [[trial.rate for trial in results[run]] for run in (ours, theirs)]
-        ratios = [rate / yardstick for rate, yardstick in zip(*rates, strict=True)]
-        medians = " against ".join(f"{statistics.median(each):.0f}" for each in rates)
-        detail = f"{min(ratios):.2f} to {max(ratios):.2f} by round; {medians} pods/s"
-        title = f"{nodes:,} nodes, {ours[1]}, {ours[0]}"
-        report.add(title, statistics.median(ratios), theirs[0], goal and ("at least", goal), detail)
+        title, runs = f"{nodes:,} nodes, {ours[1]}, {ours[0]}", (results[ours], results[theirs])
+        rates = [[trial.rate for trial in run] for run in runs]
+        add_ratio(report, title, *rates, theirs[0], goal and ("at least", goal), "pods/s")
+        if theirs[0] == NULL:
+            spent = [[trial.cpu["extender"] * 1000 for trial in run] for run in runs]
+            add_ratio(report, f"{title}: its processor time", *spent, NULL, ("at most", 2), "ms a pod")
 
 
-def measure_drain(report, cluster, setups, gangs):
-    for name, setup in setups.items():
-        with setup(cluster) as programs:
-            drained = drain.drain(cluster, programs, drain.jobs(gangs))
+def measure_trickle(report, cluster, nodes, setups, samples, rounds):
+    spent = defaultdict(list)
+    for name in in_turns(list(setups), rounds):
+        with warmed_up(cluster, setups[name], samples):
+            spent[name].append(trials.serial_seconds(cluster, samples) * 1000)
             trials.clear(cluster)
-        detail = f"nine in ten had run after {drained.seconds:.1f} s"
-        report.add(f"device time used by {gangs} queued gangs, {name}", drained.used, "all there was", None, detail)
+    alone = spent.pop(ALONE)
+    for name, ours in spent.items():
+        title = f"{nodes:,} nodes, the scheduler's serial time at a trickle, {name}"
+        add_ratio(report, title, ours, alone, ALONE, ("at most", 1) if name == GANGWAY else None, "ms")
+
+
+def measure_drain(report, cluster, others, gangs, rounds):
+    setups = {GANGWAY: SETUPS[GANGWAY], GATED: SETUPS[GANGWAY]} | others
+    results = defaultdict(list)
+    for name in in_turns(list(setups), rounds):
+        with setups[name](cluster) as programs:
+            spec = trials.GATED if name == GATED else {}
+            results[name].append(drain.drain(cluster, programs, drain.jobs(gangs), **spec))
+            trials.clear(cluster)
+    for name, runs in results.items():
+        seconds, used = zip(*runs, strict=True)
+        spread = f"{min(used):.2f} to {max(used):.2f} by round"
+        detail = f"{spread}; nine in ten had run after {statistics.median(seconds):.1f} s"
+        title = f"device time used by {gangs} queued gangs, {name}"
+        report.add(title, statistics.median(used), "all there was", None, detail)
 
 
 def other_setups(binary, config):
@@ -149,7 +186,7 @@ def _sized(*flags, default, within, text):
 @_sized("--gang-size", "gang_sizes", default=(8, 128), within=(2, 5000), text="The burst is of the largest.")
 @_sized("--rounds", default=3, within=(1, 20), text="Trials of each workload in each set-up.")
 @_sized("--backlog", default=2000, within=(8, 20_000), text="Gated members in the queue.")
-@_sized("--samples", default=100, within=(2, 10_000), text="Ordinary pods that are timed behind them.")
+@_sized("--samples", default=100, within=(2, 10_000), text="Pods that are timed behind them, and in a trickle.")
 @_sized("--gangs", default=60, within=(1, 2000), text=f"That drain through {drain.NODES} nodes.")
 @click.option("--other-scheduler", type=_FILE, help="Another build of kube-scheduler, for rows of its own.")
 @click.option("--other-config", type=_FILE, help="Its configuration, of which the first profile is used.")
@@ -167,15 +204,20 @@ def main(measures, sizes, gang_sizes, backlog, samples, gangs, other_scheduler, 
         with launch() as cluster:
             if "drain" in measures:
                 cluster.api.create_all(map(population.bare_node, range(drain.NODES)))
-                measure_drain(report, cluster, {GANGWAY: SETUPS[GANGWAY]} | others, gangs)
+                measure_drain(report, cluster, others, gangs, options["rounds"])
                 cluster.api.delete("nodes", None)
             if set(measures) == {"drain"}:
                 return
-            for present, nodes in zip([0, *sizes], sizes if compared else sizes[:1], strict=False):
+            for present, nodes in zip(
+                [0, *sizes], sizes if compared or "trickle" in measures else sizes[:1], strict=False
+            ):
                 report.note(f"Kubernetes {cluster.plane.version}, {nodes:,} nodes")
                 cluster.api.create_all(map(population.bare_node, range(present, nodes)))
                 if compared:
                     measure_rates(report, cluster, nodes, compared, setups=SETUPS | others, **options)
+                if "trickle" in measures:
+                    setups = {name: SETUPS[name] for name in (ALONE, GANGWAY)} | others
+                    measure_trickle(report, cluster, nodes, setups, samples, options["rounds"])
                 if "writes" in measures and not present:
                     measure_writes(report, cluster, max(gang_sizes))
                 if "backlog" in measures and not present:

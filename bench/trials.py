@@ -9,48 +9,52 @@ from bench.binds import watching_binds
 from bench.programs import cpu_seconds, null_extender
 from extender.cluster.annotations import GATE
 from extender.offline import objects
+from tests.kit.harness.gangway import read_metric
+from tests.kit.harness.web import fetch
 
 WRITES = ("bind", "wake", "ungate", "annotate", "write_status", "record_event", "evict")
-_STOCK = {"profiles": [{"schedulerName": "gangway"}], "extenders": []}
+GATED = {"schedulingGates": [{"name": GATE}]}
+_OPEN_METRICS = "--authorization-always-allow-paths=/healthz,/readyz,/metrics"
+_ALGORITHM = "scheduler_scheduling_algorithm_duration_seconds"
 
 
-def _start_scheduler(cluster, changes):
+def _start_scheduler(cluster, config):
     """Not as the administrator, who skips the authorization and fair queuing that Gangway's Bindings go through."""
-    config = cluster.scheduler_config() | changes
     kubeconfig = cluster.plane.write_kubeconfig({"token": cluster.plane.scheduler_token})
     config["clientConnection"]["kubeconfig"] = str(kubeconfig)
-    return cluster.start_scheduler(config)
+    return cluster.start_scheduler(config, flags=[_OPEN_METRICS])
 
 
 @contextlib.contextmanager
 def scheduler_alone(cluster):
-    """Default plugins, with the shipped configuration's rate limit. Yields the programs by name."""
+    """Yields the programs by name."""
     with _stopping(cluster):
-        yield {"scheduler": _start_scheduler(cluster, _STOCK)}
+        yield {"scheduler": _start_scheduler(cluster, cluster.stock_config("gangway"))}
 
 
 @contextlib.contextmanager
 def other_scheduler(cluster, binary, profile):
     """A build of kube-scheduler with plugins of its own. As the administrator, since they read kinds of their own."""
-    config = cluster.scheduler_config() | _STOCK | {"profiles": [profile | {"schedulerName": "gangway"}]}
+    config = cluster.stock_config("gangway", **profile)
     with _stopping(cluster):
-        yield {"scheduler": cluster.start_scheduler(config, binary=binary)}
+        yield {"scheduler": cluster.start_scheduler(config, flags=[_OPEN_METRICS], binary=binary)}
 
 
 @contextlib.contextmanager
 def behind_null_extender(cluster):
-    """The same, with filter and prioritize calls. The scheduler still binds by itself."""
+    """The stock configuration, with filter and prioritize calls. The scheduler still binds by itself."""
     with null_extender(cluster.plane.folder) as null, _stopping(cluster):
         verbs = {"filterVerb": "filter", "prioritizeVerb": "prioritize"}
         extender = {"urlPrefix": null.url, **verbs, "weight": 1, "nodeCacheCapable": True}
-        yield {"scheduler": _start_scheduler(cluster, _STOCK | {"extenders": [extender]}), "extender": null}
+        config = cluster.stock_config("gangway") | {"extenders": [extender]}
+        yield {"scheduler": _start_scheduler(cluster, config), "extender": null}
 
 
 @contextlib.contextmanager
 def behind_gangway(cluster, config=None):
     with _stopping(cluster):
         gangway = cluster.start_gangway(config, wait=False)
-        scheduler = _start_scheduler(cluster, {})
+        scheduler = _start_scheduler(cluster, cluster.scheduler_config())
         gangway.wait_ready()
         yield {"scheduler": scheduler, "extender": gangway}
 
@@ -138,6 +142,23 @@ def ordinary_waits(cluster, samples):
     return seconds
 
 
+def serial_seconds(cluster, samples):
+    """The scheduler's mean time to choose a node, with the extender's calls, for pods that come one at a time."""
+
+    def totals():
+        text = fetch(f"{cluster.scheduler.url}/metrics", tls=cluster.plane.certificates.client_context())[1]
+        return read_metric(text, f"{_ALGORITHM}_sum"), read_metric(text, f"{_ALGORITHM}_count")
+
+    before = totals()
+    with watching_binds(cluster) as wait_for:
+        for number in range(samples):
+            cluster.api.create(population.device_pod(f"trickle-{number}", 1))
+            wait_for(1)
+            time.sleep(0.02)
+    seconds, count = (after - earlier for after, earlier in zip(totals(), before, strict=True))
+    return seconds / count
+
+
 @contextlib.contextmanager
 def gated_backlog(cluster, members, size=8):
     """Gangs that wait for a pool of nodes which is full."""
@@ -146,7 +167,7 @@ def gated_backlog(cluster, members, size=8):
     api, gangs = cluster.api, max(1, members // size)
     api.create_all(population.device_pod(node, population.GPUS, nodeName=node) for node in nodes)
     api.create_all(objects.node(node, population.GPUS, memory="768Gi", labels=pool) for node in nodes)
-    spec = {"nodeSelector": pool, "schedulingGates": [{"name": GATE}]}
+    spec = {"nodeSelector": pool, **GATED}
     backlog = [population.gang(f"backlog-{number}", size, population.GPUS, **spec) for number in range(gangs)]
     api.create_all(raw for group, pods in backlog for raw in (group, *pods))
     cluster.wait_until(lambda: cluster.gangway.metric("gangway_gangs", state="Queued") == gangs, "all are queued")
