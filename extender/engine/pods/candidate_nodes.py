@@ -37,7 +37,8 @@ class CandidateNodes:
     @property
     def sampled(self) -> bool:
         """Whether there may be other nodes that the scheduler would accept."""
-        return self._nodes.sampled and len(self.names) + len(self.unknown) >= SMALLEST_SAMPLE
+        enough = len(self.names) + len(self.unknown) >= SMALLEST_SAMPLE
+        return enough and self._nodes.sampled and len(self.names) < len(self._nodes)
 
     def result(self, refusals: Iterable[Refusal] = ()) -> tuple[FilterResult, Ints]:
         """Each refused node gets the first reason that applies to it. Also gives the rows that pass."""

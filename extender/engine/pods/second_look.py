@@ -58,7 +58,7 @@ class SecondLook:
             self._paused_until = self.timers.now() + _PAUSE_SECONDS
         if not self._may_redirect(pod):
             return False
-        rows = self.cluster.nodes.rows(passed)
+        rows = self.cluster.nodes.offered_rows(passed)
         if not (self._lacks_preferred(pod, rows) or self._may_waste_room(pod, rows)):
             return False
         better = self._better_nodes(pod, rows)
