@@ -9,13 +9,13 @@ import orjson
 
 from extender.cluster.fields import STRINGS
 from extender.cluster.kinds import Raw
-from extender.cluster.schema import ANY, NUMBER, FieldError, MapOf, conform
+from extender.cluster.schema import ANY, NUMBER, FieldError, MapOf, WithNulls, conform
 from extender.documents import InputError
 from extender.explain.snapshot import LiveService
 
 _REASON = {"code": str, "text": str, "evidence": MapOf(ANY), "remedy": str}
 _STATUS = {"leader": bool, "schedulerNames": [str], "problems": [str], "policyNotes": [_REASON]}
-_START = {"basis": str, "at": str, "inSeconds": NUMBER, "runsSeconds": int, "claimedNodes": int}
+_START = WithNulls(basis=str, at=str, inSeconds=NUMBER, runsSeconds=int, claimedNodes=int)
 _GANG = {
     **dict.fromkeys(("namespace", "name", "id", "dialect", "state"), str),
     **dict.fromkeys(("minimum", "members", "bound", "pending", "held", "slots", "priority", "position"), int),
@@ -41,7 +41,7 @@ _TEAM = {
     **dict.fromkeys(("weight", "share", "recentShare", "waitingSeconds"), NUMBER),
     **dict.fromkeys(("waitingGangs", "waitingPods"), int),
     "quota": bool,
-    "resources": MapOf(dict.fromkeys(_OF_A_TEAM, int)),
+    "resources": MapOf(WithNulls(dict.fromkeys(_OF_A_TEAM, int))),
 }
 
 
@@ -55,7 +55,6 @@ def read_service(url: str, timeout: float) -> LiveService:
     for gang in gangs:
         if gang["roles"] is None:
             del gang["roles"]
-        gang["start"] = gang["start"] and dict.fromkeys(_START) | gang["start"]
     return LiveService(status, gangs)
 
 
@@ -69,14 +68,11 @@ def read_nodes(url: str, timeout: float, *, with_labels: bool = False) -> list[R
 
 
 def read_teams(url: str, timeout: float) -> list[Raw]:
-    teams = _items(url, "teams", _TEAM, timeout)
-    for team in teams:
-        team["resources"] = {name: dict.fromkeys(_OF_A_TEAM) | its for name, its in (team["resources"] or {}).items()}
-    return teams
+    return [team | {"resources": team["resources"] or {}} for team in _items(url, "teams", _TEAM, timeout)]
 
 
 def _items(url: str, page: str, shape: Raw, timeout: float) -> list[Raw]:
-    return [dict.fromkeys(shape) | item for item in _get(url, page, {"items": [shape]}, timeout).get("items", ())]
+    return list(_get(url, page, {"items": [WithNulls(shape)]}, timeout).get("items", ()))
 
 
 def _get(url: str, page: str, shape: Any, timeout: float) -> Raw:

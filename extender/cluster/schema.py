@@ -32,6 +32,10 @@ class MapOf:
     value: Any
 
 
+class WithNulls(dict[str, Any]):
+    """An object's fields, of which those that are null or absent are kept as None."""
+
+
 @dataclass(frozen=True, slots=True)
 class Checked:
     """A scalar that a function accepts or refuses with a ValueError."""
@@ -110,7 +114,8 @@ def _conform_list(value: Any, item_shape: Any) -> list[Any]:
 def _conform_object(value: Any, shape: dict[str, Any] | MapOf) -> dict[str, Any]:
     if type(value) is not dict:
         raise FieldError(f"expected an object, got {_type_name(value)}")
-    fields, spellings = {}, None
+    fields: dict[str, Any] = dict.fromkeys(shape) if type(shape) is WithNulls else {}
+    spellings = None
     for given, item in value.items():
         key = str(given)
         if isinstance(shape, MapOf):
