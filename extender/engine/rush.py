@@ -7,7 +7,7 @@ Each reason that we write, and each pod that we wake to be told one, makes that 
 from extender.engine.timers import Timers
 
 _LONG_QUEUE = 10
-_SECONDS_PER_START = 1
+_SECONDS_PER_QUEUED_GANG = 0.1  # the round grows with the queue
 _LONGEST_SECONDS = 10
 _CALM_SECONDS = 1  # follows every rush, so that reasons are written however long gangs keep starting
 
@@ -27,4 +27,4 @@ class Rush:
             return
         if not self.is_on:
             self._began = now
-        self.until = min(now + _SECONDS_PER_START, self._began + _LONGEST_SECONDS)
+        self.until = min(now + queued * _SECONDS_PER_QUEUED_GANG, self._began + _LONGEST_SECONDS)

@@ -32,7 +32,7 @@ def test_a_newcomer_s_reason_waits_only_behind_a_long_queue(queued, at_once):
     model.gang("late", [1])
     model.advance(0.8)
     assert is_explained(model, "late") == at_once
-    model.advance(1)
+    model.advance(2)
     assert is_explained(model, "late")
 
 
