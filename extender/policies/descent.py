@@ -1,8 +1,8 @@
 """What `pack` and `fgd` share: free room has a worth, and a pod goes where the least worth is lost.
 
 Worth is judged against the learned mix, at prices that are renewed every few dozen pods. Best fit breaks
-ties, and decides alone until the mix can be trusted. A call judges a bounded number of node states, those that
-fit best, against a bounded number of shapes.
+ties, and until the mix can be trusted it decides among the nodes that keep cpu and memory for their free devices.
+A call judges a bounded number of node states, those that fit best, against a bounded number of shapes.
 """
 
 from abc import ABC, abstractmethod
@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from extender.cluster.nodes import Floats, Ints
+from extender.cluster.nodes import Floats, Ints, Mask
 from extender.cluster.pods import Pod
 from extender.cluster.quantity import is_selection
 from extender.cluster.room import Room
@@ -19,6 +19,7 @@ from extender.policies.base import Handle, ScoreRequest
 from extender.policies.best_fit import BestFit
 from extender.policies.demand import Demand, States
 from extender.policies.mix import Mix, MixEntry
+from extender.policies.usage import compute_of, share_left
 
 LEAST_HISTORY = 32
 MOST_SHAPES = 48
@@ -27,6 +28,7 @@ _SHORTLIST = 4 * MOST_STATES  # nodes
 _MOST_PODS_PER_PRICING = 64
 # The whole range of best fit's scores counts for a thousandth of a typical pod's room.
 _TIE_BREAK = 1e-5
+_STARVED_BELOW = 1 / 3
 
 
 class _Prices(NamedTuple):
@@ -67,12 +69,25 @@ class Descent(BestFit, ABC):
 
     def score(self, question: ScoreRequest) -> Floats:
         fit = super().score(question)
+        if self.mix.seen < LEAST_HISTORY:
+            starved = self._starves_devices(question)
+            return (fit + np.where(starved, 0, 100)) / 2 if 0 < starved.sum() < len(fit) else fit
         loss = self._whole_loss(question, fit) if len(fit) > 1 else None
         if loss is None or np.ptp(loss) < _TIE_BREAK:
             return fit
         loss -= _TIE_BREAK * fit
         scores: Floats = 100 * ((loss.max() - loss) / (np.ptp(loss) or 1))
         return scores
+
+    def _starves_devices(self, question: ScoreRequest) -> Mask:
+        """Where the devices that stay free would keep far less than their part of the node's cpu or memory."""
+        asked = tuple((name, dict(question.requests).get(name, 0)) for name in self.cluster.nodes.devices)
+        if not (devices := self.weighted_devices(asked)):
+            return np.zeros(len(question.rows), np.bool_)
+        compute_left = np.minimum(*(share_left(question, [each]) for each in compute_of(question)))
+        devices_left = np.max([share_left(question, [each]) for each in devices], axis=0)
+        starved: Mask = compute_left < _STARVED_BELOW * devices_left
+        return starved
 
     def least_loss(self, question: ScoreRequest) -> float:
         loss = self._whole_loss(question, super().score(question))

@@ -76,9 +76,18 @@ def test_weights_say_which_device_is_the_worse_to_strand(heavier, spared):
 
 @learners
 @pytest.mark.parametrize("resource", ["cpu", "memory"])
+@pytest.mark.parametrize("gpus", [0, 1])
+def test_no_device_is_starved_before_the_mix_is_known(strategy, resource, gpus):
+    yard = ScoringFixture(node("lean", 2, **{resource: 16}), node("rich", 4, **{resource: 96}), strategy=strategy)
+    assert yard.best(pod("hungry", gpus, **{"memory": 1, resource: 15})) == "rich"
+    assert yard.best(pod("modest", gpus, **{"memory": 1, resource: 8})) == "lean"
+
+
+@learners
+@pytest.mark.parametrize("resource", ["cpu", "memory"])
 def test_a_hungry_pod_does_not_strand_a_device_once_the_mix_is_known(strategy, resource):
     yard = ScoringFixture(node("lean", 2, **{resource: 16}), node("rich", 4, **{resource: 96}), strategy=strategy)
-    hungry = pod("p", 1, **{"memory": 1, resource: 14})
+    hungry = pod("p", 1, **{"memory": 1, resource: 12})
     assert yard.best(hungry) == "lean"
     yard.see(pod("old", 1, **{"memory": 1, resource: 8}), LEAST_HISTORY)
     assert yard.best(hungry) == "rich"

@@ -81,7 +81,8 @@ class SecondLook:
 
     def _may_waste_room(self, pod: Pod, rows: Ints) -> bool:
         """Like pods meet like nodes again and again, so one look at the whole cluster answers for many."""
-        if len(rows) > 1 or self.policies.optional or not self.policies.strategy_of(pod).weighted_devices(pod.requests):
+        device_nodes = self.policies.avoided(pod)
+        if len(rows) > 1 or self.policies.optional or (device_nodes is not None and not device_nodes[rows[0]]):
             return False
         self._pods_seen += 1
         if self._pods_seen % _PODS_PER_VERDICT == 0:
