@@ -8,7 +8,7 @@ import yaml
 
 from extender.cluster.kinds import VOLCANO_POD_GROUPS
 from extender.offline.objects import node, pod, pod_group
-from tests.kit.harness import ApiError, chart
+from tests.kit.harness import ApiError, chart, launch
 from tests.kit.harness.chart import CHART, MANIFESTS, NAMESPACE
 
 pytestmark = pytest.mark.one_version
@@ -78,6 +78,26 @@ def test_the_example_policy_sends_device_pods_through_gangway(cluster):
     assert all(map(admitted, (pod("a", 1), pod("a", scheduler="default-scheduler"), daemon)))
     cluster.empty()
     cluster.wait_until(lambda: admitted(stray), "the policy is gone, for the next test")
+
+
+def test_the_example_policy_gates_members_and_no_other_pod(control_plane):
+    if control_plane.minor < 34:
+        pytest.skip("MutatingAdmissionPolicy is beta from Kubernetes 1.34")
+    text = (MANIFESTS / "examples" / "gate-every-member.yaml").read_text()
+    with launch(crd=False, api_server_flags=re.findall(r"--\S+=\S+", text)) as cluster:
+
+        def gates(raw):
+            made = cluster.api.request("POST", "/api/v1/namespaces/default/pods?dryRun=All", raw)
+            return sorted(gate["name"] for gate in made["spec"].get("schedulingGates", ()))
+
+        ours, theirs = "gangway.dev/gang", "example.com/quota"
+        cluster.api.create_all(yaml.safe_load_all(text))
+        cluster.wait_until(lambda: gates(pod("a", 1, group="g")) == [ours], "the policy is in force")
+        assert gates(pod("a", 1, annotations={"gangway.dev/min-member": "all"})) == [ours]
+        assert gates(pod("a", 1, group="g", schedulingGates=[{"name": ours}])) == [ours]
+        assert gates(pod("a", 1, group="g", schedulingGates=[{"name": theirs}])) == [theirs, ours]
+        others = (pod("a", 1), pod("a", 1, group="g", nodeName="n1"), pod("a", 1, group="g", scheduler="other"))
+        assert not any(map(gates, others))
 
 
 def test_every_metric_in_the_alerts_and_the_dashboard_exists(cluster):

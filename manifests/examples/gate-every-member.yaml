@@ -1,0 +1,38 @@
+# Gives each new gang member the scheduling gate, so that no workload has to ask for it. The scheduler then leaves
+# waiting members alone, and comes sooner to those that have room. Autoscalers do not see gated pods: in a cloud,
+# set config.autoscaling.mode as well.
+#
+# Kubernetes 1.34 serves this kind only if the API server has
+#
+#   --feature-gates=MutatingAdmissionPolicy=true --runtime-config=admissionregistration.k8s.io/v1beta1=true
+#
+# Change the two conditions to match your config.schedulerNames and the way your gangs are declared.
+apiVersion: admissionregistration.k8s.io/v1beta1
+kind: MutatingAdmissionPolicy
+metadata:
+  name: gate-every-member
+spec:
+  failurePolicy: Ignore  # a member without the gate is scheduled too
+  reinvocationPolicy: IfNeeded  # an operator's webhook may add the marks later
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
+  matchConditions:
+    - name: goes-through-gangway
+      expression: object.spec.schedulerName in ['gangway'] && object.spec.?nodeName.orValue('') == ''
+    - name: is-a-member
+      expression: >-
+        ['gangway.dev/min-member', 'gangway.dev/group', 'scheduling.x-k8s.io/pod-group', 'scheduling.k8s.io/group-name']
+        .exists(key, key in object.metadata.?labels.orValue({}) || key in object.metadata.?annotations.orValue({}))
+  mutations:
+    - patchType: ApplyConfiguration
+      applyConfiguration:
+        expression: >-
+          Object{spec: Object.spec{schedulingGates: [Object.spec.schedulingGates{name: 'gangway.dev/gang'}]}}
+---
+apiVersion: admissionregistration.k8s.io/v1beta1
+kind: MutatingAdmissionPolicyBinding
+metadata:
+  name: gate-every-member
+spec:
+  policyName: gate-every-member
