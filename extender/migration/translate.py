@@ -20,6 +20,7 @@ _WHY_NOT = {
     "scheduler.command": "Gangway runs the stock kube-scheduler; for its flags, set scheduler.extraArgs",
     "controller": "Gangway writes the status of PodGroups itself, and needs no controller",
     "clientConnection": "the chart sets the scheduler's connection and its rate limit",
+    "percentageOfNodesToScore": "Gangway looks beyond a small sample; see scheduler.percentageOfNodesToScore",
     "extenders": "the chart's scheduler calls Gangway alone; add others to the output of `gangway scheduler-config`",
     "leaderElection.resourceName": "Gangway's scheduler has a Lease of its own; see leaderElection.leaseName",
     "leaderElection.resourceNamespace": "the Lease is in the release's namespace",

@@ -207,7 +207,7 @@ def test_a_node_that_the_scheduler_refuses_is_planned_around():
     assert list(model.per_node().values()) == [2]
 
 
-def test_members_with_a_hard_spread_constraint_are_never_nominated():
+def test_members_that_spread_and_could_go_anywhere_are_never_nominated():
     model = Model()
     model.add(*(node(f"n{number}", 4, labels={"zone": "abc"[number % 3]}) for number in range(300)))
     model.gang("a", [1] * 8, labels={"app": "a"}, topologySpreadConstraints=spread("zone", app="a"))

@@ -37,6 +37,15 @@ def test_a_preferred_node_is_reached():
     assert not model.holds
 
 
+@pytest.mark.parametrize(("delay", "reached"), [(1, True), (11, False)])
+def test_a_pod_that_is_tried_again_waits_a_while_for_its_nomination(delay, reached):
+    model = cluster(fast())
+    model.writes_stalled = True
+    model.add(pod("p", 1, affinity=LIKES_FAST))
+    model.advance(delay)
+    assert bool(model.engine.filter(model.get("p"), SAMPLE).passed) != reached
+
+
 def test_no_more_pods_are_sent_than_the_node_takes():
     model = cluster(fast(2))
     raws = [pod(f"p{number}", 1, affinity=LIKES_FAST) for number in range(4)]

@@ -6,7 +6,7 @@ import pytest
 
 from extender.cluster import kinds
 from extender.offline.objects import node, pod, pod_group
-from tests.kit.model import Model, pod_term
+from tests.kit.model import Model, pod_term, spread
 
 ZONE = "topology.kubernetes.io/zone"
 REQUIRED = {"gangway.dev/required-topology": "rack"}
@@ -113,6 +113,25 @@ def test_a_preferred_node_affinity_counts_in_the_plan():
     term = {"weight": 1, "preference": {"matchExpressions": [{"key": "rack", "operator": "In", "values": ["x2"]}]}}
     model.gang("a", [4, 4], affinity={"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [term]}})
     assert per_rack(model) == {"x2": 2}
+
+
+@pytest.mark.parametrize("wish", ["required", "preferred"])
+@pytest.mark.parametrize("gates", [[], [{"name": "gangway.dev/gang"}]])
+def test_members_that_spread_within_a_rack_are_nominated_one_at_a_time(wish, gates):
+    model = Model()
+    model.add(*(node(f"n{number}", 8, labels={"rack": f"r{number // 20}"}) for number in range(1000)))
+    offers, seen = model._offers, []
+
+    def noting_nominees(each):
+        seen.append(sum(not model.view.ledger.node_of(uid) for uid in model._nominees))
+        return offers(each)
+
+    model._offers, model._next_row = noting_nominees, 500
+    spec = {"labels": {"app": "a"}, "topologySpreadConstraints": spread(app="a"), "schedulingGates": gates}
+    model.gang("a", [1] * 8, group={"annotations": {f"gangway.dev/{wish}-topology": "rack"}}, **spec)
+    assert len(model.per_node()) == 8
+    assert len({int(name[1:]) // 20 for name in model.per_node()}) == 1
+    assert max(seen) == 1
 
 
 def test_topology_holds_on_a_thousand_nodes_with_sampling():

@@ -84,10 +84,14 @@ class Steering:
             self.work.reconcile_by(gang, reservation.remind_at)
         if not reservation.uninvited:
             return
-        due, crowded = set(reservation.due()), self._is_crowded(reservation)
+        due, head, crowded = set(reservation.due()), next(reservation.due(), None), self._is_crowded(reservation)
         for uid in list(reservation.uninvited):
             slot, pod = reservation.assigned[uid], gang.members.all[uid]
             if slot.turn is not None and slot not in due:
+                continue
+            if slot is not head and self._is_nominated_singly(pod, slot):
+                if uid in self.nominator.nominated:
+                    self.nominator.withdraw(pod)
                 continue
             del reservation.uninvited[uid]
             if slot.follows:
@@ -126,11 +130,16 @@ class Steering:
             return False
         # Without a spread constraint, the order within one shape makes no difference.
         if slot.shape.constraints.spread or slot not in reservation.due():
-            reservation.swap(slot, next((each for each in reservation.due() if each.node in offer), head))
+            taken = self.nominator.nominated if slot.shape.constraints.spread else ()
+            free = (each for each in reservation.due() if each is slot or each.member not in taken)
+            other = next((each for each in free if each.node in offer), head)
+            if other is not slot and other.member in taken:
+                return False
+            reservation.swap(slot, other)
         return True
 
     def _wants_nomination(self, reservation: Reservation, slot: MemberSlot, pod: Pod, *, untied_too: bool) -> bool:
-        if not self._may_nominate(pod):
+        if not self._may_nominate(pod, slot):
             return False
         # While victims leave, the nomination keeps other schedulers off their room.
         if reservation.hold.kind is HoldKind.PREEMPTING or self.cluster.stray_hostnames(pod):
@@ -142,17 +151,19 @@ class Steering:
         holds = self.cluster.ledger.holds
         return sum(len(hold.slots) for hold in islice(holds, _CROWD + 1) if hold is not reservation.hold) >= _CROWD
 
-    def _may_nominate(self, pod: Pod) -> bool:
+    def _may_nominate(self, pod: Pod, slot: MemberSlot) -> bool:
         """The scheduler counts nominated pods in its spreading, and alone knows where uncounted devices are."""
-        room = self.cluster.ledger.unused_room()
-        return not pod.constraints.spread and not uncounted(shape_of(pod), room)
+        if pod.constraints.spread and not (self.cluster.nodes.sampled and _asks_for_a_place(slot)):
+            return False
+        return not uncounted(shape_of(pod), self.cluster.ledger.unused_room())
+
+    def _is_nominated_singly(self, pod: Pod, slot: MemberSlot) -> bool:
+        """Members that spread would be counted against each other, so each waits until the one before has its node."""
+        return slot.turn is not None and bool(pod.constraints.spread) and self._may_nominate(pod, slot)
 
     def _is_tied(self, reservation: Reservation, slot: MemberSlot) -> bool:
         """Whether another node would be worse, so that it is worth a write to get this one offered."""
-        shape = slot.shape
-        if any(shape.topology) or shape.constraints.affinity or shape.constraints.preferred_nodes:
-            return True
-        return self.config.gangs.compact and any(reservation.sharing_node(slot))
+        return _asks_for_a_place(slot) or (self.config.gangs.compact and any(reservation.sharing_node(slot)))
 
     def _take_over(self, gang: Gang, reservation: Reservation, pod: Pod, offer: CandidateNodes) -> MemberSlot | None:
         """A member beyond the minimum is here, and the one that was planned for may never come."""
@@ -187,11 +198,12 @@ class Steering:
         reservation, reserver = gang.reservation, self.reserver
         assert reservation
         refused = not trial and (pod.nominated == slot.node or not offer.sampled)
-        movable = trial or not self._is_tied(reservation, slot) or not self._may_nominate(pod)
-        near = offer.mask if trial or not self._may_nominate(pod) else offer.mask & reserver.vicinity(slot)
+        may_nominate = self._may_nominate(pod, slot)
+        movable = trial or not self._is_tied(reservation, slot) or not may_nominate
+        near = offer.mask if trial or not may_nominate else offer.mask & reserver.vicinity(slot)
         if not refused and movable and reserver.move(gang, slot, near):
             return
-        if trial or not (refused or self._may_nominate(pod)):
+        if trial or not (refused or may_nominate):
             return
         if not refused:
             reservation.uninvited[pod.uid] = None
@@ -240,3 +252,8 @@ class Steering:
         standing = [node for node, its in feedback.refused.get(slot.shape, {}).items() if its > self.timers.now()]
         feedback.refused[slot.shape] = dict.fromkeys((*standing, slot.node, *others), until)
         feedback.last_refused = slot.member
+
+
+def _asks_for_a_place(slot: MemberSlot) -> bool:
+    shape = slot.shape
+    return any(shape.topology) or bool(shape.constraints.affinity or shape.constraints.preferred_nodes)

@@ -59,9 +59,8 @@ class PermitTimeout:
         gang.attempt.preemption.futile = gang.attempt.preemption.evicted is not None
         late = [gang.members.all[uid] for uid in reservation.assigned if uid not in reservation.waiting_on_permit]
         # A follower is offered only while its sibling is held, so waiting for it to come first would be for ever.
-        absent = [
-            pod for pod in late if pod.uid not in reservation.offered and not reservation.assigned[pod.uid].follows
-        ]
+        unoffered = (pod for pod in late if pod.uid not in reservation.offered and pod.uid not in reservation.uninvited)
+        absent = [pod for pod in unoffered if not reservation.assigned[pod.uid].follows]
         missed = [pod.name for pod in absent or late]
         names, who = some_of(missed), members_that(missed) if missed else "a member that was deleted"
         remedy = "`kubectl describe pod` on that member shows the scheduler's own reason."

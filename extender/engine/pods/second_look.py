@@ -16,6 +16,7 @@ from extender.cluster.reasons import NODES_WOULD_NOT_HELP, Code, Reason
 from extender.cluster.shaper import Shaper
 from extender.cluster.state import Cluster
 from extender.config import Config
+from extender.engine.pods.candidate_nodes import CandidateNodes
 from extender.engine.pods.placement import TURN_SECONDS, LonePods
 from extender.engine.timers import Timers
 from extender.engine.writes.nominator import Nominator
@@ -50,6 +51,12 @@ class SecondLook:
         self._good_enough: set[Hashable] = set()  # a pod's requests, with the room of the node that was picked
         self._pods_seen = 0
         self._paused_until = 0.0
+
+    def is_early(self, pod: Pod, offer: CandidateNodes) -> bool:
+        """From 1.33 on, an idle scheduler can try a refused pod again before its nomination has landed."""
+        slot = self.lone.slot_of(pod.uid)
+        sent = slot is not None and slot.hold.kind is HoldKind.TURN and slot.node not in offer
+        return sent and self.nominator.is_on_its_way(pod)
 
     def redirect(self, pod: Pod, passed: list[str]) -> bool:
         """Whether the pod is now nominated elsewhere. `passed` is what filter has left of a sample."""

@@ -60,8 +60,8 @@ class UnschedulablePods:
     def has_room_beyond_the_sample(self, pod: Pod) -> bool:
         """Whether it is about to be sent to free room. After a first failure, the scheduler may be refusing that."""
         wait = self._waits.get(pod.uid)
-        on_its_way = pod.uid in self.nominator.nominated or (wait is not None and wait.search_at is not None)
-        return on_its_way and pod.last_failure is None and bool(self.lone.usable(pod).any())
+        will_search = wait is not None and wait.search_at is not None and pod.last_failure is None
+        return (will_search or self.nominator.is_on_its_way(pod)) and bool(self.lone.usable(pod).any())
 
     def discard(self, uid: str) -> None:
         self._waits.pop(uid, None)

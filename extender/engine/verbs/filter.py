@@ -49,6 +49,8 @@ class FilterVerb:
         outcome = self.member_calls.route(gang, pod, offer)
         if isinstance(outcome, str):
             return narrowed(offer.result()[0], outcome)
+        if not outcome and self.second_look.is_early(pod, offer):
+            outcome = BETTER_ELSEWHERE
         result = offer.refuse_all(outcome) if outcome else self.lone.filter(pod, offer)
         if result.passed and offer.sampled and not gang and self.second_look.redirect(pod, result.passed):
             self.nominator.note_refusal(pod, BETTER_ELSEWHERE)

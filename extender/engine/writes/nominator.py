@@ -51,6 +51,10 @@ class Nominator:
     def asleep(self, pod: Pod) -> bool:
         return pod.uid in self.refused_at or pod.last_failure is not None
 
+    def is_on_its_way(self, pod: Pod) -> bool:
+        """Whether we have nominated the pod, and this copy of it is from before that."""
+        return pod.uid in self.nominated and pod.annotations.get(annotations.NOMINATED) != self.nominated[pod.uid]
+
     def wake(self, pod: Pod, node: str = "") -> None:
         """With a node, also nominate it. Without one, any nomination of ours is withdrawn."""
         asked_for = self.nominated.pop(pod.uid, None) is not None

@@ -2,6 +2,7 @@
 
 from extender.offline.objects import node, pod
 from tests.e2e.scenarios.stage import URGENT, urgent_class
+from tests.kit.model import spread
 
 RACK = "example.com/rack"
 IN_ONE_RACK = {"annotations": {"gangway.dev/required-topology": RACK}}
@@ -18,6 +19,7 @@ def test_steering_and_nominations_on_three_hundred_nodes(stage):
     no_nomination_outlives_its_plan(stage)
     lone_pods_reach_a_node_that_they_prefer(stage)
     gangs_that_start_together_are_not_refused(stage)
+    members_spread_over_the_hosts_of_one_rack(stage)
     a_gang_takes_more_nodes_than_a_sample_holds(stage)
     a_gang_preempts_within_one_rack(stage)
 
@@ -62,6 +64,15 @@ def gangs_that_start_together_are_not_refused(stage):
     stage.wait_bound(*first, *second)
     assert refusals() == before
     stage.delete(*first, *second)
+
+
+def members_spread_over_the_hosts_of_one_rack(stage):
+    """The last of them has one node left, which two samples in three lack."""
+    apart = {"labels": {"app": "apart"}, "topologySpreadConstraints": spread(app="apart")}
+    placed = stage.wait_bound(*stage.submit("apart", 10, 0, group=IN_ONE_RACK, **apart))
+    assert len(set(placed.values())) == 10
+    assert len({int(name[1:]) % 30 for name in placed.values()}) == 1
+    stage.delete(*placed)
 
 
 def a_gang_takes_more_nodes_than_a_sample_holds(stage):
