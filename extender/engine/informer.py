@@ -104,6 +104,7 @@ class Informer:
         pod = self.read(raw)
         known = self.cluster.pods.get(pod.uid)
         if known is None and pod.uid not in self._tombstones and pod.pending:
+            self._drop_predecessor(pod)
             self.store(known := pod)
             self.timers.at(("unseen", pod.uid), self.timers.now() + _UNSEEN_SECONDS, lambda: self._drop_unseen(pod.uid))
         return pod, known
@@ -150,6 +151,14 @@ class Informer:
             if outdated and (pod := self.cluster.pods.get(outdated.popitem()[0])):
                 with self.containment.guard(pod.uid):
                     self.store(replace(pod))
+
+    def _drop_predecessor(self, pod: Pod) -> None:
+        """A name is free only once its pod is gone. Until the watch says so, a gang would count a member twice."""
+        old = self.cluster.pod_named(pod.namespace, pod.name)
+        if not (old and old.pending and old.version.isdecimal() and pod.version.isdecimal()):
+            return
+        if int(old.version) < int(pod.version) and not self.cluster.ledger.node_of(old.uid):
+            self.remove_pod(old.uid)
 
     def _drop_unseen(self, uid: str) -> None:
         if (pod := self.cluster.pods.get(uid)) and pod.pending and not self.cluster.ledger.node_of(uid):

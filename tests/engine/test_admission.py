@@ -183,6 +183,24 @@ def test_order_of_arrival_does_not_decide_whether_a_gang_fits(size, gpus):
     assert len(model.bound()) == len(gpus)
 
 
+def test_a_gated_member_that_comes_early_is_let_in_with_its_ungated_siblings():
+    model = Model(n1=4)
+    gated = pod("a0", 1, group="a", schedulingGates=[{"name": "gangway.dev/gang"}])
+    model.add(pod_group("a", 3), gated, pod("a1", 1, group="a"))
+    model.add(pod("a2", 1, group="a"))
+    model.advance(1)
+    assert len(model.bound()) == 3
+
+
+def test_a_member_that_is_made_again_counts_once_though_the_watch_lags():
+    model = Model({"gangs": {"arrivalSeconds": 0}}, n1=4)
+    model.gang("a", [1], minimum=2)
+    model.watch_stalled = True
+    model.remove("a1")
+    model.add(pod("a1", 1, group="a"))
+    assert (model.holds, model.reason("a")["text"]) == ([], "gang default/a: 1 of 2 members exist")
+
+
 @pytest.mark.parametrize(("gpus", "bound"), [(4, 3), (2, 0)])
 def test_a_launcher_without_devices_counts_and_waits_with_its_workers(gpus, bound):
     model = Model(n1=gpus)

@@ -6,6 +6,7 @@ from itertools import islice
 
 import numpy as np
 
+from extender.cluster.annotations import GATE
 from extender.cluster.holds import HoldKind
 from extender.cluster.pods import Pod
 from extender.cluster.reasons import Code, Reason
@@ -88,6 +89,8 @@ class Steering:
         for uid in list(reservation.uninvited):
             slot, pod = reservation.assigned[uid], gang.members.all[uid]
             if slot.turn is not None and slot not in due:
+                continue
+            if reservation.hold.kind is HoldKind.ARRIVING and GATE in pod.gates:  # it stays shut until all are here
                 continue
             if slot is not head and self._is_nominated_singly(pod, slot):
                 if uid in self.nominator.nominated:
