@@ -28,7 +28,7 @@ def test_the_invariants_survive_a_storm(seed):
     Fuzzer(seed).run()
 
 
-@pytest.mark.parametrize("seed", [*range(40), 93, 208])
+@pytest.mark.parametrize("seed", [*range(40), 93, 208, 1361, 1371, 1865])
 def test_the_invariants_survive_all_constraints_and_sampling(seed):
     (fuzzer := ConstraintFuzzer(seed)).run()
     for event in fuzzer.model.events():

@@ -137,8 +137,10 @@ class Judged(ReferenceModel):
     def _judge_victims(self, record):
         uids = set(json.loads(record.annotations["gangway.dev/victims"])["victims"])
         victims, name = [self.told[kinds.PODS][uid] for uid in uids], record.target.name
-        world, group = self._known_world(), self._known_group(name)
-        priority = max(priority_of(raw) for raw in world.all("Pod") if group_of(raw) == name and is_live(raw))
+        world = self._known_world()
+        lone = self.told[kinds.PODS][record.target.uid] if record.target.kind == kinds.PODS else None
+        preemptors = [lone] if lone else [raw for raw in world.all("Pod") if group_of(raw) == name and is_live(raw)]
+        priority = max(map(priority_of, preemptors))
         require(all(priority_of(raw) < priority for raw in victims), "no harm: a victim was not of lower priority")
         for budget in self.told[kinds.BUDGETS].values():
             drawn = sum(draws_on(budget, raw) for raw in victims)
@@ -154,7 +156,10 @@ class Judged(ReferenceModel):
             ]
             whole = 0 in left or max(left) >= self._minimum(theirs)
             require(whole, f"no harm: the victim gang {theirs} was left below its minimum")
-        require(any(self._could_start(group, each) for each in futures), f"no harm: {name} evicts for nothing")
+        starts = (
+            each.fits_somewhere(lone) if lone else self._could_start(self._known_group(name), each) for each in futures
+        )
+        require(any(starts), f"no harm: {name} evicts for nothing")
         self.doomed |= uids
 
     def _could_start(self, group, world):
