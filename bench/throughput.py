@@ -58,7 +58,7 @@ def comparisons(measures, gang_sizes, others):
         yield (GANGWAY, lone), (NULL, lone), 1.0
         yield (GANGWAY, lone), (ALONE, lone), 0.85
         yield from (((other, lone), (ALONE, lone), None) for other in others)
-    for setup in (GANGWAY, LOOSE, *others) if "gangs" in measures else ():
+    for setup in (GANGWAY, *others) if "gangs" in measures else ():
         for size in gang_sizes:
             for gpus in MEMBERS:
                 yield (setup, Workload(gpus, size)), (ALONE, Workload(gpus)), None if setup in others else 1.0

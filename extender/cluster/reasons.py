@@ -1,4 +1,4 @@
-"""Why something waits. The codes are public, and docs/troubleshooting.md lists them all."""
+"""Why something waits. The codes are public, and docs/reason-codes.md lists them all."""
 
 import re
 from collections.abc import Iterable, Mapping

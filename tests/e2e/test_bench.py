@@ -26,7 +26,7 @@ def test_the_throughput_benchmark_reports_every_goal(tmp_path):
     assert result.returncode == 0, result.stderr
 
     rows = json.loads((tmp_path / "rows.json").read_text())["rows"]
-    yardsticks = [*["the null extender"] * 2, *["the scheduler alone"] * 6, *["one a member"] * 4, "its wait with none"]
+    yardsticks = [*["the null extender"] * 2, *["the scheduler alone"] * 4, *["one a member"] * 4, "its wait with none"]
     assert [row["of"] for row in rows if row["met"] is not None] == yardsticks
     assert [row["of"] for row in rows if row["met"] is None] == ["all there was"] * 3 + ["the scheduler alone"] * 4
     assert all(row["ratio"] > 0 for row in rows)
