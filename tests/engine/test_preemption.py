@@ -174,6 +174,8 @@ def test_held_members_are_released_and_not_deleted():
     model = holding(n1=6)
     model.add(pod("urgent", 6, **URGENT))
     assert model.engine.preempt(model.get("urgent"), {"n1": uids(model, "a1", "a2")}) == {}
+    # The scheduler has forgotten one of them, and tries again before it has forgotten the other.
+    assert model.engine.preempt(model.get("urgent"), {"n1": uids(model, "a2")}) == {}
     model.advance(3)
     assert (model.bound(), model.calls) == ({"urgent": "n1"}, {})
 

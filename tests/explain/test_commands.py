@@ -32,7 +32,7 @@ def kubectl_output(tmp_path):
     return save
 
 
-def test_every_reason_code_is_in_the_troubleshooting_page_and_no_other():
+def test_every_reason_code_is_on_their_page_and_no_other():
     page = (Path(__file__).parents[2] / "docs" / "reason-codes.md").read_text()
     assert sorted(re.findall(r"^\| `([A-Z]\w+)` \|", page, re.MULTILINE)) == sorted(Code)
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from itertools import chain
 from typing import NamedTuple
 
 from extender.cluster.holds import HoldKind
@@ -63,7 +64,7 @@ class PreemptVerb:
         offered = {node: uids for node, uids in candidates.items() if uids and node in self.cluster.nodes.index}
         if not offered or not known.pending or self.lone_preemption.has_room_coming(known):
             return {}
-        if self.unschedulable.has_room_beyond_the_sample(pod):
+        if self.unschedulable.has_room_beyond_the_sample(pod) or any(map(self._was_let_go, chain(*offered.values()))):
             return {}
         if known.uid in self.lone.denied:
             self.lone_preemption.try_binding(known, next(iter(offered)))
@@ -115,6 +116,13 @@ class PreemptVerb:
             highest = max((each.priority for each in running), default=_NO_VICTIM)
             costs[node] = _Cost(not policy.within_budgets(running), harm, highest, sum(map(policy.loss, running)))
         return costs
+
+    def _was_let_go(self, uid: str) -> bool:
+        """A member whose bind fails. The scheduler is about to forget it, and then tries the preemptor again."""
+        gang = self.gangs.of(uid)
+        if not gang or uid not in gang.members.waiting or uid in gang.assigned or self.cluster.ledger.node_of(uid):
+            return False
+        return not gang.started or any(pod.uid == uid for pod in gang.wanting_slots()[0])
 
     def _holding_gangs(self, uids: Sequence[str]) -> list[Gang]:
         gangs = ((uid, self.gangs.of(uid)) for uid in uids)
