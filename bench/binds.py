@@ -9,6 +9,10 @@ PATIENCE_SECONDS = 120
 _ADDED, _ERROR = b"\n\x05ADDED", b"\n\x05ERROR"
 
 
+class StalledError(RuntimeError):
+    pass
+
+
 @contextlib.contextmanager
 def watching_binds(cluster, watch_seconds=PATIENCE_SECONDS, patience=PATIENCE_SECONDS):
     """Yields a function that waits until so many more pods are bound, and returns the last one's event undecoded.
@@ -38,8 +42,10 @@ class _BindWatch:
             self._seen += event.startswith(_ADDED)
             if self._seen > most:  # a new watch repeats the binds, which is no progress
                 most, progressed = self._seen, time.monotonic()
-            if event.startswith(_ERROR) or time.monotonic() - progressed >= self._patience:
-                raise RuntimeError(f"{self._wanted - most} pods were not seen bound:\n{self._cluster.describe()}")
+            if event.startswith(_ERROR):
+                raise RuntimeError(f"the watch of pods failed: {event!r}")
+            if time.monotonic() - progressed >= self._patience:
+                raise StalledError(f"{self._wanted - most} pods were not seen bound:\n{self._cluster.describe()}")
             if not event:  # the API server ends a watch that falls behind
                 self._start()
         return event

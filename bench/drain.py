@@ -9,9 +9,10 @@ from collections import Counter
 from typing import NamedTuple
 
 from bench import population
-from bench.binds import watching_binds
+from bench.binds import StalledError, watching_binds
 
 NODES = 8
+_PATIENCE_SECONDS = 30
 _SHAPES = ((2, 1), (4, 1), (8, 1), (2, 4), (4, 2), (1, 8), (2, 8), (4, 8))  # members, and the GPUs of each
 _JOB_NAME = re.compile(rb"(job\d+)-")
 
@@ -28,6 +29,7 @@ class Drained(NamedTuple):
 
     seconds: float
     used: float  # the share of device time in which whole gangs ran
+    stranded: int  # gangs of the last tenth that still waited, on an empty cluster, when patience ran out
 
 
 def jobs(count):
@@ -35,7 +37,7 @@ def jobs(count):
     return [Job(f"job{number}", *draw.choice(_SHAPES), draw.uniform(1, 3)) for number in range(count)]
 
 
-def drain(cluster, programs, queue, **spec):
+def drain(cluster, programs, queue, patience=_PATIENCE_SECONDS, **spec):
     """A job runs from when all its members are seen bound, and is then deleted."""
     gangs = [population.gang(job.name, job.members, job.gpus, **spec) for job in queue]
     cluster.api.create_all(group for group, _ in gangs)
@@ -44,12 +46,18 @@ def drain(cluster, programs, queue, **spec):
     for _, members in gangs:
         cluster.api.create_all(members)
     by_name, bound, started, endings = {job.name.encode(): job for job in queue}, Counter(), {}, []
-    with watching_binds(cluster) as wait_for:
+    nine_in_ten = math.ceil(0.9 * len(queue))
+    with watching_binds(cluster, patience=patience) as wait_for:
         for program in reversed(programs.values()):
             program.resume()
         began = time.perf_counter()
         while len(started) < len(queue):
-            job = by_name[_JOB_NAME.search(wait_for(1))[1]]
+            try:
+                job = by_name[_JOB_NAME.search(wait_for(1))[1]]
+            except StalledError:
+                if len(started) < nine_in_ten:
+                    raise
+                break
             bound[job] += 1
             if bound[job] == job.members:
                 started[job] = time.perf_counter() - began
@@ -57,9 +65,9 @@ def drain(cluster, programs, queue, **spec):
                 endings[-1].start()
     for ending in endings:
         ending.join()
-    until = sorted(at + job.seconds for job, at in started.items())[math.ceil(0.9 * len(queue)) - 1]
+    until = sorted(at + job.seconds for job, at in started.items())[nine_in_ten - 1]
     used = sum(job.members * job.gpus * min(job.seconds, until - at) for job, at in started.items() if at < until)
-    return Drained(until, used / (NODES * population.GPUS * until))
+    return Drained(until, used / (NODES * population.GPUS * until), len(queue) - len(started))
 
 
 def _delete(api, job):

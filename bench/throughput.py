@@ -131,9 +131,11 @@ def measure_drain(report, cluster, others, gangs, rounds):
             results[name].append(drain.drain(cluster, programs, drain.jobs(gangs), **spec))
             trials.clear(cluster)
     for name, runs in results.items():
-        seconds, used = zip(*runs, strict=True)
+        seconds, used, stranded = zip(*runs, strict=True)
         spread = f"{min(used):.2f} to {max(used):.2f} by round"
         detail = f"{spread}; nine in ten had run after {statistics.median(seconds):.1f} s"
+        if any(stranded):
+            detail += f"; left waiting, by round: {', '.join(map(str, stranded))}"
         title = f"device time used by {gangs} queued gangs, {name}"
         report.add(title, statistics.median(used), "all there was", None, detail)
 

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from bench.binds import watching_binds
+from bench import drain, population, trials
+from bench.binds import StalledError, watching_binds
 from extender.offline import objects
 from tests.kit.harness import programs
 from tests.needs import skip_without_programs
@@ -52,5 +53,16 @@ def test_patience_starts_anew_with_each_bind_and_then_runs_out(cluster):
         for number in range(4):
             time.sleep(1)
             cluster.api.create(objects.pod(f"p{number}", nodeName="node"))
-        with pytest.raises(RuntimeError, match=r"^1 pods were not seen bound"):
+        with pytest.raises(StalledError, match=r"^1 pods were not seen bound"):
             slowly.result()
+
+
+@pytest.mark.one_version
+def test_a_drain_counts_the_gangs_that_are_left_waiting_and_needs_nine_in_ten(cluster):
+    cluster.api.create_all(map(population.bare_node, range(drain.NODES)))
+    too_large = population.GPUS + 1
+    queue = [drain.Job(f"job{number}", 2, 1 if number else too_large, 0.1) for number in range(10)]
+    with trials.behind_gangway(cluster) as running:
+        assert drain.drain(cluster, running, queue, patience=8).stranded == 1
+        with pytest.raises(StalledError):
+            drain.drain(cluster, running, [drain.Job("job10", 2, too_large, 0.1)], patience=1)
