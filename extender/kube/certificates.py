@@ -2,7 +2,6 @@
 
 import os
 import ssl
-import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -32,7 +31,7 @@ class Certificates:
 @contextmanager
 def _as_file(content: bytes) -> Iterator[Path]:
     """The ssl module takes a key only by path."""
-    if sys.platform == "linux":
+    if hasattr(os, "memfd_create"):  # only on Linux, and not in conda's builds
         with open(os.memfd_create("pem"), "wb", buffering=0) as file:
             file.write(content)
             yield Path(f"/proc/self/fd/{file.fileno()}")

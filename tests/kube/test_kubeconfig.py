@@ -108,6 +108,13 @@ async def test_the_certificate_is_checked_for_tls_server_name(api, tmp_path):
             assert await client.get("/apis") == {"groups": []}
 
 
+async def test_an_embedded_certificate_serves_where_python_has_no_files_in_memory(api, tmp_path, monkeypatch):
+    monkeypatch.delattr("os.memfd_create", raising=False)
+    cluster = {"certificate-authority-data": await serve_tls(api)}
+    async with await Client.connect(api.write_kubeconfig(tmp_path / "config", **cluster)) as client:
+        assert await client.get("/apis") == {"groups": []}
+
+
 async def test_an_oidc_token_is_renewed_only_at_an_issuer_that_is_trusted(api, tmp_path):
     old, new = (f"e30.{encoded(json.dumps({'exp': at}).encode())}.x" for at in (1, int(time.time()) + 3600))
     authority = await serve_tls(api)
