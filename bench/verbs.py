@@ -49,7 +49,8 @@ class Run:
             self.report.add(title, series.p50 / null.p50, NULL, ("at most", 2), f"{series}; {series.passed:,} passed")
         if plain.passed == 1:
             ratio, detail = statistics.median(plain.filter_seconds) / null.p50, percentiles(plain.filter_seconds)
-            self.report.add("filter alone: with one node passed, no prioritize follows", ratio, NULL, detail=detail)
+            title = "filter alone: with one node passed, no prioritize follows"
+            self.report.add(title, ratio, NULL, ("at most", 1.5), detail)
         return plain
 
     def calls(self, gangway, people):

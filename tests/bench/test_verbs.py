@@ -35,7 +35,7 @@ def test_every_goal_and_every_policy_gets_a_row(tmp_path):
     measures = [f"--measure={name}" for name in ("calls", "planning", "stalls", "memory")]
     rows = rows_of(tmp_path, *SMALL, *measures, "--policies")
     goals = sorted(row["goal"] for row in rows if row["met"] is not None)
-    assert goals == ["at most 1.02", "at most 1.2", *["at most 2"] * 2, "under 1", *["under 50"] * 5]
+    assert goals == ["at most 1.02", "at most 1.2", "at most 1.5", *["at most 2"] * 2, "under 1", *["under 50"] * 5]
     assert set(POLICY_DATA) == {field.alias for field in Policies.model_fields.values()} - {"load"}
     assert all(any(f"{name} on" in row["measure"] for row in rows) for name in POLICY_DATA)
 
