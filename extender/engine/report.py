@@ -30,6 +30,7 @@ class Totals:
     idle_devices: dict[str, int]  # of degraded gangs
     longest_wait_seconds: float
     holds: dict[str, int]
+    namespaces_paused: int
     open_binds: int
     waiting_pods: int
     nodes: int
@@ -53,6 +54,7 @@ def totals(engine: Engine) -> Totals:
         idle_devices=dict(idle),
         longest_wait_seconds=max((_waited(gang, now) or 0 for gang in gangs), default=0),
         holds={kind.value: holds[kind] for kind in HoldKind},
+        namespaces_paused=engine.parts.reserver.speculation.namespaces_paused(),
         open_binds=len(engine.parts.binder),
         waiting_pods=len(engine.parts.unschedulable),
         nodes=len(engine.parts.cluster.nodes),

@@ -134,6 +134,7 @@ class _Gauges(Collector):
         yield _gauge_by("resource", "degraded_devices", "Devices that idle in degraded gangs.", now.idle_devices)
         yield _gauge("gang_longest_wait_seconds", "The longest wait of a gang so far.", now.longest_wait_seconds)
         yield _gauge_by("kind", "holds", "Pieces of room set aside.", now.holds)
+        yield _gauge("namespaces_paused", "Namespaces that may not book ahead for now.", now.namespaces_paused)
         yield _gauge("open_binds", "Bind calls not answered yet.", now.open_binds)
         devices = GaugeMetricFamily("gangway_devices", "Devices in the cluster.", labels=["resource", "state"])
         for resource, states in now.devices.items():

@@ -6,6 +6,7 @@ import pytest
 
 from extender.cluster import kinds
 from extender.engine.effects import Outcome, Result, WriteStatus
+from extender.engine.report import totals
 from extender.offline.objects import GPU, node, pod, pod_group
 from tests.kit.model import Model
 
@@ -157,6 +158,16 @@ def test_room_for_members_that_never_come_is_kept_only_until_the_timeout():
     assert model.failure("rival").startswith("RoomHeld")
     model.advance(3)
     assert "rival" in model.bound()
+
+
+def test_a_namespace_that_kept_half_the_cluster_in_vain_is_paused_for_twice_as_long():
+    model = Model(n1=4, n2=4)
+    model.gang("a", [4], group={"minResources": {GPU: "8"}, "scheduleTimeoutSeconds": 20})
+    paused = []
+    for seconds in (19, 3, 35, 4):
+        model.advance(seconds)
+        paused.append(totals(model.engine).namespaces_paused)
+    assert json.dumps(paused) == "[0, 1, 1, 0]"  # as the status API has to
 
 
 def owned(raw):

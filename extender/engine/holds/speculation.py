@@ -26,10 +26,13 @@ class Speculation:
     def __post_init__(self) -> None:
         self._paused_until: dict[str, float] = {}
 
+    def namespaces_paused(self) -> int:
+        return sum(map(self._is_paused, self._paused_until))
+
     def allows(self, gang: Gang, slots: int) -> bool:
         """Whether the gang may hold so many slots ahead, in place of those that it has."""
         namespace = gang.key.namespace
-        if self._paused_until.get(namespace, 0) > self.timers.now() + _GRACE_SECONDS:
+        if self._is_paused(namespace):
             return False
         for hold in self.cluster.ledger.holds:
             other = hold.owner
@@ -47,4 +50,7 @@ class Speculation:
         if share:
             self._paused_until = {namespace: until for namespace, until in self._paused_until.items() if until > now}
             owed = self._paused_until.get(gang.key.namespace, now)
-            self._paused_until[gang.key.namespace] = owed + _PAUSE_PER_SECOND_HELD * share * (now - since)
+            self._paused_until[gang.key.namespace] = owed + _PAUSE_PER_SECOND_HELD * float(share) * (now - since)
+
+    def _is_paused(self, namespace: str) -> bool:
+        return self._paused_until.get(namespace, 0) > self.timers.now() + _GRACE_SECONDS

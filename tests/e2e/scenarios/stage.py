@@ -68,6 +68,8 @@ class Stage(Cluster):
             except (AssertionError, TimeoutError):
                 self.gangway.kill()  # so that the next test does not fail too
                 raise
+            if self.gangway.metric("gangway_namespaces_paused"):  # the next test would get no room booked ahead
+                self.gangway.kill()
         self.proxy.requests.clear()
 
     def strike(self):
