@@ -1,6 +1,7 @@
 """The page in a browser, behind two real schedulers of which one leads."""
 
 import contextlib
+import re
 
 import pytest
 
@@ -51,4 +52,6 @@ async def test_the_page_follows_a_change_of_leader(cluster, replica, tmp_path):
         driver.switch_to.window(first_tab)
         await page.shows(".notice", "Standby")
         await page.shows(".node-details", "default/a-")
-        assert await page.texts(".item") == [] and page.complaints() == []
+        assert await page.texts(".item") == []
+        # The leader may step down after it has listed the gang, and before it is asked for the details.
+        assert [each for each in page.complaints() if not re.search(r"/gangs/\w+ .* 404 ", each)] == []

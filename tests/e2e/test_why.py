@@ -1,6 +1,7 @@
 """Each cause of waiting, set up on a real control plane, is the first thing that `why` prints."""
 
 import contextlib
+import re
 
 import orjson
 import pytest
@@ -238,7 +239,9 @@ def test_a_snapshot_and_the_live_queue_agree_with_the_cluster(cluster, tmp_path)
     assert ask(cluster, "snapshot", path).exit_code == 0
 
     assert "hunter2" not in path.read_text()
-    assert gangway("why", "a", f"--snapshot={path}").stdout == ask(cluster, "why", "a", url).stdout
+    answers = gangway("why", "a", f"--snapshot={path}"), ask(cluster, "why", "a", url)
+    then, now = (re.sub(r"\w+ old,", "", answer.stdout) for answer in answers)  # the running pod ages in between
+    assert then == now
     assert gangway("doctor", f"--snapshot={path}").stdout == ask(cluster, "doctor").stdout
     assert gangway("nodes", url).stdout == ask(cluster, "nodes").stdout
     live, read = (orjson.loads(ask(cluster, "gangs", "-ojson", *flags).stdout)["items"][0] for flags in ([url], []))
