@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 
 import click
 
-from extender.cluster.quantity import amounts
-from extender.offline.objects import GROUP_LABEL
+from extender.memory.objects import GROUP_LABEL
+from extender.objects.quantity import amounts
 
 
 def node_of(pod):

@@ -16,7 +16,7 @@ import click
 
 from bench import audit, chaos_jobs, chaos_upsets
 from bench.history import History
-from extender.offline.objects import pod, pod_group
+from extender.memory.objects import pod, pod_group
 from tests.kit.harness import MissingPrograms, faults, launch
 from tests.kit.harness.api import ApiError
 from tests.kit.harness.replicas import Replica

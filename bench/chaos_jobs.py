@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from extender.offline.objects import GROUP_LABEL, node, pod
+from extender.memory.objects import GROUP_LABEL, node, pod
 
 NODES, GPUS_PER_NODE, ZONES = 16, 8, 4
 ZONE = "topology.kubernetes.io/zone"

@@ -17,7 +17,7 @@ from pathlib import Path
 import click
 
 from bench.report import Report, json_option
-from extender.offline.objects import node, pod, pod_group
+from extender.memory.objects import node, pod, pod_group
 
 _POOLS = 4
 _TEAMS = 50

@@ -21,7 +21,7 @@ from bench.calls import Series, interleave, requests_for
 from bench.programs import memory_mib
 from bench.report import Report, json_option, percentiles
 from bench.stand_in import StandIn
-from extender.offline.objects import GPU
+from extender.memory.objects import GPU
 from tests.kit.dra import objects
 from tests.kit.dra.objects import FINALIZER, GPUS
 from tests.kit.dra.what_if import ENTRY, claim_for

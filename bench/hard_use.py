@@ -20,16 +20,16 @@ import click
 from bench.calls import BLOCK, Series, requests_for
 from bench.programs import cpu_seconds, null_extender
 from bench.report import Report, json_option, milliseconds
-from extender.cluster import annotations, kinds
-from extender.cluster.holds import HoldKind
-from extender.cluster.pods import format_time
-from extender.cluster.selectors import HOSTNAME
 from extender.config import parse_config
 from extender.engine.effects import DONE, Answer, Bind, Count, Evict
 from extender.engine.engine import Engine
-from extender.engine.report import gang_reports
-from extender.engine.team_report import team_reports
-from extender.offline.objects import GPU, node, pod, pod_group
+from extender.engine.reports.gangs import gang_reports
+from extender.engine.reports.teams import team_reports
+from extender.ledger.holds import HoldKind
+from extender.memory.objects import GPU, node, pod, pod_group
+from extender.objects import annotations, kinds
+from extender.objects.pods import format_time
+from extender.objects.selectors import HOSTNAME
 from extender.runtime.usage_metrics import usage_metrics
 from tests.kit.model import KINDS, mounting, pod_term, spread, volume
 from tests.kit.sharing import quota
@@ -300,7 +300,7 @@ def long_wait(scale):
         driver.gang(f"g{number}", 100, 8)
     driver.now += driver.engine.config.claims.after_seconds
     driver.wait(30)
-    assert any(hold.kind is HoldKind.CLAIM for hold in driver.engine.parts.cluster.ledger.holds)
+    assert any(hold.kind is HoldKind.DRAIN for hold in driver.engine.parts.cluster.ledger.holds)
     return driver
 
 

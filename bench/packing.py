@@ -10,13 +10,13 @@ from pathlib import Path
 
 import click
 
-from extender.cluster.reasons import Code
 from extender.config import Config
 from extender.documents import InputError
-from extender.offline.experiments import fill
-from extender.offline.measures import measure_fill
-from extender.offline.objects import GPU
-from extender.offline.trace import draw, read_nodes, read_pods
+from extender.memory.objects import GPU
+from extender.objects.reasons import Code
+from extender.simulate.experiments import fill
+from extender.simulate.measures import measure_fill
+from extender.simulate.trace import draw, read_nodes, read_pods
 from tests.kit.harness import MissingPrograms, launch
 
 LOAD = 1.3

@@ -4,7 +4,7 @@ import itertools
 import time
 
 from bench import population
-from extender.offline.objects import GPU
+from extender.memory.objects import GPU
 from tests.kit import policy_resources as resources
 
 

@@ -9,8 +9,8 @@ import uuid
 
 import orjson
 
-from extender.offline import objects
-from extender.offline.objects import GPU
+from extender.memory import objects
+from extender.memory.objects import GPU
 from extender.policies.plugins.app_groups import GROUP_LABEL, WORKLOAD_LABEL
 
 GPUS = 8

@@ -14,11 +14,11 @@ from urllib.parse import parse_qsl, urlsplit
 import orjson
 import yaml
 
-from extender.cluster import kinds
-from extender.cluster.kinds import DECLARED, NODES, PODS
 from extender.kube.client import path_of
-from extender.offline import objects
-from extender.offline.memory import MemoryCluster
+from extender.memory import objects
+from extender.memory.api import MemoryCluster
+from extender.objects import kinds
+from extender.objects.kinds import DECLARED, NODES, PODS
 from tests.kit.harness.gangway import Gangway
 from tests.kit.harness.processes import free_port
 from tests.kit.harness.waiting import wait_until

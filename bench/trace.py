@@ -14,8 +14,8 @@ import click
 
 from bench import audit
 from extender.documents import InputError
-from extender.offline.objects import GPU, pod, pod_group
-from extender.offline.trace import read_nodes, read_pods
+from extender.memory.objects import GPU, pod, pod_group
+from extender.simulate.trace import read_nodes, read_pods
 from tests.kit.harness import MissingPrograms, launch
 
 GANG_SIZES = (2, 4, 8, 16, 32, 64)

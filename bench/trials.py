@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from bench import population
 from bench.binds import watching_binds
 from bench.programs import cpu_seconds, null_extender
-from extender.cluster.annotations import GATE
-from extender.offline import objects
+from extender.memory import objects
+from extender.objects.annotations import GATE
 from tests.kit.harness.gangway import read_metric
 from tests.kit.harness.web import fetch
 

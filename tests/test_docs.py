@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from extender.cluster import annotations
 from extender.config import Config, parse_config
+from extender.objects import annotations
 
 ROOT = Path(__file__).parents[1]
 CONFIGURATION = (ROOT / "docs" / "configuration.md").read_text()

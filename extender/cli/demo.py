@@ -14,13 +14,13 @@ from extender.cli.options import Address
 from extender.cli.serve import STATUS_ADDRESS, VERBS_ADDRESS, in_memory
 from extender.config import parse_config
 from extender.documents import InputError
-from extender.offline.backend import MemoryBackend
-from extender.offline.objects import GPU, GROUP_LABEL
-from extender.offline.tour import GPUS_BY_NODE, SPARE_GROUP, WAITING_GANG, Scene, Tour
+from extender.memory.backend import MemoryBackend
+from extender.memory.objects import GPU, GROUP_LABEL
 from extender.runtime import process
 from extender.runtime.logs import set_up_logs
 from extender.runtime.service import clock
 from extender.server.listeners import Listener, PortBusy, serving
+from extender.simulate.tour import GPUS_BY_NODE, SPARE_GROUP, WAITING_GANG, Scene, Tour
 
 _COLOURS = {"infer": "cyan", "train-a": "green", "train-b": "magenta"}
 

@@ -7,8 +7,8 @@ import click
 from extender.cli import reading
 from extender.cli.printing import print_json, print_reason, print_unchecked, say
 from extender.cli.reading import Source
-from extender.cluster.words import counted
 from extender.doctor.checkup import examine
+from extender.objects.words import counted
 
 
 @click.command()

@@ -8,11 +8,11 @@ import click
 from extender.cli import options, reading
 from extender.cli.printing import listed, print_json, print_reason, print_unchecked, say
 from extender.cli.reading import Source
-from extender.cluster.reasons import Code
-from extender.cluster.words import counted
-from extender.explain.fit import try_out
-from extender.explain.forecast import Forecast
-from extender.offline.workloads import read_submission
+from extender.fit.forecast import Forecast
+from extender.fit.trial import try_out
+from extender.fit.workloads import read_submission
+from extender.objects.reasons import Code
+from extender.objects.words import counted
 
 _MOST_NODES_SHOWN = 20
 _OUTCOMES = {Code.CREATE_REFUSED: "be refused", Code.NEVER_COMPLETE: "never start", Code.UNDETERMINED: "perhaps start"}

@@ -10,12 +10,12 @@ from extender.cli import reading
 from extender.cli.printing import print_json, print_table, print_unchecked, say, start_in_words
 from extender.cli.reading import Source
 from extender.cli.status_api import read_service
-from extender.cluster.kinds import Raw
-from extender.cluster.words import counted
 from extender.documents import InputError
-from extender.explain.listing import gang_rows
-from extender.explain.words import span
+from extender.objects.kinds import Raw
+from extender.objects.words import counted
 from extender.runtime.text import one_line
+from extender.why.listing import gang_rows
+from extender.why.words import span
 
 _WIDTH = 120
 _GAP = 3  # between the columns of a table

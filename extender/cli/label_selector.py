@@ -2,8 +2,8 @@
 
 import re
 
-from extender.cluster.selectors import Requirement, Selector
 from extender.documents import InputError
+from extender.objects.selectors import Requirement, Selector
 
 _KEY = r"[A-Za-z0-9][-A-Za-z0-9_./]*"
 _VALUE = r"[-A-Za-z0-9_.]*"

@@ -13,13 +13,13 @@ from extender.cli.label_selector import parse_selector
 from extender.cli.printing import print_json, print_table, say
 from extender.cli.reading import Source
 from extender.cli.status_api import read_nodes, read_service
-from extender.cluster.kinds import Raw
-from extender.cluster.reasons import some_of
-from extender.cluster.selectors import matches
 from extender.documents import InputError
-from extender.engine.device_report import device_order
-from extender.engine.node_report import node_reports
-from extender.explain.replay import Replay
+from extender.engine.reports.devices import device_order
+from extender.engine.reports.nodes import node_reports
+from extender.objects.kinds import Raw
+from extender.objects.reasons import some_of
+from extender.objects.selectors import matches
+from extender.snapshot.replay import Replay
 
 _STATES = ("allocatable", "used", "reserved", "free", "unhealthy", "unavailable")
 _SUMS = ("nodes", "wholeFreeNodes", *_STATES)

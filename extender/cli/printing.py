@@ -16,11 +16,11 @@ from typing import Any
 import click
 import orjson
 
-from extender.cluster import kinds
-from extender.cluster.reasons import Reason
-from extender.explain.survey import SCHEDULERS
-from extender.explain.words import span
+from extender.objects import kinds
+from extender.objects.reasons import Reason
 from extender.runtime.text import one_line
+from extender.snapshot.survey import SCHEDULERS
+from extender.why.words import span
 
 _WIDEST = 120
 _MOST_LISTED = 8

@@ -8,12 +8,12 @@ from extender.cli import reading
 from extender.cli.printing import print_json, print_table, print_unchecked, say
 from extender.cli.reading import Source
 from extender.cli.status_api import read_service, read_teams
-from extender.cluster.kinds import Raw
-from extender.cluster.quantity import format_amount
 from extender.documents import InputError
-from extender.engine.team_report import team_reports
-from extender.explain.replay import Replay
-from extender.explain.words import span
+from extender.engine.reports.teams import team_reports
+from extender.objects.kinds import Raw
+from extender.objects.quantity import format_amount
+from extender.snapshot.replay import Replay
+from extender.why.words import span
 
 _AMOUNTS = {
     "USED": "used",

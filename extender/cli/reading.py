@@ -16,12 +16,12 @@ import click
 from extender.cli import options
 from extender.cli.status_api import read_service
 from extender.config import Config, load_config
-from extender.doctor.records import configured_scheduler
 from extender.documents import InputError, read_text
-from extender.explain.snapshot import Snapshot
-from extender.explain.survey import SERVICE, History, Scheduler
-from extender.offline.saved import open_snapshot
 from extender.runtime.text import one_line
+from extender.snapshot.records import configured_scheduler
+from extender.snapshot.saved import open_snapshot
+from extender.snapshot.snapshot import Snapshot
+from extender.snapshot.survey import SERVICE, History, Scheduler
 
 _OBJECTS_BETWEEN_COLLECTIONS = 2_000_000
 

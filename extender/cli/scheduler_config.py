@@ -10,9 +10,9 @@ import click
 import yaml
 
 from extender.cli import options
-from extender.cluster.nodes import SAMPLE_PERCENTAGE
 from extender.config import LONGEST_HOLD_SECONDS, load_config
 from extender.documents import InputError
+from extender.ledger.nodes import SAMPLE_PERCENTAGE
 
 DEFAULT_SCHEDULER = "default-scheduler"
 DEFAULT_SCHEDULERS_LEASE = "kube-system/kube-scheduler"

@@ -14,14 +14,14 @@ from extender.cli.options import Address
 from extender.config import Config, load_config
 from extender.documents import InputError
 from extender.engine.engine import Engine
-from extender.offline.backend import MemoryBackend, MemoryService
-from extender.offline.snapshot import load_snapshot
+from extender.memory.backend import MemoryBackend, MemoryService
 from extender.runtime import process
 from extender.runtime.logs import set_up_logs
 from extender.runtime.metrics import VERSION
 from extender.runtime.service import Service, clock
 from extender.server.listeners import Listener, serving
 from extender.server.tls import Certificates
+from extender.snapshot.files import load_snapshot
 
 log = logging.getLogger(__name__)
 

@@ -19,12 +19,12 @@ from extender.cli import options
 from extender.cli.plot import check_can_plot, save_plot
 from extender.config import Strategy, load_config
 from extender.documents import InputError
-from extender.offline.experiments import fill, replay
-from extender.offline.job_replay import replay_jobs
-from extender.offline.jobs import fitting, read_jobs
-from extender.offline.measures import Outcome
-from extender.offline.trace import TraceNode, count_misfits, draw, read_nodes, read_pods
 from extender.runtime.text import one_line
+from extender.simulate.experiments import fill, replay
+from extender.simulate.job_replay import replay_jobs
+from extender.simulate.jobs import fitting, read_jobs
+from extender.simulate.measures import Measured
+from extender.simulate.trace import TraceNode, count_misfits, draw, read_nodes, read_pods
 
 COMPARED = ("pack", "best-fit", "fgd", "least-allocated")
 # Each figure's heading, and how it is written.
@@ -51,7 +51,7 @@ LEGENDS = {
     "jobs": ("slowdown: the mean of (wait + duration) / duration, with a duration of at least 10 s",),
 }
 
-Results = dict[str, list[Outcome]]
+Results = dict[str, list[Measured]]
 
 
 class _Trial(NamedTuple):
@@ -59,7 +59,7 @@ class _Trial(NamedTuple):
     source: Path
     size: int
     workload: Callable[[int], Sequence[Any]]  # for a seed
-    experiment: Callable[..., Outcome]
+    experiment: Callable[..., Measured]
 
 
 @click.command("simulate")
@@ -230,7 +230,7 @@ def _estimates(results: Results) -> Iterator[str]:
             )
 
 
-def _means(outcomes: list[Outcome]) -> dict[str, float]:
+def _means(outcomes: list[Measured]) -> dict[str, float]:
     return {name: fmean(outcome.figures[name] for outcome in outcomes) for name in outcomes[0].figures}
 
 

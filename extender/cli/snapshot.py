@@ -10,8 +10,8 @@ from extender.cli import options, reading
 from extender.cli.printing import print_json, print_unchecked
 from extender.cli.reading import Source
 from extender.documents import InputError
-from extender.explain.snapshot import EXTRA_KINDS
-from extender.explain.survey import History
+from extender.snapshot.snapshot import EXTRA_KINDS
+from extender.snapshot.survey import History
 
 
 @click.command()

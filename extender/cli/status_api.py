@@ -7,11 +7,11 @@ from urllib.parse import urlsplit
 
 import orjson
 
-from extender.cluster.fields import STRINGS
-from extender.cluster.kinds import Raw
-from extender.cluster.schema import ANY, NUMBER, FieldError, MapOf, WithNulls, conform
 from extender.documents import InputError
-from extender.explain.snapshot import LiveService
+from extender.objects.fields import STRINGS
+from extender.objects.kinds import Raw
+from extender.objects.schema import ANY, NUMBER, FieldError, MapOf, WithNulls, conform
+from extender.snapshot.snapshot import LiveService
 
 _REASON = {"code": str, "text": str, "evidence": MapOf(ANY), "remedy": str}
 _STATUS = {"leader": bool, "schedulerNames": [str], "problems": [str], "policyNotes": [_REASON]}

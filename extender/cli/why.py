@@ -9,17 +9,17 @@ import click
 from extender.cli import reading
 from extender.cli.printing import listed, print_details, print_json, print_reason, print_table, print_unchecked, say
 from extender.cli.reading import Source
-from extender.cluster import kinds
-from extender.cluster.reasons import Code, Reason
-from extender.cluster.words import counted
 from extender.documents import InputError
-from extender.explain import targets
-from extender.explain.explanation import Explanation
-from extender.explain.keys import idle_keys
-from extender.explain.owners import is_live
-from extender.explain.snapshot import EXTRA_KINDS, RULE_KINDS, Snapshot
-from extender.explain.survey import History
-from extender.explain.why import Inquiry
+from extender.objects import kinds
+from extender.objects.reasons import Code, Reason
+from extender.objects.words import counted
+from extender.snapshot.snapshot import EXTRA_KINDS, RULE_KINDS, Snapshot
+from extender.snapshot.survey import History
+from extender.why import targets
+from extender.why.explanation import Explanation
+from extender.why.inquiry import Inquiry
+from extender.why.keys import idle_keys
+from extender.why.owners import is_live
 
 _MOST_CAUSES = 12
 _MOST_REMEDIES = 3

@@ -1,1 +1,1 @@
-"""What the cluster looks like: slim records of its objects, and the ledger of used and held room."""
+"""All that is known about the cluster, and what-ifs about it."""

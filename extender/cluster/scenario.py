@@ -12,23 +12,23 @@ from itertools import chain, islice
 
 import numpy as np
 
-from extender.cluster.constraints import HostPort
-from extender.cluster.disks import InlineDisk
-from extender.cluster.holds import HoldKind, Slot, Standing, Tier
-from extender.cluster.neighbours import Occupant
-from extender.cluster.nodes import Columns, Ints, Mask, NodeTable
-from extender.cluster.pods import Pod
-from extender.cluster.room import Room
-from extender.cluster.selectors import PodTerm, matches
-from extender.cluster.shapes import Placement, Shape
 from extender.cluster.state import Cluster
-from extender.devices.table import Leaving
+from extender.ledger.devices import Leaving
+from extender.ledger.holds import HoldKind, Slot, Standing, Tier
+from extender.ledger.neighbours import Occupant
+from extender.ledger.nodes import Columns, Ints, Mask, NodeTable
+from extender.ledger.room import Room
+from extender.objects.constraints import HostPort
+from extender.objects.disks import InlineDisk
+from extender.objects.pods import Pod
+from extender.objects.selectors import PodTerm, matches
+from extender.objects.shapes import Placement, Shape
 
 _EVERY_HOLD = Tier(False, Standing.ORDINARY, -(1 << 63))
 _LEAVING_AT_A_TIME = 500
 
 
-class Crowd:
+class Occupants:
     """Some of a scenario's occupants."""
 
     def __init__(self, scenario: "Scenario", among: Callable[[], Mask], includes: Callable[[Shape], bool]) -> None:
@@ -156,7 +156,7 @@ class Scenario:
             yield from (slot.placement for slot in self.slots(hold.slots) if self._is_coming(slot))
         yield from self.added
 
-    def selected_by(self, terms: tuple[PodTerm, ...], *, terminating: bool = True) -> Crowd:
+    def selected_by(self, terms: tuple[PodTerm, ...], *, terminating: bool = True) -> Occupants:
         """Those that every one of the terms selects."""
         namespaces, neighbours = self.cluster.namespaces, self.cluster.ledger.neighbours
 
@@ -164,24 +164,24 @@ class Scenario:
             selected: Mask = np.logical_and.reduce([neighbours.table.selected_by(term, namespaces) for term in terms])
             return selected if terminating else selected & ~neighbours.table.terminating
 
-        return self._crowd(
+        return self._selection(
             (terms, terminating), among, lambda shape: all(namespaces.selects(term, shape.pod) for term in terms)
         )
 
-    def using(self, wanted: HostPort | InlineDisk) -> Crowd:
+    def using(self, wanted: HostPort | InlineDisk) -> Occupants:
         """Those whose host port or disk collides with this one."""
         users = [users for used, users in self.cluster.ledger.neighbours.using.items() if wanted.collides(used)]
         return self._listed(
             wanted, users, lambda shape: any(map(wanted.collides, shape.constraints.ports + shape.constraints.disks))
         )
 
-    def mounting(self, claim: tuple[str, str]) -> Crowd:
+    def mounting(self, claim: tuple[str, str]) -> Occupants:
         users = self.cluster.ledger.neighbours.mounting.get(claim, set())
         return self._listed(
             claim, [users], lambda shape: shape.pod.namespace == claim[0] and claim[1] in shape.pod.pvcs
         )
 
-    def with_anti_affinity(self, terms: frozenset[PodTerm]) -> Crowd:
+    def with_anti_affinity(self, terms: frozenset[PodTerm]) -> Occupants:
         """Those that have any of the terms."""
         holders = [self.cluster.ledger.neighbours.repelling.get(term, set()) for term in terms]
         return self._listed(terms, holders, lambda shape: not terms.isdisjoint(shape.constraints.anti_affinity))
@@ -196,16 +196,16 @@ class Scenario:
         return {term for shape, _ in self.added for term in shape.constraints.anti_affinity}
 
     def _is_coming(self, slot: Slot) -> bool:
-        return slot.hold.kind is not HoldKind.CLAIM and not self.is_emptied
+        return slot.hold.kind is not HoldKind.DRAIN and not self.is_emptied
 
-    def _listed(self, key: Hashable, groups: Sequence[set[Occupant]], includes: Callable[[Shape], bool]) -> Crowd:
-        return self._crowd(key, lambda: self.cluster.ledger.neighbours.table.mask(chain(*groups)), includes)
+    def _listed(self, key: Hashable, groups: Sequence[set[Occupant]], includes: Callable[[Shape], bool]) -> Occupants:
+        return self._selection(key, lambda: self.cluster.ledger.neighbours.table.mask(chain(*groups)), includes)
 
-    def _crowd(self, key: Hashable, among: Callable[[], Mask], includes: Callable[[Shape], bool]) -> Crowd:
-        if key not in self._crowds:
-            self._crowds[key] = Crowd(self, among, includes)
-        return self._crowds[key]
+    def _selection(self, key: Hashable, among: Callable[[], Mask], includes: Callable[[Shape], bool]) -> Occupants:
+        if key not in self._selections:
+            self._selections[key] = Occupants(self, among, includes)
+        return self._selections[key]
 
     @cached_property
-    def _crowds(self) -> dict[Hashable, Crowd]:
+    def _selections(self) -> dict[Hashable, Occupants]:
         return {}

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Container, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from extender.cluster.constraints import Constraints
-from extender.cluster.pods import Pod
-from extender.cluster.quantity import as_requests, total
-from extender.cluster.selectors import PodTerm
-from extender.cluster.shapes import NO_TOPOLOGY, Shape, TopologyRequest, shape_of
 from extender.cluster.state import Cluster
+from extender.objects.constraints import Constraints
+from extender.objects.pods import Pod
+from extender.objects.quantity import as_requests, total
+from extender.objects.selectors import PodTerm
+from extender.objects.shapes import NO_TOPOLOGY, Shape, TopologyRequest, shape_of
 
 
 class Shaper:

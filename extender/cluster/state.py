@@ -4,21 +4,20 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from extender.cluster import kinds
-from extender.cluster.budgets import DisruptionBudget, parse_budget
-from extender.cluster.dra.pod_requests import complete
-from extender.cluster.dra.source import Dra
-from extender.cluster.groups import Group, parse_group
-from extender.cluster.holds import Rank, lone_rank
-from extender.cluster.kinds import Key, Kind, Raw
-from extender.cluster.ledger import Ledger
-from extender.cluster.namespaces import Namespaces, parse_namespace
-from extender.cluster.nodes import parse_node
-from extender.cluster.pods import Pod
-from extender.cluster.provisioning import Made, parse_made
-from extender.cluster.quota_accounts import QuotaAccounts
-from extender.cluster.reasons import Reason
-from extender.cluster.storage import (
+from extender.dra.pod_requests import complete
+from extender.dra.source import Dra
+from extender.ledger.holds import Rank, lone_rank
+from extender.ledger.ledger import Ledger
+from extender.ledger.nodes import parse_node
+from extender.objects import kinds
+from extender.objects.budgets import DisruptionBudget, parse_budget
+from extender.objects.groups import Group, parse_group
+from extender.objects.kinds import Key, Kind, Raw
+from extender.objects.namespaces import Namespaces, parse_namespace
+from extender.objects.pods import Pod
+from extender.objects.provisioning import Made, parse_made
+from extender.objects.reasons import Reason
+from extender.objects.storage import (
     parse_attachment,
     parse_csi_node,
     parse_storage_capacity,
@@ -27,8 +26,9 @@ from extender.cluster.storage import (
     parse_volume_claim,
     reports_capacity,
 )
-from extender.cluster.volumes import Volumes
-from extender.cluster.workloads import Workload, parse_job, parse_job_set, parse_stateful_set
+from extender.objects.volumes import Volumes
+from extender.objects.workloads import Workload, parse_job, parse_job_set, parse_stateful_set
+from extender.quotas.accounts import QuotaAccounts
 
 _OF_DRA = (kinds.DEVICE_CLASSES, *kinds.DRA_KINDS)
 

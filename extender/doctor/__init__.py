@@ -1,1 +1,1 @@
-"""Finds the schedulers in a cluster, and checks how they are installed."""
+"""Checks how the schedulers of a cluster are installed."""

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 
-from extender.autoscaling.ask import IGNORED
-from extender.cluster import annotations, kinds
-from extender.cluster.provisioning import Verdict
-from extender.cluster.reasons import Code, Reason, some_of
-from extender.explain.published import published
-from extender.explain.replay import Replay
+from extender.objects import annotations, kinds
+from extender.objects.provisioning import IGNORED, RequestState
+from extender.objects.reasons import Code, Reason, some_of
+from extender.snapshot.replay import Replay
+from extender.why.published import published
 
 _NEEDED_FLAGS = {"enable-provisioning-requests": "true", "kube-api-content-type": "application/json"}
 _FLAGS_REMEDY = (
@@ -59,7 +58,7 @@ def _unanswered_requests(replay: Replay) -> Iterator[Reason]:
     overdue = replay.now - replay.config.autoscaling.accept_seconds
     requests = replay.cluster.made[kinds.PROVISIONING_REQUESTS].values()
     ignored = [
-        str(each.ref) for each in requests if each.ours and each.verdict is Verdict.NONE and each.created < overdue
+        str(each.ref) for each in requests if each.ours and each.verdict is RequestState.NONE and each.created < overdue
     ]
     for gang in (gang for gang in replay.gangs if gang.members.waiting):
         if (

@@ -4,19 +4,19 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from extender.cluster import kinds
-from extender.cluster.pods import Pod
-from extender.cluster.reasons import Code, Reason, some_of
 from extender.doctor import rivals
 from extender.doctor.settings import unsafe_settings
 from extender.doctor.versions import version_faults
 from extender.doctor.warnings import warnings
-from extender.explain.membership import INSTALL_CRD
-from extender.explain.published import published
-from extender.explain.replay import Inventory, Replay
-from extender.explain.schedulers import Schedulers, denied
-from extender.explain.snapshot import Snapshot
-from extender.explain.survey import SCHEDULERS
+from extender.objects import kinds
+from extender.objects.pods import Pod
+from extender.objects.reasons import Code, Reason, some_of
+from extender.snapshot.replay import Inventory, Replay
+from extender.snapshot.snapshot import Snapshot
+from extender.snapshot.survey import SCHEDULERS
+from extender.why.membership import INSTALL_CRD
+from extender.why.published import published
+from extender.why.schedulers import Schedulers, denied
 
 
 @dataclass(frozen=True, slots=True)

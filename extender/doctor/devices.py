@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from extender.cluster.reasons import Code, Reason, some_of
-from extender.cluster.words import counted
-from extender.explain.replay import Replay
+from extender.objects.reasons import Code, Reason, some_of
+from extender.objects.words import counted
 from extender.rules.versions import SHARES_SPREAD_FROM
+from extender.snapshot.replay import Replay
 
 
 def device_warnings(replay: Replay) -> Iterator[Reason]:

@@ -3,16 +3,16 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from extender.cluster import annotations, kinds
-from extender.cluster.quantity import is_device
-from extender.cluster.quota_accounts import QuotaAccounts
-from extender.cluster.quota_charges import resource_of
-from extender.cluster.quota_reasons import amount_of, in_the_cluster, mins_above_the_cluster
-from extender.cluster.reasons import Code, Reason, some_of
-from extender.cluster.words import counted
-from extender.explain.replay import Replay
-from extender.explain.survey import DEFAULT_SCHEDULER
+from extender.objects import annotations, kinds
+from extender.objects.quantity import is_device
+from extender.objects.reasons import Code, Reason, some_of
+from extender.objects.words import counted
+from extender.quotas.accounts import QuotaAccounts
+from extender.quotas.charges import resource_of
+from extender.quotas.reasons import amount_of, in_the_cluster, mins_above_the_cluster
 from extender.quotas.tree import DEEPEST, MODEL_MARK
+from extender.snapshot.replay import Replay
+from extender.snapshot.survey import DEFAULT_SCHEDULER
 
 _MOST_OF_A_KIND = 10
 _KUEUE = "kueue.x-k8s.io/"

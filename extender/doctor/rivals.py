@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from itertools import combinations
 
-from extender.cluster.quantity import is_device
-from extender.cluster.reasons import Code, Reason, some_of
-from extender.cluster.words import counted
-from extender.explain.replay import Replay
-from extender.explain.schedulers import borrows_default_lease
+from extender.objects.quantity import is_device
+from extender.objects.reasons import Code, Reason, some_of
+from extender.objects.words import counted
+from extender.snapshot.replay import Replay
+from extender.why.schedulers import borrows_default_lease
 
 
 def rival_schedulers(replay: Replay) -> Iterator[Reason]:

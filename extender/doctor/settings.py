@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from extender.cluster.reasons import Code, Reason, some_of
 from extender.config import LONGEST_HOLD_SECONDS
-from extender.explain.extenders import own_entries, wrong_port
-from extender.explain.survey import Scheduler
+from extender.objects.reasons import Code, Reason, some_of
+from extender.snapshot.survey import Scheduler
+from extender.why.extenders import own_entries, wrong_port
 
 _UNITS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
 _COMPARE = "Use the entries that `gangway scheduler-config` prints."

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from extender.cluster.pods import Pod
-from extender.cluster.reasons import Code, Reason, some_of
-from extender.explain.obstacles import pinned_to
-from extender.explain.replay import Replay
-from extender.explain.survey import DEFAULT_SCHEDULER, Scheduler, release_of
+from extender.objects.pods import Pod
+from extender.objects.reasons import Code, Reason, some_of
+from extender.snapshot.replay import Replay
+from extender.snapshot.survey import DEFAULT_SCHEDULER, Scheduler, release_of
+from extender.why.obstacles import pinned_to
 
 OLDEST_MINOR = 29
 _CRASHING = ((30, 0), (30, 1))

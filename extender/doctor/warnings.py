@@ -3,18 +3,18 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from extender.cluster import annotations, kinds
-from extender.cluster.reasons import Code, Reason, some_of
-from extender.cluster.words import counted
 from extender.doctor.autoscalers import autoscaler_warnings
 from extender.doctor.devices import device_warnings
-from extender.doctor.discovery import workload_of
 from extender.doctor.quotas import quota_warnings
-from extender.explain.keys import idle_keys
-from extender.explain.owners import is_live
-from extender.explain.replay import Replay
-from extender.explain.snapshot import EXTRA_KINDS, HAMI_REGISTER, Snapshot
-from extender.explain.survey import Scheduler
+from extender.objects import annotations, kinds
+from extender.objects.reasons import Code, Reason, some_of
+from extender.objects.words import counted
+from extender.snapshot.discovery import workload_of
+from extender.snapshot.replay import Replay
+from extender.snapshot.snapshot import EXTRA_KINDS, HAMI_REGISTER, Snapshot
+from extender.snapshot.survey import Scheduler
+from extender.why.keys import idle_keys
+from extender.why.owners import is_live
 
 _WORKLOADS = {kind.resource for kind in kinds.WORKLOAD_KINDS}
 _LOSSES = {

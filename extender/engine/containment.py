@@ -9,8 +9,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
-from extender.cluster.pods import Pod
-from extender.cluster.reasons import NODES_WOULD_NOT_HELP, Code, Reason
 from extender.cluster.state import Cluster
 from extender.engine.effects import Count, RecordEvent
 from extender.engine.outbox import Outbox
@@ -18,6 +16,8 @@ from extender.engine.timers import Timers
 from extender.engine.workqueue import WorkQueue
 from extender.gangs.gang import Gang
 from extender.gangs.registry import GangRegistry
+from extender.objects.pods import Pod
+from extender.objects.reasons import NODES_WOULD_NOT_HELP, Code, Reason
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any, Literal
 
-from extender.cluster.kinds import Raw, Ref
+from extender.objects.kinds import Raw, Ref
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -7,14 +7,14 @@ tests all run this same code.
 from collections import deque
 from collections.abc import Callable
 
-from extender.cluster import kinds
-from extender.cluster.kinds import Kind, Raw
-from extender.cluster.reasons import Code, Reason
 from extender.config import Config
 from extender.engine.containment import Guard
 from extender.engine.effects import Answer, Count, Effect, Outcome, Write
 from extender.engine.filter_result import FilterResult
-from extender.engine.parts import Parts
+from extender.engine.wiring import Parts
+from extender.objects import kinds
+from extender.objects.kinds import Kind, Raw
+from extender.objects.reasons import Code, Reason
 
 _SMALL_TASKS_PER_STEP = 32
 _STEPS_BEFORE_A_VERB = 8
@@ -72,7 +72,7 @@ class Engine:
         parts.usage.set_counting(False)
         first_new = len(parts.outbox.effects)
         for gang in parts.gangs:
-            parts.reserver.give_up_all(gang, self._inactive)
+            parts.booker.give_up_all(gang, self._inactive)
         for uid in list(parts.nominator.nominated):
             parts.nominator.withdraw(parts.cluster.pods[uid])
         if not clean_up:

@@ -4,18 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from extender.cluster import annotations
-from extender.cluster.annotations import unknown_keys
-from extender.cluster.holds import Slot
-from extender.cluster.lifetimes import unreadable_hint
-from extender.cluster.pods import Pod
-from extender.cluster.reasons import Code, Reason
-from extender.cluster.shapes import Shape, shape_of
 from extender.cluster.state import Cluster
 from extender.engine.admit.turns import Turns
 from extender.engine.containment import Containment
 from extender.engine.effects import RecordEvent
-from extender.engine.holds.reserve import Reserver
+from extender.engine.holds.booker import Booker
 from extender.engine.informer import PodChanged
 from extender.engine.outbox import Outbox
 from extender.engine.pods.placement import LonePods
@@ -30,6 +23,13 @@ from extender.engine.writes.nominator import Nominator
 from extender.gangs.attempt import backoff
 from extender.gangs.gang import Gang
 from extender.gangs.registry import GangRegistry
+from extender.ledger.holds import Slot
+from extender.objects import annotations
+from extender.objects.annotations import unknown_keys
+from extender.objects.lifetimes import unreadable_hint
+from extender.objects.pods import Pod
+from extender.objects.reasons import Code, Reason
+from extender.objects.shapes import Shape, shape_of
 from extender.policies.policy_set import PolicySet
 
 _LONGEST_REST_SECONDS = 300
@@ -50,7 +50,7 @@ class PodEvents:
     unschedulable: UnschedulablePods
     volume_workaround: VolumeWorkaround
     stranded_claims: StrandedClaims
-    reserver: Reserver
+    booker: Booker
     runs: RunTracker
     turns: Turns
     containment: Containment
@@ -145,23 +145,23 @@ class PodEvents:
                 self.nominator.wake(pod)
 
     def _keep_slot_true(self, gang: Gang, pod: Pod) -> None:
-        reservation = gang.reservation
-        if reservation is None or (slot := reservation.assigned.get(pod.uid)) is None:
+        booking = gang.booking
+        if booking is None or (slot := booking.assigned.get(pod.uid)) is None:
             return
         changed = Reason(Code.QUEUED, f"member {pod.name} of {gang} changed, and is planned again")
         if pod.uid in gang.members.bound:
-            reservation.cancel(slot, filled=pod.node == slot.node)
+            booking.cancel(slot, filled=pod.node == slot.node)
         elif pod.uid not in gang.members.waiting:
             self.binder.refuse(pod.uid, changed)
             if pod.uid in self.cluster.pods:
                 self.nominator.withdraw(pod)
-            reservation.vacate(slot)
+            booking.vacate(slot)
         elif (pod.requests, pod.constraints) != (slot.shape.requests, slot.shape.constraints):
             shape = gang.shape(pod) if pod.own_requests else None
             if shape and _was_granted(slot, shape, self.cluster):
                 self.cluster.ledger.reshape(slot, shape)
             else:
-                self.reserver.revoke_slot(gang, slot, changed)
+                self.booker.revoke_slot(gang, slot, changed)
 
 
 def _ignored_marks(pod: Pod) -> list[Reason]:

@@ -6,16 +6,16 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from extender.cluster import kinds
-from extender.cluster.dra.pod_requests import complete
-from extender.cluster.kinds import Key, Kind, Raw
-from extender.cluster.pods import Pod
 from extender.cluster.state import Cluster, key_of
+from extender.dra.pod_requests import complete
 from extender.engine.containment import Containment
 from extender.engine.timers import Timers
 from extender.engine.workqueue import WorkQueue
 from extender.gangs.gang import Gang
 from extender.gangs.registry import GangRegistry
+from extender.objects import kinds
+from extender.objects.kinds import Key, Kind, Raw
+from extender.objects.pods import Pod
 from extender.policies.policy_set import PolicySet
 
 log = logging.getLogger(__name__)

@@ -6,21 +6,21 @@ The real engine is run on the objects until it rests, with its clock stopped and
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from extender.cluster.holds import Slot
-from extender.cluster.kinds import Kind, Raw
-from extender.cluster.pods import Pod
-from extender.cluster.shapes import Demand
 from extender.config import Config
 from extender.engine.engine import Engine
-from extender.engine.start_report import STEPS_OF_A_FORECAST
-from extender.engine.team_report import why_overtaken
+from extender.engine.reports.starts import STEPS_OF_A_FORECAST
+from extender.engine.reports.teams import why_overtaken
 from extender.gangs.gang import Gang
 from extender.gangs.phases import Preempting
+from extender.ledger.holds import Slot
+from extender.objects.kinds import Kind, Raw
+from extender.objects.pods import Pod
+from extender.objects.shapes import Demand
 from extender.planning.victim_set import VictimPolicy
 from extender.planning.victims import Eviction
 from extender.planning.view import View
 from extender.planning.work import Work
-from extender.quotas.entitlement import Grounds
+from extender.quotas.entitlement import QuotaTerms
 
 _MOST_NEWCOMERS = 4
 
@@ -105,7 +105,7 @@ class Queries:
     def choose_moves(self, demand: Demand, view: View, priority: int) -> Work[Eviction | None]:
         return self.engine.parts.victims.choose_moves(demand, view, priority)
 
-    def victim_policy(self, pod: Pod, gone: Iterable[Pod] = (), grounds: Grounds | None = None) -> VictimPolicy:
+    def victim_policy(self, pod: Pod, gone: Iterable[Pod] = (), grounds: QuotaTerms | None = None) -> VictimPolicy:
         """By default, on the grounds of its priority."""
         return self.engine.parts.victims.policy_for(pod, gone, grounds)
 

@@ -1,6 +1,6 @@
 """The gangs that are due to be looked at. Each look acts on how things stand, so one too many does no harm."""
 
-from extender.engine.rush import Rush
+from extender.engine.status_throttle import StatusThrottle
 from extender.engine.timers import Timers
 from extender.gangs.gang import Gang
 
@@ -11,7 +11,7 @@ class WorkQueue:
         self.explaining = True  # a replay of a long log works out no reasons, and writes no status
         self.to_reconcile: dict[Gang, None] = {}
         self.to_publish: dict[Gang, None] = {}  # their status, annotations and events
-        self.rush = Rush(timers)
+        self.status_throttle = StatusThrottle(timers)
         self._timers = timers
 
     def reconcile(self, gang: Gang) -> None:

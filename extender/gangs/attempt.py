@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from extender.cluster.reasons import Reason
-from extender.cluster.shapes import Demand, Shape
+from extender.objects.reasons import Reason
+from extender.objects.shapes import Demand, Shape
 
 _LONGEST_REST_SECONDS = 300
 _LONGEST_PAUSE_SECONDS = 30

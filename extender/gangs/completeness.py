@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
-from extender.cluster import annotations, limits
-from extender.cluster.reasons import NODES_WOULD_NOT_HELP, Code, Reason, some_of
-from extender.cluster.scheduler_messages import quoting
-from extender.cluster.volumes import Volumes
-from extender.cluster.words import counted, members_that
 from extender.gangs.gang import Gang
 from extender.gangs.grouping import Ceiling, leader_worker_set, source_of
 from extender.gangs.grouping.dialects import LEADER_WORKER_SET
 from extender.gangs.quorum import Quorum
 from extender.gangs.spec import GangSpec
+from extender.objects import annotations, limits
+from extender.objects.reasons import NODES_WOULD_NOT_HELP, Code, Reason, some_of
+from extender.objects.scheduler_messages import quoting
+from extender.objects.volumes import Volumes
+from extender.objects.words import counted, members_that
 
 
 def blocker(gang: Gang, spec: GangSpec | None, volumes: Volumes) -> Reason | None:

@@ -4,10 +4,6 @@ import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 
-from extender.cluster import annotations, limits
-from extender.cluster.groups import Group
-from extender.cluster.lifetimes import parse_duration
-from extender.cluster.quantity import as_requests, total
 from extender.cluster.state import Cluster
 from extender.config import LONGEST_HOLD_SECONDS
 from extender.gangs.grouping import Declared, GangKey, ceiling, koordinator, whole_size
@@ -15,6 +11,10 @@ from extender.gangs.grouping.dialects import COSCHEDULING, GROUP
 from extender.gangs.members import Members
 from extender.gangs.quorum import OTHER_ROLES
 from extender.gangs.spec import Closeness, GangSpec, PodSet, asks_for_release
+from extender.objects import annotations, limits
+from extender.objects.groups import Group
+from extender.objects.lifetimes import parse_duration
+from extender.objects.quantity import as_requests, total
 
 
 @dataclass(slots=True)

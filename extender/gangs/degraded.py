@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from extender.cluster.nodes import NodeTable
-from extender.cluster.pods import Pod, format_time
-from extender.cluster.reasons import Code, Reason, some_of
-from extender.cluster.words import members_that
+from extender.ledger.nodes import NodeTable
+from extender.objects.pods import Pod, format_time
+from extender.objects.reasons import Code, Reason, some_of
+from extender.objects.words import members_that
 
 # The node controller sets the first two, and an administrator the third.
 _DEAD = frozenset(f"node.kubernetes.io/{state}" for state in ("unreachable", "not-ready", "out-of-service"))

@@ -3,16 +3,10 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
-from extender.cluster.groups import Group
-from extender.cluster.holds import Hold, HoldKind, Rank, Standing, Tier
-from extender.cluster.kinds import Ref
-from extender.cluster.pods import Pod
-from extender.cluster.reasons import Code, Reason, quotes_a_reason
-from extender.cluster.scheduler_messages import quoting
 from extender.cluster.shaper import Shaper
-from extender.cluster.shapes import Shape
 from extender.cluster.state import Cluster
 from extender.gangs.attempt import Attempt
+from extender.gangs.booking import Booking, MemberSlot
 from extender.gangs.degraded import Degraded
 from extender.gangs.grouping import GangKey
 from extender.gangs.members import Members
@@ -32,8 +26,14 @@ from extender.gangs.phases import (
 )
 from extender.gangs.progress import Progress
 from extender.gangs.quorum import Quorum
-from extender.gangs.reservation import MemberSlot, Reservation
 from extender.gangs.spec import GangSpec
+from extender.ledger.holds import Hold, HoldKind, Rank, Standing, Tier
+from extender.objects.groups import Group
+from extender.objects.kinds import Ref
+from extender.objects.pods import Pod
+from extender.objects.reasons import Code, Reason, quotes_a_reason
+from extender.objects.scheduler_messages import quoting
+from extender.objects.shapes import Shape
 
 
 class Gang:
@@ -83,25 +83,25 @@ class Gang:
             self.run = state
             return
         self.phase = state
-        if self.reservation:
-            self.reservation.regrade(HOLD_KINDS.get(type(state), HoldKind.RESERVED), self.rank)
+        if self.booking:
+            self.booking.regrade(HOLD_KINDS.get(type(state), HoldKind.RESERVED), self.rank)
 
     @property
     def state(self) -> State:
         return state_of(self.phase, self.run)
 
     @property
-    def reservation(self) -> Reservation | None:
-        return None if isinstance(self.phase, Incomplete | Queued) else self.phase.reservation
+    def booking(self) -> Booking | None:
+        return None if isinstance(self.phase, Incomplete | Queued) else self.phase.booking
 
     @property
     def assigned(self) -> Mapping[str, MemberSlot]:
         """The members that have a slot, by UID."""
-        return self.reservation.assigned if self.reservation else {}
+        return self.booking.assigned if self.booking else {}
 
     @property
     def holds_ahead(self) -> list[Hold]:
-        """The room that is kept for it apart from its reservation, and that its own plans may use."""
+        """The room that is kept for it apart from its booking, and that its own plans may use."""
         return [hold for hold in (self.drain, self.expected, self.awaiting) if hold]
 
     @property
@@ -206,12 +206,12 @@ class Gang:
             self._blocked_at = self._cluster.shapes_version
         return self._blocked.union(self.attempt.feedback.absent, self.writing)
 
-    def has_enough_slots(self, reservation: Reservation) -> bool:
+    def has_enough_slots(self, booking: Booking) -> bool:
         """It is asked at every member's bind, and counting roles takes a pass, so a yes is kept while it holds."""
-        basis = (quorum := self.quorum, reservation.vacated, len(self.members.all), self.members.role_changes)
-        if reservation.enough_for != basis and quorum.met_by(reservation.assigned):
-            reservation.enough_for = basis
-        return reservation.enough_for == basis
+        basis = (quorum := self.quorum, booking.vacated, len(self.members.all), self.members.role_changes)
+        if booking.enough_for != basis and quorum.met_by(booking.assigned):
+            booking.enough_for = basis
+        return booking.enough_for == basis
 
     def without_slot(self) -> list[Pod]:
         return [pod for pod in self.placeable() if pod.uid not in self.assigned]

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from extender.cluster.holds import Rank
-from extender.cluster.pods import Pod
-from extender.cluster.shapes import Shape
+from extender.ledger.holds import Rank
+from extender.objects.pods import Pod
+from extender.objects.shapes import Shape
 
 
 @dataclass(slots=True, eq=False)

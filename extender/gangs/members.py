@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Container
 
-from extender.cluster import annotations
-from extender.cluster.pods import Pod
 from extender.gangs.grouping import Declared, Dialect, declared_by
 from extender.gangs.spec import asks_for_release
+from extender.objects import annotations
+from extender.objects.pods import Pod
 
 
 class Members:

@@ -6,11 +6,11 @@ Each phase owns the data that ends with it. `Gang.enter` makes every transition,
 from dataclasses import dataclass
 from enum import StrEnum
 
-from extender.cluster.holds import HoldKind
-from extender.cluster.pods import Pod
+from extender.gangs.booking import Booking
 from extender.gangs.degraded import Degraded
-from extender.gangs.reservation import Reservation
 from extender.gangs.round import Round
+from extender.ledger.holds import HoldKind
+from extender.objects.pods import Pod
 
 
 class State(StrEnum):
@@ -37,14 +37,14 @@ class Queued:
 class Arriving:
     """Its pods are still being created, and room is booked ahead for them."""
 
-    reservation: Reservation
+    booking: Booking
 
 
 @dataclass(slots=True, eq=False)
 class Preempting:
     """Its room is booked, and pods have yet to leave it."""
 
-    reservation: Reservation
+    booking: Booking
     round: Round
     awaited: set[str]  # the victims, and pods that were leaving already
 
@@ -57,14 +57,14 @@ class Preempting:
 class Reserved:
     """Its members are on their way to bind."""
 
-    reservation: Reservation
+    booking: Booking
 
 
 @dataclass(slots=True, eq=False)
 class Committing:
-    """Its Bindings are being written. That runs to its end, even if the reservation is released meanwhile."""
+    """Its Bindings are being written. That runs to its end, even if the booking is released meanwhile."""
 
-    reservation: Reservation | None
+    booking: Booking | None
     whole: bool = True  # none has failed
 
 

@@ -11,15 +11,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from extender.cluster.constraints import Constraints
-from extender.cluster.holds import Hold, Slot
-from extender.cluster.ledger import Ledger
-from extender.cluster.nodes import Ints
-from extender.cluster.pods import Pod
-from extender.cluster.quantity import Requests, as_requests, is_device, total
 from extender.cluster.scenario import Scenario
-from extender.cluster.selectors import CORDON, NODE_NAME, Requirement, Toleration
-from extender.cluster.shapes import Placement, Shape, shape_of
+from extender.ledger.holds import Hold, Slot
+from extender.ledger.ledger import Ledger
+from extender.ledger.nodes import Ints
+from extender.objects.constraints import Constraints
+from extender.objects.pods import Pod
+from extender.objects.quantity import Requests, as_requests, is_device, total
+from extender.objects.selectors import CORDON, NODE_NAME, Requirement, Toleration
+from extender.objects.shapes import Placement, Shape, shape_of
 from extender.rules.registry import node_refusals, passing
 
 _MOST_PLACEHOLDERS = 1000

@@ -8,9 +8,9 @@ from typing import Any
 
 import orjson
 
-from extender.cluster import annotations, limits
-from extender.cluster.pods import Pod, format_time, parse_time
 from extender.gangs.members import Members
+from extender.objects import annotations, limits
+from extender.objects.pods import Pod, format_time, parse_time
 
 _YEAR_9999 = 253_370_764_800
 

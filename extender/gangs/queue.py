@@ -8,12 +8,12 @@ from itertools import count, repeat
 from operator import attrgetter
 from typing import NamedTuple, Protocol
 
-from extender.cluster.holds import Rank, Tier
-from extender.cluster.pods import Pod
-from extender.cluster.quantity import Requests, as_requests, total
-from extender.cluster.reasons import Code
 from extender.gangs.gang import Gang
 from extender.gangs.lone import AlikePods
+from extender.ledger.holds import Rank, Tier
+from extender.objects.pods import Pod
+from extender.objects.quantity import Requests, as_requests, total
+from extender.objects.reasons import Code
 from extender.teams.shares import Load
 
 _SHORT = 32

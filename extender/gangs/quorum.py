@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from extender.cluster.pods import Pod
 from extender.gangs.members import Members
 from extender.gangs.progress import Progress
 from extender.gangs.spec import GangSpec
+from extender.objects.pods import Pod
 
 OTHER_ROLES = ""
 """Stands for all the members whose role has no minimum of its own."""

@@ -3,16 +3,16 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from extender.cluster.holds import Slot, Standing
-from extender.cluster.pods import Pod
-from extender.cluster.quantity import as_requests
-from extender.cluster.quota_accounts import QuotaAccounts, summed
-from extender.cluster.reasons import NODES_WOULD_NOT_HELP, Code, Reason, some_of
 from extender.cluster.scenario import Scenario
 from extender.cluster.state import Cluster
 from extender.gangs.gang import Gang
 from extender.gangs.phases import PartlyBound
 from extender.gangs.placeholders import remainder
+from extender.ledger.holds import Slot, Standing
+from extender.objects.pods import Pod
+from extender.objects.quantity import as_requests
+from extender.objects.reasons import NODES_WOULD_NOT_HELP, Code, Reason, some_of
+from extender.quotas.accounts import QuotaAccounts, summed
 from extender.quotas.use import Charge
 from extender.rules.quota_limits import quota_objection
 
@@ -24,7 +24,7 @@ def is_finishing(gang: Gang) -> bool:
 
 def own_slots(gang: Gang) -> list[Slot]:
     """Those that a new plan replaces."""
-    vacant = gang.reservation.unassigned() if gang.reservation else ()
+    vacant = gang.booking.unassigned() if gang.booking else ()
     return [*vacant, *(slot for hold in (gang.drain, gang.expected) if hold for slot in hold.slots)]
 
 
@@ -68,7 +68,7 @@ def standing_of(gang: Gang, quotas: QuotaAccounts) -> Standing:
     """It is kept for as long as the gang has the room that it was given for it."""
     if not quotas.enforced:
         return Standing.ORDINARY
-    if gang.reservation:
+    if gang.booking:
         return gang.standing
     if not (members := gang.wanting_slots()[0]):
         return Standing.ORDINARY

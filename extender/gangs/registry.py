@@ -3,8 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator
 from itertools import count
 
-from extender.cluster.kinds import Key, Kind
-from extender.cluster.pods import Pod
 from extender.cluster.shaper import Shaper
 from extender.cluster.state import Cluster
 from extender.gangs.declaration import Declaration
@@ -12,6 +10,8 @@ from extender.gangs.gang import Gang
 from extender.gangs.grouping import DIALECT_OF_KIND, GangKey, Source, gang_key, source_of
 from extender.gangs.members import Members
 from extender.gangs.spec import GangSpec
+from extender.objects.kinds import Key, Kind
+from extender.objects.pods import Pod
 
 
 class GangRegistry:

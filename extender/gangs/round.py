@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from extender.cluster.pods import Pod
-from extender.quotas.entitlement import Grounds
+from extender.objects.pods import Pod
+from extender.quotas.entitlement import QuotaTerms
 
 
 @dataclass(slots=True, eq=False)
@@ -15,7 +15,7 @@ class Round:
     is_wanted: Callable[[], bool]  # once it is not, no more are sent
     changed: Callable[[], object]  # called with each outcome
     reason: str = "Preempted"  # of the victims' events
-    grounds: Grounds | None = None  # where quotas had a say in the choice
+    grounds: QuotaTerms | None = None  # where quotas had a say in the choice
     unconfirmed: set[str] = field(init=False)  # victims whose eviction the API server has not accepted yet
     objection: str = ""  # its latest refusal
 

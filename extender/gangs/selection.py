@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from extender.cluster.pods import Pod
-from extender.cluster.quantity import is_device
-from extender.cluster.shapes import Shape
 from extender.gangs.gang import Gang
+from extender.objects.pods import Pod
+from extender.objects.quantity import is_device
+from extender.objects.shapes import Shape
 from extender.planning.planner import STEPS, plan
 from extender.planning.problem import pose
 from extender.planning.view import Plan, View

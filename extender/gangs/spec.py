@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from extender.cluster import annotations
-from extender.cluster.pods import Pod
-from extender.cluster.quantity import Requests
-from extender.cluster.selectors import HOSTNAME
-from extender.cluster.shapes import NO_TOPOLOGY, TopologyRequest
 from extender.gangs.grouping import Ceiling
+from extender.objects import annotations
+from extender.objects.pods import Pod
+from extender.objects.quantity import Requests
+from extender.objects.selectors import HOSTNAME
+from extender.objects.shapes import NO_TOPOLOGY, TopologyRequest
 
 _KUEUE_TAS = "kueue.x-k8s.io/tas"
 

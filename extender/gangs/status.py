@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from extender.cluster import kinds
-from extender.cluster.groups import Group
 from extender.gangs.gang import Gang
+from extender.objects import kinds
+from extender.objects.groups import Group
 
 # Phases are worked out in scheduler-plugins' words. These kinds have other words for some of them.
 _KUBE_BATCH = {"Scheduling": "Pending", "Finished": "Running", "Failed": "Unknown"}

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Sequence
 
-from extender.cluster.kinds import Kind
 from extender.config import Load
 from extender.engine.effects import Outcome, Write
 from extender.kube import writes
@@ -11,6 +10,7 @@ from extender.kube.client import Client
 from extender.kube.discovery import Discovery
 from extender.kube.poller import poll
 from extender.kube.reflector import Reflector, Timing
+from extender.objects.kinds import Kind
 from extender.runtime.backend import Sink
 
 

@@ -10,10 +10,10 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from extender.cluster.kinds import GROUP_KINDS, Kind
 from extender.config import Config
 from extender.kube.backend import KubeBackend
 from extender.kube.client import ApiError, Client
+from extender.objects.kinds import GROUP_KINDS, Kind
 from extender.runtime.service import Service
 
 log = logging.getLogger(__name__)

@@ -17,9 +17,9 @@ from urllib.parse import quote
 import aiohttp
 import orjson
 
-from extender.cluster.kinds import Kind, Raw
 from extender.documents import InputError
-from extender.kube.credentials import Credentials
+from extender.kube.auth.credentials import Credentials
+from extender.objects.kinds import Kind, Raw
 
 MERGE_PATCH = "application/merge-patch+json"
 STRATEGIC_PATCH = "application/strategic-merge-patch+json"

@@ -12,23 +12,23 @@ from typing import Any
 
 import orjson
 
-from extender.cluster import kinds
-from extender.cluster.kinds import PRIORITY_CLASSES, Kind, Raw
-from extender.cluster.schema import FieldError
 from extender.config import Config
-from extender.doctor.discovery import Workloads
-from extender.doctor.records import other_status_writers, parse_lease
 from extender.documents import InputError
 from extender.engine.engine import Engine
-from extender.explain import survey as parts
-from extender.explain.snapshot import EXTRA_KINDS, PREEMPTED, Snapshot, installed_config, is_telling, trimmed
-from extender.explain.survey import History, Scheduler, Survey
 from extender.kube.client import ApiError, Client, Query, path_of
 from extender.kube.discovery import Discovery
 from extender.kube.lease import LEASES
 from extender.kube.owners import read_owners
 from extender.kube.poller import read_polled
 from extender.kube.reviews import review_permissions
+from extender.objects import kinds
+from extender.objects.kinds import PRIORITY_CLASSES, Kind, Raw
+from extender.objects.schema import FieldError
+from extender.snapshot import survey as parts
+from extender.snapshot.discovery import Workloads
+from extender.snapshot.records import other_status_writers, parse_lease
+from extender.snapshot.snapshot import EXTRA_KINDS, PREEMPTED, Snapshot, installed_config, is_telling, trimmed
+from extender.snapshot.survey import History, Scheduler, Survey
 
 _DEPLOYMENTS = Kind("Deployment", "apps", ("v1",), "deployments")
 _CONFIG_MAPS = Kind("ConfigMap", "", ("v1",), "configmaps")

@@ -6,8 +6,8 @@ A list cannot tell: authorization comes first, so an absent CRD is answered 403 
 import asyncio
 import time
 
-from extender.cluster.kinds import Kind
 from extender.kube.client import ApiError, Client
+from extender.objects.kinds import Kind
 
 
 class Discovery:

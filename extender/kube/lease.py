@@ -11,8 +11,8 @@ import time
 from contextlib import suppress
 from datetime import datetime
 
-from extender.cluster.kinds import Kind, Raw
 from extender.kube.client import ApiError, Client, path_of
+from extender.objects.kinds import Kind, Raw
 from extender.runtime.leadership import LONGEST_UNCONFIRMED_SECONDS
 from extender.runtime.service import Service
 

@@ -3,11 +3,11 @@
 import asyncio
 from collections.abc import Iterable
 
-from extender.cluster.kinds import Kind, Raw
-from extender.cluster.schema import FieldError
-from extender.explain.owner_kinds import BUILT_IN, WELL_KNOWN, named_by, parse_owner
-from extender.explain.survey import OwnerKind, Survey
 from extender.kube.client import ApiError, Client, path_of
+from extender.objects.kinds import Kind, Raw
+from extender.objects.schema import FieldError
+from extender.snapshot.owner_kinds import BUILT_IN, WELL_KNOWN, named_by, parse_owner
+from extender.snapshot.survey import OwnerKind, Survey
 
 _Found = tuple[OwnerKind, Kind]
 

@@ -5,11 +5,11 @@ A round that fails leaves the last figures in place. Each carries its time, so t
 
 import asyncio
 
-from extender.cluster.kinds import NODE_LOADS, Kind, Raw
 from extender.config import Load
 from extender.documents import InputError
 from extender.kube import prometheus
 from extender.kube.client import ApiError, Client, path_of
+from extender.objects.kinds import NODE_LOADS, Kind, Raw
 from extender.runtime.backend import Sink
 
 _OBJECTS_PER_TURN = 16  # about a millisecond of work for the sink

@@ -13,10 +13,10 @@ from typing import Any
 import aiohttp
 import orjson
 
-from extender.cluster.kinds import NODE_LOADS, Raw
-from extender.cluster.pods import format_time
 from extender.config import Prometheus
 from extender.documents import InputError, read_text
+from extender.objects.kinds import NODE_LOADS, Raw
+from extender.objects.pods import format_time
 
 TIMEOUT_SECONDS = 20
 LARGEST_REPLY = 16 << 20

@@ -13,9 +13,9 @@ from dataclasses import dataclass
 import aiohttp
 import orjson
 
-from extender.cluster.kinds import Kind, Raw
 from extender.kube.client import ApiError, Client, path_of
 from extender.kube.discovery import Discovery
+from extender.objects.kinds import Kind, Raw
 from extender.runtime.backend import Sink
 
 log = logging.getLogger(__name__)

@@ -4,7 +4,10 @@ import asyncio
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from extender.cluster.kinds import (
+from extender.config import parse_config
+from extender.kube.checks import Permission, needed_permissions
+from extender.kube.client import ApiError, Client
+from extender.objects.kinds import (
     DRA_KINDS,
     ELASTIC_QUOTAS,
     PROVISIONING_KINDS,
@@ -13,11 +16,8 @@ from extender.cluster.kinds import (
     WORKLOAD_KINDS,
     Kind,
 )
-from extender.config import parse_config
-from extender.explain.snapshot import RULE_KINDS
-from extender.explain.survey import PERMISSIONS, Denial, Scheduler, Survey, release_of
-from extender.kube.checks import Permission, needed_permissions
-from extender.kube.client import ApiError, Client
+from extender.snapshot.snapshot import RULE_KINDS
+from extender.snapshot.survey import PERMISSIONS, Denial, Scheduler, Survey, release_of
 
 # kube-scheduler schedules nothing until it has listed all of these. By the minor version that first needs them.
 _WATCHED = {

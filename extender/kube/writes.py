@@ -9,8 +9,6 @@ import time
 import uuid
 from typing import assert_never
 
-from extender.cluster.annotations import WAKE
-from extender.cluster.kinds import PODS, Raw, Ref
 from extender.engine.effects import (
     DONE,
     Annotate,
@@ -30,6 +28,8 @@ from extender.engine.effects import (
     WriteStatus,
 )
 from extender.kube.client import JSON_PATCH, STRATEGIC_PATCH, ApiError, Client, path_of
+from extender.objects.annotations import WAKE
+from extender.objects.kinds import PODS, Raw, Ref
 from extender.runtime.fencing import BINDING_TIMEOUT_SECONDS
 
 

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlsplit
 
-from extender.cluster.kinds import Raw
-from extender.cluster.quantity import is_device, parse_quantity
 from extender.config import LONGEST_HOLD_SECONDS, Scored
 from extender.migration.fields import Fields, is_empty
 from extender.migration.profiles import EVERYWHERE, Profile
+from extender.objects.kinds import Raw
+from extender.objects.quantity import is_device, parse_quantity
 
 _ALLOCATABLE = "NodeResourcesAllocatable"
 _FIT = "NodeResourcesFit"

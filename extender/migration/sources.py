@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from extender.cluster.kinds import ELASTIC_QUOTAS, Raw
-from extender.cluster.reasons import some_of
 from extender.documents import InputError, parse_documents
 from extender.migration.fields import Fields
+from extender.objects.kinds import ELASTIC_QUOTAS, Raw
+from extender.objects.reasons import some_of
 
 CONFIGURATION = "KubeSchedulerConfiguration"
 _VALUES_KEYS = {"scheduler", "controller", "plugins", "pluginConfig"}

@@ -5,13 +5,13 @@ from typing import Any
 
 import orjson
 
-from extender.cluster.kinds import Raw
 from extender.config import parse_config
 from extender.documents import InputError
 from extender.migration.fields import Fields, is_empty
 from extender.migration.plugins import CAPACITY, Translation
 from extender.migration.profiles import Profile, profile_of_values, profiles_of_configuration
 from extender.migration.sources import Sources, dig, find_sources, scheduler_container
+from extender.objects.kinds import Raw
 
 _DEFAULT_SCHEDULER = "default-scheduler"
 _PLACEMENT = ("priorityClassName", "nodeSelector", "affinity", "tolerations", "topologySpreadConstraints")

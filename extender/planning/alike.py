@@ -9,10 +9,10 @@ from itertools import islice
 
 import numpy as np
 
-from extender.cluster.device_models import models
-from extender.cluster.nodes import Domains, Mask, NodeTable
-from extender.cluster.quantity import is_device
-from extender.cluster.shapes import Shape
+from extender.ledger.device_models import models
+from extender.ledger.nodes import Domains, Mask, NodeTable
+from extender.objects.quantity import is_device
+from extender.objects.shapes import Shape
 from extender.planning.greedy import most_preferred
 from extender.planning.problem import Problem
 from extender.planning.topology import UNASKED, TopologyGroup

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from extender.cluster import annotations
-from extender.cluster.pods import Pod
 from extender.cluster.shaper import Shaper
-from extender.cluster.shapes import Demand, Shape, shape_of
+from extender.objects import annotations
+from extender.objects.pods import Pod
+from extender.objects.shapes import Demand, Shape, shape_of
 from extender.planning.planner import plan_some
 from extender.planning.problem import pose
 from extender.planning.victim_set import VictimPolicy

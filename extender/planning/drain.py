@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from extender.cluster.holds import Slot
-from extender.cluster.lifetimes import Basis, End
-from extender.cluster.nodes import Floats, Ints, Mask
-from extender.cluster.pods import Pod
-from extender.cluster.quantity import DRA_PREFIX, Requests, total
-from extender.cluster.room import Room
 from extender.cluster.scenario import Scenario
-from extender.cluster.shapes import Demand, Placement, Shape
+from extender.ledger.holds import Slot
+from extender.ledger.nodes import Floats, Ints, Mask
+from extender.ledger.room import Room
+from extender.objects.lifetimes import Basis, End
+from extender.objects.pods import Pod
+from extender.objects.quantity import DRA_PREFIX, Requests, total
+from extender.objects.shapes import Demand, Placement, Shape
 from extender.planning.planner import STEPS, plan
 from extender.planning.view import Clearing, Plan, View
 from extender.planning.work import Work, cost_of_pass

@@ -6,10 +6,10 @@ from functools import partial
 
 import numpy as np
 
-from extender.cluster.nodes import Columns, Ints, Mask, NodeTable
-from extender.cluster.pods import Pod
-from extender.cluster.room import Room
-from extender.cluster.shapes import Shape
+from extender.ledger.nodes import Columns, Ints, Mask, NodeTable
+from extender.ledger.room import Room
+from extender.objects.pods import Pod
+from extender.objects.shapes import Shape
 from extender.planning.problem import Allowed, Placed, Problem
 from extender.planning.view import Clearing
 from extender.planning.work import Work

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from extender.cluster.shapes import NO_TOPOLOGY, Demand, Placement, Shape
+from extender.objects.shapes import NO_TOPOLOGY, Demand, Placement, Shape
 from extender.planning.problem import Problem
 from extender.planning.topology import TopologyGroup
 from extender.planning.view import View

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from extender.cluster.nodes import Columns
-from extender.cluster.shapes import Demand, Placement
+from extender.ledger.nodes import Columns
+from extender.objects.shapes import Demand, Placement
 from extender.planning.alike import alike_groups
 from extender.planning.greedy import place_greedily
 from extender.planning.parts import beside, outnumber_the_domains, parts_of
@@ -65,7 +65,7 @@ def plan_some(demand: Demand, view: View) -> Work[Plan]:
     return problem.as_plan((yield from place_greedily(problem, allowed)))
 
 
-def holds(placements: Sequence[Placement], view: View) -> Work[bool]:
+def still_fits(placements: Sequence[Placement], view: View) -> Work[bool]:
     """Whether every rule lets these members go to these nodes, in this order."""
     problem = yield from pose(Counter(shape for shape, _ in placements), view)
     taken = Columns(problem.nodes)
@@ -97,7 +97,11 @@ def _part_by_part(problem: Problem, parts: Sequence[Demand], steps: int) -> Work
             return alone if isinstance(alone, NoFit) else None
         placements += found.placements
         yield len(placements)
-    return Plan(placements, problem.ordered) if not problem.relations or (yield from holds(placements, view)) else None
+    return (
+        Plan(placements, problem.ordered)
+        if not problem.relations or (yield from still_fits(placements, view))
+        else None
+    )
 
 
 def _place(

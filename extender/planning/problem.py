@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from extender.cluster.constraints import Constraints
-from extender.cluster.nodes import Ints, Mask
-from extender.cluster.quantity import is_device, total
-from extender.cluster.room import Room
-from extender.cluster.shapes import Demand, Placement, Shape
+from extender.ledger.nodes import Ints, Mask
+from extender.ledger.room import Room
+from extender.objects.constraints import Constraints
+from extender.objects.quantity import is_device, total
+from extender.objects.shapes import Demand, Placement, Shape
 from extender.planning.view import Plan, View
 from extender.planning.work import Work, cost_of_pass
 from extender.rules.registry import passing

@@ -10,7 +10,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from extender.cluster.nodes import Ints
+from extender.ledger.nodes import Ints
 from extender.planning.problem import Allowed, Placed, Problem
 from extender.planning.work import Steps, Work
 

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from extender.cluster.nodes import Domains, Floats, Ints, Mask
-from extender.cluster.room import Room
-from extender.cluster.selectors import NODE_NAME
-from extender.cluster.shapes import Shape
+from extender.ledger.nodes import Domains, Floats, Ints, Mask
+from extender.ledger.room import Room
+from extender.objects.selectors import NODE_NAME
+from extender.objects.shapes import Shape
 from extender.planning.problem import Allowed, Problem
 
 _MOST_WISHES = 6  # domains tried for a preference before settling for less

@@ -4,15 +4,15 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from extender.cluster.pods import Pod
-from extender.cluster.quota_accounts import QuotaAccounts, summed
-from extender.cluster.quota_charges import nodes_of
-from extender.cluster.quota_reasons import mins_above_the_cluster, who_borrows, would_borrow
 from extender.cluster.scenario import Scenario
-from extender.cluster.shapes import Demand
+from extender.objects.pods import Pod
+from extender.objects.shapes import Demand
 from extender.planning.view import View
-from extender.quotas.entitlement import SYSTEM_PRIORITY, Grounds, entitled_levels
+from extender.quotas.accounts import QuotaAccounts, summed
+from extender.quotas.charges import nodes_of
+from extender.quotas.entitlement import SYSTEM_PRIORITY, QuotaTerms, entitled_levels
 from extender.quotas.limits import PROTECTED
+from extender.quotas.reasons import mins_above_the_cluster, who_borrows, would_borrow
 from extender.quotas.use import Charge, Use
 from extender.rules.quota_limits import use_in
 
@@ -36,7 +36,7 @@ RECLAIM = Words(
 RECLAIMING = "it is within its min, so borrowed room is taken back for it"
 
 
-def outlook(demand: Demand, scenario: Scenario) -> dict[str, str]:
+def quota_outlook(demand: Demand, scenario: Scenario) -> dict[str, str]:
     """Evidence for work that lacks room: its quota, who has borrowed, and whether a reclaim is open to it."""
     quotas = scenario.cluster.quotas
     if not (quotas.active and (path := quotas.assign(next(iter(demand)).pod).path)):
@@ -56,7 +56,7 @@ def asked_by(demand: Demand, quotas: QuotaAccounts) -> Charge:
     return summed((quotas.asked_by(shape.pod, shape.requests), count) for shape, count in demand.items())
 
 
-def grounds_to_reclaim(demand: Demand, scenario: Scenario) -> Grounds | None:
+def grounds_to_reclaim(demand: Demand, scenario: Scenario) -> QuotaTerms | None:
     """None unless the work is within its quota's min."""
     quotas = scenario.cluster.quotas
     path, objection = quotas.assign(next(iter(demand)).pod) if quotas.active else ((), None)
@@ -68,12 +68,12 @@ def grounds_to_reclaim(demand: Demand, scenario: Scenario) -> Grounds | None:
     # On the nodes of a model that it may or may not use, it is entitled only if its min of that model has room too.
     at_most = summed((quotas.charge(shape.pod, tree.models, shape.requests), count) for shape, count in demand.items())
     contested = (name for name, amount in at_most if entitled_levels(use, path, ((name, amount),)) >= levels)
-    return Grounds(path[0].name, None, levels, frozenset(contested))
+    return QuotaTerms(path[0].name, None, levels, frozenset(contested))
 
 
 def grounds_to_preempt(
     demand: Demand, scenario: Scenario, priority: int, *, may_reclaim: bool = True
-) -> Grounds | None:
+) -> QuotaTerms | None:
     """None where priority alone decides. Work within its min may take borrowed room and lower priorities together."""
     quotas = scenario.cluster.quotas
     if not quotas.enforced or priority >= SYSTEM_PRIORITY:
@@ -82,21 +82,21 @@ def grounds_to_preempt(
     if entitled and not _models_beyond(entitled, demand, quotas):
         return entitled._replace(priority=priority)
     own = quotas.of(next(iter(demand)).pod)
-    return Grounds(own.name if own else "", priority)
+    return QuotaTerms(own.name if own else "", priority)
 
 
-def anybody_borrows(grounds: Grounds, quotas: QuotaAccounts) -> bool:
+def anybody_borrows(grounds: QuotaTerms, quotas: QuotaAccounts) -> bool:
     return any(map(quotas.borrowers, grounds.contested))
 
 
-def where_entitled(grounds: Grounds | None, demand: Demand, view: View) -> View:
+def where_entitled(grounds: QuotaTerms | None, demand: Demand, view: View) -> View:
     quotas, nodes, within = view.scenario.cluster.quotas, view.scenario.nodes, view.within
     for model in _models_beyond(grounds, demand, quotas) if grounds and grounds.levels else ():
         within = (nodes.live if within is None else within) & ~nodes_of(nodes, model)
     return replace(view, within=within)
 
 
-def _models_beyond(grounds: Grounds, demand: Demand, quotas: QuotaAccounts) -> set[str]:
+def _models_beyond(grounds: QuotaTerms, demand: Demand, quotas: QuotaAccounts) -> set[str]:
     """Those that it would borrow."""
     tree = quotas.tree
     names = {name for shape in demand for name, _ in quotas.charge(shape.pod, tree.models, shape.requests)}
@@ -112,7 +112,7 @@ class Stake(NamedTuple):
 
 
 class VictimRights:
-    def __init__(self, quotas: QuotaAccounts, grounds: Grounds, leaving: Iterable[str]) -> None:
+    def __init__(self, quotas: QuotaAccounts, grounds: QuotaTerms, leaving: Iterable[str]) -> None:
         """Pods that are `leaving` have been given up already. Held room may never be used, so it is not counted."""
         self.grounds, self._quotas = grounds, quotas
         self._use = quotas.without(quotas.bound, leaving)

@@ -7,12 +7,12 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
 
-from extender.cluster.budgets import DisruptionBudget
-from extender.cluster.dra.source import Dra
-from extender.cluster.kinds import Key
-from extender.cluster.pods import Pod
-from extender.cluster.quantity import Requests
-from extender.cluster.selectors import matches, required_labels
+from extender.dra.source import Dra
+from extender.objects.budgets import DisruptionBudget
+from extender.objects.kinds import Key
+from extender.objects.pods import Pod
+from extender.objects.quantity import Requests
+from extender.objects.selectors import matches, required_labels
 from extender.planning.victim_rights import Stake, VictimRights
 from extender.planning.work_lost import work_lost
 from extender.rules.base import Blockers

@@ -14,20 +14,20 @@ from itertools import accumulate, takewhile
 
 import numpy as np
 
-from extender.cluster.nodes import Floats, Ints, Mask, NodeTable
-from extender.cluster.pods import Pod
-from extender.cluster.quantity import Requests, class_of, total
-from extender.cluster.room import Room
 from extender.cluster.scenario import Scenario
-from extender.cluster.shapes import Demand, Shape
+from extender.ledger.nodes import Floats, Ints, Mask, NodeTable
+from extender.ledger.room import Room
+from extender.objects.pods import Pod
+from extender.objects.quantity import Requests, class_of, total
+from extender.objects.shapes import Demand, Shape
 from extender.planning.drain import cost_by_distance, distance
-from extender.planning.planner import STEPS, holds, plan
+from extender.planning.planner import STEPS, plan, still_fits
 from extender.planning.problem import pose
 from extender.planning.victim_rights import where_entitled
 from extender.planning.victim_set import Candidates, VictimClass, VictimPolicy, VictimSet, WholeGangs
 from extender.planning.view import Clearing, Plan, View
 from extender.planning.work import Work, cost_of_pass
-from extender.quotas.entitlement import Grounds
+from extender.quotas.entitlement import QuotaTerms
 from extender.rules.quota_limits import QUOTA_LIMITS, Excess, excesses
 
 _FEWEST_CANDIDATE_NODES = 128
@@ -45,7 +45,7 @@ class Eviction:
     victims: Sequence[Pod]
     leaving: Sequence[Pod] = ()  # on their way out already, and in the way for another cause than room
     moves: Mapping[Pod, str] = field(default_factory=dict)  # in a consolidation, a node for each victim's successor
-    grounds: Grounds | None = None  # where quotas had a say
+    grounds: QuotaTerms | None = None  # where quotas had a say
 
 
 @dataclass(frozen=True, slots=True)
@@ -256,7 +256,7 @@ class _VictimSearch:
             if not (yield from self._choose(found, candidates, chosen)):
                 continue
             cleared = view.of(view.scenario.without(chosen.victims.values()))
-            if not (yield from holds(found.placements, cleared)):
+            if not (yield from still_fits(found.placements, cleared)):
                 found = yield from plan(self._demand, cleared)
             if isinstance(found, Plan):
                 return (yield from self._spare_the_unneeded(found, chosen.units()))

@@ -4,12 +4,12 @@ from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from extender.cluster.nodes import Floats, Ints, Mask
-from extender.cluster.quantity import Requests
-from extender.cluster.reasons import Code, Reason
-from extender.cluster.room import Room
 from extender.cluster.scenario import Scenario
-from extender.cluster.shapes import Demand, Placement, Shape
+from extender.ledger.nodes import Floats, Ints, Mask
+from extender.ledger.room import Room
+from extender.objects.quantity import Requests
+from extender.objects.reasons import Code, Reason
+from extender.objects.shapes import Demand, Placement, Shape
 from extender.planning.work import Work
 from extender.policies.base import Refusal
 from extender.policies.policy_set import PolicySet

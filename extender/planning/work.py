@@ -7,7 +7,7 @@ timing, keeps every outcome repeatable.
 from collections.abc import Generator
 from typing import TypeVar
 
-from extender.cluster.nodes import NodeTable
+from extender.ledger.nodes import NodeTable
 
 _Result = TypeVar("_Result")
 

@@ -2,8 +2,8 @@
 
 from functools import lru_cache
 
-from extender.cluster.pods import Pod
-from extender.cluster.quantity import Requests, is_device
+from extender.objects.pods import Pod
+from extender.objects.quantity import Requests, is_device
 
 _MILLICORES_LIKE_A_DEVICE = 100_000  # so that pods without devices are weighed too, though far below those with
 

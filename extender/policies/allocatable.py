@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from extender.cluster.nodes import Floats
+from extender.ledger.nodes import Floats
 from extender.policies.base import Policy, ScoreRequest
 
 

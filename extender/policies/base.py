@@ -7,15 +7,15 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
-from extender.cluster.kinds import Key, Kind, Raw
-from extender.cluster.nodes import Floats, Ints, Mask
-from extender.cluster.pods import Pod
-from extender.cluster.quantity import Requests, is_device
-from extender.cluster.reasons import Reason
-from extender.cluster.room import Room
 from extender.cluster.scenario import Scenario
 from extender.cluster.state import Cluster
 from extender.config import Config
+from extender.ledger.nodes import Floats, Ints, Mask
+from extender.ledger.room import Room
+from extender.objects.kinds import Key, Kind, Raw
+from extender.objects.pods import Pod
+from extender.objects.quantity import Requests, is_device
+from extender.objects.reasons import Reason
 
 
 @dataclass(frozen=True, slots=True)

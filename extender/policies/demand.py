@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from extender.cluster.constraints import Constraints
-from extender.cluster.nodes import Floats, Ints, Mask, NodeTable
-from extender.cluster.quantity import Requests
-from extender.cluster.room import Room
+from extender.ledger.nodes import Floats, Ints, Mask, NodeTable
+from extender.ledger.room import Room
+from extender.objects.constraints import Constraints
+from extender.objects.quantity import Requests
 from extender.policies.mix import MixEntry
 
 # A device that is shared by the thousand, such as RDMA, would otherwise outweigh every GPU.
@@ -36,7 +36,7 @@ class States(NamedTuple):
     of_row: Ints  # the state of each row asked about
 
 
-class Demand:
+class TypicalPods:
     """Valid until a node changes."""
 
     def __init__(self, shapes: Sequence[MixEntry], devices: Mapping[str, float], nodes: NodeTable) -> None:

@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from extender.cluster.nodes import Floats, Ints, Mask
-from extender.cluster.pods import Pod
-from extender.cluster.quantity import is_selection
-from extender.cluster.room import Room
 from extender.cluster.scenario import Scenario
+from extender.ledger.nodes import Floats, Ints, Mask
+from extender.ledger.room import Room
+from extender.objects.pods import Pod
+from extender.objects.quantity import is_selection
 from extender.policies.base import Handle, ScoreRequest
 from extender.policies.best_fit import BestFit
-from extender.policies.demand import Demand, States
+from extender.policies.demand import States, TypicalPods
 from extender.policies.mix import Mix, MixEntry
 from extender.policies.usage import compute_of, share_left
 
@@ -32,7 +32,7 @@ _STARVED_BELOW = 1 / 3
 
 
 class _Prices(NamedTuple):
-    demand: Demand
+    demand: TypicalPods
     by_shape: Floats
 
 
@@ -45,10 +45,10 @@ class Descent(BestFit, ABC):
         self._pods_until_pricing = 0.0
 
     @abstractmethod
-    def worth(self, demand: Demand, free: Ints) -> Floats:
+    def worth(self, demand: TypicalPods, free: Ints) -> Floats:
         """What the room of each state is worth to each shape."""
 
-    def prices(self, demand: Demand, states: States) -> Floats:
+    def prices(self, demand: TypicalPods, states: States) -> Floats:
         """What a unit of worth counts for, by shape, with the cluster's nodes in these states."""
         return demand.importance
 
@@ -146,7 +146,7 @@ class Descent(BestFit, ABC):
         ]
         if not shapes:
             return
-        demand = Demand(shapes, devices, nodes)
+        demand = TypicalPods(shapes, devices, nodes)
         states = demand.states(room, np.flatnonzero(nodes.live))
         prices = self.prices(demand, states)
         self._prices = _Prices(demand, prices / (prices.sum() or 1))

@@ -6,15 +6,15 @@ devices wherever it goes, so the node where fragments rise least is the one wher
 
 import numpy as np
 
-from extender.cluster.nodes import Floats, Ints
-from extender.policies.demand import Demand
+from extender.ledger.nodes import Floats, Ints
+from extender.policies.demand import TypicalPods
 from extender.policies.descent import Descent
 
 
 class Fgd(Descent):
     name = "fgd"
 
-    def worth(self, demand: Demand, free: Ints) -> Floats:
+    def worth(self, demand: TypicalPods, free: Ints) -> Floats:
         fits = np.minimum(*demand.copies(free)) >= 1
         idle = np.average(free[: len(demand.devices)].clip(0), axis=0, weights=demand.device_weights)
         return np.where(fits, idle, 0)

@@ -1,6 +1,6 @@
 """The node with the most cpu and memory free, by share, blind to devices, like the stock scheduler."""
 
-from extender.cluster.nodes import Floats
+from extender.ledger.nodes import Floats
 from extender.policies.base import Policy, ScoreRequest
 from extender.policies.usage import compute_of, share_left
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
-from extender.cluster.constraints import Constraints
-from extender.cluster.quantity import Requests, is_device
+from extender.objects.constraints import Constraints
+from extender.objects.quantity import Requests, is_device
 
 # Long enough to remember a job that comes once in a few thousand pods.
 HALF_LIFE_PODS = 8192

@@ -8,12 +8,12 @@ that suit a rare large pod, or a pod that needs one model, until nothing else is
 
 import numpy as np
 
-from extender.cluster.constraints import Constraints
-from extender.cluster.nodes import Floats, Ints
-from extender.cluster.quantity import as_requests
-from extender.cluster.selectors import Toleration
+from extender.ledger.nodes import Floats, Ints
+from extender.objects.constraints import Constraints
+from extender.objects.quantity import as_requests
+from extender.objects.selectors import Toleration
 from extender.policies.base import ScoreRequest
-from extender.policies.demand import Copies, Demand, States, fingerprint
+from extender.policies.demand import Copies, States, TypicalPods, fingerprint
 from extender.policies.descent import Descent
 from extender.policies.mix import MixEntry
 
@@ -38,10 +38,10 @@ _ON_ANY_NODE = Constraints(tolerations=(Toleration(),))
 class Pack(Descent):
     name = "pack"
 
-    def worth(self, demand: Demand, free: Ints) -> Floats:
+    def worth(self, demand: TypicalPods, free: Ints) -> Floats:
         return _pods_that_fit(demand.copies(free))
 
-    def prices(self, demand: Demand, states: States) -> Floats:
+    def prices(self, demand: TypicalPods, states: States) -> Floats:
         polled, nodes_in_state = _poll(np.bincount(states.of_row))
         copies = demand.copies(states.free[:, polled])
         admits = demand.admits[:, states.rows[polled]]

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from extender.cluster import annotations
-from extender.cluster.kinds import Raw
-from extender.cluster.nodes import Floats, Mask
-from extender.cluster.pods import Pod, parse_pod
-from extender.cluster.quantity import is_device
-from extender.cluster.reasons import Reason
 from extender.cluster.scenario import Scenario
+from extender.ledger.nodes import Floats, Mask
+from extender.objects import annotations
+from extender.objects.kinds import Raw
+from extender.objects.pods import Pod, parse_pod
+from extender.objects.quantity import is_device
+from extender.objects.reasons import Reason
 from extender.policies.base import Handle, Policy, Refusal, ScoreRequest
 from extender.policies.catalogue import STRATEGIES, optional_policies
 

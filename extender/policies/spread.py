@@ -1,6 +1,6 @@
 """The node with the largest share of its devices free; for a pod without devices, of its cpu and memory."""
 
-from extender.cluster.nodes import Floats
+from extender.ledger.nodes import Floats
 from extender.policies.base import Policy, ScoreRequest
 from extender.policies.usage import compute_of, share_left
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from extender.cluster.nodes import Floats
+from extender.ledger.nodes import Floats
 from extender.policies.base import ScoreRequest
 
 Weighted = Sequence[tuple[str, int, float]]

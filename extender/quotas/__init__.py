@@ -1,1 +1,1 @@
-"""The arithmetic of quotas, in plain integers. It knows no pods, nodes or API objects."""
+"""The facts of quotas: their tree, what each is charged, their limits, and who may take from whom."""

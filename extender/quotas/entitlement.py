@@ -28,7 +28,7 @@ def entitled_copies(use: Use, path: Path, charge: Charge) -> int:
     return max(0, min((-use.above_min(path[0], resource) // amount for resource, amount in governed), default=0))
 
 
-class Grounds(NamedTuple):
+class QuotaTerms(NamedTuple):
     """On which work may evict others: its entitlement, its priority, or both."""
 
     quota: str  # empty if it has none

@@ -7,12 +7,12 @@ from typing import ClassVar
 
 import numpy as np
 
-from extender.cluster.nodes import Domains, Ints, Mask, NodeTable
-from extender.cluster.reasons import Reason
-from extender.cluster.room import UNCOUNTED
-from extender.cluster.scenario import Crowd, Scenario
-from extender.cluster.shapes import Demand, Shape
+from extender.cluster.scenario import Occupants, Scenario
 from extender.cluster.state import Cluster
+from extender.ledger.nodes import Domains, Ints, Mask, NodeTable
+from extender.ledger.room import UNCOUNTED
+from extender.objects.reasons import Reason
+from extender.objects.shapes import Demand, Shape
 from extender.policies.base import Refusal
 from extender.rules.base import Blockers, Relation, Rule
 
@@ -67,7 +67,7 @@ class Repulsion(Rule, ABC):
     among_members: ClassVar[Reason]
 
     @abstractmethod
-    def crowds(self, shape: Shape, scenario: Scenario) -> Iterable[tuple[Crowd, str, Reason]]:
+    def crowds(self, shape: Shape, scenario: Scenario) -> Iterable[tuple[Occupants, str, Reason]]:
         """Each crowd that repels the shape, with the topology key and the reason."""
 
     @abstractmethod

@@ -5,12 +5,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from extender.cluster.nodes import Ints, Mask
-from extender.cluster.pods import Pod
-from extender.cluster.reasons import Reason
 from extender.cluster.scenario import Scenario
-from extender.cluster.shapes import Demand, Shape
 from extender.cluster.state import Cluster
+from extender.ledger.nodes import Ints, Mask
+from extender.objects.pods import Pod
+from extender.objects.reasons import Reason
+from extender.objects.shapes import Demand, Shape
 from extender.policies.base import Refusal
 
 

@@ -5,15 +5,15 @@ from itertools import combinations
 
 import numpy as np
 
-from extender.cluster.nodes import Ints, Mask
-from extender.cluster.quantity import DRA_PREFIX
-from extender.cluster.reasons import Code, Reason
-from extender.cluster.room import Room
 from extender.cluster.scenario import Scenario
-from extender.cluster.selectors import NODE_NAME
-from extender.cluster.shapes import Shape
 from extender.cluster.state import Cluster
-from extender.devices.first_fit import Used, allocate
+from extender.ledger.first_fit import Used, allocate
+from extender.ledger.nodes import Ints, Mask
+from extender.ledger.room import Room
+from extender.objects.quantity import DRA_PREFIX
+from extender.objects.reasons import Code, Reason
+from extender.objects.selectors import NODE_NAME
+from extender.objects.shapes import Shape
 from extender.rules.base import Relation
 
 

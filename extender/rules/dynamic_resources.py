@@ -4,16 +4,16 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from extender.cluster.nodes import Ints
-from extender.cluster.pods import Pod
-from extender.cluster.quantity import DRA_PREFIX
-from extender.cluster.reasons import Code, Reason
-from extender.cluster.room import Room
 from extender.cluster.scenario import Scenario
-from extender.cluster.shapes import Demand, Shape
 from extender.cluster.state import Cluster
-from extender.devices.first_fit import Used
-from extender.devices.table import Leaving
+from extender.ledger.devices import Leaving
+from extender.ledger.first_fit import Used
+from extender.ledger.nodes import Ints
+from extender.ledger.room import Room
+from extender.objects.pods import Pod
+from extender.objects.quantity import DRA_PREFIX
+from extender.objects.reasons import Code, Reason
+from extender.objects.shapes import Demand, Shape
 from extender.policies.base import Refusal
 from extender.rules.base import Blockers, Relation, Rule
 from extender.rules.device_allocation import (

@@ -7,15 +7,15 @@ from operator import attrgetter
 
 import numpy as np
 
-from extender.cluster import kinds
-from extender.cluster.nodes import Ints, Mask, NodeTable
-from extender.cluster.reasons import Code, Reason
 from extender.cluster.scenario import Scenario
-from extender.cluster.selectors import NodeSelector, matches
-from extender.cluster.shapes import Shape
 from extender.cluster.state import Cluster
-from extender.cluster.storage import Wanted
-from extender.cluster.volumes import UnboundClaim
+from extender.ledger.nodes import Ints, Mask, NodeTable
+from extender.objects import kinds
+from extender.objects.reasons import Code, Reason
+from extender.objects.selectors import NodeSelector, matches
+from extender.objects.shapes import Shape
+from extender.objects.storage import Wanted
+from extender.objects.volumes import UnboundClaim
 from extender.rules.base import Relation
 
 NO_VOLUME = Reason(

@@ -7,14 +7,14 @@ from itertools import chain, product
 
 import numpy as np
 
-from extender.cluster.constraints import misread
-from extender.cluster.nodes import Ints, Mask
-from extender.cluster.pods import Pod
-from extender.cluster.reasons import Code, Reason
-from extender.cluster.scenario import Crowd, Scenario
-from extender.cluster.selectors import PodTerm
-from extender.cluster.shapes import Demand, Shape
+from extender.cluster.scenario import Occupants, Scenario
 from extender.cluster.state import Cluster
+from extender.ledger.nodes import Ints, Mask
+from extender.objects.constraints import misread
+from extender.objects.pods import Pod
+from extender.objects.reasons import Code, Reason
+from extender.objects.selectors import PodTerm
+from extender.objects.shapes import Demand, Shape
 from extender.policies.base import Refusal
 from extender.rules.apart import Mark, Repulsion
 from extender.rules.base import Relation, Rule
@@ -40,7 +40,7 @@ class PodAntiAffinity(Repulsion):
         remedy=_OWN_REMEDY,
     )
 
-    def crowds(self, shape: Shape, scenario: Scenario) -> Iterator[tuple[Crowd, str, Reason]]:
+    def crowds(self, shape: Shape, scenario: Scenario) -> Iterator[tuple[Occupants, str, Reason]]:
         # A term is passed over if no node has its label: it cannot repel, and anyone can make such terms up.
         labelled = scenario.nodes.label_keys
         for term in _as_read(shape.constraints.anti_affinity, scenario.cluster):

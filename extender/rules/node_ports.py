@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 
-from extender.cluster.constraints import HostPort
-from extender.cluster.pods import Pod
-from extender.cluster.reasons import Code, Reason
-from extender.cluster.scenario import Crowd, Scenario
-from extender.cluster.selectors import NODE_NAME
-from extender.cluster.shapes import Demand, Shape
+from extender.cluster.scenario import Occupants, Scenario
 from extender.cluster.state import Cluster
+from extender.objects.constraints import HostPort
+from extender.objects.pods import Pod
+from extender.objects.reasons import Code, Reason
+from extender.objects.selectors import NODE_NAME
+from extender.objects.shapes import Demand, Shape
 from extender.rules.apart import Mark, Repulsion
 from extender.rules.versions import SIDECAR_PORTS_COUNT_FROM, minor
 
@@ -22,7 +22,7 @@ class NodePorts(Repulsion):
         remedy="Add nodes, or do without the host port.",
     )
 
-    def crowds(self, shape: Shape, scenario: Scenario) -> Iterable[tuple[Crowd, str, Reason]]:
+    def crowds(self, shape: Shape, scenario: Scenario) -> Iterable[tuple[Occupants, str, Reason]]:
         return ((scenario.using(port), NODE_NAME, _TAKEN) for port in _wanted(shape, scenario.cluster))
 
     def marks(self, shape: Shape, demand: Demand, cluster: Cluster) -> tuple[set[Mark], set[Mark]]:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from functools import lru_cache
 
-from extender.cluster.quantity import Requests
-from extender.cluster.reasons import Code, Reason
-from extender.cluster.room import Room
+from extender.ledger.room import Room
+from extender.objects.quantity import Requests
+from extender.objects.reasons import Code, Reason
 from extender.policies.base import Refusal
 
 

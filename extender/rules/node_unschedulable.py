@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from extender.cluster.reasons import Code, Reason
-from extender.cluster.selectors import CORDON
-from extender.cluster.shapes import Shape
 from extender.cluster.state import Cluster
+from extender.objects.reasons import Code, Reason
+from extender.objects.selectors import CORDON
+from extender.objects.shapes import Shape
 from extender.policies.base import Refusal
 from extender.rules.base import Rule
 

@@ -7,15 +7,15 @@ from itertools import chain
 
 import numpy as np
 
-from extender.cluster import kinds
-from extender.cluster.disks import Disk
-from extender.cluster.nodes import Ints, Mask
-from extender.cluster.pods import Pod
-from extender.cluster.reasons import Code, Reason
-from extender.cluster.room import UNCOUNTED
 from extender.cluster.scenario import Scenario
-from extender.cluster.shapes import Demand, Shape
-from extender.cluster.volumes import Volumes
+from extender.ledger.nodes import Ints, Mask
+from extender.ledger.room import UNCOUNTED
+from extender.objects import kinds
+from extender.objects.disks import Disk
+from extender.objects.pods import Pod
+from extender.objects.reasons import Code, Reason
+from extender.objects.shapes import Demand, Shape
+from extender.objects.volumes import Volumes
 from extender.policies.base import Refusal
 from extender.rules.base import Blockers, Relation, Rule
 from extender.rules.versions import ATTACHMENTS_COUNT_FROM, minor

@@ -7,14 +7,14 @@ from operator import attrgetter
 
 import numpy as np
 
-from extender.cluster.constraints import Constraints, Spread
-from extender.cluster.nodes import Floats, Ints, Mask
-from extender.cluster.pods import Pod
-from extender.cluster.reasons import Code, Reason, some_of
 from extender.cluster.scenario import Scenario
-from extender.cluster.selectors import CORDON
-from extender.cluster.shapes import Demand, Shape
 from extender.cluster.state import Cluster
+from extender.ledger.nodes import Floats, Ints, Mask
+from extender.objects.constraints import Constraints, Spread
+from extender.objects.pods import Pod
+from extender.objects.reasons import Code, Reason, some_of
+from extender.objects.selectors import CORDON
+from extender.objects.shapes import Demand, Shape
 from extender.policies.base import Refusal
 from extender.rules.base import Blockers, Relation, Rule
 from extender.rules.node_affinity import selected_nodes

@@ -8,18 +8,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from extender.cluster.holds import Slot
-from extender.cluster.nodes import Ints, Mask
-from extender.cluster.pods import Pod
-from extender.cluster.quota_accounts import summed
-from extender.cluster.quota_charges import nodes_of, resource_of
-from extender.cluster.quota_reasons import figures, in_the_cluster, over_limit
-from extender.cluster.reasons import Reason
 from extender.cluster.scenario import Scenario
-from extender.cluster.selectors import CORDON
-from extender.cluster.shapes import Demand, Placement, Shape
+from extender.ledger.holds import Slot
+from extender.ledger.nodes import Ints, Mask
+from extender.objects.pods import Pod
+from extender.objects.reasons import Reason
+from extender.objects.selectors import CORDON
+from extender.objects.shapes import Demand, Placement, Shape
 from extender.policies.base import Refusal
+from extender.quotas.accounts import summed
+from extender.quotas.charges import nodes_of, resource_of
 from extender.quotas.limits import Limit, exceeded, limits
+from extender.quotas.reasons import figures, in_the_cluster, over_limit
 from extender.quotas.tree import Path
 from extender.quotas.use import Charge, Use
 from extender.rules.base import Relation, Rule

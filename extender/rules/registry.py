@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from extender.cluster.nodes import Mask, NodeTable
 from extender.cluster.scenario import Scenario
-from extender.cluster.shapes import Demand, Shape
 from extender.cluster.state import Cluster
+from extender.ledger.nodes import Mask, NodeTable
+from extender.objects.shapes import Demand, Shape
 from extender.policies.base import Refusal
 from extender.rules.base import Rule
 from extender.rules.dynamic_resources import DynamicResources

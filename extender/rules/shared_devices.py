@@ -7,11 +7,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from extender.cluster.nodes import Mask, NodeTable
-from extender.cluster.quantity import is_device
-from extender.cluster.reasons import Code, Reason
-from extender.cluster.shapes import Shape
 from extender.cluster.state import Cluster
+from extender.ledger.nodes import Mask, NodeTable
+from extender.objects.quantity import is_device
+from extender.objects.reasons import Code, Reason
+from extender.objects.shapes import Shape
 from extender.policies.base import Refusal
 from extender.rules.base import Rule
 

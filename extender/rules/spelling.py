@@ -1,7 +1,7 @@
 """Selectors as a reason spells them: in kubectl's syntax, and short however long they are."""
 
-from extender.cluster.reasons import some_of
-from extender.cluster.selectors import NODE_NAME, NOTHING, PodTerm, Requirement
+from extender.objects.reasons import some_of
+from extender.objects.selectors import NODE_NAME, NOTHING, PodTerm, Requirement
 
 MOST_VALUES = 8
 

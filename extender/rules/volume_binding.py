@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from extender.cluster import kinds
-from extender.cluster.nodes import Mask, NodeTable
-from extender.cluster.reasons import Code, Reason
 from extender.cluster.scenario import Scenario
-from extender.cluster.selectors import NODE_NAME, Requirement
-from extender.cluster.shapes import Demand, Shape
 from extender.cluster.state import Cluster
-from extender.cluster.storage import STAND_IN
+from extender.ledger.nodes import Mask, NodeTable
+from extender.objects import kinds
+from extender.objects.reasons import Code, Reason
+from extender.objects.selectors import NODE_NAME, Requirement
+from extender.objects.shapes import Demand, Shape
+from extender.objects.storage import STAND_IN
 from extender.policies.base import Refusal
 from extender.rules.base import Relation, Rule
 from extender.rules.free_volumes import NO_VOLUME, FreeVolumes, reaching

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from extender.cluster.pods import Pod
-from extender.cluster.reasons import Code, Reason
-from extender.cluster.scenario import Crowd, Scenario
-from extender.cluster.selectors import NODE_NAME, WHOLE_CLUSTER
-from extender.cluster.shapes import Demand, Shape
+from extender.cluster.scenario import Occupants, Scenario
 from extender.cluster.state import Cluster
+from extender.objects.pods import Pod
+from extender.objects.reasons import Code, Reason
+from extender.objects.selectors import NODE_NAME, WHOLE_CLUSTER
+from extender.objects.shapes import Demand, Shape
 from extender.rules.apart import Mark, Repulsion
 
 _DISK_IN_USE = Reason(
@@ -22,7 +22,7 @@ class VolumeRestrictions(Repulsion):
         remedy="Give each a volume of its own.",
     )
 
-    def crowds(self, shape: Shape, scenario: Scenario) -> Iterator[tuple[Crowd, str, Reason]]:
+    def crowds(self, shape: Shape, scenario: Scenario) -> Iterator[tuple[Occupants, str, Reason]]:
         for claim in shape.volumes.exclusive:
             text = f"another pod uses the ReadWriteOncePod claim {claim[1]}"
             remedy = "Wait for that pod to end, or give each pod a claim of its own."

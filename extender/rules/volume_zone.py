@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from extender.cluster.disks import BETA_REGION, BETA_ZONE, REGION, ZONE
-from extender.cluster.shapes import Shape
 from extender.cluster.state import Cluster
+from extender.objects.disks import BETA_REGION, BETA_ZONE, REGION, ZONE
+from extender.objects.shapes import Shape
 from extender.policies.base import Refusal
 from extender.rules.base import Rule
 from extender.rules.volume_binding import OUT_OF_REACH

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from extender.cluster.kinds import Kind, Raw
 from extender.engine.effects import Outcome, Write
+from extender.objects.kinds import Kind, Raw
 
 
 class Sink(Protocol):

@@ -4,8 +4,8 @@ import logging
 import time
 from collections.abc import Callable
 
-from extender.cluster.kinds import Kind, Raw
 from extender.engine.engine import Engine
+from extender.objects.kinds import Kind, Raw
 
 log = logging.getLogger(__name__)
 

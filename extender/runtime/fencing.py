@@ -15,8 +15,8 @@ import logging
 import time
 from collections.abc import Awaitable, Callable
 
-from extender.cluster.kinds import Ref
 from extender.engine.effects import Fence, Outcome, Result
+from extender.objects.kinds import Ref
 from extender.runtime.leadership import COMMIT_GRACE_SECONDS, LONGEST_UNCONFIRMED_SECONDS
 
 log = logging.getLogger(__name__)

@@ -12,7 +12,7 @@ from prometheus_client.registry import Collector
 
 from extender.engine.effects import Bind, Count, Outcome, Write
 from extender.engine.engine import Engine
-from extender.engine.report import totals
+from extender.engine.reports.gangs import totals
 from extender.runtime.cache_sync import CacheSync
 from extender.runtime.usage_metrics import usage_metrics
 
@@ -46,7 +46,7 @@ class Metrics:
             return Counter(f"gangway_{name}", text, labels, registry=registry)
 
         self._started = counter("gangs_started", "Gangs whose minimum was bound.")
-        self._released = counter("gangs_released", "Reservations given up, by reason code.", "code")
+        self._released = counter("gangs_released", "Bookings given up, by reason code.", "code")
         self._preemptions = counter("gang_preemptions", "Times that a gang evicted pods.")
         self._pod_preemptions = counter("pod_preemptions", "Times that Gangway evicted pods for a lone pod.")
         self._reclaims = counter("quota_reclaims", "Those preemptions that were for work within its quota's min.")

@@ -13,11 +13,11 @@ from collections.abc import AsyncIterator, Collection, Coroutine
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
-from extender.cluster.kinds import Raw, Ref
 from extender.config import Config
 from extender.engine.effects import Answer, Count, Outcome, RecordEvent, Result, Write
 from extender.engine.engine import Engine
 from extender.engine.filter_result import FilterResult
+from extender.objects.kinds import Raw, Ref
 from extender.runtime import fencing
 from extender.runtime.backend import Backend
 from extender.runtime.cache_sync import CacheSync

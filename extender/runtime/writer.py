@@ -13,8 +13,8 @@ from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from extender.cluster.kinds import PODS, Ref
 from extender.engine.effects import DONE, Bind, Outcome, RecordEvent, Result, Wake, Write
+from extender.objects.kinds import PODS, Ref
 from extender.runtime import fencing
 from extender.runtime.leadership import Leadership
 

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from extender.cluster.schema import FieldError
 from extender.documents import decode
+from extender.objects.schema import FieldError
 from extender.server.limits import DEEPEST_NESTING
 
 LARGEST_USUAL_BODY = 8 << 20

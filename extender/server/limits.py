@@ -1,6 +1,6 @@
 """What one call may carry. Parsed JSON takes up to forty times the room of its text, so values are counted first."""
 
-from extender.cluster.schema import FieldError
+from extender.objects.schema import FieldError
 
 LARGEST_BODY = 128 << 20  # 5,000 whole Node objects of 26 KB each
 DEEPEST_NESTING = 254  # what orjson can write, and whole Node objects are written back

@@ -8,12 +8,12 @@ from functools import partial
 import orjson
 from aiohttp import web
 
-from extender.engine import report
 from extender.engine.engine import Engine
-from extender.engine.node_report import node_report, node_reports
-from extender.engine.pod_report import waiting_pod_reports
-from extender.engine.start_report import foresee
-from extender.engine.team_report import team_reports
+from extender.engine.reports import gangs as report
+from extender.engine.reports.nodes import node_report, node_reports
+from extender.engine.reports.pods import waiting_pod_reports
+from extender.engine.reports.starts import foresee
+from extender.engine.reports.teams import team_reports
 from extender.runtime.metrics import VERSION
 from extender.runtime.service import Service
 from extender.server.listing import Listing

@@ -7,7 +7,7 @@ from functools import partial
 
 from aiohttp import web
 
-from extender.cluster.schema import FieldError
+from extender.objects.schema import FieldError
 from extender.runtime.metrics import VERBS
 from extender.runtime.service import Service
 from extender.server import limits, wire

@@ -10,10 +10,10 @@ from typing import Any
 
 import orjson
 
-from extender.cluster.fields import NODE, POD
-from extender.cluster.kinds import Raw
-from extender.cluster.schema import ANY, FieldError, MapOf, conform
 from extender.engine.filter_result import FilterResult
+from extender.objects.fields import NODE, POD
+from extender.objects.kinds import Raw
+from extender.objects.schema import ANY, FieldError, MapOf, conform
 from extender.server import limits
 from extender.server.codec import QUICK, TOO_DEEP, Codec, codec_for
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Iterable
 
-from extender.cluster.pods import Pod
-from extender.cluster.quota_accounts import QuotaAccounts
+from extender.objects.pods import Pod
+from extender.quotas.accounts import QuotaAccounts
 from extender.quotas.tree import MODEL_MARK
 from extender.teams.team import NO_TERMS, Terms
 

@@ -7,10 +7,10 @@ from heapq import nlargest
 from math import exp2, inf
 from typing import NamedTuple
 
-from extender.cluster.holds import HoldKind, Slot
-from extender.cluster.pods import Pod
-from extender.cluster.quantity import Requests, as_requests, class_of, is_device, total
 from extender.cluster.state import Cluster
+from extender.ledger.holds import HoldKind, Slot
+from extender.objects.pods import Pod
+from extender.objects.quantity import Requests, as_requests, class_of, is_device, total
 from extender.teams.team import Teams, Terms, lineage
 
 Load = tuple[float, ...]
@@ -141,7 +141,7 @@ class Shares:
                 self.note_demand(self.teams.team_of(slot.shape.pod))
             return
         # A claim is on room that others still use, and may be for hours.
-        counts = sign > 0 and slot.hold.kind is not HoldKind.CLAIM
+        counts = sign > 0 and slot.hold.kind is not HoldKind.DRAIN
         self._count(slot, self._charge(slot.shape.pod, slot.shape.requests) if counts else None, held=True)
 
     def clear(self) -> None:

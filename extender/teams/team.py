@@ -4,7 +4,7 @@ from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from extender.cluster.pods import Pod
+from extender.objects.pods import Pod
 
 
 @dataclass(frozen=True, slots=True)

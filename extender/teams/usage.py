@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from extender.cluster.device_models import model_of
-from extender.cluster.holds import Slot
-from extender.cluster.pods import Pod
 from extender.cluster.state import Cluster
+from extender.ledger.device_models import model_of
+from extender.ledger.holds import Slot
+from extender.objects.pods import Pod
 from extender.planning.work_lost import run_time
 from extender.teams.shares import devices_of
 

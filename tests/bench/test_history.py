@@ -3,7 +3,7 @@
 import pytest
 
 from bench.history import History
-from extender.offline.objects import node, pod
+from extender.memory.objects import node, pod
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ import yaml
 from bench.policy_data import POLICY_DATA
 from bench.report import Report
 from extender.config import Policies
-from extender.offline.objects import node
+from extender.memory.objects import node
 from tests.cli.running import ANY_PORTS, running
 
 SMALL = ["--nodes=40", "--calls=4", "--gangs=5", "--queue-seconds=1", "--minutes=2"]

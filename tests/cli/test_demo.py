@@ -9,7 +9,7 @@ from pathlib import Path
 from rich.console import Console
 
 from extender.cli import demo
-from extender.offline.objects import pod
+from extender.memory.objects import pod
 from tests.cli.running import ANY_PORTS, GANGWAY, running
 from tests.kit.harness.waiting import wait_until
 from tests.kit.harness.web import fetch

@@ -5,7 +5,7 @@ import asyncio
 import orjson
 import pytest
 
-from extender.offline.objects import GPU, node, pod
+from extender.memory.objects import GPU, node, pod
 from tests.cli.test_tables import gangway
 from tests.kit.sharing import quota
 from tests.server.clusters import gang

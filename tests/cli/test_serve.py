@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from extender.cli.options import ADDRESS
-from extender.offline.objects import node, pod, pod_group
+from extender.memory.objects import node, pod, pod_group
 from tests.cli.running import ANY_PORTS, GANGWAY, running
 from tests.kit.harness.waiting import wait_until
 from tests.kit.harness.web import fetch

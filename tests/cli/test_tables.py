@@ -8,7 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from extender.cli import main
-from extender.offline.objects import GPU, node, pod
+from extender.memory.objects import GPU, node, pod
 from tests.server.clusters import (
     A100,
     CORDONED,

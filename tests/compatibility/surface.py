@@ -9,9 +9,9 @@ from click.testing import CliRunner
 from prometheus_client.parser import text_string_to_metric_families
 
 from extender.cli import main
-from extender.cluster import annotations
-from extender.cluster.reasons import Code
-from extender.offline.objects import pod
+from extender.memory.objects import pod
+from extender.objects import annotations
+from extender.objects.reasons import Code
 from tests.cli.running import ANY_PORTS, running
 from tests.kit.harness.waiting import wait_until
 from tests.kit.harness.web import fetch

@@ -9,7 +9,7 @@ import pytest
 
 from bench import drain, population, trials
 from bench.binds import StalledError, watching_binds
-from extender.offline import objects
+from extender.memory import objects
 from tests.kit.harness import programs
 from tests.needs import skip_without_programs
 

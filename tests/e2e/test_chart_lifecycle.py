@@ -8,7 +8,7 @@ import contextlib
 import orjson
 import pytest
 
-from extender.offline.objects import node, pod, pod_group
+from extender.memory.objects import node, pod, pod_group
 from tests.kit.harness import faults
 from tests.kit.harness.chart import CHART, NAMESPACE
 from tests.kit.harness.sandbox import PodRunner

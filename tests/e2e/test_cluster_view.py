@@ -2,9 +2,9 @@
 
 import pytest
 
-from extender.cluster.kinds import CORE_KINDS, NODES, POD_GROUPS, PODS
-from extender.offline.objects import node, pod, pod_group
-from extender.offline.snapshot import load_snapshot
+from extender.memory.objects import node, pod, pod_group
+from extender.objects.kinds import CORE_KINDS, NODES, POD_GROUPS, PODS
+from extender.snapshot.files import load_snapshot
 from tests.kit.harness import chart
 
 

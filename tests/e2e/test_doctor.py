@@ -7,7 +7,7 @@ import orjson
 import pytest
 import yaml
 
-from extender.offline.objects import node, pod
+from extender.memory.objects import node, pod
 from tests.explain.rig import gang, gangway
 from tests.kit.harness import chart
 from tests.kit.harness.chart import NAMESPACE

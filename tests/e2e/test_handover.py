@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from extender.offline.objects import node, pod, pod_group
+from extender.memory.objects import node, pod, pod_group
 from tests.kit.harness import faults
 from tests.kit.harness.replicas import Replica
 from tests.needs import unavailable

@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from extender.offline.objects import node, pod, pod_group
+from extender.memory.objects import node, pod, pod_group
 from tests.kit.harness import ApiError, faults
 from tests.kit.harness.api import Api
 

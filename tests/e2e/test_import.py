@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from extender.offline.objects import node, pod, pod_group
+from extender.memory.objects import node, pod, pod_group
 from tests.kit.harness.chart import CHART, NAMESPACE
 from tests.kit.harness.gangway import COMMAND
 from tests.kit.harness.sandbox import PodRunner

@@ -12,7 +12,7 @@ import yaml
 
 from extender.documents import InputError
 from extender.kube.client import Client
-from extender.offline.objects import node, pod
+from extender.memory.objects import node, pod
 from tests.kit.harness import isolation, launch
 from tests.kit.harness.chart import MANIFESTS
 from tests.kit.harness.gangway import COMMAND, Gangway

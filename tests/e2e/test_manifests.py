@@ -6,8 +6,8 @@ import re
 import pytest
 import yaml
 
-from extender.cluster.kinds import VOLCANO_POD_GROUPS
-from extender.offline.objects import node, pod, pod_group
+from extender.memory.objects import node, pod, pod_group
+from extender.objects.kinds import VOLCANO_POD_GROUPS
 from tests.kit.harness import ApiError, chart, launch
 from tests.kit.harness.chart import CHART, MANIFESTS, NAMESPACE
 

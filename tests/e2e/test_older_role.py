@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from extender.offline.objects import node, pod
+from extender.memory.objects import node, pod
 from tests.kit.harness import chart
 
 

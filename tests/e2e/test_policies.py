@@ -7,8 +7,8 @@ import time
 
 import pytest
 
-from extender.cluster import kinds
-from extender.offline.objects import node, pod, pod_group
+from extender.memory.objects import node, pod, pod_group
+from extender.objects import kinds
 from tests.kit import policy_resources as resources
 from tests.kit.policy_resources import confined, gpus, numa_report, of_workload, sited
 from tests.prometheus import CPU, prometheus

@@ -4,7 +4,7 @@ import re
 import shlex
 from functools import partial
 
-from extender.offline.objects import node, pod, pod_group
+from extender.memory.objects import node, pod, pod_group
 from tests.explain.rig import gangway, local_volume
 from tests.kit.model import mounting
 

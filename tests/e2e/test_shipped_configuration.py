@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from extender.offline.objects import node, pod, pod_group
+from extender.memory.objects import node, pod, pod_group
 from tests.kit.harness import faults
 
 HOSTNAME = "kubernetes.io/hostname"

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from extender.offline.objects import node, pod
+from extender.memory.objects import node, pod
 from tests.kit.harness.replicas import Replica
 from tests.needs import unavailable
 from tests.server.browser import Page, chromium

@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 import orjson
 import pytest
 
-from extender.offline.objects import GPU, node, pod
+from extender.memory.objects import GPU, node, pod
 from tests.kit.harness import chart
 from tests.kit.harness.replicas import Replica
 from tests.kit.harness.web import fetch

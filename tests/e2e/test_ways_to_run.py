@@ -7,7 +7,7 @@ import sys
 import pytest
 import yaml
 
-from extender.offline.objects import node, pod, pod_group
+from extender.memory.objects import node, pod, pod_group
 from tests.kit.harness.certificates import Certificates
 from tests.kit.harness.chart import MANIFESTS, NAMESPACE
 from tests.kit.harness.gangway import COMMAND, Gangway

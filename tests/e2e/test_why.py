@@ -7,8 +7,8 @@ import orjson
 import pytest
 import yaml
 
-from extender.cluster.annotations import REASON
-from extender.offline.objects import GPU, node, pod, pod_group
+from extender.memory.objects import GPU, node, pod, pod_group
+from extender.objects.annotations import REASON
 from tests.explain.causes import CAUSES, check
 from tests.explain.rig import gang, gangway, owned, priority_class, running, workload
 from tests.kit.harness import Cluster

@@ -4,7 +4,6 @@ import asyncio
 
 import pytest
 
-from extender.cluster.kinds import KUBE_BATCH_POD_GROUPS, POD_GROUPS, PODS, Ref
 from extender.engine.effects import (
     Annotate,
     Bind,
@@ -19,7 +18,8 @@ from extender.engine.effects import (
 )
 from extender.kube import writes
 from extender.kube.client import Client
-from extender.offline.objects import pod, pod_group
+from extender.memory.objects import pod, pod_group
+from extender.objects.kinds import KUBE_BATCH_POD_GROUPS, POD_GROUPS, PODS, Ref
 
 DONE, GONE, REFUSED = Result.DONE, Result.GONE, Result.REFUSED
 

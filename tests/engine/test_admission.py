@@ -5,10 +5,10 @@ from itertools import permutations
 
 import pytest
 
-from extender.cluster import kinds
 from extender.config import parse_config
 from extender.engine.engine import Engine
-from extender.offline.objects import node, pod, pod_group
+from extender.memory.objects import node, pod, pod_group
+from extender.objects import kinds
 from tests.kit.model import Model, mounting, pod_term, volume
 
 

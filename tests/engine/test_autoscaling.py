@@ -2,10 +2,10 @@
 
 import pytest
 
-from extender.cluster import kinds
+from extender.engine.autoscaling.provisioning import Provisioner
 from extender.engine.effects import Create, Outcome, Result
-from extender.engine.writes.provisioning import Provisioner
-from extender.offline.objects import node, pod, pod_group
+from extender.memory.objects import node, pod, pod_group
+from extender.objects import kinds
 from tests.kit.autoscaler import CONSUMES, ZONE, Pool
 from tests.kit.cloud import GATED, Cloud, CloudFuzzer
 from tests.kit.model import mounting, volume

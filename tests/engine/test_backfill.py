@@ -2,11 +2,11 @@
 
 import pytest
 
-from extender.cluster import kinds
-from extender.cluster.pods import format_time, parse_time
-from extender.engine.pod_report import waiting_pod_reports
-from extender.engine.start_report import foresee
-from extender.offline.objects import pod
+from extender.engine.reports.pods import waiting_pod_reports
+from extender.engine.reports.starts import foresee
+from extender.memory.objects import pod
+from extender.objects import kinds
+from extender.objects.pods import format_time, parse_time
 from tests.kit.model import Model, pod_term
 
 MINUTE, HOUR = 60, 3600

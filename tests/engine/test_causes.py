@@ -3,7 +3,7 @@
 import pytest
 
 from extender.engine.admit.causes import Causes
-from extender.offline.objects import GPU
+from extender.memory.objects import GPU
 from tests.kit.model import Model
 
 GANGS = {

@@ -2,10 +2,10 @@
 
 import pytest
 
-from extender.cluster import kinds
 from extender.engine.effects import Evict, Outcome, Result
-from extender.engine.report import totals
-from extender.offline.objects import GPU, node, pod
+from extender.engine.reports.gangs import totals
+from extender.memory.objects import GPU, node, pod
+from extender.objects import kinds
 from tests.engine.test_preemption import budget
 from tests.kit.preempting_model import PreemptingModel
 

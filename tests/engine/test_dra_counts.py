@@ -2,9 +2,9 @@
 
 import pytest
 
-from extender.cluster import kinds
-from extender.cluster.dra.cel import DeviceSelector
-from extender.offline.objects import node, pod_group
+from extender.dra.cel import DeviceSelector
+from extender.memory.objects import node, pod_group
+from extender.objects import kinds
 from tests.kit.dra import objects
 from tests.kit.dra.objects import CARDS, claim, index_is, pod, request, template
 from tests.kit.dra.rig import UNTIL_FREED, Rig

@@ -2,9 +2,9 @@
 
 import pytest
 
-from extender.cluster import kinds
 from extender.engine.effects import Deallocate, Outcome, Result
-from extender.offline.objects import node, pod_group
+from extender.memory.objects import node, pod_group
+from extender.objects import kinds
 from tests.kit.dra import objects
 from tests.kit.dra.objects import CARDS, CHANNELS, claim, first_available, pod, request, reserved_for, template
 from tests.kit.dra.rig import UNTIL_FREED, Rig
@@ -421,7 +421,7 @@ def test_a_held_gang_gives_everything_back_while_its_driver_is_away(kind):
     assert rig.per_node() == {"n1": 3}
 
 
-def test_a_gang_evicts_nobody_for_the_devices_of_a_claim_that_it_names_itself():
+def test_a_gang_evicts_nobody_for_the_devices_of_a_drain_that_it_names_itself():
     rig = Rig(n1=4)
     rig.add(claim("shared", request(2)))
     rig.start("low", claims=["shared"])

@@ -2,7 +2,7 @@
 
 import pytest
 
-from extender.cluster.dra.claims import ResourceClaim
+from extender.dra.claims import ResourceClaim
 from extender.engine.admit.checks import UncountedDevices
 from extender.engine.pods.stranded_claims import StrandedClaims
 from extender.rules.dynamic_resources import DynamicResources

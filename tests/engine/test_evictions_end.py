@@ -2,7 +2,7 @@
 
 import pytest
 
-from extender.engine.victims import Victims
+from extender.engine.preemption.victims import Victims
 from extender.planning.victim_set import VictimGang
 from tests.kit.fixed_demand import FixedDemand
 from tests.kit.reference_model import Broken

@@ -4,11 +4,11 @@ from copy import deepcopy
 
 import pytest
 
-from extender.cluster import kinds
 from extender.engine.effects import Bind, Outcome, Result
-from extender.engine.report import gang_report, gang_reports
-from extender.engine.team_report import team_reports
-from extender.offline.objects import GPU, node, pod
+from extender.engine.reports.gangs import gang_report, gang_reports
+from extender.engine.reports.teams import team_reports
+from extender.memory.objects import GPU, node, pod
+from extender.objects import kinds
 from tests.kit.sharing import queue, quota
 from tests.kit.teams import SharedModel
 

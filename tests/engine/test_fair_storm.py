@@ -5,10 +5,10 @@ from collections import Counter
 
 import pytest
 
-from extender.cluster import kinds
 from extender.engine.admit.turns import Turns
 from extender.engine.effects import Bind, Outcome, Result
-from extender.offline.objects import GPU, node
+from extender.memory.objects import GPU, node
+from extender.objects import kinds
 from tests.kit.sharing import quota
 from tests.kit.teams import SharedModel
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from extender.cluster import kinds
 from extender.engine.effects import Bind, Outcome, Result
-from extender.engine.report import totals
-from extender.offline.objects import node, pod, pod_group
+from extender.engine.reports.gangs import totals
+from extender.memory.objects import node, pod, pod_group
+from extender.objects import kinds
 from tests.kit.model import Model, mounting, pod_term, spread
 
 GATE = [{"name": "gangway.dev/gang"}]

@@ -2,10 +2,10 @@ import time
 
 import orjson
 
-from extender.cluster.kinds import PODS
 from extender.config import Config
 from extender.engine.engine import Engine
-from extender.offline.objects import pod
+from extender.memory.objects import pod
+from extender.objects.kinds import PODS
 
 
 def test_the_versions_of_a_pod_share_one_copy_of_its_uid_and_name():

@@ -9,7 +9,7 @@ from extender.engine.effects import RecordEvent
 from extender.engine.engine import Engine
 from extender.engine.holds.revoke import Revoker
 from extender.engine.permit import commit
-from extender.engine.victims import Victims
+from extender.engine.preemption.victims import Victims
 from extender.engine.writes.nominator import Nominator
 from extender.gangs.declaration import Declaration
 from extender.planning.victim_set import VictimPolicy, VictimSet
@@ -40,8 +40,8 @@ def test_the_invariants_hold_for_every_role(seed):
     RoleFuzzer(seed).run()
 
 
-def any_member_is_a_quorum(gang, reservation):
-    return bool(reservation.waiting_on_permit)
+def any_member_is_a_quorum(gang, booking):
+    return bool(booking.waiting_on_permit)
 
 
 def ignore_disturbance(revoker, node):
@@ -82,7 +82,7 @@ def never_at_rest(engine, step=Engine.step):
 # What to replace and by what, the invariant that then fails, and a storm that shows it.
 BREAKAGES = {
     "quorum check": (commit, "has_quorum", any_member_is_a_quorum, "all or nothing", Fuzzer, 0),
-    "reservation check": (Revoker, "check", ignore_disturbance, "never overbook", Fuzzer, 93),
+    "booking check": (Revoker, "check", ignore_disturbance, "never overbook", Fuzzer, 93),
     "wake": (Nominator, "wake", nothing, "nothing waits in silence", Fuzzer, 0),
     "rest": (Engine, "step", never_at_rest, "no spinning", Fuzzer, 0),
     "victims' gangs": (VictimSet, "_would_end", nothing, "below its minimum", Fuzzer, 0),

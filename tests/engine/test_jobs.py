@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from extender.cluster import kinds
 from extender.engine.effects import Outcome, Result, WriteStatus
-from extender.engine.report import totals
-from extender.offline.objects import GPU, node, pod, pod_group
+from extender.engine.reports.gangs import totals
+from extender.memory.objects import GPU, node, pod, pod_group
+from extender.objects import kinds
 from tests.kit.model import Model
 
 SIGS = "pod-group.scheduling.sigs.k8s.io"

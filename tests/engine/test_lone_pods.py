@@ -2,8 +2,8 @@
 
 import pytest
 
-from extender.cluster import kinds
-from extender.offline.objects import GPU, node, pod
+from extender.memory.objects import GPU, node, pod
+from extender.objects import kinds
 from tests.engine.test_faults import holding, never_offer
 from tests.kit.model import Model, mounting, pod_term, volume
 

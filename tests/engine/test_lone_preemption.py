@@ -3,8 +3,8 @@
 import pytest
 
 from extender.engine.effects import Bind, Outcome, Result
-from extender.engine.pod_report import waiting_pod_reports
-from extender.offline.objects import pod
+from extender.engine.reports.pods import waiting_pod_reports
+from extender.memory.objects import pod
 from tests.engine.test_preemption import URGENT, budget, uids
 from tests.engine.test_work_lost import HOUR, cluster, running
 from tests.kit.preempting_model import PreemptingModel

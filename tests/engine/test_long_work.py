@@ -4,12 +4,12 @@ import sys
 
 import pytest
 
-from extender.cluster import annotations, kinds
-from extender.cluster.pods import Pod
-from extender.cluster.selectors import HOSTNAME
 from extender.config import parse_config
 from extender.engine.engine import Engine
-from extender.offline.objects import node, pod, pod_group
+from extender.memory.objects import node, pod, pod_group
+from extender.objects import annotations, kinds
+from extender.objects.pods import Pod
+from extender.objects.selectors import HOSTNAME
 from tests.kit.model import KINDS, Model, mounting, pod_term, volume
 
 RUNNING = {"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}}

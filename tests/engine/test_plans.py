@@ -5,9 +5,9 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from extender.cluster import kinds
-from extender.cluster.selectors import HOSTNAME
-from extender.offline.objects import GPU, node, pod, pod_group
+from extender.memory.objects import GPU, node, pod, pod_group
+from extender.objects import kinds
+from extender.objects.selectors import HOSTNAME
 from tests.engine.test_faults import never_offer
 from tests.kit.model import Model, mounting, pod_term, spread, volume
 

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from extender.cluster import kinds
 from extender.engine.effects import Annotate, Evict, Outcome, Result
-from extender.offline.objects import pod
+from extender.memory.objects import pod
+from extender.objects import kinds
 from tests.engine.test_faults import holding
 from tests.kit.model import Model
 

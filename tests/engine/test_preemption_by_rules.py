@@ -2,10 +2,10 @@
 
 import pytest
 
-from extender.cluster import kinds
-from extender.cluster.selectors import HOSTNAME
 from extender.engine.effects import Bind, Evict, Outcome, Result
-from extender.offline.objects import node, pod, pod_group
+from extender.memory.objects import node, pod, pod_group
+from extender.objects import kinds
+from extender.objects.selectors import HOSTNAME
 from tests.engine.test_faults import never_offer
 from tests.engine.test_preemption import URGENT, budget, evicted
 from tests.kit.model import Model, mounting, pod_term, spread

@@ -4,9 +4,6 @@ import json
 
 import pytest
 
-from extender.cluster import kinds, limits
-from extender.cluster.ledger import Ledger
-from extender.cluster.selectors import HOSTNAME
 from extender.engine.effects import Bind, Outcome, Result
 from extender.engine.holds import request
 from extender.engine.permit import steering
@@ -14,7 +11,10 @@ from extender.engine.permit.commit import Committer
 from extender.engine.reconcile.run import RunTracker
 from extender.engine.writes import status
 from extender.gangs.gang import Gang
-from extender.offline.objects import GPU, GROUP_LABEL, node, pod, pod_group
+from extender.ledger.ledger import Ledger
+from extender.memory.objects import GPU, GROUP_LABEL, node, pod, pod_group
+from extender.objects import kinds, limits
+from extender.objects.selectors import HOSTNAME
 from extender.policies import policy_set
 from tests.engine.test_faults import fail_bindings, never_offer
 from tests.kit.model import Model

@@ -4,8 +4,8 @@ from collections import Counter
 
 import pytest
 
-from extender.cluster import kinds
-from extender.offline.objects import node, pod, pod_group
+from extender.memory.objects import node, pod, pod_group
+from extender.objects import kinds
 from tests.kit.model import Model, pod_term, spread
 
 ZONE = "topology.kubernetes.io/zone"

@@ -2,10 +2,10 @@
 
 import pytest
 
-from extender.cluster import kinds
-from extender.cluster.pods import format_time
 from extender.engine.effects import Annotate, Evict, Outcome, Result
-from extender.offline.objects import node, pod
+from extender.memory.objects import node, pod
+from extender.objects import kinds
+from extender.objects.pods import format_time
 from tests.engine.test_preemption import URGENT, budget
 from tests.kit.preempting_model import PreemptingModel
 

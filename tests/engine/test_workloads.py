@@ -2,8 +2,8 @@
 
 import pytest
 
-from extender.cluster import kinds
-from extender.offline.objects import GPU, node, pod, pod_group
+from extender.memory.objects import GPU, node, pod, pod_group
+from extender.objects import kinds
 from tests.kit.model import Model
 from tests.kit.operators import ALL, custom, job_set, replicated
 

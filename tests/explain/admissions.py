@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from extender.offline.objects import GPU, pod
+from extender.memory.objects import GPU, pod
 from tests.explain.fitting import asking, container, limit_range, namespace, quota, runtime_class, workload
 from tests.explain.rig import REQUIRED, claim, priority_class
 

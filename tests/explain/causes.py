@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from extender.offline.objects import GPU, node, pod, pod_group
+from extender.memory.objects import GPU, node, pod, pod_group
 from tests.explain.rig import claim, gang, local_volume, pinned, running
 from tests.kit.model import mounting
 

@@ -5,7 +5,7 @@ import functools
 import orjson
 import yaml
 
-from extender.offline.objects import node, pod
+from extender.memory.objects import node, pod
 from tests.explain import rig
 
 WAITS = "WaitForFirstConsumer"

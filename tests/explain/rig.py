@@ -8,16 +8,16 @@ import yaml
 from click.testing import CliRunner
 
 from extender.cli import main
-from extender.cluster import annotations, kinds
-from extender.cluster.kinds import DECLARED, PRIORITY_CLASSES
-from extender.cluster.pods import format_time
 from extender.config import parse_config
-from extender.doctor.discovery import Workloads
 from extender.documents import read_documents
-from extender.explain.snapshot import Snapshot, installed_config, trimmed
-from extender.explain.survey import Lease, Survey
-from extender.offline.objects import pod, pod_group
-from extender.offline.snapshot import objects_in
+from extender.memory.objects import pod, pod_group
+from extender.objects import annotations, kinds
+from extender.objects.kinds import DECLARED, PRIORITY_CLASSES
+from extender.objects.pods import format_time
+from extender.snapshot.discovery import Workloads
+from extender.snapshot.files import objects_in
+from extender.snapshot.snapshot import Snapshot, installed_config, trimmed
+from extender.snapshot.survey import Lease, Survey
 
 NOW = 1_700_000_000
 INSTALL = Path(__file__).parents[2] / "manifests" / "install.yaml"

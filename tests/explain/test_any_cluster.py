@@ -7,11 +7,11 @@ import pytest
 import yaml
 
 from extender.doctor.checkup import examine
-from extender.explain.fit import try_out
-from extender.explain.listing import gang_rows
-from extender.explain.why import Inquiry
-from extender.offline.objects import GPU, node, pod, pod_group
-from extender.offline.workloads import read_submission
+from extender.fit.trial import try_out
+from extender.fit.workloads import read_submission
+from extender.memory.objects import GPU, node, pod, pod_group
+from extender.why.inquiry import Inquiry
+from extender.why.listing import gang_rows
 from tests.explain.rig import aged, local_volume, namespaced_survey, pinned, refused, running, said, snapshot_of
 from tests.kit.model import mounting, pod_term
 

@@ -1,8 +1,8 @@
 import orjson
 import pytest
 
-from extender.cluster import kinds
-from extender.offline.objects import node, pod
+from extender.memory.objects import node, pod
+from extender.objects import kinds
 from tests.explain.rig import Installation, gang, gangway, said, snapshot_of
 from tests.kit.autoscaler import ZONE, Pool
 from tests.kit.cloud import GATED, Cloud

@@ -1,8 +1,8 @@
 """A list in text leaves out the work for what it will not print."""
 
 from extender.cli import why
-from extender.explain.why import Inquiry
-from extender.offline.objects import node, pod
+from extender.memory.objects import node, pod
+from extender.why.inquiry import Inquiry
 from tests.explain.rig import gang, running, snapshot_of
 
 

@@ -10,10 +10,10 @@ import orjson
 import pytest
 import yaml
 
-from extender.cluster import kinds
-from extender.cluster.reasons import Code
-from extender.offline.objects import GPU, node, pod
-from extender.offline.snapshot import load_snapshot
+from extender.memory.objects import GPU, node, pod
+from extender.objects import kinds
+from extender.objects.reasons import Code
+from extender.snapshot.files import load_snapshot
 from tests.cli.running import ANY_PORTS
 from tests.cli.running import running as serving
 from tests.explain.rig import gang, gangway, namespaced_survey, refused, running, said, snapshot_of

@@ -3,8 +3,8 @@
 import orjson
 import pytest
 
-from extender.explain.survey import Denial
-from extender.offline.objects import node
+from extender.memory.objects import node
+from extender.snapshot.survey import Denial
 from tests.explain.fitting import fit, workload
 from tests.explain.rig import Installation, gang, gangway, refused, running, snapshot_of
 from tests.kit.dra import objects as dra

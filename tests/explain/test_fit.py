@@ -7,8 +7,8 @@ import yaml
 
 from extender.engine.admit.admission import Admission
 from extender.engine.engine import Engine
-from extender.explain import backlog
-from extender.offline.objects import GPU, node, pod, pod_group
+from extender.fit import backlog
+from extender.memory.objects import GPU, node, pod, pod_group
 from tests.explain import fitting
 from tests.explain.fitting import named, workload
 from tests.explain.rig import claim, gang, namespaced_survey, priority_class, running

@@ -4,7 +4,7 @@ import functools
 
 import pytest
 
-from extender.offline.objects import GPU, node, pod, pod_group
+from extender.memory.objects import GPU, node, pod, pod_group
 from tests.explain import fitting
 from tests.explain.admissions import GPUS, ROWS, VM, cpu
 from tests.explain.fitting import (

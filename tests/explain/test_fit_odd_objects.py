@@ -6,7 +6,7 @@ import random
 import pytest
 import yaml
 
-from extender.offline.objects import node, pod_group
+from extender.memory.objects import node, pod_group
 from tests.explain.admissions import GPUS, LOCKED_DOWN, ROWS, SIDECAR, cpu, of_class
 from tests.explain.fitting import fit, limit_range, named, namespace, quota, runtime_class, storage_class, workload
 from tests.explain.rig import REQUIRED, claim, local_volume, priority_class, running

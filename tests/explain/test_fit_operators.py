@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from extender.cluster import kinds
-from extender.offline.expansion.table import TABLE
-from extender.offline.objects import GPU, node
+from extender.fit.expansion.table import TABLE
+from extender.memory.objects import GPU, node
+from extender.objects import kinds
 from tests.explain import fitting, rig
 from tests.explain.fitting import quota, workload
 from tests.explain.rig import running

@@ -2,14 +2,14 @@
 
 import pytest
 
-from extender.cluster import kinds
-from extender.cluster.pods import format_time
 from extender.doctor.checkup import examine
-from extender.doctor.records import other_status_writers
-from extender.explain.snapshot import LiveService
-from extender.explain.survey import DEFAULT_LEASE, Denial, Lease, Survey
-from extender.explain.why import Inquiry
-from extender.offline.objects import node, pod
+from extender.memory.objects import node, pod
+from extender.objects import kinds
+from extender.objects.pods import format_time
+from extender.snapshot.records import other_status_writers
+from extender.snapshot.snapshot import LiveService
+from extender.snapshot.survey import DEFAULT_LEASE, Denial, Lease, Survey
+from extender.why.inquiry import Inquiry
 from tests.explain.rig import (
     NOW,
     aged,

@@ -5,8 +5,8 @@ import random
 
 import pytest
 
-from extender.cluster import annotations
-from extender.offline.objects import node, pod, pod_group
+from extender.memory.objects import node, pod, pod_group
+from extender.objects import annotations
 from tests.explain.rig import event, gangway, namespaced_survey, owned, owner, refused, running, snapshot_of
 
 TIMES = ["9999-12-31T23:59:59Z", "0001-01-01T00:00:00Z", "1969-12-31T23:59:59Z", "2023-11-14T22:13:00Z"]

@@ -6,8 +6,8 @@ import json
 import pytest
 import yaml
 
-from extender.cluster import kinds
-from extender.offline.objects import pod
+from extender.memory.objects import pod
+from extender.objects import kinds
 from tests.explain.rig import gang, gangway, snapshot_of
 from tests.kit.odd_fuzzer import OddFuzzer
 

@@ -4,8 +4,8 @@ import orjson
 import pytest
 import yaml
 
-from extender.cluster.pods import format_time
-from extender.offline.objects import GPU, node, pod, pod_group
+from extender.memory.objects import GPU, node, pod, pod_group
+from extender.objects.pods import format_time
 from tests.explain.rig import NOW, aged, event, gangway, owned, owner, running
 
 FOUR = {"gangway.dev/min-member": "4"}

@@ -6,8 +6,8 @@ import orjson
 import pytest
 
 from extender.doctor.checkup import examine
-from extender.explain.survey import Denial
-from extender.offline.objects import GPU, node, pod
+from extender.memory.objects import GPU, node, pod
+from extender.snapshot.survey import Denial
 from tests.explain.fitting import fit, workload
 from tests.explain.rig import gang, gangway, refused, running, snapshot_of
 from tests.kit.sharing import ENFORCE, queue, quota

@@ -1,7 +1,7 @@
-from extender.explain.replay import Inventory
-from extender.explain.snapshot import LiveService
 from extender.gangs.ids import gang_id
-from extender.offline.objects import node, pod
+from extender.memory.objects import node, pod
+from extender.snapshot.replay import Inventory
+from extender.snapshot.snapshot import LiveService
 from tests.explain.rig import gang, snapshot_of
 
 

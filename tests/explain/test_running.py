@@ -4,9 +4,9 @@ import orjson
 import pytest
 import yaml
 
-from extender.cluster import kinds
-from extender.explain.snapshot import Snapshot
-from extender.offline.objects import node, pod
+from extender.memory.objects import node, pod
+from extender.objects import kinds
+from extender.snapshot.snapshot import Snapshot
 from tests.engine.test_degraded import in_rack_a, lose_a_member
 from tests.engine.test_lone_preemption import one_gang
 from tests.engine.test_preemption import URGENT, budget

@@ -7,7 +7,7 @@ import yaml
 from click.testing import CliRunner
 
 from extender.cli import main
-from extender.offline.objects import node, pod, pod_group
+from extender.memory.objects import node, pod, pod_group
 
 HINT = "gangway.dev/expected-duration"
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from extender.offline.objects import node, pod
+from extender.memory.objects import node, pod
 from tests.explain.fitting import fit
 from tests.explain.rig import Installation, gang, gangway, running, snapshot_of
 

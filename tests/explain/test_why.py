@@ -1,11 +1,11 @@
 import orjson
 import pytest
 
-from extender.cluster import kinds
-from extender.cluster.pods import format_time
 from extender.documents import InputError
-from extender.explain.why import Inquiry
-from extender.offline.objects import node, pod, pod_group
+from extender.memory.objects import node, pod, pod_group
+from extender.objects import kinds
+from extender.objects.pods import format_time
+from extender.why.inquiry import Inquiry
 from tests.explain.causes import CAUSES, check
 from tests.explain.rig import (
     NOW,

@@ -2,8 +2,8 @@
 
 import pytest
 
-from extender.explain.survey import Denial
-from extender.offline.objects import pod, pod_group
+from extender.memory.objects import pod, pod_group
+from extender.snapshot.survey import Denial
 from tests.explain import test_owners
 from tests.explain.rig import Installation, owned, owner
 from tests.explain.test_installation import warnings

@@ -1,10 +1,10 @@
 import pytest
 
-from extender.cluster.pods import parse_pod
-from extender.cluster.quantity import amounts, as_requests
-from extender.cluster.shapes import shape_of
 from extender.gangs.placeholders import guessed, remainder
-from extender.offline.objects import GPU, pod
+from extender.memory.objects import GPU, pod
+from extender.objects.pods import parse_pod
+from extender.objects.quantity import amounts, as_requests
+from extender.objects.shapes import shape_of
 
 
 @pytest.mark.parametrize(

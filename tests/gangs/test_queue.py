@@ -1,12 +1,12 @@
 import random
 from collections import Counter
 
-from extender.cluster.holds import Rank, Standing, Tier
-from extender.cluster.pods import parse_pod
-from extender.cluster.shapes import shape_of
 from extender.gangs.lone import AlikePods
 from extender.gangs.queue import ByAge, PendingGangs
-from extender.offline.objects import pod
+from extender.ledger.holds import Rank, Standing, Tier
+from extender.memory.objects import pod
+from extender.objects.pods import parse_pod
+from extender.objects.shapes import shape_of
 
 
 def waiter(age, team="a", priority=0):

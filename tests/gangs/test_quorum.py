@@ -5,9 +5,9 @@ from itertools import combinations
 
 import pytest
 
-from extender.cluster.pods import parse_pod
 from extender.gangs.quorum import Quorum, RoleQuorum
-from extender.offline.objects import pod
+from extender.memory.objects import pod
+from extender.objects.pods import parse_pod
 
 
 def member(number, role):

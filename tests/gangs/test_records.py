@@ -2,8 +2,8 @@
 
 import pytest
 
-from extender.cluster import kinds
-from extender.offline.objects import pod, pod_group
+from extender.memory.objects import pod, pod_group
+from extender.objects import kinds
 from tests.kit.model import Model
 
 MARK = "2025-01-31T12:00:00.000Z"

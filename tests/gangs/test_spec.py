@@ -2,7 +2,7 @@
 
 import pytest
 
-from extender.offline.objects import pod, pod_group
+from extender.memory.objects import pod, pod_group
 from tests.kit.model import Model
 
 ON_DEGRADED = "gangway.dev/on-degraded"

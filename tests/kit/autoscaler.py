@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import count
 
-from extender.offline.objects import GPU, node
+from extender.memory.objects import GPU, node
 
 ATOMIC = "best-effort-atomic-scale-up.autoscaling.x-k8s.io"
 CONSUMES = "autoscaling.x-k8s.io/consume-provisioning-request"

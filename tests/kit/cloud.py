@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from extender.cluster import kinds
-from extender.offline.objects import node, pod, pod_group
+from extender.memory.objects import node, pod, pod_group
+from extender.objects import kinds
 from tests.kit.autoscaler import CONSUMES, Autoscaler, Pool
 from tests.kit.fuzzer import Fuzzer
 from tests.kit.judge import Judged

@@ -3,9 +3,9 @@
 from contextlib import ExitStack
 from unittest.mock import patch
 
-from extender.cluster import kinds
 from extender.engine.effects import Evict, Outcome, Result
-from extender.offline.objects import GPU, node, pod, pod_group
+from extender.memory.objects import GPU, node, pod, pod_group
+from extender.objects import kinds
 from tests.kit.fuzzer import Fuzzer
 from tests.kit.judge import Judged, draws_on
 from tests.kit.model import mounting, pod_term, spread, volume

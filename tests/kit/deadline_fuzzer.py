@@ -2,9 +2,9 @@
 
 from datetime import datetime
 
-from extender.cluster import kinds
 from extender.config import parse_config
-from extender.offline.objects import GPU, pod, pod_group
+from extender.memory.objects import GPU, pod, pod_group
+from extender.objects import kinds
 from tests.kit.constraint_fuzzer import ConstraintFuzzer
 from tests.kit.fuzzer import Fuzzer
 from tests.kit.reference.objects import name_of

@@ -4,9 +4,9 @@ import random
 from dataclasses import dataclass, field
 from itertools import count
 
-from extender.cluster import kinds
 from extender.engine.effects import Bind, Outcome, Result
-from extender.offline.objects import node, pod, pod_group
+from extender.memory.objects import node, pod, pod_group
+from extender.objects import kinds
 from tests.kit.preempting_model import PreemptingModel
 from tests.kit.reference_model import require
 

@@ -3,9 +3,9 @@
 import random
 from itertools import count
 
-from extender.cluster import kinds
 from extender.engine.effects import Evict, Outcome, Result
-from extender.offline.objects import GPU, node, pod, pod_group
+from extender.memory.objects import GPU, node, pod, pod_group
+from extender.objects import kinds
 from tests.kit.judge import Judged
 from tests.kit.reference.objects import name_of
 from tests.kit.reference_model import require

@@ -4,9 +4,9 @@ import json
 from collections import defaultdict
 from itertools import combinations
 
-from extender.cluster import kinds
 from extender.engine.effects import Annotate, Bind, Evict, Result
-from extender.offline.objects import GROUP_LABEL
+from extender.memory.objects import GROUP_LABEL
+from extender.objects import kinds
 from tests.kit.reference.objects import labels_of, name_of, selects
 from tests.kit.reference_model import FILTERED_BY, ReferenceModel, require
 from tests.kit.what_if import World, gates_of, group_of, is_live, on, phase_of, priority_of, takes_room, uid_of

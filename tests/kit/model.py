@@ -2,12 +2,12 @@
 
 from collections import Counter
 
-from extender.cluster import kinds
 from extender.config import parse_config
 from extender.engine.effects import Answer
-from extender.engine.report import gang_report
-from extender.offline import objects
-from extender.offline.scheduler import ModelScheduler
+from extender.engine.reports.gangs import gang_report
+from extender.memory import objects
+from extender.objects import kinds
+from extender.simulate.scheduler import ModelScheduler
 
 KINDS = {kind.name: kind for kind in (*reversed(kinds.CORE_KINDS), *reversed(kinds.QUOTA_KINDS), kinds.BUDGETS)}
 

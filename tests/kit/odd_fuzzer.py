@@ -2,9 +2,11 @@
 
 import orjson
 
-from extender.cluster import kinds
-from extender.engine import node_report, pod_report, report
-from extender.offline.objects import node
+from extender.engine.reports import gangs as report
+from extender.engine.reports import nodes as node_report
+from extender.engine.reports import pods as pod_report
+from extender.memory.objects import node
+from extender.objects import kinds
 from tests.kit.odd_tenant import NAMESPACE, OddTenant
 from tests.kit.reference.objects import name_of
 from tests.kit.reference_model import WatchedModel, require

@@ -4,8 +4,8 @@ import json
 import random
 from itertools import count
 
-from extender.cluster import kinds
-from extender.offline.objects import GPU, GROUP_LABEL, pod, pod_group
+from extender.memory.objects import GPU, GROUP_LABEL, pod, pod_group
+from extender.objects import kinds
 from tests.kit.reference.objects import HOSTNAME, REQUIRED, name_of
 
 NAMESPACE = "odd"

@@ -1,6 +1,6 @@
 """Operators' objects as users write them."""
 
-from extender.offline.objects import pod
+from extender.memory.objects import pod
 
 ALL = {"gangway.dev/min-member": "all"}
 

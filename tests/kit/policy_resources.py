@@ -1,8 +1,8 @@
 """Builders of the objects that the policies read, valid for a real API server too."""
 
-from extender.cluster import kinds
-from extender.cluster.pods import format_time
-from extender.offline.objects import GPU, node, pod
+from extender.memory.objects import GPU, node, pod
+from extender.objects import kinds
+from extender.objects.pods import format_time
 from extender.policies.plugins.app_groups import GROUP_LABEL, WORKLOAD_LABEL
 from extender.policies.plugins.network_overhead import REGION, ZONE
 

@@ -1,6 +1,6 @@
 """The model scheduler with its own preemption, for lone pods, by GPUs alone."""
 
-from extender.cluster import kinds
+from extender.objects import kinds
 from tests.kit.model import Model
 from tests.kit.reference.objects import name_of
 from tests.kit.what_if import gpus_of, priority_of, takes_room, uid_of

@@ -7,9 +7,9 @@ from itertools import count
 
 import orjson
 
-from extender.cluster import kinds
 from extender.engine.effects import Annotate, Bind, Evict, Outcome, Result
-from extender.offline.objects import GPU, GROUP_LABEL, node, pod, pod_group
+from extender.memory.objects import GPU, GROUP_LABEL, node, pod, pod_group
+from extender.objects import kinds
 from tests.kit.reference_model import require
 from tests.kit.sharing import Sharing, quota
 

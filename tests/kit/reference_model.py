@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from extender.cluster import kinds
+from extender.objects import kinds
 from tests.kit.model import Model
 from tests.kit.reference.objects import dig, name_of
 from tests.kit.what_if import World, depends_on_neighbours, is_live, on, priority_of, takes_room, uid_of

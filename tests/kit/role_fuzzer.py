@@ -4,8 +4,8 @@ import json
 from collections import Counter
 from itertools import combinations, product
 
-from extender.cluster import kinds
-from extender.offline.objects import GROUP_LABEL, node, pod, pod_group
+from extender.memory.objects import GROUP_LABEL, node, pod, pod_group
+from extender.objects import kinds
 from tests.kit.fuzzer import Fuzzer
 from tests.kit.judge import Judged
 from tests.kit.reference.objects import labels_of, name_of

@@ -3,10 +3,10 @@
 from collections import Counter
 from itertools import count
 
-from extender.cluster import kinds
-from extender.engine.report import gang_report
-from extender.offline import objects
-from extender.offline.objects import GPU
+from extender.engine.reports.gangs import gang_report
+from extender.memory import objects
+from extender.memory.objects import GPU
+from extender.objects import kinds
 from tests.kit.preempting_model import PreemptingModel
 
 ENFORCE = {"quotas": {"mode": "enforce"}}

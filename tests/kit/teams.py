@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from extender.cluster import kinds
-from extender.offline.objects import pod, pod_group
+from extender.memory.objects import pod, pod_group
+from extender.objects import kinds
 from tests.kit.model import Model
 
 

@@ -1,7 +1,7 @@
 """Makes a model print what happens, for reading a storm that failed."""
 
-from extender.cluster import kinds
-from extender.offline.scheduler import START
+from extender.objects import kinds
+from extender.simulate.scheduler import START
 from tests.kit.dra.objects import reserved_for, results_of
 from tests.kit.reference.objects import dig, is_terminating, labels_of, name_of
 from tests.kit.what_if import gpus_of, is_live, phase_of

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from extender.offline.objects import GPU, GROUP_LABEL
+from extender.memory.objects import GPU, GROUP_LABEL
 from tests.kit import reference
 from tests.kit.reference.objects import Objects, dig, labels_of, name_of
 

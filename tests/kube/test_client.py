@@ -7,9 +7,9 @@ import trustme
 import yaml
 
 from extender.documents import InputError
-from extender.kube import credentials
+from extender.kube.auth import credentials
+from extender.kube.auth.credentials import Credentials
 from extender.kube.client import ApiError, Client
-from extender.kube.credentials import Credentials
 from tests.kube import fake_api
 from tests.polling import eventually
 

@@ -8,11 +8,11 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from aiohttp import web
 
-from extender.cluster.kinds import NODES, PODS
 from extender.config import Config
 from extender.kube import checks, lease, version
 from extender.kube.backend import KubeBackend
-from extender.offline.objects import node, pod
+from extender.memory.objects import node, pod
+from extender.objects.kinds import NODES, PODS
 from extender.runtime.service import Service
 from tests.kube import fake_api
 from tests.kube.test_reflector import QUICK

@@ -1,8 +1,8 @@
 import asyncio
 
-from extender.cluster.kinds import NODE_METRICS
 from extender.config import Load
 from extender.kube.backend import KubeBackend
+from extender.objects.kinds import NODE_METRICS
 from tests.kit.policy_resources import node_metrics
 from tests.kube.fake_api import RecordingSink, status
 from tests.polling import eventually

@@ -7,7 +7,7 @@ from aiohttp import web
 from extender.config import Prometheus
 from extender.documents import InputError
 from extender.kube.prometheus import node_loads
-from extender.offline.objects import node, pod
+from extender.memory.objects import node, pod
 from tests.kit.harness.processes import free_port
 from tests.policies.plugins.rig import Rig
 from tests.prometheus import CPU, MEMORY, prometheus

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from extender.kube.proxies import proxy_for
+from extender.kube.auth.proxies import proxy_for
 
 
 @pytest.fixture(autouse=True)

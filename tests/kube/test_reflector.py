@@ -5,11 +5,11 @@ import time
 import orjson
 import pytest
 
-from extender.cluster.kinds import DEVICE_CLASSES, POD_GROUPS, PODS
 from extender.kube import reflector
 from extender.kube.backend import KubeBackend
 from extender.kube.reflector import Timing
-from extender.offline.objects import pod, pod_group
+from extender.memory.objects import pod, pod_group
+from extender.objects.kinds import DEVICE_CLASSES, POD_GROUPS, PODS
 from tests.kube import fake_api
 from tests.polling import eventually
 

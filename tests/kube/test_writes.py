@@ -2,9 +2,9 @@
 
 import pytest
 
-from extender.cluster.kinds import PODS, Ref
 from extender.engine.effects import Bind, Evict, Result, Wake
 from extender.kube.writes import send
+from extender.objects.kinds import PODS, Ref
 from tests.kube.fake_api import hang_up, reply, status, throttle
 
 POD = Ref(PODS, "default", "a", "uid-a")

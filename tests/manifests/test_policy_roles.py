@@ -1,9 +1,9 @@
 import pytest
 
-from extender.cluster import kinds
 from extender.cluster.state import Cluster
 from extender.config import Policies, parse_config
 from extender.documents import parse_documents
+from extender.objects import kinds
 from extender.policies.base import Handle
 from extender.policies.catalogue import optional_policies
 from tests.kit.harness import chart

@@ -2,10 +2,10 @@
 
 import pytest
 
-from extender.explain.replay import Replay
-from extender.explain.room import with_autoscaler_note
-from extender.explain.why import Inquiry
-from extender.offline.objects import GPU, node, pod, pod_group
+from extender.memory.objects import GPU, node, pod, pod_group
+from extender.snapshot.replay import Replay
+from extender.why.inquiry import Inquiry
+from extender.why.room import with_autoscaler_note
 from tests.explain.rig import REQUIRED, aged, gang, local_volume, owned, owner, running, snapshot_of
 from tests.kit.model import mounting, pod_term, spread
 

@@ -6,14 +6,14 @@ from itertools import product
 
 import pytest
 
-from extender.cluster import kinds
-from extender.cluster.pods import parse_pod
 from extender.cluster.scenario import Scenario
 from extender.cluster.shaper import Shaper
-from extender.cluster.shapes import TopologyRequest
 from extender.cluster.state import Cluster
 from extender.config import Config
-from extender.offline.objects import node, pod
+from extender.memory.objects import node, pod
+from extender.objects import kinds
+from extender.objects.pods import parse_pod
+from extender.objects.shapes import TopologyRequest
 from extender.planning.diagnosis import diagnose
 from extender.planning.planner import plan
 from extender.planning.view import GaveUp, NoFit, Plan, View

@@ -7,12 +7,12 @@ from collections import Counter
 
 import pytest
 
-from extender.cluster.reasons import Reason
 from extender.cluster.scenario import Scenario
-from extender.explain.replay import Replay
-from extender.explain.room import find_room
-from extender.explain.survey import Survey
-from extender.offline.objects import GPU, node, pod
+from extender.memory.objects import GPU, node, pod
+from extender.objects.reasons import Reason
+from extender.snapshot.replay import Replay
+from extender.snapshot.survey import Survey
+from extender.why.room import find_room
 from tests.explain.rig import NOW, running, snapshot_of
 from tests.kit import reference
 from tests.kit.generator import PLACEMENT_TRAITS, RandomCluster

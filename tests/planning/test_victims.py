@@ -6,10 +6,10 @@ from itertools import combinations
 
 import pytest
 
-from extender.cluster.budgets import DisruptionBudget
-from extender.cluster.pods import parse_pod
-from extender.cluster.selectors import equalities
-from extender.offline.objects import GPU, node, pod
+from extender.memory.objects import GPU, node, pod
+from extender.objects.budgets import DisruptionBudget
+from extender.objects.pods import parse_pod
+from extender.objects.selectors import equalities
 from extender.planning.victim_set import VictimGang, VictimPolicy
 from extender.planning.victims import Eviction, choose_victims
 from extender.planning.work import finish
@@ -19,7 +19,7 @@ from tests.planning.test_planner import shapes_of, view_of
 PRIORITY = 5
 
 
-class Crowd:
+class Occupants:
     """Three full nodes of 4 GPUs, with two gangs and a budget among their pods."""
 
     def __init__(self, seed):
@@ -59,7 +59,7 @@ class Crowd:
 def test_victims_are_always_acceptable_and_nearly_always_found(seeds):
     found = missed = 0
     for seed in seeds:
-        crowd = Crowd(seed)
+        crowd = Occupants(seed)
         if isinstance(choice := crowd.choose(), Eviction):
             assert crowd.acceptable(choice.victims), seed
             assert not any(crowd.acceptable(rest) for rest in combinations(choice.victims, len(choice.victims) - 1)), (

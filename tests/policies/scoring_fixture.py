@@ -4,10 +4,10 @@ from itertools import count
 
 import numpy as np
 
-from extender.cluster import kinds
 from extender.cluster.scenario import Scenario
 from extender.cluster.state import Cluster
 from extender.config import parse_config
+from extender.objects import kinds
 from extender.policies.base import Handle, ScoreRequest
 from extender.policies.policy_set import PolicySet
 

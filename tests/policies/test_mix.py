@@ -1,8 +1,8 @@
 import pytest
 
-from extender.cluster.constraints import Constraints
-from extender.cluster.selectors import equalities
-from extender.offline.objects import GPU
+from extender.memory.objects import GPU
+from extender.objects.constraints import Constraints
+from extender.objects.selectors import equalities
 from extender.policies.mix import HALF_LIFE_PODS, MOST_BUCKETS, Mix
 
 

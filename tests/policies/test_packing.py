@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from extender.cluster import kinds
-from extender.offline.objects import GPU, node, pod
+from extender.memory.objects import GPU, node, pod
+from extender.objects import kinds
 from extender.policies.descent import LEAST_HISTORY, MOST_STATES
 from tests.policies.scoring_fixture import ScoringFixture
 

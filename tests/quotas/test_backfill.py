@@ -27,7 +27,7 @@ def submit(model, how, gpus, minutes):
 
 @pytest.mark.parametrize("how", ["gang", "lone pod"])
 @pytest.mark.parametrize(("minutes", "runs"), [(20, True), (90, False), (None, False)])
-def test_a_borrower_uses_the_idle_gpus_of_a_claim_only_if_it_ends_in_time(how, minutes, runs):
+def test_a_borrower_uses_the_idle_gpus_of_a_drain_only_if_it_ends_in_time(how, minutes, runs):
     model, last, _ = claimed_for_a(b=(0, 8))
     guest = submit(model, how, 4, minutes)
     assert (model.running().get("b"), model.evicted) == (4 if runs else None, [])

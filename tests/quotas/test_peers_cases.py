@@ -4,7 +4,7 @@ from itertools import count
 
 import pytest
 
-from extender.offline.objects import GPU, node
+from extender.memory.objects import GPU, node
 from tests.kit.sharing import Sharing, queue, quota
 
 PROTECTED = {"annotations": {"volcano.sh/preemptable": "false"}}

@@ -2,13 +2,13 @@
 
 import pytest
 
-from extender.cluster import quota_accounts
-from extender.engine.admit import quota_pods
-from extender.engine.admit.quota_check import QuotaCheck
-from extender.offline.objects import GPU
+from extender.engine.quotas import lone_pods as quota_pods
+from extender.engine.quotas.check import QuotaCheck
+from extender.memory.objects import GPU
 from extender.planning import victim_rights
 from extender.planning.victim_set import VictimPolicy
-from extender.quotas.entitlement import Grounds, entitled_levels
+from extender.quotas import accounts as quota_accounts
+from extender.quotas.entitlement import QuotaTerms, entitled_levels
 from tests.kit.quota_storm import RESOURCES, QuotaStorm, Team, Workload
 from tests.kit.reference_model import Broken
 
@@ -26,12 +26,12 @@ def within_min_in_any_one(use, path, charge):
 ANY_ONE_RESOURCE = [
     (victim_rights, "entitled_levels", within_min_in_any_one),
     (quota_accounts, "entitled_levels", within_min_in_any_one),
-    (victim_rights, "Grounds", lambda *given: Grounds(*given)._replace(contested=frozenset(RESOURCES))),
+    (victim_rights, "QuotaTerms", lambda *given: QuotaTerms(*given)._replace(contested=frozenset(RESOURCES))),
     (quota_pods, "entitled_copies", lambda *_: 1),
 ]
 BREAKAGES = {
     "the entitlement rule": (ANY_ONE_RESOURCE, "only work within its min reclaims", 2),
-    "the victim's min": ([(Grounds, "may_take", lambda *_: True)], "below min|only work within", 0),
+    "the victim's min": ([(QuotaTerms, "may_take", lambda *_: True)], "below min|only work within", 0),
     "the veto on the scheduler": ([(VictimPolicy, "within_quotas", lambda *_: True)], "by the scheduler", 2),
     "the check": ([(QuotaCheck, "of_lone_pod", lambda *_: None)], "no max is exceeded", 0),
     "reclaim": ([(victim_rights, "entitled_levels", lambda *_: 0)], "borrowed room comes back", 6),

@@ -2,13 +2,14 @@
 
 import pytest
 
-from extender.cluster import kinds, quota_accounts
-from extender.engine.admit.remedies import preempt
 from extender.engine.effects import Outcome, Result, WriteStatus
-from extender.engine.pod_report import waiting_pod_reports
-from extender.engine.team_report import team_reports
-from extender.offline.objects import GPU, node, pod, pod_group
+from extender.engine.preemption import preempt
+from extender.engine.reports.pods import waiting_pod_reports
+from extender.engine.reports.teams import team_reports
+from extender.memory.objects import GPU, node, pod, pod_group
+from extender.objects import kinds
 from extender.planning.victims import choose_victims
+from extender.quotas import accounts as quota_accounts
 from tests.kit.dra import objects as dra
 from tests.kit.dra.rig import Rig
 from tests.kit.sharing import ENFORCE, KOORDINATOR, Sharing, queue, quota

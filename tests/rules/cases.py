@@ -1,7 +1,7 @@
 """What the rules' tables are made of. Unless a case says otherwise, the nodes are a1 and a2, b1, and x with no zone."""
 
 from extender.cluster.scenario import Scenario
-from extender.offline import objects
+from extender.memory import objects
 from extender.rules.registry import doubts
 from tests.kit.differential.gangway_side import allowed_nodes, cluster_of, shape_in
 from tests.kit.differential.in_memory import as_stored

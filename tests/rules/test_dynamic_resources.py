@@ -1,10 +1,10 @@
 import pytest
 
-from extender.cluster import kinds
 from extender.cluster.scenario import Scenario
-from extender.explain.replay import Inventory
-from extender.explain.room import find_room, not_modelled
-from extender.offline.objects import node
+from extender.memory.objects import node
+from extender.objects import kinds
+from extender.snapshot.replay import Inventory
+from extender.why.room import find_room, not_modelled
 from tests.explain.rig import snapshot_of
 from tests.kit.dra import objects as dra
 

@@ -1,8 +1,8 @@
 import pytest
 
-from extender.cluster import kinds
 from extender.cluster.scenario import Scenario
 from extender.cluster.shaper import Shaper
+from extender.objects import kinds
 from extender.rules.registry import doubts
 from tests.kit.differential.gangway_side import pod_of
 from tests.kit.differential.in_memory import as_stored

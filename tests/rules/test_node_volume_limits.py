@@ -1,6 +1,6 @@
 import pytest
 
-from extender.cluster import kinds
+from extender.objects import kinds
 from tests.kit.generator.dice import raw
 from tests.kit.reference.storage import EBS
 from tests.rules.cases import (

@@ -1,6 +1,6 @@
 import pytest
 
-from extender.cluster import kinds
+from extender.objects import kinds
 from tests.kit.reference.objects import HOSTNAME
 from tests.kit.reference.storage import BETA_ZONE, EBS, ZONE
 from tests.rules.cases import (

@@ -1,7 +1,7 @@
 from dataclasses import replace
 from unittest.mock import Mock
 
-from extender.cluster.kinds import NODES, PODS
+from extender.objects.kinds import NODES, PODS
 from extender.runtime.cache_sync import CacheSync
 
 WATCHED = replace(NODES, plural="hints", advisory=True)

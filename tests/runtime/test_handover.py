@@ -6,11 +6,11 @@ import time
 
 import pytest
 
-from extender.cluster.kinds import NODES, PODS
 from extender.config import Config
 from extender.engine.effects import Bind, Fence, Outcome, Result
-from extender.offline.memory import MemoryCluster
-from extender.offline.objects import node, pod
+from extender.memory.api import MemoryCluster
+from extender.memory.objects import node, pod
+from extender.objects.kinds import NODES, PODS
 from extender.runtime import fencing
 from extender.runtime.service import Service, clock
 from tests.polling import eventually

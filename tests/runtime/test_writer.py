@@ -4,8 +4,8 @@ import time
 
 import pytest
 
-from extender.cluster.kinds import POD_GROUPS, PODS, Ref
 from extender.engine.effects import DONE, Bind, Fence, Outcome, RecordEvent, Result, Ungate, Wake, WriteStatus
+from extender.objects.kinds import POD_GROUPS, PODS, Ref
 from extender.runtime import fencing, leadership, writer
 from extender.runtime.leadership import Leadership
 from extender.runtime.writer import Writer

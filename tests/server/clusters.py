@@ -2,8 +2,8 @@
 
 import time
 
-from extender.cluster.pods import format_time
-from extender.offline.objects import GPU, node, pod, pod_group
+from extender.memory.objects import GPU, node, pod, pod_group
+from extender.objects.pods import format_time
 
 ZONE = "topology.kubernetes.io/zone"
 RACK = "topology.k8s.aws/network-node-layer-3"

@@ -1,6 +1,6 @@
 import pytest
 
-from extender.offline.objects import node
+from extender.memory.objects import node
 from tests.server.browser import LAPTOP, Page, chromium
 from tests.server.rig import rig_of
 

@@ -6,13 +6,13 @@ import aiohttp
 from prometheus_client.parser import text_string_to_metric_families
 
 from extender.cli.serve import in_memory
-from extender.cluster.kinds import CORE_KINDS, PODS, QUOTA_KINDS
 from extender.config import parse_config
-from extender.offline.backend import MemoryBackend
-from extender.offline.memory import MemoryCluster
-from extender.offline.snapshot import objects_in
+from extender.memory.api import MemoryCluster
+from extender.memory.backend import MemoryBackend
+from extender.objects.kinds import CORE_KINDS, PODS, QUOTA_KINDS
 from extender.runtime.service import clock
 from extender.server.listeners import Listener, serving
+from extender.snapshot.files import objects_in
 
 
 def memory_cluster(objects):

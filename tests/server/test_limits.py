@@ -5,9 +5,9 @@ import tracemalloc
 
 import pytest
 
-from extender.cluster.schema import FieldError
 from extender.engine.filter_result import FilterResult
-from extender.offline.objects import node
+from extender.memory.objects import node
+from extender.objects.schema import FieldError
 from extender.server import codec, limits, wire
 from tests.cli.running import ANY_PORTS, running
 from tests.kit.harness.web import fetch

@@ -4,8 +4,8 @@ import asyncio
 
 from selenium.webdriver import Keys
 
-from extender.cluster.kinds import NODES, PODS
-from extender.offline.objects import node, pod
+from extender.memory.objects import node, pod
+from extender.objects.kinds import NODES, PODS
 from tests.server.browser import LAPTOP, PHONE
 from tests.server.clusters import CONFIG, MODEL, ZONE, cloud_cluster, cloud_name, gang, owned, with_healthy
 from tests.server.rig import rig_of

@@ -5,9 +5,9 @@ import re
 import pytest
 
 from extender.cli.printing import print_details
-from extender.cluster.kinds import PODS
-from extender.cluster.reasons import Code, Reason
-from extender.offline.objects import GPU, node, pod
+from extender.memory.objects import GPU, node, pod
+from extender.objects.kinds import PODS
+from extender.objects.reasons import Code, Reason
 from tests.server.browser import LAPTOP, PHONE
 from tests.server.clusters import CONFIG, CORDONED, RACK, gang, owned, tainted
 from tests.server.rig import rig_of

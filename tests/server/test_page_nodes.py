@@ -3,7 +3,7 @@
 import pytest
 from selenium.webdriver import Keys
 
-from extender.offline.objects import GPU, node, pod
+from extender.memory.objects import GPU, node, pod
 from tests.server.browser import PHONE
 from tests.server.clusters import (
     A100,

@@ -1,6 +1,6 @@
 """The page on who uses the devices."""
 
-from extender.offline.objects import node, pod
+from extender.memory.objects import node, pod
 from tests.cli.test_quotas import SHARED
 from tests.server.rig import rig_of
 

@@ -4,8 +4,8 @@ import time
 
 import pytest
 
-from extender.cluster.pods import format_time
-from extender.offline.objects import node, pod, pod_group
+from extender.memory.objects import node, pod, pod_group
+from extender.objects.pods import format_time
 from tests.server.browser import LAPTOP, PHONE
 from tests.server.rig import rig_of
 

@@ -6,11 +6,11 @@ import itertools
 import orjson
 import pytest
 
-from extender.cluster.kinds import NODES, PODS
-from extender.engine.node_report import node_reports
-from extender.engine.pod_report import waiting_pod_reports
-from extender.engine.report import gang_reports
-from extender.offline.objects import GPU, node, pod
+from extender.engine.reports.gangs import gang_reports
+from extender.engine.reports.nodes import node_reports
+from extender.engine.reports.pods import waiting_pod_reports
+from extender.memory.objects import GPU, node, pod
+from extender.objects.kinds import NODES, PODS
 from extender.server import listing
 from tests.kit.model import Model, mounting
 from tests.server.clusters import CORDONED, MODEL, gang, tainted

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from extender.offline.objects import GPU, node, pod, pod_group
+from extender.memory.objects import GPU, node, pod, pod_group
 from tests.polling import eventually
 from tests.server.rig import rig_of
 

@@ -5,7 +5,7 @@ import pytest
 import trustme
 
 from extender.documents import InputError
-from extender.offline.objects import node, pod
+from extender.memory.objects import node, pod
 from extender.server.tls import Certificates
 from tests.server.rig import rig_of
 

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from extender.cluster.kinds import NODES, PODS
 from extender.engine.effects import Bind, Outcome, Result
-from extender.offline.backend import MemoryBackend
-from extender.offline.objects import node, pod, pod_group
+from extender.memory.backend import MemoryBackend
+from extender.memory.objects import node, pod, pod_group
+from extender.objects.kinds import NODES, PODS
 from extender.server import limits
 from tests.polling import eventually
 from tests.server.rig import rig_of

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from extender.cluster.schema import FieldError
 from extender.engine.filter_result import FilterResult
+from extender.objects.schema import FieldError
 from extender.server import limits, wire
 
 

@@ -1,7 +1,7 @@
 """The metrics by namespace. That Prometheus adds them up rightly is checked in tests/e2e."""
 
-from extender.cluster import kinds
-from extender.offline.objects import GPU, node, pod
+from extender.memory.objects import GPU, node, pod
+from extender.objects import kinds
 from extender.runtime.usage_metrics import usage_metrics
 from extender.teams import usage
 from tests.kit.dra.objects import GPUS, claim, request

@@ -8,8 +8,6 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from extender.cluster.pods import Pod
-from extender.cluster.reasons import Code, Reason
 from extender.cluster.scenario import Scenario
 from extender.cluster.state import Cluster
 from extender.config import Config
@@ -17,12 +15,12 @@ from extender.engine.admit.causes import Causes
 from extender.engine.admit.checks import AdmissionCheck, Applicant, evictions_may_lift, first_objection
 from extender.engine.admit.counting import Capacities
 from extender.engine.admit.min_resources import worth_clearing_for
-from extender.engine.admit.remedies.base import Applied, Blocked, Remedy
+from extender.engine.admit.remedy import Applied, Blocked, Remedy
 from extender.engine.admit.turns import Turns
-from extender.engine.claims.book import ClaimBook
+from extender.engine.backfill.book import ClaimBook
 from extender.engine.containment import Containment
+from extender.engine.holds.booker import Booker
 from extender.engine.holds.request import Found, GangPlanner, PlanRequest
-from extender.engine.holds.reserve import Reserver
 from extender.engine.holds.speculation import Speculation
 from extender.engine.timers import Timers
 from extender.engine.workqueue import WorkQueue
@@ -30,6 +28,8 @@ from extender.gangs.gang import Gang
 from extender.gangs.phases import Arriving, Reserved, State
 from extender.gangs.queue import PendingGangs
 from extender.gangs.selection import easiest_members
+from extender.objects.pods import Pod
+from extender.objects.reasons import Code, Reason
 from extender.planning.planner import plan, plan_some
 from extender.planning.view import GaveUp, NoFit, Plan, View
 from extender.planning.work import Work, finish_within
@@ -61,7 +61,7 @@ class Admission:
     policies: PolicySet
     timers: Timers
     work: WorkQueue
-    reserver: Reserver
+    booker: Booker
     planner: GangPlanner
     speculation: Speculation
     containment: Containment
@@ -123,8 +123,8 @@ class Admission:
             self.timers.by("stale", when, self._mark_stale)
 
     def _mark_stale(self) -> None:
-        if self.work.rush.is_on:
-            self.timers.by("stale", self.work.rush.until, self._mark_stale)
+        if self.work.status_throttle.is_on:
+            self.timers.by("stale", self.work.status_throttle.until, self._mark_stale)
         else:
             self.stale.update(dict.fromkeys(self.queue.number()))
 
@@ -146,7 +146,7 @@ class Admission:
             self.work.reconcile(gang)
 
     def _basis(self, gang: Gang) -> Hashable:
-        return (gang.revision, gang.reservation, gang in self.queue, self.cluster.nodes.layout)
+        return (gang.revision, gang.booking, gang in self.queue, self.cluster.nodes.layout)
 
     def _consider(self, gang: Gang) -> Work[bool]:
         self.stale.pop(gang, None)
@@ -164,8 +164,8 @@ class Admission:
             return True
         own = (slot for hold in (*gang.holds_ahead, *self.claims.passable_by(gang)) for slot in hold.slots)
         scenario = Scenario(self.cluster).without(own)
-        if gang.reservation:
-            gang.reservation.bind_failure = None
+        if gang.booking:
+            gang.booking.bind_failure = None
         changes, demand = self.cluster.ledger.changes, gang.demand(members)
         view = self.planner.view(gang, scenario.for_tier(gang.rank.tier), demand)
         known = objection or self._causes.of_its_kind(gang, members, demand, view)
@@ -176,11 +176,11 @@ class Admission:
             assert gang.spec
             self.queue.discard(gang)
             gang.enter(
-                gang.phase if gang.reservation else Reserved(self.reserver.new_reservation(gang, gang.spec.timeout)),
+                gang.phase if gang.booking else Reserved(self.booker.new_booking(gang, gang.spec.timeout)),
                 None,
             )
-            self.reserver.book(gang, request, found, recheck=changes != self.cluster.ledger.changes)
-            self.work.rush.note_start(len(self.queue))
+            self.booker.book(gang, request, found, recheck=changes != self.cluster.ledger.changes)
+            self.work.status_throttle.note_start(len(self.queue))
             self.capacities.clear()
         elif (yield from self._remedy(gang, members, found, view, known)):
             self.queue.discard(gang)
@@ -193,10 +193,10 @@ class Admission:
 
     def book_ahead(self, gang: Gang) -> bool:
         """Book the members that exist, and take those to come to be like the latest. Nobody is displaced for it."""
-        reservation = gang.reservation
+        booking = gang.booking
         members, missing = gang.wanting_slots()
         to_come = Counter({gang.shape(members[-1]): missing - len(members)})
-        old = reservation.unassigned() if reservation else []
+        old = booking.unassigned() if booking else []
         scenario = Scenario(self.cluster).without(old)
         request = (
             PlanRequest.of(gang, members, to_come)
@@ -213,12 +213,12 @@ class Admission:
         if not isinstance(found, Plan):
             gang.attempt.arrivals_over = True
             return False
-        if reservation is None:
-            reservation = self.reserver.new_reservation(gang, self.config.gangs.arrival_seconds)
-            gang.enter(Arriving(reservation), gang.cause)
+        if booking is None:
+            booking = self.booker.new_booking(gang, self.config.gangs.arrival_seconds)
+            gang.enter(Arriving(booking), gang.cause)
         for slot in old:
-            reservation.cancel(slot)
-        self.reserver.book(gang, request, found)
+            booking.cancel(slot)
+        self.booker.book(gang, request, found)
         return True
 
     def _find(self, gang: Gang, members: Sequence[Pod], needed: int, scenario: Scenario) -> Work[Found]:

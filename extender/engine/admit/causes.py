@@ -5,13 +5,13 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from extender.cluster.pods import Pod
-from extender.cluster.reasons import Code, Reason, some_of
-from extender.cluster.shapes import Demand, Shape
 from extender.cluster.state import Cluster
 from extender.engine.admit.min_resources import lacking_sum
 from extender.engine.holds.request import PlanRequest
 from extender.gangs.gang import Gang
+from extender.objects.pods import Pod
+from extender.objects.reasons import Code, Reason, some_of
+from extender.objects.shapes import Demand, Shape
 from extender.planning.diagnosis import diagnose, intended_nodes
 from extender.planning.diagnosis.more_nodes import more_nodes_would_help
 from extender.planning.planner import STEPS, plan
@@ -71,7 +71,7 @@ class Causes:
 
     def _kind(self, gang: Gang, demand: Demand, view: View) -> Hashable:
         """All that its cause depends on. None if it has anything of its own: holds, volumes, terms or a history."""
-        scenario, history = view.scenario, gang.members.bound or gang.members.succeeded or gang.reservation
+        scenario, history = view.scenario, gang.members.bound or gang.members.succeeded or gang.booking
         if history or scenario.gone or view.barred or view.policies.optional or gang.shaper.terms or not gang.spec:
             return None
         shapes, pods = tuple(demand.items()), [shape.pod for shape in demand]

@@ -4,15 +4,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-from extender.cluster import kinds, limits
-from extender.cluster.pods import Pod
-from extender.cluster.reasons import NODES_WOULD_NOT_HELP, Code, Reason
 from extender.cluster.state import Cluster
 from extender.engine.timers import Timers
 from extender.engine.workqueue import WorkQueue
 from extender.engine.writes.nominator import Nominator
 from extender.gangs.gang import Gang
 from extender.gangs.grouping import gang_key
+from extender.objects import kinds, limits
+from extender.objects.pods import Pod
+from extender.objects.reasons import NODES_WOULD_NOT_HELP, Code, Reason
 from extender.rules.dynamic_resources import uncounted
 
 _VOLCANO_SECONDS = 10
@@ -84,7 +84,7 @@ class DescriptorLimit:
             return Reason(Code.TOO_MANY_OPEN_BINDS, text, NODES_WOULD_NOT_HELP, remedy)
         owners = (hold.owner for hold in self.cluster.ledger.holds if hold.kind.holds_calls)
         booked = sum(len(owner.assigned) for owner in owners if isinstance(owner, Gang))
-        if needed + booked > self.max_open_binds and not gang.reservation:
+        if needed + booked > self.max_open_binds and not gang.booking:
             self.work.reconcile_by(gang, self.timers.now() + 1)
             return Reason(Code.QUEUED, f"{gang} is behind gangs that have all the open bind calls there can be")
         return None
@@ -100,7 +100,7 @@ class UncountedDevices:
 
     def objection(self, applicant: Applicant) -> Reason | None:
         gang, ledger = applicant.gang, self.cluster.ledger
-        if gang is None or gang.reservation or not (self.cluster.dra.waiting or ledger.devices.aliases):
+        if gang is None or gang.booking or not (self.cluster.dra.waiting or ledger.devices.aliases):
             return None
         room = ledger.unused_room()
         if not any(uncounted(shape, room) for shape in gang.demand(applicant.pods)):

@@ -2,10 +2,10 @@
 
 from collections.abc import Hashable, Sequence
 
-from extender.cluster.holds import Hold, Tier
 from extender.cluster.scenario import Scenario
-from extender.cluster.shapes import Shape
 from extender.cluster.state import Cluster
+from extender.ledger.holds import Hold, Tier
+from extender.objects.shapes import Shape
 from extender.rules.registry import node_refusals, passing
 
 

@@ -2,12 +2,12 @@
 
 from collections import Counter
 
-from extender.cluster.quantity import format_amount, is_device, total
-from extender.cluster.reasons import NODES_WOULD_HELP, NODES_WOULD_NOT_HELP, Code, Reason
 from extender.cluster.scenario import Scenario
 from extender.engine.holds.request import GangPlanner, PlanRequest
 from extender.gangs.gang import Gang
 from extender.gangs.placeholders import free_anywhere
+from extender.objects.quantity import format_amount, is_device, total
+from extender.objects.reasons import NODES_WOULD_HELP, NODES_WOULD_NOT_HELP, Code, Reason
 from extender.planning.planner import STEPS, plan
 from extender.planning.view import Plan, View
 from extender.planning.work import Work

@@ -11,18 +11,12 @@ from dataclasses import dataclass
 from itertools import count
 from typing import NamedTuple
 
-from extender.cluster import annotations
-from extender.cluster.holds import HoldKind
-from extender.cluster.pods import Pod
-from extender.cluster.quota_charges import is_protected
-from extender.cluster.reasons import Code, Reason
 from extender.cluster.scenario import Scenario
 from extender.cluster.shaper import Shaper
-from extender.cluster.shapes import shape_of
 from extender.cluster.state import Cluster
 from extender.engine.admit.checks import AdmissionCheck, Applicant, first_objection
 from extender.engine.admit.counting import Capacities
-from extender.engine.claims.book import ClaimBook
+from extender.engine.backfill.book import ClaimBook
 from extender.engine.containment import Containment
 from extender.engine.effects import RecordEvent
 from extender.engine.outbox import Outbox
@@ -35,10 +29,16 @@ from extender.gangs.gang import Gang
 from extender.gangs.lone import AlikePods
 from extender.gangs.queue import PendingGangs
 from extender.gangs.registry import GangRegistry
+from extender.ledger.holds import HoldKind
+from extender.objects import annotations
+from extender.objects.pods import Pod
+from extender.objects.reasons import Code, Reason
+from extender.objects.shapes import shape_of
 from extender.planning.planner import plan
 from extender.planning.view import Plan, View
 from extender.planning.work import finish
 from extender.policies.policy_set import PolicySet
+from extender.quotas.charges import is_protected
 from extender.rules.registry import doubts
 from extender.teams.shares import Shares
 

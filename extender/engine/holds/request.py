@@ -6,11 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from extender.cluster.nodes import Mask
-from extender.cluster.pods import Pod
-from extender.cluster.reasons import Code, Reason
 from extender.cluster.scenario import Scenario
-from extender.cluster.shapes import Demand, Shape
 from extender.cluster.state import Cluster
 from extender.config import Config
 from extender.engine.timers import Timers
@@ -18,6 +14,10 @@ from extender.gangs.gang import Gang
 from extender.gangs.placeholders import dealt, guessed, remainder
 from extender.gangs.quota_needs import is_finishing
 from extender.gangs.selection import easiest_members, first_members
+from extender.ledger.nodes import Mask
+from extender.objects.pods import Pod
+from extender.objects.reasons import Code, Reason
+from extender.objects.shapes import Demand, Shape
 from extender.planning.planner import plan
 from extender.planning.view import GaveUp, NoFit, Plan, View
 from extender.planning.work import Work
@@ -67,7 +67,7 @@ class GangPlanner:
         # Once members are bound, minResources has been judged, and finishing comes first.
         if not (gang.spec and gang.spec.min_resources and gang.members.waiting) or gang.members.bound:
             return request
-        slots = scenario.slots(gang.reservation.hold.slots) if gang.reservation else ()
+        slots = scenario.slots(gang.booking.hold.slots) if gang.booking else ()
         covering = (*members, *gang.members.succeeded.values(), *(slot.shape.pod for slot in slots))
         rest = remainder(gang.spec.min_resources, (pod.requests for pod in covering))
         return request.with_placeholders(rest, guessed(rest, _first_shape(gang)))
@@ -142,8 +142,8 @@ class GangPlanner:
         for uid in gang.writing:
             if node := self.cluster.ledger.node_of(uid):
                 placed.append((gang.spec.topology_of(self.cluster.pods[uid]), node))
-        if gang.reservation:
-            placed += ((slot.shape.topology, slot.node) for slot in scenario.slots(gang.reservation.hold.slots))
+        if gang.booking:
+            placed += ((slot.shape.topology, slot.node) for slot in scenario.slots(gang.booking.hold.slots))
         placed_domains: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
         for (required, preferred, part), node in placed:
             for key in [key for key in (required, preferred) if key] or [""]:

@@ -5,15 +5,15 @@ This is the one way in which a hold yields: to a higher tier, to another schedul
 
 from dataclasses import dataclass
 
-from extender.cluster.holds import HoldKind, Slot
-from extender.cluster.pods import Pod
-from extender.cluster.reasons import Code, Reason
 from extender.cluster.scenario import Scenario
 from extender.cluster.state import Cluster
-from extender.engine.holds.reserve import Reserver
+from extender.engine.holds.booker import Booker
 from extender.engine.pods.placement import LonePods
+from extender.gangs.booking import Booking, MemberSlot
 from extender.gangs.gang import Gang
-from extender.gangs.reservation import MemberSlot, Reservation
+from extender.ledger.holds import HoldKind, Slot
+from extender.objects.pods import Pod
+from extender.objects.reasons import Code, Reason
 from extender.rules.inter_pod_affinity import PodAffinity
 from extender.rules.registry import AFTER_THE_SCHEDULER, RULES, node_refusals, passing
 
@@ -22,7 +22,7 @@ from extender.rules.registry import AFTER_THE_SCHEDULER, RULES, node_refusals, p
 class Revoker:
     cluster: Cluster
     lone: LonePods
-    reserver: Reserver
+    booker: Booker
 
     def check(self, node: str) -> None:
         ledger = self.cluster.ledger
@@ -37,11 +37,11 @@ class Revoker:
             slots.remove(loser)
             self.take(loser, "its room went to a higher priority, or to another scheduler's pod")
 
-    def check_affinity(self, reservation: Reservation) -> None:
+    def check_affinity(self, booking: Booking) -> None:
         """The scheduler may have accepted a member beside a sibling that has since been sent away, or has moved."""
-        held, nodes = reservation.waiting_on_permit, self.cluster.nodes
+        held, nodes = booking.waiting_on_permit, self.cluster.nodes
         while attracted := [slot for slot in held.values() if slot.shape.constraints.affinity]:
-            scenario = Scenario(self.cluster).without(set(reservation.hold.slots).difference(held.values()))
+            scenario = Scenario(self.cluster).without(set(booking.hold.slots).difference(held.values()))
             near = {
                 shape: passing(nodes, PodAffinity().refusals(shape, scenario, {shape: 1}))
                 for shape in {slot.shape for slot in attracted}
@@ -55,12 +55,12 @@ class Revoker:
         owner = slot.hold.owner
         if slot not in slot.hold.slots:
             return
-        if slot.hold.kind is HoldKind.CLAIM:  # the rest of it stands, and the next review makes up for this slot
+        if slot.hold.kind is HoldKind.DRAIN:  # the rest of it stands, and the next review makes up for this slot
             self.cluster.ledger.cancel(slot)
         elif isinstance(owner, Pod):
             self.lone.let_go(owner.uid)
         elif isinstance(owner, Gang) and isinstance(slot, MemberSlot):
-            self.reserver.revoke_slot(owner, slot, Reason(Code.DISPLACED, f"{owner} lost node {slot.node}: {why}"))
+            self.booker.revoke_slot(owner, slot, Reason(Code.DISPLACED, f"{owner} lost node {slot.node}: {why}"))
         else:
             self.cluster.ledger.cancel(slot)
 
@@ -71,13 +71,13 @@ class Revoker:
             return "the node is gone"
         if slot.hold.kind is HoldKind.EXPECTED:
             return None
-        rules = RULES if isinstance(slot.hold.owner, Gang) or slot.hold.kind is HoldKind.CLAIM else AFTER_THE_SCHEDULER
+        rules = RULES if isinstance(slot.hold.owner, Gang) or slot.hold.kind is HoldKind.DRAIN else AFTER_THE_SCHEDULER
         return next((why.text for refused, why in node_refusals(slot.shape, self.cluster, rules) if refused[row]), None)
 
 
 def _standing(slot: Slot) -> tuple[object, ...]:
     """Within a gang, a slot whose member has reached bind is the last to go."""
     owner = slot.hold.owner
-    reservation = owner.reservation if isinstance(owner, Gang) else None
+    booking = owner.booking if isinstance(owner, Gang) else None
     member = slot.member if isinstance(slot, MemberSlot) else ""
-    return (slot.hold.rank, bool(member), bool(reservation and member in reservation.waiting_on_permit))
+    return (slot.hold.rank, bool(member), bool(booking and member in booking.waiting_on_permit))

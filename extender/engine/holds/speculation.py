@@ -7,12 +7,12 @@ namespace idles at most a fifth of the cluster in the long run, and a small job'
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from extender.cluster import limits
-from extender.cluster.holds import HoldKind, Slot
-from extender.cluster.quantity import total
 from extender.cluster.state import Cluster
 from extender.engine.timers import Timers
 from extender.gangs.gang import Gang
+from extender.ledger.holds import HoldKind, Slot
+from extender.objects import limits
+from extender.objects.quantity import total
 
 _PAUSE_PER_SECOND_HELD = 4
 _GRACE_SECONDS = 1

@@ -3,31 +3,31 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from extender.autoscaling.protection import protection
-from extender.cluster import annotations
-from extender.cluster.holds import HoldKind
-from extender.cluster.pods import Pod
-from extender.cluster.quota_accounts import summed
-from extender.cluster.reasons import NODES_WOULD_NOT_HELP, Code, Reason
 from extender.cluster.scenario import Scenario
 from extender.cluster.state import Cluster
 from extender.config import Config
 from extender.engine.effects import Bind, Outcome, Result
-from extender.engine.holds.reserve import Reserver
+from extender.engine.holds.booker import Booker
 from extender.engine.holds.revoke import Revoker
 from extender.engine.outbox import Outbox
 from extender.engine.timers import Timers
 from extender.engine.workqueue import WorkQueue
 from extender.engine.writes.binder import Binder, bind_failed
+from extender.gangs.booking import Booking, MemberSlot
 from extender.gangs.gang import Gang
 from extender.gangs.phases import Committing, Reserved
+from extender.gangs.protection import protection
 from extender.gangs.quota_needs import is_finishing
-from extender.gangs.reservation import MemberSlot, Reservation
+from extender.ledger.holds import HoldKind
+from extender.objects import annotations
+from extender.objects.pods import Pod
+from extender.objects.reasons import NODES_WOULD_NOT_HELP, Code, Reason
+from extender.quotas.accounts import summed
 from extender.rules.quota_limits import quota_objection
 
 
-def has_quorum(gang: Gang, reservation: Reservation) -> bool:
-    return bool(reservation.waiting_on_permit) and gang.quorum.met_by(reservation.waiting_on_permit)
+def has_quorum(gang: Gang, booking: Booking) -> bool:
+    return bool(booking.waiting_on_permit) and gang.quorum.met_by(booking.waiting_on_permit)
 
 
 @dataclass(eq=False)
@@ -38,97 +38,93 @@ class Committer:
     outbox: Outbox
     work: WorkQueue
     binder: Binder
-    reserver: Reserver
+    booker: Booker
     revoker: Revoker
 
-    def hold(self, gang: Gang, reservation: Reservation, pod: Pod) -> None:
+    def hold(self, gang: Gang, booking: Booking, pod: Pod) -> None:
         """A member's bind call has come. A Binding cannot be undone, so the first of each shape gets a dry run."""
-        reservation.hold_call(pod.uid)
-        slot = reservation.assigned[pod.uid]
+        booking.hold_call(pod.uid)
+        slot = booking.assigned[pod.uid]
         trial = pod.uid if pod.uid in gang.attempt.feedback.denied else slot.shape
-        if gang.started or gang.quorum.missing() <= 1 or trial in reservation.tried:
+        if gang.started or gang.quorum.missing() <= 1 or trial in booking.tried:
             return
 
         def answered(outcome: Outcome) -> None:
-            reservation.dry_runs -= 1
-            if outcome.result is Result.REFUSED and gang.reservation is reservation and not gang.writing:
+            booking.dry_runs -= 1
+            if outcome.result is Result.REFUSED and gang.booking is booking and not gang.writing:
                 _note_denial(gang, pod.uid)
                 gang.attempt.arrivals_over = True
                 gang.attempt.backoff.rest(self.timers.now(), first=2)
-                self.reserver.release(gang, bind_failed(pod, slot.node, outcome.message))
+                self.booker.release(gang, bind_failed(pod, slot.node, outcome.message))
             self.work.reconcile(gang)
 
-        reservation.tried.add(trial)
-        reservation.dry_runs += 1
+        booking.tried.add(trial)
+        booking.dry_runs += 1
         self.outbox.write(Bind(pod.ref, slot.node, protection(self.config, gang, pod), dry_run=True), answered)
 
     def commit_if_ready(self, gang: Gang) -> bool:
-        reservation = gang.reservation
-        assert reservation and gang.progress
-        if reservation.dry_runs or not (
-            reservation.waiting_on_permit and (gang.started or has_quorum(gang, reservation))
-        ):
+        booking = gang.booking
+        assert booking and gang.progress
+        if booking.dry_runs or not (booking.waiting_on_permit and (gang.started or has_quorum(gang, booking))):
             return False
         # Another scheduler's pod or a cordon may have come since the slots were booked.
-        for node in {slot.node: None for slot in (*reservation.waiting_on_permit.values(), *reservation.placeholders)}:
+        for node in {slot.node: None for slot in (*booking.waiting_on_permit.values(), *booking.placeholders)}:
             self.revoker.check(node)
-        self.revoker.check_affinity(reservation)
+        self.revoker.check_affinity(booking)
         if self.cluster.quotas.enforced and not is_finishing(gang):
-            self._keep_to_quota(gang, reservation)
+            self._keep_to_quota(gang, booking)
         marks = {}
         if not gang.started:
-            if reservation.lost_placeholder or not has_quorum(gang, reservation):
+            if booking.lost_placeholder or not has_quorum(gang, booking):
                 return False
             binding = Reason(Code.STARTING, f"{gang} is being bound", NODES_WOULD_NOT_HELP)
-            gang.enter(
-                Committing(reservation), binding if gang.cause and gang.cause.code is Code.STARTING else gang.cause
-            )
+            gang.enter(Committing(booking), binding if gang.cause and gang.cause.code is Code.STARTING else gang.cause)
             gang.rank = gang.current_rank(self.timers.now())
             gang.progress.commit = marks[annotations.COMMIT] = gang.progress.commit or self._new_mark()
-        for slot in list(reservation.waiting_on_permit.values()):
-            self._write(gang, reservation, slot, marks)
+        for slot in list(booking.waiting_on_permit.values()):
+            self._write(gang, booking, slot, marks)
         if gang.started:
-            gang.enter(Reserved(reservation), gang.cause)
-        reservation.regrade(HoldKind.RESERVED, gang.rank)
+            gang.enter(Reserved(booking), gang.cause)
+        booking.regrade(HoldKind.RESERVED, gang.rank)
         return True
 
-    def _keep_to_quota(self, gang: Gang, reservation: Reservation) -> None:
+    def _keep_to_quota(self, gang: Gang, booking: Booking) -> None:
         """The quota may have been lowered since the slots were booked, or filled by another scheduler's pods."""
-        quotas, slots = self.cluster.quotas, list(reservation.waiting_on_permit.values())
+        quotas, slots = self.cluster.quotas, list(booking.waiting_on_permit.values())
         charge = summed((entry.charge, 1) for entry in filter(None, map(quotas.entry, slots)))
         if slots and (
             why := quota_objection(str(gang), slots[0].shape.pod, charge, Scenario(self.cluster), quotas.bound)
         ):
             for slot in slots:
-                self.reserver.revoke_slot(gang, slot, why)
+                self.booker.revoke_slot(gang, slot, why)
 
     def _new_mark(self) -> str:
         time = datetime.fromtimestamp(self.timers.now(), UTC)
         return time.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
-    def _write(self, gang: Gang, reservation: Reservation, slot: MemberSlot, marks: dict[str, str]) -> None:
+    def _write(self, gang: Gang, booking: Booking, slot: MemberSlot, marks: dict[str, str]) -> None:
         pod = gang.members.all[slot.member]
 
         def finish(outcome: Outcome, failure: Reason | None) -> None:
             gang.writing.discard(pod.uid)
             if failure:
-                gang.cause, reservation.bind_failure, reservation.displaced = failure, failure, None
+                gang.cause, booking.bind_failure, booking.displaced = failure, failure, None
                 if outcome.result is Result.REFUSED:
                     _note_denial(gang, pod.uid)
                 if isinstance(gang.phase, Committing):
                     gang.phase.whole = False
             # The room goes back into a slot in the same step, so that no rival sees it free.
-            if failure and gang.reservation is reservation and pod.uid not in gang.members.bound:
-                again = reservation.add(slot.placement)
+            if failure and gang.booking is booking and pod.uid not in gang.members.bound:
+                again = booking.add(slot.placement)
                 self.cluster.ledger.disturb(slot.node)
                 if pod.uid in gang.members.waiting:
-                    reservation.assign(again, pod.uid)
-                    reservation.offered.add(pod.uid)
+                    booking.assign(again, pod.uid)
+                    booking.offered.add(pod.uid)
             self.work.reconcile(gang)
 
         gang.writing.add(pod.uid)
         self.binder.write(pod, slot.node, finish, marks | protection(self.config, gang, pod), commit=bool(marks))
-        reservation.cancel(slot, filled=True)
+        booking.cancel(slot, filled=True)
 
 
 def _note_denial(gang: Gang, uid: str) -> None:

@@ -6,24 +6,24 @@ from itertools import islice
 
 import numpy as np
 
-from extender.cluster.annotations import GATE
-from extender.cluster.holds import HoldKind
-from extender.cluster.pods import Pod
-from extender.cluster.reasons import Code, Reason
 from extender.cluster.scenario import Scenario
-from extender.cluster.shapes import shape_of
 from extender.cluster.state import Cluster
 from extender.config import Config
+from extender.engine.holds.booker import Booker
 from extender.engine.holds.request import SCHEDULER_REFUSED
-from extender.engine.holds.reserve import Reserver
 from extender.engine.pods.candidate_nodes import CandidateNodes
 from extender.engine.timers import Timers
 from extender.engine.workqueue import WorkQueue
 from extender.engine.writes.nominator import Nominator
 from extender.gangs.attempt import backoff
+from extender.gangs.booking import Booking, MemberSlot
 from extender.gangs.gang import Gang
 from extender.gangs.phases import Arriving
-from extender.gangs.reservation import MemberSlot, Reservation
+from extender.ledger.holds import HoldKind
+from extender.objects.annotations import GATE
+from extender.objects.pods import Pod
+from extender.objects.reasons import Code, Reason
+from extender.objects.shapes import shape_of
 from extender.policies.policy_set import PolicySet
 from extender.rules.dynamic_resources import uncounted
 from extender.rules.registry import passing, refusals
@@ -41,118 +41,116 @@ class Steering:
     timers: Timers
     work: WorkQueue
     nominator: Nominator
-    reserver: Reserver
+    booker: Booker
 
     def steer(self, gang: Gang, pod: Pod, offer: CandidateNodes, *, binding: bool = False) -> str | Reason:
         """The member's node among those offered. `pod` is the scheduler's copy, with the nomination that it saw."""
-        reservation = gang.reservation
-        assert reservation
-        reservation.offered.add(pod.uid)
-        slot = reservation.assigned.get(pod.uid) or self._take_over(gang, reservation, pod, offer)
+        booking = gang.booking
+        assert booking
+        booking.offered.add(pod.uid)
+        slot = booking.assigned.get(pod.uid) or self._take_over(gang, booking, pod, offer)
         if slot is None:
             return Reason(Code.STARTING, f"{gang} is starting with its minimum; further members follow")
-        if objection := self._objection(reservation, pod, slot):
+        if objection := self._objection(booking, pod, slot):
             self._remember_refusal(gang, slot)
-            self.reserver.revoke_slot(
+            self.booker.revoke_slot(
                 gang, slot, Reason(Code.DISPLACED, f"{gang} lost node {slot.node}: {objection.text}")
             )
             return objection
         if slot.node not in offer:
-            self.reserver.hang_up(gang, pod.uid)
-        if slot.turn is not None and pod.uid in reservation.open and not self._take_turn(reservation, slot, offer):
-            reservation.uninvited[pod.uid] = None
+            self.booker.hang_up(gang, pod.uid)
+        if slot.turn is not None and pod.uid in booking.open and not self._take_turn(booking, slot, offer):
+            booking.uninvited[pod.uid] = None
             return Reason(Code.STARTING, f"{gang} has room, and this member goes after a sibling")
-        slot = reservation.assigned[pod.uid]
-        if slot.node not in offer and (slot.shape.constraints.spread or not self._swap(reservation, slot, offer)):
+        slot = booking.assigned[pod.uid]
+        if slot.node not in offer and (slot.shape.constraints.spread or not self._swap(booking, slot, offer)):
             self._find_another(gang, pod, slot, offer, trial=binding or offer.names == [pod.nominated])
         slot = gang.assigned.get(pod.uid)
         if slot is None:
             return gang.reason or SCHEDULER_REFUSED
         if slot.node in offer:
-            reservation.steer(pod.uid)
-            if reservation.sequence and reservation.uninvited:
+            booking.steer(pod.uid)
+            if booking.sequence and booking.uninvited:
                 self.work.reconcile(gang)
             return slot.node
         return Reason(Code.SLOT_NOT_OFFERED, f"{gang} has room for this pod on another node; it is tried there next")
 
     def invite(self, gang: Gang) -> None:
         """Wake, nominate and ungate the members that have a slot and may not know it."""
-        reservation, now = gang.reservation, self.timers.now()
-        assert reservation
-        if now >= reservation.remind_at:
-            self._remind(gang, reservation)
-        if reservation.open:
-            self.work.reconcile_by(gang, reservation.remind_at)
-        if not reservation.uninvited:
+        booking, now = gang.booking, self.timers.now()
+        assert booking
+        if now >= booking.remind_at:
+            self._remind(gang, booking)
+        if booking.open:
+            self.work.reconcile_by(gang, booking.remind_at)
+        if not booking.uninvited:
             return
-        due, head, crowded = set(reservation.due()), next(reservation.due(), None), self._is_crowded(reservation)
-        for uid in list(reservation.uninvited):
-            slot, pod = reservation.assigned[uid], gang.members.all[uid]
+        due, head, crowded = set(booking.due()), next(booking.due(), None), self._is_crowded(booking)
+        for uid in list(booking.uninvited):
+            slot, pod = booking.assigned[uid], gang.members.all[uid]
             if slot.turn is not None and slot not in due:
                 continue
-            if reservation.hold.kind is HoldKind.ARRIVING and GATE in pod.gates:  # it stays shut until all are here
+            if booking.hold.kind is HoldKind.ARRIVING and GATE in pod.gates:  # it stays shut until all are here
                 continue
             if slot is not head and self._is_nominated_singly(pod, slot):
                 if uid in self.nominator.nominated:
                     self.nominator.withdraw(pod)
                 continue
-            del reservation.uninvited[uid]
+            del booking.uninvited[uid]
             if slot.follows:
-                reservation.followers_invited_at = now
+                booking.followers_invited_at = now
             asleep = self.nominator.asleep(pod) or uid in self.nominator.nominated
-            node = slot.node if self._wants_nomination(reservation, slot, pod, untied_too=asleep or crowded) else ""
+            node = slot.node if self._wants_nomination(booking, slot, pod, untied_too=asleep or crowded) else ""
             if node or asleep:
                 self.nominator.wake(pod, node)
-            if reservation.hold.kind is HoldKind.RESERVED:
+            if booking.hold.kind is HoldKind.RESERVED:
                 self.nominator.ungate(pod)
 
-    def _objection(self, reservation: Reservation, pod: Pod, slot: MemberSlot) -> Reason | None:
+    def _objection(self, booking: Booking, pod: Pod, slot: MemberSlot) -> Reason | None:
         """The plan asks the policies about each shape alone. This asks again, counting the siblings that came first."""
         if not self.policies.optional or (row := self.cluster.nodes.index.get(slot.node)) is None:
             return None
-        later = [
-            other for other in reservation.sharing_node(slot) if not other.member or other.member in reservation.open
-        ]
+        later = [other for other in booking.sharing_node(slot) if not other.member or other.member in booking.open]
         objections = self.policies.refusals(pod, Scenario(self.cluster).without([slot, *later]), in_gang=True)
         return next((why for refused, why in objections if refused[row]), None)
 
-    def _remind(self, gang: Gang, reservation: Reservation) -> None:
+    def _remind(self, gang: Gang, booking: Booking) -> None:
         """A failed scheduling cycle wipes a nomination out, and a wake can cross a refusal."""
-        for uid, slot in reservation.open.items() if reservation.reminders else ():
+        for uid, slot in booking.open.items() if booking.reminders else ():
             lost = uid in self.nominator.nominated and gang.members.all[uid].nominated != slot.node
             if uid in self.nominator.refused_at or (lost and gang.members.all[uid].last_failure is not None):
-                reservation.uninvited[uid] = None
-        pause = backoff(reservation.reminders, 0.5, _LONGEST_REMINDER_SECONDS)
-        reservation.reminders += 1
-        reservation.remind_at = self.timers.now() + pause
+                booking.uninvited[uid] = None
+        pause = backoff(booking.reminders, 0.5, _LONGEST_REMINDER_SECONDS)
+        booking.reminders += 1
+        booking.remind_at = self.timers.now() + pause
 
-    def _take_turn(self, reservation: Reservation, slot: MemberSlot, offer: CandidateNodes) -> bool:
+    def _take_turn(self, booking: Booking, slot: MemberSlot, offer: CandidateNodes) -> bool:
         """Whether it is the turn of the member's shape. Like members come in any order, so each takes the next slot."""
-        head = next(reservation.due(), slot)
+        head = next(booking.due(), slot)
         if head.shape != slot.shape:
             return False
         # Without a spread constraint, the order within one shape makes no difference.
-        if slot.shape.constraints.spread or slot not in reservation.due():
+        if slot.shape.constraints.spread or slot not in booking.due():
             taken = self.nominator.nominated if slot.shape.constraints.spread else ()
-            free = (each for each in reservation.due() if each is slot or each.member not in taken)
+            free = (each for each in booking.due() if each is slot or each.member not in taken)
             other = next((each for each in free if each.node in offer), head)
             if other is not slot and other.member in taken:
                 return False
-            reservation.swap(slot, other)
+            booking.swap(slot, other)
         return True
 
-    def _wants_nomination(self, reservation: Reservation, slot: MemberSlot, pod: Pod, *, untied_too: bool) -> bool:
+    def _wants_nomination(self, booking: Booking, slot: MemberSlot, pod: Pod, *, untied_too: bool) -> bool:
         if not self._may_nominate(pod, slot):
             return False
         # While victims leave, the nomination keeps other schedulers off their room.
-        if reservation.hold.kind is HoldKind.PREEMPTING or self.cluster.stray_hostnames(pod):
+        if booking.hold.kind is HoldKind.PREEMPTING or self.cluster.stray_hostnames(pod):
             return True
-        return self.cluster.nodes.sampled and (untied_too or self._is_tied(reservation, slot))
+        return self.cluster.nodes.sampled and (untied_too or self._is_tied(booking, slot))
 
-    def _is_crowded(self, reservation: Reservation) -> bool:
+    def _is_crowded(self, booking: Booking) -> bool:
         """Whether others hold so much room that a sample may have none to which a slot could move."""
         holds = self.cluster.ledger.holds
-        return sum(len(hold.slots) for hold in islice(holds, _CROWD + 1) if hold is not reservation.hold) >= _CROWD
+        return sum(len(hold.slots) for hold in islice(holds, _CROWD + 1) if hold is not booking.hold) >= _CROWD
 
     def _may_nominate(self, pod: Pod, slot: MemberSlot) -> bool:
         """The scheduler counts nominated pods in its spreading, and alone knows where uncounted devices are."""
@@ -164,84 +162,84 @@ class Steering:
         """Members that spread would be counted against each other, so each waits until the one before has its node."""
         return slot.turn is not None and bool(pod.constraints.spread) and self._may_nominate(pod, slot)
 
-    def _is_tied(self, reservation: Reservation, slot: MemberSlot) -> bool:
+    def _is_tied(self, booking: Booking, slot: MemberSlot) -> bool:
         """Whether another node would be worse, so that it is worth a write to get this one offered."""
-        return _asks_for_a_place(slot) or (self.config.gangs.compact and any(reservation.sharing_node(slot)))
+        return _asks_for_a_place(slot) or (self.config.gangs.compact and any(booking.sharing_node(slot)))
 
-    def _take_over(self, gang: Gang, reservation: Reservation, pod: Pod, offer: CandidateNodes) -> MemberSlot | None:
+    def _take_over(self, gang: Gang, booking: Booking, pod: Pod, offer: CandidateNodes) -> MemberSlot | None:
         """A member beyond the minimum is here, and the one that was planned for may never come."""
         shape = gang.shape(gang.members.all[pod.uid])
-        assigned = (*reservation.vacant, *reservation.open.values())
+        assigned = (*booking.vacant, *booking.open.values())
         slot = next((slot for slot in assigned if slot.shape == shape and slot.node in offer), None)
         if slot is not None:
             if slot.member:
                 self.nominator.withdraw(gang.members.all[slot.member])
-                reservation.vacate(slot)
-            reservation.assign(slot, pod.uid)
+                booking.vacate(slot)
+            booking.assign(slot, pod.uid)
         return slot
 
-    def _swap(self, reservation: Reservation, slot: MemberSlot, offer: CandidateNodes) -> bool:
+    def _swap(self, booking: Booking, slot: MemberSlot, offer: CandidateNodes) -> bool:
         if slot.member in self.nominator.nominated:
             return False
-        for uid, other in reservation.open.items():
+        for uid, other in booking.open.items():
             alike = other.shape == slot.shape and other.follows == slot.follows
             if other.node in offer and uid not in self.nominator.nominated and alike:
-                reservation.swap(slot, other)
+                booking.swap(slot, other)
                 return True
-        for other in reservation.vacant:
+        for other in booking.vacant:
             if other.node in offer and other.shape == slot.shape:
                 uid = slot.member
-                reservation.vacate(slot)
-                reservation.assign(other, uid)
+                booking.vacate(slot)
+                booking.assign(other, uid)
                 return True
         return False
 
     def _find_another(self, gang: Gang, pod: Pod, slot: MemberSlot, offer: CandidateNodes, *, trial: bool) -> None:
         """The slot's node is not offered. In a `trial` one node is put to us, which says nothing of the others."""
-        reservation, reserver = gang.reservation, self.reserver
-        assert reservation
+        booking, booker = gang.booking, self.booker
+        assert booking
         refused = not trial and (pod.nominated == slot.node or not offer.sampled)
         may_nominate = self._may_nominate(pod, slot)
-        movable = trial or not self._is_tied(reservation, slot) or not may_nominate
-        near = offer.mask if trial or not may_nominate else offer.mask & reserver.vicinity(slot)
-        if not refused and movable and reserver.move(gang, slot, near):
+        movable = trial or not self._is_tied(booking, slot) or not may_nominate
+        near = offer.mask if trial or not may_nominate else offer.mask & booker.vicinity(slot)
+        if not refused and movable and booker.move(gang, slot, near):
             return
         if trial or not (refused or may_nominate):
             return
         if not refused:
-            reservation.uninvited[pod.uid] = None
+            booking.uninvited[pod.uid] = None
             self.work.reconcile(gang)
             return
 
         self._remember_refusal(gang, slot, self._also_refused(gang, slot, offer))
         if isinstance(gang.phase, Arriving):
-            repaired = reserver.move(gang, slot, offer.mask)
+            repaired = booker.move(gang, slot, offer.mask)
         else:
             # As few slots as possible move, since each one that does may need a new nomination. What is offered to
             # a member with a turn says nothing of the later ones, and their order has to be planned as a whole.
             all_open, offered = (
-                list(reservation.open.values()),
+                list(booking.open.values()),
                 {} if slot.turn is not None else {slot.shape: offer.mask},
             )
             repaired = (
                 (
                     slot.turn is None
-                    and reserver.replan(gang, [other for other in all_open if other.node == slot.node], offered)
+                    and booker.replan(gang, [other for other in all_open if other.node == slot.node], offered)
                 )
-                or reserver.replan(gang, all_open, offered)
-                or reserver.move(gang, slot, offer.mask)
-                or (offer.sampled and reserver.replan(gang, all_open))
+                or booker.replan(gang, all_open, offered)
+                or booker.move(gang, slot, offer.mask)
+                or (offer.sampled and booker.replan(gang, all_open))
             )
         if not repaired:
             text = f"{gang}: the scheduler refused the nodes that have room for member {pod.name}"
             gang.attempt.arrivals_over = True
-            reserver.release(gang, Reason(Code.SCHEDULER_REFUSED, text, {"node": slot.node}, SCHEDULER_REFUSED.remedy))
+            booker.release(gang, Reason(Code.SCHEDULER_REFUSED, text, {"node": slot.node}, SCHEDULER_REFUSED.remedy))
 
     def _also_refused(self, gang: Gang, slot: MemberSlot, offer: CandidateNodes) -> list[str]:
         """The other nodes that our rules allow the member and that the scheduler, having seen all, left out."""
-        if offer.sampled or not gang.reservation:
+        if offer.sampled or not gang.booking:
             return []
-        scenario = Scenario(self.cluster).without(gang.reservation.open.values())
+        scenario = Scenario(self.cluster).without(gang.booking.open.values())
         allowed = passing(scenario.nodes, refusals(slot.shape, scenario, {slot.shape: 1}))
         rows = np.flatnonzero(allowed & scenario.room.fits(slot.shape.requests) & ~offer.mask)
         return [scenario.nodes.names[row] for row in rows.tolist()]

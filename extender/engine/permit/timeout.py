@@ -1,19 +1,19 @@
-"""Ends a reservation whose members did not all come, and notes who was missing so that it is not just made again."""
+"""Ends a booking whose members did not all come, and notes who was missing so that it is not just made again."""
 
 from dataclasses import dataclass
 
-from extender.cluster import annotations
-from extender.cluster.holds import HoldKind
-from extender.cluster.reasons import Code, Reason, some_of
 from extender.cluster.state import Cluster
-from extender.cluster.words import members_that
 from extender.config import LONGEST_HOLD_SECONDS
-from extender.engine.holds.reserve import Reserver
+from extender.engine.holds.booker import Booker
 from extender.engine.timers import Timers
 from extender.engine.workqueue import WorkQueue
+from extender.gangs.booking import Booking
 from extender.gangs.gang import Gang
 from extender.gangs.phases import Preempting, Reserved
-from extender.gangs.reservation import Reservation
+from extender.ledger.holds import HoldKind
+from extender.objects import annotations
+from extender.objects.reasons import Code, Reason, some_of
+from extender.objects.words import members_that
 
 _FOLLOWER_SECONDS = 5  # a scheduler that heeds the wake at all does so within its backoff
 _FOLLOWER_RETRY_SECONDS = 120
@@ -27,67 +27,67 @@ class PermitTimeout:
     cluster: Cluster
     timers: Timers
     work: WorkQueue
-    reserver: Reserver
+    booker: Booker
 
-    def enforce(self, gang: Gang, reservation: Reservation) -> None:
-        now, hold = self.timers.now(), reservation.hold
-        if self._followers_are_stuck(gang, reservation):
+    def enforce(self, gang: Gang, booking: Booking) -> None:
+        now, hold = self.timers.now(), booking.hold
+        if self._followers_are_stuck(gang, booking):
             return
-        if now >= hold.deadline and (self._provisioning(gang, reservation) or self._overlooked(gang, reservation)):
-            hold.deadline = min(now + _EXTENSION_SECONDS, reservation.made_at + LONGEST_HOLD_SECONDS)
+        if now >= hold.deadline and (self._provisioning(gang, booking) or self._overlooked(gang, booking)):
+            hold.deadline = min(now + _EXTENSION_SECONDS, booking.made_at + LONGEST_HOLD_SECONDS)
         if now < hold.deadline:
             self.work.reconcile_by(gang, hold.deadline)
         elif isinstance(gang.phase, Preempting):
             self._give_up(gang, Reason(Code.TIMED_OUT, f"{gang} timed out waiting for its victims to leave"))
         else:
-            self._time_out(gang, reservation)
+            self._time_out(gang, booking)
 
-    def _provisioning(self, gang: Gang, reservation: Reservation) -> bool:
+    def _provisioning(self, gang: Gang, booking: Booking) -> bool:
         """The scheduler has a member's node, and calls bind only when the member's volume exists."""
-        steered = reservation.assigned.keys() - reservation.open.keys() - reservation.waiting_on_permit.keys()
+        steered = booking.assigned.keys() - booking.open.keys() - booking.waiting_on_permit.keys()
         needs = self.cluster.volumes.needs
         return any(needs(gang.members.all[uid]).provisioning for uid in steered)
 
-    def _overlooked(self, gang: Gang, reservation: Reservation) -> bool:
+    def _overlooked(self, gang: Gang, booking: Booking) -> bool:
         """From 1.32 on, the end of a pod that repelled a member does not wake it. The scheduler's sweep will."""
-        if not gang.attempt.preemption.evicted or self.timers.now() >= reservation.made_at + _SWEEP_SECONDS:
+        if not gang.attempt.preemption.evicted or self.timers.now() >= booking.made_at + _SWEEP_SECONDS:
             return False
-        unoffered = (gang.members.all[uid] for uid in reservation.open if uid not in reservation.offered)
+        unoffered = (gang.members.all[uid] for uid in booking.open if uid not in booking.offered)
         return isinstance(gang.phase, Reserved) and any(_REPELLED in (pod.last_failure or "") for pod in unoffered)
 
-    def _time_out(self, gang: Gang, reservation: Reservation) -> None:
+    def _time_out(self, gang: Gang, booking: Booking) -> None:
         gang.attempt.preemption.futile = gang.attempt.preemption.evicted is not None
-        late = [gang.members.all[uid] for uid in reservation.assigned if uid not in reservation.waiting_on_permit]
+        late = [gang.members.all[uid] for uid in booking.assigned if uid not in booking.waiting_on_permit]
         # A follower is offered only while its sibling is held, so waiting for it to come first would be for ever.
-        unoffered = (pod for pod in late if pod.uid not in reservation.offered and pod.uid not in reservation.uninvited)
-        absent = [pod for pod in unoffered if not reservation.assigned[pod.uid].follows]
+        unoffered = (pod for pod in late if pod.uid not in booking.offered and pod.uid not in booking.uninvited)
+        absent = [pod for pod in unoffered if not booking.assigned[pod.uid].follows]
         missed = [pod.name for pod in absent or late]
         names, who = some_of(missed), members_that(missed) if missed else "a member that was deleted"
         remedy = "`kubectl describe pod` on that member shows the scheduler's own reason."
         text = f"{members_that(missed, 'is', 'are')} blocked: the scheduler offered no node"
         for pod in absent:
             gang.attempt.feedback.absent[pod.uid] = Reason(Code.MEMBER_BLOCKED, text, {"member": names}, remedy)
-        text = f"{gang} timed out after {reservation.spec.timeout:g} s: {who} did not reach bind"
-        self._give_up(gang, reservation.bind_failure or Reason(Code.TIMED_OUT, text, {"member": names}, remedy))
+        text = f"{gang} timed out after {booking.spec.timeout:g} s: {who} did not reach bind"
+        self._give_up(gang, booking.bind_failure or Reason(Code.TIMED_OUT, text, {"member": names}, remedy))
 
     def _give_up(self, gang: Gang, reason: Reason) -> None:
         """Rest a while, or a gang that always times out would hold its room for good. A bound part cannot wait."""
         if not gang.rank.tier.finishing and not gang.attempt.feedback.absent:
             gang.attempt.backoff.rest(self.timers.now(), first=2)
-        self.reserver.release(gang, reason)
+        self.booker.release(gang, reason)
 
-    def _followers_are_stuck(self, gang: Gang, reservation: Reservation) -> bool:
+    def _followers_are_stuck(self, gang: Gang, booking: Booking) -> bool:
         """From 1.32 on, a pod that only the scheduler's own filters refused sleeps through a wake."""
-        invited_at = reservation.followers_invited_at
-        if invited_at is None or reservation.hold.kind is not HoldKind.RESERVED:
+        invited_at = booking.followers_invited_at
+        if invited_at is None or booking.hold.kind is not HoldKind.RESERVED:
             return False
         if self.timers.now() < invited_at + _FOLLOWER_SECONDS:
             self.work.reconcile_by(gang, invited_at + _FOLLOWER_SECONDS)
             return False
         stuck = [
             pod
-            for uid, slot in reservation.open.items()
-            if uid not in reservation.offered and uid not in reservation.uninvited
+            for uid, slot in booking.open.items()
+            if uid not in booking.offered and uid not in booking.uninvited
             if (pod := gang.members.all[uid]).last_failure is not None and slot.follows
         ]
         if not stuck:
@@ -109,5 +109,5 @@ class PermitTimeout:
             self.work.reconcile(gang)
 
         self.timers.at(("followers", gang), self.timers.now() + _FOLLOWER_RETRY_SECONDS, try_again)
-        self.reserver.release(gang, Reason(reason.code, f"{gang}: {reason.text}", reason.evidence, reason.remedy))
+        self.booker.release(gang, Reason(reason.code, f"{gang}: {reason.text}", reason.evidence, reason.remedy))
         return True

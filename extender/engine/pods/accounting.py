@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from extender.cluster.pods import Pod
 from extender.engine.workqueue import WorkQueue
 from extender.gangs.gang import Gang
 from extender.gangs.registry import GangRegistry
+from extender.objects.pods import Pod
 from extender.teams.shares import Shares
 from extender.teams.usage import Usage
 

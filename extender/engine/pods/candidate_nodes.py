@@ -7,9 +7,9 @@ from itertools import repeat
 import numpy as np
 from numpy.typing import NDArray
 
-from extender.cluster.nodes import SMALLEST_SAMPLE, Ints, Mask, NodeTable
-from extender.cluster.reasons import Code, Reason
 from extender.engine.filter_result import FilterResult
+from extender.ledger.nodes import SMALLEST_SAMPLE, Ints, Mask, NodeTable
+from extender.objects.reasons import Code, Reason
 from extender.policies.base import Refusal
 
 UNKNOWN_NODE = Reason(Code.UNKNOWN_NODE, "node is unknown: it was deleted, or Gangway has not seen it yet")

@@ -5,28 +5,28 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from extender.autoscaling.protection import protection
-from extender.cluster.dra.pod_requests import MATCHING
-from extender.cluster.holds import Hold, HoldKind, Slot, Tier
-from extender.cluster.nodes import Floats, Ints, Mask
-from extender.cluster.pods import Pod
-from extender.cluster.quantity import without_claims
-from extender.cluster.reasons import Code, Reason
 from extender.cluster.scenario import Scenario
 from extender.cluster.shaper import Shaper
-from extender.cluster.shapes import Placement, shape_of
 from extender.cluster.state import Cluster
 from extender.config import LONGEST_HOLD_SECONDS, Config
-from extender.engine.claims.book import ClaimBook
+from extender.dra.pod_requests import MATCHING
+from extender.engine.backfill.book import ClaimBook
 from extender.engine.effects import Outcome, Result
 from extender.engine.filter_result import FilterResult
 from extender.engine.pods.candidate_nodes import CandidateNodes, narrowed
-from extender.engine.pods.rollouts import Rollouts
+from extender.engine.preemption.rollouts import Rollouts
 from extender.engine.timers import Timers
 from extender.engine.workqueue import WorkQueue
 from extender.engine.writes.binder import Binder
 from extender.gangs.placeholders import consume
+from extender.gangs.protection import protection
 from extender.gangs.registry import GangRegistry
+from extender.ledger.holds import Hold, HoldKind, Slot, Tier
+from extender.ledger.nodes import Floats, Ints, Mask
+from extender.objects.pods import Pod
+from extender.objects.quantity import without_claims
+from extender.objects.reasons import Code, Reason
+from extender.objects.shapes import Placement, shape_of
 from extender.policies.base import Refusal, ScoreRequest
 from extender.policies.policy_set import PolicySet
 from extender.rules.node_resources_fit import shortages

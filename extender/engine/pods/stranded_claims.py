@@ -7,16 +7,16 @@ allocation, which then keeps the devices from everybody and ties the pod to that
 from dataclasses import dataclass
 from functools import partial
 
-from extender.cluster import kinds
-from extender.cluster.kinds import Key, Ref
-from extender.cluster.pods import Pod
-from extender.cluster.reasons import Code
 from extender.cluster.state import Cluster
 from extender.engine.effects import Deallocate, Outcome, RecordEvent, Result
 from extender.engine.outbox import Outbox
 from extender.engine.pods.placement import LonePods
 from extender.engine.timers import Timers
 from extender.gangs.registry import GangRegistry
+from extender.objects import kinds
+from extender.objects.kinds import Key, Ref
+from extender.objects.pods import Pod
+from extender.objects.reasons import Code
 
 _GRACE_SECONDS = 1  # a gang that is planned again at once keeps what it has
 _FORBIDDEN_SECONDS = 30

@@ -4,8 +4,6 @@ from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass
 
-from extender.cluster.nodes import Ints
-from extender.cluster.pods import Pod
 from extender.cluster.state import Cluster
 from extender.engine.containment import Containment
 from extender.engine.pods.candidate_nodes import CandidateNodes
@@ -13,6 +11,8 @@ from extender.engine.pods.placement import LonePods
 from extender.engine.timers import Timers
 from extender.engine.writes.nominator import Nominator
 from extender.gangs.attempt import backoff
+from extender.ledger.nodes import Ints
+from extender.objects.pods import Pod
 
 _PASS_GAP_SECONDS = 0.1
 _POLL_SECONDS = 1  # policies' data and clocks change without opening any room

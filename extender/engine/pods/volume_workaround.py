@@ -7,7 +7,6 @@ is not one. A nominated node is tried before that list is read.
 from collections import Counter
 from dataclasses import dataclass
 
-from extender.cluster.pods import Pod
 from extender.cluster.state import Cluster
 from extender.engine.effects import RecordEvent
 from extender.engine.outbox import Outbox
@@ -16,6 +15,7 @@ from extender.engine.timers import Timers
 from extender.engine.writes.nominator import Nominator
 from extender.gangs.attempt import backoff
 from extender.gangs.registry import GangRegistry
+from extender.objects.pods import Pod
 
 _FIRST_PAUSE_SECONDS = 0.25
 _LONGEST_PAUSE_SECONDS = 60

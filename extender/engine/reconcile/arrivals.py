@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass
 
-from extender.cluster import annotations
-from extender.cluster.reasons import Code, Reason
 from extender.config import Config
 from extender.engine.admit.admission import Admission
-from extender.engine.holds.reserve import Reserver
+from extender.engine.holds.booker import Booker
 from extender.engine.permit.steering import Steering
 from extender.engine.timers import Timers
 from extender.engine.workqueue import WorkQueue
 from extender.gangs.gang import Gang
 from extender.gangs.queue import PendingGangs
+from extender.objects import annotations
+from extender.objects.reasons import Code, Reason
 
 
 @dataclass(eq=False)
@@ -20,28 +20,28 @@ class Arrivals:
     queue: PendingGangs
     timers: Timers
     work: WorkQueue
-    reserver: Reserver
+    booker: Booker
     steering: Steering
     admission: Admission
 
     def tend(self, gang: Gang, blocker: Reason) -> None:
         """The gang is incomplete. It keeps slots only for as long as members keep coming, and only once."""
-        reservation = gang.reservation
+        booking = gang.booking
         until = gang.last_arrival + self.config.gangs.arrival_seconds
-        if reservation:
-            until = min(until, reservation.made_at + reservation.spec.timeout)
+        if booking:
+            until = min(until, booking.made_at + booking.spec.timeout)
         if self.timers.now() >= until or not self._is_predictable(gang, blocker):
             self.queue.discard(gang)
-        elif reservation is None:
+        elif booking is None:
             self.queue.add(gang)
-        elif len(reservation.assigned) == len(gang.members.waiting) or self.admission.book_ahead(gang):
-            reservation.hold.deadline = until
+        elif len(booking.assigned) == len(gang.members.waiting) or self.admission.book_ahead(gang):
+            booking.hold.deadline = until
             self.work.reconcile_by(gang, until)
             self.steering.invite(gang)
             return
-        if reservation:
+        if booking:
             gang.attempt.arrivals_over = True
-            self.reserver.release(gang, blocker)
+            self.booker.release(gang, blocker)
 
     def _is_predictable(self, gang: Gang, blocker: Reason) -> bool:
         members = gang.members

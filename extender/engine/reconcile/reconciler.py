@@ -3,32 +3,32 @@
 from dataclasses import dataclass
 from itertools import islice
 
-from extender.cluster.holds import HoldKind
-from extender.cluster.reasons import Code, Reason, some_of
-from extender.cluster.shapes import Shape
 from extender.cluster.state import Cluster
 from extender.config import LONGEST_HOLD_SECONDS
 from extender.engine.containment import Containment
-from extender.engine.holds.evict import Evictor
-from extender.engine.holds.reserve import Reserver
+from extender.engine.holds.booker import Booker
 from extender.engine.permit.commit import Committer
 from extender.engine.permit.steering import Steering
 from extender.engine.permit.timeout import PermitTimeout
 from extender.engine.pods.unschedulable import UnschedulablePods
+from extender.engine.preemption.evict import Evictor
+from extender.engine.preemption.evicted_gangs import EvictedGangs
 from extender.engine.reconcile.arrivals import Arrivals
 from extender.engine.reconcile.run import RunTracker
 from extender.engine.timers import Timers
 from extender.engine.workqueue import WorkQueue
-from extender.engine.writes.evicted_gangs import EvictedGangs
 from extender.engine.writes.nominator import Nominator
 from extender.gangs.attempt import Attempt, SchedulerFeedback
+from extender.gangs.booking import Booking
 from extender.gangs.completeness import blocker, hindrances
 from extender.gangs.gang import Gang
 from extender.gangs.phases import Arriving, Incomplete, Preempting, Queued, Reserved, State
 from extender.gangs.queue import PendingGangs
 from extender.gangs.quota_needs import standing_of
 from extender.gangs.registry import GangRegistry
-from extender.gangs.reservation import Reservation
+from extender.ledger.holds import HoldKind
+from extender.objects.reasons import Code, Reason, some_of
+from extender.objects.shapes import Shape
 
 _LARGE = 256  # members or victims
 _SECONDS_FOR_EACH = 0.00005
@@ -43,7 +43,7 @@ class Reconciler:
     work: WorkQueue
     nominator: Nominator
     unschedulable: UnschedulablePods
-    reserver: Reserver
+    booker: Booker
     steering: Steering
     committer: Committer
     timeout: PermitTimeout
@@ -72,7 +72,7 @@ class Reconciler:
             self._abandon(gang)
             return
         if gang.expected and (not gang.expected.slots or self.timers.now() >= gang.expected.deadline):
-            self.reserver.drop_expected(gang)
+            self.booker.drop_expected(gang)
         elif gang.expected:
             self.work.reconcile_by(gang, gang.expected.deadline)
         self._rank(gang)
@@ -82,14 +82,14 @@ class Reconciler:
             self._tend_blocked(gang, why)
         elif gang.started:
             self._tend_started(gang)
-        elif gang.reservation:
-            self._tend_reserved(gang, gang.reservation)
+        elif gang.booking:
+            self._tend_reserved(gang, gang.booking)
         else:
             self._enqueue(gang)
         self.work.publish(gang)
 
     def _keep_aside(self, gang: Gang, failure: Reason) -> None:
-        self.reserver.give_up_all(gang, failure)
+        self.booker.give_up_all(gang, failure)
         self.work.to_reconcile.pop(gang, None)
         gang.reset(inherited=True)
         gang.cause = failure
@@ -97,7 +97,7 @@ class Reconciler:
         self.work.publish(gang)
 
     def _abandon(self, gang: Gang) -> None:
-        self.reserver.give_up_all(gang, Reason(Code.TOO_FEW_MEMBERS, f"{gang} has no member left for this scheduler"))
+        self.booker.give_up_all(gang, Reason(Code.TOO_FEW_MEMBERS, f"{gang} has no member left for this scheduler"))
         gang.reset(inherited=gang.inherited)
         self.timers.cancel(("reconcile", gang))
 
@@ -110,33 +110,33 @@ class Reconciler:
         gang.rank = self.evicted_gangs.with_kept_age(gang, gang.current_rank(self.timers.now()))
         if gang.expected and not gang.started:  # it is restarting, and keeps the place that it had when degraded
             gang.rank = gang.rank._replace(tier=gang.rank.tier._replace(below_minimum=True))
-        if gang.reservation:
-            gang.reservation.regrade(gang.reservation.hold.kind, gang.rank)
+        if gang.booking:
+            gang.booking.regrade(gang.booking.hold.kind, gang.rank)
         if gang.drain:
-            self.cluster.ledger.regrade(gang.drain, HoldKind.CLAIM, gang.rank.of_a_claim)
+            self.cluster.ledger.regrade(gang.drain, HoldKind.DRAIN, gang.rank.of_a_drain)
 
     def _assign_newcomers(self, gang: Gang) -> None:
-        reservation = gang.reservation
-        if reservation is None or not reservation.vacant:
+        booking = gang.booking
+        if booking is None or not booking.vacant:
             return
         hopeless: set[Shape] = set()
         for pod in gang.without_slot():
             if (shape := gang.shape(pod)) not in hopeless:
-                if slot := next((slot for slot in reservation.vacant if slot.shape == shape), None):
-                    reservation.assign(slot, pod.uid)
+                if slot := next((slot for slot in booking.vacant if slot.shape == shape), None):
+                    booking.assign(slot, pod.uid)
                 else:
                     hopeless.add(shape)
 
     def _tend_blocked(self, gang: Gang, why: Reason) -> None:
-        reservation, members = gang.reservation, gang.members
-        self.reserver.drop_drain(gang)
-        if reservation and gang.state is State.PARTLY_BOUND and gang.spec:
+        booking, members = gang.booking, gang.members
+        self.booker.drop_drain(gang)
+        if booking and gang.state is State.PARTLY_BOUND and gang.spec:
             # Its slots are kept for the replacements until the timeout.
-            self.timeout.enforce(gang, reservation)
-        elif reservation and not isinstance(gang.phase, Arriving):
+            self.timeout.enforce(gang, booking)
+        elif booking and not isinstance(gang.phase, Arriving):
             gang.attempt.arrivals_over = True
-            self.reserver.release(gang, why, own_doing=True)
-        if gang.reservation is None:
+            self.booker.release(gang, why, own_doing=True)
+        if gang.booking is None:
             gang.enter(Incomplete(), gang.cause)
         if gang.state is State.INCOMPLETE:
             if not members.waiting:
@@ -146,7 +146,7 @@ class Reconciler:
 
     def _enqueue(self, gang: Gang) -> None:
         attempt = gang.attempt
-        if gang.reservation is None:
+        if gang.booking is None:
             gang.enter(Queued(), gang.cause)
         if attempt.waiting_since is None:
             # After a restart, the wait is known only from the pods.
@@ -158,64 +158,62 @@ class Reconciler:
         attempt.unmet = None
         self.queue.add(gang)
 
-    def _tend_reserved(self, gang: Gang, reservation: Reservation) -> None:
+    def _tend_reserved(self, gang: Gang, booking: Booking) -> None:
         assert gang.spec
-        booked_for, hold = reservation.spec, reservation.hold
+        booked_for, hold = booking.spec, booking.hold
         if (booked_for.min_resources, booked_for.topology) != (gang.spec.min_resources, gang.spec.topology):
-            self.reserver.release(
-                gang, Reason(Code.QUEUED, f"{gang} was changed, and is planned again"), own_doing=True
-            )
+            self.booker.release(gang, Reason(Code.QUEUED, f"{gang} was changed, and is planned again"), own_doing=True)
             return
         arrived = isinstance(gang.phase, Arriving)
-        if (arrived or reservation.lost_placeholder or not gang.has_enough_slots(reservation)) and not self._repair(
-            gang, reservation
+        if (arrived or booking.lost_placeholder or not gang.has_enough_slots(booking)) and not self._repair(
+            gang, booking
         ):
-            self.reserver.release(
-                gang, reservation.displaced or Reason(Code.QUEUED, f"{gang} needs more room than was booked")
+            self.booker.release(
+                gang, booking.displaced or Reason(Code.QUEUED, f"{gang} needs more room than was booked")
             )
             return
         if arrived:
             now = self.timers.now()
-            gang.enter(Reserved(reservation), None)
+            gang.enter(Reserved(booking), None)
             gang.attempt.waiting_since = now
-            hold.deadline = min(now + gang.spec.timeout, reservation.made_at + LONGEST_HOLD_SECONDS)
-        self._advance(gang, reservation)
+            hold.deadline = min(now + gang.spec.timeout, booking.made_at + LONGEST_HOLD_SECONDS)
+        self._advance(gang, booking)
 
-    def _repair(self, gang: Gang, reservation: Reservation) -> bool:
+    def _repair(self, gang: Gang, booking: Booking) -> bool:
         if isinstance(gang.phase, Preempting):
             return False  # planned again from the queue, where the victims that are leaving count as gone
-        return self.reserver.replan(gang, []) or self.reserver.replan(gang, list(reservation.open.values()))
+        return self.booker.replan(gang, []) or self.booker.replan(gang, list(booking.open.values()))
 
-    def _advance(self, gang: Gang, reservation: Reservation) -> None:
+    def _advance(self, gang: Gang, booking: Booking) -> None:
         if isinstance(gang.phase, Preempting):
             self.evictor.tend(gang, gang.phase)
-            if gang.reservation is None:
+            if gang.booking is None:
                 return
         elif self.committer.commit_if_ready(gang) and not gang.started:
             return
-        elif not reservation.bind_failure:
+        elif not booking.bind_failure:
             gang.cause = Reason(
                 Code.STARTING,
                 f"{gang} has room, and waits for the scheduler to bring its members",
-                {"waitingFor": self._late(gang, reservation), "moreNodesWouldHelp": False},
+                {"waitingFor": self._late(gang, booking), "moreNodesWouldHelp": False},
                 "If this lasts, `kubectl describe pod` on those members shows the scheduler's own reason.",
             )
-        reservation.displaced = None
+        booking.displaced = None
         self.steering.invite(gang)
-        self.timeout.enforce(gang, reservation)
+        self.timeout.enforce(gang, booking)
 
-    def _late(self, gang: Gang, reservation: Reservation) -> str:
-        late = len(reservation.open) or len(reservation.assigned) - len(reservation.waiting_on_permit)
-        uids = reservation.open or (uid for uid in reservation.assigned if uid not in reservation.waiting_on_permit)
+    def _late(self, gang: Gang, booking: Booking) -> str:
+        late = len(booking.open) or len(booking.assigned) - len(booking.waiting_on_permit)
+        uids = booking.open or (uid for uid in booking.assigned if uid not in booking.waiting_on_permit)
         named = some_of(gang.members.all[uid].name for uid in islice(uids, 3))
         return f"{named} and {late - 3} more" if late > 3 else named
 
     def _tend_started(self, gang: Gang) -> None:
-        if reservation := gang.reservation:
-            for slot in reservation.unassigned():
-                reservation.cancel(slot)
-            if reservation.assigned:
-                self._advance(gang, reservation)
+        if booking := gang.booking:
+            for slot in booking.unassigned():
+                booking.cancel(slot)
+            if booking.assigned:
+                self._advance(gang, booking)
             elif not gang.writing:
                 gang.enter(Queued(), gang.cause)
         planned, _ = gang.wanting_slots()
@@ -225,10 +223,10 @@ class Reconciler:
         elif planned:
             self._enqueue(gang)
         else:
-            self.reserver.drop_drain(gang)
+            self.booker.drop_drain(gang)
             if not gang.assigned:
                 hindrance = next(hindrances(gang, self.cluster.volumes), None)
-                gang.enter(gang.phase if gang.reservation else Incomplete(), hindrance)
+                gang.enter(gang.phase if gang.booking else Incomplete(), hindrance)
                 gang.attempt = Attempt(SchedulerFeedback(gang.attempt.feedback.absent))
         # The rest go as lone pods. Those that we refused while the gang was starting have to be told.
         planned_uids = {pod.uid for pod in planned}
@@ -246,5 +244,5 @@ def _patience(gang: Gang) -> float:
     if size <= _LARGE:
         return 0
     growing = gang.state is State.INCOMPLETE and members.waiting and members.live < gang.quorum.minimum
-    ending = gang.started and members.bound and not (members.waiting or gang.reservation)
+    ending = gang.started and members.bound and not (members.waiting or gang.booking)
     return size * _SECONDS_FOR_EACH if growing or ending or isinstance(phase, Preempting) else 0

@@ -2,20 +2,14 @@
 
 from dataclasses import dataclass
 
-from extender.cluster import annotations
-from extender.cluster.holds import HoldKind
-from extender.cluster.pods import Pod
-from extender.cluster.reasons import Code, Reason
 from extender.cluster.scenario import Scenario
-from extender.cluster.shapes import Placement, shape_of
 from extender.cluster.state import Cluster
-from extender.cluster.words import counted
 from extender.config import Config
+from extender.engine.degraded.health import Health
 from extender.engine.effects import Count, Evict, RecordEvent
+from extender.engine.holds.booker import Booker
 from extender.engine.holds.request import GangPlanner
-from extender.engine.holds.reserve import Reserver
 from extender.engine.outbox import Outbox
-from extender.engine.reconcile.health import Health
 from extender.engine.timers import Timers
 from extender.engine.workqueue import WorkQueue
 from extender.gangs.attempt import Attempt
@@ -24,6 +18,12 @@ from extender.gangs.phases import Committing, NotStarted, PartlyBound, Queued, R
 from extender.gangs.placeholders import dealt, guessed, remainder
 from extender.gangs.progress import Progress, read_time
 from extender.gangs.registry import GangRegistry
+from extender.ledger.holds import HoldKind
+from extender.objects import annotations
+from extender.objects.pods import Pod
+from extender.objects.reasons import Code, Reason
+from extender.objects.shapes import Placement, shape_of
+from extender.objects.words import counted
 from extender.planning.planner import plan
 from extender.planning.view import Plan
 from extender.planning.work import finish
@@ -39,7 +39,7 @@ class RunTracker:
     timers: Timers
     outbox: Outbox
     work: WorkQueue
-    reserver: Reserver
+    booker: Booker
     planner: GangPlanner
     health: Health
 
@@ -75,7 +75,7 @@ class RunTracker:
     def _follow(self, gang: Gang, progress: Progress) -> None:
         bound, commit = len(gang.members.bound), gang.phase if isinstance(gang.phase, Committing) else None
         if commit:
-            gang.enter(Reserved(commit.reservation) if commit.reservation else Queued(), gang.cause)
+            gang.enter(Reserved(commit.booking) if commit.booking else Queued(), gang.cause)
         if not bound:
             if not gang.writing:
                 self._nothing_bound(gang, progress, committed=commit is not None)
@@ -98,7 +98,7 @@ class RunTracker:
         kept = len(gang.expected.slots) if gang.expected else 0
         running = isinstance(gang.run, Started) and not gang.run.restarted and members.bound
         if running and seconds and gang.quorum.missing(members.waiting) > kept:
-            self.reserver.expect(gang, [Placement(shape_of(member), member.node)], self.timers.now() + seconds)
+            self.booker.expect(gang, [Placement(shape_of(member), member.node)], self.timers.now() + seconds)
             self.cluster.ledger.disturb(member.node)
 
     def _restore(self, gang: Gang) -> Progress:
@@ -117,7 +117,7 @@ class RunTracker:
         gang.enter(NotStarted(), gang.cause)
         if was_running and not committed:
             kept, gang.expected = (gang.expected, None) if restarted else (None, gang.expected)
-            self.reserver.give_up_all(gang, Reason(Code.QUEUED, f"{gang} has no running member left, and starts anew"))
+            self.booker.give_up_all(gang, Reason(Code.QUEUED, f"{gang} has no running member left, and starts anew"))
             gang.attempt, gang.expected = Attempt(arrivals_over=restarted), kept
             progress.started_at, progress.commit = 0, ""
         # A PodGroup can be used again once its minimum has succeeded. But a few pods, short of another minimum,
@@ -128,7 +128,7 @@ class RunTracker:
             progress.finish_run(gang.members)
 
     def _start(self, gang: Gang, progress: Progress, *, committed: bool) -> None:
-        now, reservation = self.timers.now(), gang.reservation
+        now, booking = self.timers.now(), gang.booking
         if committed:
             self.outbox.emit(Count("gang_started", seconds=max(0, now - (gang.attempt.waiting_since or now))))
             nodes = {pod.node for pod in gang.members.bound.values()}
@@ -137,13 +137,13 @@ class RunTracker:
                 self.outbox.emit(RecordEvent(status_target, "Started", text))
         gang.enter(Started(len(gang.members.bound)), None)
         gang.attempt, progress.started_at = Attempt(), now
-        if reservation:
-            reservation.bind_failure = None
-            rest = [slot.placement for slot in reservation.placeholders] if reservation.spec.minimum == 1 else []
+        if booking:
+            booking.bind_failure = None
+            rest = [slot.placement for slot in booking.placeholders] if booking.spec.minimum == 1 else []
             if rest:
-                self.reserver.expect(gang, rest, now + reservation.spec.timeout)
-            for slot in reservation.unassigned():
-                reservation.cancel(slot)
+                self.booker.expect(gang, rest, now + booking.spec.timeout)
+            for slot in booking.unassigned():
+                booking.cancel(slot)
 
     def _keep_the_rest_again(self, gang: Gang, progress: Progress) -> None:
         """After a restart: the part of minResources that is still owed to members to come."""
@@ -154,7 +154,7 @@ class RunTracker:
                 likely, scenario = guessed(rest, gang.shape(first)), Scenario(self.cluster)
                 found = finish(plan(likely, self.planner.view(gang, scenario, likely)))
                 kept = found.placements if isinstance(found, Plan) else dealt(rest, gang.shape(first), [scenario])[0]
-                self.reserver.expect(gang, kept, until)
+                self.booker.expect(gang, kept, until)
 
     def _partly_bound(self, gang: Gang, progress: Progress, *, cut_short: bool) -> None:
         now = self.timers.now()
@@ -187,7 +187,7 @@ class RunTracker:
     def _evict_bound_part(self, gang: Gang, run: PartlyBound) -> None:
         gang.attempt.backoff.resting_until = self.timers.now() + _EVICT_AGAIN_SECONDS
         text = f"{gang} stayed partly bound past its timeout, so its bound members are evicted"
-        self.reserver.release(gang, Reason(Code.TIMED_OUT, text))
+        self.booker.release(gang, Reason(Code.TIMED_OUT, text))
         if not run.rolling_back and (status_target := gang.status_target()):
             self.outbox.emit(RecordEvent(status_target, "EvictingBoundPart", text, warning=True))
         run.rolling_back = True

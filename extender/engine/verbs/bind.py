@@ -2,11 +2,9 @@
 
 from dataclasses import dataclass
 
-from extender.cluster.pods import Pod
-from extender.cluster.reasons import Reason
 from extender.cluster.state import Cluster
 from extender.engine.effects import Answer
-from extender.engine.holds.reserve import Reserver
+from extender.engine.holds.booker import Booker
 from extender.engine.informer import Informer
 from extender.engine.outbox import Outbox
 from extender.engine.permit.commit import Committer
@@ -19,6 +17,8 @@ from extender.engine.workqueue import WorkQueue
 from extender.engine.writes.binder import Binder, bound_elsewhere, gone
 from extender.gangs.gang import Gang
 from extender.gangs.registry import GangRegistry
+from extender.objects.pods import Pod
+from extender.objects.reasons import Reason
 
 
 @dataclass(eq=False)
@@ -30,7 +30,7 @@ class BindVerb:
     work: WorkQueue
     binder: Binder
     lone: LonePods
-    reserver: Reserver
+    booker: Booker
     committer: Committer
     informer: Informer
     reconciler: Reconciler
@@ -60,7 +60,7 @@ class BindVerb:
     def call_dropped(self, call: int) -> None:
         uid = self.binder.drop(call)
         if uid and (gang := self.gangs.of(uid)):
-            self.reserver.hang_up(gang, uid)
+            self.booker.hang_up(gang, uid)
             self.work.reconcile(gang)
 
     def _unbindable(self, pod: Pod, node: str) -> Reason | None:
@@ -86,8 +86,8 @@ class BindVerb:
             self.outbox.emit(Answer(call, outcome.message))
             return
         self.binder.open(call, pod, node)
-        if gang and gang.reservation and outcome:
-            self.committer.hold(gang, gang.reservation, pod)
+        if gang and gang.booking and outcome:
+            self.committer.hold(gang, gang.booking, pod)
             self.reconciler.reconcile(gang)
         else:
             self.lone.bind(pod, node)

@@ -4,18 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from extender.cluster.kinds import Raw
 from extender.cluster.state import Cluster
 from extender.engine.filter_result import FilterResult
 from extender.engine.informer import Informer
+from extender.engine.pods.better_node import BETTER_ELSEWHERE, BetterNodeSearch
 from extender.engine.pods.candidate_nodes import CandidateNodes, narrowed
 from extender.engine.pods.placement import LonePods
-from extender.engine.pods.second_look import BETTER_ELSEWHERE, SecondLook
 from extender.engine.pods.stranded_claims import StrandedClaims
 from extender.engine.pods.unschedulable import UnschedulablePods
 from extender.engine.verbs.members import MemberCalls
 from extender.engine.writes.binder import bound_elsewhere, gone
 from extender.engine.writes.nominator import Nominator
+from extender.objects.kinds import Raw
 
 _HIGHEST_SCORE = 10
 
@@ -25,7 +25,7 @@ class FilterVerb:
     cluster: Cluster
     nominator: Nominator
     lone: LonePods
-    second_look: SecondLook
+    better_node: BetterNodeSearch
     unschedulable: UnschedulablePods
     stranded_claims: StrandedClaims
     informer: Informer
@@ -49,10 +49,10 @@ class FilterVerb:
         outcome = self.member_calls.route(gang, pod, offer)
         if isinstance(outcome, str):
             return narrowed(offer.result()[0], outcome)
-        if not outcome and self.second_look.is_early(pod, offer):
+        if not outcome and self.better_node.is_early(pod, offer):
             outcome = BETTER_ELSEWHERE
         result = offer.refuse_all(outcome) if outcome else self.lone.filter(pod, offer)
-        if result.passed and offer.sampled and not gang and self.second_look.redirect(pod, result.passed):
+        if result.passed and offer.sampled and not gang and self.better_node.redirect(pod, result.passed):
             self.nominator.note_refusal(pod, BETTER_ELSEWHERE)
             return offer.refuse_all(BETTER_ELSEWHERE)
         if result.passed:

@@ -4,21 +4,21 @@ import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from extender.cluster.pods import Pod
-from extender.cluster.reasons import Code, Reason, some_of
 from extender.cluster.state import Cluster
 from extender.engine.admit.checks import AdmissionCheck, Applicant, first_objection
 from extender.engine.containment import Containment
 from extender.engine.events import PodEvents
-from extender.engine.holds.evict import Evictor
 from extender.engine.permit.steering import Steering
 from extender.engine.pods.candidate_nodes import CandidateNodes
+from extender.engine.preemption.evict import Evictor
 from extender.engine.reconcile.reconciler import Reconciler
 from extender.engine.timers import Timers
 from extender.engine.workqueue import WorkQueue
 from extender.gangs.gang import Gang
 from extender.gangs.phases import Preempting
 from extender.gangs.registry import GangRegistry
+from extender.objects.pods import Pod
+from extender.objects.reasons import Code, Reason, some_of
 
 log = logging.getLogger(__name__)
 
@@ -79,6 +79,6 @@ class MemberCalls:
             return waiting if any(pod.uid == member.uid for member in gang.wanting_slots()[0]) else None
         if pod.uid in gang.members.gated:
             return Reason(Code.SCHEDULING_GATED, f"pod {pod} is behind the scheduling gate {some_of(pod.gates)}")
-        if gang.reservation is None or isinstance(gang.phase, Preempting):
+        if gang.booking is None or isinstance(gang.phase, Preempting):
             return waiting
         return self.steering.steer(gang, pod, offer, binding=binding)

@@ -6,22 +6,22 @@ from enum import IntEnum
 from itertools import chain
 from typing import NamedTuple
 
-from extender.cluster.holds import HoldKind
-from extender.cluster.kinds import Raw
-from extender.cluster.pods import Pod
-from extender.cluster.reasons import Code, Reason
 from extender.cluster.scenario import Scenario
-from extender.cluster.shapes import Placement, shape_of
 from extender.cluster.state import Cluster
-from extender.engine.admit.lone_preemption import LonePreemption
-from extender.engine.holds.reserve import Reserver
+from extender.engine.holds.booker import Booker
 from extender.engine.informer import Informer
 from extender.engine.pods.placement import LonePods
 from extender.engine.pods.unschedulable import UnschedulablePods
+from extender.engine.preemption.lone_preemption import LonePreemption
+from extender.engine.preemption.victims import Victims
 from extender.engine.verbs.members import MemberCalls
-from extender.engine.victims import Victims
 from extender.gangs.gang import Gang
 from extender.gangs.registry import GangRegistry
+from extender.ledger.holds import HoldKind
+from extender.objects.kinds import Raw
+from extender.objects.pods import Pod
+from extender.objects.reasons import Code, Reason
+from extender.objects.shapes import Placement, shape_of
 from extender.planning.victim_rights import grounds_to_preempt
 from extender.rules.quota_limits import excesses
 
@@ -50,7 +50,7 @@ class PreemptVerb:
     gangs: GangRegistry
     lone: LonePods
     unschedulable: UnschedulablePods
-    reserver: Reserver
+    booker: Booker
     informer: Informer
     member_calls: MemberCalls
     victims: Victims
@@ -72,9 +72,9 @@ class PreemptVerb:
         costs = self._costs(pod, offered)
         least = min(costs.values(), default=None)
         # Our own search sees every node, keeps to the budgets, and can take a gang whole.
-        dear = least and (least.harm is Harm.A_WHOLE_GANG or (least.breaks_a_budget and len(costs) < len(offered)))
-        dear = dear or self.lone_preemption.would_reclaim(known)
-        if least is None or (dear and self.lone_preemption.may_help(known)):
+        costly = least and (least.harm is Harm.A_WHOLE_GANG or (least.breaks_a_budget and len(costs) < len(offered)))
+        costly = costly or self.lone_preemption.would_reclaim(known)
+        if least is None or (costly and self.lone_preemption.may_help(known)):
             self.lone_preemption.ask(known)
             return {}
         best = [node for node, cost in costs.items() if cost == least]
@@ -86,7 +86,7 @@ class PreemptVerb:
             return {node: offered[node] for node in kept}
         # A held member is no Permit waiter, so the scheduler would really delete it. Letting go frees the same room.
         for gang in self._holding_gangs(offered[best[0]]):
-            self.reserver.release(gang, Reason(Code.DISPLACED, f"{gang} gave its room up to a pod of higher priority"))
+            self.booker.release(gang, Reason(Code.DISPLACED, f"{gang} gave its room up to a pod of higher priority"))
         self.lone.hold(pod, best[0], HoldKind.NOMINATED, _RETURN_SECONDS)
         return {}
 

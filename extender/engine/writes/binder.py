@@ -3,11 +3,11 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
-from extender.cluster.pods import Pod
-from extender.cluster.reasons import NODES_WOULD_NOT_HELP, Code, Reason
 from extender.cluster.state import Cluster
 from extender.engine.effects import Answer, Bind, Outcome, Result
 from extender.engine.outbox import Outbox
+from extender.objects.pods import Pod
+from extender.objects.reasons import NODES_WOULD_NOT_HELP, Code, Reason
 from extender.policies.policy_set import PolicySet
 
 

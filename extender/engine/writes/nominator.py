@@ -7,14 +7,14 @@ an annotation wakes it; a nominated node is tried first and alone, whatever the 
 from dataclasses import dataclass
 from itertools import count
 
-from extender.cluster import annotations
-from extender.cluster.pods import Pod
-from extender.cluster.reasons import Reason
 from extender.cluster.state import Cluster
 from extender.engine.effects import Count, Outcome, Result, Ungate, Wake
 from extender.engine.outbox import Outbox
 from extender.engine.timers import Timers
 from extender.engine.workqueue import WorkQueue
+from extender.objects import annotations
+from extender.objects.pods import Pod
+from extender.objects.reasons import Reason
 
 # Straight after a refusal the scheduler rewrites the pod's status, which would wipe a nomination out.
 _AFTER_REFUSAL_SECONDS = 0.05

@@ -8,12 +8,7 @@ from weakref import WeakKeyDictionary
 
 import orjson
 
-from extender.cluster import annotations, kinds
-from extender.cluster.annotations import unknown_keys
-from extender.cluster.kinds import Ref
-from extender.cluster.pods import format_time
-from extender.cluster.reasons import OF_THE_START, Code, Reason
-from extender.engine.claims.book import ClaimBook
+from extender.engine.backfill.book import ClaimBook
 from extender.engine.effects import Annotate, Outcome, RecordEvent, Write, WriteStatus
 from extender.engine.outbox import Outbox
 from extender.engine.timers import Timers
@@ -25,6 +20,11 @@ from extender.gangs.progress import read_record
 from extender.gangs.queue import PendingGangs
 from extender.gangs.registry import GangRegistry
 from extender.gangs.status import differs, wanted_status
+from extender.objects import annotations, kinds
+from extender.objects.annotations import unknown_keys
+from extender.objects.kinds import Ref
+from extender.objects.pods import format_time
+from extender.objects.reasons import OF_THE_START, Code, Reason
 
 _SETTLE_SECONDS = 0.5  # most gangs start sooner, and then their passing states are never written
 _STARTING_SECONDS = 5  # in a burst, gangs with room wait their turn at the scheduler, and writes would slow it
@@ -79,8 +79,8 @@ class StatusWriter:
         self._published.clear()
 
     def publish(self, gang: Gang) -> None:
-        if self.work.rush.is_on and gang in self.queue and not gang.members.bound:
-            self.timers.by(("publish", gang), self.work.rush.until, lambda: self.work.publish(gang))
+        if self.work.status_throttle.is_on and gang in self.queue and not gang.members.bound:
+            self.timers.by(("publish", gang), self.work.status_throttle.until, lambda: self.work.publish(gang))
             return
         published = self._published.setdefault(gang, _Published())
         self._retell(gang, published.retelling)
@@ -97,7 +97,7 @@ class StatusWriter:
     def _retell(self, gang: Gang, channel: _Channel) -> None:
         """Wake the members that show an old reason, so that they are refused with the current one."""
         reason, now = gang.reason, self.timers.now()
-        if reason is None or gang.reservation or gang.started:
+        if reason is None or gang.booking or gang.started:
             return
         outdated = [pod for pod in gang.members.waiting.values() if self.nominator.shows_another(pod, reason)]
         if not outdated:

@@ -1,7 +1,5 @@
 """Which gang a pod is in. `dialects` has the table; a dialect that a row cannot describe has a module as well."""
 
-from extender.cluster import annotations, kinds
-from extender.cluster.pods import Pod
 from extender.cluster.state import Cluster
 from extender.gangs.grouping import controller, job_set, koordinator, leader_worker_set
 from extender.gangs.grouping.dialects import (
@@ -17,6 +15,8 @@ from extender.gangs.grouping.dialects import (
     GangKey,
     Source,
 )
+from extender.objects import annotations, kinds
+from extender.objects.pods import Pod
 
 __all__ = ["DIALECTS", "DIALECT_OF_KIND", "Ceiling", "Declared", "Dialect", "GangKey", "Source"]
 

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from extender.cluster import annotations, kinds
-from extender.cluster.annotations import KOORDINATOR, SIGS_GROUP, X_K8S_GROUP
-from extender.cluster.kinds import Kind
+from extender.objects import annotations, kinds
+from extender.objects.annotations import KOORDINATOR, SIGS_GROUP, X_K8S_GROUP
+from extender.objects.kinds import Kind
 
 
 class Dialect(NamedTuple):

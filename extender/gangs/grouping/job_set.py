@@ -1,11 +1,11 @@
 """A JobSet as one gang across its Jobs, or as one for each stage where some Jobs are made only after others."""
 
-from extender.cluster import annotations, kinds
-from extender.cluster.pods import Pod
-from extender.cluster.reasons import some_of
 from extender.cluster.state import Cluster
-from extender.cluster.workloads import ReplicatedJob, Workload
 from extender.gangs.grouping.dialects import JOB_SET, Ceiling, GangKey, Source
+from extender.objects import annotations, kinds
+from extender.objects.pods import Pod
+from extender.objects.reasons import some_of
+from extender.objects.workloads import ReplicatedJob, Workload
 
 UID, ATTEMPT, REPLICATED_JOB, JOB_KEY = (
     annotations.JOB_SET + name for name in ("jobset-uid", "restart-attempt", "replicatedjob-name", "job-key")

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import orjson
 
-from extender.cluster import annotations, kinds, limits
-from extender.cluster.groups import Group
-from extender.cluster.pods import Pod
 from extender.cluster.state import Cluster
 from extender.gangs.grouping.dialects import COSCHEDULING, Declared, GangKey
+from extender.objects import annotations, kinds, limits
+from extender.objects.groups import Group
+from extender.objects.pods import Pod
 
 GROUPS = annotations.KOORDINATOR + "groups"
 

@@ -1,8 +1,8 @@
 """Each group of a LeaderWorkerSet as a gang. Its pods say all that is needed, so the object is never read."""
 
-from extender.cluster import annotations
-from extender.cluster.pods import Pod
 from extender.gangs.grouping.dialects import LEADER_WORKER_SET, Ceiling, GangKey
+from extender.objects import annotations
+from extender.objects.pods import Pod
 
 GROUP_INDEX, WORKER_INDEX, REVISION = (
     annotations.LEADER_WORKER_SET + name for name in ("group-index", "worker-index", "template-revision-hash")

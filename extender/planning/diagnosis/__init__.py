@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from itertools import chain
 
-from extender.cluster.quantity import format_requests
-from extender.cluster.reasons import Code, Reason
-from extender.cluster.shapes import Demand, Shape
+from extender.objects.quantity import format_requests
+from extender.objects.reasons import Code, Reason
+from extender.objects.shapes import Demand, Shape
 from extender.planning.diagnosis.cause import Cause, choice
 from extender.planning.diagnosis.devices import device_evidence
 from extender.planning.diagnosis.intended import Intended

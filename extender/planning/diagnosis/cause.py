@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from extender.cluster.nodes import Mask
-from extender.cluster.reasons import Code, Reason
+from extender.ledger.nodes import Mask
+from extender.objects.reasons import Code, Reason
 from extender.policies.base import Refusal
 
 

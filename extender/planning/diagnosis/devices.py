@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from extender.cluster.dra.claims import Wish
-from extender.cluster.reasons import some_of
-from extender.cluster.room import Room
+from extender.dra.claims import Wish
+from extender.ledger.room import Room
+from extender.objects.reasons import some_of
 from extender.planning.diagnosis.cause import Cause
 from extender.planning.diagnosis.intended import Intended
 from extender.rules.dynamic_resources import selector_error

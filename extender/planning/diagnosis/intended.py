@@ -4,11 +4,11 @@ from functools import cached_property
 
 import numpy as np
 
-from extender.cluster.nodes import Ints, Mask, NodeTable
-from extender.cluster.quantity import is_device
-from extender.cluster.reasons import some_of
-from extender.cluster.room import UNCOUNTED, Room
-from extender.cluster.shapes import Shape
+from extender.ledger.nodes import Ints, Mask, NodeTable
+from extender.ledger.room import UNCOUNTED, Room
+from extender.objects.quantity import is_device
+from extender.objects.reasons import some_of
+from extender.objects.shapes import Shape
 from extender.planning.diagnosis.cause import Cause, joined
 from extender.planning.view import View
 from extender.rules.node_affinity import selected_nodes

@@ -4,10 +4,10 @@ import difflib
 
 import numpy as np
 
-from extender.cluster.nodes import Mask, NodeTable
-from extender.cluster.quantity import format_amount, format_requests
-from extender.cluster.reasons import Code, some_of
-from extender.cluster.selectors import NODE_NAME, WHOLE_CLUSTER, Requirement, Selector
+from extender.ledger.nodes import Mask, NodeTable
+from extender.objects.quantity import format_amount, format_requests
+from extender.objects.reasons import Code, some_of
+from extender.objects.selectors import NODE_NAME, WHOLE_CLUSTER, Requirement, Selector
 from extender.planning.diagnosis.cause import Cause, joined
 from extender.planning.diagnosis.devices import no_such_devices
 from extender.planning.diagnosis.intended import Intended

@@ -11,13 +11,13 @@ from functools import cached_property
 
 import numpy as np
 
-from extender.cluster.nodes import Ints, Mask, NodeTable
-from extender.cluster.reasons import Code, Reason
-from extender.cluster.room import UNCOUNTED, Room
-from extender.cluster.scenario import Crowd, Scenario
-from extender.cluster.selectors import HOSTNAME, NODE_NAME, NodeSelector, Selector
-from extender.cluster.shapes import NO_TOPOLOGY, Demand, Shape
+from extender.cluster.scenario import Occupants, Scenario
 from extender.cluster.state import Cluster
+from extender.ledger.nodes import Ints, Mask, NodeTable
+from extender.ledger.room import UNCOUNTED, Room
+from extender.objects.reasons import Code, Reason
+from extender.objects.selectors import HOSTNAME, NODE_NAME, NodeSelector, Selector
+from extender.objects.shapes import NO_TOPOLOGY, Demand, Shape
 from extender.planning.diagnosis.intended import Intended
 from extender.planning.planner import STEPS, plan
 from extender.planning.problem import pose
@@ -172,7 +172,7 @@ class _Afresh(Repulsion):
     def __init__(self, rule: Repulsion) -> None:
         self._rule = rule
 
-    def crowds(self, shape: Shape, scenario: Scenario) -> Iterator[tuple[Crowd, str, Reason]]:
+    def crowds(self, shape: Shape, scenario: Scenario) -> Iterator[tuple[Occupants, str, Reason]]:
         return (each for each in self._rule.crowds(shape, scenario) if not _is_host(each[1]))
 
     def marks(self, shape: Shape, demand: Demand, cluster: Cluster) -> tuple[set[Mark], set[Mark]]:

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from extender.cluster.nodes import Mask
-from extender.cluster.quantity import DRA_PREFIX, format_amount, is_device
-from extender.cluster.reasons import Code, Reason, some_of
-from extender.cluster.room import Room
-from extender.cluster.shapes import NO_TOPOLOGY, Shape
+from extender.ledger.nodes import Mask
+from extender.ledger.room import Room
+from extender.objects.quantity import DRA_PREFIX, format_amount, is_device
+from extender.objects.reasons import Code, Reason, some_of
+from extender.objects.shapes import NO_TOPOLOGY, Shape
 from extender.planning.diagnosis.cause import Cause
 from extender.planning.diagnosis.intended import Intended, named
 from extender.planning.planner import STEPS, plan, plan_some

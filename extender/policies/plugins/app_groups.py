@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from extender.cluster.kinds import Key, Kind, Raw
-from extender.cluster.pods import Pod
-from extender.cluster.reasons import Code, Reason, some_of
-from extender.cluster.schema import FieldError
+from extender.objects.kinds import Key, Kind, Raw
+from extender.objects.pods import Pod
+from extender.objects.reasons import Code, Reason, some_of
+from extender.objects.schema import FieldError
 from extender.policies.base import Handle
 from extender.policies.plugins.plugin import Plugin
 
@@ -14,7 +14,7 @@ GROUP_LABEL = "appgroup.diktyo.x-k8s.io"
 WORKLOAD_LABEL = "appgroup.diktyo.x-k8s.io.workload"
 
 
-class Workload(NamedTuple):
+class AppWorkload(NamedTuple):
     group: str
     selector: str
 
@@ -53,12 +53,12 @@ class AppGroupAware(Plugin):
         super().__init__(handle)
         self.namespaces = namespaces
         self.groups: dict[Key, AppGroup] = {}
-        self.bound: dict[Workload, dict[str, str]] = {}  # the node of each UID
-        self.waiting: dict[Workload, dict[str, float]] = {}  # since when, by UID
+        self.bound: dict[AppWorkload, dict[str, str]] = {}  # the node of each UID
+        self.waiting: dict[AppWorkload, dict[str, float]] = {}  # since when, by UID
 
-    def read_pod(self, raw: Raw) -> Workload | None:
+    def read_pod(self, raw: Raw) -> AppWorkload | None:
         labels = (raw.get("metadata") or {}).get("labels") or {}
-        return Workload(labels[GROUP_LABEL], labels.get(WORKLOAD_LABEL, "")) if labels.get(GROUP_LABEL) else None
+        return AppWorkload(labels[GROUP_LABEL], labels.get(WORKLOAD_LABEL, "")) if labels.get(GROUP_LABEL) else None
 
     def concerns(self, pod: Pod) -> bool:
         return self.fact(pod) is not None

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from extender.cluster.kinds import NODE_LOADS, NODE_METRICS, Key, Kind, Raw
-from extender.cluster.nodes import Floats, Ints
-from extender.cluster.pods import Pod, parse_time
-from extender.cluster.quantity import amounts
-from extender.cluster.reasons import Code, Reason
-from extender.cluster.schema import FieldError
+from extender.ledger.nodes import Floats, Ints
+from extender.objects.kinds import NODE_LOADS, NODE_METRICS, Key, Kind, Raw
+from extender.objects.pods import Pod, parse_time
+from extender.objects.quantity import amounts
+from extender.objects.reasons import Code, Reason
+from extender.objects.schema import FieldError
 from extender.policies.base import Handle
 from extender.policies.plugins.node_arrays import NodeArrays
 from extender.policies.plugins.plugin import Plugin

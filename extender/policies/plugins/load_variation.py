@@ -3,7 +3,7 @@
 import numpy as np
 
 from extender import config
-from extender.cluster.nodes import Floats, Ints
+from extender.ledger.nodes import Floats, Ints
 from extender.policies.base import Handle, ScoreRequest
 from extender.policies.plugins.load import RESOURCES, LoadAware
 from extender.policies.plugins.plugin import neutral_where_unknown, round_half_up

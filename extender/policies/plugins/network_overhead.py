@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from extender import config
-from extender.cluster.kinds import APP_GROUPS, NETWORK_TOPOLOGIES, Key, Kind, Raw
-from extender.cluster.nodes import Floats, Ints
-from extender.cluster.pods import Pod
-from extender.cluster.reasons import Code, Reason, some_of
 from extender.cluster.scenario import Scenario
+from extender.ledger.nodes import Floats, Ints
+from extender.objects.kinds import APP_GROUPS, NETWORK_TOPOLOGIES, Key, Kind, Raw
+from extender.objects.pods import Pod
+from extender.objects.reasons import Code, Reason, some_of
 from extender.policies.base import Handle, Refusal, ScoreRequest
-from extender.policies.plugins.app_groups import AppGroupAware, Workload
+from extender.policies.plugins.app_groups import AppGroupAware, AppWorkload
 
 REGION = "topology.kubernetes.io/region"
 ZONE = "topology.kubernetes.io/zone"
@@ -125,7 +125,7 @@ class NetworkOverhead(AppGroupAware):
         by_site = _Tally(np.zeros(len(sites)), np.zeros(len(sites)))
         neighbours = np.zeros(nodes.size)
         for selector, max_cost in self.groups[key].dependencies.get(workload.selector, ()):
-            rows = nodes.rows(self.bound.get(Workload(workload.group, selector), {}).values())
+            rows = nodes.rows(self.bound.get(AppWorkload(workload.group, selector), {}).values())
             rows = rows[rows >= 0]
             neighbours += np.bincount(rows, minlength=nodes.size)
             peers = np.bincount(of_row[rows])

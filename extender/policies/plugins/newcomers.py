@@ -3,8 +3,8 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
-from extender.cluster.ledger import Ledger
-from extender.cluster.pods import Pod
+from extender.ledger.ledger import Ledger
+from extender.objects.pods import Pod
 
 
 @dataclass(slots=True)

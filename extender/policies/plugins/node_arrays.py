@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from extender.cluster.nodes import Ints, NodeTable
+from extender.ledger.nodes import Ints, NodeTable
 
 
 class NodeArrays:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from extender.cluster.kinds import Raw
-from extender.cluster.quantity import Requests, amounts, as_requests, is_device
+from extender.objects.kinds import Raw
+from extender.objects.quantity import Requests, amounts, as_requests, is_device
 
 _ZONE_NAME = re.compile(r"node-(\d{1,2})", re.ASCII)
 _MOST_ZONES = 64

@@ -10,13 +10,13 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from extender import config
-from extender.cluster.kinds import NUMA_REPORTS, Key, Kind, Raw
-from extender.cluster.nodes import Floats, Ints, Mask
-from extender.cluster.pods import Pod
-from extender.cluster.quantity import Requests
-from extender.cluster.reasons import Code, Reason
-from extender.cluster.room import UNCOUNTED
 from extender.cluster.scenario import Scenario
+from extender.ledger.nodes import Floats, Ints, Mask
+from extender.ledger.room import UNCOUNTED
+from extender.objects.kinds import NUMA_REPORTS, Key, Kind, Raw
+from extender.objects.pods import Pod
+from extender.objects.quantity import Requests
+from extender.objects.reasons import Code, Reason
 from extender.policies.base import Handle, Refusal, ScoreRequest
 from extender.policies.plugins import numa_scores
 from extender.policies.plugins.newcomers import Newcomer, Newcomers

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from extender.cluster.nodes import Floats, Ints, Mask
-from extender.cluster.quantity import Requests
+from extender.ledger.nodes import Floats, Ints, Mask
+from extender.objects.quantity import Requests
 from extender.policies.plugins.numa_inputs import Distances
 from extender.policies.plugins.numa_zones import UNLISTED, Zones
 

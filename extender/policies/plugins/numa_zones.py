@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from extender.cluster.nodes import Ints, Mask
-from extender.cluster.quantity import Requests
+from extender.ledger.nodes import Ints, Mask
+from extender.objects.quantity import Requests
 from extender.policies.plugins.numa_inputs import Needs, may_lack_zone
 
 UNLISTED = -1

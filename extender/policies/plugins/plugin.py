@@ -5,12 +5,12 @@ from collections.abc import Collection, Iterable, Iterator
 
 import numpy as np
 
-from extender.cluster.kinds import Key, Kind, Raw
-from extender.cluster.nodes import Floats, Mask
-from extender.cluster.pods import Pod
-from extender.cluster.reasons import Code, Reason, some_of
-from extender.cluster.schema import FieldError, conform
 from extender.cluster.state import key_of
+from extender.ledger.nodes import Floats, Mask
+from extender.objects.kinds import Key, Kind, Raw
+from extender.objects.pods import Pod
+from extender.objects.reasons import Code, Reason, some_of
+from extender.objects.schema import FieldError, conform
 from extender.policies.base import Handle, Policy
 
 _MOST_FAULTS_NOTED = 10

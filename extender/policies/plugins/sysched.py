@@ -15,10 +15,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from extender import config
-from extender.cluster.kinds import SECCOMP_PROFILES, Key, Kind, Raw
-from extender.cluster.nodes import Floats
-from extender.cluster.pods import Pod
-from extender.cluster.reasons import Code, Reason, some_of
+from extender.ledger.nodes import Floats
+from extender.objects.kinds import SECCOMP_PROFILES, Key, Kind, Raw
+from extender.objects.pods import Pod
+from extender.objects.reasons import Code, Reason, some_of
 from extender.policies.base import Handle, ScoreRequest
 from extender.policies.plugins.node_arrays import NodeArrays
 from extender.policies.plugins.plugin import Plugin

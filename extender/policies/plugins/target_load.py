@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from extender import config
-from extender.cluster.kinds import Key, Kind, Raw
-from extender.cluster.nodes import Floats
-from extender.cluster.pods import Pod
-from extender.cluster.quantity import exact_amount, rounded
+from extender.ledger.nodes import Floats
+from extender.objects.kinds import Key, Kind, Raw
+from extender.objects.pods import Pod
+from extender.objects.quantity import exact_amount, rounded
 from extender.policies.base import Handle, ScoreRequest
 from extender.policies.plugins.load import LoadAware
 from extender.policies.plugins.newcomers import Newcomers

@@ -7,13 +7,13 @@ from collections import Counter, deque
 from collections.abc import Iterator, Mapping, Sequence
 
 from extender import config
-from extender.cluster.kinds import APP_GROUPS, Key, Kind, Raw
-from extender.cluster.pods import Pod
-from extender.cluster.reasons import Code, Reason
 from extender.cluster.scenario import Scenario
-from extender.cluster.schema import FieldError
+from extender.objects.kinds import APP_GROUPS, Key, Kind, Raw
+from extender.objects.pods import Pod
+from extender.objects.reasons import Code, Reason
+from extender.objects.schema import FieldError
 from extender.policies.base import Handle, Refusal
-from extender.policies.plugins.app_groups import AppGroup, AppGroupAware, Workload
+from extender.policies.plugins.app_groups import AppGroup, AppGroupAware, AppWorkload
 
 Graph = Mapping[str, Sequence[str]]
 
@@ -50,7 +50,7 @@ class TopologicalSort(AppGroupAware):
             )
             yield Refusal(self.cluster.nodes.live, reason)
 
-    def _first_ahead_of(self, workload: Workload) -> str | None:
+    def _first_ahead_of(self, workload: AppWorkload) -> str | None:
         key = self.key_of_group(workload.group)
         if key is None or workload.selector not in self.groups[key].dependencies:
             return None
@@ -58,7 +58,7 @@ class TopologicalSort(AppGroupAware):
         # While an application starts, an earlier workload's pods may not exist yet. Later, it was scaled to zero.
         starting = workload not in self.bound
         for selector in order[: order.index(workload.selector)]:
-            earlier = Workload(workload.group, selector)
+            earlier = AppWorkload(workload.group, selector)
             if earlier in self.waiting or (starting and earlier not in self.bound):
                 return selector
         return None

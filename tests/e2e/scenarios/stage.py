@@ -7,7 +7,7 @@ from collections import Counter
 
 import orjson
 
-from extender.offline.objects import GROUP_LABEL, node, pod, pod_group
+from extender.memory.objects import GROUP_LABEL, node, pod, pod_group
 from tests.kit.harness import Cluster, faults
 
 HOSTNAME = "kubernetes.io/hostname"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from extender.offline.objects import GPU, pod, pod_group
+from extender.memory.objects import GPU, pod, pod_group
 from tests.kit.harness import faults
 
 

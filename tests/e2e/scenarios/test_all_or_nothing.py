@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from extender.offline.objects import pod, pod_group
+from extender.memory.objects import pod, pod_group
 
 
 def test_of_two_interleaved_gangs_one_starts_and_the_other_follows_it(stage):

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from extender.offline.objects import node
+from extender.memory.objects import node
 from tests.e2e.scenarios.stage import GATED, pod_term
 from tests.kit.autoscaler import CONSUMES, ZONE, Autoscaler, Pool
 from tests.kit.harness import ApiError, Cluster

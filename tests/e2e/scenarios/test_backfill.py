@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 
-from extender.offline.objects import pod
+from extender.memory.objects import pod
 
 pytestmark = pytest.mark.serving({"claims": {"afterSeconds": 4}})
 

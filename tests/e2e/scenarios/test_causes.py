@@ -2,7 +2,7 @@
 
 import pytest
 
-from extender.offline.objects import node
+from extender.memory.objects import node
 from tests.kit.model import spread
 
 pytestmark = pytest.mark.one_version

@@ -4,7 +4,7 @@ import contextlib
 
 import pytest
 
-from extender.offline.objects import node, pod_group
+from extender.memory.objects import node, pod_group
 from tests.e2e.scenarios.stage import GATED, HOSTNAME, URGENT, urgent_class
 from tests.kit.dra import objects
 from tests.kit.dra.objects import CHANNELS, GPUS, asking, pod, request, reserved_for, results_of, template

@@ -2,8 +2,8 @@
 
 import pytest
 
-from extender.cluster import kinds
-from extender.offline.objects import pod, pod_group
+from extender.memory.objects import pod, pod_group
+from extender.objects import kinds
 
 VOLCANO_GROUPS = kinds.VOLCANO_POD_GROUPS.resource
 KOORDINATOR = "gang.scheduling.koordinator.sh/"

@@ -9,8 +9,8 @@ from collections import Counter
 import pytest
 import yaml
 
-from extender.cluster.quantity import parse_quantity
-from extender.offline.objects import node, pod, pod_group
+from extender.memory.objects import node, pod, pod_group
+from extender.objects.quantity import parse_quantity
 from tests.e2e.scenarios.stage import URGENT, urgent_class
 from tests.kit.harness.chart import MANIFESTS
 

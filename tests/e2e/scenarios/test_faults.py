@@ -2,7 +2,7 @@
 
 import pytest
 
-from extender.offline.objects import pod
+from extender.memory.objects import pod
 from tests.e2e.scenarios.stage import HOSTNAME
 from tests.kit.harness import faults
 

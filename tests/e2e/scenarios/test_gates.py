@@ -1,6 +1,6 @@
 """Scheduling gates, Gangway's own and Kueue's, and members that need a sibling to be placed first."""
 
-from extender.offline.objects import node, pod, pod_group
+from extender.memory.objects import node, pod, pod_group
 from tests.e2e.scenarios.stage import GATED, pod_term
 
 KUEUE_GATE = {"name": "kueue.x-k8s.io/admission"}

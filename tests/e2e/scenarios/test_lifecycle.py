@@ -2,7 +2,7 @@
 
 import pytest
 
-from extender.offline.objects import pod, pod_group
+from extender.memory.objects import pod, pod_group
 
 
 def test_a_replacement_binds_alone_and_ahead_of_work_that_waited_longer(stage):

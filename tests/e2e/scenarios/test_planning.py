@@ -2,7 +2,7 @@
 
 import pytest
 
-from extender.offline.objects import node, pod, pod_group
+from extender.memory.objects import node, pod, pod_group
 from tests.e2e.scenarios.stage import HOSTNAME, pod_term
 
 POOL = {"pool": "training"}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from extender.offline.objects import GPU, pod, pod_group
+from extender.memory.objects import GPU, pod, pod_group
 from tests.e2e.scenarios.stage import URGENT, urgent_class
 from tests.kit.harness import chart, faults
 from tests.kit.sharing import ENFORCE, quota

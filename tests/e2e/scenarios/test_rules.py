@@ -2,7 +2,7 @@
 
 import pytest
 
-from extender.offline.objects import node, pod
+from extender.memory.objects import node, pod
 from tests.e2e.scenarios.stage import GATED, URGENT, pod_term, urgent_class
 from tests.kit.harness import ApiError
 from tests.kit.reference.storage import BETA_ZONE, EBS, ZONE

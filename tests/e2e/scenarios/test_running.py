@@ -2,7 +2,7 @@
 
 import pytest
 
-from extender.offline.objects import node, pod
+from extender.memory.objects import node, pod
 from tests.e2e.scenarios.stage import URGENT, urgent_class
 
 pytestmark = pytest.mark.serving({"gangs": {"degradedSeconds": 1}})

@@ -1,6 +1,6 @@
 """From 100 nodes on the scheduler offers only a sample, and Gangway reaches the others by nominating them."""
 
-from extender.offline.objects import node, pod
+from extender.memory.objects import node, pod
 from tests.e2e.scenarios.stage import URGENT, urgent_class
 from tests.kit.model import spread
 

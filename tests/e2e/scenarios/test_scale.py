@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from extender.offline.objects import GROUP_LABEL, node, pod, pod_group
+from extender.memory.objects import GROUP_LABEL, node, pod, pod_group
 from tests.e2e.scenarios.stage import Stage
 from tests.kit.harness import launch
 from tests.needs import skip_without_programs

@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from extender.offline.objects import node, pod
+from extender.memory.objects import node, pod
 from tests.e2e.scenarios.stage import HOSTNAME
 
 DCU = "hygon.com/dcu"

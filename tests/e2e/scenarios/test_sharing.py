@@ -3,7 +3,7 @@
 import orjson
 import pytest
 
-from extender.offline.objects import GPU, pod, pod_group
+from extender.memory.objects import GPU, pod, pod_group
 
 
 def job(name, namespace, size):

@@ -1,6 +1,6 @@
 """Volumes tie members to nodes, and the scheduler deals with them before it calls bind."""
 
-from extender.offline.objects import pod
+from extender.memory.objects import pod
 from tests.e2e.scenarios.stage import HOSTNAME
 
 SIZE = {"storage": "1Gi"}

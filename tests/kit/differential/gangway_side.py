@@ -1,11 +1,11 @@
 """Gangway's side of the comparison."""
 
-from extender.cluster import kinds
-from extender.cluster.pods import parse_pod
 from extender.cluster.scenario import Scenario
-from extender.cluster.schema import conform
 from extender.cluster.shaper import Shaper
 from extender.cluster.state import Cluster
+from extender.objects import kinds
+from extender.objects.pods import parse_pod
+from extender.objects.schema import conform
 from extender.rules import registry
 
 _KINDS = {(kind.api_version, kind.name): kind for kind in kinds.CORE_KINDS}

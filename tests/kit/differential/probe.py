@@ -13,7 +13,7 @@ from tests.kit.harness import wait_until
 SCHEDULER = "probe"
 
 
-class Verdict(NamedTuple):
+class RequestState(NamedTuple):
     nodes: set[str] | None  # None if the scheduler failed with an error
     message: str
 
@@ -51,7 +51,7 @@ class Probe:
         self._server.server_close()
 
     def judge(self, objects, pods):
-        """Returns the objects and the pods as the API server stored them, and a Verdict for each pod.
+        """Returns the objects and the pods as the API server stored them, and a RequestState for each pod.
 
         Each call starts a scheduler once all objects exist: nothing else shows that all its caches have caught up.
         """
@@ -75,7 +75,7 @@ class Probe:
 
     def _verdict(self, uid, conditions):
         failed = conditions[uid]["reason"] != "Unschedulable"
-        return Verdict(None if failed else self._server.offers.get(uid, set()), conditions[uid].get("message", ""))
+        return RequestState(None if failed else self._server.offers.get(uid, set()), conditions[uid].get("message", ""))
 
     def _configuration(self):
         url = f"http://127.0.0.1:{self._server.server_port}"

@@ -3,7 +3,7 @@
 It frees a claim only when it removes the last reservation itself, or when the claim is being deleted.
 """
 
-from extender.cluster.kinds import CLAIM_TEMPLATES, PODS, RESOURCE_CLAIMS
+from extender.objects.kinds import CLAIM_TEMPLATES, PODS, RESOURCE_CLAIMS
 from tests.kit.dra.objects import FINALIZER, allocation_of, consumer, reserved_for
 from tests.kit.dra.what_if import ENTRY, claim_for, owner_of
 from tests.kit.reference.objects import dig, is_terminating, name_of

@@ -1,7 +1,7 @@
 """A storm in which pods ask for devices by claims. Each seed turns on a few of the ways to do so."""
 
-from extender.cluster import kinds
-from extender.offline.objects import GPU, node, pod_group
+from extender.memory.objects import GPU, node, pod_group
+from extender.objects import kinds
 from tests.kit.dra import objects
 from tests.kit.dra.judge import BY_ANOTHER, DeviceJudged
 from tests.kit.dra.model import KINDS

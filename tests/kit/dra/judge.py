@@ -1,8 +1,8 @@
 """Judges what the engine does to claims and for them, on top of all that any storm is judged by."""
 
-from extender.cluster import kinds
 from extender.engine.effects import Bind, Deallocate
-from extender.offline.objects import GROUP_LABEL
+from extender.memory.objects import GROUP_LABEL
+from extender.objects import kinds
 from tests.kit.dra import allocator
 from tests.kit.dra.model import DRA_KINDS, DeviceModel
 from tests.kit.dra.objects import GPUS, allocation_of, reserved_for, results_of

@@ -7,8 +7,8 @@ and leaves the allocation.
 import math
 from collections import deque
 
-from extender.cluster import kinds
-from extender.engine.node_report import node_report
+from extender.engine.reports.nodes import node_report
+from extender.objects import kinds
 from tests.kit import model
 from tests.kit.dra.controller import ClaimController, Claims, claim_names
 from tests.kit.dra.objects import FINALIZER, GPUS, allocation_of, consumer, reserved_for, results_of

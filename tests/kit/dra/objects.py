@@ -2,7 +2,7 @@
 
 from uuid import NAMESPACE_DNS, uuid5
 
-from extender.offline import objects
+from extender.memory import objects
 
 API_VERSION = "resource.k8s.io/v1"
 FINALIZER = "resource.kubernetes.io/delete-protection"

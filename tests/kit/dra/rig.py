@@ -1,7 +1,7 @@
 """A judged cluster with devices, in the terms that scenarios are written in."""
 
-from extender.cluster import kinds
-from extender.offline.objects import node, pod_group
+from extender.memory.objects import node, pod_group
+from extender.objects import kinds
 from tests.kit.dra import objects
 from tests.kit.dra.judge import DeviceJudged
 from tests.kit.dra.objects import CARDS, CHANNELS, FINALIZER, GPUS, claim, pod, request, template

@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from extender.offline.objects import GPU
+from extender.memory.objects import GPU
 from tests.kit import reference
 from tests.kit.dra import allocator, objects
 from tests.kit.dra.objects import FABRIC, FINALIZER, allocation_of, reserved_for

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from extender.cluster import kinds
-from extender.cluster.pods import format_time
 from extender.cluster.scenario import Scenario
 from extender.cluster.state import Cluster, key_of
 from extender.config import parse_config
+from extender.objects import kinds
+from extender.objects.pods import format_time
 from extender.policies.base import Handle, ScoreRequest
 from extender.policies.policy_set import PolicySet
 from tests.kit.policy_resources import NOW

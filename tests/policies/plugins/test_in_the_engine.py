@@ -4,12 +4,12 @@ import random
 
 import pytest
 
-from extender.cluster import kinds
-from extender.cluster.kinds import DECLARED
 from extender.config import parse_config
 from extender.engine.effects import DONE, Bind, Outcome, Result
-from extender.offline.objects import node, pod, pod_group
-from extender.offline.scheduler import ModelScheduler
+from extender.memory.objects import node, pod, pod_group
+from extender.objects import kinds
+from extender.objects.kinds import DECLARED
+from extender.simulate.scheduler import ModelScheduler
 from tests.kit import policy_resources as resources
 from tests.kit.policy_resources import app_group, gpus, numa_report, of_workload, sited
 

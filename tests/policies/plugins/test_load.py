@@ -1,7 +1,7 @@
 import pytest
 
-from extender.cluster.pods import format_time
-from extender.offline.objects import node, pod
+from extender.memory.objects import node, pod
+from extender.objects.pods import format_time
 from tests.kit.policy_resources import NOW, container, node_load, node_metrics
 from tests.policies.plugins.rig import Rig
 

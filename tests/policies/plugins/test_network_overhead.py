@@ -1,6 +1,6 @@
 import pytest
 
-from extender.offline.objects import node, pod
+from extender.memory.objects import node, pod
 from tests.kit.policy_resources import app_group, network_topology, of_workload, sited
 from tests.policies.plugins.rig import Rig
 

@@ -1,9 +1,9 @@
 import pytest
 
-from extender.cluster.holds import Hold, HoldKind, Rank, Slot, Standing, Tier
-from extender.cluster.room import UNCOUNTED
-from extender.cluster.shapes import Placement, shape_of
-from extender.offline.objects import GPU, node, pod
+from extender.ledger.holds import Hold, HoldKind, Rank, Slot, Standing, Tier
+from extender.ledger.room import UNCOUNTED
+from extender.memory.objects import GPU, node, pod
+from extender.objects.shapes import Placement, shape_of
 from tests.kit.policy_resources import container, gpus, guaranteed, numa_report
 from tests.policies.plugins.rig import Rig
 

@@ -9,7 +9,7 @@ from extender.cluster.scenario import Scenario
 from extender.cluster.state import Cluster
 from extender.config import parse_config
 from extender.documents import InputError
-from extender.offline.objects import GPU, node, pod
+from extender.memory.objects import GPU, node, pod
 from extender.policies.base import Handle
 from extender.policies.policy_set import PolicySet
 from tests.kit import policy_resources as resources

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from extender.offline.objects import node, pod
+from extender.memory.objects import node, pod
 from tests.kit.policy_resources import confined, container, seccomp_profile
 from tests.policies.plugins.rig import Rig
 

@@ -1,7 +1,7 @@
 import pytest
 
-from extender.cluster.pods import format_time
-from extender.offline.objects import node, pod
+from extender.memory.objects import node, pod
+from extender.objects.pods import format_time
 from extender.policies.plugins.app_groups import parse_app_group
 from extender.policies.plugins.topological_sort import order_of
 from tests.kit.policy_resources import NOW, app_group, of_workload

@@ -1,0 +1,136 @@
+"""The devices that drivers publish in ResourceSlices."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from extender.ledger.devices import Device
+from extender.ledger.first_fit import WHOLE, Amounts
+from extender.objects.kinds import Raw
+from extender.objects.quantity import exact_amount, rounded
+from extender.objects.selectors import Taint
+
+MANY_NODES = ""
+"""In place of a node's name, for a device that is not tied to one."""
+
+
+class Version(NamedTuple):
+    text: str
+
+
+class Capacity(NamedTuple):
+    """With its request policy. Amounts are in thousandths."""
+
+    value: int
+    default: int
+    valid_values: tuple[int, ...] = ()
+    least: int = 0
+    most: int = 0
+    step: int = 0
+
+    def taken_by(self, asked: int | None) -> int | None:
+        """What a share gets, rounded up as the policy says. None if it allows no such amount."""
+        if asked is None:
+            return self.default
+        if self.valid_values:
+            return min((valid for valid in self.valid_values if valid >= asked), default=None)
+        amount = max(asked, self.least)
+        amount += -(amount - self.least) % self.step if self.step else 0
+        return None if self.most and amount > self.most else amount
+
+
+class PublishedDevice(NamedTuple):
+    """The name of an attribute or a capacity always has its domain."""
+
+    id: tuple[str, str, str]  # driver, pool and name
+    node: str
+    attributes: tuple[tuple[str, int | bool | str | Version], ...]
+    capacity: tuple[tuple[str, Capacity], ...]
+    shareable: bool
+    taints: tuple[Taint, ...]
+    partition: bool  # it draws on counters that it shares with other devices
+
+    @property
+    def for_table(self) -> Device:
+        return Device(self.id, _shareable_amounts(self.capacity) if self.shareable else WHOLE)
+
+
+class Slice(NamedTuple):
+    pool: tuple[str, str]  # with its driver
+    generation: int
+    slice_count: int
+    devices: tuple[PublishedDevice, ...]
+
+
+def parse_slice(raw: Raw) -> Slice:
+    spec = raw["spec"]
+    driver, pool = sys.intern(spec["driver"]), spec["pool"]
+    devices = (_device(each, driver, pool["name"], spec.get("nodeName")) for each in spec.get("devices") or ())
+    return Slice((driver, pool["name"]), pool.get("generation", 0), pool.get("resourceSliceCount", 1), tuple(devices))
+
+
+def current_devices(slices: Iterable[Slice], *, whole_only: bool) -> Iterator[PublishedDevice]:
+    """Of one pool's slices, only those of the highest generation count."""
+    slices = list(slices)
+    newest = max((each.generation for each in slices), default=0)
+    slices = [each for each in slices if each.generation == newest]
+    if not (whole_only and any(len(slices) < each.slice_count for each in slices)):
+        yield from (device for each in slices for device in each.devices)
+
+
+def qualified(name: str, driver: str) -> str:
+    return sys.intern(name if "/" in name else f"{driver}/{name}")
+
+
+def thousandths(quantity: str | float) -> int:
+    return rounded(exact_amount("", quantity) * 1000)
+
+
+def _device(raw: Raw, driver: str, pool: str, node: str | None) -> PublishedDevice:
+    attributes = (
+        _attribute(qualified(name, driver), kind, value)
+        for name, typed in (raw.get("attributes") or {}).items()
+        for kind, value in typed.items()
+        if kind in ("int", "bool", "string", "version")
+    )
+    capacity = ((qualified(name, driver), _capacity(each)) for name, each in (raw.get("capacity") or {}).items())
+    taints = (
+        Taint(each.get("key", ""), each.get("value", ""), each.get("effect", "")) for each in raw.get("taints") or ()
+    )
+    return PublishedDevice(
+        id=(driver, pool, sys.intern(raw["name"])),
+        node=sys.intern(node or raw.get("nodeName") or MANY_NODES),
+        attributes=tuple(attributes),
+        capacity=_shared(tuple(capacity)),
+        shareable=bool(raw.get("allowMultipleAllocations")),
+        taints=tuple(taint for taint in taints if taint.effect in ("NoSchedule", "NoExecute")),
+        partition=bool(raw.get("consumesCounters")),
+    )
+
+
+@lru_cache(maxsize=1024)
+def _attribute(name: str, kind: str, value: int | bool | str) -> tuple[str, int | bool | str | Version]:
+    """Cached, so that the thousands of devices of one model share their attributes."""
+    return (name, Version(str(value)) if kind == "version" else value)
+
+
+def _capacity(raw: Raw) -> Capacity:
+    policy, value = raw.get("requestPolicy") or {}, thousandths(raw.get("value", 0))
+    valid = policy.get("validRange") or {}
+    return Capacity(
+        value,
+        thousandths(policy["default"]) if "default" in policy else value,
+        tuple(map(thousandths, policy.get("validValues") or ())),
+        *(thousandths(valid.get(key, 0)) for key in ("min", "max", "step")),
+    )
+
+
+@lru_cache(maxsize=256)
+def _shared(capacity: tuple[tuple[str, Capacity], ...]) -> tuple[tuple[str, Capacity], ...]:
+    return capacity
+
+
+@lru_cache(maxsize=256)
+def _shareable_amounts(capacity: tuple[tuple[str, Capacity], ...]) -> Amounts:
+    return tuple((name, each.value) for name, each in capacity)

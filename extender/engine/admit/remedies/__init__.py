@@ -1,1 +1,0 @@
-"""What can be done for a gang that does not fit. They are tried in order."""

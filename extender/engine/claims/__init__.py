@@ -1,1 +1,0 @@
-"""When pods will end, who has claimed which nodes, and until when."""

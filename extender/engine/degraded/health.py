@@ -1,0 +1,105 @@
+"""Notices that a started gang is degraded, and takes the steps towards a restart that need no plan."""
+
+from dataclasses import dataclass
+
+from extender.cluster.state import Cluster
+from extender.config import Config
+from extender.engine.degraded.restart import Restart
+from extender.engine.preemption.evicted_gangs import EvictedGangs
+from extender.engine.preemption.victims import Victims
+from extender.engine.timers import Timers
+from extender.engine.workqueue import WorkQueue
+from extender.gangs.degraded import Degraded, is_dead, is_given_up
+from extender.gangs.gang import Gang
+from extender.gangs.phases import Started
+from extender.gangs.progress import read_record, read_time
+from extender.objects import annotations
+from extender.objects.pods import Pod
+from extender.objects.quantity import is_device, total
+from extender.objects.reasons import Code
+
+
+@dataclass(eq=False)
+class Health:
+    config: Config
+    cluster: Cluster
+    timers: Timers
+    work: WorkQueue
+    victims: Victims
+    evicted_gangs: EvictedGangs
+    restart: Restart
+
+    def follow(self, gang: Gang, run: Started) -> None:
+        run.degraded = degraded = self.assess(gang, run) if gang.spec and gang.members.bound else None
+        if degraded is None or not degraded.below_minimum:
+            return
+        if run.round and run.round.is_wanted() and self.victims.still_running(run.round.victims):
+            objection = run.round.objection if run.round.unconfirmed else ""
+            degraded.restart = f"an eviction was refused: {objection}" if objection else "members are being evicted"
+        elif not self.victims.is_ending(gang) and not self._finish_eviction(gang, run):
+            self._towards_restart(gang, run, degraded)
+
+    def assess(self, gang: Gang, run: Started) -> Degraded | None:
+        nodes, quorum, members = self.cluster.nodes, gang.quorum, gang.members
+        # Each member's bind brings the gang here, so a healthy one gets a pass only when a node has changed.
+        if not run.degraded and run.nodes_version == nodes.version and quorum.missing() <= 0:
+            return None
+        run.nodes_version = nodes.version
+        placed = [pod for pod in members.all.values() if pod.node and not pod.finished]
+        dead = {name for name in {pod.node for pod in placed} if is_dead(nodes, name)}
+        binding = (members.all[uid] for uid in gang.writing if uid in members.waiting)
+        running = [*(pod for pod in members.bound.values() if pod.node not in dead), *binding]
+        # A gang that has raised its minimum has lost nothing.
+        below = not quorum.kept_by(running) and quorum.minimum <= run.most_bound
+        stranded = [pod for pod in placed if pod.node in dead and (below or not pod.terminating)]
+        if not (below or stranded):
+            return None
+        since = run.degraded.since if run.degraded and run.degraded.below_minimum == below else self._since(gang)
+        used = total((pod.requests, 1) for pod in running) if below else {}
+        idle = {name: amount for name, amount in used.items() if is_device(name)}
+        return Degraded(since, len(running), quorum.minimum, below, stranded, idle)
+
+    def _since(self, gang: Gang) -> float:
+        """A predecessor's clock goes on."""
+        now = self.timers.now()
+        carriers = ([gang.group] if gang.group else gang.members.all.values()) if gang.inherited else ()
+        for record in (read_record(each.annotations.get(annotations.REASON)) for each in carriers):
+            if record.get("code") == Code.DEGRADED and isinstance(evidence := record.get("evidence"), dict):
+                return max(
+                    read_time(evidence.get("noticedAt"), now) or now, gang.progress.started_at if gang.progress else 0
+                )
+        return now
+
+    def _finish_eviction(self, gang: Gang, run: Started) -> bool:
+        """It was to go whole, and only part of it went before its preemptor, or Gangway, did."""
+        evicted, rest = self.evicted_gangs.of(gang), list(gang.members.bound.values())
+        if not evicted or not self.config.may_restart_gangs:
+            return False
+        if self.timers.now() >= evicted.at + self.config.preemption.victim_wait_seconds:
+            return False
+        # Times are whole seconds, and a member from after the eviction belongs to a new run.
+        if not all(_began(pod) + 1 <= evicted.at and pod.priority < evicted.below for pod in rest):
+            return False
+        self.restart.evict(gang, run, rest, evicted.purpose)
+        return True
+
+    def _towards_restart(self, gang: Gang, run: Started, degraded: Degraded) -> None:
+        assert gang.spec
+        if (gang.spec.on_degraded or self.config.gangs.on_degraded) != "restart" or gang.members.foreign:
+            return
+        seconds, nodes = self.config.gangs.degraded_seconds, self.cluster.nodes
+        if not self.config.may_restart_gangs:
+            degraded.restart = "Gangway may evict nobody; set gangs.onDegraded: restart or preemption.mode: on"
+        elif run.restarted:
+            degraded.restart = "it was tried once, and not every member could be evicted"
+        elif self.timers.now() < degraded.since + seconds:
+            degraded.restart = f"it may mend by itself for {seconds:g} s"
+            self.work.reconcile_by(gang, degraded.since + seconds)
+        elif lost := [pod for pod in degraded.stranded if not pod.terminating and is_given_up(nodes, pod.node)]:
+            self.restart.evict(gang, run, lost, "from a dead node")
+        else:
+            degraded.restart, degraded.restart_due = "it waits until every lost member has a replacement", True
+
+
+def _began(pod: Pod) -> float:
+    return max(pod.created, pod.started)

@@ -1,0 +1,184 @@
+"""Who may be evicted, as the running gangs and the evictions under way stand."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+
+from extender.cluster.scenario import Scenario
+from extender.cluster.shaper import Shaper
+from extender.cluster.state import Cluster
+from extender.config import Config
+from extender.engine.timers import Timers
+from extender.gangs.degraded import is_dead
+from extender.gangs.gang import Gang
+from extender.gangs.registry import GangRegistry
+from extender.gangs.round import Round
+from extender.ledger.holds import Slot
+from extender.objects.pods import Pod
+from extender.objects.shapes import Demand, Placement, shape_of
+from extender.planning.consolidation import choose_moves
+from extender.planning.planner import still_fits
+from extender.planning.victim_rights import VictimRights, grounds_to_preempt
+from extender.planning.victim_set import VictimGang, VictimPolicy, WholeGangs
+from extender.planning.victims import Eviction
+from extender.planning.view import View
+from extender.planning.work import Work, finish
+from extender.planning.work_lost import run_time
+from extender.quotas.entitlement import QuotaTerms
+from extender.rules.quota_limits import quota_objection
+
+_STUCK_SECONDS = 60  # a pod still there this long after its grace period is not counted on to leave
+_DELETION_SECONDS = 10  # for the scheduler to delete its victims, and the watch to show it
+
+
+@dataclass(eq=False)
+class Victims:
+    config: Config
+    cluster: Cluster
+    gangs: GangRegistry
+    timers: Timers
+
+    def __post_init__(self) -> None:
+        self._rounds: list[Round] = []
+        self._left_to_scheduler: dict[str, float] = {}
+
+    def reset(self) -> None:
+        self._rounds.clear()
+        self._left_to_scheduler.clear()
+
+    def add(self, current: Round) -> None:
+        self._rounds.append(current)
+
+    def leave_to_scheduler(self, pods: Iterable[Pod]) -> None:
+        """Its next preemption can come before the watch shows this one, and must not take the same spare again."""
+        self._left_to_scheduler |= {pod.uid: self.timers.now() + _DELETION_SECONDS for pod in pods}
+
+    def doomed(self, besides: Round | None = None) -> dict[str, Pod]:
+        """Victims that the watch does not show as terminating yet."""
+        if not (self._rounds or self._left_to_scheduler):
+            return {}
+        now = self.timers.now()
+        self._rounds = [each for each in self._rounds if each.is_wanted()]
+        self._left_to_scheduler = {uid: until for uid, until in self._left_to_scheduler.items() if until > now}
+        uids = (uid for each in self._rounds if each is not besides for uid in each.victims)
+        return {pod.uid: pod for pod in self.still_running((*uids, *self._left_to_scheduler))}
+
+    def still_running(self, uids: Iterable[str]) -> list[Pod]:
+        pods = map(self.cluster.pods.get, uids)
+        return [pod for pod in pods if pod and not pod.terminating and not pod.finished]
+
+    def leaving(self) -> list[Pod]:
+        """The pods whose room a plan may count on without evicting them."""
+        now = self.timers.now()
+        terminating = (pod for pod in self.cluster.leaving.values() if now < (pod.deleted_at or 0) + _STUCK_SECONDS)
+        return [*terminating, *self.doomed().values(), *self.cluster.dra.departed.values()]
+
+    def is_ending(self, gang: Gang) -> bool:
+        """Whether all of the gang's bound members are about to be evicted."""
+        return bool(self._rounds and gang.members.bound) and gang.members.bound.keys() <= self.doomed().keys()
+
+    def is_young(self, pod: Pod, ages: dict[Gang, float]) -> bool:
+        """A gang is as old as its oldest member, or replacing one now and then would protect it for good."""
+        least, now = self.config.preemption.min_runtime_seconds, self.timers.now()
+        if not least or run_time(pod, now) >= least:
+            return False
+        if (gang := self.gangs.of(pod.uid)) is None:
+            return True
+        if gang not in ages:
+            ages[gang] = max((run_time(member, now) for member in gang.members.bound.values()), default=0)
+        return ages[gang] < least
+
+    def policy(
+        self,
+        priority: int,
+        immune: Callable[[Pod], bool] = lambda pod: False,
+        whole_gangs: WholeGangs = WholeGangs.IF_CHEAPER,
+        doomed: Mapping[str, Pod] | None = None,
+        grounds: QuotaTerms | None = None,
+    ) -> VictimPolicy:
+        """`doomed` pods count as gone. By default they are the victims of every round under way."""
+        gone = self.doomed() if doomed is None else doomed
+        known: dict[Gang, VictimGang] = {}
+        ages: dict[Gang, float] = {}
+
+        def gang_of(pod: Pod) -> VictimGang | None:
+            gang = self.gangs.of(pod.uid)
+            if gang and gang not in known:
+                known[gang] = self._as_victim(gang, [it for uid, it in gang.members.bound.items() if uid not in gone])
+            return known[gang] if gang else None
+
+        def is_immune(pod: Pod) -> bool:
+            theirs = self.gangs.of(pod.uid)
+            # A native gang's minimum is not known to us, so no eviction from it is known to be harmless.
+            unsafe = bool(theirs.writing) if theirs else pod.native_gang
+            return unsafe or not pod.node or pod.uid in gone or immune(pod) or self.is_young(pod, ages)
+
+        cluster, now = self.cluster, self.timers.now()
+        rights = VictimRights(cluster.quotas, grounds, {*gone, *cluster.leaving}) if grounds else None
+        policy = VictimPolicy(priority, cluster.budgets, gang_of, is_immune, now, whole_gangs, rights)
+        for key in (key for pod in gone.values() for key in policy.budgets_of(pod)):
+            policy.allowances[key] -= 1
+        return policy
+
+    def policy_for(self, pod: Pod, gone: Iterable[Pod] = (), grounds: QuotaTerms | None = None) -> VictimPolicy:
+        """For a lone pod. The scheduler's choice stands wherever it ends no gang, so gangs come last."""
+        may_end = self.config.preemption.mode == "on" or not self.gangs.is_ours(pod)
+        whole_gangs = WholeGangs.AS_A_LAST_RESORT if may_end else WholeGangs.IF_OF_ONE
+        if grounds is None and self.gangs.is_ours(pod):
+            grounds = grounds_to_preempt({shape_of(pod): 1}, Scenario(self.cluster), pod.priority)
+        doomed = self.doomed() | {it.uid: it for it in gone}
+        return self.policy(pod.priority, whole_gangs=whole_gangs, doomed=doomed, grounds=grounds)
+
+    def choose_moves(self, demand: Demand, view: View, priority: int) -> Work[Eviction | None]:
+        """Only our own lone pods move, since we can keep room for no others, and none of a higher priority."""
+
+        def policy_without(stays: Callable[[Pod], bool]) -> VictimPolicy:
+            def immune(pod: Pod) -> bool:
+                return (
+                    bool(self.gangs.of(pod.uid))
+                    or not self.gangs.is_ours(pod)
+                    or stays(pod)
+                    or self._could_not_return(pod)
+                )
+
+            return self.policy(priority + 1, immune, WholeGangs.IF_OF_ONE)
+
+        return choose_moves(demand, view, policy_without)
+
+    def moves_still_hold(self, eviction: Eviction, view: View, priority: int) -> bool:
+        if not self.still_holds(eviction, view, self.policy(priority + 1)):
+            return False
+        after = view.scenario.present().without(eviction.victims).with_(eviction.plan.placements)
+        shaper = Shaper(self.cluster, eviction.victims)
+        successors = [Placement(shaper.shape(pod), node) for pod, node in eviction.moves.items()]
+        return finish(still_fits(successors, View(after, view.policies)))
+
+    def still_holds(self, eviction: Eviction, view: View, policy: VictimPolicy) -> bool:
+        """For a search that took several steps, between which pods came or went."""
+        victims = self.still_running(victim.uid for victim in eviction.victims)
+        cleared = replace(view.scenario).without([*self.leaving(), *victims])
+        return policy.permits(victims) and finish(still_fits(eviction.plan.placements, view.of(cleared)))
+
+    def counts_on_holds(self, eviction: Eviction, view: View) -> Work[bool]:
+        """A slot attracts, and evens out a spread, as its pod would. But that pod may never come."""
+        placements = eviction.plan.placements
+        if not any(shape.constraints.affinity or shape.constraints.spread for shape, _ in placements):
+            return False
+        slots = [slot for hold in self.cluster.ledger.holds for slot in hold.slots]
+        gone: list[Pod | Slot] = [*slots, *self.cluster.leaving.values(), *self.doomed().values(), *eviction.victims]
+        return bool(slots) and not (yield from still_fits(placements, view.of(replace(view.scenario).without(gone))))
+
+    def _could_not_return(self, pod: Pod) -> bool:
+        """Its quota has been lowered or closed since it began."""
+        quotas = self.cluster.quotas
+        if not quotas.enforced:
+            return False
+        scenario = Scenario(self.cluster).without([pod])
+        return quota_objection("", pod, quotas.asked_by(pod), scenario) is not None
+
+    def _as_victim(self, gang: Gang, members: list[Pod]) -> VictimGang:
+        # With its group gone, a gang's minimum is unknown: none of its members can be called spare.
+        if (spec := self.gangs.spec_of(gang)) is None:
+            return VictimGang(members, 0)
+        quorum = gang.quorum_of(spec)
+        alive = [member for member in members if not is_dead(self.cluster.nodes, member.node)]
+        return VictimGang(members, *quorum.spare_among(alive), quorum.role_of)

@@ -1,0 +1,1 @@
+"""Holds work to its quota, takes borrowed room back, and writes each quota's status."""

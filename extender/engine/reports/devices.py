@@ -1,0 +1,81 @@
+"""Each node's devices by state, and what people call them. It only reads."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+
+from extender.ledger.ledger import Ledger
+from extender.ledger.nodes import Ints, Mask, Node, NodeTable
+from extender.objects.quantity import DRA_PREFIX, Requests, class_of, is_device, total
+from extender.objects.selectors import CORDON
+
+READY = "Ready"
+# Taints that say that a node is out of use, the gravest first. Any other taint only keeps it for certain pods.
+_STATUS_BY_TAINT = {
+    "node.kubernetes.io/unreachable": "Unreachable",
+    "node.kubernetes.io/out-of-service": "Unreachable",
+    "node.cloudprovider.kubernetes.io/shutdown": "Unreachable",
+    "node.kubernetes.io/not-ready": "NotReady",
+    "node.kubernetes.io/network-unavailable": "NotReady",
+    "node.cloudprovider.kubernetes.io/uninitialized": "NotReady",
+    "ToBeDeletedByClusterAutoscaler": "Deleting",
+    "karpenter.sh/disrupted": "Deleting",
+    "karpenter.sh/disruption": "Deleting",
+    CORDON.key: "Cordoned",
+    "node.kubernetes.io/disk-pressure": "UnderPressure",
+    "node.kubernetes.io/memory-pressure": "UnderPressure",
+    "node.kubernetes.io/pid-pressure": "UnderPressure",
+}
+_OTHER_ACCELERATORS = re.compile(r"/(mig-.*|gpu\.shared|[dmnt]pu|dcu|neuron|gaudi|ascend.*|i915|xe)$", re.IGNORECASE)
+
+
+def status_of(node: Node) -> str:
+    keys = {taint.key for taint in node.taints if taint.effect != "PreferNoSchedule"}
+    return next((status for key, status in _STATUS_BY_TAINT.items() if key in keys), READY) if keys else READY
+
+
+def device_order(resource: str) -> int:
+    """GPUs first, then other accelerators, then what serves them, such as network adapters."""
+    if resource.endswith("/gpu") or resource.startswith(f"{DRA_PREFIX}gpu."):
+        return 0
+    return 1 if _OTHER_ACCELERATORS.search(resource) else 2
+
+
+def devices_in(many: Iterable[tuple[Requests, int]]) -> dict[str, int]:
+    """The devices among these requests, each taken so many times."""
+    amounts = total((tuple((class_of(name), amount) for name, amount in requests), times) for requests, times in many)
+    return {name: amounts[name] for name in sorted(filter(is_device, amounts), key=device_order)}
+
+
+def device_columns(ledger: Ledger) -> dict[str, dict[str, Ints]]:
+    nodes = ledger.nodes
+    resources = sorted(nodes.devices, key=lambda name: (device_order(name), -nodes.capacity[name].sum()))
+    return {resource: columns_by_state(ledger, resource) for resource in resources}
+
+
+def columns_by_state(ledger: Ledger, resource: str) -> dict[str, Ints]:
+    nodes = ledger.nodes
+    allocatable, used = nodes.allocatable[resource], ledger.used[resource]
+    if resource.startswith(DRA_PREFIX):  # a claim has devices whether or not a pod runs on them
+        used = allocatable - ledger.unused_room().free(resource)
+    unused = np.maximum(allocatable - used, 0)
+    reserved = np.minimum(ledger.unused_room().free(resource) - ledger.room().free(resource), unused)
+    unavailable = (unused - reserved) * _out_of_use(nodes)
+    return {
+        "allocatable": allocatable,
+        "used": used,
+        "reserved": reserved,
+        "free": unused - reserved - unavailable,
+        # A node keeps some of its cores for itself, and those are not ill.
+        "unhealthy": np.maximum(nodes.capacity[resource] - allocatable, 0) * is_device(resource),
+        "unavailable": unavailable,
+    }
+
+
+def _out_of_use(nodes: NodeTable) -> Mask:
+    out = np.zeros(nodes.size, np.bool_)
+    for taint, tainted in nodes.untolerated(()).items():
+        if taint.key in _STATUS_BY_TAINT:
+            out |= tainted
+    return out

@@ -1,0 +1,114 @@
+"""Nodes as plain data: their room, and who is on them."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from extender.engine.engine import Engine
+from extender.engine.reports.devices import columns_by_state, device_columns, devices_in, status_of
+from extender.engine.reports.gangs import occupant_of, owner_of
+from extender.gangs.gang import Gang
+from extender.gangs.ids import gang_id
+from extender.ledger.device_models import model_of
+from extender.ledger.holds import Slot
+from extender.ledger.nodes import Node
+from extender.objects.pods import Pod
+from extender.objects.quantity import Requests, format_amount, format_requests
+
+
+def node_reports(engine: Engine, *, with_labels: bool = False) -> Iterator[dict[str, Any]]:
+    """By name. The counts are those of the moment of the first row, so the engine may work between two rows."""
+    nodes, counts = engine.parts.cluster.nodes, _Counts(engine)
+    index, records = nodes.index.copy(), nodes.records.copy()
+    for name in sorted(index):
+        if node := records[index[name]]:
+            summary = counts.summary(node, index[name])
+            yield summary | {"labels": node.labels} if with_labels else summary
+
+
+def node_report(engine: Engine, name: str) -> dict[str, Any] | None:
+    ledger, now = engine.parts.cluster.ledger, engine.parts.timers.now()
+    node = ledger.nodes.get(name)
+    if node is None:
+        return None
+    row = ledger.nodes.index[name]
+    residents = [_resident(pod, engine.parts.gangs.of(pod.uid), now) for pod in ledger.residents(name).values()]
+    return {
+        **_Counts(engine).summary(node, row),
+        "labels": node.labels,
+        "resources": [
+            {
+                "resource": resource,
+                "allocatable": format_amount(resource, amount),
+                "used": format_amount(resource, int(ledger.used[resource][row])),
+            }
+            for resource, amount in node.allocatable
+            if resource in ("cpu", "memory") or ledger.used[resource][row]
+        ],
+        "residents": sorted(residents, key=lambda pod: (-sum(pod["devices"].values()), pod["namespace"], pod["name"])),
+        "slots": [_slot(slot) for slot in ledger.slots_on(name)],
+    }
+
+
+class _Counts:
+    """A copy of the ledger's columns."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._dra = engine.parts.cluster.dra
+        self._ledger, self._levels = engine.parts.cluster.ledger, engine.config.topology.levels
+        by_resource = {**device_columns(self._ledger), "cpu": columns_by_state(self._ledger, "cpu")}
+        self._resources, self._states = list(by_resource), list(by_resource["cpu"])
+        self._amounts = np.array([list(columns.values()) for columns in by_resource.values()])
+
+    def summary(self, node: Node, row: int) -> dict[str, Any]:
+        devices = {
+            resource: dict(zip(self._states, amounts, strict=True))
+            for resource, amounts in zip(self._resources, self._amounts[:, :, row].tolist(), strict=True)
+            if any(amounts) or resource == "cpu"
+        }
+        cpu = devices.pop("cpu")
+        return {
+            "name": node.name,
+            "status": status_of(node),
+            "topology": {key: node.labels[key] for key in self._levels if key in node.labels},
+            "taints": [str(taint) for taint in node.taints],
+            "pods": len(self._ledger.residents(node.name)),
+            "devices": devices,
+            "models": {resource: model for resource in devices if (model := self._model(node, resource))},
+            "milliCpu": cpu,
+        }
+
+    def _model(self, node: Node, resource: str) -> str | None:
+        return model_of(node, resource) or self._dra.model_on(node.name, resource)
+
+
+def _resident(pod: Pod, gang: Gang | None, now: float) -> dict[str, Any]:
+    return {
+        "namespace": pod.namespace,
+        "name": pod.name,
+        "owner": owner_of(pod),
+        **_share(pod.requests, gang),
+        "priority": pod.priority,
+        "ageSeconds": round(max(0, now - pod.created)) if pod.created else None,
+        "terminating": pod.terminating,
+    }
+
+
+def _slot(slot: Slot) -> dict[str, Any]:
+    owner = slot.hold.owner
+    pod, stage = occupant_of(slot)
+    return {
+        "namespace": slot.shape.pod.namespace,
+        "name": pod.name if pod else None,
+        **_share(slot.shape.requests, owner if isinstance(owner, Gang) else None),
+        "stage": stage,
+    }
+
+
+def _share(requests: Requests, gang: Gang | None) -> dict[str, Any]:
+    return {
+        "gang": {"id": gang_id(gang.key), "name": gang.key.name} if gang else None,
+        "devices": devices_in([(requests, 1)]),
+        "requests": format_requests(requests),
+    }

@@ -1,0 +1,58 @@
+"""When waiting work will start, as plain data."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from extender.engine.backfill.start import Start
+from extender.engine.engine import Engine
+from extender.gangs.gang import Gang
+from extender.ledger.holds import HoldKind
+from extender.objects.pods import Pod, format_time
+from extender.objects.reasons import Reason
+
+STEPS_OF_A_FORECAST = 200_000
+_STEPS_AT_A_TIME = 1000
+
+
+def foresee(engine: Engine) -> Iterator[None]:
+    """Bring the estimates up to date. The engine may work wherever this yields."""
+    for _ in range(STEPS_OF_A_FORECAST // _STEPS_AT_A_TIME):
+        if not engine.active or engine.parts.starts.foresee(_STEPS_AT_A_TIME):
+            return
+        yield None
+
+
+def with_start(engine: Engine, unit: Gang | Pod, reason: Reason) -> Reason:
+    start = engine.parts.starts.of(unit)
+    return reason.noting(**start.evidence()) if start else reason
+
+
+def start_report(engine: Engine, unit: Gang | Pod) -> dict[str, Any] | None:
+    parts, now = engine.parts, engine.parts.timers.now()
+    start, waiter = parts.starts.of(unit), parts.claims.waiter_of(unit)
+    if start is None or waiter is None:
+        return None
+    runs = parts.ends.if_started(waiter.examples, at := now if start.unknown else start.at).at - at
+    return {
+        "basis": "unknown" if start.unknown else "by" if start.certain else "about",
+        "at": None if start.unknown else format_time(start.at),
+        "inSeconds": None if start.unknown else round(start.at - now, 1),
+        "runsSeconds": round(max(runs, 0)) if runs < math.inf else None,
+        "claimedNodes": len({slot.node for slot in waiter.slots}),
+    }
+
+
+def claimants_starts(engine: Engine) -> Iterator[tuple[str, Start]]:
+    """The name of each gang that has a claim, and what it is told."""
+    for each in engine.parts.claims.claimants:
+        if isinstance(each.owner, Gang) and (start := each.start(engine.parts.timers.now())):
+            yield each.owner.key.name, start
+
+
+def members_with_room(engine: Engine) -> list[Pod]:
+    """Those that have a slot, and that the scheduler has yet to bring."""
+    gangs = (hold.owner for hold in engine.parts.cluster.ledger.holds if hold.kind is HoldKind.RESERVED)
+    return [
+        gang.members.all[uid] for gang in gangs if isinstance(gang, Gang) and gang.booking for uid in gang.booking.open
+    ]

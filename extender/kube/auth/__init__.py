@@ -1,0 +1,1 @@
+"""Finds a cluster and the credentials for it, as kubectl does."""

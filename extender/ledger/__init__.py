@@ -1,0 +1,1 @@
+"""Who uses or holds what on each node, in columns."""

@@ -1,0 +1,94 @@
+"""Room that is set aside. There is one kind of it, always with a rank and a deadline, so nothing can deadlock."""
+
+from dataclasses import dataclass, field
+from enum import IntEnum, StrEnum
+from typing import NamedTuple
+
+from extender.objects.pods import Pod
+from extender.objects.shapes import Placement, Shape
+
+
+class Standing(IntEnum):
+    """Under quotas that are enforced. Were it below priority, a victim's replacement would take its room back."""
+
+    ORDINARY = 0
+    ENTITLED = 1  # within its quota's min
+    RECLAIMING = 2  # and pods have been evicted for it
+    SYSTEM = 3  # it has a system priority
+
+
+class Tier(NamedTuple):
+    """The right to room that others hold: only a higher tier may take it."""
+
+    finishing: bool  # committing or partly bound
+    standing: Standing
+    priority: int
+    below_minimum: bool = False  # started, and has lost members since
+
+
+class Rank(NamedTuple):
+    """Greater goes first. Age orders the queue, but displaces nobody."""
+
+    tier: Tier
+    seniority: tuple[float, int] = (0, 0)
+
+    @property
+    def reclaiming(self) -> "Rank":
+        return self._replace(tier=self.tier._replace(standing=max(self.tier.standing, Standing.RECLAIMING)))
+
+    @property
+    def of_a_drain(self) -> "Rank":
+        """A claim can last for hours, so it never outranks a higher priority."""
+        return self._replace(tier=self.tier._replace(finishing=False))
+
+
+def lone_rank(pod: Pod, standing: Standing = Standing.ORDINARY) -> Rank:
+    return Rank(Tier(False, standing, pod.priority), (-pod.created, 0))
+
+
+class HoldKind(StrEnum):
+    ARRIVING = "arriving"  # for a gang whose pods are still being created
+    RESERVED = "reserved"  # for members on their way to bind
+    EXPECTED = "expected"  # for members of a started gang that do not exist yet
+    PREEMPTING = "preempting"  # room that victims are leaving
+    DRAIN = "claim"  # nodes that drain for work that has waited long
+    AWAITING = "awaiting"  # free room for a gang whose other nodes an autoscaler has yet to bring
+    TURN = "turn"  # for a lone pod that has been woken to take this room, on its way to filter
+    PICKED = "picked"  # for a lone pod between filter and bind
+    NOMINATED = "nominated"  # the scheduler's own nomination
+
+    @property
+    def ahead_of_room(self) -> bool:
+        """Such a hold is booked on room that is still in use, so it does not overbook a node."""
+        return self in (HoldKind.PREEMPTING, HoldKind.DRAIN, HoldKind.NOMINATED)
+
+    @property
+    def holds_calls(self) -> bool:
+        """Each slot of such a hold will have a bind call open."""
+        return self in (HoldKind.ARRIVING, HoldKind.RESERVED, HoldKind.PREEMPTING)
+
+
+@dataclass(slots=True, eq=False)
+class Slot:
+    """Room for one pod on one node."""
+
+    hold: "Hold"
+    placement: Placement
+
+    @property
+    def shape(self) -> Shape:
+        return self.placement.shape
+
+    @property
+    def node(self) -> str:
+        return self.placement.node
+
+
+@dataclass(slots=True, eq=False)
+class Hold:
+    owner: object
+    kind: HoldKind
+    rank: Rank
+    deadline: float
+    since: float = 0
+    slots: dict[Slot, None] = field(default_factory=dict)  # a set with a stable order

@@ -1,0 +1,1 @@
+"""A cluster in memory, for the demo, the simulator and `serve --snapshot`."""

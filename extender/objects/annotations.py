@@ -1,0 +1,146 @@
+"""The annotations and the scheduling gate that Gangway defines. These names are public."""
+
+import difflib
+from collections.abc import Iterable
+from functools import lru_cache
+
+from extender.objects.reasons import Code, Reason
+
+PREFIX = "gangway.dev/"
+MISTAKEN_PREFIXES = ("gangway.io/", "gangway.sh/", "gangway.k8s.io/", "gangway/", "Gangway.dev/")
+
+# Set by users.
+STRATEGY = PREFIX + "strategy"
+MIN_MEMBER = PREFIX + "min-member"
+TIMEOUT = PREFIX + "timeout"
+REQUIRED_TOPOLOGY = PREFIX + "required-topology"
+PREFERRED_TOPOLOGY = PREFIX + "preferred-topology"
+RELEASE = PREFIX + "release"
+GROUP = PREFIX + "group"
+ROLE = PREFIX + "role"
+ROLE_MIN_MEMBER = PREFIX + "role-min-member"
+TOPOLOGY_PER = PREFIX + "topology-per"
+ON_DEGRADED = PREFIX + "on-degraded"
+PROTECT = PREFIX + "protect"
+EXPECTED_DURATION = PREFIX + "expected-duration"
+READ_AS_LABELS = frozenset((MIN_MEMBER, TIMEOUT, GROUP, ROLE, ROLE_MIN_MEMBER))
+READ = READ_AS_LABELS | {
+    STRATEGY,
+    REQUIRED_TOPOLOGY,
+    PREFERRED_TOPOLOGY,
+    TOPOLOGY_PER,
+    RELEASE,
+    ON_DEGRADED,
+    EXPECTED_DURATION,
+    PROTECT,
+}
+GATE = PREFIX + "gang"
+
+# Set on quotas, by administrators.
+QUOTA_PARENT = PREFIX + "parent"
+QUOTA_WEIGHT = PREFIX + "weight"
+QUOTA_KEEP = PREFIX + "keep"
+QUOTA_NAMESPACES = PREFIX + "namespaces"
+OF_A_QUOTA = frozenset((QUOTA_PARENT, QUOTA_WEIGHT, QUOTA_KEEP, QUOTA_NAMESPACES))
+
+# Set by other projects.
+VOLCANO_GROUP = "scheduling.k8s.io/group-name"
+VOLCANO_TASK = "volcano.sh/task-spec"
+VOLCANO_QUEUE = "scheduling.volcano.sh/queue-name"
+VOLCANO_PREEMPTABLE = "volcano.sh/preemptable"
+KOORDINATOR_QUOTA = "quota.scheduling.koordinator.sh/"
+KOORDINATOR_QUOTA_NAME = KOORDINATOR_QUOTA + "name"
+NOT_RECLAIMABLE = (
+    (VOLCANO_PREEMPTABLE, "false"),
+    (KOORDINATOR_QUOTA + "preemptible", "false"),
+    ("kai.scheduler/preemptibility", "non-preemptible"),
+)
+SIGS_GROUP = "pod-group.scheduling.sigs.k8s.io"
+X_K8S_GROUP = "pod-group.scheduling.x-k8s.io"
+KOORDINATOR = "gang.scheduling.koordinator.sh/"
+COSCHEDULING_NAMES = (SIGS_GROUP, f"{SIGS_GROUP}/name", f"{X_K8S_GROUP}/name", f"{KOORDINATOR}name")
+KUEUE_TOPOLOGY = ("kueue.x-k8s.io/podset-required-topology", "kueue.x-k8s.io/podset-preferred-topology")
+JOB_SET = "jobset.sigs.k8s.io/"
+JOB_SET_EXCLUSIVE = f"alpha.{JOB_SET}exclusive-topology"
+JOB_SET_LABELS_NODES = f"alpha.{JOB_SET}node-selector"
+LEADER_WORKER_SET = "leaderworkerset.sigs.k8s.io/"
+LEADER_WORKER_SET_SIZE = LEADER_WORKER_SET + "size"
+LEADER_WORKER_SET_EXCLUSIVE = LEADER_WORKER_SET + "exclusive-topology"
+DO_NOT_DISRUPT = {"karpenter.sh/do-not-disrupt": "true", "cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}
+CONSUMES_REQUEST = "autoscaling.x-k8s.io/consume-provisioning-request"
+CONSUMES_REQUEST_BETA = "cluster-autoscaler.kubernetes.io/consume-provisioning-request"
+PROVISIONING_CLASS = "autoscaling.x-k8s.io/provisioning-class-name"
+ROLE_KEYS = (ROLE, VOLCANO_TASK, *COSCHEDULING_NAMES)  # each gang in a group of Koordinator's is a role
+
+# Written by Gangway.
+STARTED = PREFIX + "started"
+REASON = PREFIX + "reason"
+VICTIMS = PREFIX + "victims"
+COMMIT = PREFIX + "commit"
+WAKE = PREFIX + "wake"
+NOMINATED = PREFIX + "nominated"
+WRITTEN = frozenset((STARTED, REASON, VICTIMS, COMMIT, WAKE, NOMINATED))
+# On the ProvisioningRequests and PodTemplates that Gangway makes: a label, and two annotations.
+FOR_GANG = PREFIX + "for-gang"
+FOR_MEMBERS = PREFIX + "for-members"
+FOR_DOMAIN = PREFIX + "for-domain"
+# A pod condition. Unlike an annotation it is no tenant's input: the standard roles may not write a pod's status.
+EVICTED_GANGS = PREFIX + "EvictedGangs"
+
+# Of a pod's annotations only these are kept. Others can be large, and can hold secrets.
+KEPT_PREFIXES = (
+    PREFIX,
+    *MISTAKEN_PREFIXES,
+    "scheduling.k8s.io/group-",
+    "scheduling.volcano.sh/",
+    VOLCANO_TASK,
+    VOLCANO_PREEMPTABLE,
+    KOORDINATOR,
+    KOORDINATOR_QUOTA,
+    JOB_SET_EXCLUSIVE,
+    JOB_SET_LABELS_NODES,
+    LEADER_WORKER_SET_SIZE,
+    LEADER_WORKER_SET_EXCLUSIVE,
+    "kueue.x-k8s.io/",
+    "kubernetes.io/config.mirror",
+    *DO_NOT_DISRUPT,
+    CONSUMES_REQUEST,
+    CONSUMES_REQUEST_BETA,
+)
+
+_MOST_WARNINGS = 5  # one object can have thousands of keys
+
+
+def means_all(size: str) -> bool:
+    return size.strip().lower() == "all"
+
+
+def unknown_keys(keys: Iterable[str], *, as_labels: bool = False) -> list[Reason]:
+    """A warning for each key that is meant for us and has no effect. The text does not name the object."""
+    known = READ_AS_LABELS if as_labels else READ | WRITTEN
+    unknown = sorted(key for key in keys if (key.startswith(PREFIX) and key not in known) or _has_mistaken_prefix(key))
+    return [_warning(key) for key in unknown[:_MOST_WARNINGS]]
+
+
+def _has_mistaken_prefix(key: str) -> bool:
+    return key.startswith(MISTAKEN_PREFIXES) and PREFIX + key.partition("/")[2] in READ
+
+
+@lru_cache(maxsize=256)
+def _warning(key: str) -> Reason:
+    if key in READ | WRITTEN:
+        text = f"{key} has no effect as a label"
+        return Reason(Code.UNKNOWN_ANNOTATION, text, {"key": key, "nearest": key}, "Make it an annotation.")
+    if key == GATE:
+        text = f"{key} is a scheduling gate, and has no effect as an annotation or label"
+        remedy = f"Move it to spec.schedulingGates, or set {MIN_MEMBER} to make a gang."
+        return Reason(Code.UNKNOWN_ANNOTATION, text, {"key": key, "nearest": MIN_MEMBER}, remedy)
+    # The prefix is left out, because with it every key is much like every other.
+    names = [each.removeprefix(PREFIX) for each in READ]
+    nearest = PREFIX + difflib.get_close_matches(key.partition("/")[2].lower()[:64], names, n=1, cutoff=0)[0]
+    return Reason(
+        Code.UNKNOWN_ANNOTATION,
+        f"Gangway does not know {key[:80]} and ignores it; the nearest known key is {nearest}",
+        {"key": key[:80], "nearest": nearest},
+        "Correct the key, or remove it.",
+    )

@@ -1,0 +1,134 @@
+"""A log of jobs, replayed as gangs through the real engine.
+
+A log has tens of thousands of members, so the scheduler here does the least that a real one would: it brings a member
+once its gang has room, and keeps no books of its own. Time jumps from each thing that happens to the next.
+"""
+
+import heapq
+import math
+import random
+from collections import Counter
+from collections.abc import Callable, Sequence
+from itertools import count
+
+from extender.config import Config
+from extender.engine import effects
+from extender.engine.engine import Engine
+from extender.engine.reports.starts import claimants_starts, members_with_room
+from extender.memory import objects
+from extender.memory.api import MemoryCluster
+from extender.objects.kinds import NODES, POD_GROUPS, PODS, Raw
+from extender.simulate.jobs import TraceJob, fitting
+from extender.simulate.measures import Measured, Told, measure_jobs
+from extender.simulate.scheduler import START, Clock
+from extender.simulate.trace import TraceNode
+
+_LAST_WAIT_SECONDS = 3600  # for what still waits when all else has ended
+
+
+class _Replay:
+    """A job's group is named after the job, and ends in its position in the log. A node is named by its position."""
+
+    def __init__(self, nodes: Sequence[TraceNode], jobs: Sequence[TraceJob], config: Config, seed: int) -> None:
+        self.jobs, self.clock = jobs, Clock()
+        self.origin = min(job.submitted for job in jobs)
+        self.starts: dict[int, float] = {}
+        self.told: dict[int, Told] = {}
+        self.ends: list[tuple[float, int]] = []  # a heap, by the engine's clock
+        self._api, self._engine = MemoryCluster(self.clock), Engine(config, self.clock)
+        self._names = [str(number) for number in random.Random(seed).sample(range(len(nodes)), len(nodes))]
+        self._bound: Counter[int] = Counter()
+        self._calls = count()
+        for name in self._names:
+            self._api.create(NODES, nodes[int(name)].raw(name))
+        for kind in self._engine.kinds:
+            self._engine.end_list(kind)
+        self._engine.parts.work.explaining = False
+        self._engine.activate()
+
+    def submit(self, number: int) -> None:
+        job, group = self.jobs[number], self._group(number)
+        self._api.create(POD_GROUPS, objects.pod_group(group, job.members, namespace=job.team))
+        for pod in job.pods(group, self._engine.config.scheduler_names[0]):
+            self._api.create(PODS, pod)
+
+    def run_to(self, moment: float) -> None:
+        """Jobs that end at that very moment have ended, and their room has not been given out yet."""
+        while True:
+            self._settle()
+            when = min(self._engine.next_deadline() or moment, self.ends[0][0] if self.ends else moment, moment)
+            self.clock.now = max(self.clock.now, when)
+            while self.ends and self.ends[0][0] <= when:
+                self._end(heapq.heappop(self.ends)[1])
+            if when == moment:
+                return
+
+    def _end(self, number: int) -> None:
+        job, group = self.jobs[number], self._group(number)
+        for member in range(job.members):
+            self._api.delete(PODS, job.team, f"{group}-{member}", {"status": {"phase": "Succeeded"}})
+        self._api.delete(POD_GROUPS, job.team, group)
+
+    def _settle(self) -> None:
+        engine, changes = self._engine, self._api.changes
+        while True:
+            while changes:
+                kind, raw, deleted = changes.popleft()
+                (engine.delete if deleted else engine.put)(kind, raw)
+            if writes := [each for each in engine.take_effects() if isinstance(each, effects.Write)]:
+                for write in writes:
+                    engine.finished(write, self._apply(write))
+            elif not (engine.step() or self._bring_members()):
+                break
+        for name, start in claimants_starts(engine):
+            number, at = int(name.rpartition("-")[2]), start.at - START + self.origin
+            told = self.told.get(number, Told())
+            if start.certain:
+                self.told[number] = told._replace(by=min(told.by, at))
+            elif told.about is None and at < math.inf:
+                self.told[number] = told._replace(about=at)
+
+    def _bring_members(self) -> bool:
+        brought = False
+        for pod in members_with_room(self._engine):
+            raw: Raw = self._api.get(PODS, pod.namespace, pod.name) or {}
+            for node in self._engine.filter(raw, self._names).passed[:1]:
+                self._engine.bind(next(self._calls), pod.namespace, pod.name, pod.uid, node)
+                brought = True
+        return brought
+
+    def _group(self, number: int) -> str:
+        return f"{self.jobs[number].name}-{number}"
+
+    def _apply(self, write: effects.Write) -> effects.Outcome:
+        outcome = self._api.apply(write)
+        if isinstance(write, effects.Bind) and not write.dry_run and outcome == effects.DONE:
+            number = int(write.target.name.rsplit("-", 2)[1])
+            self._bound[number] += 1
+            if self._bound[number] == self.jobs[number].members:
+                self.starts[number] = self.clock.now - START + self.origin
+                heapq.heappush(self.ends, (self.clock.now + self.jobs[number].duration, number))
+        return outcome
+
+
+def replay_jobs(
+    nodes: Sequence[TraceNode],
+    jobs: Sequence[TraceJob],
+    config: Config,
+    *,
+    seed: int,
+    on_arrival: Callable[[], None] = lambda: None,
+) -> Measured:
+    """Each job is submitted at its time, waits for room, and then runs for its duration."""
+    replay = _Replay(nodes, jobs, config, seed)
+    for number in sorted(fitting(jobs, nodes), key=lambda number: jobs[number].submitted):
+        if (moment := START + jobs[number].submitted - replay.origin) > replay.clock.now:
+            replay.run_to(moment)
+        replay.submit(number)
+        on_arrival()
+    # A job can also wait for a timer, so the end is a while in which nothing has run.
+    while True:
+        idle, started = not replay.ends, len(replay.starts)
+        replay.run_to((replay.ends[0][0] if replay.ends else replay.clock.now) + _LAST_WAIT_SECONDS)
+        if idle and started == len(replay.starts):
+            return measure_jobs(nodes, jobs, replay.starts, replay.told)

@@ -1,0 +1,125 @@
+"""Lists of nodes and pods in the CSV layout of Alibaba's openb trace, and the objects that stand for them.
+
+Extended resources are whole numbers, so a pod takes `num_gpu` whole GPUs and `gpu_milli` is not read.
+"""
+
+import random
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from extender.documents import InputError
+from extender.memory import objects
+from extender.objects.kinds import Raw
+from extender.simulate.tables import Row, read_table
+
+MODEL_LABEL = "nvidia.com/gpu.product"
+MOST_PODS = 1_000_000
+LONGEST_TRACE_SECONDS = 100 * 365 * 86400
+
+
+class TraceNode(NamedTuple):
+    cpu_milli: int
+    memory_mib: int
+    gpus: int
+    model: str = ""
+
+    def raw(self, name: str) -> Raw:
+        labels = {MODEL_LABEL: self.model} if self.model else None
+        cpu, memory = f"{self.cpu_milli}m", f"{self.memory_mib}Mi"
+        return objects.node(name, self.gpus, cpu=cpu, memory=memory, labels=labels)
+
+
+class TracePod(NamedTuple):
+    cpu_milli: int
+    memory_mib: int
+    gpus: int
+    models: tuple[str, ...] = ()  # none means any
+    arrives: float = 0
+    leaves: float | None = None
+
+    def raw(self, name: str, scheduler: str = "gangway") -> Raw:
+        spec: dict[str, Any] = {}
+        if self.models:
+            term = {"matchExpressions": [{"key": MODEL_LABEL, "operator": "In", "values": list(self.models)}]}
+            required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}
+            spec["affinity"] = {"nodeAffinity": required}
+        cpu, memory = f"{self.cpu_milli}m", f"{self.memory_mib}Mi"
+        return objects.pod(name, self.gpus, cpu=cpu, memory=memory, scheduler=scheduler, **spec)
+
+    def fits(self, node: TraceNode) -> bool:
+        return (
+            self.cpu_milli <= node.cpu_milli
+            and self.memory_mib <= node.memory_mib
+            and self.gpus <= node.gpus
+            and (not self.models or node.model in self.models)
+        )
+
+
+def read_nodes(path: Path) -> list[TraceNode]:
+    rows = named_rows(path, "sn", ("cpu_milli", "memory_mib", "gpu"))
+    nodes = [TraceNode(*_sizes(row, "gpu"), _model(row.text("model"))) for row in rows]
+    if not any(node.gpus for node in nodes):
+        raise InputError(f"{path}: no node has a GPU, so there is nothing to pack")
+    return nodes
+
+
+def read_pods(path: Path, *, timed: bool = False) -> list[TracePod]:
+    times = ("creation_time", "deletion_time") if timed else ()
+    pods = []
+    for row in named_rows(path, "name", ("cpu_milli", "memory_mib", "num_gpu", *times)):
+        models = {_model(name) for name in re.split(r"[|,;]", row.text("gpu_spec"))} - {""}
+        pod = TracePod(*_sizes(row, "num_gpu"), tuple(sorted(models)))
+        pods.append(_with_times(pod, row) if timed else pod)
+    if not any(pod.gpus for pod in pods):
+        raise InputError(f"{path}: no pod asks for a GPU, so there is nothing to pack")
+    return pods
+
+
+def draw(pods: Sequence[TracePod], gpus: float, seed: int) -> list[TracePod]:
+    """The pods shuffled, with random ones dropped or repeated until they ask for this many GPUs."""
+    if len(pods) * gpus / sum(pod.gpus for pod in pods) > MOST_PODS:
+        raise InputError(f"it would take over {MOST_PODS:,} of these pods to ask for {gpus:,.0f} GPUs")
+    chance = random.Random(seed)
+    shuffled = chance.sample(pods, len(pods))
+    drawn, asked = [], 0
+    while asked < gpus:
+        drawn.append(shuffled.pop() if shuffled else chance.choice(pods))
+        asked += drawn[-1].gpus
+    return drawn
+
+
+def count_misfits(nodes: Sequence[TraceNode], pods: Sequence[TracePod]) -> int:
+    """How many pods would fit no node even in an empty cluster."""
+    kinds = set(nodes)
+    return sum(not any(map(pod.fits, kinds)) for pod in pods)
+
+
+def named_rows(path: Path, name_column: str, columns: Sequence[str]) -> list[Row]:
+    """Names are optional, and serve only to catch rows that are no node or pod, or the same one again."""
+    rows = read_table(path, columns)
+    lines: dict[str, int] = {}
+    for row in rows:
+        name = row.text(name_column)
+        if re.fullmatch(r"(grand |sub)?totals?:?|sum:?", name, re.IGNORECASE):
+            raise row.error("looks like a row of totals; remove it")
+        if name and lines.setdefault(name, row.line) != row.line:
+            raise row.error(f"{name:.80} is already on line {lines[name]}")
+    return rows
+
+
+def _sizes(row: Row, gpu_column: str) -> tuple[int, int, int]:
+    return int(row.number("cpu_milli")), int(row.number("memory_mib")), int(row.number(gpu_column))
+
+
+def _model(name: str) -> str:
+    return "-".join(name.upper().split())
+
+
+def _with_times(pod: TracePod, row: Row) -> TracePod:
+    arrives = float(row.number("creation_time", whole=False))
+    leaves = float(row.number("deletion_time", whole=False)) if row.text("deletion_time") else None
+    if leaves is not None and leaves < arrives:
+        raise row.error("deletion_time is before creation_time")
+    return pod._replace(arrives=arrives, leaves=leaves)

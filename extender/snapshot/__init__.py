@@ -1,0 +1,1 @@
+"""A cluster at one moment: what is kept of it, its files, and what the engine makes of it."""

@@ -1,0 +1,364 @@
+"""Puts the checks in the order of cause and effect, so that the first reason is the one to act on.
+
+First comes whether any scheduler will look at the pod, then what rules it out by itself, then its gang, then room.
+"""
+
+import difflib
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import replace
+from functools import cached_property, partial
+
+from extender.cluster.scenario import Scenario
+from extender.config import LONGEST_HOLD_SECONDS
+from extender.documents import InputError
+from extender.gangs.completeness import blocker
+from extender.gangs.gang import Gang
+from extender.gangs.phases import State
+from extender.objects import kinds
+from extender.objects.kinds import Raw, Ref
+from extender.objects.pods import Pod
+from extender.objects.quantity import is_device
+from extender.objects.reasons import Code, Reason, some_of
+from extender.objects.words import counted
+from extender.snapshot.replay import Replay
+from extender.snapshot.snapshot import Snapshot
+from extender.snapshot.survey import DEFAULT_SCHEDULER
+from extender.why.alike import Alike
+from extender.why.creation import Creation
+from extender.why.explanation import Explanation
+from extender.why.in_the_way import protected_from
+from extender.why.keys import idle_keys
+from extender.why.membership import blocking_member, misplaced_group, mixed_schedulers
+from extender.why.obstacles import hostname_mistaken_for_node, obstacle
+from extender.why.owners import Owners, Subject, is_live, pod_subject
+from extender.why.preemptions import (
+    Preemptions,
+    any_is_stuck,
+    awaited_victims,
+    own_victims,
+    waiting_for,
+    with_stuck_pods_in_the_way,
+)
+from extender.why.published import OF_ROOM, published, scheduler_reason, standing
+from extender.why.queue import Queue
+from extender.why.quotas import objection_to, only_reported, reclaim_note
+from extender.why.room import not_modelled, shapes_of, view_for, with_nodes_kept_in_vain
+from extender.why.schedulers import Schedulers
+from extender.why.starts import with_start
+
+
+class Inquiry:
+    def __init__(self, snapshot: Snapshot, *, brief: bool = False) -> None:
+        """With `brief`, entries of a list that share their code get neither warnings nor the evidence about others."""
+        self._snapshot = snapshot
+        self.replay = replay = Replay(snapshot)
+        self._brief = brief and not any_is_stuck(replay)  # a stuck pod in the way changes the remedy
+        self.schedulers = Schedulers(replay)
+        self.owners = Owners(snapshot)
+        self.creation = Creation(replay, self.owners)
+        self.preemptions = Preemptions(replay, self.owners)
+        self._alike = Alike(replay)
+        self._notes: dict[Hashable, dict[str, str]] = {}
+        self._queues = {"": Queue(replay)}  # and one for each other gang scheduler
+        self._leaving: defaultdict[str, list[Pod]] = defaultdict(list)
+        for pod in replay.cluster.leaving.values():
+            self._leaving[pod.node].append(pod)
+
+    @cached_property
+    def groups(self) -> dict[Ref, Raw]:
+        found = ((kind, raw, raw["metadata"]) for kind in kinds.GROUP_KINDS for raw in self._snapshot.of(kind))
+        return {Ref(kind, meta["namespace"], meta["name"], meta.get("uid", "")): raw for kind, raw, meta in found}
+
+    def pod(self, namespace: str, name: str) -> Explanation:
+        pod, subject = self.replay.cluster.pod_named(namespace, name), pod_subject(namespace, name)
+        if pod is None:
+            if ended := self.ended_pod(namespace, name):
+                return ended
+            raise InputError(not_found("pod", namespace, name, [(it.namespace, it.name) for it in self.owners.pods]))
+        gang, lineage = self.replay.gangs.of(pod.uid), self.owners.above(subject)
+        if not pod.pending:
+            found = Explanation("Pod", namespace, name, status=_status(pod))
+            found = self._with_warnings(found, [pod], gang, lineage, lineage[:1])
+            found.warnings += [gang.reason] if gang and gang.degraded and gang.reason else []
+            return found
+        reasons = self._of_member(pod, gang) if gang and self._goes_with_gang(pod, gang) else self._of_lone_pod(pod)
+        found = Explanation("Pod", namespace, name, _distinct(reasons, [pod]), [name], devices=_devices([pod]))
+        return self._with_warnings(found, [pod], gang, lineage, lineage[:2])
+
+    def ended_pod(self, namespace: str, name: str) -> Explanation | None:
+        """The engine forgets a pod that has ended, and a victim is deleted."""
+        subject = pod_subject(namespace, name)
+        raw, preempted = (
+            self.owners.pods.get(subject),
+            self.preemptions.told(str(subject), self.preemptions.of([subject])),
+        )
+        if not raw and not preempted:
+            return None
+        status = f"has ended ({raw.get('status', {}).get('phase')})" if raw else "no longer exists"
+        return Explanation("Pod", namespace, name, status=status, warnings=[preempted] if preempted else [])
+
+    def gang(self, namespace: str, name: str) -> Explanation:
+        gangs = self.replay.gangs
+        if gang := gangs.named(namespace, name):
+            return self.of_gang(gang)
+        known = [(each.key.namespace, each.key.name) for each in gangs]
+        raise InputError(not_found("gang", namespace, name, known))
+
+    def of_gang(self, gang: Gang) -> Explanation:
+        namespace, members = gang.key.namespace, list(gang.members.all.values())
+        pending = [pod for pod in members if pod.pending]
+        found = Explanation("PodGroup", namespace, gang.key.name, pods=sorted(pod.name for pod in pending))
+        if together := [pod for pod in pending if self._goes_with_gang(pod, gang)]:
+            found.reasons = _distinct(self._of_whole(gang), together)
+        elif pending:
+            found.reasons = _distinct(self._of_lone_pod(pending[0]), pending)
+        elif gang.reason:
+            found.reasons = [self._never_made(gang, gang.reason)]
+        elif not members and gang.group and not gang.group.status.get("succeeded"):
+            reason = blocker(gang, self.replay.gangs.spec_of(gang), self.replay.cluster.volumes)
+            found.reasons = [self._never_made(gang, reason)] if reason else []
+        if gang.degraded and gang.reason and not any(each.code is Code.DEGRADED for each in found.reasons):
+            found.reasons.append(gang.reason)
+        if gang.degraded and gang.members.live < gang.degraded.minimum:
+            found.reasons += filter(None, [self.creation.of_gang(gang, gang.degraded.minimum)])
+        if not found.reasons:
+            found.status = f"has {counted(len(gang.members.bound), 'member')} on nodes and none that waits"
+        found.devices = _devices(pending)
+        makers = self.owners.makers_of(gang) if self.owners.all else []
+        return self._with_warnings(
+            found, members, gang, makers, [*makers, *(pod_subject(namespace, pod.name) for pod in members)]
+        )
+
+    def everything(self, namespace: str | None) -> list[Explanation]:
+        pods = [pod for pod in self.replay.cluster.pods.values() if namespace in (None, pod.namespace)]
+        return self.of_pods(pods, (gang for gang in self.replay.gangs if namespace in (None, gang.key.namespace)))
+
+    def of_pods(self, pods: Iterable[Pod], gangs: Iterable[Gang]) -> list[Explanation]:
+        """One entry for each of their gangs and each set of like pods, and for the partly bound or degraded `gangs`."""
+        waiting = dict.fromkeys(gang for gang in gangs if gang.state is State.PARTLY_BOUND or gang.degraded)
+        alike: defaultdict[Hashable, list[Pod]] = defaultdict(list)
+        for pod in sorted((pod for pod in pods if pod.pending), key=str):
+            if (its := self.replay.gangs.of(pod.uid)) and self._goes_with_gang(pod, its):
+                waiting[its] = None
+            else:
+                untried = pod.last_failure is None
+                alike[pod.namespace, pod.owner or pod.name, untried, self._alike.likeness(pod)].append(pod)
+        questions = [partial(self.of_gang, gang) for gang in waiting]
+        questions += [partial(self._of_like_pods, some) for some in alike.values()]
+        found = [ask() for ask in questions]
+        if self._brief:
+            codes, self._brief = Counter(each.reasons[0].code for each in found), False
+            found = [
+                ask() if codes[each.reasons[0].code] == 1 else each for ask, each in zip(questions, found, strict=True)
+            ]
+            self._brief = True
+        return found
+
+    def _of_like_pods(self, pods: list[Pod]) -> Explanation:
+        found = self.pod(pods[0].namespace, pods[0].name)
+        found.pods, found.devices = [pod.name for pod in pods], _devices(pods)
+        return found
+
+    def _with_warnings(
+        self, found: Explanation, pods: list[Pod], gang: Gang | None, makers: list[Subject], losers: list[Subject]
+    ) -> Explanation:
+        """The keys that have no effect, and what the `losers` have lost to preemption."""
+        if self._brief:
+            return found
+        owners = self.owners
+        carriers = list(filter(is_live, (owners.pods[pod_subject(pod.namespace, pod.name)] for pod in pods)))
+        carriers += [self.groups[gang.group.ref]] if gang and gang.group else []
+        found.warnings = idle_keys(carriers, (owners.records[each] for each in makers if each in owners.records))
+        waiting = [pod for pod in (gang.members.all.values() if gang and not gang.started else pods) if pod.pending]
+        found.warnings += only_reported(self.replay, found.subject, waiting, gang)
+        whose = str(losers[-1]) if found.kind == "Pod" else found.subject
+        found.warnings += filter(None, [self.preemptions.told(whose, self.preemptions.of(losers))])
+        return found
+
+    def _never_made(self, gang: Gang, reason: Reason) -> Reason:
+        """Why members are missing, where that is known, says more than that they are."""
+        lacking = Code.TOO_FEW_MEMBERS in (reason.code, reason.evidence.get("cause"))
+        spec = self.replay.gangs.spec_of(gang) if lacking else None
+        return (self.creation.of_gang(gang, spec.minimum if spec else None) if lacking else None) or reason
+
+    def _goes_with_gang(self, pod: Pod, gang: Gang) -> bool:
+        if not gang.members.ours:
+            return pod.scheduler != DEFAULT_SCHEDULER and len(gang.members.bound) < self._minimum(gang)
+        return not gang.started or self.replay.is_queued(gang) or pod.uid in gang.assigned
+
+    def _minimum(self, gang: Gang) -> float:
+        spec = self.replay.gangs.spec_of(gang)
+        return spec.minimum if spec else float("inf")
+
+    def _of_member(self, pod: Pod, gang: Gang) -> list[Reason]:
+        reasons = list(self._of_whole(gang))
+        if own := obstacle(self.replay, pod):
+            # It is the member that the gang waits for, so its own cause says the same more plainly.
+            reasons = [each for each in reasons if each.code not in (Code.MEMBER_BLOCKED, own.code)]
+            place = 1 if reasons and reasons[0].code in _OF_SCHEDULERS else 0
+            reasons.insert(place, _about(pod, own).noting(gang=f"{gang.key.namespace}/{gang.key.name}"))
+        return reasons
+
+    def _of_whole(self, gang: Gang) -> Iterator[Reason]:
+        pending = [pod for pod in gang.members.all.values() if pod.pending]
+        names = Counter(pod.scheduler for pod in pending)
+        if mixed := mixed_schedulers(gang):
+            yield mixed
+        said = published(self.replay, gang)
+        # Members whose bind is held bear no mark of the scheduler.
+        held = said and said.state != State.INCOMPLETE and self.replay.now - said.at < LONGEST_HOLD_SECONDS
+        for name in names:
+            reason = self.schedulers.neglect([pod for pod in pending if pod.scheduler == name])
+            if reason and not (held and not mixed and reason.code is Code.SCHEDULER_SILENT):
+                yield reason
+
+        queue = self._queues[""]
+        if not gang.members.ours:  # another gang scheduler waits for the same things
+            name = names.most_common(1)[0][0]
+            queue = self._queues[name] = self._queues.get(name) or Queue(Replay(self._snapshot, [name]))
+            gang = queue.replay.gangs.of(pending[0].uid) or gang
+        replay = queue.replay
+        reason = standing(replay, gang).reason
+        if reason is None:
+            return
+        if reason.code is Code.GROUP_MISSING:
+            yield misplaced_group(replay, gang) or reason
+        elif reason.code not in (Code.TOO_FEW_MEMBERS, Code.INVALID_GANG) and (member := blocking_member(replay, gang)):
+            yield member
+        elif reason.code in _ENDED_BY_VICTIMS_LEAVING and (victims := awaited_victims(replay, gang)):
+            awaiting = waiting_for(replay, str(gang), victims, "the room that it cleared")
+            yield awaiting if "overdue" in awaiting.evidence or reason.code is not Code.PREEMPTING else reason
+        elif self._brief:
+            yield self._never_made(gang, reason)
+        else:
+            reason = queue.with_place(gang, self._never_made(gang, reason))
+            if replay is self.replay:
+                reason = with_stuck_pods_in_the_way(replay, self._alike.with_pods_in_the_way(reason, gang))
+                reason = with_start(replay, reason, gang)
+            yield self._alike.with_autoscaler_note(with_nodes_kept_in_vain(replay, reason, pending), gang.placeable())
+        yield from replay.policies.notes(pending[0])
+
+    def _of_lone_pod(self, pod: Pod) -> Iterator[Reason]:
+        replay, ours = self.replay, self.replay.gangs.is_ours(pod)
+        if neglect := self.schedulers.neglect([pod]):
+            yield neglect
+        if own := obstacle(replay, pod):
+            yield _about(pod, own)
+            return
+        if replay.cluster.quotas.enforced and (
+            over := objection_to(replay, f"pod {pod}", [pod], Scenario(replay.cluster))
+        ):
+            if victims := own_victims(replay, pod):
+                yield waiting_for(replay, f"pod {pod}", victims, "the room that it cleared")
+            else:
+                over = with_nodes_kept_in_vain(replay, over, [pod])
+                yield (
+                    over.noting(**self._preemption_note(pod))
+                    if over.code is Code.OVER_QUOTA and not self._brief
+                    else over
+                )
+            return
+        found = (
+            self._alike.room(pod, brief=self._brief)
+            if self._snapshot.sees_room
+            else scheduler_reason(f"pod {pod}", [pod])
+        )
+        node = found if isinstance(found, str) else None
+        # Gangway gets round this for its own pods, which then lack only room.
+        mistaken = hostname_mistaken_for_node(replay, pod, node) if node or not ours else None
+        if mistaken:
+            yield _about(pod, mistaken)
+        if leaving := self._leaving.get(pod.nominated):
+            yield waiting_for(replay, f"pod {pod}", leaving, f"node {pod.nominated}")
+        elif isinstance(found, Reason) and (victims := own_victims(replay, pod)):
+            yield waiting_for(replay, f"pod {pod}", victims, "the room that it cleared")
+        elif isinstance(found, Reason) and self._brief:
+            yield found
+        elif isinstance(found, Reason):
+            found = with_start(replay, with_stuck_pods_in_the_way(replay, found), [pod])
+            yield found.noting(**self._preemption_note(pod)) if ours and found.code in _OF_VICTIMS else found
+        elif not neglect and not mistaken:
+            yield _no_cause(pod, node, not_modelled(replay, pod) if node else ())
+        if ours:
+            yield from replay.policies.notes(pod)
+
+    def _preemption_note(self, pod: Pod) -> dict[str, str]:
+        replay = self.replay
+        if (key := pod.uid if replay.victims_of_pod(pod) else self._alike.likeness(pod)) not in self._notes:
+            demand, scenario = Counter(shapes_of(replay, [pod])), Scenario(replay.cluster)
+            note = (
+                protected_from(replay, demand, view_for(replay, demand, scenario)) if self._snapshot.sees_room else {}
+            )
+            self._notes[key] = note | reclaim_note(replay, pod, scenario)
+        return self._notes[key]
+
+
+_OF_VICTIMS = (Code.NO_ROOM, Code.FRAGMENTED)
+_ENDED_BY_VICTIMS_LEAVING = {*OF_ROOM, Code.PREEMPTING, Code.TIMED_OUT} - {Code.NEVER_FITS}
+_OF_SCHEDULERS = (
+    Code.NO_SUCH_SCHEDULER,
+    Code.SCHEDULER_DOWN,
+    Code.LEASE_TAKEN,
+    Code.LEASE_EXPIRED,
+    Code.PERMISSION_MISSING,
+    Code.INVALID_CONFIGURATION,
+)
+
+
+def _about(pod: Pod, reason: Reason) -> Reason:
+    return replace(reason, text=f"pod {pod}: {reason.text}")
+
+
+def _devices(pods: Iterable[Pod]) -> Counter[str]:
+    devices: Counter[str] = Counter()
+    for resource, amount in (request for pod in pods for request in pod.requests if is_device(request[0])):
+        devices[resource] += amount
+    return devices
+
+
+def _distinct(reasons: Iterable[Reason], pods: list[Pod]) -> list[Reason]:
+    """One reason of each code. The first also gets the scheduler's own words, unless they only repeat ours."""
+    by_code: dict[Code, Reason] = {}
+    for reason in reasons:
+        by_code.setdefault(reason.code, reason)
+    kept = [each for each in by_code.values() if each.code not in (Code.STARTING, Code.UNDETERMINED)]
+    first, *rest = kept or by_code.values() or [_no_cause(pods[0], None)]
+    speaker = next((pod for pod in pods if pod.name == first.evidence.get("member")), pods[0])
+    if speaker.last_failure and f"{first.code}: " not in speaker.last_failure and "error" not in first.evidence:
+        first = first.noting(schedulerSays=speaker.last_failure)
+    return [first, *rest]
+
+
+def _no_cause(pod: Pod, node: str | None, doubts: Iterable[str] = ()) -> Reason:
+    if node is None:
+        text = f"pod {pod}: no cause was found in what could be read"
+        return Reason(Code.UNDETERMINED, text, {}, "Go by what the scheduler says, or ask someone who may read more.")
+    if pod.last_failure is None:
+        text = f"pod {pod} fits on node {node}, and the scheduler has yet to try it"
+        return Reason(Code.STARTING, text, {"moreNodesWouldHelp": False}, "Ask again in a moment.")
+    rule = next(iter(doubts), None)
+    return Reason(
+        Code.SCHEDULER_REFUSED,
+        f"pod {pod} seems to fit on node {node}, but the scheduler refused it",
+        {"notModelled": rule} if rule else {},
+        "Go by what the scheduler says, or wait a moment if room has only just opened.",
+    )
+
+
+def _status(pod: Pod) -> str:
+    if pod.finished:
+        return f"has ended ({pod.phase})"
+    if pod.terminating:
+        return "is being deleted"
+    if pod.phase == "Pending":
+        return f"has node {pod.node}, whose kubelet has yet to start it; `kubectl describe pod` says more"
+    return f"runs on node {pod.node}"
+
+
+def not_found(what: str, namespace: str, name: str, known: list[tuple[str, str]]) -> str:
+    text = f"no {what} named {name} in namespace {namespace}"
+    if elsewhere := {where for where, other in known if other == name}:
+        return f"{text}; there is one in {some_of(elsewhere)} (use -n)"
+    close = difflib.get_close_matches(name, [other for where, other in known if where == namespace], n=1)
+    return f"{text}; did you mean {close[0]}?" if close else text

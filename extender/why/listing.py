@@ -1,0 +1,26 @@
+"""The rows of `gangway gangs`: the status API's, worked out from a snapshot."""
+
+from typing import Any
+
+from extender.engine.reports.gangs import gang_reports
+from extender.gangs.ids import gang_id
+from extender.snapshot.snapshot import Snapshot
+from extender.why.inquiry import Inquiry
+from extender.why.published import standing
+
+
+def gang_rows(snapshot: Snapshot, namespace: str | None) -> list[dict[str, Any]]:
+    inquiry = Inquiry(snapshot)
+    gangs = {gang_id(gang.key): gang for gang in inquiry.replay.gangs}
+    inquiry.replay.foresee()
+    rows = [row for row in gang_reports(inquiry.replay.engine) if namespace in (None, row["namespace"])]
+    for row in rows:
+        gang = gangs[row["id"]]
+        reasons = inquiry.of_gang(gang).reasons
+        # Which binds are open is known only to the service.
+        row.update(state=standing(inquiry.replay, gang).state, held=None, slots=None)
+        row["reason"] = reasons[0].as_json() if reasons else None
+        row["start"] = (inquiry.replay.live_report(gang) or row).get("start") if snapshot.sees_room else None
+        if not snapshot.sees_room:
+            row["position"] = None
+    return rows

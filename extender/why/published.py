@@ -1,0 +1,162 @@
+"""What the running service says of a gang, set against what the snapshot shows.
+
+Only the service knows of timeouts, holds and the scheduler's refusals. But its annotation stays behind when it
+stops, so wherever the snapshot can decide a matter, the snapshot does.
+"""
+
+import re
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from extender.gangs.gang import Gang
+from extender.gangs.phases import State
+from extender.gangs.progress import read_record, read_time
+from extender.objects import annotations, kinds
+from extender.objects.pods import Pod
+from extender.objects.reasons import Code, Reason
+from extender.objects.words import counted
+from extender.snapshot.replay import Replay
+from extender.why.owners import time_of
+from extender.why.words import ago
+
+# The replay found room, if not at once. Whether the gang then gets it is known only to the service.
+_HOPEFUL = (Code.STARTING, Code.QUEUED, Code.PREEMPTING)
+_OF_MEMBERS = (
+    Code.GROUP_MISSING,
+    Code.INVALID_GANG,
+    Code.SIZE_UNKNOWN,
+    Code.NEVER_COMPLETE,
+    Code.TOO_FEW_MEMBERS,
+    Code.SCHEDULING_GATED,
+    Code.MIXED_SCHEDULERS,
+)
+OF_ROOM = (Code.NO_ROOM, Code.FRAGMENTED, Code.NEVER_FITS, Code.NO_DOMAIN_FITS, Code.SEARCH_GAVE_UP)
+_CODES = frozenset(Code)
+_CLOCK_SKEW_SECONDS = 3600
+_EVENT_LIFE_SECONDS = 3000  # the API server keeps them for an hour
+_DEEPEST_EVIDENCE = 6
+_QUOTED = re.compile(r"\b([A-Z]\w+): (.+?)(?=\. |\.?$|, \d+ [A-Zn])")
+_INSUFFICIENT = re.compile(r"(\d{1,9}) Insufficient ([\w./-]*\w)")
+_POSITION = re.compile(r" Queue position: (\d{1,9})\.$")
+
+
+class Published(NamedTuple):
+    state: str
+    reason: Reason | None
+    at: float = 0  # when the service wrote it; 0 if it was worked out here
+
+
+def latest_record(replay: Replay, gang: Gang, key: str) -> tuple[float, dict[str, Any]]:
+    """The newest annotation of this key on the gang, and its time. One from the far future counts as undated."""
+    carriers = [gang.group] if gang.group else gang.members.all.values()
+    records = [read_record(each.annotations[key]) for each in carriers if key in each.annotations]
+    times = (read_time(record.get("at")) for record in records)
+    credible = (at if 0 < at < replay.now + _CLOCK_SKEW_SECONDS else 0 for at in times)
+    return max(zip(credible, records, strict=True), key=lambda dated: dated[0], default=(0, {}))
+
+
+def published(replay: Replay, gang: Gang) -> Published | None:
+    if report := replay.live_report(gang):
+        reason = _reason_in(report.get("reason") or {})
+        if reason and report.get("position"):
+            reason = reason.noting(queuePosition=report["position"])
+        return Published(report.get("state", ""), reason, replay.now) if reason else None
+    at, record = latest_record(replay, gang, annotations.REASON)
+    if (reason := _reason_in(record)) is None:
+        return None
+    return Published(str(record.get("state", "")), reason.noting(reportedByGangway=ago(replay.now, at)), at)
+
+
+def standing(replay: Replay, gang: Gang) -> Published:
+    members, snapshot = gang.members, replay.snapshot
+    own = Published(gang.state.value, gang.reason)
+    if members.live == len(members.bound) and gang.state is not State.PARTLY_BOUND:
+        return own if gang.degraded else Published(own.state, None)
+    said = published(replay, gang)
+    cause = gang.cause.code if gang.cause else Code.STARTING
+    if not gang.spec and not all(snapshot.sees(kind, gang.key.namespace) for kind in gang.key.dialect.group_kinds):
+        return _without_the_group(replay, gang, said)
+    if cause is Code.SIZE_UNKNOWN and not all(snapshot.sees(kind, gang.key.namespace) for kind in kinds.WORKLOAD_KINDS):
+        return said or _from_the_scheduler(gang, "its workload")
+    if cause in (*_OF_MEMBERS, Code.MEMBER_BLOCKED) or own.reason is None:
+        return own
+    if said and said.reason and said.reason.code in _OF_MEMBERS:
+        said = None  # the members are all there now
+    if not snapshot.sees_room:
+        return said or _from_the_scheduler(gang, "the nodes")
+    if said and said.reason and "autoscaler" in said.reason.evidence and cause in (*OF_ROOM, Code.AWAITING_NODES):
+        return said  # only the service knows how its attempts to get nodes have gone
+    if said and said.reason and "quota" in said.reason.evidence and not snapshot.sees(kinds.ELASTIC_QUOTAS):
+        return said
+    if cause in _HOPEFUL and said and said.reason:
+        if said.reason.code not in OF_ROOM or snapshot.service:
+            return said
+        outdated = ", ".join(filter(None, (said.reason.code, ago(replay.now, said.at))))
+        return Published(own.state, own.reason.noting(gangwayLastSaid=f"{outdated}; if that stays, it is not running"))
+    if victims := replay.victims_of(gang):
+        return Published(own.state, own.reason.noting(victims=list(map(str, victims))))
+    return own
+
+
+def scheduler_reason(subject: str, pods: Iterable[Pod], *, besides: Iterable[Code] = ()) -> Reason | None:
+    """The cause in the scheduler's last message, for one who may not read the nodes."""
+    messages = [pod.last_failure.partition(" preemption: ")[0] for pod in pods if pod.last_failure]
+    for word, text in (quoted for message in messages for quoted in _QUOTED.findall(message)):
+        if word in _CODES and word not in besides:
+            return Reason(Code(word), text if text.startswith(subject) else f"{subject}: {text}")
+    # The scheduler counts resources only on the nodes that the selector and the tolerations admit.
+    short = [(resource, int(nodes)) for message in messages for nodes, resource in _INSUFFICIENT.findall(message)]
+    if not short:
+        return None
+    resource, nodes = max(short, key=lambda each: (each[1], "/" in each[0]))
+    text = f"{subject}: the scheduler finds too little {resource} free on {counted(nodes, 'node')} that it may use"
+    return Reason(Code.NO_ROOM, text, {}, "Wait for room, or ask for less.")
+
+
+def _without_the_group(replay: Replay, gang: Gang, said: Published | None) -> Published:
+    """The service writes on a member only until the PodGroup exists, so what the members carry may be long past."""
+    if replay.snapshot.service and said:
+        return said
+    events = replay.group_events.get((gang.key.namespace, gang.key.name), ())
+    newest = max(events, key=time_of, default=None)
+    oldest_member = min(pod.created for pod in gang.members.all.values())
+    if newest and (at := time_of(newest)) >= (said.at if said else oldest_member):
+        message, *position = _POSITION.split(newest.get("message", ""))
+        text, _, remedy = message.partition(". ")
+        reason = Reason(Code(newest["reason"]), text, {"reportedByGangway": ago(replay.now, at)}, remedy)
+        return Published("Unknown", reason.noting(queuePosition=int(position[0])) if position else reason, at)
+    if not (said and said.reason and said.reason.code is Code.GROUP_MISSING):
+        return said or _from_the_scheduler(gang, "its PodGroup")
+    messages = [pod.last_failure or "" for pod in gang.members.waiting.values()]
+    quoted = {word for message in messages for word, _ in _QUOTED.findall(message)} & _CODES
+    # Had the PodGroup come since, there would be an event on it.
+    no_news = replay.snapshot.sees(kinds.EVENTS, gang.key.namespace) and replay.now - said.at < _EVENT_LIFE_SECONDS
+    if not gang.members.bound and (quoted == {Code.GROUP_MISSING} or (no_news and not quoted)):
+        return said
+    return _from_the_scheduler(gang, "its PodGroup")
+
+
+def _from_the_scheduler(gang: Gang, unread: str) -> Published:
+    reason = scheduler_reason(str(gang), gang.members.waiting.values(), besides=_OF_MEMBERS)
+    text = f"{gang}: no cause was found, but {unread} could not be read, and Gangway has left no current reason"
+    return Published("Unknown", reason or Reason(Code.UNDETERMINED, text, {}, "Ask someone who may read more."))
+
+
+def _reason_in(record: dict[str, Any]) -> Reason | None:
+    """Anyone can edit an annotation, and a newer service may have codes that are not known here."""
+    code, text, evidence, remedy = (record.get(key) for key in ("code", "text", "evidence", "remedy"))
+    if not isinstance(code, str) or not isinstance(text, str):
+        return None
+    if code not in _CODES:
+        code, text = Code.UNDETERMINED, f"{code}: {text}"
+    evidence = _shallow(evidence, _DEEPEST_EVIDENCE) if isinstance(evidence, dict) else {}
+    return Reason(Code(code), text, evidence, remedy if isinstance(remedy, str) else "")
+
+
+def _shallow(value: Any, depth: int) -> Any:
+    """JSON can be read to a greater depth than it can be written."""
+    if isinstance(value, dict):
+        return {key: _shallow(item, depth - 1) for key, item in value.items()} if depth else None
+    if isinstance(value, list):
+        return [_shallow(item, depth - 1) for item in value] if depth else None
+    return value
