@@ -177,7 +177,7 @@ class Engine:
             parts.admission.numbers_changed()
         if parts.drain.busy:
             parts.drain.step()
-        elif worker := next((each for each in parts.lone_workers if each.busy), None):
+        elif (worker := next((each for each in parts.lone_workers if each.busy), None)) is not None:
             worker.step()
         elif parts.work.to_publish:
             for _ in range(min(_SMALL_TASKS_PER_STEP, len(parts.work.to_publish))):

@@ -387,3 +387,26 @@ def test_a_status_that_is_undone_or_refused_is_written_ever_more_rarely(rival):
     model.apply = model.api.apply
     model.advance(600)
     assert used(model) == {GPU: "0"}
+
+
+@pytest.mark.parametrize("waited", [30, 310, 4000])
+def test_a_lone_pod_starts_when_its_quota_is_raised_however_long_it_has_waited(waited):
+    model = Sharing(n1=8)
+    model.quotas(a=(0, 2))
+    model.submit("a", 2, 2)
+    model.advance(waited)
+    model.set_quota("a", max=4)
+    model.advance(3)
+    assert model.running() == {"a": 4}
+
+
+def test_lone_pods_reclaim_after_another_was_refused_held_room_and_has_started():
+    model = Sharing(n1=4)
+    model.quotas(a=(2, 4), b=(2, 4))
+    model.submit_gang("a", "h", [2], minimum=2)
+    (refused,) = model.submit("a", 4)
+    assert "RoomHeld" in model.told(refused)
+    model.advance(30)
+    assert model.running() == {"a": 4}
+    model.submit("b", 2)
+    assert model.play().running() == {"b": 2}

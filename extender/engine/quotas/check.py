@@ -56,8 +56,8 @@ class QuotaCheck:
             return None
         objection = self._of_gang(gang, pods, needed) if gang else self.of_lone_pod(pods[0])
         if self._quotas.enforced:
-            if gang is None:
-                (self.refused.add if objection else self.refused.discard)(pods[0].uid)
+            if gang is None and objection:
+                self.refused.add(pods[0].uid)
             return objection
         if objection and (target := gang.status_target() if gang else pods[0].ref):
             self._report(gang or pods[0].uid, target, objection)
