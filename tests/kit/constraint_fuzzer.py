@@ -13,7 +13,7 @@ from tests.kit.reference.objects import name_of
 from tests.kit.what_if import gates_of, is_live, phase_of, takes_room
 
 SERVICES = ("web", "db")  # the labels of pods outside any gang
-_SAMPLING_MODULES = ("cluster.nodes", "engine.pods.candidate_nodes", "offline.scheduler")
+_SAMPLING_MODULES = ("ledger.nodes", "engine.pods.candidate_nodes", "simulate.scheduler")
 
 
 class ConstraintFuzzer(Fuzzer):
