@@ -15,6 +15,7 @@ from extender.engine.outbox import Outbox
 from extender.engine.timers import Timers
 from extender.engine.workqueue import WorkQueue
 from extender.gangs.gang import Gang
+from extender.gangs.lone import LonePods, LoneRegistry
 from extender.gangs.registry import GangRegistry
 from extender.objects.pods import Pod
 from extender.objects.reasons import NODES_WOULD_NOT_HELP, Code, Reason
@@ -33,6 +34,7 @@ class Damaged(Exception):
 class Containment:
     cluster: Cluster
     gangs: GangRegistry
+    lone: LoneRegistry
     timers: Timers
     outbox: Outbox
     work: WorkQueue
@@ -52,10 +54,11 @@ class Containment:
 
     def forget(self, uid: str) -> None:
         """The pod has changed, or has gone."""
-        self._pods.pop(uid, None)
+        if self._pods.pop(uid, None):
+            self.work.reconcile(self.lone.of(uid))
 
     def guard(self, subject: object, repair: Callable[[], None] | None = None) -> "Guard":
-        """Blame an error within on a gang, a pod or a pod's UID. A member stands for its gang.
+        """Blame an error within on a waiter, a pod or a pod's UID. A member stands for its gang.
 
         If the books may be wrong afterwards, `repair` is called. Without one, `Damaged` is raised.
         """
@@ -71,6 +74,7 @@ class Containment:
 
     def _culprit(self, subject: object) -> Gang | Pod | None:
         subject = self.cluster.pods.get(subject) if isinstance(subject, str) else subject
+        subject = subject.head if isinstance(subject, LonePods) else subject
         if isinstance(subject, Pod):
             return self.gangs.of(subject.uid) or subject
         return subject if isinstance(subject, Gang) else None
@@ -86,13 +90,14 @@ class Containment:
             self.work.reconcile(culprit)
         else:
             self._pods[culprit.uid], target = (until, reason), culprit.ref
+            self.work.reconcile(self.lone.of(culprit.uid))
         if self.work.active:
             self.outbox.emit(Count("set_aside"))
             if target:
                 self.outbox.emit(RecordEvent(target, reason.code, f"{text}. {_REMEDY}", warning=True))
 
-    def retry_at(self, gang: Gang) -> float:
-        return self._gangs[gang][1]
+    def retry_at(self, unit: Gang | Pod) -> float:
+        return self._pods[unit.uid][0] if isinstance(unit, Pod) else self._gangs[unit][1]
 
 
 class Guard:

@@ -10,14 +10,13 @@ from collections.abc import Callable
 from extender.config import Config
 from extender.engine.containment import Guard
 from extender.engine.effects import Answer, Count, Effect, Outcome, Write
+from extender.engine.env import Env
 from extender.engine.filter_result import FilterResult
 from extender.engine.wiring import Parts
 from extender.objects import kinds
 from extender.objects.kinds import Kind, Raw
 from extender.objects.reasons import Code, Reason
 
-_SMALL_TASKS_PER_STEP = 32
-_STEPS_BEFORE_A_VERB = 8
 _MOST_REBUILDS = 20  # within a minute; past that the fault is not one object's, and a new process is the better cure
 _FAILED = Reason(Code.INTERNAL_ERROR, "Gangway had an internal error; see its log")
 
@@ -28,9 +27,8 @@ class Engine:
     ) -> None:
         """With `contain`, an error about one gang or pod sets that one aside. Without, it is raised."""
         self.config = config
-        self.parts = Parts(config, clock, max_open_binds, self._catch_up, contain)
+        self.parts = Parts(Env.empty(config, clock, contain=contain), max_open_binds)
         self._inactive = Reason(Code.NOT_READY, "Gangway has not read the cluster yet, or is not the leader")
-        self._openings = self._closings = self._queued = 0
         self._rebuilt_at: deque[float] = deque(maxlen=_MOST_REBUILDS)
         budgets = (kinds.BUDGETS,) if config.reads_budgets else ()
         quotas = kinds.QUOTA_KINDS if config.quotas.mode != "off" else ()
@@ -53,14 +51,12 @@ class Engine:
         for gang in sorted(parts.gangs, key=lambda gang: not (gang.members.bound and gang.members.waiting)):
             gang.reset(inherited=True)
             parts.work.reconcile(gang)
-        parts.stranded_claims.take_over()
-        parts.ask_for_nodes.review_soon()
+        for listener in parts.hooks.activated:
+            listener()
         for pod in parts.cluster.pods.values():
             if pod.pending:
                 with parts.containment.guard(pod):
                     parts.pod_events.take_over(pod)
-                    parts.drain.take_over(pod)
-                    parts.lone_preemption.take_over(pod)
 
     def deactivate(self, why: str, clean_up: bool = False) -> None:
         """Answer held binds and free all holds. With `clean_up`, also withdraw our nominations."""
@@ -79,14 +75,14 @@ class Engine:
             for effect in parts.outbox.effects[first_new:]:
                 if isinstance(effect, Write):
                     parts.outbox.abandon(effect)
-        parts.lone.reset()
+        parts.placer.reset()
         self._forget()
 
     def _forget(self) -> None:
         parts = self.parts
         parts.binder.refuse_all(self._inactive)
-        for part in parts.with_memory:
-            part.reset()
+        for reset in parts.hooks.reset:
+            reset()
         for pending in (parts.timers, parts.work.to_reconcile, parts.work.to_publish):
             pending.clear()
 
@@ -165,77 +161,8 @@ class Engine:
     def step(self) -> bool:
         """Do one bounded piece of work, the most urgent first. False if there was none."""
         with self._guard(None):
-            return self.active and self._step()
+            return self.active and self.parts.runner.step()
         return True
-
-    def _step(self) -> bool:
-        parts = self.parts
-        if self._urgent_step():
-            return True
-        if parts.cluster.ledger.closings != self._closings or len(parts.queue) != self._queued:
-            self._closings, self._queued = parts.cluster.ledger.closings, len(parts.queue)
-            parts.admission.numbers_changed()
-        if parts.drain.busy:
-            parts.drain.step()
-        elif (worker := next((each for each in parts.lone_workers if each.busy), None)) is not None:
-            worker.step()
-        elif parts.work.to_publish:
-            for _ in range(min(_SMALL_TASKS_PER_STEP, len(parts.work.to_publish))):
-                with parts.containment.guard(gang := parts.work.to_publish.popitem()[0]):
-                    parts.status_writer.publish(gang)
-        elif parts.cluster.dra.idle_changed:
-            parts.stranded_claims.review()
-        elif parts.cluster.dra.matcher.busy:
-            parts.cluster.dra.match_some()
-        elif parts.admission.stale:
-            parts.admission.refresh_one()
-        else:
-            return False
-        return True
-
-    def _urgent_step(self) -> bool:
-        """The work that decides who gets room."""
-        parts, ledger = self.parts, self.parts.cluster.ledger
-        done = 0
-        while done < _SMALL_TASKS_PER_STEP:
-            if parts.cluster.quotas.is_counting:
-                parts.cluster.quotas.count_some()
-                return True
-            if parts.cluster.dra.outdated:
-                parts.informer.follow_claims()
-                return True
-            if ledger.disturbed:
-                parts.revoker.check(next(iter(ledger.disturbed)))
-            elif parts.work.to_reconcile:
-                with parts.containment.guard(gang := next(iter(parts.work.to_reconcile))):
-                    parts.reconciler.reconcile(gang)
-            elif timer := parts.timers.take_due():
-                with parts.containment.guard(timer[0]):
-                    timer[1]()
-            else:
-                break
-            done += 1
-        if done:
-            return True
-        if ledger.openings != self._openings:
-            self._openings = ledger.openings
-            for part in (parts.admission, parts.evictor, parts.drain, parts.quota_check):
-                part.room_opened()
-            for worker in parts.lone_workers:
-                worker.room_opened()
-        elif parts.drain.urgent:
-            parts.drain.step()
-        elif parts.admission.busy:
-            parts.admission.step()
-        else:
-            return False
-        return True
-
-    def _catch_up(self) -> None:
-        """Room that has just opened goes to the queue before it goes to the pod that happens to ask."""
-        for _ in range(_STEPS_BEFORE_A_VERB):
-            if self.parts.admission.paused or not self._urgent_step():
-                return
 
     def _guard(self, subject: object) -> Guard:
         return self.parts.containment.guard(subject, self._rebuild)
@@ -253,7 +180,7 @@ class Engine:
         for gang in parts.gangs:
             parts.queue.discard(gang)
         parts.gangs.rebuild(lambda pod: None if parts.containment.reason_of(pod) else parts.gangs.key_of(pod))
-        parts.lone.forget_holds()
+        parts.placer.forget_holds()
         self._inactive = Reason(Code.NOT_READY, "Gangway is starting afresh after an internal error")
         self._forget()
         parts.outbox.emit(Count("rebuilt"))

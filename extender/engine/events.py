@@ -1,28 +1,21 @@
 """Tells each part what a change to a pod means for it."""
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from extender.cluster.state import Cluster
-from extender.engine.admit.turns import Turns
-from extender.engine.containment import Containment
+from extender.engine.admit.lone import LoneWaiters
 from extender.engine.effects import RecordEvent
+from extender.engine.env import Part
 from extender.engine.holds.booker import Booker
-from extender.engine.informer import PodChanged
-from extender.engine.outbox import Outbox
-from extender.engine.pods.placement import LonePods
+from extender.engine.pods.placement import Placer
 from extender.engine.pods.stranded_claims import StrandedClaims
-from extender.engine.pods.unschedulable import UnschedulablePods
 from extender.engine.pods.volume_workaround import VolumeWorkaround
 from extender.engine.reconcile.run import RunTracker
-from extender.engine.timers import Timers
-from extender.engine.workqueue import WorkQueue
 from extender.engine.writes.binder import Binder, gone
 from extender.engine.writes.nominator import Nominator
 from extender.gangs.attempt import backoff
 from extender.gangs.gang import Gang
-from extender.gangs.registry import GangRegistry
 from extender.ledger.holds import Slot
 from extender.objects import annotations
 from extender.objects.annotations import unknown_keys
@@ -30,34 +23,25 @@ from extender.objects.lifetimes import unreadable_hint
 from extender.objects.pods import Pod
 from extender.objects.reasons import Code, Reason
 from extender.objects.shapes import Shape, shape_of
-from extender.policies.policy_set import PolicySet
 
 _LONGEST_REST_SECONDS = 300
 _NOT_FACTS = annotations.WRITTEN | {annotations.CONSUMES_REQUEST}
 
 
 @dataclass(eq=False)
-class PodEvents:
-    cluster: Cluster
-    gangs: GangRegistry
-    policies: PolicySet
-    timers: Timers
-    outbox: Outbox
-    work: WorkQueue
+class PodEvents(Part):
     binder: Binder
     nominator: Nominator
-    lone: LonePods
-    unschedulable: UnschedulablePods
+    placer: Placer
     volume_workaround: VolumeWorkaround
     stranded_claims: StrandedClaims
     booker: Booker
     runs: RunTracker
-    turns: Turns
-    containment: Containment
-    listeners: Sequence[PodChanged]  # also called on a standby
+    waiters: LoneWaiters
 
     def __post_init__(self) -> None:
         self._moves: Counter[str] = Counter()
+        self.hooks.pod_changed.append(self.pod_changed)
 
     def pod_changed(self, old: Pod | None, new: Pod | None, was_in: Gang | None) -> None:
         pod = new or old
@@ -68,8 +52,6 @@ class PodEvents:
             self.containment.forget(pod.uid)
         if not (new and new.pending) and (old is None or old.pending or new is None):
             self._no_longer_pending(pod, exists=new is not None)
-        for listener in self.listeners:
-            listener(old, new, was_in)
         if not self.work.active:
             if was_in:
                 self.gangs.discard_if_empty(was_in)
@@ -77,7 +59,7 @@ class PodEvents:
 
         if new is None:
             self.stranded_claims.pod_deleted(pod)
-        elif not same and (slot := self.lone.slot_of(pod.uid)) and _was_granted(slot, shape_of(pod), self.cluster):
+        elif not same and (slot := self.placer.slot_of(pod.uid)) and _was_granted(slot, shape_of(pod), self.cluster):
             self.cluster.ledger.reshape(slot, shape_of(pod))
         if was_in and gang and gang is not was_in and pod.uid in was_in.assigned:
             # Otherwise, moving a pod to and fro would get room for each gang in turn, for good.
@@ -86,6 +68,8 @@ class PodEvents:
             )
             self._moves[pod.uid] += 1
         if was_in:
+            for listener in self.hooks.waiter_left if old and old.pending and not was_in.members.waiting else ():
+                listener(was_in)
             self._keep_slot_true(was_in, pod)
             if (
                 old
@@ -115,8 +99,9 @@ class PodEvents:
             self.binder.settle(pod)
         else:
             self.binder.refuse(pod.uid, gone(pod))
-        self.lone.let_go(pod.uid, filled_on=pod.node if exists else "")
-        self.unschedulable.forget(pod.uid)
+        self.waiters.forget(pod.uid)
+        self.placer.let_go(pod.uid, filled_on=pod.node if exists else "")
+        self.placer.denied.pop(pod.uid, None)
         self.nominator.forget(pod.uid)
         self.volume_workaround.forget(pod.uid)
         self._moves.pop(pod.uid, None)
@@ -126,7 +111,7 @@ class PodEvents:
     ) -> None:
         ours = self.gangs.is_ours(pod)
         if not (ours and gang):  # the preempt verb lets the scheduler nominate no member of ours
-            self.lone.follow_nomination(old, pod)
+            self.placer.follow_nomination(old, pod)
         if not ours:
             return
         if inherited:
@@ -138,11 +123,11 @@ class PodEvents:
             if old is None and (complaint := self.policies.complaint(pod)):
                 self.outbox.emit(RecordEvent(pod.ref, "UnknownStrategy", complaint, warning=True))
         self.volume_workaround.consider(pod)
-        if gang is None:
-            self.turns.consider(pod)
-            # It was refused as a member, which it no longer is, or for something that it has changed.
-            if changed and pod.uid in self.nominator.refused_at and pod.uid not in self.unschedulable:
-                self.nominator.wake(pod)
+        # It was refused as a member, which it no longer is.
+        if changed and gang is None and pod.uid in self.nominator.refused_at and not self.lone.of(pod.uid):
+            self.nominator.wake(pod)
+        if pod.gates or pod.last_failure is not None or self.lone.of(pod.uid):
+            self.waiters.consider(pod)
 
     def _keep_slot_true(self, gang: Gang, pod: Pod) -> None:
         booking = gang.booking

@@ -2,21 +2,16 @@
 
 import logging
 from collections import OrderedDict
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from extender.cluster.state import Cluster, key_of
+from extender.cluster.state import key_of
 from extender.dra.pod_requests import complete
-from extender.engine.containment import Containment
-from extender.engine.timers import Timers
-from extender.engine.workqueue import WorkQueue
+from extender.engine.env import Part
 from extender.gangs.gang import Gang
-from extender.gangs.registry import GangRegistry
 from extender.objects import kinds
 from extender.objects.kinds import Key, Kind, Raw
 from extender.objects.pods import Pod
-from extender.policies.policy_set import PolicySet
 
 log = logging.getLogger(__name__)
 
@@ -25,23 +20,10 @@ _UNSEEN_SECONDS = 120  # a pending pod that the watch has not shown by then was 
 _PODS_OF_A_CLAIM = 256  # the most that it can be reserved for, so its grant and their slots change in one step
 _ODD_OBJECT = (KeyError, TypeError, ValueError, AttributeError, OverflowError)
 
-PodChanged = Callable[[Pod | None, Pod | None, Gang | None], None]
-"""The pod before and after, and the gang that it was in before."""
-
 
 @dataclass(eq=False)
-class Informer:
-    cluster: Cluster
-    gangs: GangRegistry
-    policies: PolicySet
-    timers: Timers
-    work: WorkQueue
-    containment: Containment
-    pod_changed: PodChanged
-    pod_finished: Callable[[Pod], None]  # one that we saw running
-
+class Informer(Part):
     def __post_init__(self) -> None:
-        self.listeners: dict[Kind, Callable[[], object]] = {}
         self._keys: dict[Kind, set[Key]] = {}  # of every kind but pods
         self._unlisted: dict[Kind, set[Any]] = {}
         self._tombstones: OrderedDict[str, None] = OrderedDict()
@@ -106,7 +88,9 @@ class Informer:
         if known is None and pod.uid not in self._tombstones and pod.pending:
             self._drop_predecessor(pod)
             self.store(known := pod)
-            self.timers.at(("unseen", pod.uid), self.timers.now() + _UNSEEN_SECONDS, lambda: self._drop_unseen(pod.uid))
+            self.timers.at(
+                ("unseen", pod.uid), self.timers.now() + _UNSEEN_SECONDS, lambda: self._drop_unseen(pod.uid), pod.uid
+            )
         return pod, known
 
     def has_caught_up_with(self, uid: str) -> bool:
@@ -116,7 +100,8 @@ class Informer:
     def store(self, pod: Pod) -> None:
         old, was_in, key = self.cluster.pods.get(pod.uid), self.gangs.of(pod.uid), self.gangs.key_of(pod)
         if pod.finished and old and old.node and not old.finished:
-            self.pod_finished(old)
+            for listener in self.hooks.pod_finished:
+                listener(old)
         if pod.finished and key is None:
             self.remove_pod(pod.uid)
             return
@@ -129,8 +114,7 @@ class Informer:
             self.gangs.remove_member(pod.uid)
         if key:
             self.gangs.put_member(pod, key)
-        self.policies.pod_changed(old, pod)
-        self.pod_changed(old, pod, was_in)
+        self._pod_changed(old, pod, was_in)
 
     def remove_pod(self, uid: str) -> None:
         self._tombstones[uid] = None
@@ -141,8 +125,7 @@ class Informer:
         self.cluster.remove_pod(old)
         if was_in := self.gangs.of(uid):
             self.gangs.remove_member(uid)
-        self.policies.pod_changed(old, None)
-        self.pod_changed(old, None, was_in)
+        self._pod_changed(old, None, was_in)
 
     def follow_claims(self) -> None:
         """Store some of the pods again whose resource claims have changed, the latest first."""
@@ -151,6 +134,11 @@ class Informer:
             if outdated and (pod := self.cluster.pods.get(outdated.popitem()[0])):
                 with self.containment.guard(pod.uid):
                     self.store(replace(pod))
+
+    def _pod_changed(self, old: Pod | None, new: Pod | None, was_in: Gang | None) -> None:
+        self.policies.pod_changed(old, new)
+        for listener in self.hooks.pod_changed:
+            listener(old, new, was_in)
 
     def _drop_predecessor(self, pod: Pod) -> None:
         """A name is free only once its pod is gone. Until the watch says so, a gang would count a member twice."""
@@ -200,7 +188,7 @@ class Informer:
             self._changed(kind, key)
 
     def _changed(self, kind: Kind, key: Key) -> None:
-        if listener := self.listeners.get(kind):
+        for listener in self.hooks.object_changed.get(kind, ()):
             listener()
         for pod in self.gangs.members_that_depend_on(kind, key):
             if (its := self.gangs.of(pod.uid)) and its.key != self.gangs.key_of(pod):
@@ -222,13 +210,16 @@ class Informer:
         elif kind == kinds.RESOURCE_CLAIMS:
             self.follow_claims()
         elif kind in kinds.VOLUME_KINDS and self.work.active:
-            # Volumes come in bursts, and finding the gangs that use them takes a pass over all.
+            # Volumes come in bursts, and finding the waiters that use them takes a pass over all.
             self.timers.by("volumes", self.timers.now() + 0.05, self._review_volume_users)
 
     def _review_volume_users(self) -> None:
         for gang in self.gangs:
             if any(pod.pvcs for pod in gang.members.waiting.values()):
                 self.work.reconcile(gang)
+        for alike in self.lone:
+            if alike.head.pvcs:
+                self.work.reconcile(alike)
 
 
 def _name_of(raw: Raw) -> object:

@@ -6,21 +6,21 @@ The real engine is run on the objects until it rests, with its clock stopped and
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+from extender.cluster.scenario import Scenario
 from extender.config import Config
 from extender.engine.engine import Engine
 from extender.engine.reports.starts import STEPS_OF_A_FORECAST
 from extender.engine.reports.teams import why_overtaken
 from extender.gangs.gang import Gang
-from extender.gangs.phases import Preempting
-from extender.ledger.holds import Slot
+from extender.gangs.lone import AlikePods, LonePods
+from extender.gangs.verdict import Verdict
+from extender.gangs.waiter import LEFT_TO_THE_SCHEDULER, Waiter
 from extender.objects.kinds import Kind, Raw
 from extender.objects.pods import Pod
 from extender.objects.shapes import Demand
-from extender.planning.victim_set import VictimPolicy
 from extender.planning.victims import Eviction
 from extender.planning.view import View
-from extender.planning.work import Work
-from extender.quotas.entitlement import QuotaTerms
+from extender.planning.work import Work, finish
 
 _MOST_NEWCOMERS = 4
 
@@ -47,6 +47,8 @@ class Queries:
     def _run(self) -> None:
         engine = self.engine
         engine.activate()
+        for uid in self.newcomers():
+            engine.parts.waiters.forget(uid)
         while engine.step():
             engine.take_effects()
             engine.parts.work.to_publish.clear()
@@ -62,6 +64,40 @@ class Queries:
         """Those that are Gangway's, although the configuration does not say so."""
         return ()
 
+    def newcomers(self) -> Iterable[str]:
+        """The UIDs of lone pods that are asked about, and must not be given room before that."""
+        return ()
+
+    def lone_pods(self, pods: Sequence[Pod], subject: str = "") -> LonePods:
+        """A waiter that is in no queue, to ask about."""
+        gang = self.gangs.of(pods[0].uid) if self.gangs.is_ours(pods[0]) else None
+        waiter = LonePods(self.cluster, pods, gang, subject)
+        waiter.ways = waiter.ways if self.gangs.is_ours(pods[0]) else LEFT_TO_THE_SCHEDULER
+        return waiter
+
+    def waiter_of(self, pod: Pod) -> LonePods | None:
+        """If the pod waits in the queue as a lone pod, or has been given room from there."""
+        return self.engine.parts.lone.of(pod.uid)
+
+    def verdict(self, waiter: Waiter, scenario: Scenario) -> Verdict:
+        return finish(self.engine.parts.decider.decide(waiter, self._open_to(waiter, scenario)))
+
+    def view_of(self, waiter: Waiter, scenario: Scenario) -> View:
+        """As its plans see the cluster."""
+        parts, scenario = self.engine.parts, self._open_to(waiter, scenario)
+        scenario = scenario.without(slot for hold in parts.decider.open_to(waiter) for slot in hold.slots)
+        demand = waiter.demand(waiter.wanting_slots()[0])
+        return parts.booker.planner.view(waiter, scenario.for_tier(waiter.rank.tier), demand)
+
+    def stock_view(self) -> View:
+        return self.engine.parts.booker.planner.stock_view(Scenario(self.cluster))
+
+    def _open_to(self, waiter: Waiter, scenario: Scenario) -> Scenario:
+        """Filter also lets a lone pod have the room that is held for it, and what drains lend it."""
+        pods = waiter.wanting_slots()[0] if isinstance(waiter, LonePods) else ()
+        holds = {hold for pod in pods for hold in self.engine.parts.placer.open_holds(pod)}
+        return scenario.without(slot for hold in holds for slot in hold.slots)
+
     def is_queued(self, gang: Gang) -> bool:
         return gang in self._places
 
@@ -76,8 +112,8 @@ class Queries:
     def why_overtaken(self, gang: Gang, ahead: Iterable[Gang]) -> dict[str, str]:
         return why_overtaken(self.engine, gang, ahead)
 
-    def victims_of(self, gang: Gang) -> list[Pod]:
-        return sorted(gang.phase.victims.values(), key=str) if isinstance(gang.phase, Preempting) else []
+    def victims_of(self, waiter: Waiter) -> list[Pod]:
+        return sorted(self.engine.parts.preemption.evictor.victims_of(waiter), key=str)
 
     def foresee(self) -> None:
         """Work out when the waiting work will start, once."""
@@ -85,30 +121,20 @@ class Queries:
             self._foreseen = True
             self.engine.parts.starts.foresee(STEPS_OF_A_FORECAST)
 
-    def start_of(self, unit: Gang | Sequence[Pod]) -> dict[str, Any]:
-        """The evidence of when a gang, or all of these lone pods, will start."""
-        starts, waits = self.engine.parts.starts, self.engine.parts.claims.waiter_of
+    def start_of(self, waiter: Waiter, pod: Pod | None = None) -> dict[str, Any]:
+        """The evidence of when it will start, or of like pods, this one."""
+        starts = self.engine.parts.starts
         self.foresee()
-        if isinstance(unit, Gang) or waits(unit[0]):
-            start = starts.of(unit if isinstance(unit, Gang) else unit[0])
-        else:  # each takes a forecast of its own
+        if isinstance(waiter, LonePods) and not isinstance(waiter, AlikePods):  # each takes a forecast of its own
             self._newcomers += 1
-            start = starts.of_newcomers(unit, STEPS_OF_A_FORECAST) if self._newcomers <= _MOST_NEWCOMERS else None
+            start = starts.of_newcomers(waiter, STEPS_OF_A_FORECAST) if self._newcomers <= _MOST_NEWCOMERS else None
+        else:
+            start = starts.of(waiter, pod)
         return start.evidence() if start else {}
 
-    def victims_of_pod(self, pod: Pod) -> list[Pod]:
-        return self.engine.parts.lone_preemption.victims_of(pod)
-
-    def own_slots(self, pod: Pod) -> list[Slot]:
-        return self.engine.parts.lone.own_slots(pod)
-
     def choose_moves(self, demand: Demand, view: View, priority: int) -> Work[Eviction | None]:
-        return self.engine.parts.victims.choose_moves(demand, view, priority)
-
-    def victim_policy(self, pod: Pod, gone: Iterable[Pod] = (), grounds: QuotaTerms | None = None) -> VictimPolicy:
-        """By default, on the grounds of its priority."""
-        return self.engine.parts.victims.policy_for(pod, gone, grounds)
+        return self.engine.parts.preemption.victims.choose_moves(demand, view, priority)
 
     def degraded_gangs(self) -> list[Gang]:
         """It needs no plan, so it can be asked of an engine that has not run."""
-        return self.engine.parts.reconciler.runs.find_degraded(self.gangs)
+        return self.engine.parts.runs.find_degraded(self.gangs)

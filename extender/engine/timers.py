@@ -9,21 +9,21 @@ class Timers:
     def __init__(self, clock: Callable[[], float]) -> None:
         self.now = clock
         self._heap: list[tuple[float, int, Hashable]] = []
-        self._set: dict[Hashable, tuple[float, Callable[[], object]]] = {}
+        self._set: dict[Hashable, tuple[float, Callable[[], object], object]] = {}
         self._order = count()
 
     def __contains__(self, key: Hashable) -> bool:
         return key in self._set
 
-    def at(self, key: Hashable, when: float, action: Callable[[], object]) -> None:
-        """Replaces the timer of that key."""
-        self._set[key] = (when, action)
+    def at(self, key: Hashable, when: float, action: Callable[[], object], subject: object = None) -> None:
+        """Replaces the timer of that key. `subject` is set aside if the action fails."""
+        self._set[key] = (when, action, subject)
         heapq.heappush(self._heap, (when, next(self._order), key))
 
-    def by(self, key: Hashable, when: float, action: Callable[[], object]) -> None:
+    def by(self, key: Hashable, when: float, action: Callable[[], object], subject: object = None) -> None:
         """Like `at`, but an earlier timer of that key stands."""
         if key not in self._set or when < self._set[key][0]:
-            self.at(key, when, action)
+            self.at(key, when, action, subject)
 
     def cancel(self, key: Hashable) -> None:
         self._set.pop(key, None)
@@ -41,9 +41,9 @@ class Timers:
         return None
 
     def take_due(self) -> tuple[object, Callable[[], object]] | None:
-        """A timer that is due: what it is about, which is the last part of its key, and its action."""
+        """A timer that is due: its subject, and its action."""
         when = self.next()
         if when is None or when > self.now():
             return None
-        key = heapq.heappop(self._heap)[2]
-        return key[-1] if isinstance(key, tuple) else None, self._set.pop(key)[1]
+        _, action, subject = self._set.pop(heapq.heappop(self._heap)[2])
+        return subject, action

@@ -9,19 +9,20 @@ from dataclasses import replace
 from functools import cache
 
 from extender.cluster.scenario import Scenario
+from extender.cluster.shaper import Shaper
 from extender.fit.submission import Submission
 from extender.gangs.gang import Gang
+from extender.gangs.lone import likeness
 from extender.objects import kinds
 from extender.objects.pods import Pod
 from extender.quotas.entitlement import entitled_copies
 from extender.rules.registry import node_refusals, passing
 from extender.snapshot.replay import Inventory, Replay
 from extender.snapshot.snapshot import Snapshot
-from extender.why.room import shapes_of
 from extender.why.schedulers import was_tried
 
 _SHORT = 100  # waiting pods
-_CLAIMANTS = 16  # the first gangs that lack room stay, because one of them may claim nodes
+_DRAINS = 16  # the first gangs that lack room stay, because nodes may drain for one of them
 
 
 def without_backlog(snapshot: Snapshot, submission: Submission) -> Snapshot:
@@ -44,16 +45,22 @@ def without_backlog(snapshot: Snapshot, submission: Submission) -> Snapshot:
         team = replay.team_of(next(iter(gang.members.waiting.values())))
         alike[team, replay.gangs.spec_of(gang), frozenset(members.items())].append(gang)
 
-    room, left_out, claimants = _Room(replay), set[str](), _CLAIMANTS
+    room, left_out, drains = _Room(replay), set[str](), _DRAINS
     for gangs in alike.values():
         starting = room.most_gangs_like(gangs[0])
-        if starting < len(gangs) and claimants:
-            starting, claimants = starting + 1, claimants - 1
+        if starting < len(gangs) and drains:
+            starting, drains = starting + 1, drains - 1
         for gang in gangs[starting:]:
             left_out.update(gang.members.all, [gang.group.ref.uid] if gang.group else ())
-    # Lone pods that wait hold no room either. One of each sort stays, as a sign of which schedulers are at work.
+    # Of the lone pods, the first few kinds stay for the same cause, and one of each sort as a sign of which schedulers
+    # are at work.
     lone = [pod for uid, pod in replay.cluster.pods.items() if _is_idle(pod, new) and not replay.gangs.of(uid)]
-    left_out |= {pod.uid for pod in lone} - {*{(pod.scheduler, was_tried(pod)): pod.uid for pod in lone}.values()}
+    first: dict[Hashable, str] = {}
+    for pod in sorted(lone, key=lambda pod: (-pod.priority, pod.created)):
+        if len(first) < _DRAINS:
+            first.setdefault((pod.namespace, _likeness(replay, pod)), pod.uid)
+    signs = {(pod.scheduler, was_tried(pod)): pod.uid for pod in lone}
+    left_out |= {pod.uid for pod in lone} - {*first.values(), *signs.values()}
     shortened = {
         kind: [raw for raw in snapshot.of(kind) if raw["metadata"]["uid"] not in left_out]
         for kind in (kinds.PODS, *kinds.GROUP_KINDS)
@@ -66,10 +73,7 @@ def _is_idle(pod: Pod, new: Container[str]) -> bool:
 
 
 def _likeness(replay: Replay, pod: Pod) -> Hashable:
-    repelling = replay.cluster.ledger.neighbours.repelling_by_key
-    labels = frozenset(item for item in pod.labels.items() if pod.constraints.terms or repelling.get(item[0]))
-    asks = (pod.scheduler, pod.priority, pod.may_preempt, pod.requests, pod.constraints, pod.gates, pod.pvcs, pod.facts)
-    return *asks, labels, frozenset(pod.annotations.items()), pod.namespace if labels or pod.pvcs else ""
+    return likeness(pod, replay.cluster).asks, pod.gates, frozenset(pod.annotations.items())
 
 
 class _Room:
@@ -84,7 +88,8 @@ class _Room:
         members = {(pod.priority, pod.requests, pod.constraints, pod.pvcs): pod for pod in gang.members.all.values()}
         for key, pod in members.items():
             if key not in self._places or pod.pvcs:
-                cluster, (shape,) = self._replay.cluster, shapes_of(self._replay, [pod])
+                cluster = self._replay.cluster
+                shape = Shaper(cluster, [pod]).shape(pod)
                 allowed = passing(cluster.nodes, node_refusals(shape, cluster))
                 self._places[key] = int(self._below(pod.priority).replicas_that_fit(pod.requests)[allowed].sum())
         places, quotas = sum(self._places[key] for key in members), self._replay.cluster.quotas

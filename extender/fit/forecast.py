@@ -1,7 +1,7 @@
 """What would become of one new gang, or of one workload's pods that go one by one."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,26 +10,23 @@ from extender.fit.dead_ends import dead_end, shares_new_volume
 from extender.fit.submission import Controller, Rejection
 from extender.gangs.completeness import blocker
 from extender.gangs.gang import Gang
+from extender.gangs.lone import LonePods
 from extender.gangs.phases import Preempting, Queued
+from extender.gangs.verdict import Evict, Start, Wait
+from extender.gangs.waiter import Waiter
 from extender.objects import annotations
 from extender.objects.pods import Pod
-from extender.objects.reasons import NODES_WOULD_HELP, NODES_WOULD_NOT_HELP, Code, Reason, some_of
-from extender.objects.shapes import Demand, Placement, Shape
+from extender.objects.reasons import NODES_WOULD_HELP, NODES_WOULD_NOT_HELP, Code, Reason, Trait, some_of
+from extender.objects.shapes import Shape
 from extender.objects.words import counted
 from extender.planning.planner import plan, plan_some
-from extender.planning.victim_rights import grounds_to_preempt, grounds_to_reclaim
-from extender.planning.victim_set import VictimPolicy, WholeGangs
-from extender.planning.victims import Eviction, choose_victims
-from extender.planning.view import Plan, View
+from extender.planning.view import Plan
 from extender.planning.work import finish
-from extender.rules.dynamic_resources import beyond_preemption
 from extender.snapshot.replay import Replay
 from extender.snapshot.survey import DEFAULT_SCHEDULER
-from extender.why.in_the_way import protected_from
 from extender.why.membership import blocking_member, misplaced_group, mixed_schedulers
 from extender.why.obstacles import obstacle
-from extender.why.quotas import objection_to, reclaim_note
-from extender.why.room import find_room, not_modelled, shapes_of, view_for, with_autoscaler_note
+from extender.why.room import with_autoscaler_note, with_pods_in_the_way
 from extender.why.schedulers import Schedulers
 from extender.why.starts import with_start
 
@@ -57,7 +54,7 @@ class Forecast:
     def without_members(self, refusal: Rejection) -> list[str]:
         """For a gang, some of whose pods would not be made. If it can do without them, that is only a note."""
         self.pods += refusal.pods
-        if self.reason and self.reason.code in (Code.TOO_FEW_MEMBERS, Code.NEVER_COMPLETE):
+        if self.reason and self.reason.has(Trait.LACKS_MEMBERS):
             self.reason = refusal.reason
             return []
         return [refusal.reason.text]
@@ -72,7 +69,7 @@ class Forecaster:
         self._replay, self._schedulers, self._gangs, self._controllers = replay, schedulers, gangs, controllers
         # As slots they would yield to the file's other pods, if those outrank the gang or have another scheduler.
         self._slots = slots = [slot for gang in gangs for slot in gang.assigned.values()]
-        self._victims = victims = [victim for gang in gangs for victim in replay.victims_of(gang)]
+        victims = [victim for gang in gangs for victim in replay.victims_of(gang)]
         self._scenario = Scenario(replay.cluster).without([*slots, *victims]).with_(slot.placement for slot in slots)
 
     def overtaken(self) -> list[str]:
@@ -86,7 +83,7 @@ class Forecaster:
             demand = gang.demand(pods[:needed])
             if gang in self._gangs or not demand or frozenset(demand.items()) in hopeless:
                 continue
-            if isinstance(found := finish(plan(demand, view_for(replay, demand, scenario))), Plan):
+            if isinstance(found := finish(plan(demand, replay.view_of(gang, scenario))), Plan):
                 names.append(str(gang))
                 scenario = scenario.with_(found.placements)
             else:
@@ -97,9 +94,9 @@ class Forecaster:
         replay, waiting = self._replay, list(gang.members.waiting.values())
         forecast = Forecast(str(gang), gang.members.live - len(gang.members.bound))
         incomplete = blocker(gang, replay.gangs.spec_of(gang), replay.cluster.volumes)
-        if incomplete and incomplete.code is Code.GROUP_MISSING:
+        if incomplete and incomplete.has(Trait.LACKS_GROUP):
             incomplete = misplaced_group(replay, gang) or incomplete
-        elif not incomplete or incomplete.code is not Code.INVALID_GANG:
+        elif not incomplete or not incomplete.has(Trait.INVALID):
             incomplete = self._never_complete(gang) or incomplete
         unserved = self._unserved(waiting[0]) if waiting else None
         forecast.reason = mixed_schedulers(gang) or unserved or incomplete or blocking_member(replay, gang)
@@ -107,9 +104,7 @@ class Forecaster:
             return forecast
         if gang.booking is None:
             assert gang.reason
-            lacks_room = gang.reason.code in (Code.NO_ROOM, Code.FRAGMENTED)
-            patience = self._behind_leavers(str(gang), gang.demand(waiting)) if lacks_room else None
-            forecast.reason = with_start(replay, patience or with_autoscaler_note(replay, gang.reason, waiting), gang)
+            forecast.reason = self._explained(gang, gang.reason, waiting)
             return forecast
         forecast.victims = [str(pod) for pod in replay.victims_of(gang) if not pod.terminating]
         if isinstance(gang.phase, Preempting) and not forecast.victims:
@@ -124,8 +119,7 @@ class Forecaster:
         if spare := [
             pod for pod in gang.without_slot() if not obstacle(replay, pod) and not any(gang.shape(pod).topology)
         ]:
-            demand = Counter(shapes_of(replay, spare))
-            self._place(forecast, spare, finish(plan_some(demand, view_for(replay, demand, self._scenario))))
+            self._place_some(forecast, spare)
         return forecast
 
     def of_lone_pods(self, subject: str, pods: Sequence[Pod]) -> Forecast:
@@ -135,96 +129,67 @@ class Forecaster:
             forecast.reason = replace(own, text=f"{subject}: {own.text}")
         if forecast.reason:
             return forecast
-        over = objection_to(replay, subject, pods, self._scenario) if replay.cluster.quotas.enforced else None
-        if over and replay.cluster.quotas.assign(pods[0]).objection:
-            return replace(forecast, reason=over)
-        found = over or find_room(replay, subject, pods, self._scenario)
-        if isinstance(found, Reason):
-            found = self._without_room(forecast, pods, found)
-        elif len(pods) > 1:
-            forecast.reason = self._up_to_chance(subject, pods)
-        self._place(forecast, pods, found)
-        if forecast.reason and 0 < len(forecast.placements) < len(pods):
-            forecast.reason = forecast.reason.noting(
-                wouldWait=some_of({p.name for p in pods} - forecast.placements.keys())
-            )
+        together = replay.lone_pods(pods, subject)
+        verdict = replay.verdict(together, self._scenario)
+        if isinstance(verdict, Start):
+            forecast.reason = self._up_to_chance(together) if len(pods) > 1 else None
+            self._place(forecast, together, verdict.plan)
+            return forecast
+        reason = self._explained(together, verdict.reason, pods)
+        # Some may start although not all do. A quota's amounts bind every plan, and any other objection is to each pod.
+        if not (isinstance(verdict, Wait) and verdict.objection) or verdict.reason.has(Trait.OF_A_QUOTA):
+            self._place_some(forecast, pods)
+        if not self._behind_leavers(together, verdict.reason):
+            self._evict_for(forecast, [pod for pod in pods if pod.name not in forecast.placements])
+        if waiting := {pod.name for pod in pods} - forecast.placements.keys():
+            forecast.reason = reason.noting(wouldWait=some_of(waiting)) if forecast.placements else reason
         return forecast
 
-    def _without_room(self, forecast: Forecast, pods: Sequence[Pod], reason: Reason) -> Plan:
-        """Gives the forecast its victims or its reason, and returns where the pods that do start would go."""
-        replay, demand = self._replay, Counter(shapes_of(self._replay, pods))
-        view = view_for(replay, demand, self._scenario)
-        if patience := self._behind_leavers(forecast.subject, demand):
-            forecast.reason = patience
-            return finish(plan_some(demand, view))
-        placed: list[Placement] = []
-        if pods[0].may_preempt:  # some may start although they never all fit
-            placed = self._preempt(forecast, demand)
-            if len(placed) == len(pods) and forecast.victims:
-                return Plan(placed)
-        if not forecast.victims:
-            placed, reason = (
-                list(finish(plan_some(demand, view)).placements),
-                reason.noting(**protected_from(replay, demand, view)),
-            )
-            if reason.code in (Code.NO_ROOM, Code.FRAGMENTED, Code.OVER_QUOTA):
-                reason = reason.noting(**reclaim_note(replay, pods[0], self._scenario.with_(placed)))
-        forecast.reason = with_start(replay, with_autoscaler_note(replay, reason, pods), pods)
-        return Plan(placed)
+    def _explained(self, waiter: Waiter, reason: Reason, pods: Sequence[Pod]) -> Reason:
+        replay = self._replay
+        if patience := self._behind_leavers(waiter, reason):
+            return with_start(replay, patience, waiter)
+        reason = with_pods_in_the_way(replay, reason, waiter, self._scenario)
+        return with_start(replay, with_autoscaler_note(replay, reason, pods), waiter)
 
-    def _preempt(self, forecast: Forecast, demand: Demand) -> list[Placement]:
-        """Each pod chooses its victims alone, as a gang of one. Those past the first few are taken together."""
-        replay, shapes = self._replay, list(Counter(demand).elements())
-        turns = [*([shape] for shape in shapes[:_MOST_TURNS]), shapes[_MOST_TURNS:]]
-        placed: list[Placement] = []
-        leaving = list(replay.cluster.leaving.values())
-        for turn in map(Counter, filter(None, turns)):
-            view = view_for(replay, turn, self._scenario.with_(placed))
-            if isinstance(found := finish(plan(turn, view)), Plan):
-                placed += found.placements
-                continue
-            barred = {each: [*view.barred.get(each, ()), *beyond_preemption(each, view.scenario)] for each in turn}
-            view = replace(view, barred=barred)
-            choices = (finish(choose_victims(turn, view, policy, leaving)) for policy in self._policies(turn, view))
-            if (eviction := next((each for each in choices if isinstance(each, Eviction)), None)) is None:
+    def _evict_for(self, forecast: Forecast, rest: Sequence[Pod]) -> None:
+        """Each pod chooses its victims alone. Those past the first few are taken together."""
+        replay = self._replay
+        for turn in filter(None, [*([pod] for pod in rest[:_MOST_TURNS]), rest[_MOST_TURNS:]]):
+            verdict = replay.verdict(waiter := replay.lone_pods(turn), self._scenario)
+            if isinstance(verdict, Start):
+                self._place(forecast, waiter, verdict.plan)
+            elif eviction := verdict.eviction if isinstance(verdict, Evict) else verdict.schedulers_choice:
+                self._scenario = self._scenario.without(eviction.victims)
+                forecast.victims = sorted([*forecast.victims, *map(str, eviction.victims)])
+                self._place(forecast, waiter, eviction.plan)
+            else:
                 break
-            placed += eviction.plan.placements
-            self._victims += eviction.victims
-            self._scenario = self._scenario.without(eviction.victims)
-            forecast.victims = sorted([*forecast.victims, *map(str, eviction.victims)])
-        return placed
 
-    def _policies(self, demand: Demand, view: View) -> Iterator[VictimPolicy]:
-        """Borrowed room is taken back before lower priorities are preempted."""
-        replay, pod = self._replay, next(iter(demand)).pod
-        ours, doubtful = replay.gangs.is_ours(pod), not_modelled(replay, pod)
-        may_reclaim = ours and not doubtful and replay.cluster.quotas.enforced and replay.config.preemption.mode == "on"
-        if may_reclaim and (grounds := grounds_to_reclaim(demand, view.scenario)):
-            yield replay.victim_policy(pod, self._victims, grounds)
-        grounds = grounds_to_preempt(demand, view.scenario, pod.priority, may_reclaim=may_reclaim) if ours else None
-        policy = replay.victim_policy(pod, self._victims, grounds)
-        if doubtful:  # the scheduler would preempt all the same, but Gangway would not
-            policy.whole_gangs = WholeGangs.IF_OF_ONE
-        yield policy
+    def _place_some(self, forecast: Forecast, pods: Sequence[Pod]) -> None:
+        waiter = self._replay.lone_pods(pods)
+        view = self._replay.view_of(waiter, self._scenario)
+        self._place(forecast, waiter, finish(plan_some(waiter.demand(pods), view)))
 
-    def _up_to_chance(self, subject: str, pods: Sequence[Pod]) -> Reason | None:
-        replay, demand = self._replay, Counter(shapes_of(self._replay, pods))
-        scenario = self._scenario.without(slot for pod in pods for slot in replay.own_slots(pod))
-        if (placed := dead_end(demand, view_for(replay, demand, scenario))) is None:
+    def _up_to_chance(self, waiter: LonePods) -> Reason | None:
+        pods, _ = waiter.wanting_slots()
+        if (placed := dead_end(waiter.demand(pods), self._replay.view_of(waiter, self._scenario))) is None:
             return None
         return Reason(
             Code.UNDETERMINED,
-            f"{subject}: all {len(pods)} pods fit, but the scheduler places them one by one, "
+            f"{waiter}: all {len(pods)} pods fit, but the scheduler places them one by one, "
             f"and its choice of nodes can leave {len(pods) - placed} with none",
             NODES_WOULD_HELP,
             f"Make them a gang with {annotations.MIN_MEMBER}, or loosen the rule or the claim that ties them together.",
         )
 
-    def _behind_leavers(self, subject: str, demand: Demand) -> Reason | None:
-        if not (leaving := self._replay.cluster.leaving.values()):
+    def _behind_leavers(self, waiter: Waiter, reason: Reason) -> Reason | None:
+        leaving = self._replay.cluster.leaving.values()
+        if not (leaving and reason.has(Trait.PODS_IN_THE_WAY | Trait.EVICTIONS_LIFT)):
             return None
-        later = finish(plan(demand, view_for(self._replay, demand, self._scenario.without(leaving))))
-        return self._waits_on(subject, later.nodes) if isinstance(later, Plan) else None
+        view = self._replay.view_of(waiter, self._scenario.without(leaving))
+        later = finish(plan(waiter.demand(waiter.wanting_slots()[0]), view))
+        return self._waits_on(str(waiter), later.nodes) if isinstance(later, Plan) else None
 
     def _waits_on(self, subject: str, nodes: Collection[str]) -> Reason:
         leaving = list(self._replay.cluster.leaving.values())
@@ -261,9 +226,9 @@ class Forecaster:
             return schedulers.fault(pod.scheduler)
         return schedulers.unknown(pod.scheduler)
 
-    def _place(self, forecast: Forecast, pods: Sequence[Pod], found: Plan) -> None:
+    def _place(self, forecast: Forecast, waiter: LonePods, found: Plan) -> None:
         names: defaultdict[Shape, list[str]] = defaultdict(list)
-        for pod, shape in zip(reversed(pods), reversed(shapes_of(self._replay, pods)), strict=True):
-            names[shape].append(pod.name)
+        for pod in reversed(waiter.wanting_slots()[0]):
+            names[waiter.shape(pod)].append(pod.name)
         forecast.placements |= {names[shape].pop(): node for shape, node in found.placements}
         self._scenario = self._scenario.with_(found.placements)

@@ -12,7 +12,7 @@ from extender.gangs.gang import Gang
 from extender.objects import kinds
 from extender.objects.kinds import Raw
 from extender.objects.pods import Pod, parse_pod
-from extender.objects.reasons import Code
+from extender.objects.reasons import Trait
 from extender.snapshot.replay import Replay
 from extender.snapshot.snapshot import Snapshot
 from extender.why.quotas import only_reported
@@ -45,18 +45,19 @@ def try_out(snapshot: Snapshot, submission: Submission) -> Fit:
 
 def _is_news(later: Forecast, earlier: list[Forecast]) -> bool:
     if later.reason:  # the members that it seems to lack are those that have succeeded by then
-        return later.reason.code not in (Code.TOO_FEW_MEMBERS, Code.NEVER_COMPLETE)
+        return not later.reason.has(Trait.LACKS_MEMBERS)
     return bool(later.placements.keys() - {pod for each in earlier for pod in each.placements})
 
 
 def _try_stage(snapshot: Snapshot, submission: Submission) -> Fit:
     whole = _with(snapshot, submission)
-    replay = Replay(without_backlog(whole, submission))
+    uids = [raw["metadata"]["uid"] for kind, raw in submission.objects if kind == kinds.PODS]
+    replay = Replay(without_backlog(whole, submission), newcomers=uids)
     replay.sees_queue = len(replay.snapshot.of(kinds.PODS)) == len(whole.of(kinds.PODS))
     schedulers, notes = Schedulers(replay), list(submission.notes)
     gangs: dict[Gang, None] = {}
     alone: defaultdict[str, list[Pod]] = defaultdict(list)
-    pods = [replay.cluster.pods[raw["metadata"]["uid"]] for kind, raw in submission.objects if kind == kinds.PODS]
+    pods = [replay.cluster.pods[uid] for uid in uids]
     for pod in pods:
         gang = replay.gangs.of(pod.uid)
         if gang and gang.members.ours and not gang.started:

@@ -1,10 +1,10 @@
-"""What is remembered of a gang's attempt to start, from one phase to the next."""
+"""What is remembered of a waiter's attempt to start, from one phase to the next."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from extender.gangs.verdict import Notice, Search, Verdict
 from extender.objects.reasons import Reason
-from extender.objects.shapes import Demand, Shape
+from extender.objects.shapes import Shape
 
 _LONGEST_REST_SECONDS = 300
 _LONGEST_PAUSE_SECONDS = 30
@@ -22,8 +22,8 @@ class Backoff:
     resting_until: float = 0
     releases: int = 0
 
-    def rest(self, now: float, first: float) -> None:
-        self.resting_until = now + backoff(self.setbacks, first, _LONGEST_REST_SECONDS)
+    def rest(self, now: float, first: float, longest: float = _LONGEST_REST_SECONDS) -> None:
+        self.resting_until = now + backoff(self.setbacks, first, longest)
         self.setbacks += 1
 
     def note_release(self, now: float, at_least: float) -> None:
@@ -43,29 +43,21 @@ class SchedulerFeedback:
 
 
 @dataclass(slots=True)
-class Searches:
-    count: int = 0
-    again_at: float = 0  # a search for victims is slow, so its evidence stands until then
-    evidence: dict[str, object] = field(default_factory=dict)
-
-
-@dataclass(slots=True)
 class PreemptionMemory:
-    by_priority: Searches = field(default_factory=Searches)
-    to_reclaim: Searches = field(default_factory=Searches)
-    consolidate_at: float = 0  # the next search for pods to move
+    searches: dict[str, Search] = field(default_factory=dict)  # by remedy
     evicted: tuple[float, set[str]] | None = None  # when, and whom
-    futile: bool = False  # the room was cleared, and the gang still did not start
+    rounds: int = 0
+    futile: bool = False  # the room was cleared, and the work still did not start
 
 
 @dataclass(slots=True)
 class Attempt:
-    """Forgotten when the gang starts, or has no member left to place."""
+    """Forgotten when the work starts, or has no pod left to place."""
 
     feedback: SchedulerFeedback = field(default_factory=SchedulerFeedback)
     backoff: Backoff = field(default_factory=Backoff)
     preemption: PreemptionMemory = field(default_factory=PreemptionMemory)
     waiting_since: float | None = None
-    still_refused: Callable[[], bool] | None = None  # a quick test of whether a check's objection stands
+    verdict: Verdict | None = None  # None once the waiter has changed
+    told: Notice | None = None
     arrivals_over: bool = False  # room is booked ahead only once
-    unmet: tuple[Demand, int] | None = None  # the members that last found no room, and how many of them must

@@ -57,7 +57,7 @@ class Degraded:
             evidence["idleDevices"] = ", ".join(f"{amount} {name}" for name, amount in sorted(self.idle.items()))
         if cause:
             facts.append(cause.text.removeprefix(subject).lstrip(": "))
-            evidence = {**cause.evidence, **evidence, "cause": cause.code}
+            evidence = {**cause.evidence, **evidence}
             remedies.append(cause.remedy)
         elif not self.stranded:
             remedies.append("No replacement waits: ask the pods' controller why it makes none.")
@@ -66,4 +66,5 @@ class Degraded:
         elif self.below_minimum:
             remedies.append("Or restart it whole, which gangway.dev/on-degraded: restart does by itself.")
         text = f"{subject} is degraded: {'; '.join(facts)}"
-        return Reason(Code.DEGRADED, text, evidence, " ".join(filter(None, remedies)))
+        reason = Reason(Code.DEGRADED, text, evidence, " ".join(filter(None, remedies)))
+        return reason.caused_by(cause) if cause else reason

@@ -1,14 +1,13 @@
 """One gang: the facts about it, and what the engine remembers of its attempt to start."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection
 
-from extender.cluster.shaper import Shaper
 from extender.cluster.state import Cluster
 from extender.gangs.attempt import Attempt
-from extender.gangs.booking import Booking, MemberSlot
+from extender.gangs.booking import Booking
 from extender.gangs.degraded import Degraded
-from extender.gangs.grouping import GangKey
+from extender.gangs.grouping.dialects import GangKey
 from extender.gangs.members import Members
 from extender.gangs.phases import (
     HOLD_KINDS,
@@ -27,42 +26,40 @@ from extender.gangs.phases import (
 from extender.gangs.progress import Progress
 from extender.gangs.quorum import Quorum
 from extender.gangs.spec import GangSpec
+from extender.gangs.waiter import OF_A_GANG, Waiter, read_victims
 from extender.ledger.holds import Hold, HoldKind, Rank, Standing, Tier
+from extender.objects import annotations
 from extender.objects.groups import Group
 from extender.objects.kinds import Ref
 from extender.objects.pods import Pod
-from extender.objects.reasons import Code, Reason, quotes_a_reason
+from extender.objects.reasons import Code, Reason, Trait, quotes_a_reason
 from extender.objects.scheduler_messages import quoting
 from extender.objects.shapes import Shape
 
 
-class Gang:
+class Gang(Waiter):
+    ways = OF_A_GANG
+
     def __init__(self, key: GangKey, number: int, cluster: Cluster) -> None:
+        super().__init__(cluster)
         self.key = key
         self.members = Members(key.dialect)
         self.group: Group | None = None
         self.spec: GangSpec | None = None
         self.phase: Phase = Incomplete()
         self.run: Run = NotStarted()
-        self.rank = Rank(Tier(False, Standing.ORDINARY, 0))
         self.standing = Standing.ORDINARY
         self.progress: Progress | None = None  # read from the cluster when the gang is first reconciled
-        self.attempt = Attempt()
-        self.cause: Reason | None = None  # for people only: nothing is decided by it
-        self.drain: Hold | None = None  # its claim: nodes that drain for it
         self.expected: Hold | None = None
-        self.awaiting: Hold | None = None  # while it asks an autoscaler for nodes
+        self.further: Collection[str] = ()  # waiting members that go as lone pods, since it has started
         self.writing: set[str] = set()  # members whose Binding is on its way
-        self.revision = 0  # rises when a member or the group changes in a way that matters to a plan
         self.inherited = False  # what it did before we followed it is known only from its annotations
         self.reconciled_at = float("-inf")
         self.last_arrival = float("-inf")
         self._number = number
-        self._cluster = cluster
         self._has_claims = False
         self._blocked: set[str] = set()  # members whose volume or resource claims are missing or unbound
         self._blocked_at: object = None
-        self.shaper = Shaper(cluster)
 
     def __str__(self) -> str:
         return f"gang {self.key.namespace}/{self.key.name}"
@@ -95,13 +92,23 @@ class Gang:
         return None if isinstance(self.phase, Incomplete | Queued) else self.phase.booking
 
     @property
-    def assigned(self) -> Mapping[str, MemberSlot]:
-        """The members that have a slot, by UID."""
-        return self.booking.assigned if self.booking else {}
+    def owner(self) -> "Gang":
+        return self
+
+    @property
+    def example(self) -> Pod | None:
+        return next(iter((self.members.waiting or self.members.all).values()), None)
+
+    @property
+    def siblings(self) -> Collection[str]:
+        return self.members.all
+
+    @property
+    def has_history(self) -> bool:
+        return super().has_history or bool(self.members.bound or self.members.succeeded or self.booking)
 
     @property
     def holds_ahead(self) -> list[Hold]:
-        """The room that is kept for it apart from its booking, and that its own plans may use."""
         return [hold for hold in (self.drain, self.expected, self.awaiting) if hold]
 
     @property
@@ -134,19 +141,19 @@ class Gang:
             return Reason(Code.PARTLY_BOUND, text, evidence)
         text += f"; {cause.text.removeprefix(str(self)).lstrip(': ')}"
         remedy = f"{cause.remedy} Or delete the bound members, so that the gang starts afresh.".strip()
-        return Reason(Code.PARTLY_BOUND, text, {**cause.evidence, **evidence, "cause": cause.code}, remedy)
+        return Reason(Code.PARTLY_BOUND, text, {**cause.evidence, **evidence}, remedy).caused_by(cause)
 
     def _with_quote(self, reason: Reason) -> Reason:
         """The scheduler says why it refused nodes only after we have answered, so its words are added as they come."""
         refused = self.members.waiting.get(self.attempt.feedback.last_refused)
-        return quoting(reason, refused.last_failure) if refused and reason.code is Code.SCHEDULER_REFUSED else reason
+        return quoting(reason, refused.last_failure) if refused and reason.has(Trait.BY_THE_SCHEDULER) else reason
 
     def overdue(self, now: float) -> bool:
         """Whether it has been partly bound for longer than its timeout."""
         return isinstance(self.run, PartlyBound) and self.spec is not None and now >= self.run.since + self.spec.timeout
 
     def status_target(self) -> Ref | None:
-        """The object that carries the gang's annotations and events: its group, or else its first live member."""
+        """Its group, or else its first live member."""
         if self.group:
             return self.group.ref
         members = self.members
@@ -157,8 +164,20 @@ class Gang:
         spec = self.spec
         return self.shaper.shape(pod, spec.topology_of(pod), spec.role_of(pod)) if spec else self.shaper.shape(pod)
 
-    def demand(self, pods: Iterable[Pod]) -> Counter[Shape]:
-        return Counter(map(self.shape, pods))
+    def recorded_victims(self, now: float) -> tuple[float, set[str]] | None:
+        carriers = [self.group] if self.group else self.members.all.values()
+        found = read_victims((each.annotations.get(annotations.VICTIMS) for each in carriers), now)
+        # A record from before the waiting members were created is of an earlier run.
+        return found if found and any(pod.created <= found[0] for pod in self.members.waiting.values()) else None
+
+    def kept_for(self, pod: Pod) -> Hold | None:
+        """The room that is kept for members to come, unless the gang lacks only members of other roles."""
+        if self.expected is None:
+            return None
+        quorum = self.quorum
+        short = quorum.missing_by_role()
+        is_spare = bool(short) and quorum.role_of(pod) not in short and quorum.missing() == sum(short.values())
+        return None if is_spare else self.expected
 
     def note_member(self, pod: Pod) -> None:
         self.shaper.note(pod)
@@ -235,7 +254,6 @@ class Gang:
         return Rank(tier, seniority=(-created, -self._number))
 
     def wanting_slots(self) -> tuple[list[Pod], int]:
-        """The members to plan for, and how many of them make a plan worth having."""
         quorum = self.quorum
         pods, missing = quorum.most_needed_first(self.without_slot(), self.assigned), quorum.missing(self.assigned)
         if not self.started:
@@ -243,12 +261,6 @@ class Gang:
         # Other members of a started gang need no plan: they go as lone pods do.
         needed = missing - self._yet_to_come(quorum, pods)
         return [pod for number, pod in enumerate(pods) if number < needed or any(self.shape(pod).topology)], 1
-
-    def is_spare(self, pod: Pod) -> bool:
-        """Whether the gang lacks only members of other roles, so that room kept for those is not for this one."""
-        quorum = self.quorum
-        short = quorum.missing_by_role()
-        return bool(short) and quorum.role_of(pod) not in short and quorum.missing() == sum(short.values())
 
     def _yet_to_come(self, quorum: Quorum, pods: list[Pod]) -> int:
         """How many members the roles lack even with these. No other member can stand in for them."""

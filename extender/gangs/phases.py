@@ -46,7 +46,6 @@ class Preempting:
 
     booking: Booking
     round: Round
-    awaited: set[str]  # the victims, and pods that were leaving already
 
     @property
     def victims(self) -> dict[str, Pod]:

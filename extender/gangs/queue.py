@@ -9,18 +9,16 @@ from operator import attrgetter
 from typing import NamedTuple, Protocol
 
 from extender.gangs.gang import Gang
-from extender.gangs.lone import AlikePods
+from extender.gangs.waiter import Waiter
 from extender.ledger.holds import Rank, Tier
 from extender.objects.pods import Pod
 from extender.objects.quantity import Requests, as_requests, total
-from extender.objects.reasons import Code
+from extender.objects.reasons import Trait
 from extender.teams.shares import Load
 
 _SHORT = 32
 _SPARE_REVISITS = 64  # a job that ends opens room pod by pod, and a short queue can start again each time
 _NUMBERED_AT_ONCE = 1000  # gangs; a longer queue of several teams is not numbered anew for each that joins
-
-Waiter = Gang | AlikePods
 
 
 class QueueOrder(Protocol):
@@ -99,7 +97,7 @@ class _Lane:
 _KEY = attrgetter("key")
 
 
-class PendingGangs:
+class WaitingQueue:
     """Waiters are visited in passes: by tier, then by their team's load at that moment, then by age.
 
     Room that opens during a pass sends it back to the top, so that nobody is overtaken. A pass may repeat only
@@ -125,6 +123,13 @@ class PendingGangs:
 
     def __contains__(self, waiter: Waiter) -> bool:
         return waiter in self._entries
+
+    def __iter__(self) -> Iterator[Waiter]:
+        return iter(self._entries)
+
+    @property
+    def waiters(self) -> int:
+        return len(self._entries)
 
     def key(self, rank: Rank, pod: Pod) -> tuple[Tier, Load, tuple[float, int]]:
         """The present place of a lone pod, or of the gang that it is in. Greater goes first."""
@@ -216,10 +221,7 @@ class PendingGangs:
         return entry.waiter
 
     def _team_of(self, waiter: Waiter) -> str:
-        if isinstance(waiter, AlikePods):
-            return self.order.team_of(waiter.example)
-        member = next(iter((waiter.members.waiting or waiter.members.all).values()), None)
-        return self.order.team_of(member) if member else waiter.key.namespace
+        return self.order.team_of(pod) if (pod := waiter.example) else ""
 
     def _begin_pass(self) -> None:
         for entry in self._entries.values():
@@ -290,8 +292,8 @@ class PendingGangs:
         return entries
 
     def _likely_asks(self, entry: _Entry) -> Requests:
-        cause = entry.waiter.cause if isinstance(entry.waiter, Gang) else None
-        return () if cause and cause.code is Code.NEVER_FITS else self._asks(entry)
+        cause = entry.waiter.cause
+        return () if cause and cause.has(Trait.LASTING) else self._asks(entry)
 
     def _asks(self, entry: _Entry) -> Requests:
         if entry.asks is None:

@@ -12,10 +12,11 @@ class Round:
     owner: object  # the gang or pod that they are for
     victims: dict[str, Pod]
     purpose: str  # ends the sentence "Evicted ..."
-    is_wanted: Callable[[], bool]  # once it is not, no more are sent
-    changed: Callable[[], object]  # called with each outcome
+    is_wanted: Callable[[], bool] = lambda: True  # once it is not, no more are sent
+    changed: Callable[[], object] = lambda: None  # called with each outcome
     reason: str = "Preempted"  # of the victims' events
     grounds: QuotaTerms | None = None  # where quotas had a say in the choice
+    awaited: set[str] = field(default_factory=set)  # the victims, and pods that were leaving already
     unconfirmed: set[str] = field(init=False)  # victims whose eviction the API server has not accepted yet
     objection: str = ""  # its latest refusal
 

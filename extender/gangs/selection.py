@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from extender.gangs.gang import Gang
+from extender.gangs.waiter import Waiter
 from extender.objects.pods import Pod
 from extender.objects.quantity import is_device
 from extender.objects.shapes import Shape
@@ -18,16 +18,16 @@ _MOST_MIXES_COUNTED = 500
 _STEPS_OF_A_TRY = STEPS // 30
 
 
-def first_members(gang: Gang, members: Sequence[Pod], needed: int) -> list[Pod]:
+def first_members(waiter: Waiter, members: Sequence[Pod], needed: int) -> list[Pod]:
     """The first that make up what the gang lacks."""
-    return gang.quorum.most_needed_first(members, _other_slots(gang, members))[:needed]
+    return waiter.quorum.most_needed_first(members, _other_slots(waiter, members))[:needed]
 
 
-def easiest_members(gang: Gang, members: Sequence[Pod], needed: int, view: View) -> Work[list[Pod]]:
-    demand = gang.demand(members)
+def easiest_members(waiter: Waiter, members: Sequence[Pod], needed: int, view: View) -> Work[list[Pod]]:
+    demand = waiter.demand(members)
     if len(demand) == 1 or len(members) <= needed:
         return list(members[:needed])
-    shapes = {pod.uid: gang.shape(pod) for pod in members}
+    shapes = {pod.uid: waiter.shape(pod) for pod in members}
     problem = yield from pose(demand, view)
     capacity = {shape: problem.capacity(shape, problem.allowed[shape]) for shape in demand}
     seen: Counter[Shape] = Counter()
@@ -39,15 +39,15 @@ def easiest_members(gang: Gang, members: Sequence[Pod], needed: int, view: View)
         return (seen[shape] > capacity[shape], devices, -capacity[shape])
 
     ranked = sorted(members, key=difficulty)
-    easiest = first_members(gang, ranked, needed)
-    if isinstance((yield from plan(gang.demand(easiest), view, _STEPS_OF_A_TRY)), Plan):
+    easiest = first_members(waiter, ranked, needed)
+    if isinstance((yield from plan(waiter.demand(easiest), view, _STEPS_OF_A_TRY)), Plan):
         return easiest
     # Shapes that are each easy can exclude one another, so other mixes of them are tried too.
     by_shape: dict[Shape, list[Pod]] = {}
     for pod in ranked:
         by_shape.setdefault(shapes[pod.uid], []).append(pod)
     sizes = [min(len(pods), capacity[shape]) for shape, pods in by_shape.items()]
-    short_roles = gang.quorum.missing_by_role(_other_slots(gang, members))
+    short_roles = waiter.quorum.missing_by_role(_other_slots(waiter, members))
     due = Counter(shapes[pod.uid].role for pod in easiest) & Counter(short_roles)
     mixes = islice(_mixes(sizes, needed), _MOST_MIXES_COUNTED if len(sizes) <= _MOST_MIXES else 0)
 
@@ -60,14 +60,14 @@ def easiest_members(gang: Gang, members: Sequence[Pod], needed: int, view: View)
     for counts in islice(filter(gives_roles_their_due, mixes), _MOST_MIXES):
         chosen = [pod for pods, count in zip(by_shape.values(), counts, strict=True) for pod in pods[:count]]
         yield len(chosen)
-        if isinstance((yield from plan(gang.demand(chosen), view, _STEPS_OF_A_TRY)), Plan):
+        if isinstance((yield from plan(waiter.demand(chosen), view, _STEPS_OF_A_TRY)), Plan):
             return chosen
     return easiest
 
 
-def _other_slots(gang: Gang, members: Sequence[Pod]) -> set[str]:
+def _other_slots(waiter: Waiter, members: Sequence[Pod]) -> set[str]:
     """The UIDs of the other members that have a slot. Those of `members` that have one are to give it up."""
-    return gang.assigned.keys() - {pod.uid for pod in members}
+    return waiter.assigned.keys() - {pod.uid for pod in members}
 
 
 def _mixes(sizes: Sequence[int], needed: int) -> Iterator[tuple[int, ...]]:

@@ -1,5 +1,6 @@
 """Room that is set aside. There is one kind of it, always with a rank and a deadline, so nothing can deadlock."""
 
+import math
 from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum
 from typing import NamedTuple
@@ -38,7 +39,7 @@ class Rank(NamedTuple):
 
     @property
     def of_a_drain(self) -> "Rank":
-        """A claim can last for hours, so it never outranks a higher priority."""
+        """A drain can last for hours, so it never outranks a higher priority."""
         return self._replace(tier=self.tier._replace(finishing=False))
 
 
@@ -91,4 +92,5 @@ class Hold:
     rank: Rank
     deadline: float
     since: float = 0
+    wanted_at: float = math.inf  # for a drain, when its owner is expected to start
     slots: dict[Slot, None] = field(default_factory=dict)  # a set with a stable order

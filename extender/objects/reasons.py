@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from enum import StrEnum
+from enum import Flag, StrEnum, auto
 from typing import Any
 
 
@@ -132,6 +132,78 @@ class Code(StrEnum):
     DEVICE_SHARING_BUG = "DeviceSharingBug"
 
 
+class Trait(Flag):
+    """What a program may ask of a reason. Its code and its words are for people, and nothing branches on them."""
+
+    NO_PLAN = auto()  # the nodes were looked at, and it does not fit
+    PODS_IN_THE_WAY = auto()
+    FRAGMENTED = auto()  # enough is free, but not in the right places
+    LASTING = auto()  # it would not fit even on an empty cluster
+    KEEPS_TOGETHER = auto()  # a rule between pods does
+    SPREADS = auto()
+    BEHIND = auto()  # others have the room for now
+    OF_A_QUOTA = auto()
+    EASES_WITH_USE = auto()  # a quota's limit that running pods count towards
+    EVICTIONS_LIFT = auto()
+    AWAITS_NODES = auto()
+    BY_THE_SCHEDULER = auto()  # for a rule that Gangway does not know
+    NOT_WHOLE = auto()  # the gang's own members or group are at fault
+    LACKS_MEMBERS = auto()
+    MAY_GROW = auto()  # more members may be on their way
+    LACKS_GROUP = auto()
+    LACKS_SIZE = auto()
+    INVALID = auto()
+    MEMBER_BLOCKED = auto()
+    HAS_ROOM = auto()
+    CLEARING = auto()  # pods are leaving for it
+    SETBACK = auto()  # it had room, and timed out
+    DISPLACED = auto()
+    DEGRADED = auto()
+    SET_ASIDE = auto()
+    UNSERVED = auto()  # no scheduler is at work for it
+    UNTRIED = auto()  # one seems to be, but has not come to it
+    VAGUE = auto()  # any other reason says more
+    OF_THE_PAST = auto()  # it tells of something, and is no cause of waiting
+
+
+_TRAITS = {
+    Trait.NO_PLAN: (Code.NO_ROOM, Code.FRAGMENTED, Code.NO_DOMAIN_FITS, Code.NEVER_FITS, Code.SEARCH_GAVE_UP),
+    Trait.PODS_IN_THE_WAY: (Code.NO_ROOM, Code.FRAGMENTED, Code.NO_DOMAIN_FITS),
+    Trait.FRAGMENTED: (Code.FRAGMENTED,),
+    Trait.LASTING: (Code.NEVER_FITS,),
+    Trait.KEEPS_TOGETHER: (Code.POD_AFFINITY,),
+    Trait.SPREADS: (Code.TOPOLOGY_SPREAD,),
+    Trait.BEHIND: (Code.QUEUED, Code.ROOM_HELD),
+    Trait.OF_A_QUOTA: (Code.OVER_QUOTA, Code.CANNOT_BORROW, Code.NEVER_FITS_QUOTA),
+    Trait.EASES_WITH_USE: (Code.OVER_QUOTA, Code.CANNOT_BORROW),
+    Trait.EVICTIONS_LIFT: (Code.OVER_QUOTA, Code.INSUFFICIENT_RESOURCE),
+    Trait.AWAITS_NODES: (Code.AWAITING_NODES,),
+    Trait.BY_THE_SCHEDULER: (Code.SCHEDULER_REFUSED,),
+    Trait.NOT_WHOLE: (
+        *(Code.GROUP_MISSING, Code.INVALID_GANG, Code.SIZE_UNKNOWN, Code.NEVER_COMPLETE),
+        *(Code.TOO_FEW_MEMBERS, Code.SCHEDULING_GATED, Code.MIXED_SCHEDULERS),
+    ),
+    Trait.LACKS_MEMBERS: (Code.TOO_FEW_MEMBERS, Code.NEVER_COMPLETE),
+    Trait.MAY_GROW: (Code.TOO_FEW_MEMBERS,),
+    Trait.LACKS_GROUP: (Code.GROUP_MISSING,),
+    Trait.LACKS_SIZE: (Code.SIZE_UNKNOWN,),
+    Trait.INVALID: (Code.INVALID_GANG,),
+    Trait.MEMBER_BLOCKED: (Code.MEMBER_BLOCKED,),
+    Trait.HAS_ROOM: (Code.STARTING,),
+    Trait.CLEARING: (Code.PREEMPTING,),
+    Trait.SETBACK: (Code.TIMED_OUT,),
+    Trait.DISPLACED: (Code.DISPLACED,),
+    Trait.DEGRADED: (Code.DEGRADED,),
+    Trait.SET_ASIDE: (Code.INTERNAL_ERROR,),
+    Trait.UNSERVED: (
+        *(Code.NO_SUCH_SCHEDULER, Code.SCHEDULER_DOWN, Code.LEASE_TAKEN, Code.LEASE_EXPIRED),
+        *(Code.PERMISSION_MISSING, Code.INVALID_CONFIGURATION),
+    ),
+    Trait.UNTRIED: (Code.SCHEDULER_SILENT,),
+    Trait.VAGUE: (Code.STARTING, Code.UNDETERMINED),
+    Trait.OF_THE_PAST: (Code.PREEMPTED, Code.UNKNOWN_ANNOTATION),
+}
+_TRAITS_OF = {code: sum(trait.value for trait, codes in _TRAITS.items() if code in codes) for code in Code}
 _CODES = frozenset(Code)
 
 # Evidence that nearly every reason carries.
@@ -148,6 +220,19 @@ class Reason:
     text: str
     evidence: Mapping[str, Any] = field(default_factory=dict)
     remedy: str = ""
+    cause: "Reason | None" = field(default=None, compare=False)  # what lies behind it, as behind a degraded gang's wait
+
+    def has(self, traits: Trait) -> bool:
+        """Whether it has any of them."""
+        return bool(_TRAITS_OF[self.code] & traits.value)
+
+    @property
+    def underlying(self) -> "Reason":
+        return self.cause or self
+
+    @property
+    def more_nodes_would_help(self) -> bool:
+        return bool(self.evidence.get("moreNodesWouldHelp"))
 
     @property
     def message(self) -> str:
@@ -155,7 +240,18 @@ class Reason:
         return f"{self.code}: {self.text}".replace("%", " percent")
 
     def noting(self, **evidence: Any) -> "Reason":
-        return Reason(self.code, self.text, {**self.evidence, **evidence}, self.remedy)
+        return Reason(self.code, self.text, {**self.evidence, **evidence}, self.remedy, self.cause)
+
+    def about(self, old: str, subject: str, member: str = "") -> "Reason":
+        """The same, said of like work."""
+        text, evidence = self.text.replace(old, subject, 1), self.evidence
+        if member and "member" in evidence:
+            text = text.replace(f"(member {evidence['member']})", f"(member {member})")
+            evidence = {**evidence, "member": member}
+        return Reason(self.code, text, evidence, self.remedy, self.cause)
+
+    def caused_by(self, cause: "Reason") -> "Reason":
+        return Reason(self.code, self.text, {**self.evidence, "cause": cause.code}, self.remedy, cause)
 
     def as_json(self) -> dict[str, Any]:
         return {

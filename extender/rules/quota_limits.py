@@ -1,6 +1,7 @@
 """Quotas' limits as a rule, so that every plan keeps to them, whoever makes it and whatever it thinks away."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -90,6 +91,13 @@ def quota_objection(
     if not (limit := lasting or exceeded(use, path, charge)):
         return None
     return over_limit(subject, path, limit, by_itself=bool(lasting)).noting(**figures(quotas, use, limit, charge))
+
+
+def pods_objection(subject: str, pods: Sequence[Pod], scenario: Scenario, use: Use | None = None) -> Reason | None:
+    """For pods that go one by one. What rules out one by itself comes before what rules out their sum."""
+    charges = Counter(map(scenario.cluster.quotas.asked_by, pods))
+    amounts = [next(iter(charges)), *([summed(charges.items())] if len(pods) > 1 else ())]
+    return next(filter(None, (quota_objection(subject, pods[0], each, scenario, use) for each in amounts)), None)
 
 
 def excesses(placements: Sequence[Placement], scenario: Scenario) -> list[Excess]:

@@ -10,22 +10,25 @@ from extender.gangs.grouping import Dialect
 from extender.gangs.ids import gang_id
 from extender.objects import annotations, kinds
 from extender.objects.kinds import Kind, Raw
-from extender.objects.reasons import Code
+from extender.objects.reasons import Code, Reason, Trait
 from extender.snapshot.snapshot import Snapshot
 from extender.snapshot.survey import release_of
 
-_CAUSES = frozenset(Code) - {Code.UNKNOWN_ANNOTATION, Code.PREEMPTED}
+_CAUSES = frozenset(code for code in Code if not Reason(code, "").has(Trait.OF_THE_PAST))
 
 
 class Replay(Queries):
     sees_queue = True  # all that waits is in the snapshot
 
-    def __init__(self, snapshot: Snapshot, also_serving: Iterable[str] = ()) -> None:
-        self.snapshot, self._also_serving = snapshot, set(also_serving)
+    def __init__(self, snapshot: Snapshot, also_serving: Iterable[str] = (), newcomers: Iterable[str] = ()) -> None:
+        self.snapshot, self._also_serving, self._asked_about = snapshot, set(also_serving), newcomers
         super().__init__(snapshot.config.for_hand_use(), snapshot.survey.taken_at, partial(_with_stand_ins, snapshot))
 
     def sees(self, kind: Kind) -> bool:
         return self.snapshot.sees(kind)
+
+    def newcomers(self) -> Iterable[str]:
+        return self._asked_about
 
     def minor_version(self) -> int | None:
         """That of Gangway's scheduler, which may be older than the server."""
@@ -52,6 +55,15 @@ class Replay(Queries):
             about = event.get("involvedObject", {})
             if about.get("kind") == "PodGroup" and event.get("reason") in _CAUSES:
                 events[event["metadata"]["namespace"], about.get("name", "")].append(event)
+        return events
+
+    @cached_property
+    def pod_events(self) -> dict[str, list[Raw]]:
+        """By namespace, the reasons that the service recorded on lone pods."""
+        events = defaultdict(list)
+        for event in self.snapshot.of(kinds.EVENTS):
+            if event.get("involvedObject", {}).get("kind") == "Pod" and event.get("reason") in _CAUSES:
+                events[event["metadata"]["namespace"]].append(event)
         return events
 
     @cached_property

@@ -141,8 +141,8 @@ def trimmed(kind: Kind, raw: Raw) -> Raw:
 
 def is_telling(event: Raw) -> bool:
     """Whether `why` uses this event. Others can quote a probe's output or a command line."""
-    of_a_group = (event.get("involvedObject") or {}).get("kind") == "PodGroup"
-    ours = of_a_group and event.get("reason") in Code.__members__.values()
+    kind, reason = (event.get("involvedObject") or {}).get("kind"), event.get("reason")
+    ours = reason in Code.__members__.values() if kind == "PodGroup" else kind == "Pod" and reason == Code.ROOM_HELD
     return ours or event.get("reason") == PREEMPTED or is_failed_creation(event)
 
 

@@ -11,7 +11,7 @@ from extender.objects import kinds
 from extender.objects.kinds import Raw
 from extender.objects.pods import Pod, parse_time
 from extender.objects.quantity import exact_amount, format_amount
-from extender.objects.reasons import NODES_WOULD_NOT_HELP, Code, Reason, some_of
+from extender.objects.reasons import NODES_WOULD_NOT_HELP, Code, Reason, Trait, some_of
 from extender.objects.words import counted
 from extender.snapshot.replay import Replay
 from extender.snapshot.snapshot import is_failed_creation
@@ -139,7 +139,7 @@ class Creation:
                 continue
             if _in_scope(quota, self._owners.pods[subject]["spec"].get("priorityClassName", "")):
                 amounts[str(gang or lineage[-1])] += amount
-                if gang and gang.reason and gang.reason.code is Code.TOO_FEW_MEMBERS:
+                if gang and gang.reason and gang.reason.has(Trait.MAY_GROW):
                     incomplete.add(str(gang))
         return {holder: format_amount(resource, amount) for holder, amount in amounts.most_common()}, incomplete
 

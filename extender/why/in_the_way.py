@@ -8,7 +8,7 @@ from extender.objects.pods import Pod
 from extender.objects.quantity import format_requests
 from extender.objects.shapes import Demand
 from extender.planning.victim_set import VictimClass, VictimPolicy
-from extender.planning.victims import Eviction, Protected, choose_victims, protection
+from extender.planning.victims import Eviction, choose_victims
 from extender.planning.view import View
 from extender.planning.work import Steps, Work
 from extender.snapshot.replay import Replay
@@ -72,21 +72,6 @@ def in_the_way(replay: Replay, demand: Demand, view: View, *, fragmented: bool =
             else [],
         }
     return {name: rows for name, rows in answers.known.get(key, {}).items() if rows}
-
-
-def protected_from(replay: Replay, demand: Demand, view: View) -> dict[str, str]:
-    """Evidence to add for a lone pod, if pods that it outranks are in its way and may not be evicted."""
-    answers, pod = _ANSWERS.setdefault(replay, _Answers()), next(iter(demand)).pod
-    outranks = any(priority < pod.priority for priority in replay.cluster.ledger.movable)
-    if not (pod.may_preempt and outranks and answers.steps.left > 0):
-        return {}
-    policy = replay.victim_policy(pod)
-    seconds = replay.config.preemption.min_runtime_seconds
-    if not isinstance(
-        answers.finish(choose_victims(demand, view, policy, list(replay.cluster.leaving.values()))), Protected
-    ):
-        return {}
-    return {"preemption": protection(seconds, policy.whole_gangs, quotas=policy.rights is not None)}
 
 
 def _row(pod: Pod, now: float) -> dict[str, Any]:

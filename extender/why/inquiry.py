@@ -5,7 +5,7 @@ First comes whether any scheduler will look at the pod, then what rules it out b
 
 import difflib
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 
@@ -14,20 +14,21 @@ from extender.config import LONGEST_HOLD_SECONDS
 from extender.documents import InputError
 from extender.gangs.completeness import blocker
 from extender.gangs.gang import Gang
+from extender.gangs.lone import LonePods, likeness
 from extender.gangs.phases import State
+from extender.gangs.verdict import Evict, Start, Verdict, Wait
+from extender.gangs.waiter import Waiter
 from extender.objects import kinds
 from extender.objects.kinds import Raw, Ref
 from extender.objects.pods import Pod
 from extender.objects.quantity import is_device
-from extender.objects.reasons import Code, Reason, some_of
+from extender.objects.reasons import Code, Reason, Trait, some_of
 from extender.objects.words import counted
 from extender.snapshot.replay import Replay
 from extender.snapshot.snapshot import Snapshot
 from extender.snapshot.survey import DEFAULT_SCHEDULER
-from extender.why.alike import Alike
 from extender.why.creation import Creation
 from extender.why.explanation import Explanation
-from extender.why.in_the_way import protected_from
 from extender.why.keys import idle_keys
 from extender.why.membership import blocking_member, misplaced_group, mixed_schedulers
 from extender.why.obstacles import hostname_mistaken_for_node, obstacle
@@ -40,10 +41,10 @@ from extender.why.preemptions import (
     waiting_for,
     with_stuck_pods_in_the_way,
 )
-from extender.why.published import OF_ROOM, published, scheduler_reason, standing
+from extender.why.published import held_from, published, scheduler_reason, standing
 from extender.why.queue import Queue
-from extender.why.quotas import objection_to, only_reported, reclaim_note
-from extender.why.room import not_modelled, shapes_of, view_for, with_nodes_kept_in_vain
+from extender.why.quotas import only_reported
+from extender.why.room import not_modelled, with_autoscaler_note, with_pods_in_the_way
 from extender.why.schedulers import Schedulers
 from extender.why.starts import with_start
 
@@ -58,8 +59,7 @@ class Inquiry:
         self.owners = Owners(snapshot)
         self.creation = Creation(replay, self.owners)
         self.preemptions = Preemptions(replay, self.owners)
-        self._alike = Alike(replay)
-        self._notes: dict[Hashable, dict[str, str]] = {}
+        self._verdicts: dict[Hashable, tuple[LonePods, Verdict]] = {}
         self._queues = {"": Queue(replay)}  # and one for each other gang scheduler
         self._leaving: defaultdict[str, list[Pod]] = defaultdict(list)
         for pod in replay.cluster.leaving.values():
@@ -118,7 +118,7 @@ class Inquiry:
         elif not members and gang.group and not gang.group.status.get("succeeded"):
             reason = blocker(gang, self.replay.gangs.spec_of(gang), self.replay.cluster.volumes)
             found.reasons = [self._never_made(gang, reason)] if reason else []
-        if gang.degraded and gang.reason and not any(each.code is Code.DEGRADED for each in found.reasons):
+        if gang.degraded and gang.reason and not any(each.has(Trait.DEGRADED) for each in found.reasons):
             found.reasons.append(gang.reason)
         if gang.degraded and gang.members.live < gang.degraded.minimum:
             found.reasons += filter(None, [self.creation.of_gang(gang, gang.degraded.minimum)])
@@ -142,8 +142,7 @@ class Inquiry:
             if (its := self.replay.gangs.of(pod.uid)) and self._goes_with_gang(pod, its):
                 waiting[its] = None
             else:
-                untried = pod.last_failure is None
-                alike[pod.namespace, pod.owner or pod.name, untried, self._alike.likeness(pod)].append(pod)
+                alike[pod.owner or pod.name, pod.last_failure is None, self._likeness(pod)].append(pod)
         questions = [partial(self.of_gang, gang) for gang in waiting]
         questions += [partial(self._of_like_pods, some) for some in alike.values()]
         found = [ask() for ask in questions]
@@ -178,7 +177,7 @@ class Inquiry:
 
     def _never_made(self, gang: Gang, reason: Reason) -> Reason:
         """Why members are missing, where that is known, says more than that they are."""
-        lacking = Code.TOO_FEW_MEMBERS in (reason.code, reason.evidence.get("cause"))
+        lacking = reason.underlying.has(Trait.MAY_GROW)
         spec = self.replay.gangs.spec_of(gang) if lacking else None
         return (self.creation.of_gang(gang, spec.minimum if spec else None) if lacking else None) or reason
 
@@ -195,8 +194,8 @@ class Inquiry:
         reasons = list(self._of_whole(gang))
         if own := obstacle(self.replay, pod):
             # It is the member that the gang waits for, so its own cause says the same more plainly.
-            reasons = [each for each in reasons if each.code not in (Code.MEMBER_BLOCKED, own.code)]
-            place = 1 if reasons and reasons[0].code in _OF_SCHEDULERS else 0
+            reasons = [each for each in reasons if not each.has(Trait.MEMBER_BLOCKED) and each.code is not own.code]
+            place = 1 if reasons and reasons[0].has(Trait.UNSERVED) else 0
             reasons.insert(place, _about(pod, own).noting(gang=f"{gang.key.namespace}/{gang.key.name}"))
         return reasons
 
@@ -210,7 +209,7 @@ class Inquiry:
         held = said and said.state != State.INCOMPLETE and self.replay.now - said.at < LONGEST_HOLD_SECONDS
         for name in names:
             reason = self.schedulers.neglect([pod for pod in pending if pod.scheduler == name])
-            if reason and not (held and not mixed and reason.code is Code.SCHEDULER_SILENT):
+            if reason and not (held and not mixed and reason.has(Trait.UNTRIED)):
                 yield reason
 
         queue = self._queues[""]
@@ -222,88 +221,93 @@ class Inquiry:
         reason = standing(replay, gang).reason
         if reason is None:
             return
-        if reason.code is Code.GROUP_MISSING:
+        if reason.has(Trait.LACKS_GROUP):
             yield misplaced_group(replay, gang) or reason
-        elif reason.code not in (Code.TOO_FEW_MEMBERS, Code.INVALID_GANG) and (member := blocking_member(replay, gang)):
+        elif not reason.has(Trait.MAY_GROW | Trait.INVALID) and (member := blocking_member(replay, gang)):
             yield member
-        elif reason.code in _ENDED_BY_VICTIMS_LEAVING and (victims := awaited_victims(replay, gang)):
-            awaiting = waiting_for(replay, str(gang), victims, "the room that it cleared")
-            yield awaiting if "overdue" in awaiting.evidence or reason.code is not Code.PREEMPTING else reason
+        elif awaiting := _awaiting(replay, reason, str(gang), awaited_victims(replay, gang)):
+            yield awaiting
         elif self._brief:
             yield self._never_made(gang, reason)
         else:
             reason = queue.with_place(gang, self._never_made(gang, reason))
             if replay is self.replay:
-                reason = with_stuck_pods_in_the_way(replay, self._alike.with_pods_in_the_way(reason, gang))
-                reason = with_start(replay, reason, gang)
-            yield self._alike.with_autoscaler_note(with_nodes_kept_in_vain(replay, reason, pending), gang.placeable())
+                reason = self._with_prospects(reason, gang)
+            yield with_autoscaler_note(self.replay, reason, gang.placeable())
         yield from replay.policies.notes(pending[0])
 
     def _of_lone_pod(self, pod: Pod) -> Iterator[Reason]:
-        replay, ours = self.replay, self.replay.gangs.is_ours(pod)
+        replay, ours, subject = self.replay, self.replay.gangs.is_ours(pod), f"pod {pod}"
         if neglect := self.schedulers.neglect([pod]):
             yield neglect
         if own := obstacle(replay, pod):
             yield _about(pod, own)
             return
-        if replay.cluster.quotas.enforced and (
-            over := objection_to(replay, f"pod {pod}", [pod], Scenario(replay.cluster))
-        ):
-            if victims := own_victims(replay, pod):
-                yield waiting_for(replay, f"pod {pod}", victims, "the room that it cleared")
-            else:
-                over = with_nodes_kept_in_vain(replay, over, [pod])
-                yield (
-                    over.noting(**self._preemption_note(pod))
-                    if over.code is Code.OVER_QUOTA and not self._brief
-                    else over
-                )
-            return
-        found = (
-            self._alike.room(pod, brief=self._brief)
-            if self._snapshot.sees_room
-            else scheduler_reason(f"pod {pod}", [pod])
-        )
-        node = found if isinstance(found, str) else None
+        waiter, node, reason = self._answer(pod) if self._snapshot.sees_room else (None, None, None)
+        # Only the service knows all its holds, since the right to drain nodes depends on what has gone before.
+        if reason is None and not neglect and (held := held_from(replay, pod)):
+            waiter, node, reason = None, None, held
+        elif not self._snapshot.sees_room:
+            reason = scheduler_reason(subject, [pod])
         # Gangway gets round this for its own pods, which then lack only room.
         mistaken = hostname_mistaken_for_node(replay, pod, node) if node or not ours else None
         if mistaken:
             yield _about(pod, mistaken)
         if leaving := self._leaving.get(pod.nominated):
-            yield waiting_for(replay, f"pod {pod}", leaving, f"node {pod.nominated}")
-        elif isinstance(found, Reason) and (victims := own_victims(replay, pod)):
-            yield waiting_for(replay, f"pod {pod}", victims, "the room that it cleared")
-        elif isinstance(found, Reason) and self._brief:
-            yield found
-        elif isinstance(found, Reason):
-            found = with_start(replay, with_stuck_pods_in_the_way(replay, found), [pod])
-            yield found.noting(**self._preemption_note(pod)) if ours and found.code in _OF_VICTIMS else found
+            yield waiting_for(replay, subject, leaving, f"node {pod.nominated}")
+        elif reason and (awaiting := _awaiting(replay, reason, subject, own_victims(replay, pod))):
+            yield awaiting
+        elif reason and waiter and not self._brief:
+            yield with_autoscaler_note(replay, self._with_prospects(reason, waiter, pod), [pod])
+        elif reason:
+            yield reason
         elif not neglect and not mistaken:
             yield _no_cause(pod, node, not_modelled(replay, pod) if node else ())
         if ours:
             yield from replay.policies.notes(pod)
 
-    def _preemption_note(self, pod: Pod) -> dict[str, str]:
+    def _answer(self, pod: Pod) -> tuple[LonePods, str | None, Reason | None]:
+        """Its waiter, and a node with room for it or else the reason. The queue's verdict counts, if it has one."""
         replay = self.replay
-        if (key := pod.uid if replay.victims_of_pod(pod) else self._alike.likeness(pod)) not in self._notes:
-            demand, scenario = Counter(shapes_of(replay, [pod])), Scenario(replay.cluster)
-            note = (
-                protected_from(replay, demand, view_for(replay, demand, scenario)) if self._snapshot.sees_room else {}
-            )
-            self._notes[key] = note | reclaim_note(replay, pod, scenario)
-        return self._notes[key]
+        waiter = replay.waiter_of(pod)
+        if waiter and (verdict := waiter.attempt.verdict):
+            reason, victims = waiter.cause, replay.victims_of(waiter)
+        else:
+            if (key := self._likeness(pod)) not in self._verdicts:
+                waiter = replay.lone_pods([pod])
+                self._verdicts[key] = (waiter, replay.verdict(waiter, Scenario(replay.cluster)))
+            waiter, verdict = self._verdicts[key]
+            reason, victims = None if isinstance(verdict, Start) else verdict.reason, []
+        if reason is None:
+            assert not isinstance(verdict, Wait)
+            found = verdict.plan if isinstance(verdict, Start) else verdict.eviction.plan
+            return waiter, found.placements[0].node, None
+        reason = reason.about(str(waiter), f"pod {pod}", pod.name)
+        if victims:
+            reason = reason.noting(victims=list(map(str, victims)))
+        elif isinstance(verdict, Evict) and verdict.eviction.victims:
+            reason = reason.noting(wouldEvict=some_of(map(str, verdict.eviction.victims), 8))
+        return waiter, None, reason
+
+    def _with_prospects(self, reason: Reason, waiter: Waiter, pod: Pod | None = None) -> Reason:
+        replay = self.replay
+        if not isinstance(waiter, Gang) or replay.is_queued(waiter):
+            reason = with_pods_in_the_way(replay, reason, waiter, Scenario(replay.cluster))
+        return with_start(replay, with_stuck_pods_in_the_way(replay, reason), waiter, pod)
+
+    def _likeness(self, pod: Pod) -> Hashable:
+        replay = self.replay
+        its = likeness(pod, replay.cluster, by_labels=bool(replay.policies.optional))
+        return (its, pod.gates, pod.nominated and pod.uid, replay.waiter_of(pod))
 
 
-_OF_VICTIMS = (Code.NO_ROOM, Code.FRAGMENTED)
-_ENDED_BY_VICTIMS_LEAVING = {*OF_ROOM, Code.PREEMPTING, Code.TIMED_OUT} - {Code.NEVER_FITS}
-_OF_SCHEDULERS = (
-    Code.NO_SUCH_SCHEDULER,
-    Code.SCHEDULER_DOWN,
-    Code.LEASE_TAKEN,
-    Code.LEASE_EXPIRED,
-    Code.PERMISSION_MISSING,
-    Code.INVALID_CONFIGURATION,
-)
+def _awaiting(replay: Replay, reason: Reason, subject: str, victims: Sequence[Pod]) -> Reason | None:
+    """If the service has evicted these pods for it, and their leaving is all that it waits for."""
+    may_end = reason.has(Trait.NO_PLAN | Trait.CLEARING | Trait.SETBACK | Trait.EVICTIONS_LIFT)
+    if not victims or not may_end or reason.has(Trait.LASTING):
+        return None
+    awaiting = waiting_for(replay, subject, victims, "the room that it cleared")
+    return awaiting if "overdue" in awaiting.evidence or not reason.has(Trait.CLEARING) else reason
 
 
 def _about(pod: Pod, reason: Reason) -> Reason:
@@ -322,7 +326,7 @@ def _distinct(reasons: Iterable[Reason], pods: list[Pod]) -> list[Reason]:
     by_code: dict[Code, Reason] = {}
     for reason in reasons:
         by_code.setdefault(reason.code, reason)
-    kept = [each for each in by_code.values() if each.code not in (Code.STARTING, Code.UNDETERMINED)]
+    kept = [each for each in by_code.values() if not each.has(Trait.VAGUE)]
     first, *rest = kept or by_code.values() or [_no_cause(pods[0], None)]
     speaker = next((pod for pod in pods if pod.name == first.evidence.get("member")), pods[0])
     if speaker.last_failure and f"{first.code}: " not in speaker.last_failure and "error" not in first.evidence:

@@ -65,7 +65,9 @@ def blocking_member(replay: Replay, gang: Gang) -> Reason | None:
     short = quorum.missing_by_role(free)
     blocked.sort(key=lambda each: quorum.role_of(each[0]) not in short)
     pod, reason = blocked[0]
-    evidence = {**reason.evidence, "member": pod.name, "cause": reason.code}
+    evidence = {**reason.evidence, "member": pod.name}
     if blocked[1:]:
         evidence["alsoBlocked"] = some_of(other.name for other, _ in blocked[1:])
-    return Reason(Code.MEMBER_BLOCKED, f"{gang}: member {pod.name} is blocked: {reason.text}", evidence, reason.remedy)
+    return Reason(
+        Code.MEMBER_BLOCKED, f"{gang}: member {pod.name} is blocked: {reason.text}", evidence, reason.remedy
+    ).caused_by(reason)

@@ -1,4 +1,4 @@
-"""What the running service says of a gang, set against what the snapshot shows.
+"""What the running service says of a gang or a lone pod, set against what the snapshot shows.
 
 Only the service knows of timeouts, holds and the scheduler's refusals. But its annotation stays behind when it
 stops, so wherever the snapshot can decide a matter, the snapshot does.
@@ -6,37 +6,31 @@ stops, so wherever the snapshot can decide a matter, the snapshot does.
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from extender.gangs.gang import Gang
+from extender.gangs.lone import likeness
 from extender.gangs.phases import State
 from extender.gangs.progress import read_record, read_time
 from extender.objects import annotations, kinds
+from extender.objects.kinds import Raw
 from extender.objects.pods import Pod
-from extender.objects.reasons import Code, Reason
+from extender.objects.reasons import Code, Reason, Trait
 from extender.objects.words import counted
 from extender.snapshot.replay import Replay
 from extender.why.owners import time_of
 from extender.why.words import ago
 
 # The replay found room, if not at once. Whether the gang then gets it is known only to the service.
-_HOPEFUL = (Code.STARTING, Code.QUEUED, Code.PREEMPTING)
-_OF_MEMBERS = (
-    Code.GROUP_MISSING,
-    Code.INVALID_GANG,
-    Code.SIZE_UNKNOWN,
-    Code.NEVER_COMPLETE,
-    Code.TOO_FEW_MEMBERS,
-    Code.SCHEDULING_GATED,
-    Code.MIXED_SCHEDULERS,
-)
-OF_ROOM = (Code.NO_ROOM, Code.FRAGMENTED, Code.NEVER_FITS, Code.NO_DOMAIN_FITS, Code.SEARCH_GAVE_UP)
+_HOPEFUL = Trait.HAS_ROOM | Trait.BEHIND | Trait.CLEARING
 _CODES = frozenset(Code)
 _CLOCK_SKEW_SECONDS = 3600
 _EVENT_LIFE_SECONDS = 3000  # the API server keeps them for an hour
 _DEEPEST_EVIDENCE = 6
 _QUOTED = re.compile(r"\b([A-Z]\w+): (.+?)(?=\. |\.?$|, \d+ [A-Zn])")
 _INSUFFICIENT = re.compile(r"(\d{1,9}) Insufficient ([\w./-]*\w)")
+_UNTIL = re.compile(r", until about ([\dT:Z-]+)$")
 _POSITION = re.compile(r" Queue position: (\d{1,9})\.$")
 
 
@@ -73,23 +67,25 @@ def standing(replay: Replay, gang: Gang) -> Published:
     if members.live == len(members.bound) and gang.state is not State.PARTLY_BOUND:
         return own if gang.degraded else Published(own.state, None)
     said = published(replay, gang)
-    cause = gang.cause.code if gang.cause else Code.STARTING
+    cause = gang.cause or Reason(Code.STARTING, "")
     if not gang.spec and not all(snapshot.sees(kind, gang.key.namespace) for kind in gang.key.dialect.group_kinds):
         return _without_the_group(replay, gang, said)
-    if cause is Code.SIZE_UNKNOWN and not all(snapshot.sees(kind, gang.key.namespace) for kind in kinds.WORKLOAD_KINDS):
+    if cause.has(Trait.LACKS_SIZE) and not all(
+        snapshot.sees(kind, gang.key.namespace) for kind in kinds.WORKLOAD_KINDS
+    ):
         return said or _from_the_scheduler(gang, "its workload")
-    if cause in (*_OF_MEMBERS, Code.MEMBER_BLOCKED) or own.reason is None:
+    if cause.has(Trait.NOT_WHOLE | Trait.MEMBER_BLOCKED) or own.reason is None:
         return own
-    if said and said.reason and said.reason.code in _OF_MEMBERS:
+    if said and said.reason and said.reason.has(Trait.NOT_WHOLE):
         said = None  # the members are all there now
     if not snapshot.sees_room:
         return said or _from_the_scheduler(gang, "the nodes")
-    if said and said.reason and "autoscaler" in said.reason.evidence and cause in (*OF_ROOM, Code.AWAITING_NODES):
+    if said and said.reason and "autoscaler" in said.reason.evidence and cause.has(Trait.NO_PLAN | Trait.AWAITS_NODES):
         return said  # only the service knows how its attempts to get nodes have gone
     if said and said.reason and "quota" in said.reason.evidence and not snapshot.sees(kinds.ELASTIC_QUOTAS):
         return said
-    if cause in _HOPEFUL and said and said.reason:
-        if said.reason.code not in OF_ROOM or snapshot.service:
+    if cause.has(_HOPEFUL) and said and said.reason:
+        if not said.reason.has(Trait.NO_PLAN) or snapshot.service:
             return said
         outdated = ", ".join(filter(None, (said.reason.code, ago(replay.now, said.at))))
         return Published(own.state, own.reason.noting(gangwayLastSaid=f"{outdated}; if that stays, it is not running"))
@@ -98,12 +94,12 @@ def standing(replay: Replay, gang: Gang) -> Published:
     return own
 
 
-def scheduler_reason(subject: str, pods: Iterable[Pod], *, besides: Iterable[Code] = ()) -> Reason | None:
+def scheduler_reason(subject: str, pods: Iterable[Pod], *, besides: Trait = Trait.OF_THE_PAST) -> Reason | None:
     """The cause in the scheduler's last message, for one who may not read the nodes."""
     messages = [pod.last_failure.partition(" preemption: ")[0] for pod in pods if pod.last_failure]
-    for word, text in (quoted for message in messages for quoted in _QUOTED.findall(message)):
-        if word in _CODES and word not in besides:
-            return Reason(Code(word), text if text.startswith(subject) else f"{subject}: {text}")
+    for word, text in (each for message in messages for each in _QUOTED.findall(message)):
+        if word in _CODES and not (quoted := Reason(Code(word), f"{subject}: {text}")).has(besides):
+            return replace(quoted, text=text) if text.startswith(subject) else quoted
     # The scheduler counts resources only on the nodes that the selector and the tolerations admit.
     short = [(resource, int(nodes)) for message in messages for nodes, resource in _INSUFFICIENT.findall(message)]
     if not short:
@@ -111,6 +107,31 @@ def scheduler_reason(subject: str, pods: Iterable[Pod], *, besides: Iterable[Cod
     resource, nodes = max(short, key=lambda each: (each[1], "/" in each[0]))
     text = f"{subject}: the scheduler finds too little {resource} free on {counted(nodes, 'node')} that it may use"
     return Reason(Code.NO_ROOM, text, {}, "Wait for room, or ask for less.")
+
+
+def held_from(replay: Replay, pod: Pod) -> Reason | None:
+    """If the service refuses a lone pod for held room: for whom, as it has told the oldest of the pods like it."""
+    quoted = scheduler_reason(f"pod {pod}", [pod])
+    if not (quoted and quoted.has(Trait.BEHIND)):
+        return None
+    told: list[tuple[float, int, Raw, Pod]] = []
+    for event in replay.pod_events.get(pod.namespace, ()):
+        other = replay.cluster.pod_named(pod.namespace, event["involvedObject"].get("name", ""))
+        if other and other.pending and likeness(other, replay.cluster) == likeness(pod, replay.cluster):
+            told.append((time_of(event), len(told), event, other))
+    if not told:
+        return replace(quoted, remedy="Wait. If the room stays held, Gangway says for whom within a minute.")
+    *_, event, other = max(told)
+    return _reason_of_event(replay, event).about(f"pod {other}", f"pod {pod}")
+
+
+def _reason_of_event(replay: Replay, event: Raw) -> Reason:
+    message, *position = _POSITION.split(event.get("message", ""))
+    text, _, remedy = message.partition(". ")
+    text, *until = _UNTIL.split(text)
+    evidence: dict[str, Any] = {"reportedByGangway": ago(replay.now, time_of(event))}
+    evidence |= {"queuePosition": int(position[0])} if position else {}
+    return Reason(Code(event["reason"]), text, evidence | ({"heldUntil": until[0]} if until else {}), remedy)
 
 
 def _without_the_group(replay: Replay, gang: Gang, said: Published | None) -> Published:
@@ -121,23 +142,20 @@ def _without_the_group(replay: Replay, gang: Gang, said: Published | None) -> Pu
     newest = max(events, key=time_of, default=None)
     oldest_member = min(pod.created for pod in gang.members.all.values())
     if newest and (at := time_of(newest)) >= (said.at if said else oldest_member):
-        message, *position = _POSITION.split(newest.get("message", ""))
-        text, _, remedy = message.partition(". ")
-        reason = Reason(Code(newest["reason"]), text, {"reportedByGangway": ago(replay.now, at)}, remedy)
-        return Published("Unknown", reason.noting(queuePosition=int(position[0])) if position else reason, at)
-    if not (said and said.reason and said.reason.code is Code.GROUP_MISSING):
+        return Published("Unknown", _reason_of_event(replay, newest), at)
+    if not (said and said.reason and said.reason.has(Trait.LACKS_GROUP)):
         return said or _from_the_scheduler(gang, "its PodGroup")
     messages = [pod.last_failure or "" for pod in gang.members.waiting.values()]
     quoted = {word for message in messages for word, _ in _QUOTED.findall(message)} & _CODES
     # Had the PodGroup come since, there would be an event on it.
     no_news = replay.snapshot.sees(kinds.EVENTS, gang.key.namespace) and replay.now - said.at < _EVENT_LIFE_SECONDS
-    if not gang.members.bound and (quoted == {Code.GROUP_MISSING} or (no_news and not quoted)):
+    if not gang.members.bound and (quoted == {said.reason.code} or (no_news and not quoted)):
         return said
     return _from_the_scheduler(gang, "its PodGroup")
 
 
 def _from_the_scheduler(gang: Gang, unread: str) -> Published:
-    reason = scheduler_reason(str(gang), gang.members.waiting.values(), besides=_OF_MEMBERS)
+    reason = scheduler_reason(str(gang), gang.members.waiting.values(), besides=Trait.NOT_WHOLE)
     text = f"{gang}: no cause was found, but {unread} could not be read, and Gangway has left no current reason"
     return Published("Unknown", reason or Reason(Code.UNDETERMINED, text, {}, "Ask someone who may read more."))
 
@@ -150,7 +168,8 @@ def _reason_in(record: dict[str, Any]) -> Reason | None:
     if code not in _CODES:
         code, text = Code.UNDETERMINED, f"{code}: {text}"
     evidence = _shallow(evidence, _DEEPEST_EVIDENCE) if isinstance(evidence, dict) else {}
-    return Reason(Code(code), text, evidence, remedy if isinstance(remedy, str) else "")
+    cause = Reason(Code(its), "") if isinstance(its := evidence.get("cause"), str) and its in _CODES else None
+    return Reason(Code(code), text, evidence, remedy if isinstance(remedy, str) else "", cause)
 
 
 def _shallow(value: Any, depth: int) -> Any:

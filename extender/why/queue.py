@@ -7,7 +7,7 @@ import numpy as np
 from extender.gangs.gang import Gang
 from extender.ledger.nodes import Mask
 from extender.objects.constraints import Constraints
-from extender.objects.reasons import Code, Reason
+from extender.objects.reasons import Reason, Trait
 from extender.snapshot.replay import Replay
 
 _MOST_NAMED = 3
@@ -33,7 +33,7 @@ class Queue:
     def _nodes_wanted(self, gang: Gang) -> int:
         if gang not in self._wanted:
             wanted = 0
-            if not (gang.cause and gang.cause.code is Code.NEVER_FITS):
+            if not (gang.cause and gang.cause.has(Trait.LASTING)):
                 for constraints in {pod.constraints for pod in gang.members.waiting.values()}:
                     wanted |= self._nodes_admitted(constraints)
             if wanted and gang.spec and gang.members.bound:

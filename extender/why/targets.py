@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from extender.documents import InputError
-from extender.objects.reasons import NODES_WOULD_NOT_HELP, Code, Reason, some_of
+from extender.objects.reasons import NODES_WOULD_NOT_HELP, Code, Reason, Trait, some_of
 from extender.objects.words import counted
 from extender.snapshot.owner_kinds import WELL_KNOWN, is_built_in
 from extender.snapshot.survey import OwnerKind, OwnerName
@@ -136,7 +136,7 @@ def _of_owner(inquiry: Inquiry, owner: Subject) -> Explanation:
     groups = [gang.group.ref for pod in pods if (gang := replay.gangs.of(pod.uid)) and gang.group]
     carriers = [*filter(is_live, raws), *map(inquiry.groups.__getitem__, dict.fromkeys(groups))]
     found.warnings = idle_keys(carriers, (owners.records[each] for each in family if each in owners.records))
-    if preempted and all(reason.code is not Code.PREEMPTED for reason in found.reasons):
+    if preempted and not any(reason.has(Trait.OF_THE_PAST) for reason in found.reasons):
         found.warnings.append(preempted)
     return found
 
@@ -175,4 +175,4 @@ def _without_repeats(reasons: list[Reason]) -> list[Reason]:
     by_code: dict[Code, Reason] = {}
     for reason in reasons:
         by_code.setdefault(reason.code, reason)
-    return sorted(by_code.values(), key=lambda reason: reason.code in (Code.STARTING, Code.UNDETERMINED))
+    return sorted(by_code.values(), key=lambda reason: reason.has(Trait.VAGUE))

@@ -117,4 +117,6 @@ def test_a_pod_whose_sample_is_refused_preempts_only_if_there_is_no_room_beyond_
         model.patch(name, {"spec": {"unschedulable": True}}, kinds.NODES)
     raw = pod("p", 1, priority=10)
     assert not model.engine.filter(raw, SAMPLE).passed
-    assert bool(propose_a_victim(model, raw)) != room_beyond
+    left_to_the_scheduler = propose_a_victim(model, raw)
+    model.settle()
+    assert (bool(left_to_the_scheduler) or model.counts["Annotate"] > 0) != room_beyond

@@ -217,7 +217,7 @@ def test_a_lone_pod_keeps_our_gate_until_it_has_room():
         "a2",
         "b0",
     ]
-    assert sorted(event.target.name for event in model.events("Queued")) == ["a1", "a2", "b0"]
+    assert sorted(event.target.name for event in model.events("NoRoom")) == ["a1", "a2", "b0"]
     assert model.one_at_a_time(3) == ["b0", "a1", "a2"]
 
 

@@ -47,7 +47,7 @@ def test_a_failed_binding_is_finished_and_no_rival_takes_its_room():
     model = Model(n1=4)
     fail_bindings(model, "a3")
     model.gang("a", [1] * 4)
-    model.add(pod("rival", 1, priority=100))
+    model.add(pod("rival", 1, priority=100, preemptionPolicy="Never"))
     model.advance(20)
     assert (sorted(model.bound()), model.report("a")["state"]) == (["a1", "a2", "a4"], "PartlyBound")
     fail_bindings(model)

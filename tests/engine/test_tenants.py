@@ -5,7 +5,7 @@ import json
 import pytest
 
 from extender.engine.effects import Bind, Outcome, Result
-from extender.engine.holds import request
+from extender.engine.holds import planner
 from extender.engine.permit import steering
 from extender.engine.permit.commit import Committer
 from extender.engine.reconcile.run import RunTracker
@@ -45,7 +45,7 @@ def poison(monkeypatch, owner, name):
     ("owner", "name"),
     [
         (RunTracker, "follow"),
-        (request.GangPlanner, "request"),
+        (planner.Planner, "request"),
         (steering.Steering, "invite"),
         (steering.Steering, "steer"),
         (Committer, "hold"),
@@ -143,14 +143,14 @@ def test_a_partly_bound_gang_outranks_others_neither_past_its_timeout_nor_with_a
     model.gang("low", [4, 4, 4], priority=-10)
     model.run("foreign", 1, model.report("low")["plan"][-1]["node"], scheduler="other")
     model.advance(5)
-    model.add(pod("critical", 4, priority=2_000_000_000))
+    model.add(pod("critical", 4, priority=2_000_000_000, preemptionPolicy="Never"))
     model.advance(5)
     assert "critical" in model.bound()
 
     model = Model(n1=4, n2=4)
     fail_bindings(model, "low2")
     model.gang("low", [4, 4], priority=-10)
-    model.add(pod("critical", 4, priority=2_000_000_000))
+    model.add(pod("critical", 4, priority=2_000_000_000, preemptionPolicy="Never"))
     model.advance(50)
     assert "critical" not in model.bound()
     model.advance(20)

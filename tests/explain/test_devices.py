@@ -151,9 +151,10 @@ def test_fit_frees_the_devices_of_a_pod_that_is_replaced(saved):
     assert fit(saved, again, *CLUSTER, *in_use("a", "n1", 0), *in_use("b", "n2", 0)).first["placements"] == {"a": "n1"}
 
 
-def test_only_a_gang_preempts_for_devices(saved):
+def test_a_lone_pod_preempts_for_devices_as_a_gang_does(saved):
     full = [*CLUSTER, *in_use("a", "n1", 0, 1, 2, 3, priority=-1), *in_use("b", "n2", 0, 1, 2, 3)]
-    assert fit(saved, job(1, 2), *full).codes == ["NoRoom"]
+    alone = fit(saved, job(1, 2), *full)
+    assert (alone.codes, alone.first["victims"]) == ([None], ["default/a"])
     as_gang = fit(saved, job(2, 2, annotations={"gangway.dev/min-member": "2"}), *full)
     assert (as_gang.codes, as_gang.first["victims"]) == ([None], ["default/a"])
 

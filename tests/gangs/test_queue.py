@@ -1,24 +1,22 @@
 import random
 from collections import Counter
 
-from extender.gangs.lone import AlikePods
-from extender.gangs.queue import ByAge, PendingGangs
+from extender.cluster.state import Cluster
+from extender.gangs.lone import LonePods
+from extender.gangs.queue import ByAge, WaitingQueue
 from extender.ledger.holds import Rank, Standing, Tier
 from extender.memory.objects import pod
 from extender.objects.pods import parse_pod
-from extender.objects.shapes import shape_of
 
 
 def waiter(age, team="a", priority=0):
-    return AlikePods(
-        shape_of(parse_pod(pod("p", namespace=team))),
-        Rank(Tier(False, Standing.ORDINARY, priority), (age, 0)),
-        gated=False,
-    )
+    alone = LonePods(Cluster(), [parse_pod(pod("p", namespace=team))])
+    alone.rank = Rank(Tier(False, Standing.ORDINARY, priority), (age, 0))
+    return alone
 
 
 def queue_of(count):
-    queue = PendingGangs()
+    queue = WaitingQueue()
     for age in range(count):
         queue.add(waiter(age))
     return queue
@@ -60,7 +58,7 @@ class ByCount(ByAge):
 
 def test_each_visit_is_to_the_best_of_those_still_due_while_loads_rise_and_waiters_come_and_go():
     dice, order = random.Random(1), ByCount()
-    queue, due = PendingGangs(order), []
+    queue, due = WaitingQueue(order), []
     for age in dice.sample(range(3000), 3000):
         match dice.choice(["add", "add", "add", "visit", "visit", "discard", "charge"]):
             case "add":

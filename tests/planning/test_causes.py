@@ -2,10 +2,11 @@
 
 import pytest
 
+from extender.cluster.scenario import Scenario
 from extender.memory.objects import GPU, node, pod, pod_group
 from extender.snapshot.replay import Replay
 from extender.why.inquiry import Inquiry
-from extender.why.room import with_autoscaler_note
+from extender.why.room import with_pods_in_the_way
 from tests.explain.rig import REQUIRED, aged, gang, local_volume, owned, owner, running, snapshot_of
 from tests.kit.model import mounting, pod_term, spread
 
@@ -274,5 +275,7 @@ def test_the_fewest_pods_in_the_way_are_named_with_their_owners_and_ages():
 
     replay = Replay(snapshot_of(*objects, *gang("a", [2, 2, 2], 2)))
     waiting = replay.gangs.named("default", "a")
-    assert with_autoscaler_note(replay, waiting.reason, waiting.placeable()).evidence["inTheWay"] == expected
+    assert (
+        with_pods_in_the_way(replay, waiting.reason, waiting, Scenario(replay.cluster)).evidence["inTheWay"] == expected
+    )
     assert "inTheWay" not in waiting.reason.evidence  # an age would have the service write again and again

@@ -8,11 +8,10 @@ from collections import Counter
 import pytest
 
 from extender.cluster.scenario import Scenario
+from extender.gangs.verdict import Start
 from extender.memory.objects import GPU, node, pod
-from extender.objects.reasons import Reason
 from extender.snapshot.replay import Replay
 from extender.snapshot.survey import Survey
-from extender.why.room import find_room
 from tests.explain.rig import NOW, running, snapshot_of
 from tests.kit import reference
 from tests.kit.generator import PLACEMENT_TRAITS, RandomCluster
@@ -76,8 +75,8 @@ def starts(pods, objects):
 def reason_for(pods, objects):
     replay = Replay(snapshot_of(*copy.deepcopy([*objects, *pods]), survey=Survey(live=True, taken_at=NOW), config={}))
     ours = [replay.cluster.pod_named(namespace_of(each), name_of(each)) for each in pods]
-    found = find_room(replay, "it", ours, Scenario(replay.cluster))
-    return found if isinstance(found, Reason) else None
+    verdict = replay.verdict(replay.lone_pods(ours, "it"), Scenario(replay.cluster))
+    return None if isinstance(verdict, Start) else verdict.reason
 
 
 def nodes_of(objects):

@@ -401,12 +401,12 @@ def test_a_lone_pod_starts_when_its_quota_is_raised_however_long_it_has_waited(w
 
 
 def test_lone_pods_reclaim_after_another_was_refused_held_room_and_has_started():
-    model = Sharing(n1=4)
-    model.quotas(a=(2, 4), b=(2, 4))
-    model.submit_gang("a", "h", [2], minimum=2)
+    model = Sharing(n1=8)
+    model.quotas(a=(2, 8), b=(6, 8))
+    model.submit_gang("b", "incomplete", [4], minimum=2)
     (refused,) = model.submit("a", 4)
     assert "RoomHeld" in model.told(refused)
     model.advance(30)
     assert model.running() == {"a": 4}
-    model.submit("b", 2)
-    assert model.play().running() == {"b": 2}
+    model.submit("b", 6)
+    assert model.play().running() == {"b": 6}

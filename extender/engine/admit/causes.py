@@ -1,16 +1,19 @@
-"""Says why a gang has no room. A long queue has few kinds of gang, so each kind is worked out once."""
+"""Says why work has no room. A long queue has few kinds of work, so each kind is worked out once."""
 
+import math
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from extender.cluster.state import Cluster
 from extender.engine.admit.min_resources import lacking_sum
-from extender.engine.holds.request import PlanRequest
+from extender.engine.env import Part
 from extender.gangs.gang import Gang
-from extender.objects.pods import Pod
-from extender.objects.reasons import Code, Reason, some_of
+from extender.gangs.verdict import PlanRequest
+from extender.gangs.waiter import Waiter
+from extender.ledger.holds import Hold
+from extender.objects.pods import Pod, format_time
+from extender.objects.reasons import Code, Reason, Trait, some_of
 from extender.objects.shapes import Demand, Shape
 from extender.planning.diagnosis import diagnose, intended_nodes
 from extender.planning.diagnosis.more_nodes import more_nodes_would_help
@@ -20,84 +23,86 @@ from extender.planning.work import Work
 
 
 class _Known(NamedTuple):
-    gang: str
+    subject: str
     cause: Reason
-    culprit: Shape | None  # of the member that the cause names
+    culprit: Shape | None  # of the pod that the cause names
 
 
 @dataclass(eq=False)
-class Causes:
-    cluster: Cluster
-
+class Causes(Part):
     def __post_init__(self) -> None:
         self._known: dict[Hashable, _Known] = {}
         self._known_at: Hashable = None
 
-    def of_its_kind(self, gang: Gang, members: Sequence[Pod], demand: Demand, view: View) -> Reason | None:
-        """The cause that a like gang was given, if the cluster has not changed since."""
-        known = self._known.get(self._kind(gang, demand, view)) if self._known_at == self._state() else None
+    def of_its_kind(self, waiter: Waiter, members: Sequence[Pod], demand: Demand, view: View) -> Reason | None:
+        """The cause that like work was given, if the cluster has not changed since."""
+        known = self._known.get(self._kind(waiter, demand, view)) if self._known_at == self._state() else None
         if known is None:
             return None
-        cause = known.cause
-        text, evidence = cause.text.replace(known.gang, str(gang), 1), cause.evidence
-        if known.culprit:
-            name = next(pod.name for pod in members if gang.shape(pod) == known.culprit)
-            text = text.replace(f"(member {evidence['member']})", f"(member {name})")
-            evidence = {**evidence, "member": name}
-        return Reason(cause.code, text, evidence, cause.remedy)
+        name = next((pod.name for pod in members if waiter.shape(pod) == known.culprit), "") if known.culprit else ""
+        return known.cause.about(known.subject, str(waiter), name)
 
     def work_out(
-        self, gang: Gang, request: PlanRequest, view: View, failure: NoFit | GaveUp, members: Sequence[Pod]
+        self, waiter: Waiter, request: PlanRequest, view: View, failure: NoFit | GaveUp, members: Sequence[Pod]
     ) -> Work[Reason]:
         """`request` is for those of the `members` that are easiest to place."""
         state, alone = self._state(), Counter(request.members.values())
-        cause = lacking_sum(gang, request, view.scenario) if request.rest else None
+        cause = lacking_sum(str(waiter), request, view.scenario) if request.rest else None
         # Where the members lack room as well as the sum, theirs is the more telling cause.
-        if cause is None or (
-            cause.code is not Code.NEVER_FITS and not isinstance((yield from plan(alone, view)), Plan)
-        ):
-            cause = yield from diagnose(str(gang), alone, view, failure)
-        if cause.code is not Code.NEVER_FITS:
-            cause = (yield from self._behind(gang, request, view)) or cause
-        if state == self._state() and (kind := self._kind(gang, demand := gang.demand(members), view)):
+        if cause is None or not (cause.has(Trait.LASTING) or isinstance((yield from plan(alone, view)), Plan)):
+            cause = yield from diagnose(str(waiter), alone, view, failure)
+        if not cause.has(Trait.LASTING):
+            cause = (yield from self._behind(waiter, request, view)) or cause
+        if state == self._state() and (kind := self._kind(waiter, demand := waiter.demand(members), view)):
             self._known = self._known if self._known_at == state else {}
             named = cause.evidence.get("member")
             culprit = next((shape for shape in demand if shape.pod.name == named), None)
-            self._known[kind], self._known_at = _Known(str(gang), cause, culprit), state
+            self._known[kind], self._known_at = _Known(str(waiter), cause, culprit), state
         return cause
 
     def _state(self) -> Hashable:
         return (self.cluster.ledger.changes, self.cluster.nodes.version, self.cluster.shapes_version)
 
-    def _kind(self, gang: Gang, demand: Demand, view: View) -> Hashable:
-        """All that its cause depends on. None if it has anything of its own: holds, volumes, terms or a history."""
-        scenario, history = view.scenario, gang.members.bound or gang.members.succeeded or gang.booking
-        if history or scenario.gone or view.barred or view.policies.optional or gang.shaper.terms or not gang.spec:
+    def _kind(self, waiter: Waiter, demand: Demand, view: View) -> Hashable:
+        """All that its cause depends on. None if it has anything of its own: volumes, terms or a history."""
+        scenario, pods = view.scenario, [shape.pod for shape in demand]
+        if waiter.has_history or scenario.added or view.barred or view.policies.optional or waiter.shaper.terms:
             return None
-        shapes, pods = tuple(demand.items()), [shape.pod for shape in demand]
         if any(pod.pvcs for pod in pods):
             return None
         against = tuple(frozenset(scenario.terms_against(pod)) for pod in pods)
-        namespace = gang.key.namespace if any(against) else None
+        namespace = pods[0].namespace if any(against) else None
         quotas = self.cluster.quotas
         charged = [(quotas.tenancy(pod), quotas.asked_by(pod)) for pod in pods if quotas.enforced]
-        return (shapes, gang.quorum, gang.spec.min_resources, gang.rank.tier, against, namespace, *charged)
+        sums = waiter.spec.min_resources if isinstance(waiter, Gang) and waiter.spec else ()
+        asks = (tuple(demand.items()), waiter.ways, waiter.quorum, sums)
+        return (*asks, scenario.holds_from, scenario.gone, against, namespace, *charged)
 
-    def _behind(self, gang: Gang, request: PlanRequest, view: View) -> Work[Reason | None]:
-        """The reason, if the gang would fit but for what others hold."""
-        ledger = self.cluster.ledger
-        unheld = view.of(view.scenario.without_holds())
-        found = (yield from plan(request.demand, unheld, STEPS // 10)) if ledger.holds else None
+    def _behind(self, waiter: Waiter, request: PlanRequest, view: View) -> Work[Reason | None]:
+        """The reason, if it would fit but for what others hold."""
+        ledger, scenario = self.cluster.ledger, view.scenario
+        if not ledger.holds or scenario.holds_from is None:
+            return None
+        found = yield from plan(request.demand, view.of(scenario.without_holds()), STEPS // 10)
         if not isinstance(found, Plan):
             return None
-        holds = {slot.hold for node in found.nodes for slot in view.scenario.slots(ledger.slots_on(node))}
-        ahead = some_of({str(hold.owner) for hold in holds if isinstance(hold.owner, Gang) and hold.owner is not gang})
-        helps = yield from more_nodes_would_help(
-            request.demand, view, (yield from intended_nodes(request.demand, view))
-        )
-        return Reason(
-            Code.QUEUED,
-            f"{gang} is behind {ahead or 'other pods'}, for which the free room is held",
-            {"behind": ahead, "moreNodesWouldHelp": helps},
-            f"Wait, {'add nodes, ' * helps}or raise the gang's priority.",
-        )
+        slots = (slot for node in found.nodes for slot in scenario.slots(ledger.slots_on(node)))
+        holds = {slot.hold for slot in slots if slot.hold.owner is not waiter.owner}
+        ahead = some_of(set(filter(None, map(_name_of, holds))))
+        intended = yield from intended_nodes(request.demand, view)
+        helps = yield from more_nodes_would_help(request.demand, view, intended)
+        evidence: dict[str, object] = {"behind": ahead, "moreNodesWouldHelp": helps}
+        if (until := max((hold.wanted_at for hold in holds), default=math.inf)) < math.inf:
+            evidence["heldUntil"] = format_time(until)
+        remedy, ahead = f"Wait, {'add nodes, ' * helps}or raise the {{}}'s priority.", ahead or "other pods"
+        if waiter.ways.together:
+            text = f"{waiter} is behind {ahead}, for which the free room is held"
+            return Reason(Code.QUEUED, text, evidence, remedy.format("gang"))
+        return Reason(Code.ROOM_HELD, f"{waiter}: the free room is held for {ahead}", evidence, remedy.format("pod"))
+
+
+def _name_of(hold: Hold) -> str:
+    """A pod on its way to a node is not named. There is another each moment, and each new text is written out."""
+    if isinstance(hold.owner, Pod):
+        return f"pod {hold.owner}" if hold.kind.ahead_of_room else ""
+    return str(hold.owner) if isinstance(hold.owner, Gang) else ""

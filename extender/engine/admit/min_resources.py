@@ -3,9 +3,10 @@
 from collections import Counter
 
 from extender.cluster.scenario import Scenario
-from extender.engine.holds.request import GangPlanner, PlanRequest
+from extender.engine.holds.planner import Planner
 from extender.gangs.gang import Gang
 from extender.gangs.placeholders import free_anywhere
+from extender.gangs.verdict import PlanRequest
 from extender.objects.quantity import format_amount, is_device, total
 from extender.objects.reasons import NODES_WOULD_HELP, NODES_WOULD_NOT_HELP, Code, Reason
 from extender.planning.planner import STEPS, plan
@@ -13,7 +14,7 @@ from extender.planning.view import Plan, View
 from extender.planning.work import Work
 
 
-def lacking_sum(gang: Gang, request: PlanRequest, scenario: Scenario) -> Reason | None:
+def lacking_sum(subject: str, request: PlanRequest, scenario: Scenario) -> Reason | None:
     """The reason, if the sum is not free. One that does not exist at all comes first."""
     needs = Counter(request.rest) + Counter(total((shape.requests, 1) for shape in request.members.values()))
     resources = sorted(request.rest, key=lambda name: not is_device(name))
@@ -27,11 +28,11 @@ def lacking_sum(gang: Gang, request: PlanRequest, scenario: Scenario) -> Reason 
                 **{key: format_amount(resource, amount) for key, amount in amounts.items()},
             }
             if not scenario.nodes.capacity[resource].any():
-                text = f"{gang}: its minResources ask for {resource}, which no node has"
+                text = f"{subject}: its minResources ask for {resource}, which no node has"
                 remedy = "Correct the resource's name, or add nodes that have it."
                 return Reason(Code.NEVER_FITS, text, evidence | NODES_WOULD_NOT_HELP, remedy)
             evidence |= NODES_WOULD_HELP
-            text = f"{gang}: its minResources do not fit: too little {resource} is free"
+            text = f"{subject}: its minResources do not fit: too little {resource} is free"
             if each is scenario:
                 return Reason(
                     Code.NO_ROOM, text, evidence, "Wait for running pods to end, add nodes, or lower minResources."
@@ -41,7 +42,7 @@ def lacking_sum(gang: Gang, request: PlanRequest, scenario: Scenario) -> Reason 
     return None
 
 
-def worth_clearing_for(planner: GangPlanner, gang: Gang, request: PlanRequest, view: View) -> Work[PlanRequest]:
+def worth_clearing_for(planner: Planner, gang: Gang, request: PlanRequest, view: View) -> Work[PlanRequest]:
     """The guess at the members to come, if evicting or else waiting could make it fit; otherwise the bare sum."""
     scenarios = [view.scenario, view.scenario.perhaps_without(below=gang.rank.tier.priority), view.scenario.emptied()]
     for number in (1, 2):

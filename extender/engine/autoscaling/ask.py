@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from extender.engine.autoscaling.orders import Order
-from extender.gangs.gang import Gang
+from extender.gangs.verdict import AskForNodes
+from extender.gangs.waiter import Waiter
 from extender.objects.provisioning import Made, RequestState
 from extender.objects.quantity import as_requests, format_requests, is_device, total
 from extender.objects.reasons import Code, Reason, some_of
@@ -70,25 +71,35 @@ class Asked:
     refused_domains: set[str] = field(default_factory=set)
 
 
-def awaiting_nodes(gang: Gang, ask: Ask, cause: Reason) -> Reason:
+@dataclass(frozen=True, kw_only=True)
+class AskAsAWhole(AskForNodes):
+    """A gang's verdict. Without an `ask`, other gangs are asking first."""
+
+    ask: Ask | None = None
+    is_new: bool = False
+    fitting: Sequence[Placement] = ()
+
+
+def awaiting_nodes(waiter: Waiter, ask: Ask | None, cause: Reason) -> Reason:
+    """Lone pods have no `ask`."""
     state, remedy = "", "Wait; if no node comes, read the autoscaler's log."
-    if ask.refused:
-        state, remedy = ", which the autoscaler cannot add now", "Raise the node group's limit, ask for less, or wait."
-    elif ask.fallback:
-        state, remedy = f", and {ask.fallback}", "Run `gangway doctor`; meanwhile its pending pods ask for nodes."
-    elif len(ask.fitting) > ask.fitted:
-        state = ", of which only a part has come"
-    held = {slot.node for slot in gang.awaiting.slots} if gang.awaiting else ()
-    evidence = {
-        "cause": cause.code,
-        "provisioningRequest": some_of(order.key[1] for order in ask.orders),
-        "atomic": "no: members need different node groups, and each has a request" * (len(ask.orders) > 1),
-        "askedIn": ", ".join(f"{key}={value}" for key, value in ask.domain.items()),
-        "autoscaler": ask.quote
-        or ("no answer yet" if ask.orders else "it sees the pending members, and may add a part"),
-        "heldNodes": some_of(held, 8),
-        "idleDevices": ask.idle_devices,
-    }
-    text = f"{gang} is waiting for nodes{state}: {cause.text.removeprefix(str(gang)).lstrip(': ')}"
-    evidence = {**cause.evidence, **{key: value for key, value in evidence.items() if value}}
-    return Reason(Code.AWAITING_NODES, text, evidence, remedy)
+    evidence = {"autoscaler": "it sees the pending pods"}
+    if ask:
+        if ask.refused:
+            state = ", which the autoscaler cannot add now"
+            remedy = "Raise the node group's limit, ask for less, or wait."
+        elif ask.fallback:
+            state, remedy = f", and {ask.fallback}", "Run `gangway doctor`; meanwhile its pending pods ask for nodes."
+        elif len(ask.fitting) > ask.fitted:
+            state = ", of which only a part has come"
+        evidence = {
+            "provisioningRequest": some_of(order.key[1] for order in ask.orders),
+            "atomic": "no: members need different node groups, and each has a request" * (len(ask.orders) > 1),
+            "askedIn": ", ".join(f"{key}={value}" for key, value in ask.domain.items()),
+            "autoscaler": ask.quote
+            or ("no answer yet" if ask.orders else "it sees the pending members, and may add a part"),
+            "idleDevices": ask.idle_devices,
+        }
+    text = f"{waiter} is waiting for nodes{state}: {cause.text.removeprefix(str(waiter)).lstrip(': ')}"
+    reason = Reason(Code.AWAITING_NODES, text, cause.evidence, remedy).caused_by(cause)
+    return reason.noting(**{key: value for key, value in evidence.items() if value})

@@ -7,13 +7,9 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from extender.cluster.state import Cluster
-from extender.config import Config
 from extender.engine.autoscaling.orders import NAME_PREFIX, Order
 from extender.engine.effects import Annotate, Create, Delete, Outcome, Result, Write
-from extender.engine.outbox import Outbox
-from extender.engine.timers import Timers
-from extender.gangs.registry import GangRegistry
+from extender.engine.env import Part
 from extender.objects import annotations, kinds
 from extender.objects.kinds import Key, Kind, Raw, Ref
 from extender.objects.pods import Pod
@@ -24,13 +20,7 @@ _TAKEOVER_SECONDS = 15  # for the queue to come to a gang that asked under the l
 
 
 @dataclass(eq=False)
-class Provisioner:
-    config: Config
-    cluster: Cluster
-    gangs: GangRegistry
-    timers: Timers
-    outbox: Outbox
-
+class Provisioner(Part):
     def __post_init__(self) -> None:
         self.consumers: set[str] = set()  # the pods that name a request of ours
         self._wanted: set[Ref] = set()

@@ -9,9 +9,7 @@ from functools import lru_cache
 from statistics import fmean
 from typing import Generic, TypeVar
 
-from extender.cluster.state import Cluster
-from extender.engine.timers import Timers
-from extender.gangs.registry import GangRegistry
+from extender.engine.env import Part
 from extender.objects import kinds
 from extender.objects.lifetimes import Basis, End, parse_lifetime
 from extender.objects.pods import Pod
@@ -50,11 +48,7 @@ class _Latest(Generic[_Value]):
 
 
 @dataclass(eq=False)
-class Ends:
-    cluster: Cluster
-    gangs: GangRegistry
-    timers: Timers
-
+class Ends(Part):
     def __post_init__(self) -> None:
         self._runs: _Latest[float] = _Latest(_RUNS_AVERAGED)
         self._hints_held: _Latest[bool] = _Latest(_HINTS_JUDGED)

@@ -7,13 +7,10 @@ from operator import attrgetter
 import numpy as np
 
 from extender.cluster.scenario import Scenario
-from extender.cluster.state import Cluster
-from extender.config import Config
-from extender.engine.backfill.book import Waiter
+from extender.engine.backfill.book import Candidate
 from extender.engine.backfill.ends import START_SECONDS, Ends
-from extender.engine.holds.request import GangPlanner
-from extender.engine.timers import Timers
-from extender.gangs.gang import Gang
+from extender.engine.env import Part
+from extender.engine.holds.planner import Planner
 from extender.ledger.holds import HoldKind, Slot
 from extender.ledger.nodes import Mask
 from extender.objects.lifetimes import Basis
@@ -22,37 +19,27 @@ from extender.objects.shapes import Shape
 from extender.planning.drain import Departure, Opening, nearest, scarce_resources, soonest
 from extender.planning.view import View
 from extender.planning.work import Work
-from extender.policies.base import Handle
-from extender.policies.policy_set import PolicySet
 
 
 @dataclass(eq=False)
-class Outlook:
-    config: Config
-    cluster: Cluster
-    timers: Timers
-    planner: GangPlanner
+class Outlook(Part):
+    planner: Planner
     ends: Ends
 
-    def __post_init__(self) -> None:
-        # The optional policies' data describes the nodes as they are now, so it has no say about later.
-        self._policies = self.planner.policies
-        if self._policies.optional:
-            self._policies = PolicySet(Handle(Config(scoring=self.config.scoring), self.cluster, self.timers.now))
+    def view(self, candidate: Candidate, scenario: Scenario) -> View:
+        """The optional policies' data describes the nodes as they are now, so it has no say about later."""
+        waiter = candidate.waiter
+        scenario = scenario.without(slot for hold in waiter.holds_ahead for slot in hold.slots)
+        view = self.planner.view(waiter, scenario, candidate.demand)
+        return replace(view, policies=self.planner.scoring_only, barred=view.barred if waiter.ways.together else {})
 
-    def view(self, waiter: Waiter, scenario: Scenario) -> View:
-        if not isinstance(gang := waiter.owner, Gang):
-            return View(scenario, self._policies)
-        scenario = scenario.without(slot for hold in gang.holds_ahead for slot in hold.slots)
-        return replace(self.planner.view(gang, scenario, waiter.demand), policies=self._policies)
-
-    def departures(self, waiter: Waiter, scenario: Scenario, usable: Mask) -> Work[list[Departure]]:
+    def departures(self, candidate: Candidate, scenario: Scenario, usable: Mask) -> Work[list[Departure]]:
         """All that may leave the nodes that matter to the waiter, the soonest first. Its own members stay."""
         ledger, names, now = self.cluster.ledger, self.cluster.nodes.names, self.timers.now()
-        siblings = waiter.owner.members.all if isinstance(waiter.owner, Gang) else ()
-        scarce = scarce_resources(waiter.demand, scenario.room)
-        only_room = all(_needs_only_room(shape, scenario) for shape in waiter.demand)
-        if any(shape.constraints.terms or scenario.terms_against(shape.pod) for shape in waiter.demand):
+        siblings = candidate.waiter.siblings
+        scarce = scarce_resources(candidate.demand, scenario.room)
+        only_room = all(_needs_only_room(shape, scenario) for shape in candidate.demand)
+        if any(shape.constraints.terms or scenario.terms_against(shape.pod) for shape in candidate.demand):
             usable = self.cluster.nodes.live
         found: list[Departure] = []
         for row in np.flatnonzero(usable).tolist():
@@ -62,7 +49,7 @@ class Outlook:
                 if matters and not pod.tied_to_node and pod.uid not in siblings:
                     found.append(Departure(self.ends.of_running(pod, now), row, pod))
             for slot in ledger.slots_on(names[row]):
-                if slot.hold.kind is not HoldKind.DRAIN and slot.hold.owner is not waiter.owner:
+                if slot.hold.kind is not HoldKind.DRAIN and slot.hold.owner is not candidate.waiter.owner:
                     found.append(Departure(self.ends.if_started([slot.shape.pod], now), row, slot.shape.pod, slot))
             yield 4 + 4 * len(residents)
         tier = scenario.holds_from
@@ -77,11 +64,11 @@ class Outlook:
         yield len(found)
         return found
 
-    def opening(self, waiter: Waiter, view: View, departures: Sequence[Departure]) -> Work[Opening | None]:
-        demand, old = waiter.demand, waiter.opening
-        kept = {slot.node for slot in waiter.slots}
+    def opening(self, candidate: Candidate, view: View, departures: Sequence[Departure]) -> Work[Opening | None]:
+        demand, old = candidate.demand, candidate.opening
+        kept = {slot.node for slot in candidate.slots}
         known = [each for each in departures if each.end.basis is Basis.DEADLINE]
-        sure = known if waiter.wary else [each for each in departures if each.end.basis < Basis.UNKNOWN]
+        sure = [each for each in departures if each.end.basis < Basis.UNKNOWN] if candidate.trusts_guesses else known
         if old and old.basis is Basis.DEADLINE and len(known) < len(sure):
             # A start that is certain is not traded for a sooner one that is only likely.
             found = yield from soonest(demand, view, known, kept)
@@ -89,7 +76,7 @@ class Outlook:
                 return found
         if found := (yield from soonest(demand, view, sure, kept)):
             return found
-        counted = Basis.DEADLINE if waiter.wary else Basis.HISTORY
+        counted = Basis.HISTORY if candidate.trusts_guesses else Basis.DEADLINE
         return (yield from nearest(demand, view, sure, [each for each in departures if each.end.basis > counted]))
 
 

@@ -1,21 +1,21 @@
-"""When waiting work will start. For all but claimants it is worked out only when somebody asks."""
+"""When waiting work will start. Unless nodes drain for it, that is worked out only when somebody asks."""
 
+import heapq
 import math
-from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from heapq import nlargest
+from itertools import islice
 from operator import attrgetter
+from typing import Any, NamedTuple
 
 from extender.cluster.scenario import Scenario
-from extender.cluster.shaper import Shaper
-from extender.cluster.state import Cluster
-from extender.engine.backfill.book import ClaimBook, Waiter, slots_of
+from extender.engine.backfill.book import Candidate, DrainBook, slots_of
 from extender.engine.backfill.ends import Ends
 from extender.engine.backfill.outlook import Outlook
-from extender.engine.backfill.start import Start
-from extender.engine.timers import Timers
-from extender.gangs.gang import Gang
+from extender.engine.backfill.start_time import StartTime
+from extender.engine.env import Part
+from extender.gangs.lone import AlikePods, LonePods
+from extender.gangs.waiter import Waiter
 from extender.ledger.nodes import Mask
 from extender.objects.lifetimes import Basis, End
 from extender.objects.pods import Pod
@@ -23,33 +23,47 @@ from extender.objects.shapes import Placement
 from extender.planning.drain import Departure, usable_nodes
 from extender.planning.work import Work, cost_of_pass, finish_within
 
-_MOST_FORESEEN = 200  # waiters; so far back in a queue a time would mean little
+_MOST_FORESEEN = 200  # so far back in a queue a time would mean little
 _FRESH_SECONDS = 5
 
 
+class _Turn(NamedTuple):
+    """A gang, or one of a set of like pods."""
+
+    order: Any
+    candidate: Candidate
+    uid: str = ""  # of a pod that is not the first of its set
+
+
 @dataclass(eq=False)
-class Starts:
-    cluster: Cluster
-    timers: Timers
-    book: ClaimBook
+class Starts(Part):
+    book: DrainBook
     ends: Ends
     outlook: Outlook
 
     def __post_init__(self) -> None:
-        self._found: dict[Waiter, Start] = {}
+        self._found: dict[tuple[Candidate, str], StartTime] = {}
         self._work: Work[bool] | None = None
         self._begun_with: Hashable = None
         self._begun_at = -math.inf
 
-    def of(self, unit: Gang | Pod) -> Start | None:
-        """For any but a claimant, as far as `foresee` has come."""
-        waiter = self.book.waiter_of(unit)
-        return (waiter.start(self.timers.now()) or self._found.get(waiter)) if waiter else None
+    def of(self, waiter: Waiter, pod: Pod | None = None) -> StartTime | None:
+        """Of a waiter, or of one of its pods if they go one by one. Without a drain, as far as `foresee` has come."""
+        if (candidate := self.book.candidates.get(waiter)) is None:
+            return None
+        if pod and isinstance(waiter, LonePods) and pod.uid != waiter.head.uid:
+            return self._found.get((candidate, pod.uid))
+        return candidate.start(self.timers.now()) or self._found.get((candidate, ""))
+
+    def promised(self, waiter: Waiter) -> dict[str, Any]:
+        """The evidence of its start, if nodes drain for it."""
+        start = candidate.start(self.timers.now()) if (candidate := self.book.candidates.get(waiter)) else None
+        return start.evidence() if start else {}
 
     def foresee(self, steps: int) -> bool:
         """Let the waiters start one after the other, on paper. False if the steps ran out; the next call goes on."""
         now, layout = self.timers.now(), self.cluster.nodes.layout
-        state = (layout, self.cluster.ledger.changes, len(self.book.waiters))
+        state = (layout, self.cluster.ledger.changes, len(self.book.candidates))
         if self._work is None:
             if state == self._begun_with and now < self._begun_at + _FRESH_SECONDS:
                 return True
@@ -58,51 +72,60 @@ class Starts:
             self._work = None
         return self._work is None
 
-    def of_newcomers(self, pods: Sequence[Pod], steps: int) -> Start | None:
-        """For pods that go one by one and are not waiting yet: when all of them would have room."""
-        demand = Counter(map(Shaper(self.cluster, pods).shape, pods))
-        waiter = self.book.waiters[pods[0].uid] = Waiter(self.cluster, pods[0], self.timers.now(), demand, pods[:1])
-        self._work = self._begun_with = None
-        self.foresee(steps)
-        del self.book.waiters[pods[0].uid]
-        return self._found.get(waiter)
+    def of_newcomers(self, pods: LonePods, steps: int) -> StartTime | None:
+        """For pods that are not in the queue: when all of them would have room."""
+        candidate = Candidate(pods, self.timers.now(), pods.demand(pods.wanting_slots()[0]), [pods.head])
+        finish_within(self._one_after_another(candidate), steps)
+        return self._found.pop((candidate, ""), None)
 
-    def _one_after_another(self) -> Work[bool]:
+    def _one_after_another(self, *newcomers: Candidate) -> Work[bool]:
         nodes, layout = self.cluster.nodes, self.cluster.nodes.layout
-        for spent in self._in_turn():
+        for spent in self._in_turn(newcomers):
             yield spent
             if layout != nodes.layout:
                 break
         return True
 
-    def _in_turn(self) -> Work[None]:
-        book, keys = self.book, {}
-        self._found = {waiter: start for waiter, start in self._found.items() if book.is_waiting(waiter)}
-        for waiter in list(book.waiters.values()):
-            if book.is_waiting(waiter):
-                keys[waiter] = (bool(waiter.slots), book.precedence(waiter))
+    def _turns(self, newcomers: Sequence[Candidate]) -> Work[list[_Turn]]:
+        book, turns, by_order = self.book, [], attrgetter("order")
+        for candidate in [*book.candidates.values(), *newcomers]:
+            if book.is_waiting(candidate) or candidate in newcomers:
+                turns.append(_Turn((bool(candidate.slots), book.precedence(candidate)), candidate))
             yield 10
+        turns = heapq.nlargest(_MOST_FORESEEN, turns, key=by_order)
+        for _, candidate, _ in turns.copy():
+            if isinstance(alike := candidate.waiter, AlikePods) and len(alike) > 1:
+                for pod in islice(alike, 1, _MOST_FORESEEN):
+                    rank = candidate.rank._replace(seniority=(-pod.created, 0))
+                    turns.append(_Turn((False, (rank.tier, False, self.queue.key(rank, pod))), candidate, pod.uid))
+                yield 5 * min(len(alike), _MOST_FORESEEN)
+        return heapq.nlargest(_MOST_FORESEEN, turns, key=by_order)
+
+    def _in_turn(self, newcomers: Sequence[Candidate]) -> Work[None]:
+        book, turns = self.book, (yield from self._turns(newcomers))
+        self._found = {key: self._found[key] for turn in turns if (key := turn[1:]) in self._found}
         placed: list[Placement] = []
         leaving: list[Departure] = []
         wanted: Mask | None = None
-        for waiter in nlargest(_MOST_FORESEEN, keys, key=keys.__getitem__):
-            scenario = Scenario(self.cluster).without(slots_of(book.claimants)).for_tier(waiter.rank.tier)
-            usable, opening = usable_nodes(waiter.demand, scenario), waiter.opening if waiter.slots else None
-            yield 4 * len(waiter.demand) * cost_of_pass(self.cluster.nodes)
+        for _, candidate, uid in turns:
+            scenario = Scenario(self.cluster).without(slots_of(book.draining)).for_tier(candidate.rank.tier)
+            usable = usable_nodes(candidate.demand, scenario)
+            opening = candidate.opening if candidate.slots and not uid else None
+            yield 4 * len(candidate.demand) * cost_of_pass(self.cluster.nodes)
             if opening is None:
                 scenario = scenario.with_(placed)
-                departures = yield from self.outlook.departures(waiter, scenario, usable)
+                departures = yield from self.outlook.departures(candidate, scenario, usable)
                 departures = sorted([*departures, *leaving], key=attrgetter("end"))
                 yield 4 * len(placed)
-                view = self.outlook.view(waiter, scenario)
-                opening = yield from self.outlook.opening(waiter, view, departures)
+                view = self.outlook.view(candidate, scenario)
+                opening = yield from self.outlook.opening(candidate, view, departures)
             if opening is None or any(node not in self.cluster.nodes.index for node in opening.plan.nodes):
-                self._found.pop(waiter, None)
+                self._found.pop((candidate, uid), None)
                 continue
             now, first = self.timers.now(), wanted is None or not (wanted & usable).any()
-            self._found[waiter] = start = Start.of(opening, now, first=first)
+            self._found[candidate, uid] = start = StartTime.of(opening, now, first=first)
             wanted = usable if wanted is None else wanted | usable
-            end = self.ends.if_started(waiter.examples, max(opening.at, now))
+            end = self.ends.if_started(candidate.examples, max(opening.at, now))
             if start.unknown:
                 end = End(math.inf, max(end.basis, Basis.UNKNOWN))
             placed += opening.plan.placements

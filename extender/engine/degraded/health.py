@@ -2,13 +2,10 @@
 
 from dataclasses import dataclass
 
-from extender.cluster.state import Cluster
-from extender.config import Config
-from extender.engine.degraded.restart import Restart
+from extender.engine.degraded.restart import Restarter
+from extender.engine.env import Part
 from extender.engine.preemption.evicted_gangs import EvictedGangs
 from extender.engine.preemption.victims import Victims
-from extender.engine.timers import Timers
-from extender.engine.workqueue import WorkQueue
 from extender.gangs.degraded import Degraded, is_dead, is_given_up
 from extender.gangs.gang import Gang
 from extender.gangs.phases import Started
@@ -20,14 +17,10 @@ from extender.objects.reasons import Code
 
 
 @dataclass(eq=False)
-class Health:
-    config: Config
-    cluster: Cluster
-    timers: Timers
-    work: WorkQueue
+class Health(Part):
     victims: Victims
     evicted_gangs: EvictedGangs
-    restart: Restart
+    restart: Restarter
 
     def follow(self, gang: Gang, run: Started) -> None:
         run.degraded = degraded = self.assess(gang, run) if gang.spec and gang.members.bound else None

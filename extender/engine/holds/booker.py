@@ -5,24 +5,22 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from extender.cluster.scenario import Scenario
-from extender.cluster.state import Cluster
 from extender.engine.effects import Count
-from extender.engine.holds.request import GangPlanner, PlanRequest
+from extender.engine.env import Part
+from extender.engine.holds.planner import Planner
 from extender.engine.holds.speculation import Speculation
-from extender.engine.outbox import Outbox
-from extender.engine.timers import Timers
-from extender.engine.workqueue import WorkQueue
 from extender.engine.writes.binder import Binder
 from extender.engine.writes.nominator import Nominator
 from extender.gangs.booking import Booking, MemberSlot
 from extender.gangs.gang import Gang
 from extender.gangs.phases import Arriving, Committing, Incomplete, Queued
 from extender.gangs.placeholders import consume
-from extender.gangs.queue import PendingGangs
+from extender.gangs.verdict import PlanRequest
+from extender.gangs.waiter import Waiter
 from extender.ledger.holds import Hold, HoldKind, Slot
 from extender.ledger.nodes import Mask
 from extender.objects.pods import Pod
-from extender.objects.reasons import Code, Reason
+from extender.objects.reasons import Code, Reason, Trait
 from extender.objects.shapes import Placement, Shape
 from extender.planning.alike import vicinity
 from extender.planning.planner import plan
@@ -33,15 +31,10 @@ _STEPS_OF_A_REPAIR = 20_000  # a verb may be waiting; a longer one is left to th
 
 
 @dataclass(eq=False)
-class Booker:
-    cluster: Cluster
-    queue: PendingGangs
-    timers: Timers
-    outbox: Outbox
-    work: WorkQueue
+class Booker(Part):
     binder: Binder
     nominator: Nominator
-    planner: GangPlanner
+    planner: Planner
     speculation: Speculation
 
     def new_booking(self, gang: Gang, seconds: float) -> Booking:
@@ -93,7 +86,7 @@ class Booker:
 
     def move(self, gang: Gang, slot: MemberSlot, offered: Mask) -> bool:
         """Put one slot on another node, if one of these has free room."""
-        request = PlanRequest.of(gang, [gang.members.all[slot.member]])
+        request = gang.request([gang.members.all[slot.member]])
         view = self.planner.view(gang, Scenario(self.cluster).without([slot]), request.demand, near_siblings=False)
         found = finish(plan(request.demand, replace(view, within=offered, barred={})))
         if not isinstance(found, Plan):
@@ -103,7 +96,7 @@ class Booker:
 
     def vicinity(self, slot: MemberSlot) -> Mask:
         """Where a slot can move to without leaving the model and the domain that the plan chose for it."""
-        config, nodes = self.planner.config, self.cluster.nodes
+        config, nodes = self.config, self.cluster.nodes
         return vicinity(nodes, config.topology.levels, slot.shape, slot.node) if config.gangs.compact else nodes.live
 
     def revoke_slot(self, gang: Gang, slot: MemberSlot, reason: Reason) -> None:
@@ -112,7 +105,7 @@ class Booker:
         gang.booking.lost_placeholder |= slot in gang.booking.placeholders
         gang.booking.cancel(slot)
         gang.cause = reason
-        gang.booking.displaced = reason if reason.code is Code.DISPLACED else None
+        gang.booking.displaced = reason if reason.has(Trait.DISPLACED) else None
         gang.booking.bind_failure = None
         self.work.reconcile(gang)
 
@@ -147,10 +140,10 @@ class Booker:
             self.outbox.emit(Count("gang_released", reason.code))
         self.work.reconcile(gang)
 
-    def drop_drain(self, gang: Gang) -> None:
-        if gang.drain:
-            self.cluster.ledger.drop(gang.drain)
-            gang.drain = None
+    def drop_drain(self, waiter: Waiter) -> None:
+        if waiter.drain:
+            self.cluster.ledger.drop(waiter.drain)
+            waiter.drain = None
 
     def drop_awaiting(self, gang: Gang, *, in_vain: bool = False) -> None:
         if gang.awaiting:

@@ -6,9 +6,9 @@ This is the one way in which a hold yields: to a higher tier, to another schedul
 from dataclasses import dataclass
 
 from extender.cluster.scenario import Scenario
-from extender.cluster.state import Cluster
+from extender.engine.env import Part
 from extender.engine.holds.booker import Booker
-from extender.engine.pods.placement import LonePods
+from extender.engine.pods.placement import Placer
 from extender.gangs.booking import Booking, MemberSlot
 from extender.gangs.gang import Gang
 from extender.ledger.holds import HoldKind, Slot
@@ -19,9 +19,8 @@ from extender.rules.registry import AFTER_THE_SCHEDULER, RULES, node_refusals, p
 
 
 @dataclass(eq=False)
-class Revoker:
-    cluster: Cluster
-    lone: LonePods
+class Revoker(Part):
+    placer: Placer
     booker: Booker
 
     def check(self, node: str) -> None:
@@ -58,7 +57,7 @@ class Revoker:
         if slot.hold.kind is HoldKind.DRAIN:  # the rest of it stands, and the next review makes up for this slot
             self.cluster.ledger.cancel(slot)
         elif isinstance(owner, Pod):
-            self.lone.let_go(owner.uid)
+            self.placer.let_go(owner.uid)
         elif isinstance(owner, Gang) and isinstance(slot, MemberSlot):
             self.booker.revoke_slot(owner, slot, Reason(Code.DISPLACED, f"{owner} lost node {slot.node}: {why}"))
         else:

@@ -7,8 +7,7 @@ namespace idles at most a fifth of the cluster in the long run, and a small job'
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from extender.cluster.state import Cluster
-from extender.engine.timers import Timers
+from extender.engine.env import Part
 from extender.gangs.gang import Gang
 from extender.ledger.holds import HoldKind, Slot
 from extender.objects import limits
@@ -19,10 +18,7 @@ _GRACE_SECONDS = 1
 
 
 @dataclass(eq=False)
-class Speculation:
-    cluster: Cluster
-    timers: Timers
-
+class Speculation(Part):
     def __post_init__(self) -> None:
         self._paused_until: dict[str, float] = {}
 

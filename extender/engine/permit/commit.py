@@ -4,14 +4,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from extender.cluster.scenario import Scenario
-from extender.cluster.state import Cluster
-from extender.config import Config
 from extender.engine.effects import Bind, Outcome, Result
+from extender.engine.env import Part
 from extender.engine.holds.booker import Booker
 from extender.engine.holds.revoke import Revoker
-from extender.engine.outbox import Outbox
-from extender.engine.timers import Timers
-from extender.engine.workqueue import WorkQueue
 from extender.engine.writes.binder import Binder, bind_failed
 from extender.gangs.booking import Booking, MemberSlot
 from extender.gangs.gang import Gang
@@ -21,7 +17,7 @@ from extender.gangs.quota_needs import is_finishing
 from extender.ledger.holds import HoldKind
 from extender.objects import annotations
 from extender.objects.pods import Pod
-from extender.objects.reasons import NODES_WOULD_NOT_HELP, Code, Reason
+from extender.objects.reasons import NODES_WOULD_NOT_HELP, Code, Reason, Trait
 from extender.quotas.accounts import summed
 from extender.rules.quota_limits import quota_objection
 
@@ -31,12 +27,7 @@ def has_quorum(gang: Gang, booking: Booking) -> bool:
 
 
 @dataclass(eq=False)
-class Committer:
-    config: Config
-    cluster: Cluster
-    timers: Timers
-    outbox: Outbox
-    work: WorkQueue
+class Committer(Part):
     binder: Binder
     booker: Booker
     revoker: Revoker
@@ -78,7 +69,7 @@ class Committer:
             if booking.lost_placeholder or not has_quorum(gang, booking):
                 return False
             binding = Reason(Code.STARTING, f"{gang} is being bound", NODES_WOULD_NOT_HELP)
-            gang.enter(Committing(booking), binding if gang.cause and gang.cause.code is Code.STARTING else gang.cause)
+            gang.enter(Committing(booking), binding if gang.cause and gang.cause.has(Trait.HAS_ROOM) else gang.cause)
             gang.rank = gang.current_rank(self.timers.now())
             gang.progress.commit = marks[annotations.COMMIT] = gang.progress.commit or self._new_mark()
         for slot in list(booking.waiting_on_permit.values()):

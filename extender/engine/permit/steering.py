@@ -7,13 +7,10 @@ from itertools import islice
 import numpy as np
 
 from extender.cluster.scenario import Scenario
-from extender.cluster.state import Cluster
-from extender.config import Config
+from extender.engine.env import Part
 from extender.engine.holds.booker import Booker
-from extender.engine.holds.request import SCHEDULER_REFUSED
+from extender.engine.holds.planner import SCHEDULER_REFUSED
 from extender.engine.pods.candidate_nodes import CandidateNodes
-from extender.engine.timers import Timers
-from extender.engine.workqueue import WorkQueue
 from extender.engine.writes.nominator import Nominator
 from extender.gangs.attempt import backoff
 from extender.gangs.booking import Booking, MemberSlot
@@ -24,7 +21,6 @@ from extender.objects.annotations import GATE
 from extender.objects.pods import Pod
 from extender.objects.reasons import Code, Reason
 from extender.objects.shapes import shape_of
-from extender.policies.policy_set import PolicySet
 from extender.rules.dynamic_resources import uncounted
 from extender.rules.registry import passing, refusals
 
@@ -34,12 +30,7 @@ _CROWD = 32  # slots; the scheduler has their pods to place first, which leaves 
 
 
 @dataclass(eq=False)
-class Steering:
-    config: Config
-    cluster: Cluster
-    policies: PolicySet
-    timers: Timers
-    work: WorkQueue
+class Steering(Part):
     nominator: Nominator
     booker: Booker
 

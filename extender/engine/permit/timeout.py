@@ -2,11 +2,9 @@
 
 from dataclasses import dataclass
 
-from extender.cluster.state import Cluster
 from extender.config import LONGEST_HOLD_SECONDS
+from extender.engine.env import Part
 from extender.engine.holds.booker import Booker
-from extender.engine.timers import Timers
-from extender.engine.workqueue import WorkQueue
 from extender.gangs.booking import Booking
 from extender.gangs.gang import Gang
 from extender.gangs.phases import Preempting, Reserved
@@ -23,10 +21,7 @@ _REPELLED = "existing pods anti-affinity"
 
 
 @dataclass(eq=False)
-class PermitTimeout:
-    cluster: Cluster
-    timers: Timers
-    work: WorkQueue
+class PermitTimeout(Part):
     booker: Booker
 
     def enforce(self, gang: Gang, booking: Booking) -> None:
@@ -108,6 +103,6 @@ class PermitTimeout:
                 absent.pop(pod.uid, None)
             self.work.reconcile(gang)
 
-        self.timers.at(("followers", gang), self.timers.now() + _FOLLOWER_RETRY_SECONDS, try_again)
+        self.timers.at(("followers", gang), self.timers.now() + _FOLLOWER_RETRY_SECONDS, try_again, gang)
         self.booker.release(gang, Reason(reason.code, f"{gang}: {reason.text}", reason.evidence, reason.remedy))
         return True

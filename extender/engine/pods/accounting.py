@@ -2,21 +2,13 @@
 
 from dataclasses import dataclass
 
-from extender.engine.workqueue import WorkQueue
+from extender.engine.env import Part
 from extender.gangs.gang import Gang
-from extender.gangs.registry import GangRegistry
 from extender.objects.pods import Pod
-from extender.teams.shares import Shares
-from extender.teams.usage import Usage
 
 
 @dataclass(eq=False)
-class Accounting:
-    gangs: GangRegistry
-    work: WorkQueue
-    shares: Shares
-    usage: Usage
-
+class Accounting(Part):
     def pod_changed(self, old: Pod | None, new: Pod | None, was_in: Gang | None) -> None:
         if not self.work.active and self.shares.outdated:  # a standby takes no steps
             self.shares.recount_some()

@@ -10,11 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from extender.cluster.shaper import Shaper
-from extender.cluster.state import Cluster
-from extender.config import Config
+from extender.engine.env import Part
 from extender.engine.pods.candidate_nodes import CandidateNodes
-from extender.engine.pods.placement import TURN_SECONDS, LonePods
-from extender.engine.timers import Timers
+from extender.engine.pods.placement import TURN_SECONDS, Placer
 from extender.engine.writes.nominator import Nominator
 from extender.ledger.holds import HoldKind
 from extender.ledger.nodes import Ints, Mask
@@ -22,7 +20,6 @@ from extender.objects.pods import Pod
 from extender.objects.reasons import NODES_WOULD_NOT_HELP, Code, Reason
 from extender.planning.greedy import most_preferred
 from extender.policies.base import ScoreRequest
-from extender.policies.policy_set import PolicySet
 from extender.rules.registry import doubts
 
 # In the room of one typical pod. Breaking up a common node costs less than this, and a scarce one more.
@@ -38,13 +35,9 @@ BETTER_ELSEWHERE = Reason(
 
 
 @dataclass(eq=False)
-class BetterNodeSearch:
-    config: Config
-    cluster: Cluster
-    policies: PolicySet
-    timers: Timers
+class BetterNodeSearch(Part):
     nominator: Nominator
-    lone: LonePods
+    placer: Placer
 
     def __post_init__(self) -> None:
         self._on = self.config.scoring.pick_node and not self.config.by_hand
@@ -54,7 +47,7 @@ class BetterNodeSearch:
 
     def is_early(self, pod: Pod, offer: CandidateNodes) -> bool:
         """From 1.33 on, an idle scheduler can try a refused pod again before its nomination has landed."""
-        slot = self.lone.slot_of(pod.uid)
+        slot = self.placer.slot_of(pod.uid)
         sent = slot is not None and slot.hold.kind is HoldKind.TURN and slot.node not in offer
         return sent and self.nominator.is_on_its_way(pod)
 
@@ -69,9 +62,9 @@ class BetterNodeSearch:
         if not (self._lacks_preferred(pod, rows) or self._may_waste_room(pod, rows)):
             return False
         better = self._better_nodes(pod, rows)
-        if better is None or (node := self.lone.best_node(pod, better)) is None or node in passed:
+        if better is None or (node := self.placer.best_node(pod, better)) is None or node in passed:
             return False
-        self.lone.hold(pod, node, HoldKind.TURN, TURN_SECONDS)
+        self.placer.hold(pod, node, HoldKind.TURN, TURN_SECONDS)
         self.nominator.wake(pod, node)
         return True
 
@@ -106,8 +99,8 @@ class BetterNodeSearch:
         )
 
     def _better_nodes(self, pod: Pod, rows: Ints) -> Mask | None:
-        scenario = self.lone.scenario_for(pod)
-        free = self.lone.usable(pod) & scenario.room.fits(pod.requests)
+        scenario = self.placer.scenario_for(pod)
+        free = self.placer.usable(pod) & scenario.room.fits(pod.requests)
         if not free.any() or doubts(Shaper(self.cluster, [pod]).shape(pod), scenario):
             return None
         best = most_preferred(self.cluster.nodes, self.policies, pod, free)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from extender.engine.filter_result import FilterResult
 from extender.ledger.nodes import SMALLEST_SAMPLE, Ints, Mask, NodeTable
-from extender.objects.reasons import Code, Reason
+from extender.objects.reasons import Code, Reason, Trait
 from extender.policies.base import Refusal
 
 UNKNOWN_NODE = Reason(Code.UNKNOWN_NODE, "node is unknown: it was deleted, or Gangway has not seen it yet")
@@ -47,7 +47,7 @@ class CandidateNodes:
             hit = refused[rows]
             if hit.any():
                 # The scheduler tries preemption on failed nodes only, and for any other cause that is futile.
-                curable = reason.code is Code.INSUFFICIENT_RESOURCE
+                curable = reason.has(Trait.EVICTIONS_LIFT) and not reason.has(Trait.OF_A_QUOTA)
                 reasons = result.failed if curable else result.unresolvable
                 reasons.update(zip(self._name_array[places[hit]].tolist(), repeat(reason.message)))
                 places, self.last_refusal = places[~hit], reason

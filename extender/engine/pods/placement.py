@@ -7,20 +7,15 @@ import numpy as np
 
 from extender.cluster.scenario import Scenario
 from extender.cluster.shaper import Shaper
-from extender.cluster.state import Cluster
-from extender.config import LONGEST_HOLD_SECONDS, Config
+from extender.config import LONGEST_HOLD_SECONDS
 from extender.dra.pod_requests import MATCHING
-from extender.engine.backfill.book import ClaimBook
 from extender.engine.effects import Outcome, Result
+from extender.engine.env import Part
 from extender.engine.filter_result import FilterResult
 from extender.engine.pods.candidate_nodes import CandidateNodes, narrowed
-from extender.engine.preemption.rollouts import Rollouts
-from extender.engine.timers import Timers
-from extender.engine.workqueue import WorkQueue
 from extender.engine.writes.binder import Binder
 from extender.gangs.placeholders import consume
 from extender.gangs.protection import protection
-from extender.gangs.registry import GangRegistry
 from extender.ledger.holds import Hold, HoldKind, Slot, Tier
 from extender.ledger.nodes import Floats, Ints, Mask
 from extender.objects.pods import Pod
@@ -28,7 +23,6 @@ from extender.objects.quantity import without_claims
 from extender.objects.reasons import Code, Reason
 from extender.objects.shapes import Placement, shape_of
 from extender.policies.base import Refusal, ScoreRequest
-from extender.policies.policy_set import PolicySet
 from extender.rules.node_resources_fit import shortages
 from extender.rules.quota_limits import QUOTA_LIMITS
 from extender.rules.registry import AFTER_THE_SCHEDULER, RULES, node_refusals, passing, refusals
@@ -45,21 +39,14 @@ ROOM_HELD = Reason(
 
 
 @dataclass(eq=False)
-class LonePods:
-    config: Config
-    cluster: Cluster
-    gangs: GangRegistry
-    policies: PolicySet
-    timers: Timers
-    work: WorkQueue
+class Placer(Part):
     binder: Binder
-    rollouts: Rollouts
-    claims: ClaimBook
 
     def __post_init__(self) -> None:
         self._by_hand = self.config.by_hand
         self._holds: dict[str, Hold] = {}
-        self.denied: set[str] = set()  # pending pods whose latest Binding the API server refused
+        self.denied: dict[str, str] = {}  # pending pods whose latest Binding the API server refused, and why
+        self.hooks.reset.append(self.denied.clear)
 
     def filter(self, pod: Pod, offer: CandidateNodes) -> FilterResult:
         """This only advises. The next filter call can overtake a bind, so bind checks again."""
@@ -101,16 +88,18 @@ class LonePods:
             if failure and outcome.result is Result.UNKNOWN and current and current.pending and self.work.active:
                 self.hold(current, node, HoldKind.PICKED, _DOUBT_SECONDS)
             if failure and outcome.result is Result.REFUSED and current and current.pending:
-                self.denied.add(pod.uid)
+                self.denied[pod.uid] = outcome.message
+            self._room_changed(pod.uid)
             if gang:
                 gang.writing.discard(pod.uid)
                 self.work.reconcile(gang)
 
         self.binder.write(pod, node, finish, protection(self.config, gang, pod))
         self.let_go(pod.uid, filled_on=node)
+        self._room_changed(pod.uid)
         if gang:
-            if gang.expected and not gang.is_spare(pod):
-                consume(self.cluster.ledger, gang.expected, pod.requests, node)
+            if kept := gang.kept_for(pod):
+                consume(self.cluster.ledger, kept, pod.requests, node)
             gang.writing.add(pod.uid)
 
     def hold(self, pod: Pod, node: str, kind: HoldKind, seconds: float) -> Hold:
@@ -118,7 +107,8 @@ class LonePods:
         self.let_go(pod.uid, filled_on=node)
         hold = self._holds[pod.uid] = Hold(pod, kind, rank, self.timers.now() + seconds)
         self.cluster.ledger.book(Slot(hold, Placement(shape_of(pod), node)))
-        self.timers.at(("hold", pod.uid), hold.deadline, lambda: self.let_go(pod.uid))
+        self.timers.at(("hold", pod.uid), hold.deadline, lambda: self.let_go(pod.uid), pod.uid)
+        self._room_changed(pod.uid)
         return hold
 
     def let_go(self, uid: str, filled_on: str = "") -> None:
@@ -126,6 +116,7 @@ class LonePods:
             self.timers.cancel(("hold", uid))
             for slot in list(hold.slots):
                 self.cluster.ledger.cancel(slot, filled=slot.node == filled_on)
+            self._room_changed(uid)
 
     def follow_nomination(self, old: Pod | None, pod: Pod) -> None:
         """Any scheduler's nomination is a hold: it has evicted pods for that room."""
@@ -145,17 +136,28 @@ class LonePods:
         self._holds.clear()
 
     def scenario_for(self, pod: Pod, *, at_once: bool = True) -> Scenario:
-        """The room that is held for this very pod is free to it, and if it starts at once, what claims lend it."""
-        return Scenario(self.cluster).without(self.own_slots(pod, at_once=at_once))
+        """The room that is held for this very pod is free to it, and if it starts at once, what drains lend it."""
+        return Scenario(self.cluster).without(
+            slot for hold in self.open_holds(pod, at_once=at_once) for slot in hold.slots
+        )
 
     def slot_of(self, uid: str) -> Slot | None:
         return next(iter(self._holds[uid].slots), None) if uid in self._holds else None
 
-    def own_slots(self, pod: Pod, *, at_once: bool = True) -> list[Slot]:
-        gang = self.gangs.of(pod.uid)
-        expected = gang.expected if gang and gang.expected and not gang.is_spare(pod) else None
-        holds = (self._holds.get(pod.uid), expected, *self.claims.open_to(pod, at_once=at_once))
-        return [slot for hold in holds if hold for slot in hold.slots] + self.rollouts.slots_for(pod)
+    def open_holds(self, pod: Pod, *, at_once: bool = True) -> list[Hold]:
+        gang, alike = self.gangs.of(pod.uid), self.lone.of(pod.uid)
+        holds = [self._holds.get(pod.uid), gang and gang.kept_for(pod), alike and alike.drain]
+        for find in self.hooks.open_holds:
+            holds += find(pod, None)
+        for lend in self.hooks.lent_holds if at_once else ():
+            holds += lend(pod)
+        return [hold for hold in holds if hold]
+
+    def _room_changed(self, uid: str) -> None:
+        """A pod is in the queue only while it has no room."""
+        if (alike := self.lone.of(uid)) and alike.head.uid == uid:
+            self.queue.discard(alike)
+            self.work.reconcile(alike)
 
     def _refusals(self, pod: Pod, scenario: Scenario, *, every_rule: bool = False) -> Iterator[Refusal]:
         ledger = self.cluster.ledger
@@ -173,8 +175,9 @@ class LonePods:
             held = ~room.fits(pod.requests)
             if trusted:
                 held &= room.free("pods") < unused.free("pods")
-            if (row := self.cluster.nodes.index.get(self._cleared_for(pod))) is not None:
-                # Pods were evicted for this one, so only a higher priority may hold the room against it.
+            own = self.slot_of(pod.uid)
+            if (row := self.cluster.nodes.index.get(own.node if own else self._cleared_for(pod))) is not None:
+                # The room is its own, even if a drain has come to wait for it. Only a higher priority may take it.
                 held[row] = not scenario.for_tier(tier._replace(below_minimum=True)).room.fits(pod.requests)[row]
             yield Refusal(held, ROOM_HELD)
             yield from self._cleared_for_others(pod, tier)

@@ -7,12 +7,10 @@ allocation, which then keeps the devices from everybody and ties the pod to that
 from dataclasses import dataclass
 from functools import partial
 
-from extender.cluster.state import Cluster
 from extender.engine.effects import Deallocate, Outcome, RecordEvent, Result
-from extender.engine.outbox import Outbox
-from extender.engine.pods.placement import LonePods
-from extender.engine.timers import Timers
-from extender.gangs.registry import GangRegistry
+from extender.engine.env import Part
+from extender.engine.hooks import Urgency
+from extender.engine.pods.placement import Placer
 from extender.objects import kinds
 from extender.objects.kinds import Key, Ref
 from extender.objects.pods import Pod
@@ -24,18 +22,16 @@ _ORPHAN_SECONDS = 600  # the claim's watch may lag behind that of its pod
 
 
 @dataclass(eq=False)
-class StrandedClaims:
-    cluster: Cluster
-    gangs: GangRegistry
-    timers: Timers
-    outbox: Outbox
-    lone: LonePods
+class StrandedClaims(Part):
+    placer: Placer
 
     def __post_init__(self) -> None:
         self._due: dict[Key, float] = {}
         self._orphans: set[Key] = set()  # claims that a pod of ours may have left behind
+        self.hooks.activated.append(self._take_over)
+        self.hooks.tasks.append((Urgency.TIDYING, self._review_if_changed))
 
-    def take_over(self) -> None:
+    def _take_over(self) -> None:
         """Whose pod left a claim behind while we were away cannot be known."""
         self._due, self._orphans = {}, set(self.cluster.dra.idle)
         self.cluster.dra.idle_changed = bool(self._orphans)
@@ -53,6 +49,11 @@ class StrandedClaims:
         """At filter, this means that a scheduler died between its allocation and our answer to its bind call."""
         dra = self.cluster.dra
         return any(pod.uid in dra.claims[key].reserved_for for key in dra.keys_of(pod.uid) if key in dra.claims)
+
+    def _review_if_changed(self) -> bool:
+        if has_changed := self.cluster.dra.idle_changed:
+            self.review()
+        return has_changed
 
     def review(self) -> None:
         dra, now, due = self.cluster.dra, self.timers.now(), {}
@@ -73,7 +74,7 @@ class StrandedClaims:
 
     def _has_a_place(self, pod: Pod) -> bool:
         gang = self.gangs.of(pod.uid)
-        has_slot = self.lone.slot_of(pod.uid) or (gang and pod.uid in gang.assigned)
+        has_slot = self.placer.slot_of(pod.uid) or (gang and pod.uid in gang.assigned)
         return bool(has_slot or self.cluster.ledger.node_of(pod.uid))
 
     def _deallocate(self, key: Key, pods: list[Pod]) -> None:

@@ -7,14 +7,11 @@ is not one. A nominated node is tried before that list is read.
 from collections import Counter
 from dataclasses import dataclass
 
-from extender.cluster.state import Cluster
 from extender.engine.effects import RecordEvent
-from extender.engine.outbox import Outbox
-from extender.engine.pods.placement import LonePods
-from extender.engine.timers import Timers
+from extender.engine.env import Part
+from extender.engine.pods.placement import Placer
 from extender.engine.writes.nominator import Nominator
 from extender.gangs.attempt import backoff
-from extender.gangs.registry import GangRegistry
 from extender.objects.pods import Pod
 
 _FIRST_PAUSE_SECONDS = 0.25
@@ -22,13 +19,9 @@ _LONGEST_PAUSE_SECONDS = 60
 
 
 @dataclass(eq=False)
-class VolumeWorkaround:
-    cluster: Cluster
-    gangs: GangRegistry
-    timers: Timers
-    outbox: Outbox
+class VolumeWorkaround(Part):
     nominator: Nominator
-    lone: LonePods
+    placer: Placer
 
     def __post_init__(self) -> None:
         self._tries: Counter[str] = Counter()
@@ -40,7 +33,7 @@ class VolumeWorkaround:
             if pod.nominated_by_us and "nodeinfo not found" in pod.last_failure:
                 self._tell(pod, pod.nominated)
             pause = backoff(self._tries[pod.uid], _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS)
-            self.timers.by(("rescue", pod.uid), self.timers.now() + pause, lambda: self._try(pod.uid))
+            self.timers.by(("rescue", pod.uid), self.timers.now() + pause, lambda: self._try(pod.uid), pod.uid)
 
     def forget(self, uid: str) -> None:
         self._tries.pop(uid, None)
@@ -56,10 +49,10 @@ class VolumeWorkaround:
         has_slot = gang and uid in gang.assigned
         if has_slot or (pod.nominated and not pod.nominated_by_us):
             return
-        usable, row = self.lone.usable(pod), self.cluster.nodes.index.get(pod.nominated)
+        usable, row = self.placer.usable(pod), self.cluster.nodes.index.get(pod.nominated)
         if row is not None and usable[row]:
             return
-        if node := self.lone.best_node(pod, usable):
+        if node := self.placer.best_node(pod, usable):
             self.nominator.wake(pod, node)
             self._tell(pod, node)
         else:

@@ -12,11 +12,9 @@ from typing import NamedTuple
 import orjson
 
 from extender.engine.effects import SetCondition
-from extender.engine.outbox import Outbox
-from extender.engine.timers import Timers
+from extender.engine.env import Part
 from extender.gangs.gang import Gang
 from extender.gangs.progress import read_record, read_time
-from extender.gangs.registry import GangRegistry
 from extender.ledger.holds import Rank
 from extender.objects import annotations
 from extender.objects.pods import Pod, format_time
@@ -34,11 +32,7 @@ class Evicted(NamedTuple):
 
 
 @dataclass(eq=False)
-class EvictedGangs:
-    gangs: GangRegistry
-    timers: Timers
-    outbox: Outbox
-
+class EvictedGangs(Part):
     def __post_init__(self) -> None:
         self._known: dict[str, Evicted] = {}
 

@@ -7,20 +7,16 @@ from dataclasses import dataclass
 import orjson
 
 from extender.engine.effects import Annotate, Count, Evict, Outcome, RecordEvent, Result
-from extender.engine.outbox import Outbox
+from extender.engine.env import Part
 from extender.engine.preemption.evicted_gangs import EvictedGangs
 from extender.engine.preemption.victims import Victims
-from extender.engine.timers import Timers
-from extender.engine.workqueue import WorkQueue
 from extender.gangs.gang import Gang
-from extender.gangs.registry import GangRegistry
 from extender.gangs.round import Round
 from extender.objects import annotations
 from extender.objects.kinds import Kind, Ref
 from extender.objects.pods import Pod, format_time
 from extender.objects.reasons import some_of
 from extender.objects.words import counted
-from extender.teams.usage import Usage
 
 _RETRY_SECONDS = 5
 _EVICTIONS_PER_STEP = 500
@@ -28,14 +24,9 @@ _MOST_RECORDED = 2000  # annotations are limited to 256 KiB
 
 
 @dataclass(eq=False)
-class Evictions:
-    gangs: GangRegistry
-    timers: Timers
-    outbox: Outbox
-    work: WorkQueue
+class Evictions(Part):
     victims: Victims
     evicted_gangs: EvictedGangs
-    usage: Usage
 
     def preempt(
         self, current: Round, target: Ref, preemptor: Pod, priority: int, then: Callable[[str], object]
@@ -98,7 +89,7 @@ class Evictions:
                 send_in(0)
 
         def send_in(seconds: float) -> None:
-            self.timers.by(("evict", current, current.owner), self.timers.now() + seconds, send)
+            self.timers.by(("evict", current), self.timers.now() + seconds, send, current.owner)
 
         def evict(victim: Pod) -> None:
             self.outbox.write(Evict(victim.ref), lambda outcome: evicted(victim, outcome))

@@ -1,186 +1,164 @@
-"""Evicts lower-priority pods for a whole gang: once, and only for a plan that fits afterwards."""
+"""Evicts pods of lower priority: once, and only for a plan that fits afterwards."""
 
-from collections.abc import Container
-from dataclasses import dataclass
-from typing import Any, ClassVar
+import math
+from dataclasses import dataclass, replace
+from typing import ClassVar
 
-from extender.cluster.state import Cluster
-from extender.config import Config
-from extender.engine.admit.remedy import Applied, Blocked
-from extender.engine.effects import RecordEvent
-from extender.engine.holds.request import PlanRequest
-from extender.engine.outbox import Outbox
-from extender.engine.preemption.evict import Evictor
+from extender.engine.env import Part
+from extender.engine.hooks import Blocked
+from extender.engine.pods.placement import Placer
+from extender.engine.preemption.rollouts import rolling_workload
 from extender.engine.preemption.victims import Victims
-from extender.engine.timers import Timers
-from extender.engine.workqueue import WorkQueue
-from extender.gangs.attempt import Searches
-from extender.gangs.gang import Gang
-from extender.gangs.progress import read_record, read_time
-from extender.gangs.registry import GangRegistry
+from extender.gangs.lone import LonePods
+from extender.gangs.verdict import Evict, Notice, Search, Verdict, Wait
+from extender.gangs.waiter import Waiter
 from extender.objects import annotations
 from extender.objects.pods import Pod
-from extender.objects.reasons import some_of
+from extender.objects.reasons import Trait, some_of
 from extender.planning.planner import plan
 from extender.planning.victim_rights import PREEMPT, RECLAIM, Words, grounds_to_preempt
 from extender.planning.victim_set import VictimPolicy
 from extender.planning.victims import Eviction, Protected, choose_victims, protection
-from extender.planning.view import Plan, View
+from extender.planning.view import Plan
 from extender.planning.work import Work
 from extender.quotas.entitlement import QuotaTerms
 from extender.rules.registry import doubts
 
 AGAIN_SECONDS = 300  # whoever has evicted and not started chooses no new victims for this long
-_RETRY_SECONDS = 5
+RETRY_SECONDS = 5  # budgets and ages change without opening any room
+_NOT_PREEMPTING = "NotPreempting"
 _STALE_SECONDS = 0.2  # before a search that the cluster overtook is made again
-
-
-def why_protected(config: Config, grounds: QuotaTerms | None, *, cooling: bool) -> str:
-    if grounds and grounds.priority is None:
-        return "it is within its min, but it has evicted pods once already" if cooling else RECLAIM.useless
-    if cooling:
-        return "pods of lower priority are in the way, but it has evicted pods once already"
-    return protection(config.preemption.min_runtime_seconds, quotas=grounds is not None)
+_PREDECESSOR_SECONDS = 1  # a rolling update's new pod can show a moment before the old one is told to go
 
 
 @dataclass(eq=False)
-class Preempt:
-    config: Config
-    cluster: Cluster
-    gangs: GangRegistry
-    timers: Timers
-    outbox: Outbox
-    work: WorkQueue
+class Preempt(Part):
     victims: Victims
-    evictor: Evictor
-
+    placer: Placer
     words: ClassVar[Words] = PREEMPT
 
-    def apply(self, blocked: Blocked) -> Work[Applied]:
-        gang, request, view, _ = blocked
-        if self.config.preemption.mode == "off" or not self._may_find_victims(gang, request, view):
-            return Applied()
-        choice = yield from self._choose(gang, request, view, self._grounds(gang, request, view))
-        if not isinstance(choice, Eviction):
-            return Applied(choice)
-        self.evictor.begin(gang, request, choice)
-        return Applied(reserved=True)
+    def propose(self, blocked: Blocked, verdict: Wait) -> Work[Verdict]:
+        waiter, request, view = blocked
+        # The scheduler preempts for a lone pod in any mode, so that one is told why it is not enough.
+        is_off = self.config.preemption.mode == "off" and waiter.ways.together
+        if is_off or verdict.reason.has(Trait.LASTING) or not self._may_find_victims(blocked):
+            return verdict
+        if objection := self.objection(blocked):
+            return self._nobody(waiter, verdict, objection, tell=all(pod.may_preempt for pod in request.members))
+        search, now = waiter.attempt.preemption.searches.get(self.words.key, Search()), self.timers.now()
+        if now < (when := max(search.again_at, _not_before(waiter))):
+            return verdict.noting(**search.evidence).until(when)
 
-    def may_evict(self, blocked: Blocked) -> bool:
-        """For other remedies, which evict under the same guards."""
-        gang = blocked.gang
-        cooling = self.timers.now() < self._earlier_victims(gang)[0] + AGAIN_SECONDS or gang.attempt.preemption.futile
-        return (
-            self.config.preemption.mode == "on"
-            and not cooling
-            and not self._objection(gang, blocked.request, blocked.view)
-        )
+        terms, changes = self._terms(blocked), self.cluster.ledger.changes
+        policy = self._policy(blocked, terms)
+        choice = yield from choose_victims(request.demand, view, policy, self.victims.leaving(), search.tries)
+        if choice is None:
+            return verdict.noting(**{self.words.key: self.words.useless})
+        if isinstance(choice, Protected):
+            verdict = self._nobody(waiter, verdict, self._why_protected(waiter, terms)).until(now + RETRY_SECONDS)
+        elif risk := (yield from self.risk_of(blocked, choice)):
+            return self._nobody(waiter, verdict, risk).until(now + RETRY_SECONDS)
+        elif changes != self.cluster.ledger.changes and not (
+            terms == self._terms(blocked) and self.victims.still_holds(choice, view, self._policy(blocked, terms))
+        ):
+            return verdict.noting(**search.evidence).until(self.timers.now() + _STALE_SECONDS)
+        elif not self._only_reports:
+            return Evict(request, choice, verdict.reason)
+        elif choice.victims:
+            verdict = self._report(waiter, verdict, choice)
+        found = {key: value for key, value in verdict.reason.evidence.items() if key in (self.words.key, "wouldEvict")}
+        failed = Search(search.tries + 1, now + min(search.tries + 1, RETRY_SECONDS), found)
+        return replace(verdict, searches={**verdict.searches, self.words.key: failed})
 
-    def might_be_for_nothing(self, blocked: Blocked, eviction: Eviction) -> Work[bool]:
-        sleeper = yield from self._sleeper(blocked.request, eviction, blocked.view)
-        return bool(sleeper) or (yield from self.victims.counts_on_holds(eviction, blocked.view))
-
-    def _may_find_victims(self, gang: Gang, request: PlanRequest, view: View) -> bool:
-        return any(other < gang.rank.tier.priority for other in self.cluster.ledger.movable)
-
-    def _grounds(self, gang: Gang, request: PlanRequest, view: View) -> QuotaTerms | None:
-        return grounds_to_preempt(request.demand, view.scenario, gang.rank.tier.priority)
-
-    def _searches(self, gang: Gang) -> Searches:
-        return gang.attempt.preemption.by_priority
-
-    @property
-    def _only_reports(self) -> str:
-        return "" if self.config.preemption.mode == "on" else "it is set to report only"
-
-    def _choose(
-        self, gang: Gang, request: PlanRequest, view: View, grounds: QuotaTerms | None
-    ) -> Work[Eviction | dict[str, Any]]:
-        """The eviction to carry out, or evidence of why there is none."""
-        searches, key, now = self._searches(gang), self.words.key, self.timers.now()
-        if objection := self._objection(gang, request, view):
-            return {key: objection}
-        if now < searches.again_at:
-            self.work.reconcile_by(gang, searches.again_at)
-            return searches.evidence
-
-        chosen_at, earlier = self._earlier_victims(gang)
-        cooling = now < chosen_at + AGAIN_SECONDS or gang.attempt.preemption.futile
-        only, changes = earlier if cooling else None, self.cluster.ledger.changes
-        policy, leaving = self._policy(gang, only, grounds), self.victims.leaving()
-        choice = yield from choose_victims(request.demand, view, policy, leaving, searches.count)
-        if isinstance(choice, Eviction):
-            if sleeper := (yield from self._sleeper(request, choice, view)):
-                why = "has to be placed after a sibling and has no scheduling gate"
-                return {key: f"member {sleeper.name} {why}, so evictions might be for nothing"}
-            if changes != self.cluster.ledger.changes and not (
-                grounds == self._grounds(gang, request, view)
-                and self.victims.still_holds(choice, view, self._policy(gang, only, grounds))
-            ):
-                self.work.reconcile_by(gang, self.timers.now() + _STALE_SECONDS)
-                return searches.evidence
-            if (yield from self.victims.counts_on_holds(choice, view)):
-                self.work.reconcile_by(gang, now + _RETRY_SECONDS)
-                return {key: "it counts on a pod that has no node yet, so evictions might be for nothing"}
-        if isinstance(choice, Eviction) and not self._only_reports:
-            return choice
-
-        evidence: dict[str, Any] = {key: self.words.useless}
-        if isinstance(choice, Eviction):
-            evidence = self._report(gang, choice)
-        elif isinstance(choice, Protected):
-            evidence = {key: why_protected(self.config, grounds, cooling=cooling)}
-        if choice is not None:
-            searches.count += 1
-            searches.again_at, searches.evidence = now + min(searches.count, _RETRY_SECONDS), evidence
-            if isinstance(choice, Protected):
-                self.work.reconcile_by(gang, now + _RETRY_SECONDS)
-        return evidence
-
-    def _policy(self, gang: Gang, only: Container[str] | None, grounds: QuotaTerms | None) -> VictimPolicy:
-        return self.victims.policy(
-            gang.rank.tier.priority,
-            lambda pod: self.gangs.of(pod.uid) is gang or (only is not None and pod.uid not in only),
-            grounds=grounds,
-        )
-
-    def _objection(self, gang: Gang, request: PlanRequest, view: View) -> str | None:
-        if gang.booking:
+    def objection(self, blocked: Blocked) -> str:
+        """Why nobody is evicted for this work, whoever is in its way."""
+        waiter, request, view = blocked
+        if waiter.booking:
             return "other members are being placed"
-        if pod := next((pod for pod in request.members if not pod.may_preempt), None):
-            return f"member {pod.name} has preemptionPolicy Never"
+        for pod in request.members:
+            if not pod.may_preempt:
+                return f"{_called(waiter, pod)} has preemptionPolicy Never"
+            if pod.uid in self.placer.denied and not waiter.ways.together:
+                return f"its Binding would be refused: {self.placer.denied[pod.uid]}"
         for shape in dict.fromkeys(request.members.values()):
             for doubt in doubts(shape, view.scenario):
-                return f"member {shape.pod.name} has {doubt}, so evictions might be for nothing"
-        return None
+                return f"{_called(waiter, shape.pod)} has {doubt}, so evictions might be for nothing"
+        return ""
 
-    def _sleeper(self, request: PlanRequest, eviction: Eviction, view: View) -> Work[Pod | None]:
-        """A member that no node takes before a sibling. Once the scheduler has refused it, no wake reaches it."""
+    def risk_of(self, blocked: Blocked, eviction: Eviction) -> Work[str]:
+        """Why the work might not start although its plan holds."""
+        _, request, view = blocked
         ungated = {shape: pod for pod, shape in request.members.items() if annotations.GATE not in pod.gates}
         cleared = view.of(view.scenario.without([*self.cluster.leaving.values(), *eviction.victims]))
         for shape, pod in ungated.items():
+            # No node takes it before a sibling, and once the scheduler has refused it, no wake reaches it.
             if shape in eviction.plan.ordered and not isinstance((yield from plan({shape: 1}, cleared)), Plan):
-                return pod
-        return None
+                why = "has to be placed after a sibling and has no scheduling gate"
+                return f"member {pod.name} {why}, so evictions might be for nothing"
+        if (yield from self.victims.counts_on_holds(eviction, view)):
+            return "it counts on a pod that has no node yet, so evictions might be for nothing"
+        return ""
 
-    def _earlier_victims(self, gang: Gang) -> tuple[float, set[str]]:
-        """When the gang last chose victims without starting since, and whom."""
-        if gang.attempt.preemption.evicted:
-            return gang.attempt.preemption.evicted
-        status_targets = [gang.group] if gang.group else gang.members.all.values()
-        records = (read_record(status_target.annotations.get(annotations.VICTIMS)) for status_target in status_targets)
-        record = max(records, key=lambda record: read_time(record.get("at")), default={})
-        at, victims = read_time(record.get("at"), self.timers.now()), record.get("victims")
-        # A record from before the waiting members were created is of an earlier run.
-        if not isinstance(victims, dict) or all(pod.created > at for pod in gang.members.waiting.values()):
-            return float("-inf"), set()
-        return at, set(victims)
+    def only_victims(self, waiter: Waiter) -> set[str] | None:
+        """If it has evicted already, it may finish that round, but begin no other."""
+        memory, now = waiter.attempt.preemption, self.timers.now()
+        at, victims = memory.evicted or waiter.recorded_victims(now) or (-math.inf, set())
+        has_had_enough = memory.futile or memory.rounds >= waiter.ways.most_evictions
+        return victims if has_had_enough or now < at + AGAIN_SECONDS else None
 
-    def _report(self, gang: Gang, eviction: Eviction) -> dict[str, Any]:
-        if not eviction.victims:
-            return {}
+    def _may_find_victims(self, blocked: Blocked) -> bool:
+        waiter = blocked.waiter
+        return waiter.ways.preempts and any(other < waiter.rank.tier.priority for other in self.cluster.ledger.movable)
+
+    def _terms(self, blocked: Blocked) -> QuotaTerms | None:
+        return grounds_to_preempt(blocked.request.demand, blocked.view.scenario, blocked.waiter.rank.tier.priority)
+
+    @property
+    def _only_reports(self) -> str:
+        mode = self.config.preemption.mode
+        return "" if mode == "on" else f"preemption.mode is {mode}"
+
+    def _policy(self, blocked: Blocked, terms: QuotaTerms | None) -> VictimPolicy:
+        waiter = blocked.waiter
+        only, siblings = self.only_victims(waiter), waiter.siblings
+        return self.victims.policy(
+            waiter.rank.tier.priority,
+            lambda pod: pod.uid in siblings or (only is not None and pod.uid not in only),
+            waiter.ways.whole_gangs,
+            self.victims.doomed_in(blocked.view.scenario),
+            terms,
+        )
+
+    def _why_protected(self, waiter: Waiter, terms: QuotaTerms | None) -> str:
+        has_evicted = self.only_victims(waiter) is not None
+        if terms and terms.priority is None:
+            return "it is within its min, but it has evicted pods once already" if has_evicted else RECLAIM.useless
+        if has_evicted:
+            return "pods of lower priority are in the way, but it has evicted pods once already"
+        return protection(self.config.preemption.min_runtime_seconds, quotas=terms is not None)
+
+    def _nobody(self, waiter: Waiter, verdict: Wait, why: str, *, tell: bool = True) -> Wait:
+        """A gang's reason is published with its evidence. A lone pod's is not, so it gets an event."""
+        if tell and not waiter.ways.together:
+            verdict = replace(verdict, notice=Notice(_NOT_PREEMPTING, f"Nobody is evicted: {why}", warning=True))
+        return verdict.noting(**{self.words.key: why})
+
+    def _report(self, waiter: Waiter, verdict: Wait, eviction: Eviction) -> Wait:
         names = some_of(map(str, eviction.victims), 8)
-        evidence = {self.words.key: self._only_reports, "wouldEvict": names}
-        if not self._searches(gang).evidence.get("wouldEvict") and (status_target := gang.status_target()):
-            self.outbox.emit(RecordEvent(status_target, self.words.event, f"Evicting {names} would let {gang} start"))
-        return evidence
+        text = f"Evicting {names} would let {waiter} start, but {self._only_reports}"
+        notice = Notice(self.words.event, text) if waiter.ways.together else Notice(_NOT_PREEMPTING, text, warning=True)
+        if waiter.attempt.preemption.searches.get(self.words.key, Search()).evidence.get("wouldEvict"):
+            notice = (
+                waiter.attempt.told or notice
+            )  # once is enough, since the victims change with every pod that starts
+        return replace(verdict, notice=notice).noting(**{self.words.key: self._only_reports, "wouldEvict": names})
+
+
+def _called(waiter: Waiter, pod: Pod) -> str:
+    return f"member {pod.name}" if waiter.ways.together else "it"
+
+
+def _not_before(waiter: Waiter) -> float:
+    if isinstance(waiter, LonePods) and rolling_workload(waiter.head):
+        return waiter.noticed_at + _PREDECESSOR_SECONDS
+    return -math.inf

@@ -5,14 +5,12 @@ The room is kept only from lower priorities, so it gives a workload no right tha
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from extender.cluster.state import Cluster
-from extender.engine.timers import Timers
-from extender.engine.workqueue import WorkQueue
+from extender.engine.env import Part
 from extender.gangs.gang import Gang
-from extender.gangs.registry import GangRegistry
+from extender.gangs.waiter import Waiter
 from extender.ledger.holds import Hold, HoldKind, Rank, Slot, Standing, Tier
 from extender.objects.pods import Pod
 from extender.objects.shapes import Placement, shape_of
@@ -22,12 +20,7 @@ _SUCCESSOR_SECONDS = 30  # a Job waits before it replaces a pod that was evicted
 
 
 @dataclass(eq=False)
-class Rollouts:
-    cluster: Cluster
-    gangs: GangRegistry
-    timers: Timers
-    work: WorkQueue
-
+class Rollouts(Part):
     def __post_init__(self) -> None:
         self._holds: dict[str, dict[Hold, None]] = {}  # by workload
         self._moves: set[Hold] = set()  # those of them that are for a pod that consolidation moves
@@ -43,8 +36,8 @@ class Rollouts:
             if left and self.work.active and old.may_preempt and self.gangs.is_ours(old):
                 self._keep_room_of(old)
 
-    def slots_for(self, pod: Pod) -> list[Slot]:
-        return [slot for hold in self._holds.get(_workload(pod), ()) for slot in hold.slots] if self._holds else []
+    def holds_for(self, pod: Pod, waiter: Waiter | None) -> Iterable[Hold]:
+        return self._holds.get(_workload(pod), ()) if self._holds and not isinstance(waiter, Gang) else ()
 
     def reset(self) -> None:
         for hold in (hold for holds in self._holds.values() for hold in holds):
@@ -67,12 +60,12 @@ class Rollouts:
             if self.timers.now() >= hold.deadline or (current and not current.terminating and not is_wanted()):
                 self._drop(workload, hold)
             else:
-                self.timers.at(("rollout", hold, None), self.timers.now() + _KEPT_SECONDS, check)
+                self.timers.at(("rollout", hold), self.timers.now() + _KEPT_SECONDS, check)
 
         self._holds.setdefault(workload, {})[hold] = None
         self._moves.add(hold)
         self.cluster.ledger.book(Slot(hold, Placement(shape_of(pod), node)))
-        self.timers.at(("rollout", hold, None), now + _KEPT_SECONDS, check)
+        self.timers.at(("rollout", hold), now + _KEPT_SECONDS, check)
 
     def _successor_bound(self, pod: Pod) -> None:
         holds = [hold for hold in self._holds.get(_workload(pod), ()) if hold in self._moves]
@@ -87,10 +80,10 @@ class Rollouts:
         self._holds.setdefault(workload, {})[hold] = None
         self.cluster.ledger.book(Slot(hold, Placement(shape_of(pod), pod.node)))
         self.cluster.ledger.disturb(pod.node)
-        self.timers.at(("rollout", hold, None), hold.deadline, lambda: self._drop(workload, hold))
+        self.timers.at(("rollout", hold), hold.deadline, lambda: self._drop(workload, hold))
 
     def _drop(self, workload: str, hold: Hold) -> None:
-        self.timers.cancel(("rollout", hold, None))
+        self.timers.cancel(("rollout", hold))
         self._moves.discard(hold)
         self.cluster.ledger.drop(hold)
         del self._holds[workload][hold]

@@ -5,19 +5,16 @@ from dataclasses import dataclass, replace
 
 from extender.cluster.scenario import Scenario
 from extender.cluster.shaper import Shaper
-from extender.cluster.state import Cluster
-from extender.config import Config
-from extender.engine.timers import Timers
+from extender.engine.env import Part
 from extender.gangs.degraded import is_dead
 from extender.gangs.gang import Gang
-from extender.gangs.registry import GangRegistry
 from extender.gangs.round import Round
 from extender.ledger.holds import Slot
 from extender.objects.pods import Pod
-from extender.objects.shapes import Demand, Placement, shape_of
+from extender.objects.shapes import Demand, Placement
 from extender.planning.consolidation import choose_moves
 from extender.planning.planner import still_fits
-from extender.planning.victim_rights import VictimRights, grounds_to_preempt
+from extender.planning.victim_rights import VictimRights
 from extender.planning.victim_set import VictimGang, VictimPolicy, WholeGangs
 from extender.planning.victims import Eviction
 from extender.planning.view import View
@@ -31,12 +28,7 @@ _DELETION_SECONDS = 10  # for the scheduler to delete its victims, and the watch
 
 
 @dataclass(eq=False)
-class Victims:
-    config: Config
-    cluster: Cluster
-    gangs: GangRegistry
-    timers: Timers
-
+class Victims(Part):
     def __post_init__(self) -> None:
         self._rounds: list[Round] = []
         self._left_to_scheduler: dict[str, float] = {}
@@ -61,6 +53,11 @@ class Victims:
         self._left_to_scheduler = {uid: until for uid, until in self._left_to_scheduler.items() if until > now}
         uids = (uid for each in self._rounds if each is not besides for uid in each.victims)
         return {pod.uid: pod for pod in self.still_running((*uids, *self._left_to_scheduler))}
+
+    def doomed_in(self, scenario: Scenario) -> dict[str, Pod]:
+        """Also those that a what-if has evicted."""
+        gone = (each for each in scenario.gone if isinstance(each, str))
+        return self.doomed() | {pod.uid: pod for pod in self.still_running(gone)}
 
     def still_running(self, uids: Iterable[str]) -> list[Pod]:
         pods = map(self.cluster.pods.get, uids)
@@ -119,15 +116,6 @@ class Victims:
             policy.allowances[key] -= 1
         return policy
 
-    def policy_for(self, pod: Pod, gone: Iterable[Pod] = (), grounds: QuotaTerms | None = None) -> VictimPolicy:
-        """For a lone pod. The scheduler's choice stands wherever it ends no gang, so gangs come last."""
-        may_end = self.config.preemption.mode == "on" or not self.gangs.is_ours(pod)
-        whole_gangs = WholeGangs.AS_A_LAST_RESORT if may_end else WholeGangs.IF_OF_ONE
-        if grounds is None and self.gangs.is_ours(pod):
-            grounds = grounds_to_preempt({shape_of(pod): 1}, Scenario(self.cluster), pod.priority)
-        doomed = self.doomed() | {it.uid: it for it in gone}
-        return self.policy(pod.priority, whole_gangs=whole_gangs, doomed=doomed, grounds=grounds)
-
     def choose_moves(self, demand: Demand, view: View, priority: int) -> Work[Eviction | None]:
         """Only our own lone pods move, since we can keep room for no others, and none of a higher priority."""
 
@@ -140,7 +128,7 @@ class Victims:
                     or self._could_not_return(pod)
                 )
 
-            return self.policy(priority + 1, immune, WholeGangs.IF_OF_ONE)
+            return self.policy(priority + 1, immune, WholeGangs.IF_OF_ONE, self.doomed_in(view.scenario))
 
         return choose_moves(demand, view, policy_without)
 

@@ -3,10 +3,8 @@
 from dataclasses import dataclass
 from functools import partial
 
-from extender.cluster.state import Cluster
 from extender.engine.effects import Outcome, Result, WriteStatus
-from extender.engine.outbox import Outbox
-from extender.engine.timers import Timers
+from extender.engine.env import Part
 from extender.gangs.attempt import backoff
 from extender.objects import kinds
 from extender.objects.quantity import exact_quantity
@@ -30,11 +28,7 @@ class _Written:
 
 
 @dataclass(eq=False)
-class QuotaStatus:
-    cluster: Cluster
-    timers: Timers
-    outbox: Outbox
-
+class QuotaStatus(Part):
     def __post_init__(self) -> None:
         self._quotas = self.cluster.quotas
         self._written: dict[str, _Written] = {}
@@ -43,15 +37,10 @@ class QuotaStatus:
         self._written.clear()
         self._quotas.to_publish.update(dict.fromkeys(each.quota.name for each in self._quotas.objects.values()))
 
-    def room_opened(self) -> None:
-        pass
-
-    @property
-    def busy(self) -> bool:
-        return bool(self._quotas.to_publish) and "quota status" not in self.timers
-
-    def step(self) -> None:
-        self.timers.at("quota status", self.timers.now() + _GAP_SECONDS, self._publish_some)
+    def step(self) -> bool:
+        if is_due := bool(self._quotas.to_publish) and "quota status" not in self.timers:
+            self.timers.at("quota status", self.timers.now() + _GAP_SECONDS, self._publish_some)
+        return is_due
 
     def _publish_some(self) -> None:
         objects, due, writes = self._quotas.directory.objects, self._quotas.to_publish, 0
@@ -93,4 +82,4 @@ class QuotaStatus:
         self._quotas.to_publish[name] = None
 
     def _again_at(self, name: str, when: float) -> None:
-        self.timers.by(("quota status", name, None), when, lambda: self._quotas.to_publish.setdefault(name))
+        self.timers.by(("quota status", name), when, lambda: self._quotas.to_publish.setdefault(name))

@@ -2,27 +2,20 @@
 
 from dataclasses import dataclass
 
-from extender.config import Config
-from extender.engine.admit.admission import Admission
+from extender.engine.admit.ahead import BookingAhead
+from extender.engine.env import Part
 from extender.engine.holds.booker import Booker
 from extender.engine.permit.steering import Steering
-from extender.engine.timers import Timers
-from extender.engine.workqueue import WorkQueue
 from extender.gangs.gang import Gang
-from extender.gangs.queue import PendingGangs
 from extender.objects import annotations
-from extender.objects.reasons import Code, Reason
+from extender.objects.reasons import Reason, Trait
 
 
 @dataclass(eq=False)
-class Arrivals:
-    config: Config
-    queue: PendingGangs
-    timers: Timers
-    work: WorkQueue
+class Arrivals(Part):
     booker: Booker
     steering: Steering
-    admission: Admission
+    ahead: BookingAhead
 
     def tend(self, gang: Gang, blocker: Reason) -> None:
         """The gang is incomplete. It keeps slots only for as long as members keep coming, and only once."""
@@ -34,7 +27,7 @@ class Arrivals:
             self.queue.discard(gang)
         elif booking is None:
             self.queue.add(gang)
-        elif len(booking.assigned) == len(gang.members.waiting) or self.admission.book_ahead(gang):
+        elif len(booking.assigned) == len(gang.members.waiting) or self.ahead.book(gang):
             booking.hold.deadline = until
             self.work.reconcile_by(gang, until)
             self.steering.invite(gang)
@@ -45,7 +38,7 @@ class Arrivals:
 
     def _is_predictable(self, gang: Gang, blocker: Reason) -> bool:
         members = gang.members
-        if blocker.code is not Code.TOO_FEW_MEMBERS or gang.attempt.arrivals_over:
+        if not blocker.has(Trait.MAY_GROW) or gang.attempt.arrivals_over:
             return False
         if gang.quorum.roles:  # those to come are of other roles, and unlike those that are here
             return False

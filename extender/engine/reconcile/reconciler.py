@@ -3,29 +3,25 @@
 from dataclasses import dataclass
 from itertools import islice
 
-from extender.cluster.state import Cluster
 from extender.config import LONGEST_HOLD_SECONDS
-from extender.engine.containment import Containment
+from extender.engine.admit.lone import LoneWaiters
+from extender.engine.env import Part
 from extender.engine.holds.booker import Booker
 from extender.engine.permit.commit import Committer
 from extender.engine.permit.steering import Steering
 from extender.engine.permit.timeout import PermitTimeout
-from extender.engine.pods.unschedulable import UnschedulablePods
 from extender.engine.preemption.evict import Evictor
 from extender.engine.preemption.evicted_gangs import EvictedGangs
 from extender.engine.reconcile.arrivals import Arrivals
 from extender.engine.reconcile.run import RunTracker
-from extender.engine.timers import Timers
-from extender.engine.workqueue import WorkQueue
-from extender.engine.writes.nominator import Nominator
 from extender.gangs.attempt import Attempt, SchedulerFeedback
 from extender.gangs.booking import Booking
 from extender.gangs.completeness import blocker, hindrances
 from extender.gangs.gang import Gang
+from extender.gangs.lone import AlikePods
 from extender.gangs.phases import Arriving, Incomplete, Preempting, Queued, Reserved, State
-from extender.gangs.queue import PendingGangs
 from extender.gangs.quota_needs import standing_of
-from extender.gangs.registry import GangRegistry
+from extender.gangs.waiter import Waiter
 from extender.ledger.holds import HoldKind
 from extender.objects.reasons import Code, Reason, some_of
 from extender.objects.shapes import Shape
@@ -35,14 +31,8 @@ _SECONDS_FOR_EACH = 0.00005
 
 
 @dataclass(eq=False)
-class Reconciler:
-    cluster: Cluster
-    gangs: GangRegistry
-    queue: PendingGangs
-    timers: Timers
-    work: WorkQueue
-    nominator: Nominator
-    unschedulable: UnschedulablePods
+class Reconciler(Part):
+    waiters: LoneWaiters
     booker: Booker
     steering: Steering
     committer: Committer
@@ -51,10 +41,17 @@ class Reconciler:
     arrivals: Arrivals
     evictor: Evictor
     evicted_gangs: EvictedGangs
-    containment: Containment
 
-    def reconcile(self, gang: Gang) -> None:
-        self.work.to_reconcile.pop(gang, None)
+    def reconcile(self, waiter: Waiter) -> None:
+        self.work.to_reconcile.pop(waiter, None)
+        if isinstance(waiter, AlikePods):
+            self.waiters.reconcile(waiter)
+        elif isinstance(waiter, Gang):
+            self._reconcile(waiter)
+            if waiter.further and not (waiter.started and waiter.spec):
+                self.waiters.follow_gang(waiter, ())
+
+    def _reconcile(self, gang: Gang) -> None:
         if gang.writing and not gang.started:  # a commit runs to its end, whatever happens meanwhile
             return
         if failure := self.containment.reason_of(gang):
@@ -155,7 +152,7 @@ class Reconciler:
         if self.timers.now() < attempt.backoff.resting_until:
             self.work.reconcile_by(gang, attempt.backoff.resting_until)
             return
-        attempt.unmet = None
+        attempt.verdict = None
         self.queue.add(gang)
 
     def _tend_reserved(self, gang: Gang, booking: Booking) -> None:
@@ -186,7 +183,7 @@ class Reconciler:
 
     def _advance(self, gang: Gang, booking: Booking) -> None:
         if isinstance(gang.phase, Preempting):
-            self.evictor.tend(gang, gang.phase)
+            self.evictor.tend_gang(gang, gang.phase)
             if gang.booking is None:
                 return
         elif self.committer.commit_if_ready(gang) and not gang.started:
@@ -228,19 +225,18 @@ class Reconciler:
                 hindrance = next(hindrances(gang, self.cluster.volumes), None)
                 gang.enter(gang.phase if gang.booking else Incomplete(), hindrance)
                 gang.attempt = Attempt(SchedulerFeedback(gang.attempt.feedback.absent))
-        # The rest go as lone pods. Those that we refused while the gang was starting have to be told.
         planned_uids = {pod.uid for pod in planned}
-        for pod in gang.without_slot():
-            if pod.uid not in planned_uids:
-                self.nominator.ungate(pod)
-                if pod.uid in self.nominator.refused_at and pod.uid not in self.unschedulable:
-                    self.nominator.wake(pod)
+        further = [pod for pod in gang.without_slot() if pod.uid not in planned_uids]
+        if further and self.evictor.is_ending(gang):
+            further.clear()
+            self.work.reconcile_by(gang, self.timers.now() + 1)
+        self.waiters.follow_gang(gang, further)
 
 
 def _patience(gang: Gang) -> float:
     """Each look is a pass over the members, so a large gang gets few while it grows, waits for victims or ends."""
     members, phase = gang.members, gang.phase
-    size = len(members.all) + (len(phase.awaited) if isinstance(phase, Preempting) else 0)
+    size = len(members.all) + (len(phase.round.awaited) if isinstance(phase, Preempting) else 0)
     if size <= _LARGE:
         return 0
     growing = gang.state is State.INCOMPLETE and members.waiting and members.live < gang.quorum.minimum

@@ -3,15 +3,11 @@
 from dataclasses import dataclass
 
 from extender.cluster.scenario import Scenario
-from extender.cluster.state import Cluster
-from extender.config import Config
 from extender.engine.degraded.health import Health
 from extender.engine.effects import Count, Evict, RecordEvent
+from extender.engine.env import Part
 from extender.engine.holds.booker import Booker
-from extender.engine.holds.request import GangPlanner
-from extender.engine.outbox import Outbox
-from extender.engine.timers import Timers
-from extender.engine.workqueue import WorkQueue
+from extender.engine.holds.planner import Planner
 from extender.gangs.attempt import Attempt
 from extender.gangs.gang import Gang
 from extender.gangs.phases import Committing, NotStarted, PartlyBound, Queued, Reserved, Started
@@ -33,14 +29,9 @@ _REMADE_SECONDS = 660  # after many of its pods have failed, the Job controller 
 
 
 @dataclass(eq=False)
-class RunTracker:
-    config: Config
-    cluster: Cluster
-    timers: Timers
-    outbox: Outbox
-    work: WorkQueue
+class RunTracker(Part):
     booker: Booker
-    planner: GangPlanner
+    planner: Planner
     health: Health
 
     def follow(self, gang: Gang) -> None:

@@ -56,7 +56,7 @@ def totals(engine: Engine) -> Totals:
         holds={kind.value: holds[kind] for kind in HoldKind},
         namespaces_paused=engine.parts.booker.speculation.namespaces_paused(),
         open_binds=len(engine.parts.binder),
-        waiting_pods=len(engine.parts.unschedulable),
+        waiting_pods=sum(engine.parts.lone.of(uid) is not None for uid in engine.parts.nominator.refused_at),
         nodes=len(engine.parts.cluster.nodes),
         pods=len(engine.parts.cluster.pods),
         devices={
@@ -120,7 +120,7 @@ def _waited(gang: Gang, now: float) -> float | None:
 
 def _summary(engine: Engine, gang: Gang, place: int | None) -> dict[str, Any]:
     members, reason, now = gang.members, gang.reason, engine.parts.timers.now()
-    evicted = engine.parts.evicted_gangs.of(gang)
+    evicted = engine.parts.preemption.evicted_gangs.of(gang)
     holds = (gang.booking and gang.booking.hold, *gang.holds_ahead)
     requests = Counter(pod.requests for pod in chain(members.bound.values(), _pending(gang)))
     roles = [{"name": role, "minimum": least, "bound": placed} for role, least, placed in gang.quorum.roles if role]

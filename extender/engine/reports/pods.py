@@ -1,29 +1,25 @@
-"""Pending pods outside gangs as plain data, with the reason where the service can tell it."""
+"""Pending pods that go one by one as plain data, each with its verdict's reason."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from operator import attrgetter
 from typing import Any
 
-from extender.cluster.shaper import Shaper
 from extender.engine.engine import Engine
-from extender.engine.pods.placement import ROOM_HELD
 from extender.engine.reports.devices import devices_in
 from extender.engine.reports.gangs import owner_of
 from extender.engine.reports.starts import foresee, start_report, with_start
 from extender.gangs.ids import short_id
+from extender.gangs.lone import LonePods
+from extender.gangs.verdict import Start
 from extender.objects import annotations
 from extender.objects.pods import Pod
 from extender.objects.quantity import format_requests
 from extender.objects.reasons import Code, Reason, some_of
-from extender.planning.diagnosis import diagnose
-from extender.planning.planner import plan
-from extender.planning.victim_rights import quota_outlook
-from extender.planning.view import Plan, View
 from extender.planning.work import finish
 
 _PODS_BETWEEN_PAUSES = 500
-_MOST_DIAGNOSED = 50  # each takes several plans; the rest have the scheduler's message
+_MOST_DECIDED = 50  # of those that are not in the queue; the rest have the scheduler's message
 _MOST_NAMED = 5
 
 
@@ -31,22 +27,23 @@ def waiting_pod_reports(engine: Engine) -> Iterator[dict[str, Any] | None]:
     """A row for each owner's equal pods, by priority and then age. None is no row, but a chance to pause."""
     parts = engine.parts
     yield from foresee(engine)
-    alike: defaultdict[Hashable, list[Pod]] = defaultdict(list)
+    rows: defaultdict[Hashable, list[Pod]] = defaultdict(list)
     for number, pod in enumerate(list(parts.cluster.pods.values()) if engine.active else ()):
         if not number % _PODS_BETWEEN_PAUSES:
             yield None
-        if not pod.node and _waits_alone(engine, pod):
-            owner = pod.owner or pod.uid
-            alike[pod.namespace, owner, pod.requests, pod.constraints, pod.priority, pod.pvcs, pod.gates].append(pod)
-    for pods in alike.values():
+        if not pod.node and _goes_alone(engine, pod):
+            alike = parts.lone.of(pod.uid)
+            owner = pod.uid if not pod.owner or (alike and alike.is_single) else pod.owner
+            rows[pod.namespace, owner, pod.requests, pod.constraints, pod.priority, pod.pvcs, pod.gates].append(pod)
+    for pods in rows.values():
         pods.sort(key=attrgetter("created", "name"))
         yield None
-    in_order = sorted(alike.items(), key=lambda item: (-item[1][0].priority, item[1][0].created))
-    for number, (likeness, pods) in enumerate(in_order):
-        first = pods[0]
-        reason = parts.lone_preemption.explain(first, _reason(engine, first) if number < _MOST_DIAGNOSED else None)
+    in_order = sorted(rows.items(), key=lambda item: (-item[1][0].priority, item[1][0].created))
+    for number, (key, pods) in enumerate(in_order):
+        first, alike = pods[0], parts.lone.of(pods[0].uid)
+        reason = reason_of(engine, first) if alike or number < _MOST_DECIDED else None
         yield {
-            "id": short_id(repr(likeness)),
+            "id": short_id(repr(key)),
             "namespace": first.namespace,
             "name": first.owner.name if first.owner and len(pods) > 1 else first.name,
             "owner": owner_of(first),
@@ -56,35 +53,24 @@ def waiting_pod_reports(engine: Engine) -> Iterator[dict[str, Any] | None]:
             "requests": format_requests(first.requests),
             "devices": devices_in([(first.requests, len(pods))]),
             "waitingSeconds": round(max(0, parts.timers.now() - first.created), 1) if first.created else None,
-            "reason": with_start(engine, first, reason).as_json() if reason else None,
-            "start": start_report(engine, first),
+            "reason": (with_start(engine, alike, reason, first) if alike else reason).as_json() if reason else None,
+            "start": start_report(engine, alike, first) if alike else None,
             "schedulerSays": first.last_failure,
         }
 
 
-def _waits_alone(engine: Engine, pod: Pod) -> bool:
-    gangs, ledger = engine.parts.gangs, engine.parts.cluster.ledger
-    return pod.pending and gangs.is_ours(pod) and not gangs.of(pod.uid) and not ledger.node_of(pod.uid)
-
-
-def _reason(engine: Engine, pod: Pod) -> Reason | None:
-    """None if Gangway sees room for it. The work is done at once, because a change between two steps would spoil it."""
+def reason_of(engine: Engine, pod: Pod) -> Reason | None:
+    """None if it has room. One that is no waiter is decided at once, since a change between steps would spoil that."""
     parts, subject = engine.parts, f"pod {pod}"
+    if alike := parts.lone.of(pod.uid):
+        return alike.cause and alike.cause.about(str(alike), subject, pod.name)
     if set(pod.gates) - {annotations.GATE}:
         return Reason(Code.SCHEDULING_GATED, f"{subject} is behind the scheduling gate {some_of(pod.gates)}")
-    if problem := parts.cluster.problem_of(pod):
-        return problem
-    if parts.cluster.quotas.enforced and (objection := parts.quota_check.of_lone_pod(pod)):
-        return objection
-    shape, scenario = Shaper(parts.cluster, [pod]).shape(pod), parts.lone.scenario_for(pod)
-    barred = {shape: list(parts.policies.refusals(pod, scenario, in_gang=False))}
-    demand, view = (
-        Counter([shape]),
-        View(scenario.for_tier(parts.cluster.rank_of(pod).tier), parts.policies, barred=barred),
-    )
-    found = finish(plan(demand, view))
-    if isinstance(found, Plan):
-        return None
-    if isinstance(finish(plan(demand, view.of(scenario.without_holds()))), Plan):
-        return ROOM_HELD
-    return finish(diagnose(subject, demand, view, found)).noting(**quota_outlook(demand, scenario))
+    verdict = finish(parts.decider.decide(LonePods(parts.cluster, [pod]), parts.placer.scenario_for(pod)))
+    return None if isinstance(verdict, Start) else verdict.reason
+
+
+def _goes_alone(engine: Engine, pod: Pod) -> bool:
+    gangs, ledger = engine.parts.gangs, engine.parts.cluster.ledger
+    gang = gangs.of(pod.uid)
+    return pod.pending and gangs.is_ours(pod) and (not gang or pod.uid in gang.further) and not ledger.node_of(pod.uid)

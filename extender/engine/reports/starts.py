@@ -4,9 +4,10 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from extender.engine.backfill.start import Start
+from extender.engine.backfill.start_time import StartTime
 from extender.engine.engine import Engine
 from extender.gangs.gang import Gang
+from extender.gangs.waiter import Waiter
 from extender.ledger.holds import HoldKind
 from extender.objects.pods import Pod, format_time
 from extender.objects.reasons import Reason
@@ -23,31 +24,31 @@ def foresee(engine: Engine) -> Iterator[None]:
         yield None
 
 
-def with_start(engine: Engine, unit: Gang | Pod, reason: Reason) -> Reason:
-    start = engine.parts.starts.of(unit)
+def with_start(engine: Engine, waiter: Waiter, reason: Reason, pod: Pod | None = None) -> Reason:
+    start = engine.parts.starts.of(waiter, pod)
     return reason.noting(**start.evidence()) if start else reason
 
 
-def start_report(engine: Engine, unit: Gang | Pod) -> dict[str, Any] | None:
+def start_report(engine: Engine, waiter: Waiter, pod: Pod | None = None) -> dict[str, Any] | None:
     parts, now = engine.parts, engine.parts.timers.now()
-    start, waiter = parts.starts.of(unit), parts.claims.waiter_of(unit)
-    if start is None or waiter is None:
+    start, candidate = parts.starts.of(waiter, pod), parts.starts.book.candidates.get(waiter)
+    if start is None or candidate is None:
         return None
-    runs = parts.ends.if_started(waiter.examples, at := now if start.unknown else start.at).at - at
+    runs = parts.starts.ends.if_started(candidate.examples, at := now if start.unknown else start.at).at - at
     return {
         "basis": "unknown" if start.unknown else "by" if start.certain else "about",
         "at": None if start.unknown else format_time(start.at),
         "inSeconds": None if start.unknown else round(start.at - now, 1),
         "runsSeconds": round(max(runs, 0)) if runs < math.inf else None,
-        "claimedNodes": len({slot.node for slot in waiter.slots}),
+        "claimedNodes": len({slot.node for slot in candidate.slots}),
     }
 
 
-def claimants_starts(engine: Engine) -> Iterator[tuple[str, Start]]:
-    """The name of each gang that has a claim, and what it is told."""
-    for each in engine.parts.claims.claimants:
-        if isinstance(each.owner, Gang) and (start := each.start(engine.parts.timers.now())):
-            yield each.owner.key.name, start
+def claimants_starts(engine: Engine) -> Iterator[tuple[str, StartTime]]:
+    """The name of each gang that nodes drain for, and what it is told."""
+    for each in engine.parts.starts.book.draining:
+        if isinstance(each.waiter, Gang) and (start := each.start(engine.parts.timers.now())):
+            yield each.waiter.key.name, start
 
 
 def members_with_room(engine: Engine) -> list[Pod]:

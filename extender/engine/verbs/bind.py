@@ -2,34 +2,25 @@
 
 from dataclasses import dataclass
 
-from extender.cluster.state import Cluster
 from extender.engine.effects import Answer
+from extender.engine.env import Part
 from extender.engine.holds.booker import Booker
 from extender.engine.informer import Informer
-from extender.engine.outbox import Outbox
 from extender.engine.permit.commit import Committer
 from extender.engine.pods.candidate_nodes import UNKNOWN_NODE, CandidateNodes
-from extender.engine.pods.placement import LonePods
+from extender.engine.pods.placement import Placer
 from extender.engine.reconcile.reconciler import Reconciler
-from extender.engine.timers import Timers
 from extender.engine.verbs.members import MemberCalls
-from extender.engine.workqueue import WorkQueue
 from extender.engine.writes.binder import Binder, bound_elsewhere, gone
 from extender.gangs.gang import Gang
-from extender.gangs.registry import GangRegistry
 from extender.objects.pods import Pod
 from extender.objects.reasons import Reason
 
 
 @dataclass(eq=False)
-class BindVerb:
-    cluster: Cluster
-    gangs: GangRegistry
-    timers: Timers
-    outbox: Outbox
-    work: WorkQueue
+class BindVerb(Part):
     binder: Binder
-    lone: LonePods
+    placer: Placer
     booker: Booker
     committer: Committer
     informer: Informer
@@ -78,7 +69,7 @@ class BindVerb:
                 self.bind(call, pod.namespace, pod.name, pod.uid, node, waited + pause)
 
         binder.open(call, pod, node)
-        self.timers.at(("bind", call, pod.uid), self.timers.now() + pause, try_again)
+        self.timers.at(("bind", call), self.timers.now() + pause, try_again, pod.uid)
 
     def _bind_pending(self, call: int, pod: Pod, gang: Gang | None, node: str) -> None:
         outcome = self.member_calls.route(gang, pod, CandidateNodes(self.cluster.nodes, [node]), binding=True)
@@ -90,4 +81,4 @@ class BindVerb:
             self.committer.hold(gang, gang.booking, pod)
             self.reconciler.reconcile(gang)
         else:
-            self.lone.bind(pod, node)
+            self.placer.bind(pod, node)

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from extender.cluster.state import Cluster
+from extender.engine.admit.turns import Turns
+from extender.engine.env import Part
 from extender.engine.filter_result import FilterResult
 from extender.engine.informer import Informer
 from extender.engine.pods.better_node import BETTER_ELSEWHERE, BetterNodeSearch
 from extender.engine.pods.candidate_nodes import CandidateNodes, narrowed
-from extender.engine.pods.placement import LonePods
+from extender.engine.pods.placement import Placer
 from extender.engine.pods.stranded_claims import StrandedClaims
-from extender.engine.pods.unschedulable import UnschedulablePods
 from extender.engine.verbs.members import MemberCalls
 from extender.engine.writes.binder import bound_elsewhere, gone
 from extender.engine.writes.nominator import Nominator
@@ -21,12 +21,11 @@ _HIGHEST_SCORE = 10
 
 
 @dataclass(eq=False)
-class FilterVerb:
-    cluster: Cluster
+class FilterVerb(Part):
     nominator: Nominator
-    lone: LonePods
+    placer: Placer
     better_node: BetterNodeSearch
-    unschedulable: UnschedulablePods
+    turns: Turns
     stranded_claims: StrandedClaims
     informer: Informer
     member_calls: MemberCalls
@@ -45,13 +44,12 @@ class FilterVerb:
             return offer.refuse_all(gone(pod))
 
         self.nominator.note_offer(pod)
-        self.unschedulable.discard(pod.uid)
         outcome = self.member_calls.route(gang, pod, offer)
         if isinstance(outcome, str):
             return narrowed(offer.result()[0], outcome)
         if not outcome and self.better_node.is_early(pod, offer):
             outcome = BETTER_ELSEWHERE
-        result = offer.refuse_all(outcome) if outcome else self.lone.filter(pod, offer)
+        result = offer.refuse_all(outcome) if outcome else self.placer.filter(pod, offer)
         if result.passed and offer.sampled and not gang and self.better_node.redirect(pod, result.passed):
             self.nominator.note_refusal(pod, BETTER_ELSEWHERE)
             return offer.refuse_all(BETTER_ELSEWHERE)
@@ -61,15 +59,15 @@ class FilterVerb:
             # The scheduler takes its reservation back only when a bind fails, so the refusal is left to bind.
             return offer.result()[0]
         self.nominator.note_refusal(pod, outcome or offer.last_refusal)
-        if not outcome:
-            self.unschedulable.add(known, offer)
+        if outcome is not BETTER_ELSEWHERE:
+            self.turns.note_refusal(known, offer)
         return result
 
     def prioritize(self, raw: Raw, names: list[str]) -> tuple[list[str], list[int]]:
         offer = CandidateNodes(self.cluster.nodes, names)
         if not offer.names:
             return [], []
-        scores = self.lone.scores(self.informer.read(raw), offer.rows)
+        scores = self.placer.scores(self.informer.read(raw), offer.rows)
         # Stretched over the whole scale, so that the best node wins outright however close the others are.
         above_worst = scores - scores.min()
         steps = np.floor(above_worst / (above_worst.max() or 1) * _HIGHEST_SCORE + 1e-9)

@@ -1,22 +1,19 @@
 """What filter and bind both ask about a pod: which gang it is in, and which node that gang has for it."""
 
 import logging
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from extender.cluster.state import Cluster
-from extender.engine.admit.checks import AdmissionCheck, Applicant, first_objection
-from extender.engine.containment import Containment
+from extender.engine.admit.checks import first_objection
+from extender.engine.env import Part
 from extender.engine.events import PodEvents
+from extender.engine.hooks import Applicant
 from extender.engine.permit.steering import Steering
 from extender.engine.pods.candidate_nodes import CandidateNodes
 from extender.engine.preemption.evict import Evictor
 from extender.engine.reconcile.reconciler import Reconciler
-from extender.engine.timers import Timers
-from extender.engine.workqueue import WorkQueue
+from extender.engine.runner import Runner
 from extender.gangs.gang import Gang
 from extender.gangs.phases import Preempting
-from extender.gangs.registry import GangRegistry
 from extender.objects.pods import Pod
 from extender.objects.reasons import Code, Reason, some_of
 
@@ -24,18 +21,12 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(eq=False)
-class MemberCalls:
-    cluster: Cluster
-    gangs: GangRegistry
-    timers: Timers
-    work: WorkQueue
+class MemberCalls(Part):
     steering: Steering
     evictor: Evictor
     reconciler: Reconciler
     pod_events: PodEvents
-    containment: Containment
-    checks: Sequence[AdmissionCheck]
-    catch_up: Callable[[], None]
+    runner: Runner
 
     def settled_gang(self, pod: Pod) -> Gang | None:
         """The pod's gang, once all that has happened so far has been acted on."""
@@ -44,7 +35,7 @@ class MemberCalls:
         gang = self.gangs.of(pod.uid)
         if gang and gang.note_offer(pod.uid):
             self.work.reconcile(gang)
-        self.catch_up()
+        self.runner.catch_up()
         if gang and gang in self.work.to_reconcile:
             self.reconciler.reconcile(gang)
         return gang
@@ -66,7 +57,12 @@ class MemberCalls:
         if failure := self.containment.reason_of(gang or pod):
             return failure
         outcome = self._steer(gang, pod, offer, binding=binding) if gang else None
-        return outcome or first_objection(self.checks, Applicant(None, [pod], 1))
+        if outcome:
+            return outcome
+        applicant = Applicant([pod], 1)
+        for listener in self.hooks.applied:
+            listener(applicant)
+        return objection.reason if (objection := first_objection(self.hooks.checks, applicant)) else None
 
     def _steer(self, gang: Gang, pod: Pod, offer: CandidateNodes, *, binding: bool = False) -> str | Reason | None:
         waiting = gang.reason or Reason(Code.QUEUED, f"{gang} is waiting for its turn to be planned")

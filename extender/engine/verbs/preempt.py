@@ -7,25 +7,26 @@ from itertools import chain
 from typing import NamedTuple
 
 from extender.cluster.scenario import Scenario
-from extender.cluster.state import Cluster
+from extender.engine.admit.turns import Turns
+from extender.engine.effects import Bind, Outcome, Result
+from extender.engine.env import Part
 from extender.engine.holds.booker import Booker
 from extender.engine.informer import Informer
-from extender.engine.pods.placement import LonePods
-from extender.engine.pods.unschedulable import UnschedulablePods
-from extender.engine.preemption.lone_preemption import LonePreemption
+from extender.engine.pods.placement import Placer
 from extender.engine.preemption.victims import Victims
 from extender.engine.verbs.members import MemberCalls
 from extender.gangs.gang import Gang
-from extender.gangs.registry import GangRegistry
 from extender.ledger.holds import HoldKind
 from extender.objects.kinds import Raw
 from extender.objects.pods import Pod
 from extender.objects.reasons import Code, Reason
 from extender.objects.shapes import Placement, shape_of
-from extender.planning.victim_rights import grounds_to_preempt
+from extender.planning.victim_rights import anybody_borrows, grounds_to_preempt, grounds_to_reclaim
 from extender.rules.quota_limits import excesses
+from extender.rules.registry import doubts
 
 _RETURN_SECONDS = 15  # for the pod to come back through the scheduler's backoff
+_NOMINATION_SECONDS = 5
 _NO_VICTIM = -(1 << 63)
 
 
@@ -45,16 +46,13 @@ class _Cost(NamedTuple):
 
 
 @dataclass(eq=False)
-class PreemptVerb:
-    cluster: Cluster
-    gangs: GangRegistry
-    lone: LonePods
-    unschedulable: UnschedulablePods
+class PreemptVerb(Part):
+    placer: Placer
+    turns: Turns
     booker: Booker
     informer: Informer
     member_calls: MemberCalls
     victims: Victims
-    lone_preemption: LonePreemption
 
     def preempt(self, raw: Raw, candidates: Mapping[str, list[str]]) -> dict[str, list[str]]:
         pod, known = self.informer.offered(raw)
@@ -62,23 +60,24 @@ class PreemptVerb:
         if known is None or known.over_limit or self.member_calls.settled_gang(known):
             return {}
         offered = {node: uids for node, uids in candidates.items() if uids and node in self.cluster.nodes.index}
-        if not offered or not known.pending or self.lone_preemption.has_room_coming(known):
+        if not offered or not known.pending or self._has_room_coming(known):
             return {}
-        if self.unschedulable.has_room_beyond_the_sample(pod) or any(map(self._was_let_go, chain(*offered.values()))):
+        if self.turns.has_room_beyond_the_sample(pod) or any(map(self._was_let_go, chain(*offered.values()))):
             return {}
-        if known.uid in self.lone.denied:
-            self.lone_preemption.try_binding(known, next(iter(offered)))
+        if known.uid in self.placer.denied:
+            self._try_binding(known, next(iter(offered)))
             return {}
         costs = self._costs(pod, offered)
         least = min(costs.values(), default=None)
-        # Our own search sees every node, keeps to the budgets, and can take a gang whole.
-        costly = least and (least.harm is Harm.A_WHOLE_GANG or (least.breaks_a_budget and len(costs) < len(offered)))
-        costly = costly or self.lone_preemption.would_reclaim(known)
-        if least is None or (costly and self.lone_preemption.may_help(known)):
-            self.lone_preemption.ask(known)
+        if least is None or self._is_left_to_the_queue(known, least, were_all_allowed=len(costs) == len(offered)):
+            self.turns.waiters.consider(known, has_failed=True)
             return {}
         best = [node for node, cost in costs.items() if cost == least]
         if kept := [node for node in best if not self._holding_gangs(offered[node])]:
+            # Until the watch shows its nomination, the queue must not choose victims for it as well.
+            single = self.turns.waiters.single_out(known)
+            single.attempt.backoff.resting_until = self.timers.now() + _NOMINATION_SECONDS
+            self.work.reconcile(single)
             for node in kept:
                 if members := [each for each in self.victims.still_running(offered[node]) if self.gangs.of(each.uid)]:
                     self.victims.leave_to_scheduler(members)
@@ -87,12 +86,36 @@ class PreemptVerb:
         # A held member is no Permit waiter, so the scheduler would really delete it. Letting go frees the same room.
         for gang in self._holding_gangs(offered[best[0]]):
             self.booker.release(gang, Reason(Code.DISPLACED, f"{gang} gave its room up to a pod of higher priority"))
-        self.lone.hold(pod, best[0], HoldKind.NOMINATED, _RETURN_SECONDS)
+        self.placer.hold(pod, best[0], HoldKind.NOMINATED, _RETURN_SECONDS)
         return {}
+
+    def _has_room_coming(self, pod: Pod) -> bool:
+        slot = self.placer.slot_of(pod.uid)
+        return slot is not None and slot.hold.kind is HoldKind.PREEMPTING
+
+    def _is_left_to_the_queue(self, pod: Pod, least: _Cost, *, were_all_allowed: bool) -> bool:
+        """Our own search sees every node, keeps to the budgets, takes a gang whole, and takes borrowed room first."""
+        shape, scenario = shape_of(pod), self.placer.scenario_for(pod)
+        if self.config.preemption.mode != "on" or pod.native_gang or doubts(shape, scenario):
+            return False
+        if least.harm is Harm.A_WHOLE_GANG or (least.breaks_a_budget and not were_all_allowed):
+            return True
+        terms = grounds_to_reclaim({shape: 1}, scenario) if self.cluster.quotas.enforced else None
+        return terms is not None and anybody_borrows(terms, self.cluster.quotas)
+
+    def _try_binding(self, pod: Pod, node: str) -> None:
+        """A pod whose Binding is denied would evict the same replicas for ever. A dry run shows when that ends."""
+
+        def tried(outcome: Outcome) -> None:
+            if outcome.result is not Result.REFUSED and self.placer.denied.pop(pod.uid, None) is not None:
+                self.work.reconcile(self.lone.of(pod.uid))
+                self.turns.nominator.wake(pod)
+
+        self.outbox.write(Bind(pod.ref, node, dry_run=True), tried)
 
     def _costs(self, pod: Pod, offered: Mapping[str, list[str]]) -> dict[str, _Cost]:
         """Of each node on which the scheduler may evict."""
-        scenario, shape, quotas = self.lone.scenario_for(pod, at_once=False), shape_of(pod), self.cluster.quotas
+        scenario, shape, quotas = self.placer.scenario_for(pod, at_once=False), shape_of(pod), self.cluster.quotas
         if quotas.enforced and quotas.assign(pod).objection:
             return {}
         policy = self.victims.policy(pod.priority, grounds=grounds_to_preempt({shape: 1}, scenario, pod.priority))

@@ -3,12 +3,10 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
-from extender.cluster.state import Cluster
 from extender.engine.effects import Answer, Bind, Outcome, Result
-from extender.engine.outbox import Outbox
+from extender.engine.env import Part
 from extender.objects.pods import Pod
 from extender.objects.reasons import NODES_WOULD_NOT_HELP, Code, Reason
-from extender.policies.policy_set import PolicySet
 
 
 def gone(pod: object) -> Reason:
@@ -25,10 +23,7 @@ def bound_elsewhere(pod: Pod, node: str) -> Reason:
 
 
 @dataclass(eq=False)
-class Binder:
-    cluster: Cluster
-    policies: PolicySet
-    outbox: Outbox
+class Binder(Part):
     store: Callable[[Pod], None]  # so that a bound pod is known before the watch shows it
 
     def __post_init__(self) -> None:

@@ -7,11 +7,8 @@ an annotation wakes it; a nominated node is tried first and alone, whatever the 
 from dataclasses import dataclass
 from itertools import count
 
-from extender.cluster.state import Cluster
 from extender.engine.effects import Count, Outcome, Result, Ungate, Wake
-from extender.engine.outbox import Outbox
-from extender.engine.timers import Timers
-from extender.engine.workqueue import WorkQueue
+from extender.engine.env import Part
 from extender.objects import annotations
 from extender.objects.pods import Pod
 from extender.objects.reasons import Reason
@@ -22,12 +19,7 @@ _RETRY_SECONDS = 2
 
 
 @dataclass(eq=False)
-class Nominator:
-    cluster: Cluster
-    timers: Timers
-    outbox: Outbox
-    work: WorkQueue
-
+class Nominator(Part):
     def __post_init__(self) -> None:
         self.refused_at: dict[str, float] = {}  # pods that we refused and have not woken since
         self.nominated: dict[str, str] = {}
@@ -35,6 +27,7 @@ class Nominator:
         self._ungating: set[str] = set()
         self._inherited: set[str] = set()
         self._serial = count()
+        self.hooks.reset.append(self.reset)
 
     def note_refusal(self, pod: Pod, reason: Reason) -> None:
         self.refused_at[pod.uid], self._told[pod.uid] = self.timers.now(), reason.text
@@ -63,12 +56,9 @@ class Nominator:
         if node:
             self.nominated[pod.uid] = node
         if node and (when := refused_at + _AFTER_REFUSAL_SECONDS) > self.timers.now():
-            self.timers.at(("wake", pod.uid), when, lambda: self._send(pod, clear=False))
+            self.timers.at(("wake", pod.uid), when, lambda: self._send(pod, clear=False), pod.uid)
         else:
             self._send(pod, clear=clear)
-
-    def wake_at(self, pod: Pod, when: float) -> None:
-        self.timers.at(("wake", pod.uid), when, lambda: self.wake(pod))
 
     def withdraw(self, pod: Pod) -> None:
         if pod.pending and (pod.uid in self.nominated or pod.nominated_by_us):
@@ -79,7 +69,7 @@ class Nominator:
             if self._failed(pod, outcome):
                 self._ungating.discard(pod.uid)
                 when = self.timers.now() + _RETRY_SECONDS
-                self.timers.at(("ungate", pod.uid), when, lambda: self.ungate(pod))
+                self.timers.at(("ungate", pod.uid), when, lambda: self.ungate(pod), pod.uid)
 
         if annotations.GATE in pod.gates and pod.uid not in self._ungating:
             self._ungating.add(pod.uid)
@@ -117,7 +107,7 @@ class Nominator:
         def retry_if_failed(outcome: Outcome) -> None:
             if self._failed(pod, outcome):
                 when = self.timers.now() + _RETRY_SECONDS
-                self.timers.by(("wake", pod.uid), when, lambda: self._send(pod, clear=clear))
+                self.timers.by(("wake", pod.uid), when, lambda: self._send(pod, clear=clear), pod.uid)
 
         self.timers.cancel(("wake", pod.uid))
         node = self.nominated.get(pod.uid)

@@ -3,28 +3,25 @@
 Each is compared with what the watch shows, so a failed write, or one that a rival undid, is simply made again.
 """
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
 import orjson
 
-from extender.engine.backfill.book import ClaimBook
 from extender.engine.effects import Annotate, Outcome, RecordEvent, Write, WriteStatus
-from extender.engine.outbox import Outbox
-from extender.engine.timers import Timers
-from extender.engine.workqueue import WorkQueue
+from extender.engine.env import Part
 from extender.engine.writes.nominator import Nominator
 from extender.gangs.attempt import backoff
 from extender.gangs.gang import Gang
+from extender.gangs.phases import State
 from extender.gangs.progress import read_record
-from extender.gangs.queue import PendingGangs
-from extender.gangs.registry import GangRegistry
 from extender.gangs.status import differs, wanted_status
 from extender.objects import annotations, kinds
 from extender.objects.annotations import unknown_keys
 from extender.objects.kinds import Ref
 from extender.objects.pods import format_time
-from extender.objects.reasons import OF_THE_START, Code, Reason
+from extender.objects.reasons import OF_THE_START, Reason, Trait
 
 _SETTLE_SECONDS = 0.5  # most gangs start sooner, and then their passing states are never written
 _STARTING_SECONDS = 5  # in a burst, gangs with room wait their turn at the scheduler, and writes would slow it
@@ -63,24 +60,17 @@ class _Published:
 
 
 @dataclass(eq=False)
-class StatusWriter:
-    gangs: GangRegistry
-    queue: PendingGangs
-    timers: Timers
-    outbox: Outbox
-    work: WorkQueue
+class StatusWriter(Part):
     nominator: Nominator
-    claims: ClaimBook
+    promised_start: Callable[[Gang], Mapping[str, object]]
 
     def __post_init__(self) -> None:
         self._published: WeakKeyDictionary[Gang, _Published] = WeakKeyDictionary()
-
-    def reset(self) -> None:
-        self._published.clear()
+        self.hooks.reset.append(self._published.clear)
 
     def publish(self, gang: Gang) -> None:
         if self.work.status_throttle.is_on and gang in self.queue and not gang.members.bound:
-            self.timers.by(("publish", gang), self.work.status_throttle.until, lambda: self.work.publish(gang))
+            self.work.publish_by(gang, self.work.status_throttle.until)
             return
         published = self._published.setdefault(gang, _Published())
         self._retell(gang, published.retelling)
@@ -162,9 +152,8 @@ class StatusWriter:
             shown["evidence"] = {key: value for key, value in shown["evidence"].items() if key not in OF_THE_START}
         write = None
         if shown != wanted:
-            # A claimant's start goes with a write that is made anyway, and causes none.
-            start = waiter.start(self.timers.now()) if (waiter := self.claims.waiter_of(gang)) else None
-            evidence = wanted["evidence"] | (start.evidence() if start else {})
+            # The start goes with a write that is made anyway, and causes none.
+            evidence = {**wanted["evidence"], **self.promised_start(gang)}
             record = orjson.dumps({**wanted, "evidence": evidence, "at": format_time(self.timers.now())}).decode()
             write = Annotate(target, {annotations.REASON: record})
         # Numbers move with every pod in the cluster. The longer the queue, the less often they are written.
@@ -172,8 +161,8 @@ class StatusWriter:
         gap = max(_EVIDENCE_SECONDS, len(self.queue) / 2) if same_cause else max(1, len(self.queue) / 20)
         if same_cause and isinstance(said := shown.get("evidence"), dict) and said.get("queuePosition") != position:
             gap = max(_POSITION_SECONDS, len(self.queue) / 2)
-        settle = _STARTING_SECONDS if reason.code is Code.STARTING and not shown else _SETTLE_SECONDS
-        settle = _DEGRADED_SECONDS if reason.code is Code.DEGRADED and not shown else settle
+        settle = _STARTING_SECONDS if reason.has(Trait.HAS_ROOM) and not shown else _SETTLE_SECONDS
+        settle = _DEGRADED_SECONDS if gang.degraded and not shown else settle
         self._send(gang, published.reason, write, wanted, settle=settle, gap=gap)
 
     def _member_for_reason(self, gang: Gang, published: _Published, first: Ref | None) -> Ref | None:
@@ -202,26 +191,26 @@ class StatusWriter:
             published.event = _Channel()
             return
         overdue = gang.overdue(self.timers.now())
-        passing = reason.code in (Code.STARTING, Code.PREEMPTING) or (reason.code is Code.PARTLY_BOUND and not overdue)
-        passing |= reason.code is Code.DEGRADED and reason.evidence.get("cause") is Code.STARTING
+        passing = reason.has(Trait.HAS_ROOM | Trait.CLEARING) or (gang.state is State.PARTLY_BOUND and not overdue)
+        passing |= gang.degraded is not None and reason.underlying.has(Trait.HAS_ROOM)
         told = (reason.text, self.queue.position(gang))
-        if passing or reason.code is Code.INTERNAL_ERROR or channel.sent == told:
+        if passing or reason.has(Trait.SET_ASIDE) or channel.sent == told:
             channel.wanted_since = None
             return
         # Each further event waits twice as long, so that an hour's wait adds only a handful.
         pause = backoff(channel.repeats, 1, _LONGEST_EVENT_PAUSE_SECONDS + 1) - 1
         if overdue and not published.told_overdue:
             pause = 0
-        settle = 0 if reason.code is Code.TIMED_OUT else _SETTLE_SECONDS
-        if reason.code is Code.DEGRADED:
+        settle = 0 if reason.has(Trait.SETBACK) else _SETTLE_SECONDS
+        if gang.degraded:
             settle = _DEGRADED_SECONDS
-        if reason.code is Code.TOO_FEW_MEMBERS and channel.wanted_since is not None:
+        if reason.has(Trait.MAY_GROW) and channel.wanted_since is not None:
             settle = max(settle, gang.last_arrival + _CREATION_SECONDS - channel.wanted_since)
         if self._is_due(gang, channel, settle, pause):
             published.told_overdue = overdue
             channel.sent, channel.sent_at, channel.repeats = told, self.timers.now(), channel.repeats + 1
             self.outbox.emit(
-                RecordEvent(target, reason.code, _event_text(reason, self.queue.position(gang)), warning=True)
+                RecordEvent(target, reason.code, event_text(reason, self.queue.position(gang)), warning=True)
             )
 
     def _send(
@@ -249,17 +238,19 @@ class StatusWriter:
             channel.wanted_since = now
         due = max(channel.wanted_since + settle, channel.sent_at + pause)
         if now < due:
-            self.timers.by(("publish", gang), due, lambda: self.work.publish(gang))
+            self.work.publish_by(gang, due)
             return False
         channel.wanted_since = None
         return True
 
 
-def _event_text(reason: Reason, position: int | None) -> str:
+def event_text(reason: Reason, position: int | None = None) -> str:
     evidence, numbers = reason.evidence, ""
     if "resource" in evidence and "needed" in evidence:
         numbers = (
             f" ({evidence['needed']} {evidence['resource']} needed, {evidence['free']} free, "
             f"at most {evidence['mostOnOneNode']} on one node)"
         )
+    if "heldUntil" in evidence:
+        numbers = f", until about {evidence['heldUntil']}"
     return f"{reason.text}{numbers}. {reason.remedy}".strip() + (f" Queue position: {position}." if position else "")

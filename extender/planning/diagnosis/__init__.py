@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import chain
 
 from extender.objects.quantity import format_requests
-from extender.objects.reasons import Code, Reason
+from extender.objects.reasons import Code, Reason, Trait
 from extender.objects.shapes import Demand, Shape
 from extender.planning.diagnosis.cause import Cause, choice
 from extender.planning.diagnosis.devices import device_evidence
@@ -69,7 +69,7 @@ def diagnose(subject: str, demand: Demand, view: View, failure: NoFit | GaveUp) 
     text = cause.text + ", and it would not fit even if the cluster were empty" * (never and cause.of_room)
     culprit = f" (member {shape.pod.name})" if len(demand) > 1 and not problem.times[shape].any() else ""
     code = Code.NEVER_FITS if never else cause.code
-    return Reason(code, f"{subject}: {tally}{text}{culprit}", evidence, _remedy(cause, code, helps))
+    return Reason(code, f"{subject}: {tally}{text}{culprit}", evidence, _remedy(cause, helps, never=never))
 
 
 def intended_nodes(demand: Demand, view: View) -> Work[dict[Shape, Intended]]:
@@ -109,17 +109,17 @@ def _funnel(problem: Problem, shape: Shape, cause: Cause) -> list[dict[str, obje
     return [{"code": code.value, "text": text, "nodes": count} for code, text, count in steps]
 
 
-def _remedy(cause: Cause, code: Code, more_nodes_help: bool) -> str:
+def _remedy(cause: Cause, more_nodes_help: bool, *, never: bool) -> str:
     where = f"to {cause.evidence['label']} {cause.evidence['domain']}" if "domain" in cause.evidence else "that suit it"
     where = f"to one {cause.evidence['label']}" if "largestDomain" in cause.evidence else where
     general = [f"add nodes {where}"] * more_nodes_help
-    if code not in (Code.NEVER_FITS, Code.SCHEDULER_REFUSED) and not any("wait" in each for each in cause.remedies):
+    if not (never or cause.has(Trait.BY_THE_SCHEDULER)) and not any("wait" in each for each in cause.remedies):
         general.insert(0, "wait for running pods to end")
     # A rule's own remedy may be a choice, which reads well only at the end.
     own = list(cause.remedies)
     place = 0 if cause.of_room else len(own) - any(", or " in each for each in own[-1:])
     clauses = [*own[:place], *general, *own[place:]] or ["wait"]
-    if code is Code.NEVER_FITS and not cause.may_pass:
+    if never and not cause.may_pass:
         if more_nodes_help:
             return f"Waiting will not help on today's nodes: {choice(clauses)}."
         return f"Waiting will not help: {choice(clauses)}." if own or general else "Waiting will not help."

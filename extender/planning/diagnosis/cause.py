@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from extender.ledger.nodes import Mask
-from extender.objects.reasons import Code, Reason
+from extender.objects.reasons import Code, Reason, Trait
 from extender.policies.base import Refusal
 
 
@@ -18,6 +18,9 @@ class Cause(NamedTuple):
     resource: str = ""  # whose numbers to show, if not the scarcest one's
     among: Mask | None = None  # whose numbers to show, if not those of the nodes that the pod is meant for
     last_step: Refusal | None = None  # of the funnel
+
+    def has(self, traits: Trait) -> bool:
+        return Reason(self.code, self.text).has(traits)
 
     @classmethod
     def of(cls, why: Reason, text: str = "", code: Code = Code.NO_ROOM) -> "Cause":

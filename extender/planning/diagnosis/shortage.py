@@ -10,7 +10,7 @@ import numpy as np
 from extender.ledger.nodes import Mask
 from extender.ledger.room import Room
 from extender.objects.quantity import DRA_PREFIX, format_amount, is_device
-from extender.objects.reasons import Code, Reason, some_of
+from extender.objects.reasons import Code, Reason, Trait, some_of
 from extender.objects.shapes import NO_TOPOLOGY, Shape
 from extender.planning.diagnosis.cause import Cause
 from extender.planning.diagnosis.intended import Intended, named
@@ -65,7 +65,7 @@ class Shortage:
         fault = down if down and (yield from self._fits_if_all_were_up()) else self._unhealthy(intended.up)
         if fault is None:
             return cause
-        if cause.code is Code.FRAGMENTED:
+        if cause.has(Trait.FRAGMENTED):
             cause = cause._replace(text="what is free is fragmented over nodes", code=Code.NO_ROOM)
         text, remedies = f"{fault.text}, and {cause.text}", [*fault.remedies, *cause.remedies]
         return cause._replace(text=text, remedies=remedies, of_room=False, may_pass=fault.may_pass)
@@ -145,7 +145,7 @@ class Shortage:
         if not steps:
             return None
         why, taken = max(steps, key=lambda step: int(has_room[step[1]].sum()))
-        code = Code.SCHEDULER_REFUSED if why.code is Code.SCHEDULER_REFUSED else Code.NO_ROOM
+        code = why.code if why.has(Trait.BY_THE_SCHEDULER) else Code.NO_ROOM
         text = why.text.replace("node ", "the node ", why.text.startswith("node "))
         everywhere = "node" not in text and not (among & self._intended.large_enough & ~taken).any()
         return Cause.of(why, text if everywhere else _WITH_ROOM + text, code)._replace(evidence={})
@@ -173,10 +173,10 @@ class Shortage:
                 return None
             shape, relation = yield from self._decisive((shape, relation))
         why = relation.reason(shape)
-        if why.code is Code.POD_AFFINITY:
+        if why.has(Trait.KEEPS_TOGETHER):
             last_step = Refusal(self._nodes.live, replace(why, text="node's domain has too little room for them all"))
             return Cause.of(why, code=Code.NO_DOMAIN_FITS)._replace(last_step=last_step)
-        if why.code is Code.TOPOLOGY_SPREAD:
+        if why.has(Trait.SPREADS):
             domains = self._nodes.domains(why.evidence["label"])
             meant, room = domains.sum(self._all[shape].meant), domains.sum(times[shape])
             if full := [value for value, number in domains.numbers.items() if meant[number] and not room[number]]:

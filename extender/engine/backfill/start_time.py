@@ -13,13 +13,13 @@ from extender.planning.drain import Opening
 _LATEST = 200_000_000_000  # a sum of many long deadlines may be no date at all
 
 
-class Start(NamedTuple):
+class StartTime(NamedTuple):
     at: float  # infinite if pods of unknown end are in the way
     certain: bool  # it rests on deadlines alone, and nobody ahead wants the same nodes
     unknown: Sequence[Pod] = ()
 
     @classmethod
-    def of(cls, opening: Opening, now: float, *, first: bool) -> "Start":
+    def of(cls, opening: Opening, now: float, *, first: bool) -> "StartTime":
         if opening.basis >= Basis.UNKNOWN:
             pods = {each.pod.uid: each.pod for each in opening.in_the_way if each.end.basis >= Basis.UNKNOWN}
             return cls(math.inf, False, list(pods.values()))

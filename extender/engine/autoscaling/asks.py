@@ -2,63 +2,48 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import islice
 from weakref import WeakKeyDictionary, WeakSet
 
-from extender.cluster.state import Cluster
-from extender.config import Config
-from extender.engine.admit.checks import AdmissionCheck, Applicant, first_objection
-from extender.engine.admit.remedy import Applied, Blocked
-from extender.engine.autoscaling.ask import Ask, Asked, awaiting_nodes
-from extender.engine.autoscaling.orders import NAME_PREFIX, digest_of, domains_by_room, orders_for, topology_key
+from extender.engine.admit.decide import Decider
+from extender.engine.autoscaling.ask import Ask, AskAsAWhole, Asked
 from extender.engine.autoscaling.provisioning import Provisioner
 from extender.engine.effects import RecordEvent
+from extender.engine.env import Part
 from extender.engine.holds.booker import Booker
-from extender.engine.holds.speculation import Speculation
-from extender.engine.outbox import Outbox
-from extender.engine.timers import Timers
-from extender.engine.workqueue import WorkQueue
 from extender.engine.writes.nominator import Nominator
 from extender.gangs.attempt import backoff
 from extender.gangs.gang import Gang
+from extender.gangs.lone import AlikePods
 from extender.gangs.phases import Committing, Queued, Reserved
+from extender.gangs.verdict import AskForNodes, Wait
+from extender.gangs.waiter import Waiter
 from extender.ledger.holds import Hold, HoldKind, Slot
-from extender.objects import annotations, kinds
+from extender.objects import kinds
 from extender.objects.pods import Pod
 from extender.objects.provisioning import IGNORED, RequestState
-from extender.objects.reasons import Code
-from extender.objects.selectors import equalities
+from extender.objects.reasons import Code, some_of
 from extender.objects.shapes import Placement
-from extender.planning.diagnosis import intended_nodes
-from extender.planning.diagnosis.more_nodes import needs_other_nodes
-from extender.planning.planner import plan_some
-from extender.planning.problem import pose
-from extender.planning.work import Work
+from extender.quotas.limits import copies_allowed
 
+_MOST_PODS_SHOWN = 100  # of one set of like pods; the next are ungated as these start
 _POLL_SECONDS = 1
 _FOUND_SECONDS = 10  # for our view of the room to catch up with the autoscaler's
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 60, 1800
-_OF_NODE_GROUPS = ("topology.kubernetes.io/zone", "topology.kubernetes.io/region")
-_CONSUMES = (annotations.CONSUMES_REQUEST, annotations.CONSUMES_REQUEST_BETA)
 
 
 @dataclass(eq=False)
-class AskForNodes:
-    config: Config
-    cluster: Cluster
-    timers: Timers
-    outbox: Outbox
-    work: WorkQueue
+class Asks(Part):
     booker: Booker
-    speculation: Speculation
+    decider: Decider
     nominator: Nominator
     provisioner: Provisioner
-    checks: Sequence[AdmissionCheck]
 
     def __post_init__(self) -> None:
         self._settings = self.config.autoscaling
         self._asks: dict[Gang, Ask] = {}
-        self._asked: WeakKeyDictionary[Gang, Asked] = WeakKeyDictionary()
+        self._asked: WeakKeyDictionary[Waiter, Asked] = WeakKeyDictionary()
         self._in_line: WeakSet[Gang] = WeakSet()
 
     def reset(self) -> None:
@@ -66,37 +51,31 @@ class AskForNodes:
             table.clear()
         self.provisioner.reset()
 
-    def apply(self, blocked: Blocked) -> Work[Applied]:
-        gang, request, view, cause = blocked
-        if self._settings.mode == "off" or gang.booking or any(map(_consumes_another, request.members)):
-            return Applied()
-        ask = self._asks.get(gang)
-        if ask and ask.demand != request.demand and ask.digest != digest_of(request.demand):
-            ask = None
+    def of(self, waiter: Waiter) -> Ask | None:
+        return self._asks.get(waiter) if isinstance(waiter, Gang) else None
+
+    def past(self, waiter: Waiter) -> Asked:
+        return self._asked.get(waiter) or Asked()
+
+    def has_place_for(self, gang: Gang) -> bool:
+        others = [each.rank.of_a_drain.tier for each in self._asks]
+        return len(others) < self._settings.max_gangs or min(others) < gang.rank.of_a_drain.tier
+
+    def act(self, waiter: Waiter, verdict: Wait) -> None:
+        if isinstance(waiter, AlikePods) and isinstance(verdict, AskForNodes):
+            self._show(waiter)
+        if not isinstance(gang := waiter, Gang) or gang.booking or verdict.objection:
+            return
+        ask = verdict.ask if isinstance(verdict, AskAsAWhole) else None
+        if gang in self._asks and self._asks[gang] is not ask:
             self._end(gang)
-        if ask is None:
-            if not cause.evidence.get("moreNodesWouldHelp") and not (
-                cause.code is Code.NEVER_FITS and needs_other_nodes((yield from intended_nodes(request.demand, view)))
-            ):
-                return Applied()
-            if delay := self._delay(gang):
-                return _not_yet(blocked, delay)
-            if (ask := (yield from self._begin(blocked))) is None:
-                key = topology_key(request.demand)
-                return Applied({"autoscaler": f"it cannot be asked for one {key}, which no node has as a label"})
-        within = self.cluster.nodes.selecting(equalities(ask.domain)) if ask.domain else None
-        view = replace(view, scenario=view.scenario.without(self._yielding(gang, ask)), within=within)
-        fitting = (yield from plan_some(request.demand, view)).placements
-        if self._asks.get(gang) is not ask:
-            return Applied()
-        ask.fitting = fitting
-        self._hold(gang, ask, () if ask.refused or not self.speculation.allows(gang, 0) else fitting)
-        consuming = {uid for order in ask.orders for uid in order.members}
-        placed = Counter(shape for shape, _ in fitting)
-        for pod, shape in request.members.items():
-            if not ask.orders or (pod.uid not in consuming and placed[shape] < request.demand[shape]):
-                self.nominator.ungate(pod)
-        return Applied(reason=awaiting_nodes(gang, ask, cause))
+        if isinstance(verdict, AskAsAWhole):
+            if ask is None:
+                self._in_line.add(gang)
+            elif verdict.is_new:
+                self._begin(gang, ask)
+            if ask and self._asks.get(gang) is ask:
+                self._go_on(gang, ask, verdict)
 
     def pod_changed(self, old: Pod | None, new: Pod | None, _: Gang | None) -> None:
         pod = new or old
@@ -107,45 +86,33 @@ class AskForNodes:
         if self.work.active and (self._asks or self.provisioner.consumers or any(self.cluster.made.values())):
             self.timers.by("nodes", self.timers.now(), self._review)
 
-    def _delay(self, gang: Gang) -> str:
-        """Why it is not the gang's turn to ask."""
-        now, asked = self.timers.now(), self._asked.get(gang, Asked())
-        due = max((gang.attempt.waiting_since or now) + self._settings.after_seconds, asked.resting_until)
-        if now < due:
-            self.work.reconcile_by(gang, due)
-            return (
-                f"{asked.outcome}; Gangway asks again after a pause"
-                if asked.outcome
-                else "Gangway asks it for nodes after a few seconds"
-            )
-        if len(self._asks) >= self._settings.max_gangs:
-            last = min(self._asks, key=lambda each: each.rank)
-            if last.rank.of_a_drain.tier >= gang.rank.of_a_drain.tier:
-                self._in_line.add(gang)
-                return "other gangs are asking it for nodes first"
-            self._end(last)
-        return ""
+    def _show(self, alike: AlikePods) -> None:
+        """Ungate as many as their quota allows."""
+        quotas, most = self.cluster.quotas, _MOST_PODS_SHOWN
+        if alike.gated and quotas.enforced:
+            most = min(most, copies_allowed(quotas.used, quotas.assign(alike.head).path, quotas.asked_by(alike.head)))
+        for pod in islice(alike, most) if alike.gated else ():
+            self.nominator.ungate(pod)
 
-    def _begin(self, blocked: Blocked) -> Work[Ask | None]:
-        gang, request, view, _ = blocked
-        asked, demand, settings = self._asked.setdefault(gang, Asked()), request.demand, self._settings
-        fitting = Counter(shape for shape, _ in (yield from plan_some(demand, view)).placements)
-        key, domains = topology_key(demand), []
-        if key and settings.mode == "request":
-            domains = domains_by_room((yield from pose(demand, view)), key, asked.refused_domains)
-        if key and key not in _OF_NODE_GROUPS and not self.cluster.nodes.domains(key).numbers:
-            return None
-        now = self.timers.now()
-        ask = self._asks[gang] = Ask(demand, digest_of(demand), now, now + settings.wait_seconds, fitting.total())
-        if settings.mode == "request":
-            ask.domain, ask.further_domains = {key: domains[0]} if domains else {}, len(domains) > 1
-            ask.orders = orders_for(gang, request.members, demand, fitting, ask.domain, settings, whole=asked.whole)
-            self._read_answers(ask)
+    def _begin(self, gang: Gang, ask: Ask) -> None:
+        if len(self._asks) >= self._settings.max_gangs:
+            self._end(min(self._asks, key=lambda each: each.rank))
+        self._asks[gang] = ask
         self._in_line.discard(gang)
         self.review_soon()
-        return ask
 
-    def _yielding(self, gang: Gang, ask: Ask) -> list[Slot]:
+    def _go_on(self, gang: Gang, ask: Ask, verdict: AskAsAWhole) -> None:
+        request, ask.fitting = verdict.request, verdict.fitting
+        self._hold(gang, ask, () if ask.refused or not self.booker.speculation.allows(gang, 0) else ask.fitting)
+        if gang.awaiting and gang.awaiting.slots:
+            gang.cause = verdict.reason.noting(heldNodes=some_of({slot.node for slot in gang.awaiting.slots}, 8))
+        consuming = {uid for order in ask.orders for uid in order.members}
+        placed = Counter(shape for shape, _ in ask.fitting)
+        for pod, shape in request.members.items():
+            if not ask.orders or (pod.uid not in consuming and placed[shape] < request.demand[shape]):
+                self.nominator.ungate(pod)
+
+    def yielding(self, gang: Gang, ask: Ask) -> list[Slot]:
         """What later gangs hold is free to it, or two could each keep a half of the nodes that come."""
         later = (
             other
@@ -171,7 +138,7 @@ class AskForNodes:
                     held[slot.placement] -= 1
                     ledger.cancel(slot)
             nodes = {placement.node for placement in wanted}
-            for slot in (slot for slot in self._yielding(gang, ask) if slot.node in nodes):
+            for slot in (slot for slot in self.yielding(gang, ask) if slot.node in nodes):
                 ledger.cancel(slot)
             for placement in (wanted - held).elements():
                 ledger.book(Slot(hold, placement))
@@ -189,11 +156,9 @@ class AskForNodes:
 
     def _follow(self, gang: Gang, ask: Ask) -> None:
         now, asked, before = self.timers.now(), self._asked.setdefault(gang, Asked()), ask.answers
-        deleted = self._read_answers(ask)
+        deleted = self.read_answers(ask)
         verdicts = {each.verdict for each in ask.answers}
-        if any(each.members != ask.digest for each in ask.answers) or first_objection(
-            self.checks, Applicant(gang, *gang.wanting_slots())
-        ):
+        if any(each.members != ask.digest for each in ask.answers) or self.decider.objection(gang):
             self._end(gang)
         elif deleted or RequestState.FAILED in verdicts:
             self._give_up(gang, "the request was deleted" if deleted else f"the request failed: {ask.quote}")
@@ -214,7 +179,7 @@ class AskForNodes:
         elif ask.answers != before:
             self.work.reconcile(gang)
 
-    def _read_answers(self, ask: Ask) -> bool:
+    def read_answers(self, ask: Ask) -> bool:
         """Whether a request has vanished. Those that an earlier leader made keep their times and their domain."""
         found = [self.provisioner.found(kinds.PROVISIONING_REQUESTS, order.key) for order in ask.orders]
         ask.answers = [each for each in found if each]
@@ -259,15 +224,3 @@ class AskForNodes:
     def _tell(self, gang: Gang, reason: str, text: str) -> None:
         if target := gang.status_target():
             self.outbox.emit(RecordEvent(target, reason, text, warning=True))
-
-
-def _consumes_another(pod: Pod) -> bool:
-    """Such as one of Kueue's."""
-    return any(not pod.annotations.get(key, NAME_PREFIX).startswith(NAME_PREFIX) for key in _CONSUMES)
-
-
-def _not_yet(blocked: Blocked, delay: str) -> Applied:
-    remedy = (
-        "Wait for the autoscaler, or ask for less." if blocked.cause.code is Code.NEVER_FITS else blocked.cause.remedy
-    )
-    return Applied({"autoscaler": delay}, reason=replace(blocked.cause, remedy=remedy))

@@ -1,29 +1,31 @@
-"""Finds a plan for some of a gang's members. It books nothing."""
+"""Finds a plan for some of a waiter's pods. It books nothing."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from extender.cluster.scenario import Scenario
-from extender.cluster.state import Cluster
 from extender.config import Config
-from extender.engine.timers import Timers
+from extender.engine.env import Part
 from extender.gangs.gang import Gang
 from extender.gangs.placeholders import dealt, guessed, remainder
 from extender.gangs.quota_needs import is_finishing
 from extender.gangs.selection import easiest_members, first_members
+from extender.gangs.verdict import PlanRequest
+from extender.gangs.waiter import Waiter
 from extender.ledger.nodes import Mask
 from extender.objects.pods import Pod
 from extender.objects.reasons import Code, Reason
-from extender.objects.shapes import Demand, Shape
+from extender.objects.shapes import Shape
 from extender.planning.planner import plan
 from extender.planning.view import GaveUp, NoFit, Plan, View
 from extender.planning.work import Work
-from extender.policies.base import Refusal
+from extender.policies.base import Handle, Refusal
 from extender.policies.policy_set import PolicySet
-from extender.rules.registry import BESIDES_QUOTAS, RULES
+from extender.rules.registry import BESIDES_QUOTAS, RULES, STOCK_RULES
 
 SCHEDULER_REFUSED = Reason(
     Code.SCHEDULER_REFUSED,
@@ -32,48 +34,27 @@ SCHEDULER_REFUSED = Reason(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class PlanRequest:
-    """Whom to find room for."""
-
-    members: Mapping[Pod, Shape]
-    demand: Demand  # the members, those still to come, and the placeholders
-    rest: Mapping[str, int] = field(default_factory=dict)  # what minResources asks for beyond the members
-    placeholders: Demand = field(default_factory=dict)
-
-    @classmethod
-    def of(cls, gang: Gang, members: Sequence[Pod], to_come: Demand | None = None) -> "PlanRequest":
-        gang.shaper.plan_for(members, gang.assigned)
-        shapes = {pod: gang.shape(pod) for pod in members}
-        demand = Counter(shapes.values())
-        return cls(shapes, demand + Counter(to_come) if to_come else demand)
-
-    def with_placeholders(self, rest: Mapping[str, int], placeholders: Demand) -> "PlanRequest":
-        return PlanRequest(self.members, Counter(self.members.values()) + Counter(placeholders), rest, placeholders)
-
-
 Found = tuple[PlanRequest, Plan | NoFit | GaveUp]
 
 
 @dataclass(eq=False)
-class GangPlanner:
-    config: Config
-    cluster: Cluster
-    policies: PolicySet
-    timers: Timers
-
-    def request(self, gang: Gang, members: Sequence[Pod], scenario: Scenario) -> PlanRequest:
-        request = PlanRequest.of(gang, members)
+class Planner(Part):
+    def request(self, waiter: Waiter, members: Sequence[Pod], scenario: Scenario) -> PlanRequest:
+        request = waiter.request(members)
+        if not (isinstance(gang := waiter, Gang) and gang.spec and gang.spec.min_resources):
+            return request
         # Once members are bound, minResources has been judged, and finishing comes first.
-        if not (gang.spec and gang.spec.min_resources and gang.members.waiting) or gang.members.bound:
+        if gang.members.bound or not gang.members.waiting:
             return request
         slots = scenario.slots(gang.booking.hold.slots) if gang.booking else ()
         covering = (*members, *gang.members.succeeded.values(), *(slot.shape.pod for slot in slots))
         rest = remainder(gang.spec.min_resources, (pod.requests for pod in covering))
         return request.with_placeholders(rest, guessed(rest, _first_shape(gang)))
 
-    def view(self, gang: Gang, scenario: Scenario, shapes: Iterable[Shape], *, near_siblings: bool = True) -> View:
+    def view(self, waiter: Waiter, scenario: Scenario, shapes: Iterable[Shape], *, near_siblings: bool = True) -> View:
         """Finding where the siblings are takes a pass over them. Only a topology that was asked for needs it."""
+        if not isinstance(gang := waiter, Gang):
+            return self._view_of_lone_pods(scenario, list(shapes))
         nodes, now, barred = self.cluster.nodes, self.timers.now(), {}
         for shape, refused in gang.attempt.feedback.refused.items():
             rows = nodes.rows(node for node, until in refused.items() if until > now)
@@ -86,53 +67,70 @@ class GangPlanner:
 
     def find(
         self,
-        gang: Gang,
+        waiter: Waiter,
         members: Sequence[Pod],
         needed: int,
         scenario: Scenario,
         offered: Mapping[Shape, Mask] | None = None,
     ) -> Work[Found]:
         """Room for all members if it is free, else for `needed` of them, if need be at lower tiers' expense."""
-        view, tier = self.view(gang, scenario, gang.demand(members)), gang.rank.tier
+        view, tier = self.view(waiter, scenario, waiter.demand(members)), waiter.rank.tier
         yield 8 * len(members)
         for shape, mask in (offered or {}).items():
             view = replace(view, barred={**view.barred, shape: [Refusal(~mask, SCHEDULER_REFUSED)]})
         if len(members) > needed:
-            found = yield from self._plan(gang, members, view)
+            found = yield from self._plan(waiter, members, view)
             if isinstance(found[1], Plan):
                 return found
-        oldest = first_members(gang, members, needed)
+        oldest = first_members(waiter, members, needed)
         for each in [view, view.of(scenario.for_tier(tier))] if self.cluster.ledger.yields_to(tier) else [view]:
             # The oldest first, since operators create the launcher or head first; then the easiest to place.
-            found = yield from self._plan(gang, oldest, each)
+            found = yield from self._plan(waiter, oldest, each)
             if not isinstance(found[1], Plan):
-                easiest = yield from easiest_members(gang, members, needed, each)
-                found = found if easiest == oldest else (yield from self._plan(gang, easiest, each))
+                easiest = yield from easiest_members(waiter, members, needed, each)
+                found = found if easiest == oldest else (yield from self._plan(waiter, easiest, each))
             if isinstance(found[1], Plan):
                 break
         return found
 
     def settle_for_sum(
-        self, gang: Gang, request: PlanRequest, view: View, sooner: Sequence[Scenario] = ()
+        self, waiter: Waiter, request: PlanRequest, view: View, sooner: Sequence[Scenario] = ()
     ) -> Work[Found]:
         """Plan the members alone, and keep the rest of minResources anywhere: in a `sooner` scenario if possible."""
         found = yield from plan(Counter(request.members.values()), view)
         if not isinstance(found, Plan):
             return request, found
         scenarios = [each.with_(found.placements) for each in (*sooner, view.scenario)]
-        pinned, whole = dealt(request.rest, _first_shape(gang), scenarios)
+        pinned, whole = dealt(request.rest, _first_shape(waiter), scenarios)
         if not whole:
             return request, NoFit()
         request = request.with_placeholders(request.rest, Counter(shape for shape, _ in pinned))
         return request, replace(found, placements=[*found.placements, *pinned])
 
-    def _plan(self, gang: Gang, members: Sequence[Pod], view: View) -> Work[Found]:
-        request = self.request(gang, members, view.scenario)
+    def _plan(self, waiter: Waiter, members: Sequence[Pod], view: View) -> Work[Found]:
+        request = self.request(waiter, members, view.scenario)
         yield 8 * len(members)
         found = yield from plan(request.demand, view)
         if isinstance(found, Plan) or not request.rest:
             return request, found
-        return (yield from self.settle_for_sum(gang, request, view))
+        return (yield from self.settle_for_sum(waiter, request, view))
+
+    def _view_of_lone_pods(self, scenario: Scenario, shapes: Sequence[Shape]) -> View:
+        if shapes and not self.gangs.is_ours(shapes[0].pod):
+            return self.stock_view(scenario)
+        barred = {each: list(self.policies.refusals(each.pod, scenario, in_gang=False)) for each in shapes}
+        return View(scenario, self.policies, barred=barred if self.policies.optional else {})
+
+    def stock_view(self, scenario: Scenario) -> View:
+        """Another scheduler, or an autoscaler, knows neither our holds nor our policies."""
+        return View(scenario.without_holds(), self.scoring_only, rules=STOCK_RULES)
+
+    @cached_property
+    def scoring_only(self) -> PolicySet:
+        """Without the optional policies."""
+        if not self.policies.optional:
+            return self.policies
+        return PolicySet(Handle(Config(scoring=self.config.scoring), self.cluster, self.timers.now))
 
     def _placed_domains(self, gang: Gang, scenario: Scenario) -> dict[tuple[str, str], list[str]]:
         """Where the members are that already share a domain."""
@@ -151,5 +149,6 @@ class GangPlanner:
         return placed_domains
 
 
-def _first_shape(gang: Gang) -> Shape:
-    return gang.shape(next(iter(gang.members.waiting.values())))
+def _first_shape(waiter: Waiter) -> Shape:
+    assert waiter.example
+    return waiter.shape(waiter.example)

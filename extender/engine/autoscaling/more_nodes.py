@@ -1,0 +1,95 @@
+"""The last remedy: work that lacks only nodes asks an autoscaler for them."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import Any
+
+from extender.engine.autoscaling.ask import Ask, AskAsAWhole, awaiting_nodes
+from extender.engine.autoscaling.asks import Asks
+from extender.engine.autoscaling.orders import NAME_PREFIX, digest_of, domains_by_room, orders_for, topology_key
+from extender.engine.env import Part
+from extender.engine.hooks import Blocked
+from extender.gangs.gang import Gang
+from extender.gangs.verdict import AskForNodes, Drain, PlanRequest, Verdict, Wait, waiting_fields
+from extender.objects import annotations
+from extender.objects.pods import Pod
+from extender.objects.reasons import Trait
+from extender.objects.selectors import equalities
+from extender.planning.diagnosis import intended_nodes
+from extender.planning.diagnosis.more_nodes import needs_other_nodes
+from extender.planning.planner import plan_some
+from extender.planning.problem import pose
+from extender.planning.view import View
+from extender.planning.work import Work
+
+_OF_NODE_GROUPS = ("topology.kubernetes.io/zone", "topology.kubernetes.io/region")
+_CONSUMES = (annotations.CONSUMES_REQUEST, annotations.CONSUMES_REQUEST_BETA)
+_SOON = "Gangway asks it for nodes after a few seconds"
+
+
+@dataclass(eq=False)
+class MoreNodes(Part):
+    asks: Asks
+
+    def propose(self, blocked: Blocked, verdict: Wait) -> Work[Verdict]:
+        waiter, request, view = blocked
+        if verdict.objection or waiter.booking or any(map(_consumes_another, request.members)):
+            return verdict
+        cause, ask = verdict.reason, self.asks.of(waiter)
+        if ask and ask.demand != request.demand and ask.digest != digest_of(request.demand):
+            return verdict  # the gang has changed. That ends its request, and it is decided again.
+        if ask is None:
+            if not cause.more_nodes_would_help and not (
+                cause.has(Trait.LASTING) and needs_other_nodes((yield from intended_nodes(request.demand, view)))
+            ):
+                return verdict
+            asked, now = self.asks.past(waiter), self.timers.now()
+            due = max(
+                (waiter.attempt.waiting_since or now) + self.config.autoscaling.after_seconds, asked.resting_until
+            )
+            if now < due:
+                why = f"{asked.outcome}; Gangway asks again after a pause" if asked.outcome else _SOON
+                return _not_yet(verdict, why).until(due)
+        common: dict[str, Any] = {**waiting_fields(verdict), "request": request, "drains": isinstance(verdict, Drain)}
+        if not isinstance(waiter, Gang):
+            # Pods that go one by one need no request and hold no room: the autoscaler only has to see them.
+            return replace(AskForNodes(**common), reason=awaiting_nodes(waiter, None, cause))
+        is_new = ask is None
+        if ask is None:
+            if not self.asks.has_place_for(waiter):
+                return _not_yet(AskAsAWhole(**common), "other gangs are asking it for nodes first")
+            if (ask := (yield from self._new_ask(waiter, request, view))) is None:
+                key = topology_key(request.demand)
+                return verdict.noting(autoscaler=f"it cannot be asked for one {key}, which no node has as a label")
+        within = self.cluster.nodes.selecting(equalities(ask.domain)) if ask.domain else None
+        view = replace(view, scenario=view.scenario.without(self.asks.yielding(waiter, ask)), within=within)
+        fitting = (yield from plan_some(request.demand, view)).placements
+        reason = awaiting_nodes(waiter, replace(ask, fitting=fitting), cause)
+        return replace(AskAsAWhole(**common, ask=ask, is_new=is_new, fitting=fitting), reason=reason)
+
+    def _new_ask(self, gang: Gang, request: PlanRequest, view: View) -> Work[Ask | None]:
+        asked, demand, settings = self.asks.past(gang), request.demand, self.config.autoscaling
+        fitting = Counter(shape for shape, _ in (yield from plan_some(demand, view)).placements)
+        key, domains = topology_key(demand), []
+        if key and settings.mode == "request":
+            domains = domains_by_room((yield from pose(demand, view)), key, asked.refused_domains)
+        if key and key not in _OF_NODE_GROUPS and not self.cluster.nodes.domains(key).numbers:
+            return None
+        now = self.timers.now()
+        ask = Ask(demand, digest_of(demand), now, now + settings.wait_seconds, fitting.total())
+        if settings.mode == "request":
+            ask.domain, ask.further_domains = {key: domains[0]} if domains else {}, len(domains) > 1
+            ask.orders = orders_for(gang, request.members, demand, fitting, ask.domain, settings, whole=asked.whole)
+            self.asks.read_answers(ask)
+        return ask
+
+
+def _consumes_another(pod: Pod) -> bool:
+    """Such as one of Kueue's."""
+    return any(not pod.annotations.get(key, NAME_PREFIX).startswith(NAME_PREFIX) for key in _CONSUMES)
+
+
+def _not_yet(verdict: Wait, why: str) -> Wait:
+    cause = verdict.reason
+    remedy = "Wait for the autoscaler, or ask for less." if cause.has(Trait.LASTING) else cause.remedy
+    return replace(verdict, reason=replace(cause, remedy=remedy)).noting(autoscaler=why)
