@@ -6,6 +6,7 @@ from extender.engine.autoscaling.provisioning import Provisioner
 from extender.engine.effects import Create, Outcome, Result
 from extender.memory.objects import node, pod, pod_group
 from extender.objects import kinds
+from extender.simulate.scheduler import ModelScheduler
 from tests.kit.autoscaler import CONSUMES, ZONE, Pool
 from tests.kit.cloud import GATED, Cloud, CloudFuzzer
 from tests.kit.model import mounting, volume
@@ -78,6 +79,23 @@ def test_a_request_buys_the_shortfall_or_nothing(members, count, limit, bought):
             "CapacityIsNotFound",
             [],
         )
+
+
+def test_a_request_for_the_shortfall_waits_until_the_autoscaler_can_see_the_members_that_fit(monkeypatch):
+    cloud = Cloud("request", Pool(20), nodes=pooled("n1", "n2"))
+    with monkeypatch.context() as backlog:
+        backlog.setattr(ModelScheduler, "_schedule_one", lambda _: False)
+        cloud.gang("a", [8] * 8)
+        cloud.advance(30)
+    cloud.advance(60)
+    assert (len(cloud.autoscaler.bought), len(cloud.bound())) == (6, 8)
+
+
+def test_a_gated_member_that_fits_is_asked_for_beside_ungated_ones():
+    cloud = Cloud("request", Pool(20), nodes=pooled("n1", "n2"))
+    cloud.add(pod_group("a", 4), pod("a0", 8, group="a"), *(pod(f"a{n}", 8, group="a", **GATED) for n in (1, 2, 3)))
+    cloud.advance(60)
+    assert (len(cloud.autoscaler.bought), len(cloud.bound())) == (2, 4)
 
 
 @pytest.mark.parametrize(("mode", "karpenter"), [("request", False), ("pods", False), ("pods", True)])

@@ -33,8 +33,16 @@ class Order:
     request: Raw
     templates: dict[str, Raw]
     members: list[str]  # the UIDs of the pods that consume it
+    left_out: list[tuple[int, list[str]]]  # for each shape: how many of which pods the autoscaler must count by itself
     refusal: str = ""  # of the API server
     seen: bool = False
+
+    def adds_up(self, pods: Mapping[str, Pod]) -> bool:
+        """The autoscaler sees no pod that the scheduler has yet to try, and would give its room to the request."""
+        return all(
+            sum(uid in pods and pods[uid].last_failure is not None for uid in uids) >= count
+            for count, uids in self.left_out
+        )
 
 
 def orders_for(
@@ -55,11 +63,12 @@ def orders_for(
         shapes = [shape for shape in demand if _kind_of_node(shape) == group]
         pods = [pod for pod, shape in members.items() if shape in shapes]
         # The autoscaler packs pending pods into the free room first, and then the request beside them.
-        counted = {} if whole or domain or all(annotations.GATE in pod.gates for pod in pods) else fitting
+        ungated = {shape: [pod.uid for pod in pods if members[pod] == shape and not pod.gates] for shape in shapes}
+        counted = {it: 0 if whole or domain else min(fitting.get(it, 0), len(ungated[it])) for it in shapes}
         name, counts, templates = f"{NAME_PREFIX}{gang_id(gang.key)}-{short_id(repr(group))[:6]}", Counter[str](), {}
         for shape in shapes:
             template = pod_template(shape, domain if shape.topology.required else {})
-            counts[its := f"{name}-{_digest(template)}"] += demand[shape] - counted.get(shape, 0)
+            counts[its := f"{name}-{_digest(template)}"] += demand[shape] - counted[shape]
             templates[its] = _object(kinds.POD_TEMPLATES, gang, its, template=template)
         pod_sets = [{"podTemplateRef": {"name": its}, "count": n} for its, n in (+counts).most_common(_MOST_POD_SETS)]
         spec = {
@@ -73,7 +82,8 @@ def orders_for(
             annotations.FOR_DOMAIN: "".join(domain.values()),
         }
         used = {its: templates[its] for its, _ in (+counts).most_common(_MOST_POD_SETS)}
-        orders.append(Order((gang.key.namespace, name), request, used, [pod.uid for pod in pods]))
+        left_out = [(counted[shape], ungated[shape]) for shape in shapes]
+        orders.append(Order((gang.key.namespace, name), request, used, [pod.uid for pod in pods], left_out))
     return orders
 
 

@@ -91,7 +91,7 @@ class Provisioner:
         if request is None and not order.seen and self.can_read:
             for each in (each for each, made in templates.items() if made is None):
                 self._create(kinds.POD_TEMPLATES, order.templates[each], order)
-            if all(templates.values()):
+            if all(templates.values()) and order.adds_up(self.cluster.pods):
                 self._create(kinds.PROVISIONING_REQUESTS, order.request, order)
         return [each.ref for each in (*pods, request, *templates.values()) if each]
 
