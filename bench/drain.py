@@ -37,7 +37,7 @@ def jobs(count):
     return [Job(f"job{number}", *draw.choice(_SHAPES), draw.uniform(1, 3)) for number in range(count)]
 
 
-def drain(cluster, programs, queue, patience=_PATIENCE_SECONDS, **spec):
+def drain(cluster, programs, queue, **spec):
     """A job runs from when all its members are seen bound, and is then deleted."""
     gangs = [population.gang(job.name, job.members, job.gpus, **spec) for job in queue]
     cluster.api.create_all(group for group, _ in gangs)
@@ -47,7 +47,7 @@ def drain(cluster, programs, queue, patience=_PATIENCE_SECONDS, **spec):
         cluster.api.create_all(members)
     by_name, bound, started, endings = {job.name.encode(): job for job in queue}, Counter(), {}, []
     nine_in_ten = math.ceil(0.9 * len(queue))
-    with watching_binds(cluster, patience=patience) as wait_for:
+    with watching_binds(cluster, patience=_PATIENCE_SECONDS) as wait_for:
         for program in reversed(programs.values()):
             program.resume()
         began = time.perf_counter()

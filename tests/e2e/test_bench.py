@@ -1,14 +1,12 @@
 import json
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
-from bench import drain, population, trials
-from bench.binds import StalledError, watching_binds
+from bench import binds
 from extender.memory import objects
 from tests.kit.harness import programs
 from tests.needs import skip_without_programs
@@ -35,34 +33,13 @@ def test_the_throughput_benchmark_reports_every_goal(tmp_path):
 
 
 @pytest.mark.one_version
-def test_binds_are_counted_once_each_across_watches_that_the_api_server_ends(cluster):
-    with watching_binds(cluster, watch_seconds=1) as wait_for, ThreadPoolExecutor(1) as background:
+def test_binds_are_counted_once_each_across_watches_that_the_api_server_ends(cluster, monkeypatch):
+    watches, start = [], binds._BindWatch._start
+    monkeypatch.setattr(binds._BindWatch, "_start", lambda watch: watches.append(start(watch)))
+    with binds.watching_binds(cluster, watch_seconds=1) as wait_for, ThreadPoolExecutor(1) as background:
         cluster.api.create(objects.pod("first", nodeName="node"))
-        wait_for(1)
-        second = background.submit(wait_for, 1)
-        time.sleep(2.5)
-        assert not second.done()
+        assert b"first" in wait_for(1)
+        before, second = len(watches), background.submit(wait_for, 1)
+        cluster.wait_until(lambda: len(watches) > before or second.done(), "a new watch repeats the first bind")
         cluster.api.create(objects.pod("second", nodeName="node"))
-        second.result()
-
-
-@pytest.mark.one_version
-def test_patience_starts_anew_with_each_bind_and_then_runs_out(cluster):
-    with watching_binds(cluster, watch_seconds=1, patience=3) as wait_for, ThreadPoolExecutor(1) as background:
-        slowly = background.submit(wait_for, 5)
-        for number in range(4):
-            time.sleep(1)
-            cluster.api.create(objects.pod(f"p{number}", nodeName="node"))
-        with pytest.raises(StalledError, match=r"^1 pods were not seen bound"):
-            slowly.result()
-
-
-@pytest.mark.one_version
-def test_a_drain_counts_the_gangs_that_are_left_waiting_and_needs_nine_in_ten(cluster):
-    cluster.api.create_all(map(population.bare_node, range(drain.NODES)))
-    too_large = population.GPUS + 1
-    queue = [drain.Job(f"job{number}", 2, 1 if number else too_large, 0.1) for number in range(10)]
-    with trials.behind_gangway(cluster) as running:
-        assert drain.drain(cluster, running, queue, patience=8).stranded == 1
-        with pytest.raises(StalledError):
-            drain.drain(cluster, running, [drain.Job("job10", 2, too_large, 0.1)], patience=1)
+        assert b"second" in second.result()

@@ -40,7 +40,7 @@ def test_the_api_server_bears_out_every_row(cluster):
             return True
 
         # Admission reads from caches, so the first answer may be for a cluster without the objects.
-        cluster.wait_until(agrees, title, 10)
+        cluster.wait_until(agrees, title)
         cluster.stays(agrees, title, 0.05)
         for raw in row.cluster:
             if raw["kind"] != "Namespace":

@@ -38,27 +38,29 @@ def test_the_month_end_query_counts_each_device_once_across_a_change_of_leader(c
             return {tuple(sorted(each["metric"].values())): float(each["value"][1]) for each in result}
 
         def run_for(seconds):
+            """Returns once Prometheus has scraped all of that time."""
             cluster.stays(lambda: len(cluster.placements("vision")) == 1, "the pod runs", seconds)
+            scraped = f"count(timestamp(gangway_device_seconds_total) > {time.time()})"
+            cluster.wait_until(lambda: ask(scraped), "the leader is scraped again")
 
         cluster.wait_until(lambda: ask("sum(gangway_synced)") == {(): 2}, "both replicas are scraped")
-        cluster.api.create_all([pod("a", 6, namespace="vision"), pod("b", 2, namespace="speech")])
-        cluster.wait_bound("a", namespace="vision")
-        cluster.wait_bound("b", namespace="speech")
         began = time.monotonic()
+        cluster.api.create_all([pod("a", 6, namespace="vision"), pod("b", 2, namespace="speech")])
+        cluster.wait_until(lambda: len(ask(MONTH_END)) == 2, "the first leader counts both pods")
         run_for(3)
-        stopped = time.monotonic()
         old.scheduler.stop()
         old.gangway.kill()
         cluster.wait_until(lambda: new.leads, "the second replica leads")
-        gap = time.monotonic() - stopped
+        counting = "count(count_over_time(gangway_device_seconds_total[30d]))"
+        cluster.wait_until(lambda: ask(counting) == {(): 4}, "the second leader counts both pods")
         run_for(3)
         hours, ran = ask(MONTH_END), time.monotonic() - began
 
         assert hours.keys() == {("H100", GPU, "vision"), ("H100", GPU, "speech")}
         for namespace, devices in (("vision", 6), ("speech", 2)):
             seconds = hours["H100", GPU, namespace] * 3600 / devices
-            print(f"{namespace}: {seconds:.2f} s counted of {ran:.2f} s, with {gap:.2f} s between leaders")
-            assert ran - gap - 1 < seconds < ran + 1
+            assert 3 + 3 - 0.5 < seconds < ran + 1
         (in_use,) = (query for query in chart.monitoring().dashboard_queries if "gangway_device_seconds" in query)
-        panel = ask(in_use.replace("$namespace", chart.NAMESPACE).replace("$__rate_interval", "2s"))
-        assert panel["H100", GPU, "vision"] == pytest.approx(6, abs=1.5)
+        panel = in_use.replace("$namespace", chart.NAMESPACE).replace("$__rate_interval", "2s")
+        six = pytest.approx(6, abs=1.5)
+        cluster.wait_until(lambda: ask(panel).get(("H100", GPU, "vision")) == six, "the panel shows six devices")

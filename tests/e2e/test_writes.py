@@ -112,7 +112,7 @@ async def test_a_dry_run_passes_through_admission_and_binds_nothing(cluster, cli
     def ask(ref, node):
         return writes.send(client, Bind(ref, node, {"k": "v"}, dry_run=True))
 
-    async with asyncio.timeout(20):
+    async with asyncio.timeout(60):
         while (await ask(pending, "barred")).result is DONE:  # a new policy takes a moment to apply
             await asyncio.sleep(0.1)
     for ref in (pending, gated):

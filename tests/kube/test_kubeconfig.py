@@ -1,5 +1,6 @@
 """Settings whose effect the API server cannot show. tests/e2e/test_kubeconfigs.py compares identities with kubectl."""
 
+import asyncio
 import base64
 import json
 import os
@@ -92,11 +93,15 @@ async def test_in_a_pod_a_kubeconfig_comes_before_the_service_account(api, tmp_p
 
 
 async def test_a_plugins_prompt_shows_while_it_waits_and_it_is_ended_in_time(api, tmp_path, capfd, monkeypatch):
-    monkeypatch.setattr(credentials, "PLUGIN_TIMEOUT_SECONDS", 2)
-    user = plugin("print('visit the login page', os.getpid(), file=sys.stderr); time.sleep(60)")
+    user = plugin("print('visit the login page', os.getpid(), file=sys.stderr); time.sleep(600)")
+    loading = asyncio.create_task(Credentials.load(api.write_kubeconfig(tmp_path / "config", user)))
+    shown = []
+    await eventually(lambda: shown.append(capfd.readouterr().err) or "".join(shown).endswith("\n"))
+    loop = asyncio.get_running_loop()
+    monkeypatch.setattr(loop, "time", lambda now=loop.time: now() + credentials.PLUGIN_TIMEOUT_SECONDS)
     with pytest.raises(InputError, match="did not answer"):
-        await Credentials.load(api.write_kubeconfig(tmp_path / "config", user))
-    prompt, _, process = capfd.readouterr().err.strip().rpartition(" ")
+        await loading
+    prompt, _, process = "".join(shown).strip().rpartition(" ")
     assert prompt == "visit the login page"
     await eventually(lambda: not os.path.exists(f"/proc/{process}"))
 

@@ -149,7 +149,8 @@ async def test_a_binding_waits_for_nothing_and_makes_unsent_wakes_moot(bench):
 async def test_sixteen_bindings_go_at_a_time(bench):
     bench.stalled = Bind
     binds = bench.submit(*(Bind(ref(number), "n1") for number in range(100)))
-    await asyncio.sleep(0.05)
+    await eventually(lambda: len(bench.sent) >= 16)
+    await asyncio.sleep(0.05)  # for a seventeenth to show
     assert len(bench.sent) == 16
     bench.release.set()
     assert set(await bench.results(*binds)) == {Result.DONE}

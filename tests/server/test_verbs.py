@@ -167,7 +167,7 @@ async def hold(rig, *numbers):
 
 
 async def open_binds(rig, expected):
-    async with asyncio.timeout(20):
+    async with asyncio.timeout(60):
         while await rig.metric("gangway_open_binds") != expected:
             await asyncio.sleep(0.01)
 

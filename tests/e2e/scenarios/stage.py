@@ -3,16 +3,23 @@
 That saves seconds a test, and it checks one more thing in each: once the objects are deleted, Gangway holds nothing.
 """
 
+import contextlib
+import math
+import time
 from collections import Counter
 
 import orjson
 
+from extender.memory.api import merged
 from extender.memory.objects import GROUP_LABEL, node, pod, pod_group
 from tests.kit.harness import Cluster, faults
+from tests.kit.harness.waiting import PATIENCE_SECONDS
 
 HOSTNAME = "kubernetes.io/hostname"
 GATED = {"schedulingGates": [{"name": "gangway.dev/gang"}]}
 URGENT = {"priorityClassName": "urgent"}
+# Longer than any wait, so that no test passes by a gang's timeout, and none fails by it on a slow machine.
+_NO_TIMEOUT = {"gangs": {"timeoutSeconds": 600}}
 
 
 def urgent_class(name="urgent", **fields):
@@ -31,6 +38,7 @@ class Stage(Cluster):
         super().__init__(plane)
         self._served = self._names = self._our_scheduler = None
         self._roles, self._rules = [], []
+        self._deadline = math.inf
 
     def serve(self, config=None, proxied=True):
         """Start what does not run yet in this way."""
@@ -43,7 +51,7 @@ class Stage(Cluster):
             if self.gangway:
                 self.gangway.kill()
             made = len(self.api.created)
-            self.start_gangway(config, proxied=proxied)
+            self.start_gangway(merged(_NO_TIMEOUT, config or {}), proxied=proxied)
             self._served = (config, proxied)
             self._roles += self.api.created[made:]
             del self.api.created[made:]
@@ -75,6 +83,28 @@ class Stage(Cluster):
     def strike(self):
         self.api.created += self._roles
         self.empty()
+
+    def ahead_of_timer(self, arrange):
+        """Returns `arrange(seconds)`, which sets a timer of Gangway's and must be done before that fires.
+
+        If the machine is too slow for that, it starts again on an empty cluster, with a longer timer.
+        """
+        for seconds in (3, 12):
+            self._deadline = time.monotonic() + seconds - 1  # timestamps have whole seconds
+            with contextlib.suppress(TimeoutError):
+                try:
+                    arranged = arrange(seconds)
+                    if time.monotonic() < self._deadline:
+                        return arranged
+                finally:
+                    self._deadline = math.inf
+            self.clear()
+            self.serve(*self._served)
+        return arrange(PATIENCE_SECONDS - 10)
+
+    def wait_until(self, condition, what, timeout=PATIENCE_SECONDS):
+        __tracebackhide__ = True
+        return super().wait_until(condition, what, min(timeout, self._deadline - time.monotonic()))
 
     def restart_gangway(self):
         self.gangway.kill()

@@ -1,7 +1,5 @@
 """A gang binds whole or not at all, and one that cannot start keeps nothing from others."""
 
-import time
-
 import pytest
 
 from extender.memory.objects import pod, pod_group
@@ -67,9 +65,10 @@ def test_members_that_were_refused_early_come_back_with_the_last(stage):
     for number in range(3, 8):
         assert not stage.placements()
         members += stage.add_members("a", [number])
-        time.sleep(0.2)
+        if number < 7:
+            stage.wait_refused(members[-1], "of 8 members exist")
 
-    stage.wait_bound(*members, timeout=15)
+    stage.wait_bound(*members)
 
 
 def test_a_launcher_without_a_device_counts_and_waits_like_any_member(stage):
@@ -98,16 +97,21 @@ def test_pods_beyond_the_minimum_take_what_room_there_is(stage):
 
 @pytest.mark.one_version
 def test_a_member_that_never_comes_times_the_gang_out_and_is_named(stage):
-    stage.add_nodes(n1=3)
-    members, rule = stage.hold("a", 3, scheduleTimeoutSeconds=4)
-    stage.api.create(pod("plain", 3))
-    stage.wait_refused("plain")
+    def hold(seconds):
+        stage.add_nodes(n1=3)
+        members, rule = stage.hold("a", 3, scheduleTimeoutSeconds=seconds)
+        stage.api.create(pod("plain", 3))
+        stage.wait_refused("plain")
+        return members, rule, seconds
+
+    members, rule, seconds = stage.ahead_of_timer(hold)
 
     stage.wait_bound("plain")
     stage.wait_reason("a", "MemberBlocked", "a2")
-    stage.wait_event("a0", "FailedScheduling", "timed out after 4 s", "pods")
+    stage.wait_event("a0", "FailedScheduling", f"timed out after {seconds} s", "pods")
     assert stage.placements().keys() == {"plain"}
 
+    stage.api.patch("podgroups", "a", {"spec": {"scheduleTimeoutSeconds": None}})
     stage.delete("plain")
     rule.lift()
     stage.wait_bound(*members)
@@ -120,7 +124,7 @@ def test_a_gang_that_timed_out_in_the_schedulers_backlog_starts_when_its_turn_co
     try:
         members = stage.submit("a", 4, group={"scheduleTimeoutSeconds": 2})
         stage.wait_reason("a", "MemberBlocked")
-        stage.api.patch("podgroups", "a", {"spec": {"scheduleTimeoutSeconds": 60}})
+        stage.api.patch("podgroups", "a", {"spec": {"scheduleTimeoutSeconds": None}})
         stage.api.create_all(pod(f"later{number}", 1) for number in range(4))
         refusals = stage.gangway.metric("gangway_pods_refused_total", code="MemberBlocked")
     finally:

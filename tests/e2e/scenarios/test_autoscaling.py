@@ -70,14 +70,18 @@ def _is_served(cluster):
 class World:
     def __init__(self, stage, *pools, **manner):
         self._stage, self.autoscaler = stage, Autoscaler(*pools, **manner)
+        self.skipped_seconds = 0
         self.list, self.create, self.delete = stage.api.list, stage.api.create, stage.api.delete
 
     def set_status(self, *arguments):
         with contextlib.suppress(ApiError):  # Gangway may have deleted the request
             self._stage.api.patch_status(*arguments)
 
+    def step(self):
+        self.autoscaler.step(self, time.time() + self.skipped_seconds)
+
     def run_until(self, condition, what):
-        self._stage.wait_until(lambda: self.autoscaler.step(self, time.time()) or condition(), what)
+        self._stage.wait_until(lambda: self.step() or condition(), what)
 
     def start(self, members):
         self.run_until(lambda: all(map(self._stage.placements().get, members)), "the gang starts")
@@ -94,6 +98,8 @@ def test_a_request_buys_the_shortfall_and_then_nothing_is_left_of_it(stage, memb
     apart = {"labels": {"job": "a"}, "affinity": pod_term("podAntiAffinity", {"job": "a"})}
     names = stage.submit("a", 8, 8, tolerations=[{"key": "gpu", "operator": "Exists"}], **apart, **members)
     stage.wait_reason("a", "AwaitingNodes")
+    # Or the autoscaler could read the pods as they were before the request, and then the request.
+    stage.wait_until(lambda: world.list("provisioningrequests"), "the gang asks")
     world.start(names)
     assert len(world.autoscaler.bought) == 6
     stage.wait_until(lambda: not world.leftovers(), "the request, its template and the annotations are gone")
@@ -109,7 +115,7 @@ def test_of_two_gangs_one_gets_its_nodes_across_a_kill_and_the_other_quotes_the_
     first = stage.submit("a", 4, 8, **GATED)
     stage.wait_until(lambda: world.list("provisioningrequests"), "the first gang asks")
     stage.restart_gangway()
-    world.autoscaler.step(world, time.time())
+    world.step()
     stage.submit("b", 4, 8, **GATED)
     world.start(first)
     world.run_until(lambda: "CapacityIsNotFound" in str(stage.gang("b")), "the second gang is refused")
@@ -128,10 +134,14 @@ def test_a_zone_that_cannot_grow_is_given_up_for_the_next(stage):
 
 @serving("pods")
 def test_a_gated_gang_is_shown_to_karpenter_and_keeps_each_node_that_comes(stage):
-    world = World(stage, Pool(3, delay=0.7), karpenter=True)
+    world = World(stage, Pool(3, delay=600), karpenter=True)
     stage.add_nodes(system=0)
     members = stage.submit("a", 3, 8, **GATED)
+    stage.wait_unschedulable(*members)
+    world.run_until(lambda: world.autoscaler.bought, "the nodes are ordered")
+    world.skipped_seconds += 600
     world.run_until(lambda: "only a part has come" in str(stage.gang("a")), "the first node is held")
-    stage.submit("small", 1, 1)
+    stage.wait_unschedulable(*stage.submit("small", 1, 1))
+    world.skipped_seconds += 1200
     world.start(members)
     assert not stage.placements().get("small0")

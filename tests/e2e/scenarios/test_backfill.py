@@ -34,9 +34,9 @@ def test_a_short_job_runs_in_claimed_room_and_a_long_one_does_not(stage):
 @pytest.mark.one_version
 def test_a_lone_whole_node_pod_starts_under_a_steady_stream_of_small_ones(stage):
     stage.add_nodes(n1=4)
-    running = [f"small{number}" for number in range(4)]
-    stage.api.create_all(pod(name, 1) for name in running)
-    stage.wait_bound(*running)
+    small = [f"small{number}" for number in range(4)]
+    stage.api.create_all(pod(name, 1) for name in small)
+    stage.wait_bound(*small)
     stage.api.create(pod("whole", 4))
     stage.wait_unschedulable("whole")
 
@@ -47,17 +47,16 @@ def test_a_lone_whole_node_pod_starts_under_a_steady_stream_of_small_ones(stage)
             each.get("message", "") for each in raw["status"].get("conditions", ())
         )
 
-    # A pod ends only while its successor waits, so without a claim there is never more than one free GPU.
-    for name in (f"small{number}" for number in range(4, 60)):
+    def is_decided(name):
+        return outcome(name) == "n1" or "RoomHeld" in outcome(name) or outcome("whole") == "n1"
+
+    def replace_the_oldest():
+        """A pod ends only while its successor waits, so without a claim there is never more than one free GPU."""
+        small.append(name := f"small{len(small)}")
         stage.api.create(pod(name, 1))
         stage.wait_until(partial(outcome, name), f"{name} has been tried")
-        if outcome(name) == "n1":
-            running.append(name)
-        stage.delete(running.pop(0))
-        if not running:
-            break
-        stage.wait_until(lambda name=name: outcome(name) == "n1" or "RoomHeld" in outcome(name), f"{name} is decided")
-        if outcome(name) == "n1" and name not in running:
-            running.append(name)
+        stage.delete(*sorted(stage.placements().keys() - {"whole"}, key=small.index)[:1])
+        stage.wait_until(partial(is_decided, name), f"{name} is decided")
 
-    assert stage.wait_bound("whole") == stage.placements()
+    stage.wait_until(lambda: replace_the_oldest() or outcome("whole") == "n1", "the whole-node pod starts")
+    assert stage.placements() == {"whole": "n1"}

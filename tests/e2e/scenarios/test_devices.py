@@ -13,7 +13,6 @@ from tests.kit.harness import Cluster, faults
 pytestmark = pytest.mark.one_version
 
 CLIQUE = "nvidia.com/gpu.clique"
-NO_TIMEOUT = {"scheduleTimeoutSeconds": 600}  # longer than any wait here, so no test passes by a gang's timeout
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -47,7 +46,7 @@ def allocated(stage):
 def test_two_rival_gangs_start_one_after_the_other(stage):
     publish(stage, n1=4, n2=4)
     released = stage.gangway.metric("gangway_gangs_released_total")
-    stage.api.create_all(pod_group(name, 3, **NO_TIMEOUT) for name in "ab")
+    stage.api.create_all(pod_group(name, 3) for name in "ab")
     names = [f"{group}{number}" for number in range(3) for group in "ab"]
     for name in names:
         stage.api.create(pod(name, "gpus-2", group=name[0]))
@@ -90,7 +89,7 @@ def test_a_gang_with_device_plugin_gpus_and_a_channel_a_member_lands_in_one_cliq
     stage.add_nodes(*(node(name, 4, labels={CLIQUE: clique}) for name, clique in cliques.items()))
     publish(stage, *map(objects.channel_slice, ("a1", "a2", "b1", "b3", "b4")))
     stage.api.create(template("channel", request(1, CHANNELS)))
-    group = {"annotations": {"gangway.dev/required-topology": CLIQUE}, **NO_TIMEOUT}
+    group = {"annotations": {"gangway.dev/required-topology": CLIQUE}}
 
     members = stage.submit("g", 3, 2, group=group, **asking("channel"))
 
@@ -103,7 +102,7 @@ def test_a_kill_between_allocation_and_commit_strands_no_device(stage, scheduler
     """There is one node, so the scheduler has no cause to free a claim by itself."""
     publish(stage, n1=8)
     rule = stage.inject(faults.stall, "PATCH", "/pods/a2$", times=None)
-    stage.submit("a", 3, pods=0, group=NO_TIMEOUT)
+    stage.submit("a", 3, pods=0)
     stage.add_members("a", [2], 0, **asking("gpus-2"), **GATED)
     stage.add_members("a", [0, 1], 0, **asking("gpus-2"))
     stage.wait_gang("a", state="Reserved", held=2)
@@ -131,7 +130,7 @@ def test_a_gang_preempts_for_claims(stage):
     stage.api.create(pod("on-n3", "gpus-2", nodeSelector={HOSTNAME: "n3"}, **URGENT))
     stage.kubelet.run(*stage.wait_bound("on-n1", "on-n2", "on-n3"))
 
-    members = stage.submit("a", 2, 0, group=NO_TIMEOUT, **asking("gpus-2"), **URGENT)
+    members = stage.submit("a", 2, 0, **asking("gpus-2"), **URGENT)
 
     stage.wait_until(lambda: stage.terminating() == ["on-n1", "on-n2"], "the victims are evicted")
     stage.wait_gang("a", state="Preempting")

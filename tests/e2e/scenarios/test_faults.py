@@ -120,11 +120,14 @@ def test_a_binding_that_keeps_failing_keeps_its_room_until_the_timeout_and_is_th
 @pytest.mark.serving({"gangs": {"evictPartlyBound": True}})
 def test_the_bound_part_is_evicted_on_request_but_never_a_gang_that_had_started(stage):
     stage.add_nodes(n1=8)
-    stage.run("ran", 2, group={"scheduleTimeoutSeconds": 1})
+    stage.run("ran", 2)
+    stage.api.patch("podgroups", "ran", {"spec": {"scheduleTimeoutSeconds": 1}})
     stage.delete("ran1")
     stage.inject(faults.status(403), "POST", "/a2/binding$", times=None)
+    stage.submit("a", 3)
+    stage.wait_bound("a0", "a1")
 
-    stage.submit("a", 3, group={"scheduleTimeoutSeconds": 3})
+    stage.api.patch("podgroups", "a", {"spec": {"scheduleTimeoutSeconds": 3}})
 
     stage.wait_event("a", "EvictingBoundPart")
     stage.wait_until(lambda: stage.terminating() == ["a0", "a1"], "the bound part is evicted")

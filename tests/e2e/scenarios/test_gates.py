@@ -37,7 +37,7 @@ def test_members_that_kueue_ungates_one_by_one_bind_only_after_the_last(stage):
     assert KUEUE_GATE["name"] in gates(stage, "a2")
 
     stage.api.patch("pods", "a2", {"spec": GATED})
-    stage.wait_bound(*members, timeout=15)
+    stage.wait_bound(*members)
 
 
 def leader_and_followers(stage, **options):
@@ -53,16 +53,16 @@ def leader_and_followers(stage, **options):
 def test_with_the_gate_followers_start_beside_their_leader(stage):
     members = leader_and_followers(stage, **GATED)
 
-    assert set(stage.wait_bound(*members, timeout=30).values()) == {"n2"}
+    assert set(stage.wait_bound(*members).values()) == {"n2"}
 
 
 def test_without_the_gate_followers_start_or_are_told_why_not_long_before_the_timeout(stage):
     members = leader_and_followers(stage)
 
     if stage.plane.minor < 32:
-        assert set(stage.wait_bound(*members, timeout=30).values()) == {"n2"}
+        assert set(stage.wait_bound(*members).values()) == {"n2"}
         return
-    stage.wait_until(lambda: stage.placements() or "SiblingAffinity" in str(stage.events_of("a")), "a verdict", 30)
+    stage.wait_until(lambda: stage.placements() or "SiblingAffinity" in str(stage.events_of("a")), "a verdict")
     if stage.placements():
         assert set(stage.wait_bound(*members).values()) == {"n2"}
     else:
@@ -77,7 +77,7 @@ def test_members_with_affinity_to_each_other_go_to_the_zone_that_takes_them_all(
 
     members = stage.submit("a", 3, labels={"app": "a"}, affinity=pod_term("podAffinity", {"app": "a"}, zone))
 
-    assert set(stage.wait_bound(*members, timeout=30).values()) == {"n3", "n4", "n5"}
+    assert set(stage.wait_bound(*members).values()) == {"n3", "n4", "n5"}
 
 
 def test_a_gated_pod_outside_any_gang_is_not_stranded(stage):

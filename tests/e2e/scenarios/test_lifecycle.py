@@ -16,7 +16,7 @@ def test_a_replacement_binds_alone_and_ahead_of_work_that_waited_longer(stage):
     stage.wait_gang("a", members=5)
     stage.delete("a0")
 
-    stage.wait_bound("a4", timeout=15)
+    stage.wait_bound("a4")
     stage.stays_unbound("rival", "b0")
 
 
@@ -46,7 +46,7 @@ def test_an_edited_minimum_counts_at_once_and_growth_binds_singly(stage):
 
     stage.api.patch("podgroups", "a", {"spec": {"minMember": 2}})
 
-    stage.wait_bound(*members, timeout=15)
+    stage.wait_bound(*members)
     stage.wait_bound(*stage.add_members("a", [2]))
 
 
@@ -85,14 +85,16 @@ def test_the_first_member_of_a_min_resources_gang_waits_for_all_the_room_and_kee
 
 @pytest.mark.one_version
 def test_room_kept_for_members_that_never_come_is_given_up_at_the_timeout(stage):
-    stage.add_nodes(n1=4)
-    stage.submit("app", 1, group={"minResources": {"nvidia.com/gpu": "4"}, "scheduleTimeoutSeconds": 3})
-    stage.wait_bound("app0")
+    def keep_room(seconds):
+        stage.add_nodes(n1=4)
+        stage.submit("app", 1, group={"minResources": {"nvidia.com/gpu": "4"}, "scheduleTimeoutSeconds": seconds})
+        stage.wait_bound("app0")
+        stage.api.create(pod("rival", 1))
+        stage.wait_refused("rival", "RoomHeld")
 
-    stage.api.create(pod("rival", 1))
+    stage.ahead_of_timer(keep_room)
 
-    stage.wait_refused("rival", "RoomHeld")
-    stage.wait_bound("rival", timeout=20)
+    stage.wait_bound("rival")
 
 
 @pytest.mark.one_version
@@ -104,7 +106,7 @@ def test_an_operator_can_let_one_gang_go_singly(stage):
 
     stage.plane.kubectl("annotate", "podgroup", "a", "gangway.dev/release=true")
 
-    stage.wait_until(lambda: stage.spread_of("a") == {"n1": 2}, "the two that fit are bound", 15)
+    stage.wait_until(lambda: stage.spread_of("a") == {"n1": 2}, "the two that fit are bound")
     assert not stage.spread_of("other")
 
 

@@ -43,7 +43,7 @@ def test_a_hard_spread_constraint_is_met_although_the_plan_would_pack(stage):
     rule = {"topologyKey": HOSTNAME, "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"}
     rule["labelSelector"] = {"matchLabels": {"app": "a"}}
 
-    stage.wait_bound(*stage.submit("a", 6, labels={"app": "a"}, topologySpreadConstraints=[rule]), timeout=30)
+    stage.wait_bound(*stage.submit("a", 6, labels={"app": "a"}, topologySpreadConstraints=[rule]))
 
     assert stage.spread_of("a") == {"n1": 2, "n2": 2, "n3": 2}
 
@@ -61,7 +61,7 @@ def test_members_of_different_sizes_fill_two_nodes_in_any_order_of_arrival(stage
     for number, size in enumerate(sizes):
         stage.api.create(pod(f"a{number}", size, group="a"))
 
-    stage.wait_bound(*(f"a{number}" for number in range(len(sizes))), timeout=30)
+    stage.wait_bound(*(f"a{number}" for number in range(len(sizes))))
     assert stage.used("n1") == stage.used("n2") == gpus
 
 

@@ -32,6 +32,7 @@ def test_only_a_gang_that_then_fits_evicts_and_it_does_so_once_however_slow_its_
     stage.api.create(pod("rival", 1))
     stage.restart_gangway()
     stage.stays(lambda: stage.placements().keys() == {victims[3]}, "nothing binds while a victim is left", 6)
+    stage.api.patch("podgroups", "b", {"spec": {"scheduleTimeoutSeconds": None}})
     stage.kubelet.finish_deletions()
 
     assert stage.wait_bound(*members) == stage.placements()
@@ -110,7 +111,7 @@ def test_a_gang_of_higher_priority_displaces_a_reserved_one(stage):
 
     urgent = stage.submit("b", 2, 2, **URGENT)
 
-    assert stage.wait_bound(*urgent, timeout=30) == stage.placements()
+    assert stage.wait_bound(*urgent) == stage.placements()
     rule.lift()
     stage.delete(*urgent)
     stage.wait_bound(*members)

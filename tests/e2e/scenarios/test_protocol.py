@@ -16,7 +16,7 @@ def test_pods_refused_for_a_missing_group_wake_when_it_appears_in_a_silent_clust
 
     stage.api.create(pod_group("a", 2))
 
-    stage.wait_bound(*members, timeout=15)
+    stage.wait_bound(*members)
 
 
 def test_a_node_that_is_newer_than_the_cache_strands_no_pod(stage):
@@ -29,14 +29,14 @@ def test_a_node_that_is_newer_than_the_cache_strands_no_pod(stage):
 
     stage.proxy.cut_watches("/nodes$")
 
-    stage.wait_bound("single", *members, timeout=20)
+    stage.wait_bound("single", *members)
 
 
 def test_pods_that_are_newer_than_the_cache_start_whole(stage):
     stage.add_nodes(n1=3)
     stage.proxy.freeze_watches("/pods$")
     try:
-        stage.wait_bound(*stage.submit("a", 3), timeout=20)
+        stage.wait_bound(*stage.submit("a", 3))
     finally:
         stage.proxy.cut_watches("/pods$")
 

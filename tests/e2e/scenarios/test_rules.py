@@ -43,7 +43,7 @@ def test_pods_that_block_a_gang_are_evicted_although_there_is_room(stage, theirs
     members = stage.submit("a", 2, **ours, **URGENT)
 
     with stage.kubelet.finishing_deletions():
-        stage.wait_bound(*members, timeout=30)
+        stage.wait_bound(*members)
     assert stage.placements().keys() == {*members, "on-n1-0", "on-n2-0"}
 
 
@@ -54,7 +54,7 @@ def test_two_gangs_that_each_spread_over_the_zones_both_start(stage):
         spread = cases.pod_term(ZONE, {"app": name}, maxSkew=1, whenUnsatisfiable="DoNotSchedule")
         members += stage.submit(name, 2, labels={"app": name}, topologySpreadConstraints=[spread])
 
-    stage.wait_bound(*members, timeout=30)
+    stage.wait_bound(*members)
 
     assert [sorted(name[0] for name in stage.spread_of(gang)) for gang in "ab"] == [["e", "w"]] * 2
 
@@ -69,7 +69,7 @@ def test_a_migrated_volume_is_reached_from_a_node_with_only_the_drivers_zone_lab
     stage.api.create(pod("single", 1, volumes=cases.mounts("single")))
     members = stage.submit("a", 2, volumes=cases.mounts("shared"))
 
-    assert set(stage.wait_bound("single", *members, timeout=30).values()) == {"n2"}
+    assert set(stage.wait_bound("single", *members).values()) == {"n2"}
 
 
 @pytest.mark.one_version

@@ -45,7 +45,7 @@ def running(stage, labels):
 
 def until(stage, condition, what, dead=()):
     __tracebackhide__ = True
-    return stage.wait_until(lambda: play_kubelet(stage, dead) or condition(), what, timeout=60)
+    return stage.wait_until(lambda: play_kubelet(stage, dead) or condition(), what)
 
 
 @pytest.mark.one_version

@@ -31,7 +31,7 @@ def test_packed_pods_leave_whole_nodes_for_a_gang_and_the_next_gang_waits_for_ro
     stage.stays_unbound(*members)
 
     stage.delete(*singles[2:])
-    assert set(stage.wait_bound(*members, timeout=5).values()) == {packed}
+    assert set(stage.wait_bound(*members).values()) == {packed}
 
 
 def test_what_a_pod_asks_for_counts_and_pods_without_devices_keep_off_device_nodes(stage):

@@ -38,7 +38,7 @@ def test_a_member_goes_where_its_volume_is_and_its_sibling_makes_way(stage):
 
     members = stage.submit("a", 2, pods=1) + stage.add_members("a", [1], **mounting("data"))
 
-    assert stage.wait_bound(*members, timeout=30) == {"a0": "n2", "a1": "n1"}
+    assert stage.wait_bound(*members) == {"a0": "n2", "a1": "n1"}
 
 
 def test_a_volume_that_also_lists_a_missing_host_strands_no_pod(stage):
@@ -50,24 +50,29 @@ def test_a_volume_that_also_lists_a_missing_host_strands_no_pod(stage):
     stage.api.create(pod("single", 1, **mounting("data")))
     members = stage.submit("a", 2, **mounting("data"))
 
-    stage.wait_bound("single", *members, timeout=30)
+    stage.wait_bound("single", *members)
 
 
 def test_a_gang_waits_past_its_timeout_for_a_volume_that_is_being_provisioned(stage):
-    stage.add_nodes(n1=2)
     late = {"provisioner": "example.com/disks", "volumeBindingMode": "WaitForFirstConsumer"}
-    stage.api.create({"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": "late"}} | late)
-    stage.api.create(claim("scratch", storageClassName="late"))
-    members = stage.submit("a", 2, pods=0, group={"scheduleTimeoutSeconds": 3})
-    members += stage.add_members("a", [1], **mounting("scratch")) + stage.add_members("a", [0])
+    late |= {"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": "late"}}
 
     def asked_for():
         annotations = stage.api.get("persistentvolumeclaims", "scratch")["metadata"].get("annotations", {})
         return annotations.get("volume.kubernetes.io/selected-node")
 
-    host = stage.wait_until(asked_for, "the scheduler asks for the volume")
-    stage.wait_gang("a", held=1)
-    stage.stays(lambda: stage.gang("a")["held"] == 1, "the sibling stays held", 3.5)
+    def hold(seconds):
+        stage.add_nodes(n1=2)
+        stage.api.create(late)
+        stage.api.create(claim("scratch", storageClassName="late"))
+        members = stage.submit("a", 2, pods=0, group={"scheduleTimeoutSeconds": seconds})
+        members += stage.add_members("a", [1], **mounting("scratch")) + stage.add_members("a", [0])
+        host = stage.wait_until(asked_for, "the scheduler asks for the volume")
+        stage.wait_gang("a", held=1)
+        return members, host, seconds
+
+    members, host, seconds = stage.ahead_of_timer(hold)
+    stage.stays(lambda: stage.gang("a")["held"] == 1, "the sibling stays held", seconds + 0.5)
     assert not stage.placements()
 
     provision(stage, "scratch", host)

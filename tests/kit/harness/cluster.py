@@ -169,7 +169,7 @@ class Cluster:
             assert not unbound, f"unbound: {unbound[:20]}"
             return {name: placed[name] for name in names}
 
-        return wait_until(all_bound, f"{len(names)} pods are bound", timeout)
+        return self.wait_until(all_bound, f"{len(names)} pods are bound", timeout)
 
     def refusal(self, name, namespace="default"):
         """The scheduler's last word on a pod that it could not place, or an empty text."""
@@ -184,7 +184,7 @@ class Cluster:
             assert text in message, message
             return message
 
-        return wait_until(refused, f"{name} is refused with {text!r}")
+        return self.wait_until(refused, f"{name} is refused with {text!r}")
 
     def events(self, name, namespace="default"):
         """The events about objects of this name."""
