@@ -13,15 +13,20 @@ from extender.cli import options
 from extender.cli.options import Address
 from extender.config import Config, load_config
 from extender.documents import InputError
-from extender.engine.engine import Engine
+from extender.memory.api import MemoryCluster
 from extender.memory.backend import MemoryBackend, MemoryService
+from extender.memory.served_snapshot import SnapshotClock, SnapshotService
+from extender.objects.kinds import NODES
 from extender.runtime import process
 from extender.runtime.logs import set_up_logs
 from extender.runtime.metrics import VERSION
 from extender.runtime.service import Service, clock
 from extender.server.listeners import Listener, serving
 from extender.server.tls import Certificates
-from extender.snapshot.files import load_snapshot
+from extender.snapshot.files import HOW_TO_SAVE
+from extender.snapshot.replay import Inventory, with_stand_ins
+from extender.snapshot.saved import open_snapshot
+from extender.snapshot.snapshot import Snapshot
 
 log = logging.getLogger(__name__)
 
@@ -76,8 +81,14 @@ def command(
         raise InputError(f"--lease {lease!r} is not NAMESPACE/NAME, such as gangway-system/gangway")
     if bool(tls_cert) != bool(tls_key) or (tls_client_ca and not tls_cert):
         raise InputError("TLS needs both --tls-cert and --tls-key")
-    config = load_config(config_file, scheduler_names)
+    config, saved = load_config(config_file, scheduler_names), None
     set_up_logs(log_format or config.logging.format, config.logging.level)
+    if snapshot:
+        saved = open_snapshot(snapshot, config if config_file else None)
+        if not saved.of(NODES):
+            raise InputError(f"{snapshot}: holds no nodes; {HOW_TO_SAVE}")
+        if scheduler_names:
+            saved.config = saved.config.model_copy(update={"scheduler_names": config.scheduler_names})
 
     tls = Certificates(tls_cert, tls_key, tls_client_ca).context if tls_cert and tls_key else None
     verbs = Listener("--listen", *listen, tls)
@@ -89,12 +100,7 @@ def command(
         log.warning("the verbs are open to the network: %s", danger)
 
     minor = _minor_of(scheduler_version) if scheduler_version else None
-    if snapshot:
-        config = config.for_hand_use()
-        cluster = load_snapshot(snapshot, Engine(config, clock).kinds, clock)
-        starting = in_memory(config, MemoryBackend(cluster, config.scheduler_names[0]), minor)
-    else:
-        starting = _live(config, kubeconfig, context, lease, minor)
+    starting = on_snapshot(saved, minor) if saved else _live(config, kubeconfig, context, lease, minor)
 
     async def main() -> str:
         async with starting as service:
@@ -121,10 +127,33 @@ def _minor_of(scheduler_version: str) -> int | None:
 
 
 @asynccontextmanager
-async def in_memory(config: Config, backend: MemoryBackend, minor: int | None = None) -> AsyncIterator[Service]:
+async def in_memory(config: Config, backend: MemoryBackend) -> AsyncIterator[Service]:
+    async with _ready(MemoryService(config, backend, process.raise_descriptor_limit())) as service:
+        yield service
+
+
+@asynccontextmanager
+async def on_snapshot(snapshot: Snapshot, minor: int | None = None) -> AsyncIterator[Service]:
+    """With the objects, configuration, version and time that the commands take from it."""
+    read = Inventory(snapshot)
+    names = list(dict.fromkeys((*read.config.scheduler_names, *sorted(read.gangs.scheduler_names))))
+    config = read.config.model_copy(update={"scheduler_names": names})
+    cluster = MemoryCluster(its_clock := SnapshotClock(snapshot.survey.taken_at, clock))
+    for kind in read.engine.kinds:
+        for raw in with_stand_ins(snapshot, kind):
+            cluster.create(kind, raw)
+    unread = [kind for kind in read.engine.kinds if not snapshot.sees(kind)]
+    backend = MemoryBackend(cluster, names[0])
+    service = SnapshotService(config, backend, process.raise_descriptor_limit(), its_clock, unread)
+    service.engine.set_version(minor or read.minor_version())
+    del read  # a second engine, which would stay for as long as the service
+    async with _ready(service):
+        yield service
+
+
+@asynccontextmanager
+async def _ready(service: Service) -> AsyncIterator[Service]:
     """Yields once the service is ready, so that the very first request is answered."""
-    service = MemoryService(config, backend, process.raise_descriptor_limit())
-    service.engine.set_version(minor)
     async with service.running():
         while not service.engine.active and not service.failure:
             await asyncio.sleep(0)

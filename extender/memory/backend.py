@@ -1,7 +1,7 @@
 """The service on a cluster in memory, for snapshots and the demo. A pod joins that cluster by being sent to filter."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from extender.config import Config
 from extender.engine.effects import Outcome, Write
@@ -12,7 +12,7 @@ from extender.objects.annotations import COMMIT, NOMINATED, REASON, STARTED, VIC
 from extender.objects.kinds import PODS, Kind, Raw, Ref
 from extender.objects.schema import FieldError
 from extender.runtime.backend import Sink
-from extender.runtime.service import Service
+from extender.runtime.service import Service, clock
 
 _WRITTEN_BY_US = {STARTED, REASON, VICTIMS, COMMIT, WAKE, NOMINATED}
 _MOST_STEPS_BEFORE_FILTER = 1000
@@ -95,8 +95,10 @@ class MemoryBackend:
 
 
 class MemoryService(Service):
-    def __init__(self, config: Config, backend: MemoryBackend, max_open_binds: int) -> None:
-        super().__init__(config, backend, max_open_binds=max_open_binds)
+    def __init__(
+        self, config: Config, backend: MemoryBackend, max_open_binds: int, clock: Callable[[], float] = clock
+    ) -> None:
+        super().__init__(config, backend, max_open_binds=max_open_binds, clock=clock)
         self._memory = backend
 
     def filter(self, pod: Raw, names: list[str]) -> FilterResult:

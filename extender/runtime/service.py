@@ -9,7 +9,7 @@ import itertools
 import logging
 import math
 import time
-from collections.abc import AsyncIterator, Collection, Coroutine
+from collections.abc import AsyncIterator, Callable, Collection, Coroutine
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
@@ -41,7 +41,13 @@ def clock() -> float:
 
 class Service:
     def __init__(
-        self, config: Config, backend: Backend, *, elected: bool = False, max_open_binds: int = 100_000
+        self,
+        config: Config,
+        backend: Backend,
+        *,
+        elected: bool = False,
+        max_open_binds: int = 100_000,
+        clock: Callable[[], float] = clock,
     ) -> None:
         self.config = config
         self.engine = Engine(config, clock, max_open_binds, contain=True)
@@ -51,7 +57,7 @@ class Service:
         self.version_skew: int | None = None
         self.failure = ""
         self.stop_wanted = asyncio.Event()
-        self._backend = backend
+        self._backend, self._clock = backend, clock
         self._writer = Writer(
             backend.write, self.leadership, self._version_of, self.metrics.count_write, self._write_finished
         )
@@ -135,6 +141,10 @@ class Service:
         if not problems and not self.engine.active and not self.leadership.elected:
             return ["catching up with the API server"]
         return problems
+
+    def snapshot_report(self) -> Raw | None:
+        """Which saved moment is served, if any."""
+        return None
 
     def reconsider(self) -> None:
         """Act exactly while the view is trusted and this replica leads."""
@@ -296,7 +306,7 @@ class Service:
             if self._timer:
                 self._timer.cancel()
             self._timer_deadline = deadline
-            self._timer = self._loop.call_later(max(deadline - clock(), 0.001), self._timer_fired)
+            self._timer = self._loop.call_later(max(deadline - self._clock(), 0.001), self._timer_fired)
 
     def _timer_fired(self) -> None:
         self._timer_deadline = math.inf

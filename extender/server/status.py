@@ -67,6 +67,7 @@ class _Routes:
         summary = {
             "version": VERSION,
             "schedulerNames": service.config.scheduler_names,
+            "snapshot": service.snapshot_report(),
             "leader": service.engine.active,
             "synced": service.view.synced,
             "ready": not service.problems(),

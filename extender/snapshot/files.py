@@ -6,14 +6,12 @@ Objects of kinds that the engine does not watch are passed over, so `kubectl get
 import logging
 import re
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from extender.documents import InputError, read_documents
-from extender.memory.api import MemoryCluster
+from extender.documents import InputError
 from extender.memory.defaults import with_defaults
-from extender.objects.kinds import NODES, PODS, PRIORITY_CLASSES, VOLUME_CLAIMS, WORKLOAD_KINDS, Kind, Raw
+from extender.objects.kinds import PODS, PRIORITY_CLASSES, VOLUME_CLAIMS, WORKLOAD_KINDS, Kind, Raw
 from extender.objects.schema import FieldError, conform
 from extender.snapshot.snapshot import BIND_COMPLETED, HEADER_KIND, check_format
 
@@ -23,16 +21,6 @@ HOW_TO_SAVE = "save one with `kubectl get nodes,pods,podgroups -A -o yaml`"
 
 _VALID_NAME = re.compile(r"[a-z0-9]([-.a-z0-9]*[a-z0-9])?")
 _BUILT_IN_PRIORITIES = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
-
-
-def load_snapshot(path: Path, kinds: Sequence[Kind], clock: Callable[[], float]) -> MemoryCluster:
-    objects = objects_in(read_documents(path), kinds, str(path))
-    if not any(kind is NODES for kind, _ in objects):
-        raise InputError(f"{path}: holds no nodes; {HOW_TO_SAVE}")
-    cluster = MemoryCluster(clock)
-    for kind, raw in objects:
-        cluster.create(kind, raw)
-    return cluster
 
 
 def objects_in(documents: list[Any], kinds: Sequence[Kind], source: str) -> list[tuple[Kind, Raw]]:

@@ -22,7 +22,7 @@ class Replay(Queries):
 
     def __init__(self, snapshot: Snapshot, also_serving: Iterable[str] = ()) -> None:
         self.snapshot, self._also_serving = snapshot, set(also_serving)
-        super().__init__(snapshot.config.for_hand_use(), snapshot.survey.taken_at, partial(_with_stand_ins, snapshot))
+        super().__init__(snapshot.config.for_hand_use(), snapshot.survey.taken_at, partial(with_stand_ins, snapshot))
 
     def sees(self, kind: Kind) -> bool:
         return self.snapshot.sees(kind)
@@ -82,7 +82,7 @@ class Inventory(Replay):
         pass
 
 
-def _with_stand_ins(snapshot: Snapshot, kind: Kind) -> list[Raw]:
+def with_stand_ins(snapshot: Snapshot, kind: Kind) -> list[Raw]:
     """The objects of a kind. Where it could not be read, harmless ones stand in, so that none is blamed."""
     objects = snapshot.of(kind)
     if kind == kinds.VOLUME_CLAIMS and not snapshot.sees(kind):

@@ -59,6 +59,7 @@ def test_an_internal_error_ends_the_process_with_1(snapshot):
     ("flags", "problem"),
     [
         ("--snapshot missing.yaml", "missing.yaml: No such file"),
+        ("--snapshot pods.yaml", "pods.yaml: holds no nodes"),
         ("--kubeconfig missing.yaml", "no kubeconfig at missing.yaml"),
         ("--snapshot cluster.yaml --config cluster.yaml", "the configuration is one"),
         ("--snapshot cluster.yaml --lease a/b", "--snapshot needs no cluster"),
@@ -70,6 +71,7 @@ def test_an_internal_error_ends_the_process_with_1(snapshot):
     ],
 )
 def test_what_cannot_start_says_why_in_one_line(snapshot, flags, problem):
+    snapshot.with_name("pods.yaml").write_text(yaml.safe_dump(pod("a")))
     with socket.create_server(("127.0.0.1", 0)) as busy:
         command = [*GANGWAY, "serve", *ANY_PORTS, *flags.replace("BUSY", str(busy.getsockname()[1])).split()]
         result = subprocess.run(command, cwd=snapshot.parent, capture_output=True, text=True, timeout=60)

@@ -3,8 +3,8 @@
 import pytest
 
 from extender.memory.objects import node, pod, pod_group
-from extender.objects.kinds import CORE_KINDS, NODES, POD_GROUPS, PODS
-from extender.snapshot.files import load_snapshot
+from extender.objects.kinds import NODES, POD_GROUPS, PODS
+from extender.snapshot.saved import open_snapshot
 from tests.kit.harness import chart
 
 
@@ -21,8 +21,8 @@ def test_the_view_follows_a_new_crd_and_a_restarted_api_server(own_cluster):
 
     for form in ("yaml", "json"):
         saved = plane.write(form, plane.kubectl("get", "nodes,pods,podgroups", "-A", "-o", form).stdout)
-        snapshot = load_snapshot(saved, CORE_KINDS, lambda: 0)
-        assert [len(snapshot.objects(kind)) for kind in (NODES, PODS, POD_GROUPS)] == [1, 2, 1]
+        snapshot = open_snapshot(saved)
+        assert [len(snapshot.of(kind)) for kind in (NODES, PODS, POD_GROUPS)] == [1, 2, 1]
 
     cluster.scheduler.kill()  # its own informers would back off for longer than this test need take
     plane.api_server.kill()

@@ -13,7 +13,7 @@ import yaml
 from extender.memory.objects import GPU, node, pod
 from extender.objects import kinds
 from extender.objects.reasons import Code
-from extender.snapshot.files import load_snapshot
+from extender.snapshot.saved import open_snapshot
 from tests.cli.running import ANY_PORTS
 from tests.cli.running import running as serving
 from tests.explain.rig import gang, gangway, namespaced_survey, refused, running, said, snapshot_of
@@ -151,7 +151,7 @@ def test_a_snapshot_has_no_secrets_and_gives_the_same_answers(kubectl_output, tm
 
     assert "hunter2" not in path.read_text()
     assert gangway("why", f"--snapshot={path}").stdout == gangway("why", flag).stdout
-    assert len(load_snapshot(path, kinds.CORE_KINDS, float).objects(kinds.PODS)) == 6
+    assert len(open_snapshot(path).of(kinds.PODS)) == 6
 
 
 @pytest.mark.parametrize("command", ["why", "doctor", "serve"])

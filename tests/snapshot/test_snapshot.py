@@ -1,4 +1,5 @@
 import json
+from types import SimpleNamespace
 
 import pytest
 import yaml
@@ -6,8 +7,8 @@ import yaml
 from extender.documents import InputError
 from extender.memory.objects import GPU, node, pod, pod_group
 from extender.objects import kinds
-from extender.objects.kinds import CORE_KINDS, NODES, POD_GROUPS, PODS, VOLCANO_POD_GROUPS
-from extender.snapshot.files import load_snapshot
+from extender.objects.kinds import NODES, POD_GROUPS, PODS, VOLCANO_POD_GROUPS
+from extender.snapshot import saved
 from extender.snapshot.saved import open_snapshot
 
 OBJECTS = [node("n1", 4), pod("a", 1, nodeName="n1"), pod_group("g", 2)]
@@ -24,11 +25,13 @@ A_NODE = "kind: Node\nmetadata: {name: n1}\n---\n"
 
 
 @pytest.fixture
-def load(tmp_path):
+def load(tmp_path, monkeypatch):
+    monkeypatch.setattr(saved, "time", SimpleNamespace(time=lambda: 1))  # the age of objects that give none
+
     def load(content):
         path = tmp_path / "cluster.yaml"
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return load_snapshot(path, CORE_KINDS, lambda: 0)
+        return open_snapshot(path)
 
     return load
 
@@ -49,7 +52,7 @@ def load(tmp_path):
 def test_every_way_to_save_a_cluster_reads_the_same(load, content):
     expected, got = load(yaml.safe_dump(AS_LIST)), load(content)
     for kind in (NODES, PODS, POD_GROUPS):
-        assert len(got.objects(kind)) == 1 and got.objects(kind) == expected.objects(kind)
+        assert len(got.of(kind)) == 1 and got.of(kind) == expected.of(kind)
 
 
 def test_what_the_api_server_would_fill_in_is_filled_in(load):
@@ -72,8 +75,8 @@ spec:
   - resources: {limits: {cpu: 2, nvidia.com/gpu: 1}, requests: {cpu: 500m}}
     ports: [{containerPort: 80}]
 """)
-    assert cluster.get(NODES, "", "n1")["status"]["allocatable"] == {"cpu": 8, GPU: 4}
-    spec = cluster.get(PODS, "default", "a")["spec"]
+    assert cluster.of(NODES)[0]["status"]["allocatable"] == {"cpu": 8, GPU: 4}
+    spec = cluster.of(PODS)[0]["spec"]
     assert spec["containers"][0]["resources"]["requests"] == {"cpu": "500m", GPU: 1}
     assert spec["containers"][0]["ports"][0]["hostPort"] == 80
     assert (spec["priority"], spec["preemptionPolicy"], spec["schedulerName"]) == (1000, "Never", "default-scheduler")
@@ -82,7 +85,7 @@ spec:
 def test_pod_groups_are_told_apart_by_their_api_group(load, caplog):
     native = pod_group("native", 1) | {"apiVersion": "scheduling.k8s.io/v1beta1"}
     cluster = load(json.dumps([node("n1"), pod_group("v", 1, kind=VOLCANO_POD_GROUPS), native]))
-    assert (len(cluster.objects(VOLCANO_POD_GROUPS)), cluster.objects(POD_GROUPS)) == (1, [])
+    assert (len(cluster.of(VOLCANO_POD_GROUPS)), cluster.of(POD_GROUPS)) == (1, [])
     assert "scheduling.k8s.io/v1beta1" in caplog.text
 
 
@@ -90,7 +93,6 @@ def test_pod_groups_are_told_apart_by_their_api_group(load, caplog):
     ("content", "problem"),
     [
         ("", "holds no nodes"),
-        (yaml.safe_dump(pod("a")), "holds no nodes"),
         ("NAME STATUS\nn1 Ready\n", "document 1 is not a Kubernetes object"),
         ("&loop [*loop]", "is not a Kubernetes object"),
         ("kind: List\nitems: 3", "items must be a list"),
@@ -113,7 +115,7 @@ def test_a_fault_is_named_with_its_file_object_and_field(load, content, problem)
 def test_a_mistyped_kind_or_name_loses_nothing_in_silence(load, caplog):
     items = [node("n1") | {"kind": "node."}, pod("a", nodeName="n1 ") | {"kind": "Pods"}]
     cluster = load(json.dumps({"kind": "LIST", "items": items}))
-    assert (len(cluster.objects(NODES)), len(cluster.objects(PODS))) == (1, 1)
+    assert (len(cluster.of(NODES)), len(cluster.of(PODS))) == (1, 1)
     assert "spec.nodeName 'n1 ' is not a valid name" in caplog.text
 
 

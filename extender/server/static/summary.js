@@ -21,7 +21,13 @@ export function condition({ status, failure, heardAt }, paused) {
   if (!status.leader) {
     return ["warn", "Standby", "This replica does not lead. Only the leader knows the gangs and what is reserved."];
   }
-  return ["good", "Scheduling"];
+  return status.snapshot ? ["idle", "Snapshot", aboutSnapshot(status.snapshot)] : ["good", "Scheduling"];
+}
+
+function aboutSnapshot({ takenAt, driven }) {
+  const when = new Date(takenAt).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "long" });
+  const since = driven ? "Calls to the verbs have set it going, so it has moved on." : "Its clock stands still.";
+  return `This is no live cluster, but a copy of one as of ${when}. ${since}`;
 }
 
 const since = (heardAt) => (heardAt ? `What you see is from ${heardAt.toLocaleTimeString()}.` : "");
