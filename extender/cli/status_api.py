@@ -62,9 +62,7 @@ def read_nodes(url: str, timeout: float, *, with_labels: bool = False) -> list[R
     if not with_labels:
         return _items(url, "nodes", _NODE, timeout)
     nodes = _items(url, "nodes?labels=true", _NODE | {"labels": STRINGS}, timeout)
-    if any(node["labels"] is None for node in nodes):
-        raise InputError(f"{url} is an older Gangway, which does not give the nodes' labels; leave --url out")
-    return nodes
+    return [node | {"labels": node["labels"] or {}} for node in nodes]
 
 
 def read_teams(url: str, timeout: float) -> list[Raw]:

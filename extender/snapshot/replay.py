@@ -1,7 +1,7 @@
 """What the service would make of a snapshot: the engine's answers, with allowance for what could not be read."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
 from functools import cached_property, partial
 
 from extender.engine.queries import Queries
@@ -35,14 +35,11 @@ class Replay(Queries):
 
     def live_report(self, gang: Gang) -> Raw | None:
         """What the status listener said of the gang."""
-        reports, key = self._live_reports, gang.key
-        return (reports.get(gang_id(key)) or reports.get((key.namespace, key.name))) if reports else None
+        return self._live_reports.get(gang_id(gang.key))
 
     @cached_property
-    def _live_reports(self) -> dict[Hashable, Raw]:
-        """An older service gives no id. Of namesakes it lists first the one that waits."""
-        reports = reversed(self.snapshot.service.gangs) if self.snapshot.service else ()
-        return {each.get("id") or (each.get("namespace", ""), each.get("name", "")): each for each in reports}
+    def _live_reports(self) -> dict[str, Raw]:
+        return {each["id"]: each for each in self.snapshot.service.gangs} if self.snapshot.service else {}
 
     @cached_property
     def group_events(self) -> dict[tuple[str, str], list[Raw]]:

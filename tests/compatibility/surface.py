@@ -64,8 +64,7 @@ def outputs(folder):
 
 def service(folder):
     """The routes with their statuses and JSON keys, and the metrics after a gang has timed out and started."""
-    # To the service the snapshot's gangs grow older by the day, and the large one would claim the free room.
-    (folder / "config.yaml").write_text("{gangs: {timeoutSeconds: 2}, claims: {enabled: false}}")
+    (folder / "config.yaml").write_text("{gangs: {timeoutSeconds: 2}}")
     flags = [f"--snapshot={SNAPSHOT}", f"--config={folder}/config.yaml", *ANY_PORTS]
     with running(folder, "serve", *flags, until="verbs on") as gangway, ThreadPoolExecutor() as pool:
         verbs, status = gangway.urls

@@ -18,10 +18,3 @@ def test_gangs_of_one_name_each_get_their_own_live_report():
     replay = Inventory(snapshot)
     assert [replay.live_report(each) for each in replay.gangs] == reports
     assert len(reports) == 2
-
-
-def test_the_reports_of_a_service_that_gives_no_ids_go_by_name():
-    snapshot = namesakes()
-    snapshot.service = LiveService({}, [report := {"namespace": "default", "name": "a"}])
-    replay = Inventory(snapshot)
-    assert [replay.live_report(each) for each in replay.gangs] == [report, report]
