@@ -6,7 +6,6 @@ from extender.engine.autoscaling.provisioning import Provisioner
 from extender.engine.effects import Create, Outcome, Result
 from extender.memory.objects import node, pod, pod_group
 from extender.objects import kinds
-from extender.simulate.scheduler import ModelScheduler
 from tests.kit.autoscaler import CONSUMES, ZONE, Pool
 from tests.kit.cloud import GATED, Cloud, CloudFuzzer
 from tests.kit.model import mounting, volume
@@ -84,7 +83,7 @@ def test_a_request_buys_the_shortfall_or_nothing(members, count, limit, bought):
 def test_a_request_for_the_shortfall_waits_until_the_autoscaler_can_see_the_members_that_fit(monkeypatch):
     cloud = Cloud("request", Pool(20), nodes=pooled("n1", "n2"))
     with monkeypatch.context() as backlog:
-        backlog.setattr(ModelScheduler, "_schedule_one", lambda _: False)
+        backlog.setattr(cloud, "_schedule_one", lambda: False)
         cloud.gang("a", [8] * 8)
         cloud.advance(30)
     cloud.advance(60)
