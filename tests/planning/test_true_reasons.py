@@ -73,7 +73,10 @@ def starts(pods, objects):
 
 
 def reason_for(pods, objects):
-    replay = Replay(snapshot_of(*copy.deepcopy([*objects, *pods]), survey=Survey(live=True, taken_at=NOW), config={}))
+    replay = Replay(
+        snapshot_of(*copy.deepcopy([*objects, *pods]), survey=Survey(live=True, taken_at=NOW), config={}),
+        newcomers=[each["metadata"]["uid"] for each in pods],
+    )
     ours = [replay.cluster.pod_named(namespace_of(each), name_of(each)) for each in pods]
     verdict = replay.verdict(replay.lone_pods(ours, "it"), Scenario(replay.cluster))
     return None if isinstance(verdict, Start) else verdict.reason
