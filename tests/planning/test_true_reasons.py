@@ -12,6 +12,7 @@ from extender.gangs.verdict import Start
 from extender.memory.objects import GPU, node, pod
 from extender.snapshot.replay import Replay
 from extender.snapshot.survey import Survey
+from extender.why.room import with_pods_in_the_way
 from tests.explain.rig import NOW, running, snapshot_of
 from tests.kit import reference
 from tests.kit.generator import PLACEMENT_TRAITS, RandomCluster
@@ -73,13 +74,11 @@ def starts(pods, objects):
 
 
 def reason_for(pods, objects):
-    replay = Replay(
-        snapshot_of(*copy.deepcopy([*objects, *pods]), survey=Survey(live=True, taken_at=NOW), config={}),
-        newcomers=[each["metadata"]["uid"] for each in pods],
-    )
+    replay = Replay(snapshot_of(*copy.deepcopy([*objects, *pods]), survey=Survey(live=True, taken_at=NOW), config={}))
     ours = [replay.cluster.pod_named(namespace_of(each), name_of(each)) for each in pods]
-    verdict = replay.verdict(replay.lone_pods(ours, "it"), Scenario(replay.cluster))
-    return None if isinstance(verdict, Start) else verdict.reason
+    waiter, scenario = replay.lone_pods(ours, "it"), Scenario(replay.cluster)
+    verdict = replay.verdict(waiter, scenario)
+    return None if isinstance(verdict, Start) else with_pods_in_the_way(replay, verdict.reason, waiter, scenario)
 
 
 def nodes_of(objects):

@@ -201,6 +201,8 @@ class Asks(Part):
             return f"the API server refused the ProvisioningRequest ({refusal})"
         silent = ask.orders and all(each.verdict is RequestState.NONE for each in ask.answers)
         if silent and self.timers.now() >= ask.began + self._settings.accept_seconds:
+            if not all(order.seen or order.adds_up(self.cluster.pods) for order in ask.orders):
+                return "the scheduler has not tried every member, so no request could be counted"
             return IGNORED if self.provisioner.can_read else "Gangway may not read ProvisioningRequests"
         return ""
 
