@@ -24,7 +24,7 @@ from bench.stand_in import StandIn
 from extender.memory.objects import GPU
 from tests.kit.dra import objects
 from tests.kit.dra.objects import FINALIZER, GPUS
-from tests.kit.dra.what_if import ENTRY, claim_for
+from tests.kit.dra.world import ENTRY, claim_for
 from tests.kit.harness.waiting import wait_until
 from tests.kit.harness.web import fetch
 

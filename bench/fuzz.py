@@ -1,50 +1,54 @@
-"""Runs the engine's property tests on more seeds than CI does.
+"""Runs the storm on more seeds than CI does.
 
-python -m bench.fuzz --seed 1000 --count 2000
-python -m bench.fuzz --storm constraints --seed 1017 --trace
+python -m bench.fuzz --seed 1000 --count 2000 --jobs 2
+python -m bench.fuzz --seed 1017 --count 1 --trace
 """
+
+import multiprocessing
+from collections import defaultdict
 
 import click
 
-from tests.kit.constraint_fuzzer import ConstraintFuzzer
-from tests.kit.deadline_fuzzer import DeadlineFuzzer
-from tests.kit.dra.fuzzer import DeviceFuzzer
-from tests.kit.fuzzer import Fuzzer
-from tests.kit.odd_fuzzer import OddFuzzer
-from tests.kit.quota_storm import QuotaStorm
-from tests.kit.role_fuzzer import RoleFuzzer
-from tests.kit.traced import traced
+from tests.kit.storm.findings import KNOWN_BROKEN, Check
+from tests.kit.storm.run import play
+from tests.kit.storm.script import script_of
+from tests.kit.storm.shrink import shrink, story_of
 
-STORMS = {
-    "faults": Fuzzer,
-    "constraints": ConstraintFuzzer,
-    "odd": OddFuzzer,
-    "devices": DeviceFuzzer,
-    "deadlines": DeadlineFuzzer,
-    "roles": RoleFuzzer,
-    "quotas": QuotaStorm,
-}
+_MOST_SEEDS_NAMED = 12
 
 
-@click.command(help="Print each seed that breaks an invariant, and exit with 1 if there is one.")
-@click.option("--storm", "storms", type=click.Choice(list(STORMS)), multiple=True, default=list(STORMS))
+def findings_of(seed):
+    return seed, list(play(script_of(seed)).findings.values())
+
+
+@click.command(help="Say which invariants break, and tell a short story of each. Exit with 1 unless all are known to.")
 @click.option("--seed", "first", default=0, help="The first seed.")
-@click.option("--count", default=200, help="How many seeds to run, of each storm.")
-@click.option("--trace", is_flag=True, help="Run only the first seed, and print all that happens.")
-def main(storms, first, count, trace):
-    failed = 0
-    for storm in storms:
+@click.option("--count", default=200, help="How many seeds to run.")
+@click.option("--jobs", default=1, help="How many processes run them.")
+@click.option("--check", "only", type=click.Choice(Check, case_sensitive=False), help="Tell only of this check.")
+@click.option("--stories/--no-stories", default=True, help="Shrink the first failure of each check, and tell it.")
+@click.option("--trace", is_flag=True, help="Run only the first seed, and print all that happens once it is shrunk.")
+def main(first, count, jobs, only, stories, trace):
+    seeds, failing = range(first, first + (1 if trace else count)), defaultdict(list)
+    with multiprocessing.Pool(jobs) as pool:
+        for seed, findings in pool.imap(findings_of, seeds):
+            for finding in findings:
+                failing[finding.check].append(seed)
+                if finding.check not in KNOWN_BROKEN:
+                    click.echo(f"seed {seed}: {finding}")
+    told = [check for check in failing if (check is only if only else check not in KNOWN_BROKEN)]
+    if trace and not told:
+        play(script_of(first), trace=True)
+    for check in told if stories or trace else ():
+        script = shrink(script_of(failing[check][0]), check)
         if trace:
-            STORMS[storm](first, traced(STORMS[storm].MODEL)).run()
-            continue
-        for seed in range(first, first + count):
-            try:
-                STORMS[storm](seed).run()
-            except Exception as error:
-                failed += 1
-                click.echo(f"--storm {storm} --seed {seed}: {type(error).__name__}: {error}")
-        click.echo(f"{storm}: ran {count} seeds")
-    raise SystemExit(bool(failed))
+            play(script, until=check, trace=True)
+        click.echo(f"\n{story_of(script, check)}")
+    click.echo(f"\nRan {len(seeds)} seeds.")
+    for check in filter(failing.__contains__, Check):
+        known, named = " (known)" * (check in KNOWN_BROKEN), " ".join(map(str, failing[check][:_MOST_SEEDS_NAMED]))
+        click.echo(f"{check} [{check.name.lower()}]{known}: broken in {len(failing[check])}, such as {named}")
+    raise SystemExit(bool(failing.keys() - KNOWN_BROKEN))
 
 
 if __name__ == "__main__":

@@ -31,8 +31,9 @@ from extender.objects import annotations, kinds
 from extender.objects.pods import format_time
 from extender.objects.selectors import HOSTNAME
 from extender.runtime.usage_metrics import usage_metrics
-from tests.kit.model import KINDS, mounting, pod_term, spread, volume
-from tests.kit.sharing import quota
+from tests.kit.builders.constraints import mounting, pod_term, spread, volume
+from tests.kit.builders.quotas import quota
+from tests.kit.model import KINDS
 
 NODES = 5000
 NULL_PAIRS = 500

@@ -5,7 +5,7 @@ import time
 
 from bench import population
 from extender.memory.objects import GPU
-from tests.kit import policy_resources as resources
+from tests.kit.builders import policy_resources as resources
 
 
 def _loads(nodes):

@@ -85,11 +85,14 @@ class ModelScheduler:
     def advance(self, seconds: float) -> None:
         end = self.clock.now + seconds
         self.settle()
-        while (when := min(filter(None, (self.engine.next_deadline(), *self._backoff.values())), default=end)) < end:
+        while (when := min(filter(None, self._deadlines()), default=end)) < end:
             self.clock.now = max(self.clock.now, when)
             self.settle()
         self.clock.now = end
         self.settle()
+
+    def _deadlines(self) -> list[float | None]:
+        return [self.engine.next_deadline(), *self._backoff.values()]
 
     def step(self) -> bool:
         """One piece of the runtime's work, or else one scheduling cycle."""
@@ -207,10 +210,13 @@ class ModelScheduler:
                 node = hosts[scores.index(max(scores))] if hosts else verdict.passed[0]
                 self.view.ledger.place(pod, node)
                 self.calls[call := next(self._numbers)] = (pod, node)
-                self.engine.bind(call, pod.namespace, pod.name, pod.uid, node)
+                self._bind(call, pod, node)
                 return
             message, asked = "; ".join(sorted({*verdict.failed.values(), *verdict.unresolvable.values()})), True
         self._failed(pod, message, asleep=asked)
+
+    def _bind(self, call: int, pod: Pod, node: str) -> None:
+        self.engine.bind(call, pod.namespace, pod.name, pod.uid, node)
 
     def _offers(self, pod: Pod) -> Iterator[list[str]]:
         nodes, feasible = self.view.nodes, self.feasible(pod)

@@ -7,7 +7,7 @@ import pytest
 
 from extender.memory.objects import GPU, node, pod
 from tests.cli.test_tables import gangway
-from tests.kit.sharing import quota
+from tests.kit.builders.quotas import quota
 from tests.server.clusters import gang
 from tests.server.rig import rig_of
 

@@ -9,8 +9,8 @@ import pytest
 
 from extender.memory.objects import node, pod, pod_group
 from extender.objects import kinds
-from tests.kit import policy_resources as resources
-from tests.kit.policy_resources import confined, gpus, numa_report, of_workload, sited
+from tests.kit.builders import policy_resources as resources
+from tests.kit.builders.policy_resources import confined, gpus, numa_report, of_workload, sited
 from tests.prometheus import CPU, prometheus
 
 pytestmark = pytest.mark.one_version

@@ -6,7 +6,7 @@ from functools import partial
 
 from extender.memory.objects import node, pod, pod_group
 from tests.explain.rig import gangway, local_volume
-from tests.kit.model import mounting
+from tests.kit.builders.constraints import mounting
 
 HOSTS = {"one-is-gone": ["gone", "n1"], "label-differs": ["host-2"]}
 NODES = {"one-is-gone": "n1", "label-differs": "n2"}

@@ -11,9 +11,9 @@ from extender.memory.objects import GPU, node, pod, pod_group
 from extender.objects.annotations import REASON
 from tests.explain.causes import CAUSES, check
 from tests.explain.rig import gang, gangway, owned, priority_class, running, workload
+from tests.kit.builders.constraints import mounting
 from tests.kit.harness import Cluster
 from tests.kit.harness.cluster import CONTROLLERS
-from tests.kit.model import mounting
 
 pytestmark = pytest.mark.one_version
 

@@ -9,7 +9,8 @@ from extender.config import parse_config
 from extender.engine.engine import Engine
 from extender.memory.objects import node, pod, pod_group
 from extender.objects import kinds
-from tests.kit.model import Model, mounting, pod_term, volume
+from tests.kit.builders.constraints import mounting, pod_term, volume
+from tests.kit.model import Model
 
 
 def test_packs_lone_pods_then_starts_one_gang_and_queues_the_next():

@@ -2,15 +2,13 @@
 
 import pytest
 
-from extender.engine.autoscaling.provisioning import Provisioner
 from extender.engine.effects import Create, Outcome, Result
 from extender.memory.objects import node, pod, pod_group
 from extender.objects import kinds
-from tests.kit.autoscaler import CONSUMES, ZONE, Pool
-from tests.kit.cloud import GATED, Cloud, CloudFuzzer
-from tests.kit.model import mounting, volume
-from tests.kit.reference_model import Broken
-from tests.kit.sharing import quota
+from tests.kit.builders.constraints import GATED, mounting, volume
+from tests.kit.builders.quotas import quota
+from tests.kit.model.autoscaler import CONSUMES, ZONE, Pool
+from tests.kit.rigs.cloud import Cloud
 
 IN_ONE_ZONE = {"annotations": {"gangway.dev/required-topology": ZONE}}
 PROTECTED = {"karpenter.sh/do-not-disrupt": "true", "cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}
@@ -299,16 +297,3 @@ def test_a_template_holds_only_what_decides_the_node():
     (template,) = cloud.api.objects(kinds.POD_TEMPLATES)
     assert "hush" not in str(template)
     assert f"'key': '{ZONE}', 'operator': 'In', 'values': ['any']" in str(template["template"]["spec"]["affinity"])
-
-
-@pytest.mark.parametrize("seed", range(12))
-def test_the_invariants_survive_a_storm_in_a_cloud(seed):
-    CloudFuzzer(seed).run()
-
-
-def test_the_storm_notices_what_outlives_its_use(monkeypatch):
-    send = Provisioner._send
-    monkeypatch.setattr(Provisioner, "_send", lambda self, *made: send(self, *made) if made[1:] else None)
-    with pytest.raises(Broken, match=r"outlives its use|has a request"):
-        for seed in range(5):
-            CloudFuzzer(seed).run()

@@ -7,7 +7,8 @@ from extender.engine.reports.starts import foresee
 from extender.memory.objects import pod
 from extender.objects import kinds
 from extender.objects.pods import format_time, parse_time
-from tests.kit.model import Model, pod_term
+from tests.kit.builders.constraints import pod_term
+from tests.kit.model import Model
 
 MINUTE, HOUR = 60, 3600
 HINT = "gangway.dev/expected-duration"

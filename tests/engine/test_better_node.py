@@ -4,7 +4,8 @@ import pytest
 
 from extender.memory.objects import node, pod
 from extender.objects import kinds
-from tests.kit.model import Model, spread
+from tests.kit.builders.constraints import spread
+from tests.kit.model import Model
 
 SAMPLE = [f"n{number}" for number in range(100)]
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"

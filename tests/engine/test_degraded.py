@@ -7,7 +7,7 @@ from extender.engine.reports.gangs import totals
 from extender.memory.objects import GPU, node, pod
 from extender.objects import kinds
 from tests.engine.test_preemption import budget
-from tests.kit.preempting_model import PreemptingModel
+from tests.kit.rigs.preempting import PreemptingModel
 
 RESTART = {"gangs": {"onDegraded": "restart", "degradedSeconds": 60}}
 IN_A_RACK = {"gangway.dev/required-topology": "rack"}

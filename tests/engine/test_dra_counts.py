@@ -7,7 +7,7 @@ from extender.memory.objects import node, pod_group
 from extender.objects import kinds
 from tests.kit.dra import objects
 from tests.kit.dra.objects import CARDS, claim, index_is, pod, request, template
-from tests.kit.dra.rig import UNTIL_FREED, Rig
+from tests.kit.rigs.devices import UNTIL_FREED, Rig
 
 
 def test_a_claim_of_three_pods_counts_once_and_until_it_is_freed():

@@ -7,7 +7,7 @@ from extender.memory.objects import node, pod_group
 from extender.objects import kinds
 from tests.kit.dra import objects
 from tests.kit.dra.objects import CARDS, CHANNELS, claim, first_available, pod, request, reserved_for, template
-from tests.kit.dra.rig import UNTIL_FREED, Rig
+from tests.kit.rigs.devices import UNTIL_FREED, Rig
 
 HOSTNAME = "kubernetes.io/hostname"
 

@@ -9,8 +9,8 @@ from extender.engine.reports.gangs import gang_report, gang_reports
 from extender.engine.reports.teams import team_reports
 from extender.memory.objects import GPU, node, pod
 from extender.objects import kinds
-from tests.kit.sharing import queue, quota
-from tests.kit.teams import SharedModel
+from tests.kit.builders.quotas import queue, quota
+from tests.kit.rigs.teams import SharedModel
 
 BY_AGE = {"queue": {"order": "age"}}
 GATE = [{"name": "gangway.dev/gang"}]

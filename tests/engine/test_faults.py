@@ -6,7 +6,8 @@ from extender.engine.effects import Bind, Outcome, Result
 from extender.engine.reports.gangs import totals
 from extender.memory.objects import node, pod, pod_group
 from extender.objects import kinds
-from tests.kit.model import Model, mounting, pod_term, spread
+from tests.kit.builders.constraints import mounting, pod_term, spread
+from tests.kit.model import Model
 
 GATE = [{"name": "gangway.dev/gang"}]
 

@@ -5,7 +5,8 @@ import pytest
 from extender.memory.objects import GPU, node, pod
 from extender.objects import kinds
 from tests.engine.test_faults import holding, never_offer
-from tests.kit.model import Model, mounting, pod_term, volume
+from tests.kit.builders.constraints import mounting, pod_term, volume
+from tests.kit.model import Model
 
 ALL_NODES = {"scoring": {"pickNode": False}}
 MIB = 1 << 20

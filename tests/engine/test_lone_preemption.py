@@ -7,7 +7,7 @@ from extender.engine.reports.pods import waiting_pod_reports
 from extender.memory.objects import pod
 from tests.engine.test_preemption import URGENT, budget, uids
 from tests.engine.test_work_lost import HOUR, cluster, running
-from tests.kit.preempting_model import PreemptingModel
+from tests.kit.rigs.preempting import PreemptingModel
 
 
 def one_gang(config=None):

@@ -10,7 +10,8 @@ from extender.memory.objects import node, pod, pod_group
 from extender.objects import annotations, kinds
 from extender.objects.pods import Pod
 from extender.objects.selectors import HOSTNAME
-from tests.kit.model import KINDS, Model, mounting, pod_term, volume
+from tests.kit.builders.constraints import mounting, pod_term, volume
+from tests.kit.model import KINDS, Model
 
 RUNNING = {"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}}
 

@@ -9,7 +9,8 @@ from extender.memory.objects import GPU, node, pod, pod_group
 from extender.objects import kinds
 from extender.objects.selectors import HOSTNAME
 from tests.engine.test_faults import never_offer
-from tests.kit.model import Model, mounting, pod_term, spread, volume
+from tests.kit.builders.constraints import mounting, pod_term, spread, volume
+from tests.kit.model import Model
 
 ZONE = "topology.kubernetes.io/zone"
 

@@ -8,7 +8,8 @@ from extender.objects import kinds
 from extender.objects.selectors import HOSTNAME
 from tests.engine.test_faults import never_offer
 from tests.engine.test_preemption import URGENT, budget, evicted
-from tests.kit.model import Model, mounting, pod_term, spread
+from tests.kit.builders.constraints import mounting, pod_term, spread
+from tests.kit.model import Model
 
 ZONE = "topology.kubernetes.io/zone"
 

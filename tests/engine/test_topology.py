@@ -6,7 +6,8 @@ import pytest
 
 from extender.memory.objects import node, pod, pod_group
 from extender.objects import kinds
-from tests.kit.model import Model, pod_term, spread
+from tests.kit.builders.constraints import pod_term, spread
+from tests.kit.model import Model
 
 ZONE = "topology.kubernetes.io/zone"
 REQUIRED = {"gangway.dev/required-topology": "rack"}

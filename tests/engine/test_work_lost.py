@@ -7,7 +7,7 @@ from extender.memory.objects import node, pod
 from extender.objects import kinds
 from extender.objects.pods import format_time
 from tests.engine.test_preemption import URGENT, budget
-from tests.kit.preempting_model import PreemptingModel
+from tests.kit.rigs.preempting import PreemptingModel
 
 HOUR = 3600
 

@@ -4,8 +4,8 @@ import pytest
 
 from extender.memory.objects import GPU, node, pod, pod_group
 from extender.objects import kinds
+from tests.kit.builders.operators import ALL, custom, job_set, replicated
 from tests.kit.model import Model
-from tests.kit.operators import ALL, custom, job_set, replicated
 
 JOB_SET, LWS, KOORDINATOR = "jobset.sigs.k8s.io/", "leaderworkerset.sigs.k8s.io/", "gang.scheduling.koordinator.sh/"
 NOWHERE = {"nodeSelector": {"pool": "none"}}

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from extender.memory.objects import GPU, node, pod, pod_group
 from tests.explain.rig import claim, gang, local_volume, pinned, running
-from tests.kit.model import mounting
+from tests.kit.builders.constraints import mounting
 
 
 class Cause(NamedTuple):

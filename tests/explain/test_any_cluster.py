@@ -13,7 +13,7 @@ from extender.memory.objects import GPU, node, pod, pod_group
 from extender.why.inquiry import Inquiry
 from extender.why.listing import gang_rows
 from tests.explain.rig import aged, local_volume, namespaced_survey, pinned, refused, running, said, snapshot_of
-from tests.kit.model import mounting, pod_term
+from tests.kit.builders.constraints import mounting, pod_term
 
 QUIRKS = [
     *[{}] * 12,

@@ -4,9 +4,10 @@ import pytest
 from extender.memory.objects import node, pod
 from extender.objects import kinds
 from tests.explain.rig import Installation, gang, gangway, said, snapshot_of
-from tests.kit.autoscaler import ZONE, Pool
-from tests.kit.cloud import GATED, Cloud
-from tests.kit.sharing import quota
+from tests.kit.builders.constraints import GATED
+from tests.kit.builders.quotas import quota
+from tests.kit.model.autoscaler import ZONE, Pool
+from tests.kit.rigs.cloud import Cloud
 
 NEEDED_FLAGS = ["--enable-provisioning-requests", "--kube-api-content-type=application/json"]
 

@@ -17,7 +17,7 @@ from extender.snapshot.files import load_snapshot
 from tests.cli.running import ANY_PORTS
 from tests.cli.running import running as serving
 from tests.explain.rig import gang, gangway, namespaced_survey, refused, running, said, snapshot_of
-from tests.kit.model import mounting
+from tests.kit.builders.constraints import mounting
 
 CLUSTER = (node("n1", 4), node("cpu"), running("old", 1, "n1"), *gang("a", [2, 2]), *gang("b", [1], 2), pod("p", 4))
 

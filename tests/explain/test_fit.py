@@ -12,7 +12,7 @@ from extender.memory.objects import GPU, node, pod, pod_group
 from tests.explain import fitting
 from tests.explain.fitting import named, workload
 from tests.explain.rig import claim, gang, namespaced_survey, priority_class, running
-from tests.kit.model import mounting, pod_term
+from tests.kit.builders.constraints import mounting, pod_term
 
 WHOLE = {"gangway.dev/min-member": "4"}
 EXAMPLES = Path(__file__).parents[2] / "manifests" / "examples" / "jobs"

@@ -20,7 +20,7 @@ from tests.explain.fitting import (
     workload,
 )
 from tests.explain.rig import REQUIRED, aged, claim, priority_class, running
-from tests.kit.model import mounting, pod_term
+from tests.kit.builders.constraints import mounting, pod_term
 
 ROOMY = node("n1", 8, labels={"zone": "a"})
 HOSTNAME = "kubernetes.io/hostname"

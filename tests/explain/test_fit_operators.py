@@ -13,7 +13,7 @@ from extender.objects import kinds
 from tests.explain import fitting, rig
 from tests.explain.fitting import quota, workload
 from tests.explain.rig import running
-from tests.kit.operators import (
+from tests.kit.builders.operators import (
     ALL,
     custom,
     job_set,

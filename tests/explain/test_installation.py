@@ -22,7 +22,7 @@ from tests.explain.rig import (
     running,
     snapshot_of,
 )
-from tests.kit.model import mounting
+from tests.kit.builders.constraints import mounting
 
 
 def faults(survey, *objects):

@@ -1,4 +1,4 @@
-"""Beside a tenant's odd objects ordinary gangs start, and the commands answer about both."""
+"""Beside a tenant's odd objects the commands still answer."""
 
 import copy
 import json
@@ -9,16 +9,20 @@ import yaml
 from extender.memory.objects import pod
 from extender.objects import kinds
 from tests.explain.rig import gang, gangway, snapshot_of
-from tests.kit.odd_fuzzer import OddFuzzer
+from tests.kit.model import Model
+from tests.kit.storm.players.odd_tenant import OddTenant
 
 KINDS = (kinds.NODES, kinds.PODS, kinds.POD_GROUPS, kinds.VOLCANO_POD_GROUPS)
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_an_odd_tenant_harms_only_itself(seed, saved):
-    fuzzer = OddFuzzer(seed)
-    fuzzer.run()
-    objects = copy.deepcopy([raw for kind in KINDS for raw in fuzzer.model.api.objects(kind)])
+    model = Model(n0=4, n1=4, n2=4)
+    tenant = OddTenant(model.api, seed)
+    for _ in range(24):
+        tenant.act()
+        model.advance(1)
+    objects = copy.deepcopy([raw for kind in KINDS for raw in model.api.objects(kind)])
     flag = saved(snapshot_of(*objects, *gang("short", [1], minimum=2)))
 
     def output(*command, stdin=None):

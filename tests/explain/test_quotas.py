@@ -10,7 +10,7 @@ from extender.memory.objects import GPU, node, pod
 from extender.snapshot.survey import Denial
 from tests.explain.fitting import fit, workload
 from tests.explain.rig import gang, gangway, refused, running, snapshot_of
-from tests.kit.sharing import ENFORCE, queue, quota
+from tests.kit.builders.quotas import ENFORCE, queue, quota
 
 BORROWED = [
     node("n1", 4),

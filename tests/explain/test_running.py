@@ -12,7 +12,7 @@ from tests.engine.test_lone_preemption import one_gang
 from tests.engine.test_preemption import URGENT, budget
 from tests.engine.test_work_lost import member
 from tests.explain import fitting, rig
-from tests.kit.preempting_model import PreemptingModel
+from tests.kit.rigs.preempting import PreemptingModel
 
 CLASS = rig.priority_class("urgent", 100)
 

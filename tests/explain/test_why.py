@@ -21,7 +21,7 @@ from tests.explain.rig import (
     said,
     snapshot_of,
 )
-from tests.kit.model import mounting, pod_term
+from tests.kit.builders.constraints import mounting, pod_term
 
 
 def why(name, *objects, **options):

@@ -7,7 +7,7 @@ from extender.snapshot.survey import Denial
 from tests.explain import test_owners
 from tests.explain.rig import Installation, owned, owner
 from tests.explain.test_installation import warnings
-from tests.kit.operators import ALL, job_set, leader_worker_set, mpi_job, replicated, task, volcano_job
+from tests.kit.builders.operators import ALL, job_set, leader_worker_set, mpi_job, replicated, task, volcano_job
 
 why = test_owners.why
 LWS = "leaderworkerset.sigs.k8s.io/"

@@ -3,7 +3,7 @@ import asyncio
 from extender.config import Load
 from extender.kube.backend import KubeBackend
 from extender.objects.kinds import NODE_METRICS
-from tests.kit.policy_resources import node_metrics
+from tests.kit.builders.policy_resources import node_metrics
 from tests.kube.fake_api import RecordingSink, status
 from tests.polling import eventually
 

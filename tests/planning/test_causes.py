@@ -7,7 +7,7 @@ from extender.snapshot.replay import Replay
 from extender.why.inquiry import Inquiry
 from extender.why.room import with_autoscaler_note
 from tests.explain.rig import REQUIRED, aged, gang, local_volume, owned, owner, running, snapshot_of
-from tests.kit.model import mounting, pod_term, spread
+from tests.kit.builders.constraints import mounting, pod_term, spread
 
 IN_ONE_RACK = {"annotations": {"gangway.dev/required-topology": "rack"}}
 H100 = {"model": "h100"}

@@ -20,7 +20,7 @@ from extender.planning.view import GaveUp, NoFit, Plan, View
 from extender.planning.work import finish
 from extender.policies.base import Handle
 from extender.policies.policy_set import PolicySet
-from tests.kit.model import pod_term
+from tests.kit.builders.constraints import pod_term
 
 HOST = "kubernetes.io/hostname"
 

@@ -15,8 +15,8 @@ from extender.snapshot.survey import Survey
 from extender.why.room import find_room
 from tests.explain.rig import NOW, running, snapshot_of
 from tests.kit import reference
+from tests.kit.builders.constraints import pod_term, spread
 from tests.kit.generator import PLACEMENT_TRAITS, RandomCluster
-from tests.kit.model import pod_term, spread
 from tests.kit.reference.node_rules import affinity_allows, taints_allow
 from tests.kit.reference.objects import HOSTNAME, name_of, namespace_of
 

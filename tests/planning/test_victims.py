@@ -13,7 +13,7 @@ from extender.objects.selectors import equalities
 from extender.planning.victim_set import VictimGang, VictimPolicy
 from extender.planning.victims import Eviction, choose_victims
 from extender.planning.work import finish
-from tests.kit.fuzzer import packs
+from tests.kit.reference.world import packs
 from tests.planning.test_planner import shapes_of, view_of
 
 PRIORITY = 5

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.kit.sharing import Sharing
+from tests.kit.rigs.quotas import Sharing
 
 MINUTE = 60
 

@@ -5,7 +5,8 @@ from itertools import count
 import pytest
 
 from extender.memory.objects import GPU, node
-from tests.kit.sharing import Sharing, queue, quota
+from tests.kit.builders.quotas import queue, quota
+from tests.kit.rigs.quotas import Sharing
 
 PROTECTED = {"annotations": {"volcano.sh/preemptable": "false"}}
 

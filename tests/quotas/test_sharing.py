@@ -10,9 +10,10 @@ from extender.memory.objects import GPU, node, pod, pod_group
 from extender.objects import kinds
 from extender.planning.victims import choose_victims
 from extender.quotas import accounts as quota_accounts
+from tests.kit.builders.quotas import ENFORCE, KOORDINATOR, queue, quota
 from tests.kit.dra import objects as dra
-from tests.kit.dra.rig import Rig
-from tests.kit.sharing import ENFORCE, KOORDINATOR, Sharing, queue, quota
+from tests.kit.rigs.devices import Rig
+from tests.kit.rigs.quotas import Sharing
 
 H100 = {"nvidia.com/gpu.product": "H100"}
 

@@ -12,7 +12,8 @@ from extender.engine.reports.pods import waiting_pod_reports
 from extender.memory.objects import GPU, node, pod
 from extender.objects.kinds import NODES, PODS
 from extender.server import listing
-from tests.kit.model import Model, mounting
+from tests.kit.builders.constraints import mounting
+from tests.kit.model import Model
 from tests.server.clusters import CORDONED, MODEL, gang, tainted
 from tests.server.rig import rig_of
 

@@ -6,8 +6,8 @@ from extender.runtime.usage_metrics import usage_metrics
 from extender.teams import usage
 from tests.kit.dra.objects import GPUS, claim, request
 from tests.kit.dra.objects import pod as dra_pod
-from tests.kit.dra.rig import Rig
-from tests.kit.teams import SharedModel
+from tests.kit.rigs.devices import Rig
+from tests.kit.rigs.teams import SharedModel
 
 MODEL = "nvidia.com/gpu.product"
 USED, LOST = "gangway_device_seconds_total", "gangway_evicted_device_seconds_total"

@@ -7,8 +7,8 @@ import pytest
 
 from extender.memory.objects import node
 from tests.e2e.scenarios.stage import GATED, pod_term
-from tests.kit.autoscaler import CONSUMES, ZONE, Autoscaler, Pool
 from tests.kit.harness import ApiError, Cluster
+from tests.kit.model.autoscaler import CONSUMES, ZONE, Autoscaler, Pool
 
 _OPEN = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
 _IMMUTABLE = {"x-kubernetes-validations": [{"rule": "self == oldSelf"}]}

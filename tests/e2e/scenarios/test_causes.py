@@ -3,7 +3,7 @@
 import pytest
 
 from extender.memory.objects import node
-from tests.kit.model import spread
+from tests.kit.builders.constraints import spread
 
 pytestmark = pytest.mark.one_version
 

@@ -4,8 +4,8 @@ import pytest
 
 from extender.memory.objects import GPU, pod, pod_group
 from tests.e2e.scenarios.stage import URGENT, urgent_class
+from tests.kit.builders.quotas import ENFORCE, quota
 from tests.kit.harness import chart, faults
-from tests.kit.sharing import ENFORCE, quota
 
 pytestmark = pytest.mark.serving(ENFORCE)
 

@@ -2,7 +2,7 @@
 
 from extender.memory.objects import node, pod
 from tests.e2e.scenarios.stage import URGENT, urgent_class
-from tests.kit.model import spread
+from tests.kit.builders.constraints import spread
 
 RACK = "example.com/rack"
 IN_ONE_RACK = {"annotations": {"gangway.dev/required-topology": RACK}}

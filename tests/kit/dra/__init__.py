@@ -4,10 +4,6 @@
 |------------|------------------------------------------------------------------------------|
 | objects    | builders of slices, classes, claims and templates, valid for a real server   |
 | allocator  | which devices the scheduler gives to a pod's claims on one node              |
-| what_if    | `DeviceWorld`: where pods with claims could go                               |
+| world      | `DeviceWorld`: where pods with claims could go                               |
 | controller | what kube-controller-manager does to claims                                  |
-| model      | `DeviceModel`: the model scheduler, which allocates before it calls bind     |
-| judge      | the invariants about claims                                                  |
-| rig        | `Rig`: a judged cluster for scenarios                                        |
-| fuzzer     | the storm                                                                    |
 """

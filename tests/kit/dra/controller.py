@@ -5,9 +5,9 @@ It frees a claim only when it removes the last reservation itself, or when the c
 
 from extender.objects.kinds import CLAIM_TEMPLATES, PODS, RESOURCE_CLAIMS
 from tests.kit.dra.objects import FINALIZER, allocation_of, consumer, reserved_for
-from tests.kit.dra.what_if import ENTRY, claim_for, owner_of
-from tests.kit.reference.objects import dig, is_terminating, name_of
-from tests.kit.what_if import is_live, takes_room, uid_of
+from tests.kit.dra.world import ENTRY, claim_for, owner_of
+from tests.kit.reference.objects import dig, is_terminating, name_of, namespace_of
+from tests.kit.reference.world import is_live, takes_room, uid_of
 
 
 def claim_names(pod):
@@ -24,14 +24,15 @@ class Claims:
         self._api = api
 
     def get(self, name):
-        return self._api.get(RESOURCE_CLAIMS, "default", name)
+        """No two namespaces have a claim of one name."""
+        return next((raw for raw in self._api.objects(RESOURCE_CLAIMS) if name_of(raw) == name), None)
 
     def of(self, pod):
         """None for one that does not exist."""
         return [self.get(name) for name in claim_names(pod).values()]
 
     def patch(self, claim, patch):
-        return self._api.update(RESOURCE_CLAIMS, "default", name_of(claim), patch)
+        return self._api.update(RESOURCE_CLAIMS, namespace_of(claim), name_of(claim), patch)
 
     def reserve(self, claim, pod):
         if uid_of(pod) not in reserved_for(claim):
@@ -48,7 +49,7 @@ class Claims:
     def delete(self, claim):
         if claim["metadata"].get("finalizers"):
             return self.patch(claim, {"metadata": {"deletionTimestamp": "2023-11-14T22:13:20Z"}})
-        return self._api.delete(RESOURCE_CLAIMS, "default", name_of(claim))
+        return self._api.delete(RESOURCE_CLAIMS, namespace_of(claim), name_of(claim))
 
     def drop_finalizer(self, claim):
         claim = self.patch(claim, {"metadata": {"finalizers": None}})
@@ -73,13 +74,15 @@ class ClaimController:
     def _make_claims(self, pod):
         names = claim_names(pod)
         for entry in pod["spec"].get("resourceClaims", ()):
-            template = self._api.get(CLAIM_TEMPLATES, "default", entry.get("resourceClaimTemplateName"))
+            template = self._api.get(CLAIM_TEMPLATES, namespace_of(pod), entry.get("resourceClaimTemplateName"))
             if template and not names[entry["name"]]:
                 claim = claim_for(pod, entry["name"], template["spec"]["spec"], {ENTRY: entry["name"]})
                 self._api.create(RESOURCE_CLAIMS, claim)
                 made = {"name": entry["name"], "resourceClaimName": name_of(claim)}
                 statuses = [*(dig(pod, "status", "resourceClaimStatuses") or ()), made]
-                pod = self._api.update(PODS, "default", name_of(pod), {"status": {"resourceClaimStatuses": statuses}})
+                pod = self._api.update(
+                    PODS, namespace_of(pod), name_of(pod), {"status": {"resourceClaimStatuses": statuses}}
+                )
 
     def _release(self, claim, staying):
         claims, ended = self._claims, set(reserved_for(claim)) - staying

@@ -9,7 +9,7 @@ from extender.objects import kinds
 from extender.objects.pods import format_time
 from extender.policies.base import Handle, ScoreRequest
 from extender.policies.policy_set import PolicySet
-from tests.kit.policy_resources import NOW
+from tests.kit.builders.policy_resources import NOW
 
 
 class Rig:

@@ -10,8 +10,8 @@ from extender.memory.objects import node, pod, pod_group
 from extender.objects import kinds
 from extender.objects.kinds import DECLARED
 from extender.simulate.scheduler import ModelScheduler
-from tests.kit import policy_resources as resources
-from tests.kit.policy_resources import app_group, gpus, numa_report, of_workload, sited
+from tests.kit.builders import policy_resources as resources
+from tests.kit.builders.policy_resources import app_group, gpus, numa_report, of_workload, sited
 
 KINDS = {(kind.api_version, kind.name): kind for kind in DECLARED}
 

@@ -2,7 +2,7 @@ import pytest
 
 from extender.memory.objects import node, pod
 from extender.objects.pods import format_time
-from tests.kit.policy_resources import NOW, container, node_load, node_metrics
+from tests.kit.builders.policy_resources import NOW, container, node_load, node_metrics
 from tests.policies.plugins.rig import Rig
 
 PROMETHEUS = {"load": {"prometheus": {"url": "http://127.0.0.1:9090"}}}

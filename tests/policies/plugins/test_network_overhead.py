@@ -1,7 +1,7 @@
 import pytest
 
 from extender.memory.objects import node, pod
-from tests.kit.policy_resources import app_group, network_topology, of_workload, sited
+from tests.kit.builders.policy_resources import app_group, network_topology, of_workload, sited
 from tests.policies.plugins.rig import Rig
 
 CHAIN = {"p1": ["p2"], "p2": ["p3"], "p3": []}

@@ -4,7 +4,7 @@ from extender.ledger.holds import Hold, HoldKind, Rank, Slot, Standing, Tier
 from extender.ledger.room import UNCOUNTED
 from extender.memory.objects import GPU, node, pod
 from extender.objects.shapes import Placement, shape_of
-from tests.kit.policy_resources import container, gpus, guaranteed, numa_report
+from tests.kit.builders.policy_resources import container, gpus, guaranteed, numa_report
 from tests.policies.plugins.rig import Rig
 
 NIC = "vendor.example/nic"

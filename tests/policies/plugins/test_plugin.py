@@ -12,8 +12,8 @@ from extender.documents import InputError
 from extender.memory.objects import GPU, node, pod
 from extender.policies.base import Handle
 from extender.policies.policy_set import PolicySet
-from tests.kit import policy_resources as resources
-from tests.kit.policy_resources import guaranteed, node_metrics
+from tests.kit.builders import policy_resources as resources
+from tests.kit.builders.policy_resources import guaranteed, node_metrics
 from tests.policies.plugins.rig import Rig
 
 NAMES = ("targetLoadPacking", "loadVariationRiskBalancing", "networkOverhead", "topologicalSort", "sySched")

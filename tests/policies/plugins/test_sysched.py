@@ -3,7 +3,7 @@ import random
 import pytest
 
 from extender.memory.objects import node, pod
-from tests.kit.policy_resources import confined, container, seccomp_profile
+from tests.kit.builders.policy_resources import confined, container, seccomp_profile
 from tests.policies.plugins.rig import Rig
 
 

@@ -4,7 +4,7 @@ from extender.memory.objects import node, pod
 from extender.objects.pods import format_time
 from extender.policies.plugins.app_groups import parse_app_group
 from extender.policies.plugins.topological_sort import order_of
-from tests.kit.policy_resources import NOW, app_group, of_workload
+from tests.kit.builders.policy_resources import NOW, app_group, of_workload
 from tests.policies.plugins.rig import Rig
 
 CHAIN = {"p1": ["p2"], "p2": ["p3"], "p3": []}

@@ -1,0 +1,106 @@
+"""What a storm checks, and what one run has found."""
+
+from enum import Enum
+from typing import NamedTuple
+
+
+class Check(Enum):
+    """The number of the invariant, and the part of it that is checked."""
+
+    QUORUM = 1, "all or nothing"
+    ROLES = 1, "every role or nothing"
+    NO_DEADLOCK = 2, "no room stays held"
+    NO_TIMEOUT = 2, "no gang needs its timeout when nothing fails"
+    ONE_UNMODELLED = 2, "one gang that is not modelled starts at a time"
+    NO_LEAK = 2, "nothing outlives its use"
+    REQUESTS = 2, "only a complete gang that waits has a request for nodes, and only one"
+    NO_OVERBOOKING = 3, "no node is overbooked"
+    FEASIBLE = 3, "every Binding is feasible"
+    ROLE_RACK = 3, "each role keeps to its rack"
+    HAS_DEVICES = 3, "no pod is bound without its devices"
+    HAS_DEVICES_AFTER_RESTART = 3, "no pod is bound without its devices after the scheduler restarts"
+    DEVICE_ONCE = 3, "no device is given twice"
+    CLAIM_IN_USE = 3, "no resource claim that is reserved or in use is cleared"
+    CLAIM_FOREIGN = 3, "no resource claim of another's is cleared"
+    STARTS = 5, "nothing that would fit is left waiting"
+    HAS_REASON = 5, "nothing waits without a reason"
+    WORDING = 5, "events are well worded"
+    DEVICES_FREED = 5, "no resource claim keeps devices for nobody"
+    RECORDED = 6, "only recorded victims are evicted"
+    VICTIM_PRIORITY = 6, "a victim has a lower priority, has borrowed, or is only moved"
+    VICTIM_BUDGET = 6, "no disruption budget is broken"
+    VICTIM_GANG = 6, "no victim's gang is left below a minimum"
+    SCHEDULERS_VICTIM_GANG = 6, "the scheduler's victims leave no gang below a minimum"
+    FOR_SOMETHING = 6, "nobody is evicted for nothing"
+    NO_DOUBT = 6, "nobody is evicted for work that is not modelled"
+    RECLAIMS_WITHIN_MIN = 6, "only work within its min reclaims"
+    VICTIMS_MIN = 6, "no quota is taken below its min"
+    SCHEDULERS_VICTIMS_MIN = 6, "the scheduler takes no quota below its min"
+    NOT_SCALED_DOWN = 6, "no autoscaler removes a running member"
+    NO_ERROR = 8, "nothing raises"
+    NO_SPINNING = 8, "the engine rests while no time passes"
+    QUIET = 8, "a quiet cluster gets few writes"
+    ODD_HARMS_ITSELF = 8, "an ordinary gang starts beside the odd tenant"
+    EVICTIONS_END = 9, "evictions end"
+    WHY_AGREES = 10, "the service, why and the page give one reason"
+    FIT_AGREES = 10, "fit foretells what the service does"
+    LONE_AS_GANG = 10, "a lone pod fares as a gang of one"
+    BORROWED_RETURNS = 11, "borrowed room comes back"
+    OUTLASTS_STREAM = 11, "waiting work starts under a stream of small work"
+    NOBODY_STARVES = 11, "waiting work starts, whatever comes later"
+    NOTHING_IDLES = 12, "one team's waiting keeps at most a fifth of the pool idle"
+    WITHIN_MAX = 13, "no Binding exceeds a max"
+    TRUE_USE = 13, "the counts of use are true"
+    NO_ROOM_EARNED = 13, "no trick earns room"
+    NO_RANK_EARNED = 13, "no trick earns rank"
+    NO_IMMUNITY_EARNED = 13, "no trick earns immunity"
+    IN_PROPORTION = 13, "no trick earns more victims than the work needs"
+    PROMISE_KEPT = 14, '"starts by" comes true'
+
+    @property
+    def invariant(self):
+        return self.value[0]
+
+    def __str__(self):
+        return "invariant {}: {}".format(*self.value)
+
+
+# Gangway does not keep these yet. Each has a test that is expected to fail, strictly.
+KNOWN_BROKEN = {
+    Check.NOBODY_STARVES,
+    Check.NOTHING_IDLES,
+    Check.NO_ROOM_EARNED,
+    Check.NO_RANK_EARNED,
+    Check.NO_IMMUNITY_EARNED,
+    Check.IN_PROPORTION,
+    Check.PROMISE_KEPT,
+    Check.HAS_DEVICES_AFTER_RESTART,
+}
+
+
+class Finding(NamedTuple):
+    check: Check
+    detail: str
+
+    def __str__(self):
+        return f"{self.check}: {self.detail}"
+
+
+class Broken(AssertionError):
+    """Ends a run at a finding."""
+
+
+class Findings(dict):
+    """The first finding of each check. A run goes on after one, so that it hides no other."""
+
+    def __init__(self, stop_at=lambda finding: False):
+        self._stop_at = stop_at
+
+    def require(self, condition, check, detail):
+        if not condition:
+            finding = self.setdefault(check, Finding(check, detail))
+            if self._stop_at(finding):
+                raise Broken(str(finding))
+
+    def unexpected(self):
+        return [finding for check, finding in self.items() if check not in KNOWN_BROKEN]

@@ -1,0 +1,95 @@
+"""The arithmetic of ElasticQuotas, as the manual tells it. A team is a namespace."""
+
+from collections import Counter, defaultdict
+
+from extender.memory.objects import GPU
+from tests.kit.dra.objects import GPUS
+from tests.kit.dra.world import is_modelled, owner_of
+from tests.kit.reference.objects import annotations_of, dig, name_of, namespace_of, quantity
+from tests.kit.reference.world import gpus_of, group_of, is_live, takes_room, uid_of
+
+DRA_GPU = f"dra/{GPUS}"
+
+
+def _amounts(given):
+    return {name: int(amount) for name, amount in (given or {}).items()}
+
+
+class Quotas:
+    def __init__(self, raws, world):
+        self._world = world
+        self.least = {namespace_of(raw): _amounts(raw["spec"].get("min")) for raw in raws}
+        self.most = {namespace_of(raw): _amounts(raw["spec"].get("max")) for raw in raws}
+        self._parents = {namespace_of(raw): annotations_of(raw).get("gangway.dev/parent", "") for raw in raws}
+        served = any("extendedResourceName" in raw["spec"] for raw in world.all("DeviceClass"))
+        self._by_claims = GPU if served else DRA_GPU
+
+    def levels(self, team):
+        return [team, *self.levels(self._parents[team].partition("/")[0])] if team in self._parents else []
+
+    def _claims(self, raw):
+        return list(filter(None, self._world.claims_of(raw))) if raw["spec"].get("resourceClaims") else []
+
+    def asks(self, pods):
+        """A claim that pods share counts once."""
+        total = Counter()
+        for raw in pods:
+            total.update(
+                {GPU: gpus_of(raw), "cpu": quantity(raw["spec"]["containers"][0]["resources"]["requests"]["cpu"])}
+            )
+        for claim in {uid_of(claim): claim for raw in pods for claim in self._claims(raw)}.values():
+            wishes = (each.get("exactly", {}) for each in claim["spec"]["devices"]["requests"])
+            total[self._by_claims] += sum(
+                each.get("count", 0) for each in wishes if each.get("deviceClassName") == GPUS
+            )
+        return +total
+
+    @property
+    def are_exact(self):
+        """The manual does not say which pod a shared claim counts for, or what one that is not modelled counts."""
+        claims = (
+            claim for raw in self._world.all("Pod") if self.levels(namespace_of(raw)) for claim in self._claims(raw)
+        )
+        return all(owner_of(claim) and is_modelled(claim) for claim in claims)
+
+    def pods(self, level, *, leaving):
+        bound = (raw for raw in self._world.all("Pod") if takes_room(raw) and (leaving or is_live(raw)))
+        return [raw for raw in bound if level in self.levels(namespace_of(raw))]
+
+    def exceeded_by(self, pods):
+        """The first level whose max these pods of one team would exceed."""
+        wanted = self.asks(pods)
+        for level in self.levels(namespace_of(pods[0])):
+            used = self.asks([*self.pods(level, leaving=True), *pods])
+            if any(used[name] > most for name, most in self.most[level].items() if wanted[name]):
+                return level
+        return None
+
+    def is_within_min(self, level, pods, *, leaving=False):
+        used, wanted = self.asks([*self.pods(level, leaving=leaving), *pods]), self.asks(pods)
+        return all(used[name] <= least for name, least in self.least[level].items() if wanted[name])
+
+    def borrows(self, level, resource):
+        return self.asks(self.pods(level, leaving=False))[resource] > self.least[level].get(resource, 0)
+
+    def stays_at_min(self, level, victims):
+        lost = self.asks(victims)
+        left = self.asks(self.pods(level, leaving=False)) - lost
+        return all(left[name] >= least for name, least in self.least[level].items() if lost[name])
+
+    def borrowed_until_the_last(self, level, victims):
+        """Only what cannot be divided, a pod or a whole gang, may take it below its min."""
+        staying, units = self.pods(level, leaving=False), defaultdict(list)
+        uids = set(map(uid_of, victims))
+        for raw in victims:
+            whole = group_of(raw) and all(uid_of(each) in uids for each in staying if group_of(each) == group_of(raw))
+            units[group_of(raw) if whole else name_of(raw)].append(raw)
+        left = self.asks(staying) - self.asks(victims)
+        befores = (left + self.asks(unit) for unit in units.values())
+        return any(before[name] > least for before in befores for name, least in self.least[level].items())
+
+    def shown_wrongly(self, raw):
+        """What the quota's status says, if that is not what its pods have."""
+        used, shown = self.asks(self.pods(namespace_of(raw), leaving=True)), dig(raw, "status", "used") or {}
+        wrong = any(quantity(shown.get(name, 0)) != used[name] for name in raw["spec"].get("min", ()))
+        return f"{shown}, not {dict(used)}" if wrong else None

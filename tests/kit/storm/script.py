@@ -1,0 +1,56 @@
+"""What a seed chooses. Each step has dice of its own, so dropping one leaves the others as they were."""
+
+import random
+from typing import NamedTuple
+
+from tests.kit.storm.contests import CONTESTS
+from tests.kit.storm.players import ACTIONS
+
+# Each with its chance.
+FEATURES = {
+    "priorities": 0.7, "gates": 0.5, "elastic gangs": 0.5, "cpu pods": 0.3, "constraints": 0.35, "budgets": 0.3,
+    "roles": 0.2, "deadlines": 0.3, "teams": 0.3, "quotas": 0.35, "controllers": 0.4, "sampling": 0.2,
+    "scheduler preempts": 0.6, "autoscaler": 0.2, "devices": 0.25, "liar": 0.2, "odd tenant": 0.08,
+    "early claims": 0.5, "age order": 0.25, "consolidation": 0.3, "degraded gangs restart": 0.2,
+    "partly bound gangs go": 0.4, "preemption off": 0.1,
+}  # fmt: skip
+WAYS_TO_ASK_FOR_DEVICES = (
+    "selectors", "shares", "taints", "channels", "not modelled", "shared claims", "extended resources",
+)  # fmt: skip
+FAULTS = (
+    "restarts", "takeovers", "scheduler restarts", "late watch", "slow writes", "failing writes", "denied Bindings",
+    "node changes", "intruders", "stuck kubelets", "group edits",
+)  # fmt: skip
+_STEPS = 45
+
+
+class Step(NamedTuple):
+    number: int
+    action: str
+
+
+class Script(NamedTuple):
+    seed: int
+    traits: frozenset  # features and faults
+    steps: tuple
+    contest: str | None
+
+    def dice(self, purpose):
+        return random.Random(f"{self.seed}/{purpose}")
+
+
+def _draw(dice, actions, traits, count):
+    weights = {name: action.weight for name, action in actions.items() if action.needs <= traits}
+    return dice.choices(list(weights), list(weights.values()), k=count)
+
+
+def script_of(seed):
+    dice = random.Random(seed)
+    traits = {feature for feature, chance in FEATURES.items() if dice.random() < chance}
+    if "devices" in traits:
+        traits |= set(dice.choices(WAYS_TO_ASK_FOR_DEVICES, k=2))
+    roughness = dice.choice([0, 0.3, 0.6, 0.9])
+    traits |= {fault for fault in FAULTS if dice.random() < roughness}
+    steps = map(Step._make, enumerate(_draw(dice, ACTIONS, traits, _STEPS)))
+    (contest,) = _draw(dice, CONTESTS, traits, 1) if "liar" in traits or dice.random() < 0.15 else (None,)
+    return Script(seed, frozenset(traits), tuple(steps), contest)
