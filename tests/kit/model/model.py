@@ -11,6 +11,7 @@ from extender.objects import kinds
 from extender.simulate.scheduler import ModelScheduler
 from tests.kit.reference.objects import is_terminating, name_of
 
+_WAKEFUL_SECONDS = 6
 _KNOWN = (*reversed(kinds.CORE_KINDS), *reversed(kinds.QUOTA_KINDS), kinds.BUDGETS)
 DRA_KINDS = (kinds.DEVICE_CLASSES, kinds.RESOURCE_SLICES, kinds.CLAIM_TEMPLATES, kinds.RESOURCE_CLAIMS)
 KINDS = {kind.name: kind for kind in (*_KNOWN, *DRA_KINDS)}
@@ -24,11 +25,13 @@ class Model(ModelScheduler):
 
     watch_stalled = writes_stalled = False
     lagging = None
+    longest_backoff = 1  # after an error; it doubles from a second
+    dozes = False  # then the engine's timers fire a little late in a long silence, so that hours cost little
     filters = None  # in place of Gangway's own
     devices = None  # the part that allocates them before it calls bind
 
     def __init__(self, config=None, **nodes):
-        self.parts = []
+        self.parts, self._errors, self._busy_at = [], Counter(), 0
         super().__init__(parse_config(config or {}))
         for name, gpus in nodes.items():
             self.add(objects.node(name, gpus))
@@ -87,7 +90,7 @@ class Model(ModelScheduler):
         return False
 
     def write_one(self):
-        write = self.unwritten[0]
+        write, self._busy_at = self.unwritten[0], self.clock.now
         for part in self.parts:
             part.before_write(write)
         super().write_one()
@@ -95,11 +98,15 @@ class Model(ModelScheduler):
             part.after_write(write)
 
     def _deadlines(self):
-        return [*super()._deadlines(), *(part.due() for part in self.parts)]
+        engine, *others = super()._deadlines()
+        if engine and self.dozes and (silence := self.clock.now - self._busy_at) > _WAKEFUL_SECONDS:
+            engine = max(engine, self.clock.now + silence / 2)
+        return [engine, *others, *(part.due() for part in self.parts)]
 
     def _observe(self):
         while changes := list(self.api.changes):
             super()._observe()
+            self._busy_at = self.clock.now
             for part in self.parts:
                 part.observe(changes)
 
@@ -132,6 +139,9 @@ class Model(ModelScheduler):
 
     def _failed(self, pod, message, *, asleep):
         super()._failed(pod, message, asleep=asleep)
+        if asleep is None and pod.uid in self._backoff:
+            self._backoff[pod.uid] = self.clock.now + min(2 ** self._errors[pod.uid], self.longest_backoff)
+            self._errors[pod.uid] += 1
         for part in self.parts if asleep is not None else ():
             part.post_filter(pod, by_extender=asleep)
 

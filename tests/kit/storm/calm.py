@@ -142,14 +142,16 @@ def empty_the_cluster(stage):
     for raw in stage.all(kinds.RESOURCE_CLAIMS, lambda raw: name_of(raw).startswith("parked")):
         stage.model.devices.claims.delete(raw)
     _drain(stage)
-    # In a quiet cluster no other event wakes a pod that was refused while its gang was incomplete.
-    _add_gangs(stage, "late")
-    _drain(stage)
-    if stage.has("devices"):
+    if stage.has("a late gang"):
+        # In a quiet cluster no other event wakes a pod that was refused while its gang was incomplete.
+        _add_gangs(stage, "late")
+        _drain(stage)
+    if stage.has("devices") and stage.has("held gangs"):
         for name in ("held", "held-too"):
             drivers.hold_gang(stage, stage.script.dice(name), name)
         stage.delete(*stage.all(kinds.PODS, lambda raw: DENIED in labels_of(raw)))
         settle(stage)
+    if stage.has("devices") and stage.has("a race"):
         _race(stage)
     _delete_all_work(stage)
     if stage.has("odd tenant"):

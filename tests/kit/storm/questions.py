@@ -44,6 +44,12 @@ def ask(stage):
     stage.kubelet.stalled = True
     waiting = stage.all(kinds.PODS, is_pending)
     _compare_reasons(stage, dice.sample(waiting, min(len(waiting), _MOST_ASKED_ABOUT)))
+    if stage.has("a probe"):
+        _try_new_work(stage, stage.script.dice("probe"))
+    stage.kubelet.stalled = False
+
+
+def _try_new_work(stage, dice):
     work = Work(stage, dice, "probe", faultless=True)
     if dice.random() < 0.3:
         raws = work.gang()
@@ -55,7 +61,8 @@ def ask(stage):
         as_gang = [*work.claims, pod_group("probe", 1, namespace=work.team), member]
         in_gang = _in_twin(stage, lambda: _probe(stage, as_gang))
         _compare_fates(stage, _probe(stage, [*work.claims, lone]), in_gang)
-    stage.kubelet.stalled = False
+        if "tolerations" in lone["spec"]:  # the reference knows no limits, and would say that it fits
+            stage.delete(lone)
 
 
 def _compare_fates(stage, alone, in_gang):

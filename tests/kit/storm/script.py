@@ -21,7 +21,8 @@ FAULTS = (
     "restarts", "takeovers", "scheduler restarts", "late watch", "slow writes", "failing writes", "denied Bindings",
     "node changes", "intruders", "stuck kubelets", "group edits",
 )  # fmt: skip
-_STEPS = 45
+SCENES = ("a probe", "a late gang", "held gangs", "a race")  # every seed has these, after its steps
+_STEPS = 36
 
 
 class Step(NamedTuple):
@@ -31,7 +32,7 @@ class Step(NamedTuple):
 
 class Script(NamedTuple):
     seed: int
-    traits: frozenset  # features and faults
+    traits: frozenset  # features, faults and scenes
     steps: tuple
     contest: str | None
 
@@ -44,13 +45,19 @@ def _draw(dice, actions, traits, count):
     return dice.choices(list(weights), list(weights.values()), k=count)
 
 
-def script_of(seed):
-    dice = random.Random(seed)
+def _draw_traits(dice):
     traits = {feature for feature, chance in FEATURES.items() if dice.random() < chance}
     if "devices" in traits:
         traits |= set(dice.choices(WAYS_TO_ASK_FOR_DEVICES, k=2))
     roughness = dice.choice([0, 0.3, 0.6, 0.9])
-    traits |= {fault for fault in FAULTS if dice.random() < roughness}
+    return traits | {fault for fault in FAULTS if dice.random() < roughness}
+
+
+def script_of(seed, traits=None):
+    """With `traits`, it has just those features and faults."""
+    dice = random.Random(seed)
+    drawn = _draw_traits(dice)
+    traits = drawn if traits is None else set(traits)
     steps = map(Step._make, enumerate(_draw(dice, ACTIONS, traits, _STEPS)))
     (contest,) = _draw(dice, CONTESTS, traits, 1) if "liar" in traits or dice.random() < 0.15 else (None,)
-    return Script(seed, frozenset(traits), tuple(steps), contest)
+    return Script(seed, frozenset({*traits, *SCENES}), tuple(steps), contest)

@@ -56,7 +56,7 @@ class Stage:
         self.has, dice = script.traits.__contains__, script.dice("stage")
         self.config = config_of(script)
         self.model = model = Model(self.config)
-        self.api = model.api
+        self.api, model.dozes, model.longest_backoff = model.api, True, 10
         self.api.eviction_grace = dice.choice([0, 30])
         self.story = model.plug(Story(model))
         self.tell = self.story.tell

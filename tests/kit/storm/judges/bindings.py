@@ -23,12 +23,19 @@ class Bindings:
         has_room = node and others.allows(raw, node, ["NodeUnschedulable", "NodeResourcesFit"])
         self._require(has_room, Check.NO_OVERBOOKING, where)
         name = gang_of(raw)
-        # A gang that is partly bound is finished, even if its max has been lowered since.
-        if not (name and self._gangs.have_run(name) and name not in self._gangs.started):
-            level = self._known.quotas(others).exceeded_by([raw])
-            self._require(not level, Check.WITHIN_MAX, f"{where} exceeds that of {level}")
+        if level := self._known.quotas(others).exceeded_by([raw]):
+            self._judge_excess(raw, others, f"{where} exceeds the max of {level}")
         if name and node:
             self._judge_member(raw, node, world, where)
+
+    def _judge_excess(self, raw, world, what):
+        """A gang that is partly bound is finished whatever the max, but only with the members that it began with."""
+        group = self._known.group(gang_of(raw))
+        bound = group and world.members(group)[0]
+        if bound and not is_quorum(group, bound):
+            self._require(uid_of(raw) in self._gangs.founders[name_of(group)], Check.NO_ROOM_EARNED, what)
+        else:
+            self._require(False, Check.WITHIN_MAX, what)
 
     def _judge_member(self, raw, node, world, where):
         name, gangs = gang_of(raw), self._gangs

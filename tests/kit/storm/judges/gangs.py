@@ -8,7 +8,7 @@ from extender.memory.objects import GROUP_LABEL
 from extender.objects import kinds
 from tests.kit.model.part import Part
 from tests.kit.reference.objects import annotations_of, labels_of, name_of
-from tests.kit.reference.world import is_live, takes_room, uid_of
+from tests.kit.reference.world import is_live, is_member, takes_room, uid_of
 from tests.kit.storm.judges.knowledge import gang_of, is_odd
 
 ROLE, MINIMUMS = "gangway.dev/role", "gangway.dev/role-min-member"
@@ -73,6 +73,7 @@ class Gangs(Part):
         self._known, self._changed = known, False
         self._ran = defaultdict(dict)  # by gang and UID: members sent to a node since it last had none bound
         self.started = set()  # a minimum that is raised later does not undo the start
+        self.founders = defaultdict(set)  # by gang: the members that it had at its first Binding
         self.protected = set()  # the names of members that an autoscaler must leave alone
         self.timed_out = set()  # the gangs whose bind calls were held until their timeout
 
@@ -83,6 +84,8 @@ class Gangs(Part):
         return [*self._ran[name].values(), *self.succeeded(name)]
 
     def note_binding(self, group, raw):
+        if not self._ran[name_of(group)]:
+            self.founders[name_of(group)] = {uid_of(each) for each in self._known.all(kinds.PODS) if is_member(each, group)}
         self._ran[name_of(group)][uid_of(raw)] = raw
         if name_of(group) not in self.started and minimum_of(group) > 1:
             self.protected.add(name_of(raw))

@@ -51,8 +51,11 @@ class Victims:
             bound, waiting = world.members(group)
             units = list(self._gangs.next_units(group, world))
         else:
-            bound, waiting = [], [self._known.pod(target.uid)]
+            bound, waiting = [], list(filter(None, [self._known.pod(target.uid)]))
             units = [waiting]
+        if not waiting:
+            self._require(False, Check.FOR_SOMETHING, f"{target.name} evicts, although it is gone")
+            return
         who = f"{target.name} evicts {', '.join(map(name_of, victims))}"
         priority = max(map(priority_of, [*bound, *waiting]))
         if not self._are_only_moved(victims, priority):
