@@ -1,7 +1,7 @@
 """What the service would make of a snapshot: the engine's answers, with allowance for what could not be read."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
 from functools import cached_property, partial
 
 from extender.engine.queries import Queries
@@ -10,22 +10,25 @@ from extender.gangs.grouping import Dialect
 from extender.gangs.ids import gang_id
 from extender.objects import annotations, kinds
 from extender.objects.kinds import Kind, Raw
-from extender.objects.reasons import Code
+from extender.objects.reasons import Code, Reason, Trait
 from extender.snapshot.snapshot import Snapshot
 from extender.snapshot.survey import release_of
 
-_CAUSES = frozenset(Code) - {Code.UNKNOWN_ANNOTATION, Code.PREEMPTED}
+_CAUSES = frozenset(code for code in Code if not Reason(code, "").has(Trait.OF_THE_PAST))
 
 
 class Replay(Queries):
     sees_queue = True  # all that waits is in the snapshot
 
-    def __init__(self, snapshot: Snapshot, also_serving: Iterable[str] = ()) -> None:
-        self.snapshot, self._also_serving = snapshot, set(also_serving)
-        super().__init__(snapshot.config.for_hand_use(), snapshot.survey.taken_at, partial(_with_stand_ins, snapshot))
+    def __init__(self, snapshot: Snapshot, also_serving: Iterable[str] = (), newcomers: Iterable[str] = ()) -> None:
+        self.snapshot, self._also_serving, self._asked_about = snapshot, set(also_serving), newcomers
+        super().__init__(snapshot.config.for_hand_use(), snapshot.survey.taken_at, partial(with_stand_ins, snapshot))
 
     def sees(self, kind: Kind) -> bool:
         return self.snapshot.sees(kind)
+
+    def newcomers(self) -> Iterable[str]:
+        return self._asked_about
 
     def minor_version(self) -> int | None:
         """That of Gangway's scheduler, which may be older than the server."""
@@ -35,14 +38,11 @@ class Replay(Queries):
 
     def live_report(self, gang: Gang) -> Raw | None:
         """What the status listener said of the gang."""
-        reports, key = self._live_reports, gang.key
-        return (reports.get(gang_id(key)) or reports.get((key.namespace, key.name))) if reports else None
+        return self._live_reports.get(gang_id(gang.key))
 
     @cached_property
-    def _live_reports(self) -> dict[Hashable, Raw]:
-        """An older service gives no id. Of namesakes it lists first the one that waits."""
-        reports = reversed(self.snapshot.service.gangs) if self.snapshot.service else ()
-        return {each.get("id") or (each.get("namespace", ""), each.get("name", "")): each for each in reports}
+    def _live_reports(self) -> dict[str, Raw]:
+        return {each["id"]: each for each in self.snapshot.service.gangs} if self.snapshot.service else {}
 
     @cached_property
     def group_events(self) -> dict[tuple[str, str], list[Raw]]:
@@ -52,6 +52,15 @@ class Replay(Queries):
             about = event.get("involvedObject", {})
             if about.get("kind") == "PodGroup" and event.get("reason") in _CAUSES:
                 events[event["metadata"]["namespace"], about.get("name", "")].append(event)
+        return events
+
+    @cached_property
+    def pod_events(self) -> dict[str, list[Raw]]:
+        """By namespace, the reasons that the service recorded on lone pods."""
+        events = defaultdict(list)
+        for event in self.snapshot.of(kinds.EVENTS):
+            if event.get("involvedObject", {}).get("kind") == "Pod" and event.get("reason") in _CAUSES:
+                events[event["metadata"]["namespace"]].append(event)
         return events
 
     @cached_property
@@ -82,7 +91,7 @@ class Inventory(Replay):
         pass
 
 
-def _with_stand_ins(snapshot: Snapshot, kind: Kind) -> list[Raw]:
+def with_stand_ins(snapshot: Snapshot, kind: Kind) -> list[Raw]:
     """The objects of a kind. Where it could not be read, harmless ones stand in, so that none is blamed."""
     objects = snapshot.of(kind)
     if kind == kinds.VOLUME_CLAIMS and not snapshot.sees(kind):

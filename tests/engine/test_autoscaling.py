@@ -78,6 +78,23 @@ def test_a_request_buys_the_shortfall_or_nothing(members, count, limit, bought):
         )
 
 
+def test_a_request_for_the_shortfall_waits_until_the_autoscaler_can_see_the_members_that_fit(monkeypatch):
+    cloud = Cloud("request", Pool(20), nodes=pooled("n1", "n2"))
+    with monkeypatch.context() as backlog:
+        backlog.setattr(cloud, "_schedule_one", lambda: False)
+        cloud.gang("a", [8] * 8)
+        cloud.advance(30)
+    cloud.advance(60)
+    assert (len(cloud.autoscaler.bought), len(cloud.bound())) == (6, 8)
+
+
+def test_a_gated_member_that_fits_is_asked_for_beside_ungated_ones():
+    cloud = Cloud("request", Pool(20), nodes=pooled("n1", "n2"))
+    cloud.add(pod_group("a", 4), pod("a0", 8, group="a"), *(pod(f"a{n}", 8, group="a", **GATED) for n in (1, 2, 3)))
+    cloud.advance(60)
+    assert (len(cloud.autoscaler.bought), len(cloud.bound())) == (2, 4)
+
+
 @pytest.mark.parametrize(("mode", "karpenter"), [("request", False), ("pods", False), ("pods", True)])
 def test_a_pool_at_zero_is_grown_and_each_node_is_held_as_it_comes(mode, karpenter):
     cloud = Cloud(mode, Pool(3, delay=60), nodes=[node("system")], karpenter=karpenter)
