@@ -59,7 +59,7 @@ class Gangs(Section):
     timeout_seconds: float = Field(default=60, gt=0, le=LONGEST_HOLD_SECONDS)
     arrival_seconds: float = Field(default=2, ge=0, le=60)
     compact: bool = True
-    evict_partly_bound: bool = False
+    evict_partly_bound: bool = True
     on_degraded: Literal["report", "restart"] = "report"
     degraded_seconds: float = Field(default=300, ge=0)
 
@@ -101,7 +101,7 @@ class Autoscaling(Section):
 
 
 class Quotas(Section):
-    mode: Annotated[Literal["off", "report", "enforce"], BeforeValidator(_switch_as_word)] = "report"
+    mode: Annotated[Literal["off", "report", "enforce"], BeforeValidator(_switch_as_word)] = "enforce"
 
 
 class Topology(Section):

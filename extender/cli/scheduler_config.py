@@ -13,8 +13,8 @@ from extender.cli import options
 from extender.config import LONGEST_HOLD_SECONDS, load_config
 from extender.documents import InputError
 from extender.ledger.nodes import SAMPLE_PERCENTAGE
+from extender.objects.pods import DEFAULT_SCHEDULER
 
-DEFAULT_SCHEDULER = "default-scheduler"
 DEFAULT_SCHEDULERS_LEASE = "kube-system/kube-scheduler"
 # These spread pods whatever the pod wants, and together would outvote the extender's 0 to 100.
 REPLACED_SCORES = ("NodeResourcesFit", "NodeResourcesBalancedAllocation", "ImageLocality")

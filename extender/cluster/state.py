@@ -44,6 +44,7 @@ class Cluster:
         self.nodes = self.ledger.nodes
         self.pods: dict[str, Pod] = {}  # by UID
         self.leaving: dict[str, Pod] = {}  # terminating pods that still take room
+        self.owned: dict[str, dict[str, Pod]] = {}  # the pods that another pod owns, by that one's UID
         self.groups: dict[Kind, dict[Key, Group]] = {kind: {} for kind in kinds.GROUP_KINDS}
         self.quotas = QuotaAccounts(self.ledger, self.groups[kinds.VOLCANO_POD_GROUPS])
         self.volumes = Volumes()
@@ -94,6 +95,10 @@ class Cluster:
         return (self.volumes.needs(pod).problem if pod.pvcs else None) or pod.constraints.devices.problem
 
     def put_pod(self, pod: Pod) -> None:
+        if self.owned and (old := self.pods.get(pod.uid)):
+            self._disown(old)
+        if pod.owner and pod.owner.kind == "Pod":
+            self.owned.setdefault(pod.owner.uid, {})[pod.uid] = pod
         self.pods[pod.uid] = pod
         self._uids[pod.namespace, pod.name] = pod.uid
         if self.dra.concerns(pod):
@@ -111,7 +116,7 @@ class Cluster:
             self.leaving[pod.uid] = pod
 
     def remove_pod(self, pod: Pod) -> None:
-        del self.pods[pod.uid]
+        self._disown(self.pods.pop(pod.uid))
         if self.dra.concerns(pod):
             self.dra.note_pod(pod, gone=True)
         if self._uids.get((pod.namespace, pod.name)) == pod.uid:
@@ -150,6 +155,10 @@ class Cluster:
         self.shapes_version += 1
         self.ledger.openings += 1
         self.dra.set_view(self.unread, self.minor)
+
+    def _disown(self, pod: Pod) -> None:
+        if pod.owner and (siblings := self.owned.get(pod.owner.uid)) and siblings.pop(pod.uid, None) and not siblings:
+            del self.owned[pod.owner.uid]
 
     def _vacate(self, pod: Pod) -> None:
         self.ledger.unplace(pod.uid)

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from extender.objects import annotations, kinds
+from extender.objects.pods import DEFAULT_SCHEDULER
 from extender.objects.quantity import is_device
 from extender.objects.reasons import Code, Reason, some_of
 from extender.objects.words import counted
@@ -12,7 +13,6 @@ from extender.quotas.charges import resource_of
 from extender.quotas.reasons import amount_of, in_the_cluster, mins_above_the_cluster
 from extender.quotas.tree import DEEPEST, MODEL_MARK
 from extender.snapshot.replay import Replay
-from extender.snapshot.survey import DEFAULT_SCHEDULER
 
 _MOST_OF_A_KIND = 10
 _KUEUE = "kueue.x-k8s.io/"
@@ -74,8 +74,8 @@ def _without_effect(replay: Replay) -> Iterator[tuple[str, str]]:
     tree, ignoring = quotas.tree, defaultdict(list)
     for name in sorted(name for name in tree.governed if MODEL_MARK not in name):
         if lacking := [quota.name for quota in tree if quota.min and name not in quota.min]:
-            text = f"other quotas have a min of {name}, so it is 0 in {some_of(lacking)}"
-            yield f"{text}, whose pods reclaim nothing if they ask for any", "Name the same resources in every min."
+            text = f"other quotas have a min of {name}, but the min of {some_of(lacking)} does not name it"
+            yield f"{text}, so what they use of it is never taken back", "Name it in every min, if need be with 0."
     for name in sorted({name for quota in tree for name in quota.max}) if replay.snapshot.sees_room else ():
         if (is_device(resource_of(name)) or "." in name) and not in_the_cluster(room, name):
             whose = some_of(quota.name for quota in tree if name in quota.max)
@@ -109,7 +109,7 @@ def _overcommitted(replay: Replay) -> Iterator[tuple[str, str]]:
 def _rivals(replay: Replay) -> Iterator[tuple[str, str]]:
     quotas, of_kueue, foreign = replay.cluster.quotas, [], defaultdict(list)
     for pod in replay.cluster.pods.values():
-        if pod.finished or pod.tied_to_node or not quotas.of(pod):
+        if pod.finished or pod.says_it_is_tied or not quotas.of(pod):
             continue
         if not replay.gangs.is_ours(pod):
             foreign[pod.scheduler].append(str(pod))

@@ -48,7 +48,7 @@ def foreign_device_pods(replay: Replay) -> Iterator[Reason]:
     foreign = [
         pod
         for pod in replay.cluster.pods.values()
-        if not (replay.gangs.is_ours(pod) or pod.finished or pod.tied_to_node)
+        if not (replay.gangs.is_ours(pod) or pod.finished or pod.says_it_is_tied)
         and any(is_device(resource) for resource, _ in pod.requests)
     ]
     if names := some_of({pod.scheduler for pod in foreign}):

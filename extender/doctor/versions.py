@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from extender.objects.pods import Pod
+from extender.objects.pods import DEFAULT_SCHEDULER, Pod
 from extender.objects.reasons import Code, Reason, some_of
 from extender.snapshot.replay import Replay
-from extender.snapshot.survey import DEFAULT_SCHEDULER, Scheduler, release_of
+from extender.snapshot.survey import Scheduler, release_of
 from extender.why.obstacles import pinned_to
 
 OLDEST_MINOR = 29

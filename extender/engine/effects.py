@@ -79,7 +79,12 @@ class Ungate:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Evict:
+    """A dry run evicts nobody. It ends as REFUSED if admission or a budget would refuse the eviction."""
+
     target: Ref
+    dry_run: bool = False
+    grace: int | None = None  # seconds, in place of the pod's own grace period
+    past_budgets: bool = False  # if a disruption budget refuses it, the pod is deleted
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -1,17 +1,20 @@
 """Takes in the cluster's objects, from the watch and from the verbs, and keeps a relist from losing any."""
 
 import logging
-from collections import OrderedDict
+from collections import OrderedDict, defaultdict
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 from extender.cluster.state import key_of
 from extender.dra.pod_requests import complete
 from extender.engine.env import Part
+from extender.engine.hooks import Urgency
 from extender.gangs.gang import Gang
 from extender.objects import kinds
 from extender.objects.kinds import Key, Kind, Raw
-from extender.objects.pods import Pod
+from extender.objects.pods import DEFAULT_SCHEDULER, Pod
+from extender.quotas.directory import Tenancy
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +30,9 @@ class Informer(Part):
         self._keys: dict[Kind, set[Key]] = {}  # of every kind but pods
         self._unlisted: dict[Kind, set[Any]] = {}
         self._tombstones: OrderedDict[str, None] = OrderedDict()
+        self._tie_claims: defaultdict[Tenancy, set[str]] = defaultdict(set)  # pods that say they are tied to a node
+        self._ties_judged_at = 0  # this version of the quotas
+        self.hooks.tasks.append((Urgency.BOOKS, self._judge_ties_again))
 
     def begin_list(self, kind: Kind) -> None:
         """Only what is known by now can be missed by the list. A pod that a verb brings later is newer than it."""
@@ -109,6 +115,11 @@ class Informer(Part):
             pod.uid, pod.name = old.uid, old.name
         if old and old.node and not pod.node:  # an event from before our Binding
             pod.node, pod.nominated, pod.last_failure, pod.annotations = old.node, "", None, old.annotations
+        if old and old.says_it_is_tied:
+            self._tie_claims[self.cluster.quotas.tenancy(old)].discard(pod.uid)
+        if pod.says_it_is_tied:
+            self._tie_claims[self.cluster.quotas.tenancy(pod)].add(pod.uid)
+            pod.tied_to_node = self._is_tied(pod)
         self.cluster.put_pod(pod)
         if was_in and was_in.key != key:
             self.gangs.remove_member(pod.uid)
@@ -123,6 +134,8 @@ class Informer(Part):
         if (old := self.cluster.pods.get(uid)) is None:
             return
         self.cluster.remove_pod(old)
+        if old.says_it_is_tied:
+            self._tie_claims[self.cluster.quotas.tenancy(old)].discard(uid)
         if was_in := self.gangs.of(uid):
             self.gangs.remove_member(uid)
         self._pod_changed(old, None, was_in)
@@ -134,6 +147,25 @@ class Informer(Part):
             if outdated and (pod := self.cluster.pods.get(outdated.popitem()[0])):
                 with self.containment.guard(pod.uid):
                     self.store(replace(pod))
+
+    def _is_tied(self, pod: Pod) -> bool:
+        """Naming such an owner must earn no immunity, so it counts neither under a quota nor if we place the pod."""
+        is_placed_by_us = pod.scheduler != DEFAULT_SCHEDULER and self.gangs.is_ours(pod)
+        return not is_placed_by_us and self.cluster.quotas.of(pod) is None
+
+    def _judge_ties_again(self) -> bool:
+        quotas, pods = self.cluster.quotas, self.cluster.pods
+        if self._ties_judged_at == quotas.version:
+            return False
+        self._ties_judged_at = quotas.version
+        self._tie_claims = defaultdict(set, {its: uids for its, uids in self._tie_claims.items() if uids})
+        for tenancy, uids in list(self._tie_claims.items()):
+            has_quota = quotas.active and bool(quotas.directory.assign(tenancy).path)
+            if has_quota or not all(pods[uid].tied_to_node for uid in islice(uids, 1) if uid in pods):
+                for pod in [pods[uid] for uid in sorted(uids) if uid in pods]:
+                    if pod.tied_to_node != self._is_tied(pod):
+                        self.store(replace(pod))
+        return True
 
     def _pod_changed(self, old: Pod | None, new: Pod | None, was_in: Gang | None) -> None:
         self.policies.pod_changed(old, new)

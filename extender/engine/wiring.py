@@ -38,7 +38,7 @@ class Parts(Core):
         # Their remedies are tried in this order, after the taking back of borrowed room.
         self.preemption = evicting = preemption.register(self)
         quotas.register(self, evicting.victims)
-        self.runs = RunTracker(env, booker, booker.planner, degraded.register(self, evicting))
+        self.runs = RunTracker(env, booker, booker.planner, degraded.register(self, evicting), evicting.evictions)
         self.starts = backfill.register(self)
         autoscaling.register(self)
 

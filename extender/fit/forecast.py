@@ -15,7 +15,7 @@ from extender.gangs.phases import Preempting, Queued
 from extender.gangs.verdict import Evict, Start, Wait
 from extender.gangs.waiter import Waiter
 from extender.objects import annotations
-from extender.objects.pods import Pod
+from extender.objects.pods import DEFAULT_SCHEDULER, Pod
 from extender.objects.reasons import NODES_WOULD_HELP, NODES_WOULD_NOT_HELP, Code, Reason, Trait, some_of
 from extender.objects.shapes import Shape
 from extender.objects.words import counted
@@ -23,7 +23,6 @@ from extender.planning.planner import plan, plan_some
 from extender.planning.view import Plan
 from extender.planning.work import finish
 from extender.snapshot.replay import Replay
-from extender.snapshot.survey import DEFAULT_SCHEDULER
 from extender.why.membership import blocking_member, misplaced_group, mixed_schedulers
 from extender.why.obstacles import obstacle
 from extender.why.room import with_autoscaler_note, with_pods_in_the_way

@@ -8,6 +8,7 @@ from extender.gangs.attempt import Attempt
 from extender.gangs.booking import Booking
 from extender.gangs.degraded import Degraded
 from extender.gangs.grouping.dialects import GangKey
+from extender.gangs.lost import LostMembers
 from extender.gangs.members import Members
 from extender.gangs.phases import (
     HOLD_KINDS,
@@ -36,6 +37,8 @@ from extender.objects.reasons import Code, Reason, Trait, quotes_a_reason
 from extender.objects.scheduler_messages import quoting
 from extender.objects.shapes import Shape
 
+_CREATION_SECONDS = 600  # for a controller to make all its pods
+
 
 class Gang(Waiter):
     ways = OF_A_GANG
@@ -52,6 +55,8 @@ class Gang(Waiter):
         self.progress: Progress | None = None  # read from the cluster when the gang is first reconciled
         self.expected: Hold | None = None
         self.further: Collection[str] = ()  # waiting members that go as lone pods, since it has started
+        self.lost = LostMembers()
+        self.successors: Collection[str] = ()  # the waiting members that its rank is for, if it has lost any
         self.writing: set[str] = set()  # members whose Binding is on its way
         self.inherited = False  # what it did before we followed it is known only from its annotations
         self.reconciled_at = float("-inf")
@@ -68,7 +73,7 @@ class Gang(Waiter):
         """Forget all that is not a fact, as a new process would have."""
         self.phase, self.run, self.attempt = Incomplete(), NotStarted(), Attempt()
         self.spec = self.progress = self.cause = self._blocked_at = None
-        self.inherited = inherited
+        self.inherited, self.lost, self.successors = inherited, LostMembers(), ()
 
     def enter(self, state: Phase | Run, cause: Reason | None) -> None:
         """Make a transition on either axis."""
@@ -242,20 +247,46 @@ class Gang(Waiter):
         ran_before = self.started or self.members.succeeded or self.members.failed
         if self.group and self.group.created and not ran_before:
             created = self.group.created
-        run, quorum = self.run, self.quorum
-        half_done = isinstance(run, PartlyBound) and now < run.outranks_until and quorum.minimum <= run.minimum
+        if self.members.waiting and not self.members.bound:
+            # An empty PodGroup, or one early member, must not bank age for work that comes much later.
+            complete = self.attempt.waiting_since or self._completed_at()
+            created = max(created, complete - _CREATION_SECONDS)
+        run, self.successors = self.run, self._successors(now)
+        half_done = isinstance(run, PartlyBound) and bool(self.successors)
         tier = Tier(
             finishing=half_done or isinstance(self.phase, Committing),
             standing=self.standing,
             priority=min((pod.priority for pod in pods), default=0),
-            # Only by losing members, and not by raising its minimum.
-            below_minimum=isinstance(run, Started) and quorum.missing() > 0 and quorum.minimum <= run.most_bound,
+            below_minimum=isinstance(run, Started) and bool(self.successors),
         )
         return Rank(tier, seniority=(-created, -self._number))
 
+    def _completed_at(self) -> float:
+        times = sorted(pod.created for pod in self.members.waiting.values())
+        return times[min(len(times), self.quorum.minimum) - 1]
+
+    def _successors(self, now: float) -> Collection[str]:
+        """None unless it lacks members. A gang that is partly bound must also be able to finish with them, in time."""
+        run, quorum = self.run, self.quorum
+        if not self.lost or isinstance(run, NotStarted) or quorum.missing() <= 0:
+            return ()
+        waiting = (pod for uid, pod in self.members.waiting.items() if uid not in self.writing)
+        found = self.lost.successors(quorum.most_needed_first(waiting), now)
+        may_finish = not isinstance(run, PartlyBound) or (now < run.outranks_until and quorum.met_by(found))
+        return found if may_finish else ()
+
+    def eligible(self, pods: list[Pod]) -> list[Pod]:
+        """Those that may be planned at its rank."""
+        return [pod for pod in pods if pod.uid in self.successors] if self.successors else pods
+
     def wanting_slots(self) -> tuple[list[Pod], int]:
+        pods, needed = self.needing_a_plan()
+        return self.eligible(pods), needed
+
+    def needing_a_plan(self) -> tuple[list[Pod], int]:
         quorum = self.quorum
-        pods, missing = quorum.most_needed_first(self.without_slot(), self.assigned), quorum.missing(self.assigned)
+        pods = sorted(self.without_slot(), key=lambda pod: pod.uid not in self.successors)
+        pods, missing = quorum.most_needed_first(pods, self.assigned), quorum.missing(self.assigned)
         if not self.started:
             return pods, missing
         # Other members of a started gang need no plan: they go as lone pods do.

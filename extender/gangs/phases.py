@@ -75,7 +75,6 @@ class NotStarted:
 class PartlyBound:
     since: float
     outranks_until: float = 0  # it may take others' held room to finish
-    minimum: int = 0  # but not for a minimum that was raised since
     cut_short: bool = False  # we saw a commit of ours end early, so the gang has surely not started
     rolling_back: bool = False
 

@@ -18,8 +18,8 @@ from extender.rules.quota_limits import quota_objection
 
 
 def is_finishing(gang: Gang) -> bool:
-    """A gang that is partly bound is finished whatever its quota says, but not one that has raised its minimum."""
-    return isinstance(gang.run, PartlyBound) and gang.quorum.minimum <= gang.run.minimum
+    """A commit that we saw cut short is finished whatever the quota has come to say, with as much as it was for."""
+    return isinstance(gang.run, PartlyBound) and bool(gang.successors) and not gang.lost.are_guessed
 
 
 def own_slots(gang: Gang) -> list[Slot]:

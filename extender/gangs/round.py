@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from extender.objects.pods import Pod
+from extender.planning.rights import PREEMPT, Right
 from extender.quotas.entitlement import QuotaTerms
 
 
@@ -14,7 +15,8 @@ class Round:
     purpose: str  # ends the sentence "Evicted ..."
     is_wanted: Callable[[], bool] = lambda: True  # once it is not, no more are sent
     changed: Callable[[], object] = lambda: None  # called with each outcome
-    reason: str = "Preempted"  # of the victims' events
+    right: Right = PREEMPT
+    past_budgets: bool = False
     grounds: QuotaTerms | None = None  # where quotas had a say in the choice
     awaited: set[str] = field(default_factory=set)  # the victims, and pods that were leaving already
     unconfirmed: set[str] = field(init=False)  # victims whose eviction the API server has not accepted yet

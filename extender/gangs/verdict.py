@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 from extender.objects.pods import Pod
 from extender.objects.reasons import Reason
 from extender.objects.shapes import Demand, Shape
+from extender.planning.rights import Right
 from extender.planning.victims import Eviction
 from extender.planning.view import Plan
 
@@ -41,6 +42,7 @@ class Search(NamedTuple):
     tries: int = 0
     again_at: float = 0
     evidence: Mapping[str, object] = {}
+    budgets_since: float | None = None  # from then on, only disruption budgets have been in the way
 
 
 class Notice(NamedTuple):
@@ -67,6 +69,8 @@ class Evict:
     request: PlanRequest
     eviction: Eviction
     reason: Reason  # why there is none now
+    right: Right
+    past_budgets: bool = field(default=False, kw_only=True)  # they have held it up for as long as they may
 
 
 @dataclass(frozen=True)

@@ -92,13 +92,7 @@ async def _request(client: Client, write: Write) -> None:
             spec = {"schedulingGates": [{"name": write.gate, "$patch": "delete"}]}
             await client.patch(path, {"metadata": {"uid": target.uid}, "spec": spec}, STRATEGIC_PATCH)
         case Evict():
-            eviction = {
-                "apiVersion": "policy/v1",
-                "kind": "Eviction",
-                "metadata": named,
-                "deleteOptions": {"preconditions": {"uid": target.uid}},
-            }
-            await client.post(f"{path}/eviction", eviction)
+            await _evict(client, write)
         case Deallocate():
             cleared = dict.fromkeys(("allocation", "reservedFor", "devices"))
             metadata = {"uid": target.uid, "resourceVersion": write.version}
@@ -124,6 +118,33 @@ async def _request(client: Client, write: Write) -> None:
             await client.post(f"/api/v1/namespaces/{target.namespace or 'default'}/events", _event(write))
         case _:
             assert_never(write)
+
+
+async def _evict(client: Client, write: Evict) -> None:
+    target, path = write.target, _path(write.target)
+    options: Raw = {"preconditions": {"uid": target.uid}}
+    options |= {} if write.grace is None else {"gracePeriodSeconds": write.grace}
+    named = {"name": target.name, "namespace": target.namespace}
+    eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": named, "deleteOptions": options}
+    query = {"dryRun": "All"} if write.dry_run else {}
+    try:
+        await client.request("POST", f"{path}/eviction", eviction, query=query)
+    except ApiError as error:
+        if not (write.past_budgets and _is_of_a_budget(error)):
+            raise
+        if not write.dry_run:  # as the scheduler does for its victims, so that a Job can tell that its pod did not fail
+            status = {"conditions": [{"type": "DisruptionTarget", "status": "True", "reason": "ReclaimedByGangway"}]}
+            await client.patch(f"{path}/status", {"metadata": {"uid": target.uid}, "status": status}, STRATEGIC_PATCH)
+        await client.request("DELETE", path, options | ({"dryRun": ["All"]} if write.dry_run else {}))
+
+
+def _is_of_a_budget(error: ApiError) -> bool:
+    message = str(error).lower()
+    return error.status in (429, 500) and "disruptionbudget" in message.replace(" ", "") and not _is_denial(error)
+
+
+def _is_denial(error: ApiError) -> bool:
+    return bool(re.search("denied (the )?request", str(error)))
 
 
 async def _merge_status(client: Client, path: str, write: WriteStatus) -> None:
@@ -178,7 +199,9 @@ def _result_of(write: Write, error: ApiError) -> Result:
     other_uid = any(cause.get("field") == "metadata.uid" for cause in error.causes)
     if status in (404, 410) or other_uid or (status == 409 and "UID in" in str(error)):
         return Result.GONE
-    if isinstance(write, Evict) and status in (429, 500) and "disruptionbudget" in str(error).lower().replace(" ", ""):
+    if isinstance(write, Evict) and "does not support dry run" in str(error):
+        return Result.FAILED
+    if isinstance(write, Evict) and (_is_of_a_budget(error) or _is_denial(error)):
         return Result.REFUSED
     if status in (401, 409, 429):
         return Result.FAILED
@@ -188,7 +211,7 @@ def _result_of(write: Write, error: ApiError) -> Result:
 
 def _admission_verdict(dry_run: Bind, error: ApiError) -> Outcome:
     message, result = str(error), _result_of(dry_run, error)
-    if re.search("denied (the )?request", message) and error.status != 429:  # a denial can choose its own status
+    if _is_denial(error) and error.status != 429:  # a denial can choose its own status
         result = Result.REFUSED
     elif error.status == 409 and result is not Result.GONE:
         return DONE  # the pod is gated, bound or being deleted, which the server checks only after admission

@@ -3,6 +3,7 @@
 Objects are replaced and never altered, so a watch event that is delivered late still shows its own moment.
 """
 
+import math
 from collections import defaultdict, deque
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -136,10 +137,12 @@ class MemoryCluster:
                 patch = {"status": write.status}
             case RecordEvent():
                 self.events.append(write)
+            case Evict() if write.dry_run:
+                pass
             case Evict() if not self.eviction_grace:
                 self.delete(PODS, target.namespace, target.name)
-            case Evict() if "deletionTimestamp" not in raw["metadata"]:
-                self.terminate(target.namespace, target.name, self.eviction_grace)
+            case Evict() if "deletionTimestamp" not in raw["metadata"] or write.grace is not None:
+                self.terminate(target.namespace, target.name, min(self.eviction_grace, write.grace or math.inf))
         if patch:
             self.update(target.kind, target.namespace, target.name, patch)
         return DONE

@@ -41,7 +41,8 @@ QUOTA_PARENT = PREFIX + "parent"
 QUOTA_WEIGHT = PREFIX + "weight"
 QUOTA_KEEP = PREFIX + "keep"
 QUOTA_NAMESPACES = PREFIX + "namespaces"
-OF_A_QUOTA = frozenset((QUOTA_PARENT, QUOTA_WEIGHT, QUOTA_KEEP, QUOTA_NAMESPACES))
+QUOTA_RECLAIM = PREFIX + "reclaim"
+OF_A_QUOTA = frozenset((QUOTA_RECLAIM, QUOTA_PARENT, QUOTA_WEIGHT, QUOTA_KEEP, QUOTA_NAMESPACES))
 
 # Set by other projects.
 VOLCANO_GROUP = "scheduling.k8s.io/group-name"
@@ -50,8 +51,7 @@ VOLCANO_QUEUE = "scheduling.volcano.sh/queue-name"
 VOLCANO_PREEMPTABLE = "volcano.sh/preemptable"
 KOORDINATOR_QUOTA = "quota.scheduling.koordinator.sh/"
 KOORDINATOR_QUOTA_NAME = KOORDINATOR_QUOTA + "name"
-NOT_RECLAIMABLE = (
-    (VOLCANO_PREEMPTABLE, "false"),
+NOT_PREEMPTIBLE = (
     (KOORDINATOR_QUOTA + "preemptible", "false"),
     ("kai.scheduler/preemptibility", "non-preemptible"),
 )

@@ -11,6 +11,7 @@ class DisruptionBudget(NamedTuple):
     selector: Selector
     allowed: int
     waives_unready: bool = False  # a pod that is not ready may go without drawing on it
+    forbids_all: bool = False  # however many of its pods are healthy
 
     def counts(self, pod: Pod) -> bool:
         return pod.ready or not self.waives_unready
@@ -25,4 +26,5 @@ def parse_budget(raw: Raw) -> DisruptionBudget:
         label_selector(spec.get("selector")),
         allowed=max(0, status.get("disruptionsAllowed", 0)) if current else 0,
         waives_unready=healthy or spec.get("unhealthyPodEvictionPolicy") == "AlwaysAllow",
+        forbids_all=spec.get("maxUnavailable") in (0, "0%") or spec.get("minAvailable") == "100%",
     )

@@ -3,7 +3,7 @@
 from typing import Any
 
 from extender.objects.annotations import KUEUE_TOPOLOGY, MIN_MEMBER, READ
-from extender.objects.schema import ANY, NUMBER, QUANTITY, TIME, MapOf
+from extender.objects.schema import ANY, NUMBER, QUANTITY, TIME, Checked, MapOf
 
 
 def object_shape(**fields: Any) -> dict[str, Any]:
@@ -215,8 +215,14 @@ STORAGE_CAPACITY = object_shape(
     storageClassName=str, nodeTopology=LABEL_SELECTOR, capacity=QUANTITY, maximumVolumeSize=QUANTITY
 )
 ATTACHMENT = object_shape(spec={"attacher": str, "nodeName": str, "source": {"persistentVolumeName": str}})
+_COUNT_OR_PERCENTAGE = Checked(lambda given: int(str(given).removesuffix("%")))
 BUDGET = object_shape(
-    spec={"selector": LABEL_SELECTOR, "unhealthyPodEvictionPolicy": str},
+    spec={
+        "selector": LABEL_SELECTOR,
+        "unhealthyPodEvictionPolicy": str,
+        "maxUnavailable": _COUNT_OR_PERCENTAGE,
+        "minAvailable": _COUNT_OR_PERCENTAGE,
+    },
     status={"disruptionsAllowed": int, "observedGeneration": int, "currentHealthy": int, "desiredHealthy": int},
 )
 

@@ -16,6 +16,7 @@ from extender.objects.lifetimes import USUAL, Lifetime, parse_lifetime
 from extender.objects.quantity import Requests, as_requests, total
 from extender.objects.requests import pod_requests
 
+DEFAULT_SCHEDULER = "default-scheduler"
 _Value = TypeVar("_Value", bound=Hashable)
 _EMPTY: Mapping[str, str] = MappingProxyType({})
 
@@ -61,6 +62,7 @@ class Pod:
     granted: Requests = ()  # the part of `requests` that the device table counts already, device by device
     allocated: Requests = ()  # what its claims hold while it has no node, which `requests` then leaves out
     over_limit: str = ""
+    tied_to_node: bool = False  # it comes straight back, so its room is never to be had
     facts: tuple[tuple[str, Hashable], ...] = ()  # what the policies that are on have read from it
 
     def __str__(self) -> str:
@@ -95,8 +97,8 @@ class Pod:
         return not (self.node or self.finished or self.terminating)
 
     @property
-    def tied_to_node(self) -> bool:
-        """DaemonSet and static pods come straight back, so their room is never to be had."""
+    def says_it_is_tied(self) -> bool:
+        """As DaemonSet and static pods do. But a tenant can name any owner."""
         return self.owner is not None and self.owner.kind in ("DaemonSet", "Node")
 
     @property
@@ -124,7 +126,7 @@ def parse_pod(raw: Raw) -> Pod:
         labels=labels,
         annotations=kept_annotations(metadata),
         owner=_controller(metadata),
-        scheduler=sys.intern(spec.get("schedulerName") or "default-scheduler"),
+        scheduler=sys.intern(spec.get("schedulerName") or DEFAULT_SCHEDULER),
         priority=spec.get("priority") or 0,
         may_preempt=spec.get("preemptionPolicy") != "Never",
         requests=pod_requests(spec, status),
@@ -145,6 +147,7 @@ def parse_pod(raw: Raw) -> Pod:
         started=parse_time(status.get("startTime")),
     )
     pod.lifetime = parse_lifetime(spec, pod.annotations)
+    pod.tied_to_node = pod.says_it_is_tied
     _read_conditions(pod, status)
     if entries := spec.get("resourceClaims"):
         pod.resource_claims = pod_claims(entries, status.get("resourceClaimStatuses") or ())

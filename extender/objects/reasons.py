@@ -145,6 +145,7 @@ class Trait(Flag):
     OF_A_QUOTA = auto()
     EASES_WITH_USE = auto()  # a quota's limit that running pods count towards
     EVICTIONS_LIFT = auto()
+    PROTECTED = auto()  # it could not be evicted, so it cannot borrow
     AWAITS_NODES = auto()
     BY_THE_SCHEDULER = auto()  # for a rule that Gangway does not know
     NOT_WHOLE = auto()  # the gang's own members or group are at fault
@@ -177,6 +178,7 @@ _TRAITS = {
     Trait.OF_A_QUOTA: (Code.OVER_QUOTA, Code.CANNOT_BORROW, Code.NEVER_FITS_QUOTA),
     Trait.EASES_WITH_USE: (Code.OVER_QUOTA, Code.CANNOT_BORROW),
     Trait.EVICTIONS_LIFT: (Code.OVER_QUOTA, Code.INSUFFICIENT_RESOURCE),
+    Trait.PROTECTED: (Code.CANNOT_BORROW,),
     Trait.AWAITS_NODES: (Code.AWAITING_NODES,),
     Trait.BY_THE_SCHEDULER: (Code.SCHEDULER_REFUSED,),
     Trait.NOT_WHOLE: (

@@ -7,31 +7,14 @@ from typing import NamedTuple
 from extender.cluster.scenario import Scenario
 from extender.objects.pods import Pod
 from extender.objects.shapes import Demand
+from extender.planning.rights import RECLAIM
 from extender.planning.view import View
 from extender.quotas.accounts import QuotaAccounts, summed
 from extender.quotas.charges import nodes_of
 from extender.quotas.entitlement import SYSTEM_PRIORITY, QuotaTerms, entitled_levels
-from extender.quotas.limits import PROTECTED
 from extender.quotas.reasons import mins_above_the_cluster, who_borrows, would_borrow
 from extender.quotas.use import Charge, Use
 from extender.rules.quota_limits import use_in
-
-
-class Words(NamedTuple):
-    """How one kind of eviction is spoken of."""
-
-    key: str  # of the evidence
-    event: str
-    useless: str
-
-
-PREEMPT = Words("preemption", "WouldPreempt", "evicting pods of lower priority would not let it start")
-RECLAIM = Words(
-    "reclaim",
-    "WouldReclaim",
-    "it is within its min, but what may be taken back is too little, or on other nodes than it needs",
-)
-
 
 RECLAIMING = "it is within its min, so borrowed room is taken back for it"
 
@@ -68,7 +51,8 @@ def grounds_to_reclaim(demand: Demand, scenario: Scenario) -> QuotaTerms | None:
     # On the nodes of a model that it may or may not use, it is entitled only if its min of that model has room too.
     at_most = summed((quotas.charge(shape.pod, tree.models, shape.requests), count) for shape, count in demand.items())
     contested = (name for name, amount in at_most if entitled_levels(use, path, ((name, amount),)) >= levels)
-    return QuotaTerms(path[0].name, None, levels, frozenset(contested))
+    below = min(shape.pod.priority for shape in demand) if path[0].reclaims_lower_only else SYSTEM_PRIORITY
+    return QuotaTerms(path[0].name, None, levels, frozenset(contested), below)
 
 
 def grounds_to_preempt(
@@ -100,7 +84,8 @@ def _models_beyond(grounds: QuotaTerms, demand: Demand, quotas: QuotaAccounts) -
     """Those that it would borrow."""
     tree = quotas.tree
     names = {name for shape in demand for name, _ in quotas.charge(shape.pod, tree.models, shape.requests)}
-    return names.intersection(tree.models, tree.governed) - grounds.contested
+    own = tree.path(grounds.quota)[0]
+    return {name for name in names.intersection(tree.models) if tree.judges(own, name)} - grounds.contested
 
 
 class Stake(NamedTuple):
@@ -127,14 +112,17 @@ class VictimRights:
         if not entries or (name := entries[0].account.path[0].name) == self.grounds.quota:
             return None
         charge = entries[0].charge if len(entries) == 1 else summed((entry.charge, 1) for entry in entries)
-        return Stake(name, charge, max(pod.priority for pod in pods))
+        # A system priority keeps a pod from being chosen, but does not protect the gang that a tenant has put it in.
+        priorities = [pod.priority for pod in pods if pod.priority < SYSTEM_PRIORITY]
+        return Stake(name, charge, max(priorities, default=SYSTEM_PRIORITY))
 
-    def concerns(self, pod: Pod) -> bool:
-        """Whether the pod could go, were it the only victim."""
-        if (stake := self.stake([pod])) is None:
-            return self.grounds.priority is not None and pod.priority < self.grounds.priority
+    def concerns(self, unit: Sequence[Pod]) -> bool:
+        """Whether a pod or a whole gang could go, were it the only victim."""
+        if (stake := self.stake(unit)) is None:
+            return self.grounds.priority is not None and all(pod.priority < self.grounds.priority for pod in unit)
         if stake not in self._at_first:
-            self._at_first[stake] = not self._is_protected(stake) and self.allows(self._use, stake)
+            path = self._use.tree.path(stake.quota)
+            self._at_first[stake] = (not path or path[0].reclaimable) and self.allows(self._use, stake)
         return self._at_first[stake]
 
     def allows(self, tally: Use, stake: Stake | None) -> bool:
@@ -162,12 +150,3 @@ class VictimRights:
                 return False
             stakes = earlier
         return True
-
-    def _is_protected(self, stake: Stake) -> bool:
-        """A tenant can mark pods that run already, so marks count only while the marked pods are within the min."""
-        use = self._use
-        if not (path := use.tree.path(stake.quota)) or not (quota := path[0]).reclaimable:
-            return bool(path)
-        marked = [name.removeprefix(PROTECTED) for name, _ in stake.charge if name.startswith(PROTECTED)]
-        governed = use.tree.governed.intersection(marked)
-        return bool(marked) and all(use.of(quota, PROTECTED + name) <= quota.min.get(name, 0) for name in governed)

@@ -17,6 +17,10 @@ from extender.planning.victim_rights import Stake, VictimRights
 from extender.planning.work_lost import work_lost
 from extender.rules.base import Blockers
 
+_LOSS_OF_A_LAST_RESORT = 1e12
+LEADER = "(leader)"
+"""The role of a member that the others cannot run without."""
+
 
 @dataclass(frozen=True, eq=False)
 class VictimGang:
@@ -69,8 +73,12 @@ class VictimPolicy:
         now: float = 0,
         whole_gangs: WholeGangs = WholeGangs.IF_CHEAPER,
         rights: VictimRights | None = None,
+        *,
+        shielded: Callable[[Sequence[Pod]], bool] = lambda unit: False,
+        dependants: Callable[[Pod], Iterable[Pod]] = lambda pod: (),
     ) -> None:
-        """With `rights`, quotas have a say as well."""
+        """With `rights`, quotas have a say as well. A pod's `dependants` end with it."""
+        self._shielded, self._dependants = shielded, dependants
         self.priority = rights.grounds.ceiling if rights else priority
         self.rights = rights
         self.whole_gangs = whole_gangs
@@ -90,7 +98,12 @@ class VictimPolicy:
         self._stakes: dict[VictimGang, Stake | None] = {}
 
     def loss(self, pod: Pod) -> float:
-        return work_lost(pod, self._now) if self.weighs_work else 1
+        if not self.weighs_work:
+            return 1
+        if pod.terminating:  # it lingers. Cutting its grace period short is slower than evicting another.
+            return _LOSS_OF_A_LAST_RESORT
+        lost = work_lost(pod, self._now)
+        return lost + sum(work_lost(each, self._now) for each in its) if (its := self._dependants(pod)) else lost
 
     def loss_of_gang(self, gang: VictimGang) -> float:
         """No two gangs tie, or a plan would take one node from each of them."""
@@ -121,7 +134,7 @@ class VictimPolicy:
         if self.whole_gangs is WholeGangs.IF_OF_ONE and len(gang.members) > 1:
             return False
         if gang not in self._whole:
-            self._whole[gang] = all(map(self.evictable, gang.members))
+            self._whole[gang] = self._may_go(gang.members)
         return self._whole[gang]
 
     def within_budgets(self, pods: Iterable[Pod]) -> bool:
@@ -130,21 +143,31 @@ class VictimPolicy:
 
     def permits(self, victims: Collection[Pod]) -> bool:
         """Whether exactly these may go."""
-        if not (all(map(self.evictable, victims)) and self.within_budgets(victims)):
+        if not (all(map(self._may_go, self.units(victims))) and self.within_budgets(victims)):
             return False
         return not self.broken_by(victims) and self.within_quotas(victims)
+
+    def units(self, victims: Collection[Pod]) -> list[Sequence[Pod]]:
+        """Each whole gang among them, and each other pod by itself."""
+        whole = [pods for gang, pods in self.by_gang(victims).items() if len(pods) == len(gang.members)]
+        ending = {pod.uid for pods in whole for pod in pods}
+        return [*whole, *([pod] for pod in victims if pod.uid not in ending)]
+
+    def protects(self, victims: Collection[Pod]) -> bool:
+        """For the scheduler's own choice, which has judged their priorities and budgets."""
+        return any(self._shielded(unit) or any(map(self._immune, unit)) for unit in self.units(victims))
 
     def within_quotas(self, victims: Collection[Pod]) -> bool:
         if self.rights is None:
             return True
-        whole = [pods for gang, pods in self.by_gang(victims).items() if len(pods) == len(gang.members)]
-        ending = {pod.uid for pods in whole for pod in pods}
-        units = [*whole, *([pod] for pod in victims if pod.uid not in ending)]
-        return all(map(self.rights.concerns, victims)) and self.rights.permits(units)
+        units = self.units(victims)
+        return all(map(self.rights.concerns, units)) and self.rights.permits(units)
 
     def concerns(self, pod: Pod) -> bool:
         """The quick part of `evictable`."""
-        return pod.priority < self.priority and not pod.tied_to_node and (not self.rights or self.rights.concerns(pod))
+        return (
+            pod.priority < self.priority and not pod.tied_to_node and (not self.rights or self.rights.concerns([pod]))
+        )
 
     def broken_by(self, victims: Iterable[Pod]) -> list[VictimGang]:
         """The gangs that would be left with members, but below their minimum."""
@@ -163,9 +186,17 @@ class VictimPolicy:
         return [key for key in self._covered_by(pod) if self._budgets[key].counts(pod)]
 
     def evictable(self, pod: Pod) -> bool:
-        if not self.concerns(pod) or pod.terminating or self._immune(pod):
-            return False
-        return len(self._covered_by(pod)) <= 1  # the Eviction API refuses a pod that several budgets cover
+        return self.concerns(pod) and self._may_go([pod])
+
+    def _may_go(self, unit: Sequence[Pod]) -> bool:
+        """A gang is judged as one, so that no single member, such as a launcher, protects what the others borrow."""
+        if self.rights:
+            outranked = self.rights.concerns(unit) and min(pod.priority for pod in unit) < self.priority
+        else:
+            outranked = all(pod.priority < self.priority for pod in unit)
+        # The Eviction API refuses a pod that several budgets cover.
+        stays = (pod.tied_to_node or self._immune(pod) or len(self._covered_by(pod)) > 1 for pod in unit)
+        return outranked and not any(stays) and not self._shielded(unit)
 
     def _covered_by(self, pod: Pod) -> list[Key]:
         # The Eviction API asks no budget about a pod that has not begun.

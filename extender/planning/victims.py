@@ -53,14 +53,12 @@ class Protected:
     """Lower-priority pods stand in the way, but budgets, their own gangs or their youth protect them."""
 
 
-def protection(
-    min_runtime_seconds: float, whole_gangs: WholeGangs = WholeGangs.IF_CHEAPER, *, quotas: bool = False
-) -> str:
+def protection(min_runtime_seconds: float, *, quotas: bool = False) -> str:
     """`Protected` in words."""
     young = ", preemption.minRuntimeSeconds" if min_runtime_seconds else ""
     young += ", quotas" * quotas
-    mode = ", and only with preemption.mode on is a gang taken whole" if whole_gangs is WholeGangs.IF_OF_ONE else ""
-    return f"pods of lower priority are in the way, but disruption budgets{young} or their own gangs protect them{mode}"
+    guards = f"disruption budgets{young}, marks against preemption, a recent eviction or their own gangs"
+    return f"pods of lower priority are in the way, but {guards} protect them"
 
 
 def choose_victims(

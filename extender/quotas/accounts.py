@@ -5,7 +5,7 @@ quota changes, only those sums are dealt out again and no pod is looked at.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -20,6 +20,7 @@ from extender.objects.quantity import DEVICE_CLASS_PREFIX, Requests, as_requests
 from extender.quotas.charges import charge_of, is_of_model, is_protected, models_bound_to
 from extender.quotas.directory import Assignment, Directory, Tenancy, tenancy_of
 from extender.quotas.entitlement import SYSTEM_PRIORITY, entitled_levels
+from extender.quotas.limits import PROTECTED
 from extender.quotas.objects import QuotaObject, parse_quota
 from extender.quotas.tree import Path, Quota, Tree
 from extender.quotas.use import Charge, Use
@@ -196,6 +197,25 @@ class QuotaAccounts:
         slot = self._lone_slots.get(pod.uid) if self._books else None
         return slot.hold.rank.tier.standing if slot else self.standing(pod, self.asked_by(pod))
 
+    def is_shielded(self, pods: Sequence[Pod]) -> bool:
+        """Whether a mark against preemption protects these pods, which would go as one.
+
+        A tenant can mark pods that run already, or one member of a large gang. So under a quota, marks count only
+        while all that they would protect is within the min.
+        """
+        unmarked = [pod for pod in pods if not is_protected(pod)]
+        if len(unmarked) == len(pods):
+            return False
+        entries = {pod.uid: entry for pod in pods if self.active and (entry := self.entry(pod.uid))}
+        if not entries:
+            return True
+        quota = next(iter(entries.values())).account.path[0]
+        besides = dict(summed((entries[pod.uid].charge, 1) for pod in unmarked if pod.uid in entries))
+        judged = {name for entry in entries.values() for name, _ in entry.charge if self.tree.judges(quota, name)}
+        return all(
+            self.bound.of(quota, PROTECTED + name) + besides.get(name, 0) <= quota.min.get(name, 0) for name in judged
+        )
+
     def borrowers(self, resource: str) -> list[tuple[int, str]]:
         """How much each quota that has pods of its own is above its min, the most first."""
         books = self._books
@@ -206,7 +226,7 @@ class QuotaAccounts:
             own = {
                 each.path[0].name: each.path[0]
                 for each in self._accounts.values()
-                if each.path and each.bound.get(resource)
+                if each.path and each.bound.get(resource) and books.directory.tree.judges(each.path[0], resource)
             }
             over = ((books.bound.above_min(quota, resource), name) for name, quota in own.items())
             known[resource] = sorted((each for each in over if each[0] > 0), key=lambda each: (-each[0], each[1]))

@@ -14,6 +14,8 @@ from extender.quotas.limits import PROTECTED
 from extender.quotas.tree import MODEL_MARK
 from extender.quotas.use import Charge
 
+_TRUE_IN_GO = frozenset(("1", "t", "T", "true", "True", "TRUE"))
+
 
 @lru_cache(maxsize=4096)
 def charge_of(
@@ -30,7 +32,11 @@ def charge_of(
 
 
 def is_protected(pod: Pod) -> bool:
-    return any(pod.marked((key,)) == value for key, value in annotations.NOT_RECLAIMABLE)
+    """By another scheduler's mark against preemption, read as that scheduler reads it."""
+    said = pod.annotations.get(annotations.VOLCANO_PREEMPTABLE, pod.labels.get(annotations.VOLCANO_PREEMPTABLE))
+    if said is not None and said not in _TRUE_IN_GO:
+        return True
+    return any(pod.marked((key,)) == value for key, value in annotations.NOT_PREEMPTIBLE)
 
 
 def resource_of(name: str) -> str:

@@ -27,10 +27,11 @@ def _plenty(resource: str) -> int:
 
 
 def limits(use: Use, path: Path, resources: Iterable[str], free: Callable[[str], int]) -> Iterator[Limit]:
-    own, tree = path[0], use.tree
+    """Work that has no quota has an empty path. It too must leave what others keep."""
+    own, tree = path[0] if path else Quota(""), use.tree
     for resource in resources:
         plain = resource.removeprefix(PROTECTED)
-        if plain in tree.governed and (plain != resource or not own.reclaimable):
+        if path and tree.judges(own, plain) and (plain != resource or (own.min and not own.reclaimable)):
             yield Limit(own, resource, own.min.get(plain, 0) - use.of(own, resource), of_min=True)
         kept, below = 0, None
         for level in (*path, None):
@@ -53,5 +54,5 @@ def exceeded(use: Use, path: Path, charge: Charge, free: Callable[[str], int] = 
 def copies_allowed(use: Use, path: Path, charge: Charge) -> int:
     """How many such units the quotas would allow, were there room for all."""
     asked = dict(charge)
-    bounds = (limit.left // asked[limit.resource] for limit in (limits(use, path, asked, _plenty) if path else ()))
+    bounds = (limit.left // asked[limit.resource] for limit in limits(use, path, asked, _plenty))
     return max(0, min(bounds, default=sys.maxsize))

@@ -22,6 +22,7 @@ _Value = TypeVar("_Value")
 QUEUE = "Queue/"  # no namespace has a capital, so no other quota's name begins like this
 # They stand for the whole cluster, or for pods that named no quota, which must never become victims by that.
 BUILT_IN = ("koordinator-root-quota", "koordinator-default-quota", "koordinator-system-quota", f"{QUEUE}root")
+_VOLCANO_CLASS = "deviceclass/"
 _IGNORED_OF_A_QUEUE = ("priority", "affinity")
 
 
@@ -46,7 +47,7 @@ def parse_quota(kind: Kind, raw: Raw) -> QuotaObject:
     home = ""
     if kind == kinds.QUEUES:
         quota = _of_queue(ref, spec, status or {}, reader)
-        ignored = [f"spec.{name}" for name in _IGNORED_OF_A_QUEUE if spec.get(name)]
+        ignored = [f"spec.{name}" for name in _IGNORED_OF_A_QUEUE if spec.get(name)] + reader.ignored
     else:
         least, most = (reader.amounts(f"spec.{key}", spec.get(key)) for key in ("min", "max"))
         quota, ignored = Quota(str(ref), least, most), []
@@ -67,6 +68,7 @@ def parse_quota(kind: Kind, raw: Raw) -> QuotaObject:
         weight=ours(annotations.QUOTA_WEIGHT, _weight, quota.weight),
         weights={} if annotations.QUOTA_WEIGHT in notes else quota.weights,
         keep=ours(annotations.QUOTA_KEEP, _listed_amounts, quota.keep),
+        reclaims_lower_only=ours(annotations.QUOTA_RECLAIM, _is_lower_only, False),
     )
     named = ours(annotations.QUOTA_NAMESPACES, _names, named)
     ignored += sorted(
@@ -81,6 +83,7 @@ def parse_quota(kind: Kind, raw: Raw) -> QuotaObject:
 class _Reader:
     def __init__(self) -> None:
         self.problems: list[str] = []
+        self.ignored: list[str] = []
 
     def read(self, where: str, parse: Callable[[Any], _Value], given: Any, otherwise: _Value) -> _Value:
         try:
@@ -92,14 +95,25 @@ class _Reader:
     def amounts(self, where: str, given: Any) -> dict[str, int]:
         return self.read(where, _amounts, given, dict[str, int]())
 
+    def volcano_amounts(self, where: str, given: Any) -> dict[str, int]:
+        """Volcano names a class of DRA devices in its own way, and can also count a dimension of their shares."""
+        found = self.amounts(where, given)
+        self.ignored += (f"{where} {name:.80}" for name in found if f".{_VOLCANO_CLASS}" in name)
+        return {
+            DRA_PREFIX + name.removeprefix(_VOLCANO_CLASS) if name.startswith(_VOLCANO_CLASS) else name: amount
+            for name, amount in found.items()
+            if f".{_VOLCANO_CLASS}" not in name
+        }
+
 
 def _of_queue(ref: Ref, spec: Raw, status: Raw, reader: _Reader) -> Quota:
-    keep = reader.amounts("spec.guarantee.resource", (spec.get("guarantee") or {}).get("resource"))
-    deserved = reader.amounts("spec.deserved", spec.get("deserved"))
+    keep = reader.volcano_amounts("spec.guarantee.resource", (spec.get("guarantee") or {}).get("resource"))
+    deserved = reader.volcano_amounts("spec.deserved", spec.get("deserved"))
+    capability = reader.volcano_amounts("spec.capability", spec.get("capability"))
     return Quota(
         QUEUE + ref.name,
         min={name: max(keep.get(name, 0), deserved.get(name, 0)) for name in keep | deserved},
-        max=reader.amounts("spec.capability", spec.get("capability")),
+        max={name: most for name, most in capability.items() if most or name not in ("cpu", "memory")},  # 0 is no limit
         keep=keep,
         parent=QUEUE + spec["parent"] if spec.get("parent") else "",
         weight=reader.read("spec.weight", _weight, spec.get("weight") or None, 1.0),
@@ -119,17 +133,17 @@ def _with_koordinator_keys(quota: Quota, labels: Mapping[str, str], notes: Mappi
 
 
 def _consistent(quota: Quota, problems: list[str]) -> Quota:
-    """With keep within min, and min within max. A min for a model is one for its resource too."""
+    """With keep within min and max. A min for a model is one for its resource too."""
     least = dict(quota.min)
     for name, amount in quota.min.items():
         if (plain := name.partition(MODEL_MARK)[0]) not in quota.min:
             least[plain] = least.get(plain, 0) + amount
     if over := sorted(name for name in quota.min if least[name] > quota.max.get(name, math.inf)):
-        problems.append(f"its min of {over[0]} is above its max, and counts only up to that")
-    least = {name: min(amount, quota.max.get(name, amount)) for name, amount in least.items()}
+        problems.append(f"its min of {over[0]} is above its max, so it protects what runs but starts no more")
     if over := sorted(name for name, amount in quota.keep.items() if amount > least.get(name, 0)):
         problems.append(f"it keeps more {over[0]} than its min, which counts only up to that")
-    return replace(quota, min=least, keep={name: min(most, least.get(name, 0)) for name, most in quota.keep.items()})
+    keep = {name: min(kept, least.get(name, 0), quota.max.get(name, kept)) for name, kept in quota.keep.items()}
+    return replace(quota, min=least, keep=keep)
 
 
 def _amounts(quantities: Raw) -> dict[str, int]:
@@ -158,3 +172,9 @@ def _weight(given: str | int) -> float:
     if not 0 <= (weight := float(given)) <= 1e9:
         raise ValueError(f"{given!r:.60} is not a number from 0 to 1e9")
     return weight
+
+
+def _is_lower_only(given: str) -> bool:
+    if (word := given.strip()) not in ("lower-priority", "any"):
+        raise ValueError(f"{given!r:.60} is neither lower-priority nor any")
+    return word == "lower-priority"

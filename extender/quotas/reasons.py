@@ -9,7 +9,7 @@ from extender.objects.reasons import NODES_WOULD_HELP, NODES_WOULD_NOT_HELP, Cod
 from extender.quotas.accounts import QuotaAccounts
 from extender.quotas.charges import nodes_of, resource_of
 from extender.quotas.limits import PROTECTED, Limit
-from extender.quotas.tree import Path
+from extender.quotas.tree import Path, Quota
 from extender.quotas.use import Charge, Use
 
 _MOST_NAMED = 5
@@ -21,15 +21,19 @@ def amount_of(name: str, amount: int) -> str:
 
 def over_limit(subject: str, path: Path, limit: Limit, *, by_itself: bool = False) -> Reason:
     """The text has no number that moves with use. With `by_itself`, the work would be over it even if nothing ran."""
+    if not path:
+        text = f"{subject} lacks {limit.resource}, beside what quotas keep and never lend"
+        evidence: dict[str, Any] = {"resource": limit.resource, **NODES_WOULD_HELP}
+        code, wait = (
+            (Code.NEVER_FITS_QUOTA, "Ask for less") if by_itself else (Code.NO_ROOM, "Wait for running pods to end")
+        )
+        return Reason(code, text, evidence, f"{wait}, or add nodes.")
     own, level, name = path[0], limit.level, limit.resource.removeprefix(PROTECTED)
     code = Code.NEVER_FITS_QUOTA if by_itself else Code.OVER_QUOTA
-    evidence: dict[str, Any] = {"quota": own.name, "resource": name}
+    evidence = {"quota": own.name, "resource": name}
     if limit.of_min:
         why = "is marked as not preemptible" if own.reclaimable else "is in a queue that is not reclaimable"
-        least = amount_of(name, own.min.get(name, 0))
-        text = f"{subject} {why}, so it cannot borrow beyond the min of quota {own}, {least}"
-        remedy = "Let it be reclaimed, or have the min raised."
-        return Reason(Code.CANNOT_BORROW, text, evidence | NODES_WOULD_NOT_HELP, remedy)
+        return cannot_borrow(f"{subject} {why}", own, name)
     if level is None:
         text = f"{subject} of quota {own} lacks {name}, beside what other quotas keep and never lend"
         remedy = f"{'Ask for less' if by_itself else 'Wait for running pods to end'}, or add nodes."
@@ -39,6 +43,12 @@ def over_limit(subject: str, path: Path, limit: Limit, *, by_itself: bool = Fals
     text += ", counting what is kept for others in it" * bool(limit.kept) + " even if nothing else ran" * by_itself
     remedy = f"{'Ask for less' if by_itself else f'Wait for pods of quota {level} to end'}, or have its max raised."
     return Reason(code, text, evidence | {"level": level.name} | NODES_WOULD_NOT_HELP, remedy)
+
+
+def cannot_borrow(because: str, own: Quota, name: str) -> Reason:
+    text = f"{because}, so it cannot borrow beyond the min of quota {own}, {amount_of(name, own.min.get(name, 0))}"
+    evidence = {"quota": own.name, "resource": name, **NODES_WOULD_NOT_HELP}
+    return Reason(Code.CANNOT_BORROW, text, evidence, "Let it be reclaimed, or have the min raised.")
 
 
 def figures(quotas: QuotaAccounts, use: Use, limit: Limit, charge: Charge) -> dict[str, str]:
@@ -63,9 +73,9 @@ def who_borrows(quotas: QuotaAccounts, resources: Iterable[str]) -> dict[str, st
 def would_borrow(use: Use, path: Path, charge: Charge) -> str:
     """Why work that is not entitled reclaims nothing."""
     own = path[0]
-    over = [name for name, amount in charge if name in use.tree.governed and use.above_min(own, name) + amount > 0]
+    over = [name for name, amount in charge if use.borrows(own, name, amount)]
     if not over:
-        return "it asks for nothing that any quota has a min of, so it reclaims nothing"
+        return "it asks for nothing that its quota has a min of, so it reclaims nothing"
     name = min(over, key=lambda name: not is_device(name))
     used, least = format_amount(resource_of(name), use.of(own, name)), amount_of(name, own.min.get(name, 0))
     more = format_amount(resource_of(name), dict(charge)[name])

@@ -14,7 +14,7 @@ MODEL_MARK = "@"
 @dataclass(frozen=True, slots=True)
 class Quota:
     name: str
-    min: Amounts = field(default_factory=dict)  # a resource that is left out is 0
+    min: Amounts = field(default_factory=dict)
     max: Amounts = field(default_factory=dict)  # a resource that is left out is unlimited
     keep: Amounts = field(default_factory=dict)  # the part of min that is never lent
     parent: str = ""
@@ -22,6 +22,7 @@ class Quota:
     weights: Mapping[str, float] = field(default_factory=dict)  # for these resources, in place of `weight`
     open: bool = True
     reclaimable: bool = True
+    reclaims_lower_only: bool = False  # it takes room back only from lower priorities
 
     def __str__(self) -> str:
         return self.name
@@ -41,7 +42,7 @@ class Tree:
         self.too_deep: list[str] = []
         for quota in self._quotas.values():
             self._link(quota)
-        self.governed = frozenset(name for quota in self for name in quota.min)
+        self.governed = frozenset(name for quota in self for name in quota.min)  # what some quota is assured
         self.kept = frozenset(name for quota in self for name, amount in quota.keep.items() if amount)
         self.promised = Counter[str]()  # to the quotas that have no parent
         for path in self._paths.values():
@@ -57,6 +58,10 @@ class Tree:
 
     def path(self, name: str) -> Path:
         return self._paths.get(name, ())
+
+    def judges(self, quota: Quota, resource: str) -> bool:
+        """Whether the quota's use of it is set against its min. One with no min at all borrows all that is assured."""
+        return resource in self.governed and (not quota.min or resource.partition(MODEL_MARK)[0] in quota.min)
 
     def parent(self, name: str) -> str:
         path = self.path(name)

@@ -32,8 +32,9 @@ class Use:
         """Negative while it is below its min."""
         return self.of(quota, resource) - quota.min.get(resource, 0)
 
-    def borrowed(self, quota: Quota) -> dict[str, int]:
-        return {name: over for name in sorted(self.tree.governed) if (over := self.above_min(quota, name)) > 0}
+    def borrows(self, quota: Quota, resource: str, more: int = 0) -> bool:
+        """Now, or with so much more."""
+        return self.tree.judges(quota, resource) and self.above_min(quota, resource) + more > 0
 
     def kept_below(self, quota: Quota | None, resource: str) -> int:
         """What lies idle for its children, or with None, for the quotas that have no parent."""

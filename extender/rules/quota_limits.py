@@ -10,17 +10,19 @@ from typing import NamedTuple
 import numpy as np
 
 from extender.cluster.scenario import Scenario
+from extender.cluster.state import Cluster
 from extender.ledger.holds import Slot
 from extender.ledger.nodes import Ints, Mask
 from extender.objects.pods import Pod
 from extender.objects.reasons import Reason
-from extender.objects.selectors import CORDON
+from extender.objects.selectors import CORDON, matches
 from extender.objects.shapes import Demand, Placement, Shape
 from extender.policies.base import Refusal
-from extender.quotas.accounts import summed
+from extender.quotas.accounts import QuotaAccounts, summed
 from extender.quotas.charges import nodes_of, resource_of
+from extender.quotas.entitlement import SYSTEM_PRIORITY
 from extender.quotas.limits import Limit, exceeded, limits
-from extender.quotas.reasons import figures, in_the_cluster, over_limit
+from extender.quotas.reasons import cannot_borrow, figures, in_the_cluster, over_limit
 from extender.quotas.tree import Path
 from extender.quotas.use import Charge, Use
 from extender.rules.base import Relation, Rule
@@ -63,7 +65,7 @@ def use_in(scenario: Scenario, path: Path) -> Use:
                 it for it, entry in entries if isinstance(it, Slot) or (entry and entry.account.priority >= below)
             )
         use = quotas.without(quotas.used, gone)
-        for account in quotas.accounts_in(path[-1]) if below > -math.inf else ():
+        for account in quotas.accounts_in(path[-1]) if path and below > -math.inf else ():
             if account.priority < below:
                 use.add(account.path, account.bound.items(), -1)
     for shape, node in scenario.added:
@@ -84,13 +86,49 @@ def quota_objection(
     """Why work like this pod may not have so much, on any node. What others keep counts as a lack of room."""
     quotas = scenario.cluster.quotas
     path, refusal = quotas.assign(pod)
-    if refusal or not path:
+    if refusal or not _binds(pod, path, quotas):
         return refusal and replace(refusal, text=f"{subject} {refusal.text}")
     lasting = exceeded(quotas.unused, path, charge, partial(in_the_cluster, scenario.cluster.ledger.unused_room()))
     use = use or use_in(scenario, path)
     if not (limit := lasting or exceeded(use, path, charge)):
-        return None
+        return _unevictable_borrower(subject, pod, charge, path, use, scenario.cluster)
     return over_limit(subject, path, limit, by_itself=bool(lasting)).noting(**figures(quotas, use, limit, charge))
+
+
+def _binds(pod: Pod, path: Path, quotas: QuotaAccounts) -> bool:
+    """What quotas keep is kept also from pods that have none, but not from the system's."""
+    return bool(path) or (bool(quotas.tree.kept) and pod.priority < SYSTEM_PRIORITY)
+
+
+def _limits_along(pod: Pod, quotas: QuotaAccounts) -> Path | None:
+    """None if no quota limits the pod."""
+    if not quotas.enforced:
+        return None
+    path = quotas.assign(pod).path
+    return path if _binds(pod, path, quotas) else None
+
+
+def _unevictable_borrower(
+    subject: str, pod: Pod, charge: Charge, path: Path, use: Use, cluster: Cluster
+) -> Reason | None:
+    """Work that could not be evicted cannot borrow. Marks against preemption are counted with the limits."""
+    name = next((name for name, amount in charge if path and use.borrows(path[0], name, amount)), None)
+    if name is None or not path[0].reclaimable:
+        return None
+    budgets = (
+        budget_name
+        for (namespace, budget_name), budget in cluster.budgets.items()
+        if budget.forbids_all and namespace == pod.namespace and matches(budget.selector, pod.labels)
+    )
+    if pod.priority >= SYSTEM_PRIORITY:
+        why = "has a system priority"
+    elif pod.native_gang:
+        why = "is in one of Kubernetes' own PodGroups, whose pods Gangway does not evict"
+    elif budget := next(budgets, None):
+        why = f"is under the disruption budget {budget}, which allows no eviction"
+    else:
+        return None
+    return cannot_borrow(f"{subject} {why}", path[0], name)
 
 
 def pods_objection(subject: str, pods: Sequence[Pod], scenario: Scenario, use: Use | None = None) -> Reason | None:
@@ -103,7 +141,7 @@ def pods_objection(subject: str, pods: Sequence[Pod], scenario: Scenario, use: U
 def excesses(placements: Sequence[Placement], scenario: Scenario) -> list[Excess]:
     """By how much these placements, which are of one quota, would overstep each limit."""
     quotas = scenario.cluster.quotas
-    if not (quotas.enforced and placements and (path := quotas.assign(placements[0].shape.pod).path)):
+    if not placements or (path := _limits_along(placements[0].shape.pod, quotas)) is None:
         return []
     charges = (quotas.charge(shape.pod, quotas.models_on(node), shape.requests) for shape, node in placements)
     return list(_overstepped(summed((charge, 1) for charge in charges), path, scenario))
@@ -131,8 +169,7 @@ def _at_most(shape: Shape, scenario: Scenario) -> Charge:
 
 class QuotaLimits(Rule):
     def refusals(self, shape: Shape, scenario: Scenario, demand: Demand) -> Iterable[Refusal]:
-        quotas = scenario.cluster.quotas
-        if not (quotas.enforced and (path := quotas.assign(shape.pod).path)):
+        if (path := _limits_along(shape.pod, scenario.cluster.quotas)) is None:
             return ()
         return [
             Refusal(nodes_of(scenario.nodes, limit.resource), over_limit("the pod", path, limit))
@@ -142,7 +179,7 @@ class QuotaLimits(Rule):
     def relation(self, demand: Demand, scenario: Scenario) -> Relation | None:
         """Members are placed one at a time only where a limit can stop some of them."""
         quotas = scenario.cluster.quotas
-        if not (quotas.enforced and (path := quotas.assign(next(iter(demand)).pod).path)):
+        if (path := _limits_along(next(iter(demand)).pod, quotas)) is None:
             return None
         charges = {shape: _at_most(shape, scenario) for shape in demand if quotas.assign(shape.pod).path == path}
         tight = list(_overstepped(summed((charge, demand[shape]) for shape, charge in charges.items()), path, scenario))

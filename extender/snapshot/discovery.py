@@ -12,10 +12,11 @@ from extender.config import parse_config
 from extender.documents import InputError, parse_documents
 from extender.objects.fields import METADATA
 from extender.objects.kinds import Raw
+from extender.objects.pods import DEFAULT_SCHEDULER
 from extender.objects.schema import FieldError, conform
 from extender.snapshot.containers import config_place, flag, flags, image, runs, words
 from extender.snapshot.records import configured_scheduler
-from extender.snapshot.survey import DEFAULT_LEASE, DEFAULT_SCHEDULER, Autoscaler, Scheduler, Sidecar, Survey
+from extender.snapshot.survey import DEFAULT_LEASE, Autoscaler, Scheduler, Sidecar, Survey
 
 ConfigMaps = Mapping[tuple[str, str], Mapping[str, str]]
 """The data of each, by namespace and name."""

@@ -6,9 +6,9 @@ from pydantic import ValidationError
 
 from extender.documents import InputError, parse_documents
 from extender.objects.kinds import Raw
-from extender.objects.pods import parse_time
+from extender.objects.pods import DEFAULT_SCHEDULER, parse_time
 from extender.objects.schema import TIME, FieldError, conform
-from extender.snapshot.survey import DEFAULT_SCHEDULER, Extender, Lease, Scheduler
+from extender.snapshot.survey import Extender, Lease, Scheduler
 
 _CONFIGURATION = {
     "leaderElection": {"leaderElect": bool, "resourceNamespace": str, "resourceName": str},

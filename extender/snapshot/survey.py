@@ -11,7 +11,6 @@ from pydantic.alias_generators import to_camel
 
 from extender.gangs.grouping import Ceiling
 
-DEFAULT_SCHEDULER = "default-scheduler"
 DEFAULT_LEASE = "kube-system/kube-scheduler"
 
 # Keys of `Survey.unread`, beside the names of resources.

@@ -20,13 +20,12 @@ from extender.gangs.verdict import Evict, Start, Verdict, Wait
 from extender.gangs.waiter import Waiter
 from extender.objects import kinds
 from extender.objects.kinds import Raw, Ref
-from extender.objects.pods import Pod
+from extender.objects.pods import DEFAULT_SCHEDULER, Pod
 from extender.objects.quantity import is_device
 from extender.objects.reasons import Code, Reason, Trait, some_of
 from extender.objects.words import counted
 from extender.snapshot.replay import Replay
 from extender.snapshot.snapshot import Snapshot
-from extender.snapshot.survey import DEFAULT_SCHEDULER
 from extender.why.creation import Creation
 from extender.why.explanation import Explanation
 from extender.why.keys import idle_keys

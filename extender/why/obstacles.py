@@ -77,7 +77,7 @@ def _missing_node(nodes: NodeTable, pod: Pod) -> Reason | None:
     if not names or any(name in nodes.index or name in hostnames for name in names):
         return None
     remedy = "Correct the name and create the pod again, or bring the node back."
-    if pod.tied_to_node:
+    if pod.says_it_is_tied:
         remedy = "Delete the pod: its DaemonSet made it for a node that has since been deleted."
     text = f"its {rule} names {_absent('node', names)}"
     return Reason(Code.NODE_MISSING, text, {"node": some_of(names), **NODES_WOULD_NOT_HELP}, remedy)

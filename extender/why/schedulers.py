@@ -8,10 +8,10 @@ import difflib
 from collections.abc import Iterator, Sequence
 
 from extender.objects import annotations
-from extender.objects.pods import Pod
+from extender.objects.pods import DEFAULT_SCHEDULER, Pod
 from extender.objects.reasons import NODES_WOULD_NOT_HELP, Code, Reason, some_of
 from extender.snapshot.replay import Replay
-from extender.snapshot.survey import DEFAULT_LEASE, DEFAULT_SCHEDULER, LEASES, SCHEDULERS, Lease, Scheduler
+from extender.snapshot.survey import DEFAULT_LEASE, LEASES, SCHEDULERS, Lease, Scheduler
 from extender.why.extenders import failed_call, wrong_port
 from extender.why.words import span
 

@@ -18,7 +18,7 @@ from extender.gangs.lone import LonePods
 from extender.gangs.selection import easiest_members
 from extender.gangs.verdict import Objection, Start, Verdict, Wait
 from extender.gangs.waiter import Waiter
-from extender.ledger.holds import Hold
+from extender.ledger.holds import Hold, Standing
 from extender.objects.reasons import Code, Reason, Trait
 from extender.planning.planner import plan_some
 from extender.planning.view import GaveUp, NoFit, Plan
@@ -89,7 +89,8 @@ class Decider(Part):
         request, found = yield from self.planner.find(waiter, members, needed, scenario)
         if not isinstance(found, Plan):
             return found
-        if isinstance(waiter, Gang) and waiter.started and len(request.members) < len(members):
+        is_ordinary = waiter.rank.tier.standing is Standing.ORDINARY
+        if isinstance(waiter, Gang) and waiter.started and is_ordinary and len(request.members) < len(members):
             # Not all fit, and they go one by one: give a slot to as many as there is free room for.
             everyone = waiter.request(members)
             some = yield from plan_some(everyone.demand, self.planner.view(waiter, scenario, everyone.demand))

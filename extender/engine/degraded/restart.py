@@ -16,6 +16,7 @@ from extender.gangs.verdict import Evict, Verdict, Wait
 from extender.ledger.holds import Hold, HoldKind, Rank, Slot, Standing, Tier
 from extender.objects.pods import Pod
 from extender.planning.planner import plan, still_fits
+from extender.planning.rights import RESTART
 from extender.planning.victims import Eviction
 from extender.planning.view import Plan
 from extender.planning.work import Work, finish
@@ -57,7 +58,7 @@ class Restarter(Part):
         afresh = replace(view, scenario=cleared, placed_domains={})
         found = yield from plan(demand, afresh)
         if not isinstance(found, Plan):
-            return verdict.noting(restart="the whole gang has no room either")
+            return verdict.noting(restart=RESTART.useless)
         is_stale = changes != self.cluster.ledger.changes
         if is_stale and not finish(still_fits(found.placements, afresh.of(replace(cleared)))):
             return verdict.until(self.timers.now() + _STALE_SECONDS)
@@ -65,7 +66,7 @@ class Restarter(Part):
             return verdict.noting(restart="a disruption budget forbids it").until(self.timers.now() + _RETRY_SECONDS)
         if gang.run is not run or not gang.degraded or gang.writing:
             return verdict
-        return Restart(request, Eviction(found, bound), verdict.reason, rank)
+        return Restart(request, Eviction(found, bound), verdict.reason, RESTART, rank)
 
     def begin(self, gang: Gang, verdict: Restart) -> None:
         now, run, found = self.timers.now(), gang.run, verdict.eviction.plan
@@ -94,7 +95,7 @@ class Restarter(Part):
             return current and self.timers.now() < until
 
         victims = {pod.uid: pod for pod in members}
-        run.round = evicting = Round(gang, victims, purpose, is_wanted, lambda: self.work.reconcile(gang), "Evicted")
+        run.round = evicting = Round(gang, victims, purpose, is_wanted, lambda: self.work.reconcile(gang), RESTART)
         self.preemption.evictions.evict(evicting)
         self.work.reconcile(gang)
         self.work.reconcile_by(gang, until)

@@ -70,7 +70,7 @@ class Booker(Part):
         """Give a slot to as many members as the gang lacks. Of those that have one, only these may get another."""
         booking = gang.booking
         assert booking
-        members = [gang.members.all[slot.member] for slot in moving] + gang.without_slot()
+        members = [gang.members.all[slot.member] for slot in moving] + gang.eligible(gang.without_slot())
         quorum, staying = gang.quorum, booking.assigned.keys() - {slot.member for slot in moving}
         needed = max(len(moving) if gang.started else quorum.missing(staying), 0)
         if not (gang.started or quorum.met_by(staying | {pod.uid for pod in members})):

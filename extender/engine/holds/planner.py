@@ -16,6 +16,7 @@ from extender.gangs.quota_needs import is_finishing
 from extender.gangs.selection import easiest_members, first_members
 from extender.gangs.verdict import PlanRequest
 from extender.gangs.waiter import Waiter
+from extender.ledger.holds import Standing
 from extender.ledger.nodes import Mask
 from extender.objects.pods import Pod
 from extender.objects.reasons import Code, Reason
@@ -78,7 +79,8 @@ class Planner(Part):
         yield 8 * len(members)
         for shape, mask in (offered or {}).items():
             view = replace(view, barred={**view.barred, shape: [Refusal(~mask, SCHEDULER_REFUSED)]})
-        if len(members) > needed:
+        # A min assures only the gang's minimum. Further members must not share that rank while others wait.
+        if len(members) > needed and (tier.standing is Standing.ORDINARY or self.queue.waiters <= 1):
             found = yield from self._plan(waiter, members, view)
             if isinstance(found[1], Plan):
                 return found

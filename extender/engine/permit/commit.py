@@ -99,6 +99,7 @@ class Committer(Part):
         def finish(outcome: Outcome, failure: Reason | None) -> None:
             gang.writing.discard(pod.uid)
             if failure:
+                gang.lost.add(pod, self.timers.now())
                 gang.cause, booking.bind_failure, booking.displaced = failure, failure, None
                 if outcome.result is Result.REFUSED:
                     _note_denial(gang, pod.uid)

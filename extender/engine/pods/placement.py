@@ -37,6 +37,8 @@ ROOM_HELD = Reason(
     remedy="Wait; `gangway gangs` shows who holds it.",
 )
 
+_CLEARED_ELSEWHERE = Reason(Code.PREEMPTING, "pods are leaving another node for this one", remedy="Wait.")
+
 
 @dataclass(eq=False)
 class Placer(Part):
@@ -163,6 +165,11 @@ class Placer(Part):
         ledger = self.cluster.ledger
         rules = RULES if every_rule or self._by_hand else AFTER_THE_SCHEDULER
         yield from node_refusals(shape_of(pod, self.cluster.volumes.needs(pod)), self.cluster, rules)
+        if (hold := self._holds.get(pod.uid)) in ledger.cleared and hold:
+            # Whoever evicts takes its victims' room, whatever else its new rank would let it have.
+            elsewhere = self.cluster.nodes.live.copy()
+            elsewhere[self.cluster.nodes.rows(slot.node for slot in hold.slots)] = False
+            yield Refusal(elsewhere, _CLEARED_ELSEWHERE)
         if pod.constraints.devices.problem is MATCHING:
             yield Refusal(self.cluster.nodes.live, MATCHING)
         # The scheduler never gives a claim's device twice, so our count overrules it only where we hold room.

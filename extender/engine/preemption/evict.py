@@ -8,9 +8,7 @@ from extender.engine.admit.turns import Turns
 from extender.engine.env import Part
 from extender.engine.holds.booker import Booker
 from extender.engine.holds.revoke import Revoker
-from extender.engine.preemption.consolidate import CONSOLIDATION
 from extender.engine.preemption.evictions import Evictions
-from extender.engine.preemption.preempt import RETRY_SECONDS
 from extender.engine.preemption.rollouts import Rollouts
 from extender.engine.preemption.victims import Victims
 from extender.gangs.gang import Gang
@@ -23,12 +21,14 @@ from extender.ledger.holds import Hold, HoldKind, Rank
 from extender.objects.pods import Pod
 from extender.objects.reasons import NODES_WOULD_NOT_HELP, Code, Reason, some_of
 from extender.planning.planner import still_fits
-from extender.planning.victim_rights import PREEMPT, RECLAIM, RECLAIMING
+from extender.planning.rights import RECLAIM, RIGHTS
+from extender.planning.victim_rights import RECLAIMING
 from extender.planning.victims import Eviction
 from extender.planning.view import Plan
 from extender.planning.work import finish_within
 from extender.quotas.reasons import who_borrows
 
+_AGAIN_SECONDS = 1  # before victims are chosen anew, if the last could not go
 _STEPS_OF_A_CHECK = 20_000
 
 
@@ -57,7 +57,8 @@ class Evictor(Part):
             waiter.owner,
             {pod.uid: pod for pod in eviction.victims},
             f"to make room for {waiter}" + ", with room kept on another node" * bool(eviction.moves),
-            reason="Moved" if eviction.moves else "Preempted",
+            right=verdict.right,
+            past_budgets=verdict.past_budgets,
             grounds=eviction.grounds,
             awaited=self._awaited_for(eviction),
         )
@@ -70,10 +71,10 @@ class Evictor(Part):
         for pod, node in eviction.moves.items():
             self.rollouts.keep_for_successor(pod, node, hold.rank.of_a_drain, seconds, current.is_wanted)
         if current.victims and (target := waiter.status_target()):
-            # Pods that only move may be of the waiter's own priority.
-            priority = hold.rank.tier.priority + bool(eviction.moves)
             recorded = partial(self._recorded, waiter, current, self.timers.now())
-            self.evictions.preempt(current, target, next(iter(verdict.request.members)), priority, recorded)
+            self.evictions.preempt(
+                current, target, next(iter(verdict.request.members)), hold.rank.tier.priority, recorded
+            )
         current.changed()
 
     def make_way(self, found: Plan, owner: object, rank: Rank) -> None:
@@ -172,15 +173,15 @@ class Evictor(Part):
         if not objection:
             memory.evicted, memory.rounds = (at, set(current.victims)), memory.rounds + 1
             return
-        failed = Search(0, self.timers.now() + RETRY_SECONDS, {PREEMPT.key: objection})
-        memory.searches = dict.fromkeys((PREEMPT.key, RECLAIM.key, CONSOLIDATION), failed)
+        failed = Search(0, self.timers.now() + _AGAIN_SECONDS, {current.right.key: objection})
+        memory.searches = {right.key: failed for right in RIGHTS}
         self._give_up(waiter, f"{waiter} has evicted nobody yet, and will try again")
 
     def _awaited_for(self, eviction: Eviction) -> set[str]:
         """Besides the victims, the plan counts on pods that were leaving already."""
         doomed = self.victims.doomed()
         residents = (pod for node in eviction.plan.nodes for pod in self.cluster.ledger.residents(node).values())
-        going = (pod for pod in residents if pod.terminating or pod.uid in doomed)
+        going = (pod for pod in residents if self.victims.is_going(pod) or pod.uid in doomed)
         return {pod.uid for pod in (*eviction.victims, *eviction.leaving, *going)}
 
     def _reclaim_evidence(self, current: Round) -> dict[str, str]:

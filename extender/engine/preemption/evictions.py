@@ -1,8 +1,9 @@
-"""Records a round's victims, evicts them until the API server has accepted each, and tells them and their owners."""
+"""The one way in which pods are stopped: a dry run for all, a record, the evictions, and events."""
 
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import orjson
 
@@ -17,6 +18,7 @@ from extender.objects.kinds import Kind, Ref
 from extender.objects.pods import Pod, format_time
 from extender.objects.reasons import some_of
 from extender.objects.words import counted
+from extender.planning.rights import RESTART
 
 _RETRY_SECONDS = 5
 _EVICTIONS_PER_STEP = 500
@@ -43,9 +45,14 @@ class Evictions(Part):
             if outcome.result is not Result.DONE:
                 then(f"cannot record the victims: {outcome.message}")
                 return
-            policy, victims = (
-                self.victims.policy(priority, doomed=self.victims.doomed(current), grounds=current.grounds),
-                self.victims.still_running(current.victims),
+            victims = self.victims.still_running(current.victims)
+            policy = self.victims.policy(
+                priority,
+                doomed=self.victims.doomed(current),
+                grounds=current.grounds,
+                right=current.right,
+                by=preemptor.namespace,
+                past_budgets=current.past_budgets,
             )
             if not policy.permits(victims):
                 self.outbox.emit(Annotate(target, {annotations.VICTIMS: None}))
@@ -58,17 +65,33 @@ class Evictions(Part):
             if current.reclaims:
                 self.outbox.emit(Count("reclaimed"))
             self.outbox.emit(RecordEvent(target, "Preempting", f"Evicting {some_of(names.values(), 8)} to make room"))
+            self.victims.repeats.note(victims, current.right, preemptor.namespace)
             self._begin(current)
             then("")
 
+        def tried() -> None:
+            if current.objection:
+                then(f"an eviction would be refused ({current.objection}), so it chooses again")
+                return
+            record = orjson.dumps({"at": format_time(self.timers.now()), "victims": names}).decode()
+            self.outbox.write(Annotate(target, {annotations.VICTIMS: record}), recorded)
+
         self.victims.add(current)
-        record = orjson.dumps({"at": format_time(self.timers.now()), "victims": names}).decode()
-        self.outbox.write(Annotate(target, {annotations.VICTIMS: record}), recorded)
+        self._try_all(current, tried)
 
     def evict(self, current: Round) -> None:
-        """For a gang's own members."""
+        """For a gang's own members. None goes until all can."""
+
+        def tried() -> None:
+            if current.objection:
+                when = self.timers.now() + _RETRY_SECONDS
+                self.timers.at(("evict", current), when, lambda: self._try_all(current, tried), current.owner)
+                current.changed()
+            else:
+                self._begin(current)
+
         self.victims.add(current)
-        self._begin(current)
+        self._try_all(current, tried)
 
     def pod_changed(self, old: Pod | None, new: Pod | None, was_in: Gang | None) -> None:
         """The scheduler tells only its victim, which is gone before anybody looks."""
@@ -76,6 +99,33 @@ class Evictions(Part):
             for owner in self._owners(new):
                 text = f"Pod {new.name} was preempted by a pod of higher priority on node {new.node}"
                 self.outbox.emit(RecordEvent(owner, "Preempted", text, warning=True))
+
+    def _try_all(self, current: Round, then: Callable[[], object]) -> None:
+        """Afterwards the round has an objection if any victim would be refused. A dry run that fails tells nothing."""
+        unsent, unanswered, refusals = list(current.victims.values()), set(current.victims), list[str]()
+
+        def send() -> None:
+            for _ in range(min(len(unsent), _EVICTIONS_PER_STEP) if current.is_wanted() else 0):
+                victim = unsent.pop()
+                self.outbox.write(self._eviction(victim, current, dry_run=True), partial(answered, victim))
+            if unsent and current.is_wanted():
+                self.timers.by(("evict", current), self.timers.now(), send, current.owner)
+
+        def answered(victim: Pod, outcome: Outcome) -> None:
+            if outcome.result is Result.REFUSED:
+                refusals.append(f"{victim}: {outcome.message}")
+                self.victims.note_denial(victim, outcome.retry_after)
+            unanswered.remove(victim.uid)
+            if not unanswered and self.work.active and current.is_wanted():
+                current.objection = refusals[0] if refusals else ""
+                then()
+
+        send()
+
+    def _eviction(self, victim: Pod, current: Round, *, dry_run: bool = False) -> Evict:
+        longest = self.victims.longest_grace
+        is_cut = current.right is not RESTART and (victim.terminating or victim.lifetime.grace > longest)
+        return Evict(victim.ref, dry_run, longest if is_cut else None, current.past_budgets)
 
     def _begin(self, current: Round) -> None:
         owners = {uid: self._owners(pod) for uid, pod in current.victims.items()}
@@ -92,7 +142,7 @@ class Evictions(Part):
             self.timers.by(("evict", current), self.timers.now() + seconds, send, current.owner)
 
         def evict(victim: Pod) -> None:
-            self.outbox.write(Evict(victim.ref), lambda outcome: evicted(victim, outcome))
+            self.outbox.write(self._eviction(victim, current), lambda outcome: evicted(victim, outcome))
 
         def evicted(victim: Pod, outcome: Outcome) -> None:
             if not self.work.active:
@@ -105,11 +155,11 @@ class Evictions(Part):
                 send_in(_RETRY_SECONDS)
             if outcome.result is Result.DONE:
                 self.usage.note_eviction(victim)
-                self.outbox.emit(RecordEvent(victim.ref, current.reason, f"Evicted {current.purpose}"))
+                self.outbox.emit(RecordEvent(victim.ref, current.right.event, f"Evicted {current.purpose}"))
                 for owner in owners[victim.uid]:
                     if count := untold.pop(owner, 0):
                         text = f"Evicted {counted(count, 'pod')} {current.purpose}"
-                        self.outbox.emit(RecordEvent(owner, current.reason, text, warning=True))
+                        self.outbox.emit(RecordEvent(owner, current.right.event, text, warning=True))
             current.changed()
 
         send()

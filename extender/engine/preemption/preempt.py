@@ -16,7 +16,9 @@ from extender.objects import annotations
 from extender.objects.pods import Pod
 from extender.objects.reasons import Trait, some_of
 from extender.planning.planner import plan
-from extender.planning.victim_rights import PREEMPT, RECLAIM, Words, grounds_to_preempt
+from extender.planning.proportion import disproportion
+from extender.planning.rights import PREEMPT, RECLAIM, Right
+from extender.planning.victim_rights import grounds_to_preempt
 from extender.planning.victim_set import VictimPolicy
 from extender.planning.victims import Eviction, Protected, choose_victims, protection
 from extender.planning.view import Plan
@@ -26,6 +28,7 @@ from extender.rules.registry import doubts
 
 AGAIN_SECONDS = 300  # whoever has evicted and not started chooses no new victims for this long
 RETRY_SECONDS = 5  # budgets and ages change without opening any room
+_BUDGETS_HOLD = "it is within its min, and disruption budgets hold the taking back up for {:g} s at most"
 _NOT_PREEMPTING = "NotPreempting"
 _STALE_SECONDS = 0.2  # before a search that the cluster overtook is made again
 _PREDECESSOR_SECONDS = 1  # a rolling update's new pod can show a moment before the old one is told to go
@@ -35,7 +38,8 @@ _PREDECESSOR_SECONDS = 1  # a rolling update's new pod can show a moment before 
 class Preempt(Part):
     victims: Victims
     placer: Placer
-    words: ClassVar[Words] = PREEMPT
+    right: ClassVar[Right] = PREEMPT
+    would_event: ClassVar[str] = "WouldPreempt"
 
     def propose(self, blocked: Blocked, verdict: Wait) -> Work[Verdict]:
         waiter, request, view = blocked
@@ -45,30 +49,44 @@ class Preempt(Part):
             return verdict
         if objection := self.objection(blocked):
             return self._nobody(waiter, verdict, objection, tell=all(pod.may_preempt for pod in request.members))
-        search, now = waiter.attempt.preemption.searches.get(self.words.key, Search()), self.timers.now()
+        search, now = waiter.attempt.preemption.searches.get(self.right.key, Search()), self.timers.now()
         if now < (when := max(search.again_at, _not_before(waiter))):
             return verdict.noting(**search.evidence).until(when)
 
-        terms, changes = self._terms(blocked), self.cluster.ledger.changes
-        policy = self._policy(blocked, terms)
-        choice = yield from choose_victims(request.demand, view, policy, self.victims.leaving(), search.tries)
+        terms, changes, leaving = self._terms(blocked), self.cluster.ledger.changes, self.victims.leaving()
+        past_budgets, since = False, None
+        choice = yield from choose_victims(request.demand, view, self._policy(blocked, terms), leaving, search.tries)
+        if isinstance(choice, Protected) and self.cluster.budgets and self.right.budgets_hold_for < math.inf:
+            policy = self._policy(blocked, terms, past_budgets=True)
+            if isinstance(
+                forced := (yield from choose_victims(request.demand, view, policy, leaving, search.tries)), Eviction
+            ):
+                is_lasting = search.budgets_since is not None and now < search.again_at + AGAIN_SECONDS
+                since = search.budgets_since if is_lasting else now
+                past_budgets = since is not None and now >= since + self.right.budgets_hold_for
+                choice = forced if past_budgets else choice
         if choice is None:
-            return verdict.noting(**{self.words.key: self.words.useless})
+            return verdict.noting(**{self.right.key: self.right.useless})
+
         if isinstance(choice, Protected):
-            verdict = self._nobody(waiter, verdict, self._why_protected(waiter, terms)).until(now + RETRY_SECONDS)
+            why = _BUDGETS_HOLD.format(self.right.budgets_hold_for) if since else self._why_protected(waiter, terms)
+            verdict = self._nobody(waiter, verdict, why).until(now + RETRY_SECONDS)
+        elif why := disproportion(choice, self._policy(blocked, terms), waiter.rank.tier.priority, self.cluster.quotas):
+            verdict = self._nobody(waiter, verdict, why)
         elif risk := (yield from self.risk_of(blocked, choice)):
             return self._nobody(waiter, verdict, risk).until(now + RETRY_SECONDS)
         elif changes != self.cluster.ledger.changes and not (
-            terms == self._terms(blocked) and self.victims.still_holds(choice, view, self._policy(blocked, terms))
+            terms == self._terms(blocked)
+            and self.victims.still_holds(choice, view, self._policy(blocked, terms, past_budgets=past_budgets))
         ):
             return verdict.noting(**search.evidence).until(self.timers.now() + _STALE_SECONDS)
         elif not self._only_reports:
-            return Evict(request, choice, verdict.reason)
+            return Evict(request, choice, verdict.reason, self.right, past_budgets=past_budgets)
         elif choice.victims:
             verdict = self._report(waiter, verdict, choice)
-        found = {key: value for key, value in verdict.reason.evidence.items() if key in (self.words.key, "wouldEvict")}
-        failed = Search(search.tries + 1, now + min(search.tries + 1, RETRY_SECONDS), found)
-        return replace(verdict, searches={**verdict.searches, self.words.key: failed})
+        found = {key: value for key, value in verdict.reason.evidence.items() if key in (self.right.key, "wouldEvict")}
+        failed = Search(search.tries + 1, now + min(search.tries + 1, RETRY_SECONDS), found, since)
+        return replace(verdict, searches={**verdict.searches, self.right.key: failed})
 
     def objection(self, blocked: Blocked) -> str:
         """Why nobody is evicted for this work, whoever is in its way."""
@@ -118,7 +136,7 @@ class Preempt(Part):
         mode = self.config.preemption.mode
         return "" if mode == "on" else f"preemption.mode is {mode}"
 
-    def _policy(self, blocked: Blocked, terms: QuotaTerms | None) -> VictimPolicy:
+    def _policy(self, blocked: Blocked, terms: QuotaTerms | None, *, past_budgets: bool = False) -> VictimPolicy:
         waiter = blocked.waiter
         only, siblings = self.only_victims(waiter), waiter.siblings
         return self.victims.policy(
@@ -127,6 +145,9 @@ class Preempt(Part):
             waiter.ways.whole_gangs,
             self.victims.doomed_in(blocked.view.scenario),
             terms,
+            right=self.right,
+            by=next(iter(blocked.request.members)).namespace,
+            past_budgets=past_budgets,
         )
 
     def _why_protected(self, waiter: Waiter, terms: QuotaTerms | None) -> str:
@@ -141,17 +162,17 @@ class Preempt(Part):
         """A gang's reason is published with its evidence. A lone pod's is not, so it gets an event."""
         if tell and not waiter.ways.together:
             verdict = replace(verdict, notice=Notice(_NOT_PREEMPTING, f"Nobody is evicted: {why}", warning=True))
-        return verdict.noting(**{self.words.key: why})
+        return verdict.noting(**{self.right.key: why})
 
     def _report(self, waiter: Waiter, verdict: Wait, eviction: Eviction) -> Wait:
         names = some_of(map(str, eviction.victims), 8)
         text = f"Evicting {names} would let {waiter} start, but {self._only_reports}"
-        notice = Notice(self.words.event, text) if waiter.ways.together else Notice(_NOT_PREEMPTING, text, warning=True)
-        if waiter.attempt.preemption.searches.get(self.words.key, Search()).evidence.get("wouldEvict"):
+        notice = Notice(self.would_event, text) if waiter.ways.together else Notice(_NOT_PREEMPTING, text, warning=True)
+        if waiter.attempt.preemption.searches.get(self.right.key, Search()).evidence.get("wouldEvict"):
             notice = (
                 waiter.attempt.told or notice
             )  # once is enough, since the victims change with every pod that starts
-        return replace(verdict, notice=notice).noting(**{self.words.key: self._only_reports, "wouldEvict": names})
+        return replace(verdict, notice=notice).noting(**{self.right.key: self._only_reports, "wouldEvict": names})
 
 
 def _called(waiter: Waiter, pod: Pod) -> str:

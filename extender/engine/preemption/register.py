@@ -8,6 +8,7 @@ from extender.engine.preemption.evict import Evictor
 from extender.engine.preemption.evicted_gangs import EvictedGangs
 from extender.engine.preemption.evictions import Evictions
 from extender.engine.preemption.preempt import Preempt
+from extender.engine.preemption.repeats import Repeats
 from extender.engine.preemption.rollouts import Rollouts
 from extender.engine.preemption.schedulers_choice import SchedulersChoice
 from extender.engine.preemption.victims import Victims
@@ -23,7 +24,7 @@ class Preemption(NamedTuple):
 
 def register(core: Core) -> Preemption:
     env, settings = core.env, core.config.preemption
-    victims, evicted_gangs, rollouts = Victims(env), EvictedGangs(env), Rollouts(env)
+    victims, evicted_gangs, rollouts = Victims(env, Repeats(env)), EvictedGangs(env), Rollouts(env)
     evictions = Evictions(env, victims, evicted_gangs)
     evictor = Evictor(env, core.booker, core.revoker, core.turns, victims, evictions, rollouts)
     preempt = Preempt(env, victims, core.placer)

@@ -37,7 +37,7 @@ class Rollouts(Part):
                 self._keep_room_of(old)
 
     def holds_for(self, pod: Pod, waiter: Waiter | None) -> Iterable[Hold]:
-        return self._holds.get(_workload(pod), ()) if self._holds and not isinstance(waiter, Gang) else ()
+        return self._holds.get(workload_of(pod), ()) if self._holds and not isinstance(waiter, Gang) else ()
 
     def reset(self) -> None:
         for hold in (hold for holds in self._holds.values() for hold in holds):
@@ -50,7 +50,7 @@ class Rollouts(Part):
         self, pod: Pod, node: str, rank: Rank, seconds: float, is_wanted: Callable[[], bool]
     ) -> None:
         """For a pod that is evicted to move to this node. Some controllers make the next only when it has gone."""
-        workload, now = _workload(pod), self.timers.now()
+        workload, now = workload_of(pod), self.timers.now()
         hold = Hold(workload, HoldKind.EXPECTED, rank, now + seconds)
 
         def check() -> None:
@@ -68,9 +68,9 @@ class Rollouts(Part):
         self.timers.at(("rollout", hold), now + _KEPT_SECONDS, check)
 
     def _successor_bound(self, pod: Pod) -> None:
-        holds = [hold for hold in self._holds.get(_workload(pod), ()) if hold in self._moves]
+        holds = [hold for hold in self._holds.get(workload_of(pod), ()) if hold in self._moves]
         if holds:
-            self._drop(_workload(pod), max(holds, key=lambda hold: any(slot.node == pod.node for slot in hold.slots)))
+            self._drop(workload_of(pod), max(holds, key=lambda hold: any(slot.node == pod.node for slot in hold.slots)))
 
     def _keep_room_of(self, pod: Pod) -> None:
         if not (workload := rolling_workload(pod)):
@@ -91,7 +91,7 @@ class Rollouts(Part):
             del self._holds[workload]
 
 
-def _workload(pod: Pod) -> str:
+def workload_of(pod: Pod) -> str:
     return rolling_workload(pod) or (f"{pod.owner.kind} {pod.namespace}/{pod.owner.name}" if pod.owner else "")
 
 

@@ -35,6 +35,7 @@ class SchedulersChoice(Part):
         policy = self.victims.policy(
             pod.priority,
             whole_gangs=WholeGangs.IF_OF_ONE if ours else WholeGangs.AS_A_LAST_RESORT,
+            by=pod.namespace,
             doomed=self.victims.doomed_in(scenario),
             grounds=grounds_to_preempt(request.demand, scenario, pod.priority, may_reclaim=False) if ours else None,
         )

@@ -1,41 +1,60 @@
 """Who may be evicted, as the running gangs and the evictions under way stand."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from extender.cluster.scenario import Scenario
 from extender.cluster.shaper import Shaper
 from extender.engine.env import Part
+from extender.engine.preemption.repeats import Repeats
 from extender.gangs.degraded import is_dead
 from extender.gangs.gang import Gang
 from extender.gangs.round import Round
 from extender.ledger.holds import Slot
+from extender.objects import annotations
 from extender.objects.pods import Pod
 from extender.objects.shapes import Demand, Placement
 from extender.planning.consolidation import choose_moves
 from extender.planning.planner import still_fits
+from extender.planning.rights import CONSOLIDATE, PREEMPT, Right
 from extender.planning.victim_rights import VictimRights
-from extender.planning.victim_set import VictimGang, VictimPolicy, WholeGangs
+from extender.planning.victim_set import LEADER, VictimGang, VictimPolicy, WholeGangs
 from extender.planning.victims import Eviction
 from extender.planning.view import View
 from extender.planning.work import Work, finish
 from extender.planning.work_lost import run_time
-from extender.quotas.entitlement import QuotaTerms
+from extender.quotas.entitlement import SYSTEM_PRIORITY, QuotaTerms
 from extender.rules.quota_limits import quota_objection
 
 _STUCK_SECONDS = 60  # a pod still there this long after its grace period is not counted on to leave
+_DENIED_SECONDS = 300  # a pod whose eviction admission has denied is not chosen again sooner
+_LEADING_ROLES = frozenset(("driver", "head", "launcher", "leader", "master", "chief"))
+_ROLE_LABELS = (
+    "spark-role",
+    "ray.io/node-type",
+    "training.kubeflow.org/job-role",
+    "training.kubeflow.org/replica-type",
+)
+_INDEX_LABELS = ("batch.kubernetes.io/job-completion-index", f"{annotations.LEADER_WORKER_SET}worker-index")
 _DELETION_SECONDS = 10  # for the scheduler to delete its victims, and the watch to show it
 
 
 @dataclass(eq=False)
 class Victims(Part):
+    repeats: Repeats
+
     def __post_init__(self) -> None:
         self._rounds: list[Round] = []
         self._left_to_scheduler: dict[str, float] = {}
+        self._denied: dict[str, float] = {}
+        # A grace period is the tenant's to write, so a victim's is cut to end while its room is still kept.
+        self.longest_grace = math.ceil(0.9 * self.config.preemption.victim_wait_seconds)
 
     def reset(self) -> None:
         self._rounds.clear()
         self._left_to_scheduler.clear()
+        self._denied.clear()
 
     def add(self, current: Round) -> None:
         self._rounds.append(current)
@@ -59,14 +78,25 @@ class Victims(Part):
         gone = (each for each in scenario.gone if isinstance(each, str))
         return self.doomed() | {pod.uid: pod for pod in self.still_running(gone)}
 
+    def note_denial(self, pod: Pod, seconds: float) -> None:
+        now = self.timers.now()
+        self._denied = {uid: until for uid, until in self._denied.items() if until > now}
+        self._denied[pod.uid] = now + (seconds or _DENIED_SECONDS)
+
     def still_running(self, uids: Iterable[str]) -> list[Pod]:
         pods = map(self.cluster.pods.get, uids)
-        return [pod for pod in pods if pod and not pod.terminating and not pod.finished]
+        return [pod for pod in pods if pod and not pod.finished and not self.is_going(pod)]
+
+    def is_going(self, pod: Pod) -> bool:
+        """A pod that is being deleted with a longer grace period than anybody would wait counts as running."""
+        patience = self.config.preemption.victim_wait_seconds
+        return pod.deleted_at is not None and pod.deleted_at <= self.timers.now() + max(patience, _STUCK_SECONDS)
 
     def leaving(self) -> list[Pod]:
         """The pods whose room a plan may count on without evicting them."""
         now = self.timers.now()
-        terminating = (pod for pod in self.cluster.leaving.values() if now < (pod.deleted_at or 0) + _STUCK_SECONDS)
+        going = filter(self.is_going, self.cluster.leaving.values())
+        terminating = (pod for pod in going if now < (pod.deleted_at or 0) + _STUCK_SECONDS)
         return [*terminating, *self.doomed().values(), *self.cluster.dra.departed.values()]
 
     def is_ending(self, gang: Gang) -> bool:
@@ -91,14 +121,19 @@ class Victims(Part):
         whole_gangs: WholeGangs = WholeGangs.IF_CHEAPER,
         doomed: Mapping[str, Pod] | None = None,
         grounds: QuotaTerms | None = None,
+        *,
+        right: Right = PREEMPT,
+        by: str = "",
+        past_budgets: bool = False,
     ) -> VictimPolicy:
-        """`doomed` pods count as gone. By default they are the victims of every round under way."""
+        """For work of the namespace `by`. `doomed` pods count as gone: by default, every round's victims."""
+        cluster, now, is_system = self.cluster, self.timers.now(), priority >= SYSTEM_PRIORITY
         gone = self.doomed() if doomed is None else doomed
         known: dict[Gang, VictimGang] = {}
         ages: dict[Gang, float] = {}
 
         def gang_of(pod: Pod) -> VictimGang | None:
-            gang = self.gangs.of(pod.uid)
+            gang = None if pod.terminating else self.gangs.of(pod.uid)
             if gang and gang not in known:
                 known[gang] = self._as_victim(gang, [it for uid, it in gang.members.bound.items() if uid not in gone])
             return known[gang] if gang else None
@@ -107,11 +142,27 @@ class Victims(Part):
             theirs = self.gangs.of(pod.uid)
             # A native gang's minimum is not known to us, so no eviction from it is known to be harmless.
             unsafe = bool(theirs.writing) if theirs else pod.native_gang
-            return unsafe or not pod.node or pod.uid in gone or immune(pod) or self.is_young(pod, ages)
+            if unsafe or not pod.node or pod.uid in gone or self.is_going(pod) or immune(pod):
+                return True
+            is_resting = not is_system and self.repeats.is_resting(pod, right, by)
+            return is_resting or self._denied.get(pod.uid, 0) > now or self.is_young(pod, ages)
 
-        cluster, now = self.cluster, self.timers.now()
-        rights = VictimRights(cluster.quotas, grounds, {*gone, *cluster.leaving}) if grounds else None
-        policy = VictimPolicy(priority, cluster.budgets, gang_of, is_immune, now, whole_gangs, rights)
+        def dependants(pod: Pod) -> Iterable[Pod]:
+            owned = cluster.owned.get(pod.uid) if cluster.owned and not self.gangs.of(pod.uid) else None
+            return [each for each in owned.values() if each.node] if owned else ()
+
+        going = (uid for uid, pod in cluster.leaving.items() if self.is_going(pod))
+        policy = VictimPolicy(
+            priority + right.equals_too,
+            {} if past_budgets else cluster.budgets,
+            gang_of,
+            is_immune,
+            now,
+            whole_gangs,
+            VictimRights(cluster.quotas, grounds, {*gone, *going}) if grounds else None,
+            shielded=lambda unit: not is_system and cluster.quotas.is_shielded(unit),
+            dependants=dependants,
+        )
         for key in (key for pod in gone.values() for key in policy.budgets_of(pod)):
             policy.allowances[key] -= 1
         return policy
@@ -124,16 +175,17 @@ class Victims(Part):
                 return (
                     bool(self.gangs.of(pod.uid))
                     or not self.gangs.is_ours(pod)
+                    or pod.terminating
                     or stays(pod)
                     or self._could_not_return(pod)
                 )
 
-            return self.policy(priority + 1, immune, WholeGangs.IF_OF_ONE, self.doomed_in(view.scenario))
+            return self.policy(priority, immune, WholeGangs.IF_OF_ONE, self.doomed_in(view.scenario), right=CONSOLIDATE)
 
         return choose_moves(demand, view, policy_without)
 
     def moves_still_hold(self, eviction: Eviction, view: View, priority: int) -> bool:
-        if not self.still_holds(eviction, view, self.policy(priority + 1)):
+        if not self.still_holds(eviction, view, self.policy(priority, right=CONSOLIDATE)):
             return False
         after = view.scenario.present().without(eviction.victims).with_(eviction.plan.placements)
         shaper = Shaper(self.cluster, eviction.victims)
@@ -169,4 +221,15 @@ class Victims(Part):
             return VictimGang(members, 0)
         quorum = gang.quorum_of(spec)
         alive = [member for member in members if not is_dead(self.cluster.nodes, member.node)]
-        return VictimGang(members, *quorum.spare_among(alive), quorum.role_of)
+        spare, by_role = quorum.spare_among(alive)
+        if not spare:
+            return VictimGang(members, spare, by_role, quorum.role_of)
+        return VictimGang(
+            members, spare, {**by_role, LEADER: 0}, lambda pod: LEADER if self._leads(pod) else quorum.role_of(pod)
+        )
+
+    def _leads(self, pod: Pod) -> bool:
+        """Whether the others end with it, as a Spark driver's executors do. Then it is never a spare member."""
+        roles = (pod.role, *(pod.labels.get(key, "") for key in _ROLE_LABELS))
+        is_first = any(pod.labels.get(key) == "0" for key in _INDEX_LABELS)
+        return pod.uid in self.cluster.owned or is_first or any(role.lower() in _LEADING_ROLES for role in roles)

@@ -1,5 +1,6 @@
 """Refuses work that its quota does not allow."""
 
+import math
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 
@@ -13,11 +14,14 @@ from extender.gangs.quota_needs import gang_objection, least_needed, standing_of
 from extender.gangs.verdict import Objection
 from extender.gangs.waiter import Waiter
 from extender.ledger.holds import Standing
+from extender.objects.pods import Pod
 from extender.objects.reasons import Code, Reason, Trait
 from extender.quotas.directory import Tenancy
 from extender.quotas.limits import copies_allowed
 from extender.quotas.use import Charge
 from extender.rules.quota_limits import pods_objection
+
+_BUDGET_SECONDS = 30  # a disruption budget goes without opening any room
 
 
 @dataclass(eq=False)
@@ -38,7 +42,12 @@ class QuotaCheck(Part):
         if (reason := self.reason(applicant)) is None:
             return None
         stands = self._test_of(applicant, waiter, reason) if waiter else None
-        return Objection(reason, evictions_lift=reason.has(Trait.EVICTIONS_LIFT), stands=stands)
+        # A max that was lowered only stops new work. Nobody is evicted to bring the quota down to it.
+        lifts = reason.has(Trait.EVICTIONS_LIFT) and not self._is_above_its_max(pods[0])
+        until = (
+            self.timers.now() + _BUDGET_SECONDS if self.cluster.budgets and reason.has(Trait.PROTECTED) else math.inf
+        )
+        return Objection(reason, until, lifts, stands)
 
     def reason(self, applicant: Applicant) -> Reason | None:
         """Whether or not quotas are enforced."""
@@ -56,6 +65,11 @@ class QuotaCheck(Part):
         tenancy, basis = quotas.tenancy(pods[0]), (waiter.revision, quotas.version)
         lasting = not reason.has(Trait.EASES_WITH_USE)
         return lambda: basis == (waiter.revision, quotas.version) and (lasting or self._is_full(tenancy, charge))
+
+    def _is_above_its_max(self, pod: Pod) -> bool:
+        quotas = self._quotas
+        limited = ((level, name) for level in quotas.assign(pod).path for name, _ in quotas.asked_by(pod))
+        return any(quotas.bound.of(level, name) > level.max.get(name, math.inf) for level, name in limited)
 
     def _is_full(self, tenancy: Tenancy, charge: Charge) -> bool:
         quotas = self._quotas

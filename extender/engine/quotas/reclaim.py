@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from extender.engine.hooks import Blocked
 from extender.engine.preemption.preempt import Preempt
 from extender.gangs.verdict import Search, Verdict, Wait
 from extender.objects.reasons import Trait
-from extender.planning.victim_rights import RECLAIM, anybody_borrows, grounds_to_reclaim, quota_outlook
+from extender.planning.rights import RECLAIM
+from extender.planning.victim_rights import anybody_borrows, grounds_to_reclaim, quota_outlook
 from extender.planning.work import Work
 from extender.quotas.entitlement import QuotaTerms
 
@@ -19,7 +20,8 @@ _SHARED_SECONDS = 5
 class Reclaim(Preempt):
     """The search, its checks and the eviction are those of preemption. Only the right to evict differs."""
 
-    words = RECLAIM
+    right = RECLAIM
+    would_event = "WouldReclaim"
 
     def __post_init__(self) -> None:
         self._in_vain: dict[Hashable, Search] = {}
@@ -33,6 +35,7 @@ class Reclaim(Preempt):
         if now >= self._forget_at:
             self._in_vain.clear()
         if search := self._in_vain.get(kind := self._kind(blocked)):
+            verdict = replace(verdict, searches={RECLAIM.key: search})
             return verdict.noting(**search.evidence).until(math.inf if self._only_reports else self._forget_at)
         found = yield from super().propose(blocked, verdict)
         if kind and isinstance(found, Wait) and (search := found.searches.get(RECLAIM.key)):
@@ -50,9 +53,16 @@ class Reclaim(Preempt):
         if (terms := self._terms(blocked)) is None:
             return None
         quotas = self.cluster.quotas
-        place = (quotas.version, quotas.tree.parent(terms.quota), terms.levels, terms.contested)
+        place = (quotas.version, quotas.tree.parent(terms.quota), terms.levels, terms.contested, terms.reclaims_below)
         against = (frozenset(view.scenario.terms_against(shape.pod)) for shape in request.demand)
-        return (*place, waiter.ways, waiter.rank.tier, frozenset(request.demand.items()), *against)
+        return (
+            *place,
+            self.victims.repeats.has_any and next(iter(request.members)).namespace,
+            waiter.ways,
+            waiter.rank.tier,
+            frozenset(request.demand.items()),
+            *against,
+        )
 
     def _may_find_victims(self, blocked: Blocked) -> bool:
         terms = self._terms(blocked)

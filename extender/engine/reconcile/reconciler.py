@@ -105,6 +105,8 @@ class Reconciler(Part):
         self.queue.discard(gang)
         gang.standing = standing_of(gang, self.cluster.quotas)
         gang.rank = self.evicted_gangs.with_kept_age(gang, gang.current_rank(self.timers.now()))
+        if gang.successors:
+            self.work.reconcile_by(gang, gang.lost.until)
         if gang.expected and not gang.started:  # it is restarting, and keeps the place that it had when degraded
             gang.rank = gang.rank._replace(tier=gang.rank.tier._replace(below_minimum=True))
         if gang.booking:
@@ -213,11 +215,11 @@ class Reconciler(Part):
                 self._advance(gang, booking)
             elif not gang.writing:
                 gang.enter(Queued(), gang.cause)
-        planned, _ = gang.wanting_slots()
+        planned, _ = gang.needing_a_plan()
         if planned and self.evictor.is_ending(gang):
             gang.cause = None
             self.work.reconcile_by(gang, self.timers.now() + 1)
-        elif planned:
+        elif gang.eligible(planned):
             self._enqueue(gang)
         else:
             self.booker.drop_drain(gang)

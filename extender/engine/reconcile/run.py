@@ -1,19 +1,23 @@
 """Follows how many of a gang's members are bound: it starts, is left partly bound, or lapses."""
 
 from dataclasses import dataclass
+from itertools import chain, islice, repeat
 
 from extender.cluster.scenario import Scenario
 from extender.engine.degraded.health import Health
-from extender.engine.effects import Count, Evict, RecordEvent
+from extender.engine.effects import Count, RecordEvent
 from extender.engine.env import Part
 from extender.engine.holds.booker import Booker
 from extender.engine.holds.planner import Planner
+from extender.engine.preemption.evictions import Evictions
 from extender.gangs.attempt import Attempt
 from extender.gangs.gang import Gang
+from extender.gangs.lost import LostMembers
 from extender.gangs.phases import Committing, NotStarted, PartlyBound, Queued, Reserved, Started
 from extender.gangs.placeholders import dealt, guessed, remainder
 from extender.gangs.progress import Progress, read_time
 from extender.gangs.registry import GangRegistry
+from extender.gangs.round import Round
 from extender.ledger.holds import HoldKind
 from extender.objects import annotations
 from extender.objects.pods import Pod
@@ -21,8 +25,10 @@ from extender.objects.reasons import Code, Reason
 from extender.objects.shapes import Placement, shape_of
 from extender.objects.words import counted
 from extender.planning.planner import plan
+from extender.planning.rights import RESTART
 from extender.planning.view import Plan
 from extender.planning.work import finish
+from extender.planning.work_lost import work_lost
 
 _EVICT_AGAIN_SECONDS = 10
 _REMADE_SECONDS = 660  # after many of its pods have failed, the Job controller pauses for ten minutes
@@ -33,6 +39,7 @@ class RunTracker(Part):
     booker: Booker
     planner: Planner
     health: Health
+    evictions: Evictions
 
     def follow(self, gang: Gang) -> None:
         if gang.spec is None and gang.progress is None:
@@ -41,6 +48,8 @@ class RunTracker(Part):
         self._follow(gang, progress)
         if isinstance(gang.run, Started):
             self.health.follow(gang, gang.run)
+        if gang.inherited:
+            self._guess_losses(gang)
         self._follow_restart(gang)
         gang.inherited = False
 
@@ -53,6 +62,18 @@ class RunTracker(Part):
                     gang.enter(run := Started(gang.quorum.minimum), None)
                     run.degraded = self.health.assess(gang, run) if gang.spec else None
         return [gang for gang in gangs if gang.degraded]
+
+    def _guess_losses(self, gang: Gang) -> None:
+        """A predecessor's commit was for members that existed by then. Others are taken to be like those that run."""
+        bound, now = list(gang.members.bound.values()), self.timers.now()
+        if not bound or (missing := gang.quorum.missing()) <= 0:
+            return
+        first_bound = min(pod.started or now for pod in bound)
+        early = (pod for pod in gang.members.waiting.values() if pod.created <= first_bound)
+        largest = max(bound, key=lambda pod: work_lost(pod, pod.started + 1))
+        for number, pod in enumerate(islice(chain(() if gang.started else early, repeat(largest)), missing)):
+            gang.lost.add(pod, now, name=str(number))
+        gang.lost.are_guessed = True
 
     def _follow_restart(self, gang: Gang) -> None:
         """Once the old members have left the room that is kept for the new ones, it is held like any other."""
@@ -86,6 +107,8 @@ class RunTracker(Part):
     def member_left(self, gang: Gang, member: Pod) -> None:
         """Keep a lost member's room for a moment, so that its replacement finds it."""
         seconds, members = self.config.gangs.arrival_seconds, gang.members
+        if members.bound and gang.quorum.missing() > 0:
+            gang.lost.add(member, self.timers.now())
         kept = len(gang.expected.slots) if gang.expected else 0
         running = isinstance(gang.run, Started) and not gang.run.restarted and members.bound
         if running and seconds and gang.quorum.missing(members.waiting) > kept:
@@ -111,6 +134,7 @@ class RunTracker(Part):
             self.booker.give_up_all(gang, Reason(Code.QUEUED, f"{gang} has no running member left, and starts anew"))
             gang.attempt, gang.expected = Attempt(arrivals_over=restarted), kept
             progress.started_at, progress.commit = 0, ""
+        gang.lost = LostMembers() if gang.lost else gang.lost
         # A PodGroup can be used again once its minimum has succeeded. But a few pods, short of another minimum,
         # are a Job's last completions and still belong to this run. A controller's gang has only the one run.
         whole = gang.spec.minimum if gang.spec else 0
@@ -152,7 +176,7 @@ class RunTracker(Part):
         run = gang.run if isinstance(gang.run, PartlyBound) else PartlyBound(now)
         # Anyone can label a running pod. Only a commit, ours or perhaps a predecessor's, earns the right to finish.
         if gang.spec and not run.outranks_until and (cut_short or gang.inherited):
-            run.outranks_until, run.minimum = run.since + gang.spec.timeout, gang.quorum.minimum
+            run.outranks_until = run.since + gang.spec.timeout
         if run.outranks_until > now:
             self.work.reconcile_by(gang, run.outranks_until)
         run.cut_short |= cut_short
@@ -182,5 +206,9 @@ class RunTracker(Part):
         if not run.rolling_back and (status_target := gang.status_target()):
             self.outbox.emit(RecordEvent(status_target, "EvictingBoundPart", text, warning=True))
         run.rolling_back = True
-        for pod in gang.members.bound.values():
-            self.outbox.emit(Evict(pod.ref))
+        until, victims = gang.attempt.backoff.resting_until, dict(gang.members.bound)
+
+        def is_wanted() -> bool:
+            return gang.run is run and self.timers.now() < until
+
+        self.evictions.evict(Round(gang, victims, "since the rest of its gang found no room", is_wanted, right=RESTART))

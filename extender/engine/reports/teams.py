@@ -103,7 +103,7 @@ def _row(
     for resource in sorted(named.union(wanted), key=lambda name: (device_order(name), "/" not in name, name)):
         used = uses[resource].running if resource in uses else shares.teams.used_by(team, resource)
         share = fair.get(resource, {}).get(team)
-        governed = has_quota and (resource in terms.min or resource in shares.teams.resources)
+        governed = has_quota and (resource in terms.min or (not terms.min and resource in shares.teams.resources))
         assured = terms.min.get(resource, 0) if governed else share
         resources[resource] = {
             "used": used,

@@ -21,6 +21,7 @@ from extender.objects.kinds import Raw
 from extender.objects.pods import Pod
 from extender.objects.reasons import Code, Reason
 from extender.objects.shapes import Placement, shape_of
+from extender.planning.rights import PREEMPT
 from extender.planning.victim_rights import anybody_borrows, grounds_to_preempt, grounds_to_reclaim
 from extender.rules.quota_limits import excesses
 from extender.rules.registry import doubts
@@ -78,11 +79,11 @@ class PreemptVerb(Part):
             single = self.turns.waiters.single_out(known)
             single.attempt.backoff.resting_until = self.timers.now() + _NOMINATION_SECONDS
             self.work.reconcile(single)
-            for node in kept:
-                if members := [each for each in self.victims.still_running(offered[node]) if self.gangs.of(each.uid)]:
-                    self.victims.leave_to_scheduler(members)
-                    return {node: offered[node]}
-            return {node: offered[node] for node in kept}
+            # They are all as good, and with one node we know who the victims are.
+            victims = self.victims.still_running(offered[kept[0]])
+            self.victims.leave_to_scheduler(each for each in victims if self.gangs.of(each.uid))
+            self.victims.repeats.note(victims, PREEMPT, pod.namespace)
+            return {kept[0]: offered[kept[0]]}
         # A held member is no Permit waiter, so the scheduler would really delete it. Letting go frees the same room.
         for gang in self._holding_gangs(offered[best[0]]):
             self.booker.release(gang, Reason(Code.DISPLACED, f"{gang} gave its room up to a pod of higher priority"))
@@ -118,13 +119,19 @@ class PreemptVerb(Part):
         scenario, shape, quotas = self.placer.scenario_for(pod, at_once=False), shape_of(pod), self.cluster.quotas
         if quotas.enforced and quotas.assign(pod).objection:
             return {}
-        policy = self.victims.policy(pod.priority, grounds=grounds_to_preempt({shape: 1}, scenario, pod.priority))
-        doomed, costs = self.victims.doomed(), {}
-        ages: dict[Gang, float] = {}
+        policy = self.victims.policy(
+            pod.priority, grounds=grounds_to_preempt({shape: 1}, scenario, pod.priority), by=pod.namespace
+        )
+        doomed, costs, we_evict = self.victims.doomed(), {}, self.config.preemption.mode == "on"
         for node, uids in offered.items():
             victims = [self.cluster.pods[uid] for uid in uids if uid in self.cluster.pods]
             running = [each for each in self.victims.still_running(uids) if each.node and each.uid not in doomed]
-            if policy.broken_by(running) or any(self.victims.is_young(each, ages) for each in running):
+            if policy.broken_by(running) or policy.protects(running):
+                continue
+            # The scheduler would wait out any grace period.
+            if we_evict and any(
+                each.terminating or each.lifetime.grace > self.victims.longest_grace for each in running
+            ):
                 continue
             # The scheduler knows no quotas. It would take work within its min, or evict for a pod that we then refuse.
             if quotas.enforced and (
@@ -145,7 +152,7 @@ class PreemptVerb(Part):
         gang = self.gangs.of(uid)
         if not gang or uid not in gang.members.waiting or uid in gang.assigned or self.cluster.ledger.node_of(uid):
             return False
-        return not gang.started or any(pod.uid == uid for pod in gang.wanting_slots()[0])
+        return not gang.started or any(pod.uid == uid for pod in gang.needing_a_plan()[0])
 
     def _holding_gangs(self, uids: Sequence[str]) -> list[Gang]:
         gangs = ((uid, self.gangs.of(uid)) for uid in uids)
