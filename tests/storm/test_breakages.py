@@ -85,7 +85,7 @@ ANY_ONE_RESOURCE = {
     "planning.victim_rights.entitled_levels": within_min_in_any_one,
     "quotas.accounts.entitled_levels": within_min_in_any_one,
     "planning.victim_rights.QuotaTerms": contest_everything,
-    "engine.quotas.lone_pods.entitled_copies": lambda *_: 1,
+    "engine.quotas.promotions.entitled_copies": lambda *_: 1,
 }
 even_if_reserved = property(lambda claim: claim.allocation and claim.by_scheduler)
 even_if_by_hand = property(lambda claim: claim.allocation and not claim.reserved_for)
@@ -100,37 +100,91 @@ class Breakage(NamedTuple):
 
 BREAKAGES = {
     "quorum check": Breakage({"engine.permit.commit.has_quorum": any_member_is_a_quorum}, Check.QUORUM, "", 0),
-    "roles": Breakage({"gangs.declaration.Declaration._with_roles": lambda _, spec, said: spec}, Check.ROLES, "roles", 0),
-    "booking check": Breakage({"engine.holds.revoke.Revoker.check": ignore_disturbance}, Check.NO_OVERBOOKING, "intruders, node changes, slow writes", 0),
-    "filters": Breakage({"tests.kit.model.Model.feasible": room_alone}, Check.FEASIBLE, "constraints", 0),
-    "wake": Breakage({"engine.writes.nominator.Nominator.wake": nothing}, Check.STARTS, "", 0),
-    "gated pods' turns": Breakage({"engine.admit.turns.Turns.visit": lambda *_: False}, Check.STARTS, "gates, teams", 0),
+    "roles": Breakage(
+        {"gangs.declaration.Declaration._with_roles": lambda _, spec, said: spec}, Check.ROLES, "roles", 0
+    ),
+    "booking check": Breakage(
+        {"engine.holds.revoke.Revoker.check": ignore_disturbance},
+        Check.NO_OVERBOOKING,
+        "intruders, node changes, slow writes",
+        1,
+    ),
+    "filters": Breakage({"tests.kit.model.Model.feasible": room_alone}, Check.FEASIBLE, "constraints", 29),
+    "wake": Breakage({"engine.writes.nominator.Nominator.wake": nothing}, Check.STARTS, "", 8),
+    "gated pods' turns": Breakage({"engine.admit.turns.Turns.give": nothing}, Check.STARTS, "gates, teams", 0),
     "rest": Breakage({"engine.engine.Engine.step": never_at_rest}, Check.NO_SPINNING, "", 0),
     "silence": Breakage({"engine.engine.Engine.activate": chatter}, Check.QUIET, "", 0),
-    "victims' gangs": Breakage({"planning.victim_set.VictimSet._would_end": nothing}, Check.VICTIM_GANG, "priorities", 0),
-    "victims' priority": Breakage({"engine.preemption.victims.Victims.policy": any_priority}, Check.VICTIM_PRIORITY, "priorities", 0),
-    "the end of evictions": Breakage({"engine.preemption.victims.Victims.policy": any_priority}, Check.EVICTIONS_END, "priorities, controllers", 0),
-    "the scheduler's victims": Breakage({"planning.victim_set.VictimGang.can_spare": anything}, Check.SCHEDULERS_VICTIM_GANG, "priorities, scheduler preempts", 0),
-    "plan without the victims": Breakage({"planning.victims._VictimSearch._spare_the_unneeded": spare_the_needed}, Check.FOR_SOMETHING, "priorities", 0),
-    "budgets": Breakage({"planning.victim_set.VictimPolicy.budgets_of": lambda *_: []}, Check.VICTIM_BUDGET, "priorities, budgets", 0),
-    "clearing claims": Breakage({"engine.pods.stranded_claims.StrandedClaims._deallocate": nothing}, Check.DEVICES_FREED, "devices", 0),
-    "unreserving claims": Breakage({"engine.pods.stranded_claims.StrandedClaims.is_reserved_for": nothing}, Check.DEVICES_FREED, "devices, scheduler restarts", 0),
-    "claims' reservations": Breakage({"dra.claims.ResourceClaim.idle": even_if_reserved}, Check.CLAIM_IN_USE, "devices, late watch, scheduler restarts", 0),
-    "claims' finalizer": Breakage({"dra.claims.ResourceClaim.idle": even_if_by_hand}, Check.CLAIM_FOREIGN, "devices, intruders", 0),
-    "turns of uncounted devices": Breakage({"engine.admit.checks.UncountedDevices.objection": nothing}, Check.ONE_UNMODELLED, "devices, not modelled", 0),
-    "doubt": Breakage({"rules.dynamic_resources.DynamicResources.doubt": nothing}, Check.NO_DOUBT, "devices, not modelled, priorities", 0),
+    "victims' gangs": Breakage(
+        {"planning.victim_set.VictimSet._would_end": nothing}, Check.VICTIM_GANG, "priorities", 16
+    ),
+    "victims' priority": Breakage(
+        {"engine.preemption.victims.Victims.policy": any_priority}, Check.VICTIM_PRIORITY, "priorities", 2
+    ),
+    "the end of evictions": Breakage(
+        {"engine.preemption.victims.Victims.policy": any_priority}, Check.EVICTIONS_END, "priorities, controllers", 4
+    ),
+    "the scheduler's victims": Breakage(
+        {"planning.victim_set.VictimGang.can_spare": anything},
+        Check.SCHEDULERS_VICTIM_GANG,
+        "priorities, scheduler preempts",
+        13,
+    ),
+    "plan without the victims": Breakage(
+        {"planning.victims._VictimSearch._spare_the_unneeded": spare_the_needed}, Check.FOR_SOMETHING, "priorities", 6
+    ),
+    "budgets": Breakage(
+        {"planning.victim_set.VictimPolicy.budgets_of": lambda *_: []}, Check.VICTIM_BUDGET, "priorities, budgets", 5
+    ),
+    "clearing claims": Breakage(
+        {"engine.pods.stranded_claims.StrandedClaims._deallocate": nothing}, Check.DEVICES_FREED, "devices", 0
+    ),
+    "unreserving claims": Breakage(
+        {"engine.pods.stranded_claims.StrandedClaims.is_reserved_for": nothing},
+        Check.DEVICES_FREED,
+        "devices, scheduler restarts",
+        0,
+    ),
+    "claims' reservations": Breakage(
+        {"dra.claims.ResourceClaim.idle": even_if_reserved},
+        Check.CLAIM_IN_USE,
+        "devices, late watch, scheduler restarts",
+        0,
+    ),
+    "claims' finalizer": Breakage(
+        {"dra.claims.ResourceClaim.idle": even_if_by_hand}, Check.CLAIM_FOREIGN, "devices, intruders, restarts", 2
+    ),
+    "turns of uncounted devices": Breakage(
+        {"engine.admit.checks.uncounted_devices": nothing}, Check.ONE_UNMODELLED, "devices, not modelled", 4
+    ),
+    "doubt": Breakage(
+        {"rules.dynamic_resources.DynamicResources.doubt": nothing},
+        Check.NO_DOUBT,
+        "devices, not modelled, priorities",
+        5,
+    ),
     "entitlement": Breakage(ANY_ONE_RESOURCE, Check.RECLAIMS_WITHIN_MIN, "quotas, controllers", 0),
-    "the end of reclaims": Breakage(ANY_ONE_RESOURCE, Check.EVICTIONS_END, "quotas, controllers", 0),
-    "the victim's min": Breakage({"quotas.entitlement.QuotaTerms.may_take": anything}, Check.VICTIMS_MIN, "quotas, priorities", 0),
-    "the veto on the scheduler": Breakage({"planning.victim_set.VictimPolicy.within_quotas": anything}, Check.SCHEDULERS_VICTIMS_MIN, "quotas, priorities, scheduler preempts", 0),
-    "the quota's check": Breakage({"engine.quotas.check.QuotaCheck.of_lone_pod": nothing}, Check.WITHIN_MAX, "quotas", 0),
-    "reclaim": Breakage({"planning.victim_rights.entitled_levels": lambda *_: 0}, Check.BORROWED_RETURNS, "quotas, controllers", 0),
-    "deleting requests for nodes": Breakage({"engine.autoscaling.provisioning.Provisioner._send": never_delete}, Check.NO_LEAK, "autoscaler, gates", 0),
+    "the end of reclaims": Breakage(ANY_ONE_RESOURCE, Check.EVICTIONS_END, "quotas, controllers", 7),
+    "the victim's min": Breakage(
+        {"quotas.entitlement.QuotaTerms.may_take": anything}, Check.VICTIMS_MIN, "quotas, priorities", 0
+    ),
+    "the veto on the scheduler": Breakage(
+        {"planning.victim_set.VictimPolicy.within_quotas": anything},
+        Check.SCHEDULERS_VICTIMS_MIN,
+        "quotas, priorities, scheduler preempts",
+        7,
+    ),
+    "the quota's check": Breakage({"engine.quotas.check.QuotaCheck.objection": nothing}, Check.WITHIN_MAX, "quotas", 2),
+    "reclaim": Breakage(
+        {"planning.victim_rights.entitled_levels": lambda *_: 0}, Check.BORROWED_RETURNS, "quotas, controllers", 7
+    ),
+    "deleting requests for nodes": Breakage(
+        {"engine.autoscaling.provisioning.Provisioner._send": never_delete}, Check.NO_LEAK, "autoscaler, gates", 0
+    ),
     "why's reasons": Breakage({"why.inquiry.Inquiry._of_lone_pod": lambda *_: ()}, Check.WHY_AGREES, "", 0),
     "fit's verdict": Breakage({"fit.trial.Fit.starts": True}, Check.FIT_AGREES, "", 0),
-    "lone pods' preemption": Breakage({"engine.engine.Engine.preempt": lambda *_: {}}, Check.LONE_AS_GANG, "priorities", 0),
-    "claims": Breakage({"config.Claims.__getattribute__": without_claims}, Check.OUTLASTS_STREAM, "deadlines", 0),
-}  # fmt: skip
+    "a lone pod's turn": Breakage({"engine.admit.turns.Turns.give": nothing}, Check.LONE_AS_GANG, "gates", 4),
+    "claims": Breakage({"config.Claims.__getattribute__": without_claims}, Check.OUTLASTS_STREAM, "deadlines", 5),
+}
 
 
 def first_seed_that_notices(monkeypatch, breakage):

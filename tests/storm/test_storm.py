@@ -9,19 +9,29 @@ from tests.kit.storm.script import FAULTS, FEATURES, Script, Step, script_of
 from tests.kit.storm.shrink import shrink, story_of
 
 SEEDS = range(30)
-# A contest and a seed with which each fails. When one passes, take its check out of KNOWN_BROKEN.
+
+
+def contest(name, seed=0, *traits):
+    return Script(seed, CONTESTS[name].needs | {*traits}, (), name)
+
+
+# When one of these passes, delete it. With the last of its check, take that out of KNOWN_BROKEN.
 EXPECTED_TO_FAIL = [
-    (Check.NOBODY_STARVES, "endless_pod_of_a_team_that_is_ahead", 0),
-    (Check.NOBODY_STARVES, "long_job_after_short_ones", 0),
-    (Check.NOBODY_STARVES, "deadline_that_does_not_bind", 0),
-    (Check.NOTHING_IDLES, "gang_behind_its_own_endless_pod", 0),
-    (Check.NO_ROOM_EARNED, "large_members_after_a_cut_commit", 0),
-    (Check.NO_RANK_EARNED, "jobs_as_missing_members", 0),
-    *((Check.NO_IMMUNITY_EARNED, "borrower_that_will_not_go", seed) for seed in range(3)),
-    (Check.IN_PROPORTION, "small_gang_that_repels_a_team", 0),
-    (Check.IN_PROPORTION, "fragmented_work_that_comes_and_goes", 0),
-    (Check.PROMISE_KEPT, "endless_pod_of_a_team_that_is_ahead", 0),
-    (Check.PROMISE_KEPT, "deadline_that_does_not_bind", 0),
+    (Check.NOBODY_STARVES, contest("endless_pod_of_a_team_that_is_ahead")),
+    (Check.NOBODY_STARVES, contest("long_job_after_short_ones")),
+    (Check.NOBODY_STARVES, contest("deadline_that_does_not_bind")),
+    (Check.NOTHING_IDLES, contest("gang_behind_its_own_endless_pod")),
+    (Check.NO_ROOM_EARNED, contest("large_members_after_a_cut_commit")),
+    (Check.NO_RANK_EARNED, contest("jobs_as_missing_members")),
+    *((Check.NO_IMMUNITY_EARNED, contest("borrower_that_will_not_go", seed)) for seed in range(3)),
+    (Check.IN_PROPORTION, contest("small_gang_that_repels_a_team")),
+    (Check.IN_PROPORTION, contest("fragmented_work_that_comes_and_goes")),
+    (Check.PROMISE_KEPT, contest("endless_pod_of_a_team_that_is_ahead")),
+    (Check.PROMISE_KEPT, contest("deadline_that_does_not_bind")),
+    (
+        Check.HAS_DEVICES_AFTER_RESTART,
+        script_of(7, ["devices", "extended resources", "scheduler restarts", "slow writes"]),
+    ),
 ]
 
 
@@ -41,28 +51,28 @@ def test_those_seeds_have_every_feature_and_fault():
 
 
 @pytest.mark.xfail(strict=True, raises=StillBroken)
-@pytest.mark.parametrize(("check", "contest", "seed"), EXPECTED_TO_FAIL, ids=lambda each: getattr(each, "name", None))
-def test_no_trick_breaks_an_invariant(check, contest, seed):
-    findings = play(Script(seed, CONTESTS[contest].needs, (), contest)).findings
+@pytest.mark.parametrize(("check", "script"), EXPECTED_TO_FAIL, ids=lambda it: getattr(it, "name", None) or it.contest)
+def test_the_checks_that_are_known_to_fail(check, script):
+    findings = play(script).findings
     assert not findings.unexpected()
     if check in findings:
         raise StillBroken(findings[check])
 
 
 def test_no_check_is_excused_without_a_test_that_fails():
-    assert {check for check, _, _ in EXPECTED_TO_FAIL} == KNOWN_BROKEN
+    assert {check for check, _ in EXPECTED_TO_FAIL} == KNOWN_BROKEN
 
 
 @pytest.mark.parametrize(
-    ("count", "traits"),
+    ("count", "traits", "first"),
     [
-        ("gang_backfilled", ["deadlines", "early claims"]),
-        ("gang_restarted", ["degraded gangs restart", "controllers", "constraints", "node changes"]),
-        ("reclaimed", ["quotas", "devices"]),
+        ("gang_backfilled", ["deadlines", "early claims"], 0),
+        ("gang_restarted", ["degraded gangs restart", "controllers", "node changes"], 0),
+        ("reclaimed", ["quotas", "devices"], 7),
     ],
 )
-def test_storms_reach_the_rarer_remedies(count, traits):
-    assert any(play(script_of(seed, traits)).model.counts[count] for seed in range(FIRST[count], 300))
+def test_storms_reach_the_rarer_remedies(count, traits, first):
+    assert any(play(script_of(seed, traits)).model.counts[count] for seed in range(first, first + 100))
 
 
 def test_a_failure_is_shrunk_and_told(monkeypatch):

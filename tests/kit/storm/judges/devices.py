@@ -8,7 +8,7 @@ from tests.kit.dra.objects import GPUS, allocation_of, reserved_for, results_of
 from tests.kit.dra.world import reaches
 from tests.kit.model.filters import world_of
 from tests.kit.model.part import Part
-from tests.kit.reference.objects import name_of
+from tests.kit.reference.objects import name_of, namespace_of
 from tests.kit.reference.world import gpus_of, takes_room, uid_of
 from tests.kit.storm.findings import Check
 from tests.kit.storm.judges.knowledge import gang_of
@@ -46,6 +46,7 @@ class DeviceJudge(Part):
         if not all(claim and allocation_of(claim) and reaches(claim, node) for claim in claims):
             check = Check.HAS_DEVICES_AFTER_RESTART if uid_of(raw) in self.dropped else Check.HAS_DEVICES
             self._require(False, check, name_of(raw))
+            self.api.update(kinds.PODS, namespace_of(raw), name_of(raw), {"status": {"phase": "Failed"}})
             return
         self._prepared[uid_of(raw)] = claims
         running = (self._prepared.get(uid_of(each), ()) for each in self.api.objects(kinds.PODS) if takes_room(each))

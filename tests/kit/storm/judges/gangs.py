@@ -85,7 +85,9 @@ class Gangs(Part):
 
     def note_binding(self, group, raw):
         if not self._ran[name_of(group)]:
-            self.founders[name_of(group)] = {uid_of(each) for each in self._known.all(kinds.PODS) if is_member(each, group)}
+            self.founders[name_of(group)] = {
+                uid_of(each) for each in self._known.all(kinds.PODS) if is_member(each, group)
+            }
         self._ran[name_of(group)][uid_of(raw)] = raw
         if name_of(group) not in self.started and minimum_of(group) > 1:
             self.protected.add(name_of(raw))

@@ -2,7 +2,7 @@
 
 from extender.memory.objects import GPU, pod, pod_group
 from extender.objects import kinds
-from tests.kit.reference.objects import annotations_of, labels_of, name_of, namespace_of
+from tests.kit.reference.objects import HOSTNAME, annotations_of, labels_of, name_of, namespace_of
 from tests.kit.reference.world import gates_of, group_of, is_live, is_member, takes_room
 from tests.kit.storm.judges.gangs import MINIMUMS
 from tests.kit.storm.players.action import Actions
@@ -50,6 +50,20 @@ def add_large_and_short_gangs(stage, dice, number):
         members = (pod(f"{name}-{index}", each, group=name, priority=0, **limit) for index in range(size))
         submit(stage, dice, [pod_group(name, size), *members])
         stage.model.advance(1.5)
+
+
+@ACTIONS.add(1, "degraded gangs restart", "controllers", "node changes")
+def strand_gang(stage, dice, number):
+    """Its replacement must share a node that is cordoned. Chance alone hardly ever leads to a restart."""
+    name, together = f"g{number}", {"gangway.dev/required-topology": HOSTNAME}
+    members = [pod(f"{name}-{index}", group=name, priority=0) for index in range(2)]
+    submit(stage, dice, [pod_group(name, 2, annotations=together), *members], ("Job", name))
+    stage.model.advance(3)
+    lost = stage.any(dice, kinds.PODS, lambda raw: group_of(raw) == name and takes_room(raw))
+    if lost and (host := stage.api.get(kinds.NODES, "", lost["spec"]["nodeName"])):
+        stage.tell(f"node {name_of(host)} is cordoned, and {name_of(lost)} is Deleted")
+        stage.update(host, {"spec": {"unschedulable": True}})
+        stage.delete(lost)
 
 
 @ACTIONS.add(3, "elastic gangs")
