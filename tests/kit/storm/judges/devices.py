@@ -15,9 +15,9 @@ from tests.kit.storm.judges.knowledge import gang_of
 
 
 class DeviceJudge(Part):
-    def __init__(self, model, require):
+    def __init__(self, model, known, require):
         super().__init__(model)
-        self._require, self._before = require, None
+        self._known, self._require, self._before = known, require, None
         self._prepared = {}  # by pod: its claims as the kubelet found them
         self.dropped = set()  # the pods whose bind calls were open when the scheduler restarted
 
@@ -34,7 +34,9 @@ class DeviceJudge(Part):
         claim = before.get("ResourceClaim", name)
         if claim and allocation_of(claim) and not allocation_of(self.model.devices.claims.get(name)):
             self._require(not reserved_for(claim) and not before.is_in_use(claim), Check.CLAIM_IN_USE, name)
-            self._require(not before.is_foreign(claim), Check.CLAIM_FOREIGN, name)
+            # Until the watch shows another scheduler's pod, nothing says that the claim is that pod's.
+            foreign = before.is_foreign(claim) and self._known.world().is_foreign(claim)
+            self._require(not foreign, Check.CLAIM_FOREIGN, name)
 
     def _prepare(self, world, raw):
         """What the kubelet does with a pod that has just been bound."""

@@ -70,6 +70,8 @@ class Knowledge(Part):
     def _on_filter(self, raw, names):
         self.told[kinds.PODS].setdefault(uid_of(raw), raw)
 
+    _on_preempt = _on_filter
+
     def _on_finished(self, write, outcome):
         if isinstance(write, Bind) and not write.dry_run and outcome.result is not Result.DONE:
             self.sent.pop(write.target.uid, None)

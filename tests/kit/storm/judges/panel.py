@@ -13,4 +13,4 @@ class Panel:
         self.gangs = model.plug(Gangs(model, known))
         self.victims = Victims(model, known, self.gangs, findings.require)
         known.judges += [Bindings(model, known, self.gangs, findings.require).judge, self.victims.judge]
-        self.devices = model.devices and model.plug(DeviceJudge(model, findings.require))
+        self.devices = model.devices and model.plug(DeviceJudge(model, known, findings.require))
