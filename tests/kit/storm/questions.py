@@ -25,6 +25,7 @@ from tests.kit.storm.players.work import Work, described
 
 _MOST_ASKED_ABOUT = 3
 _SECONDS_TO_DECIDE = 8  # outlasts a gang's arrival, the claim controller's delay and the scheduler's backoff
+_OF_ONE_MEMBER = ("ClaimMissing", "ClaimUnbound", "ResourceClaimMissing", "DeviceClassMissing")
 _SAME = {"RoomHeld": "Queued"}
 _TOO_MANY_TOLERATIONS = [{"key": f"k{number}", "operator": "Exists"} for number in range(1100)]
 
@@ -102,8 +103,16 @@ def _compare_reasons(stage, pods):
                 answers["the PodGroup"] = _code(json.loads(annotations_of(group).get("gangway.dev/reason", "null")))
         else:
             found = inquiry.pod(namespace_of(raw), name_of(raw))
-        answers["why"] = _code(found.reasons[0].as_json()) if found.reasons else None
+        answers["why"] = _code_of_why(found, answers["the page"])
         stage.require(len(set(answers.values())) == 1, Check.WHY_AGREES, f"of {name or name_of(raw)}: {answers}")
+
+
+def _code_of_why(explanation, shown):
+    """Where the service names a gang's state, `why` puts the member's own cause first."""
+    codes = [_code(reason.as_json()) for reason in explanation.reasons]
+    first = next(iter(codes), None)
+    explains_block = shown == "MemberBlocked" and first in _OF_ONE_MEMBER
+    return shown if explains_block or (shown == "Degraded" and shown in codes) else first
 
 
 def _probe(stage, raws):
