@@ -8,16 +8,16 @@ from tests.kit.dra.objects import GPUS, allocation_of, reserved_for, results_of
 from tests.kit.dra.world import reaches
 from tests.kit.model.filters import world_of
 from tests.kit.model.part import Part
-from tests.kit.reference.objects import name_of
+from tests.kit.reference.objects import name_of, namespace_of
 from tests.kit.reference.world import gpus_of, takes_room, uid_of
 from tests.kit.storm.findings import Check
 from tests.kit.storm.judges.knowledge import gang_of
 
 
 class DeviceJudge(Part):
-    def __init__(self, model, require):
+    def __init__(self, model, known, require):
         super().__init__(model)
-        self._require, self._before = require, None
+        self._known, self._require, self._before = known, require, None
         self._prepared = {}  # by pod: its claims as the kubelet found them
         self.dropped = set()  # the pods whose bind calls were open when the scheduler restarted
 
@@ -34,7 +34,9 @@ class DeviceJudge(Part):
         claim = before.get("ResourceClaim", name)
         if claim and allocation_of(claim) and not allocation_of(self.model.devices.claims.get(name)):
             self._require(not reserved_for(claim) and not before.is_in_use(claim), Check.CLAIM_IN_USE, name)
-            self._require(not before.is_foreign(claim), Check.CLAIM_FOREIGN, name)
+            # Until the watch shows another scheduler's pod, nothing says that the claim is that pod's.
+            foreign = before.is_foreign(claim) and self._known.world().is_foreign(claim)
+            self._require(not foreign, Check.CLAIM_FOREIGN, name)
 
     def _prepare(self, world, raw):
         """What the kubelet does with a pod that has just been bound."""
@@ -46,6 +48,7 @@ class DeviceJudge(Part):
         if not all(claim and allocation_of(claim) and reaches(claim, node) for claim in claims):
             check = Check.HAS_DEVICES_AFTER_RESTART if uid_of(raw) in self.dropped else Check.HAS_DEVICES
             self._require(False, check, name_of(raw))
+            self.api.update(kinds.PODS, namespace_of(raw), name_of(raw), {"status": {"phase": "Failed"}})
             return
         self._prepared[uid_of(raw)] = claims
         running = (self._prepared.get(uid_of(each), ()) for each in self.api.objects(kinds.PODS) if takes_room(each))
