@@ -11,6 +11,20 @@ def protection(config: Config, gang: Gang | None, pod: Pod) -> dict[str, str]:
     if gang is None:
         return {}
     said = pod.annotations.get(annotations.PROTECT) or (gang.group and gang.group.annotations.get(annotations.PROTECT))
-    if not {"true": True, "false": False}.get((said or "").strip().lower(), config.autoscaling.protect_gangs):
+    asked = {"true": True, "false": False}.get((said or "").strip().lower())
+    if not (config.autoscaling.protect_gangs if asked is None else asked):
         return {}
-    return {key: value for key, value in annotations.DO_NOT_DISRUPT.items() if key not in pod.annotations}
+    marks = dict(annotations.DO_NOT_DISRUPT)
+    if not asked and not _will_end(pod):
+        # Karpenter waits for such a pod even on a node that has expired or was deleted.
+        del marks[annotations.KARPENTER_DO_NOT_DISRUPT]
+    return {key: value for key, value in marks.items() if key not in pod.annotations}
+
+
+def _will_end(pod: Pod) -> bool:
+    """A restart policy says little under an unknown controller: a RayCluster's workers have Never, and stay."""
+    if pod.lifetime.deadline:
+        return True
+    if pod.owner is None or pod.owner.kind in ("Pod", "SparkApplication"):
+        return pod.can_succeed
+    return pod.owner.kind.endswith("Job")

@@ -94,6 +94,7 @@ POD_SPEC = {
     "priorityClassName": str,
     "preemptionPolicy": str,
     "activeDeadlineSeconds": int,
+    "restartPolicy": str,
     "terminationGracePeriodSeconds": int,
     "serviceAccountName": str,
     "runtimeClassName": str,

@@ -54,6 +54,7 @@ class Pod:
     last_failure: str | None  # the scheduler's message, if it has tried this pod and failed
     started: float = 0  # when its kubelet began to run it, or else when it got its node; 0 until then
     lifetime: Lifetime = USUAL
+    can_succeed: bool = False  # its kubelet does not restart containers that exit with 0
     preempted: bool = False  # by a scheduler's own preemption
     evicted_gangs: str = ""  # the message of our condition
     resource_claims: tuple[PodClaim, ...] = ()
@@ -143,6 +144,7 @@ def parse_pod(raw: Raw) -> Pod:
         deleted_at=parse_time(deletion) if deletion else None,
         last_failure=None if node else _last_failure(status),
         started=parse_time(status.get("startTime")),
+        can_succeed=spec.get("restartPolicy") in ("Never", "OnFailure"),
     )
     pod.lifetime = parse_lifetime(spec, pod.annotations)
     _read_conditions(pod, status)

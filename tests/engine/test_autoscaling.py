@@ -204,7 +204,7 @@ def test_members_for_different_node_groups_get_a_request_each_and_that_is_said()
 def test_a_running_gang_is_not_consolidated_unless_it_opts_out(karpenter, protect):
     cloud = Cloud("off", Pool(2), nodes=pooled("n1", "n2"), karpenter=karpenter, unneeded_seconds=10)
     spread = {"gangway.dev/strategy": "spread"} | ({} if protect else {"gangway.dev/protect": "false"})
-    cloud.gang("a", [2, 2], annotations=spread)
+    cloud.gang("a", [2, 2], annotations=spread, restartPolicy="Never")
     assert cloud.per_node() == {"n1": 1, "n2": 1}
     cloud.advance(60)
     assert bool(cloud.autoscaler.evicted) != protect
@@ -213,7 +213,7 @@ def test_a_running_gang_is_not_consolidated_unless_it_opts_out(karpenter, protec
 def test_protection_leaves_the_users_values_and_lone_pods_alone_and_stops_no_preemption():
     cloud = Cloud("off", nodes=["n1"])
     cloud.gang("a", [2, 2], annotations={"karpenter.sh/do-not-disrupt": "1h"})
-    cloud.add(pod("lone", 1), pod("a3", 1, group="a"))
+    cloud.add(pod("lone", 1), pod("a3", 1, group="a", restartPolicy="Never"))
     notes = {name: cloud.get(name)["metadata"].get("annotations", {}) for name in ("a1", "a3", "lone")}
     assert (PROTECTED | {"karpenter.sh/do-not-disrupt": "1h"}).items() <= notes["a1"].items()
     assert (notes["a3"], notes["lone"]) == (PROTECTED, {})

@@ -95,7 +95,7 @@ class World:
 def test_a_request_buys_the_shortfall_and_then_nothing_is_left_of_it(stage, members):
     world = World(stage, Pool(20, gpus_late=0.3))
     stage.add_nodes(n1=8, n2=8)
-    apart = {"labels": {"job": "a"}, "affinity": pod_term("podAntiAffinity", {"job": "a"})}
+    apart = {"labels": {"job": "a"}, "affinity": pod_term("podAntiAffinity", {"job": "a"}), "restartPolicy": "Never"}
     names = stage.submit("a", 8, 8, tolerations=[{"key": "gpu", "operator": "Exists"}], **apart, **members)
     stage.wait_reason("a", "AwaitingNodes")
     # Or the autoscaler could read the pods as they were before the request, and then the request.
