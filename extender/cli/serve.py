@@ -48,6 +48,7 @@ STATUS_ADDRESS = "127.0.0.1:8889"
     show_default=True,
     help="For probes, metrics and the read-only API.",
 )
+@click.option("--status-private", is_flag=True, help="Off loopback, answer only probes and metrics.")
 @click.option("--lease", metavar="NS/NAME", help="Act only while the scheduler on this host holds this Lease.")
 @click.option("--scheduler-version", metavar="V", help="The scheduler's version. Default: the API server's.")
 @click.option("--tls-cert", type=options.FILE, metavar="FILE", help="Serve the verbs over TLS.")
@@ -63,6 +64,7 @@ def command(
     scheduler_names: tuple[str, ...],
     listen: Address,
     status_listen: Address,
+    status_private: bool,
     lease: str | None,
     scheduler_version: str | None,
     tls_cert: Path | None,
@@ -107,7 +109,7 @@ def command(
             process.on_stop_signal(service.stop_wanted.set)
             pacing = process.pace_garbage_collection(lambda: service.view.synced)
             service.keep_running("garbage collection", pacing)
-            async with serving(service, verbs, status):
+            async with serving(service, verbs, status, private=status_private):
                 log.info("Gangway %s: verbs on %s, status on %s", VERSION, verbs.url, status.url)
                 await service.stop_wanted.wait()
                 log.info("stopping: finishing commits and releasing holds")

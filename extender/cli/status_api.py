@@ -1,6 +1,7 @@
 """Reads a running Gangway's status listener, for `--url`."""
 
 import http.client
+import urllib.error
 import urllib.request
 from typing import Any
 from urllib.parse import urlsplit
@@ -13,6 +14,10 @@ from extender.objects.kinds import Raw
 from extender.objects.schema import ANY, NUMBER, FieldError, MapOf, WithNulls, conform
 from extender.snapshot.snapshot import LiveService
 
+_IF_FORBIDDEN = (
+    "run `kubectl port-forward` to the leader's port 8889 and pass --url http://localhost:8889, "
+    "or set the chart's status.public"
+)
 _REASON = {"code": str, "text": str, "evidence": MapOf(ANY), "remedy": str}
 _STATUS = {"leader": bool, "schedulerNames": [str], "problems": [str], "policyNotes": [_REASON]}
 _START = WithNulls(basis=str, at=str, inSeconds=NUMBER, runsSeconds=int, claimedNodes=int)
@@ -86,6 +91,8 @@ def _get(url: str, page: str, shape: Any, timeout: float) -> Raw:
             body = response.read()
     except (OSError, ValueError, http.client.HTTPException) as error:
         cause = getattr(error, "reason", error)
+        if isinstance(error, urllib.error.HTTPError) and error.code == 403:
+            cause = f"{cause}; {_IF_FORBIDDEN}"
         raise InputError(f"cannot read {address}: {getattr(cause, 'strerror', None) or cause}") from None
     try:
         return dict(conform(orjson.loads(body), shape, ""))

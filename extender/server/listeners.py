@@ -65,10 +65,11 @@ class Listener:
 
 
 @asynccontextmanager
-async def serving(service: Service, verbs: Listener, status: Listener) -> AsyncIterator[None]:
+async def serving(service: Service, verbs: Listener, status: Listener, *, private: bool = False) -> AsyncIterator[None]:
     """On the way out the ports stay open until the commits under way are finished and answered."""
+    private = private or status.on_loopback
     async with AsyncExitStack() as stack:
-        for listener, app in ((verbs, verbs_app(service)), (status, status_app(service, status.on_loopback))):
+        for listener, app in ((verbs, verbs_app(service)), (status, status_app(service, private))):
             # Cancellation is how a held bind learns that the scheduler has hung up.
             runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=1)
             await runner.setup()

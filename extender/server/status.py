@@ -1,8 +1,7 @@
 """The status listener: probes, metrics and a JSON view of the engine. Nothing here changes any state."""
 
 import dataclasses
-import ipaddress
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 import orjson
@@ -16,11 +15,11 @@ from extender.engine.reports.starts import foresee
 from extender.engine.reports.teams import team_reports
 from extender.runtime.metrics import VERSION
 from extender.runtime.service import Service
+from extender.server.access import local_readers_only
 from extender.server.listing import Listing
 from extender.server.page import add_page
 
 _METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
-_FOR_MACHINES = ("/healthz", "/readyz", "/metrics")
 
 
 def _json(body: bytes, status: int = 200) -> web.Response:
@@ -111,28 +110,9 @@ def _camel_case(name: str) -> str:
     return first + "".join(word.title() for word in rest)
 
 
-@web.middleware
-async def _refuse_foreign_names(
-    request: web.Request, handler: Callable[[web.Request], Awaitable[web.StreamResponse]]
-) -> web.StreamResponse:
-    """A site can point its own DNS name at 127.0.0.1 and then read this port through a visitor's browser."""
-    if request.path not in _FOR_MACHINES and not _is_local_name(request.host):
-        return _json(orjson.dumps({"error": "on loopback, use localhost or an IP address as the host"}), 403)
-    return await handler(request)
-
-
-def _is_local_name(host: str) -> bool:
-    name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
-    try:
-        ipaddress.ip_address(name)
-    except ValueError:
-        return name.lower().rstrip(".").rpartition(".")[2] == "localhost"
-    return True
-
-
-def status_app(service: Service, on_loopback: bool = True) -> web.Application:
+def status_app(service: Service, private: bool) -> web.Application:
     routes = _Routes(service)
-    app = web.Application(middlewares=[_refuse_foreign_names] if on_loopback else [])
+    app = web.Application(middlewares=[local_readers_only] if private else [])
     app.router.add_get("/healthz", routes.healthz)
     app.router.add_get("/readyz", routes.readyz)
     app.router.add_get("/metrics", routes.metrics)
