@@ -16,6 +16,7 @@ from extender.snapshot.snapshot import Snapshot
 from extender.snapshot.survey import SCHEDULERS
 from extender.why.membership import INSTALL_CRD
 from extender.why.published import published
+from extender.why.replicas import unready_leader
 from extender.why.schedulers import Schedulers, denied
 
 
@@ -41,7 +42,7 @@ def examine(snapshot: Snapshot) -> Checkup:
     for scheduler in schedulers.all:
         # Another's scheduler matters here only if pods wait for it.
         if scheduler in ours:
-            faults += schedulers.faults(scheduler)
+            faults += list(schedulers.faults(scheduler)) or filter(None, [unready_leader(scheduler, snapshot.survey)])
             faults += unsafe_settings(scheduler)
             faults += filter(None, [denied(scheduler, stopping=False)])
     faults += _stranded_pods(replay, schedulers, faults)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from extender.doctor.autoscalers import autoscaler_warnings
 from extender.doctor.devices import device_warnings
+from extender.doctor.exposure import open_verbs
 from extender.doctor.quotas import quota_warnings
 from extender.objects import annotations, kinds
 from extender.objects.reasons import Code, Reason, some_of
@@ -15,6 +16,7 @@ from extender.snapshot.snapshot import EXTRA_KINDS, HAMI_REGISTER, Snapshot
 from extender.snapshot.survey import Scheduler
 from extender.why.keys import idle_keys
 from extender.why.owners import is_live
+from extender.why.replicas import leader_of
 
 _WORKLOADS = {kind.resource for kind in kinds.WORKLOAD_KINDS}
 _LOSSES = {
@@ -31,6 +33,8 @@ def warnings(replay: Replay, ours: Sequence[Scheduler]) -> Iterator[Reason]:
     for scheduler in ours:
         yield from _missing_rights(scheduler)
         yield from _preemptible(snapshot, scheduler)
+        yield from _unready_standbys(snapshot, scheduler)
+        yield from open_verbs(scheduler)
     yield from _shared_devices(snapshot)
     yield from device_warnings(replay)
     yield from autoscaler_warnings(replay)
@@ -93,8 +97,20 @@ def _preemptible(snapshot: Snapshot, scheduler: Scheduler) -> Iterator[Reason]:
             f"{scheduler.source} can be preempted by its own workloads: "
             f"its priority is {min(own)}, and that of {others[highest]} is {highest}",
             {},
-            "Give it the priorityClassName system-cluster-critical, or another above the workloads'.",
+            "Leave the chart's priorityClassName empty, or name a class that no workload's is above.",
         )
+
+
+def _unready_standbys(snapshot: Snapshot, scheduler: Scheduler) -> Iterator[Reason]:
+    leader = leader_of(scheduler, snapshot.survey)
+    for standby in scheduler.replicas:
+        if leader and standby is not leader and not standby.ready:
+            yield Reason(
+                Code.NOT_READY,
+                f"pod {scheduler.namespace}/{standby.name} is not ready, so it could not take over",
+                {},
+                f"If it is not just starting, look at `kubectl -n {scheduler.namespace} describe pod {standby.name}`.",
+            )
 
 
 def _shared_devices(snapshot: Snapshot) -> Iterator[Reason]:

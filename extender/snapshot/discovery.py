@@ -15,7 +15,7 @@ from extender.objects.kinds import Raw
 from extender.objects.schema import FieldError, conform
 from extender.snapshot.containers import config_place, flag, flags, image, runs, words
 from extender.snapshot.records import configured_scheduler
-from extender.snapshot.survey import DEFAULT_LEASE, DEFAULT_SCHEDULER, Autoscaler, Scheduler, Sidecar, Survey
+from extender.snapshot.survey import DEFAULT_LEASE, DEFAULT_SCHEDULER, Autoscaler, Replica, Scheduler, Sidecar, Survey
 
 ConfigMaps = Mapping[tuple[str, str], Mapping[str, str]]
 """The data of each, by namespace and name."""
@@ -32,11 +32,17 @@ _POD_SPEC = {
     "volumes": [{"name": str, "configMap": {"name": str, "items": [{"key": str, "path": str}]}}],
 }
 _STATUSES = [{"name": str, "state": {"waiting": {"reason": str}}}]
-_POD_STATUS = {"phase": str, "containerStatuses": _STATUSES, "initContainerStatuses": _STATUSES}
+_POD_STATUS = {
+    "phase": str,
+    "containerStatuses": _STATUSES,
+    "initContainerStatuses": _STATUSES,
+    "conditions": [{"type": str, "status": str}],
+}
 _POD = {"metadata": METADATA, "spec": _POD_SPEC, "status": _POD_STATUS}
 _DEPLOYMENT = {"metadata": METADATA, "spec": {"replicas": int, "template": {"spec": _POD_SPEC}}}
 _OF_INTEREST = re.compile(r"scheduler|gangway|vc-controller-manager|cluster-autoscaler|karpenter")
 _AUTOSCALER_FLAGS = ("enable-provisioning-requests", "kube-api-content-type", "allowed-scheduler-names")
+_LOOPBACK = re.compile(r"127\.|localhost:|\[::1\]:")
 _GROUP_CONTROLLER = re.compile(r"(scheduler-plugins/controller|vc-controller-manager)([:@]|$)")
 
 
@@ -143,7 +149,8 @@ def _scheduler(workload: _Workload, source: str, config_maps: ConfigMaps, survey
         (each for each in workload.containers if runs(each, "gangway") and "serve" in words(each)), None
     ):
         scheduler = scheduler or Scheduler(source=source, stock=False, extenders=[], account="default")
-        _add_sidecar(scheduler, serving, _config_text(workload, serving, config_maps))
+        _add_sidecar(scheduler, serving, _config_text(workload, serving, config_maps), workload.spec)
+        scheduler.replicas = [_replica(pod) for pod in workload.pods if "deletionTimestamp" not in pod["metadata"]]
     if scheduler is None:
         return None
     if not scheduler.invalid and (
@@ -193,11 +200,13 @@ def _scheduler_in(workload: _Workload, container: Raw, source: str, config_maps:
     return scheduler
 
 
-def _add_sidecar(scheduler: Scheduler, container: Raw, text: str | None) -> None:
+def _add_sidecar(scheduler: Scheduler, container: Raw, text: str | None, spec: Raw) -> None:
     sidecar = scheduler.gangway = Sidecar(lease=flag(container, "lease"))
     if flag(container, "kubeconfig"):
         scheduler.account = ""
     sidecar.listen = flag(container, "listen", sidecar.listen)
+    beyond_the_pod = bool(spec.get("hostNetwork")) or not _LOOPBACK.match(sidecar.listen)
+    sidecar.verbs_are_open = beyond_the_pod and not flag(container, "tls-client-ca")
     if text is None and flag(container, "config"):
         return
     try:
@@ -209,6 +218,13 @@ def _add_sidecar(scheduler: Scheduler, container: Raw, text: str | None) -> None
         sidecar.config = given
     except InputError as error:
         scheduler.invalid = str(error)
+
+
+def _replica(pod: Raw) -> Replica:
+    name, spec = pod["metadata"].get("name", ""), pod["spec"]
+    host = spec.get("nodeName", "") if spec.get("hostNetwork") else spec.get("hostname") or name
+    failing = {"type": "Ready", "status": "False"} in pod.get("status", {}).get("conditions", ())
+    return Replica(name=name, host=host, ready=not failing and not _trouble(pod))
 
 
 def _trouble(pod: Raw) -> str:

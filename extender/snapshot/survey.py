@@ -67,6 +67,13 @@ class Sidecar(Record):
     listen: str = "127.0.0.1:8888"
     lease: str = ""
     config: dict[str, Any] | None = None  # None if it could not be read
+    verbs_are_open: bool = False  # to callers outside its pod that have no certificate
+
+
+class Replica(Record):
+    name: str
+    host: str = ""  # the hostname that its containers have
+    ready: bool = True
 
 
 class Scheduler(Record):
@@ -82,6 +89,7 @@ class Scheduler(Record):
     extenders: list[Extender] | None = None  # None if its configuration could not be read
     hosts: list[str] = []  # how its Lease holders' names begin; empty if that is not known
     running: int | None = None
+    replicas: list[Replica] = []  # Gangway's pods, but for those that are being deleted
     trouble: str = ""  # why its pods do not run
     invalid: str = ""  # what is wrong with its configuration
     gangway: Sidecar | None = None
@@ -92,6 +100,9 @@ class Lease(Record):
     holder: str = ""
     renewed_at: float = 0
     seconds: float = 15
+
+    def is_held(self, now: float) -> bool:
+        return bool(self.holder) and now <= self.renewed_at + self.seconds
 
 
 class OwnerKind(Record):

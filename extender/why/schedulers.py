@@ -13,6 +13,7 @@ from extender.objects.reasons import NODES_WOULD_NOT_HELP, Code, Reason, some_of
 from extender.snapshot.replay import Replay
 from extender.snapshot.survey import DEFAULT_LEASE, DEFAULT_SCHEDULER, LEASES, SCHEDULERS, Lease, Scheduler
 from extender.why.extenders import failed_call, wrong_port
+from extender.why.replicas import blaming_the_leader, unready_leader
 from extender.why.words import span
 
 SILENCE_SECONDS = 30  # a scheduler with no backlog tries a pod within milliseconds
@@ -56,8 +57,14 @@ class Schedulers:
     def neglect(self, pods: Sequence[Pod]) -> Reason | None:
         """Why nobody places these pods, which all name one scheduler."""
         name = pods[0].scheduler
-        if reason := self.fault(name) or next(filter(None, map(failed_call, pods)), None):
+        if reason := self.fault(name):
             return reason
+        # An unready leader is no fault by itself here: one that only lacks a right to write goes on scheduling.
+        gangways = [each for each in self.all if each.gangway and name in (each.names or self._ours)]
+        unready = next(filter(None, (unready_leader(each, self._survey) for each in gangways)), None)
+        if failure := next(filter(None, map(failed_call, pods)), None):
+            blamed = (blaming_the_leader(failure, each, self._survey) for each in gangways)
+            return unready or next(filter(None, blamed), failure)
         # That nobody has tried a pod says nothing while another controller's gate keeps everybody from it.
         telling = name not in self._ours or any(set(pod.gates) <= {annotations.GATE} for pod in pods)
         if telling and not self.exists(name) and name != DEFAULT_SCHEDULER:
@@ -65,7 +72,7 @@ class Schedulers:
         untried = [pod for pod in pods if not pod.gates and not was_tried(pod)]
         waited = self._now - min((pod.created for pod in untried), default=self._now)
         if self._survey.live and waited > SILENCE_SECONDS:
-            return Reason(
+            return unready or Reason(
                 Code.SCHEDULER_SILENT,
                 f"scheduler {name} has not tried pod {untried[0].name}",
                 {"waited": span(waited), **NODES_WOULD_NOT_HELP},
@@ -98,7 +105,7 @@ class Schedulers:
             yield reason
         lease = self._survey.leases.get(scheduler.lease)
         # A replica that was not found may hold the Lease, unless that is the default scheduler's.
-        if scheduler.running == 0 and not (lease and self._is_held(lease) and scheduler.lease != DEFAULT_LEASE):
+        if scheduler.running == 0 and not (lease and lease.is_held(self._now) and scheduler.lease != DEFAULT_LEASE):
             remedy = f"Look at `kubectl -n {scheduler.namespace} describe pods` and at the pods' logs."
             yield Reason(
                 Code.SCHEDULER_DOWN,
@@ -121,7 +128,7 @@ class Schedulers:
 
     def _not_leading(self, scheduler: Scheduler, lease: Lease | None) -> Reason | None:
         name = scheduler.lease
-        if lease and self._is_held(lease):
+        if lease and lease.is_held(self._now):
             if not self._is_anothers(scheduler, lease):
                 return None
             return Reason(
@@ -141,9 +148,6 @@ class Schedulers:
             {**evidence, **NODES_WOULD_NOT_HELP},
             "Check that a replica runs and can reach the API server.",
         )
-
-    def _is_held(self, lease: Lease) -> bool:
-        return bool(lease.holder) and self._now <= lease.renewed_at + lease.seconds
 
     def _is_anothers(self, scheduler: Scheduler, lease: Lease) -> bool:
         if scheduler.hosts:
