@@ -9,6 +9,21 @@ metadata:
   labels:
     pod-security.kubernetes.io/enforce: restricted
 ---
+# Source: gangway/templates/priority-class.yaml
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: gangway-scheduler
+  labels:
+    app.kubernetes.io/name: gangway
+    app.kubernetes.io/instance: "gangway"
+    app.kubernetes.io/version: "0.1.0"
+description: Keeps workloads from preempting their scheduler. Not for other pods.
+# The most that a class can have. Some clouds allow the system classes only in kube-system.
+value: 1000000000
+# The default scheduler places these pods, and would take its victim from the middle of a gang.
+preemptionPolicy: Never
+---
 # Source: gangway/templates/networkpolicy.yaml
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
@@ -388,6 +403,7 @@ spec:
       serviceAccountName: gangway
       enableServiceLinks: false
       terminationGracePeriodSeconds: 60
+      priorityClassName: "gangway-scheduler"
       securityContext:
         runAsGroup: 65532
         runAsNonRoot: true
@@ -423,6 +439,7 @@ spec:
             - --config=/etc/gangway/gangway.yaml
             - --listen=127.0.0.1:8888
             - --status-listen=:8889
+            - --status-private
             - --lease=gangway-system/gangway
             - --scheduler-version=v1.34.3
           ports:
@@ -439,9 +456,11 @@ spec:
             timeoutSeconds: 5
           livenessProbe:
             httpGet: {path: /healthz, port: 8889}
-            periodSeconds: 10
+            periodSeconds: 5
             timeoutSeconds: 5
-            failureThreshold: 3
+            failureThreshold: 5
+            # A hung process ignores SIGTERM, and the kubelet does nothing else for the pod while it waits.
+            terminationGracePeriodSeconds: 5
           terminationMessagePolicy: FallbackToLogsOnError
           resources:
             requests:
@@ -467,13 +486,14 @@ spec:
             httpGet: {path: /healthz, port: 10259, scheme: HTTPS}
             periodSeconds: 5
             timeoutSeconds: 5
-          # This asks Gangway, on purpose. If restarting Gangway has not helped within a minute, the scheduler
-          # is stopped too, which hands the Lease to a standby. A missing right to write is no reason: all lack it.
+          # This asks Gangway, on purpose. If that is not ready for half a minute, the scheduler is
+          # stopped, which hands the Lease to a standby. A missing right to write is no reason: all lack it.
           livenessProbe:
             httpGet: {path: "/readyz?exclude=permissions", port: 8889}
-            periodSeconds: 10
+            periodSeconds: 5
             timeoutSeconds: 5
-            failureThreshold: 6
+            failureThreshold: 5
+            terminationGracePeriodSeconds: 5
           terminationMessagePolicy: FallbackToLogsOnError
           resources:
             requests:
@@ -490,3 +510,38 @@ spec:
         - name: config
           configMap:
             name: gangway
+---
+# Source: gangway/templates/priority-class.yaml
+# Any pod may name any class, and this one would put it ahead of all others.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: gangway-scheduler-priority
+  labels:
+    app.kubernetes.io/name: gangway
+    app.kubernetes.io/instance: "gangway"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  failurePolicy: Ignore
+  matchConstraints:
+    namespaceSelector:
+      matchExpressions:
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: ["gangway-system"]}
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
+  validations:
+    - expression: "!has(object.spec.priorityClassName) || object.spec.priorityClassName != 'gangway-scheduler'"
+      message: the PriorityClass gangway-scheduler is only for Gangway's own pods
+---
+# Source: gangway/templates/priority-class.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: gangway-scheduler-priority
+  labels:
+    app.kubernetes.io/name: gangway
+    app.kubernetes.io/instance: "gangway"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  policyName: gangway-scheduler-priority
+  validationActions: [Deny]

@@ -88,6 +88,7 @@ def values_schema() -> Schema:
         volumes=OBJECTS,
         podSecurityContext=OBJECT,
         podDisruptionBudget=_section(enabled=SWITCH),
+        status=_section(public=SWITCH),
         networkPolicy=_section(enabled=SWITCH, **{"from": OBJECTS}),
         monitoring=_section(
             serviceMonitor=_section(enabled=SWITCH, interval=_pattern("^([0-9]+(ms|s|m|h))+$"), labels=TEXT_MAP),

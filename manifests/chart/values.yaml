@@ -65,7 +65,7 @@ scheduler:
 kubeVersion: ""
 
 imagePullSecrets: []
-# Set one above your workloads', or they can preempt their own scheduler.
+# Default: a class of the release's own, which no workload outranks. With a name here, the chart makes none.
 priorityClassName: ""
 nodeSelector: {}
 affinity: {}
@@ -85,9 +85,14 @@ podSecurityContext:
 podDisruptionBudget:
   enabled: true
 
+status:
+  # The page and the status API name the pods and gangs of every namespace, and ask for no login. So they answer
+  # only on the pod's loopback, as `kubectl port-forward` uses it. With true, they answer whoever reaches the port.
+  public: false
+
 networkPolicy:
   enabled: true
-  # Who may reach the status port, which shows the names of gangs and pods in every namespace. Empty: nobody.
+  # Who may reach the status port: the metrics and, with status.public, the page and the API. Empty: nobody.
   from:
     - podSelector: {}
     - namespaceSelector:

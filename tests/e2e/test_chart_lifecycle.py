@@ -199,9 +199,15 @@ def a_hung_gangway_gives_up_the_lease(cluster, release):
     assert leader.passes("kube-scheduler", "livenessProbe")
     leader.processes["gangway"].pause()
     assert not leader.passes("kube-scheduler", "livenessProbe")
-    leader.processes["kube-scheduler"].stop()  # what a kubelet does about that
+    members = release.submit("after", 2)
+    cluster.wait_refused(members[0], "/filter")
+    assert f"in pod {NAMESPACE}/{leader.name}" in cluster.cli("doctor").stdout
+    leader.advance()  # its readiness probe fails
+    for command in (["doctor"], ["why", "podgroup/after"]):
+        assert f"pod {NAMESPACE}/{leader.name} leads, but is not ready" in cluster.cli(*command).stdout
+    leader.processes["kube-scheduler"].stop()  # what a kubelet does about the liveness probe
 
-    cluster.wait_bound(*release.submit("after", 2))
+    cluster.wait_bound(*members)
     leader.kill()
     release.runner.remove(leader.name)
     release.wait_settled()
@@ -249,7 +255,15 @@ def uninstall_and_install_again(cluster, release):
     release.runner.wait_until(lambda: not api.list("pods", NAMESPACE), "the release's pods are gone")
 
     assert users_objects() == before
-    for resource in ("clusterroles", "clusterrolebindings", "roles", "configmaps", "serviceaccounts", "services"):
+    for resource in (
+        "clusterroles",
+        "clusterrolebindings",
+        "roles",
+        "configmaps",
+        "serviceaccounts",
+        "services",
+        "priorityclasses",
+    ):
         assert api.list(resource, labels="app.kubernetes.io/name=gangway") == []
     api.create(pod("plain", scheduler="default-scheduler"))
     cluster.wait_bound("plain")

@@ -8,11 +8,11 @@ import pytest
 import yaml
 
 from extender.memory.objects import node, pod
-from tests.explain.rig import gang, gangway
-from tests.kit.harness import chart
+from tests.explain.rig import gang, gangway, priority_class
+from tests.kit.harness import ApiError, chart
 from tests.kit.harness.chart import NAMESPACE
 from tests.kit.harness.processes import free_port
-from tests.kit.harness.sandbox import PodRunner
+from tests.kit.harness.sandbox import POD_ADDRESS, PodRunner
 from tests.needs import unavailable
 
 
@@ -93,6 +93,47 @@ def test_a_healthy_installation_gives_nothing_to_report_until_it_is_broken(clust
     cluster.api.create(pod("theirs", 1, scheduler="default-scheduler", nodeName="n1"))
     cluster.api.create(pod("lost", scheduler="nobody"))
     assert faults(cluster) == ["LeaseExpired", "NoSuchScheduler", "RivalStatusWriter", "ForeignDevicePods"]
+
+
+@pytest.mark.one_version
+@pytest.mark.parametrize("public", [False, True])
+def test_names_leave_the_pod_only_if_asked(cluster, release, public):
+    rendered = chart.render({"status": {"public": True}} if public else {})
+    release.the("Deployment")["spec"] = next(raw["spec"] for raw in rendered if raw["kind"] == "Deployment")
+    release.start()
+    (sandbox,) = release.runner.pods.values()
+
+    for path in ("/", "/api/v1/nodes"):
+        assert sandbox.fetch(8889, path)[0] == 200
+        assert sandbox.fetch(8889, path, POD_ADDRESS)[0] == (200 if public else 403)
+    assert sandbox.fetch(8889, "/metrics", POD_ADDRESS)[0] == 200
+
+
+def test_no_workload_outranks_the_scheduler_or_takes_its_class(cluster, release):
+    release.start()
+    highest = priority_class("highest", 1_000_000_000)
+    cluster.api.create(highest)
+    with pytest.raises(ApiError, match="422"):
+        cluster.api.create(priority_class("higher", highest["value"] + 1))
+
+    (own,) = (raw["spec"] for raw in cluster.api.list("pods", NAMESPACE))
+    assert (own["priority"], own["preemptionPolicy"]) == (highest["value"], "Never")
+    assert ask(cluster, "doctor").stdout == "No fault found.\n"
+
+    def refusal(namespace, **spec):
+        path = f"/api/v1/namespaces/{namespace}/pods?dryRun=All"
+        try:
+            cluster.api.request("POST", path, pod("p", namespace=namespace, **spec))
+        except ApiError as error:
+            return str(error)
+        return ""
+
+    if cluster.plane.minor >= 30:
+        taken = {"priorityClassName": own["priorityClassName"]}
+        cluster.wait_until(lambda: "only for Gangway's own pods" in refusal("default", **taken), "it is refused")
+        assert (
+            refusal(NAMESPACE, **taken) == refusal("default") == refusal("default", priorityClassName="highest") == ""
+        )
 
 
 @pytest.mark.one_version

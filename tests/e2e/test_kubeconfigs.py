@@ -14,7 +14,7 @@ from extender.documents import InputError
 from extender.kube.client import Client
 from extender.memory.objects import node, pod
 from tests.kit.harness import isolation, launch
-from tests.kit.harness.chart import MANIFESTS
+from tests.kit.harness.examples import ExampleCertificates, static_pod_flags
 from tests.kit.harness.gangway import COMMAND, Gangway
 from tests.needs import skip_without_programs, unavailable
 
@@ -130,11 +130,8 @@ def test_the_static_pod_serves_with_kubeadms_kubeconfig_and_nowhere_to_write(clu
     kubeconfig = plane.write_kubeconfig(embedded("system:kube-scheduler"))
     authority = f"certificate-authority-data: {base64.b64encode(plane.certificates.ca.read_bytes()).decode()}"
     kubeconfig.write_text(kubeconfig.read_text().replace(f"certificate-authority: {plane.certificates.ca}", authority))
-    example = yaml.safe_load((MANIFESTS / "examples" / "beside-the-default-scheduler.yaml").read_text())
-    flags = [
-        flag.replace("/etc/kubernetes/scheduler.conf", str(kubeconfig))
-        for flag in example["spec"]["containers"][0]["args"][1:]
-    ]
+    certificates = ExampleCertificates(plane.new_path("certificates"))
+    flags = static_pod_flags(kubeconfig, certificates)
     gangway = cluster.adopt(Gangway(flags, plane.new_path("gangway.log"), cluster.port))
     read_only = isolation.WITH_NOTHING_WRITABLE
     gangway.command = [*read_only, *gangway.command]
@@ -144,8 +141,8 @@ def test_the_static_pod_serves_with_kubeadms_kubeconfig_and_nowhere_to_write(clu
     assert b"No usable temporary directory" in probe.stderr
 
     gangway.start()
-    url = f"--url=http://127.0.0.1:{cluster.port}"
-    printing = [COMMAND, "scheduler-config", "--scheduler-name=default-scheduler", f"--kubeconfig={kubeconfig}", url]
+    tls = certificates.scheduler_config_flags(cluster.port)
+    printing = [COMMAND, "scheduler-config", "--scheduler-name=default-scheduler", f"--kubeconfig={kubeconfig}", *tls]
     cluster.start_scheduler(yaml.safe_load(subprocess.check_output(printing)))
     api.create_all([node("n1"), pod("a", scheduler="default-scheduler")])
     assert cluster.wait_bound("a") == {"a": "n1"}

@@ -1,6 +1,8 @@
 """The ways to run without the chart, with the commands that docs/install.md gives."""
 
+import http.client
 import json
+import ssl
 import subprocess
 import sys
 
@@ -9,8 +11,10 @@ import yaml
 
 from extender.memory.objects import node, pod, pod_group
 from tests.kit.harness.certificates import Certificates
-from tests.kit.harness.chart import MANIFESTS, NAMESPACE
+from tests.kit.harness.chart import NAMESPACE
+from tests.kit.harness.examples import STATIC_POD, ExampleCertificates, static_pod_flags
 from tests.kit.harness.gangway import COMMAND, Gangway
+from tests.kit.harness.web import fetch
 
 pytestmark = pytest.mark.one_version
 
@@ -28,6 +32,19 @@ def check_all_or_nothing(cluster, scheduler="gangway"):
     assert set(cluster.wait_bound("a1", "a2").values()) == {"n1", "n2"}
 
 
+def check_bind_needs_the_schedulers_certificate(cluster, certificates):
+    def call(scheme, folder=None):
+        tls = ssl.create_default_context(cafile=certificates.client / "ca.crt")
+        if folder:
+            tls.load_cert_chain(folder / "tls.crt", folder / "tls.key")
+        return fetch(f"{scheme}://127.0.0.1:{cluster.port}/bind", tls=tls, body=b"{}")
+
+    assert "PodName" in call("https", certificates.client)[1]
+    for stranger in (["http"], ["https"], ["https", certificates.server]):
+        with pytest.raises((OSError, http.client.HTTPException)):
+            call(*stranger)
+
+
 def serve(cluster, *flags):
     gangway = Gangway(flags, cluster.plane.new_path("gangway.log"), cluster.port)
     return cluster.adopt(gangway).start()
@@ -35,18 +52,18 @@ def serve(cluster, *flags):
 
 def test_attached_to_the_default_scheduler(cluster):
     api, plane = cluster.api, cluster.plane
-    example = yaml.safe_load((MANIFESTS / "examples" / "beside-the-default-scheduler.yaml").read_text())
-    api.request("POST", "/api/v1/namespaces/kube-system/pods?dryRun=All&fieldValidation=Strict", example)
+    api.request("POST", "/api/v1/namespaces/kube-system/pods?dryRun=All&fieldValidation=Strict", STATIC_POD)
     cluster.grant({})
     binding = ["clusterrolebinding", "gangway-attached", "--clusterrole=gangway", "--user=system:kube-scheduler"]
     api.create(yaml.safe_load(plane.kubectl("create", *binding, "--dry-run=client", "--output=yaml").stdout))
     kubeconfig = str(plane.write_kubeconfig({"token": plane.scheduler_token}))
-    flags = example["spec"]["containers"][0]["args"][1:]
+    certificates = ExampleCertificates(plane.new_path("certificates"))
 
-    serve(cluster, *(flag.replace("/etc/kubernetes/scheduler.conf", kubeconfig) for flag in flags))
-    url = f"--url=http://127.0.0.1:{cluster.port}"
-    cluster.start_scheduler(scheduler_config("--scheduler-name=default-scheduler", f"--kubeconfig={kubeconfig}", url))
+    serve(cluster, *static_pod_flags(kubeconfig, certificates))
+    tls = certificates.scheduler_config_flags(cluster.port)
+    cluster.start_scheduler(scheduler_config("--scheduler-name=default-scheduler", f"--kubeconfig={kubeconfig}", *tls))
 
+    check_bind_needs_the_schedulers_certificate(cluster, certificates)
     check_all_or_nothing(cluster, "default-scheduler")
     assert cluster.api.get("leases", "kube-scheduler", "kube-system")["spec"]["holderIdentity"]
 
@@ -58,9 +75,10 @@ def test_from_a_laptop_with_exec_credentials(cluster):
     kubeconfig = cluster.plane.write_kubeconfig({"exec": {"apiVersion": version, "interactiveMode": "Never", **plugin}})
     cluster.grant({})  # for the Lease's namespace
     shared = [f"--kubeconfig={kubeconfig}", "--scheduler-name=laptop", f"--lease={NAMESPACE}/laptop"]
+    certificates = ExampleCertificates(cluster.plane.new_path("certificates"))
 
-    serve(cluster, *shared)
-    cluster.start_scheduler(scheduler_config(*shared, f"--url=http://127.0.0.1:{cluster.port}"))
+    serve(cluster, *shared, *certificates.serve_flags())
+    cluster.start_scheduler(scheduler_config(*shared, *certificates.scheduler_config_flags(cluster.port)))
 
     check_all_or_nothing(cluster, "laptop")
 

@@ -1,5 +1,7 @@
 """The checks of schedulers, which `why` and `doctor` share, on the shipped manifests with one thing broken."""
 
+import copy
+
 import pytest
 
 from extender.doctor.checkup import examine
@@ -22,6 +24,7 @@ from tests.explain.rig import (
     running,
     snapshot_of,
 )
+from tests.kit.harness.examples import STATIC_POD
 from tests.kit.model import mounting
 
 
@@ -268,6 +271,60 @@ def warnings(*objects, survey=None):
 def test_a_scheduler_that_its_workloads_outrank_is_a_warning(installation, own, other, warned):
     installation.spec["priority"] = own
     assert [each.code for each in warnings(*installation.pods(), other)] == ["SchedulerPreemptible"] * warned
+
+
+NOT_READY = {"phase": "Running", "conditions": [{"type": "Ready", "status": "False"}]}
+TIMED_OUT = 'Post "http://127.0.0.1:8888/filter": context deadline exceeded'
+
+
+def test_a_leader_that_hangs_is_named_before_and_after_its_probe_fails(installation):
+    waiting = refused(pod("p", 1), TIMED_OUT)
+    for reason in (only_fault(installation.survey(), waiting), why(installation.survey(), waiting)):
+        assert (reason.code, reason.text.split()[-1]) == ("ExtenderUnreachable", "gangway-system/gangway-5d8f-0")
+        assert "--listen" not in reason.remedy
+    installation.status = NOT_READY
+    survey = installation.survey()
+    for reason in (
+        only_fault(survey),
+        only_fault(survey, waiting),
+        why(survey, waiting),
+        why(survey, aged(pod("p"), 99)),
+    ):
+        assert reason.text == "pod gangway-system/gangway-5d8f-0 leads, but is not ready"
+
+
+def test_a_standby_that_is_not_ready_is_a_warning(installation):
+    standby = installation.pods()[1] | {"status": NOT_READY}
+    installation.deployment["spec"]["replicas"], installation.others = 1, [standby]
+    (warning,) = warnings(survey=installation.survey())
+    assert warning.text == "pod gangway-system/gangway-5d8f-1 is not ready, so it could not take over"
+
+
+def static_pod(status):
+    raw = copy.deepcopy(STATIC_POD) | {"status": status}
+    raw["metadata"] |= {"name": "gangway-cp1", "ownerReferences": [{"kind": "Node", "name": "cp1"}]}
+    raw["spec"]["nodeName"] = "cp1"
+    return raw
+
+
+def test_a_static_pod_that_hangs_is_found_by_its_nodes_name(installation):
+    installation.others = [static_pod(NOT_READY)]
+    installation.leases[DEFAULT_LEASE] = Lease(holder="cp1_1234", renewed_at=NOW)
+    assert "pod kube-system/gangway-cp1 leads, but is not ready" in [
+        each.text for each in faults(installation.survey())
+    ]
+
+
+def test_verbs_that_others_can_reach_need_a_client_certificate(installation):
+    def exposed():
+        found = examine(snapshot_of(survey=installation.survey())).warnings
+        return [each.text.partition(" takes")[0] for each in found if "/bind" in each.text]
+
+    installation.others = [raw := static_pod({"phase": "Running"})]
+    assert exposed() == []
+    raw["spec"]["containers"][0]["args"].pop()
+    installation.spec["initContainers"][0]["args"] += ["--listen=:8888", "--insecure"]
+    assert exposed() == ["Deployment gangway-system/gangway", "static pod kube-system/gangway"]
 
 
 def test_a_right_that_only_some_rules_need_is_a_warning(installation):

@@ -12,6 +12,7 @@ from extender.kube.checks import Permission, needed_permissions
 from extender.kube.reviews import wished_permissions
 from manifests.render import derived_files
 from tests.kit.harness.chart import CHART, MANIFESTS, Refused, extender_access, render, render_text
+from tests.kit.harness.examples import STATIC_POD
 
 
 def only(kind, objects):
@@ -177,6 +178,33 @@ def test_placement_values_reach_the_pod_and_mesh_opt_outs_stay():
     assert placement.items() <= pod["spec"].items()
     expected = {"team": "ml", "app.kubernetes.io/name": "gangway", "sidecar.istio.io/inject": "false"}
     assert expected.items() <= pod["metadata"]["labels"].items()
+
+
+def test_each_release_has_a_priority_class_unless_the_user_names_one():
+    for release in ("gangway", "second"):
+        objects = render(release=release)
+        name = only("PriorityClass", objects)["metadata"]["name"]
+        assert pod_of(objects)["spec"]["priorityClassName"] == name
+        assert name.startswith(release)
+    assert not kinds(render({"priorityClassName": "mine"})) & {"PriorityClass", "ValidatingAdmissionPolicy"}
+    assert "ValidatingAdmissionPolicy" not in kinds(render(version="1.29.0"))
+
+
+@pytest.mark.parametrize(("status", "private"), [({}, True), (None, True), ({"public": True}, False)])
+def test_the_status_api_is_private_unless_made_public(status, private):
+    assert ("--status-private" in pod_of(render({"status": status}))["spec"]["initContainers"][0]["args"]) == private
+
+
+def test_the_probes_end_a_hung_leader_within_a_minute():
+    def seconds_to_fail(probe):
+        period, timeout = probe["periodSeconds"], probe["timeoutSeconds"]
+        return period + (probe["failureThreshold"] - 1) * max(period, timeout) + timeout
+
+    lease_and_retry = 15 + 4.4  # kube-scheduler's defaults, if it is killed before it can release the Lease
+    for spec in (pod_of(render())["spec"], STATIC_POD["spec"]):
+        probes = [each["livenessProbe"] for each in (*spec.get("initContainers", ()), *spec["containers"])]
+        stopping = sum(probe["terminationGracePeriodSeconds"] for probe in probes)  # a kubelet stops one at a time
+        assert max(map(seconds_to_fail, probes)) + stopping + lease_and_retry < 60
 
 
 def test_a_network_policy_with_no_peers_admits_nobody():

@@ -6,6 +6,10 @@
 {{ .Values.leaderElection.leaseName | default (include "gangway.name" .) }}
 {{- end }}
 
+{{- define "gangway.priorityClass" -}}
+{{ .Values.priorityClassName | default (print (include "gangway.name" .) "-scheduler") }}
+{{- end }}
+
 {{- define "gangway.selector" -}}
 app.kubernetes.io/name: gangway
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
@@ -44,14 +48,19 @@ capabilities:
   drop: [ALL]
 {{- end }}
 
-{{/* The kube-scheduler release for this cluster, whose version may read v1.34, v1.31.4-eks-2d5f260 or v1.30.2+k3s1. */}}
-{{- define "gangway.schedulerVersion" -}}
+{{/* The numbers of the cluster's version, which may read v1.34, v1.31.4-eks-2d5f260 or v1.30.2+k3s1. */}}
+{{- define "gangway.clusterVersion" -}}
 {{- $given := .Values.kubeVersion | default .Capabilities.KubeVersion.Version -}}
 {{- $number := regexFind "^v?[0-9]+\\.[0-9]+(\\.[0-9]+)?" $given | required (printf "cannot read the Kubernetes version %q" $given) -}}
-{{- $cluster := semver $number -}}
 {{- if semverCompare "<1.29.0" $number -}}
   {{- fail (printf "Gangway needs Kubernetes 1.29 or later, not %s. With `helm template`, pass --kube-version" $given) -}}
 {{- end -}}
+{{ $number }}
+{{- end }}
+
+{{/* The kube-scheduler release for this cluster. */}}
+{{- define "gangway.schedulerVersion" -}}
+{{- $cluster := semver (include "gangway.clusterVersion" .) -}}
 {{- $minor := printf "%d.%d" $cluster.Major $cluster.Minor -}}
 {{- $tag := .Values.scheduler.image.tag | default (get (.Values.scheduler.versions | default dict) $minor) | default (printf "v%s.%d" $minor $cluster.Patch) -}}
 {{- if regexMatch "^v?1\\.30\\.[01]($|[^0-9])" $tag -}}

@@ -36,9 +36,7 @@ spec:
         {{- toYaml . | nindent 8 }}
       {{- end }}
       {{- end }}
-      {{- with .Values.priorityClassName }}
-      priorityClassName: {{ quote . }}
-      {{- end }}
+      priorityClassName: {{ include "gangway.priorityClass" . | quote }}
       securityContext:
         {{- toYaml .Values.podSecurityContext | nindent 8 }}
       topologySpreadConstraints:
@@ -67,6 +65,9 @@ spec:
             - --config=/etc/gangway/gangway.yaml
             - --listen=127.0.0.1:8888
             - --status-listen=:8889
+            {{- if not (.Values.status | default dict).public }}
+            - --status-private
+            {{- end }}
             {{- if .Values.leaderElection.enabled }}
             - --lease={{ .Release.Namespace }}/{{ include "gangway.lease" . }}
             {{- end }}
@@ -91,9 +92,11 @@ spec:
             timeoutSeconds: 5
           livenessProbe:
             httpGet: {path: /healthz, port: 8889}
-            periodSeconds: 10
+            periodSeconds: 5
             timeoutSeconds: 5
-            failureThreshold: 3
+            failureThreshold: 5
+            # A hung process ignores SIGTERM, and the kubelet does nothing else for the pod while it waits.
+            terminationGracePeriodSeconds: 5
           terminationMessagePolicy: FallbackToLogsOnError
           resources:
             {{- toYaml .Values.extender.resources | nindent 12 }}
@@ -120,13 +123,14 @@ spec:
             httpGet: {path: /healthz, port: 10259, scheme: HTTPS}
             periodSeconds: 5
             timeoutSeconds: 5
-          # This asks Gangway, on purpose. If restarting Gangway has not helped within a minute, the scheduler
-          # is stopped too, which hands the Lease to a standby. A missing right to write is no reason: all lack it.
+          # This asks Gangway, on purpose. If that is not ready for half a minute, the scheduler is
+          # stopped, which hands the Lease to a standby. A missing right to write is no reason: all lack it.
           livenessProbe:
             httpGet: {path: "/readyz?exclude=permissions", port: 8889}
-            periodSeconds: 10
+            periodSeconds: 5
             timeoutSeconds: 5
-            failureThreshold: 6
+            failureThreshold: 5
+            terminationGracePeriodSeconds: 5
           terminationMessagePolicy: FallbackToLogsOnError
           resources:
             {{- toYaml .Values.scheduler.resources | nindent 12 }}

@@ -42,6 +42,7 @@ Start other threads after it.
 | gangway       | `Gangway`, a Process: get, metric, url, status_url                           |
 | sandbox       | `PodRunner`: runs the chart's pods, commands unchanged, as a kubelet would   |
 | chart         | `render(values)`: the chart's objects                                        |
+| examples      | the static pod's flags, and certificates made as the manual says             |
 | control_plane | `cluster.plane`: api_server, kubeconfig, token_for, kubectl, helm            |
 | programs      | finds or installs the programs; GANGWAY_E2E_KUBERNETES chooses the version   |
 """

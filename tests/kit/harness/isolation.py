@@ -16,6 +16,7 @@ MOUNTS, HOSTNAME, USERS, NETWORK = 0x20000, 0x4000000, 0x10000000, 0x40000000
 _BIND, _RECURSIVE, _PRIVATE = 0x1000, 0x4000, 0x40000
 _MOUNT_SETATTR, _AT_RECURSIVE, _AT_WORKING_DIRECTORY, _READ_ONLY = 442, 0x8000, -100, 1
 _SET_PARENT_DEATH_SIGNAL, _SET_INTERFACE_FLAGS, _INTERFACE_UP = 1, 0x8914, 1
+_SET_INTERFACE_ADDRESS = 0x8916
 
 # Put before a command. Every mount is read-only to it, as in a container with a read-only root and no volumes.
 WITH_NOTHING_WRITABLE = [sys.executable, "-I", __file__]
@@ -38,6 +39,13 @@ def unshare(namespaces):
             fcntl.ioctl(handle, _SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", _INTERFACE_UP))
     if namespaces & MOUNTS:
         _check(_libc.mount(None, b"/", None, _RECURSIVE | _PRIVATE, None), "making mounts private")
+
+
+def add_address(address):
+    """Gives loopback a second address, for a namespace that has no other interface."""
+    request = struct.pack("16sH2x4s16x", b"lo:1", socket.AF_INET, socket.inet_aton(address))
+    with socket.socket() as handle:
+        fcntl.ioctl(handle, _SET_INTERFACE_ADDRESS, request)
 
 
 def bind_mount(source, target):

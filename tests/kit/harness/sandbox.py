@@ -21,6 +21,7 @@ from tests.kit.harness.waiting import wait_until
 from tests.kit.harness.web import answers, fetch
 
 CREDENTIALS = "run/secrets/kubernetes.io/serviceaccount"
+POD_ADDRESS = "192.0.2.1"  # of every pod, and known only inside its own network
 
 
 class Sandbox:
@@ -58,18 +59,20 @@ class Sandbox:
 
     def _enter(self, root):
         isolation.unshare(isolation.NETWORK | isolation.HOSTNAME | isolation.MOUNTS)
+        isolation.add_address(POD_ADDRESS)
         socket.sethostname(self.name)
         isolation.bind_mount(root / "etc", Path("/etc"))
         isolation.bind_mount(root / "run", Path("/var/run"))
         return socket.create_server(("127.0.0.1", 443))
 
-    def fetch(self, port, path):
-        return self._inside(fetch, f"http://127.0.0.1:{port}{path}")
+    def fetch(self, port, path, host="127.0.0.1"):
+        """As a port-forward would, or with POD_ADDRESS as a caller from outside."""
+        return self._inside(fetch, f"http://{host}:{port}{path}")
 
     def passes(self, container, probe):
         settings = self.containers[container][probe]
         target = settings["httpGet"]
-        url = f"{target['scheme'].lower()}://127.0.0.1:{target['port']}{target['path']}"
+        url = f"{target['scheme'].lower()}://{POD_ADDRESS}:{target['port']}{target['path']}"
         # A kubelet does not check a probed server's certificate either.
         tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
