@@ -4,7 +4,7 @@ from extender.cluster.scenario import Scenario
 from extender.memory.objects import node
 from extender.objects import kinds
 from extender.snapshot.replay import Inventory
-from extender.why.room import find_room, not_modelled
+from extender.why.room import not_modelled
 from tests.explain.rig import snapshot_of
 from tests.kit.dra import objects as dra
 

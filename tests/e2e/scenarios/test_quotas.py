@@ -49,6 +49,7 @@ def test_borrowed_room_is_reclaimed_and_a_replacement_of_higher_priority_does_no
     stage.wait_until(lambda: len(nodes_of_the_owed(stage)) == (1 if unit == "lone pod" else 2), "the room is taken")
 
     # Now the scheduler would preempt the lower priority that reclaimed it.
+    stage.delete("again0", "again1")  # of like pods, only the oldest is told
     stage.api.create(pod("again2", 1, **URGENT))
     stage.wait_event("again2", "NotPreempting", "quotas", "pods")
     stage.wait_until(lambda: (used(stage, "default"), used(stage, "owed")) == ("2", "2"), "status.used follows")
