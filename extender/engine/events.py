@@ -70,8 +70,6 @@ class PodEvents(Part):
         if was_in:
             for listener in self.hooks.waiter_left if old and old.pending and not was_in.members.waiting else ():
                 listener(was_in)
-            if was_in.lost and old and new and new.node and not old.node:
-                was_in.lost.fill(new)
             self._keep_slot_true(was_in, pod)
             if (
                 old

@@ -56,7 +56,7 @@ class Degraded:
         if self.idle:
             evidence["idleDevices"] = ", ".join(f"{amount} {name}" for name, amount in sorted(self.idle.items()))
         if cause:
-            facts.append(cause.text.removeprefix(subject).lstrip(": "))
+            facts.append(cause.said_after(subject))
             evidence = {**cause.evidence, **evidence}
             remedies.append(cause.remedy)
         elif not self.stranded:

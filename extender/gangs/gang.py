@@ -144,7 +144,7 @@ class Gang(Waiter):
         evidence = {"bound": bound, "minimum": self.quorum.minimum}
         if cause is None:
             return Reason(Code.PARTLY_BOUND, text, evidence)
-        text += f"; {cause.text.removeprefix(str(self)).lstrip(': ')}"
+        text += f"; {cause.said_after(str(self))}"
         remedy = f"{cause.remedy} Or delete the bound members, so that the gang starts afresh.".strip()
         return Reason(Code.PARTLY_BOUND, text, {**cause.evidence, **evidence}, remedy).caused_by(cause)
 
@@ -268,7 +268,10 @@ class Gang(Waiter):
     def _successors(self, now: float) -> Collection[str]:
         """None unless it lacks members. A gang that is partly bound must also be able to finish with them, in time."""
         run, quorum = self.run, self.quorum
-        if not self.lost or isinstance(run, NotStarted) or quorum.missing() <= 0:
+        if not self.lost or isinstance(run, NotStarted):
+            return ()
+        if quorum.missing() <= 0:
+            self.lost = self.lost if self.writing else LostMembers()
             return ()
         waiting = (pod for uid, pod in self.members.waiting.items() if uid not in self.writing)
         found = self.lost.successors(quorum.most_needed_first(waiting), now)

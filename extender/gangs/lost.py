@@ -33,7 +33,7 @@ class LostMembers:
         self._losses.setdefault(name or pod.uid, _Loss(now + SECONDS, _requests_of(pod)))
 
     def fill(self, pod: Pod) -> None:
-        """A member has been bound. It takes the place of its like, or else of the longest lost."""
+        """A member is being bound. It takes the place of its like, or else of the longest lost."""
         requests = _requests_of(pod)
         like = (uid for uid, loss in self._losses.items() if loss.requests == requests)
         self._losses.pop(pod.uid if pod.uid in self._losses else next(like, next(iter(self._losses), "")), None)

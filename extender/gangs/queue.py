@@ -2,15 +2,15 @@
 
 from bisect import bisect_left, insort
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from itertools import count, repeat
 from operator import attrgetter
 from typing import NamedTuple, Protocol
 
 from extender.gangs.gang import Gang
 from extender.gangs.waiter import Waiter
-from extender.ledger.holds import Rank, Tier
+from extender.ledger.holds import Rank, Standing, Tier
 from extender.objects.pods import Pod
 from extender.objects.quantity import Requests, as_requests, total
 from extender.objects.reasons import Trait
@@ -107,6 +107,8 @@ class WaitingQueue:
 
     def __init__(self, order: QueueOrder | None = None) -> None:
         self.order = order or ByAge()
+        # Of gangs that are each within their quota's min, those that are not once the ones before them have started.
+        self.beyond_the_min: Callable[[Iterable[Gang]], Collection[Waiter]] = lambda gangs: ()
         self._version = self.order.version
         self._entries: dict[Waiter, _Entry] = {}
         self._gangs = self._due = self._revisits = self._unnumbered = 0
@@ -146,6 +148,11 @@ class WaitingQueue:
             team: [entry for entry in reversed(lane.entries) if isinstance(entry.waiter, Gang)]
             for team, lane in self._lanes.items()
         }
+        entitled = [each for its in own.values() for each in its if each.key[0].standing is Standing.ENTITLED]
+        gangs = (each.waiter for each in sorted(entitled, key=_KEY, reverse=True) if isinstance(each.waiter, Gang))
+        if beyond := self.beyond_the_min(gangs):
+            for its in own.values():
+                its[:] = sorted((_as_ordinary(it) if it.waiter in beyond else it for it in its), key=_KEY, reverse=True)
         entries = self._interleaved(own) if len(own) > 1 else next(iter(own.values()), [])
         return [entry.waiter for entry in entries if isinstance(entry.waiter, Gang)]
 
@@ -305,3 +312,8 @@ class WaitingQueue:
 
 def _key(rank: Rank, serial: int) -> tuple[Tier, tuple[float, int], int]:
     return (rank.tier, rank.seniority, -serial)
+
+
+def _as_ordinary(entry: _Entry) -> _Entry:
+    tier, seniority, serial = entry.key
+    return replace(entry, key=(tier._replace(standing=Standing.ORDINARY), seniority, serial))

@@ -244,6 +244,12 @@ class Reason:
     def noting(self, **evidence: Any) -> "Reason":
         return Reason(self.code, self.text, {**self.evidence, **evidence}, self.remedy, self.cause)
 
+    def said_after(self, subject: str) -> str:
+        """Its text, for the second half of a sentence that has named the subject."""
+        if self.text.startswith(f"{subject} "):
+            return f"it{self.text.removeprefix(subject)}"
+        return self.text.removeprefix(f"{subject}: ")
+
     def about(self, old: str, subject: str, member: str = "") -> "Reason":
         """The same, said of like work."""
         text, evidence = self.text.replace(old, subject, 1), self.evidence

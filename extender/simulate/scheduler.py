@@ -16,7 +16,7 @@ from extender.cluster.scenario import Scenario
 from extender.cluster.shaper import Shaper
 from extender.cluster.state import Cluster, key_of
 from extender.config import Config
-from extender.engine.effects import Answer, Count, Outcome, Write
+from extender.engine.effects import Answer, Count, Evict, Outcome, Write
 from extender.engine.engine import Engine
 from extender.ledger.nodes import SAMPLE_PERCENTAGE, SMALLEST_SAMPLE, Columns, Mask
 from extender.memory.api import MemoryCluster, with_condition
@@ -123,7 +123,7 @@ class ModelScheduler:
 
     def write_one(self) -> None:
         write = self.unwritten.popleft()
-        self.counts[type(write).__name__] += 1
+        self.counts["dry run" if isinstance(write, Evict) and write.dry_run else type(write).__name__] += 1
         self.engine.finished(write, self.apply(write))
 
     def feasible(self, pod: Pod) -> Mask:

@@ -57,7 +57,7 @@ def test_a_failed_binding_is_finished_and_no_rival_takes_its_room():
 
 
 def test_a_gang_that_stays_partly_bound_says_so_in_an_event_its_status_and_a_metric():
-    model = Model(n1=4)
+    model = Model({"gangs": {"evictPartlyBound": False}}, n1=4)
     fail_bindings(model, "a3")
     model.gang("a", [1] * 4)
     model.advance(59)

@@ -4,11 +4,12 @@ import json
 
 import pytest
 
-from extender.engine.effects import Annotate, Evict, Outcome, Result
+from extender.engine.effects import Annotate, Outcome, Result
 from extender.memory.objects import pod
 from extender.objects import kinds
 from tests.engine.test_faults import holding
 from tests.kit.model import Model
+from tests.kit.model.api_faults import is_real_eviction
 
 URGENT = {"priority": 100}
 
@@ -115,7 +116,7 @@ def test_nobody_is_evicted_until_the_victims_are_on_record():
 def test_a_refused_eviction_is_tried_again_and_no_other_victim_is_chosen():
     model = full(n1=1, n2=1)
     refusals = [Outcome(Result.REFUSED, "the budget forbids it")] * 2
-    model.apply = lambda write: refusals.pop() if refusals and isinstance(write, Evict) else model.api.apply(write)
+    model.apply = lambda write: refusals.pop() if refusals and is_real_eviction(write) else model.api.apply(write)
     model.gang("a", [1], **URGENT)
     model.advance(15)
     assert (len(evicted(model)), model.counts["Evict"]) == (1, 3)

@@ -2,11 +2,12 @@
 
 import pytest
 
-from extender.engine.effects import Annotate, Evict, Outcome, Result
+from extender.engine.effects import Annotate, Outcome, Result
 from extender.memory.objects import node, pod
 from extender.objects import kinds
 from extender.objects.pods import format_time
 from tests.engine.test_preemption import URGENT, budget
+from tests.kit.model.api_faults import is_real_eviction
 from tests.kit.rigs.preempting import PreemptingModel
 
 HOUR = 3600
@@ -159,7 +160,7 @@ def test_a_gang_that_went_in_part_goes_whole_although_its_preemptor_is_gone():
     model.gang("g", [1, 1])
     model.advance(10)
     refusals = [Outcome(Result.REFUSED, "not now")]
-    model.apply = lambda write: refusals.pop() if refusals and isinstance(write, Evict) else model.api.apply(write)
+    model.apply = lambda write: refusals.pop() if refusals and is_real_eviction(write) else model.api.apply(write)
     model.gang("a", [1], **URGENT)
     model.remove("a1")
     model.advance(10)

@@ -245,7 +245,9 @@ def test_a_scheduler_with_no_pod_is_known_by_its_lease_or_its_work():
 
 def test_quotas_and_policy_data_are_warnings_and_an_unready_service_is_a_fault():
     quota = {"apiVersion": "scheduling.x-k8s.io/v1alpha1", "kind": "ElasticQuota", "metadata": {"name": "q"}}
-    snapshot = snapshot_of(node("n1"), quota, config={"policies": {"targetLoadPacking": True}})
+    snapshot = snapshot_of(
+        node("n1"), quota, config={"policies": {"targetLoadPacking": True}, "quotas": {"mode": "report"}}
+    )
     checkup = examine(snapshot)
     assert ([each.code for each in checkup.warnings], checkup.faults) == (["PolicyDataMissing", "QuotaNotEnforced"], [])
     snapshot.service = LiveService({"problems": ["forbidden to list pods"]}, [])

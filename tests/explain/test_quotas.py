@@ -19,6 +19,7 @@ BORROWED = [
     *(running(f"r{number}", 1, "n1", namespace="other") for number in range(4)),
 ]
 ROOMY = [node("n1", 8), quota("admin", most=3), quota("default", 0, 4, parent="admin/q"), running("r", 2, "n1")]
+REPORT = {"quotas": {"mode": "report"}}
 NO_GPU = "0/1 nodes are available: 1 Insufficient nvidia.com/gpu."
 
 
@@ -63,29 +64,29 @@ def test_why_names_the_borrowers_and_says_why_a_reclaim_would_not_help(why):
 
 
 def test_why_says_what_enforcing_would_change(why):
-    assert "with quotas.mode enforce, this would wait" in why(4, BORROWED, {})
-    said = why(2, BORROWED, {})
+    assert "with quotas.mode enforce, this would wait" in why(4, BORROWED, REPORT)
+    said = why(2, BORROWED, REPORT)
     assert "quotas.mode is report" in said and "Would evict: other/r" in said
 
 
 @pytest.mark.parametrize("annotations", [{}, {"gangway.dev/min-member": "all"}])
 def test_fit_predicts_reclaims_and_refusals(saved, tmp_path, annotations):
-    (config := tmp_path / "config.yaml").write_text("quotas: {mode: enforce}")
+    (config := tmp_path / "config.yaml").write_text("quotas: {mode: report}")
 
     def fitting(size, cluster, *flags):
         job = workload("Job", "j", 1, size=size, annotations=annotations)
         return fit(saved, [job], *cluster, flags=("-o", "json", *flags))
 
-    reclaiming = fitting(2, BORROWED, f"--config={config}")
+    reclaiming = fitting(2, BORROWED)
     assert reclaiming.codes == [None] and len(reclaiming.first["victims"]) == 2
-    refusal = fitting(2, ROOMY, f"--config={config}").first
+    refusal = fitting(2, ROOMY).first
     assert (refusal["reason"]["code"], refusal["reason"]["evidence"]["level"]) == ("OverQuota", "admin/q")
     assert len(refusal["placements"]) == (0 if annotations else 1)
     job = workload("Job", "j", 1, size=2, annotations=annotations)
-    assert fit(saved, [quota("admin", most=4), job], *ROOMY, flags=("-o", "json", f"--config={config}")).codes == [None]
-    reported = fitting(2, ROOMY)
+    assert fit(saved, [quota("admin", most=4), job], *ROOMY, flags=("-o", "json")).codes == [None]
+    reported = fitting(2, ROOMY, f"--config={config}")
     assert reported.codes == [None] and "with quotas.mode enforce, this would wait" in reported.stdout
-    assert "other/r" in fitting(2, BORROWED).first["reason"]["evidence"]["wouldEvict"]
+    assert "other/r" in fitting(2, BORROWED, f"--config={config}").first["reason"]["evidence"]["wouldEvict"]
 
 
 def warned(*objects, config=ENFORCE, **options):
@@ -116,7 +117,7 @@ def warned(*objects, config=ENFORCE, **options):
         ([quota("a", wieght=2)], "does not act on gangway.dev/wieght"),
         ([quota("a", namespaces="[1]")], "gangway.dev/namespaces is ignored"),
         ([quota("a"), quota("a", name="r")], "charged to quota a/q, and not to a/r"),
-        ([quota("a", {GPU: 1, "cpu": 1}), quota("b", 1)], "other quotas have a min of cpu, so it is 0 in b/q"),
+        ([quota("a", {GPU: 1, "cpu": 1}), quota("b", 1)], "the min of b/q does not name it"),
         ([quota("a", most={f"{GPU}@H1OO": 1})], "no node has nvidia.com/gpu@H1OO"),
         ([quota("a", most={f"requests.{GPU}": 1})], "no node has requests.nvidia.com/gpu"),
         ([queue("x", priority=3)], "does not act on spec.priority of quota Queue/x"),
@@ -134,7 +135,7 @@ def test_doctor_finds_each_flaw_and_nothing_else(objects, words):
 
 def test_doctor_says_where_quotas_have_no_teeth():
     assert warned(quota("a", 1)) == warned(queue("default"), queue("root"), config={}) == []
-    assert "a/q is only reported" in warned(quota("a", 1), config={})[0]
+    assert "a/q is only reported" in warned(quota("a", 1), config=REPORT)[0]
     assert "a/q is ignored" in warned(quota("a", 1), config={"quotas": {"mode": "off"}})[0]
     assert "never taken back" in warned(quota("a", 1), config=ENFORCE | {"preemption": {"mode": "off"}})[0]
 

@@ -66,7 +66,7 @@ def test_why_names_a_lone_pods_victims_and_their_preemptor(ask):
 def test_why_says_what_protects_a_gang_from_a_lone_pod(ask):
     model = one_gang()
     model.add(budget(1, app="g"), pod("urgent", 1, **URGENT))
-    assert "disruption budgets or their own gangs protect them" in ask(model, "why", "pod/urgent").stdout
+    assert "in the way, but disruption budgets, " in ask(model, "why", "pod/urgent").stdout
 
 
 @pytest.mark.parametrize("mode", ["on", "off"])

@@ -4,6 +4,7 @@ from itertools import count
 
 import pytest
 
+from extender.engine.effects import Bind, Outcome, Result
 from extender.memory.objects import GPU, node
 from tests.kit.builders.quotas import queue, quota
 from tests.kit.rigs.quotas import Sharing
@@ -267,13 +268,16 @@ def test_an_exact_fit_is_admitted(ask):
 
 def test_a_lowered_max_evicts_nobody_starts_nothing_and_lets_a_partly_bound_gang_finish(ask):
     model = Sharing(n1=16)
-    model.quotas(a=(0, 8))
+    model.quotas(a=(0, 9))
     model.submit("a", *[1] * 7)
-    model.submit_gang("a", "half", [1], minimum=2, on="n1")
+    failed = Outcome(Result.FAILED, "500")
+    model.apply = lambda it: failed if isinstance(it, Bind) and it.target.name == "a9" else model.api.apply(it)
+    assert model.submit_gang("a", "half", [1, 1]) == ["a8", "a9"] and model.running() == {"a": 8}
     model.set_quota("a", max=4)
-    model.restart_extender()
+    model.apply = model.api.apply
+
     assert ask(model, "a", 1) not in model.bound()
-    assert model.submit("a", 1, group="half")[0] in model.play().bound() and model.evicted == []
+    assert "a9" in model.play().bound() and model.evicted == []
 
 
 def test_nobody_goes_for_a_pod_that_matches_no_node(ask):

@@ -311,7 +311,7 @@ def test_a_gang_cannot_spread_its_members_over_quotas():
 
 
 def test_in_report_mode_all_is_said_and_nothing_is_refused_or_evicted():
-    model = Sharing({}, n1=4)
+    model = Sharing({"quotas": {"mode": "report"}}, n1=4)
     model.quotas(a=(1, 2), b=(2, 4))
     pods = model.submit("a", 1, 1, 1, 1)
     model.submit_gang("b", "g", [2])

@@ -1,6 +1,7 @@
 import pytest
 
 from extender.cluster.scenario import Scenario
+from extender.gangs.verdict import Start
 from extender.memory.objects import node
 from extender.objects import kinds
 from extender.snapshot.replay import Inventory
@@ -43,7 +44,7 @@ def allowed(*objects, **options):
     for name in ("two", "four", "cards", "plugin"):
         only = pod | {"spec": pod["spec"] | {"nodeSelector": {"kubernetes.io/hostname": name}}}
         replay, parsed = replay_of(*others, only, **options)
-        names += [name] * hasattr(find_room(replay, "p", [parsed], Scenario(replay.cluster)), "placements")
+        names += [name] * isinstance(replay.verdict(replay.lone_pods([parsed]), Scenario(replay.cluster)), Start)
     return " ".join(names)
 
 

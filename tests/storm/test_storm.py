@@ -2,15 +2,13 @@
 
 import pytest
 
-from tests.kit.storm.contests import CONTESTS
+from tests.kit.storm.contests import CONTESTS, earning
 from tests.kit.storm.findings import KNOWN_BROKEN, Check
 from tests.kit.storm.run import play
 from tests.kit.storm.script import FAULTS, FEATURES, Script, Step, script_of
 from tests.kit.storm.shrink import shrink, story_of
 
 SEEDS = range(30)
-# Faults of Gangway's that the storm has found. Delete each as it is mended.
-OPEN_FAULTS = {10: "a reason for awaiting nodes has no subject", 23: "fit takes room for held that the service let go"}
 
 
 def contest(name, seed=0, *traits):
@@ -23,11 +21,6 @@ EXPECTED_TO_FAIL = [
     (Check.NOBODY_STARVES, contest("long_job_after_short_ones")),
     (Check.NOBODY_STARVES, contest("deadline_that_does_not_bind")),
     (Check.NOTHING_IDLES, contest("gang_behind_its_own_endless_pod")),
-    (Check.NO_ROOM_EARNED, contest("large_members_after_a_cut_commit")),
-    (Check.NO_RANK_EARNED, contest("jobs_as_missing_members")),
-    *((Check.NO_IMMUNITY_EARNED, contest("borrower_that_will_not_go", seed)) for seed in range(3)),
-    (Check.IN_PROPORTION, contest("small_gang_that_repels_a_team")),
-    (Check.IN_PROPORTION, contest("fragmented_work_that_comes_and_goes")),
     (Check.PROMISE_KEPT, contest("endless_pod_of_a_team_that_is_ahead")),
     (Check.PROMISE_KEPT, contest("deadline_that_does_not_bind")),
     (
@@ -41,17 +34,17 @@ class StillBroken(AssertionError):
     pass
 
 
-@pytest.mark.parametrize("seed", [seed for seed in SEEDS if seed not in OPEN_FAULTS])
+@pytest.mark.parametrize("seed", SEEDS)
 def test_the_invariants_survive_a_storm(seed):
     script = script_of(seed)
     for finding in play(script).findings.unexpected():
         pytest.fail(story_of(shrink(script, finding.check), finding.check), pytrace=False)
 
 
-@pytest.mark.xfail(strict=True)
-@pytest.mark.parametrize("seed", OPEN_FAULTS)
-def test_the_faults_that_are_open(seed):
-    assert not play(script_of(seed)).findings.unexpected()
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("name", [contest.act.__name__ for contest in earning.CONTESTS])
+def test_no_trick_earns_room_rank_or_immunity(name, seed):
+    assert not play(contest(name, seed)).findings
 
 
 def test_those_seeds_have_every_feature_and_fault():

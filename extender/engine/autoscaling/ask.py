@@ -100,6 +100,6 @@ def awaiting_nodes(waiter: Waiter, ask: Ask | None, cause: Reason) -> Reason:
             or ("no answer yet" if ask.orders else "it sees the pending members, and may add a part"),
             "idleDevices": ask.idle_devices,
         }
-    text = f"{waiter} is waiting for nodes{state}: {cause.text.removeprefix(str(waiter)).lstrip(': ')}"
+    text = f"{waiter} is waiting for nodes{state}: {cause.said_after(str(waiter))}"
     reason = Reason(Code.AWAITING_NODES, text, cause.evidence, remedy).caused_by(cause)
     return reason.noting(**{key: value for key, value in evidence.items() if value})

@@ -95,11 +95,14 @@ class Committer(Part):
 
     def _write(self, gang: Gang, booking: Booking, slot: MemberSlot, marks: dict[str, str]) -> None:
         pod = gang.members.all[slot.member]
+        has_the_right = not gang.started or pod.uid in gang.successors  # to go first, should its Binding fail
+        gang.lost.fill(pod)
 
         def finish(outcome: Outcome, failure: Reason | None) -> None:
             gang.writing.discard(pod.uid)
             if failure:
-                gang.lost.add(pod, self.timers.now())
+                if has_the_right:
+                    gang.lost.add(pod, self.timers.now())
                 gang.cause, booking.bind_failure, booking.displaced = failure, failure, None
                 if outcome.result is Result.REFUSED:
                     _note_denial(gang, pod.uid)

@@ -9,6 +9,7 @@ from extender.engine.env import Part
 from extender.engine.holds.booker import Booker
 from extender.engine.holds.revoke import Revoker
 from extender.engine.preemption.evictions import Evictions
+from extender.engine.preemption.preempt import RETRY_SECONDS
 from extender.engine.preemption.rollouts import Rollouts
 from extender.engine.preemption.victims import Victims
 from extender.gangs.gang import Gang
@@ -28,7 +29,6 @@ from extender.planning.view import Plan
 from extender.planning.work import finish_within
 from extender.quotas.reasons import who_borrows
 
-_AGAIN_SECONDS = 1  # before victims are chosen anew, if the last could not go
 _STEPS_OF_A_CHECK = 20_000
 
 
@@ -173,7 +173,7 @@ class Evictor(Part):
         if not objection:
             memory.evicted, memory.rounds = (at, set(current.victims)), memory.rounds + 1
             return
-        failed = Search(0, self.timers.now() + _AGAIN_SECONDS, {current.right.key: objection})
+        failed = Search(0, self.timers.now() + RETRY_SECONDS, {current.right.key: objection})
         memory.searches = {right.key: failed for right in RIGHTS}
         self._give_up(waiter, f"{waiter} has evicted nobody yet, and will try again")
 

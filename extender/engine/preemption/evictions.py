@@ -130,7 +130,7 @@ class Evictions(Part):
     def _begin(self, current: Round) -> None:
         owners = {uid: self._owners(pod) for uid, pod in current.victims.items()}
         untold = Counter(owner for its in owners.values() for owner in its)
-        unsent = list(current.victims.values())
+        unsent, verb = list(current.victims.values()), "Stopped" if current.right is RESTART else "Evicted"
 
         def send() -> None:
             for _ in range(min(len(unsent), _EVICTIONS_PER_STEP) if current.is_wanted() else 0):
@@ -155,10 +155,10 @@ class Evictions(Part):
                 send_in(_RETRY_SECONDS)
             if outcome.result is Result.DONE:
                 self.usage.note_eviction(victim)
-                self.outbox.emit(RecordEvent(victim.ref, current.right.event, f"Evicted {current.purpose}"))
+                self.outbox.emit(RecordEvent(victim.ref, current.right.event, f"{verb} {current.purpose}"))
                 for owner in owners[victim.uid]:
                     if count := untold.pop(owner, 0):
-                        text = f"Evicted {counted(count, 'pod')} {current.purpose}"
+                        text = f"{verb} {counted(count, 'pod')} {current.purpose}"
                         self.outbox.emit(RecordEvent(owner, current.right.event, text, warning=True))
             current.changed()
 

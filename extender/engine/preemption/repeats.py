@@ -1,12 +1,13 @@
 """Keeps the same work from being stopped again and again: the pods that take its victims' places get a rest."""
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
 from extender.engine.env import Part
 from extender.engine.preemption.rollouts import workload_of
 from extender.gangs.attempt import backoff
+from extender.gangs.gang import Gang
 from extender.objects.pods import Pod
 from extender.planning.rights import Right
 
@@ -14,16 +15,20 @@ _REMEMBERED_SECONDS = 3600
 _MOST_REMEMBERED = 20_000
 
 
-class _Stops(NamedTuple):
-    first: float  # pods that are created from then on are successors
+@dataclass(slots=True)
+class _Stops:
+    """Of one workload, for one namespace or for all."""
+
     latest: float
-    repeats: int  # how often a successor has been stopped
+    repeats: int = 0  # how often a successor has been stopped
+    successors: set[str] = field(default_factory=set)  # its pods that have been placed since the first time
 
 
 @dataclass(eq=False)
 class Repeats(Part):
     def __post_init__(self) -> None:
-        self._stops: dict[Hashable, _Stops] = {}
+        self._stops: dict[Hashable, dict[str | None, _Stops]] = {}  # by workload, the longest undisturbed first
+        self.hooks.pod_changed.append(self._pod_changed)
 
     @property
     def has_any(self) -> bool:
@@ -31,27 +36,35 @@ class Repeats(Part):
 
     def note(self, victims: Iterable[Pod], right: Right, by: str) -> None:
         """`by` is the namespace of the work that they go for."""
-        now, again = self.timers.now(), dict[Hashable, bool]()
+        now, uids = self.timers.now(), defaultdict[Hashable, set[str]](set)
         for pod in victims:
-            stops = self._of(key := self._key(pod, right, by))
-            again[key] = again.get(key, False) or (stops is not None and pod.created >= stops.first)
-        for key, is_again in again.items():
-            stops = self._of(key) or _Stops(int(now), now, 0)
-            self._stops.pop(key, None)
-            self._stops[key] = _Stops(stops.first, now, stops.repeats + is_again)
+            uids[self._workload(pod)].add(pod.uid)
+        for workload, its in uids.items():
+            known = self._stops.pop(workload, {}).items()
+            self._stops[workload] = {key: each for key, each in known if now < each.latest + _REMEMBERED_SECONDS}
+            stops = self._stops[workload].setdefault(None if right.rest_from_all else by, _Stops(now))
+            stops.latest, stops.repeats = now, stops.repeats + bool(its & stops.successors)
         while len(self._stops) > _MOST_REMEMBERED:
             del self._stops[next(iter(self._stops))]
 
     def is_resting(self, pod: Pod, right: Right, by: str) -> bool:
-        stops = self._of(self._key(pod, right, by)) if self._stops else None
-        if stops is None or pod.created < stops.first or stops.repeats < right.free_repeats:
+        if not self._stops:
+            return False
+        stops = self._stops.get(self._workload(pod), {}).get(None if right.rest_from_all else by)
+        if stops is None or pod.uid not in stops.successors or stops.repeats < right.free_repeats:
             return False
         return self.timers.now() < stops.latest + backoff(stops.repeats - right.free_repeats, *right.rests)
 
-    def _of(self, key: Hashable) -> _Stops | None:
-        stops = self._stops.get(key)
-        return stops if stops and self.timers.now() < stops.latest + _REMEMBERED_SECONDS else None
+    def _pod_changed(self, old: Pod | None, new: Pod | None, was_in: Gang | None) -> None:
+        if not self._stops:
+            return
+        if new and new.node and not (old and old.node):
+            for stops in self._stops.get(self._workload(new), {}).values():
+                stops.successors.add(new.uid)
+        elif old and not new:
+            for stops in self._stops.get(self._workload(old, was_in), {}).values():
+                stops.successors.discard(old.uid)
 
-    def _key(self, pod: Pod, right: Right, by: str) -> Hashable:
-        gang = self.gangs.of(pod.uid)
-        return (None if right.rest_from_all else by, pod.namespace, gang.key.name if gang else workload_of(pod))
+    def _workload(self, pod: Pod, gang: Gang | None = None) -> Hashable:
+        gang = gang or self.gangs.of(pod.uid)
+        return (pod.namespace, gang.key.name if gang else workload_of(pod))

@@ -35,3 +35,12 @@ def volume(name, hosts):
 
 def mounting(claim):
     return [{"name": "data", "persistentVolumeClaim": {"claimName": claim}}]
+
+
+def budget(team, name, allowed, **labels):
+    return {
+        "kind": "PodDisruptionBudget",
+        "metadata": {"name": name, "namespace": team, "uid": f"{team}-{name}"},
+        "spec": {"selector": {"matchLabels": labels}},
+        "status": {"disruptionsAllowed": allowed},
+    }

@@ -41,3 +41,7 @@ class ApiFaults(Part):
             left = {"status": {"disruptionsAllowed": allowed - 1}}
             self.api.update(kinds.BUDGETS, namespace_of(budget), name_of(budget), left)
         return None
+
+
+def is_real_eviction(write):
+    return isinstance(write, Evict) and not write.dry_run

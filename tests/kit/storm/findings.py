@@ -69,10 +69,6 @@ class Check(Enum):
 KNOWN_BROKEN = {
     Check.NOBODY_STARVES,
     Check.NOTHING_IDLES,
-    Check.NO_ROOM_EARNED,
-    Check.NO_RANK_EARNED,
-    Check.NO_IMMUNITY_EARNED,
-    Check.IN_PROPORTION,
     Check.PROMISE_KEPT,
     Check.HAS_DEVICES_AFTER_RESTART,
 }

@@ -31,7 +31,7 @@ class Story(Part):
                 self.tell(f"  {name_of(raw)} is bound to {node}")
 
     def before_write(self, write):
-        if isinstance(write, Evict):
+        if isinstance(write, Evict) and not write.dry_run:
             self.tell(f"  Gangway evicts {write.target.name}")
 
     def __str__(self):

@@ -6,6 +6,7 @@ from itertools import combinations
 from extender.engine.effects import Annotate, Evict
 from extender.objects import kinds
 from tests.kit.model.api_faults import draws_on
+from tests.kit.model.kubelet import seconds_of
 from tests.kit.reference.objects import dig, name_of, namespace_of
 from tests.kit.reference.world import is_live, priority_of, uid_of
 from tests.kit.storm.findings import Check
@@ -13,6 +14,7 @@ from tests.kit.storm.judges.gangs import can_place, is_quorum
 from tests.kit.storm.judges.knowledge import ODD, gang_of
 
 _RECORD = "gangway.dev/victims"
+_BUDGETS_HOLD_SECONDS = 60
 _MOST_IN_DOUBT = 6  # each doubles the futures to try
 
 
@@ -28,7 +30,7 @@ class Victims:
             if effect.target.namespace != ODD:
                 self._judge_choice(effect.target, list(filter(None, map(self._known.pod, sorted(uids)))))
             self._doomed |= uids
-        elif isinstance(effect, Evict) and effect.target.namespace != ODD:
+        elif isinstance(effect, Evict) and not effect.dry_run and effect.target.namespace != ODD:
             self.evicted.add(uid := effect.target.uid)
             gangs, raw = self._model.config.gangs, self._known.pod(uid)
             for_its_gang = (not raw or gang_of(raw)) and (gangs.evict_partly_bound or gangs.on_degraded == "restart")
@@ -61,7 +63,7 @@ class Victims:
         if not self._are_only_moved(victims, priority):
             self._judge_rights(units, priority, victims, world, Check.RECLAIMS_WITHIN_MIN, Check.VICTIMS_MIN)
         for budget in self._known.all(kinds.BUDGETS):
-            drawn = sum(draws_on(budget, raw) for raw in victims)
+            drawn = sum(draws_on(budget, raw) for raw in victims if not self._has_borrowed(raw, waiting[0], world))
             self._require(drawn <= budget["status"]["disruptionsAllowed"], Check.VICTIM_BUDGET, who)
         self._judge_gangs(victims, world, Check.VICTIM_GANG)
         if self._model.devices:
@@ -69,6 +71,13 @@ class Victims:
         futures = self._futures(world, victims, waiting)
         starts = (self._can_start(group, unit, each) for each in futures for unit in units)
         self._require(any(starts), Check.FOR_SOMETHING, who)
+
+    def _has_borrowed(self, victim, evictor, world):
+        """A budget holds the taking back of borrowed room up for a minute, and no longer."""
+        quotas = self._known.quotas(world)
+        apart = set(quotas.levels(namespace_of(victim))) - set(quotas.levels(namespace_of(evictor)))
+        waited = self._model.clock.now - seconds_of(evictor["metadata"]["creationTimestamp"])
+        return waited >= _BUDGETS_HOLD_SECONDS and quotas.levels(namespace_of(evictor)) and apart
 
     def _are_only_moved(self, victims, priority):
         return self._model.config.preemption.consolidate and all(

@@ -2,6 +2,7 @@
 
 from extender.memory.objects import GPU, node
 from extender.objects import kinds
+from tests.kit.builders.constraints import budget
 from tests.kit.builders.constraints import volume
 from tests.kit.builders.quotas import quota
 from tests.kit.dra import objects as dra
@@ -100,15 +101,6 @@ def change_node(stage, dice, number):
     else:
         stage.tell(f"node {name} is {'un' * bool(cordoned := raw['spec'].get('unschedulable'))}cordoned")
         stage.update(raw, {"spec": {"unschedulable": not cordoned}})
-
-
-def budget(team, name, allowed, **labels):
-    return {
-        "kind": "PodDisruptionBudget",
-        "metadata": {"name": name, "namespace": team, "uid": f"{team}-{name}"},
-        "spec": {"selector": {"matchLabels": labels}},
-        "status": {"disruptionsAllowed": allowed},
-    }
 
 
 @ACTIONS.add(2, "budgets")
