@@ -234,6 +234,11 @@ class Config(Section):
         """Otherwise Gangway lacks the right to evict, or to read the budgets."""
         return self.preemption.mode == "on" or self.gangs.on_degraded == "restart"
 
+    @property
+    def reclaims(self) -> bool:
+        """The chart grants the right to delete pods on the same terms."""
+        return self.quotas.mode == "enforce" and self.preemption.mode == "on"
+
     def for_hand_use(self) -> "Config":
         """Snapshots and the demo are driven by curl: the two shortcuts for speed are off unless asked for."""
         scoring, gangs = self.scoring, self.gangs

@@ -196,6 +196,9 @@ rules:
   - apiGroups: [""]
     resources: [pods/eviction]
     verbs: [create]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [delete]
 ---
 # Source: gangway/templates/rbac-users.yaml
 apiVersion: rbac.authorization.k8s.io/v1

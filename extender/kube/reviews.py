@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from extender.config import parse_config
+from extender.config import Config, parse_config
 from extender.kube.checks import Permission, needed_permissions
 from extender.kube.client import ApiError, Client
 from extender.objects.kinds import (
@@ -54,7 +54,7 @@ async def review_permissions(client: Client, survey: Survey, watched: Sequence[K
             continue
         needs = list(dict.fromkeys(_needs(scheduler, survey, watched)))
         if scheduler.gangway:
-            wished = wished_permissions(watched)
+            wished = wished_permissions(parse_config(scheduler.gangway.config or {}), watched)
             needs += [_Need(each, advisory=True) for each in wished if _Need(each) not in needs]
         try:
             # One first, so that a user who may not ask is refused once and not sixty times.
@@ -71,7 +71,7 @@ async def review_permissions(client: Client, survey: Survey, watched: Sequence[K
             return
 
 
-def wished_permissions(watched: Sequence[Kind]) -> list[Permission]:
+def wished_permissions(config: Config, watched: Sequence[Kind]) -> list[Permission]:
     """Those that Gangway goes on without."""
     optional = (*RULE_KINDS, *(kind for kind in (*WORKLOAD_KINDS, *DRA_KINDS) if kind in watched))
     wished = [Permission(verb, kind.plural, kind.group) for kind in optional for verb in ("list", "watch")]
@@ -79,6 +79,7 @@ def wished_permissions(watched: Sequence[Kind]) -> list[Permission]:
     quotas = [kind for kind in QUOTA_KINDS if kind in watched]
     wished += (Permission(verb, kind.plural, kind.group) for kind in quotas for verb in ("list", "watch"))
     wished += [Permission("patch", "elasticquotas/status", ELASTIC_QUOTAS.group)] * (ELASTIC_QUOTAS in quotas)
+    wished += [Permission("delete", "pods")] * config.reclaims  # only where a disruption budget holds a reclaim up
     made = (kind for kind in PROVISIONING_KINDS if kind in watched)
     wished += (Permission(verb, kind.plural, kind.group) for kind in made for verb in _TO_ASK_FOR_NODES)
     return wished

@@ -231,8 +231,12 @@ def test_deleting_the_plain_manifest_cannot_delete_pod_groups():
         {},
         {"preemption": {"mode": "report"}, "quotas": {"mode": False}},
         {"preemption": {"mode": "off"}},
-        {"preemption": {"mode": False}, "gangs": {"evictPartlyBound": True}},
-        {"preemption": {"mode": False}, "gangs": {"onDegraded": "restart"}},
+        {"preemption": {"mode": False}, "gangs": {"evictPartlyBound": False}},
+        {"preemption": {"mode": False}, "gangs": {"evictPartlyBound": False, "onDegraded": "restart"}},
+        {"preemption": {"mode": "report"}, "gangs": {"evictPartlyBound": None}},
+        {"preemption": {"mode": True}, "quotas": {"mode": None}, "gangs": None},
+        {"quotas": {"mode": "report"}},
+        {"quotas": {"mode": "off"}},
     ],
 )
 def test_the_role_grants_what_gangway_uses_and_no_more(settings):
@@ -248,4 +252,4 @@ def test_the_role_grants_what_gangway_uses_and_no_more(settings):
     config = parse_config(settings)
     watched = Engine(config, lambda: 0).kinds
     reads = {Permission(verb, kind.plural, kind.group) for kind in watched for verb in ("list", "watch")}
-    assert granted == reads | {*needed_permissions(config, watched), *wished_permissions(watched)}
+    assert granted == reads | {*needed_permissions(config, watched), *wished_permissions(config, watched)}

@@ -2,6 +2,8 @@
 {{- /* YAML reads a bare on or off as a boolean, and a section with nothing in it as null. */}}
 {{- $preemption := toString (dig "mode" "on" (.Values.config.preemption | default dict)) }}
 {{- $preempts := not (has $preemption (list "off" "false" "report")) }}
+{{- $quotas := toString ((.Values.config.quotas).mode) }}
+{{- $reclaims := and $preempts (not (has $quotas (list "off" "false" "report"))) }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -56,7 +58,7 @@ rules:
   - apiGroups: {{ $groups }}
     resources: [podgroups/status]
     verbs: [patch]
-  {{- if not (has (toString (dig "mode" "report" (.Values.config.quotas | default dict))) (list "off" "false")) }}
+  {{- if not (has $quotas (list "off" "false")) }}
   - apiGroups: [scheduling.x-k8s.io, scheduling.sigs.k8s.io]
     resources: [elasticquotas]
     verbs: [list, watch]
@@ -73,10 +75,16 @@ rules:
     resources: [poddisruptionbudgets]
     verbs: [list, watch]
   {{- end }}
-  {{- if or $preempts $restarts (.Values.config.gangs).evictPartlyBound }}
+  {{- if or $preempts $restarts (ne (toString (.Values.config.gangs).evictPartlyBound) "false") }}
   - apiGroups: [""]
     resources: [pods/eviction]
     verbs: [create]
+  {{- end }}
+  {{- if $reclaims }}
+  {{- /* To take back borrowed room that a disruption budget holds up. */}}
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [delete]
   {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
