@@ -190,7 +190,9 @@ class Translation:
 
     def _quotas(self) -> Raw:
         if CAPACITY not in self.profile.enabled:
-            return {}
+            # ElasticQuotas that lie in the cluster have had no effect, so the move must not evict for them.
+            self.notes.append(f"{CAPACITY} was off, so quotas are only reported; remove quotas.mode to enforce them")
+            return {"mode": "report"}
         whence = " (on by the chart's default)" if self.profile.by_default else ""
         self.notes += [
             f"{CAPACITY}{whence}: ElasticQuotas are enforced, and Gangway evicts pods to take back borrowed room"

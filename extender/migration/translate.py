@@ -92,7 +92,7 @@ def _config(profiles: list[Profile], for_chart: bool, notes: list[str]) -> Raw:
                 f"are not carried over, since one Gangway has one configuration, here that of {first.profile.name}; "
                 "to keep both, import each with --profile and install two releases"
             )
-            if "quotas" in other.config and "quotas" not in first.config:
+            if CAPACITY in other.profile.enabled and CAPACITY not in first.profile.enabled:
                 notes.append(f"{CAPACITY} of profile {other.profile.name}: quotas are only reported; set quotas.mode")
     return {"schedulerNames": names, **first.config}
 

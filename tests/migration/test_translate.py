@@ -45,6 +45,7 @@ def test_values_with_three_replicas_and_allocatable():
                 "keepOffDeviceNodes": False,
             },
             "gangs": {"timeoutSeconds": 120},
+            "quotas": {"mode": "report"},
         },
         "replicas": 3,
         "leaderElection": {"enabled": True},
@@ -52,7 +53,8 @@ def test_values_with_three_replicas_and_allocatable():
         "tolerations": [{"key": "dedicated", "operator": "Exists"}],
         "scheduler": {"resources": {"requests": {"cpu": "500m"}}},
     }
-    assert [note.split(":")[0] for note in result.notes] == ["controller", "scheduler.image"]
+    assert result.notes[0].startswith("CapacityScheduling was off, so quotas are only reported")
+    assert [note.split(":")[0] for note in result.notes[1:]] == ["controller", "scheduler.image"]
 
 
 def test_every_policy_with_its_arguments():
