@@ -21,9 +21,8 @@ from extender.objects.reasons import some_of
 from extender.objects.selectors import matches
 from extender.snapshot.replay import Replay
 
-_STATES = ("allocatable", "used", "reserved", "free", "unhealthy", "unavailable")
+_STATES = ("allocatable", "used", "reserved", "kept", "free", "unhealthy", "unavailable")
 _SUMS = ("nodes", "wholeFreeNodes", *_STATES)
-_TOTALS_HEADER = ("DEVICE", "MODEL", "NODES", "WHOLE-FREE", *map(str.upper, _STATES))
 
 
 @click.command()
@@ -34,6 +33,7 @@ _TOTALS_HEADER = ("DEVICE", "MODEL", "NODES", "WHOLE-FREE", *map(str.upper, _STA
 def command(source: Source, selector: str, group_by: str | None, output: str) -> None:
     """List device use by node, one line for each node and device, and then the totals.
 
+    KEPT, where there is any, is idle room that quotas keep for their own work: an amount, on no certain node.
     UNAVAILABLE is what would be free if its node were not cordoned, unreachable or otherwise out of use.
     WHOLE-FREE counts the nodes whose devices are all healthy and free.
 
@@ -55,14 +55,16 @@ def command(source: Source, selector: str, group_by: str | None, output: str) ->
     if not nodes:
         say(f"No node matches {selector}." if everything else "No nodes.", err=True)
         return
+    states = [state for state in _STATES if state != "kept" or any(total["kept"] for total in totals)]
+    header = ["MODEL", "NODES", "WHOLE-FREE", *map(str.upper, states)]
     if group_by and groups is not None:
         heading = group_by.rpartition("/")[2].upper()
-        print_table([heading, *_TOTALS_HEADER], [[each["value"], *_total_cells(each)] for each in groups])
+        print_table([heading, "DEVICE", *header], [[each["value"], *_total_cells(each, states)] for each in groups])
     else:
-        _print_nodes(nodes)
+        _print_nodes(nodes, states)
     if totals:
         say()
-        print_table(["TOTAL", *_TOTALS_HEADER[1:]], [_total_cells(each) for each in _with_sums(totals)])
+        print_table(["TOTAL", *header], [_total_cells(each, states) for each in _with_sums(totals)])
 
 
 def _read(source: Source, *, with_labels: bool) -> list[Raw]:
@@ -74,12 +76,12 @@ def _read(source: Source, *, with_labels: bool) -> list[Raw]:
     return list(node_reports(Replay(snapshot).engine, with_labels=with_labels))
 
 
-def _print_nodes(nodes: list[Raw]) -> None:
+def _print_nodes(nodes: list[Raw], states: list[str]) -> None:
     rows = [
         [
             node["name"],
             device,
-            *map(counts.get, _STATES),
+            *map(counts.get, states),
             node["pods"],
             node["status"],
             (node["models"] or {}).get(device),
@@ -88,7 +90,7 @@ def _print_nodes(nodes: list[Raw]) -> None:
         for node in nodes
         for device, counts in (node["devices"] or {"": {}}).items()
     ]
-    print_table(["NAME", "DEVICE", *map(str.upper, _STATES), "PODS", "STATUS", "MODEL", "TAINTS"], rows)
+    print_table(["NAME", "DEVICE", *map(str.upper, states), "PODS", "STATUS", "MODEL", "TAINTS"], rows)
 
 
 def _totals(nodes: list[Raw]) -> list[Raw]:
@@ -133,5 +135,5 @@ def _with_sums(totals: list[Raw]) -> Iterator[Raw]:
             yield {"resource": device, "model": "(all)"} | {key: sum(each[key] for each in models) for key in _SUMS}
 
 
-def _total_cells(total: Raw) -> list[object]:
-    return [total.get(key) for key in ("resource", "model", *_SUMS)]
+def _total_cells(total: Raw, states: list[str]) -> list[object]:
+    return [total.get(key) for key in ("resource", "model", "nodes", "wholeFreeNodes", *states)]

@@ -10,10 +10,10 @@ from extender.memory.objects import node, pod
 from tests.cli.running import ANY_PORTS, running
 from tests.explain import rig
 from tests.explain.rig import Installation, aged, gang, gangway, snapshot_of
+from tests.kit.builders.constraints import mounting
 from tests.kit.builders.quotas import quota
 from tests.kit.harness.waiting import wait_until
 from tests.kit.harness.web import fetch
-from tests.kit.model import mounting
 
 GATED = {"schedulingGates": [{"name": "gangway.dev/gang"}]}
 BUSY = [

@@ -9,6 +9,7 @@ from click.testing import CliRunner
 
 from extender.cli import main
 from extender.memory.objects import GPU, node, pod
+from tests.kit.builders.quotas import quota
 from tests.server.clusters import (
     A100,
     CORDONED,
@@ -69,6 +70,20 @@ def test_nodes_has_models_dead_nodes_and_totals(ask):
         f"{GPU} (all) 5 2 35 3 0 19 1 13",
         f"{EFA} - 1 1 32 0 0 32 0 0",
     ]
+
+
+def test_nodes_shows_what_a_quota_keeps(ask):
+    objects = [node("n1", 8), node("n2", 8), quota("team", 6, keep=f"{GPU}=6")]
+    assert lines(ask(objects, "nodes")) == [
+        "NAME DEVICE ALLOCATABLE USED RESERVED KEPT FREE UNHEALTHY UNAVAILABLE PODS STATUS MODEL TAINTS",
+        f"n1 {GPU} 8 0 0 6 2 0 0 0 Ready - -",
+        f"n2 {GPU} 8 0 0 0 8 0 0 0 Ready - -",
+        "",
+        "TOTAL MODEL NODES WHOLE-FREE ALLOCATABLE USED RESERVED KEPT FREE UNHEALTHY UNAVAILABLE",
+        f"{GPU} - 2 1 16 0 0 6 10 0 0",
+    ]
+    (total,) = orjson.loads(ask(objects, "nodes", "-ojson").stdout)["totals"]
+    assert (total["kept"], total["free"]) == (6, 10)
 
 
 def test_nodes_groups_by_a_label(ask):

@@ -4,6 +4,7 @@ import pytest
 from selenium.webdriver import Keys
 
 from extender.memory.objects import GPU, node, pod
+from tests.kit.builders.quotas import quota
 from tests.server.browser import PHONE
 from tests.server.clusters import (
     A100,
@@ -68,6 +69,16 @@ async def test_dead_nodes_are_marked_and_not_free(page):
         assert await page.texts(".node") == ["dedicated", "well"]
         await page.click("#only [value=unavailable]")
         assert len(await page.texts(".node")) == 7
+
+
+async def test_what_a_quota_keeps_is_not_free_on_the_page_in_the_totals_or_in_the_metrics(page):
+    async with rig_of(node("n1", 8), node("n2", 8), quota("team", 6, keep=f"{GPU}=6")) as rig:
+        await page.open(rig.status_url)
+        await page.shows("#device-totals", "kept 6 free 10")
+        await page.shows("#device-totals", "1 node wholly free")
+        assert len(await page.texts(".node .kept")) == 6
+        assert (await rig.get("/api/v1/status"))[1]["devices"][GPU]["kept"] == 6
+        assert await rig.metric("gangway_devices", resource=GPU, state="kept") == 6
 
 
 async def test_racks_and_models_count_their_whole_free_nodes(page):

@@ -13,8 +13,9 @@ from extender.memory.objects import GPU, node, pod
 from extender.objects.kinds import NODES, PODS
 from extender.server import listing
 from tests.kit.builders.constraints import mounting
+from tests.kit.builders.quotas import queue, quota
 from tests.kit.model import Model
-from tests.server.clusters import CORDONED, MODEL, gang, tainted
+from tests.server.clusters import A100, CORDONED, H100, MODEL, gang, tainted
 from tests.server.rig import rig_of
 
 
@@ -41,6 +42,28 @@ def test_only_a_node_in_use_has_free_devices(spec, status):
     report = report_of(node("n1", 8, **spec), pod("p", 3, nodeName="n1"))
     counts = [report["devices"][GPU][state] for state in ("used", "free", "unavailable")]
     assert (report["status"], counts) == (status, [3, 5, 0] if status == "Ready" else [3, 0, 5])
+
+
+@pytest.mark.parametrize(
+    ("mode", "keepers", "kept"),
+    [
+        ("enforce", [quota("default", 12, keep=f"{GPU}=12")], [5, 4, 0, 0]),  # it uses 3 of them
+        ("enforce", [quota("other", 12, keep=f"{GPU}=12")], [5, 7, 0, 0]),
+        ("enforce", [quota("other", 99, keep=f"{GPU}=99")], [5, 8, 8, 0]),
+        ("enforce", [queue("q", guarantee=2), quota("other", 1, keep=f"{GPU}=1")], [3, 0, 0, 0]),
+        ("enforce", [quota("other", {f"{GPU}@{H100}": 2}, keep=f"{GPU}@{H100}=2")], [0, 0, 2, 0]),
+        ("enforce", [quota("other", {GPU: 3, f"{GPU}@{H100}": 2}, keep=f"{GPU}=3,{GPU}@{H100}=2")], [1, 0, 2, 0]),
+        ("enforce", [quota("other", 12)], [0, 0, 0, 0]),
+        ("report", [quota("other", 12, keep=f"{GPU}=12")], [0, 0, 0, 0]),
+    ],
+)
+def test_idle_room_that_quotas_keep_is_not_free(mode, keepers, kept):
+    model = Model({"quotas": {"mode": mode}})
+    model.add(*(node(name, 8, labels={MODEL: its}) for name, its in (("n1", A100), ("n2", A100), ("n3", H100))))
+    model.add(node("n4", 8, **CORDONED), pod("p", 3, nodeName="n1"), *keepers)
+    counts = [report["devices"][GPU] for report in node_reports(model.engine)]
+    assert [each["kept"] for each in counts] == kept
+    assert [each["kept"] + each["free"] for each in counts] == [5, 8, 8, 0]
 
 
 @pytest.mark.parametrize(

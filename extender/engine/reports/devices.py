@@ -5,10 +5,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from extender.ledger.ledger import Ledger
+from extender.cluster.state import Cluster
 from extender.ledger.nodes import Ints, Mask, Node, NodeTable
 from extender.objects.quantity import DRA_PREFIX, Requests, class_of, is_device, total
 from extender.objects.selectors import CORDON
+from extender.quotas.charges import nodes_of, resource_of
 
 READY = "Ready"
 # Taints that say that a node is out of use, the gravest first. Any other taint only keeps it for certain pods.
@@ -48,29 +49,49 @@ def devices_in(many: Iterable[tuple[Requests, int]]) -> dict[str, int]:
     return {name: amounts[name] for name in sorted(filter(is_device, amounts), key=device_order)}
 
 
-def device_columns(ledger: Ledger) -> dict[str, dict[str, Ints]]:
-    nodes = ledger.nodes
+def device_columns(cluster: Cluster) -> dict[str, dict[str, Ints]]:
+    nodes = cluster.nodes
     resources = sorted(nodes.devices, key=lambda name: (device_order(name), -nodes.capacity[name].sum()))
-    return {resource: columns_by_state(ledger, resource) for resource in resources}
+    return {resource: columns_by_state(cluster, resource) for resource in resources}
 
 
-def columns_by_state(ledger: Ledger, resource: str) -> dict[str, Ints]:
-    nodes = ledger.nodes
+def columns_by_state(cluster: Cluster, resource: str) -> dict[str, Ints]:
+    ledger, nodes = cluster.ledger, cluster.nodes
     allocatable, used = nodes.allocatable[resource], ledger.used[resource]
     if resource.startswith(DRA_PREFIX):  # a claim has devices whether or not a pod runs on them
         used = allocatable - ledger.unused_room().free(resource)
     unused = np.maximum(allocatable - used, 0)
     reserved = np.minimum(ledger.unused_room().free(resource) - ledger.room().free(resource), unused)
     unavailable = (unused - reserved) * _out_of_use(nodes)
+    idle = unused - reserved - unavailable
+    kept = _kept(cluster, resource, idle)
     return {
         "allocatable": allocatable,
         "used": used,
         "reserved": reserved,
-        "free": unused - reserved - unavailable,
+        "kept": kept,
+        "free": idle - kept,
         # A node keeps some of its cores for itself, and those are not ill.
         "unhealthy": np.maximum(nodes.capacity[resource] - allocatable, 0) * is_device(resource),
         "unavailable": unavailable,
     }
+
+
+def _kept(cluster: Cluster, resource: str, idle: Ints) -> Ints:
+    """Quotas keep an amount, not a place. It is shown on the smallest gaps, since others may take the largest."""
+    kept, quotas, aliases = np.zeros_like(idle), cluster.quotas, cluster.ledger.devices.aliases
+    if not quotas.enforced:
+        return kept
+    names = [name for name in quotas.tree.kept if resource in (resource_of(name), aliases.get(resource_of(name)))]
+    # Models first: what is kept of one also counts towards what is kept of any.
+    for name in sorted(names, key=lambda name: (name == resource_of(name), name)):
+        suited = nodes_of(cluster.nodes, name)
+        owed = quotas.used.kept_below(None, name) - int(kept[suited].sum())
+        gaps = (idle - kept) * suited
+        rows = np.argsort(gaps, kind="stable")
+        gaps = gaps[rows]
+        kept[rows] += np.clip(min(owed, int(gaps.sum())) - (np.cumsum(gaps) - gaps), 0, gaps)
+    return kept
 
 
 def _out_of_use(nodes: NodeTable) -> Mask:

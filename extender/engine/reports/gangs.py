@@ -61,7 +61,7 @@ def totals(engine: Engine) -> Totals:
         pods=len(engine.parts.cluster.pods),
         devices={
             resource: {name: int(column[live].sum()) for name, column in columns.items() if name != "free"}
-            for resource, columns in device_columns(engine.parts.cluster.ledger).items()
+            for resource, columns in device_columns(engine.parts.cluster).items()
         },
     )
 

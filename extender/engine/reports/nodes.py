@@ -55,9 +55,9 @@ class _Counts:
     """A copy of the ledger's columns."""
 
     def __init__(self, engine: Engine) -> None:
-        self._dra = engine.parts.cluster.dra
-        self._ledger, self._levels = engine.parts.cluster.ledger, engine.config.topology.levels
-        by_resource = {**device_columns(self._ledger), "cpu": columns_by_state(self._ledger, "cpu")}
+        cluster = engine.parts.cluster
+        self._dra, self._ledger, self._levels = cluster.dra, cluster.ledger, engine.config.topology.levels
+        by_resource = {**device_columns(cluster), "cpu": columns_by_state(cluster, "cpu")}
         self._resources, self._states = list(by_resource), list(by_resource["cpu"])
         self._amounts = np.array([list(columns.values()) for columns in by_resource.values()])
 

@@ -3,7 +3,7 @@
 import { h } from "./dom.js";
 import { counted } from "./words.js";
 
-export const STATES = ["used", "reserved", "free", "unavailable", "unhealthy"];
+export const STATES = ["used", "reserved", "kept", "free", "unavailable", "unhealthy"];
 export const CPU = "cpu";
 
 const MOST_CELLS = 16; // a node with more devices gets a bar
@@ -12,7 +12,7 @@ const MOST_CELLS = 16; // a node with more devices gets a bar
 export const isWhole = ({ free, allocatable, unhealthy }) => free > 0 && free === allocatable && !unhealthy;
 
 export function sum(nodes, resource) {
-  const total = { used: 0, reserved: 0, free: 0, unavailable: 0, unhealthy: 0, failing: 0, whole: 0, most: 0 };
+  const total = { ...Object.fromEntries(STATES.map((state) => [state, 0])), failing: 0, whole: 0, most: 0 };
   for (const { [resource]: devices } of nodes.map((node) => node.devices)) {
     if (!devices) continue;
     for (const state of STATES) total[state] += devices[state];
@@ -31,8 +31,8 @@ export function describe(total, leads) {
 }
 
 /** Each device is drawn once. */
-function shares({ used, reserved, free, unavailable, unhealthy, failing }) {
-  const all = { used: used - failing, reserved, free, unavailable, failing, unhealthy: unhealthy - failing };
+function shares({ used, reserved, kept, free, unavailable, unhealthy, failing }) {
+  const all = { used: used - failing, reserved, kept, free, unavailable, failing, unhealthy: unhealthy - failing };
   return Object.entries(all).filter(([, amount]) => amount > 0);
 }
 

@@ -92,7 +92,7 @@ function waitingTotals({ status, gangs, pods }, view) {
 function deviceTotals({ status, nodes }, view) {
   const { resource } = view;
   const total = sum(nodes, resource);
-  const isKnown = (state) => (state === "free" || state === "reserved" ? view.leads : status.synced);
+  const isKnown = (state) => (["reserved", "kept", "free"].includes(state) ? view.leads : status.synced);
   const state = (name) =>
     figure([h("i", { class: `swatch ${name}` }), name], isKnown(name) ? number(total[name]) : UNKNOWN);
   const choice = (name) => tab({ "data-device": name, "aria-pressed": name === resource }, name);
@@ -100,7 +100,7 @@ function deviceTotals({ status, nodes }, view) {
     "div",
     { class: "card", id: "device-totals" },
     h("div", { class: "tabs" }, h("h2", {}, "Room"), view.resources.map(choice)),
-    figures(STATES.map(state)),
+    figures(STATES.filter((name) => name !== "kept" || total.kept > 0).map(state)),
     view.leads && resource !== CPU ? roomByModel(nodes, resource) : status.synced && bar(total),
     status.synced && view.resources.length === 1 && h("p", { class: "quiet" }, "No node offers a device."),
   );
