@@ -9,10 +9,11 @@ import time
 from collections import Counter
 
 import orjson
+import pytest
 
 from extender.memory.api import merged
 from extender.memory.objects import GROUP_LABEL, node, pod, pod_group
-from tests.kit.harness import Cluster, faults
+from tests.kit.harness import ApiError, Cluster, faults
 from tests.kit.harness.waiting import PATIENCE_SECONDS
 
 HOSTNAME = "kubernetes.io/hostname"
@@ -114,6 +115,29 @@ class Stage(Cluster):
         """As Proxy.inject, until the end of the test."""
         self._rules.append(rule := self.proxy.inject(*arguments, **options))
         return rule
+
+    def deny(self, subresource, name, probe):
+        """An admission policy against one pod's `binding` or `eviction`. Returns once it denies the body `probe`."""
+        if self.plane.minor < 30:
+            pytest.skip("admission policies are off by default before 1.30")
+        resources = [f"pods/{subresource}"]
+        rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": resources}
+        check = {"expression": f"request.name != '{name}'", "message": "not this pod"}
+        for kind, spec in {
+            "ValidatingAdmissionPolicy": {"matchConstraints": {"resourceRules": [rule]}, "validations": [check]},
+            "ValidatingAdmissionPolicyBinding": {"policyName": "bar", "validationActions": ["Deny"]},
+        }.items():
+            version = "admissionregistration.k8s.io/v1"
+            self.api.create({"apiVersion": version, "kind": kind, "metadata": {"name": "bar"}, "spec": spec})
+
+        def is_denied():
+            path = f"/api/v1/namespaces/default/pods/{name}/{subresource}?dryRun=All"
+            try:
+                self.api.request("POST", path, {"metadata": {"name": name}, **probe})
+            except ApiError as error:
+                return "not this pod" in str(error)
+
+        self.wait_until(is_denied, "the policy applies")
 
     def add_nodes(self, *nodes, **gpus):
         """`n1=4` is a node with 4 GPUs. Returns once Gangway has seen them."""

@@ -95,6 +95,7 @@ def test_one_failed_binding_is_made_good(stage, fault):
 
 
 @pytest.mark.one_version
+@pytest.mark.serving({"gangs": {"evictPartlyBound": False}})
 def test_a_binding_that_keeps_failing_keeps_its_room_until_the_timeout_and_is_then_reported(stage):
     stage.add_nodes(n1=4)
     failure = stage.inject(faults.status(500), "POST", "/a2/binding$", times=None)
@@ -117,8 +118,7 @@ def test_a_binding_that_keeps_failing_keeps_its_room_until_the_timeout_and_is_th
 
 
 @pytest.mark.one_version
-@pytest.mark.serving({"gangs": {"evictPartlyBound": True}})
-def test_the_bound_part_is_evicted_on_request_but_never_a_gang_that_had_started(stage):
+def test_the_bound_part_is_evicted_but_never_a_gang_that_had_started(stage):
     stage.add_nodes(n1=8)
     stage.run("ran", 2)
     stage.api.patch("podgroups", "ran", {"spec": {"scheduleTimeoutSeconds": 1}})

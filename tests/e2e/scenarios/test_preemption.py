@@ -78,6 +78,38 @@ def test_victims_are_checked_against_their_budget_together(stage):
     assert sorted(set(stage.evictions())) == victims
 
 
+@pytest.mark.one_version
+def test_a_victim_whose_eviction_admission_denies_is_left_out_before_anybody_goes(stage):
+    stage.add_nodes(n0=2, n1=2, n2=2)
+    stage.api.create(urgent_class("middling", value=50))
+    stage.occupy("n0", gpus=2, priorityClassName="middling")  # so that n1 is among the first choice
+    stage.occupy("n1", gpus=2)
+    stage.occupy("n2", gpus=2)
+    stage.deny("eviction", "on-n1-0", {"apiVersion": "policy/v1", "kind": "Eviction"})
+
+    with stage.kubelet.finishing_deletions():
+        placed = stage.wait_bound(*stage.submit("a", 2, 2, **URGENT))
+
+    assert sorted(placed.values()) == ["n0", "n2"]
+    assert stage.proxy.seen("DRYRUN", "/on-n1-0/eviction$")
+    assert stage.evictions() == ["on-n0-0", "on-n2-0"]
+
+
+@pytest.mark.one_version
+def test_nobody_is_evicted_if_admission_denies_a_victim_that_the_gang_cannot_do_without(stage):
+    stage.add_nodes(n0=2, n1=2)
+    stage.occupy("n0", gpus=2)
+    stage.occupy("n1", gpus=2)
+    stage.deny("eviction", "on-n1-0", {"apiVersion": "policy/v1", "kind": "Eviction"})
+
+    members = stage.submit("a", 2, 2, **URGENT)
+
+    stage.wait_until(lambda: stage.proxy.seen("DRYRUN", "/on-n1-0/eviction$"), "the eviction is tried")
+    stage.wait_reason("a", "NoRoom")
+    stage.wait_unschedulable(*members)
+    assert not stage.evictions() and not stage.terminating()
+
+
 def test_a_lone_pod_preempts_as_it_would_without_gangway_but_spares_a_gang_at_its_minimum(stage):
     stage.add_nodes(n1=4)
     stage.run("a", 2, pods=4)

@@ -3,11 +3,13 @@
 import pytest
 
 from extender.memory.objects import GPU, pod, pod_group
+from extender.planning.rights import RECLAIM
 from tests.e2e.scenarios.stage import URGENT, urgent_class
-from tests.kit.builders.quotas import ENFORCE, quota
+from tests.kit.builders.quotas import quota
 from tests.kit.harness import chart, faults
+from tests.kit.harness.waiting import PATIENCE_SECONDS
 
-pytestmark = pytest.mark.serving(ENFORCE)
+GUARDED = {"app": "guarded"}
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -25,6 +27,16 @@ def used(stage, namespace):
 
 def nodes_of_the_owed(stage):
     return [raw["spec"]["nodeName"] for raw in stage.api.list("pods", "owed") if raw["spec"].get("nodeName")]
+
+
+def forbid_disruptions(stage, healthy):
+    """With the status that the controller would give it."""
+    spec = {"maxUnavailable": 0, "selector": {"matchLabels": GUARDED}}
+    stage.api.create(
+        {"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": "b"}, "spec": spec}
+    )
+    counts = dict.fromkeys(("currentHealthy", "desiredHealthy", "expectedPods"), healthy)
+    stage.api.patch_status("poddisruptionbudgets", "b", {"observedGeneration": 1, "disruptionsAllowed": 0, **counts})
 
 
 @pytest.mark.parametrize("unit", ["lone pod", "gang"])
@@ -57,7 +69,7 @@ def test_borrowed_room_is_reclaimed_and_a_replacement_of_higher_priority_does_no
 
 
 @pytest.mark.one_version
-def test_work_over_its_max_waits_beside_free_room_until_the_max_is_raised(stage):
+def test_by_default_work_over_its_max_waits_beside_free_room_until_the_max_is_raised(stage):
     stage.api.create(quota("default", 0, 2))
     stage.add_nodes(n1=8)
     stage.occupy("n1", 2)
@@ -68,6 +80,48 @@ def test_work_over_its_max_waits_beside_free_room_until_the_max_is_raised(stage)
     stage.wait_unschedulable("p", *members)
     stage.api.patch("elasticquotas", "q", {"spec": {"max": {GPU: "5"}}}, "default")
     stage.wait_bound("p", *members)
+
+
+@pytest.mark.one_version
+def test_a_budget_holds_a_reclaim_up_only_for_a_time_and_its_pods_cannot_borrow_again(stage):
+    stage.restart_gangway()  # which has reclaimed from this namespace, and would give it a rest
+    stage.api.create_all([quota("default", 2), quota("owed", 2)])
+    stage.add_nodes(n1=4)
+    stage.occupy("n1", 2, 2, labels=GUARDED)
+    forbid_disruptions(stage, 2)
+    more = stage.submit("more", 1, labels=GUARDED)
+    stage.wait_reason("more", "CannotBorrow", "disruption budget b")
+    stage.add_nodes(small=1)
+
+    stage.api.create(pod("p", 2, namespace="owed"))
+    (victim,) = stage.wait_until(stage.terminating, "a pod is told to go", RECLAIM.budgets_hold_for + PATIENCE_SECONDS)
+
+    conditions = stage.api.get("pods", victim)["status"]["conditions"]
+    assert [each["reason"] for each in conditions if each["type"] == "DisruptionTarget"] == ["ReclaimedByGangway"]
+    assert [each.status for each in stage.proxy.seen("POST", "/eviction$")] == [429]
+    stage.kubelet.finish_deletions()
+    assert stage.wait_bound("p", namespace="owed") == {"p": "n1"}
+    assert len(stage.placements()) == 1
+    stage.wait_refused(more[0], "CannotBorrow")
+
+
+def test_a_borrower_that_leaves_with_a_month_of_grace_has_that_cut(stage):
+    stage.restart_gangway()  # which has reclaimed from this namespace, and would give it a rest
+    month = 30 * 24 * 3600
+    stage.api.create_all([quota("default", 0), quota("owed", 2)])
+    stage.add_nodes(n1=2)
+    (name,) = stage.occupy("n1", gpus=2)
+    stage.api.request("DELETE", f"/api/v1/namespaces/default/pods/{name}", {"gracePeriodSeconds": month})
+
+    def grace():
+        return stage.api.get("pods", name)["metadata"]["deletionGracePeriodSeconds"]
+
+    assert grace() == month
+    stage.api.create(pod("p", 2, namespace="owed"))
+    stage.wait_until(lambda: grace() < month, "the grace period is cut")
+    assert 0 < grace() <= 540
+    stage.kubelet.finish_deletions()
+    stage.wait_bound("p", namespace="owed")
 
 
 @pytest.mark.one_version

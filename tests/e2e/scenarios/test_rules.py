@@ -4,7 +4,6 @@ import pytest
 
 from extender.memory.objects import node, pod
 from tests.e2e.scenarios.stage import GATED, URGENT, pod_term, urgent_class
-from tests.kit.harness import ApiError
 from tests.kit.reference.storage import BETA_ZONE, EBS, ZONE
 from tests.rules import cases
 
@@ -74,27 +73,9 @@ def test_a_migrated_volume_is_reached_from_a_node_with_only_the_drivers_zone_lab
 
 @pytest.mark.one_version
 def test_no_member_is_bound_if_an_admission_policy_denies_one(stage):
-    if stage.plane.minor < 30:
-        pytest.skip("admission policies are off by default before 1.30")
-    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods/binding"]}
-    check = {"expression": "request.name != 'a1'", "message": "not this pod"}
-    for kind, spec in {
-        "ValidatingAdmissionPolicy": {"matchConstraints": {"resourceRules": [rule]}, "validations": [check]},
-        "ValidatingAdmissionPolicyBinding": {"policyName": "bar", "validationActions": ["Deny"]},
-    }.items():
-        version = "admissionregistration.k8s.io/v1"
-        stage.api.create({"apiVersion": version, "kind": kind, "metadata": {"name": "bar"}, "spec": spec})
     stage.add_nodes(n1=4)
     members = stage.add_members("a", [1], gpus=2)
-
-    def is_denied():
-        binding = {"metadata": {"name": "a1"}, "target": {"name": "n1"}}
-        try:
-            stage.api.request("POST", "/api/v1/namespaces/default/pods/a1/binding?dryRun=All", binding)
-        except ApiError as error:
-            return "not this pod" in str(error)
-
-    stage.wait_until(is_denied, "the policy applies")
+    stage.deny("binding", "a1", {"target": {"name": "n1"}})
     members += stage.submit("a", 2, pods=1)
 
     stage.wait_event("a", "BindFailed", "not this pod")
