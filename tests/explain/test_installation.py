@@ -327,6 +327,13 @@ def test_verbs_that_others_can_reach_need_a_client_certificate(installation):
     assert exposed() == ["Deployment gangway-system/gangway", "static pod kube-system/gangway"]
 
 
+def test_the_lack_of_the_right_to_delete_pods_is_a_warning_that_says_what_it_costs(installation):
+    survey = installation.survey()
+    survey.schedulers[0].denials.append(Denial(permission="delete pods", stops_scheduling=False, advisory=True))
+    (warning,) = examine(snapshot_of(survey=survey)).warnings
+    assert "may not delete pods, so a disruption budget keeps borrowed room" in warning.text
+
+
 def test_a_right_that_only_some_rules_need_is_a_warning(installation):
     survey = installation.survey()
     denial = Denial(permission="list volumeattachments.storage.k8s.io", stops_scheduling=False, advisory=True)

@@ -239,10 +239,14 @@ def test_profiles_that_differ():
         return {"schedulerName": name, "plugins": {"score": {"enabled": [{"name": plugin}]}}}
 
     both = configuration({}, profile("a", "SySched"), profile("b", "TargetLoadPacking"))
-    result = imported(both)
-    assert result.values["config"] == {"schedulerNames": ["a", "b"], "policies": {"sySched": {}}}
+    result, reported = imported(both), {"quotas": {"mode": "report"}}
+    assert result.values["config"] == {"schedulerNames": ["a", "b"], "policies": {"sySched": {}}, **reported}
     assert said(result, "profile b", "TargetLoadPacking", "--profile")
-    assert imported(both, only="b").values["config"] == {"schedulerNames": ["b"], "policies": {"targetLoadPacking": {}}}
+    assert imported(both, only="b").values["config"] == {
+        "schedulerNames": ["b"],
+        "policies": {"targetLoadPacking": {}},
+        **reported,
+    }
     with pytest.raises(InputError, match="has no profile c, only default-scheduler, a, b"):
         imported(both, only="c")
 

@@ -77,7 +77,8 @@ class Stage(Cluster):
             except (AssertionError, TimeoutError):
                 self.gangway.kill()  # so that the next test does not fail too
                 raise
-            if self.gangway.metric("gangway_namespaces_paused"):  # the next test would get no room booked ahead
+            # The next test would get no room booked ahead, or its pods the rest that is due to victims' successors.
+            if self.gangway.metric("gangway_namespaces_paused") or self.evictions():
                 self.gangway.kill()
         self.proxy.requests.clear()
 

@@ -84,7 +84,6 @@ def test_by_default_work_over_its_max_waits_beside_free_room_until_the_max_is_ra
 
 @pytest.mark.one_version
 def test_a_budget_holds_a_reclaim_up_only_for_a_time_and_its_pods_cannot_borrow_again(stage):
-    stage.restart_gangway()  # which has reclaimed from this namespace, and would give it a rest
     stage.api.create_all([quota("default", 2), quota("owed", 2)])
     stage.add_nodes(n1=4)
     stage.occupy("n1", 2, 2, labels=GUARDED)
@@ -106,7 +105,6 @@ def test_a_budget_holds_a_reclaim_up_only_for_a_time_and_its_pods_cannot_borrow_
 
 
 def test_a_borrower_that_leaves_with_a_month_of_grace_has_that_cut(stage):
-    stage.restart_gangway()  # which has reclaimed from this namespace, and would give it a rest
     month = 30 * 24 * 3600
     stage.api.create_all([quota("default", 0), quota("owed", 2)])
     stage.add_nodes(n1=2)
