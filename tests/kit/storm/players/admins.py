@@ -2,8 +2,7 @@
 
 from extender.memory.objects import GPU, node
 from extender.objects import kinds
-from tests.kit.builders.constraints import budget
-from tests.kit.builders.constraints import volume
+from tests.kit.builders.constraints import budget, volume
 from tests.kit.builders.quotas import quota
 from tests.kit.dra import objects as dra
 from tests.kit.reference.objects import name_of
