@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from itertools import combinations
 
-from extender.objects.quantity import is_device
 from extender.objects.reasons import Code, Reason, some_of
 from extender.objects.words import counted
 from extender.snapshot.replay import Replay
@@ -48,8 +47,7 @@ def foreign_device_pods(replay: Replay) -> Iterator[Reason]:
     foreign = [
         pod
         for pod in replay.cluster.pods.values()
-        if not (replay.gangs.is_ours(pod) or pod.finished or pod.says_it_is_tied)
-        and any(is_device(resource) for resource, _ in pod.requests)
+        if not (replay.gangs.is_ours(pod) or pod.finished or pod.says_it_is_tied) and pod.wants_devices
     ]
     if names := some_of({pod.scheduler for pod in foreign}):
         yield Reason(

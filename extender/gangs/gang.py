@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection
+from typing import Any
 
 from extender.cluster.state import Cluster
 from extender.gangs.attempt import Attempt
@@ -24,7 +25,7 @@ from extender.gangs.phases import (
     State,
     state_of,
 )
-from extender.gangs.progress import Progress
+from extender.gangs.progress import Progress, read_record
 from extender.gangs.quorum import Quorum
 from extender.gangs.spec import GangSpec
 from extender.gangs.waiter import OF_A_GANG, Waiter, read_victims
@@ -236,6 +237,12 @@ class Gang(Waiter):
         if booking.enough_for != basis and quorum.met_by(booking.assigned):
             booking.enough_for = basis
         return booking.enough_for == basis
+
+    def recorded_evidence(self) -> list[dict[str, Any]]:
+        """Of the reasons that are written on it, which carry a predecessor's clocks."""
+        carriers = [self.group] if self.group else self.members.all.values()
+        records = (read_record(each.annotations.get(annotations.REASON)) for each in carriers)
+        return [evidence for record in records if isinstance(evidence := record.get("evidence"), dict)]
 
     def without_slot(self) -> list[Pod]:
         return [pod for pod in self.placeable() if pod.uid not in self.assigned]

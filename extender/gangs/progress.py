@@ -42,6 +42,7 @@ def commit_of(pods: Iterable[Pod]) -> str:
 class Progress:
     started_at: float = 0
     commit: str = ""
+    minimum: int = 0  # when it started; one that raises it later has lost nothing
     deleted: int = 0  # members that succeeded and are gone
     earlier_run_until: float = 0  # pods created up to then belong to a run that has finished
     present: dict[str, str] = field(default_factory=dict)  # members that succeeded and still exist, with their roles
@@ -64,6 +65,7 @@ class Progress:
         if members.bound and inherited:
             times = (read_time(record.get("at"), now) for record in records if commit in ("", record.get("commit")))
             progress.started_at = max(times, default=0)
+            progress.minimum = max((_count(record, "minimum") for record in records), default=0)
         progress.earlier_run_until = max(
             (read_time(record.get("earlierRunUntil"), now) for record in records), default=0
         )
@@ -98,6 +100,7 @@ class Progress:
         record = {
             "at": self.started_at and format_time(self.started_at),
             "commit": self.started_at and self.commit,
+            "minimum": self.started_at and self.minimum,
             "succeeded": self.succeeded,
             "deleted": self.deleted,
             "roles": {role[:253]: count for role, count in self.succeeded_as.most_common(limits.ROLES)},

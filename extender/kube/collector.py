@@ -38,6 +38,7 @@ _DISCOVERY_SECONDS = 600
 _EVENT_SELECTORS = (
     f"reason={PREEMPTED}",
     f"type=Warning,involvedObject.kind!=Pod,involvedObject.kind!=Node,reason!={PREEMPTED}",
+    f"reportingComponent=gangway,involvedObject.kind=Pod,reason!={PREEMPTED}",
 )
 
 

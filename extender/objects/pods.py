@@ -13,7 +13,7 @@ from extender.objects.constraints import Constraints, parse_constraints
 from extender.objects.device_needs import PodClaim, pod_claims
 from extender.objects.kinds import PODS, Raw, Ref
 from extender.objects.lifetimes import USUAL, Lifetime, parse_lifetime
-from extender.objects.quantity import Requests, as_requests, total
+from extender.objects.quantity import Requests, as_requests, is_device, total
 from extender.objects.requests import pod_requests
 
 DEFAULT_SCHEDULER = "default-scheduler"
@@ -101,6 +101,10 @@ class Pod:
     def says_it_is_tied(self) -> bool:
         """As DaemonSet and static pods do. But a tenant can name any owner."""
         return self.owner is not None and self.owner.kind in ("DaemonSet", "Node")
+
+    @property
+    def wants_devices(self) -> bool:
+        return any(is_device(resource) for resource, _ in self.requests)
 
     @property
     def ungranted(self) -> Requests:

@@ -34,6 +34,7 @@ class Shape:
     scored_as: Hashable
     pod: Pod = field(compare=False)  # any one of that shape
     role: str = ""  # if it has a minimum of its own
+    allocated: Requests = ()  # devices that its claims have already, which its quota counts
 
     def __hash__(self) -> int:
         return self._hash
@@ -60,4 +61,4 @@ def shape_of(
     selected_by: frozenset[PodTerm] = frozenset(),
 ) -> Shape:
     scored_as = (pod.annotations.get(annotations.STRATEGY), pod.facts)
-    return Shape(pod.requests, pod.constraints, volumes, topology, selected_by, scored_as, pod)
+    return Shape(pod.requests, pod.constraints, volumes, topology, selected_by, scored_as, pod, allocated=pod.allocated)

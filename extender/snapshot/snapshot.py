@@ -142,7 +142,7 @@ def trimmed(kind: Kind, raw: Raw) -> Raw:
 def is_telling(event: Raw) -> bool:
     """Whether `why` uses this event. Others can quote a probe's output or a command line."""
     kind, reason = (event.get("involvedObject") or {}).get("kind"), event.get("reason")
-    ours = reason in Code.__members__.values() if kind == "PodGroup" else kind == "Pod" and reason == Code.ROOM_HELD
+    ours = kind in ("PodGroup", "Pod") and reason in Code.__members__.values()
     return ours or event.get("reason") == PREEMPTED or is_failed_creation(event)
 
 

@@ -40,7 +40,7 @@ from extender.why.preemptions import (
     waiting_for,
     with_stuck_pods_in_the_way,
 )
-from extender.why.published import held_from, published, scheduler_reason, standing
+from extender.why.published import published, scheduler_reason, standing, told_to
 from extender.why.queue import Queue
 from extender.why.quotas import only_reported
 from extender.why.room import not_modelled, with_autoscaler_note, with_pods_in_the_way
@@ -244,8 +244,8 @@ class Inquiry:
             return
         waiter, node, reason = self._answer(pod) if self._snapshot.sees_room else (None, None, None)
         # Only the service knows all its holds, since the right to drain nodes depends on what has gone before.
-        if reason is None and not neglect and (held := held_from(replay, pod)):
-            waiter, node, reason = None, None, held
+        if reason is None and not neglect and (told := told_to(replay, pod)):
+            waiter, node, reason = None, None, told
         elif not self._snapshot.sees_room:
             reason = scheduler_reason(subject, [pod])
         # Gangway gets round this for its own pods, which then lack only room.

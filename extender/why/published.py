@@ -16,7 +16,7 @@ from extender.gangs.progress import read_record, read_time
 from extender.objects import annotations, kinds
 from extender.objects.kinds import Raw
 from extender.objects.pods import Pod
-from extender.objects.reasons import Code, Reason, Trait
+from extender.objects.reasons import Code, Reason, Trait, quotes_a_reason
 from extender.objects.words import counted
 from extender.snapshot.replay import Replay
 from extender.why.owners import time_of
@@ -109,20 +109,34 @@ def scheduler_reason(subject: str, pods: Iterable[Pod], *, besides: Trait = Trai
     return Reason(Code.NO_ROOM, text, {}, "Wait for room, or ask for less.")
 
 
-def held_from(replay: Replay, pod: Pod) -> Reason | None:
-    """If the service refuses a lone pod for held room: for whom, as it has told the oldest of the pods like it."""
-    quoted = scheduler_reason(f"pod {pod}", [pod])
-    if not (quoted and quoted.has(Trait.BEHIND)):
+def told_to(replay: Replay, pod: Pod) -> Reason | None:
+    """What only the service knows of a lone pod, as it has told the pods like it.
+
+    Whoever sees the room needs that only for whom it is held.
+    """
+    quoted, sees_room = scheduler_reason(f"pod {pod}", [pod]), replay.snapshot.sees_room
+    is_held = quoted is not None and quoted.has(Trait.BEHIND)
+    if sees_room and not is_held:
         return None
     told: list[tuple[float, int, Raw, Pod]] = []
     for event in replay.pod_events.get(pod.namespace, ()):
         other = replay.cluster.pod_named(pod.namespace, event["involvedObject"].get("name", ""))
-        if other and other.pending and likeness(other, replay.cluster) == likeness(pod, replay.cluster):
+        if other and other.pending and time_of(event) >= other.created and _is_told_alike(replay, event, other, pod):
             told.append((time_of(event), len(told), event, other))
-    if not told:
+    if told:
+        *_, event, other = max(told)
+        reason = _reason_of_event(replay, event).about(f"pod {other}", f"pod {pod}")
+        # A refusal that the scheduler passes on is newer than any event.
+        if not (quoted and quotes_a_reason(pod.last_failure or "")) or reason.code is quoted.code:
+            return reason
+    if quoted and is_held:
         return replace(quoted, remedy="Wait. If the room stays held, Gangway says for whom within a minute.")
-    *_, event, other = max(told)
-    return _reason_of_event(replay, event).about(f"pod {other}", f"pod {pod}")
+    return quoted
+
+
+def _is_told_alike(replay: Replay, event: Raw, other: Pod, pod: Pod) -> bool:
+    is_its_own_story = Reason(Code(event["reason"]), "").has(Trait.CLEARING)
+    return other is pod or (not is_its_own_story and likeness(other, replay.cluster) == likeness(pod, replay.cluster))
 
 
 def _reason_of_event(replay: Replay, event: Raw) -> Reason:

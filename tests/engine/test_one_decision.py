@@ -23,6 +23,7 @@ from tests.kit.rigs.preempting import PreemptingModel
 from tests.kit.rigs.quotas import Sharing
 
 GATED = {"schedulingGates": [{"name": "gangway.dev/gang"}]}
+SOON = {"claims": {"afterSeconds": 30}}
 as_either = pytest.mark.parametrize("alone", [True, False], ids=["lone pod", "gang of one"])
 
 
@@ -124,7 +125,7 @@ def test_no_more_lone_pods_are_shown_to_an_autoscaler_than_their_quota_allows():
 
 @as_either
 def test_work_without_devices_outlasts_a_stream_of_small_pods(alone):
-    model = Model()
+    model = Model(SOON)
     model.add(node("n1", 0, cpu=8), *(pod(f"small{number}", 0, cpu=2) for number in range(4)), *work(alone, 0, cpu=8))
     for number in range(4, 20):
         model.advance(10)
@@ -147,7 +148,7 @@ def test_older_work_goes_before_a_younger_gang_of_its_own_team(alone, order):
 
 
 def test_like_pods_each_get_a_start_time_and_a_further_member_gets_a_row():
-    model = Model(n1=1)
+    model = Model(SOON, n1=1)
     model.run("first", 1, "n1", activeDeadlineSeconds=3600)
     model.add(*(owned(pod(name, 1, activeDeadlineSeconds=3600)) for name in ("p0", "p1")))
     model.gang("g", [0, 1], minimum=1)
@@ -159,7 +160,7 @@ def test_like_pods_each_get_a_start_time_and_a_further_member_gets_a_row():
 
 @pytest.mark.parametrize("only_in", [None, "b"], ids=["administrator", "owner"])
 def test_why_names_whom_idle_devices_are_held_for_and_until_when(only_in):
-    model = Model(n1=4)
+    model = Model(SOON, n1=4)
     model.run("first", 2, "n1", activeDeadlineSeconds=3600)
     model.run("busy", 0, "n1", namespace="b")
     model.gang("large", [4])
@@ -175,6 +176,34 @@ def test_why_names_whom_idle_devices_are_held_for_and_until_when(only_in):
 
     assert (model.bound("w"), reason.code) == ({}, "RoomHeld")
     assert "gang default/large" in reason.text and reason.evidence["heldUntil"] and "Wait" in reason.remedy
+
+
+def test_idle_devices_are_not_claimed_for_work_that_wants_none():
+    model = Model(SOON)
+    model.add(node("n1", 8, cpu=64), pod("stays", 0, cpu=1, namespace="a"), pod("all-cpus", 0, cpu=64, namespace="a"))
+    model.advance(60)
+    model.add(pod("w", 1, cpu=1, namespace="b"), pod("no-gpu", 0, cpu=1, namespace="b"))
+    assert set(model.bound()) == {"stays", "w"}
+
+
+def test_unlike_pods_together_show_an_autoscaler_no_more_than_their_quota():
+    model = Sharing({"autoscaling": {"mode": "pods"}}, n1=1)
+    model.submit("other", 1)
+    model.quotas(a=(0, 2))
+    names = [model.submit("a", 1, cpu=f"{500 + number}m", **GATED)[0] for number in range(8)]
+    model.advance(600)
+    assert sum(not model.pod(name)["spec"].get("schedulingGates") for name in names) == 2
+
+
+def test_an_owner_who_cannot_see_the_room_is_told_the_services_latest_reason():
+    model = Sharing({}, n1=1)
+    model.submit("other", 1)
+    model.quotas(a=(0, 0))
+    (name,) = model.submit("a", 1, **GATED)
+    assert why(model, name, "a", only_in="a").code == "NeverFitsQuota"
+    model.set_quota("a", max=1)
+    model.advance(30)
+    assert why(model, name, "a", only_in="a").code == "NoRoom"
 
 
 def test_nothing_branches_on_a_reasons_code():

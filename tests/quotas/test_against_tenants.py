@@ -196,6 +196,7 @@ def test_one_member_does_not_shield_what_its_gang_borrows(launcher):
     model.quotas(a=(0, 2), b=(2, 2))
     model.submit_gang("a", "job", [1, 1], minimum=3)
     model.submit("a", 0, group="job", **launcher)
+    model.advance(12)
     assert model.running() == {"a": 2}
     model.submit("b", 2)
     assert model.play().running() == {"b": 2} and len(model.evicted) == 3
@@ -293,7 +294,7 @@ def test_a_member_that_leads_the_others_is_never_spare(sign):
 
 
 def test_whoever_evicts_takes_its_victims_room():
-    model = cluster(n1=4, n2=4)
+    model = cluster({"claims": {"afterSeconds": 30}}, n1=4, n2=4)
     model.quotas(a=(0, 8), b=(4, 8), c=(1, 1))
     model.submit_gang("a", "borrower", [2, 2], on="n1")
     model.submit("other", 1, on="n2", activeDeadlineSeconds=3600)
@@ -375,3 +376,14 @@ def test_the_peers_marks_protect_from_a_higher_priority(members, marks, is_spare
     model.submit("a", 1, **marks)
     ask(model, "b", 1, members, priority=100)
     assert model.play().running() == {"a" if is_spared else "b": 1}
+
+
+
+@pytest.mark.parametrize(("least", "most"), [(12, 16), (0, 4)], ids=["the victims' min", "its own max"])
+@pytest.mark.parametrize("mode", ["on", "off"])
+def test_a_burst_of_urgent_pods_evicts_no_more_than_one_by_one(mode, least, most):
+    model = cluster({"preemption": {"mode": mode}}, **{f"n{number}": 4 for number in range(4)})
+    model.quotas(c=(0, most), d=(least, 16))
+    model.submit("d", 4, 4, 4, 4)
+    model.add(*(pod(f"urgent{number}", 4, namespace="c", priority=100) for number in range(4)))
+    assert (model.play().running(), len(model.evicted)) == ({"c": 4, "d": 12}, 1)

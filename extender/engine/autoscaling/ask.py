@@ -11,6 +11,8 @@ from extender.objects.quantity import as_requests, format_requests, is_device, t
 from extender.objects.reasons import Code, Reason, some_of
 from extender.objects.shapes import Demand, Placement
 
+ASKS_AGAIN_AT = "asksAgainAt"
+
 
 @dataclass(eq=False)
 class Ask:

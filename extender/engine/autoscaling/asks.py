@@ -7,7 +7,7 @@ from itertools import islice
 from weakref import WeakKeyDictionary, WeakSet
 
 from extender.engine.admit.decide import Decider
-from extender.engine.autoscaling.ask import Ask, AskAsAWhole, Asked
+from extender.engine.autoscaling.ask import ASKS_AGAIN_AT, Ask, AskAsAWhole, Asked
 from extender.engine.autoscaling.provisioning import Provisioner
 from extender.engine.effects import RecordEvent
 from extender.engine.env import Part
@@ -17,6 +17,7 @@ from extender.gangs.attempt import backoff
 from extender.gangs.gang import Gang
 from extender.gangs.lone import AlikePods
 from extender.gangs.phases import Committing, Queued, Reserved
+from extender.gangs.progress import read_time
 from extender.gangs.verdict import AskForNodes, Wait
 from extender.gangs.waiter import Waiter
 from extender.ledger.holds import Hold, HoldKind, Slot
@@ -26,6 +27,7 @@ from extender.objects.provisioning import IGNORED, RequestState
 from extender.objects.reasons import Code, some_of
 from extender.objects.shapes import Placement
 from extender.quotas.limits import copies_allowed
+from extender.quotas.use import Use
 
 _MOST_PODS_SHOWN = 100  # of one set of like pods; the next are ungated as these start
 _POLL_SECONDS = 1
@@ -45,9 +47,10 @@ class Asks(Part):
         self._asks: dict[Gang, Ask] = {}
         self._asked: WeakKeyDictionary[Waiter, Asked] = WeakKeyDictionary()
         self._in_line: WeakSet[Gang] = WeakSet()
+        self._shown: WeakSet[AlikePods] = WeakSet()
 
     def reset(self) -> None:
-        for table in (self._asks, self._asked, self._in_line):
+        for table in (self._asks, self._asked, self._in_line, self._shown):
             table.clear()
         self.provisioner.reset()
 
@@ -55,7 +58,15 @@ class Asks(Part):
         return self._asks.get(waiter) if isinstance(waiter, Gang) else None
 
     def past(self, waiter: Waiter) -> Asked:
+        if waiter not in self._asked and isinstance(waiter, Gang) and (until := self._predecessors_pause(waiter)):
+            self._asked[waiter] = Asked(1, until, "an earlier attempt brought too few nodes")
         return self._asked.get(waiter) or Asked()
+
+    def _predecessors_pause(self, gang: Gang) -> float:
+        """When it ends, or 0."""
+        now, said = self.timers.now(), gang.recorded_evidence()
+        until = max((read_time(each.get(ASKS_AGAIN_AT), now + _LONGEST_PAUSE_SECONDS) for each in said), default=0)
+        return until if until > now else 0
 
     def has_place_for(self, gang: Gang) -> bool:
         others = [each.rank.of_a_drain.tier for each in self._asks]
@@ -87,12 +98,24 @@ class Asks(Part):
             self.timers.by("nodes", self.timers.now(), self._review)
 
     def _show(self, alike: AlikePods) -> None:
-        """Ungate as many as their quota allows."""
+        """Ungate as many as their quota allows beside its other pods that the autoscaler sees."""
         quotas, most = self.cluster.quotas, _MOST_PODS_SHOWN
-        if alike.gated and quotas.enforced:
-            most = min(most, copies_allowed(quotas.used, quotas.assign(alike.head).path, quotas.asked_by(alike.head)))
-        for pod in islice(alike, most) if alike.gated else ():
+        self._shown.add(alike)
+        if not alike.gated:
+            return
+        if quotas.enforced:
+            path, charge = quotas.assign(alike.head).path, quotas.asked_by(alike.head)
+            most = min(most, copies_allowed(self._use_if_nodes_come(besides=alike), path, charge))
+        for pod in islice(alike, most):
             self.nominator.ungate(pod)
+
+    def _use_if_nodes_come(self, besides: AlikePods) -> Use:
+        quotas, use = self.cluster.quotas, self.cluster.quotas.used.what_if()
+        for other in self._shown:
+            if other is not besides and isinstance(other.attempt.verdict, AskForNodes):
+                seen = sum(not pod.gates or self.nominator.is_ungating(pod) for pod in islice(other, _MOST_PODS_SHOWN))
+                use.add(quotas.assign(other.head).path, quotas.asked_by(other.head), seen)
+        return use
 
     def _begin(self, gang: Gang, ask: Ask) -> None:
         if len(self._asks) >= self._settings.max_gangs:
@@ -159,6 +182,7 @@ class Asks(Part):
         deleted = self.read_answers(ask)
         verdicts = {each.verdict for each in ask.answers}
         if any(each.members != ask.digest for each in ask.answers) or self.decider.objection(gang):
+            asked.resting_until = now + _POLL_SECONDS  # the outdated request takes a moment to go
             self._end(gang)
         elif deleted or RequestState.FAILED in verdicts:
             self._give_up(gang, "the request was deleted" if deleted else f"the request failed: {ask.quote}")

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
-from extender.engine.autoscaling.ask import Ask, AskAsAWhole, awaiting_nodes
+from extender.engine.autoscaling.ask import ASKS_AGAIN_AT, Ask, AskAsAWhole, awaiting_nodes
 from extender.engine.autoscaling.asks import Asks
 from extender.engine.autoscaling.orders import NAME_PREFIX, digest_of, domains_by_room, orders_for, topology_key
 from extender.engine.env import Part
@@ -12,7 +12,7 @@ from extender.engine.hooks import Blocked
 from extender.gangs.gang import Gang
 from extender.gangs.verdict import AskForNodes, Drain, PlanRequest, Verdict, Wait, waiting_fields
 from extender.objects import annotations
-from extender.objects.pods import Pod
+from extender.objects.pods import Pod, format_time
 from extender.objects.reasons import Trait
 from extender.objects.selectors import equalities
 from extender.planning.diagnosis import intended_nodes
@@ -49,6 +49,7 @@ class MoreNodes(Part):
             )
             if now < due:
                 why = f"{asked.outcome}; Gangway asks again after a pause" if asked.outcome else _SOON
+                verdict = verdict.noting(**{ASKS_AGAIN_AT: format_time(due)}) if asked.outcome else verdict
                 return _not_yet(verdict, why).until(due)
         common: dict[str, Any] = {**waiting_fields(verdict), "request": request, "drains": isinstance(verdict, Drain)}
         if not isinstance(waiter, Gang):

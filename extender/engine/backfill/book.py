@@ -116,20 +116,27 @@ class DrainBook(Part):
         return (rank.tier, by_age, rank.seniority if by_age else self.queue.key(rank, candidate.pod))
 
     def passable(self, pod: Pod, waiter: Waiter | None) -> list[Hold]:
-        """The drains of other teams that this work is ahead of in the order. Each can be passed once."""
-        if not self._draining or self.config.queue.order == "age":
+        """The drains of its own tier that this work may go ahead of."""
+        if not self._draining:
             return []
-        rank, team_of, key = (
-            waiter.rank if waiter else self.cluster.rank_of(pod),
-            self.queue.order.team_of,
-            self.queue.key,
-        )
-        return holds_of(
-            each
-            for each in self.draining
-            if each.rank.tier == rank.tier and not self._goes_by_age(each) and team_of(each.pod) != team_of(pod)
-            if key(rank, pod) > key(each.rank, each.pod)
-        )
+        rank = waiter.rank if waiter else self.cluster.rank_of(pod)
+        peers = (each for each in self.draining if each.rank.tier == rank.tier)
+        return holds_of(each for each in peers if self._would_idle(each, pod) or self._is_behind(each, pod, rank))
+
+    def _would_idle(self, candidate: Candidate, pod: Pod) -> bool:
+        """Devices are not kept idle for work that wants none, until that is overdue."""
+        wants_none = not any(shape.pod.wants_devices for shape in candidate.demand)
+        return wants_none and pod.wants_devices and not self._is_overdue(candidate)
+
+    def _is_behind(self, candidate: Candidate, pod: Pod, rank: Rank) -> bool:
+        """In the order between teams. It can be passed once."""
+        team_of, key = self.queue.order.team_of, self.queue.key
+        if self.config.queue.order == "age" or self._goes_by_age(candidate) or team_of(candidate.pod) == team_of(pod):
+            return False
+        return bool(key(rank, pod) > key(candidate.rank, candidate.pod))
+
+    def _is_overdue(self, candidate: Candidate) -> bool:
+        return self.timers.now() >= candidate.since + _OVERDUE_SECONDS
 
     def lent_to(self, pod: Pod) -> list[Hold]:
         """The drains that a pod which starts at once would not put off."""
@@ -157,8 +164,7 @@ class DrainBook(Part):
 
     def _goes_by_age(self, candidate: Candidate) -> bool:
         """Whether its team's share no longer counts against it."""
-        overdue = self.timers.now() >= candidate.since + _OVERDUE_SECONDS
-        return self.config.queue.order != "age" and (overdue or candidate.passed)
+        return self.config.queue.order != "age" and (self._is_overdue(candidate) or candidate.passed)
 
 
 def holds_of(candidates: Iterable[Candidate]) -> list[Hold]:

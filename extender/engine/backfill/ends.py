@@ -13,7 +13,6 @@ from extender.engine.env import Part
 from extender.objects import kinds
 from extender.objects.lifetimes import Basis, End, parse_lifetime
 from extender.objects.pods import Pod
-from extender.objects.quantity import is_device
 
 START_SECONDS = 5  # from room being given to a pod until its kubelet starts the clock of its deadline
 LATE_SECONDS = 30  # a pod that outstays a known end by this much is stuck
@@ -150,7 +149,7 @@ class Ends(Part):
         gang = self.gangs.of(pod.uid)
         name = _stem(pod.owner.name if pod.owner else gang.key.name if gang else pod.name)
         size = gang.spec.minimum if gang and gang.spec else 1
-        team = (pod.namespace, any(is_device(resource) for resource, _ in pod.requests))
+        team = (pod.namespace, pod.wants_devices)
         return ((team, name, pod.requests, size, pod.lifetime), (team, name), team)
 
     def _job_of(self, pod: Pod) -> Hashable:

@@ -13,7 +13,7 @@ from extender.engine.env import Part
 from extender.engine.holds.planner import Planner
 from extender.ledger.holds import HoldKind, Slot
 from extender.ledger.nodes import Mask
-from extender.objects.lifetimes import Basis
+from extender.objects.lifetimes import Basis, End
 from extender.objects.quantity import DRA_PREFIX
 from extender.objects.shapes import Shape
 from extender.planning.drain import Departure, Opening, nearest, scarce_resources, soonest
@@ -52,6 +52,9 @@ class Outlook(Part):
                 if slot.hold.kind is not HoldKind.DRAIN and slot.hold.owner is not candidate.waiter.owner:
                     found.append(Departure(self.ends.if_started([slot.shape.pod], now), row, slot.shape.pod, slot))
             yield 4 + 4 * len(residents)
+        for pod in self.cluster.dra.departed.values():  # its devices are free in a moment
+            if (its_row := self.cluster.nodes.index.get(pod.node)) is not None and usable[its_row]:
+                found.append(Departure(End(now, Basis.DEADLINE), its_row, pod))
         tier = scenario.holds_from
         found = [
             each

@@ -9,11 +9,9 @@ from extender.engine.preemption.victims import Victims
 from extender.gangs.degraded import Degraded, is_dead, is_given_up
 from extender.gangs.gang import Gang
 from extender.gangs.phases import Started
-from extender.gangs.progress import read_record, read_time
-from extender.objects import annotations
+from extender.gangs.progress import read_time
 from extender.objects.pods import Pod
 from extender.objects.quantity import is_device, total
-from extender.objects.reasons import Code
 
 
 @dataclass(eq=False)
@@ -55,12 +53,9 @@ class Health(Part):
     def _since(self, gang: Gang) -> float:
         """A predecessor's clock goes on."""
         now = self.timers.now()
-        carriers = ([gang.group] if gang.group else gang.members.all.values()) if gang.inherited else ()
-        for record in (read_record(each.annotations.get(annotations.REASON)) for each in carriers):
-            if record.get("code") == Code.DEGRADED and isinstance(evidence := record.get("evidence"), dict):
-                return max(
-                    read_time(evidence.get("noticedAt"), now) or now, gang.progress.started_at if gang.progress else 0
-                )
+        for evidence in gang.recorded_evidence() if gang.inherited else ():
+            if noticed := read_time(evidence.get("noticedAt"), now):
+                return max(noticed, gang.progress.started_at if gang.progress else 0)
         return now
 
     def _finish_eviction(self, gang: Gang, run: Started) -> bool:

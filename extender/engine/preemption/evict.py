@@ -129,6 +129,9 @@ class Evictor(Part):
 
         if hold.slots and self._rounds.get(single) is current and self._has_cleared(single, hold, current):
             node, single.cause = next(iter(hold.slots)).node, None
+            if self.cluster.ledger.shortages(node, hold.slots):
+                self._give_up(single, "")  # another scheduler's pod has taken the room
+                return
             self.turns.invite(single.head, node)
             when = min(self.timers.now() + self.config.gangs.timeout_seconds, hold.deadline)
             self.timers.at(("hold", single.head.uid), when, missed, single)

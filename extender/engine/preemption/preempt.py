@@ -152,6 +152,8 @@ class Preempt(Part):
 
     def _why_protected(self, waiter: Waiter, terms: QuotaTerms | None) -> str:
         has_evicted = self.only_victims(waiter) is not None
+        if not has_evicted and waiter.example and self.victims.repeats.any_rest_from(waiter.example.namespace):
+            return "work that has been stopped twice for its namespace is left alone for some minutes"
         if terms and terms.priority is None:
             return "it is within its min, but it has evicted pods once already" if has_evicted else RECLAIM.useless
         if has_evicted:

@@ -23,11 +23,16 @@ class _Stops:
     repeats: int = 0  # how often a successor has been stopped
     successors: set[str] = field(default_factory=set)  # its pods that have been placed since the first time
 
+    def rests_until(self, right: Right) -> float:
+        beyond = self.repeats - right.free_repeats
+        return self.latest + backoff(beyond, *right.rests) if beyond >= 0 else 0
+
 
 @dataclass(eq=False)
 class Repeats(Part):
     def __post_init__(self) -> None:
         self._stops: dict[Hashable, dict[str | None, _Stops]] = {}  # by workload, the longest undisturbed first
+        self._rests_end: dict[str, float] = {}  # by the namespace that has to wait
         self.hooks.pod_changed.append(self._pod_changed)
 
     @property
@@ -37,6 +42,7 @@ class Repeats(Part):
     def note(self, victims: Iterable[Pod], right: Right, by: str) -> None:
         """`by` is the namespace of the work that they go for."""
         now, uids = self.timers.now(), defaultdict[Hashable, set[str]](set)
+        self._rests_end = {namespace: end for namespace, end in self._rests_end.items() if end > now}
         for pod in victims:
             uids[self._workload(pod)].add(pod.uid)
         for workload, its in uids.items():
@@ -44,6 +50,7 @@ class Repeats(Part):
             self._stops[workload] = {key: each for key, each in known if now < each.latest + _REMEMBERED_SECONDS}
             stops = self._stops[workload].setdefault(None if right.rest_from_all else by, _Stops(now))
             stops.latest, stops.repeats = now, stops.repeats + bool(its & stops.successors)
+            self._rests_end[by] = max(self._rests_end.get(by, 0), stops.rests_until(right))
         while len(self._stops) > _MOST_REMEMBERED:
             del self._stops[next(iter(self._stops))]
 
@@ -51,9 +58,10 @@ class Repeats(Part):
         if not self._stops:
             return False
         stops = self._stops.get(self._workload(pod), {}).get(None if right.rest_from_all else by)
-        if stops is None or pod.uid not in stops.successors or stops.repeats < right.free_repeats:
-            return False
-        return self.timers.now() < stops.latest + backoff(stops.repeats - right.free_repeats, *right.rests)
+        return stops is not None and pod.uid in stops.successors and self.timers.now() < stops.rests_until(right)
+
+    def any_rest_from(self, namespace: str) -> bool:
+        return self.timers.now() < self._rests_end.get(namespace, 0)
 
     def _pod_changed(self, old: Pod | None, new: Pod | None, was_in: Gang | None) -> None:
         if not self._stops:

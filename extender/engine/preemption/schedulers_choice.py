@@ -13,7 +13,6 @@ from extender.planning.victim_set import WholeGangs
 from extender.planning.victims import Eviction, Protected, choose_victims, protection
 from extender.planning.work import Work
 from extender.rules.dynamic_resources import beyond_preemption
-from extender.rules.registry import doubts
 
 
 @dataclass(eq=False)
@@ -26,9 +25,11 @@ class SchedulersChoice(Part):
             return verdict
         pod, scenario = waiter.head, view.scenario
         outranks = pod.may_preempt and any(priority < pod.priority for priority in self.cluster.ledger.movable)
-        has_doubts = any(doubts(shape, scenario) for shape in request.demand)
-        we_would = self.config.preemption.mode == "on" and waiter.ways.remedies and not has_doubts
-        if pod.last_failure is not None or we_would or not outranks:
+        if (
+            pod.last_failure is not None
+            or not outranks
+            or self.victims.are_ours_to_choose(pod, request.demand, scenario)
+        ):
             return verdict
         # It deletes pods on one node only, and the preempt verb lets it break no gang. Other schedulers do not ask.
         ours = self.gangs.is_ours(pod)

@@ -14,7 +14,7 @@ from extender.gangs.round import Round
 from extender.ledger.holds import Slot
 from extender.objects import annotations
 from extender.objects.pods import Pod
-from extender.objects.shapes import Demand, Placement
+from extender.objects.shapes import Demand, Placement, Shape
 from extender.planning.consolidation import choose_moves
 from extender.planning.planner import still_fits
 from extender.planning.rights import CONSOLIDATE, PREEMPT, Right
@@ -26,6 +26,7 @@ from extender.planning.work import Work, finish
 from extender.planning.work_lost import run_time
 from extender.quotas.entitlement import SYSTEM_PRIORITY, QuotaTerms
 from extender.rules.quota_limits import quota_objection
+from extender.rules.registry import doubts
 
 _STUCK_SECONDS = 60  # a pod still there this long after its grace period is not counted on to leave
 _DENIED_SECONDS = 300  # a pod whose eviction admission has denied is not chosen again sooner
@@ -58,6 +59,11 @@ class Victims(Part):
 
     def add(self, current: Round) -> None:
         self._rounds.append(current)
+
+    def are_ours_to_choose(self, pod: Pod, shapes: Iterable[Shape], scenario: Scenario) -> bool:
+        """For a lone pod. Only one of us chooses, or each would count on room and quota that the other is taking."""
+        is_ours = self.config.preemption.mode == "on" and self.gangs.is_ours(pod) and not pod.native_gang
+        return is_ours and not any(doubts(shape, scenario) for shape in shapes)
 
     def leave_to_scheduler(self, pods: Iterable[Pod]) -> None:
         """Its next preemption can come before the watch shows this one, and must not take the same spare again."""

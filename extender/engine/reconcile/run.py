@@ -58,8 +58,8 @@ class RunTracker(Part):
         for gang in gangs:
             if gang.progress is None and gang.members.ours and gang.members.bound:
                 gang.spec, gang.inherited = gangs.spec_of(gang), True
-                if self._restore(gang).started_at:
-                    gang.enter(run := Started(gang.quorum.minimum), None)
+                if (progress := self._restore(gang)).started_at:
+                    gang.enter(run := _resumed(gang, progress), None)
                     run.degraded = self.health.assess(gang, run) if gang.spec else None
         return [gang for gang in gangs if gang.degraded]
 
@@ -93,7 +93,7 @@ class RunTracker(Part):
                 self._nothing_bound(gang, progress, committed=commit is not None)
         elif progress.started_at:
             if not gang.started:
-                gang.enter(Started(gang.quorum.minimum), gang.cause)
+                gang.enter(_resumed(gang, progress), gang.cause)
                 self._keep_the_rest_again(gang, progress)
             elif isinstance(gang.run, Started):
                 gang.run.most_bound = max(gang.run.most_bound, bound)
@@ -151,7 +151,7 @@ class RunTracker(Part):
                 text = f"{counted(len(gang.members.bound), 'member')} bound to {counted(len(nodes), 'node')}"
                 self.outbox.emit(RecordEvent(status_target, "Started", text))
         gang.enter(Started(len(gang.members.bound)), None)
-        gang.attempt, progress.started_at = Attempt(), now
+        gang.attempt, progress.started_at, progress.minimum = Attempt(), now, gang.quorum.minimum
         if booking:
             booking.bind_failure = None
             rest = [slot.placement for slot in booking.placeholders] if booking.spec.minimum == 1 else []
@@ -212,3 +212,7 @@ class RunTracker(Part):
             return gang.run is run and self.timers.now() < until
 
         self.evictions.evict(Round(gang, victims, "since the rest of its gang found no room", is_wanted, right=RESTART))
+
+
+def _resumed(gang: Gang, progress: Progress) -> Started:
+    return Started(max(progress.minimum or gang.quorum.minimum, len(gang.members.bound)))

@@ -1,4 +1,7 @@
-"""The scheduler's own preemption, for lone pods: steered to the least harm, and refused where it would break a gang."""
+"""The scheduler's own preemption, for the lone pods that the queue evicts nobody for.
+
+It is steered to the least harm, and refused where it would break a gang.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -22,9 +25,8 @@ from extender.objects.pods import Pod
 from extender.objects.reasons import Code, Reason
 from extender.objects.shapes import Placement, shape_of
 from extender.planning.rights import PREEMPT
-from extender.planning.victim_rights import anybody_borrows, grounds_to_preempt, grounds_to_reclaim
+from extender.planning.victim_rights import grounds_to_preempt
 from extender.rules.quota_limits import excesses
-from extender.rules.registry import doubts
 
 _RETURN_SECONDS = 15  # for the pod to come back through the scheduler's backoff
 _NOMINATION_SECONDS = 5
@@ -68,20 +70,21 @@ class PreemptVerb(Part):
         if known.uid in self.placer.denied:
             self._try_binding(known, next(iter(offered)))
             return {}
-        costs = self._costs(pod, offered)
-        least = min(costs.values(), default=None)
-        if least is None or self._is_left_to_the_queue(known, least, were_all_allowed=len(costs) == len(offered)):
+        is_left_to_us = self.victims.are_ours_to_choose(known, [shape_of(known)], self.placer.scenario_for(known))
+        costs = {} if is_left_to_us else self._costs(pod, offered)
+        if (least := min(costs.values(), default=None)) is None:
             self.turns.waiters.consider(known, has_failed=True)
             return {}
         best = [node for node, cost in costs.items() if cost == least]
         if kept := [node for node in best if not self._holding_gangs(offered[node])]:
-            # Until the watch shows its nomination, the queue must not choose victims for it as well.
+            # Until the watch shows the nomination and the deletions, nobody may count on the same room or the same min.
             single = self.turns.waiters.single_out(known)
             single.attempt.backoff.resting_until = self.timers.now() + _NOMINATION_SECONDS
             self.work.reconcile(single)
             # They are all as good, and with one node we know who the victims are.
             victims = self.victims.still_running(offered[kept[0]])
-            self.victims.leave_to_scheduler(each for each in victims if self.gangs.of(each.uid))
+            self.victims.leave_to_scheduler(victims)
+            self.placer.hold(pod, kept[0], HoldKind.NOMINATED, _NOMINATION_SECONDS)
             self.victims.repeats.note(victims, PREEMPT, pod.namespace)
             return {kept[0]: offered[kept[0]]}
         # A held member is no Permit waiter, so the scheduler would really delete it. Letting go frees the same room.
@@ -93,16 +96,6 @@ class PreemptVerb(Part):
     def _has_room_coming(self, pod: Pod) -> bool:
         slot = self.placer.slot_of(pod.uid)
         return slot is not None and slot.hold.kind is HoldKind.PREEMPTING
-
-    def _is_left_to_the_queue(self, pod: Pod, least: _Cost, *, were_all_allowed: bool) -> bool:
-        """Our own search sees every node, keeps to the budgets, takes a gang whole, and takes borrowed room first."""
-        shape, scenario = shape_of(pod), self.placer.scenario_for(pod)
-        if self.config.preemption.mode != "on" or pod.native_gang or doubts(shape, scenario):
-            return False
-        if least.harm is Harm.A_WHOLE_GANG or (least.breaks_a_budget and not were_all_allowed):
-            return True
-        terms = grounds_to_reclaim({shape: 1}, scenario) if self.cluster.quotas.enforced else None
-        return terms is not None and anybody_borrows(terms, self.cluster.quotas)
 
     def _try_binding(self, pod: Pod, node: str) -> None:
         """A pod whose Binding is denied would evict the same replicas for ever. A dry run shows when that ends."""

@@ -19,7 +19,7 @@ _LONGEST_PAUSE_SECONDS = 600
 
 
 @dataclass(slots=True)
-class _Behind:
+class _News:
     since: float | None = None
     told: tuple[str, object] = ("", None)
     pauses: Backoff = field(default_factory=Backoff)
@@ -28,13 +28,14 @@ class _Behind:
 @dataclass(eq=False)
 class LoneNotices(Part):
     def __post_init__(self) -> None:
-        self._behind: WeakKeyDictionary[AlikePods, _Behind] = WeakKeyDictionary()
+        self._news: WeakKeyDictionary[AlikePods, _News] = WeakKeyDictionary()
 
     def publish(self, alike: AlikePods) -> None:
         verdict, reason = alike.attempt.verdict, alike.cause
         if isinstance(verdict, Wait) and reason and alike in self.queue:
-            self._tell_each(alike, reason, refused=verdict.objection is not None)
-            self._tell_who_holds(alike, reason)
+            refused = verdict.objection is not None
+            self._tell_each(alike, reason, refused=refused)
+            self._tell_the_oldest(alike, reason, refused=refused)
 
     def _tell_each(self, alike: AlikePods, reason: Reason, *, refused: bool) -> None:
         """Once. The scheduler records nothing about a gated pod, and blames a full cluster before it asks a check."""
@@ -44,24 +45,29 @@ class LoneNotices(Part):
             del alike.untold[pod.uid]
             if pod.gates or (pod.last_failure is not None and not quotes_a_reason(pod.last_failure)):
                 self._tell(pod, reason.about(str(alike), f"pod {pod}"))
+                self._news.setdefault(alike, _News()).told = (reason.code, None)
         if len(pods) == _EVENTS_AT_A_TIME:
             self.work.publish(alike)
 
-    def _tell_who_holds(self, alike: AlikePods, reason: Reason) -> None:
-        """Filter's message names nobody, since every change of it is a write to every pod. So the oldest is told."""
-        if not reason.has(Trait.BEHIND):
-            if behind := self._behind.get(alike):
-                behind.since = None
+    def _tell_the_oldest(self, alike: AlikePods, reason: Reason, *, refused: bool) -> None:
+        """Who holds its room, which filter does not say as each change would be a write to every pod.
+
+        Also that what it was told is no longer so.
+        """
+        is_behind, known = reason.has(Trait.BEHIND), self._news.get(alike)
+        if not (is_behind or known or (refused and not quotes_a_reason(alike.head.last_failure or ""))):
             return
-        now, behind = self.timers.now(), self._behind.setdefault(alike, _Behind())
-        behind.since = behind.since or now
-        if behind.told == (news := (reason.text, reason.evidence.get("heldUntil"))):
+        now, news = self.timers.now(), self._news.setdefault(alike, _News())
+        latest = (reason.text, reason.evidence.get("heldUntil")) if is_behind else (reason.code, None)
+        if news.told == latest or not (is_behind or refused or news.told[0]):
+            news.since = None
             return
-        if now < (due := max(behind.since + _SETTLE_SECONDS, behind.pauses.resting_until)):
+        news.since = news.since or now
+        if now < (due := max(news.since + _SETTLE_SECONDS, news.pauses.resting_until)):
             self.work.publish_by(alike, due)
             return
-        behind.told = news
-        behind.pauses.rest(now, _SETTLE_SECONDS, _LONGEST_PAUSE_SECONDS)
+        news.told, news.since = latest, None
+        news.pauses.rest(now, _SETTLE_SECONDS, _LONGEST_PAUSE_SECONDS)
         self._tell(alike.head, reason)
 
     def _tell(self, pod: Pod, reason: Reason) -> None:

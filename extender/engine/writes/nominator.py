@@ -75,6 +75,9 @@ class Nominator(Part):
             self._ungating.add(pod.uid)
             self.outbox.write(Ungate(pod.ref, annotations.GATE), retry_if_failed)
 
+    def is_ungating(self, pod: Pod) -> bool:
+        return pod.uid in self._ungating
+
     def take_over(self, pod: Pod) -> None:
         """Whoever ran before us may have refused or nominated this pending pod, and has forgotten it."""
         if pod.last_failure is not None or pod.nominated_by_us:
