@@ -100,7 +100,7 @@ def service(folder):
         wait_until(start_the_gang, "the gang starts")
         ask("/prioritize", {"Pod": pod("lone"), "NodeNames": ["n1", "n2"]})
         victims = {"n1": {"Pods": [{"UID": "gone"}]}}
-        ask("/preempt", {"Pod": pod("lone", priority=1), "NodeNameToMetaVictims": victims})
+        ask("/preempt", {"Pod": pod("lone", priority=2_000_000_000), "NodeNameToMetaVictims": victims})
 
         metrics = {}
         for kind, sample in samples():

@@ -58,18 +58,19 @@ def test_the_gang_that_loses_least_goes():
     assert model.terminating() == ["young0", "young1"]
 
 
-def test_the_scheduler_keeps_a_choice_that_ends_no_gang_and_is_steered_to_the_least_loss():
-    model, nodes = cluster(4)
+@pytest.mark.parametrize(("mode", "deleted_by_scheduler"), [("on", []), ("off", ["young0"])])
+def test_whoever_chooses_takes_the_least_loss(mode, deleted_by_scheduler):
+    model, nodes = cluster(4, {"preemption": {"mode": mode}})
     running(model, "g", nodes[:2], 1)
     running(model, "old", nodes[2:3], 2 * HOUR, gang=False)
     running(model, "young", nodes[3:], HOUR, gang=False)
     model.add(pod("urgent", 1, **URGENT))
     model.advance(1)
-    assert model.terminating() == model.deleted_by_scheduler == ["young0"]
+    assert (model.terminating(), model.deleted_by_scheduler) == (["young0"], deleted_by_scheduler)
 
 
 def test_two_preemptions_in_a_row_do_not_take_the_same_spare():
-    model = PreemptingModel(n1=1, n2=1, n3=1)
+    model = PreemptingModel({"preemption": {"mode": "off"}}, n1=1, n2=1, n3=1)
     model.gang("g", [1] * 3, minimum=2)
     offer = {node: uids(model, name) for name, node in model.bound().items()}
     (first,) = model.engine.preempt(pod("one", 1, **URGENT), offer)

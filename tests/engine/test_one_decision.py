@@ -151,10 +151,11 @@ def test_like_pods_each_get_a_start_time_and_a_further_member_gets_a_row():
     model = Model(SOON, n1=1)
     model.run("first", 1, "n1", activeDeadlineSeconds=3600)
     model.add(*(owned(pod(name, 1, activeDeadlineSeconds=3600)) for name in ("p0", "p1")))
-    model.gang("g", [0, 1], minimum=1)
     model.advance(60)
     first, second = (why(model, name).evidence for name in ("p0", "p1"))
     assert first["startsBy"] < second["startsAbout"]
+    model.gang("g", [0, 1], minimum=1)
+    model.advance(5)
     assert row_of(model, "g2")["reason"]["code"] == "NoRoom"
 
 
@@ -168,8 +169,8 @@ def test_why_names_whom_idle_devices_are_held_for_and_until_when(only_in):
     model.add(pod("passes", 2, namespace="b"))
     model.remove("first")
     model.advance(40)  # the gang has been passed once, which only the service knows
-    model.add(pod("w", 1, namespace="b"))
     model.api.update(kinds.PODS, "b", "passes", {"spec": {"activeDeadlineSeconds": 7200}})
+    model.add(pod("w", 1, namespace="b"))
     model.advance(60)
 
     reason = why(model, namespace="b", only_in=only_in)

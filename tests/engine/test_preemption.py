@@ -160,7 +160,7 @@ def test_no_member_joins_a_gang_that_is_being_evicted_whole():
 
 def test_the_preempt_verb_prefers_a_spare_and_never_breaks_a_gang():
     model = two_low_gangs()
-    urgent, whole = pod("urgent", 1, **URGENT), {"n2": uids(model, "w1")}
+    urgent, whole = pod("urgent", 1, priority=2_000_000_000), {"n2": uids(model, "w1")}
     assert list(model.engine.preempt(urgent, {"n1": uids(model, "s1"), **whole})) == ["n1"]
     assert model.engine.preempt(urgent, {**whole, "n1": [], "unknown": ["uid"]}) == {}
 

@@ -193,11 +193,11 @@ def test_work_that_could_not_be_evicted_cannot_borrow(members, shield):
 )
 def test_one_member_does_not_shield_what_its_gang_borrows(launcher):
     model = cluster(n1=2)
-    model.quotas(a=(0, 2), b=(2, 2))
     model.submit_gang("a", "job", [1, 1], minimum=3)
     model.submit("a", 0, group="job", **launcher)
     model.advance(12)
     assert model.running() == {"a": 2}
+    model.quotas(a=(0, 2), b=(2, 2))
     model.submit("b", 2)
     assert model.play().running() == {"b": 2} and len(model.evicted) == 3
 

@@ -149,7 +149,7 @@ async def test_preempt_takes_both_shapes_and_answers_in_uids():
             {"NodeNameToVictims": {"n1": {"Pods": [low], "NumPDBViolations": 1}}},
         )
         for shape in shapes:
-            lone = await rig.call("preempt", {"Pod": pod("high", 1, priority=9), **shape})
+            lone = await rig.call("preempt", {"Pod": pod("high", 1, priority=2_000_000_000), **shape})
             member = await rig.call("preempt", {"Pod": pod("m", 1, group="g", priority=9), **shape})
             assert (lone, member) == ({"NodeNameToMetaVictims": {"n1": uids}}, {"NodeNameToMetaVictims": {}})
 

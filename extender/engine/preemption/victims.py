@@ -63,7 +63,8 @@ class Victims(Part):
     def are_ours_to_choose(self, pod: Pod, shapes: Iterable[Shape], scenario: Scenario) -> bool:
         """For a lone pod. Only one of us chooses, or each would count on room and quota that the other is taking."""
         is_ours = self.config.preemption.mode == "on" and self.gangs.is_ours(pod) and not pod.native_gang
-        return is_ours and not any(doubts(shape, scenario) for shape in shapes)
+        # The cluster's own pods must start whatever the budgets say, and the scheduler sees to that.
+        return is_ours and pod.priority < SYSTEM_PRIORITY and not any(doubts(shape, scenario) for shape in shapes)
 
     def leave_to_scheduler(self, pods: Iterable[Pod]) -> None:
         """Its next preemption can come before the watch shows this one, and must not take the same spare again."""

@@ -19,7 +19,7 @@ from extender.gangs.progress import Progress, read_time
 from extender.gangs.registry import GangRegistry
 from extender.gangs.round import Round
 from extender.ledger.holds import HoldKind
-from extender.objects import annotations
+from extender.objects import annotations, limits
 from extender.objects.pods import Pod
 from extender.objects.reasons import Code, Reason
 from extender.objects.shapes import Placement, shape_of
@@ -68,10 +68,10 @@ class RunTracker(Part):
         bound, now = list(gang.members.bound.values()), self.timers.now()
         if not bound or (missing := gang.quorum.missing()) <= 0:
             return
-        first_bound = min(pod.started or now for pod in bound)
+        most, first_bound = min(missing, limits.MEMBERS), min(pod.started or now for pod in bound)
         early = (pod for pod in gang.members.waiting.values() if pod.created <= first_bound)
         largest = max(bound, key=lambda pod: work_lost(pod, pod.started + 1))
-        for number, pod in enumerate(islice(chain(() if gang.started else early, repeat(largest)), missing)):
+        for number, pod in enumerate(islice(chain(() if gang.started else early, repeat(largest)), most)):
             gang.lost.add(pod, now, name=str(number))
         gang.lost.are_guessed = True
 

@@ -70,8 +70,10 @@ class PreemptVerb(Part):
         if known.uid in self.placer.denied:
             self._try_binding(known, next(iter(offered)))
             return {}
-        is_left_to_us = self.victims.are_ours_to_choose(known, [shape_of(known)], self.placer.scenario_for(known))
-        costs = {} if is_left_to_us else self._costs(pod, offered)
+        if self.victims.are_ours_to_choose(known, [shape_of(known)], self.placer.scenario_for(known)):
+            # What is left is to let go of held members, which fill their nodes only in the scheduler's eyes.
+            offered = {node: uids for node, uids in offered.items() if all(self._holding_gangs([it]) for it in uids)}
+        costs = self._costs(pod, offered) if offered else {}
         if (least := min(costs.values(), default=None)) is None:
             self.turns.waiters.consider(known, has_failed=True)
             return {}
