@@ -82,6 +82,8 @@ def standing(replay: Replay, gang: Gang) -> Published:
         return said or _from_the_scheduler(gang, "the nodes")
     if said and said.reason and "autoscaler" in said.reason.evidence and cause.has(Trait.NO_PLAN | Trait.AWAITS_NODES):
         return said  # only the service knows how its attempts to get nodes have gone
+    if said and said.reason and said.reason.has(Trait.MEMBER_BLOCKED) and "schedulerSays" in said.reason.evidence:
+        return said  # whatever the room, the gang now waits until the scheduler offers that member a node
     if said and said.reason and "quota" in said.reason.evidence and not snapshot.sees(kinds.ELASTIC_QUOTAS):
         return said
     if cause.has(_HOPEFUL) and said and said.reason:

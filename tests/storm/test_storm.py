@@ -17,6 +17,7 @@ def contest(name, seed=0, *traits):
 
 # When one of these passes, delete it. With the last of its check, take that out of KNOWN_BROKEN.
 EXPECTED_TO_FAIL = [
+    (Check.AGREES_BESIDE_CLAIMS, script_of(5026)),
     (Check.NOBODY_STARVES, contest("endless_pod_of_a_team_that_is_ahead")),
     (Check.NOBODY_STARVES, contest("long_job_after_short_ones")),
     (Check.NOBODY_STARVES, contest("deadline_that_does_not_bind")),

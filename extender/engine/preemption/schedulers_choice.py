@@ -12,6 +12,7 @@ from extender.planning.victim_rights import grounds_to_preempt
 from extender.planning.victim_set import WholeGangs
 from extender.planning.victims import Eviction, Protected, choose_victims, protection
 from extender.planning.work import Work
+from extender.policies.base import Refusal
 from extender.rules.dynamic_resources import beyond_preemption
 
 
@@ -41,6 +42,9 @@ class SchedulersChoice(Part):
             grounds=grounds_to_preempt(request.demand, scenario, pod.priority, may_reclaim=False) if ours else None,
         )
         barred = {each: [*view.barred.get(each, ()), *beyond_preemption(each, scenario)] for each in request.demand}
+        if verdict.objection:  # filter refuses the nodes that have room, and the scheduler evicts on none of those
+            for each in request.demand:
+                barred[each].append(Refusal(scenario.room.fits(each.requests), verdict.reason))
         choice = yield from choose_victims(request.demand, replace(view, barred=barred), policy, self.victims.leaving())
         if isinstance(choice, Protected) and not ours:
             return verdict.noting(preemption=protection(self.config.preemption.min_runtime_seconds))

@@ -37,7 +37,10 @@ class ApiFaults(Part):
             return Outcome(Result.REFUSED, "a webhook denies it") if DENIED in labels_of(raw) else None
         for budget in (each for each in self.api.objects(kinds.BUDGETS) if draws_on(each, raw)):
             if not (allowed := budget["status"]["disruptionsAllowed"]):
-                return Outcome(Result.FAILED, "it would violate the pod's disruption budget")
+                refusal = Outcome(Result.REFUSED, "it would violate the pod's disruption budget", retry_after=1)
+                return None if write.past_budgets else refusal
+            if write.dry_run:
+                continue
             left = {"status": {"disruptionsAllowed": allowed - 1}}
             self.api.update(kinds.BUDGETS, namespace_of(budget), name_of(budget), left)
         return None

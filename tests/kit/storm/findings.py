@@ -44,6 +44,7 @@ class Check(Enum):
     EVICTIONS_END = 9, "evictions end"
     WHY_AGREES = 10, "the service, why and the page give one reason"
     FIT_AGREES = 10, "fit foretells what the service does"
+    AGREES_BESIDE_CLAIMS = 10, "a snapshot tells which nodes the service has claimed, and who has passed the claims"
     LONE_AS_GANG = 10, "a lone pod fares as a gang of one"
     BORROWED_RETURNS = 11, "borrowed room comes back"
     OUTLASTS_STREAM = 11, "waiting work starts under a stream of small work"
@@ -67,6 +68,7 @@ class Check(Enum):
 
 # Gangway does not keep these yet. Each has a test that is expected to fail, strictly.
 KNOWN_BROKEN = {
+    Check.AGREES_BESIDE_CLAIMS,
     Check.NOBODY_STARVES,
     Check.NOTHING_IDLES,
     Check.PROMISE_KEPT,

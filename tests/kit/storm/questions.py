@@ -16,6 +16,7 @@ from extender.snapshot.snapshot import Snapshot
 from extender.snapshot.survey import Scheduler, Survey
 from extender.why.inquiry import Inquiry
 from tests.kit.model import KINDS
+from tests.kit.model.filters import world_of
 from tests.kit.model.kubelet import timestamp_of
 from tests.kit.reference.objects import annotations_of, labels_of, name_of, namespace_of
 from tests.kit.reference.world import group_of
@@ -26,6 +27,7 @@ from tests.kit.storm.players.work import Work, described
 _MOST_ASKED_ABOUT = 3
 _SECONDS_TO_DECIDE = 8  # outlasts a gang's arrival, the claim controller's delay and the scheduler's backoff
 _OF_ONE_MEMBER = ("ClaimMissing", "ClaimUnbound", "ResourceClaimMissing", "DeviceClassMissing")
+_OF_ROOM = {None, "Queued", "NoRoom", "Fragmented", "AwaitingNodes", "SchedulerRefused", "Starting"}
 _SAME = {"RoomHeld": "Queued"}
 _TOO_MANY_TOLERATIONS = [{"key": f"k{number}", "operator": "Exists"} for number in range(1100)]
 
@@ -67,8 +69,7 @@ def _try_new_work(stage, dice):
 
 
 def _compare_fates(stage, alone, in_gang):
-    # The scheduler preempts in every mode, and where a budget forbids it.
-    unbidden = alone.by_scheduler and (stage.model.config.preemption.mode != "on" or stage.all(kinds.BUDGETS))
+    unbidden = alone.by_scheduler and stage.model.config.preemption.mode != "on"  # the scheduler preempts in every mode
     asked_for_nodes = in_gang.code == "AwaitingNodes" and stage.model.config.autoscaling.mode == "request"
     agree = alone[:2] == in_gang[:2] or unbidden or (asked_for_nodes and not alone.starts)
     stage.require(agree, Check.LONE_AS_GANG, f"alone it {alone}, and as a gang of one it {in_gang}")
@@ -104,7 +105,21 @@ def _compare_reasons(stage, pods):
         else:
             found = inquiry.pod(namespace_of(raw), name_of(raw))
         answers["why"] = _code_of_why(found, answers["the page"])
-        stage.require(len(set(answers.values())) == 1, Check.WHY_AGREES, f"of {name or name_of(raw)}: {answers}")
+        if check := _check_of(stage, Check.WHY_AGREES, answers.values(), _has_claims(stage)):
+            stage.require(len(set(answers.values())) == 1, check, f"of {name or name_of(raw)}: {answers}")
+
+
+def _has_claims(stage):
+    return any(hold.kind.value in ("claim", "awaiting") for hold in stage.model.engine.parts.cluster.ledger.holds)
+
+
+def _check_of(stage, check, codes, has_claims):
+    """Which check it breaks if these answers differ. Who has room can hang on what no object shows."""
+    if not set(codes) <= _OF_ROOM:
+        return check
+    if stage.model.devices and any(map(world_of(stage.model).lacks_model, stage.all(kinds.PODS, is_pending))):
+        return None  # only the scheduler knows where such a pod fits, and the service learns it by trying
+    return Check.AGREES_BESIDE_CLAIMS if has_claims else check
 
 
 def _code_of_why(explanation, shown):
@@ -122,13 +137,15 @@ def _probe(stage, raws):
     fit = try_out(_snapshot(stage), Submission([(KINDS[raw["kind"]], raw) for raw in raws]))
     reason = next((each.reason for each in fit.forecasts if each.reason), None)
     foretold = Fate(fit.starts, reason and _code(reason.as_json()))
+    had_claims = _has_claims(stage)
     for raw in stage.create(*raws):
         stage.tell(f"fit is asked about a new {described(raw)}")
     fate = _await_fate(stage, raws[-1])
     agree = (
         foretold[:2] == fate[:2] or foretold.code == "Undetermined" or (fate.code == "AwaitingNodes" and not fit.starts)
     )
-    stage.require(agree, Check.FIT_AGREES, f"fit says that {_subject(raws[-1])} {foretold}, but it {fate}")
+    if check := _check_of(stage, Check.FIT_AGREES, (foretold.code, fate.code), had_claims):
+        stage.require(agree, check, f"fit says that {_subject(raws[-1])} {foretold}, but it {fate}")
     _compare_reasons(stage, [] if fate.starts else stage.all(kinds.PODS, lambda raw: name_of(raw) == name_of(raws[-1])))
     return fate
 
