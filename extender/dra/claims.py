@@ -1,6 +1,7 @@
 """What ResourceClaims, their templates and DeviceClasses ask for, and what a claim was allocated."""
 
 import hashlib
+from collections import Counter
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -54,11 +55,14 @@ class Wish(NamedTuple):
 class ClaimSpec(NamedTuple):
     requests: tuple[tuple[Wish, int], ...]
     not_modelled: str  # what it has that only the scheduler can judge
+    alternatives: tuple[tuple[str, int], ...] = ()  # the most that they could take of each class
+    wants_all_of: tuple[str, ...] = ()  # classes
 
 
 class Allocation(NamedTuple):
     devices: tuple[tuple[DeviceId, Amounts | None], ...]
     reach: NodeSelector | None
+    by_class: tuple[tuple[str, int], ...] = ()  # empty if the devices do not say which request they are for
 
 
 class ResourceClaim(NamedTuple):
@@ -88,14 +92,14 @@ def parse_template(raw: Raw) -> ClaimSpec:
 
 
 def parse_claim(raw: Raw) -> ResourceClaim:
-    metadata, status = raw["metadata"], raw.get("status") or {}
+    metadata, spec, status = raw["metadata"], raw.get("spec") or {}, raw.get("status") or {}
     notes = metadata.get("annotations") or {}
     pods = (each.get("uid", "") for each in metadata.get("ownerReferences") or () if each.get("kind") == "Pod")
     return ResourceClaim(
         uid=metadata.get("uid", ""),
         version=metadata.get("resourceVersion", ""),
-        spec=_spec(raw.get("spec") or {}),
-        allocation=_allocation(status["allocation"]) if status.get("allocation") is not None else None,
+        spec=_spec(spec),
+        allocation=_allocation(status["allocation"], spec) if status.get("allocation") is not None else None,
         reserved_for=tuple(each.get("uid", "") for each in status.get("reservedFor") or ()),
         terminating=bool(metadata.get("deletionTimestamp")),
         by_scheduler=_FINALIZER in (metadata.get("finalizers") or ()),
@@ -107,9 +111,16 @@ def parse_claim(raw: Raw) -> ResourceClaim:
 def _spec(raw: Raw) -> ClaimSpec:
     devices, requests = raw.get("devices") or {}, []
     not_modelled = "constraints between its devices" if devices.get("constraints") else ""
+    alternatives, wants_all_of = Counter[str](), []
     for request in devices.get("requests") or ():
+        most = Counter[str]()
+        for way in _ways_of(request).values():
+            if way.get("allocationMode", "ExactCount") != "ExactCount" and not way.get("adminAccess"):
+                wants_all_of.append(way.get("deviceClassName", ""))
+            most |= Counter({way.get("deviceClassName", ""): rounded(way.get("count") or 1)})
         if not (exactly := request.get("exactly")):
             not_modelled = "a device request with alternatives"
+            alternatives += most
         elif exactly.get("adminAccess"):  # it takes nothing, but needs such a device on the node
             not_modelled = "a device request with admin access"
         else:
@@ -123,17 +134,29 @@ def _spec(raw: Raw) -> ClaimSpec:
                 tuple(sorted((name, str(amount)) for name, amount in capacity)),
             )
             requests.append((wish, rounded(exactly.get("count") or 1)))
-    return _shared(ClaimSpec(tuple(requests), not_modelled))
+    return _shared(ClaimSpec(tuple(requests), not_modelled, tuple(alternatives.items()), tuple(wants_all_of)))
+
+
+def _ways_of(request: Raw) -> dict[str, Raw]:
+    """By the name that an allocation gives each."""
+    name = request.get("name", "")
+    if exactly := request.get("exactly"):
+        return {name: exactly}
+    return {f"{name}/{way.get('name', '')}": way for way in request.get("firstAvailable") or ()}
 
 
 def _selectors(raw: Raw) -> tuple[str, ...]:
     return tuple((each.get("cel") or {}).get("expression", "") for each in raw.get("selectors") or ())
 
 
-def _allocation(raw: Raw) -> Allocation:
+def _allocation(raw: Raw, spec: Raw) -> Allocation:
     results = [each for each in (raw.get("devices") or {}).get("results") or () if not each.get("adminAccess")]
     devices = (((each["driver"], each["pool"], each["device"]), _consumed(each)) for each in results)
-    return Allocation(tuple(devices), node_selector(raw["nodeSelector"]) if raw.get("nodeSelector") else None)
+    requests = (spec.get("devices") or {}).get("requests") or ()
+    classes = {name: way.get("deviceClassName", "") for each in requests for name, way in _ways_of(each).items()}
+    by_class = Counter(classes[each["request"]] for each in results if each.get("request") in classes)
+    reach = node_selector(raw["nodeSelector"]) if raw.get("nodeSelector") else None
+    return Allocation(tuple(devices), reach, tuple(by_class.items()))
 
 
 def _consumed(result: Raw) -> Amounts | None:

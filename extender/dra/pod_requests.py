@@ -19,7 +19,7 @@ MATCHING = Reason(Code.NOT_READY, "Gangway is finding the devices that its resou
 def complete(pod: Pod, dra: Dra) -> None:
     """A pending pod requests what its claims still need. One with a node requests all, and has some of it granted."""
     own = pod.own_requests = pod.own_requests or pod.requests
-    needs, held = DeviceNeeds(), Counter[str]()
+    needs, held, uncounted = DeviceNeeds(), Counter[str](), Counter[str]()
     for key, template in dra.claims_of(pod):
         claim = dra.claims.get(key) if key else None
         if claim and claim.allocation and key:
@@ -28,6 +28,8 @@ def complete(pod: Pod, dra: Dra) -> None:
                 held.update(_by_class(claim))
         elif not pod.node or claim:
             needs = _joined(needs, _needs(pod, key, template, dra))
+            if spec := claim.spec if claim else dra.templates.get((pod.namespace, template)):
+                uncounted += _most_uncounted(spec, dra)
     granted = dict(held)
     extended = dra.claims.get(dra.made_for.get(pod.uid, {}).get(EXTENDED_RESOURCE_CLAIM, ("", "")))
     if extended and extended.allocation:
@@ -35,7 +37,9 @@ def complete(pod: Pod, dra: Dra) -> None:
         granted |= _granted_by(extended, own, dra)
     requests = total([(own, 1), (tuple(held.items()), 1), *((each.requests, 1) for each in needs.claims)])
     pod.requests, pod.granted = shared(as_requests(requests)), shared(as_requests(granted))
-    pod.allocated = () if pod.node else pod.granted
+    pod.also_charged = () if pod.node else pod.granted
+    if uncounted:
+        pod.also_charged = as_requests(uncounted + Counter(dict(pod.also_charged)))
     if not pod.node:
         pod.requests, pod.granted = pod.ungranted, ()
     if (needs := NO_DEVICES if pod.node else needs) != pod.constraints.devices:
@@ -100,8 +104,22 @@ def _joined(one: DeviceNeeds, other: DeviceNeeds) -> DeviceNeeds:
     )
 
 
+def _most_uncounted(spec: ClaimSpec, dra: Dra) -> Counter[str]:
+    """The most that the scheduler could give it beyond what plans count. Or a quota's max would not hold."""
+    most = Counter({Wish(name).column: count for name, count in spec.alternatives})
+    for name in (name for name in spec.wants_all_of if name in dra.classes):
+        column = Wish(name).column
+        most[column] += max(int(dra.ledger.unused_room().allocatable(column).max(initial=0)) - 1, 0)
+    for wish, count in spec.requests:
+        if wish.column in dra.matcher.columns and (matches := dra.matcher.matches_of(wish)).ready:
+            most[Wish(wish.device_class).column] += 0 if matches.countable else count
+    return most
+
+
 def _by_class(claim: ResourceClaim) -> dict[str, int]:
-    return total((((Wish(wish.device_class).column, count),), 1) for wish, count in claim.spec.requests)
+    asked = ((wish.device_class, count) for wish, count in claim.spec.requests)
+    counts = (claim.allocation and claim.allocation.by_class) or asked
+    return total((((Wish(name).column, count),), 1) for name, count in counts)
 
 
 def _granted_by(claim: ResourceClaim, requests: Requests, dra: Dra) -> dict[str, int]:

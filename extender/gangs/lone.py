@@ -155,5 +155,5 @@ def likeness(pod: Pod, cluster: Cluster, *, by_labels: bool = False) -> Likeness
     rights = (pod.scheduler, pod.priority, pod.may_preempt, pod.native_gang, pod.over_limit)
     return Likeness(
         (pod.namespace, pod.owner, cluster.quotas.tenancy(pod), is_protected(pod), pod.lifetime),
-        (*rights, shape_of(pod), pod.allocated, pod.pvcs, labels, pod.namespace if labels or pod.pvcs else ""),
+        (*rights, shape_of(pod), pod.pvcs, labels, pod.namespace if labels or pod.pvcs else ""),
     )

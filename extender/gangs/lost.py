@@ -53,7 +53,7 @@ class LostMembers:
 
 def _requests_of(pod: Pod) -> Requests:
     """Devices count by their class, whether or not they have been allocated."""
-    return _by_class(pod.requests + pod.allocated)
+    return _by_class(pod.requests + pod.also_charged)
 
 
 @lru_cache(maxsize=1024)

@@ -61,7 +61,7 @@ class Pod:
     resource_claims: tuple[PodClaim, ...] = ()
     own_requests: Requests = ()  # those of its spec, where resource claims have changed `requests`
     granted: Requests = ()  # the part of `requests` that the device table counts already, device by device
-    allocated: Requests = ()  # what its claims hold while it has no node, which `requests` then leaves out
+    also_charged: Requests = ()  # to its quota: what its claims hold, or may get, that `requests` leaves out
     over_limit: str = ""
     tied_to_node: bool = False  # it comes straight back, so its room is never to be had
     facts: tuple[tuple[str, Hashable], ...] = ()  # what the policies that are on have read from it

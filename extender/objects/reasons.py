@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from enum import Flag, StrEnum, auto
 from typing import Any
 
+NOT_PREEMPTING = "NotPreempting"  # an event on a lone pod
+
 
 class Code(StrEnum):
     # The service itself.

@@ -34,7 +34,7 @@ class Shape:
     scored_as: Hashable
     pod: Pod = field(compare=False)  # any one of that shape
     role: str = ""  # if it has a minimum of its own
-    allocated: Requests = ()  # devices that its claims have already, which its quota counts
+    also_charged: Requests = ()
 
     def __hash__(self) -> int:
         return self._hash
@@ -61,4 +61,6 @@ def shape_of(
     selected_by: frozenset[PodTerm] = frozenset(),
 ) -> Shape:
     scored_as = (pod.annotations.get(annotations.STRATEGY), pod.facts)
-    return Shape(pod.requests, pod.constraints, volumes, topology, selected_by, scored_as, pod, allocated=pod.allocated)
+    return Shape(
+        pod.requests, pod.constraints, volumes, topology, selected_by, scored_as, pod, also_charged=pod.also_charged
+    )

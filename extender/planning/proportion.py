@@ -36,7 +36,8 @@ def disproportion(eviction: Eviction, policy: VictimPolicy, priority: int, quota
     asked = {name: amount for name in terms.contested if (amount := sum(ask.get(name, 0) for ask in assured))}
 
     def share_of_the_ask(unit: Sequence[Pod]) -> float:
-        held = dict(summed((entry.charge, 1) for pod in unit if (entry := quotas.entry(pod.uid))))
+        # Only what is in the way counts, or gangs that are spread thinly over all nodes could never be taken back.
+        held = dict(summed((entry.charge, 1) for pod in unit if pod.node in nodes and (entry := quotas.entry(pod.uid))))
         return min((held[name] / amount for name, amount in asked.items() if name in held), default=0)
 
     if sum(sorted(map(share_of_the_ask, taken_back), reverse=True)[len(assured) :]) > _TIMES_THE_ASK:

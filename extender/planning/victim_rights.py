@@ -60,7 +60,7 @@ def grounds_to_preempt(
 ) -> QuotaTerms | None:
     """None where priority alone decides. Work within its min may take borrowed room and lower priorities together."""
     quotas = scenario.cluster.quotas
-    if not quotas.enforced or priority >= SYSTEM_PRIORITY:
+    if not quotas.enforced or (priority >= SYSTEM_PRIORITY and quotas.is_the_systems(next(iter(demand)).pod)):
         return None
     entitled = grounds_to_reclaim(demand, scenario) if may_reclaim else None
     if entitled and not _models_beyond(entitled, demand, quotas):

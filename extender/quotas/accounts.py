@@ -177,7 +177,7 @@ class QuotaAccounts:
 
     def charge(self, pod: Pod, models: tuple[str, ...], requests: Requests | None = None) -> Charge:
         """On a node of these `models`. A slot may have other `requests` than its pod."""
-        asked = (pod.requests if requests is None else requests) + pod.allocated
+        asked = (pod.requests if requests is None else requests) + pod.also_charged
         return charge_of(asked, models, self._synonyms, protected=is_protected(pod))
 
     def asked_by(self, pod: Pod, requests: Requests | None = None) -> Charge:
@@ -185,9 +185,14 @@ class QuotaAccounts:
         models = self.tree.models
         return self.charge(pod, models and models_bound_to(pod, models, self._ledger.unused_room()), requests)
 
+    def is_the_systems(self, pod: Pod) -> bool:
+        """Kubernetes lets any namespace name a system priority, so under a quota it is only a very high one."""
+        is_tenants = self.enforced and pod.namespace != "kube-system"
+        return pod.priority >= SYSTEM_PRIORITY and not (is_tenants and self.assign(pod).path)
+
     def standing(self, pod: Pod, charge: Charge, own: Iterable[Slot] = ()) -> Standing:
         """Of work like this pod that asks for so much, and holds these slots already."""
-        if pod.priority >= SYSTEM_PRIORITY:
+        if self.is_the_systems(pod):
             return Standing.SYSTEM
         path, objection = self.assign(pod)
         use = self.without(self.used, own) if own else self.used

@@ -12,7 +12,7 @@ from extender.documents import InputError
 from extender.dra.claims import EXTENDED_RESOURCE_CLAIM, POD_CLAIM_NAME
 from extender.objects import annotations, kinds
 from extender.objects.kinds import Kind, Raw
-from extender.objects.reasons import Code
+from extender.objects.reasons import NOT_PREEMPTING, Code
 from extender.objects.schema import conform
 from extender.objects.storage import SELECTED_NODE
 from extender.snapshot.survey import Survey
@@ -143,7 +143,7 @@ def is_telling(event: Raw) -> bool:
     """Whether `why` uses this event. Others can quote a probe's output or a command line."""
     kind, reason = (event.get("involvedObject") or {}).get("kind"), event.get("reason")
     ours = kind in ("PodGroup", "Pod") and reason in Code.__members__.values()
-    return ours or event.get("reason") == PREEMPTED or is_failed_creation(event)
+    return ours or reason in (PREEMPTED, NOT_PREEMPTING) or is_failed_creation(event)
 
 
 def is_failed_creation(event: Raw) -> bool:

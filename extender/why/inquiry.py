@@ -40,7 +40,7 @@ from extender.why.preemptions import (
     waiting_for,
     with_stuck_pods_in_the_way,
 )
-from extender.why.published import published, scheduler_reason, standing, told_to
+from extender.why.published import published, scheduler_reason, standing, told_to, why_nobody_is_evicted
 from extender.why.queue import Queue
 from extender.why.quotas import only_reported
 from extender.why.room import not_modelled, with_autoscaler_note, with_pods_in_the_way
@@ -281,6 +281,9 @@ class Inquiry:
             assert not isinstance(verdict, Wait)
             found = verdict.plan if isinstance(verdict, Start) else verdict.eviction.plan
             return waiter, found.placements[0].node, None
+        declined = why_nobody_is_evicted(replay, pod) if isinstance(verdict, Evict) else ""
+        if declined and isinstance(verdict, Evict):
+            return waiter, None, verdict.reason.about(str(waiter), f"pod {pod}", pod.name).noting(preemption=declined)
         reason = reason.about(str(waiter), f"pod {pod}", pod.name)
         if victims:
             reason = reason.noting(victims=list(map(str, victims)))

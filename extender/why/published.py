@@ -16,8 +16,9 @@ from extender.gangs.progress import read_record, read_time
 from extender.objects import annotations, kinds
 from extender.objects.kinds import Raw
 from extender.objects.pods import Pod
-from extender.objects.reasons import Code, Reason, Trait, quotes_a_reason
+from extender.objects.reasons import NOT_PREEMPTING, Code, Reason, Trait, quotes_a_reason
 from extender.objects.words import counted
+from extender.planning.rights import RIGHTS
 from extender.snapshot.replay import Replay
 from extender.why.owners import time_of
 from extender.why.words import ago
@@ -87,7 +88,9 @@ def standing(replay: Replay, gang: Gang) -> Published:
     if said and said.reason and "quota" in said.reason.evidence and not snapshot.sees(kinds.ELASTIC_QUOTAS):
         return said
     if cause.has(_HOPEFUL) and said and said.reason:
-        if not said.reason.has(Trait.NO_PLAN) or snapshot.service:
+        # Only the service knows of denied evictions and of rests, and its evidence then says why it evicts nobody.
+        declines = cause.has(Trait.CLEARING) and any(right.key in said.reason.evidence for right in RIGHTS)
+        if not said.reason.has(Trait.NO_PLAN) or snapshot.service or declines:
             return said
         outdated = ", ".join(filter(None, (said.reason.code, ago(replay.now, said.at))))
         return Published(own.state, own.reason.noting(gangwayLastSaid=f"{outdated}; if that stays, it is not running"))
@@ -195,3 +198,18 @@ def _shallow(value: Any, depth: int) -> Any:
     if isinstance(value, list):
         return [_shallow(item, depth - 1) for item in value] if depth else None
     return value
+
+
+def why_nobody_is_evicted(replay: Replay, pod: Pod) -> str:
+    """What the service has told a lone pod, if that is its last word on evictions."""
+    ours = (each for each in replay.snapshot.of(kinds.EVENTS) if each.get("reason") == NOT_PREEMPTING)
+    its = (each for each in ours if _is_about(each, pod) and time_of(each) >= pod.created)
+    newest = None if annotations.VICTIMS in pod.annotations else max(its, key=time_of, default=None)
+    return newest.get("message", "") if newest else ""
+
+
+def _is_about(event: Raw, pod: Pod) -> bool:
+    return (event["metadata"].get("namespace"), event.get("involvedObject", {}).get("name")) == (
+        pod.namespace,
+        pod.name,
+    )

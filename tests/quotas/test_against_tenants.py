@@ -378,7 +378,6 @@ def test_the_peers_marks_protect_from_a_higher_priority(members, marks, is_spare
     assert model.play().running() == {"a" if is_spared else "b": 1}
 
 
-
 @pytest.mark.parametrize(("least", "most"), [(12, 16), (0, 4)], ids=["the victims' min", "its own max"])
 @pytest.mark.parametrize("mode", ["on", "off"])
 def test_a_burst_of_urgent_pods_evicts_no_more_than_one_by_one(mode, least, most):
@@ -387,3 +386,47 @@ def test_a_burst_of_urgent_pods_evicts_no_more_than_one_by_one(mode, least, most
     model.submit("d", 4, 4, 4, 4)
     model.add(*(pod(f"urgent{number}", 4, namespace="c", priority=100) for number in range(4)))
     assert (model.play().running(), len(model.evicted)) == ({"c": 4, "d": 12}, 1)
+
+
+@as_either
+def test_a_system_priority_under_a_quota_does_not_take_anothers_min(members):
+    model = cluster()
+    model.add(node("n1", 8, cpu=8))
+    model.quotas(a=(0, 0), b=(8, 8))
+    model.submit("b", 8, cpu=1)
+    ask(model, "a", 0, members, cpu=8, priority=2_000_000_000)
+    assert model.play().evicted == []
+
+
+def test_a_namespace_that_deletes_its_evictors_does_not_clear_node_after_node():
+    nodes = [f"n{number}" for number in range(6)]
+    model = cluster(**dict.fromkeys(nodes, 8))
+    model.quotas(a=(0, 99), b=(1, 1))
+    for name in nodes:
+        model.submit_gang("a", name, [4, 4], on=name)
+    for name in nodes:
+        (evictor,) = model.submit("b", 1, nodeSelector={"kubernetes.io/hostname": name})
+        model.advance(1.2)
+        model.end(evictor)
+    assert len(model.terminating()) == 4
+
+
+def test_gangs_that_are_spread_over_all_nodes_are_taken_back_too():
+    nodes = ["n1", "n2", "n3", "n4"]
+    model = cluster(**dict.fromkeys(nodes, 4))
+    model.quotas(a=(0, 99), b=(4, 4))
+    for number in range(4):
+        model.add(pod_group(f"g{number}", 4, namespace="a"))
+        for name in nodes:
+            model.submit("a", 1, on=name, group=f"g{number}")
+    model.submit("b", 4)
+    assert model.play().running() == {"b": 4}
+
+
+def test_the_waiter_is_told_that_an_eviction_was_denied():
+    model, _ = borrowing(1)
+    refusal = Outcome(Result.REFUSED, "the policy denied request")
+    model.apply = lambda it: refusal if isinstance(it, Evict) else model.api.apply(it)
+    model.submit_gang("b", "g", [1])
+    model.play()
+    assert "the policy denied request" in model.reason("g", "b")["evidence"]["reclaim"]

@@ -202,11 +202,24 @@ class Placer(Part):
     def _cleared_for_others(self, pod: Pod, tier: Tier) -> Iterator[Refusal]:
         """A victim's replacement must not take back the port, or the place in a domain, that it was evicted from."""
         nodes = self.cluster.nodes
+        if pod.resource_claims and self._would_keep_cleared_devices(pod, tier):
+            yield Refusal(nodes.live, ROOM_HELD)
         for hold in self.cluster.ledger.cleared:
             for shape in {slot.shape for slot in hold.slots} if hold.rank.tier >= tier else ():
                 for key in {key for rule in RULES for key in rule.clashes(shape, pod, self.cluster)}:
                     rows = nodes.rows(slot.node for slot in hold.slots if slot.shape == shape)
                     yield Refusal(nodes.domains(key).spread(rows[rows >= 0]), ROOM_HELD)
+
+    def _would_keep_cleared_devices(self, pod: Pod, tier: Tier) -> bool:
+        """A claim that it shares with victims is freed only if nobody joins it before the last has gone."""
+        cluster = self.cluster
+        cleared = {slot.node for hold in cluster.ledger.cleared if hold.rank.tier > tier for slot in hold.slots}
+        for claim in filter(None, map(cluster.dra.claims.get, cluster.dra.keys_of(pod.uid))) if cleared else ():
+            users = [cluster.dra.departed.get(uid) or cluster.pods.get(uid) for uid in claim.reserved_for]
+            going = [it for it in users if it and (it.terminating or it.uid in cluster.dra.departed)]
+            if going and len(going) == len(users) and going[0].node in cleared:
+                return True
+        return False
 
     def scores(self, pod: Pod, rows: Ints, scenario: Scenario | None = None) -> Floats:
         scenario = scenario or self.scenario_for(pod)

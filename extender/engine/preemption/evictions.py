@@ -66,6 +66,7 @@ class Evictions(Part):
                 self.outbox.emit(Count("reclaimed"))
             self.outbox.emit(RecordEvent(target, "Preempting", f"Evicting {some_of(names.values(), 8)} to make room"))
             self.victims.repeats.note(victims, current.right, preemptor.namespace)
+            self.victims.repeats.note_evictor(preemptor)
             self._begin(current)
             then("")
 
@@ -77,7 +78,7 @@ class Evictions(Part):
             self.outbox.write(Annotate(target, {annotations.VICTIMS: record}), recorded)
 
         self.victims.add(current)
-        self._try_all(current, tried)
+        self._try_all(current, tried, preemptor.namespace)
 
     def evict(self, current: Round) -> None:
         """For a gang's own members. None goes until all can."""
@@ -100,7 +101,7 @@ class Evictions(Part):
                 text = f"Pod {new.name} was preempted by a pod of higher priority on node {new.node}"
                 self.outbox.emit(RecordEvent(owner, "Preempted", text, warning=True))
 
-    def _try_all(self, current: Round, then: Callable[[], object]) -> None:
+    def _try_all(self, current: Round, then: Callable[[], object], by: str = "") -> None:
         """Afterwards the round has an objection if any victim would be refused. A dry run that fails tells nothing."""
         unsent, unanswered, refusals = list(current.victims.values()), set(current.victims), list[str]()
 
@@ -114,7 +115,7 @@ class Evictions(Part):
         def answered(victim: Pod, outcome: Outcome) -> None:
             if outcome.result is Result.REFUSED:
                 refusals.append(f"{victim}: {outcome.message}")
-                self.victims.note_denial(victim, outcome.retry_after)
+                self.victims.note_denial(victim, by, refusals[-1], outcome.retry_after)
             unanswered.remove(victim.uid)
             if not unanswered and self.work.active and current.is_wanted():
                 current.objection = refusals[0] if refusals else ""

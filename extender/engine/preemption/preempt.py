@@ -14,7 +14,7 @@ from extender.gangs.verdict import Evict, Notice, Search, Verdict, Wait
 from extender.gangs.waiter import Waiter
 from extender.objects import annotations
 from extender.objects.pods import Pod
-from extender.objects.reasons import Trait, some_of
+from extender.objects.reasons import NOT_PREEMPTING, Trait, some_of
 from extender.planning.planner import plan
 from extender.planning.proportion import disproportion
 from extender.planning.rights import PREEMPT, RECLAIM, Right
@@ -29,7 +29,7 @@ from extender.rules.registry import doubts
 AGAIN_SECONDS = 300  # whoever has evicted and not started chooses no new victims for this long
 RETRY_SECONDS = 5  # budgets and ages change without opening any room
 _BUDGETS_HOLD = "it is within its min, and disruption budgets hold the taking back up for {:g} s at most"
-_NOT_PREEMPTING = "NotPreempting"
+_WASTED = "its namespace has twice deleted work that had just evicted others, so it waits some minutes"
 _STALE_SECONDS = 0.2  # before a search that the cluster overtook is made again
 _PREDECESSOR_SECONDS = 1  # a rolling update's new pod can show a moment before the old one is told to go
 
@@ -50,6 +50,8 @@ class Preempt(Part):
         if objection := self.objection(blocked):
             return self._nobody(waiter, verdict, objection, tell=all(pod.may_preempt for pod in request.members))
         search, now = waiter.attempt.preemption.searches.get(self.right.key, Search()), self.timers.now()
+        if now < (when := self.victims.repeats.may_evict_from(next(iter(request.members)).namespace)):
+            return self._nobody(waiter, verdict, _WASTED).until(when)
         if now < (when := max(search.again_at, _not_before(waiter))):
             return verdict.noting(**search.evidence).until(when)
 
@@ -152,7 +154,10 @@ class Preempt(Part):
 
     def _why_protected(self, waiter: Waiter, terms: QuotaTerms | None) -> str:
         has_evicted = self.only_victims(waiter) is not None
-        if not has_evicted and waiter.example and self.victims.repeats.any_rest_from(waiter.example.namespace):
+        namespace = waiter.example.namespace if waiter.example else ""
+        if refusal := self.victims.latest_denial(namespace):
+            return f"an eviction would be refused ({refusal})"
+        if not has_evicted and self.victims.repeats.any_rest_from(namespace):
             return "work that has been stopped twice for its namespace is left alone for some minutes"
         if terms and terms.priority is None:
             return "it is within its min, but it has evicted pods once already" if has_evicted else RECLAIM.useless
@@ -163,13 +168,13 @@ class Preempt(Part):
     def _nobody(self, waiter: Waiter, verdict: Wait, why: str, *, tell: bool = True) -> Wait:
         """A gang's reason is published with its evidence. A lone pod's is not, so it gets an event."""
         if tell and not waiter.ways.together:
-            verdict = replace(verdict, notice=Notice(_NOT_PREEMPTING, f"Nobody is evicted: {why}", warning=True))
+            verdict = replace(verdict, notice=Notice(NOT_PREEMPTING, f"Nobody is evicted: {why}", warning=True))
         return verdict.noting(**{self.right.key: why})
 
     def _report(self, waiter: Waiter, verdict: Wait, eviction: Eviction) -> Wait:
         names = some_of(map(str, eviction.victims), 8)
         text = f"Evicting {names} would let {waiter} start, but {self._only_reports}"
-        notice = Notice(self.would_event, text) if waiter.ways.together else Notice(_NOT_PREEMPTING, text, warning=True)
+        notice = Notice(self.would_event, text) if waiter.ways.together else Notice(NOT_PREEMPTING, text, warning=True)
         if waiter.attempt.preemption.searches.get(self.right.key, Search()).evidence.get("wouldEvict"):
             notice = (
                 waiter.attempt.told or notice

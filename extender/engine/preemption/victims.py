@@ -49,6 +49,7 @@ class Victims(Part):
         self._rounds: list[Round] = []
         self._left_to_scheduler: dict[str, float] = {}
         self._denied: dict[str, float] = {}
+        self._denials: dict[str, tuple[float, str]] = {}
         # A grace period is the tenant's to write, so a victim's is cut to end while its room is still kept.
         self.longest_grace = math.ceil(0.9 * self.config.preemption.victim_wait_seconds)
 
@@ -64,7 +65,11 @@ class Victims(Part):
         """For a lone pod. Only one of us chooses, or each would count on room and quota that the other is taking."""
         is_ours = self.config.preemption.mode == "on" and self.gangs.is_ours(pod) and not pod.native_gang
         # The cluster's own pods must start whatever the budgets say, and the scheduler sees to that.
-        return is_ours and pod.priority < SYSTEM_PRIORITY and not any(doubts(shape, scenario) for shape in shapes)
+        return (
+            is_ours
+            and not self.cluster.quotas.is_the_systems(pod)
+            and not any(doubts(shape, scenario) for shape in shapes)
+        )
 
     def leave_to_scheduler(self, pods: Iterable[Pod]) -> None:
         """Its next preemption can come before the watch shows this one, and must not take the same spare again."""
@@ -85,10 +90,16 @@ class Victims(Part):
         gone = (each for each in scenario.gone if isinstance(each, str))
         return self.doomed() | {pod.uid: pod for pod in self.still_running(gone)}
 
-    def note_denial(self, pod: Pod, seconds: float) -> None:
+    def note_denial(self, pod: Pod, by: str, refusal: str, seconds: float) -> None:
         now = self.timers.now()
         self._denied = {uid: until for uid, until in self._denied.items() if until > now}
         self._denied[pod.uid] = now + (seconds or _DENIED_SECONDS)
+        self._denials[by] = (self._denied[pod.uid], refusal)
+
+    def latest_denial(self, namespace: str) -> str:
+        """Of an eviction for that namespace's work, while its victim is left out."""
+        until, text = self._denials.get(namespace, (0, ""))
+        return text if self.timers.now() < until else ""
 
     def still_running(self, uids: Iterable[str]) -> list[Pod]:
         pods = map(self.cluster.pods.get, uids)
@@ -134,7 +145,7 @@ class Victims(Part):
         past_budgets: bool = False,
     ) -> VictimPolicy:
         """For work of the namespace `by`. `doomed` pods count as gone: by default, every round's victims."""
-        cluster, now, is_system = self.cluster, self.timers.now(), priority >= SYSTEM_PRIORITY
+        cluster, now, is_system = self.cluster, self.timers.now(), priority >= SYSTEM_PRIORITY and grounds is None
         gone = self.doomed() if doomed is None else doomed
         known: dict[Gang, VictimGang] = {}
         ages: dict[Gang, float] = {}

@@ -39,6 +39,9 @@ class QuotaCheck(Part):
         if waiter and _standing(waiter, self.cluster) is not waiter.rank.tier.standing and waiter in self.queue:
             text = f"{waiter} is waiting for its turn to be planned"
             return Objection(Reason(Code.QUEUED, text), until=self.timers.now())
+        if not waiter and (problem := pods[0].constraints.devices.problem) and self._quotas.assign(pods[0]).path:
+            # The scheduler has seen a claim before us, so what the pod would be charged is not known yet.
+            return Objection(problem)
         if (reason := self.reason(applicant)) is None:
             return None
         stands = self._test_of(applicant, waiter, reason) if waiter else None

@@ -175,7 +175,7 @@ class RunTracker(Part):
         now = self.timers.now()
         run = gang.run if isinstance(gang.run, PartlyBound) else PartlyBound(now)
         # Anyone can label a running pod. Only a commit, ours or perhaps a predecessor's, earns the right to finish.
-        if gang.spec and not run.outranks_until and (cut_short or gang.inherited):
+        if gang.spec and not run.outranks_until and (cut_short or (gang.inherited and progress.commit)):
             run.outranks_until = run.since + gang.spec.timeout
         if run.outranks_until > now:
             self.work.reconcile_by(gang, run.outranks_until)

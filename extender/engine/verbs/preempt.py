@@ -123,6 +123,8 @@ class PreemptVerb(Part):
             running = [each for each in self.victims.still_running(uids) if each.node and each.uid not in doomed]
             if policy.broken_by(running) or policy.protects(running):
                 continue
+            if we_evict and not quotas.is_the_systems(pod) and not policy.within_budgets(running):
+                continue
             # The scheduler would wait out any grace period.
             if we_evict and any(
                 each.terminating or each.lifetime.grace > self.victims.longest_grace for each in running
