@@ -30,6 +30,9 @@ def complete(pod: Pod, dra: Dra) -> None:
             needs = _joined(needs, _needs(pod, key, template, dra))
             if spec := claim.spec if claim else dra.templates.get((pod.namespace, template)):
                 uncounted += _most_uncounted(spec, dra)
+        elif spec := dra.templates.get((pod.namespace, template)):  # it was bound before the watch showed its claim
+            uncounted += _most_uncounted(spec, dra)
+            uncounted.update(total((((Wish(wish.device_class).column, count),), 1) for wish, count in spec.requests))
     granted = dict(held)
     extended = dra.claims.get(dra.made_for.get(pod.uid, {}).get(EXTENDED_RESOURCE_CLAIM, ("", "")))
     if extended and extended.allocation:

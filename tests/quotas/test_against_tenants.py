@@ -5,14 +5,18 @@ from pathlib import Path
 import pytest
 
 from extender.engine.effects import Bind, Evict, Outcome, Result
+from extender.engine.reports.gangs import gang_report
 from extender.memory.objects import GPU, node, pod, pod_group
 from extender.objects import kinds
 from extender.planning.rights import RIGHTS
 from tests.kit.builders.constraints import budget
 from tests.kit.builders.quotas import queue, quota
+from tests.kit.dra import objects as dra
+from tests.kit.rigs.devices import Rig
 from tests.kit.rigs.quotas import Sharing
 
 as_either = pytest.mark.parametrize("members", [0, 1], ids=["lone pod", "gang of one"])
+DEVICES = f"dra/{dra.GPUS}"
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 
 
@@ -429,4 +433,14 @@ def test_the_waiter_is_told_that_an_eviction_was_denied():
     model.apply = lambda it: refusal if isinstance(it, Evict) else model.api.apply(it)
     model.submit_gang("b", "g", [1])
     model.play()
-    assert "the policy denied request" in model.reason("g", "b")["evidence"]["reclaim"]
+    assert "the policy denied request" in gang_report(model.engine, "b", "g")["reason"]["evidence"]["reclaim"]
+
+
+@pytest.mark.parametrize("asks", [dra.first_available(dra.request(4), dra.request(1)), dra.request(None)], ids=str)
+@pytest.mark.parametrize(("most", "started"), [(3, 0), (4, 1), (8, 2)])
+def test_a_claim_that_only_the_scheduler_can_count_does_not_pass_a_max(asks, most, started):
+    rig = Rig(n1=4, n2=4)
+    rig.add(dra.template("odd", asks), quota("default", {DEVICES: 0}, {DEVICES: most}))
+    rig.add(dra.pod("p1", "odd"), dra.pod("p2", "odd"))
+    rig.advance(30)
+    assert (len(rig.bound()), len(rig.allocated())) == (started, 4 * started)
