@@ -273,8 +273,7 @@ class DrainReview(Part):
     def _has_left_it_unused(self, candidate: Candidate, opening: Opening) -> bool:
         """The scheduler may refuse a lone pod for what Gangway cannot see. A gang has its timeout for that."""
         now = self.timers.now()
-        waiter = candidate.waiter
-        if opening.in_the_way or waiter.ways.together or isinstance(waiter.attempt.verdict, Drain):
+        if opening.in_the_way or candidate.waiter.ways.together:
             candidate.ready_since = None
             return False
         candidate.ready_since = candidate.ready_since or now
