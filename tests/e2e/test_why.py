@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from extender.memory.objects import GPU, node, pod, pod_group
-from extender.objects.annotations import REASON
+from extender.objects.annotations import GATE, REASON
 from tests.explain.causes import CAUSES, check
 from tests.explain.rig import gang, gangway, owned, priority_class, running, workload
 from tests.kit.builders.constraints import mounting
@@ -174,6 +174,19 @@ def test_a_viewer_gets_todays_reason_when_the_pod_group_came_late(cluster, team)
     assert printed.splitlines()[-1] == "Not checked: nodes, the scheduler, other namespaces, podgroups (forbidden)"
 
 
+UNSEEN = pytest.mark.xfail(strict=True, reason="Gangway's event on a pod is not taken as a sign that it is at work")
+
+
+@pytest.mark.parametrize("filled_by", ["default", pytest.param("team", marks=UNSEEN)], ids=["own pod", "others' pod"])
+def test_a_viewer_learns_that_a_gated_lone_pod_has_no_room(cluster, team, filled_by):
+    gated = pod("gated", 1, schedulingGates=[{"name": GATE}])
+    set_up(cluster, [node("n1", 2), pod("old", 2, nodeName="n1", namespace=filled_by), gated])
+
+    team("gated", "NoRoom: pod default/gated", "Not checked: nodes")
+
+    assert cluster.api.get("pods", "gated")["spec"]["schedulingGates"]
+
+
 def test_a_viewer_gets_the_current_queue_position(cluster, team):
     urgent = {"namespace": "team", "priorityClassName": "urgent"}
     cluster.api.apply(priority_class("urgent", 10))
@@ -189,13 +202,19 @@ def test_a_viewer_gets_the_current_queue_position(cluster, team):
     team("job/mine", "NoRoom: gang default/mine", "Queue position: 1")
 
 
-@pytest.mark.parametrize("group", ["", "urgent"], ids=["by the scheduler", "by Gangway"])
-def test_a_viewer_learns_who_preempted_a_job(cluster, team, group):
+@pytest.mark.parametrize(
+    ("group", "scheduler"),
+    [("", "default-scheduler"), ("", "gangway"), ("urgent", "gangway")],
+    ids=["by a scheduler", "by Gangway for a pod", "by Gangway for a gang"],
+)
+def test_a_viewer_learns_who_preempted_a_job(cluster, team, request, group, scheduler):
+    if scheduler != "gangway":
+        request.addfinalizer(cluster.start_stock_scheduler().kill)
     cluster.api.apply(priority_class("urgent", 10))
     cluster.api.create_all([node("n1", 2), job("train", 2, 1)])
     cluster.wait_until(cluster.placements, "the Job runs")
 
-    urgent = pod("urgent", 2, group=group, namespace="team", priorityClassName="urgent")
+    urgent = pod("urgent", 2, group=group, scheduler=scheduler, namespace="team", priorityClassName="urgent")
     cluster.api.create_all([urgent, pod_group("urgent", 1, namespace="team")])
 
     team("job/train", "", f"Job default/train lost 1 pod to preemption by {'gang' if group else 'pod'} team/urgent")

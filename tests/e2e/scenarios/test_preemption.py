@@ -1,4 +1,4 @@
-"""Nobody dies for nothing: gangs preempt whole through the Eviction API, and lone pods through the scheduler."""
+"""Nobody dies for nothing: gangs and lone pods preempt through the Eviction API, or else the scheduler is steered."""
 
 import pytest
 
@@ -110,18 +110,28 @@ def test_nobody_is_evicted_if_admission_denies_a_victim_that_the_gang_cannot_do_
     assert not stage.evictions() and not stage.terminating()
 
 
-def test_a_lone_pod_preempts_as_it_would_without_gangway_but_spares_a_gang_at_its_minimum(stage):
+@pytest.mark.parametrize(
+    "way",
+    [
+        "EvictionByEvictionAPI",
+        pytest.param("PreemptionByScheduler", marks=pytest.mark.serving({"preemption": {"mode": "off"}})),
+    ],
+)
+def test_a_lone_pod_takes_a_spare_member_and_spares_a_gang_at_its_minimum(stage, way):
     stage.add_nodes(n1=4)
     stage.run("a", 2, pods=4)
     stage.add_nodes(n2=2)
     stage.run("b", 2)  # started last, which makes it the scheduler's own choice
 
-    with stage.kubelet.finishing_deletions():
-        stage.api.create(pod("urgent", 1, **URGENT))
-        assert stage.wait_bound("urgent") == {"urgent": "n1"}
+    stage.api.create(pod("urgent", 1, **URGENT))
+    (victim,) = stage.wait_until(stage.terminating, "a pod is told to go")
+    conditions = stage.api.get("pods", victim)["status"]["conditions"]
+    assert [each["reason"] for each in conditions if each["type"] == "DisruptionTarget"] == [way]
+    stage.kubelet.finish_deletions()
 
+    assert stage.wait_bound("urgent") == {"urgent": "n1"}
     assert (stage.spread_of("a"), stage.spread_of("b")) == ({"n1": 3}, {"n2": 2})
-    assert not stage.evictions()
+    assert stage.evictions() == ([victim] if way == "EvictionByEvictionAPI" else [])
 
 
 def test_a_higher_priority_takes_a_held_gangs_room_and_no_held_member_is_deleted(stage):

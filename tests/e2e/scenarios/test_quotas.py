@@ -5,6 +5,7 @@ import pytest
 from extender.memory.objects import GPU, pod, pod_group
 from extender.planning.rights import RECLAIM
 from tests.e2e.scenarios.stage import URGENT, urgent_class
+from tests.explain.rig import workload
 from tests.kit.builders.quotas import quota
 from tests.kit.harness import chart, faults
 from tests.kit.harness.waiting import PATIENCE_SECONDS
@@ -66,6 +67,59 @@ def test_borrowed_room_is_reclaimed_and_a_replacement_of_higher_priority_does_no
     stage.wait_event("again2", "NotPreempting", "quotas", "pods")
     stage.wait_until(lambda: (used(stage, "default"), used(stage, "owed")) == ("2", "2"), "status.used follows")
     assert stage.terminating() == [] and stage.evictions() == victims
+
+
+def test_urgent_lone_pods_that_come_together_take_only_what_another_quota_has_borrowed(stage):
+    stage.start_controllers(["job"], wait=False)
+    stage.api.create_all([urgent_class(), quota("default", 0), quota("owed", 12)])
+    nodes = [f"n{number}" for number in range(4)]
+    stage.add_nodes(**dict.fromkeys(nodes, 4))
+    stage.api.create_all(pod(f"on-{name}", 4, namespace="owed", nodeName=name) for name in nodes)
+    stage.kubelet.run_bound()
+    stage.wait_until(lambda: used(stage, "owed") == "16", "Gangway counts the pods")
+
+    stage.api.create(workload("Job", "urgent", 4, size=4, restartPolicy="Never", **URGENT))
+    stage.wait_until(lambda: len(stage.api.list("pods", "default")) == 4, "the Job has its pods")
+    stage.wait_until(stage.terminating, "a pod is told to go")
+    for raw in stage.api.list("pods", "default"):
+        stage.wait_refused(raw["metadata"]["name"])
+    stage.stays(lambda: len(stage.terminating()) == 1, "no other is, while it leaves", 2)
+    victims = stage.kubelet.finish_deletions()
+    stage.wait_until(stage.placements, "an urgent pod has the room")
+
+    stage.stays(lambda: not stage.terminating(), "nor afterwards", 2)
+    assert (len(stage.placements()), len(nodes_of_the_owed(stage))) == (1, 3)
+    assert stage.evictions() == victims
+
+
+def test_a_lone_pod_of_higher_priority_breaks_no_budget(stage):
+    stage.api.create(urgent_class())
+    stage.add_nodes(n1=2)
+    victims = stage.occupy("n1", gpus=2, labels=GUARDED)
+    forbid_disruptions(stage, 1)
+
+    stage.api.create(pod("p", 2, **URGENT))
+    stage.wait_event("p", "NotPreempting", "budgets", "pods")
+    stage.wait_unschedulable("p")
+    assert not stage.terminating()
+
+    stage.api.delete("poddisruptionbudgets", "b")
+    with stage.kubelet.finishing_deletions():
+        stage.wait_bound("p")
+    assert stage.evictions() == victims
+
+
+def test_the_scheduler_preempts_for_a_pod_of_system_priority_whatever_the_budget(stage):
+    stage.add_nodes(n1=2)
+    victims = stage.occupy("n1", gpus=2, labels=GUARDED)
+    forbid_disruptions(stage, 1)
+
+    stage.api.create(pod("p", 2, priorityClassName="system-cluster-critical"))
+    stage.wait_until(lambda: stage.terminating() == victims, "the pod in its way is told to go")
+    stage.kubelet.finish_deletions()
+
+    stage.wait_bound("p")
+    assert not stage.evictions()
 
 
 @pytest.mark.one_version
