@@ -95,15 +95,25 @@ class Dra:
             users = self.users.setdefault(key, {})
             if key in new:
                 users[pod.uid] = None
+                self._put_bound_first(key, pod)
             else:
                 del users[pod.uid]
                 if not users:
                     del self.users[key]
                 elif key in self.ledger.devices.grants:  # the first of them stands for the claim's devices
-                    self.outdated[next(iter(users))] = None
+                    if heir := next((it for uid in users if (it := self._pods.get(uid)) and it.node), None):
+                        self._put_bound_first(key, heir)
+                    self.outdated[next(iter(self.users[key]))] = None
             grant = self.ledger.devices.grants.get(key)
             if grant and (pod.node or pod.uid in grant.users):
                 self._put_grant(key)
+
+    def _put_bound_first(self, key: Key, pod: Pod) -> None:
+        """Only a pod with a node is charged to its quota, so one that waits must not stand for devices in use."""
+        first = self._pods.get(uid := next(iter(self.users[key])))
+        if pod.node and uid != pod.uid and not (first and first.node):
+            self.users[key] = {pod.uid: None} | self.users[key]
+            self.outdated[uid] = None
 
     def concerns(self, pod: Pod) -> bool:
         return bool(pod.resource_claims) or pod.uid in self.made_for or pod.uid in self._keys_of

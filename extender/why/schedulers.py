@@ -30,6 +30,9 @@ class Schedulers:
             marked = any(annotations.REASON in status_target.annotations for status_target in status_targets)
             if marked or (gang.key.namespace, gang.key.name) in replay.group_events:
                 self._at_work.update(pod.scheduler for pod in gang.members.waiting.values())
+        for namespace, events in replay.pod_events.items():
+            told = (replay.cluster.pod_named(namespace, each["involvedObject"].get("name", "")) for each in events)
+            self._at_work.update(pod.scheduler for pod in told if pod)
         if not survey.live:  # kubectl's output says nothing of schedulers, so the usual ones get the benefit
             self._at_work |= {DEFAULT_SCHEDULER, *replay.gangs.scheduler_names}
         if service := replay.snapshot.service:

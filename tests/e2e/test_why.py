@@ -174,10 +174,7 @@ def test_a_viewer_gets_todays_reason_when_the_pod_group_came_late(cluster, team)
     assert printed.splitlines()[-1] == "Not checked: nodes, the scheduler, other namespaces, podgroups (forbidden)"
 
 
-UNSEEN = pytest.mark.xfail(strict=True, reason="Gangway's event on a pod is not taken as a sign that it is at work")
-
-
-@pytest.mark.parametrize("filled_by", ["default", pytest.param("team", marks=UNSEEN)], ids=["own pod", "others' pod"])
+@pytest.mark.parametrize("filled_by", ["default", "team"], ids=["own pod", "others' pod"])
 def test_a_viewer_learns_that_a_gated_lone_pod_has_no_room(cluster, team, filled_by):
     gated = pod("gated", 1, schedulingGates=[{"name": GATE}])
     set_up(cluster, [node("n1", 2), pod("old", 2, nodeName="n1", namespace=filled_by), gated])

@@ -444,3 +444,12 @@ def test_a_claim_that_only_the_scheduler_can_count_does_not_pass_a_max(asks, mos
     rig.add(dra.pod("p1", "odd"), dra.pod("p2", "odd"))
     rig.advance(30)
     assert (len(rig.bound()), len(rig.allocated())) == (started, 4 * started)
+
+
+def test_a_pod_that_never_starts_does_not_carry_the_charge_for_a_shared_claim():
+    rig = Rig(n1=4)
+    rig.add(quota("default", {DEVICES: 0}, {DEVICES: 2}), *(dra.claim(name, dra.request(2)) for name in "xy"))
+    for name in "xy":
+        rig.start(f"decoy-{name}", claims=[name], schedulingGates=[{"name": "never"}])
+        rig.start(f"user-{name}", claims=[name])
+    assert list(rig.bound()) == ["user-x"]

@@ -51,8 +51,7 @@ class Turns(Part):
             self._let_in(alike, shape, node)
         elif (until := self._rests_until(alike)) > self.timers.now():
             self.work.reconcile_by(alike, until)
-            if not pod.gates:
-                self._let_in(alike, shape, node)
+            self._let_in(alike, shape, node)
         else:
             if alike.drain:
                 self.cluster.ledger.drop(alike.drain)

@@ -204,7 +204,7 @@ class Placer(Part):
         nodes = self.cluster.nodes
         if pod.resource_claims and self._would_keep_cleared_devices(pod, tier):
             yield Refusal(nodes.live, ROOM_HELD)
-        for hold in self.cluster.ledger.cleared:
+        for hold in (each for each in self.cluster.ledger.cleared if each is not self._holds.get(pod.uid)):
             for shape in {slot.shape for slot in hold.slots} if hold.rank.tier >= tier else ():
                 for key in {key for rule in RULES for key in rule.clashes(shape, pod, self.cluster)}:
                     rows = nodes.rows(slot.node for slot in hold.slots if slot.shape == shape)
