@@ -31,7 +31,13 @@ class Evictions(Part):
     evicted_gangs: EvictedGangs
 
     def preempt(
-        self, current: Round, target: Ref, preemptor: Pod, priority: int, then: Callable[[str], object]
+        self,
+        current: Round,
+        target: Ref,
+        preemptor: Pod,
+        priority: int,
+        helps: Callable[[], bool],
+        then: Callable[[str], object],
     ) -> None:
         """The victims are written on `target` first, so that a successor finishes this round and starts no other.
 
@@ -54,9 +60,9 @@ class Evictions(Part):
                 by=preemptor.namespace,
                 past_budgets=current.past_budgets,
             )
-            if not policy.permits(victims):
+            if not (policy.permits(victims) and helps()):
                 self.outbox.emit(Annotate(target, {annotations.VICTIMS: None}))
-                then("its victims' budgets, gangs or quotas changed, so it chooses again")
+                then("its room, or its victims' budgets, gangs or quotas changed, so it chooses again")
                 return
             ended = (pods[0] for gang, pods in policy.by_gang(victims).items() if len(pods) == len(gang.members))
             if gangs := [gang for pod in ended if (gang := self.gangs.of(pod.uid))]:
@@ -73,6 +79,9 @@ class Evictions(Part):
         def tried() -> None:
             if current.objection:
                 then(f"an eviction would be refused ({current.objection}), so it chooses again")
+                return
+            if not helps():
+                then("the cluster has changed, so it chooses again")
                 return
             record = orjson.dumps({"at": format_time(self.timers.now()), "victims": names}).decode()
             self.outbox.write(Annotate(target, {annotations.VICTIMS: record}), recorded)
