@@ -126,11 +126,17 @@ BREAKAGES = {
     "the scheduler's victims": Breakage(
         {"planning.victim_set.VictimGang.can_spare": anything},
         Check.SCHEDULERS_VICTIM_GANG,
-        "priorities, scheduler preempts",
-        13,
+        "priorities, scheduler preempts, preemption off",
+        14,
     ),
     "plan without the victims": Breakage(
-        {"planning.victims._VictimSearch._spare_the_unneeded": spare_the_needed}, Check.FOR_SOMETHING, "priorities", 6
+        {
+            "planning.victims._VictimSearch._spare_the_unneeded": spare_the_needed,
+            "engine.preemption.evict.Evictor._would_still_help": anything,
+        },
+        Check.FOR_SOMETHING,
+        "priorities",
+        6,
     ),
     "budgets": Breakage(
         {"planning.victim_set.VictimPolicy.budgets_of": lambda *_: []}, Check.VICTIM_BUDGET, "priorities, budgets", 5
@@ -170,8 +176,8 @@ BREAKAGES = {
     "the veto on the scheduler": Breakage(
         {"planning.victim_set.VictimPolicy.within_quotas": anything},
         Check.SCHEDULERS_VICTIMS_MIN,
-        "quotas, priorities, scheduler preempts",
-        7,
+        "quotas, priorities, scheduler preempts, preemption off",
+        5,
     ),
     "the quota's check": Breakage({"engine.quotas.check.QuotaCheck.objection": nothing}, Check.WITHIN_MAX, "quotas", 2),
     "reclaim": Breakage(
