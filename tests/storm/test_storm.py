@@ -8,7 +8,7 @@ from tests.kit.storm.run import play
 from tests.kit.storm.script import FAULTS, FEATURES, Script, Step, script_of
 from tests.kit.storm.shrink import shrink, story_of
 
-SEEDS = [*range(30), 41, 42, 100, 1097, 5210, 5273, 6162, 6183, 10924]  # the later ones reach rare faults
+SEEDS = [*range(30), 41, 42, 100, 1097, 5210, 5273, 6162, 6183, 10924, 20485]  # the later ones reach rare faults
 
 
 def contest(name, seed=0, *traits):

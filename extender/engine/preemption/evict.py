@@ -72,7 +72,7 @@ class Evictor(Part):
             self.rollouts.keep_for_successor(pod, node, hold.rank.of_a_drain, seconds, current.is_wanted)
         if current.victims and (target := waiter.status_target()):
             recorded = partial(self._recorded, waiter, current, self.timers.now())
-            helps = partial(self._would_still_help, waiter, hold, len(hold.slots))
+            helps = partial(self._would_still_help, waiter, hold, eviction.plan)
             preemptor, priority = next(iter(verdict.request.members)), hold.rank.tier.priority
             self.evictions.preempt(current, target, preemptor, priority, helps, recorded)
         current.changed()
@@ -200,13 +200,13 @@ class Evictor(Part):
         grants = (grant for node in nodes for grant in ledger.devices.grants_on(node))
         return any(grant.users and not any(map(self.cluster.dra.keys_of, grant.users)) for grant in grants)
 
-    def _would_still_help(self, waiter: Waiter, hold: Hold, planned: int) -> bool:
+    def _would_still_help(self, waiter: Waiter, hold: Hold, found: Plan) -> bool:
         """During the dry runs the work may have gone, or another scheduler's pod may have taken its other room."""
-        if len(hold.slots) < planned or (isinstance(waiter, Gang) and not waiter.members.waiting):
+        if len(hold.slots) < len(found.placements) or (isinstance(waiter, Gang) and not waiter.members.waiting):
             return False
         held = (slot for each in self.cluster.ledger.holds for slot in each.slots)
         view = self.booker.planner.view(waiter, Scenario(self.cluster).without([*held, *self.victims.leaving()]), ())
-        fits = finish_within(still_fits([slot.placement for slot in hold.slots], view), _STEPS_OF_A_CHECK)
+        fits = finish_within(still_fits(found.placements, view), _STEPS_OF_A_CHECK)
         return fits is not False
 
     def _fits_already(self, waiter: Waiter, hold: Hold) -> bool:
