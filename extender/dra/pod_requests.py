@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 
-from extender.dra.claims import EXTENDED_RESOURCE_CLAIM, ClaimSpec, ResourceClaim, Wish
+from extender.dra.claims import EXTENDED_RESOURCE_CLAIM, Allocation, ClaimSpec, ResourceClaim, Wish
 from extender.dra.source import Dra
 from extender.objects import limits
 from extender.objects.device_needs import NO_DEVICES, ClaimNeed, DeviceNeeds
@@ -25,14 +25,14 @@ def complete(pod: Pod, dra: Dra) -> None:
         if claim and claim.allocation and key:
             needs = _joined(needs, DeviceNeeds(reach=(claim.allocation.reach,) if claim.allocation.reach else ()))
             if next(iter(dra.users.get(key, ())), pod.uid) == pod.uid:  # a shared claim is counted once
-                held.update(_by_class(claim))
+                held.update(_by_class(claim.spec, claim.allocation))
         elif not pod.node or claim:
             needs = _joined(needs, _needs(pod, key, template, dra))
             if spec := claim.spec if claim else dra.templates.get((pod.namespace, template)):
                 uncounted += _most_uncounted(spec, dra)
         elif spec := dra.templates.get((pod.namespace, template)):  # it was bound before the watch showed its claim
             uncounted += _most_uncounted(spec, dra)
-            uncounted.update(total((((Wish(wish.device_class).column, count),), 1) for wish, count in spec.requests))
+            uncounted.update(_by_class(spec))
     granted = dict(held)
     extended = dra.claims.get(dra.made_for.get(pod.uid, {}).get(EXTENDED_RESOURCE_CLAIM, ("", "")))
     if extended and extended.allocation:
@@ -119,13 +119,13 @@ def _most_uncounted(spec: ClaimSpec, dra: Dra) -> Counter[str]:
     return most
 
 
-def _by_class(claim: ResourceClaim) -> dict[str, int]:
-    asked = ((wish.device_class, count) for wish, count in claim.spec.requests)
-    counts = (claim.allocation and claim.allocation.by_class) or asked
+def _by_class(spec: ClaimSpec, allocation: Allocation | None = None) -> dict[str, int]:
+    """What it was given, if that is known, or else what it asks for."""
+    counts = (allocation and allocation.by_class) or ((wish.device_class, count) for wish, count in spec.requests)
     return total((((Wish(name).column, count),), 1) for name, count in counts)
 
 
 def _granted_by(claim: ResourceClaim, requests: Requests, dra: Dra) -> dict[str, int]:
     """The extended resources that the scheduler made this claim for."""
-    classes = _by_class(claim)
+    classes = _by_class(claim.spec, claim.allocation)
     return {name: amount for name, amount in requests if dra.ledger.devices.aliases.get(name) in classes}
