@@ -67,6 +67,7 @@ class Gangs(Section):
 class Queue(Section):
     order: Literal["fair", "age"] = "fair"
     half_life_seconds: float = Field(default=86400, ge=1)
+    assured_run_seconds: float = Field(default=14400, ge=1)
 
 
 class Claims(Section):

@@ -14,7 +14,7 @@ import numpy as np
 
 from extender.cluster.state import Cluster
 from extender.ledger.devices import Leaving
-from extender.ledger.holds import HoldKind, Slot, Standing, Tier
+from extender.ledger.holds import Slot, Standing, Tier
 from extender.ledger.neighbours import Occupant
 from extender.ledger.nodes import Columns, Ints, Mask, NodeTable
 from extender.ledger.room import Room
@@ -196,7 +196,7 @@ class Scenario:
         return {term for shape, _ in self.added for term in shape.constraints.anti_affinity}
 
     def _is_coming(self, slot: Slot) -> bool:
-        return slot.hold.kind is not HoldKind.DRAIN and not self.is_emptied
+        return not (slot.hold.kind.is_on_the_calendar or self.is_emptied)
 
     def _listed(self, key: Hashable, groups: Sequence[set[Occupant]], includes: Callable[[Shape], bool]) -> Occupants:
         return self._selection(key, lambda: self.cluster.ledger.neighbours.table.mask(chain(*groups)), includes)

@@ -17,6 +17,7 @@ from extender.objects.namespaces import Namespaces, parse_namespace
 from extender.objects.pods import Pod
 from extender.objects.provisioning import Made, parse_made
 from extender.objects.reasons import Reason
+from extender.objects.reservations import Reservation, parse_reservation
 from extender.objects.storage import (
     parse_attachment,
     parse_csi_node,
@@ -49,6 +50,7 @@ class Cluster:
         self.quotas = QuotaAccounts(self.ledger, self.groups[kinds.VOLCANO_POD_GROUPS])
         self.volumes = Volumes()
         self.budgets: dict[Key, DisruptionBudget] = {}
+        self.reservations: dict[Key, Reservation] = {}
         self.made: dict[Kind, dict[Key, Made]] = {kind: {} for kind in kinds.PROVISIONING_KINDS}
         self.namespaces = Namespaces()
         self.dra = Dra(self.ledger, self.pods)
@@ -69,6 +71,7 @@ class Cluster:
             kinds.JOBS: (self._workloads[kinds.JOBS], parse_job),
             kinds.STATEFUL_SETS: (self._workloads[kinds.STATEFUL_SETS], parse_stateful_set),
             kinds.JOB_SETS: (self._workloads[kinds.JOB_SETS], parse_job_set),
+            kinds.RESERVATIONS: (self.reservations, parse_reservation),
             kinds.BUDGETS: (self.budgets, parse_budget),
             **{kind: (table, partial(parse_made, kind)) for kind, table in self.made.items()},
             **{kind: (table, partial(parse_group, kind)) for kind, table in self.groups.items()},

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from extender.engine.autoscaling import register as autoscaling
-from extender.engine.backfill import register as backfill
+from extender.engine.calendar import register as calendar
 from extender.engine.core import Core
 from extender.engine.degraded import register as degraded
 from extender.engine.events import PodEvents
@@ -39,7 +39,7 @@ class Parts(Core):
         self.preemption = evicting = preemption.register(self)
         quotas.register(self, evicting.victims)
         self.runs = RunTracker(env, booker, booker.planner, degraded.register(self, evicting), evicting.evictions)
-        self.starts = backfill.register(self)
+        self.starts = calendar.register(self)
         autoscaling.register(self)
 
         steering, stranded = Steering(env, nominator, booker), StrandedClaims(env, placer)

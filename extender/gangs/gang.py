@@ -87,7 +87,7 @@ class Gang(Waiter):
             return
         self.phase = state
         if self.booking:
-            self.booking.regrade(HOLD_KINDS.get(type(state), HoldKind.RESERVED), self.rank)
+            self.booking.regrade(HOLD_KINDS.get(type(state), HoldKind.STARTING), self.rank)
 
     @property
     def state(self) -> State:

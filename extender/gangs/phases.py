@@ -93,7 +93,7 @@ class Started:
 Phase = Incomplete | Arriving | Queued | Preempting | Reserved | Committing
 Run = NotStarted | PartlyBound | Started
 
-HOLD_KINDS = {Arriving: HoldKind.ARRIVING, Preempting: HoldKind.PREEMPTING, Reserved: HoldKind.RESERVED}
+HOLD_KINDS = {Arriving: HoldKind.ARRIVING, Preempting: HoldKind.PREEMPTING, Reserved: HoldKind.STARTING}
 TRANSITIONS: dict[type, dict[type, str]] = {
     Incomplete: {Arriving: "booked ahead", Queued: "enough members"},
     Arriving: {Reserved: "enough members", Incomplete: "released"},

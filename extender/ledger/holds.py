@@ -1,6 +1,7 @@
 """Room that is set aside. There is one kind of it, always with a rank and a deadline, so nothing can deadlock."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum
 from typing import NamedTuple
@@ -49,10 +50,11 @@ def lone_rank(pod: Pod, standing: Standing = Standing.ORDINARY) -> Rank:
 
 class HoldKind(StrEnum):
     ARRIVING = "arriving"  # for a gang whose pods are still being created
-    RESERVED = "reserved"  # for members on their way to bind
+    STARTING = "reserved"  # for members on their way to bind
     EXPECTED = "expected"  # for members of a started gang that do not exist yet
     PREEMPTING = "preempting"  # room that victims are leaving
     DRAIN = "claim"  # nodes that drain for work that has waited long
+    RESERVATION = "reservation"  # what an administrator has booked, for teams or for maintenance
     AWAITING = "awaiting"  # free room for a gang whose other nodes an autoscaler has yet to bring
     TURN = "turn"  # for a lone pod that has been woken to take this room, on its way to filter
     PICKED = "picked"  # for a lone pod between filter and bind
@@ -61,12 +63,17 @@ class HoldKind(StrEnum):
     @property
     def ahead_of_room(self) -> bool:
         """Such a hold is booked on room that is still in use, so it does not overbook a node."""
-        return self in (HoldKind.PREEMPTING, HoldKind.DRAIN, HoldKind.NOMINATED)
+        return self in (HoldKind.PREEMPTING, HoldKind.NOMINATED) or self.is_on_the_calendar
+
+    @property
+    def is_on_the_calendar(self) -> bool:
+        """Such a hold keeps resources for later. No pod is on its way to them, and nobody is charged for them."""
+        return self is HoldKind.DRAIN or self is HoldKind.RESERVATION
 
     @property
     def holds_calls(self) -> bool:
         """Each slot of such a hold will have a bind call open."""
-        return self in (HoldKind.ARRIVING, HoldKind.RESERVED, HoldKind.PREEMPTING)
+        return self in (HoldKind.ARRIVING, HoldKind.STARTING, HoldKind.PREEMPTING)
 
 
 @dataclass(slots=True, eq=False)
@@ -92,5 +99,6 @@ class Hold:
     rank: Rank
     deadline: float
     since: float = 0
-    wanted_at: float = math.inf  # for a drain, when its owner is expected to start
+    wanted_at: float = math.inf  # on the calendar, when its owner is expected to start
+    lenders: Sequence["Hold"] = ()  # the holds on the calendar whose room this one has been lent
     slots: dict[Slot, None] = field(default_factory=dict)  # a set with a stable order

@@ -274,5 +274,4 @@ def _footprint(pod: Pod) -> tuple[object, ...]:
 
 
 def _is_neighbour(slot: Slot) -> bool:
-    """A claim keeps resources only: its pods may not come for a long time."""
-    return slot.hold.kind is not HoldKind.DRAIN
+    return not slot.hold.kind.is_on_the_calendar

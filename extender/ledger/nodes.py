@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from extender.objects.kinds import Raw
 from extender.objects.quantity import LARGEST_AMOUNT, Requests, amounts, as_requests, is_device, is_selection
+from extender.objects.reservations import maintenance_of
 from extender.objects.selectors import (
     CORDON,
     NODE_NAME,
@@ -48,6 +49,7 @@ class Node:
     capacity: Requests
     only_cordoned: bool = False  # no controller has turned its cordon into a real taint
     shared_vendors: tuple[str, ...] = ()  # HAMi hands out this vendor's cards here
+    maintenance: float | None = None  # when it begins, if the node tells of any
 
     def label(self, key: str) -> str | None:
         return self.name if key == NODE_NAME else "" if key == WHOLE_CLUSTER else self.labels.get(key)
@@ -72,6 +74,7 @@ def parse_node(raw: Raw) -> Node:
         allocatable=as_requests({name: min(amount, LARGEST_AMOUNT - 1) for name, amount in allocatable.items()}),
         capacity=as_requests(allocatable | amounts(status.get("capacity"))),
         only_cordoned=only_cordoned,
+        maintenance=maintenance_of(raw),
         shared_vendors=tuple(
             sorted(found[1] for key in metadata.get("annotations") or () if (found := _HAMI.fullmatch(key)))
         ),

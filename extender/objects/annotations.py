@@ -23,6 +23,8 @@ TOPOLOGY_PER = PREFIX + "topology-per"
 ON_DEGRADED = PREFIX + "on-degraded"
 PROTECT = PREFIX + "protect"
 EXPECTED_DURATION = PREFIX + "expected-duration"
+TIME_LIMIT = PREFIX + "time-limit"
+INTERRUPTIBLE = PREFIX + "interruptible"
 READ_AS_LABELS = frozenset((MIN_MEMBER, TIMEOUT, GROUP, ROLE, ROLE_MIN_MEMBER))
 READ = READ_AS_LABELS | {
     STRATEGY,
@@ -32,6 +34,8 @@ READ = READ_AS_LABELS | {
     RELEASE,
     ON_DEGRADED,
     EXPECTED_DURATION,
+    TIME_LIMIT,
+    INTERRUPTIBLE,
     PROTECT,
 }
 GATE = PREFIX + "gang"
@@ -42,7 +46,19 @@ QUOTA_WEIGHT = PREFIX + "weight"
 QUOTA_KEEP = PREFIX + "keep"
 QUOTA_NAMESPACES = PREFIX + "namespaces"
 QUOTA_RECLAIM = PREFIX + "reclaim"
-OF_A_QUOTA = frozenset((QUOTA_RECLAIM, QUOTA_PARENT, QUOTA_WEIGHT, QUOTA_KEEP, QUOTA_NAMESPACES))
+QUOTA_DEFAULT_TIME_LIMIT = PREFIX + "default-time-limit"
+QUOTA_MAX_TIME_LIMIT = PREFIX + "max-time-limit"
+OF_A_QUOTA = frozenset(
+    (
+        QUOTA_RECLAIM,
+        QUOTA_PARENT,
+        QUOTA_WEIGHT,
+        QUOTA_KEEP,
+        QUOTA_NAMESPACES,
+        QUOTA_DEFAULT_TIME_LIMIT,
+        QUOTA_MAX_TIME_LIMIT,
+    )
+)
 
 # Set by other projects.
 VOLCANO_GROUP = "scheduling.k8s.io/group-name"
@@ -60,6 +76,7 @@ X_K8S_GROUP = "pod-group.scheduling.x-k8s.io"
 KOORDINATOR = "gang.scheduling.koordinator.sh/"
 COSCHEDULING_NAMES = (SIGS_GROUP, f"{SIGS_GROUP}/name", f"{X_K8S_GROUP}/name", f"{KOORDINATOR}name")
 KUEUE_TOPOLOGY = ("kueue.x-k8s.io/podset-required-topology", "kueue.x-k8s.io/podset-preferred-topology")
+KUEUE_TIME_LIMIT = "kueue.x-k8s.io/max-exec-time-seconds"  # a label of the workload
 JOB_SET = "jobset.sigs.k8s.io/"
 JOB_SET_EXCLUSIVE = f"alpha.{JOB_SET}exclusive-topology"
 JOB_SET_LABELS_NODES = f"alpha.{JOB_SET}node-selector"
@@ -85,8 +102,11 @@ WRITTEN = frozenset((STARTED, REASON, VICTIMS, COMMIT, WAKE, NOMINATED))
 FOR_GANG = PREFIX + "for-gang"
 FOR_MEMBERS = PREFIX + "for-members"
 FOR_DOMAIN = PREFIX + "for-domain"
-# A pod condition. Unlike an annotation it is no tenant's input: the standard roles may not write a pod's status.
+# Pod conditions. Unlike annotations they are no tenant's input: the standard roles may not write a pod's status.
 EVICTED_GANGS = PREFIX + "EvictedGangs"
+STARTED_INTERRUPTIBLE = PREFIX + "Interruptible"
+CLAIM = PREFIX + "Claim"
+CONDITIONS = (EVICTED_GANGS, STARTED_INTERRUPTIBLE, CLAIM)
 
 # Of a pod's annotations only these are kept. Others can be large, and can hold secrets.
 KEPT_PREFIXES = (

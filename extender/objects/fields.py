@@ -135,7 +135,7 @@ POD = object_shape(
 )
 NODE = object_shape(
     spec={"unschedulable": bool, "taints": [{"key": str, "value": str, "effect": str}]},
-    status={"capacity": QUANTITIES, "allocatable": QUANTITIES},
+    status={"capacity": QUANTITIES, "allocatable": QUANTITIES, "conditions": [{"type": str, "status": str}]},
 )
 POD_GROUP = object_shape(
     spec={
@@ -164,6 +164,19 @@ QUEUE = object_shape(
     },
     status={"state": str},
 )
+RESERVATION = object_shape(
+    spec={
+        "start": TIME,
+        "end": TIME,
+        "nodeSelector": LABEL_SELECTOR,
+        "maintenance": bool,
+        "teams": [str],
+        "amount": QUANTITIES,
+        "reason": str,
+    },
+    status={"phase": str, "nodes": [str], "nodeCount": int, "kept": str, "message": str},
+)
+
 _JOB_SIZE = {"parallelism": int, "completions": int}
 _SIZE_MARK = {"metadata": {"labels": {MIN_MEMBER: str}, "annotations": {MIN_MEMBER: str}}}
 _REPLICATED_JOB = {
@@ -172,7 +185,16 @@ _REPLICATED_JOB = {
     "dependsOn": [{"name": str, "status": str}],
     "template": {"spec": {**_JOB_SIZE, "template": _SIZE_MARK}},
 }
-JOB = object_shape(spec={**_JOB_SIZE, "activeDeadlineSeconds": int}, status={"startTime": TIME})
+_FAILURE_RULE = {
+    "action": str,
+    "onExitCodes": {"operator": str, "values": [int]},
+    "onPodConditions": [{"type": str, "status": str}],
+}
+_JOB_ENDS = dict.fromkeys(("activeDeadlineSeconds", "backoffLimit", "backoffLimitPerIndex"), int)
+JOB = object_shape(
+    spec={**_JOB_SIZE, **_JOB_ENDS, "podFailurePolicy": {"rules": [_FAILURE_RULE]}},
+    status={"startTime": TIME, "failed": int},
+)
 STATEFUL_SET = object_shape(spec={"replicas": int, "podManagementPolicy": str})
 JOB_SET = object_shape(spec={"startupPolicy": {"startupPolicyOrder": str}, "replicatedJobs": [_REPLICATED_JOB]})
 

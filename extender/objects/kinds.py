@@ -102,12 +102,16 @@ RESOURCE_SLICES = _dra("ResourceSlice", plural="resourceslices", shape=fields.RE
 RESOURCE_CLAIMS = _dra("ResourceClaim", plural="resourceclaims", shape=fields.RESOURCE_CLAIM)
 CLAIM_TEMPLATES = _dra("ResourceClaimTemplate", plural="resourceclaimtemplates", shape=fields.CLAIM_TEMPLATE)
 
+RESERVATIONS = _cluster_wide(
+    "Reservation", "gangway.dev", "v1alpha1", "reservations", fields.RESERVATION, advisory=True, may_be_absent=True
+)
+
 GROUP_KINDS = tuple(kind for kind in DECLARED if kind.name == "PodGroup")
 VOLUME_KINDS = (VOLUMES, VOLUME_CLAIMS, STORAGE_CLASSES)
 DRA_KINDS = (RESOURCE_SLICES, CLAIM_TEMPLATES, RESOURCE_CLAIMS)
 OPTIONAL_KINDS = (NAMESPACES, CSI_NODES, CSI_DRIVERS, ATTACHMENTS, STORAGE_CAPACITIES, *DRA_KINDS, *WORKLOAD_KINDS)
 # Budgets are left out: they are read only where pods may be evicted, or that is reported.
-CORE_KINDS = (NODES, PODS, *VOLUME_KINDS, DEVICE_CLASSES, *GROUP_KINDS, *OPTIONAL_KINDS)
+CORE_KINDS = (NODES, PODS, *VOLUME_KINDS, DEVICE_CLASSES, *GROUP_KINDS, *OPTIONAL_KINDS, RESERVATIONS)
 
 # These are read unless quotas are off. scheduler-plugins had Koordinator's API group until v0.25.
 _quota = partial(_declare, may_be_absent=True, advisory=True)

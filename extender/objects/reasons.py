@@ -66,6 +66,11 @@ class Code(StrEnum):
     AWAITING_NODES = "AwaitingNodes"
     TOO_MANY_OPEN_BINDS = "TooManyOpenBinds"
 
+    # A gang or a pod that the calendar holds back.
+    ROOM_RESERVED = "RoomReserved"
+    OVER_TIME_LIMIT = "OverTimeLimit"
+    INVALID_TIME_LIMIT = "InvalidTimeLimit"
+
     # A gang or a pod that its quota holds back.
     OVER_QUOTA = "OverQuota"
     NEVER_FITS_QUOTA = "NeverFitsQuota"
@@ -110,6 +115,7 @@ class Code(StrEnum):
     NO_PODS = "NoPods"
     PREEMPTED = "Preempted"
     UNKNOWN_ANNOTATION = "UnknownAnnotation"
+    NOT_INTERRUPTIBLE = "NotInterruptible"
     UNDETERMINED = "Undetermined"
 
     # An installation.
@@ -129,6 +135,8 @@ class Code(StrEnum):
     FOREIGN_DEVICE_PODS = "ForeignDevicePods"
     AUTOSCALER_BLIND = "AutoscalerCannotSee"
     REQUEST_IGNORED = "ProvisioningRequestIgnored"
+    RESERVATION_AT_RISK = "ReservationAtRisk"
+    ENDLESS_POD = "EndlessPodInTheWay"
     DEVICES_STRANDED = "DevicesStranded"
     DEVICE_ALLOCATED_TWICE = "DeviceAllocatedTwice"
     DEVICE_SHARING_BUG = "DeviceSharingBug"
@@ -176,7 +184,7 @@ _TRAITS = {
     Trait.LASTING: (Code.NEVER_FITS,),
     Trait.KEEPS_TOGETHER: (Code.POD_AFFINITY,),
     Trait.SPREADS: (Code.TOPOLOGY_SPREAD,),
-    Trait.BEHIND: (Code.QUEUED, Code.ROOM_HELD),
+    Trait.BEHIND: (Code.QUEUED, Code.ROOM_HELD, Code.ROOM_RESERVED),
     Trait.OF_A_QUOTA: (Code.OVER_QUOTA, Code.CANNOT_BORROW, Code.NEVER_FITS_QUOTA),
     Trait.EASES_WITH_USE: (Code.OVER_QUOTA, Code.CANNOT_BORROW),
     Trait.EVICTIONS_LIFT: (Code.OVER_QUOTA, Code.INSUFFICIENT_RESOURCE),
@@ -205,7 +213,7 @@ _TRAITS = {
     ),
     Trait.UNTRIED: (Code.SCHEDULER_SILENT,),
     Trait.VAGUE: (Code.STARTING, Code.UNDETERMINED),
-    Trait.OF_THE_PAST: (Code.PREEMPTED, Code.UNKNOWN_ANNOTATION),
+    Trait.OF_THE_PAST: (Code.PREEMPTED, Code.UNKNOWN_ANNOTATION, Code.NOT_INTERRUPTIBLE),
 }
 _TRAITS_OF = {code: sum(trait.value for trait, codes in _TRAITS.items() if code in codes) for code in Code}
 _CODES = frozenset(Code)

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from extender.ledger.holds import HoldKind, Slot, Standing
+from extender.ledger.holds import Slot, Standing
 from extender.ledger.ledger import Ledger
 from extender.ledger.neighbours import Occupant
 from extender.objects import annotations, kinds
@@ -242,8 +242,8 @@ class QuotaAccounts:
 
     def count_slot(self, slot: Slot, sign: int) -> None:
         owner = slot.hold.owner
-        # A claim may never be met, and what is kept for a rolling update is kept from lower priorities only.
-        if slot.hold.kind is HoldKind.DRAIN or isinstance(owner, str):
+        # What is kept for a rolling update is kept from lower priorities only.
+        if slot.hold.kind.is_on_the_calendar or isinstance(owner, str):
             return
         self._count(slot, slot.shape.pod, slot.shape.requests, slot.node, sign)
         if isinstance(owner, Pod) and sign > 0:

@@ -13,6 +13,7 @@ from extender.dra.claims import EXTENDED_RESOURCE_CLAIM, POD_CLAIM_NAME
 from extender.objects import annotations, kinds
 from extender.objects.kinds import Kind, Raw
 from extender.objects.reasons import NOT_PREEMPTING, Code
+from extender.objects.reservations import MAINTENANCE_IN_PROGRESS, MAINTENANCE_PLANNED
 from extender.objects.schema import conform
 from extender.objects.storage import SELECTED_NODE
 from extender.snapshot.survey import Survey
@@ -37,6 +38,7 @@ EXTRA_KINDS = (
     *kinds.TRAINING_RUNTIMES,
     kinds.SIGS_ELASTIC_QUOTAS,
     kinds.QUEUES,
+    kinds.RESERVATIONS,
     kinds.LIMIT_RANGES,
     kinds.RUNTIME_CLASSES,
     kinds.RESOURCE_QUOTAS,
@@ -58,7 +60,8 @@ _KEPT_ANNOTATIONS = (
     "scheduler.alpha.kubernetes.io/defaultTolerations",
     "scheduler.alpha.kubernetes.io/tolerationsWhitelist",
 )
-_KEPT_CONDITIONS = ("PodScheduled", "Ready", "DisruptionTarget", "PodResizePending", annotations.EVICTED_GANGS)
+_KEPT_CONDITIONS = ("PodScheduled", "Ready", "DisruptionTarget", "PodResizePending", *annotations.CONDITIONS)
+_KEPT_OF_A_NODE = (MAINTENANCE_PLANNED, MAINTENANCE_IN_PROGRESS)
 _SECCOMP = "seccomp.security.alpha.kubernetes.io"
 
 
@@ -135,7 +138,8 @@ def trimmed(kind: Kind, raw: Raw) -> Raw:
     if wanted:
         metadata["annotations"] = wanted
     if kind != kinds.PROVISIONING_REQUESTS and (conditions := kept.get("status", {}).get("conditions")):
-        kept["status"]["conditions"] = [each for each in conditions if each.get("type") in _KEPT_CONDITIONS]
+        types = _KEPT_OF_A_NODE if kind == kinds.NODES else _KEPT_CONDITIONS
+        kept["status"]["conditions"] = [each for each in conditions if each.get("type") in types]
     return {"apiVersion": kind.api_version, "kind": kind.name, **kept}
 
 

@@ -137,11 +137,10 @@ class Shares:
 
     def count_slot(self, slot: Slot, sign: int) -> None:
         if not self.contested:  # slots come and go with every pod, and matter only between teams
-            if sign > 0 and self.amounts(slot.shape.requests):
+            if sign > 0 and slot.hold.kind is not HoldKind.RESERVATION and self.amounts(slot.shape.requests):
                 self.note_demand(self.teams.team_of(slot.shape.pod))
             return
-        # A claim is on room that others still use, and may be for hours.
-        counts = sign > 0 and slot.hold.kind is not HoldKind.DRAIN
+        counts = sign > 0 and not slot.hold.kind.is_on_the_calendar
         self._count(slot, self._charge(slot.shape.pod, slot.shape.requests) if counts else None, held=True)
 
     def clear(self) -> None:

@@ -44,7 +44,7 @@ def test_a_hold_yields_only_to_a_higher_tier():
     ledger.put_node(parse_node(node("n1", 4)))
     ledger.book(
         Slot(
-            Hold("gang", HoldKind.RESERVED, Rank(Tier(False, Standing.ORDINARY, 5)), 0),
+            Hold("gang", HoldKind.STARTING, Rank(Tier(False, Standing.ORDINARY, 5)), 0),
             Placement(shape_of(member("p", 3)), "n1"),
         )
     )

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from extender.cli import main
 from extender.config import parse_config
-from extender.engine.backfill.book import DrainBook
+from extender.engine.calendar.book import DrainBook
 from extender.engine.engine import Engine
 from extender.simulate.job_replay import replay_jobs
 from extender.simulate.jobs import TraceJob

@@ -41,7 +41,7 @@ class Booker(Part):
         """An empty one, for the phase that the gang is about to enter."""
         assert gang.spec
         now = self.timers.now()
-        return Booking(self.cluster.ledger, Hold(gang, HoldKind.RESERVED, gang.rank, now + seconds), gang.spec, now)
+        return Booking(self.cluster.ledger, Hold(gang, HoldKind.STARTING, gang.rank, now + seconds), gang.spec, now)
 
     def book(self, gang: Gang, request: PlanRequest, found: Plan, *, recheck: bool = False) -> None:
         """Add the plan's slots to the gang's booking. With `recheck`, the cluster has changed since."""

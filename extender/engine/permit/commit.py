@@ -76,7 +76,7 @@ class Committer(Part):
             self._write(gang, booking, slot, marks)
         if gang.started:
             gang.enter(Reserved(booking), gang.cause)
-        booking.regrade(HoldKind.RESERVED, gang.rank)
+        booking.regrade(HoldKind.STARTING, gang.rank)
         return True
 
     def _keep_to_quota(self, gang: Gang, booking: Booking) -> None:

@@ -94,7 +94,7 @@ class Steering(Part):
             node = slot.node if self._wants_nomination(booking, slot, pod, untied_too=asleep or crowded) else ""
             if node or asleep:
                 self.nominator.wake(pod, node)
-            if booking.hold.kind is HoldKind.RESERVED:
+            if booking.hold.kind is HoldKind.STARTING:
                 self.nominator.ungate(pod)
 
     def _objection(self, booking: Booking, pod: Pod, slot: MemberSlot) -> Reason | None:

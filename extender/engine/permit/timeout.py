@@ -74,7 +74,7 @@ class PermitTimeout(Part):
     def _followers_are_stuck(self, gang: Gang, booking: Booking) -> bool:
         """From 1.32 on, a pod that only the scheduler's own filters refused sleeps through a wake."""
         invited_at = booking.followers_invited_at
-        if invited_at is None or booking.hold.kind is not HoldKind.RESERVED:
+        if invited_at is None or booking.hold.kind is not HoldKind.STARTING:
             return False
         if self.timers.now() < invited_at + _FOLLOWER_SECONDS:
             self.work.reconcile_by(gang, invited_at + _FOLLOWER_SECONDS)

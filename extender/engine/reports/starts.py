@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from extender.engine.backfill.start_time import StartTime
+from extender.engine.calendar.start_time import StartTime
 from extender.engine.engine import Engine
 from extender.gangs.gang import Gang
 from extender.gangs.waiter import Waiter
@@ -53,7 +53,7 @@ def claimants_starts(engine: Engine) -> Iterator[tuple[str, StartTime]]:
 
 def members_with_room(engine: Engine) -> list[Pod]:
     """Those that have a slot, and that the scheduler has yet to bring."""
-    gangs = (hold.owner for hold in engine.parts.cluster.ledger.holds if hold.kind is HoldKind.RESERVED)
+    gangs = (hold.owner for hold in engine.parts.cluster.ledger.holds if hold.kind is HoldKind.STARTING)
     return [
         gang.members.all[uid] for gang in gangs if isinstance(gang, Gang) and gang.booking for uid in gang.booking.open
     ]

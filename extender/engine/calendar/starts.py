@@ -9,10 +9,10 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from extender.cluster.scenario import Scenario
-from extender.engine.backfill.book import Candidate, DrainBook, slots_of
-from extender.engine.backfill.ends import Ends
-from extender.engine.backfill.outlook import Outlook
-from extender.engine.backfill.start_time import StartTime
+from extender.engine.calendar.book import Candidate, DrainBook, slots_of
+from extender.engine.calendar.ends import Ends
+from extender.engine.calendar.outlook import Outlook
+from extender.engine.calendar.start_time import StartTime
 from extender.engine.env import Part
 from extender.gangs.lone import AlikePods, LonePods
 from extender.gangs.waiter import Waiter

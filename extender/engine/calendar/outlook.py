@@ -7,8 +7,8 @@ from operator import attrgetter
 import numpy as np
 
 from extender.cluster.scenario import Scenario
-from extender.engine.backfill.book import Candidate
-from extender.engine.backfill.ends import START_SECONDS, Ends
+from extender.engine.calendar.book import Candidate
+from extender.engine.calendar.ends import START_SECONDS, Ends
 from extender.engine.env import Part
 from extender.engine.holds.planner import Planner
 from extender.ledger.holds import HoldKind, Slot

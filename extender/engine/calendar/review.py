@@ -10,10 +10,10 @@ from dataclasses import dataclass, field, replace
 
 from extender.cluster.scenario import Scenario
 from extender.engine.admit.decide import Decider
-from extender.engine.backfill.backfill import Backfill
-from extender.engine.backfill.book import Candidate, DrainBook, slots_of
-from extender.engine.backfill.ends import LATE_SECONDS
-from extender.engine.backfill.outlook import Outlook
+from extender.engine.calendar.backfill import Backfill
+from extender.engine.calendar.book import Candidate, DrainBook, slots_of
+from extender.engine.calendar.ends import LATE_SECONDS
+from extender.engine.calendar.outlook import Outlook
 from extender.engine.env import Part
 from extender.engine.hooks import Blocked
 from extender.engine.stepper import Job, Stepper, spending

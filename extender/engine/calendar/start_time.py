@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from extender.engine.backfill.ends import START_SECONDS
+from extender.engine.calendar.ends import START_SECONDS
 from extender.objects.lifetimes import Basis
 from extender.objects.pods import Pod, format_time
 from extender.objects.reasons import some_of

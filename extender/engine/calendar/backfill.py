@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from extender.cluster.scenario import Scenario
 from extender.engine.admit.admission import Admission
-from extender.engine.backfill.book import Candidate, DrainBook, holds_of, slots_of
-from extender.engine.backfill.ends import START_SECONDS
+from extender.engine.calendar.book import Candidate, DrainBook, holds_of, slots_of
+from extender.engine.calendar.ends import START_SECONDS
 from extender.engine.effects import Count
 from extender.engine.env import Part
 from extender.engine.stepper import Job

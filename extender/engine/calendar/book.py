@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from extender.engine.backfill.ends import START_SECONDS, Ends
-from extender.engine.backfill.start_time import StartTime
+from extender.engine.calendar.ends import START_SECONDS, Ends
+from extender.engine.calendar.start_time import StartTime
 from extender.engine.env import Part
 from extender.gangs.waiter import Waiter
 from extender.ledger.holds import Hold, HoldKind, Rank, Slot

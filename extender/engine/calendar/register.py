@@ -1,11 +1,11 @@
 """Joins drains, backfill and start times to the engine."""
 
-from extender.engine.backfill.backfill import Backfill
-from extender.engine.backfill.book import DrainBook
-from extender.engine.backfill.ends import Ends
-from extender.engine.backfill.outlook import Outlook
-from extender.engine.backfill.review import DrainReview
-from extender.engine.backfill.starts import Starts
+from extender.engine.calendar.backfill import Backfill
+from extender.engine.calendar.book import DrainBook
+from extender.engine.calendar.ends import Ends
+from extender.engine.calendar.outlook import Outlook
+from extender.engine.calendar.review import DrainReview
+from extender.engine.calendar.starts import Starts
 from extender.engine.core import Core
 from extender.engine.hooks import Urgency
 
