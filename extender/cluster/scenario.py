@@ -5,7 +5,7 @@ scenario that they ask about.
 """
 
 import math
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, islice
@@ -14,7 +14,7 @@ import numpy as np
 
 from extender.cluster.state import Cluster
 from extender.ledger.devices import Leaving
-from extender.ledger.holds import Slot, Standing, Tier
+from extender.ledger.holds import Hold, HoldKind, Slot, Standing, Tier
 from extender.ledger.neighbours import Occupant
 from extender.ledger.nodes import Columns, Ints, Mask, NodeTable
 from extender.ledger.room import Room
@@ -65,6 +65,7 @@ class Scenario:
     # Those that may leave are judged in a pod's favour: their room is free and they repel nobody, yet they attract.
     may_leave: frozenset[Occupant] = frozenset()
     may_leave_below: float = -math.inf  # so may all of a lower priority
+    lifted: frozenset[Hold] = frozenset()  # reservations that take no room. They can have a slot on every node.
 
     def for_tier(self, tier: Tier) -> "Scenario":
         return replace(self, holds_from=tier)
@@ -76,6 +77,14 @@ class Scenario:
         gone = [each if isinstance(each, Slot) else each.uid for each in leaving]
         return replace(self, gone=self.gone.union(gone)) if gone else self
 
+    def opening(self, holds: Collection[Hold]) -> "Scenario":
+        """With the room of these holds free."""
+        if not holds:
+            return self
+        lifted = self.lifted.union(hold for hold in holds if hold.kind is HoldKind.RESERVATION)
+        slots = (slot for hold in holds if hold not in lifted for slot in hold.slots)
+        return replace(self, gone=self.gone.union(slots), lifted=lifted)
+
     def with_(self, placements: Iterable[Placement]) -> "Scenario":
         return replace(self, added=(*self.added, *placements))
 
@@ -85,7 +94,8 @@ class Scenario:
 
     def present(self) -> "Scenario":
         """With every pod that exists, and the holds of every tier. Slots that were thought away stay so."""
-        return Scenario(self.cluster, gone=frozenset(each for each in self.gone if isinstance(each, Slot)))
+        slots = frozenset(each for each in self.gone if isinstance(each, Slot))
+        return Scenario(self.cluster, gone=slots, lifted=self.lifted)
 
     def emptied(self) -> "Scenario":
         """The best that waiting could bring: only the pods that are tied to their nodes are sure to stay."""
@@ -118,13 +128,17 @@ class Scenario:
 
     def _ledgers_room(self) -> Room:
         ledger = self.cluster.ledger
-        return ledger.unused_room() if self.holds_from is None else ledger.room(self.holds_from)
+        if self.holds_from is None:
+            return ledger.unused_room()
+        room = ledger.room(self.holds_from)
+        return room.plus(*(ledger.booked[it] for it in self.lifted if it in ledger.booked)) if self.lifted else room
 
     def _count_freed(self, leaving: Iterable[Occupant], freed: Columns) -> None:
         ledger, below = self.cluster.ledger, self.may_leave_below
         for each in leaving:
             if isinstance(each, Slot):
-                if each in each.hold.slots and self.holds_from is not None and each.hold.rank.tier >= self.holds_from:
+                is_counted = self.holds_from is not None and each.hold.rank.tier >= self.holds_from
+                if is_counted and each in each.hold.slots and each.hold not in self.lifted:
                     freed.add(self.nodes.row(each.node), each.shape.requests)
             elif node := ledger.node_of(each):
                 pod = ledger.residents(node)[each]
@@ -139,7 +153,7 @@ class Scenario:
         return self._ledgers_room().plus(freed, *lower, leaving=Leaving(leaving, below))
 
     def slots(self, among: Iterable[Slot]) -> list[Slot]:
-        return [slot for slot in among if slot not in self.gone]
+        return [slot for slot in among if slot not in self.gone and slot.hold not in self.lifted]
 
     def occupants(self, node: str) -> Iterator[tuple[Pod | Shape, bool]]:
         """Each pod on the node and each shape with a slot or a placement there, and whether it is sure to stay."""
@@ -153,7 +167,8 @@ class Scenario:
     def coming(self) -> Iterator[Placement]:
         """The placements of pods that are not on their nodes yet."""
         for hold in self.cluster.ledger.holds:
-            yield from (slot.placement for slot in self.slots(hold.slots) if self._is_coming(slot))
+            if not (hold.kind.is_on_the_calendar or self.is_emptied):
+                yield from (slot.placement for slot in self.slots(hold.slots))
         yield from self.added
 
     def selected_by(self, terms: tuple[PodTerm, ...], *, terminating: bool = True) -> Occupants:

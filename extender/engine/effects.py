@@ -9,6 +9,7 @@ from enum import Enum
 from typing import Any, Literal
 
 from extender.objects.kinds import Raw, Ref
+from extender.objects.lifetimes import NO_TERMS, Terms
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -32,6 +33,8 @@ class Count:
         "pod_preempted",
         "pod_refused",
         "reclaimed",
+        "rotated",
+        "loan_recalled",
         "set_aside",
         "rebuilt",
     ]
@@ -53,6 +56,7 @@ class Bind:
     commit: bool = False  # part of a gang's commit, which may finish after leadership is lost
     dry_run: bool = False
     version: str = ""  # the resourceVersion that the pod must have; the runtime fills it in
+    terms: Terms = NO_TERMS  # they are written first, so no pod ever runs without them
 
 
 @dataclass(frozen=True, slots=True, eq=False)

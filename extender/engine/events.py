@@ -19,7 +19,7 @@ from extender.gangs.gang import Gang
 from extender.ledger.holds import Slot
 from extender.objects import annotations
 from extender.objects.annotations import unknown_keys
-from extender.objects.lifetimes import unreadable_hint
+from extender.objects.lifetimes import unreadable_marks
 from extender.objects.pods import Pod
 from extender.objects.reasons import Code, Reason
 from extender.objects.shapes import Shape, shape_of
@@ -150,7 +150,7 @@ class PodEvents(Part):
 
 
 def _ignored_marks(pod: Pod) -> list[Reason]:
-    return unknown_keys(pod.annotations) + unknown_keys(pod.labels, as_labels=True) + unreadable_hint(pod.annotations)
+    return unknown_keys(pod.annotations) + unknown_keys(pod.labels, as_labels=True) + unreadable_marks(pod.annotations)
 
 
 def _was_granted(slot: Slot, shape: Shape, cluster: Cluster) -> bool:

@@ -10,8 +10,10 @@ from extender.cluster.scenario import Scenario
 from extender.gangs.gang import Gang
 from extender.gangs.verdict import Evict, Objection, PlanRequest, Verdict, Wait
 from extender.gangs.waiter import Waiter
-from extender.ledger.holds import Hold
+from extender.ledger.holds import Hold, Rank
+from extender.ledger.nodes import Mask
 from extender.objects.kinds import Kind
+from extender.objects.lifetimes import NO_TERMS, Terms
 from extender.objects.pods import Pod
 from extender.planning.view import View
 from extender.planning.work import Work
@@ -59,6 +61,7 @@ class Urgency(IntEnum):
     OPENINGS = auto()
     DRAINS = auto()  # before the queue, so that room which a drain needs is not given away first
     QUEUE = auto()
+    ROTATION = auto()
     BACKFILL = auto()
     STATUS = auto()
     TIDYING = auto()
@@ -71,11 +74,16 @@ class Hooks:
     checks: list[Check] = field(default_factory=list)
     remedies: list[Remedy] = field(default_factory=list)
     schedulers_remedies: list[Remedy] = field(default_factory=list)  # what it will do without us
+    kept_age: Callable[[Waiter, Rank], Rank] = lambda waiter, rank: rank  # of work that was stopped and made again
     # Holds of others whose room a pod may take, which may be asked for a waiter or only in filter.
     open_holds: list[Callable[[Pod, Waiter | None], Iterable[Hold]]] = field(default_factory=list)
-    lent_holds: list[Callable[[Pod], Iterable[Hold]]] = field(default_factory=list)  # if it starts at once
+    lent_holds: list[Callable[[Pod, Waiter | None], Iterable[Hold]]] = field(
+        default_factory=list
+    )  # if it starts at once
+    first_choice: list[Callable[[Pod], Mask | None]] = field(default_factory=list)  # nodes to try before all others
 
     # Acting on it.
+    terms: Callable[[Pod, str, Sequence[Hold]], Terms] = lambda pod, node, lenders: NO_TERMS
     evictors: dict[type[Evict], Callable[[Any, Any], None]] = field(default_factory=dict)
     waits: list[Callable[[Waiter, Wait], None]] = field(default_factory=list)  # each acts on its own kind of wait
 
@@ -91,3 +99,12 @@ class Hooks:
 
     # Each does one bounded piece of work, and says whether there was any.
     tasks: list[tuple[Urgency, Callable[[], bool]]] = field(default_factory=list)
+
+    def open_to(self, pod: Pod | None, waiter: Waiter | None) -> list[Hold]:
+        return [hold for find in self.open_holds for hold in find(pod, waiter)] if pod else []
+
+    def lent_to(self, pod: Pod, waiter: Waiter | None) -> list[Hold]:
+        return [hold for lend in self.lent_holds for hold in lend(pod, waiter)]
+
+    def preferred_by(self, pod: Pod) -> Mask | None:
+        return next((mask for choose in self.first_choice if (mask := choose(pod)) is not None), None)

@@ -85,7 +85,7 @@ class Queries:
     def view_of(self, waiter: Waiter, scenario: Scenario) -> View:
         """As its plans see the cluster."""
         parts, scenario = self.engine.parts, self._open_to(waiter, scenario)
-        scenario = scenario.without(slot for hold in parts.decider.open_to(waiter) for slot in hold.slots)
+        scenario = scenario.opening(parts.decider.open_to(waiter))
         demand = waiter.demand(waiter.wanting_slots()[0])
         return parts.booker.planner.view(waiter, scenario.for_tier(waiter.rank.tier), demand)
 
@@ -95,8 +95,7 @@ class Queries:
     def _open_to(self, waiter: Waiter, scenario: Scenario) -> Scenario:
         """Filter also lets a lone pod have the room that is held for it, and what drains lend it."""
         pods = waiter.wanting_slots()[0] if isinstance(waiter, LonePods) else ()
-        holds = {hold for pod in pods for hold in self.engine.parts.placer.open_holds(pod)}
-        return scenario.without(slot for hold in holds for slot in hold.slots)
+        return scenario.opening({hold for pod in pods for hold in self.engine.parts.placer.open_holds(pod)})
 
     def is_queued(self, gang: Gang) -> bool:
         return gang in self._places
@@ -119,11 +118,11 @@ class Queries:
         """Work out when the waiting work will start, once."""
         if not self._foreseen:
             self._foreseen = True
-            self.engine.parts.starts.foresee(STEPS_OF_A_FORECAST)
+            self.engine.parts.calendar.starts.foresee(STEPS_OF_A_FORECAST)
 
     def start_of(self, waiter: Waiter, pod: Pod | None = None) -> dict[str, Any]:
         """The evidence of when it will start, or of like pods, this one."""
-        starts = self.engine.parts.starts
+        starts = self.engine.parts.calendar.starts
         self.foresee()
         if isinstance(waiter, LonePods) and not isinstance(waiter, AlikePods):  # each takes a forecast of its own
             self._newcomers += 1

@@ -39,7 +39,7 @@ class Parts(Core):
         self.preemption = evicting = preemption.register(self)
         quotas.register(self, evicting.victims)
         self.runs = RunTracker(env, booker, booker.planner, degraded.register(self, evicting), evicting.evictions)
-        self.starts = calendar.register(self)
+        self.calendar = calendar.register(self, evicting)
         autoscaling.register(self)
 
         steering, stranded = Steering(env, nominator, booker), StrandedClaims(env, placer)
@@ -54,13 +54,14 @@ class Parts(Core):
             runs=self.runs,
             arrivals=Arrivals(env, booker, steering, self.admission.ahead),
             evictor=evicting.evictor,
-            evicted_gangs=evicting.evicted_gangs,
         )
         workaround = VolumeWorkaround(env, nominator, placer)
         self.pod_events = PodEvents(
             env, self.binder, nominator, placer, workaround, stranded, booker, self.runs, self.waiters
         )
-        self.runner = Runner(self, reconciler, StatusWriter(env, nominator, self.starts.promised), LoneNotices(env))
+        self.runner = Runner(
+            self, reconciler, StatusWriter(env, nominator, self.calendar.starts.promised), LoneNotices(env)
+        )
 
         calls = MemberCalls(env, steering, evicting.evictor, reconciler, self.pod_events, self.runner)
         better_node = BetterNodeSearch(env, nominator, placer)

@@ -2,10 +2,11 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, NamedTuple, Self
 
+from extender.ledger.holds import Hold
 from extender.objects.pods import Pod
 from extender.objects.reasons import Reason
 from extender.objects.shapes import Demand, Shape
@@ -60,6 +61,7 @@ class Start:
     request: PlanRequest
     plan: Plan
     as_of: int  # the ledger's changes when planning began
+    lenders: Sequence[Hold] = ()  # the drains whose room it is lent
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ from extender.engine.effects import (
     WriteStatus,
 )
 from extender.kube.client import JSON_PATCH, STRATEGIC_PATCH, ApiError, Client, path_of
-from extender.objects.annotations import WAKE
+from extender.objects.annotations import STARTED_INTERRUPTIBLE, WAKE
 from extender.objects.kinds import PODS, Raw, Ref
 from extender.runtime.fencing import BINDING_TIMEOUT_SECONDS
 
@@ -74,7 +74,7 @@ async def _request(client: Client, write: Write) -> None:
     named = {"name": target.name, "namespace": target.namespace}
     match write:
         case Bind():
-            preconditions = {"uid": target.uid, "resourceVersion": write.version}
+            preconditions = {"uid": target.uid, "resourceVersion": await _fix_terms(client, write)}
             binding = {
                 "apiVersion": "v1",
                 "kind": "Binding",
@@ -118,6 +118,23 @@ async def _request(client: Client, write: Write) -> None:
             await client.post(f"/api/v1/namespaces/{target.namespace or 'default'}/events", _event(write))
         case _:
             assert_never(write)
+
+
+async def _fix_terms(client: Client, write: Bind) -> str:
+    """The pod's version afterwards. Each patch names the one before, so a fence stops them as it does a Binding."""
+    (deadline, consent), version, path = write.terms, write.version, _path(write.target)
+    patches: dict[str, Raw] = {path: {"spec": {"activeDeadlineSeconds": deadline}}} if deadline else {}
+    if consent:
+        condition = {"type": STARTED_INTERRUPTIBLE, "status": "True", "message": consent.message}
+        patches[f"{path}/status"] = {"status": {"conditions": [condition]}}
+    for where, patch in patches.items():
+        metadata = {"uid": write.target.uid} | ({} if write.dry_run else {"resourceVersion": version})
+        query = {"dryRun": "All"} if write.dry_run else {}
+        patched = await client.request(
+            "PATCH", where, patch | {"metadata": metadata}, query=query, content_type=STRATEGIC_PATCH
+        )
+        version = version if write.dry_run else patched["metadata"]["resourceVersion"]
+    return version
 
 
 async def _evict(client: Client, write: Evict) -> None:

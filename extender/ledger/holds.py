@@ -41,7 +41,7 @@ class Rank(NamedTuple):
     @property
     def of_a_drain(self) -> "Rank":
         """A drain can last for hours, so it never outranks a higher priority."""
-        return self._replace(tier=self.tier._replace(finishing=False))
+        return self._replace(tier=self.tier._replace(finishing=False)) if self.tier.finishing else self
 
 
 def lone_rank(pod: Pod, standing: Standing = Standing.ORDINARY) -> Rank:

@@ -40,6 +40,7 @@ class Ledger:
         self.movable: dict[int, Columns] = {}  # the part of `used` that can leave, by priority
         self.holds: dict[Hold, None] = {}
         self.cleared: dict[Hold, None] = {}  # those of them that pods were evicted for
+        self.booked: dict[Hold, Columns] = {}  # what each reservation among them keeps
         self.accounts: list[Account] = []
         self.openings = 0  # rises whenever room may have appeared
         self.closings = 0  # rises whenever a pod takes room, or a node goes
@@ -64,6 +65,7 @@ class Ledger:
             self.movable,
             self.holds,
             self.cleared,
+            self.booked,
             self.disturbed,
             self._node_of,
             self._residents,
@@ -109,6 +111,7 @@ class Ledger:
             self.used,
             *self.movable.values(),
             *self._held.values(),
+            *self.booked.values(),
         ):
             columns.forget(column)
 
@@ -174,6 +177,8 @@ class Ledger:
         if not self._slots[slot.node]:
             del self._slots[slot.node]
         self._count_slot(slot, -1)
+        if not slot.hold.slots:
+            self.booked.pop(slot.hold, None)
         self._recycle(slot.node)
         self.openings += not filled
 
@@ -249,6 +254,10 @@ class Ledger:
         if tier not in self._held:
             self._held[tier] = Columns(self.nodes)
         self._held[tier].add(self.nodes.row(slot.node), slot.shape.requests, sign)
+        if slot.hold.kind is HoldKind.RESERVATION:
+            self.booked.setdefault(slot.hold, Columns(self.nodes)).add(
+                self.nodes.row(slot.node), slot.shape.requests, sign
+            )
         if _is_neighbour(slot):
             self.neighbours.count(slot, slot.shape.pod, self.nodes.row(slot.node), sign)
         for account in self.accounts:

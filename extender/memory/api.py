@@ -27,6 +27,7 @@ from extender.engine.effects import (
     Write,
     WriteStatus,
 )
+from extender.objects import annotations
 from extender.objects.kinds import PODS, Key, Kind, Raw
 from extender.objects.pods import format_time
 
@@ -155,10 +156,14 @@ class MemoryCluster:
             return Outcome(Result.REFUSED, "the pod is being deleted, or has scheduling gates")
         if bind.version not in ("", version := pod["metadata"]["resourceVersion"]):
             return Outcome(Result.FAILED, "the pod has changed", version=version)
+        deadline, consent = bind.terms
+        if consent:
+            condition = {"type": annotations.STARTED_INTERRUPTIBLE, "status": "True", "message": consent.message}
+            pod = merged(pod, {"status": with_condition(pod, condition)})
         scheduled = {"type": "PodScheduled", "status": "True", "lastTransitionTime": format_time(self._clock())}
         patch = {
             "metadata": {"annotations": bind.annotations} if bind.annotations else {},
-            "spec": {"nodeName": bind.node},
+            "spec": {"nodeName": bind.node} | ({"activeDeadlineSeconds": deadline} if deadline else {}),
             "status": {**with_condition(pod, scheduled), "nominatedNodeName": None},
         }
         self.update(PODS, bind.target.namespace, bind.target.name, patch)

@@ -12,7 +12,7 @@ from extender.objects import annotations, limits
 from extender.objects.constraints import Constraints, parse_constraints
 from extender.objects.device_needs import PodClaim, pod_claims
 from extender.objects.kinds import PODS, Raw, Ref
-from extender.objects.lifetimes import USUAL, Lifetime, parse_lifetime
+from extender.objects.lifetimes import USUAL, Consent, Lifetime, parse_lifetime
 from extender.objects.quantity import Requests, as_requests, is_device, total
 from extender.objects.requests import pod_requests
 
@@ -57,7 +57,9 @@ class Pod:
     lifetime: Lifetime = USUAL
     can_succeed: bool = False  # its kubelet does not restart containers that exit with 0
     preempted: bool = False  # by a scheduler's own preemption
-    evicted_gangs: str = ""  # the message of our condition
+    consent: Consent | None = None  # this and the next two are from our conditions
+    evicted_gangs: str = ""
+    drain_record: str = ""
     resource_claims: tuple[PodClaim, ...] = ()
     own_requests: Requests = ()  # those of its spec, where resource claims have changed `requests`
     granted: Requests = ()  # the part of `requests` that the device table counts already, device by device
@@ -152,7 +154,7 @@ def parse_pod(raw: Raw) -> Pod:
         started=parse_time(status.get("startTime")),
         can_succeed=spec.get("restartPolicy") in ("Never", "OnFailure"),
     )
-    pod.lifetime = parse_lifetime(spec, pod.annotations)
+    pod.lifetime = parse_lifetime(spec, pod.annotations, labels)
     pod.tied_to_node = pod.says_it_is_tied
     _read_conditions(pod, status)
     if entries := spec.get("resourceClaims"):
@@ -216,6 +218,10 @@ def _read_conditions(pod: Pod, status: Raw) -> None:
                 pod.preempted = condition.get("reason") == "PreemptionByScheduler"
             case annotations.EVICTED_GANGS:
                 pod.evicted_gangs = condition.get("message") or ""
+            case annotations.CLAIM if not pod.node:
+                pod.drain_record = condition.get("message") or ""
+            case annotations.STARTED_INTERRUPTIBLE:
+                pod.consent = Consent.read(condition.get("message") or "")
 
 
 def _last_failure(status: Raw) -> str | None:

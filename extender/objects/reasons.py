@@ -66,10 +66,12 @@ class Code(StrEnum):
     AWAITING_NODES = "AwaitingNodes"
     TOO_MANY_OPEN_BINDS = "TooManyOpenBinds"
 
-    # A gang or a pod that the calendar holds back.
+    # A gang or a pod that the calendar holds back, or warns.
     ROOM_RESERVED = "RoomReserved"
     OVER_TIME_LIMIT = "OverTimeLimit"
     INVALID_TIME_LIMIT = "InvalidTimeLimit"
+    NOT_INTERRUPTIBLE = "NotInterruptible"
+    TIME_LIMIT_NEAR = "TimeLimitNear"
 
     # A gang or a pod that its quota holds back.
     OVER_QUOTA = "OverQuota"
@@ -115,7 +117,6 @@ class Code(StrEnum):
     NO_PODS = "NoPods"
     PREEMPTED = "Preempted"
     UNKNOWN_ANNOTATION = "UnknownAnnotation"
-    NOT_INTERRUPTIBLE = "NotInterruptible"
     UNDETERMINED = "Undetermined"
 
     # An installation.
@@ -213,7 +214,7 @@ _TRAITS = {
     ),
     Trait.UNTRIED: (Code.SCHEDULER_SILENT,),
     Trait.VAGUE: (Code.STARTING, Code.UNDETERMINED),
-    Trait.OF_THE_PAST: (Code.PREEMPTED, Code.UNKNOWN_ANNOTATION, Code.NOT_INTERRUPTIBLE),
+    Trait.OF_THE_PAST: (Code.PREEMPTED, Code.UNKNOWN_ANNOTATION, Code.NOT_INTERRUPTIBLE, Code.TIME_LIMIT_NEAR),
 }
 _TRAITS_OF = {code: sum(trait.value for trait, codes in _TRAITS.items() if code in codes) for code in Code}
 _CODES = frozenset(Code)

@@ -5,10 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from extender.objects import kinds
+from extender.objects import annotations, kinds
 from extender.objects.kinds import Raw, Ref
-from extender.objects.pods import parse_time
-from extender.objects.quantity import Requests, amounts, as_requests
+from extender.objects.pods import format_time, parse_time
+from extender.objects.quantity import DEVICE_CLASS_PREFIX, DRA_PREFIX, Requests, amounts, as_requests
+from extender.objects.reasons import Code, Reason
 from extender.objects.selectors import Selector, label_selector
 
 GKE_MAINTENANCE = "cloud.google.com/scheduled-maintenance-time"
@@ -32,13 +33,27 @@ class Reservation:
     def __str__(self) -> str:
         return f"{'reservation' if self.teams else 'maintenance'} {self.name}"
 
+    def phase(self, now: float) -> str:
+        return "Planned" if now < self.start else "Active" if now < self.end else "Ended"
+
+    def refusal(self, subject: str) -> Reason:
+        """For work that would fit but for this."""
+        times = {"reservedFrom": self.start, "reservedUntil": self.end}
+        evidence = {"reservation": self.name} | {key: format_time(at) for key, at in times.items() if 0 < at < math.inf}
+        remedy = (
+            f"Wait until it is over, give the work a {annotations.TIME_LIMIT} that ends before it begins, "
+            f"or mark it {annotations.INTERRUPTIBLE}."
+        )
+        return Reason(Code.ROOM_RESERVED, f"{subject} would run into {self}", evidence, remedy)
+
 
 def parse_reservation(raw: Raw) -> Reservation:
     metadata, spec = raw["metadata"], raw.get("spec") or {}
     teams, start, end, amount, problem = tuple(spec.get("teams") or ()), 0.0, 0.0, as_requests({}), ""
     try:
         start, end = parse_time(spec.get("start")), parse_time(spec.get("end"))
-        amount = as_requests(amounts(spec.get("amount")))
+        given = amounts(spec.get("amount")).items()
+        amount = as_requests({name.replace(DEVICE_CLASS_PREFIX, DRA_PREFIX): each for name, each in given})
     except (ValueError, TypeError) as error:
         problem = f"its times or its amount cannot be read: {error}"
     if not problem and not 0 < start < end:

@@ -4,8 +4,11 @@ from typing import NamedTuple
 
 from extender.objects import annotations
 from extender.objects.kinds import Raw
-from extender.objects.lifetimes import usable
+from extender.objects.lifetimes import USUAL, Lifetime, parse_lifetime, usable
 from extender.objects.pods import parse_time
+
+_USUAL_BACKOFF_LIMIT = 6
+_EXITS_BY_SIGNAL = (137, 143)
 
 
 class ReplicatedJob(NamedTuple):
@@ -28,6 +31,8 @@ class Workload(NamedTuple):
     replicated_jobs: tuple[ReplicatedJob, ...] = ()
     deadline: float | None = None  # in seconds from `started`, however long its pods wait
     started: float = 0
+    lifetime: Lifetime = USUAL  # as its labels give it
+    survives_eviction: bool = True
 
     def stage_of(self, name: str) -> list[ReplicatedJob]:
         """The replicated jobs that are made at the same moment as this one."""
@@ -44,10 +49,38 @@ def job_size(spec: Raw) -> tuple[int, str]:
 
 
 def parse_job(raw: Raw) -> Workload:
-    spec = raw.get("spec") or {}
+    spec, status = raw.get("spec") or {}, raw.get("status") or {}
     deadline = usable(spec.get("activeDeadlineSeconds"))
-    started = parse_time((raw.get("status") or {}).get("startTime")) if deadline else 0
-    return Workload(raw["metadata"].get("uid", ""), *job_size(spec), deadline=deadline, started=started)
+    return Workload(
+        raw["metadata"].get("uid", ""),
+        *job_size(spec),
+        deadline=deadline,
+        started=parse_time(status.get("startTime")) if deadline else 0,
+        lifetime=_lifetime_of(raw),
+        survives_eviction=_survives_eviction(spec, status.get("failed") or 0),
+    )
+
+
+def _lifetime_of(workload: Raw) -> Lifetime:
+    return parse_lifetime({}, {}, workload["metadata"].get("labels") or {})
+
+
+def _survives_eviction(spec: Raw, failed: int) -> bool:
+    """Whether a Job goes on if all its pods are evicted once more. The first rule that matches a pod counts."""
+    for rule in (spec.get("podFailurePolicy") or {}).get("rules") or ():
+        action, codes = rule.get("action"), rule.get("onExitCodes")
+        patterns = ((each.get("type"), each.get("status") or "True") for each in rule.get("onPodConditions") or ())
+        if ("DisruptionTarget", "True") in patterns:
+            if action != "Count":
+                return bool(action == "Ignore")
+            break
+        listed = {code in (codes.get("values") or ()) for code in _EXITS_BY_SIGNAL} if codes else ()
+        if codes and action in ("FailJob", "FailIndex") and (codes.get("operator") == "In") in listed:
+            return False
+    if (of_each := spec.get("backoffLimitPerIndex")) is not None:  # all failures so far may be of one index
+        return bool(failed < of_each)
+    limit = _USUAL_BACKOFF_LIMIT if spec.get("backoffLimit") is None else spec["backoffLimit"]
+    return bool(failed + job_size(spec)[0] <= limit)
 
 
 def parse_stateful_set(raw: Raw) -> Workload:
@@ -70,7 +103,12 @@ def parse_job_set(raw: Raw) -> Workload:
         jobs.append(
             ReplicatedJob(each.get("name", ""), _number(each, "replicas"), job_size(job)[0], frozenset(after), whole)
         )
-    return Workload(raw["metadata"].get("uid", ""), sum(each.pods for each in jobs), replicated_jobs=tuple(jobs))
+    return Workload(
+        raw["metadata"].get("uid", ""),
+        sum(each.pods for each in jobs),
+        replicated_jobs=tuple(jobs),
+        lifetime=_lifetime_of(raw),
+    )
 
 
 def _number(spec: Raw, field: str) -> int:

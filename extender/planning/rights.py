@@ -10,7 +10,8 @@ class Right(NamedTuple):
     key: str  # of the evidence that tells of it
     event: str  # of the victims
     useless: str  # is said where it would not help
-    equals_too: bool = False  # victims may have the work's own priority
+    reach: int = 0  # victims have a priority below the work's own plus this
+    by_consent: bool = False  # they have said that they may be stopped, so neither youth nor a mark protects them
     budgets_hold_for: float = math.inf  # seconds, after which disruption budgets no longer protect
     # Of the pods that take the victims' places:
     free_repeats: int = 1  # so many times may they be stopped at once
@@ -29,10 +30,28 @@ CONSOLIDATE = Right(
     "consolidation",
     "Moved",
     "no pods can be moved out of its way",
-    equals_too=True,
+    reach=1,
     free_repeats=0,
     rests=(3600, 3600),
     rest_from_all=True,
 )
+ROTATE = Right(
+    "rotation",
+    "Rotated",
+    "stopping the work that has had its turn would not let it start",
+    reach=1,
+    by_consent=True,
+    budgets_hold_for=60,
+    rests=(0, 0),
+)
+RECALL = Right(  # of room that was lent
+    "recall",
+    "Recalled",
+    "stopping the interruptible work in its reservation would not let it start",
+    reach=1 << 40,
+    by_consent=True,
+    budgets_hold_for=0,
+    rests=(0, 0),
+)
 RESTART = Right("restart", "Evicted", "the whole gang has no room either")  # a gang's own members, so that it is whole
-RIGHTS = (RECLAIM, PREEMPT, CONSOLIDATE, RESTART)
+RIGHTS = (RECLAIM, PREEMPT, CONSOLIDATE, RECALL, ROTATE, RESTART)

@@ -13,6 +13,7 @@ import orjson
 from extender.objects import annotations, kinds, limits
 from extender.objects.annotations import KOORDINATOR_QUOTA
 from extender.objects.kinds import Kind, Raw, Ref
+from extender.objects.lifetimes import parse_duration, usable
 from extender.objects.pods import parse_time
 from extender.objects.quantity import DEVICE_CLASS_PREFIX, DRA_PREFIX, amounts
 from extender.quotas.tree import MODEL_MARK, Amounts, Quota
@@ -69,6 +70,8 @@ def parse_quota(kind: Kind, raw: Raw) -> QuotaObject:
         weights={} if annotations.QUOTA_WEIGHT in notes else quota.weights,
         keep=ours(annotations.QUOTA_KEEP, _listed_amounts, quota.keep),
         reclaims_lower_only=ours(annotations.QUOTA_RECLAIM, _is_lower_only, False),
+        default_time_limit=ours(annotations.QUOTA_DEFAULT_TIME_LIMIT, _duration, None),
+        max_time_limit=ours(annotations.QUOTA_MAX_TIME_LIMIT, _duration, math.inf),
     )
     named = ours(annotations.QUOTA_NAMESPACES, _names, named)
     ignored += sorted(
@@ -142,6 +145,8 @@ def _consistent(quota: Quota, problems: list[str]) -> Quota:
         problems.append(f"its min of {over[0]} is above its max, so it protects what runs but starts no more")
     if over := sorted(name for name, amount in quota.keep.items() if amount > least.get(name, 0)):
         problems.append(f"it keeps more {over[0]} than its min, which counts only up to that")
+    if (quota.default_time_limit or 0) > quota.max_time_limit:
+        problems.append("its default time limit is above its maximum, which applies instead")
     keep = {name: min(kept, least.get(name, 0), quota.max.get(name, kept)) for name, kept in quota.keep.items()}
     return replace(quota, min=least, keep=keep)
 
@@ -178,3 +183,9 @@ def _is_lower_only(given: str) -> bool:
     if (word := given.strip()) not in ("lower-priority", "any"):
         raise ValueError(f"{given!r:.60} is neither lower-priority nor any")
     return word == "lower-priority"
+
+
+def _duration(given: str) -> float:
+    if not (seconds := usable(parse_duration(given[:64]))):
+        raise ValueError(f"{given!r:.60} is no duration such as 45m, 8h or 7d")
+    return seconds

@@ -1,5 +1,6 @@
 """Quotas, and which is the parent of which."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -23,6 +24,8 @@ class Quota:
     open: bool = True
     reclaimable: bool = True
     reclaims_lower_only: bool = False  # it takes room back only from lower priorities
+    default_time_limit: float | None = None  # in seconds, for its device pods
+    max_time_limit: float = math.inf
 
     def __str__(self) -> str:
         return self.name

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from extender.objects.annotations import unknown_keys
 from extender.objects.kinds import Raw
-from extender.objects.lifetimes import unreadable_hint
+from extender.objects.lifetimes import unreadable_marks
 from extender.objects.reasons import Code, Reason, some_of
 from extender.snapshot.survey import Owner
 
@@ -32,7 +32,7 @@ def _each_warning(objects: Iterable[Raw], owners: Iterable[Owner]) -> Iterator[t
         given, labels = metadata.get("annotations", ()), metadata.get("labels", ())
         if "gangway" not in " ".join((*given, *labels)).lower():  # as with most, and there may be very many
             continue
-        for warning in unknown_keys(given) + unknown_keys(labels, as_labels=True) + unreadable_hint(given):
+        for warning in unknown_keys(given) + unknown_keys(labels, as_labels=True) + unreadable_marks(given):
             yield (
                 f"{'pod' if raw['kind'] == 'Pod' else raw['kind']} {metadata['namespace']}/{metadata['name']}",
                 warning,

@@ -30,15 +30,15 @@ class Actor(Part):
         else:
             self.start(waiter, verdict)
 
-    def start(self, waiter: Waiter, verdict: Start, within: float = math.inf) -> None:
-        """Its room is let go if its pods have not come `within` so many seconds."""
+    def start(self, waiter: Waiter, verdict: Start) -> None:
         if isinstance(waiter, AlikePods):
-            self.turns.give(waiter, verdict, within)
+            self.turns.give(waiter, verdict)
             return
         assert isinstance(waiter, Gang) and waiter.spec
         self.queue.discard(waiter)
-        seconds = min(waiter.spec.timeout, within)
-        waiter.enter(waiter.phase if waiter.booking else Reserved(self.booker.new_booking(waiter, seconds)), None)
+        booking = waiter.booking or self.booker.new_booking(waiter, waiter.spec.timeout)
+        booking.hold.lenders = (*booking.hold.lenders, *verdict.lenders)
+        waiter.enter(waiter.phase if waiter.booking else Reserved(booking), None)
         self.booker.book(waiter, verdict.request, verdict.plan, recheck=verdict.as_of != self.cluster.ledger.changes)
 
     def _wait(self, waiter: Waiter, verdict: Wait) -> None:

@@ -5,6 +5,7 @@ The watch drives this, not filter: in a full cluster the scheduler never calls u
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice
 
 from extender.cluster.scenario import Scenario
@@ -38,6 +39,7 @@ class Admission(Part):
     def __post_init__(self) -> None:
         self._under_way: tuple[Waiter, Stepper] | None = None
         self._stale: dict[Waiter, None] = {}  # their reasons may be out of date
+        self._first: dict[Waiter, None] = {}
         self._numbers = (0, 0)
         self.hooks.room_opened += (self.capacities.clear, self.queue.room_opened)
         self.hooks.reset.append(self._reset)
@@ -52,7 +54,12 @@ class Admission(Part):
         """In the middle of a decision that takes more than one step."""
         return self._under_way is not None
 
+    def take_first(self, waiter: Waiter) -> None:
+        """Have it decided ahead of the queue's order, since room is to be set aside for it before others ask."""
+        self._first[waiter] = None
+
     def _reset(self) -> None:
+        self._first.clear()
         self._under_way = None
         self._stale.clear()
 
@@ -62,6 +69,10 @@ class Admission(Part):
             self._resume(*self._under_way)
         elif self.shares.outdated:
             self.shares.recount_some()
+        elif self._first:
+            del self._first[waiter := next(iter(self._first))]
+            if waiter in self.queue:
+                self._begin(waiter)
         elif self.queue.busy:
             self._take_next()
         else:
@@ -120,7 +131,9 @@ class Admission(Part):
             if verdict.unmet is None:
                 return False
             (demand, needed), tier, open_holds = verdict.unmet, waiter.rank.tier, self.decider.open_to(waiter)
-            return sum(min(n, self.capacities.of(shape, tier, open_holds)) for shape, n in demand.items()) < needed
+            may_evict = self.config.preemption.mode == "on" and waiter.ways.preempts
+            room_for = partial(self.capacities.of, tier=tier, without=open_holds, preempting=may_evict)
+            return sum(min(n, room_for(shape)) for shape, n in demand.items()) < needed
         return True
 
     def _notice_changed_numbers(self) -> bool:

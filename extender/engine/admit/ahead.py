@@ -3,7 +3,6 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from extender.cluster.scenario import Scenario
 from extender.engine.admit.checks import first_objection
 from extender.engine.env import Part
 from extender.engine.holds.booker import Booker
@@ -27,10 +26,10 @@ class BookingAhead(Part):
         members, missing = gang.wanting_slots()
         to_come = Counter({gang.shape(members[-1]): missing - len(members)})
         old = booking.unassigned() if booking else []
-        scenario = Scenario(self.cluster).without(old)
+        scenario = planner.scenario_for(gang).without(old)
         request = gang.request(members, to_come) if missing > len(members) else planner.request(gang, members, scenario)
         found = None
-        if self.booker.speculation.allows(gang, missing - len(members)):
+        if self.booker.speculation.allows(gang, missing - len(members)) and self.hooks.preferred_by(members[0]) is None:
             applicant = Applicant(members, missing, gang)
             for listener in self.hooks.applied:
                 listener(applicant)

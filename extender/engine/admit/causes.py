@@ -2,10 +2,14 @@
 
 import math
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import NamedTuple
 
+import numpy as np
+
+from extender.cluster.scenario import Scenario
 from extender.engine.admit.min_resources import lacking_sum
 from extender.engine.env import Part
 from extender.gangs.gang import Gang
@@ -14,9 +18,11 @@ from extender.gangs.waiter import Waiter
 from extender.ledger.holds import Hold
 from extender.objects.pods import Pod, format_time
 from extender.objects.reasons import Code, Reason, Trait, some_of
+from extender.objects.reservations import Reservation
 from extender.objects.shapes import Demand, Shape
 from extender.planning.diagnosis import diagnose, intended_nodes
 from extender.planning.diagnosis.more_nodes import more_nodes_would_help
+from extender.planning.drain import usable_nodes
 from extender.planning.planner import STEPS, plan
 from extender.planning.view import GaveUp, NoFit, Plan, View
 from extender.planning.work import Work
@@ -52,7 +58,7 @@ class Causes(Part):
         if cause is None or not (cause.has(Trait.LASTING) or isinstance((yield from plan(alone, view)), Plan)):
             cause = yield from diagnose(str(waiter), alone, view, failure)
         if not cause.has(Trait.LASTING):
-            cause = (yield from self._behind(waiter, request, view)) or cause
+            cause = (yield from self._behind(waiter, request, view)) or self._with_reservations(cause, request, view)
         if state == self._state() and (kind := self._kind(waiter, demand := waiter.demand(members), view)):
             self._known = self._known if self._known_at == state else {}
             named = cause.evidence.get("member")
@@ -76,7 +82,7 @@ class Causes(Part):
         charged = [(quotas.tenancy(pod), quotas.asked_by(pod)) for pod in pods if quotas.enforced]
         sums = waiter.spec.min_resources if isinstance(waiter, Gang) and waiter.spec else ()
         asks = (tuple(demand.items()), waiter.ways, waiter.quorum, sums)
-        return (*asks, scenario.holds_from, scenario.gone, against, namespace, *charged)
+        return (*asks, scenario.holds_from, scenario.gone, scenario.lifted, against, namespace, *charged)
 
     def _behind(self, waiter: Waiter, request: PlanRequest, view: View) -> Work[Reason | None]:
         """The reason, if it would fit but for what others hold."""
@@ -86,11 +92,19 @@ class Causes(Part):
         found = yield from plan(request.demand, view.of(scenario.without_holds()), STEPS // 10)
         if not isinstance(found, Plan):
             return None
+        if closed := ledger.booked.keys() - scenario.lifted:
+            # A reservation is named only if waiting for all other holds would not do.
+            beside = view.of(scenario.opening([hold for hold in ledger.holds if hold not in closed]))
+            if isinstance(elsewhere := (yield from plan(request.demand, beside, STEPS // 10)), Plan):
+                found = elsewhere
+            elif reserved := self._reservations_on(found.nodes, scenario):
+                return (
+                    reserved[0].refusal(str(waiter)).noting(moreNodesWouldHelp=(yield from _nodes_help(request, view)))
+                )
         slots = (slot for node in found.nodes for slot in scenario.slots(ledger.slots_on(node)))
-        holds = {slot.hold for slot in slots if slot.hold.owner is not waiter.owner}
+        holds = {slot.hold for slot in slots if slot.hold.owner is not waiter.owner and slot.hold not in closed}
         ahead = some_of(set(filter(None, map(_name_of, holds))))
-        intended = yield from intended_nodes(request.demand, view)
-        helps = yield from more_nodes_would_help(request.demand, view, intended)
+        helps = yield from _nodes_help(request, view)
         evidence: dict[str, object] = {"behind": ahead, "moreNodesWouldHelp": helps}
         if (until := max((hold.wanted_at for hold in holds), default=math.inf)) < math.inf:
             evidence["heldUntil"] = format_time(until)
@@ -99,6 +113,25 @@ class Causes(Part):
             text = f"{waiter} is behind {ahead}, for which the free room is held"
             return Reason(Code.QUEUED, text, evidence, remedy.format("gang"))
         return Reason(Code.ROOM_HELD, f"{waiter}: the free room is held for {ahead}", evidence, remedy.format("pod"))
+
+    def _with_reservations(self, cause: Reason, request: PlanRequest, view: View) -> Reason:
+        """Pods are in its way, and it cannot count on these nodes either."""
+        nodes, scenario = self.cluster.nodes, view.scenario
+        if not self.cluster.ledger.booked or scenario.holds_from is None:
+            return cause
+        usable = (nodes.names[row] for row in np.flatnonzero(usable_nodes(request.demand, scenario)).tolist())
+        reserved = self._reservations_on(usable, scenario)
+        return cause.noting(**reserved[0].refusal("").evidence) if reserved else cause
+
+    def _reservations_on(self, nodes: Iterable[str], scenario: Scenario) -> list[Reservation]:
+        """Those that are closed to the work, the first to begin first."""
+        holds = {slot.hold: None for node in nodes for slot in scenario.slots(self.cluster.ledger.slots_on(node))}
+        return sorted((it.owner for it in holds if isinstance(it.owner, Reservation)), key=attrgetter("start", "name"))
+
+
+def _nodes_help(request: PlanRequest, view: View) -> Work[bool]:
+    intended = yield from intended_nodes(request.demand, view)
+    return (yield from more_nodes_would_help(request.demand, view, intended))
 
 
 def _name_of(hold: Hold) -> str:

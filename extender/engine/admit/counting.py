@@ -19,11 +19,12 @@ class Capacities:
     def clear(self) -> None:
         self._counts.clear()
 
-    def of(self, shape: Shape, tier: Tier, without: Sequence[Hold] = ()) -> int:
-        key = (shape, tier, *without)
+    def of(self, shape: Shape, tier: Tier, without: Sequence[Hold] = (), *, preempting: bool = False) -> int:
+        key = (shape, tier, preempting, *without)
         if key not in self._counts:
             cluster = self._cluster
             allowed = passing(cluster.nodes, node_refusals(shape, cluster))
-            room = Scenario(cluster).without(slot for hold in without for slot in hold.slots).for_tier(tier).room
+            scenario = Scenario(cluster, tier).opening(without)
+            room = (scenario.perhaps_without(below=tier.priority) if preempting else scenario).room
             self._counts[key] = int(room.replicas_that_fit(shape.requests)[allowed].sum())
         return self._counts[key]

@@ -38,7 +38,7 @@ class Decider(Part):
 
     def decide(self, waiter: Waiter, scenario: Scenario) -> Work[Verdict]:
         members, needed = waiter.wanting_slots()
-        scenario = scenario.without(slot for hold in self.open_to(waiter) for slot in hold.slots)
+        scenario = scenario.opening(self.open_to(waiter))
 
         # 1. May it have room at all?
         objection = self.objection(waiter, scenario)
@@ -75,9 +75,7 @@ class Decider(Part):
 
     def open_to(self, waiter: Waiter) -> list[Hold]:
         """The held room that its plans may use."""
-        pod = waiter.example
-        others = (hold for find in self.hooks.open_holds for hold in find(pod, waiter)) if pod else ()
-        return [*waiter.holds_ahead, *others]
+        return [*waiter.holds_ahead, *self.hooks.open_to(waiter.example, waiter)]
 
     def objection(self, waiter: Waiter, scenario: Scenario | None = None) -> Objection | None:
         if isinstance(waiter, LonePods) and not self.gangs.is_ours(waiter.head):

@@ -43,7 +43,7 @@ class Turns(Part):
         self.hooks.waiter_left.append(self._forget)
         self.hooks.waits.append(self._note_wait)
 
-    def give(self, alike: AlikePods, verdict: Start, within: float) -> None:
+    def give(self, alike: AlikePods, verdict: Start) -> None:
         pod, (shape, node) = alike.head, verdict.plan.placements[0]
         alike.attempt.verdict, alike.cause = verdict, None
         # Where the scheduler may refuse the node, held room might idle.
@@ -55,7 +55,7 @@ class Turns(Part):
         else:
             if alike.drain:
                 self.cluster.ledger.drop(alike.drain)
-            self._begin(self.waiters.single_out(pod), verdict, min(within, TURN_SECONDS))
+            self._begin(self.waiters.single_out(pod), verdict)
 
     def note_refusal(self, pod: Pod, offer: CandidateNodes) -> None:
         """Filter has refused a pod that goes alone. If it has room elsewhere, it is sent there."""
@@ -107,14 +107,14 @@ class Turns(Part):
         for number, pod in enumerate(list(islice(asleep, max(1, min(copies, _WAKES_AT_A_TIME))))):
             self.invite(pod, "" if number else node)
 
-    def _begin(self, single: AlikePods, verdict: Start, seconds: float) -> None:
+    def _begin(self, single: AlikePods, verdict: Start) -> None:
         pod, node = single.head, verdict.plan.placements[0].node
         self.queue.discard(single)
         single.attempt.verdict = verdict
         single.attempt.backoff.note_release(self.timers.now(), at_least=0)  # in case it loses the room again and again
         # A turn that follows at once, as after a failed Binding, does not start this clock again.
-        self.timers.by(("turn", single), self.timers.now() + seconds, lambda: self._end(single), single)
-        self.placer.hold(pod, node, HoldKind.TURN, seconds)
+        self.timers.by(("turn", single), self.timers.now() + TURN_SECONDS, lambda: self._end(single), single)
+        self.placer.hold(pod, node, HoldKind.TURN, TURN_SECONDS, verdict.lenders)
         self.cluster.ledger.disturb(node)
         self.invite(pod, node)
 

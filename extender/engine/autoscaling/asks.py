@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
+from operator import attrgetter
 from weakref import WeakKeyDictionary, WeakSet
 
-from extender.engine.admit.decide import Decider
+from extender.engine.admit.admission import Admission
 from extender.engine.autoscaling.ask import ASKS_AGAIN_AT, Ask, AskAsAWhole, Asked
 from extender.engine.autoscaling.provisioning import Provisioner
 from extender.engine.effects import RecordEvent
@@ -38,7 +39,7 @@ _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 60, 1800
 @dataclass(eq=False)
 class Asks(Part):
     booker: Booker
-    decider: Decider
+    admission: Admission
     nominator: Nominator
     provisioner: Provisioner
 
@@ -92,6 +93,11 @@ class Asks(Part):
         pod = new or old
         if pod and (pod.annotations or self.provisioner.consumers) and self.provisioner.note_pod(pod.uid, new):
             self.review_soon()
+
+    def nodes_changed(self) -> None:
+        """A node that comes for a gang is held for it before the queue hands it to whoever is first."""
+        for gang in sorted(self._asks, key=attrgetter("rank"), reverse=True):
+            self.admission.take_first(gang)
 
     def review_soon(self) -> None:
         if self.work.active and (self._asks or self.provisioner.consumers or any(self.cluster.made.values())):
@@ -181,7 +187,7 @@ class Asks(Part):
         now, asked, before = self.timers.now(), self._asked.setdefault(gang, Asked()), ask.answers
         deleted = self.read_answers(ask)
         verdicts = {each.verdict for each in ask.answers}
-        if any(each.members != ask.digest for each in ask.answers) or self.decider.objection(gang):
+        if any(each.members != ask.digest for each in ask.answers) or self.admission.decider.objection(gang):
             asked.resting_until = now + _POLL_SECONDS  # the outdated request takes a moment to go
             self._end(gang)
         elif deleted or RequestState.FAILED in verdicts:

@@ -10,10 +10,12 @@ from extender.objects import kinds
 def register(core: Core) -> None:
     """Also in mode off, since what an earlier process left on pods has to be taken off."""
     env, hooks = core.env, core.hooks
-    asks = Asks(env, core.booker, core.decider, core.nominator, Provisioner(env))
+    asks = Asks(env, core.booker, core.admission, core.nominator, Provisioner(env))
     if core.config.autoscaling.mode != "off":
         hooks.remedies.append(MoreNodes(env, asks).propose)
         hooks.waits.append(asks.act)
+        for kind in (kinds.NODES, kinds.RESOURCE_SLICES):
+            hooks.object_changed[kind].append(asks.nodes_changed)
     hooks.pod_changed.append(asks.pod_changed)
     hooks.activated.append(asks.review_soon)
     hooks.reset.append(asks.reset)

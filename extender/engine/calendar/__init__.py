@@ -1,1 +1,1 @@
-"""Drains nodes for work that has waited long, lends them to short work, and says when work will start."""
+"""Room that is set aside for somebody from some time on, who may use it meanwhile, and when pods end."""

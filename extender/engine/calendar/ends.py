@@ -9,9 +9,10 @@ from functools import lru_cache
 from statistics import fmean
 from typing import Generic, TypeVar
 
+from extender.engine.calendar.limits import TimeLimits
 from extender.engine.env import Part
-from extender.objects import kinds
-from extender.objects.lifetimes import Basis, End, parse_lifetime
+from extender.gangs.gang import Gang
+from extender.objects.lifetimes import Basis, End
 from extender.objects.pods import Pod
 
 START_SECONDS = 5  # from room being given to a pod until its kubelet starts the clock of its deadline
@@ -48,6 +49,8 @@ class _Latest(Generic[_Value]):
 
 @dataclass(eq=False)
 class Ends(Part):
+    limits: TimeLimits
+
     def __post_init__(self) -> None:
         self._runs: _Latest[float] = _Latest(_RUNS_AVERAGED)
         self._hints_held: _Latest[bool] = _Latest(_HINTS_JUDGED)
@@ -59,22 +62,27 @@ class Ends(Part):
         if not pod.started or pod.terminating:
             return
         ran, job = max(self.timers.now() - pod.started, 1), self._job_of(pod)
-        for kind in self._kinds_of(pod):
-            self._runs.put(kind, job, ran)
+        self._runs.put(self._kind_of(pod), job, ran)
         if hint := self._hint_given(pod):
             self._judge_hint(pod, held=_bears_out(hint, ran))
 
-    def forget(self, pod: Pod) -> None:
-        """It has left its node."""
+    def pod_changed(self, pod: Pod | None, new: Pod | None, _: Gang | None) -> None:
+        if not (pod and pod.node) or self.cluster.ledger.node_of(pod.uid):
+            return
         if pod.started and (hint := self._hint_given(pod)):
             self._note_overrun(pod, hint, self.timers.now() - pod.started)
         self._guesses.pop(pod.uid, None)
         self._overran.discard(pod.uid)
 
     def of_running(self, pod: Pod, now: float) -> End:
-        started = pod.started or now
-        if (known := self._deadline(pod, started)) < math.inf:
+        if not (pod.started or pod.terminating):  # its Binding is under way, and with it any deadline
+            return self._if_started(pod, now)
+        started, (deadline, _, grace, *_) = pod.started or now, pod.lifetime
+        known = min(started + deadline + grace if deadline else math.inf, pod.deleted_at or math.inf)
+        if known < math.inf:
             return End(known, Basis.DEADLINE) if now <= known + LATE_SECONDS else _UNKNOWN
+        if (left := self.limits.left_of_its_job(pod) + grace) < math.inf:
+            return End(now + left, Basis.HINT) if left >= -LATE_SECONDS else _UNKNOWN
         if hint := self._hint_given(pod):
             self._note_overrun(pod, hint, now - started)
             if self.trusts_hints_of(pod.namespace):
@@ -104,8 +112,11 @@ class Ends(Part):
         return not held or 2 * sum(held) > len(held)
 
     def _if_started(self, pod: Pod, at: float) -> End:
-        if (known := self._deadline(pod, at)) < math.inf:
-            return End(known, Basis.DEADLINE)
+        limit, assured = self.limits.allowance(pod)
+        # A Job's deadline is as good as a limit, since it is fixed on a pod that is lent room.
+        of_its_job = self.limits.left_of_its_job(pod) + self.timers.now() - at if assured is None else math.inf
+        if (seconds := min(limit, of_its_job, pod.lifetime.deadline or math.inf)) < math.inf:
+            return End(at + max(seconds, 0) + pod.lifetime.grace, Basis.DEADLINE)
         if hint := self._hint_of(pod):
             return End(at + hint + pod.lifetime.grace, Basis.HINT)
         if _is_replaced(pod):
@@ -113,22 +124,11 @@ class Ends(Part):
         guess = self._usual_run(pod)
         return End(at + guess + pod.lifetime.grace, Basis.HISTORY) if guess else _UNKNOWN
 
-    def _deadline(self, pod: Pod, started: float) -> float:
-        lifetime, owner = pod.lifetime, pod.owner
-        stop = started + lifetime.deadline if lifetime.deadline else math.inf
-        if owner and owner.kind == "Job":
-            job = self.cluster.workload(kinds.JOBS, pod.namespace, owner.name, owner.uid)
-            if job and job.deadline:
-                stop = min(stop, (job.started or started) + job.deadline)
-        return min(stop + lifetime.grace, pod.deleted_at or math.inf)
-
     def _hint_of(self, pod: Pod) -> float | None:
         return hint if (hint := self._hint_given(pod)) and self.trusts_hints_of(pod.namespace) else None
 
     def _hint_given(self, pod: Pod) -> float | None:
-        if pod.lifetime.hint or not ((gang := self.gangs.of(pod.uid)) and gang.group and gang.group.annotations):
-            return pod.lifetime.hint
-        return parse_lifetime({}, gang.group.annotations).hint
+        return self.limits.wish(pod).hint
 
     def _note_overrun(self, pod: Pod, hint: float, ran: float) -> None:
         if pod.uid not in self._overran and not _bears_out(hint, ran):
@@ -141,16 +141,15 @@ class Ends(Part):
         self._hints_held.put(pod.namespace, job, so_far and held)
 
     def _usual_run(self, pod: Pod) -> float | None:
-        runs = next(filter(None, map(self._runs.of, self._kinds_of(pod))), None)
+        runs = self._runs.of(self._kind_of(pod))
         return fmean(runs.values()) if runs else None
 
-    def _kinds_of(self, pod: Pod) -> tuple[Hashable, ...]:
-        """What like work has in common, from the closest likeness to the loosest."""
+    def _kind_of(self, pod: Pod) -> Hashable:
+        """What like work has in common: its name but for numbers, and its size."""
         gang = self.gangs.of(pod.uid)
         name = _stem(pod.owner.name if pod.owner else gang.key.name if gang else pod.name)
         size = gang.spec.minimum if gang and gang.spec else 1
-        team = (pod.namespace, pod.wants_devices)
-        return ((team, name, pod.requests, size, pod.lifetime), (team, name), team)
+        return (pod.namespace, name, pod.requests, size)
 
     def _job_of(self, pod: Pod) -> Hashable:
         gang = self.gangs.of(pod.uid)

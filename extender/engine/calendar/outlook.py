@@ -1,5 +1,6 @@
 """Looks ahead from the ends of the pods that run: where and when a waiter could start."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter
@@ -8,7 +9,9 @@ import numpy as np
 
 from extender.cluster.scenario import Scenario
 from extender.engine.calendar.book import Candidate
-from extender.engine.calendar.ends import START_SECONDS, Ends
+from extender.engine.calendar.ends import START_SECONDS
+from extender.engine.calendar.lending import Lending
+from extender.engine.calendar.spells import Spells, Yielding
 from extender.engine.env import Part
 from extender.engine.holds.planner import Planner
 from extender.ledger.holds import HoldKind, Slot
@@ -17,6 +20,7 @@ from extender.objects.lifetimes import Basis, End
 from extender.objects.quantity import DRA_PREFIX
 from extender.objects.shapes import Shape
 from extender.planning.drain import Departure, Opening, nearest, scarce_resources, soonest
+from extender.planning.rights import RECALL
 from extender.planning.view import View
 from extender.planning.work import Work
 
@@ -24,19 +28,49 @@ from extender.planning.work import Work
 @dataclass(eq=False)
 class Outlook(Part):
     planner: Planner
-    ends: Ends
+    lending: Lending
+    spells: Spells
 
-    def view(self, candidate: Candidate, scenario: Scenario) -> View:
+    def find(
+        self, candidate: Candidate, scenario: Scenario, usable: Mask, leaving: Sequence[Departure] = ()
+    ) -> Work[tuple[Opening | None, View]]:
+        """A reservation that it would leave in time if it started now may be closed to it by the time that it can."""
+        now = self.timers.now()
+        open_holds = self.lending.open_reservations(candidate.pod, candidate.waiter)
+        while True:
+            view = self._view(candidate, scenario.opening(open_holds))
+            departures = yield from self._departures(candidate, view.scenario, usable)
+            if leaving:
+                departures = sorted([*departures, *leaving], key=attrgetter("end"))
+            opening = yield from self._opening(candidate, view, departures)
+            if opening is None or not open_holds:
+                return opening, view
+            then = self.lending.open_reservations(candidate.pod, candidate.waiter, max(opening.at, now))
+            if not (closing := [hold for hold in open_holds if hold not in then]):
+                return opening, view
+            open_holds = [hold for hold in open_holds if hold not in closing]
+
+    def endless_in_the_way(self, candidate: Candidate, view: View, usable: Mask) -> Work[Opening | None]:
+        """For a waiter that no nodes can drain for: where it could start if pods left that never do."""
+        departures = yield from self._departures(candidate, view.scenario, usable, endless=True)
+        ending = [each for each in departures if each.end.basis is not Basis.NEVER]
+        return (yield from nearest(candidate.demand, view, ending, departures[len(ending) :]))
+
+    def _view(self, candidate: Candidate, scenario: Scenario) -> View:
         """The optional policies' data describes the nodes as they are now, so it has no say about later."""
         waiter = candidate.waiter
-        scenario = scenario.without(slot for hold in waiter.holds_ahead for slot in hold.slots)
+        scenario = scenario.opening(waiter.holds_ahead)
         view = self.planner.view(waiter, scenario, candidate.demand)
         return replace(view, policies=self.planner.scoring_only, barred=view.barred if waiter.ways.together else {})
 
-    def departures(self, candidate: Candidate, scenario: Scenario, usable: Mask) -> Work[list[Departure]]:
+    def _departures(
+        self, candidate: Candidate, scenario: Scenario, usable: Mask, *, endless: bool = False
+    ) -> Work[list[Departure]]:
         """All that may leave the nodes that matter to the waiter, the soonest first. Its own members stay."""
         ledger, names, now = self.cluster.ledger, self.cluster.nodes.names, self.timers.now()
-        siblings = candidate.waiter.siblings
+        siblings, ends = candidate.waiter.siblings, self.lending.ends
+        reservations = self.lending.reservations.of_team(candidate.pod)
+        yielding = self.spells.yielding_to(candidate.waiter, reservations) if self.spells.exist else None
         scarce = scarce_resources(candidate.demand, scenario.room)
         only_room = all(_needs_only_room(shape, scenario) for shape in candidate.demand)
         if any(shape.constraints.terms or scenario.terms_against(shape.pod) for shape in candidate.demand):
@@ -47,10 +81,14 @@ class Outlook(Part):
             for pod in residents.values():
                 matters = not only_room or any(name in lacking for name, _ in pod.requests)
                 if matters and not pod.tied_to_node and pod.uid not in siblings:
-                    found.append(Departure(self.ends.of_running(pod, now), row, pod))
+                    departure = Departure(ends.of_running(pod, now), row, pod)
+                    found.append(self._if_stopped(departure, yielding(pod)) if yielding else departure)
             for slot in ledger.slots_on(names[row]):
-                if slot.hold.kind is not HoldKind.DRAIN and slot.hold.owner is not candidate.waiter.owner:
-                    found.append(Departure(self.ends.if_started([slot.shape.pod], now), row, slot.shape.pod, slot))
+                if slot.hold.kind is HoldKind.RESERVATION and slot.hold not in scenario.lifted:
+                    end = End(slot.hold.deadline, Basis.DEADLINE if slot.hold.deadline < math.inf else Basis.NEVER)
+                    found.append(Departure(end, row, slot.shape.pod, slot))
+                elif not slot.hold.kind.is_on_the_calendar and slot.hold.owner is not candidate.waiter.owner:
+                    found.append(Departure(self._of_coming(slot, candidate), row, slot.shape.pod, slot))
             yield 4 + 4 * len(residents)
         for pod in self.cluster.dra.departed.values():  # its devices are free in a moment
             if (its_row := self.cluster.nodes.index.get(pod.node)) is not None and usable[its_row]:
@@ -59,7 +97,7 @@ class Outlook(Part):
         found = [
             each
             for each in found
-            if each.end.basis is not Basis.NEVER
+            if endless or each.end.basis is not Basis.NEVER
             if not (isinstance(each.stand_in, Slot) and tier and each.stand_in.hold.rank.tier < tier)
         ]
         yield len(found) // 2
@@ -67,20 +105,46 @@ class Outlook(Part):
         yield len(found)
         return found
 
-    def opening(self, candidate: Candidate, view: View, departures: Sequence[Departure]) -> Work[Opening | None]:
+    def _if_stopped(self, departure: Departure, yielding: Yielding | None) -> Departure:
+        """Others may be given a turn that ends, so only room that was lent is sure to come back."""
+        if yielding is None or yielding.at == math.inf or (spell := self.spells.of(departure.pod)) is None:
+            return departure
+        now, own = self.timers.now(), departure.end
+        end = End(max(yielding.at, now) + spell.grace, Basis.DEADLINE if yielding.right is RECALL else Basis.HINT)
+        is_better = end.basis <= own.basis and (
+            end.at < own.at or (end.basis is Basis.DEADLINE and own.basis > end.basis)
+        )
+        return departure._replace(end=end, gives_way=yielding.at <= now) if is_better else departure
+
+    def _of_coming(self, slot: Slot, candidate: Candidate) -> End:
+        """Of the pod that the slot is for."""
+        pod, now = slot.shape.pod, self.timers.now()
+        visit, is_lent = self.lending.visit(pod, None), candidate.waiter.drain in slot.hold.lenders
+        if visit.if_stopped < math.inf and is_lent:
+            return End(visit.if_stopped, Basis.DEADLINE)
+        end = self.lending.ends.if_started([pod], now)
+        is_fixed = is_lent or pod.lifetime.deadline or self.lending.ends.limits.allowance(pod).limit < math.inf
+        return end if is_fixed else end._replace(basis=max(end.basis, Basis.HINT))
+
+    def _opening(self, candidate: Candidate, view: View, departures: Sequence[Departure]) -> Work[Opening | None]:
         demand, old = candidate.demand, candidate.opening
-        kept = {slot.node for slot in candidate.slots}
+        kept = {slot.node for slot in candidate.slots} or candidate.earlier_nodes
         known = [each for each in departures if each.end.basis is Basis.DEADLINE]
-        sure = [each for each in departures if each.end.basis < Basis.UNKNOWN] if candidate.trusts_guesses else known
-        if old and old.basis is Basis.DEADLINE and len(known) < len(sure):
+        sure = [each for each in departures if each.end.basis < Basis.UNKNOWN]
+        if len(known) < len(sure) and (candidate.earlier_nodes or (old and old.basis is Basis.DEADLINE)):
             # A start that is certain is not traded for a sooner one that is only likely.
             found = yield from soonest(demand, view, known, kept)
-            if found and found.at <= max(old.at, self.timers.now()) + START_SECONDS:
+            if found and (
+                found.at <= max(old.at, self.timers.now()) + START_SECONDS
+                if old
+                else found.plan.nodes.keys() <= set(kept)
+            ):
                 return found
         if found := (yield from soonest(demand, view, sure, kept)):
             return found
-        counted = Basis.HISTORY if candidate.trusts_guesses else Basis.DEADLINE
-        return (yield from nearest(demand, view, sure, [each for each in departures if each.end.basis > counted]))
+        return (
+            yield from nearest(demand, view, sure, [each for each in departures if each.end.basis >= Basis.UNKNOWN])
+        )
 
 
 def _needs_only_room(shape: Shape, scenario: Scenario) -> bool:

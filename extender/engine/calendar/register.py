@@ -1,28 +1,73 @@
-"""Joins drains, backfill and start times to the engine."""
+"""Joins the calendar to the engine."""
+
+from typing import NamedTuple
 
 from extender.engine.calendar.backfill import Backfill
 from extender.engine.calendar.book import DrainBook
+from extender.engine.calendar.booked_room import RoomFinder
+from extender.engine.calendar.choice import DrainChoice
 from extender.engine.calendar.ends import Ends
+from extender.engine.calendar.idling import Idling
+from extender.engine.calendar.lending import Lending
+from extender.engine.calendar.limits import TimeLimits
+from extender.engine.calendar.notices import LimitNotices
 from extender.engine.calendar.outlook import Outlook
+from extender.engine.calendar.recall import Recalls
+from extender.engine.calendar.records import DrainRecords
+from extender.engine.calendar.reservations import Reservations
 from extender.engine.calendar.review import DrainReview
+from extender.engine.calendar.rotation import Rotate, TakeBack, TurnWatch
+from extender.engine.calendar.spells import Spells
 from extender.engine.calendar.starts import Starts
 from extender.engine.core import Core
 from extender.engine.hooks import Urgency
+from extender.engine.preemption.register import Preemption
+from extender.objects import kinds
 
 
-def register(core: Core) -> Starts:
-    env, hooks, ends = core.env, core.hooks, Ends(core.env)
-    book, outlook = DrainBook(env, ends), Outlook(env, core.booker.planner, ends)
-    review = DrainReview(env, core.decider, book, outlook, Backfill(env, core.admission, book))
+class Calendar(NamedTuple):
+    limits: TimeLimits
+    reservations: Reservations
+    starts: Starts
 
-    hooks.remedies.append(review.propose)
-    hooks.waits.append(review.note)
-    hooks.open_holds.append(book.passable)
-    hooks.lent_holds.append(book.lent_to)
-    hooks.waiter_left.append(review.forget)
-    hooks.pod_changed.append(review.pod_changed)
+
+def register(core: Core, preemption: Preemption) -> Calendar:
+    env, hooks = core.env, core.hooks
+    limits, book = TimeLimits(env), DrainBook(env)
+    ends, notices, spells = Ends(env, limits), LimitNotices(env, limits), Spells(env, limits, preemption.evicted_gangs)
+    recalls = Recalls(env, preemption.evictions, spells)
+    reservations = Reservations(env, RoomFinder(env, ends, spells), recalls)
+    lending = Lending(env, ends, book, reservations)
+    take_back, rotate = (
+        kind(env, preemption.victims, core.placer, spells, reservations) for kind in (TakeBack, Rotate)
+    )
+    turns = TurnWatch(env, core.decider, rotate, take_back)
+    outlook, records = Outlook(env, core.booker.planner, lending, spells), DrainRecords(env, core.admission, book)
+    backfill = Backfill(env, core.admission, book, lending)
+    drains = DrainChoice(env, core.decider, book, outlook, Idling(env), recalls, records)
+    review = DrainReview(env, book, drains, backfill)
+
+    hooks.checks.insert(0, limits.objection)
+    hooks.remedies += (take_back.propose, rotate.propose, drains.propose)
+    hooks.open_holds += (book.passable, lending.open_reservations)
+    hooks.lent_holds.append(lending.lent_drains)
+    hooks.first_choice.append(lending.first_choice)
+    hooks.terms = lending.terms
+    hooks.waits += (review.note, turns.note)
+    hooks.waiter_left += (review.forget, records.forget)
+    hooks.pod_changed += (ends.pod_changed, spells.pod_changed, review.pod_changed, notices.pod_changed)
     hooks.pod_finished.append(ends.pod_finished)
-    hooks.room_opened.append(review.room_opened)
-    hooks.reset.append(review.reset)
-    hooks.tasks += ((Urgency.DRAINS, review.urgent_step), (Urgency.BACKFILL, review.step))
-    return Starts(env, book, ends, outlook)
+    hooks.room_opened += (review.room_opened, turns.outdate)
+    hooks.object_changed[kinds.JOBS].append(spells.outdate)
+    hooks.object_changed[kinds.NODES].append(reservations.outdate)
+    hooks.object_changed[kinds.RESERVATIONS] += (reservations.outdate, turns.outdate)
+    hooks.activated += (spells.take_over, reservations.outdate, records.take_over, notices.take_over)
+    hooks.reset += (review.reset, turns.reset, reservations.reset)
+    hooks.tasks += (
+        (Urgency.BOOKS, reservations.step),
+        (Urgency.DRAINS, records.step),
+        (Urgency.DRAINS, review.urgent_step),
+        (Urgency.ROTATION, turns.step),
+        (Urgency.BACKFILL, review.step),
+    )
+    return Calendar(limits, reservations, Starts(env, book, ends, outlook))

@@ -10,22 +10,23 @@ from extender.objects.pods import Pod, format_time
 from extender.objects.reasons import some_of
 from extender.planning.drain import Opening
 
-_LATEST = 200_000_000_000  # a sum of many long deadlines may be no date at all
+LATEST = 200_000_000_000  # a sum of many long deadlines may be no date at all
 
 
 class StartTime(NamedTuple):
     at: float  # infinite if pods of unknown end are in the way
-    certain: bool  # it rests on deadlines alone, and nobody ahead wants the same nodes
+    certain: bool
     unknown: Sequence[Pod] = ()
+    never: bool = False  # those pods are kept running for good
 
     @classmethod
-    def of(cls, opening: Opening, now: float, *, first: bool) -> "StartTime":
+    def of(cls, opening: Opening, now: float, *, promised: bool) -> "StartTime":
         if opening.basis >= Basis.UNKNOWN:
-            pods = {each.pod.uid: each.pod for each in opening.in_the_way if each.end.basis >= Basis.UNKNOWN}
-            return cls(math.inf, False, list(pods.values()))
+            pods = {each.pod.uid: each.pod for each in opening.in_the_way if each.end.basis is opening.basis}
+            return cls(math.inf, False, list(pods.values()), opening.basis is Basis.NEVER)
         # It is said to the minute, and stopping the last pod and starting the first take a moment.
-        at = math.ceil(min(max(opening.at, now) + 2 * START_SECONDS, _LATEST) / 60) * 60
-        return cls(at, first and opening.basis is Basis.DEADLINE)
+        at = math.ceil(min(max(opening.at, now) + 2 * START_SECONDS, LATEST) / 60) * 60
+        return cls(at, promised)
 
     def evidence(self) -> dict[str, Any]:
         if self.unknown:

@@ -9,14 +9,13 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from extender.cluster.scenario import Scenario
-from extender.engine.calendar.book import Candidate, DrainBook, slots_of
+from extender.engine.calendar.book import Candidate, DrainBook, holds_of
 from extender.engine.calendar.ends import Ends
 from extender.engine.calendar.outlook import Outlook
 from extender.engine.calendar.start_time import StartTime
 from extender.engine.env import Part
 from extender.gangs.lone import AlikePods, LonePods
 from extender.gangs.waiter import Waiter
-from extender.ledger.nodes import Mask
 from extender.objects.lifetimes import Basis, End
 from extender.objects.pods import Pod
 from extender.objects.shapes import Placement
@@ -97,7 +96,7 @@ class Starts(Part):
             if isinstance(alike := candidate.waiter, AlikePods) and len(alike) > 1:
                 for pod in islice(alike, 1, _MOST_FORESEEN):
                     rank = candidate.rank._replace(seniority=(-pod.created, 0))
-                    turns.append(_Turn((False, (rank.tier, False, self.queue.key(rank, pod))), candidate, pod.uid))
+                    turns.append(_Turn((False, (rank.tier, 0, self.queue.key(rank, pod))), candidate, pod.uid))
                 yield 5 * min(len(alike), _MOST_FORESEEN)
         return heapq.nlargest(_MOST_FORESEEN, turns, key=by_order)
 
@@ -106,25 +105,23 @@ class Starts(Part):
         self._found = {key: self._found[key] for turn in turns if (key := turn[1:]) in self._found}
         placed: list[Placement] = []
         leaving: list[Departure] = []
-        wanted: Mask | None = None
         for _, candidate, uid in turns:
-            scenario = Scenario(self.cluster).without(slots_of(book.draining)).for_tier(candidate.rank.tier)
+            scenario = Scenario(self.cluster).opening(holds_of(book.draining)).for_tier(candidate.rank.tier)
             usable = usable_nodes(candidate.demand, scenario)
             opening = candidate.opening if candidate.slots and not uid else None
             yield 4 * len(candidate.demand) * cost_of_pass(self.cluster.nodes)
             if opening is None:
-                scenario = scenario.with_(placed)
-                departures = yield from self.outlook.departures(candidate, scenario, usable)
-                departures = sorted([*departures, *leaving], key=attrgetter("end"))
                 yield 4 * len(placed)
-                view = self.outlook.view(candidate, scenario)
-                opening = yield from self.outlook.opening(candidate, view, departures)
+                opening, view = yield from self.outlook.find(candidate, scenario.with_(placed), usable, leaving)
+                stuck = None if opening else (yield from self.outlook.endless_in_the_way(candidate, view, usable))
+                if stuck and stuck.basis is Basis.NEVER:
+                    self._found[candidate, uid] = StartTime.of(stuck, self.timers.now(), promised=False)
+                    continue
             if opening is None or any(node not in self.cluster.nodes.index for node in opening.plan.nodes):
                 self._found.pop((candidate, uid), None)
                 continue
-            now, first = self.timers.now(), wanted is None or not (wanted & usable).any()
-            self._found[candidate, uid] = start = StartTime.of(opening, now, first=first)
-            wanted = usable if wanted is None else wanted | usable
+            now = self.timers.now()
+            self._found[candidate, uid] = start = StartTime.of(opening, now, promised=False)
             end = self.ends.if_started(candidate.examples, max(opening.at, now))
             if start.unknown:
                 end = End(math.inf, max(end.basis, Basis.UNKNOWN))

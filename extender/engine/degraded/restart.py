@@ -54,7 +54,7 @@ class Restarter(Part):
         for doubt in (doubt for shape in demand for doubt in doubts(shape, view.scenario)):
             return verdict.noting(restart=f"a member has {doubt}, so it might not start again")
         rank = Rank(Tier(False, Standing.ORDINARY, min(pod.priority for pod in members)), gang.rank.seniority)
-        cleared = Scenario(self.cluster, rank.tier, view.scenario.gone).without(bound)
+        cleared = Scenario(self.cluster, rank.tier, view.scenario.gone, lifted=view.scenario.lifted).without(bound)
         afresh = replace(view, scenario=cleared, placed_domains={})
         found = yield from plan(demand, afresh)
         if not isinstance(found, Plan):
@@ -78,7 +78,7 @@ class Restarter(Part):
         gang.expected = Hold(gang, HoldKind.PREEMPTING, verdict.rank, deadline, now)
         for placement in found.placements:
             self.cluster.ledger.book(Slot(gang.expected, placement))
-        self.preemption.evicted_gangs.record([gang], _PURPOSE, next(iter(verdict.request.members)))
+        self.preemption.evicted_gangs.record([gang], _PURPOSE, next(iter(verdict.request.members)), RESTART)
         self.outbox.emit(Count("gang_restarted"))
         if target := gang.status_target():
             text = f"{gang} stayed degraded, and has room as a whole, so its other members are evicted"

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from extender.cluster.scenario import Scenario
 from extender.engine.effects import Count
 from extender.engine.env import Part
 from extender.engine.holds.planner import Planner
@@ -76,7 +75,7 @@ class Booker(Part):
         if not (gang.started or quorum.met_by(staying | {pod.uid for pod in members})):
             return False
         old = [*moving, *booking.unassigned()]
-        work = self.planner.find(gang, members, needed, Scenario(self.cluster).without(old), offered)
+        work = self.planner.find(gang, members, needed, self.planner.scenario_for(gang).without(old), offered)
         request, found = finish_within(work, _STEPS_OF_A_REPAIR) or (None, None)
         if not (request and isinstance(found, Plan)):
             return False
@@ -87,7 +86,8 @@ class Booker(Part):
     def move(self, gang: Gang, slot: MemberSlot, offered: Mask) -> bool:
         """Put one slot on another node, if one of these has free room."""
         request = gang.request([gang.members.all[slot.member]])
-        view = self.planner.view(gang, Scenario(self.cluster).without([slot]), request.demand, near_siblings=False)
+        scenario = self.planner.scenario_for(gang).without([slot])
+        view = self.planner.view(gang, scenario, request.demand, near_siblings=False)
         found = finish(plan(request.demand, replace(view, within=offered, barred={})))
         if not isinstance(found, Plan):
             return False

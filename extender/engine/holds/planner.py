@@ -40,6 +40,10 @@ Found = tuple[PlanRequest, Plan | NoFit | GaveUp]
 
 @dataclass(eq=False)
 class Planner(Part):
+    def scenario_for(self, waiter: Waiter) -> Scenario:
+        """The cluster as it is, but for others' holds that are open to it."""
+        return Scenario(self.cluster).opening(self.hooks.open_to(waiter.example, waiter))
+
     def request(self, waiter: Waiter, members: Sequence[Pod], scenario: Scenario) -> PlanRequest:
         request = waiter.request(members)
         if not (isinstance(gang := waiter, Gang) and gang.spec and gang.spec.min_resources):
@@ -75,10 +79,18 @@ class Planner(Part):
         offered: Mapping[Shape, Mask] | None = None,
     ) -> Work[Found]:
         """Room for all members if it is free, else for `needed` of them, if need be at lower tiers' expense."""
-        view, tier = self.view(waiter, scenario, waiter.demand(members)), waiter.rank.tier
+        view = self.view(waiter, scenario, waiter.demand(members))
         yield 8 * len(members)
         for shape, mask in (offered or {}).items():
             view = replace(view, barred={**view.barred, shape: [Refusal(~mask, SCHEDULER_REFUSED)]})
+        if members and (preferred := self.hooks.preferred_by(members[0])) is not None:
+            found = yield from self._find(waiter, members, needed, replace(view, within=preferred))
+            if isinstance(found[1], Plan) and len(found[0].members) == len(members):
+                return found
+        return (yield from self._find(waiter, members, needed, view))
+
+    def _find(self, waiter: Waiter, members: Sequence[Pod], needed: int, view: View) -> Work[Found]:
+        scenario, tier = view.scenario, waiter.rank.tier
         # A min assures only the gang's minimum. Further members must not share that rank while others wait.
         if len(members) > needed and (tier.standing is Standing.ORDINARY or self.queue.waiters <= 1):
             found = yield from self._plan(waiter, members, view)

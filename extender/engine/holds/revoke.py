@@ -35,6 +35,25 @@ class Revoker(Part):
             loser = min(competing, key=_standing)
             slots.remove(loser)
             self.take(loser, "its room went to a higher priority, or to another scheduler's pod")
+        if ledger.booked or any(slot.hold.lenders for slot in slots):
+            self._check_loans(node, slots)
+
+    def _check_loans(self, node: str, slots: list[Slot]) -> None:
+        """A gang may be too late by now for room that it was lent, or its members may have dropped their limits."""
+        ledger = self.cluster.ledger
+        for hold in {slot.hold: None for slot in slots}:
+            if not (isinstance(gang := hold.owner, Gang) and gang.members.waiting and gang.example):
+                continue
+            aside = [it for it in ledger.slots_on(node) if it.hold in ledger.booked or it.hold in hold.lenders]
+            still = (*self.hooks.open_to(gang.example, gang), *self.hooks.lent_to(gang.example, gang)) if aside else ()
+            own = [slot for slot in slots if slot.hold is hold]
+            if (closed := [it for it in aside if it.hold not in still]) and self._lacks(node, own, closed):
+                for slot in own:
+                    self.take(slot, f"it would no longer leave in time for {closed[0].hold.owner}")
+
+    def _lacks(self, node: str, own: list[Slot], others: list[Slot]) -> bool:
+        short = self.cluster.ledger.shortages(node, [*own, *others])
+        return any(resource in short for slot in own for resource, _ in slot.shape.requests)
 
     def check_affinity(self, booking: Booking) -> None:
         """The scheduler may have accepted a member beside a sibling that has since been sent away, or has moved."""
@@ -68,7 +87,7 @@ class Revoker(Part):
         row = nodes.index.get(slot.node)
         if row is None:
             return "the node is gone"
-        if slot.hold.kind is HoldKind.EXPECTED:
+        if slot.hold.kind in (HoldKind.EXPECTED, HoldKind.RESERVATION):
             return None
         rules = RULES if isinstance(slot.hold.owner, Gang) or slot.hold.kind is HoldKind.DRAIN else AFTER_THE_SCHEDULER
         return next((why.text for refused, why in node_refusals(slot.shape, self.cluster, rules) if refused[row]), None)

@@ -51,7 +51,8 @@ class Committer(Part):
 
         booking.tried.add(trial)
         booking.dry_runs += 1
-        self.outbox.write(Bind(pod.ref, slot.node, protection(self.config, gang, pod), dry_run=True), answered)
+        marks, terms = protection(self.config, gang, pod), self.hooks.terms(pod, slot.node, booking.hold.lenders)
+        self.outbox.write(Bind(pod.ref, slot.node, marks, dry_run=True, terms=terms), answered)
 
     def commit_if_ready(self, gang: Gang) -> bool:
         booking = gang.booking
@@ -118,7 +119,8 @@ class Committer(Part):
             self.work.reconcile(gang)
 
         gang.writing.add(pod.uid)
-        self.binder.write(pod, slot.node, finish, marks | protection(self.config, gang, pod), commit=bool(marks))
+        written = marks | protection(self.config, gang, pod)
+        self.binder.write(pod, slot.node, finish, written, commit=bool(marks), lenders=booking.hold.lenders)
         booking.cancel(slot, filled=True)
 
 

@@ -1,6 +1,6 @@
 """Pods that are placed one by one: those outside gangs, and further members of a gang that has started."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,6 +21,7 @@ from extender.ledger.nodes import Floats, Ints, Mask
 from extender.objects.pods import Pod
 from extender.objects.quantity import without_claims
 from extender.objects.reasons import Code, Reason
+from extender.objects.reservations import Reservation
 from extender.objects.shapes import Placement, shape_of
 from extender.policies.base import Refusal, ScoreRequest
 from extender.rules.node_resources_fit import shortages
@@ -58,7 +59,7 @@ class Placer(Part):
             return result
         node = self.cluster.nodes.names[rows[self.scores(pod, rows, scenario).argmax() if len(rows) > 1 else 0]]
         if self._cleared_for(pod) != node and (not pod.nominated or pod.nominated_by_us):
-            self.hold(pod, node, HoldKind.PICKED, _PICK_SECONDS)
+            self.hold(pod, node, HoldKind.PICKED, _PICK_SECONDS, self._lenders(pod, node))
         return narrowed(result, node)
 
     def usable(self, pod: Pod, *, every_rule: bool = True) -> Mask:
@@ -83,12 +84,12 @@ class Placer(Part):
                 self.binder.refuse(pod.uid, reason)
                 return
 
-        gang = self.gangs.of(pod.uid)
+        gang, lenders = self.gangs.of(pod.uid), self._lenders(pod, node)
 
         def finish(outcome: Outcome, failure: Reason | None) -> None:
             current = self.cluster.pods.get(pod.uid)
             if failure and outcome.result is Result.UNKNOWN and current and current.pending and self.work.active:
-                self.hold(current, node, HoldKind.PICKED, _DOUBT_SECONDS)
+                self.hold(current, node, HoldKind.PICKED, _DOUBT_SECONDS, lenders)
             if failure and outcome.result is Result.REFUSED and current and current.pending:
                 self.denied[pod.uid] = outcome.message
             self._room_changed(pod.uid)
@@ -96,7 +97,7 @@ class Placer(Part):
                 gang.writing.discard(pod.uid)
                 self.work.reconcile(gang)
 
-        self.binder.write(pod, node, finish, protection(self.config, gang, pod))
+        self.binder.write(pod, node, finish, protection(self.config, gang, pod), lenders=lenders)
         self.let_go(pod.uid, filled_on=node)
         self._room_changed(pod.uid)
         if gang:
@@ -104,10 +105,10 @@ class Placer(Part):
                 consume(self.cluster.ledger, kept, pod.requests, node)
             gang.writing.add(pod.uid)
 
-    def hold(self, pod: Pod, node: str, kind: HoldKind, seconds: float) -> Hold:
+    def hold(self, pod: Pod, node: str, kind: HoldKind, seconds: float, lenders: Sequence[Hold] = ()) -> Hold:
         rank = self.cluster.rank_of(pod)
         self.let_go(pod.uid, filled_on=node)
-        hold = self._holds[pod.uid] = Hold(pod, kind, rank, self.timers.now() + seconds)
+        hold = self._holds[pod.uid] = Hold(pod, kind, rank, self.timers.now() + seconds, lenders=lenders)
         self.cluster.ledger.book(Slot(hold, Placement(shape_of(pod), node)))
         self.timers.at(("hold", pod.uid), hold.deadline, lambda: self.let_go(pod.uid), pod.uid)
         self._room_changed(pod.uid)
@@ -139,9 +140,7 @@ class Placer(Part):
 
     def scenario_for(self, pod: Pod, *, at_once: bool = True) -> Scenario:
         """The room that is held for this very pod is free to it, and if it starts at once, what drains lend it."""
-        return Scenario(self.cluster).without(
-            slot for hold in self.open_holds(pod, at_once=at_once) for slot in hold.slots
-        )
+        return Scenario(self.cluster).opening(self.open_holds(pod, at_once=at_once))
 
     def slot_of(self, uid: str) -> Slot | None:
         return next(iter(self._holds[uid].slots), None) if uid in self._holds else None
@@ -149,11 +148,16 @@ class Placer(Part):
     def open_holds(self, pod: Pod, *, at_once: bool = True) -> list[Hold]:
         gang, alike = self.gangs.of(pod.uid), self.lone.of(pod.uid)
         holds = [self._holds.get(pod.uid), gang and gang.kept_for(pod), alike and alike.drain]
-        for find in self.hooks.open_holds:
-            holds += find(pod, None)
-        for lend in self.hooks.lent_holds if at_once else ():
-            holds += lend(pod)
+        holds += self.hooks.open_to(pod, None)
+        holds += self.hooks.lent_to(pod, None) if at_once else ()
         return [hold for hold in holds if hold]
+
+    def _lenders(self, pod: Pod, node: str) -> Sequence[Hold]:
+        """The drains whose room it takes there. One that came after it was given the node has lent it nothing."""
+        if (slot := self.slot_of(pod.uid)) and slot.node == node:
+            return slot.hold.lenders
+        there = {slot.hold for slot in self.cluster.ledger.slots_on(node)}
+        return [hold for hold in self.hooks.lent_to(pod, None) if hold in there] if there else ()
 
     def _room_changed(self, uid: str) -> None:
         """A pod is in the queue only while it has no room."""
@@ -183,9 +187,13 @@ class Placer(Part):
             if trusted:
                 held &= room.free("pods") < unused.free("pods")
             own = self.slot_of(pod.uid)
-            if (row := self.cluster.nodes.index.get(own.node if own else self._cleared_for(pod))) is not None:
+            row = self.cluster.nodes.index.get(own.node if own else self._cleared_for(pod))
+            if row is not None and not (own and own.hold.lenders):
                 # The room is its own, even if a drain has come to wait for it. Only a higher priority may take it.
                 held[row] = not scenario.for_tier(tier._replace(below_minimum=True)).room.fits(pod.requests)[row]
+            for hold, kept in ledger.booked.items():
+                if hold not in scenario.lifted and isinstance(hold.owner, Reservation):
+                    yield Refusal(held & (kept["pods"] > 0), hold.owner.refusal("the pod"))
             yield Refusal(held, ROOM_HELD)
             yield from self._cleared_for_others(pod, tier)
         if (quotas := self.cluster.quotas).enforced and (quotas.tree.models or quotas.tree.kept):
@@ -225,9 +233,11 @@ class Placer(Part):
         scenario = scenario or self.scenario_for(pod)
         room = scenario.room
         fits = room.fits(pod.requests)[rows]
+        if (preferred := self.hooks.preferred_by(pod)) is not None and (fits & preferred[rows]).any():
+            fits &= preferred[rows]
         if fits.all() or not fits.any():
             return self.policies.score(ScoreRequest(pod, pod.requests, rows, room, scenario))
-        # Room that a lower tier holds is taken only for want of any other: a step below the worst of the rest.
+        # A second choice, such as room that a lower tier holds, comes a step below the worst of the rest.
         fitting = self.policies.score(ScoreRequest(pod, pod.requests, rows[fits], room, scenario))
         scores = np.full(len(rows), fitting.min() - (np.ptp(fitting) / 9 or 1))
         scores[fits] = fitting

@@ -1,4 +1,4 @@
-"""Remembers the gangs that were evicted whole, so that each keeps its age when its controller makes it again.
+"""Remembers gangs that were evicted whole, and interruptible pods, so that each keeps its age when it is made again.
 
 The victims and their annotations vanish, and what their successors carry is the tenant's to write. So the record is
 a condition on the pod that they made room for, which lasts about as long as they have to wait.
@@ -13,11 +13,14 @@ import orjson
 
 from extender.engine.effects import SetCondition
 from extender.engine.env import Part
+from extender.engine.preemption.rollouts import workload_of
 from extender.gangs.gang import Gang
 from extender.gangs.progress import read_record, read_time
+from extender.gangs.waiter import Waiter
 from extender.ledger.holds import Rank
 from extender.objects import annotations
 from extender.objects.pods import Pod, format_time
+from extender.planning.rights import Right
 
 _REMADE_WITHIN_SECONDS = 3600  # a namesake that comes later is other work
 _MOST_REMEMBERED = 10_000
@@ -28,6 +31,7 @@ class Evicted(NamedTuple):
     at: float
     created: float  # when the gang first came
     purpose: str
+    ran: float = 0  # for how long, in all its runs
     below: float = -math.inf  # whoever evicted it had a right to members of a priority below this
 
 
@@ -36,26 +40,34 @@ class EvictedGangs(Part):
     def __post_init__(self) -> None:
         self._known: dict[str, Evicted] = {}
 
-    def of(self, gang: Gang) -> Evicted | None:
-        """The latest eviction of this gang, or of the one that it was made again from."""
-        evicted = self._known.get(_name(gang)) if self._known else None
-        if evicted is None:
+    def of(self, work: Gang | Pod | None) -> Evicted | None:
+        """The latest eviction of this gang or lone pod, or of the one that it was made again from."""
+        if isinstance(work, Pod):
+            work = self.gangs.of(work.uid) or work
+        if work is None or not self._known or (evicted := self._known.get(_name(work))) is None:
             return None
-        first = min((pod.created for pod in gang.members.all.values()), default=math.inf)
+        if isinstance(work, Pod):  # its workload's other pods have ages of their own
+            return evicted if evicted.created < work.created <= evicted.at + _REMADE_WITHIN_SECONDS else None
+        first = min((pod.created for pod in work.members.all.values()), default=math.inf)
         return evicted if first <= evicted.at + _REMADE_WITHIN_SECONDS else None
 
-    def with_kept_age(self, gang: Gang, rank: Rank) -> Rank:
-        evicted, (age, number) = self.of(gang), rank.seniority
+    def name_of(self, pod: Pod) -> str:
+        """Of its gang, or else of its workload."""
+        return _name(self.gangs.of(pod.uid) or pod)
+
+    def with_kept_age(self, waiter: Waiter, rank: Rank) -> Rank:
+        evicted, (age, number) = self.of(waiter if isinstance(waiter, Gang) else waiter.example), rank.seniority
         return rank._replace(seniority=(max(age, -evicted.created), number)) if evicted else rank
 
-    def record(self, gangs: Iterable[Gang], purpose: str, carrier: Pod) -> None:
+    def record(self, stopped: Iterable[Gang | Pod], purpose: str, carrier: Pod, right: Right) -> None:
         record = read_record(carrier.evicted_gangs)
-        for gang in gangs:
-            evicted = self._note(gang, purpose, self._right_of(carrier, _name(gang)))
-            record[_name(gang)] = {
+        for work in stopped:
+            evicted = self.note(work, purpose, self._right_of(carrier, _name(work)) + right.by_consent * right.reach)
+            record[_name(work)] = {
                 "at": format_time(evicted.at),
                 "created": format_time(evicted.created),
                 "why": purpose,
+                "ranSeconds": round(evicted.ran),
             }
         if (message := orjson.dumps(dict(list(record.items())[-_MOST_ON_A_POD:])).decode()) != "{}":
             self.outbox.emit(SetCondition(carrier.ref, annotations.EVICTED_GANGS, message))
@@ -64,7 +76,7 @@ class EvictedGangs(Part):
         if new and new.evicted_gangs and new.evicted_gangs != (old and old.evicted_gangs):
             self._read(new)
         if new and new.preempted and was_in and not (old and old.preempted) and was_in.quorum.missing() >= 0:
-            self._note(was_in, "by a scheduler's preemption")
+            self.note(was_in, "by a scheduler's preemption")
 
     def _read(self, carrier: Pod) -> None:
         now = self.timers.now()
@@ -73,17 +85,23 @@ class EvictedGangs(Part):
                 continue
             at, created = read_time(entry.get("at"), now), read_time(entry.get("created"), now)
             if at and created and (name not in self._known or self._known[name].at < at):
-                self._keep(name, Evicted(at, created, str(entry.get("why"))[:600], self._right_of(carrier, name)))
+                why, ran = str(entry.get("why"))[:600], entry.get("ranSeconds")
+                self._keep(
+                    name, Evicted(at, created, why, ran if type(ran) is int else 0, self._right_of(carrier, name))
+                )
 
     def _right_of(self, carrier: Pod, name: str) -> float:
         its_own = self.gangs.of(carrier.uid)
         return math.inf if its_own and _name(its_own) == name else carrier.priority
 
-    def _note(self, gang: Gang, purpose: str, below: float = -math.inf) -> Evicted:
-        now, earlier = self.timers.now(), self.of(gang)
-        times = (earlier.created if earlier else 0, gang.group.created if gang.group else 0)
-        created = min(filter(None, (*times, *(pod.created for pod in gang.members.all.values()))), default=now)
-        self._keep(_name(gang), evicted := Evicted(now, created, purpose, below))
+    def note(self, work: Gang | Pod, purpose: str, below: float = -math.inf) -> Evicted:
+        now, earlier = self.timers.now(), self.of(work)
+        group, pods = (work.group, list(work.members.all.values())) if isinstance(work, Gang) else (None, [work])
+        times = (earlier.created if earlier else 0, group.created if group else 0, *(pod.created for pod in pods))
+        since = min((pod.started for pod in pods if pod.started and not pod.finished), default=now)
+        # An eviction that is tried again is of the same run, of which a part has been counted.
+        ran = earlier.ran + now - max(since, earlier.at) if earlier else now - since
+        self._keep(_name(work), evicted := Evicted(now, min(filter(None, times), default=now), purpose, ran, below))
         return evicted
 
     def _keep(self, name: str, evicted: Evicted) -> None:
@@ -93,5 +111,7 @@ class EvictedGangs(Part):
             del self._known[next(iter(self._known))]
 
 
-def _name(gang: Gang) -> str:
-    return "/".join(filter(None, (gang.key.dialect.name, *map(str, gang.key[1:]))))
+def _name(work: Gang | Pod) -> str:
+    if isinstance(work, Pod):
+        return workload_of(work) or f"Pod {work}"
+    return "/".join(filter(None, (work.key.dialect.name, *map(str, work.key[1:]))))

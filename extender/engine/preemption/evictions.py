@@ -18,7 +18,7 @@ from extender.objects.kinds import Kind, Ref
 from extender.objects.pods import Pod, format_time
 from extender.objects.reasons import some_of
 from extender.objects.words import counted
-from extender.planning.rights import RESTART
+from extender.planning.rights import RESTART, ROTATE
 
 _RETRY_SECONDS = 5
 _EVICTIONS_PER_STEP = 500
@@ -65,9 +65,16 @@ class Evictions(Part):
                 then("its room, or its victims' budgets, gangs or quotas changed, so it chooses again")
                 return
             ended = (pods[0] for gang, pods in policy.by_gang(victims).items() if len(pods) == len(gang.members))
-            if gangs := [gang for pod in ended if (gang := self.gangs.of(pod.uid))]:
-                self.evicted_gangs.record(gangs, current.purpose, preemptor)
-            self.outbox.emit(Count("gang_preempted" if isinstance(current.owner, Gang) else "pod_preempted"))
+            stopped: list[Gang | Pod] = [gang for pod in ended if (gang := self.gangs.of(pod.uid))]
+            stopped += (
+                pod for pod in victims if (pod.consent or pod.lifetime.interruptible) and not self.gangs.of(pod.uid)
+            )
+            if stopped:
+                self.evicted_gangs.record(stopped, current.purpose, preemptor, current.right)
+            if current.right.by_consent:
+                self.outbox.emit(Count("rotated" if current.right is ROTATE else "loan_recalled"))
+            else:
+                self.outbox.emit(Count("gang_preempted" if isinstance(current.owner, Gang) else "pod_preempted"))
             if current.reclaims:
                 self.outbox.emit(Count("reclaimed"))
             self.outbox.emit(RecordEvent(target, "Preempting", f"Evicting {some_of(names.values(), 8)} to make room"))
@@ -90,7 +97,7 @@ class Evictions(Part):
         self._try_all(current, tried, preemptor.namespace)
 
     def evict(self, current: Round) -> None:
-        """For a gang's own members. None goes until all can."""
+        """Where no search has chosen them, as with a gang's own members. None goes until all can."""
 
         def tried() -> None:
             if current.objection:
@@ -106,7 +113,7 @@ class Evictions(Part):
     def pod_changed(self, old: Pod | None, new: Pod | None, was_in: Gang | None) -> None:
         """The scheduler tells only its victim, which is gone before anybody looks."""
         if old and new and new.preempted and not old.preempted and self.work.active and self.gangs.is_ours(new):
-            for owner in self._owners(new):
+            for owner in owners_of(new, self.gangs.of(new.uid)):
                 text = f"Pod {new.name} was preempted by a pod of higher priority on node {new.node}"
                 self.outbox.emit(RecordEvent(owner, "Preempted", text, warning=True))
 
@@ -138,7 +145,7 @@ class Evictions(Part):
         return Evict(victim.ref, dry_run, longest if is_cut else None, current.past_budgets)
 
     def _begin(self, current: Round) -> None:
-        owners = {uid: self._owners(pod) for uid, pod in current.victims.items()}
+        owners = {uid: owners_of(pod, self.gangs.of(uid)) for uid, pod in current.victims.items()}
         untold = Counter(owner for its in owners.values() for owner in its)
         unsent, verb = list(current.victims.values()), "Stopped" if current.right is RESTART else "Evicted"
 
@@ -174,11 +181,11 @@ class Evictions(Part):
 
         send()
 
-    def _owners(self, pod: Pod) -> list[Ref]:
-        """Its controller and its PodGroup."""
-        gang = self.gangs.of(pod.uid)
-        owners = [gang.group.ref] if gang and gang.group else []
-        if owner := pod.owner:
-            group, _, version = owner.api_version.rpartition("/")
-            owners.append(Ref(Kind(owner.kind, group, (version,), plural=""), pod.namespace, owner.name, owner.uid))
-        return owners
+
+def owners_of(pod: Pod, gang: Gang | None) -> list[Ref]:
+    """Its PodGroup and its controller."""
+    owners = [gang.group.ref] if gang and gang.group else []
+    if owner := pod.owner:
+        group, _, version = owner.api_version.rpartition("/")
+        owners.append(Ref(Kind(owner.kind, group, (version,), plural=""), pod.namespace, owner.name, owner.uid))
+    return owners

@@ -1,6 +1,7 @@
 """Evicts pods of lower priority: once, and only for a plan that fits afterwards."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
@@ -17,7 +18,7 @@ from extender.objects.pods import Pod
 from extender.objects.reasons import NOT_PREEMPTING, Trait, some_of
 from extender.planning.planner import plan
 from extender.planning.proportion import disproportion
-from extender.planning.rights import PREEMPT, RECLAIM, Right
+from extender.planning.rights import PREEMPT, RECALL, RECLAIM, Right
 from extender.planning.victim_rights import grounds_to_preempt
 from extender.planning.victim_set import VictimPolicy
 from extender.planning.victims import Eviction, Protected, choose_victims, protection
@@ -96,7 +97,7 @@ class Preempt(Part):
         if waiter.booking:
             return "other members are being placed"
         for pod in request.members:
-            if not pod.may_preempt:
+            if not (pod.may_preempt or self.right is RECALL):
                 return f"{_called(waiter, pod)} has preemptionPolicy Never"
             if pod.uid in self.placer.denied and not waiter.ways.together:
                 return f"its Binding would be refused: {self.placer.denied[pod.uid]}"
@@ -130,6 +131,10 @@ class Preempt(Part):
         waiter = blocked.waiter
         return waiter.ways.preempts and any(other < waiter.rank.tier.priority for other in self.cluster.ledger.movable)
 
+    def _spares(self, waiter: Waiter) -> Callable[[Pod], bool]:
+        """Those that this right does not reach, although their priority is low enough."""
+        return lambda pod: False
+
     def _terms(self, blocked: Blocked) -> QuotaTerms | None:
         return grounds_to_preempt(blocked.request.demand, blocked.view.scenario, blocked.waiter.rank.tier.priority)
 
@@ -140,10 +145,10 @@ class Preempt(Part):
 
     def _policy(self, blocked: Blocked, terms: QuotaTerms | None, *, past_budgets: bool = False) -> VictimPolicy:
         waiter = blocked.waiter
-        only, siblings = self.only_victims(waiter), waiter.siblings
+        only, siblings, spares = self.only_victims(waiter), waiter.siblings, self._spares(waiter)
         return self.victims.policy(
             waiter.rank.tier.priority,
-            lambda pod: pod.uid in siblings or (only is not None and pod.uid not in only),
+            lambda pod: pod.uid in siblings or spares(pod) or (only is not None and pod.uid not in only),
             waiter.ways.whole_gangs,
             self.victims.doomed_in(blocked.view.scenario),
             terms,

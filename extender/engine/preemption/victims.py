@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from extender.cluster.scenario import Scenario
 from extender.cluster.shaper import Shaper
+from extender.config import Config
 from extender.engine.env import Part
 from extender.engine.preemption.repeats import Repeats
 from extender.gangs.degraded import is_dead
@@ -50,8 +51,7 @@ class Victims(Part):
         self._left_to_scheduler: dict[str, float] = {}
         self._denied: dict[str, float] = {}
         self._denials: dict[str, tuple[float, str]] = {}
-        # A grace period is the tenant's to write, so a victim's is cut to end while its room is still kept.
-        self.longest_grace = math.ceil(0.9 * self.config.preemption.victim_wait_seconds)
+        self.longest_grace = longest_grace(self.config)
 
     def reset(self) -> None:
         self._rounds.clear()
@@ -156,6 +156,9 @@ class Victims(Part):
                 known[gang] = self._as_victim(gang, [it for uid, it in gang.members.bound.items() if uid not in gone])
             return known[gang] if gang else None
 
+        def has_consented(pod: Pod) -> bool:
+            return right.by_consent and pod.priority >= priority + 1 - right.reach
+
         def is_immune(pod: Pod) -> bool:
             theirs = self.gangs.of(pod.uid)
             # A native gang's minimum is not known to us, so no eviction from it is known to be harmless.
@@ -163,7 +166,8 @@ class Victims(Part):
             if unsafe or not pod.node or pod.uid in gone or self.is_going(pod) or immune(pod):
                 return True
             is_resting = not is_system and self.repeats.is_resting(pod, right, by)
-            return is_resting or self._denied.get(pod.uid, 0) > now or self.is_young(pod, ages)
+            is_young = not has_consented(pod) and self.is_young(pod, ages)
+            return is_resting or is_young or self._denied.get(pod.uid, 0) > now
 
         def dependants(pod: Pod) -> Iterable[Pod]:
             owned = cluster.owned.get(pod.uid) if cluster.owned and not self.gangs.of(pod.uid) else None
@@ -171,14 +175,14 @@ class Victims(Part):
 
         going = (uid for uid, pod in cluster.leaving.items() if self.is_going(pod))
         policy = VictimPolicy(
-            priority + right.equals_too,
+            priority + right.reach,
             {} if past_budgets else cluster.budgets,
             gang_of,
             is_immune,
             now,
             whole_gangs,
             VictimRights(cluster.quotas, grounds, {*gone, *going}) if grounds else None,
-            shielded=lambda unit: not is_system and cluster.quotas.is_shielded(unit),
+            shielded=lambda unit: not (is_system or has_consented(unit[0])) and cluster.quotas.is_shielded(unit),
             dependants=dependants,
         )
         for key in (key for pod in gone.values() for key in policy.budgets_of(pod)):
@@ -251,3 +255,8 @@ class Victims(Part):
         roles = (pod.role, *(pod.labels.get(key, "") for key in _ROLE_LABELS))
         is_first = any(pod.labels.get(key) == "0" for key in _INDEX_LABELS)
         return pod.uid in self.cluster.owned or is_first or any(role.lower() in _LEADING_ROLES for role in roles)
+
+
+def longest_grace(config: Config) -> int:
+    """A grace period is the tenant's to write, so a victim's is cut to end while its room is still kept."""
+    return math.ceil(0.9 * config.preemption.victim_wait_seconds)

@@ -11,7 +11,6 @@ from extender.engine.permit.commit import Committer
 from extender.engine.permit.steering import Steering
 from extender.engine.permit.timeout import PermitTimeout
 from extender.engine.preemption.evict import Evictor
-from extender.engine.preemption.evicted_gangs import EvictedGangs
 from extender.engine.reconcile.arrivals import Arrivals
 from extender.engine.reconcile.run import RunTracker
 from extender.gangs.attempt import Attempt, SchedulerFeedback
@@ -40,7 +39,6 @@ class Reconciler(Part):
     runs: RunTracker
     arrivals: Arrivals
     evictor: Evictor
-    evicted_gangs: EvictedGangs
 
     def reconcile(self, waiter: Waiter) -> None:
         self.work.to_reconcile.pop(waiter, None)
@@ -104,7 +102,7 @@ class Reconciler(Part):
             return
         self.queue.discard(gang)
         gang.standing = standing_of(gang, self.cluster.quotas)
-        gang.rank = self.evicted_gangs.with_kept_age(gang, gang.current_rank(self.timers.now()))
+        gang.rank = self.hooks.kept_age(gang, gang.current_rank(self.timers.now()))
         if gang.successors:
             self.work.reconcile_by(gang, gang.lost.until)
         if gang.expected and not gang.started:  # it is restarting, and keeps the place that it had when degraded

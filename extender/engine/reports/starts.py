@@ -19,22 +19,22 @@ _STEPS_AT_A_TIME = 1000
 def foresee(engine: Engine) -> Iterator[None]:
     """Bring the estimates up to date. The engine may work wherever this yields."""
     for _ in range(STEPS_OF_A_FORECAST // _STEPS_AT_A_TIME):
-        if not engine.active or engine.parts.starts.foresee(_STEPS_AT_A_TIME):
+        if not engine.active or engine.parts.calendar.starts.foresee(_STEPS_AT_A_TIME):
             return
         yield None
 
 
 def with_start(engine: Engine, waiter: Waiter, reason: Reason, pod: Pod | None = None) -> Reason:
-    start = engine.parts.starts.of(waiter, pod)
+    start = engine.parts.calendar.starts.of(waiter, pod)
     return reason.noting(**start.evidence()) if start else reason
 
 
 def start_report(engine: Engine, waiter: Waiter, pod: Pod | None = None) -> dict[str, Any] | None:
     parts, now = engine.parts, engine.parts.timers.now()
-    start, candidate = parts.starts.of(waiter, pod), parts.starts.book.candidates.get(waiter)
+    start, candidate = parts.calendar.starts.of(waiter, pod), parts.calendar.starts.book.candidates.get(waiter)
     if start is None or candidate is None:
         return None
-    runs = parts.starts.ends.if_started(candidate.examples, at := now if start.unknown else start.at).at - at
+    runs = parts.calendar.starts.ends.if_started(candidate.examples, at := now if start.unknown else start.at).at - at
     return {
         "basis": "unknown" if start.unknown else "by" if start.certain else "about",
         "at": None if start.unknown else format_time(start.at),
@@ -46,7 +46,7 @@ def start_report(engine: Engine, waiter: Waiter, pod: Pod | None = None) -> dict
 
 def claimants_starts(engine: Engine) -> Iterator[tuple[str, StartTime]]:
     """The name of each gang that nodes drain for, and what it is told."""
-    for each in engine.parts.starts.book.draining:
+    for each in engine.parts.calendar.starts.book.draining:
         if isinstance(each.waiter, Gang) and (start := each.start(engine.parts.timers.now())):
             yield each.waiter.key.name, start
 

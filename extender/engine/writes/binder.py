@@ -1,10 +1,11 @@
 """Open bind calls, and the Bindings that answer them. A call gets a success only if its pod is on its node."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from extender.engine.effects import Answer, Bind, Outcome, Result
 from extender.engine.env import Part
+from extender.ledger.holds import Hold
 from extender.objects.pods import Pod
 from extender.objects.reasons import NODES_WOULD_NOT_HELP, Code, Reason
 
@@ -76,6 +77,7 @@ class Binder(Part):
         marks: Mapping[str, str] | None = None,
         *,
         commit: bool = False,
+        lenders: Sequence[Hold] = (),
     ) -> None:
         """The pod counts on the node from now on. `then` is told the failure, if there is one."""
 
@@ -86,7 +88,8 @@ class Binder(Part):
             if outcome.result is Result.DONE or (current and current.node == node):
                 self._confirm(pod, node)
                 if current and not current.node:
-                    self.store(replace(current, node=node, annotations={**current.annotations, **(marks or {})}))
+                    marked = {**current.annotations, **(marks or {})}
+                    self.store(replace(current, node=node, annotations=marked, consent=terms.consent))
             else:
                 failure = bind_failed(pod, node, outcome.message)
                 self.refuse(pod.uid, failure)
@@ -97,9 +100,10 @@ class Binder(Part):
             then(outcome, failure)
 
         self.writing.add(pod.uid)
-        self.cluster.ledger.place(pod, node)
+        terms = self.hooks.terms(pod, node, lenders)
+        self.cluster.ledger.place(replace(pod, consent=terms.consent) if terms.consent else pod, node)
         self.policies.pod_changed(pod, pod)
-        self.outbox.write(Bind(pod.ref, node, marks or {}, commit), finish)
+        self.outbox.write(Bind(pod.ref, node, marks or {}, commit, terms=terms), finish)
 
     def _confirm(self, pod: Pod, node: str) -> None:
         self._answer(pod.uid, lambda asked_for: "" if asked_for == node else bound_elsewhere(pod, node).message)

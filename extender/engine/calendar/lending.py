@@ -1,0 +1,110 @@
+"""The one rule for who else may use room that is set aside."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from extender.engine.calendar.book import Candidate, DrainBook, holds_of
+from extender.engine.calendar.ends import START_SECONDS, Ends
+from extender.engine.calendar.limits import unlike
+from extender.engine.calendar.reservations import Reservations
+from extender.engine.env import Part
+from extender.engine.preemption.victims import longest_grace
+from extender.gangs.gang import Gang
+from extender.gangs.waiter import Waiter
+from extender.ledger.holds import Hold
+from extender.ledger.nodes import Mask
+from extender.objects.lifetimes import Basis, End, Terms
+from extender.objects.pods import Pod
+from extender.objects.reservations import Reservation
+
+PATIENCE_SECONDS = 960  # a limit of 15 minutes, with the usual grace period
+
+
+class Visit(NamedTuple):
+    """How work that starts now would leave again."""
+
+    end: End
+    if_stopped: float  # when it would have left at the earliest; infinite unless it is interruptible
+
+
+@dataclass(eq=False)
+class Lending(Part):
+    ends: Ends
+    book: DrainBook
+    reservations: Reservations
+
+    def __post_init__(self) -> None:
+        self._examples: WeakKeyDictionary[Waiter, tuple[int, list[Pod]]] = WeakKeyDictionary()
+
+    def visit(self, pod: Pod, waiter: Waiter | None, at: float | None = None) -> Visit:
+        pods, at = self._pods_of(pod, waiter), (at or self.timers.now()) + START_SECONDS
+        is_stoppable = all(self.ends.limits.allowance(each).assured is not None for each in pods)
+        grace = min(max(each.lifetime.grace for each in pods), longest_grace(self.config))
+        return Visit(self.ends.if_started(pods, at), at + START_SECONDS + grace if is_stoppable else math.inf)
+
+    def open_reservations(self, pod: Pod, waiter: Waiter | None, at: float | None = None) -> list[Hold]:
+        """Those of its own team, and those that it would not hold up. It may wait and preempt there as anywhere."""
+        if not self.reservations.exist:
+            return []
+        if pod.tied_to_node or self.cluster.quotas.is_the_systems(pod):
+            return [hold for _, hold in self.reservations]
+        visit, now = self.visit(pod, waiter, at), at or self.timers.now()
+        return [
+            hold
+            for reservation, hold in self.reservations
+            if pod.namespace in reservation.teams
+            or (visit.if_stopped < math.inf and (reservation.teams or visit.if_stopped < reservation.start))
+            or _ends_by(visit.end, reservation.start, now, Basis.DEADLINE)
+        ]
+
+    def lent_drains(self, pod: Pod, waiter: Waiter | None) -> list[Hold]:
+        """Those whose idle room it may have, if it starts at once."""
+        if not (self.book.had_drains and self.config.claims.backfill):
+            return []
+        visit = self.visit(pod, waiter)
+        return holds_of(each for each in self.book.draining if each.waiter is not waiter and self._lends(each, visit))
+
+    def first_choice(self, pod: Pod) -> Mask | None:
+        """A team fills its reservation first. Interruptible work goes there last, since it would have to leave."""
+        if not self.reservations.exist:
+            return None
+        if own := self.reservations.of_team(pod):
+            return self.reservations.nodes_of(own)
+        if self.ends.limits.allowance(pod).assured is None:
+            return None
+        return self.cluster.nodes.live & ~self.reservations.nodes_of(hold for _, hold in self.reservations)
+
+    def terms(self, pod: Pod, node: str, drains: Sequence[Hold]) -> Terms:
+        lenders = [str(each.waiter) for each in self.book.draining if each.waiter.drain in drains] if drains else []
+        for slot in self.cluster.ledger.slots_on(node) if self.reservations.exist else ():
+            if isinstance(owner := slot.hold.owner, Reservation) and pod.namespace not in owner.teams:
+                lenders.append(str(owner))
+        return self.ends.limits.terms(pod, lenders)
+
+    def _lends(self, candidate: Candidate, visit: Visit) -> bool:
+        if (opening := candidate.opening) is None:
+            return False
+        if (
+            visit.if_stopped < (opening.at if opening.basis is Basis.DEADLINE else math.inf)
+            and not candidate.has_doubts
+        ):
+            return True
+        needed_at = opening.at if opening.basis < Basis.UNKNOWN else math.inf
+        least_sure = Basis.HISTORY if candidate.takes_guesses else Basis.DEADLINE
+        now = self.timers.now()
+        return _ends_by(visit.end, needed_at, now, least_sure) or _ends_by(visit.end, opening.at, now, least_sure)
+
+    def _pods_of(self, pod: Pod, waiter: Waiter | None) -> Sequence[Pod]:
+        if not isinstance(waiter, Gang):
+            return [pod]
+        if (known := self._examples.get(waiter)) is None or known[0] != waiter.revision:
+            known = self._examples[waiter] = (waiter.revision, unlike(waiter.members.waiting.values()))
+        return known[1] or [pod]
+
+
+def _ends_by(end: End, needed_at: float, now: float, least_sure: Basis) -> bool:
+    """Where nobody knows when the room is needed, work may keep its owner waiting for a few minutes."""
+    return end.basis <= least_sure and end.at <= (now + PATIENCE_SECONDS if needed_at == math.inf else needed_at)

@@ -1,0 +1,184 @@
+"""Keeps a hold for each reservation, and for the maintenance that nodes announce, until it ends."""
+
+import math
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+
+from extender.engine.calendar.booked_room import BookedRoom, RoomFinder
+from extender.engine.calendar.recall import Recalls
+from extender.engine.effects import WriteStatus
+from extender.engine.env import Part
+from extender.ledger.holds import Hold, HoldKind, Rank, Slot, Standing, Tier
+from extender.ledger.nodes import Mask
+from extender.objects.kinds import Raw, Ref
+from extender.objects.pods import Pod, format_time, parse_pod
+from extender.objects.quantity import Requests, as_requests, total
+from extender.objects.reservations import Reservation
+from extender.objects.selectors import NODE_NAME, Requirement
+from extender.objects.shapes import Placement, Shape, shape_of
+from extender.teams.shares import by_class
+
+_ABOVE_ALL = Rank(Tier(True, Standing.SYSTEM, 1 << 62))
+_FRESH_SECONDS = 2
+_SECONDS_A_POD = 5e-4  # between two looks at them, so that those take little of the time
+_RETRY_SECONDS = 30
+
+
+@dataclass(eq=False)
+class Reservations(Part):
+    finder: RoomFinder
+    recalls: Recalls
+
+    def __post_init__(self) -> None:
+        self.booked: dict[Hashable, BookedRoom] = {}
+        self._holds: dict[Hashable, Hold] = {}
+        self._written: dict[Ref, tuple[Raw, float]] = {}
+        self._outdated = False
+        self._followed = (0, 0)
+
+    def __iter__(self) -> Iterator[tuple[Reservation, Hold]]:
+        return ((self.booked[key].reservation, hold) for key, hold in self._holds.items())
+
+    @property
+    def exist(self) -> bool:
+        return bool(self._holds)
+
+    def of_team(self, pod: Pod | None) -> list[Hold]:
+        return [hold for reservation, hold in self if pod.namespace in reservation.teams] if pod and self._holds else []
+
+    def of_any_team(self) -> list[Reservation]:
+        return [reservation for reservation, _ in self if reservation.teams]
+
+    def nodes_of(self, holds: Iterable[Hold]) -> Mask:
+        ledger, found = self.cluster.ledger, np.zeros(self.cluster.nodes.size, np.bool_)
+        for hold in holds:
+            found |= ledger.booked[hold]["pods"] > 0 if hold in ledger.booked else False
+        return found
+
+    def outdate(self) -> None:
+        self._outdated = True
+
+    def reset(self) -> None:
+        for hold in self._holds.values():
+            if hold in self.cluster.ledger.holds:
+                self.cluster.ledger.drop(hold)
+        self.booked, self._holds, self._written = {}, {}, {}
+
+    def step(self) -> bool:
+        ledger = self.cluster.ledger
+        if self._outdated:
+            self._outdated = False
+            self._book_all()
+        elif self._holds and self._followed != (ledger.openings, ledger.closings):
+            for key, room in self.booked.items():
+                self._hold(key, room, room.parts)
+            soon = self.timers.now() + max(_FRESH_SECONDS, ledger.pod_count * _SECONDS_A_POD)
+            self.timers.by("reservations", soon, self.outdate)
+        else:
+            return False
+        self._followed = (ledger.openings, ledger.closings)
+        return True
+
+    def _book_all(self) -> None:
+        """Maintenance has the first right, and then the older."""
+        now, before, booked = self.timers.now(), self.booked, dict[Hashable, BookedRoom]()
+        self.timers.cancel("reservations")
+        reservations = [*self._announced(), *self.cluster.reservations.values()]
+        for each in sorted(reservations, key=lambda it: (bool(it.teams), it.created, it.name)):
+            key = each.ref or each.start
+            had = before[key].nodes if key in before else set(each.status.get("nodes") or ())
+            is_over = each.end <= now and not each.problem
+            booked[key] = BookedRoom(each, {}) if is_over else self.finder.find(each, list(booked.values()), had)
+        for gone in [key for key in self._holds if key not in booked or not booked[key].nodes]:
+            self.cluster.ledger.drop(self._holds.pop(gone))
+        self.booked = booked
+        self._written = {ref: each for ref, each in self._written.items() if ref in booked}
+        for its_key, room in booked.items():
+            self._hold(its_key, room, None)
+            times = (room.reservation.start, room.reservation.end, self._recall(its_key, room), self._publish(room))
+            if (when := min((each for each in times if each > now), default=math.inf)) < math.inf:
+                self.timers.by("reservations", when, self.outdate)
+
+    def _announced(self) -> list[Reservation]:
+        by_start: defaultdict[float, list[str]] = defaultdict(list)
+        for node in self.cluster.nodes.records:
+            if node and node.maintenance is not None:
+                by_start[node.maintenance].append(node.name)
+        return [
+            Reservation(_name_of_announced(start), start, math.inf, (Requirement(NODE_NAME, "In", tuple(names)),))
+            for start, names in by_start.items()
+        ]
+
+    def _hold(self, key: Hashable, room: BookedRoom, only: Collection[str] | None) -> None:
+        """Make the hold's slots what they should be, on `only` these nodes or on all."""
+        if not room.nodes:
+            return
+        ledger, reservation = self.cluster.ledger, room.reservation
+        hold = self._holds.setdefault(key, Hold(reservation, HoldKind.RESERVATION, _ABOVE_ALL, reservation.end))
+        ledger.openings += hold.wanted_at != reservation.start  # other work may be in time for it now
+        ledger.openings += isinstance(hold.owner, Reservation) and hold.owner.teams != reservation.teams
+        hold.owner, hold.wanted_at, hold.deadline = reservation, reservation.start, reservation.end
+        wanted = {node: self._left_on(node, room) for node in (room.nodes if only is None else only)}
+        slots = hold.slots if only is None else (it for node in only for it in ledger.slots_on(node) if it.hold is hold)
+        outdated = []
+        for slot in slots:
+            if wanted.get(slot.node) == slot.shape.requests:
+                del wanted[slot.node]
+            else:
+                outdated.append(slot)
+        for node, requests in wanted.items():
+            ledger.book(Slot(hold, Placement(_stand_in(reservation.name, requests), node)))
+            ledger.disturb(node)
+            ledger.closings += 1
+        for slot in outdated:
+            ledger.cancel(slot)
+
+    def _left_on(self, node: str, room: BookedRoom) -> Requests:
+        """Pods that may use a part of a node count against that part, so the rest of the node stays open to all."""
+        if node not in room.parts:
+            return room.nodes[node]
+        pods = self.cluster.ledger.residents(node).values()
+        welcome = (pod.requests for pod in pods if self.finder.is_welcome(pod, room.reservation))
+        used = total((by_class(requests, dict(room.nodes[node])), 1) for requests in welcome)
+        return as_requests({it: max(amount - used.get(it, 0), it == "pods") for it, amount in room.nodes[node]})
+
+    def _recall(self, key: Hashable, room: BookedRoom) -> float:
+        """A team takes its room back when it has work for it. Maintenance needs all of it."""
+        if room.reservation.teams or not self.recalls.spells.exist:
+            return math.inf
+        pods = (pod for node in room.nodes for pod in self.cluster.ledger.residents(node).values())
+        return self.recalls.from_maintenance(room.reservation, pods, lambda: key in self._holds)
+
+    def _publish(self, room: BookedRoom) -> float:
+        """When to look again whether the write has come back."""
+        reservation, now = room.reservation, self.timers.now()
+        status = {
+            "phase": reservation.phase(now),
+            "nodes": sorted(room.nodes) if reservation.amount else [],
+            "nodeCount": len(room.nodes),
+            "kept": room.kept,
+            "message": room.message,
+        }
+        if not reservation.ref or all(
+            (reservation.status.get(key) or None) == (it or None) for key, it in status.items()
+        ):
+            return math.inf
+        written, at = self._written.get(reservation.ref, (None, 0))
+        if written != status or now >= at + _RETRY_SECONDS:
+            self._written[reservation.ref] = (status, at := now)
+            self.outbox.emit(WriteStatus(reservation.ref, status, first=not reservation.status))
+        return at + _RETRY_SECONDS
+
+
+def _name_of_announced(start: float) -> str:
+    return "that nodes announce" + ("" if start == math.inf else f" for {format_time(start)}" if start else " as begun")
+
+
+@lru_cache(maxsize=256)
+def _stand_in(name: str, requests: Requests) -> Shape:
+    """A slot is room for a pod, so this is the pod that would fill it."""
+    return shape_of(replace(parse_pod({"metadata": {"namespace": "reservation", "name": name}}), requests=requests))
