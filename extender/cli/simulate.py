@@ -84,8 +84,9 @@ class _Trial(NamedTuple):
     type=options.FILE,
     metavar="CSV",
     help="In place of --pods. Columns: members, submit_time, duration (in seconds), and optionally team, deadline, "
-    "and each member's num_gpu (1), cpu_milli and memory_mib.",
+    "priority, interruptible, and each member's num_gpu (1), cpu_milli and memory_mib.",
 )
+@click.option("--interruptible", is_flag=True, help="With --jobs: every job may be stopped, and keeps its progress.")
 @click.option(
     "--strategy",
     "strategies",
@@ -111,6 +112,7 @@ def command(
     nodes_file: Path,
     pods_file: Path | None,
     jobs_file: Path | None,
+    interruptible: bool,
     strategies: tuple[Strategy, ...],
     seeds: int,
     seed: int,
@@ -131,11 +133,16 @@ def command(
     _check_flags(pods_file, jobs_file, timed, load)
     if jobs_file and sample_nodes:
         raise InputError("--sample-nodes does not go with --jobs: a gang is planned on all nodes, whatever the sample")
+    if pods_file and interruptible:
+        raise InputError("--interruptible goes only with --jobs")
     if plot:
         check_can_plot(plot)
     config = load_config(config_file)
     nodes = read_nodes(nodes_file)
-    trial = _of_pods(nodes, pods_file, timed, load, sample_nodes) if pods_file else _of_jobs(nodes, jobs_file or Path())
+    if pods_file:
+        trial = _of_pods(nodes, pods_file, timed, load, sample_nodes)
+    else:
+        trial = _of_jobs(nodes, jobs_file or Path(), interruptible)
     gpus, all_seeds = sum(node.gpus for node in nodes), range(seed, seed + seeds)
 
     results: Results = {name: [] for name in strategies or (COMPARED if pods_file else [config.scoring.strategy])}
@@ -207,8 +214,8 @@ def _of_pods(nodes: list[TraceNode], source: Path, timed: bool, load: float, sam
     return _Trial("fill", source, len(pods), drawn, partial(fill, sample_nodes=sample_nodes))
 
 
-def _of_jobs(nodes: list[TraceNode], source: Path) -> _Trial:
-    jobs = read_jobs(source)
+def _of_jobs(nodes: list[TraceNode], source: Path, interruptible: bool) -> _Trial:
+    jobs = read_jobs(source, all_interruptible=interruptible)
     if misfits := len(jobs) - len(fitting(jobs, nodes)):
         click.echo(
             f"Note: {misfits:,} of {len(jobs):,} jobs would not fit an empty cluster, and never start.", err=True

@@ -18,6 +18,8 @@ _DELIMITERS = ",;\t|"
 _MOST_TITLE_ROWS = 50
 _LARGEST = 10**15
 _NO_VALUE = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
+_TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_MINUS_SIGNS = ("-", "\u2212")
 _PLAIN = re.compile(r"\+?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,2})?")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([,. '_\u00a0\u202f\u2019])\d{3}(\1\d{3})*(?!\1)([.,]\d+)?")
 
@@ -37,17 +39,28 @@ class Row:
         value = self.cells.get(column, "")
         return "" if value.lower() in _NO_VALUE else value
 
-    def number(self, column: str, *, whole: bool = True) -> Decimal:
-        """A number that is not negative."""
+    def truth(self, column: str) -> bool:
+        """False if the column or its value is missing."""
+        value = self.text(column)
+        # A column of ones and zeros that has gaps is often saved as fractions.
+        word = re.sub(r"(?<=^[01])[.,]0{1,2}$", "", value.removeprefix("'").lower())
+        if value and word not in _TRUTHS:
+            raise self.error(f"{column} is {value!r:.40}; it must be true or false, yes or no, or 1 or 0")
+        return _TRUTHS.get(word, False)
+
+    def number(self, column: str, *, whole: bool = True, signed: bool = False) -> Decimal:
         value = self.cells.get(column, "")
-        digits = self._without_grouping(column, value.removeprefix("'"), whole)
+        bare = value.removeprefix("'")
+        negative = signed and bare.startswith(_MINUS_SIGNS) and not bare.startswith("+", 1)
+        digits = self._without_grouping(column, bare[1:] if negative else bare, whole)
         number = Decimal(digits) if _PLAIN.fullmatch(digits) else None
         if number is not None and number > _LARGEST:
             raise self.error(f"{column} is {value:.40}, which is too large")
         if number is None or (whole and number % 1):
             kind = "a whole number" if whole else "a number"
-            raise self.error(f"{column} is {value!r:.40}; it must be {kind}, 0 or more, with no unit")
-        return number
+            bound = "" if signed else ", 0 or more,"
+            raise self.error(f"{column} is {value!r:.40}; it must be {kind}{bound} with no unit")
+        return -number if negative else number
 
     def _without_grouping(self, column: str, value: str, whole: bool) -> str:
         decimal_comma = self.delimiter != ","
