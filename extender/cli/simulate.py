@@ -176,7 +176,7 @@ def command(
         runs = f"seed {seed}" if seeds == 1 else f"mean of {seeds} seeds"
         click.echo(f"{len(nodes):,} nodes, {gpus:,} GPUs; {trial.size:,} {things} {how}; {runs}")
         Console(highlight=False).print(_as_table(results))
-        click.echo("\n".join([*LEGENDS[trial.mode], *(_estimates(results) if jobs_file else ())]))
+        click.echo("\n".join([*LEGENDS[trial.mode], *(_remarks(results) if jobs_file else ())]))
     if plot:
         allocated, days = "GPUs allocated (%)", 86400 if jobs_file else 1
         save_plot(
@@ -225,9 +225,11 @@ def _of_jobs(nodes: list[TraceNode], source: Path, interruptible: bool) -> _Tria
     return _Trial("jobs", source, len(jobs), lambda _: jobs, replay_jobs)
 
 
-def _estimates(results: Results) -> Iterator[str]:
+def _remarks(results: Results) -> Iterator[str]:
     for strategy, outcomes in results.items():
         mean = _means(outcomes)
+        if restarts := mean["restarts"]:
+            yield f"{strategy}: restarts after an eviction: {restarts:,.0f}; the time that they lost counts as waiting"
         if told := mean["jobsToldBy"]:
             yield f'{strategy}: of {told:,.0f} claimants told "by" when, {mean["jobsLaterThanTold"]:,.0f} started later'
         if told := mean["jobsToldAbout"]:

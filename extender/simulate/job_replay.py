@@ -5,13 +5,13 @@ once its gang has room, and keeps no books of its own. Time jumps from each thin
 """
 
 import heapq
-import math
 import random
 from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import count
 
 from extender.config import Config
+from extender.documents import InputError
 from extender.engine import effects
 from extender.engine.engine import Engine
 from extender.engine.reports.starts import claimants_starts, members_with_room
@@ -19,11 +19,13 @@ from extender.memory import objects
 from extender.memory.api import MemoryCluster
 from extender.objects.kinds import NODES, POD_GROUPS, PODS, Raw
 from extender.simulate.jobs import TraceJob, fitting
-from extender.simulate.measures import Measured, Told, measure_jobs
+from extender.simulate.measures import Measured, measure_jobs
+from extender.simulate.runs import RESTART_SECONDS, Course
 from extender.simulate.scheduler import START, Clock
 from extender.simulate.trace import TraceNode
 
 _LAST_WAIT_SECONDS = 3600  # for what still waits when all else has ended
+_MOST_STOPS_IN_VAIN = 1000  # of one job, while no job comes or ends; more would go on for ever
 
 
 class _Replay:
@@ -32,12 +34,14 @@ class _Replay:
     def __init__(self, nodes: Sequence[TraceNode], jobs: Sequence[TraceJob], config: Config, seed: int) -> None:
         self.jobs, self.clock = jobs, Clock()
         self.origin = min(job.submitted for job in jobs)
-        self.starts: dict[int, float] = {}
-        self.told: dict[int, Told] = {}
+        self.courses = [Course(job) for job in jobs]
+        self.starts = 0
         self.ends: list[tuple[float, int]] = []  # a heap, by the engine's clock
         self._api, self._engine = MemoryCluster(self.clock), Engine(config, self.clock)
         self._names = [str(number) for number in random.Random(seed).sample(range(len(nodes)), len(nodes))]
         self._bound: Counter[int] = Counter()
+        self._evicted: dict[int, None] = {}  # whose pods have yet to be made again
+        self._stops_in_vain: Counter[int] = Counter()
         self._calls = count()
         for name in self._names:
             self._api.create(NODES, nodes[int(name)].raw(name))
@@ -49,8 +53,8 @@ class _Replay:
     def submit(self, number: int) -> None:
         job, group = self.jobs[number], self._group(number)
         self._api.create(POD_GROUPS, objects.pod_group(group, job.members, namespace=job.team))
-        for pod in job.pods(group, self._engine.config.scheduler_names[0]):
-            self._api.create(PODS, pod)
+        self._make_pods(number)
+        self._stops_in_vain.clear()
 
     def run_to(self, moment: float) -> None:
         """Jobs that end at that very moment have ended, and their room has not been given out yet."""
@@ -63,11 +67,45 @@ class _Replay:
             if when == moment:
                 return
 
-    def _end(self, number: int) -> None:
+    def _make_pods(self, number: int) -> None:
+        for pod in self.jobs[number].pods(self._group(number), self._engine.config.scheduler_names[0]):
+            self._api.create(PODS, pod)
+
+    def _delete_pods(self, number: int, last_patch: Raw | None = None) -> None:
         job, group = self.jobs[number], self._group(number)
         for member in range(job.members):
-            self._api.delete(PODS, job.team, f"{group}-{member}", {"status": {"phase": "Succeeded"}})
-        self._api.delete(POD_GROUPS, job.team, group)
+            self._api.delete(PODS, job.team, f"{group}-{member}", last_patch)
+        del self._bound[number]
+
+    def _start(self, number: int) -> None:
+        seconds = self.courses[number].start(self._in_the_log(self.clock.now))
+        heapq.heappush(self.ends, (self.clock.now + seconds, number))
+        self.starts += 1
+
+    def _end(self, number: int) -> None:
+        self._delete_pods(number, {"status": {"phase": "Succeeded"}})
+        self._api.delete(POD_GROUPS, self.jobs[number].team, self._group(number))
+        self._stops_in_vain.clear()
+
+    def _stop(self, number: int) -> None:
+        self.ends = sorted(end for end in self.ends if end[1] != number)
+        gained = self.courses[number].stop(self._in_the_log(self.clock.now))
+        self._stops_in_vain[number] = 0 if gained else self._stops_in_vain[number] + 1
+        if self._stops_in_vain[number] > _MOST_STOPS_IN_VAIN:
+            raise InputError(
+                f"the job {self.jobs[number].name} was stopped {_MOST_STOPS_IN_VAIN:,} times in a row with no progress; "
+                f"a restart takes {RESTART_SECONDS} s, so its deadline or assured run must be longer than that"
+            )
+
+    def _remake_evicted(self) -> bool:
+        """As a controller would: all of a job's pods, under the same group."""
+        evicted, self._evicted = self._evicted, {}
+        for number in evicted:
+            if self.courses[number].will_end:
+                self._stop(number)
+            self._delete_pods(number)
+            self._make_pods(number)
+        return bool(evicted)
 
     def _settle(self) -> None:
         engine, changes = self._engine, self._api.changes
@@ -78,15 +116,10 @@ class _Replay:
             if writes := [each for each in engine.take_effects() if isinstance(each, effects.Write)]:
                 for write in writes:
                     engine.finished(write, self._apply(write))
-            elif not (engine.step() or self._bring_members()):
+            elif not (self._remake_evicted() or engine.step() or self._bring_members()):
                 break
         for name, start in claimants_starts(engine):
-            number, at = int(name.rpartition("-")[2]), start.at - START + self.origin
-            told = self.told.get(number, Told())
-            if start.certain:
-                self.told[number] = told._replace(by=min(told.by, at))
-            elif told.about is None and at < math.inf:
-                self.told[number] = told._replace(about=at)
+            self.courses[int(name.rpartition("-")[2])].tell(self._in_the_log(start.at), certain=start.certain)
 
     def _bring_members(self) -> bool:
         brought = False
@@ -100,14 +133,19 @@ class _Replay:
     def _group(self, number: int) -> str:
         return f"{self.jobs[number].name}-{number}"
 
+    def _in_the_log(self, moment: float) -> float:
+        return moment - START + self.origin
+
     def _apply(self, write: effects.Write) -> effects.Outcome:
         outcome = self._api.apply(write)
-        if isinstance(write, effects.Bind) and not write.dry_run and outcome == effects.DONE:
+        if isinstance(write, effects.Bind | effects.Evict) and not write.dry_run and outcome == effects.DONE:
             number = int(write.target.name.rsplit("-", 2)[1])
-            self._bound[number] += 1
-            if self._bound[number] == self.jobs[number].members:
-                self.starts[number] = self.clock.now - START + self.origin
-                heapq.heappush(self.ends, (self.clock.now + self.jobs[number].duration, number))
+            if isinstance(write, effects.Evict):
+                self._evicted[number] = None
+            else:
+                self._bound[number] += 1
+                if self._bound[number] == self.jobs[number].members:
+                    self._start(number)
         return outcome
 
 
@@ -119,7 +157,7 @@ def replay_jobs(
     seed: int,
     on_arrival: Callable[[], None] = lambda: None,
 ) -> Measured:
-    """Each job is submitted at its time, waits for room, and then runs for its duration."""
+    """Each job is submitted at its time, waits for room, and then runs for its duration. If evicted, it waits again."""
     replay = _Replay(nodes, jobs, config, seed)
     for number in sorted(fitting(jobs, nodes), key=lambda number: jobs[number].submitted):
         if (moment := START + jobs[number].submitted - replay.origin) > replay.clock.now:
@@ -128,7 +166,7 @@ def replay_jobs(
         on_arrival()
     # A job can also wait for a timer, so the end is a while in which nothing has run.
     while True:
-        idle, started = not replay.ends, len(replay.starts)
+        idle, started = not replay.ends, replay.starts
         replay.run_to((replay.ends[0][0] if replay.ends else replay.clock.now) + _LAST_WAIT_SECONDS)
-        if idle and started == len(replay.starts):
-            return measure_jobs(nodes, jobs, replay.starts, replay.told)
+        if idle and started == replay.starts:
+            return measure_jobs(nodes, replay.courses)

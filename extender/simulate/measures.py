@@ -5,12 +5,12 @@ The simulator and the benchmark behind a real scheduler both use this, so their 
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import accumulate
 from statistics import fmean, median
 from typing import NamedTuple
 
-from extender.simulate.jobs import TraceJob
+from extender.simulate.runs import Course
 from extender.simulate.trace import TraceNode, TracePod
 
 _SHORTEST_RUN_SECONDS = 10  # the usual bound on slowdown, without which the shortest jobs would be all that counts
@@ -24,13 +24,6 @@ class Measured(NamedTuple):
 class Stay(NamedTuple):
     node: int
     since: float
-
-
-class Told(NamedTuple):
-    """What a job was told of its start while it had a claim: the earliest "by", and the first "about"."""
-
-    by: float = math.inf
-    about: float | None = None
 
 
 def measure_fill(nodes: Sequence[TraceNode], pods: Sequence[TracePod], placed: Sequence[int | None]) -> Measured:
@@ -94,36 +87,43 @@ def measure_replay(nodes: Sequence[TraceNode], pods: Sequence[TracePod], stays: 
     return Measured(figures, list(levels.items()))
 
 
-def measure_jobs(
-    nodes: Sequence[TraceNode], jobs: Sequence[TraceJob], starts: Mapping[int, float], told: Mapping[int, Told]
-) -> Measured:
-    """Of the jobs that started, by their position. The curve is the number of jobs that wait, by time."""
-    waits = {number: max(start - jobs[number].submitted, 0) for number, start in starts.items()}
+def measure_jobs(nodes: Sequence[TraceNode], courses: Sequence[Course]) -> Measured:
+    """Waits are of the jobs that ended. The curve is the number of them that wait, by time."""
+    ended = [course for course in courses if course.will_end]
+    waits = [course.wait for course in ended]
     slowdowns = [
-        max((wait + jobs[number].duration) / max(jobs[number].duration, _SHORTEST_RUN_SECONDS), 1)
-        for number, wait in waits.items()
+        max((course.wait + course.job.duration) / max(course.job.duration, _SHORTEST_RUN_SECONDS), 1)
+        for course in ended
     ]
-    first, last = (
-        min(job.submitted for job in jobs),
-        max((start + jobs[n].duration for n, start in starts.items()), default=0),
-    )
-    busy = sum(jobs[number].members * jobs[number].gpus * jobs[number].duration for number in starts)
-    changes = Counter([first, *(jobs[number].submitted for number in starts)])
-    changes.subtract([first, *(max(start, jobs[number].submitted) for number, start in starts.items())])
-    times = sorted(changes)
+    runs = [(course.job, run) for course in courses for run in course.runs]
+    first, last = min(course.job.submitted for course in courses), max((run.end for _, run in runs), default=0)
+    busy = sum(job.members * job.gpus * (run.end - run.start) for job, run in runs)
 
-    promised = {number: each.by for number, each in told.items() if each.by < math.inf}
-    errors = sorted(abs(starts[n] - each.about) for n, each in told.items() if each.about is not None and n in starts)
+    tellings = [(told, course.start_of(position)) for course in courses for position, told in course.told.items()]
+    late = [start > told.by for told, start in tellings if told.by < math.inf]
+    errors = sorted(abs(start - told.about) for told, start in tellings if told.about is not None and start < math.inf)
     figures = {
-        "meanWaitSeconds": fmean(waits.values() or [0]),
+        "meanWaitSeconds": fmean(waits or [0]),
         "meanBoundedSlowdown": fmean(slowdowns or [1]),
-        "longestWaitSeconds": max(waits.values(), default=0),
+        "longestWaitSeconds": max(waits, default=0),
         "meanAllocated": 100 * busy / sum(node.gpus for node in nodes) / (last - first) if busy else 0,
-        "jobsNeverStarted": len(jobs) - len(starts),
-        "jobsToldBy": len(promised),
-        "jobsLaterThanTold": sum(starts.get(number, math.inf) > by for number, by in promised.items()),
+        "jobsNeverStarted": len(courses) - len(ended),
+        "restarts": sum(len(course.runs[1:]) for course in courses),
+        "jobsToldBy": len(late),
+        "jobsLaterThanTold": sum(late),
         "jobsToldAbout": len(errors),
         "medianAboutErrorSeconds": median(errors or [0]),
         "p90AboutErrorSeconds": errors[math.ceil(0.9 * len(errors)) - 1] if errors else 0,
     }
-    return Measured(figures, list(zip(times, accumulate(changes[time] for time in times), strict=True)))
+    return Measured(figures, _waiting_by_time(ended, first))
+
+
+def _waiting_by_time(ended: Sequence[Course], first: float) -> list[tuple[float, float]]:
+    began, ceased = [first], [first]
+    for course in ended:
+        began += [course.job.submitted, *(run.end for run in course.runs[:-1])]
+        ceased += [max(run.gains_from, course.job.submitted) for run in course.runs]
+    changes = Counter(began)
+    changes.subtract(ceased)
+    times = sorted(changes)
+    return list(zip(times, accumulate(changes[time] for time in times), strict=True))

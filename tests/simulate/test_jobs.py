@@ -62,6 +62,13 @@ def test_a_job_is_cut_at_its_deadline(simulate):
     assert round(means(simulate(["a,t,2,0,900,60", "b,t,2,0,1,"], "-o", "json"))["longestWaitSeconds"]) == 60
 
 
+def test_one_flag_makes_every_job_interruptible(simulate):
+    header, rows = "members,submit_time,duration,priority", ["2,0,5000,-1", "2,1000,100,"]
+    figures = means(simulate(rows, "--interruptible", "-o", "json", header=header))
+    assert figures["longestWaitSeconds"] == pytest.approx(400, abs=2)
+    assert "restarts after an eviction: 1;" in simulate(rows, header=header).stdout
+
+
 @pytest.mark.parametrize(
     ("rows", "flags", "message"),
     [
