@@ -93,7 +93,7 @@ class _Replay:
         self._stops_in_vain[number] = 0 if gained else self._stops_in_vain[number] + 1
         if self._stops_in_vain[number] > _MOST_STOPS_IN_VAIN:
             raise InputError(
-                f"the job {self.jobs[number].name} was stopped {_MOST_STOPS_IN_VAIN:,} times in a row with no progress; "
+                f"job {self.jobs[number].name} was stopped {_MOST_STOPS_IN_VAIN:,} times in a row with no progress; "
                 f"a restart takes {RESTART_SECONDS} s, so its deadline or assured run must be longer than that"
             )
 

@@ -1,5 +1,6 @@
 """Jobs that are evicted in a replay, on one node of two GPUs."""
 
+import random
 from itertools import pairwise
 
 import pytest
@@ -70,3 +71,28 @@ def test_a_replay_that_only_restarts_is_given_up(monkeypatch):
     monkeypatch.setattr(job_replay, "_MOST_STOPS_IN_VAIN", 0)
     with pytest.raises(InputError, match="in a row with no progress"):
         replay(job(0, 5000), job(1000, 100, priority=9))
+
+
+@pytest.mark.parametrize("seed", [0, 2, 3])
+def test_at_random_every_job_does_all_its_work_in_room_that_exists(seed, monkeypatch):
+    dice, courses = random.Random(seed), []
+    monkeypatch.setattr(job_replay, "measure_jobs", lambda _, given: courses.extend(given))
+    jobs = [
+        job(dice.randrange(0, 20_000, 100), dice.choice([0, 100, 900, 4000]), dice.choice([None, 4000]))._replace(
+            members=dice.randint(1, 6), interruptible=dice.random() < 0.5, priority=dice.randint(-1, 2)
+        )
+        for _ in range(40)
+    ]
+    job_replay.replay_jobs(NODES * 3, jobs, Config(), seed=seed)
+
+    assert any(len(course.runs) > 1 for course in courses)
+    for course in courses:
+        assert sum(run.end - run.gains_from for run in course.runs) == pytest.approx(course.job.duration, abs=0.01)
+    runs = [(course.job.members, run) for course in courses for run in course.runs]
+    assert all(sum(gpus for gpus, run in runs if run.start <= each.start < run.end) <= 6 for _, each in runs)
+
+
+@pytest.mark.xfail(strict=True, reason="an engine that explains nothing looks again only at work that fits free room")
+def test_a_job_evicts_once_the_equal_that_was_in_its_way_has_ended():
+    figures, _ = replay(job(0, 1000, members=1, priority=2), job(10, 9000, members=1), job(20, 100, priority=2))
+    assert (figures["restarts"], round(figures["longestWaitSeconds"])) == (1, 1090)
