@@ -44,12 +44,14 @@ _SAID_ELSEWHERE = frozenset(
         "setting",
     }
     | {"resource", "needed", "free", "short", "mostOnOneNode", "unhealthy", "nodes", "urlPrefix", "listen", "behind"}
-    | {"key", "nearest", "on", "quota", "owner", "preemptedBy", "when", "overdue"}
+    | {"key", "nearest", "on", "quota", "owner", "preemptedBy", "when", "overdue", "timeLimit", "maxTimeLimit"}
 )
 _OF_PODS = {"inTheWay": "In the way:", "couldMove": "It would start if these moved:"}
-_OF_TIMES = {"startsBy": ", unless other work goes first", "startsAbout": ""}
+_OF_TIMES = {"startsBy": ", unless a higher priority comes or a node is lost", "startsAbout": ""}
+_MOMENTS = ("heldUntil", "reservedFrom", "reservedUntil", "claimsAgainAt")
 _LABELS = {
     "endUnknown": "No start time; it waits for pods of unknown end",
+    "neverEnds": "No start time; it needs the room of pods that never end",
     "reportedByGangway": "Reported by Gangway",
     "gangwayLastSaid": "Gangway last said",
     "apiServerSays": "API server says",
@@ -117,10 +119,16 @@ def listed(values: Sequence[object]) -> str:
 def start_in_words(evidence: Mapping[str, Any], *, short: bool = False) -> str:
     """Such as "by 14:20", in the local time zone, and with the day unless that is today. Empty if there is no time."""
     for key, word in (("startsBy", "by"), ("startsAbout", "about")):
-        with suppress(KeyError, TypeError, ValueError, OverflowError):
-            moment = datetime.fromisoformat(evidence[key]).astimezone()
-            day = "" if moment.date() == date.today() else f"{moment:%Y-%m-%d} "
-            return f"{word} {day}{moment:%H:%M}{'' if short else moment.strftime(' %Z')}"
+        if when := _in_the_local_zone(evidence.get(key), short=short):
+            return f"{word} {when}"
+    return ""
+
+
+def _in_the_local_zone(time: Any, *, short: bool = False) -> str:
+    with suppress(TypeError, ValueError, OverflowError):
+        moment = datetime.fromisoformat(time).astimezone()
+        day = "" if moment.date() == date.today() else f"{moment:%Y-%m-%d} "
+        return f"{day}{moment:%H:%M}{'' if short else moment.strftime(' %Z')}"
     return ""
 
 
@@ -155,7 +163,7 @@ def _evidence(evidence: Mapping[str, Any]) -> Iterator[tuple[int, str]]:
         elif key not in _SAID_ELSEWHERE and value not in ("", None, []):
             label = _LABELS.get(key) or re.sub("(?=[A-Z])", " ", key).capitalize()
             shown = listed(value) if isinstance(value, list) else {"True": "yes", "False": "no"}.get(str(value), value)
-            yield 0, f"{label}: {shown}"
+            yield 0, f"{label}: {(key in _MOMENTS and _in_the_local_zone(value)) or shown}"
 
 
 def _pods(heading: str, rows: list[dict[str, Any]]) -> Iterator[tuple[int, str]]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from extender.dra.pod_requests import complete
 from extender.dra.source import Dra
-from extender.ledger.holds import Rank, lone_rank
+from extender.ledger.holds import KEPT_ROOM, Rank, lone_rank
 from extender.ledger.ledger import Ledger
 from extender.ledger.nodes import parse_node
 from extender.objects import kinds
@@ -45,6 +45,7 @@ class Cluster:
         self.nodes = self.ledger.nodes
         self.pods: dict[str, Pod] = {}  # by UID
         self.leaving: dict[str, Pod] = {}  # terminating pods that still take room
+        self.in_kept_room: dict[str, Pod] = {}  # interruptible pods that were lent what a quota keeps
         self.owned: dict[str, dict[str, Pod]] = {}  # the pods that another pod owns, by that one's UID
         self.groups: dict[Kind, dict[Key, Group]] = {kind: {} for kind in kinds.GROUP_KINDS}
         self.quotas = QuotaAccounts(self.ledger, self.groups[kinds.VOLCANO_POD_GROUPS])
@@ -115,6 +116,8 @@ class Cluster:
         self.ledger.place(pod, node)
         if self.quotas.active:
             self.quotas.recharge([pod])
+        if pod.consent and KEPT_ROOM.owner in pod.consent.lenders:
+            self.in_kept_room[pod.uid] = pod
         if pod.terminating:
             self.leaving[pod.uid] = pod
 
@@ -166,6 +169,7 @@ class Cluster:
     def _vacate(self, pod: Pod) -> None:
         self.ledger.unplace(pod.uid)
         self.leaving.pop(pod.uid, None)
+        self.in_kept_room.pop(pod.uid, None)
 
     def _changed(self, kind: Kind) -> None:
         self.volumes.derived_values.pop(kind, None)

@@ -1,7 +1,7 @@
 """Where features join the engine. The core calls what is listed here, and imports no feature."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum, auto
 from typing import Any, NamedTuple
@@ -77,7 +77,7 @@ class Hooks:
     kept_age: Callable[[Waiter, Rank], Rank] = lambda waiter, rank: rank  # of work that was stopped and made again
     # Holds of others whose room a pod may take, which may be asked for a waiter or only in filter.
     open_holds: list[Callable[[Pod, Waiter | None], Iterable[Hold]]] = field(default_factory=list)
-    lent_holds: list[Callable[[Pod, Waiter | None], Iterable[Hold]]] = field(
+    lent_holds: list[Callable[[Pod, Waiter | None, Container[str] | None], Iterable[Hold]]] = field(
         default_factory=list
     )  # if it starts at once
     first_choice: list[Callable[[Pod], Mask | None]] = field(default_factory=list)  # nodes to try before all others
@@ -103,8 +103,9 @@ class Hooks:
     def open_to(self, pod: Pod | None, waiter: Waiter | None) -> list[Hold]:
         return [hold for find in self.open_holds for hold in find(pod, waiter)] if pod else []
 
-    def lent_to(self, pod: Pod, waiter: Waiter | None) -> list[Hold]:
-        return [hold for lend in self.lent_holds for hold in lend(pod, waiter)]
+    def lent_to(self, pod: Pod, waiter: Waiter | None, on: Container[str] | None = None) -> list[Hold]:
+        """With `on`, only those whose room it would take on these nodes."""
+        return [hold for lend in self.lent_holds for hold in lend(pod, waiter, on)]
 
     def preferred_by(self, pod: Pod) -> Mask | None:
         return next((mask for choose in self.first_choice if (mask := choose(pod)) is not None), None)

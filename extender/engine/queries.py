@@ -3,11 +3,14 @@
 The real engine is run on the objects until it rests, with its clock stopped and its writes thrown away.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+import math
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from extender.cluster.scenario import Scenario
 from extender.config import Config
+from extender.engine.calendar.limits import unlike
+from extender.engine.calendar.start_time import with_start_evidence
 from extender.engine.engine import Engine
 from extender.engine.reports.starts import STEPS_OF_A_FORECAST
 from extender.engine.reports.teams import why_overtaken
@@ -17,6 +20,7 @@ from extender.gangs.verdict import Verdict
 from extender.gangs.waiter import LEFT_TO_THE_SCHEDULER, Waiter
 from extender.objects.kinds import Kind, Raw
 from extender.objects.pods import Pod
+from extender.objects.reasons import Reason
 from extender.objects.shapes import Demand
 from extender.planning.victims import Eviction
 from extender.planning.view import View
@@ -130,6 +134,21 @@ class Queries:
         else:
             start = starts.of(waiter, pod)
         return start.evidence() if start else {}
+
+    def with_start(self, reason: Reason, start: Mapping[str, Any]) -> Reason:
+        return with_start_evidence(reason, start)
+
+    def why_not_interruptible(self, pods: Collection[Pod]) -> list[Reason]:
+        """For those of them that are marked so in vain."""
+        limits = self.engine.parts.calendar.limits
+        marked = (pod for pod in unlike(pods) if self.gangs.is_ours(pod) and limits.wish(pod).interruptible)
+        return list({lack.text: lack for pod in marked if (lack := limits.lack(pod))}.values())
+
+    def limit_by_quota(self, pods: Collection[Pod]) -> float:
+        """The least time limit that one of these would get without having asked for it."""
+        limits = self.engine.parts.calendar.limits
+        given = ((limits.allowance(pod).limit, limits.wish(pod).limit) for pod in unlike(pods))
+        return min((limit for limit, asked in given if limit != asked), default=math.inf)
 
     def choose_moves(self, demand: Demand, view: View, priority: int) -> Work[Eviction | None]:
         return self.engine.parts.preemption.victims.choose_moves(demand, view, priority)

@@ -69,7 +69,7 @@ def without_backlog(snapshot: Snapshot, submission: Submission) -> Snapshot:
 
 
 def _is_idle(pod: Pod, new: Container[str]) -> bool:
-    return pod.pending and not pod.nominated and pod.uid not in new
+    return pod.pending and not (pod.nominated or pod.drain_record) and pod.uid not in new
 
 
 def _likeness(replay: Replay, pod: Pod) -> Hashable:
@@ -77,10 +77,14 @@ def _likeness(replay: Replay, pod: Pod) -> Hashable:
 
 
 class _Room:
-    """At best: with the terminating pods gone, and all of a lower priority."""
+    """At best: with the terminating pods gone, and all that are interruptible or of a lower priority."""
 
     def __init__(self, replay: Replay) -> None:
-        cleared = Scenario(replay.cluster).without_holds().without(replay.cluster.leaving.values())
+        cleared = (
+            Scenario(replay.cluster)
+            .without_holds()
+            .without(pod for pod in replay.cluster.pods.values() if pod.terminating or pod.consent)
+        )
         self._replay, self._below = replay, cache(lambda priority: cleared.perhaps_without(below=priority).room)
         self._places: dict[Hashable, int] = {}
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import orjson
 
 from extender.objects import kinds
-from extender.objects.fields import LABEL_SELECTOR
+from extender.objects.fields import JOB_ENDS, LABEL_SELECTOR
 from extender.objects.kinds import Kind, Raw
 from extender.objects.selectors import label_selector, matches
 from extender.objects.workloads import job_size
@@ -22,7 +22,7 @@ DAEMON_SETS = Kind("DaemonSet", "apps", ("v1",), "daemonsets")
 _STOCK = (JOBS, STATEFUL_SETS, DEPLOYMENTS, REPLICA_SETS, DAEMON_SETS)
 JOB_FIELDS = {
     "completionMode": str,
-    "activeDeadlineSeconds": int,
+    **JOB_ENDS,
     "suspend": bool,
     "selector": LABEL_SELECTOR,
     "manualSelector": bool,

@@ -1,6 +1,8 @@
 """Whether new pods would start now. They are added to a copy of the snapshot, and the real engine is asked."""
 
+import math
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from extender.cluster.state import key_of
@@ -11,6 +13,7 @@ from extender.gangs.completeness import never_complete
 from extender.gangs.gang import Gang
 from extender.objects import kinds
 from extender.objects.kinds import Raw
+from extender.objects.lifetimes import format_duration
 from extender.objects.pods import Pod, parse_pod
 from extender.objects.reasons import Trait
 from extender.snapshot.replay import Replay
@@ -85,6 +88,8 @@ def _try_stage(snapshot: Snapshot, submission: Submission) -> Fit:
     for gang in gangs:
         notes += (each.text for each in only_reported(replay, str(gang), list(gang.members.waiting.values()), gang))
     notes += (each.text for subject, its_pods in alone.items() for each in only_reported(replay, subject, its_pods))
+    for subject, its_pods in (*((str(gang), list(gang.members.waiting.values())) for gang in gangs), *alone.items()):
+        notes += _of_its_time(replay, subject, its_pods)
     for refusal in submission.refusals:
         key = replay.gangs.key_of(parse_pod(refusal.pod)) if refusal.pod else None
         if key in of_gangs:
@@ -92,6 +97,12 @@ def _try_stage(snapshot: Snapshot, submission: Submission) -> Fit:
         else:
             _refuse(of_others.setdefault(refusal.subject, Forecast(refusal.subject, 0)), refusal)
     return Fit([*of_gangs.values(), *of_others.values()], overtaken, list(dict.fromkeys(notes)))
+
+
+def _of_its_time(replay: Replay, subject: str, pods: list[Pod]) -> Iterator[str]:
+    yield from (f"{subject}: {each.text}. {each.remedy}" for each in replay.why_not_interruptible(pods))
+    if (limit := replay.limit_by_quota(pods)) < math.inf:
+        yield f"{subject} would be stopped after {format_duration(limit)}, the time limit that its quota gives it"
 
 
 def _held_back(replay: Replay, gang: Gang, submission: Submission) -> Forecast | None:

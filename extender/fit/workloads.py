@@ -215,7 +215,8 @@ class _Application:
         ceiling = self._ceilings.get(origin)
         submission.controllers[workload.uid] = Controller(str(origin), workload.size_field, workload.ordered, ceiling)
         if workload.kind in kinds.WORKLOAD_KINDS:
-            submission.objects.append((workload.kind, self._stamped(workload.kind, workload.raw)))
+            anew: Raw = workload.raw | {"metadata": workload.raw["metadata"] | {"uid": workload.uid}, "status": {}}
+            submission.objects.append((workload.kind, self._stamped(workload.kind, anew)))
 
     def _create_claim(self, claim: Raw, user: str) -> None:
         """A claim that exists is kept, with its volume, unless it goes with a pod that is deleted."""

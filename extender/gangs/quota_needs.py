@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 
 from extender.cluster.scenario import Scenario
-from extender.cluster.state import Cluster
 from extender.gangs.gang import Gang
 from extender.gangs.phases import PartlyBound
 from extender.gangs.placeholders import remainder
@@ -29,10 +28,10 @@ def own_slots(gang: Gang) -> list[Slot]:
 
 
 def gang_objection(
-    gang: Gang, members: Sequence[Pod], needed: int, cluster: Cluster, *, booked: bool = False
+    gang: Gang, members: Sequence[Pod], needed: int, scenario: Scenario, *, booked: bool = False
 ) -> Reason | None:
     """Why its quota does not allow so many of these members. With `booked`, they may have slots already."""
-    quotas = cluster.quotas
+    quotas = scenario.cluster.quotas
     if is_finishing(gang):
         return None
     assigned = [quotas.directory.assign(each) for each in set(map(quotas.tenancy, members))]
@@ -42,7 +41,7 @@ def gang_objection(
         return Reason(Code.INVALID_GANG, text, NODES_WOULD_NOT_HELP, "Name the same quota on every member.")
     own = [*own_slots(gang), *(gang.assigned.values() if booked else ())]
     charge = least_needed(gang, members, needed, quotas)
-    return quota_objection(str(gang), members[0], charge, Scenario(cluster).without(own))
+    return quota_objection(str(gang), members[0], charge, scenario.for_tier(gang.rank.tier).without(own))
 
 
 def least_needed(gang: Gang, members: Sequence[Pod], needed: int, quotas: QuotaAccounts) -> Charge:

@@ -102,3 +102,7 @@ class Hold:
     wanted_at: float = math.inf  # on the calendar, when its owner is expected to start
     lenders: Sequence["Hold"] = ()  # the holds on the calendar whose room this one has been lent
     slots: dict[Slot, None] = field(default_factory=dict)  # a set with a stable order
+
+
+KEPT_ROOM = Hold("what quotas keep", HoldKind.RESERVATION, Rank(Tier(False, Standing.ORDINARY, 0)), math.inf)
+"""Quotas keep an amount and no place, so this has no slots. It is there to be opened to work, as a reservation is."""

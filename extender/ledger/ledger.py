@@ -40,6 +40,7 @@ class Ledger:
         self.movable: dict[int, Columns] = {}  # the part of `used` that can leave, by priority
         self.holds: dict[Hold, None] = {}
         self.cleared: dict[Hold, None] = {}  # those of them that pods were evicted for
+        self.drains: dict[Hold, None] = {}  # those of them that are drains
         self.booked: dict[Hold, Columns] = {}  # what each reservation among them keeps
         self.accounts: list[Account] = []
         self.openings = 0  # rises whenever room may have appeared
@@ -65,6 +66,7 @@ class Ledger:
             self.movable,
             self.holds,
             self.cleared,
+            self.drains,
             self.booked,
             self.disturbed,
             self._node_of,
@@ -165,6 +167,8 @@ class Ledger:
         """Whoever books on room that lower tiers hold also calls `disturb`."""
         self.holds[slot.hold] = slot.hold.slots[slot] = None
         self._slots.setdefault(slot.node, {})[slot] = None
+        if slot.hold.kind is HoldKind.DRAIN:
+            self.drains[slot.hold] = None
         self._count_slot(slot, 1)
         self._bookings += 1
 
@@ -174,6 +178,7 @@ class Ledger:
         if not slot.hold.slots:
             del self.holds[slot.hold]
             self.cleared.pop(slot.hold, None)
+            self.drains.pop(slot.hold, None)
         if not self._slots[slot.node]:
             del self._slots[slot.node]
         self._count_slot(slot, -1)

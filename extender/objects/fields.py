@@ -190,9 +190,12 @@ _FAILURE_RULE = {
     "onExitCodes": {"operator": str, "values": [int]},
     "onPodConditions": [{"type": str, "status": str}],
 }
-_JOB_ENDS = dict.fromkeys(("activeDeadlineSeconds", "backoffLimit", "backoffLimitPerIndex"), int)
+JOB_ENDS = {
+    **dict.fromkeys(("activeDeadlineSeconds", "backoffLimit", "backoffLimitPerIndex"), int),
+    "podFailurePolicy": {"rules": [_FAILURE_RULE]},
+}
 JOB = object_shape(
-    spec={**_JOB_SIZE, **_JOB_ENDS, "podFailurePolicy": {"rules": [_FAILURE_RULE]}},
+    spec={**_JOB_SIZE, **JOB_ENDS},
     status={"startTime": TIME, "failed": int},
 )
 STATEFUL_SET = object_shape(spec={"replicas": int, "podManagementPolicy": str})

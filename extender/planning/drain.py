@@ -106,7 +106,10 @@ def soonest(
 
 def nearest(demand: Demand, view: View, sure: Sequence[Departure], unsure: Sequence[Departure]) -> Work[Opening | None]:
     """For want of ends to go by: the nodes that lack least, so that a renewed claim keeps what has drained."""
-    present, later = (yield from _after(view.scenario, sure)), (yield from _after(view.scenario, (*sure, *unsure)))
+    present, later = (
+        (yield from after_departures(view.scenario, sure)),
+        (yield from after_departures(view.scenario, (*sure, *unsure))),
+    )
     drained = replace(view, scenario=later, clearing=Clearing(present, cost_by_distance))
     # Nodes where only room is lacking come before those where a neighbour has to leave as well.
     barred = {shape: list(view.of(present).refusals(shape, demand)) for shape in demand}
@@ -132,7 +135,7 @@ def cost_by_distance(room: Room, requests: Requests, rows: Ints, counts: Ints) -
     return distance(room, requests, rows, counts)
 
 
-def _after(scenario: Scenario, departures: Sequence[Departure]) -> Work[Scenario]:
+def after_departures(scenario: Scenario, departures: Sequence[Departure]) -> Work[Scenario]:
     if not departures:
         return scenario
     planned = Counter(each.stand_in for each in departures if isinstance(each.stand_in, Placement))
@@ -181,7 +184,7 @@ def _enough_by_counting(demand: Demand, view: View, departures: Sequence[Departu
 
 
 def _plan_after(demand: Demand, view: View, gone: Sequence[Departure], kept: Container[str]) -> Work[Plan | None]:
-    later = view.of((yield from _after(view.scenario, gone)))
+    later = view.of((yield from after_departures(view.scenario, gone)))
     if len(demand) == 1 and not any((shape := next(iter(demand))).topology):
         busiest = _busiest(shape, demand[shape], view.room, later, kept)
         yield 2 * demand[shape] + 8 * cost_of_pass(view.scenario.nodes)

@@ -47,7 +47,7 @@ ROTATE = Right(
 RECALL = Right(  # of room that was lent
     "recall",
     "Recalled",
-    "stopping the interruptible work in its reservation would not let it start",
+    "stopping the interruptible work in its own room would not let it start",
     reach=1 << 40,
     by_consent=True,
     budgets_hold_for=0,

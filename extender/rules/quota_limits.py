@@ -1,6 +1,7 @@
 """Quotas' limits as a rule, so that every plan keeps to them, whoever makes it and whatever it thinks away."""
 
 import math
+import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -11,10 +12,10 @@ import numpy as np
 
 from extender.cluster.scenario import Scenario
 from extender.cluster.state import Cluster
-from extender.ledger.holds import Slot
+from extender.ledger.holds import KEPT_ROOM, Slot
 from extender.ledger.nodes import Ints, Mask
 from extender.objects.pods import Pod
-from extender.objects.reasons import Reason
+from extender.objects.reasons import NODES_WOULD_NOT_HELP, Code, Reason, some_of
 from extender.objects.selectors import CORDON, matches
 from extender.objects.shapes import Demand, Placement, Shape
 from extender.policies.base import Refusal
@@ -74,10 +75,28 @@ def use_in(scenario: Scenario, path: Path) -> Use:
 
 
 def free_in(scenario: Scenario, name: str) -> int:
-    nodes = scenario.nodes
+    """Of which quotas keep a part. What has been lent of that part comes back at once, so it counts as free."""
+    if KEPT_ROOM in scenario.lifted:
+        return sys.maxsize
+    nodes, cluster = scenario.nodes, scenario.cluster
     cordoned = nodes.untolerated(()).get(CORDON)
     usable = nodes_of(nodes, name) if cordoned is None else nodes_of(nodes, name) & ~cordoned
-    return int(np.maximum(scenario.room.free(resource_of(name))[usable], 0).sum(dtype=float))
+    lent = (
+        dict(cluster.quotas.charge(pod, cluster.quotas.models_on(pod.node))).get(name, 0)
+        for uid, pod in cluster.in_kept_room.items()
+        if uid not in scenario.gone and uid not in scenario.may_leave and pod.priority >= scenario.may_leave_below
+    )
+    return int(np.maximum(scenario.room.free(resource_of(name))[usable], 0).sum(dtype=float)) + sum(lent)
+
+
+def use_with_drains(scenario: Scenario, path: Path) -> Use:
+    """A drain keeps room under a max as it does on nodes, or its own team's small work could starve it."""
+    use, quotas, tier = use_in(scenario, path), scenario.cluster.quotas, scenario.holds_from
+    for hold in scenario.cluster.ledger.drains if tier and any(level.max for level in path) else ():
+        for (shape, node), count in Counter(slot.placement for slot in scenario.slots(hold.slots)).items():
+            if tier and hold.rank.tier >= tier and (its := quotas.assign(shape.pod).path) and its[-1] is path[-1]:
+                use.add(its, quotas.charge(shape.pod, quotas.models_on(node), shape.requests), count)
+    return use
 
 
 def quota_objection(
@@ -88,11 +107,32 @@ def quota_objection(
     path, refusal = quotas.assign(pod)
     if refusal or not _binds(pod, path, quotas):
         return refusal and replace(refusal, text=f"{subject} {refusal.text}")
-    lasting = exceeded(quotas.unused, path, charge, partial(in_the_cluster, scenario.cluster.ledger.unused_room()))
+    there = (
+        partial(free_in, scenario)
+        if KEPT_ROOM in scenario.lifted
+        else partial(in_the_cluster, scenario.cluster.ledger.unused_room())
+    )
+    lasting, is_booked = exceeded(quotas.unused, path, charge, there), use is not None
     use = use or use_in(scenario, path)
     if not (limit := lasting or exceeded(use, path, charge)):
+        if (
+            scenario.cluster.ledger.drains
+            and not is_booked
+            and (limit := exceeded(use_with_drains(scenario, path), path, charge))
+        ):
+            return _behind_a_drain(subject, path, limit, scenario)
         return _unevictable_borrower(subject, pod, charge, path, use, scenario.cluster)
     return over_limit(subject, path, limit, by_itself=bool(lasting)).noting(**figures(quotas, use, limit, charge))
+
+
+def _behind_a_drain(subject: str, path: Path, limit: Limit, scenario: Scenario) -> Reason:
+    quotas, level = scenario.cluster.quotas, limit.level or path[0]
+    slots = (slot for hold in scenario.cluster.ledger.drains for slot in scenario.slots(hold.slots)[:1])
+    owners = [slot.hold.owner for slot in slots if level in quotas.assign(slot.shape.pod).path]
+    behind = some_of(f"pod {owner}" if isinstance(owner, Pod) else str(owner) for owner in owners)
+    text = f"{subject} is behind {behind or 'older work'}, for which the room that is left in quota {level} is held"
+    evidence = {"quota": path[0].name, "resource": limit.resource, "behind": behind, **NODES_WOULD_NOT_HELP}
+    return Reason(Code.OVER_QUOTA, text, evidence, "Wait, give it a short time limit, or have the max raised.")
 
 
 def _binds(pod: Pod, path: Path, quotas: QuotaAccounts) -> bool:
@@ -147,11 +187,20 @@ def excesses(placements: Sequence[Placement], scenario: Scenario) -> list[Excess
     return list(_overstepped(summed((charge, 1) for charge in charges), path, scenario))
 
 
+def is_at_a_limit(demand: Demand, scenario: Scenario) -> bool:
+    """Whether a limit could stop some of these members now."""
+    if (path := _limits_along(next(iter(demand)).pod, scenario.cluster.quotas)) is None:
+        return False
+    return any(
+        _overstepped(summed((_at_most(shape, scenario), count) for shape, count in demand.items()), path, scenario)
+    )
+
+
 def _overstepped(charge: Charge, path: Path, scenario: Scenario) -> Iterator[Excess]:
     asked = dict(charge)
     if not _is_limited(path, asked, scenario.cluster.quotas.used):
         return
-    for limit in limits(use_in(scenario, path), path, asked, partial(free_in, scenario)):
+    for limit in limits(use_with_drains(scenario, path), path, asked, partial(free_in, scenario)):
         if asked[limit.resource] > limit.left:
             yield Excess(limit, asked[limit.resource] - limit.left)
 

@@ -60,7 +60,16 @@ def in_the_way(replay: Replay, demand: Demand, view: View, *, fragmented: bool =
         for its in (shape.pod for shape in demand)
         if replay.policies.optional or scenario.terms_against(its)
     )
-    key = (frozenset(demand.items()), labels, siblings, scenario.holds_from, scenario.gone, scenario.added, *view.rules)
+    key = (
+        frozenset(demand.items()),
+        labels,
+        siblings,
+        scenario.holds_from,
+        scenario.gone,
+        scenario.added,
+        *view.rules,
+        *scenario.lifted,
+    )
     if key not in answers.known and answers.steps.left > 0:
         found = answers.finish(choose_victims(demand, view, _Anybody(siblings), ()))
         pods = sorted(found.victims, key=lambda each: (each.node, str(each))) if isinstance(found, Eviction) else []

@@ -170,6 +170,7 @@ class Inquiry:
         found.warnings = idle_keys(carriers, (owners.records[each] for each in makers if each in owners.records))
         waiting = [pod for pod in (gang.members.all.values() if gang and not gang.started else pods) if pod.pending]
         found.warnings += only_reported(self.replay, found.subject, waiting, gang)
+        found.warnings += self.replay.why_not_interruptible([pod for pod in pods if not pod.finished])
         whose = str(losers[-1]) if found.kind == "Pod" else found.subject
         found.warnings += filter(None, [self.preemptions.told(whose, self.preemptions.of(losers))])
         return found

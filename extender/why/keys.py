@@ -29,7 +29,7 @@ def idle_keys(objects: Iterable[Raw], owners: Iterable[Owner] = ()) -> list[Reas
 def _each_warning(objects: Iterable[Raw], owners: Iterable[Owner]) -> Iterator[tuple[str, Reason]]:
     for raw in objects:
         metadata = raw["metadata"]
-        given, labels = metadata.get("annotations", ()), metadata.get("labels", ())
+        given, labels = metadata.get("annotations", {}), metadata.get("labels", ())
         if "gangway" not in " ".join((*given, *labels)).lower():  # as with most, and there may be very many
             continue
         for warning in unknown_keys(given) + unknown_keys(labels, as_labels=True) + unreadable_marks(given):

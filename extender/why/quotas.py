@@ -21,7 +21,7 @@ def only_reported(replay: Replay, subject: str, pods: Sequence[Pod], gang: Gang 
     if not pods or replay.cluster.quotas.enforced or not _applies_to(replay, pods[0]):
         return []
     if gang and not gang.started:
-        objection = gang_objection(gang, pods, max(1, gang.quorum.missing()), replay.cluster, booked=True)
+        objection = gang_objection(gang, pods, max(1, gang.quorum.missing()), Scenario(replay.cluster), booked=True)
     else:
         objection = pods_objection(
             subject, pods, replay.view_of(replay.lone_pods(pods), Scenario(replay.cluster)).scenario

@@ -1,7 +1,5 @@
 """Adds to a reason when the wait will end."""
 
-from dataclasses import replace
-
 from extender.gangs.gang import Gang
 from extender.gangs.lone import LonePods
 from extender.gangs.waiter import Waiter
@@ -9,7 +7,7 @@ from extender.objects.pods import Pod
 from extender.objects.reasons import OF_THE_START, Reason, Trait
 from extender.snapshot.replay import Replay
 
-_ENDED_BY_WAITING = Trait.PODS_IN_THE_WAY | Trait.BEHIND | Trait.DEGRADED
+_ENDED_BY_WAITING = Trait.PODS_IN_THE_WAY | Trait.BEHIND | Trait.DEGRADED | Trait.EVICTIONS_LIFT
 
 
 def with_start(replay: Replay, reason: Reason, waiter: Waiter, pod: Pod | None = None) -> Reason:
@@ -20,5 +18,4 @@ def with_start(replay: Replay, reason: Reason, waiter: Waiter, pod: Pod | None =
         return reason
     live = (replay.live_report(waiter) or {}).get("reason") if isinstance(waiter, Gang) else None
     said = {key: value for key, value in (live or {}).get("evidence", {}).items() if key in OF_THE_START}
-    others = {key: value for key, value in reason.evidence.items() if key not in OF_THE_START}
-    return replace(reason, evidence=others | (said or replay.start_of(waiter, pod)))
+    return replay.with_start(reason, said or replay.start_of(waiter, pod))

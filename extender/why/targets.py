@@ -136,6 +136,7 @@ def _of_owner(inquiry: Inquiry, owner: Subject) -> Explanation:
     groups = [gang.group.ref for pod in pods if (gang := replay.gangs.of(pod.uid)) and gang.group]
     carriers = [*filter(is_live, raws), *map(inquiry.groups.__getitem__, dict.fromkeys(groups))]
     found.warnings = idle_keys(carriers, (owners.records[each] for each in family if each in owners.records))
+    found.warnings += replay.why_not_interruptible([pod for pod in pods if not pod.finished])
     if preempted and not any(reason.has(Trait.OF_THE_PAST) for reason in found.reasons):
         found.warnings.append(preempted)
     return found

@@ -30,10 +30,17 @@ class Backfill(Part):
     def would_fit_in(self, drain: Candidate) -> Work[bool]:
         """Whether other work that waits could start in that one's room, by counting."""
         for candidate in list(self.book.candidates.values()):
-            if candidate is not drain and self._has_room_by_counting(candidate, holds_of([drain])):
+            if candidate is not drain and self._is_kept_out(candidate, drain):
                 return True
             yield 10 * len(candidate.demand)
         return False
+
+    def _is_kept_out(self, candidate: Candidate, drain: Candidate) -> bool:
+        holds, waiter = holds_of([drain]), candidate.waiter
+        if not self._has_room_by_counting(candidate, holds):
+            return False
+        is_limited = candidate.lacks_quota or drain.lacks_quota
+        return not (is_limited and self.admission.decider.objection(waiter, Scenario(self.cluster).opening(holds)))
 
     def _shortlist(self, likely: list[tuple[Candidate, float]]) -> Work[None]:
         self.admission.capacities.clear()
@@ -52,7 +59,7 @@ class Backfill(Part):
 
     def _has_room_by_counting(self, candidate: Candidate, drains: Sequence[Hold]) -> bool:
         tier, capacities = candidate.waiter.rank.tier, self.admission.capacities
-        holds = [*drains, *self.lending.open_reservations(candidate.pod, candidate.waiter)]
+        holds = [*drains, *self.hooks.open_to(candidate.pod, candidate.waiter)]
         fits = (capacities.of(shape, tier, holds) >= count for shape, count in candidate.demand.items())
         return all(fits) and self._is_current(candidate)
 
@@ -63,14 +70,14 @@ class Backfill(Part):
             return
         if waiter.wanting_slots()[1] <= 0:
             return
-        verdict = yield from decider.find_start(
-            waiter, Scenario(self.cluster).opening([*decider.open_to(waiter), *lenders])
-        )
-        if not (isinstance(verdict, Start) and self._is_current(candidate)) or decider.objection(waiter):
+        scenario = Scenario(self.cluster).opening([*decider.open_to(waiter), *lenders])
+        verdict = None if decider.objection(waiter, scenario) else (yield from decider.find_start(waiter, scenario))
+        if not (isinstance(verdict, Start) and self._is_current(candidate)) or decider.objection(
+            waiter, replace(scenario)
+        ):
             return
         if lenders == self.lending.lent_drains(candidate.pod, waiter):
-            nodes = verdict.plan.nodes
-            used = [hold for hold in lenders if any(slot.node in nodes for slot in hold.slots)]
+            used = self.lending.lent_drains(candidate.pod, waiter, verdict.plan.nodes)
             self.admission.actor.start(waiter, replace(verdict, lenders=used))
             self.admission.capacities.clear()
             if waiter.ways.together:

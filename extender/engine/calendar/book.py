@@ -30,6 +30,7 @@ class Candidate:
     earlier_nodes: Collection[str] = ()  # that a predecessor had chosen
     is_promised: bool = False  # it is told a time that nothing of its own priority can put off
     is_charged: bool = False  # what it keeps idle counts against its team's allowance
+    lacks_quota: bool = False  # its quota is at its max. Its drain then keeps room only from that quota's other work.
     has_doubts: bool = False  # nobody is evicted for it
     ready_since: float | None = None  # its nodes have drained
     paused_until: float = 0
@@ -105,6 +106,13 @@ class DrainBook(Part):
         candidate.is_promised = False
         self._draining.pop(candidate, None)
 
+    def note_quota(self, candidate: Candidate, *, lacks: bool) -> None:
+        """Once its quota has room it needs nodes like any other work, so it takes no place from an earlier promise."""
+        if candidate.lacks_quota != lacks and candidate.granted_at is not None:
+            self.cluster.ledger.openings += 1
+            candidate.granted_at = candidate.granted_at if lacks else self.timers.now()
+        candidate.lacks_quota = lacks
+
     def remove(self, waiter: Waiter) -> None:
         if candidate := self.candidates.pop(waiter, None):
             self.drop(candidate)
@@ -122,7 +130,7 @@ class DrainBook(Part):
         return (rank.tier, 0, self.queue.key(rank, candidate.pod))
 
     def passable(self, pod: Pod, waiter: Waiter | None) -> list[Hold]:
-        """The drains of its own tier that this work goes ahead of: those granted after its own, and the yielding."""
+        """The drains that do not keep this work out, although it is of no higher tier."""
         if not self._draining:
             return []
         tier = (waiter.rank.of_a_drain if waiter else self.cluster.rank_of(pod)).tier
@@ -131,9 +139,15 @@ class DrainBook(Part):
         return holds_of(
             each
             for each in self.draining
-            if each is not own and each.rank.tier == tier
-            if (place and self.precedence(each) < place) or (self.yields_to_devices(each) and pod.wants_devices)
+            if each is not own
+            if (each.lacks_quota and not self.share_a_max(each.pod, pod))
+            or (each.rank.tier == tier and place and self.precedence(each) < place)
+            or (each.rank.tier == tier and pod.wants_devices and self.yields_to_devices(each))
         )
+
+    def share_a_max(self, one: Pod, other: Pod) -> bool:
+        assign = self.cluster.quotas.assign
+        return any(level.max and level in assign(other).path for level in assign(one).path)
 
     def yields_to_devices(self, candidate: Candidate) -> bool:
         """Devices are not kept idle for work that wants none, until that is overdue."""

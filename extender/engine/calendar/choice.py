@@ -15,7 +15,7 @@ from extender.engine.calendar.records import DrainRecords
 from extender.engine.env import Part
 from extender.engine.hooks import Blocked
 from extender.engine.stepper import Job, spending
-from extender.gangs.verdict import Drain, Verdict, Wait, waiting_fields
+from extender.gangs.verdict import Drain, Objection, Verdict, Wait, waiting_fields
 from extender.ledger.nodes import Mask
 from extender.objects.lifetimes import Basis
 from extender.objects.pods import format_time
@@ -56,7 +56,7 @@ class DrainChoice(Part):
     def propose(self, blocked: Blocked, verdict: Wait) -> Work[Verdict]:
         """Whether nodes do drain for it is for the review to say, which sees all that wait."""
         yield 1
-        if verdict.objection or verdict.reason.has(Trait.LASTING) or not blocked.request.demand:
+        if not _waiting_lifts(verdict.objection) or verdict.reason.has(Trait.LASTING) or not blocked.request.demand:
             return verdict
         evidence = _evidence(self.book.candidates.get(blocked.waiter))
         return Drain(**waiting_fields(verdict), request=blocked.request).noting(**evidence)
@@ -78,13 +78,16 @@ class DrainChoice(Part):
         """A drain is in its way only if it could take any of its nodes, and none is for longer than a day."""
         usable, since = self.usable(candidate, review), self.timers.now() - OVERDUE_SECONDS
         rivals = (it for it, theirs in review.ahead.items() if (it.granted_at or 0) > since and theirs[usable].all())
-        if sum(1 for _ in rivals) >= self.config.claims.max:
+        if sum(self._compete(it, candidate) for it in rivals) >= self.config.claims.max:
             return False
         if candidate.slots:
             return True
         team, in_vain = self.shares.team_of(candidate.pod), review.in_vain.get(self._pool(candidate, review), ())
         is_tried = len(in_vain) >= _MOST_IN_VAIN or _kind(candidate) in in_vain
         return not is_tried and sum(self.shares.team_of(it.pod) == team for it in review.ahead) < _MOST_OF_A_TEAM
+
+    def _compete(self, one: Candidate, other: Candidate) -> bool:
+        return not (one.lacks_quota or other.lacks_quota) or self.book.share_a_max(one.pod, other.pod)
 
     def usable(self, candidate: Candidate, review: Review) -> Mask:
         if (kind := tuple(candidate.demand)) not in review.usable:
@@ -119,12 +122,17 @@ class DrainChoice(Part):
 
     def _is_admissible(self, candidate: Candidate) -> bool:
         waiter = candidate.waiter
-        return self.book.is_waiting(candidate) and waiter.wanting_slots()[1] > 0 and not self.decider.objection(waiter)
+        if not self.book.is_waiting(candidate) or waiter.wanting_slots()[1] <= 0:
+            return False
+        objection = self.decider.objection(waiter, Scenario(self.cluster).opening(holds_of(self.book.draining)))
+        self.book.note_quota(candidate, lacks=objection is not None)
+        return _waiting_lifts(objection)
 
     def _choose(self, candidate: Candidate, review: Review) -> Work[None]:
         opening, view, usable = None, None, self.usable(candidate, review)
-        if usable.any() and self._is_admissible(candidate):
-            behind = holds_of(each for each in self.book.draining if each not in review.ahead)
+        if usable.any() and self._is_admissible(candidate) and self.has_its_turn(candidate, review):
+            others = self.book.draining
+            behind = holds_of(it for it in others if it not in review.ahead or not self._compete(it, candidate))
             scenario = Scenario(self.cluster).opening(behind).for_tier(candidate.rank.tier)
             changes = self.cluster.ledger.changes
             opening, view = yield from self.outlook.find(candidate, scenario, usable)
@@ -172,7 +180,8 @@ class DrainChoice(Part):
         """Only ends that are enforced are in its way, nobody ahead wants its nodes, and it will not be paused."""
         usable, nodes = self.usable(candidate, review), self.cluster.nodes
         own = nodes.rows(opening.plan.nodes)
-        is_contested = any(theirs[own].any() for theirs in review.ahead.values())
+        ahead = (theirs for it, theirs in review.ahead.items() if self._compete(it, candidate))
+        is_contested = candidate.lacks_quota or any(theirs[own].any() for theirs in ahead)
         has_devices = any(nodes.allocatable[name][own].any() for name in nodes.devices)
         if (
             opening.basis is not Basis.DEADLINE
@@ -198,16 +207,22 @@ class DrainChoice(Part):
         self.records.publish(waiter)
 
 
+def _waiting_lifts(objection: Objection | None) -> bool:
+    return objection is None or objection.evictions_lift
+
+
 def _kind(candidate: Candidate) -> Hashable:
     waiter, lifetimes = candidate.waiter, frozenset(pod.lifetime for pod in candidate.examples)
     return (frozenset(candidate.demand.items()), lifetimes, candidate.rank.tier, waiter.has_history and waiter)
 
 
-_EVIDENCE = ("claimedNodes", "claimPaused", "claimsAgainAt")
+_EVIDENCE = ("claimed", "claimedNodes", "claimPaused", "claimsAgainAt")
 _IDLED = "its team's waiting has kept a fifth of these nodes idle today, so none drain for it for now"
 
 
 def _evidence(candidate: Candidate | None) -> dict[str, str]:
+    if candidate and candidate.slots and candidate.lacks_quota:
+        return {"claimed": "the room that comes free in its quota"}
     if nodes := candidate and {slot.node for slot in candidate.slots}:
         return {"claimedNodes": some_of(nodes, 8)}
     if candidate and candidate.idled:

@@ -62,7 +62,8 @@ class Ends(Part):
         if not pod.started or pod.terminating:
             return
         ran, job = max(self.timers.now() - pod.started, 1), self._job_of(pod)
-        self._runs.put(self._kind_of(pod), job, ran)
+        for kind in self._kinds_of(pod):
+            self._runs.put(kind, job, ran)
         if hint := self._hint_given(pod):
             self._judge_hint(pod, held=_bears_out(hint, ran))
 
@@ -100,11 +101,13 @@ class Ends(Part):
         return End(max(end.at for end in ends), max(end.basis for end in ends))
 
     def likely_run(self, pods: Iterable[Pod], now: float) -> float:
-        """For ordering alone. Most work ends long before its deadline, so here the past counts beside a deadline."""
-        return max(
-            min(self._if_started(pod, now).at - now, self._hint_of(pod) or self._usual_run(pod) or math.inf)
-            for pod in pods
-        )
+        """For ordering alone, so any of its team's runs will do. Most work ends long before its limit."""
+
+        def guess(pod: Pod) -> float:
+            runs = next(filter(None, map(self._runs.of, self._kinds_of(pod))), None)
+            return self._hint_of(pod) or (fmean(runs.values()) if runs else math.inf)
+
+        return max(min(self._if_started(pod, now).at - now, guess(pod)) for pod in pods)
 
     def trusts_hints_of(self, namespace: str) -> bool:
         """Not while half or more of its latest hints were false. They are still judged, so credit can return."""
@@ -150,6 +153,11 @@ class Ends(Part):
         name = _stem(pod.owner.name if pod.owner else gang.key.name if gang else pod.name)
         size = gang.spec.minimum if gang and gang.spec else 1
         return (pod.namespace, name, pod.requests, size)
+
+    def _kinds_of(self, pod: Pod) -> tuple[Hashable, ...]:
+        """From the closest likeness to the loosest."""
+        kind = self._kind_of(pod)
+        return ((kind, pod.lifetime.limit or pod.lifetime.deadline), kind, (pod.namespace, pod.wants_devices))
 
     def _job_of(self, pod: Pod) -> Hashable:
         gang = self.gangs.of(pod.uid)

@@ -1,11 +1,12 @@
 """The one rule for who else may use room that is set aside."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+from extender.cluster.scenario import Scenario
 from extender.engine.calendar.book import Candidate, DrainBook, holds_of
 from extender.engine.calendar.ends import START_SECONDS, Ends
 from extender.engine.calendar.limits import unlike
@@ -14,11 +15,13 @@ from extender.engine.env import Part
 from extender.engine.preemption.victims import longest_grace
 from extender.gangs.gang import Gang
 from extender.gangs.waiter import Waiter
-from extender.ledger.holds import Hold
+from extender.ledger.holds import KEPT_ROOM, Hold, Slot
 from extender.ledger.nodes import Mask
 from extender.objects.lifetimes import Basis, End, Terms
 from extender.objects.pods import Pod
 from extender.objects.reservations import Reservation
+from extender.objects.shapes import Placement, shape_of
+from extender.rules.quota_limits import excesses
 
 PATIENCE_SECONDS = 960  # a limit of 15 minutes, with the usual grace period
 
@@ -60,12 +63,23 @@ class Lending(Part):
             or _ends_by(visit.end, reservation.start, now, Basis.DEADLINE)
         ]
 
-    def lent_drains(self, pod: Pod, waiter: Waiter | None) -> list[Hold]:
+    def open_kept_room(self, pod: Pod, waiter: Waiter | None) -> list[Hold]:
+        quotas = self.cluster.quotas
+        is_lent = quotas.enforced and quotas.tree.kept and self.visit(pod, waiter).if_stopped < math.inf
+        return [KEPT_ROOM] if is_lent else []
+
+    def lent_drains(self, pod: Pod, waiter: Waiter | None, on: Container[str] | None = None) -> list[Hold]:
         """Those whose idle room it may have, if it starts at once."""
         if not (self.book.had_drains and self.config.claims.backfill):
             return []
-        visit = self.visit(pod, waiter)
-        return holds_of(each for each in self.book.draining if each.waiter is not waiter and self._lends(each, visit))
+        visit, own = self.visit(pod, waiter), waiter or self.lone.of(pod.uid)
+        others = (each for each in self.book.draining if each.waiter is not own)
+        return holds_of(each for each in others if self._lends(each, visit) and self._is_used(each, pod, on))
+
+    def _is_used(self, drain: Candidate, pod: Pod, on: Container[str] | None) -> bool:
+        if on is None or (drain.lacks_quota and self.book.share_a_max(drain.pod, pod)):
+            return True
+        return not drain.lacks_quota and any(slot.node in on for slot in drain.slots)
 
     def first_choice(self, pod: Pod) -> Mask | None:
         """A team fills its reservation first. Interruptible work goes there last, since it would have to leave."""
@@ -82,7 +96,16 @@ class Lending(Part):
         for slot in self.cluster.ledger.slots_on(node) if self.reservations.exist else ():
             if isinstance(owner := slot.hold.owner, Reservation) and pod.namespace not in owner.teams:
                 lenders.append(str(owner))
+        if self.open_kept_room(pod, None) and self._takes_kept_room(pod, node):
+            lenders.append(str(KEPT_ROOM.owner))
         return self.ends.limits.terms(pod, lenders)
+
+    def _takes_kept_room(self, pod: Pod, node: str) -> bool:
+        gang, slots = self.gangs.of(pod.uid), self.cluster.ledger.slots_on(node)
+        own: list[Slot] = [it for it in slots if isinstance(it.hold.owner, Pod) and it.hold.owner.uid == pod.uid]
+        own += filter(None, [gang.assigned.get(pod.uid)] if gang else ())
+        scenario = Scenario(self.cluster).without(own).opening(self.cluster.ledger.drains)
+        return any(each.limit.level is None for each in excesses([Placement(shape_of(pod), node)], scenario))
 
     def _lends(self, candidate: Candidate, visit: Visit) -> bool:
         if (opening := candidate.opening) is None:

@@ -19,10 +19,11 @@ from extender.ledger.nodes import Mask
 from extender.objects.lifetimes import Basis, End
 from extender.objects.quantity import DRA_PREFIX
 from extender.objects.shapes import Shape
-from extender.planning.drain import Departure, Opening, nearest, scarce_resources, soonest
+from extender.planning.drain import Departure, Opening, after_departures, nearest, scarce_resources, soonest
 from extender.planning.rights import RECALL
 from extender.planning.view import View
-from extender.planning.work import Work
+from extender.planning.work import Work, finish
+from extender.rules.quota_limits import excesses, is_at_a_limit
 
 
 @dataclass(eq=False)
@@ -37,12 +38,14 @@ class Outlook(Part):
         """A reservation that it would leave in time if it started now may be closed to it by the time that it can."""
         now = self.timers.now()
         open_holds = self.lending.open_reservations(candidate.pod, candidate.waiter)
+        kept_room = self.lending.open_kept_room(candidate.pod, candidate.waiter)
         while True:
-            view = self._view(candidate, scenario.opening(open_holds))
+            view = self._view(candidate, scenario.opening([*open_holds, *kept_room]))
             departures = yield from self._departures(candidate, view.scenario, usable)
             if leaving:
                 departures = sorted([*departures, *leaving], key=attrgetter("end"))
             opening = yield from self._opening(candidate, view, departures)
+            opening = opening and _with_quota_room(opening, view, departures)
             if opening is None or not open_holds:
                 return opening, view
             then = self.lending.open_reservations(candidate.pod, candidate.waiter, max(opening.at, now))
@@ -73,7 +76,11 @@ class Outlook(Part):
         yielding = self.spells.yielding_to(candidate.waiter, reservations) if self.spells.exist else None
         scarce = scarce_resources(candidate.demand, scenario.room)
         only_room = all(_needs_only_room(shape, scenario) for shape in candidate.demand)
-        if any(shape.constraints.terms or scenario.terms_against(shape.pod) for shape in candidate.demand):
+        is_limited = is_at_a_limit(candidate.demand, scenario)  # then pods on any node may be in its way
+        only_room &= not is_limited
+        if is_limited or any(
+            shape.constraints.terms or scenario.terms_against(shape.pod) for shape in candidate.demand
+        ):
             usable = self.cluster.nodes.live
         found: list[Departure] = []
         for row in np.flatnonzero(usable).tolist():
@@ -152,3 +159,19 @@ def _needs_only_room(shape: Shape, scenario: Scenario) -> bool:
     own, served = shape.constraints, scenario.room.devices.aliases
     devices = any(name.startswith(DRA_PREFIX) or name in served for name, _ in shape.requests)
     return not (own.terms or own.ports or own.disks or shape.pod.pvcs or devices or scenario.terms_against(shape.pod))
+
+
+def _with_quota_room(opening: Opening, view: View, departures: Sequence[Departure]) -> Opening:
+    """Besides those on its nodes, it waits for the first to leave room under its quota's limits."""
+    if not view.scenario.cluster.quotas.enforced:
+        return opening
+    in_the_way, known = list(opening.in_the_way), set(map(id, opening.in_the_way))
+    after = finish(after_departures(view.scenario, in_the_way))
+    for excess in excesses(opening.plan.placements, after):
+        lacking = excess.amount
+        for each in departures:
+            if lacking > 0 and id(each) not in known and (relief := excess.relief(each.pod, view.scenario)):
+                in_the_way.append(each)
+                known.add(id(each))
+                lacking -= relief
+    return opening._replace(in_the_way=in_the_way)

@@ -38,9 +38,8 @@ def register(core: Core, preemption: Preemption) -> Calendar:
     recalls = Recalls(env, preemption.evictions, spells)
     reservations = Reservations(env, RoomFinder(env, ends, spells), recalls)
     lending = Lending(env, ends, book, reservations)
-    take_back, rotate = (
-        kind(env, preemption.victims, core.placer, spells, reservations) for kind in (TakeBack, Rotate)
-    )
+    take_back = TakeBack(env, preemption.victims, core.placer, spells, reservations)
+    rotate = Rotate(env, preemption.victims, core.placer, spells, reservations)
     turns = TurnWatch(env, core.decider, rotate, take_back)
     outlook, records = Outlook(env, core.booker.planner, lending, spells), DrainRecords(env, core.admission, book)
     backfill = Backfill(env, core.admission, book, lending)
@@ -49,7 +48,7 @@ def register(core: Core, preemption: Preemption) -> Calendar:
 
     hooks.checks.insert(0, limits.objection)
     hooks.remedies += (take_back.propose, rotate.propose, drains.propose)
-    hooks.open_holds += (book.passable, lending.open_reservations)
+    hooks.open_holds += (book.passable, lending.open_reservations, lending.open_kept_room)
     hooks.lent_holds.append(lending.lent_drains)
     hooks.first_choice.append(lending.first_choice)
     hooks.terms = lending.terms

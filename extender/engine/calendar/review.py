@@ -55,6 +55,8 @@ class DrainReview(Part):
             self.book.remove(waiter)
             candidate = self.book.candidates[waiter] = Candidate(waiter, since, {})
             self.choice.records.restore(candidate)
+        if not candidate.slots:
+            candidate.lacks_quota = verdict.objection is not None
         if (candidate.demand, candidate.revision) != (request.demand, waiter.revision):
             candidate.demand, candidate.revision = request.demand, waiter.revision
             candidate.examples, self._may_backfill = unlike(request.members), True

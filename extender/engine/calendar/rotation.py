@@ -1,4 +1,4 @@
-"""Stops interruptible work for a waiter: work that has had its turn, and work that is in the waiter's reservation.
+"""Stops interruptible work for a waiter: work that has had its turn, and work that was lent the waiter's room.
 
 The search, its checks and the eviction are those of preemption. Only the right to evict differs.
 """
@@ -74,12 +74,15 @@ class Rotate(Preempt):
 
 @dataclass(eq=False)
 class TakeBack(Rotate):
-    """For a team whose reservation has begun. Neither priorities nor quotas have a say."""
+    """For a team whose reservation has begun, or whose quota keeps room. Neither priorities nor quotas have a say."""
 
     right = RECALL
 
     def giving_way(self, waiter: Waiter) -> list[Pod]:
-        return super().giving_way(waiter) if self.reservations.of_team(waiter.example) else []
+        return super().giving_way(waiter) if self.has_room_of_its_own(waiter) else []
+
+    def has_room_of_its_own(self, waiter: Waiter) -> bool:
+        return bool(self.reservations.of_team(waiter.example)) or self.spells.is_within_keep(waiter)
 
     def without(self, pods: Iterable[Pod], waiter: Waiter, scenario: Scenario) -> Scenario:
         return scenario.perhaps_without(pods)
@@ -99,7 +102,7 @@ class TurnWatch(Part):
 
     decider: Decider
     rotate: Rotate
-    take_back: Rotate
+    take_back: TakeBack
 
     def __post_init__(self) -> None:
         self._sweep: Stepper | None = None
@@ -139,11 +142,18 @@ class TurnWatch(Part):
             if not (isinstance(verdict, Wait) and verdict.unmet and pod):
                 continue
             hads.add(had := spells.had(waiter))
-            ripe, reservations = bisect_right(origins, now - had - 1), self.rotate.reservations.of_team(pod)
-            if not (ripe or reservations):
+            ripe, owns = bisect_right(origins, now - had - 1), self.take_back.has_room_of_its_own(waiter)
+            if not (ripe or owns):
                 continue
             open_holds, name = self.decider.open_to(waiter), spells.stops.name_of(pod)
-            kind = (ripe, waiter.rank.tier, self.cluster.quotas.tenancy(pod), name in running and name, *open_holds)
+            kind = (
+                ripe,
+                owns,
+                waiter.rank.tier,
+                self.cluster.quotas.tenancy(pod),
+                name in running and name,
+                *open_holds,
+            )
             if kind not in rooms:
                 rooms[kind] = self._rooms_if_stopped(waiter, open_holds)
                 yield 20 * len(running)

@@ -12,11 +12,11 @@ from extender.engine.preemption.evicted_gangs import EvictedGangs
 from extender.engine.preemption.victims import longest_grace
 from extender.gangs.gang import Gang
 from extender.gangs.waiter import Waiter
-from extender.ledger.holds import Hold
+from extender.ledger.holds import KEPT_ROOM, Hold
 from extender.objects.pods import Pod
 from extender.objects.reservations import Reservation
 from extender.planning.rights import RECALL, ROTATE, Right
-from extender.planning.victim_rights import VictimRights, grounds_to_preempt
+from extender.planning.victim_rights import VictimRights, asked_by, grounds_to_preempt
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -88,12 +88,12 @@ class Spells(Part):
         """From when a pod may be stopped for this waiter, whose team has these reservations."""
         name, priority, had = str(waiter), waiter.rank.tier.priority, self.had(waiter)
         own = self.stops.name_of(waiter.example) if waiter.example else ""
-        rights = self._quotas_say(waiter)
+        rights, keeps = self._quotas_say(waiter), self.is_within_keep(waiter)
 
         def yielding(pod: Pod) -> Yielding | None:
             if (spell := self.of(pod)) is None or spell.work == own:
                 return None
-            if waiter.drain and name in spell.lenders:
+            if (waiter.drain and name in spell.lenders) or (keeps and KEPT_ROOM.owner in spell.lenders):
                 return Yielding(-math.inf, RECALL)
             for slot in self.cluster.ledger.slots_on(pod.node) if reservations else ():
                 booked = slot.hold.owner
@@ -103,6 +103,16 @@ class Spells(Part):
             return Yielding(spell.turn_ends(had), ROTATE) if is_due else None
 
         return yielding
+
+    def is_within_keep(self, waiter: Waiter) -> bool:
+        """Whether its quota keeps the room that it asks for, and some of that has been lent."""
+        quotas = self.cluster.quotas
+        if not (self.cluster.in_kept_room and quotas.enforced and (pod := waiter.example)):
+            return False
+        members, needed = waiter.wanting_slots()
+        asked = dict(asked_by(waiter.demand(members[:needed]), quotas))
+        kept = ((level, name, amount) for level in quotas.assign(pod).path for name, amount in level.keep.items())
+        return any(name in asked and quotas.used.of(level, name) + asked[name] <= most for level, name, most in kept)
 
     def must_leave(self, pod: Pod, reservation: Reservation) -> bool:
         """Whether it would be evicted from that room."""

@@ -1,13 +1,15 @@
 """When waiting work will start, as it is told to people."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from extender.engine.calendar.ends import START_SECONDS
+from extender.objects import annotations
 from extender.objects.lifetimes import Basis
 from extender.objects.pods import Pod, format_time
-from extender.objects.reasons import some_of
+from extender.objects.reasons import OF_THE_START, Reason, some_of
 from extender.planning.drain import Opening
 
 LATEST = 200_000_000_000  # a sum of many long deadlines may be no date at all
@@ -30,5 +32,17 @@ class StartTime(NamedTuple):
 
     def evidence(self) -> dict[str, Any]:
         if self.unknown:
-            return {"endUnknown": some_of(map(str, self.unknown), 8)}
+            return {"neverEnds" if self.never else "endUnknown": some_of(map(str, self.unknown), 8)}
         return {"startsBy" if self.certain else "startsAbout": format_time(self.at)}
+
+
+def with_start_evidence(reason: Reason, start: Mapping[str, Any]) -> Reason:
+    """Where waiting may never end, the remedy says what would."""
+    evidence = {key: value for key, value in reason.evidence.items() if key not in OF_THE_START} | dict(start)
+    if pods := start.get("neverEnds"):
+        remedy = f"Have {pods} moved, scaled down or marked {annotations.INTERRUPTIBLE}, ask for less, or add nodes."
+    elif "claimPaused" in evidence and (pods := start.get("endUnknown")):
+        remedy = f"Have {pods} ended or given an activeDeadlineSeconds, ask for less, or add nodes."
+    else:
+        remedy = reason.remedy
+    return replace(reason, evidence=evidence, remedy=remedy)

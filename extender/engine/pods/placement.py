@@ -156,8 +156,7 @@ class Placer(Part):
         """The drains whose room it takes there. One that came after it was given the node has lent it nothing."""
         if (slot := self.slot_of(pod.uid)) and slot.node == node:
             return slot.hold.lenders
-        there = {slot.hold for slot in self.cluster.ledger.slots_on(node)}
-        return [hold for hold in self.hooks.lent_to(pod, None) if hold in there] if there else ()
+        return self.hooks.lent_to(pod, None, [node]) if self.cluster.ledger.drains else ()
 
     def _room_changed(self, uid: str) -> None:
         """A pod is in the queue only while it has no room."""

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 
+from extender.cluster.scenario import Scenario
 from extender.cluster.state import Cluster
 from extender.engine.env import Part
 from extender.engine.hooks import Applicant
@@ -56,10 +57,12 @@ class QuotaCheck(Part):
         """Whether or not quotas are enforced."""
         pods, needed, waiter, scenario = applicant
         if gang := applicant.gang:
-            return gang_objection(gang, pods, needed, self.cluster)
+            return gang_objection(
+                gang, pods, needed, scenario or Scenario(self.cluster).opening(self.hooks.open_to(pods[0], gang))
+            )
         # A pod that holds room has been charged. Were it judged by others' holds, two could wait for each other.
         use = self._quotas.bound if self.placer.slot_of(pods[0].uid) else None
-        scenario = scenario or self.placer.scenario_for(pods[0])
+        scenario = (scenario or self.placer.scenario_for(pods[0])).for_tier(self.cluster.rank_of(pods[0]).tier)
         return pods_objection(str(waiter or f"pod {pods[0]}"), pods, scenario, use)
 
     def _test_of(self, applicant: Applicant, waiter: Waiter, reason: Reason) -> Callable[[], bool]:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from extender.engine.calendar.start_time import StartTime
+from extender.engine.calendar.start_time import StartTime, with_start_evidence
 from extender.engine.engine import Engine
 from extender.gangs.gang import Gang
 from extender.gangs.waiter import Waiter
@@ -26,7 +26,7 @@ def foresee(engine: Engine) -> Iterator[None]:
 
 def with_start(engine: Engine, waiter: Waiter, reason: Reason, pod: Pod | None = None) -> Reason:
     start = engine.parts.calendar.starts.of(waiter, pod)
-    return reason.noting(**start.evidence()) if start else reason
+    return with_start_evidence(reason, start.evidence()) if start else reason
 
 
 def start_report(engine: Engine, waiter: Waiter, pod: Pod | None = None) -> dict[str, Any] | None:

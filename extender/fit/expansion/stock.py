@@ -20,6 +20,7 @@ def itself(given: Given) -> Expansion:
 
 def cron_job(given: Given) -> Expansion:
     job = given.child(f"{given.origin.name}-next", at(given.raw, "spec.jobTemplate.spec"))
+    job["metadata"]["labels"] = at(given.raw, "spec.jobTemplate.metadata.labels")
     return Expansion([Maker(given.origin, JOBS, job)], notes=[f"{given.origin}: this is one of its Jobs, run now"])
 
 
