@@ -48,7 +48,7 @@ def claimed(model):
 def told(model, name):
     list(foresee(model.engine))
     evidence = model.reason(name)["evidence"]
-    return {key: evidence[key] for key in ("startsBy", "startsAbout", "endUnknown") if key in evidence}
+    return {key: evidence[key] for key in ("startsBy", "startsAbout", "endUnknown", "neverEnds") if key in evidence}
 
 
 def minutes_to(model, name, key):
@@ -82,16 +82,24 @@ def submit(model, name, how, gpus=2, **spec):
         (limit(90 * MINUTE), False),
         ({}, False),
         (limit(55 * MINUTE, grace=10 * MINUTE), False),
-        (hint("20m"), True),
-        (hint("2h"), False),
-        (hint("soon"), False),
-        (hint("20m") | limit(90 * MINUTE), False),
+        ({"annotations": {"gangway.dev/time-limit": "20m"}}, True),
+        ({"annotations": {"gangway.dev/time-limit": "2h"}}, False),
+        (hint("20m"), False),  # a guess would put the promise at risk
     ],
 )
 def test_work_may_use_claimed_room_if_it_ends_before_the_last_pod_does(how, guest, runs):
     model = behind(**limit(HOUR))
     assert submit(model, "guest", how, **guest) == runs
     assert claimed(model) == {"big": ["n1"]}
+
+
+@pytest.mark.parametrize("how", ["gang", "pod"])
+@pytest.mark.parametrize(
+    ("guest", "runs"),
+    [(hint("20m"), True), (hint("2h"), False), (hint("soon"), False), (hint("20m") | limit(90 * MINUTE), False)],
+)
+def test_a_hint_counts_where_the_claim_itself_goes_by_a_guess(how, guest, runs):
+    assert submit(behind(**hint("1h")), "guest", how, **guest) == runs
 
 
 @pytest.mark.parametrize("how", ["gang", "pod"])
@@ -134,7 +142,7 @@ def test_a_jobs_deadline_counts_from_the_jobs_start():
     run(model, "last", 2, "n1", owner="Job")
     model.gang("big", [8])
     model.advance(31)
-    assert minutes_to(model, "big", "startsBy") in (60, 61)
+    assert minutes_to(model, "big", "startsAbout") in (60, 61)  # no promise, since its owner could remove it
 
 
 def test_a_claim_takes_the_node_that_drains_soonest_and_not_the_emptiest():
@@ -236,12 +244,16 @@ def test_a_lone_pod_that_the_scheduler_never_brings_does_not_keep_the_room():
     assert model.bound() == {"small": "n1"}
 
 
-def test_a_team_that_is_ahead_passes_a_claim_once():
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_team_that_is_ahead_in_the_queue_neither_enters_a_claim_nor_takes_it_over(restarts):
     model = behind(**limit(HOUR))
-    assert submit(model, "first", "pod", namespace="b")
+    model.add(pod("notebook", 1, namespace="b"), pod("wide", 7, namespace="c"))
+    model.advance(2 * MINUTE)
+    if restarts:
+        model.restart_extender()
+    model.advance(2 * MINUTE)
+    assert (list(model.bound()), claimed(model), list(told(model, "big"))) == (["last"], {"big": ["n1"]}, ["startsBy"])
     finish(model, "last")
-    assert not submit(model, "second", "pod", namespace="c")
-    finish(model, "first", "b")
     assert list(model.bound()) == ["big1"]
 
 
@@ -269,7 +281,7 @@ def test_what_was_learned_puts_off_no_start_that_is_certain(resident, runs):
 
 
 def test_a_namespace_whose_hints_prove_false_loses_their_credit_until_they_hold_again():
-    model = behind(**limit(24 * HOUR))
+    model = behind(namespace="b", **hint("24h"))
     assert submit(model, "false", "pod", **hint("1m"))
     model.advance(10 * MINUTE)
     finish(model, "false")
@@ -281,21 +293,23 @@ def test_a_namespace_whose_hints_prove_false_loses_their_credit_until_they_hold_
     assert model.bound("doubted")
 
 
-def test_a_claimant_that_hints_keep_putting_off_takes_known_ends_only():
-    model = cluster(order="age", n1=8)
-    run(model, "guest0", 2, "n1", namespace="team0", **hint("10h"))
-    model.gang("big", [8])
-    model.advance(31)
-    for number in range(1, 9):  # each would end before the one before, which then leaves early
-        if not submit(model, f"guest{number}", "pod", namespace=f"team{number}", **hint(f"{10 - number}h")):
-            break
-        model.advance(MINUTE)
-        finish(model, f"guest{number - 1}", f"team{number - 1}")
-    assert number == 7
+def test_a_claim_takes_no_more_guesses_once_only_guests_are_in_its_way():
+    model = behind(**hint("10h"))
+    assert submit(model, "first", "pod", namespace="b", **hint("9h"))
+    finish(model, "last")
+    assert not submit(model, "second", "pod", namespace="c", **hint("1m"))
     assert submit(model, "known", "pod", **limit(MINUTE))
     finish(model, "known")
-    finish(model, "guest6", "team6")
+    finish(model, "first", "b")
     assert list(model.bound()) == ["big1"]
+
+
+def test_runs_of_another_name_or_size_let_nothing_into_a_claim():
+    model = behind(**hint("1h"))
+    run(model, "test-1", 1, "n1")
+    finish(model, "test-1")
+    assert not submit(model, "marathon", "pod", 1) and not submit(model, "test-2", "pod", 2)
+    assert submit(model, "test-3", "pod", 1)
 
 
 def test_those_behind_the_claimant_are_told_about_when():
@@ -350,4 +364,74 @@ def test_what_a_claimant_leaves_over_goes_to_the_next_claim_before_later_work():
 
 
 def test_a_hint_on_the_pod_group_holds_for_its_members():
-    assert submit(behind(**limit(HOUR)), "guest", "gang", group=hint("20m"))
+    assert submit(behind(**hint("1h")), "guest", "gang", group=hint("20m"))
+
+
+def test_only_a_claimant_is_promised_a_time():
+    model = cluster(n1=8)
+    run(model, "last", 2, "n1", **limit(HOUR))
+    model.gang("big", [8])
+    before = list(told(model, "big"))
+    model.advance(31)
+    assert (before, list(told(model, "big"))) == (["startsAbout"], ["startsBy"])
+
+
+def test_a_pod_that_never_ends_is_named_with_what_would_end_it():
+    model = cluster(n1=8)
+    run(model, "notebook", 1, "n1", owner="StatefulSet")
+    model.gang("big", [8])
+    model.advance(31)
+    assert (told(model, "big"), claimed(model)) == ({"neverEnds": "default/notebook"}, {})
+    assert model.reason("big")["remedy"].startswith("Have default/notebook moved")
+
+
+@pytest.mark.parametrize("owner", [None, "StatefulSet"])
+@pytest.mark.parametrize("stuck", [1, 17])
+def test_pods_that_are_pinned_to_a_busy_node_keep_nobody_from_claiming(stuck, owner):
+    model = cluster(n1=8, n2=8)
+    run(model, "busy", 8, "n1", owner=owner)
+    run(model, "last", 2, "n2", **limit(HOUR))
+    model.add(*(pod(f"p{n}", 1, cpu=f"{n + 1}m", nodeSelector={"kubernetes.io/hostname": "n1"}) for n in range(stuck)))
+    model.advance(31)
+    model.gang("big", [8])
+    model.advance(31)
+    assert (claimed(model)["big"], list(told(model, "big"))) == (["n2"], ["startsBy"])
+
+
+def hours_idle(model, gpus, hours):
+    idle = 0
+    for _ in range(hours * 6):
+        model.advance(10 * MINUTE)
+        idle += (gpus - len(model.bound())) / gpus / 6
+    return idle
+
+
+def behind_with_others_waiting(**resident):
+    model = behind(**resident)
+    model.add(*(pod(f"p{number}", 1, namespace="b") for number in range(6)))
+    return model
+
+
+@pytest.mark.parametrize("resident", [{}, limit(48 * HOUR), hint("48h") | {"namespace": "c"}])
+def test_one_teams_waiting_idles_at_most_a_fifth_of_the_pool_in_a_day(resident):
+    model = behind_with_others_waiting(**resident)
+    assert "startsBy" not in told(model, "big")
+    assert 4 < hours_idle(model, 7, 23) * 7 / 8 < 24 / 5
+    assert "a fifth" in model.reason("big")["evidence"]["claimPaused"]
+    model.restart_extender()
+    model.advance(HOUR / 2)
+    assert claimed(model) == {}
+    model.advance(6 * HOUR)
+    assert claimed(model) == {"big": ["n1"]}
+
+
+def test_waiting_for_other_teams_limits_is_not_bounded():
+    model = behind_with_others_waiting(namespace="c", **limit(48 * HOUR))
+    model.advance(47 * HOUR)
+    assert (list(model.bound()), list(told(model, "big"))) == (["last"], ["startsBy"])
+
+
+def test_room_that_nobody_else_wants_costs_a_claim_nothing():
+    model = behind()
+    model.advance(20 * HOUR)
+    assert claimed(model) == {"big": ["n1"]} and not submit(model, "late", "pod", namespace="b")

@@ -166,10 +166,6 @@ def test_why_names_whom_idle_devices_are_held_for_and_until_when(only_in):
     model.run("busy", 0, "n1", namespace="b")
     model.gang("large", [4])
     model.advance(40)
-    model.add(pod("passes", 2, namespace="b"))
-    model.remove("first")
-    model.advance(40)  # the gang has been passed once, which only the service knows
-    model.api.update(kinds.PODS, "b", "passes", {"spec": {"activeDeadlineSeconds": 7200}})
     model.add(pod("w", 1, namespace="b"))
     model.advance(60)
 

@@ -145,7 +145,25 @@ def test_a_gang_over_its_max_claims_no_nodes():
     model.submit("a", 2)
     model.submit_gang("a", "g", [4])
     model.advance(1000)
-    assert model.holds == [] and model.gang_reason("a", "g")["evidence"]["quotaUses"] == "2"
+    model.submit("b", 6)
+    evidence = model.gang_reason("a", "g")["evidence"]
+    assert (model.running(), evidence["quotaUses"], "claimedNodes" in evidence) == ({"a": 2, "b": 6}, "2", False)
+
+
+@pytest.mark.parametrize("as_gang", [False, True])
+def test_a_teams_small_work_does_not_starve_its_large_work_under_their_max(as_gang):
+    model = Sharing(n1=8)
+    model.quotas(a=(0, 4))
+    (first,) = model.submit("a", 2)
+    (large,) = model.submit_gang("a", "g", [4]) if as_gang else model.submit("a", 4)
+    model.advance(400)
+    (small,) = model.submit("a", 1)
+    (brief,) = model.submit("a", 1, activeDeadlineSeconds=60)
+    model.advance(5)
+    assert set(model.bound()) == {first, brief} and "for which the room that is left in quota" in model.told(small)
+    model.end(first, brief)
+    model.advance(5)
+    assert list(model.bound()) == [large]
 
 
 def test_a_max_that_is_lowered_while_a_gang_is_on_its_way_stops_its_commit():

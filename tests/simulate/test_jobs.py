@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from extender.cli import main
 from extender.config import parse_config
-from extender.engine.calendar.book import DrainBook
+from extender.engine.calendar.lending import Lending
 from extender.engine.engine import Engine
 from extender.simulate.job_replay import replay_jobs
 from extender.simulate.jobs import TraceJob
@@ -115,5 +115,5 @@ def test_in_the_order_of_age_no_claimant_starts_later_than_it_was_told(seed):
 
 
 def test_that_fails_if_work_of_any_length_may_use_claimed_room(monkeypatch):
-    monkeypatch.setattr(DrainBook, "lends_until", lambda book, *_: book.timers.now() + 10**6)
+    monkeypatch.setattr(Lending, "_lends", lambda *_: True)
     assert any(replay_at_random(seed)["jobsLaterThanTold"] for seed in range(6))

@@ -92,7 +92,6 @@ def test_at_random_every_job_does_all_its_work_in_room_that_exists(seed, monkeyp
     assert all(sum(gpus for gpus, run in runs if run.start <= each.start < run.end) <= 6 for _, each in runs)
 
 
-@pytest.mark.xfail(strict=True, reason="an engine that explains nothing looks again only at work that fits free room")
 def test_a_job_evicts_once_the_equal_that_was_in_its_way_has_ended():
     figures, _ = replay(job(0, 1000, members=1, priority=2), job(10, 9000, members=1), job(20, 100, priority=2))
     assert (figures["restarts"], round(figures["longestWaitSeconds"])) == (1, 1090)

@@ -30,7 +30,7 @@ class Candidate:
     earlier_nodes: Collection[str] = ()  # that a predecessor had chosen
     is_promised: bool = False  # it is told a time that nothing of its own priority can put off
     is_charged: bool = False  # what it keeps idle counts against its team's allowance
-    lacks_quota: bool = False  # its quota is at its max. Its drain then keeps room only from that quota's other work.
+    lacks_quota: bool = False  # its drain is for room under a max, and keeps out only that quota's other work
     has_doubts: bool = False  # nobody is evicted for it
     ready_since: float | None = None  # its nodes have drained
     paused_until: float = 0
@@ -107,11 +107,14 @@ class DrainBook(Part):
         self._draining.pop(candidate, None)
 
     def note_quota(self, candidate: Candidate, *, lacks: bool) -> None:
-        """Once its quota has room it needs nodes like any other work, so it takes no place from an earlier promise."""
         if candidate.lacks_quota != lacks and candidate.granted_at is not None:
             self.cluster.ledger.openings += 1
             candidate.granted_at = candidate.granted_at if lacks else self.timers.now()
         candidate.lacks_quota = lacks
+
+    def has_place(self, candidate: Candidate) -> bool:
+        """Among those for whom nodes drain."""
+        return candidate.granted_at is not None and not candidate.lacks_quota
 
     def remove(self, waiter: Waiter) -> None:
         if candidate := self.candidates.pop(waiter, None):
@@ -123,8 +126,8 @@ class DrainBook(Part):
         After a day's wait age alone counts, or lighter teams could stay ahead for good.
         """
         rank = candidate.rank
-        if candidate.granted_at is not None:
-            return (rank.tier, 2, -candidate.granted_at, rank.seniority)
+        if self.has_place(candidate):
+            return (rank.tier, 2, -(candidate.granted_at or 0), rank.seniority)
         if self.is_overdue(candidate):
             return (rank.tier, 1, rank.seniority)
         return (rank.tier, 0, self.queue.key(rank, candidate.pod))
@@ -135,7 +138,7 @@ class DrainBook(Part):
             return []
         tier = (waiter.rank.of_a_drain if waiter else self.cluster.rank_of(pod)).tier
         own = self.candidates.get(its) if (its := waiter or self.lone.of(pod.uid)) else None
-        place = self.precedence(own) if own and own.granted_at is not None else None
+        place = self.precedence(own) if own and self.has_place(own) else None
         return holds_of(
             each
             for each in self.draining

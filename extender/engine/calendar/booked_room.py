@@ -98,10 +98,10 @@ class RoomFinder(Part):
         return served | dict(node.allocatable if (node := nodes.get(name)) else ())
 
     def _of_whole_nodes(self, reservation: Reservation, names: list[str], rivals: Sequence[BookedRoom]) -> BookedRoom:
-        clashes = {name: rival.reservation for rival in rivals for name in rival.nodes.keys() & names}
+        clashes = {name: str(rival.reservation) for rival in rivals for name in rival.nodes.keys() & names}
         booked = {name: as_requests(self._all_of(name)) for name in names if name not in clashes}
         lost = [name for name in booked if not self._works(name)] if reservation.teams else []
-        fault = clashes and f"{some_of(map(str, set(clashes.values())))} has {some_of(clashes)} for some of that time"
+        fault = clashes and f"{some_of(set(clashes.values()))} has {some_of(clashes)} for some of that time"
         return BookedRoom(reservation, booked, (), fault or "", f"{some_of(lost)} cannot take pods now" * bool(lost))
 
     def _of_an_amount(

@@ -75,16 +75,18 @@ class DrainChoice(Part):
                 self._settle(candidate, None, review)
 
     def has_its_turn(self, candidate: Candidate, review: Review) -> bool:
-        """A drain is in its way only if it could take any of its nodes, and none is for longer than a day."""
-        usable, since = self.usable(candidate, review), self.timers.now() - OVERDUE_SECONDS
-        rivals = (it for it, theirs in review.ahead.items() if (it.granted_at or 0) > since and theirs[usable].all())
-        if sum(self._compete(it, candidate) for it in rivals) >= self.config.claims.max:
+        if sum(self._compete(it, candidate) for it in self._rivals(candidate, review)) >= self.config.claims.max:
             return False
         if candidate.slots:
             return True
         team, in_vain = self.shares.team_of(candidate.pod), review.in_vain.get(self._pool(candidate, review), ())
         is_tried = len(in_vain) >= _MOST_IN_VAIN or _kind(candidate) in in_vain
         return not is_tried and sum(self.shares.team_of(it.pod) == team for it in review.ahead) < _MOST_OF_A_TEAM
+
+    def _rivals(self, candidate: Candidate, review: Review) -> list[Candidate]:
+        """A drain is in its way only if it could take any of its nodes, and none is for longer than a day."""
+        usable, since = self.usable(candidate, review), self.timers.now() - OVERDUE_SECONDS
+        return [it for it, theirs in review.ahead.items() if (it.granted_at or 0) > since and theirs[usable].all()]
 
     def _compete(self, one: Candidate, other: Candidate) -> bool:
         return not (one.lacks_quota or other.lacks_quota) or self.book.share_a_max(one.pod, other.pod)
@@ -120,23 +122,26 @@ class DrainChoice(Part):
             yield 15
         review.due = sorted(keys, key=keys.__getitem__, reverse=True)
 
-    def _is_admissible(self, candidate: Candidate) -> bool:
+    def _is_admissible(self, candidate: Candidate, review: Review) -> bool:
         waiter = candidate.waiter
         if not self.book.is_waiting(candidate) or waiter.wanting_slots()[1] <= 0:
             return False
         objection = self.decider.objection(waiter, Scenario(self.cluster).opening(holds_of(self.book.draining)))
-        self.book.note_quota(candidate, lacks=objection is not None)
+        # Once its quota has room, it keeps that until it is its turn to have nodes drain.
+        is_behind = sum(not it.lacks_quota for it in self._rivals(candidate, review)) >= self.config.claims.max
+        keeps_quota = candidate.lacks_quota and bool(candidate.slots) and is_behind
+        self.book.note_quota(candidate, lacks=objection is not None or keeps_quota)
         return _waiting_lifts(objection)
 
     def _choose(self, candidate: Candidate, review: Review) -> Work[None]:
         opening, view, usable = None, None, self.usable(candidate, review)
-        if usable.any() and self._is_admissible(candidate) and self.has_its_turn(candidate, review):
+        if usable.any() and self._is_admissible(candidate, review) and self.has_its_turn(candidate, review):
             others = self.book.draining
             behind = holds_of(it for it in others if it not in review.ahead or not self._compete(it, candidate))
             scenario = Scenario(self.cluster).opening(behind).for_tier(candidate.rank.tier)
             changes = self.cluster.ledger.changes
             opening, view = yield from self.outlook.find(candidate, scenario, usable)
-            if changes != self.cluster.ledger.changes and not self._is_admissible(candidate):
+            if changes != self.cluster.ledger.changes and not self._is_admissible(candidate, review):
                 opening = None
             elif opening is None:
                 review.in_vain[self._pool(candidate, review)].add(_kind(candidate))
