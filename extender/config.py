@@ -236,9 +236,9 @@ class Config(Section):
         return self.preemption.mode == "on" or self.gangs.on_degraded == "restart"
 
     @property
-    def reclaims(self) -> bool:
-        """The chart grants the right to delete pods on the same terms."""
-        return self.quotas.mode == "enforce" and self.preemption.mode == "on"
+    def may_delete_pods(self) -> bool:
+        """To take back borrowed or lent room past a disruption budget. The chart grants the right on the same terms."""
+        return self.preemption.mode == "on"
 
     def for_hand_use(self) -> "Config":
         """Snapshots and the demo are driven by curl: the two shortcuts for speed are off unless asked for."""

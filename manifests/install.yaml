@@ -1,7 +1,7 @@
 # Rendered from manifests/chart by `make manifests`. Do not edit.
 #
 # For Kubernetes 1.34; docs/install.md covers other versions, and building the image.
-# The CRDs are in crd.yaml, so that deleting this file's objects cannot delete anyone's PodGroups or quotas.
+# The CRDs are in crd.yaml, so that deleting this file's objects deletes no PodGroups, quotas or reservations.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -180,6 +180,12 @@ rules:
     verbs: [list, watch, patch]
   - apiGroups: [scheduling.x-k8s.io, scheduling.sigs.k8s.io, scheduling.volcano.sh, scheduling.incubator.k8s.io, scheduling.sigs.dev]
     resources: [podgroups/status]
+    verbs: [patch]
+  - apiGroups: [gangway.dev]
+    resources: [reservations]
+    verbs: [get, list, watch]
+  - apiGroups: [gangway.dev]
+    resources: [reservations/status]
     verbs: [patch]
   - apiGroups: [scheduling.x-k8s.io, scheduling.sigs.k8s.io]
     resources: [elasticquotas]

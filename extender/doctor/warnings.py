@@ -21,7 +21,9 @@ from extender.why.replicas import leader_of
 _WORKLOADS = {kind.resource for kind in kinds.WORKLOAD_KINDS}
 _LOSSES = {
     "patch resourceclaims": "a released gang may keep its devices",
-    "delete pods$": "a disruption budget keeps borrowed room from being taken back",
+    "delete pods$": "a disruption budget keeps borrowed room from being taken back, and interruptible pods from leaving",
+    "(list|watch) reservations": "no reservation is kept",
+    "reservations": "Reservations do not show whether they are kept",
     "patch elasticquotas": "ElasticQuotas do not show what they use",
     "elasticquotas|queues": "those quotas are neither reported nor enforced",
     "provisioningrequests|podtemplates": "gangs ask for nodes only by their pending pods",

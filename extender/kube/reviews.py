@@ -12,6 +12,7 @@ from extender.objects.kinds import (
     ELASTIC_QUOTAS,
     PROVISIONING_KINDS,
     QUOTA_KINDS,
+    RESERVATIONS,
     RESOURCE_CLAIMS,
     WORKLOAD_KINDS,
     Kind,
@@ -31,6 +32,10 @@ _WATCHED = {
     34: {"resource.k8s.io": "deviceclasses resourceclaims resourceslices"},
 }
 _TO_FREE_CLAIMS = [Permission("patch", f"resourceclaims/{part}", "resource.k8s.io") for part in ("status", "binding")]
+_FOR_RESERVATIONS = [
+    *(Permission(verb, RESERVATIONS.plural, RESERVATIONS.group) for verb in ("get", "list", "watch")),
+    Permission("patch", f"{RESERVATIONS.plural}/status", RESERVATIONS.group),
+]
 _TO_ASK_FOR_NODES = ("list", "watch", "create", "delete")
 _LEASES = "coordination.k8s.io"
 
@@ -79,7 +84,8 @@ def wished_permissions(config: Config, watched: Sequence[Kind]) -> list[Permissi
     quotas = [kind for kind in QUOTA_KINDS if kind in watched]
     wished += (Permission(verb, kind.plural, kind.group) for kind in quotas for verb in ("list", "watch"))
     wished += [Permission("patch", "elasticquotas/status", ELASTIC_QUOTAS.group)] * (ELASTIC_QUOTAS in quotas)
-    wished += [Permission("delete", "pods")] * config.reclaims  # only where a disruption budget holds a reclaim up
+    wished += [Permission("delete", "pods")] * config.may_delete_pods
+    wished += _FOR_RESERVATIONS if RESERVATIONS in watched else ()
     made = (kind for kind in PROVISIONING_KINDS if kind in watched)
     wished += (Permission(verb, kind.plural, kind.group) for kind in made for verb in _TO_ASK_FOR_NODES)
     return wished

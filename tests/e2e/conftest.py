@@ -33,7 +33,7 @@ def control_plane():
 
 @pytest.fixture
 def cluster(control_plane):
-    """The shared control plane, empty, with the PodGroup CRD."""
+    """The shared control plane, empty, with the CRDs of PodGroups and Reservations."""
     with contextlib.closing(Cluster(control_plane)) as cluster:
         yield cluster
     cluster.empty()

@@ -11,6 +11,7 @@ from extender.engine.engine import Engine
 from extender.kube.checks import Permission, needed_permissions
 from extender.kube.reviews import wished_permissions
 from manifests.render import derived_files
+from extender.objects.kinds import ELASTIC_QUOTAS, POD_GROUPS, RESERVATIONS
 from tests.kit.harness.chart import CHART, MANIFESTS, Refused, extender_access, render, render_text
 from tests.kit.harness.examples import STATIC_POD
 
@@ -215,10 +216,20 @@ def test_a_network_policy_with_no_peers_admits_nobody():
     ("install", "in_cluster", "rendered"),
     [("auto", False, True), ("auto", True, False), (True, True, True), (False, False, False)],
 )
-@pytest.mark.parametrize("kind", ["PodGroup", "ElasticQuota"])
+@pytest.mark.parametrize("kind", [POD_GROUPS, ELASTIC_QUOTAS, RESERVATIONS], ids=lambda kind: kind.name)
 def test_each_crd_has_a_switch(install, in_cluster, rendered, kind):
-    flags = [f"--api-versions=scheduling.x-k8s.io/v1alpha1/{kind}"] * in_cluster
-    assert (f"listKind: {kind}List" in render_text({"crd": {"install": install}}, *flags)) == rendered
+    flags = [f"--api-versions={kind.api_version}/{kind.name}"] * in_cluster
+    assert (f"listKind: {kind.name}List" in render_text({"crd": {"install": install}}, *flags)) == rendered
+
+
+def test_no_role_of_the_chart_writes_reservations_and_the_reader_reads_them():
+    verbs = {
+        role["metadata"]["name"]: rule["verbs"]
+        for role in render({"userRoles": {"reader": {"enabled": True}}})
+        for rule in role.get("rules", ())
+        if "reservations" in rule["resources"]
+    }
+    assert verbs == {"gangway": ["get", "list", "watch"], "gangway-reader": ["get", "list"]}
 
 
 def test_deleting_the_plain_manifest_cannot_delete_pod_groups():

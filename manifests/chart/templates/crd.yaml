@@ -1,9 +1,10 @@
 {{- $install := toString .Values.crd.install }}
-{{- range $kind, $plural := dict "PodGroup" "podgroups" "ElasticQuota" "elasticquotas" }}
-{{- $foreign := $.Capabilities.APIVersions.Has (print "scheduling.x-k8s.io/v1alpha1/" $kind) }}
+{{- range $kind, $plural := dict "PodGroup" "podgroups" "ElasticQuota" "elasticquotas" "Reservation" "reservations" }}
+{{- $group := eq $kind "Reservation" | ternary "gangway.dev" "scheduling.x-k8s.io" }}
+{{- $foreign := $.Capabilities.APIVersions.Has (print $group "/v1alpha1/" $kind) }}
 {{- if and $foreign (eq $install "auto") }}
   {{- /* One that this release installed stays in it, or no upgrade would update it. With no cluster, lookup finds nothing. */}}
-  {{- $crd := lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" (print $plural ".scheduling.x-k8s.io") }}
+  {{- $crd := lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" (print $plural "." $group) }}
   {{- $notes := dig "metadata" "annotations" dict $crd }}
   {{- $foreign = or (ne (get $notes "meta.helm.sh/release-name") $.Release.Name) (ne (get $notes "meta.helm.sh/release-namespace") $.Release.Namespace) }}
 {{- end }}

@@ -3,7 +3,6 @@
 {{- $preemption := toString (dig "mode" "on" (.Values.config.preemption | default dict)) }}
 {{- $preempts := not (has $preemption (list "off" "false" "report")) }}
 {{- $quotas := toString ((.Values.config.quotas).mode) }}
-{{- $reclaims := and $preempts (not (has $quotas (list "off" "false" "report"))) }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -58,6 +57,12 @@ rules:
   - apiGroups: {{ $groups }}
     resources: [podgroups/status]
     verbs: [patch]
+  - apiGroups: [gangway.dev]
+    resources: [reservations]
+    verbs: [get, list, watch]
+  - apiGroups: [gangway.dev]
+    resources: [reservations/status]
+    verbs: [patch]
   {{- if not (has $quotas (list "off" "false")) }}
   - apiGroups: [scheduling.x-k8s.io, scheduling.sigs.k8s.io]
     resources: [elasticquotas]
@@ -80,8 +85,8 @@ rules:
     resources: [pods/eviction]
     verbs: [create]
   {{- end }}
-  {{- if $reclaims }}
-  {{- /* To take back borrowed room that a disruption budget holds up. */}}
+  {{- if $preempts }}
+  {{- /* To take back borrowed or lent room that a disruption budget holds up. */}}
   - apiGroups: [""]
     resources: [pods]
     verbs: [delete]

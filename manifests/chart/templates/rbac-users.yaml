@@ -47,6 +47,7 @@ rules:
     "" "nodes, pods, namespaces, persistentvolumes, persistentvolumeclaims, limitranges, resourcequotas, events"
     "apps" "deployments, statefulsets"
     "batch" "jobs"
+    "gangway.dev" "reservations"
     "jobset.x-k8s.io" "jobsets"
     "trainer.kubeflow.org" "clustertrainingruntimes, trainingruntimes"
     "autoscaling.x-k8s.io" "provisioningrequests"

@@ -45,6 +45,10 @@ def elastic_quota_crd():
     return parse_documents((CHART / "files" / "elasticquotas.yaml").read_text(), "the CRD")[0]
 
 
+def reservation_crd():
+    return parse_documents((CHART / "files" / "reservations.yaml").read_text(), "the CRD")[0]
+
+
 def extender_access(config):
     """The account and roles that the chart gives Gangway under a configuration, less kube-scheduler's and users'."""
     config = {key: value for key, value in config.items() if key != "schedulerNames"}

@@ -28,6 +28,7 @@ SWEPT = (
     "pods",
     "persistentvolumeclaims",
     "podgroups",
+    "reservations",
     "nodes",
     "events",
 )
@@ -43,7 +44,7 @@ def _isolate():
 
 @contextlib.contextmanager
 def launch(*, crd=True, api_server_flags=()):
-    """A new control plane, with the PodGroup CRD unless told otherwise."""
+    """A new control plane, with the CRDs of PodGroups and Reservations unless told otherwise."""
     isolated = _isolate()
     # /tmp is often in memory.
     parent = "/var/tmp" if Path("/var/tmp").is_dir() else None
@@ -53,6 +54,7 @@ def launch(*, crd=True, api_server_flags=()):
             plane.start()
             if crd:
                 plane.api.create(chart.pod_group_crd())
+                plane.api.create(chart.reservation_crd())
             plane.api.created.clear()
             with contextlib.closing(Cluster(plane)) as cluster:
                 yield cluster

@@ -1,0 +1,111 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: reservations.gangway.dev
+  annotations:
+    # Deleting a CRD deletes every object of its kind, and those are the users'.
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+spec:
+  group: gangway.dev
+  scope: Cluster
+  names:
+    kind: Reservation
+    listKind: ReservationList
+    plural: reservations
+    singular: reservation
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - {name: Phase, type: string, jsonPath: .status.phase}
+        # A column of type date shows an age, and no time to come.
+        - {name: Start, type: string, jsonPath: .spec.start}
+        - {name: End, type: string, jsonPath: .spec.end}
+        - {name: Teams, type: string, jsonPath: .spec.teams}
+        - {name: Nodes, type: integer, jsonPath: .status.nodeCount}
+        - {name: Kept, type: string, jsonPath: .status.kept}
+        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+        - {name: Amount, type: string, priority: 1, jsonPath: .spec.amount}
+        - {name: Reason, type: string, priority: 1, jsonPath: .spec.reason}
+        - {name: Message, type: string, priority: 1, jsonPath: .status.message}
+      schema:
+        openAPIV3Schema:
+          type: object
+          description: Nodes, or an amount on them, that Gangway sets aside for a time, for teams or for maintenance.
+          required: [spec]
+          properties:
+            apiVersion: {type: string}
+            kind: {type: string}
+            metadata: {type: object}
+            spec:
+              type: object
+              required: [start, end]
+              x-kubernetes-validations:
+                - rule: self.end > self.start
+                  message: end must be after start
+                - rule: has(self.teams) != (has(self.maintenance) && self.maintenance)
+                  message: "it needs either teams or maintenance: true, and not both"
+                - rule: "!has(self.amount) || has(self.teams)"
+                  message: amount is only for teams
+                # A selector that is written as a pod's is pruned to an empty one, which would close every node.
+                - rule: >-
+                    !has(self.maintenance) || !self.maintenance || (has(self.nodeSelector) &&
+                    (has(self.nodeSelector.matchLabels) || has(self.nodeSelector.matchExpressions)))
+                  message: "maintenance needs nodeSelector.matchLabels or matchExpressions; matchLabels: {} is every node"
+              properties:
+                start: {description: When the room must be free., type: string, format: date-time}
+                end: {description: When it is open to all again. Nothing is stopped then., type: string, format: date-time}
+                nodeSelector:
+                  description: A label selector for the nodes. Without one, a reservation for teams is of any node.
+                  type: object
+                  x-kubernetes-map-type: atomic
+                  properties:
+                    matchLabels:
+                      type: object
+                      maxProperties: 64
+                      additionalProperties: {type: string, maxLength: 63}
+                    matchExpressions:
+                      type: array
+                      maxItems: 64
+                      items:
+                        type: object
+                        required: [key, operator]
+                        x-kubernetes-validations:
+                          - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                            message: In and NotIn need values, and the other operators take none
+                        properties:
+                          key: {type: string, minLength: 1, maxLength: 317}
+                          operator: {type: string, enum: [In, NotIn, Exists, DoesNotExist]}
+                          values: {type: array, maxItems: 5000, items: {type: string, maxLength: 63}}
+                maintenance: {description: The nodes are for nobody., type: boolean}
+                teams:
+                  description: The namespaces whose pods may use the room.
+                  type: array
+                  minItems: 1
+                  maxItems: 256
+                  x-kubernetes-list-type: set
+                  items: {type: string, maxLength: 63, pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"}
+                amount:
+                  description: How much to book on the selected nodes, by resource. Without it they are booked whole.
+                  type: object
+                  minProperties: 1
+                  maxProperties: 16
+                  additionalProperties:
+                    x-kubernetes-int-or-string: true
+                    anyOf: [{type: integer}, {type: string}]
+                    # Each of these two bears on one of the types, and asks for more than 0.
+                    minimum: 1
+                    pattern: ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                reason: {description: Shown to those whose work waits for it., type: string, maxLength: 256}
+            status:
+              type: object
+              properties:
+                phase: {type: string, enum: [Planned, Active, Ended]}
+                nodes: {description: Where an amount is booked., type: array, items: {type: string}}
+                nodeCount: {description: How many nodes it sets room aside on., type: integer, format: int32}
+                kept: {description: Whether the room will be free in time., type: string, enum: ["yes", at risk, "no"]}
+                message: {description: What stands in the way., type: string}
