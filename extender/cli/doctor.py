@@ -1,5 +1,6 @@
 """`gangway doctor`."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import click
@@ -7,7 +8,9 @@ import click
 from extender.cli import reading
 from extender.cli.printing import print_json, print_reason, print_unchecked, say
 from extender.cli.reading import Source
+from extender.cli.status_api import read_calendar
 from extender.doctor.checkup import examine
+from extender.documents import InputError
 from extender.objects.words import counted
 
 
@@ -19,7 +22,11 @@ def command(source: Source, output: str) -> None:
 
     Exits with 0 if it found no fault, 1 if it found one, and 2 if it could not look.
     """
-    checkup = examine(source.read()[0])
+    snapshot, _ = source.read()
+    if source.url and snapshot.service and snapshot.service.status["leader"]:
+        with suppress(InputError):  # an older service has no calendar, and the snapshot's then has to do
+            snapshot.service.calendar = read_calendar(source.url, source.timeout)
+    checkup = examine(snapshot)
     if output == "json":
         print_json(
             {

@@ -11,7 +11,7 @@ import orjson
 from extender.documents import InputError
 from extender.objects.fields import STRINGS
 from extender.objects.kinds import Raw
-from extender.objects.schema import ANY, NUMBER, FieldError, MapOf, WithNulls, conform
+from extender.objects.schema import ANY, NUMBER, TIME, FieldError, MapOf, WithNulls, conform
 from extender.snapshot.snapshot import LiveService
 
 _IF_FORBIDDEN = (
@@ -48,6 +48,14 @@ _TEAM = {
     "quota": bool,
     "resources": MapOf(WithNulls(dict.fromkeys(_OF_A_TEAM, int))),
 }
+_SET_ASIDE = {"kind": str, "name": str, "start": TIME, "end": TIME, "nodes": [str], "devices": MapOf(int)}
+_BOOKING = {
+    **dict.fromkeys(("phase", "reason", "source", "kept", "message"), str),
+    "teams": [str],
+    "inTheWay": [WithNulls(namespace=str, name=str, node=str, endsAt=TIME)],
+    "inTheWayCount": int,
+}
+_CLAIM = {"team": str, "waitingSince": TIME, "promised": bool, "paused": bool, "withoutEnd": [str]}
 
 
 def read_service(url: str, timeout: float) -> LiveService:
@@ -72,6 +80,11 @@ def read_nodes(url: str, timeout: float, *, with_labels: bool = False) -> list[R
 
 def read_teams(url: str, timeout: float) -> list[Raw]:
     return [team | {"resources": team["resources"] or {}} for team in _items(url, "teams", _TEAM, timeout)]
+
+
+def read_calendar(url: str, timeout: float) -> list[Raw]:
+    entries = _items(url, "calendar", _SET_ASIDE | _BOOKING | _CLAIM, timeout)
+    return [{key: it[key] for key in _SET_ASIDE | (_CLAIM if it["kind"] == "claim" else _BOOKING)} for it in entries]
 
 
 def _items(url: str, page: str, shape: Raw, timeout: float) -> list[Raw]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from extender.doctor.autoscalers import autoscaler_warnings
+from extender.doctor.calendar import calendar_warnings
 from extender.doctor.devices import device_warnings
 from extender.doctor.exposure import open_verbs
 from extender.doctor.quotas import quota_warnings
@@ -21,7 +22,7 @@ from extender.why.replicas import leader_of
 _WORKLOADS = {kind.resource for kind in kinds.WORKLOAD_KINDS}
 _LOSSES = {
     "patch resourceclaims": "a released gang may keep its devices",
-    "delete pods$": "a disruption budget keeps borrowed room from being taken back, and interruptible pods from leaving",
+    "delete pods$": "a disruption budget keeps borrowed room, or room that was lent, from being taken back",
     "(list|watch) reservations": "no reservation is kept",
     "reservations": "Reservations do not show whether they are kept",
     "patch elasticquotas": "ElasticQuotas do not show what they use",
@@ -51,6 +52,7 @@ def warnings(replay: Replay, ours: Sequence[Scheduler]) -> Iterator[Reason]:
         yield from replay.policies.notes()
     yield from filter(None, (gang.reason for gang in replay.degraded_gangs()))
     yield from quota_warnings(replay)
+    yield from calendar_warnings(replay)
 
 
 def _missing_rights(scheduler: Scheduler) -> Iterator[Reason]:

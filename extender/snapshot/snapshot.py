@@ -71,6 +71,7 @@ class LiveService:
 
     status: Raw
     gangs: list[Raw]
+    calendar: list[Raw] | None = None  # if it was asked for
 
 
 @dataclass(slots=True)

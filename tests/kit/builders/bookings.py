@@ -1,0 +1,18 @@
+"""Reservations as administrators write them, and nodes' marks of maintenance."""
+
+from extender.memory.objects import GPU
+from extender.objects.kinds import RESERVATIONS
+from extender.objects.pods import format_time
+
+
+def reservation(name, start, seconds, *, teams=(), gpus=0, nodes=None, **spec):
+    """With no teams it is for maintenance. `nodes` are the labels that it selects."""
+    spec |= {"start": format_time(start), "end": format_time(start + seconds)}
+    spec |= {"teams": list(teams)} if teams else {"maintenance": True}
+    spec |= {"amount": {GPU: gpus}} if gpus else {}
+    spec = {"nodeSelector": {"matchLabels": nodes or {}}} | spec
+    return {"apiVersion": RESERVATIONS.api_version, "kind": "Reservation", "metadata": {"name": name}, "spec": spec}
+
+
+def with_condition(raw, kind):
+    return raw | {"status": raw["status"] | {"conditions": [{"type": kind, "status": "True"}]}}
