@@ -20,6 +20,8 @@ COMMANDS = {
     "gangs": "List the gangs, in the order in which they get room.",
     "nodes": "List device use by node or by a label, with totals.",
     "quotas": "List each team's use, share and waiting work.",
+    "reserve": "Book nodes or an amount, for teams or for maintenance.",
+    "reservations": "List the reservations and the maintenance.",
     "snapshot": "Save the cluster's state, with no secrets, for --snapshot.",
     "simulate": "Replay a trace under each packing strategy.",
     "scheduler-config": "Print the kube-scheduler configuration that goes with Gangway.",
