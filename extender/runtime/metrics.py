@@ -14,6 +14,7 @@ from extender.engine.effects import Bind, Count, Outcome, Write
 from extender.engine.engine import Engine
 from extender.engine.reports.gangs import totals
 from extender.runtime.cache_sync import CacheSync
+from extender.runtime.calendar_metrics import calendar_metrics
 from extender.runtime.usage_metrics import usage_metrics
 
 VERSION = version("gangway-extender")
@@ -52,6 +53,8 @@ class Metrics:
         self._reclaims = counter("quota_reclaims", "Those preemptions that were for work within its quota's min.")
         self._restarts = counter("gang_restarts", "Degraded gangs that were evicted to start again whole.")
         self._backfills = counter("gang_backfills", "Gangs that were given room which another had claimed.")
+        self._rotations = counter("rotations", "Times that interruptible work gave way after its assured run.")
+        self._recalls = counter("loans_recalled", "Times that interruptible work was evicted from room set aside.")
         self._refused = counter("pods_refused", "Refusals of a pod, by reason code.", "code")
         self._set_aside = counter("set_aside", "Times that an internal error set a gang or pod aside.")
         self._rebuilds = counter("rebuilds", "Times that the engine rebuilt its state after an internal error.")
@@ -85,6 +88,10 @@ class Metrics:
                 self._reclaims.inc()
             case "gang_backfilled":
                 self._backfills.inc()
+            case "rotated":
+                self._rotations.inc()
+            case "loan_recalled":
+                self._recalls.inc()
             case "gang_restarted":
                 self._restarts.inc()
             case "pod_refused":
@@ -141,4 +148,5 @@ class _Gauges(Collector):
             for state, number in states.items():
                 devices.add_metric([resource, state], number)
         yield devices
+        yield from calendar_metrics(service.engine)
         yield from usage_metrics(service.engine)

@@ -9,10 +9,12 @@ from aiohttp import web
 
 from extender.engine.engine import Engine
 from extender.engine.reports import gangs as report
+from extender.engine.reports.calendar import calendar_report
 from extender.engine.reports.nodes import node_report, node_reports
 from extender.engine.reports.pods import waiting_pod_reports
 from extender.engine.reports.starts import foresee
 from extender.engine.reports.teams import team_reports
+from extender.objects.pods import format_time
 from extender.runtime.metrics import VERSION
 from extender.runtime.service import Service
 from extender.server.access import local_readers_only
@@ -40,13 +42,18 @@ def _gangs_with_starts(engine: Engine) -> Iterable[object]:
     yield from report.gang_reports(engine)
 
 
+def _calendar(engine: Engine) -> Iterable[object]:
+    yield from foresee(engine)
+    yield from calendar_report(engine) if engine.active else ()
+
+
 class _Routes:
     def __init__(self, service: Service) -> None:
         def listing(rows: Callable[[Engine], Iterable[object]]) -> Listing:
             return Listing(lambda: rows(service.engine), lambda: (service.engine.active, service.view.synced))
 
         self._service = service
-        self._teams = listing(team_reports)
+        self._teams, self._calendar = listing(team_reports), listing(_calendar)
         self._gangs, self._waiting_pods = listing(_gangs_with_starts), listing(waiting_pod_reports)
         self._nodes, self._labelled_nodes = listing(node_reports), listing(partial(node_reports, with_labels=True))
 
@@ -67,6 +74,7 @@ class _Routes:
             "version": VERSION,
             "schedulerNames": service.config.scheduler_names,
             "snapshot": service.snapshot_report(),
+            "now": format_time(service.engine.parts.timers.now()),
             "leader": service.engine.active,
             "synced": service.view.synced,
             "ready": not service.problems(),
@@ -93,6 +101,9 @@ class _Routes:
 
     async def teams(self, _: web.Request) -> web.Response:
         return _json(await self._teams.body())
+
+    async def calendar(self, _: web.Request) -> web.Response:
+        return _json(await self._calendar.body())
 
     async def nodes(self, request: web.Request) -> web.Response:
         labels = request.query.get("labels", "false")
@@ -122,6 +133,7 @@ def status_app(service: Service, private: bool) -> web.Application:
     app.router.add_get("/api/v1/gangs/{namespace}/{name}", routes.gang)
     app.router.add_get("/api/v1/waiting-pods", routes.waiting_pods)
     app.router.add_get("/api/v1/teams", routes.teams)
+    app.router.add_get("/api/v1/calendar", routes.calendar)
     app.router.add_get("/api/v1/nodes", routes.nodes)
     app.router.add_get("/api/v1/nodes/{name}", routes.node)
     add_page(app)

@@ -10,8 +10,8 @@ from extender.config import parse_config
 from extender.engine.engine import Engine
 from extender.kube.checks import Permission, needed_permissions
 from extender.kube.reviews import wished_permissions
-from manifests.render import derived_files
 from extender.objects.kinds import ELASTIC_QUOTAS, POD_GROUPS, RESERVATIONS
+from manifests.render import derived_files
 from tests.kit.harness.chart import CHART, MANIFESTS, Refused, extender_access, render, render_text
 from tests.kit.harness.examples import STATIC_POD
 

@@ -1,5 +1,6 @@
 """Nodes as plain data: their room, and who is on them."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,8 +14,9 @@ from extender.gangs.ids import gang_id
 from extender.ledger.device_models import model_of
 from extender.ledger.holds import Slot
 from extender.ledger.nodes import Node
-from extender.objects.pods import Pod
+from extender.objects.pods import Pod, format_time
 from extender.objects.quantity import Requests, format_amount, format_requests
+from extender.objects.reservations import Reservation
 
 
 def node_reports(engine: Engine, *, with_labels: bool = False) -> Iterator[dict[str, Any]]:
@@ -99,11 +101,18 @@ def _slot(slot: Slot) -> dict[str, Any]:
     owner = slot.hold.owner
     pod, stage = occupant_of(slot)
     return {
-        "namespace": slot.shape.pod.namespace,
+        "namespace": None if isinstance(owner, Reservation) else slot.shape.pod.namespace,
         "name": pod.name if pod else None,
         **_share(slot.shape.requests, owner if isinstance(owner, Gang) else None),
         "stage": stage,
+        **({"reservation": _reservation(owner)} if isinstance(owner, Reservation) else {}),
     }
+
+
+def _reservation(reservation: Reservation) -> dict[str, Any]:
+    start, end = (format_time(at) if 0 < at < math.inf else None for at in (reservation.start, reservation.end))
+    kind = "reservation" if reservation.teams else "maintenance"
+    return {"kind": kind, "name": reservation.name, "teams": list(reservation.teams), "start": start, "end": end}
 
 
 def _share(requests: Requests, gang: Gang | None) -> dict[str, Any]:

@@ -40,6 +40,7 @@ export async function readAll(link, old) {
     const gangs = (await get("gangs")).items;
     const pods = (await get("waiting-pods")).items;
     const teams = (await get("teams")).items;
+    const calendar = (await get("calendar")).items;
     let nodes = old.nodes;
     const roleChanged = status.leader !== old.status?.leader || status.synced !== old.status?.synced;
     if (roleChanged || performance.now() >= nodesDueAt) {
@@ -47,7 +48,7 @@ export async function readAll(link, old) {
       nodesDueAt = performance.now() + nodes.length * MS_PER_NODE;
     }
     const details = await readDetails(link, { gangs, nodes });
-    return { status, gangs, pods, teams, nodes, ...details, failure: "", heardAt: new Date() };
+    return { status, gangs, pods, teams, calendar, nodes, ...details, failure: "", heardAt: new Date() };
   } catch (error) {
     nodesDueAt = 0;
     return { failure: error.status ? error.message : error.name === "TimeoutError" ? "timed out" : "no connection" };

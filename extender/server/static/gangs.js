@@ -1,5 +1,6 @@
 // Degraded gangs, then why things wait: gangs in the order in which they get room, and single pods. Then what runs.
 
+import { calendar } from "./calendar.js";
 import { h } from "./dom.js";
 import { nameOf } from "./link.js";
 import { empty, matches, missing, nodeLink, paged, qualified, table } from "./parts.js";
@@ -38,6 +39,7 @@ export function queue(data, view) {
   return [
     link.gang && !view.gang && missing(`There is no such gang: ${link.gang}. It may have ended.`),
     section("Gangs that are degraded", gangs.filter(isDegraded), 10, "gang", gangItem),
+    calendar(data, view),
     timeline([...gangs, ...pods]),
     section("Gangs that wait or are starting", gangs.filter(waits), 25, "gang", gangItem),
     section("Pods that wait outside gangs", pods, 10, "row", podsItem, podCount),

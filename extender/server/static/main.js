@@ -12,7 +12,7 @@ import { isShared, teamTable } from "./teams.js";
 
 const POLL_MS = 2000;
 const CLOSED = { gang: "", id: "", pods: "" };
-const LISTS = { gangs: [], pods: [], teams: [], nodes: [] };
+const LISTS = { gangs: [], pods: [], teams: [], calendar: [], nodes: [] };
 
 const data = { status: null, ...LISTS, gang: null, node: null, failure: "", heardAt: null };
 const view = { link: readLink(), paused: false, shown: new Map(), domains: new Map() };

@@ -3,7 +3,7 @@
 import { h } from "./dom.js";
 import { STAGES } from "./gangs.js";
 import { chips, qualified, table } from "./parts.js";
-import { count, deviceCounts, dotted, duration, lastPart, spaced } from "./words.js";
+import { count, deviceCounts, dotted, duration, lastPart, period, spaced } from "./words.js";
 
 export function nodeDetails(node, view) {
   const gangLink = ({ gang: { id, name } }) =>
@@ -24,6 +24,13 @@ export function nodeDetails(node, view) {
     "Part of": residents["Part of"],
     Stage: (slot) => STAGES[slot.stage] ?? slot.stage,
   };
+  const bookings = {
+    Name: ({ reservation }) => reservation.name,
+    For: ({ reservation }) => reservation.teams.join(", ") || "maintenance",
+    Takes: (slot) => (slot.reservation.teams.length ? takes(slot) : "the whole node"),
+    When: ({ reservation }) => period(reservation),
+  };
+  const [booked, held] = [true, false].map((wanted) => node.slots.filter((slot) => "reservation" in slot === wanted));
   const facts = [
     ...node.resources.map(({ resource, used, allocatable }) => [resource, `${used} of ${allocatable} used`]),
     ...node.taints.map((taint) => ["taint", taint]),
@@ -36,7 +43,8 @@ export function nodeDetails(node, view) {
     node.residents.length
       ? table(view, count(node.residents.length, "pod"), residents, node.residents, { list: `on ${node.name}` })
       : h("p", { class: "quiet" }, "No pod is on this node."),
-    node.slots.length > 0 && table(view, "Room set aside", slots, node.slots, { list: `slots ${node.name}` }),
+    held.length > 0 && table(view, "Room set aside", slots, held, { list: `slots ${node.name}` }),
+    booked.length > 0 && table(view, "Reservations and maintenance", bookings, booked, { list: `booked ${node.name}` }),
     chips(facts),
   );
 }

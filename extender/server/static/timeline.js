@@ -1,14 +1,11 @@
 // The claims, and what waits behind them, on one axis of time: how long each still waits, and how long it then runs.
 
+import { MINUTE, axis, keys, part } from "./axis.js";
 import { h } from "./dom.js";
 import { nameOf } from "./link.js";
-import { clock, count, dotted, startsAt } from "./words.js";
+import { count, dotted, startsAt } from "./words.js";
 
-const MOST_ROWS = 8;
-const MINUTE = 60;
-const HOUR = 60 * MINUTE;
-const STEPS = [5 * MINUTE, 15 * MINUTE, 30 * MINUTE, HOUR, 2 * HOUR, 3 * HOUR, 6 * HOUR, 12 * HOUR, 24 * HOUR];
-const MOST_TICKS = 4;
+export const MOST_ROWS = 8;
 
 export function timeline(items) {
   const told = items.filter((item) => item.start);
@@ -25,27 +22,14 @@ export function timeline(items) {
   const span = Math.max(1.2 * lastStart, Math.min(lastEnd, 2 * lastStart));
   // The service's clock, since the reader's may be wrong.
   const now = timed.length ? Date.parse(timed[0].start.at) - 1000 * waitOf(timed[0]) : null;
-  const key = (kind, words) => h("span", {}, h("i", { class: kind }), words);
   return h(
     "div",
     { key: "timeline", class: "timeline" },
     h("h3", {}, "Claims and starts"),
-    h("p", { class: "axis quiet" }, h("span", {}, "now"), now !== null && ticks(now, span)),
+    axis(now, span),
     h("ol", {}, shown.map((item) => lane(item, span))),
-    h("p", { class: "keys quiet" }, key("reserved", "nodes drain"), key("behind", "waits its turn"), key("used", "runs")),
+    keys({ reserved: "nodes drain", behind: "waits its turn", used: "runs" }),
   );
-}
-
-function ticks(now, span) {
-  const day = STEPS.at(-1);
-  const step = STEPS.find((each) => span / each <= MOST_TICKS) ?? day * Math.ceil(span / day / MOST_TICKS);
-  const local = now / 1000 - new Date(now).getTimezoneOffset() * MINUTE;
-  const marks = [];
-  for (let after = step - (local % step); after < 0.94 * span; after += step) {
-    const label = clock(now + 1000 * after + 500, now);
-    if (after > 0.14 * span) marks.push(h("span", { class: "tick", style: `left: ${(100 * after) / span}%` }, label));
-  }
-  return marks;
 }
 
 function lane(item, span) {
@@ -53,7 +37,6 @@ function lane(item, span) {
   const waits = (inSeconds ?? span) / span;
   const runs = Math.min((runsSeconds ?? Infinity) / span, 1 - waits);
   const goesOn = runs < (runsSeconds ?? Infinity) / span;
-  const part = (kind, share, isOpen) => h("i", { class: `${kind}${isOpen ? " open" : ""}`, style: `width: ${100 * share}%` });
   const words = dotted(claimedNodes > 0 && `claims ${count(claimedNodes, "node")}`, startsAt(item.start));
   return h(
     "li",

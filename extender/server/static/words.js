@@ -41,6 +41,22 @@ export function clock(moment, now) {
   return date.toLocaleString("en-GB", { ...day, hour: "2-digit", minute: "2-digit" }).replace(",", "");
 }
 
+/** A moment in the reader's time zone, with its day. */
+export function dated(moment) {
+  const fields = { weekday: "short", month: "short", day: "numeric", hour: "2-digit", minute: "2-digit" };
+  const year = new Date(moment).getFullYear() === new Date().getFullYear() ? {} : { year: "numeric" };
+  return new Date(moment).toLocaleString("en-GB", { ...fields, ...year }).replaceAll(",", "");
+}
+
+/** When a reservation or a maintenance holds. A node's mark may give no start, and gives no end. */
+export function period({ start, end }) {
+  if (!end) return `${start ? `from ${dated(start)} ` : ""}until the mark is taken off`;
+  const isOneDay = new Date(start).toDateString() === new Date(end).toDateString();
+  return `${dated(start)} to ${isOneDay ? clock(end, start) : dated(end)}`;
+}
+
+export const zoneName = () => new Intl.DateTimeFormat().resolvedOptions().timeZone;
+
 export function startsAt({ basis, at, inSeconds }) {
   if (basis === "unknown") return "waits for pods of unknown end";
   return `starts ${basis} ${clock(at, Date.parse(at) - 1000 * inSeconds)}`;

@@ -32,6 +32,13 @@ spec:
           annotations:
             summary: A gang that started is below its minimum, or has a member on a dead node.
             description: Its other members may sit idle on their devices. `gangway gangs -A` names it, and `gangway why` gives the cause.
+        - alert: GangwayReservationAtRisk
+          expr: max by (namespace, job) (gangway_reservations_at_risk_soon{{ $ours }}) > 0
+          for: 2m
+          labels: {severity: warning}
+          annotations:
+            summary: A reservation or a maintenance starts within an hour, or has started, and its room may not be free.
+            description: Gangway stops only interruptible work for it. `gangway reservations` names the pods in its way.
         - alert: GangwayCacheStale
           expr: max by (namespace, job, pod) (gangway_cache_age_seconds{{ $ours }}) > {{ int .staleCacheSeconds }} or max by (namespace, job, pod) (gangway_synced{{ $ours }}) == 0
           for: 5m
