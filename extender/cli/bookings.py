@@ -8,13 +8,21 @@ _MOST_PODS = 20
 
 
 def title(entry: Raw) -> str:
-    return f"{entry['kind']} {entry['name']}"
+    return f"{entry['kind']} {name_of(entry)}"
+
+
+def name_of(entry: Raw) -> str:
+    """What nodes announce has no name of its own, so it goes by theirs."""
+    if entry["source"] != "node" or not entry["nodes"]:
+        return str(entry["name"])
+    first, *others = entry["nodes"]
+    return f"node/{first}{f'+{len(others)}' if others else ''}"
 
 
 def print_pods_in_the_way(entry: Raw, *, err: bool = False) -> None:
     pods = (entry["inTheWay"] or [])[:_MOST_PODS]
     for pod in pods:
-        end = f"may run until {shown(pod['endsAt'])}" if pod["endsAt"] else "has no known end"
+        end = f"may run until {shown(pod['endsAt'])}" if pod["endsAt"] else "has no time limit"
         say(f"{pod['namespace']}/{pod['name']} on {pod['node']} {end}", indent=2, err=err)
     if (more := (entry["inTheWayCount"] or 0) - len(pods)) > 0:
         say(f"and {more} more", indent=2, err=err)

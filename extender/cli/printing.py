@@ -16,6 +16,7 @@ from typing import Any
 import click
 import orjson
 
+from extender.cli import times
 from extender.objects import kinds
 from extender.objects.reasons import Reason
 from extender.runtime.text import one_line
@@ -48,6 +49,7 @@ _SAID_ELSEWHERE = frozenset(
 )
 _OF_PODS = {"inTheWay": "In the way:", "couldMove": "It would start if these moved:"}
 _OF_TIMES = {"startsBy": ", unless other work goes first", "startsAbout": ""}
+_OF_MOMENTS = ("beginsAt", "waitingSince")
 _LABELS = {
     "endUnknown": "No start time; it waits for pods of unknown end",
     "reportedByGangway": "Reported by Gangway",
@@ -155,6 +157,8 @@ def _evidence(evidence: Mapping[str, Any]) -> Iterator[tuple[int, str]]:
         elif key not in _SAID_ELSEWHERE and value not in ("", None, []):
             label = _LABELS.get(key) or re.sub("(?=[A-Z])", " ", key).capitalize()
             shown = listed(value) if isinstance(value, list) else {"True": "yes", "False": "no"}.get(str(value), value)
+            with suppress(TypeError, ValueError, OverflowError, OSError):
+                shown = times.shown(value) if key in _OF_MOMENTS else shown
             yield 0, f"{label}: {shown}"
 
 

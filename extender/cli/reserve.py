@@ -108,7 +108,7 @@ def _start(text: str, now: float, old: Raw | None) -> float:
     except InputError as error:
         raise InputError(f"--from: {error}") from None
     # One that has begun can be given its own start again, which is shown to the minute.
-    if old and start < now and 0 <= (begun := parse_time(old["spec"].get("start"))) - start < _THIS_MINUTE:
+    if old and start < now and 0 <= (begun := parse_time(old.get("spec", {}).get("start"))) - start < _THIS_MINUTE:
         return begun
     if start <= now - _THIS_MINUTE:
         raise InputError(f"--from: {text!r} is past: that is {shown(start)}, and it is now {shown(now)}")
@@ -140,7 +140,7 @@ def _tell(entry: Raw, old: Raw | None, spec: Raw, dry_run: bool, *, err: bool) -
     done = "changed" if old else "created"
     say(lead=f"{title(entry)} {f'would be {done} (dry run)' if dry_run else done}", err=err)
     say(_period(spec) + _for_whom(spec), indent=2, err=err)
-    if old and old["spec"].keys() >= {"start", "end"}:
+    if old and old.get("spec", {}).keys() >= {"start", "end"}:
         say(f"It was: {_period(old['spec'])}{_for_whom(old['spec'])}", indent=2, err=err)
     devices = ", ".join(f"{count} {resource}" for resource, count in entry["devices"].items())
     room = f"{counted(len(entry['nodes']), 'node')}{f' with {devices}' if devices else ''}"

@@ -53,9 +53,9 @@ def _at_risk(entries: list[Raw]) -> Iterator[Reason]:
             continue
         pods = [f"{pod['namespace']}/{pod['name']} on {pod['node']}" for pod in entry["inTheWay"] or ()]
         state = "cannot be kept" if entry["kept"] == "no" else "is at risk"
-        evidence = {"start": entry["start"], "podsInTheWay": pods}
+        evidence = {"beginsAt": entry["start"], "podsInTheWay": pods}
         evidence |= {"podsInAll": entry["inTheWayCount"]} if (entry["inTheWayCount"] or 0) > len(pods) else {}
-        remedy = WHAT_ENDS_THEM if pods else "Change it with `gangway reserve`, or delete it."
+        remedy = WHAT_ENDS_THEM if pods else "Mend or add nodes, or change it with `gangway reserve`."
         text = f"{entry['kind']} {entry['name']} {state}: {entry['message']}"
         yield Reason(Code.RESERVATION_AT_RISK, text, evidence, remedy)
 

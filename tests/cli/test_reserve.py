@@ -84,7 +84,7 @@ def test_one_at_risk_is_booked_and_names_the_pods_in_its_way(reserve):
     assert result.exit_code == 0 and "At risk:" in result.stdout and "activeDeadlineSeconds" in result.stdout
     assert sorted(line.strip() for line in result.stdout.splitlines() if line.startswith("  default/")) == [
         "default/long on a1 may run until Thu 2023-11-16 17:13 EST",
-        "default/notebook on a2 has no known end",
+        "default/notebook on a2 has no time limit",
     ]
 
 
@@ -172,13 +172,17 @@ def test_the_list_has_reservations_and_what_nodes_announce(saved):
     result = gangway("reservations", "--snapshot", saved(*booked(NOW)))
     header, *rows = ([cell.strip() for cell in line.split("   ") if cell] for line in result.stdout.splitlines())
     assert header == ["NAME", "FOR", "PHASE", "FROM", "UNTIL", "NODES", "DEVICES", "KEPT", "REASON"]
-    assert [row[1:4] + row[5:8] for row in rows] == [
-        ["vision", "Active", "Tue 2023-11-14 16:13 EST", "1", "gpu=4", "yes"],
-        ["(maintenance)", "Planned", "Tue 2023-11-14 19:13 EST", "2", "gpu=16", "at risk"],
-        ["(node's mark)", "Planned", "Tue 2023-11-14 22:13 EST", "1", "gpu=8", "yes"],
-        ["(node's mark)", "Planned", "-", "1", "gpu=8", "yes"],
+    assert [row[:4] + row[5:8] for row in rows] == [
+        ["paper", "vision", "Active", "Tue 2023-11-14 16:13 EST", "1", "gpu=4", "yes"],
+        ["rack-a", "(maintenance)", "Planned", "Tue 2023-11-14 19:13 EST", "2", "gpu=16", "at risk"],
+        ["node/c2", "(maintenance)", "Planned", "Tue 2023-11-14 22:13 EST", "1", "gpu=8", "yes"],
+        ["node/c1", "(maintenance)", "Planned", "-", "1", "gpu=8", "yes"],
     ]
-    assert "default/notebook on a2 has no known end" in result.stderr and "\x1b" not in result.output
+    assert "default/notebook on a2 has no time limit" in result.stderr and "\x1b" not in result.output
+
+
+def test_doctor_gives_the_start_in_the_readers_zone(saved):
+    assert "Begins at: Tue 2023-11-14 19:13 EST" in gangway("doctor", "--snapshot", saved(*booked(NOW))).stdout
 
 
 async def test_the_service_and_a_snapshot_list_the_same(tmp_path):

@@ -80,13 +80,13 @@ async def test_the_page_draws_all_of_it_in_the_readers_zone(page, in_tokyo, size
         await page.shows(".calendar h3", "Asia/Tokyo")
         await page.shows("[data-name='reservation paper']", "for vision")
         await page.shows("[data-name='claim gang default/pretrain']", "starts by")
-        await page.shows(".calendar li", "announced by its nodes")
+        await page.shows(".calendar li", "maintenance of e1")
         assert not await page.texts("[data-name='maintenance over']")
         width = "return document.querySelector(`[data-name='%s'] .lane %s`).getBoundingClientRect().width"
         paper, rack = [await page.run(width % (name, "i + i")) for name in ("reservation paper", "maintenance rack-c")]
         assert paper / rack == pytest.approx(4, abs=0.1)
         assert await page.run("return document.documentElement.scrollWidth <= innerWidth")
 
-        await page.click("[data-name='maintenance rack-c'] .link")
+        await page.tap("[data-name='maintenance rack-c'] .link")
         assert "rack-c" in await page.shows(".node-details", "the whole node")
         assert not page.complaints()

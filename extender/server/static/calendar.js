@@ -19,7 +19,7 @@ export function calendar({ calendar: entries, status }, view) {
   const now = Date.parse(status.now); // the service's clock, since the reader's may be wrong
   const secondsTo = (time) => (time ? Math.max(0, (Date.parse(time) - now) / 1000) : Infinity);
   const found = held
-    .filter((entry) => matches(view.link.find, entry.kind, entry.name, entry.teams, entry.reason, entry.kept))
+    .filter((entry) => matches(view.link.find, entry.kind, entry.name, entry.teams, entry.nodes, entry.reason, entry.kept))
     .map((entry) => ({ ...entry, from: entry.phase === "Active" ? 0 : secondsTo(entry.start), to: secondsTo(entry.end) }))
     .sort((a, b) => Math.sign(a.from - b.from) || 0);
   if (!found.length) return [];
@@ -50,7 +50,7 @@ function lane(entry, span, view) {
     h(
       "p",
       {},
-      h("b", {}, isClaim(entry) ? `claim of ${name}` : `${kind} ${name}`),
+      h("b", {}, title(entry, view)),
       mark && [" ", h("span", { class: `mark ${mark[0]}` }, mark[1])],
       " ",
       h("span", { class: "quiet" }, dotted(...facts)),
@@ -63,6 +63,12 @@ function lane(entry, span, view) {
     ),
     inTheWay(entry, view),
   );
+}
+
+/** What nodes announce has no name of its own, so it goes by theirs. */
+function title({ kind, name, source, nodes }, view) {
+  if (source !== "node" || !nodes.length) return kind === "claim" ? `claim of ${name}` : `${kind} ${name}`;
+  return [`${kind} of `, nodeLink(nodes[0], view), nodes.length > 1 && ` and ${number(nodes.length - 1)} more`];
 }
 
 function claimTime({ start, promised, paused }) {

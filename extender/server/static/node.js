@@ -25,9 +25,9 @@ export function nodeDetails(node, view) {
     Stage: (slot) => STAGES[slot.stage] ?? slot.stage,
   };
   const bookings = {
-    Name: ({ reservation }) => reservation.name,
+    Name: ({ reservation }) => (reservation.end ? reservation.name : "announced by the node"),
     For: ({ reservation }) => reservation.teams.join(", ") || "maintenance",
-    Takes: (slot) => (slot.reservation.teams.length ? takes(slot) : "the whole node"),
+    "Set aside": (slot) => (slot.reservation.teams.length ? takes(slot) : "the whole node"),
     When: ({ reservation }) => period(reservation),
   };
   const [booked, held] = [true, false].map((wanted) => node.slots.filter((slot) => "reservation" in slot === wanted));
