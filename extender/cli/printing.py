@@ -16,6 +16,7 @@ from typing import Any
 import click
 import orjson
 
+from extender.cli import times
 from extender.objects import kinds
 from extender.objects.reasons import Reason
 from extender.runtime.text import one_line
@@ -48,7 +49,7 @@ _SAID_ELSEWHERE = frozenset(
 )
 _OF_PODS = {"inTheWay": "In the way:", "couldMove": "It would start if these moved:"}
 _OF_TIMES = {"startsBy": ", unless a higher priority comes or a node is lost", "startsAbout": ""}
-_MOMENTS = ("heldUntil", "reservedFrom", "reservedUntil", "claimsAgainAt")
+_OF_MOMENTS = ("beginsAt", "waitingSince", "heldUntil", "reservedFrom", "reservedUntil", "claimsAgainAt")
 _LABELS = {
     "endUnknown": "No start time; it waits for pods of unknown end",
     "neverEnds": "No start time; it needs the room of pods that never end",
@@ -119,16 +120,10 @@ def listed(values: Sequence[object]) -> str:
 def start_in_words(evidence: Mapping[str, Any], *, short: bool = False) -> str:
     """Such as "by 14:20", in the local time zone, and with the day unless that is today. Empty if there is no time."""
     for key, word in (("startsBy", "by"), ("startsAbout", "about")):
-        if when := _in_the_local_zone(evidence.get(key), short=short):
-            return f"{word} {when}"
-    return ""
-
-
-def _in_the_local_zone(time: Any, *, short: bool = False) -> str:
-    with suppress(TypeError, ValueError, OverflowError):
-        moment = datetime.fromisoformat(time).astimezone()
-        day = "" if moment.date() == date.today() else f"{moment:%Y-%m-%d} "
-        return f"{day}{moment:%H:%M}{'' if short else moment.strftime(' %Z')}"
+        with suppress(KeyError, TypeError, ValueError, OverflowError):
+            moment = datetime.fromisoformat(evidence[key]).astimezone()
+            day = "" if moment.date() == date.today() else f"{moment:%Y-%m-%d} "
+            return f"{word} {day}{moment:%H:%M}{'' if short else moment.strftime(' %Z')}"
     return ""
 
 
@@ -163,7 +158,9 @@ def _evidence(evidence: Mapping[str, Any]) -> Iterator[tuple[int, str]]:
         elif key not in _SAID_ELSEWHERE and value not in ("", None, []):
             label = _LABELS.get(key) or re.sub("(?=[A-Z])", " ", key).capitalize()
             shown = listed(value) if isinstance(value, list) else {"True": "yes", "False": "no"}.get(str(value), value)
-            yield 0, f"{label}: {(key in _MOMENTS and _in_the_local_zone(value)) or shown}"
+            with suppress(TypeError, ValueError, OverflowError, OSError):
+                shown = times.shown(value) if key in _OF_MOMENTS else shown
+            yield 0, f"{label}: {shown}"
 
 
 def _pods(heading: str, rows: list[dict[str, Any]]) -> Iterator[tuple[int, str]]:

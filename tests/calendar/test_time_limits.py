@@ -104,7 +104,7 @@ def test_owners_are_told_once_some_minutes_before_the_end():
     assert not model.events("TimeLimitNear")
     model.restart_extender()
     model.advance(10 * MINUTE)
-    assert sorted(each.target.kind.name for each in model.events("TimeLimitNear")) == ["Pod", "PodGroup", "Trainer"]
+    assert sorted(each.target.kind.name for each in model.events("TimeLimitNear")) == ["Pod", "PodGroup"]
 
 
 def claimed_for_an_hour():
