@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from extender.cluster.scenario import Scenario
-from extender.ledger.holds import HoldKind, Slot
+from extender.ledger.holds import Slot
 from extender.ledger.nodes import Floats, Ints, Mask
 from extender.ledger.room import Room
 from extender.objects.lifetimes import Basis, End
@@ -32,10 +32,6 @@ class Departure(NamedTuple):
     pod: Pod
     stand_in: Slot | Placement | None = None
     gives_way: bool = False  # it may be stopped already, and stays until the others have left
-
-    @property
-    def is_of_a_reservation(self) -> bool:
-        return isinstance(self.stand_in, Slot) and self.stand_in.hold.kind is HoldKind.RESERVATION
 
 
 class Opening(NamedTuple):

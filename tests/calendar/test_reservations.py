@@ -2,6 +2,7 @@
 
 import pytest
 
+from extender.engine.reports.starts import foresee
 from extender.memory.objects import node
 from extender.objects import kinds
 from tests.kit.rigs.calendar import DAY, HOUR, INTERRUPTIBLE, MINUTE, Running, limit
@@ -183,3 +184,22 @@ def test_nodes_announce_their_own_maintenance_until_they_take_it_back(condition,
     model.patch("n1", {"metadata": {"labels": {key: None}}, "status": {"conditions": []}}, kinds.NODES)
     model.advance(5)
     assert len(model.running()) == 4
+
+
+def test_others_neither_claim_nor_preempt_in_a_teams_room():
+    model = Running(n1=4)
+    model.reserve("r", 0, HOUR, "lab")
+    model.submit("own", 2, INTERRUPTIBLE | limit("1m"), team="lab")
+    model.submit("waits", 4)
+    model.submit("pushy", 4, INTERRUPTIBLE, priority=9)
+    model.advance(10 * MINUTE)
+    model.submit("own-too", 2, team="lab")
+    assert (set(model.running()), model.counts["Evict"]) == ({"own", "own-too"}, 0)
+
+
+def test_work_behind_maintenance_is_told_when_that_ends():
+    model = Running(n1=4)
+    model.reserve("r", HOUR, HOUR)
+    model.submit("a", 1, members=2)
+    list(foresee(model.engine))
+    assert model.report("a")["start"]["inSeconds"] == pytest.approx(2 * HOUR, abs=90)

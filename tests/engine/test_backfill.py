@@ -293,10 +293,15 @@ def test_a_namespace_whose_hints_prove_false_loses_their_credit_until_they_hold_
     assert model.bound("doubted")
 
 
-def test_a_claim_takes_no_more_guesses_once_only_guests_are_in_its_way():
+def test_a_claim_takes_no_more_guesses_once_they_have_put_it_off_for_as_long_as_it_had_stood():
     model = behind(**hint("10h"))
     assert submit(model, "first", "pod", namespace="b", **hint("9h"))
+    model.advance(HOUR)
     finish(model, "last")
+    model.advance(55 * MINUTE)
+    assert submit(model, "in-time", "pod", namespace="c", **hint("1m"))
+    finish(model, "in-time", "c")
+    model.advance(10 * MINUTE)
     assert not submit(model, "second", "pod", namespace="c", **hint("1m"))
     assert submit(model, "known", "pod", **limit(MINUTE))
     finish(model, "known")

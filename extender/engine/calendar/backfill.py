@@ -1,4 +1,4 @@
-"""Starts work on draining nodes if they may be lent to it, the shortest first."""
+"""Starts work in room that is set aside if that may be lent to it, the shortest first."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -45,9 +45,10 @@ class Backfill(Part):
     def _shortlist(self, likely: list[tuple[Candidate, float]]) -> Work[None]:
         self.admission.capacities.clear()
         yield cost_of_pass(self.cluster.nodes)
-        drains = holds_of(self.book.draining)
-        for candidate in list(self.book.candidates.values()) if self.config.claims.backfill and drains else ():
-            if self._has_room_by_counting(candidate, drains):
+        drains = holds_of(self.book.draining) if self.config.claims.backfill else []
+        for candidate in list(self.book.candidates.values()):
+            holds = [*drains, *self.lending.lent_reservations(candidate.pod, candidate.waiter)]
+            if holds and self._has_room_by_counting(candidate, holds):
                 likely.append((candidate, self.lending.ends.likely_run(candidate.examples, self.timers.now())))
             yield 10 * len(candidate.demand)
         likely.sort(key=lambda each: (each[0].waiter.rank.tier, -each[1], each[0].waiter.rank.seniority), reverse=True)
@@ -65,7 +66,7 @@ class Backfill(Part):
 
     def _try(self, candidate: Candidate) -> Work[None]:
         waiter, decider = candidate.waiter, self.admission.decider
-        lenders = self.lending.lent_drains(candidate.pod, waiter)
+        lenders = self.hooks.lent_to(candidate.pod, waiter)
         if not lenders or not self._has_room_by_counting(candidate, [*lenders, *holds_of([candidate])]):
             return
         if waiter.wanting_slots()[1] <= 0:
@@ -76,8 +77,8 @@ class Backfill(Part):
             waiter, replace(scenario)
         ):
             return
-        if lenders == self.lending.lent_drains(candidate.pod, waiter):
-            used = self.lending.lent_drains(candidate.pod, waiter, verdict.plan.nodes)
+        if lenders == self.hooks.lent_to(candidate.pod, waiter):
+            used = self.hooks.lent_to(candidate.pod, waiter, verdict.plan.nodes)
             self.admission.actor.start(waiter, replace(verdict, lenders=used))
             self.admission.capacities.clear()
             if waiter.ways.together:

@@ -11,7 +11,7 @@ from extender.gangs.waiter import Waiter
 from extender.ledger.holds import Hold, HoldKind, Rank, Slot
 from extender.objects.pods import Pod
 from extender.objects.shapes import Demand
-from extender.planning.drain import Opening
+from extender.planning.drain import Departure, Opening
 
 OVERDUE_SECONDS = 24 * 3600
 
@@ -32,6 +32,7 @@ class Candidate:
     is_charged: bool = False  # what it keeps idle counts against its team's allowance
     lacks_quota: bool = False  # its drain is for room under a max, and keeps out only that quota's other work
     has_doubts: bool = False  # nobody is evicted for it
+    put_off_since: float | None = None  # from then on only pods that came later have been in its way
     ready_since: float | None = None  # its nodes have drained
     paused_until: float = 0
     idled: bool = False  # it is paused because its team's allowance is used up
@@ -52,11 +53,14 @@ class Candidate:
     def wants_devices(self) -> bool:
         return any(shape.pod.wants_devices for shape in self.demand)
 
-    @property
-    def takes_guesses(self) -> bool:
-        """Only while it waits for a pod that was there first, so wrong guesses put it off by one run at most."""
-        in_the_way, since = self.opening.in_the_way if self.opening else (), self.granted_at or 0
-        return not self.is_promised and any(0 < each.pod.started <= since for each in in_the_way)
+    def was_there_first(self, departure: Departure) -> bool:
+        """Any other has been let in because it seemed to cost the drain nothing."""
+        return self.granted_at is None or 0 < departure.pod.started <= self.granted_at
+
+    def takes_guesses(self, now: float) -> bool:
+        """Until they have put it off for as long as it had stood before."""
+        since, granted = self.put_off_since, self.granted_at or now
+        return not self.is_promised and (since is None or now - since < since - granted)
 
     def start(self, now: float) -> StartTime | None:
         """If nodes drain for it."""
@@ -98,12 +102,14 @@ class DrainBook(Part):
         hold.wanted_at = StartTime.of(opening, now, promised=False).at
         waiter.drain, candidate.opening, self._draining[candidate] = hold, opening, None
         candidate.granted_at, candidate.earlier_nodes, candidate.idled = candidate.granted_at or now, (), False
+        is_put_off = not any(map(candidate.was_there_first, opening.in_the_way))
+        candidate.put_off_since = (candidate.put_off_since or now) if is_put_off else None
 
     def drop(self, candidate: Candidate) -> None:
         if (hold := candidate.waiter.drain) and hold in self.cluster.ledger.holds:
             self.cluster.ledger.drop(hold)
         candidate.waiter.drain = candidate.opening = candidate.ready_since = candidate.granted_at = None
-        candidate.is_promised = False
+        candidate.is_promised, candidate.put_off_since = False, None
         self._draining.pop(candidate, None)
 
     def note_quota(self, candidate: Candidate, *, lacks: bool) -> None:

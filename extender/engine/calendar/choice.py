@@ -20,7 +20,7 @@ from extender.ledger.nodes import Mask
 from extender.objects.lifetimes import Basis
 from extender.objects.pods import format_time
 from extender.objects.reasons import Trait, some_of
-from extender.planning.drain import Departure, Opening, usable_nodes
+from extender.planning.drain import Opening, usable_nodes
 from extender.planning.work import Work, cost_of_pass
 from extender.rules.registry import doubts
 
@@ -158,9 +158,8 @@ class DrainChoice(Part):
 
     def _is_paused(self, candidate: Candidate, opening: Opening, review: Review) -> bool:
         now, team, usable = self.timers.now(), self.shares.team_of(candidate.pod), self.usable(candidate, review)
-        holders = {self.shares.team_of(each.pod) for each in opening.in_the_way if not self._is_lent(each, candidate)}
-        awaits_reservation = any(each.is_of_a_reservation for each in opening.in_the_way)
-        candidate.is_charged = opening.basis is not Basis.DEADLINE or team in holders or awaits_reservation
+        holders = {self.shares.team_of(each.pod) for each in opening.in_the_way if candidate.was_there_first(each)}
+        candidate.is_charged = opening.basis is not Basis.DEADLINE or team in holders
         is_safe = not candidate.is_charged or (candidate.is_promised and opening.basis is Basis.DEADLINE)
         if not is_safe and not self.idling.seconds_left(candidate, usable):
             candidate.paused_until, candidate.idled = self.idling.recovers_at(candidate, usable), True
@@ -175,11 +174,6 @@ class DrainChoice(Part):
             candidate.paused_until = now + max(now - candidate.since, _UNUSED_SECONDS)
         review.again_at = min(review.again_at, candidate.paused_until)
         return True
-
-    def _is_lent(self, departure: Departure, candidate: Candidate) -> bool:
-        """Then it has been let in because it costs the drain nothing."""
-        pod, since = departure.pod, candidate.granted_at
-        return since is not None and not departure.stand_in and not 0 < pod.started <= since
 
     def _may_promise(self, candidate: Candidate, opening: Opening, review: Review) -> bool:
         """Only ends that are enforced are in its way, nobody ahead wants its nodes, and it will not be paused."""

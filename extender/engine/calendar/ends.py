@@ -155,9 +155,8 @@ class Ends(Part):
         return (pod.namespace, name, pod.requests, size)
 
     def _kinds_of(self, pod: Pod) -> tuple[Hashable, ...]:
-        """From the closest likeness to the loosest."""
-        kind = self._kind_of(pod)
-        return ((kind, pod.lifetime.limit or pod.lifetime.deadline), kind, (pod.namespace, pod.wants_devices))
+        """Like work, and then any of its team's."""
+        return (self._kind_of(pod), (pod.namespace, pod.wants_devices))
 
     def _job_of(self, pod: Pod) -> Hashable:
         gang = self.gangs.of(pod.uid)

@@ -59,9 +59,14 @@ class Lending(Part):
             hold
             for reservation, hold in self.reservations
             if pod.namespace in reservation.teams
-            or (visit.if_stopped < math.inf and (reservation.teams or visit.if_stopped < reservation.start))
+            or visit.if_stopped < reservation.start
             or _ends_by(visit.end, reservation.start, now, Basis.DEADLINE)
         ]
+
+    def lent_reservations(self, pod: Pod, waiter: Waiter | None, _: object = None) -> list[Hold]:
+        """Once a team's has begun, interruptible work gets only what is idle there."""
+        others = [hold for it, hold in self.reservations if it.teams and pod.namespace not in it.teams]
+        return others if others and self.visit(pod, waiter).if_stopped < math.inf else []
 
     def open_kept_room(self, pod: Pod, waiter: Waiter | None) -> list[Hold]:
         quotas = self.cluster.quotas
@@ -116,8 +121,8 @@ class Lending(Part):
         ):
             return True
         needed_at = opening.at if opening.basis < Basis.UNKNOWN else math.inf
-        least_sure = Basis.HISTORY if candidate.takes_guesses else Basis.DEADLINE
         now = self.timers.now()
+        least_sure = Basis.HISTORY if candidate.takes_guesses(now) else Basis.DEADLINE
         return _ends_by(visit.end, needed_at, now, least_sure) or _ends_by(visit.end, opening.at, now, least_sure)
 
     def _pods_of(self, pod: Pod, waiter: Waiter | None) -> Sequence[Pod]:

@@ -1,7 +1,7 @@
 """Looks ahead from the ends of the pods that run: where and when a waiter could start."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter
 
@@ -14,7 +14,7 @@ from extender.engine.calendar.lending import Lending
 from extender.engine.calendar.spells import Spells, Yielding
 from extender.engine.env import Part
 from extender.engine.holds.planner import Planner
-from extender.ledger.holds import HoldKind, Slot
+from extender.ledger.holds import Slot
 from extender.ledger.nodes import Mask
 from extender.objects.lifetimes import Basis, End
 from extender.objects.quantity import DRA_PREFIX
@@ -33,25 +33,33 @@ class Outlook(Part):
     spells: Spells
 
     def find(
-        self, candidate: Candidate, scenario: Scenario, usable: Mask, leaving: Sequence[Departure] = ()
+        self, candidate: Candidate, scenario: Scenario, usable: Mask, ahead: Sequence[Departure] | None = None
     ) -> Work[tuple[Opening | None, View]]:
-        """A reservation that it would leave in time if it started now may be closed to it by the time that it can."""
-        now = self.timers.now()
-        open_holds = self.lending.open_reservations(candidate.pod, candidate.waiter)
-        kept_room = self.lending.open_kept_room(candidate.pod, candidate.waiter)
+        """A forecast gives the departures of the work `ahead`. Only it counts on a reservation's end; no drain does."""
+        now, lending = self.timers.now(), self.lending
+        open_holds = lending.open_reservations(candidate.pod, candidate.waiter)
+        kept_room = lending.open_kept_room(candidate.pod, candidate.waiter)
         while True:
             view = self._view(candidate, scenario.opening([*open_holds, *kept_room]))
             departures = yield from self._departures(candidate, view.scenario, usable)
-            if leaving:
-                departures = sorted([*departures, *leaving], key=attrgetter("end"))
+            if ahead is not None:
+                departures = sorted([*departures, *ahead, *self._reserved(view, usable)], key=attrgetter("end"))
             opening = yield from self._opening(candidate, view, departures)
             opening = opening and _with_quota_room(opening, view, departures)
             if opening is None or not open_holds:
                 return opening, view
-            then = self.lending.open_reservations(candidate.pod, candidate.waiter, max(opening.at, now))
-            if not (closing := [hold for hold in open_holds if hold not in then]):
+            # By the time that it can start, it may be too late for a reservation that it would leave in time now.
+            then = lending.open_reservations(candidate.pod, candidate.waiter, max(opening.at, now))
+            if all(hold in then for hold in open_holds):
                 return opening, view
-            open_holds = [hold for hold in open_holds if hold not in closing]
+            open_holds = [hold for hold in open_holds if hold in then]
+
+    def _reserved(self, view: View, usable: Mask) -> Iterator[Departure]:
+        index = self.cluster.nodes.index
+        for hold in self.cluster.ledger.booked:
+            for slot in view.scenario.slots(hold.slots) if hold.deadline < math.inf else ():
+                if (row := index.get(slot.node)) is not None and usable[row]:
+                    yield Departure(End(hold.deadline, Basis.HINT), row, slot.shape.pod, slot)
 
     def endless_in_the_way(self, candidate: Candidate, view: View, usable: Mask) -> Work[Opening | None]:
         """For a waiter that no nodes can drain for: where it could start if pods left that never do."""
@@ -91,10 +99,7 @@ class Outlook(Part):
                     departure = Departure(ends.of_running(pod, now), row, pod)
                     found.append(self._if_stopped(departure, yielding(pod)) if yielding else departure)
             for slot in ledger.slots_on(names[row]):
-                if slot.hold.kind is HoldKind.RESERVATION and slot.hold not in scenario.lifted:
-                    end = End(slot.hold.deadline, Basis.DEADLINE if slot.hold.deadline < math.inf else Basis.NEVER)
-                    found.append(Departure(end, row, slot.shape.pod, slot))
-                elif not slot.hold.kind.is_on_the_calendar and slot.hold.owner is not candidate.waiter.owner:
+                if not slot.hold.kind.is_on_the_calendar and slot.hold.owner is not candidate.waiter.owner:
                     found.append(Departure(self._of_coming(slot, candidate), row, slot.shape.pod, slot))
             yield 4 + 4 * len(residents)
         for pod in self.cluster.dra.departed.values():  # its devices are free in a moment

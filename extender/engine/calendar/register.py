@@ -49,7 +49,7 @@ def register(core: Core, preemption: Preemption) -> Calendar:
     hooks.checks.insert(0, limits.objection)
     hooks.remedies += (take_back.propose, rotate.propose, drains.propose)
     hooks.open_holds += (book.passable, lending.open_reservations, lending.open_kept_room)
-    hooks.lent_holds.append(lending.lent_drains)
+    hooks.lent_holds += (lending.lent_drains, lending.lent_reservations)
     hooks.first_choice.append(lending.first_choice)
     hooks.terms = lending.terms
     hooks.waits += (review.note, turns.note)
