@@ -16,7 +16,7 @@ from extender.engine.reports.starts import STEPS_OF_A_FORECAST
 from extender.engine.reports.teams import why_overtaken
 from extender.gangs.gang import Gang
 from extender.gangs.lone import AlikePods, LonePods
-from extender.gangs.verdict import Verdict
+from extender.gangs.verdict import Start, Verdict
 from extender.gangs.waiter import LEFT_TO_THE_SCHEDULER, Waiter
 from extender.objects.kinds import Kind, Raw
 from extender.objects.pods import Pod
@@ -84,7 +84,12 @@ class Queries:
         return self.engine.parts.lone.of(pod.uid)
 
     def verdict(self, waiter: Waiter, scenario: Scenario) -> Verdict:
-        return finish(self.engine.parts.decider.decide(waiter, self._open_to(waiter, scenario)))
+        """Room that is lent counts only if the work can start there at once."""
+        decide = self.engine.parts.decider.decide
+        lent, without = self._open_to(waiter, scenario), self._open_to(waiter, scenario, at_once=False)
+        verdict = finish(decide(waiter, lent))
+        is_same = (lent.gone, lent.lifted) == (without.gone, without.lifted)
+        return verdict if isinstance(verdict, Start) or is_same else finish(decide(waiter, without))
 
     def view_of(self, waiter: Waiter, scenario: Scenario) -> View:
         """As its plans see the cluster."""
@@ -96,10 +101,12 @@ class Queries:
     def stock_view(self) -> View:
         return self.engine.parts.booker.planner.stock_view(Scenario(self.cluster))
 
-    def _open_to(self, waiter: Waiter, scenario: Scenario) -> Scenario:
+    def _open_to(self, waiter: Waiter, scenario: Scenario, *, at_once: bool = True) -> Scenario:
         """Filter also lets a lone pod have the room that is held for it, and what drains lend it."""
         pods = waiter.wanting_slots()[0] if isinstance(waiter, LonePods) else ()
-        return scenario.opening({hold for pod in pods for hold in self.engine.parts.placer.open_holds(pod)})
+        return scenario.opening(
+            {hold for pod in pods for hold in self.engine.parts.placer.open_holds(pod, at_once=at_once)}
+        )
 
     def is_queued(self, gang: Gang) -> bool:
         return gang in self._places

@@ -150,16 +150,17 @@ def test_a_gang_over_its_max_claims_no_nodes():
     assert (model.running(), evidence["quotaUses"], "claimedNodes" in evidence) == ({"a": 2, "b": 6}, "2", False)
 
 
+@pytest.mark.parametrize("least", [0, 3, 4])
 @pytest.mark.parametrize("as_gang", [False, True])
-def test_a_teams_small_work_does_not_starve_its_large_work_under_their_max(as_gang):
+def test_a_teams_small_work_does_not_starve_its_large_work_under_their_max(as_gang, least):
     model = Sharing(n1=8)
-    model.quotas(a=(0, 4))
+    model.quotas(a=(least, 4))
     (first,) = model.submit("a", 2)
     (large,) = model.submit_gang("a", "g", [4]) if as_gang else model.submit("a", 4)
     model.advance(400)
     (small,) = model.submit("a", 1)
     (brief,) = model.submit("a", 1, activeDeadlineSeconds=60)
-    model.advance(5)
+    model.advance(400)
     assert set(model.bound()) == {first, brief} and "for which the room that is left in quota" in model.told(small)
     model.end(first, brief)
     model.advance(5)

@@ -8,7 +8,7 @@ from typing import Any
 from extender.engine.calendar.start_time import StartTime
 from extender.engine.env import Part
 from extender.gangs.waiter import Waiter
-from extender.ledger.holds import Hold, HoldKind, Rank, Slot
+from extender.ledger.holds import Hold, HoldKind, Rank, Slot, Standing, Tier
 from extender.objects.pods import Pod
 from extender.objects.shapes import Demand
 from extender.planning.drain import Departure, Opening
@@ -96,7 +96,7 @@ class DrainBook(Part):
                 ledger.cancel(slot)
         for placement in wanted.elements():
             ledger.book(Slot(hold, placement))
-        ledger.regrade(hold, HoldKind.DRAIN, candidate.rank)
+        ledger.regrade(hold, HoldKind.DRAIN, self._rank_of_hold(candidate))
         now = self.timers.now()
         hold.deadline = now + self.config.claims.renew_seconds
         hold.wanted_at = StartTime.of(opening, now, promised=False).at
@@ -145,14 +145,29 @@ class DrainBook(Part):
         tier = (waiter.rank.of_a_drain if waiter else self.cluster.rank_of(pod)).tier
         own = self.candidates.get(its) if (its := waiter or self.lone.of(pod.uid)) else None
         place = self.precedence(own) if own and self.has_place(own) else None
-        return holds_of(
-            each
-            for each in self.draining
-            if each is not own
-            if (each.lacks_quota and not self.share_a_max(each.pod, pod))
-            or (each.rank.tier == tier and place and self.precedence(each) < place)
-            or (each.rank.tier == tier and pod.wants_devices and self.yields_to_devices(each))
-        )
+
+        def passes(other: Candidate) -> bool:
+            if other.lacks_quota and not self.share_a_max(other.pod, pod):
+                return True
+            if tier == other.rank.tier:
+                is_later = place is not None and self.precedence(other) < place
+                return is_later or (pod.wants_devices and self.yields_to_devices(other))
+            is_raised = other.waiter.drain is not None and other.waiter.drain.rank.tier >= tier > other.rank.tier
+            return is_raised and not self.is_behind_its_own(pod, tier, other)
+
+        return holds_of(each for each in self.draining if each is not own and passes(each))
+
+    def is_behind_its_own(self, pod: Pod, tier: Tier, other: Candidate) -> bool:
+        """A min ranks a team's work above other teams', but not above its own, or small work would starve large."""
+        quota_of = self.cluster.quotas.of
+        is_entitled = tier.standing is Standing.ENTITLED and tier.priority <= other.rank.tier.priority
+        return is_entitled and quota_of(pod) is quota_of(other.pod)
+
+    def _rank_of_hold(self, candidate: Candidate) -> Rank:
+        """High enough to keep its own team's entitled work out. To all others, `passable` makes up for that."""
+        rank, quota = candidate.rank, self.cluster.quotas.of(candidate.pod)
+        standing = max(rank.tier.standing, Standing.ENTITLED) if quota and quota.min else rank.tier.standing
+        return rank._replace(tier=rank.tier._replace(standing=standing))
 
     def share_a_max(self, one: Pod, other: Pod) -> bool:
         assign = self.cluster.quotas.assign

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from extender.cluster.scenario import Scenario
 from extender.engine.admit.decide import Decider
@@ -16,6 +17,7 @@ from extender.engine.env import Part
 from extender.engine.hooks import Blocked
 from extender.engine.stepper import Job, spending
 from extender.gangs.verdict import Drain, Objection, Verdict, Wait, waiting_fields
+from extender.ledger.holds import Standing
 from extender.ledger.nodes import Mask
 from extender.objects.lifetimes import Basis
 from extender.objects.pods import format_time
@@ -120,7 +122,20 @@ class DrainChoice(Part):
             else:  # it has changed and has no slot left; it is noted again when the queue comes to it
                 self.book.drop(candidate)
             yield 15
+        if self.cluster.quotas.enforced:
+            yield from self._demote_the_younger(keys)
         review.due = sorted(keys, key=keys.__getitem__, reverse=True)
+
+    def _demote_the_younger(self, keys: dict[Candidate, Any]) -> Work[None]:
+        """Its min gives no waiter a drain before an older one of its own quota."""
+        oldest: dict[str, Candidate] = {}
+        for candidate in sorted(keys, key=lambda it: (-it.rank.tier.priority, it.since)):
+            tier, quota = candidate.rank.tier, self.cluster.quotas.of(candidate.pod)
+            if quota and tier.standing is Standing.ORDINARY:
+                oldest.setdefault(quota.name, candidate)
+            elif quota and quota.name in oldest and tier.standing is Standing.ENTITLED and not candidate.is_promised:
+                keys[candidate] = (tier._replace(standing=Standing.ORDINARY), *keys[candidate][1:])
+            yield 5
 
     def _is_admissible(self, candidate: Candidate, review: Review) -> bool:
         waiter = candidate.waiter

@@ -17,6 +17,7 @@ from extender.engine.holds.planner import Planner
 from extender.ledger.holds import Slot
 from extender.ledger.nodes import Mask
 from extender.objects.lifetimes import Basis, End
+from extender.objects.pods import Pod
 from extender.objects.quantity import DRA_PREFIX
 from extender.objects.shapes import Shape
 from extender.planning.drain import Departure, Opening, after_departures, nearest, scarce_resources, soonest
@@ -100,7 +101,11 @@ class Outlook(Part):
                     found.append(self._if_stopped(departure, yielding(pod)) if yielding else departure)
             for slot in ledger.slots_on(names[row]):
                 if not slot.hold.kind.is_on_the_calendar and slot.hold.owner is not candidate.waiter.owner:
-                    found.append(Departure(self._of_coming(slot, candidate), row, slot.shape.pod, slot))
+                    end = self._of_coming(slot.shape.pod, candidate.waiter.drain in slot.hold.lenders)
+                    found.append(Departure(end, row, slot.shape.pod, slot))
+            for pod in self._granted_early(names[row]):
+                is_lent = candidate.waiter.drain in self.lending.lent_drains(pod, None)
+                found += [Departure(self._of_coming(pod, is_lent), row, pod)] * (pod.uid not in siblings)
             yield 4 + 4 * len(residents)
         for pod in self.cluster.dra.departed.values():  # its devices are free in a moment
             if (its_row := self.cluster.nodes.index.get(pod.node)) is not None and usable[its_row]:
@@ -128,10 +133,15 @@ class Outlook(Part):
         )
         return departure._replace(end=end, gives_way=yielding.at <= now) if is_better else departure
 
-    def _of_coming(self, slot: Slot, candidate: Candidate) -> End:
-        """Of the pod that the slot is for."""
-        pod, now = slot.shape.pod, self.timers.now()
-        visit, is_lent = self.lending.visit(pod, None), candidate.waiter.drain in slot.hold.lenders
+    def _granted_early(self, node: str) -> Iterator[Pod]:
+        """The scheduler allocates a pod's devices before it calls bind."""
+        ledger = self.cluster.ledger
+        for grant in ledger.devices.grants_on(node) if ledger.devices.grants else ():
+            pods = (self.cluster.pods.get(uid) for uid in grant.users if not ledger.node_of(uid))
+            yield from (pod for pod in pods if pod and pod.pending)
+
+    def _of_coming(self, pod: Pod, is_lent: bool) -> End:
+        visit, now = self.lending.visit(pod, None), self.timers.now()
         if visit.if_stopped < math.inf and is_lent:
             return End(visit.if_stopped, Basis.DEADLINE)
         end = self.lending.ends.if_started([pod], now)

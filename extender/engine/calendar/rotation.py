@@ -29,7 +29,7 @@ from extender.planning.view import Plan
 from extender.planning.work import Work, cost_of_pass
 from extender.quotas.entitlement import QuotaTerms
 
-_LOOKS_A_RUN = 16  # at work that is past its assured run, and that others catch up with only by and by
+_LONGEST_PAUSE_SECONDS = 600  # work that is long past its assured run catches up with one waiter after another
 
 
 @dataclass(eq=False)
@@ -178,7 +178,7 @@ class TurnWatch(Part):
             if spell.assured_until > now:
                 times.append(spell.assured_until)
             elif (behind := bisect_right(ordered, now - spell.origin - 1)) < len(ordered):
-                soonest = now + self.config.queue.assured_run_seconds / _LOOKS_A_RUN
+                soonest = now + min((now - spell.assured_until) / 16, _LONGEST_PAUSE_SECONDS)
                 times.append(max(spell.turn_ends(ordered[behind]), soonest))
         if (when := min((each for each in times if each > now), default=math.inf)) < math.inf:
             self.timers.by("a turn ends", when, self.outdate)

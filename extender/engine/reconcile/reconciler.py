@@ -21,7 +21,6 @@ from extender.gangs.lone import AlikePods
 from extender.gangs.phases import Arriving, Incomplete, Preempting, Queued, Reserved, State
 from extender.gangs.quota_needs import standing_of
 from extender.gangs.waiter import Waiter
-from extender.ledger.holds import HoldKind
 from extender.objects.reasons import Code, Reason, some_of
 from extender.objects.shapes import Shape
 
@@ -109,8 +108,6 @@ class Reconciler(Part):
             gang.rank = gang.rank._replace(tier=gang.rank.tier._replace(below_minimum=True))
         if gang.booking:
             gang.booking.regrade(gang.booking.hold.kind, gang.rank)
-        if gang.drain:
-            self.cluster.ledger.regrade(gang.drain, HoldKind.DRAIN, gang.rank.of_a_drain)
 
     def _assign_newcomers(self, gang: Gang) -> None:
         booking = gang.booking
