@@ -8,15 +8,7 @@ _MOST_PODS = 20
 
 
 def title(entry: Raw) -> str:
-    return f"{entry['kind']} {name_of(entry)}"
-
-
-def name_of(entry: Raw) -> str:
-    """What nodes announce has no name of its own, so it goes by theirs."""
-    if entry["source"] != "node" or not entry["nodes"]:
-        return str(entry["name"])
-    first, *others = entry["nodes"]
-    return f"node/{first}{f'+{len(others)}' if others else ''}"
+    return f"{entry['kind']} {entry['name']}"
 
 
 def print_pods_in_the_way(entry: Raw, *, err: bool = False) -> None:

@@ -3,7 +3,7 @@
 import click
 
 from extender.cli import reading
-from extender.cli.bookings import name_of, print_pods_in_the_way, title
+from extender.cli.bookings import print_pods_in_the_way, title
 from extender.cli.printing import print_json, print_table, print_unchecked, say
 from extender.cli.reading import Source
 from extender.cli.status_api import read_calendar, read_service
@@ -51,7 +51,7 @@ def command(source: Source, output: str) -> None:
 
 def _cells(entry: Raw) -> dict[str, object]:
     return {
-        "NAME": name_of(entry),
+        "NAME": entry["name"],
         "FOR": ",".join(entry["teams"] or ()) or "(maintenance)",
         "PHASE": entry["phase"],
         "FROM": entry["start"] and shown(entry["start"]),

@@ -12,6 +12,7 @@ from extender.config import Config
 from extender.engine.calendar.limits import unlike
 from extender.engine.calendar.start_time import with_start_evidence
 from extender.engine.engine import Engine
+from extender.engine.hooks import Applicant
 from extender.engine.reports.starts import STEPS_OF_A_FORECAST
 from extender.engine.reports.teams import why_overtaken
 from extender.gangs.gang import Gang
@@ -154,8 +155,16 @@ class Queries:
     def limit_by_quota(self, pods: Collection[Pod]) -> float:
         """The least time limit that one of these would get without having asked for it."""
         limits = self.engine.parts.calendar.limits
-        given = ((limits.allowance(pod).limit, limits.wish(pod).limit) for pod in unlike(pods))
-        return min((limit for limit, asked in given if limit != asked), default=math.inf)
+        if limits.objection(Applicant(list(pods), len(pods))):
+            return math.inf
+
+        def own_end(pod: Pod) -> float:
+            wish = limits.wish(pod)
+            asked = None if wish.interruptible else wish.limit
+            return min(asked or math.inf, wish.deadline or math.inf, limits.left_of_its_job(pod))
+
+        given = ((limits.allowance(pod).limit, own_end(pod)) for pod in unlike(pods))
+        return min((limit for limit, own in given if limit < own), default=math.inf)
 
     def choose_moves(self, demand: Demand, view: View, priority: int) -> Work[Eviction | None]:
         return self.engine.parts.preemption.victims.choose_moves(demand, view, priority)

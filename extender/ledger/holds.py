@@ -34,9 +34,12 @@ class Rank(NamedTuple):
     tier: Tier
     seniority: tuple[float, int] = (0, 0)
 
+    def standing(self, standing: Standing) -> "Rank":
+        return self._replace(tier=self.tier._replace(standing=standing))
+
     @property
     def reclaiming(self) -> "Rank":
-        return self._replace(tier=self.tier._replace(standing=max(self.tier.standing, Standing.RECLAIMING)))
+        return self.standing(max(self.tier.standing, Standing.RECLAIMING))
 
     @property
     def of_a_drain(self) -> "Rank":

@@ -36,14 +36,14 @@ class Reservation:
     def phase(self, now: float) -> str:
         return "Planned" if now < self.start else "Active" if now < self.end else "Ended"
 
-    def refusal(self, subject: str) -> Reason:
+    def refusal(self, subject: str, now: float) -> Reason:
         """For work that would fit but for this."""
         times = {"reservedFrom": self.start, "reservedUntil": self.end}
         evidence = {"reservation": self.name} | {key: format_time(at) for key, at in times.items() if 0 < at < math.inf}
-        remedy = (
-            f"Wait until it is over, give the work a {annotations.TIME_LIMIT} that ends before it begins, "
-            f"or mark it {annotations.INTERRUPTIBLE}."
-        )
+        ways = [f"give it a {annotations.TIME_LIMIT} of 15m or less"] * (self.start == math.inf)
+        ways += [f"give it a {annotations.TIME_LIMIT} that ends before that begins"] * (now < self.start < math.inf)
+        ways += [f"mark it {annotations.INTERRUPTIBLE}"] * (bool(self.teams) or now < self.start)
+        remedy = f"{', or '.join(['Wait until that is over', *ways])}."
         return Reason(Code.ROOM_RESERVED, f"{subject} would run into {self}", evidence, remedy)
 
 

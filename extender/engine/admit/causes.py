@@ -99,7 +99,9 @@ class Causes(Part):
                 found = elsewhere
             elif reserved := self._reservations_on(found.nodes, scenario):
                 return (
-                    reserved[0].refusal(str(waiter)).noting(moreNodesWouldHelp=(yield from _nodes_help(request, view)))
+                    reserved[0]
+                    .refusal(str(waiter), self.timers.now())
+                    .noting(moreNodesWouldHelp=(yield from _nodes_help(request, view)))
                 )
         slots = (slot for node in found.nodes for slot in scenario.slots(ledger.slots_on(node)))
         holds = {slot.hold for slot in slots if slot.hold.owner is not waiter.owner and slot.hold not in closed}
@@ -121,7 +123,7 @@ class Causes(Part):
             return cause
         usable = (nodes.names[row] for row in np.flatnonzero(usable_nodes(request.demand, scenario)).tolist())
         reserved = self._reservations_on(usable, scenario)
-        return cause.noting(**reserved[0].refusal("").evidence) if reserved else cause
+        return cause.noting(**reserved[0].refusal("", 0).evidence) if reserved else cause
 
     def _reservations_on(self, nodes: Iterable[str], scenario: Scenario) -> list[Reservation]:
         """Those that are closed to the work, the first to begin first."""

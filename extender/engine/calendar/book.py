@@ -126,12 +126,12 @@ class DrainBook(Part):
         if candidate := self.candidates.pop(waiter, None):
             self.drop(candidate)
 
-    def precedence(self, candidate: Candidate) -> Any:
+    def precedence(self, candidate: Candidate, rank: Rank | None = None) -> Any:
         """Nodes drain for the greatest first. Whoever has a drain keeps it; the next goes by the queue's order.
 
         After a day's wait age alone counts, or lighter teams could stay ahead for good.
         """
-        rank = candidate.rank
+        rank = rank or candidate.rank
         if self.has_place(candidate):
             return (rank.tier, 2, -(candidate.granted_at or 0), rank.seniority)
         if self.is_overdue(candidate):
@@ -166,8 +166,7 @@ class DrainBook(Part):
     def _rank_of_hold(self, candidate: Candidate) -> Rank:
         """High enough to keep its own team's entitled work out. To all others, `passable` makes up for that."""
         rank, quota = candidate.rank, self.cluster.quotas.of(candidate.pod)
-        standing = max(rank.tier.standing, Standing.ENTITLED) if quota and quota.min else rank.tier.standing
-        return rank._replace(tier=rank.tier._replace(standing=standing))
+        return rank.standing(max(rank.tier.standing, Standing.ENTITLED)) if quota and quota.min else rank
 
     def share_a_max(self, one: Pod, other: Pod) -> bool:
         assign = self.cluster.quotas.assign

@@ -134,7 +134,7 @@ class DrainChoice(Part):
             if quota and tier.standing is Standing.ORDINARY:
                 oldest.setdefault(quota.name, candidate)
             elif quota and quota.name in oldest and tier.standing is Standing.ENTITLED and not candidate.is_promised:
-                keys[candidate] = (tier._replace(standing=Standing.ORDINARY), *keys[candidate][1:])
+                keys[candidate] = self.book.precedence(candidate, candidate.rank.standing(Standing.ORDINARY))
             yield 5
 
     def _is_admissible(self, candidate: Candidate, review: Review) -> bool:

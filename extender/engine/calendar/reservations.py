@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -15,7 +15,7 @@ from extender.engine.env import Part
 from extender.ledger.holds import Hold, HoldKind, Rank, Slot, Standing, Tier
 from extender.ledger.nodes import Mask
 from extender.objects.kinds import Raw, Ref
-from extender.objects.pods import Pod, format_time, parse_pod
+from extender.objects.pods import Pod, parse_pod
 from extender.objects.quantity import Requests, as_requests, total
 from extender.objects.reservations import Reservation
 from extender.objects.selectors import NODE_NAME, Requirement
@@ -109,7 +109,7 @@ class Reservations(Part):
             if node and node.maintenance is not None:
                 by_start[node.maintenance].append(node.name)
         return [
-            Reservation(_name_of_announced(start), start, math.inf, (Requirement(NODE_NAME, "In", tuple(names)),))
+            Reservation(_name_of(names), start, math.inf, (Requirement(NODE_NAME, "In", tuple(names)),))
             for start, names in by_start.items()
         ]
 
@@ -174,8 +174,8 @@ class Reservations(Part):
         return at + _RETRY_SECONDS
 
 
-def _name_of_announced(start: float) -> str:
-    return "that nodes announce" + ("" if start == math.inf else f" for {format_time(start)}" if start else " as begun")
+def _name_of(nodes: Sequence[str]) -> str:
+    return f"node/{min(nodes)}" + f"+{len(nodes) - 1}" * (len(nodes) > 1)
 
 
 @lru_cache(maxsize=256)

@@ -192,7 +192,7 @@ class Placer(Part):
                 held[row] = not scenario.for_tier(tier._replace(below_minimum=True)).room.fits(pod.requests)[row]
             for hold, kept in ledger.booked.items():
                 if hold not in scenario.lifted and isinstance(hold.owner, Reservation):
-                    yield Refusal(held & (kept["pods"] > 0), hold.owner.refusal("the pod"))
+                    yield Refusal(held & (kept["pods"] > 0), hold.owner.refusal("the pod", self.timers.now()))
             yield Refusal(held, ROOM_HELD)
             yield from self._cleared_for_others(pod, tier)
         if (quotas := self.cluster.quotas).enforced and (quotas.tree.models or quotas.tree.kept):
