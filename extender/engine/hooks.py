@@ -61,7 +61,7 @@ class Urgency(IntEnum):
     OPENINGS = auto()
     DRAINS = auto()  # before the queue, so that room which a drain needs is not given away first
     QUEUE = auto()
-    ROTATION = auto()
+    CALENDAR = auto()  # what the passing of time has brought
     BACKFILL = auto()
     STATUS = auto()
     TIDYING = auto()

@@ -196,3 +196,12 @@ def test_it_uses_what_a_quota_keeps_until_that_quota_wants_it(members):
     model.submit("owner", 4, team="keeper")
     model.advance(40)
     assert set(model.running()) == {"refused", "owner"}
+
+
+@as_either
+def test_deleting_a_guest_with_a_long_grace_period_keeps_it_no_room(members):
+    model = claimed(limit("1h"), members)
+    for raw in model.pods("guest"):
+        model.api.terminate("guest", raw["metadata"]["name"], grace=DAY)
+    model.advance(HOUR + 10 * MINUTE)
+    assert list(model.running()) == ["big"]

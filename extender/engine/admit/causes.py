@@ -2,12 +2,10 @@
 
 import math
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import NamedTuple
-
-import numpy as np
 
 from extender.cluster.scenario import Scenario
 from extender.engine.admit.min_resources import lacking_sum
@@ -16,6 +14,7 @@ from extender.gangs.gang import Gang
 from extender.gangs.verdict import PlanRequest
 from extender.gangs.waiter import Waiter
 from extender.ledger.holds import Hold
+from extender.ledger.nodes import Ints, Mask
 from extender.objects.pods import Pod, format_time
 from extender.objects.reasons import Code, Reason, Trait, some_of
 from extender.objects.reservations import Reservation
@@ -97,7 +96,7 @@ class Causes(Part):
             beside = view.of(scenario.opening([hold for hold in ledger.holds if hold not in closed]))
             if isinstance(elsewhere := (yield from plan(request.demand, beside, STEPS // 10)), Plan):
                 found = elsewhere
-            elif reserved := self._reservations_on(found.nodes, scenario):
+            elif reserved := self._reservations_on(self.cluster.nodes.rows(found.nodes), scenario):
                 return (
                     reserved[0]
                     .refusal(str(waiter), self.timers.now())
@@ -118,16 +117,19 @@ class Causes(Part):
 
     def _with_reservations(self, cause: Reason, request: PlanRequest, view: View) -> Reason:
         """Pods are in its way, and it cannot count on these nodes either."""
-        nodes, scenario = self.cluster.nodes, view.scenario
+        scenario = view.scenario
         if not self.cluster.ledger.booked or scenario.holds_from is None:
             return cause
-        usable = (nodes.names[row] for row in np.flatnonzero(usable_nodes(request.demand, scenario)).tolist())
-        reserved = self._reservations_on(usable, scenario)
+        reserved = self._reservations_on(usable_nodes(request.demand, scenario), scenario)
         return cause.noting(**reserved[0].refusal("", 0).evidence) if reserved else cause
 
-    def _reservations_on(self, nodes: Iterable[str], scenario: Scenario) -> list[Reservation]:
+    def _reservations_on(self, rows: Ints | Mask, scenario: Scenario) -> list[Reservation]:
         """Those that are closed to the work, the first to begin first."""
-        holds = {slot.hold: None for node in nodes for slot in scenario.slots(self.cluster.ledger.slots_on(node))}
+        holds = (
+            it
+            for it, kept in self.cluster.ledger.booked.items()
+            if it not in scenario.lifted and kept["pods"][rows].any()
+        )
         return sorted((it.owner for it in holds if isinstance(it.owner, Reservation)), key=attrgetter("start", "name"))
 
 

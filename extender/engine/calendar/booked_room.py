@@ -19,6 +19,7 @@ from extender.objects.reasons import some_of
 from extender.objects.reservations import Reservation
 from extender.objects.selectors import CORDON
 from extender.objects.words import counted
+from extender.planning.work import Work
 from extender.teams.shares import by_class
 
 _LAST_MOMENT = 1e12  # stands for an end that nobody knows, where ends are compared
@@ -60,8 +61,13 @@ class RoomFinder(Part):
     ends: Ends
     spells: Spells
 
-    def find(self, reservation: Reservation, before: Sequence[BookedRoom], had: Collection[str]) -> BookedRoom:
-        """Those `before` it have the better right. It stays on the nodes that it `had`, unless others are better."""
+    def find(
+        self, reservation: Reservation, before: Sequence[BookedRoom], had: Collection[str], *, careful: bool
+    ) -> Work[BookedRoom]:
+        """Those `before` it have the better right. It stays on the nodes that it `had`, unless others are better.
+
+        Only a `careful` search looks at the pods, which takes long in a large cluster.
+        """
         nodes = self.cluster.nodes
         if reservation.problem:
             return BookedRoom(reservation, {}, fault=reservation.problem)
@@ -73,10 +79,14 @@ class RoomFinder(Part):
         if not names:
             return BookedRoom(reservation, {}, fault="no node matches its selector")
         if reservation.amount:
-            found = self._of_an_amount(reservation, [it for it in names if self._works(it)], rivals, had)
+            working = [name for name in names if self._works(name)]
+            found = yield from self._of_an_amount(reservation, working, rivals, had, careful=careful)
         else:
             found = self._of_whole_nodes(reservation, names, rivals if reservation.teams else ())
-        in_the_way = [each for node, booked in found.nodes.items() for each in self._in_the_way(found, node, booked)]
+        in_the_way: list[tuple[Pod, End]] = []
+        for name, booked in found.nodes.items() if careful else ():
+            in_the_way += self._in_the_way(found, name, booked)
+            yield self._steps_for(name)
         return found._replace(in_the_way=in_the_way)
 
     def is_welcome(self, pod: Pod, reservation: Reservation) -> bool:
@@ -85,6 +95,9 @@ class RoomFinder(Part):
             return True
         end = self.ends.of_running(pod, self.timers.now())
         return end.basis is Basis.DEADLINE and end.at <= reservation.start < math.inf
+
+    def _steps_for(self, name: str) -> int:
+        return 30 + 10 * len(self.cluster.ledger.residents(name))
 
     def _works(self, name: str) -> bool:
         node = self.cluster.nodes.get(name)
@@ -105,8 +118,14 @@ class RoomFinder(Part):
         return BookedRoom(reservation, booked, (), fault or "", f"{some_of(lost)} cannot take pods now" * bool(lost))
 
     def _of_an_amount(
-        self, reservation: Reservation, names: list[str], rivals: Sequence[BookedRoom], had: Collection[str]
-    ) -> BookedRoom:
+        self,
+        reservation: Reservation,
+        names: list[str],
+        rivals: Sequence[BookedRoom],
+        had: Collection[str],
+        *,
+        careful: bool,
+    ) -> Work[BookedRoom]:
         """On as few nodes as hold it, and of those the ones that are free soonest."""
         room, index, lacking = self.cluster.ledger.unused_room(), self.cluster.nodes.index, dict(reservation.amount)
         has = {resource: room.allocatable(resource) for resource in lacking}
@@ -121,17 +140,25 @@ class RoomFinder(Part):
 
         def offer(name: str) -> _Offer:
             part, others = part_of(name), (slot.hold.owner for slot in self.cluster.ledger.slots_on(name))
-            late = self._beyond(reservation, name, total([(part, 1), *((it.nodes.get(name, ()), 1) for it in rivals)]))
+            wanted = total([(part, 1), *((it.nodes.get(name, ()), 1) for it in rivals)])
+            late = self._beyond(reservation, name, wanted) if careful else ()
             free_at = max((min(end.at, _LAST_MOMENT) for _, end in late), default=0) if part else math.inf
             is_wanted = any(not isinstance(it, Reservation) or it.name != reservation.name for it in others)
-            return _Offer(free_at, -sum(amount for _, amount in part), name not in had, is_wanted, name)
+            is_new = name not in had
+            return _Offer(
+                free_at or (is_new and not careful), -sum(amount for _, amount in part), is_new, is_wanted, name
+            )
 
         left, booked, parts = {name: left_on(name) for name in names}, {}, set()
         offers: list[_Offer] = []
         while left and any(lacking.values()):
             # Only the last node gives less than it has, so only for that one the offers have to be made anew.
-            if not offers or offer(offers[-1].node) != offers[-1]:
-                offers = sorted(map(offer, left), reverse=True)
+            if not offers or -offers[-1].size != sum(amount for _, amount in part_of(offers[-1].node)):
+                offers = []
+                for name in left:
+                    offers.append(offer(name))
+                    yield self._steps_for(name)
+                offers.sort(reverse=True)
             if not (part := part_of(name := offers.pop().node)):
                 break
             del left[name]

@@ -63,10 +63,11 @@ def register(core: Core, preemption: Preemption) -> Calendar:
     hooks.activated += (spells.take_over, reservations.outdate, records.take_over, notices.take_over)
     hooks.reset += (review.reset, turns.reset, reservations.reset)
     hooks.tasks += (
-        (Urgency.BOOKS, reservations.step),
+        (Urgency.BOOKS, reservations.keep_holds),
         (Urgency.DRAINS, records.step),
         (Urgency.DRAINS, review.urgent_step),
-        (Urgency.ROTATION, turns.step),
+        (Urgency.CALENDAR, reservations.look_at_pods),
+        (Urgency.CALENDAR, turns.step),
         (Urgency.BACKFILL, review.step),
     )
     return Calendar(limits, reservations, Starts(env, book, ends, outlook))

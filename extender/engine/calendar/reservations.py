@@ -12,6 +12,7 @@ from extender.engine.calendar.booked_room import BookedRoom, RoomFinder
 from extender.engine.calendar.recall import Recalls
 from extender.engine.effects import WriteStatus
 from extender.engine.env import Part
+from extender.engine.stepper import Job, Stepper
 from extender.ledger.holds import Hold, HoldKind, Rank, Slot, Standing, Tier
 from extender.ledger.nodes import Mask
 from extender.objects.kinds import Raw, Ref
@@ -20,6 +21,7 @@ from extender.objects.quantity import Requests, as_requests, total
 from extender.objects.reservations import Reservation
 from extender.objects.selectors import NODE_NAME, Requirement
 from extender.objects.shapes import Placement, Shape, shape_of
+from extender.planning.work import Work, finish
 from extender.teams.shares import by_class
 
 _ABOVE_ALL = Rank(Tier(True, Standing.SYSTEM, 1 << 62))
@@ -37,7 +39,8 @@ class Reservations(Part):
         self.booked: dict[Hashable, BookedRoom] = {}
         self._holds: dict[Hashable, Hold] = {}
         self._written: dict[Ref, tuple[Raw, float]] = {}
-        self._outdated = False
+        self._outdated = self._is_due = False
+        self._looking: Stepper | None = None
         self._followed = (0, 0)
 
     def __iter__(self) -> Iterator[tuple[Reservation, Hold]]:
@@ -66,42 +69,70 @@ class Reservations(Part):
         for hold in self._holds.values():
             if hold in self.cluster.ledger.holds:
                 self.cluster.ledger.drop(hold)
-        self.booked, self._holds, self._written = {}, {}, {}
+        self.booked, self._holds, self._written, self._looking = {}, {}, {}, None
 
-    def step(self) -> bool:
+    def keep_holds(self) -> bool:
+        """This comes before any room is given out, so it does not look at the pods."""
         ledger = self.cluster.ledger
         if self._outdated:
-            self._outdated = False
-            self._book_all()
+            self._outdated, self._looking = False, None
+            self._book(finish(self._find_all(careful=False)))
+            self._is_due = bool(self.booked)
         elif self._holds and self._followed != (ledger.openings, ledger.closings):
             for key, room in self.booked.items():
                 self._hold(key, room, room.parts)
-            soon = self.timers.now() + max(_FRESH_SECONDS, ledger.pod_count * _SECONDS_A_POD)
-            self.timers.by("reservations", soon, self.outdate)
+            self._look_by(self.timers.now() + max(_FRESH_SECONDS, ledger.pod_count * _SECONDS_A_POD))
         else:
             return False
         self._followed = (ledger.openings, ledger.closings)
         return True
 
-    def _book_all(self) -> None:
-        """Maintenance has the first right, and then the older."""
-        now, before, booked = self.timers.now(), self.booked, dict[Hashable, BookedRoom]()
+    def look_at_pods(self) -> bool:
+        if self._looking is None:
+            if not self._is_due:
+                return False
+            self._is_due, self._looking = False, Stepper(self.env, [Job(None, self._look())])
+        if self._looking.spoiled or not self._looking.step():
+            self._is_due, self._looking = self._is_due or self._looking.spoiled, None
+        return True
+
+    def _look_by(self, when: float) -> None:
+        def be_due() -> None:
+            self._is_due = True
+
+        if self.timers.now() < when < math.inf:
+            self.timers.by("reservations", when, be_due)
+
+    def _look(self) -> Work[None]:
         self.timers.cancel("reservations")
+        self._book((yield from self._find_all(careful=True)))
+        for key, room in self.booked.items():
+            for when in (room.reservation.start, room.reservation.end, self._recall(key, room), self._publish(room)):
+                self._look_by(when)
+
+    def _find_all(self, *, careful: bool) -> Work[dict[Hashable, BookedRoom]]:
+        """Maintenance has the first right, and then the older."""
+        found: dict[Hashable, BookedRoom] = {}
         reservations = [*self._announced(), *self.cluster.reservations.values()]
         for each in sorted(reservations, key=lambda it: (bool(it.teams), it.created, it.name)):
-            key = each.ref or each.start
-            had = before[key].nodes if key in before else set(each.status.get("nodes") or ())
-            is_over = each.end <= now and not each.problem
-            booked[key] = BookedRoom(each, {}) if is_over else self.finder.find(each, list(booked.values()), had)
-        for gone in [key for key in self._holds if key not in booked or not booked[key].nodes]:
+            old = self.booked.get(key := each.ref or each.start)
+            had = old.nodes if old else set(each.status.get("nodes") or ())
+            if each.end <= self.timers.now() and not each.problem:
+                found[key] = BookedRoom(each, {})
+            else:
+                room = yield from self.finder.find(each, list(found.values()), had, careful=careful)
+                found[key] = room if careful or not old else room._replace(in_the_way=old.in_the_way)
+        return found
+
+    def _book(self, found: dict[Hashable, BookedRoom]) -> None:
+        for gone in [key for key in self._holds if key not in found or not found[key].nodes]:
             self.cluster.ledger.drop(self._holds.pop(gone))
-        self.booked = booked
-        self._written = {ref: each for ref, each in self._written.items() if ref in booked}
-        for its_key, room in booked.items():
-            self._hold(its_key, room, None)
-            times = (room.reservation.start, room.reservation.end, self._recall(its_key, room), self._publish(room))
-            if (when := min((each for each in times if each > now), default=math.inf)) < math.inf:
-                self.timers.by("reservations", when, self.outdate)
+        self.booked = found
+        self._written = {ref: each for ref, each in self._written.items() if ref in found}
+        if not found:
+            self.timers.cancel("reservations")
+        for key, room in found.items():
+            self._hold(key, room, None)
 
     def _announced(self) -> list[Reservation]:
         by_start: defaultdict[float, list[str]] = defaultdict(list)

@@ -50,8 +50,12 @@ class Rotate(Preempt):
 
     def giving_way(self, waiter: Waiter) -> list[Pod]:
         """Empty unless some of them do so by this right."""
-        yielding, now = self.spells.yielding_to(waiter, self.reservations.of_team(waiter.example)), self.timers.now()
-        found = {pod: it.right for spell in self.spells for pod in spell.pods if (it := yielding(pod)) and it.at <= now}
+        reservations, had, now = self.reservations.of_team(waiter.example), self.spells.had(waiter), self.timers.now()
+        likely = [spell for spell in self.spells if reservations or spell.lenders or spell.turn_ends(had) <= now]
+        if not likely:
+            return []
+        yielding = self.spells.yielding_to(waiter, reservations)
+        found = {pod: it.right for spell in likely for pod in spell.pods if (it := yielding(pod)) and it.at <= now}
         return self._by_this_right(found) if self.right in found.values() else []
 
     def without(self, pods: Iterable[Pod], waiter: Waiter, scenario: Scenario) -> Scenario:
@@ -108,13 +112,15 @@ class TurnWatch(Part):
         self._sweep: Stepper | None = None
         self._outdated = False
         self._seen = 0
+        self._hads: set[float] = set()  # for how long the waiters have run that the timer is set for
 
     def outdate(self) -> None:
         self._outdated = self.rotate.spells.exist
 
     def note(self, waiter: Waiter, verdict: Wait) -> None:
-        if self.rotate.spells.exist:
-            self._look_again([self.rotate.spells.had(waiter)])
+        if self.rotate.spells.exist and (had := self.rotate.spells.had(waiter)) not in self._hads:
+            self._hads.add(had)
+            self._look_again([had])
 
     def reset(self) -> None:
         self._sweep, self._outdated = None, False
@@ -133,7 +139,8 @@ class TurnWatch(Part):
     def _find_the_helped(self) -> Work[None]:
         spells, now = self.rotate.spells, self.timers.now()
         origins = sorted(spell.origin for spell in spells if spell.assured_until <= now)
-        running, hads = {spell.work for spell in spells}, set()
+        running = {spell.work for spell in spells}
+        hads = self._hads = set()
         rooms: dict[Hashable, list[Room]] = {}
         self.timers.cancel("a turn ends")
         for waiter in list(self.queue) if spells.exist else ():

@@ -70,13 +70,13 @@ class Spells(Part):
     def pod_changed(self, old: Pod | None, new: Pod | None, was_in: Gang | None) -> None:
         if not (self.work.active and ((old and old.node) or (new and new.node))):
             return
-        if old and (key := was_in or old.uid) in self._running:
+        if old and (key := _key(old, was_in)) in self._running:
             self._running[key], self.version = None, self.version + 1
-        if new and ((key := self.gangs.of(new.uid) or new.uid) in self._running or self._is_marked(new)):
+        if new and ((key := _key(new, self.gangs.of(new.uid))) in self._running or self._is_marked(new)):
             self._running[key], self.version = None, self.version + 1
 
     def of(self, pod: Pod) -> Spell | None:
-        key = self.gangs.of(pod.uid) or pod.uid
+        key = _key(pod, self.gangs.of(pod.uid))
         return self._spell(key) if key in self._running else None
 
     def had(self, waiter: Waiter) -> float:
@@ -144,7 +144,7 @@ class Spells(Part):
             pods = list(key.members.bound.values())
         else:
             pod = self.cluster.pods.get(key)
-            pods = [pod] if pod and pod.node and not (pod.finished or pod.terminating or self.gangs.of(key)) else []
+            pods = [pod] if pod and pod.node and not pod.finished and _key(pod, self.gangs.of(key)) == key else []
         consents = [pod.consent for pod in pods if pod.consent]
         if not pods or not (consents or all(map(self._is_marked, pods))):
             return None
@@ -165,3 +165,8 @@ class Spells(Part):
             since + assured,
             since - (earlier.ran if earlier and earlier.at <= since + 1 else 0),
         )
+
+
+def _key(pod: Pod, gang: Gang | None) -> Gang | str:
+    """A pod that is being deleted has left its gang. It still gives way, since its grace period may be very long."""
+    return gang if gang and not pod.terminating else pod.uid
