@@ -4,7 +4,7 @@ A pod's room is counted once, whatever stage it is in: first as a slot of a hold
 moment its Binding is sent. The watch only confirms a placement, so there is no gap in which the room looks free.
 """
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Container, Hashable, Iterable, Iterator, Mapping
 from typing import Protocol
 
 import numpy as np
@@ -42,6 +42,8 @@ class Ledger:
         self.cleared: dict[Hold, None] = {}  # those of them that pods were evicted for
         self.drains: dict[Hold, None] = {}  # those of them that are drains
         self.booked: dict[Hold, Columns] = {}  # what each reservation among them keeps
+        # Pods that count against a reserved part of their node, by UID, and the teams of that reservation.
+        self.in_reserved_part: dict[str, Container[str]] = {}
         self.accounts: list[Account] = []
         self.openings = 0  # rises whenever room may have appeared
         self.closings = 0  # rises whenever a pod takes room, or a node goes
@@ -68,6 +70,7 @@ class Ledger:
             self.cleared,
             self.drains,
             self.booked,
+            self.in_reserved_part,
             self.disturbed,
             self._node_of,
             self._residents,
@@ -221,6 +224,10 @@ class Ledger:
 
     def unused_room(self) -> Room:
         return Room(self.nodes, self.devices, (self.used,))
+
+    def refills(self, pod: Pod, namespace: str) -> bool:
+        """Whether the pod's room would go back to a reservation, and not to that namespace, if the pod left."""
+        return pod.uid in self.in_reserved_part and namespace not in self.in_reserved_part[pod.uid]
 
     def yields_to(self, tier: Tier) -> bool:
         return any(hold.rank.tier < tier for hold in self.holds)

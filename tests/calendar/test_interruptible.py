@@ -205,3 +205,15 @@ def test_deleting_a_guest_with_a_long_grace_period_keeps_it_no_room(members):
         model.api.terminate("guest", raw["metadata"]["name"], grace=DAY)
     model.advance(HOUR + 10 * MINUTE)
     assert list(model.running()) == ["big"]
+
+
+def test_a_guest_whose_binding_is_under_way_lets_nobody_else_into_a_promised_claim():
+    model = claimed(limit("5m"), 0)
+    model.writes_stalled = True
+    model.submit("second", 1, INTERRUPTIBLE, team="guest")
+    model.submit("long", 1, limit("10m"), team="guest")
+    model.submit("hinted", 1, {"gangway.dev/expected-duration": "5s"}, team="guest")
+    assert model.report("big")["start"]["basis"] == "by"
+    model.writes_stalled = False
+    model.advance(5)
+    assert set(model.running()) == {"last", "guest", "second"}

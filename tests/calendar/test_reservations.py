@@ -24,6 +24,7 @@ def status(model, name):
         ({"marks": limit("25h")}, False),
         ({"marks": {"gangway.dev/expected-duration": "1m"}}, False),
         ({"priority": 1_000_000}, False),
+        ({"priority": 2_000_000_000}, False),
         ({"priority": 2_000_000_000, "team": "kube-system"}, True),
     ],
 )
@@ -203,3 +204,14 @@ def test_work_behind_maintenance_is_told_when_that_ends():
     model.submit("a", 1, members=2)
     list(foresee(model.engine))
     assert model.report("a")["start"]["inSeconds"] == pytest.approx(2 * HOUR, abs=90)
+
+
+@pytest.mark.parametrize("inside", [{"team": "lab"}, {"marks": INTERRUPTIBLE}])
+def test_nobody_is_evicted_from_a_reserved_part_for_work_that_may_not_have_it(inside):
+    model = Running(n1=4)
+    model.submit("endless", 1, priority=9)
+    model.reserve("r", HOUR, DAY, "lab", gpus=2)
+    model.submit("inside", 2, **inside)
+    model.submit("pushy", 2, priority=9, team="other")
+    model.advance(2 * HOUR)
+    assert (model.counts["Evict"], [str(hold.kind) for hold in model.holds]) == (0, ["reservation"])

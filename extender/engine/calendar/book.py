@@ -29,6 +29,7 @@ class Candidate:
     granted_at: float | None = None  # since then nodes have drained for it
     earlier_nodes: Collection[str] = ()  # that a predecessor had chosen
     is_promised: bool = False  # it is told a time that nothing of its own priority can put off
+    promised_for: float = 0  # the latest such time, which it keeps to even if the promise is put at risk
     is_charged: bool = False  # what it keeps idle counts against its team's allowance
     lacks_quota: bool = False  # its drain is for room under a max, and keeps out only that quota's other work
     has_doubts: bool = False  # nobody is evicted for it
@@ -60,7 +61,7 @@ class Candidate:
     def takes_guesses(self, now: float) -> bool:
         """Until they have put it off for as long as it had stood before."""
         since, granted = self.put_off_since, self.granted_at or now
-        return not self.is_promised and (since is None or now - since < since - granted)
+        return not (self.is_promised or now < self.promised_for) and (since is None or now - since < since - granted)
 
     def start(self, now: float) -> StartTime | None:
         """If nodes drain for it."""
@@ -109,7 +110,7 @@ class DrainBook(Part):
         if (hold := candidate.waiter.drain) and hold in self.cluster.ledger.holds:
             self.cluster.ledger.drop(hold)
         candidate.waiter.drain = candidate.opening = candidate.ready_since = candidate.granted_at = None
-        candidate.is_promised, candidate.put_off_since = False, None
+        candidate.is_promised, candidate.promised_for, candidate.put_off_since = False, 0, None
         self._draining.pop(candidate, None)
 
     def note_quota(self, candidate: Candidate, *, lacks: bool) -> None:

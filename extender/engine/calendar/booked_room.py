@@ -91,7 +91,8 @@ class RoomFinder(Part):
 
     def is_welcome(self, pod: Pod, reservation: Reservation) -> bool:
         """Whether it is the owner's, or sure to have left by then."""
-        if pod.namespace in reservation.teams or self.spells.must_leave(pod, reservation):
+        is_guest = pod.consent is not None and str(reservation) in pod.consent.lenders
+        if is_guest or pod.namespace in reservation.teams or self.spells.must_leave(pod, reservation):
             return True
         end = self.ends.of_running(pod, self.timers.now())
         return end.basis is Basis.DEADLINE and end.at <= reservation.start < math.inf

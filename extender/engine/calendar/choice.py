@@ -167,6 +167,7 @@ class DrainChoice(Part):
         self._settle(candidate, opening, review)
         if opening and view:
             candidate.is_promised = self._may_promise(candidate, opening, review)
+            candidate.promised_for = opening.at if candidate.is_promised else candidate.promised_for
             candidate.has_doubts = any(doubts(shape, view.scenario) for shape in candidate.demand)
             review.ahead[candidate] = usable
             review.watch_at = min(review.watch_at, self.recalls.from_drain(candidate.waiter, opening, view))

@@ -21,6 +21,7 @@ from extender.objects.lifetimes import Basis, End, Terms
 from extender.objects.pods import Pod
 from extender.objects.reservations import Reservation
 from extender.objects.shapes import Placement, shape_of
+from extender.quotas.entitlement import SYSTEM_PRIORITY
 from extender.rules.quota_limits import excesses
 
 PATIENCE_SECONDS = 960  # a limit of 15 minutes, with the usual grace period
@@ -52,7 +53,7 @@ class Lending(Part):
         """Those of its own team, and those that it would not hold up. It may wait and preempt there as anywhere."""
         if not self.reservations.exist:
             return []
-        if pod.tied_to_node or self.cluster.quotas.is_the_systems(pod):
+        if _is_the_clusters(pod):
             return [hold for _, hold in self.reservations]
         visit, now = self.visit(pod, waiter, at), at or self.timers.now()
         return [
@@ -122,6 +123,8 @@ class Lending(Part):
             return True
         needed_at = opening.at if opening.basis < Basis.UNKNOWN else math.inf
         now = self.timers.now()
+        if now < candidate.promised_for < visit.end.at:
+            return False
         least_sure = Basis.HISTORY if candidate.takes_guesses(now) else Basis.DEADLINE
         return _ends_by(visit.end, needed_at, now, least_sure) or _ends_by(visit.end, opening.at, now, least_sure)
 
@@ -136,3 +139,9 @@ class Lending(Part):
 def _ends_by(end: End, needed_at: float, now: float, least_sure: Basis) -> bool:
     """Where nobody knows when the room is needed, work may keep its owner waiting for a few minutes."""
     return end.basis <= least_sure and end.at <= (now + PATIENCE_SECONDS if needed_at == math.inf else needed_at)
+
+
+def _is_the_clusters(pod: Pod) -> bool:
+    """Any tenant can name a system priority, or a DaemonSet as an owner."""
+    is_critical = pod.priority >= SYSTEM_PRIORITY and pod.namespace == "kube-system"
+    return is_critical or (pod.tied_to_node and not pod.wants_devices)

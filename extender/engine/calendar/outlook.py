@@ -96,7 +96,16 @@ class Outlook(Part):
             lacking, residents = {name for name, rows in scarce.items() if rows[row]}, ledger.residents(names[row])
             for pod in residents.values():
                 matters = not only_room or any(name in lacking for name, _ in pod.requests)
-                if matters and not pod.tied_to_node and pod.uid not in siblings:
+                if (
+                    not matters
+                    or pod.tied_to_node
+                    or pod.uid in siblings
+                    or ledger.refills(pod, candidate.pod.namespace)
+                ):
+                    continue
+                if not pod.node:
+                    found.append(Departure(self._of_unbound(pod, candidate), row, pod))
+                else:
                     departure = Departure(ends.of_running(pod, now), row, pod)
                     found.append(self._if_stopped(departure, yielding(pod)) if yielding else departure)
             for slot in ledger.slots_on(names[row]):
@@ -104,8 +113,7 @@ class Outlook(Part):
                     end = self._of_coming(slot.shape.pod, candidate.waiter.drain in slot.hold.lenders)
                     found.append(Departure(end, row, slot.shape.pod, slot))
             for pod in self._granted_early(names[row]):
-                is_lent = candidate.waiter.drain in self.lending.lent_drains(pod, None)
-                found += [Departure(self._of_coming(pod, is_lent), row, pod)] * (pod.uid not in siblings)
+                found += [Departure(self._of_unbound(pod, candidate), row, pod)] * (pod.uid not in siblings)
             yield 4 + 4 * len(residents)
         for pod in self.cluster.dra.departed.values():  # its devices are free in a moment
             if (its_row := self.cluster.nodes.index.get(pod.node)) is not None and usable[its_row]:
@@ -139,6 +147,12 @@ class Outlook(Part):
         for grant in ledger.devices.grants_on(node) if ledger.devices.grants else ():
             pods = (self.cluster.pods.get(uid) for uid in grant.users if not ledger.node_of(uid))
             yield from (pod for pod in pods if pod and pod.pending)
+
+    def _of_unbound(self, pod: Pod, candidate: Candidate) -> End:
+        """Of one that has its room there, and whose Binding is under way or about to be."""
+        if pod.consent:
+            return self._of_coming(pod, str(candidate.waiter) in pod.consent.lenders)
+        return self._of_coming(pod, candidate.waiter.drain in self.lending.lent_drains(pod, None))
 
     def _of_coming(self, pod: Pod, is_lent: bool) -> End:
         visit, now = self.lending.visit(pod, None), self.timers.now()

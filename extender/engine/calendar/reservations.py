@@ -17,7 +17,7 @@ from extender.ledger.holds import Hold, HoldKind, Rank, Slot, Standing, Tier
 from extender.ledger.nodes import Mask
 from extender.objects.kinds import Raw, Ref
 from extender.objects.pods import Pod, parse_pod
-from extender.objects.quantity import Requests, as_requests, total
+from extender.objects.quantity import Requests, as_requests
 from extender.objects.reservations import Reservation
 from extender.objects.selectors import NODE_NAME, Requirement
 from extender.objects.shapes import Placement, Shape, shape_of
@@ -69,6 +69,7 @@ class Reservations(Part):
         for hold in self._holds.values():
             if hold in self.cluster.ledger.holds:
                 self.cluster.ledger.drop(hold)
+        self.cluster.ledger.in_reserved_part.clear()
         self.booked, self._holds, self._written, self._looking = {}, {}, {}, None
 
     def keep_holds(self) -> bool:
@@ -79,6 +80,7 @@ class Reservations(Part):
             self._book(finish(self._find_all(careful=False)))
             self._is_due = bool(self.booked)
         elif self._holds and self._followed != (ledger.openings, ledger.closings):
+            ledger.in_reserved_part.clear()
             for key, room in self.booked.items():
                 self._hold(key, room, room.parts)
             self._look_by(self.timers.now() + max(_FRESH_SECONDS, ledger.pod_count * _SECONDS_A_POD))
@@ -128,6 +130,7 @@ class Reservations(Part):
         for gone in [key for key in self._holds if key not in found or not found[key].nodes]:
             self.cluster.ledger.drop(self._holds.pop(gone))
         self.booked = found
+        self.cluster.ledger.in_reserved_part.clear()
         self._written = {ref: each for ref, each in self._written.items() if ref in found}
         if not found:
             self.timers.cancel("reservations")
@@ -172,10 +175,13 @@ class Reservations(Part):
         """Pods that may use a part of a node count against that part, so the rest of the node stays open to all."""
         if node not in room.parts:
             return room.nodes[node]
-        pods = self.cluster.ledger.residents(node).values()
-        welcome = (pod.requests for pod in pods if self.finder.is_welcome(pod, room.reservation))
-        used = total((by_class(requests, dict(room.nodes[node])), 1) for requests in welcome)
-        return as_requests({it: max(amount - used.get(it, 0), it == "pods") for it, amount in room.nodes[node]})
+        ledger, reservation, left = self.cluster.ledger, room.reservation, dict(room.nodes[node])
+        for pod in sorted(ledger.residents(node).values(), key=lambda it: it.namespace not in reservation.teams):
+            is_unused = any(left[name] > 0 for name, _ in reservation.amount if name in left)
+            if is_unused and pod.uid not in ledger.in_reserved_part and self.finder.is_welcome(pod, reservation):
+                ledger.in_reserved_part[pod.uid] = reservation.teams
+                left |= {name: left[name] - amount for name, amount in by_class(pod.requests, left) if name in left}
+        return as_requests({name: max(amount, name == "pods") for name, amount in left.items()})
 
     def _recall(self, key: Hashable, room: BookedRoom) -> float:
         """A team takes its room back when it has work for it. Maintenance needs all of it."""

@@ -165,6 +165,8 @@ class Victims(Part):
             unsafe = bool(theirs.writing) if theirs else pod.native_gang
             if unsafe or not pod.node or pod.uid in gone or self.is_going(pod) or immune(pod):
                 return True
+            if cluster.ledger.refills(pod, by):
+                return True
             is_resting = not is_system and self.repeats.is_resting(pod, right, by)
             is_young = not has_consented(pod) and self.is_young(pod, ages)
             return is_resting or is_young or self._denied.get(pod.uid, 0) > now
