@@ -30,6 +30,7 @@ def limited(default=None, most=None, team="default", **more):
         ({"default": "1h", "most": "1d"}, {"activeDeadlineSeconds": 2 * HOUR}, 2 * HOUR),
         ({"default": "1h", "most": "1d"}, {"job": {"activeDeadlineSeconds": 2 * DAY}}, DAY),
         ({"default": "2d", "most": "1d"}, {}, DAY),
+        ({"most": "1d"}, {"terminationGracePeriodSeconds": HOUR + 540}, 23 * HOUR),
         ({"most": "1d"}, {"gpus": 0}, None),
         ({"most": "1d"}, {"marks": INTERRUPTIBLE | limit("8h")}, None),
         ({"most": "1d"}, {"marks": INTERRUPTIBLE | limit("8h"), "job": {"backoffLimit": 0}}, DAY),
@@ -135,3 +136,17 @@ def test_a_guest_that_drops_its_limit_on_the_way_to_bind_loses_the_room(members)
     model.writes_stalled = False
     model.advance(MINUTE)
     assert list(model.running()) == ["last"]
+
+
+def test_no_grace_period_gets_a_pod_past_its_limit():
+    model = Running(n1=2)
+    model.add(limited(most="1h"))
+    model.submit("slow", 1, terminationGracePeriodSeconds=30 * DAY)
+    assert "OverTimeLimit" in model.told("slow") and "with its grace period" in model.told("slow")
+    model.submit("deleted", 1)
+    model.controllers.abandon()
+    model.api.terminate("default", "deleted", grace=DAY)
+    model.advance(HOUR - MINUTE)
+    assert model.counts["Evict"] == 0
+    model.advance(2 * MINUTE)
+    assert not model.pods("deleted")

@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 
 from extender.engine.env import Part
 from extender.engine.hooks import Applicant
+from extender.engine.preemption.victims import longest_grace
 from extender.gangs.gang import Gang
 from extender.gangs.verdict import Objection
 from extender.objects import annotations, kinds
@@ -73,6 +74,7 @@ class TimeLimits(Part):
             return _UNLIMITED
         if wish.interruptible and not self.lack(pod):
             return Allowance(assured=self.assured_run(pod))
+        most -= self._long_grace(pod)
         if wish.interruptible:  # its limit was never meant to end it
             limit = most
         else:
@@ -128,14 +130,23 @@ class TimeLimits(Part):
                     text, remedy = f"{gang} has reached its time limit", "Wait until its other members have left."
                     ending = Reason(Code.OVER_TIME_LIMIT, text, NODES_WOULD_NOT_HELP, remedy)
                     return Objection(ending, self.timers.now() + _LAST_SECONDS)
-            elif (asked := min(filter(None, (wish.limit, wish.deadline)), default=0)) > most:
+            elif (asked := self._asked(pod, wish)) > most:
                 return Objection(self._too_long(str(gang or f"pod {pod}"), pod, asked, most))
         return None
+
+    def _long_grace(self, pod: Pod) -> float:
+        """A pod that ignores the signal runs on, so a grace period beyond a victim's counts towards the maximum."""
+        return max(0, pod.lifetime.grace - longest_grace(self.config))
+
+    def _asked(self, pod: Pod, wish: Lifetime) -> float:
+        return min(filter(None, (wish.limit, wish.deadline)), default=1) + self._long_grace(pod)
 
     def _too_long(self, subject: str, pod: Pod, asked: float, most: float) -> Reason:
         quota = next(level.name for level in self.cluster.quotas.assign(pod).path if level.max_time_limit == most)
         figures = {"timeLimit": format_duration(asked), "maxTimeLimit": format_duration(most)}
-        text = f"{subject} asks to run for {figures['timeLimit']}, and quota {quota} allows {figures['maxTimeLimit']}"
+        with_grace = " with its grace period" * bool(self._long_grace(pod))
+        text = f"{subject} asks to run for {figures['timeLimit']}{with_grace}, and quota {quota} allows "
+        text += figures["maxTimeLimit"]
         remedy = f"Ask for {figures['maxTimeLimit']} or less, or have {annotations.QUOTA_MAX_TIME_LIMIT} raised."
         return Reason(Code.OVER_TIME_LIMIT, text, {"quota": quota, **figures, **NODES_WOULD_NOT_HELP}, remedy)
 

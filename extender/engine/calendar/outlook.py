@@ -42,7 +42,7 @@ class Outlook(Part):
         kept_room = lending.open_kept_room(candidate.pod, candidate.waiter)
         while True:
             view = self._view(candidate, scenario.opening([*open_holds, *kept_room]))
-            departures = yield from self._departures(candidate, view.scenario, usable)
+            departures = yield from self._departures(candidate, view.scenario, usable, reserved_too=ahead is not None)
             if ahead is not None:
                 departures = sorted([*departures, *ahead, *self._reserved(view, usable)], key=attrgetter("end"))
             opening = yield from self._opening(candidate, view, departures)
@@ -76,7 +76,13 @@ class Outlook(Part):
         return replace(view, policies=self.planner.scoring_only, barred=view.barred if waiter.ways.together else {})
 
     def _departures(
-        self, candidate: Candidate, scenario: Scenario, usable: Mask, *, endless: bool = False
+        self,
+        candidate: Candidate,
+        scenario: Scenario,
+        usable: Mask,
+        *,
+        endless: bool = False,
+        reserved_too: bool = False,
     ) -> Work[list[Departure]]:
         """All that may leave the nodes that matter to the waiter, the soonest first. Its own members stay."""
         ledger, names, now = self.cluster.ledger, self.cluster.nodes.names, self.timers.now()
@@ -91,17 +97,15 @@ class Outlook(Part):
             shape.constraints.terms or scenario.terms_against(shape.pod) for shape in candidate.demand
         ):
             usable = self.cluster.nodes.live
+        # Beside a reserved part of a node, a drain would keep idle room from the reservation's own team.
+        closed = () if reserved_too else ledger.booked.keys() - scenario.lifted
+        usable = usable & ~self.lending.reservations.nodes_of(closed)
         found: list[Departure] = []
         for row in np.flatnonzero(usable).tolist():
             lacking, residents = {name for name, rows in scarce.items() if rows[row]}, ledger.residents(names[row])
             for pod in residents.values():
                 matters = not only_room or any(name in lacking for name, _ in pod.requests)
-                if (
-                    not matters
-                    or pod.tied_to_node
-                    or pod.uid in siblings
-                    or ledger.refills(pod, candidate.pod.namespace)
-                ):
+                if not matters or pod.tied_to_node or pod.uid in siblings:
                     continue
                 if not pod.node:
                     found.append(Departure(self._of_unbound(pod, candidate), row, pod))

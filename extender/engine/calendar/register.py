@@ -12,6 +12,7 @@ from extender.engine.calendar.lending import Lending
 from extender.engine.calendar.limits import TimeLimits
 from extender.engine.calendar.notices import LimitNotices
 from extender.engine.calendar.outlook import Outlook
+from extender.engine.calendar.overstays import Overstays
 from extender.engine.calendar.recall import Recalls
 from extender.engine.calendar.records import DrainRecords
 from extender.engine.calendar.reservations import Reservations
@@ -35,7 +36,7 @@ def register(core: Core, preemption: Preemption) -> Calendar:
     env, hooks = core.env, core.hooks
     limits, book = TimeLimits(env), DrainBook(env)
     ends, notices, spells = Ends(env, limits), LimitNotices(env, limits), Spells(env, limits, preemption.evicted_gangs)
-    recalls = Recalls(env, preemption.evictions, spells)
+    recalls, overstays = Recalls(env, preemption.evictions, spells), Overstays(env)
     reservations = Reservations(env, RoomFinder(env, ends, spells), recalls)
     lending = Lending(env, ends, book, reservations)
     take_back = TakeBack(env, preemption.victims, core.placer, spells, reservations)
@@ -54,13 +55,13 @@ def register(core: Core, preemption: Preemption) -> Calendar:
     hooks.terms = lending.terms
     hooks.waits += (review.note, turns.note)
     hooks.waiter_left += (review.forget, records.forget)
-    hooks.pod_changed += (ends.pod_changed, spells.pod_changed, review.pod_changed, notices.pod_changed)
+    hooks.pod_changed += (each.pod_changed for each in (ends, spells, review, notices, overstays))
     hooks.pod_finished.append(ends.pod_finished)
     hooks.room_opened += (review.room_opened, turns.outdate)
     hooks.object_changed[kinds.JOBS].append(spells.outdate)
     hooks.object_changed[kinds.NODES].append(reservations.outdate)
     hooks.object_changed[kinds.RESERVATIONS] += (reservations.outdate, turns.outdate)
-    hooks.activated += (spells.take_over, reservations.outdate, records.take_over, notices.take_over)
+    hooks.activated += (reservations.outdate, *(each.take_over for each in (spells, records, notices, overstays)))
     hooks.reset += (review.reset, turns.reset, reservations.reset)
     hooks.tasks += (
         (Urgency.BOOKS, reservations.keep_holds),

@@ -29,7 +29,7 @@ from extender.rules.registry import doubts
 
 AGAIN_SECONDS = 300  # whoever has evicted and not started chooses no new victims for this long
 RETRY_SECONDS = 5  # budgets and ages change without opening any room
-_BUDGETS_HOLD = "it is within its min, and disruption budgets hold the taking back up for {:g} s at most"
+_BUDGETS_HOLD = "it has a right to the room, and disruption budgets hold that up for {:g} s at most"
 _WASTED = "its namespace has twice deleted work that had just evicted others, so it waits some minutes"
 _STALE_SECONDS = 0.2  # before a search that the cluster overtook is made again
 _PREDECESSOR_SECONDS = 1  # a rolling update's new pod can show a moment before the old one is told to go
