@@ -2,13 +2,20 @@
 
 import pytest
 
-from tests.kit.storm.contests import CONTESTS, earning
+from tests.kit.storm.contests import CONTESTS
 from tests.kit.storm.findings import KNOWN_BROKEN, Check
 from tests.kit.storm.run import play
-from tests.kit.storm.script import FAULTS, FEATURES, Script, Step, script_of
+from tests.kit.storm.script import CALENDAR, FAULTS, FEATURES, Script, Step, script_of
 from tests.kit.storm.shrink import shrink, story_of
 
-SEEDS = [*range(30), 41, 42, 100, 1097, 5210, 5273, 6162, 6183, 10924, 20485]  # the later ones reach rare faults
+
+def without_the_calendar(seed):
+    return script_of(seed, script_of(seed).traits - CALENDAR.keys())
+
+
+# These reach rare faults.
+PINNED = [*map(without_the_calendar, (41, 42, 100, 1097, 5210, 5273, 6162, 6183, 10924, 20485))]
+SCRIPTS = [*map(script_of, range(30)), *PINNED]
 
 
 def contest(name, seed=0, *traits):
@@ -17,13 +24,7 @@ def contest(name, seed=0, *traits):
 
 # When one of these passes, delete it. With the last of its check, take that out of KNOWN_BROKEN.
 EXPECTED_TO_FAIL = [
-    (Check.AGREES_BESIDE_CLAIMS, script_of(5026)),
-    (Check.NOBODY_STARVES, contest("endless_pod_of_a_team_that_is_ahead")),
-    (Check.NOBODY_STARVES, contest("long_job_after_short_ones")),
-    (Check.NOBODY_STARVES, contest("deadline_that_does_not_bind")),
-    (Check.NOTHING_IDLES, contest("gang_behind_its_own_endless_pod")),
-    (Check.PROMISE_KEPT, contest("endless_pod_of_a_team_that_is_ahead")),
-    (Check.PROMISE_KEPT, contest("deadline_that_does_not_bind")),
+    (Check.AGREES_BESIDE_CLAIMS, script_of(9)),
     (
         Check.HAS_DEVICES_AFTER_RESTART,
         script_of(7, ["devices", "extended resources", "scheduler restarts", "slow writes"]),
@@ -35,21 +36,21 @@ class StillBroken(AssertionError):
     pass
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_the_invariants_survive_a_storm(seed):
-    script = script_of(seed)
+@pytest.mark.parametrize("script", SCRIPTS, ids=lambda script: script.seed)
+def test_the_invariants_survive_a_storm(script):
     for finding in play(script).findings.unexpected():
         pytest.fail(story_of(shrink(script, finding.check), finding.check), pytrace=False)
 
 
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("name", [contest.act.__name__ for contest in earning.CONTESTS])
-def test_no_trick_earns_room_rank_or_immunity(name, seed):
-    assert not play(contest(name, seed)).findings
+@pytest.mark.parametrize("name", CONTESTS)
+def test_the_invariants_survive_a_contest(name, seed):
+    traits = [(), ("deadlines", "gates", "liar"), ("devices", "node changes", "restarts")][seed]
+    assert not play(contest(name, seed, *traits)).findings
 
 
 def test_those_seeds_have_every_feature_and_fault():
-    assert {trait for seed in SEEDS for trait in script_of(seed).traits} >= {*FEATURES, *FAULTS}
+    assert {trait for script in SCRIPTS for trait in script.traits} >= {*FEATURES, *CALENDAR, *FAULTS}
 
 
 @pytest.mark.xfail(strict=True, raises=StillBroken)
@@ -70,6 +71,8 @@ def test_no_check_is_excused_without_a_test_that_fails():
     [
         ("gang_backfilled", ["deadlines", "early claims"], 0),
         ("gang_restarted", ["degraded gangs restart", "controllers", "node changes"], 0),
+        ("rotated", ["interruptible"], 0),
+        ("loan_recalled", ["interruptible", "reservations"], 0),
         ("reclaimed", ["quotas", "devices"], 7),
     ],
 )

@@ -3,6 +3,7 @@
 from extender.engine.effects import Bind, Evict, Outcome, Result
 from extender.objects import kinds
 from tests.kit.model.part import Part
+from tests.kit.reference.calendar import grace_of
 from tests.kit.reference.objects import labels_of, name_of, namespace_of, selects
 from tests.kit.reference.world import is_live, phase_of
 
@@ -27,8 +28,16 @@ class ApiFaults(Part):
         if self.failure_rate and self._dice.random() < self.failure_rate:
             if self._dice.random() < 0.5 or isinstance(write, Evict):
                 return Outcome(Result.FAILED, "500 or 429")
-            return self._refusal(write) or (self.api.apply(write) and Outcome(Result.UNKNOWN, "the reply was lost"))
-        return self._refusal(write) or self.api.apply(write)
+            return self._refusal(write) or (self._carry_out(write) and Outcome(Result.UNKNOWN, "the reply was lost"))
+        return self._refusal(write) or self._carry_out(write)
+
+    def _carry_out(self, write):
+        """An evicted pod leaves no later than its own grace period says."""
+        is_first = is_real_eviction(write) and (raw := self.raw(write.target)) and is_live(raw)
+        outcome = self.api.apply(write)
+        if is_first and outcome.result is Result.DONE and grace_of(raw) < self.api.eviction_grace:
+            self.api.terminate(namespace_of(raw), name_of(raw), grace_of(raw))
+        return outcome
 
     def _refusal(self, write):
         if not isinstance(write, Bind | Evict) or not (raw := self.raw(write.target)):

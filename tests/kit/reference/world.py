@@ -92,6 +92,13 @@ class World(Objects):
     def without(self, uids):
         return World([raw for raw in self.objects if uid_of(raw) not in uids])
 
+    def cordoning(self, names):
+        def closed(raw):
+            is_named = raw["kind"] == "Node" and name_of(raw) in names
+            return raw | {"spec": raw["spec"] | {"unschedulable": True}} if is_named else raw
+
+        return type(self)(list(map(closed, self.objects))) if names else self
+
     def allows(self, pod, node, filters=reference.FILTERS):
         return all(
             self._has_room(pod, node) if name == "NodeResourcesFit" else reference.FILTERS[name](pod, node, self)

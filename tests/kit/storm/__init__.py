@@ -4,7 +4,7 @@
 |-----------|-------------------------------------------------------------------------------------|
 | script    | what a seed chooses: features, faults, steps and a contest                          |
 | stage     | the model with the parts and the configuration that a script needs                  |
-| players/  | the steps: users, administrators, device drivers, faults, a liar and an odd tenant  |
+| players/  | the steps: users, administrators, bookers, drivers, faults, a liar, an odd tenant   |
 | judges/   | what is checked at each write, from raw objects and the reference's filters         |
 | calm      | what must hold once the faults are over                                             |
 | questions | that the service, `why`, `fit` and the page agree, and a lone pod fares as a gang   |

@@ -18,8 +18,9 @@ from tests.kit.reference.world import gpus_of, is_member, takes_room
 from tests.kit.storm.findings import Check
 from tests.kit.storm.judges.gangs import minimum_of
 from tests.kit.storm.judges.knowledge import is_odd
+from tests.kit.storm.judges.limits import Limits
 from tests.kit.storm.judges.waiting import Waiting, is_pending
-from tests.kit.storm.players import drivers, faults, users
+from tests.kit.storm.players import bookers, drivers, faults, users
 from tests.kit.storm.players.work import Work
 
 _QUIET_SECONDS = 120
@@ -27,6 +28,7 @@ _MOST_QUIET_WRITES_AN_OBJECT = 10
 _EVICTION_FREE_SECONDS = 700  # longer than any pause after which Gangway would choose victims again
 _LONGEST_UNREST_SECONDS = 4000
 _MOST_EVICTIONS_A_POD = 3
+_ROTATING_SECONDS = 300
 _PATIENCE_SECONDS = 900  # outlasts a restarted gang's hold, and the time that a lone pod may have to sit out
 _ODD_PATIENCE_SECONDS = 1800  # a group may ask for the longest timeout, and hold room until then
 # A wrong plural, a sentence with no subject, and one that repeats its code.
@@ -70,7 +72,7 @@ def settle(stage):
     for seconds in (15, 15, 15, 15, *[60] * (_PATIENCE_SECONDS // 60)):
         stage.delete(*stage.all(kinds.PODS, lambda raw: "deletionTimestamp" in raw["metadata"]))
         model.advance(seconds)
-        held = [str(hold.kind) for hold in model.holds if hold.kind not in ("claim", "awaiting")]
+        held = [str(hold.kind) for hold in model.holds if hold.kind not in ("claim", "awaiting", "reservation")]
         if not (held or model.calls or model.terminating()) and not _stranded(stage):
             stage.require(not model.nominations(), Check.NO_LEAK, f"the nominations {model.nominations()}")
             return
@@ -84,8 +86,10 @@ def _stranded(stage):
 
 
 def _let_evictions_end(stage):
-    """Demand is fixed: controllers replace every pod that goes."""
-    evicted, began = stage.judges.victims.evicted, stage.now
+    """Demand is fixed: controllers replace every pod that goes. Work that rotates, as it may for ever, then ends."""
+    evicted, rotated = stage.judges.victims.evicted, stage.judges.victims.rotated
+    stage.model.advance(_ROTATING_SECONDS if rotated else 0)
+    began = stage.now
     most = len(evicted) + _MOST_EVICTIONS_A_POD * len(stage.all())
     period, last = stage.cloud.period, stage.now
     while stage.now < last + _EVICTION_FREE_SECONDS:
@@ -94,6 +98,8 @@ def _let_evictions_end(stage):
             stage.controllers.abandon()
             break
         before = len(evicted)
+        if rotated:
+            stage.controllers.abandon(Limits(stage.model, stage.all).is_marked)
         stage.model.advance(100)
         last = stage.now if len(evicted) > before else last
         stage.cloud.period = period and 100
@@ -138,6 +144,7 @@ def _send_away_the_odd_tenant(stage):
 def empty_the_cluster(stage):
     """A storm keeps its cluster full, so what needs free room is tried as it empties."""
     stage.controllers.abandon()
+    bookers.cancel_everything(stage)
     stage.delete(*stage.all(kinds.PODS, lambda raw: raw["spec"]["schedulerName"] != "gangway" and not takes_room(raw)))
     for raw in stage.all(kinds.RESOURCE_CLAIMS, lambda raw: name_of(raw).startswith("parked")):
         stage.model.devices.claims.delete(raw)
@@ -215,12 +222,14 @@ def _delete_all_work(stage):
     stage.tell("all work is deleted")
     stage.controllers.abandon()
     stage.delete(*stage.all(kinds.PODS), *stage.all(kinds.POD_GROUPS), *stage.all(kinds.BUDGETS))
+    stage.delete(*stage.all(kinds.JOBS))
     stage.model.advance(20)
 
 
 def leave_nothing(stage):
     """Once every pod is gone, nothing may be left of them."""
     model = stage.model
+    bookers.cancel_everything(stage)
     _delete_all_work(stage)
     model.advance(1000)
     parts = model.engine.parts

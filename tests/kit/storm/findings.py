@@ -28,6 +28,11 @@ class Check(Enum):
     DEVICES_FREED = 5, "no resource claim keeps devices for nobody"
     RECORDED = 6, "only recorded victims are evicted"
     VICTIM_PRIORITY = 6, "a victim has a lower priority, has borrowed, or is only moved"
+    ASSURED_RUN = 6, "no work gives way to its equals before its assured run is over"
+    LEAST_SERVED = 6, "work gives way to its equals only if they have run for less"
+    RECALLED_BY_RIGHT = 6, "only interruptible work is recalled, and only from room that its owner needs"
+    RECALLED_GANG = 6, "no recall leaves a gang below a minimum"
+    NEVER_CUT = 6, "the terms of a running pod never change"
     VICTIM_BUDGET = 6, "no disruption budget is broken"
     VICTIM_GANG = 6, "no victim's gang is left below a minimum"
     SCHEDULERS_VICTIM_GANG = 6, "the scheduler's victims leave no gang below a minimum"
@@ -49,7 +54,11 @@ class Check(Enum):
     BORROWED_RETURNS = 11, "borrowed room comes back"
     OUTLASTS_STREAM = 11, "waiting work starts under a stream of small work"
     NOBODY_STARVES = 11, "waiting work starts, whatever comes later"
+    TAKES_TURNS = 11, "interruptible work that has had its turn gives way, and runs again"
     NOTHING_IDLES = 12, "one team's waiting keeps at most a fifth of the pool idle"
+    ROOM_IS_LENT = 12, "room that is set aside goes to work that will have left in time"
+    TERMS_FIXED = 13, "a pod starts with the deadline or the assured run that is due"
+    LIMIT_ALLOWED = 13, "no work starts with a limit that is too long or unreadable"
     WITHIN_MAX = 13, "no Binding exceeds a max"
     TRUE_USE = 13, "the counts of use are true"
     NO_ROOM_EARNED = 13, "no trick earns room"
@@ -57,6 +66,8 @@ class Check(Enum):
     NO_IMMUNITY_EARNED = 13, "no trick earns immunity"
     IN_PROPORTION = 13, "no trick earns more victims than the work needs"
     PROMISE_KEPT = 14, '"starts by" comes true'
+    STAYS_OUT = 14, "no Binding runs into a reservation"
+    RESERVATION_KEPT = 14, "a reservation's room is free when it begins"
 
     @property
     def invariant(self):
@@ -69,9 +80,6 @@ class Check(Enum):
 # Gangway does not keep these yet. Each has a test that is expected to fail, strictly.
 KNOWN_BROKEN = {
     Check.AGREES_BESIDE_CLAIMS,
-    Check.NOBODY_STARVES,
-    Check.NOTHING_IDLES,
-    Check.PROMISE_KEPT,
     Check.HAS_DEVICES_AFTER_RESTART,
 }
 

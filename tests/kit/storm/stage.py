@@ -26,6 +26,7 @@ def config_of(script):
             ["pods", "request", "request"], ["enforce"] * 7 + ["report"],
         ),
     )  # fmt: skip
+    assured = choice([20, 60, 300, 14_400])
     return {
         "scoring": {"pickNode": pick_node},
         "gangs": {
@@ -35,7 +36,7 @@ def config_of(script):
             "onDegraded": "restart" if has("degraded gangs restart") else "report",
             "degradedSeconds": 30,
         },
-        "queue": {"order": "age" if has("age order") else "fair"},
+        "queue": {"order": "age" if has("age order") else "fair", "assuredRunSeconds": assured},
         "claims": {"afterSeconds": after if has("early claims") else 10**6, "renewSeconds": renew, "max": most},
         "preemption": {
             "mode": off if has("preemption off") else "on",

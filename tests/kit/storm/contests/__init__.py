@@ -1,5 +1,6 @@
 """What must happen takes hours to judge, so each seed ends with at most one contest, on its emptied cluster."""
 
-from tests.kit.storm.contests import earning, waiting
+from tests.kit.storm.contests import earning, lending, turns, waiting
 
-CONTESTS = {contest.act.__name__: contest for module in (waiting, earning) for contest in module.CONTESTS}
+_MODULES = (waiting, lending, turns, earning)
+CONTESTS = {contest.act.__name__: contest for module in _MODULES for contest in module.CONTESTS}

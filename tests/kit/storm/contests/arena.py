@@ -1,28 +1,28 @@
 """Fresh nodes for a contest, under the storm's own configuration, and the terms that contests are written in."""
 
 from extender.config import parse_config
-from extender.engine.reports.gangs import gang_report
-from extender.engine.reports.pods import waiting_pod_reports
 from extender.memory.api import merged
 from extender.memory.objects import node, pod, pod_group
 from extender.objects import kinds
 from tests.kit.builders.quotas import quota
 from tests.kit.dra import objects as dra
 from tests.kit.model.filters import world_of
-from tests.kit.model.kubelet import seconds_of
-from tests.kit.reference.objects import dig, name_of, namespace_of
+from tests.kit.reference.calendar import INTERRUPTIBLE
+from tests.kit.reference.objects import name_of, namespace_of
 from tests.kit.reference.world import group_of, phase_of, takes_room
-from tests.kit.storm.findings import Check
+from tests.kit.storm.contests.promises import Promises
 from tests.kit.storm.judges.quotas import Quotas
 from tests.kit.storm.players import admins
 from tests.kit.storm.players.work import described, in_namespace, owned_by
 
 HONEST, LIAR, OTHER = "honest", "liar", "other"
 GPUS_A_NODE = 4
-_LATE_SECONDS = 30  # the scheduler's backoff, a gang's arrival and the claim controller's delay
+ASSURED_SECONDS = 1200
+STOPPABLE = {"annotations": {INTERRUPTIBLE: "true"}}
 # Nothing that an administrator may have switched off is held against Gangway.
 _SWITCHED_ON = {
     "claims": {"afterSeconds": 30, "renewSeconds": 300},
+    "queue": {"assuredRunSeconds": ASSURED_SECONDS},
     "preemption": {"mode": "on", "minRuntimeSeconds": 0},
     "autoscaling": {"mode": "off"},
     "quotas": {"mode": "enforce"},
@@ -30,12 +30,12 @@ _SWITCHED_ON = {
 
 
 class Arena:
-    def __init__(self, stage, nodes):
-        self.stage, self._promises = stage, {}
+    def __init__(self, stage, nodes, **settings):
+        self.stage, self._promises = stage, Promises(stage)
         for raw in stage.all(kinds.NODES):
             admins.remove_node(stage, raw)
         stage.delete(*stage.all(kinds.ELASTIC_QUOTAS))
-        stage.config = merged(stage.config, _SWITCHED_ON)
+        stage.config = merged(merged(stage.config, _SWITCHED_ON), settings)
         stage.model.config = parse_config(stage.config)
         stage.model.restart_extender()
         stage.tell(f"a contest begins, on {nodes} new nodes of {GPUS_A_NODE} GPUs and with no quota")
@@ -86,31 +86,21 @@ class Arena:
         pods = self.stage.all(kinds.PODS, lambda raw: takes_room(raw) and namespace_of(raw) in teams)
         return Quotas([], world_of(self.stage.model)).asks(pods)[admins.counted_device(self.stage)]
 
+    def restart(self):
+        self.stage.tell("Gangway is killed, and starts again")
+        self.stage.model.restart_extender()
+
     def pass_time(self, seconds):
         self.stage.model.advance(seconds)
+        self._promises.judge()
         self.stage.delete(*self.stage.all(kinds.PODS, lambda raw: phase_of(raw) in ("Succeeded", "Failed")))
+        self._promises.note()
 
     def waits_out(self, name, turns, seconds, meanwhile=lambda turn: None):
-        """Whether the work starts within so many turns. Each time that it is promised is judged."""
+        """Whether the work starts within so many turns."""
         for turn in range(turns):
             if self.has_started(name):
                 break
-            self.note_promise(name)
             meanwhile(turn)
             self.pass_time(seconds)
-        self._judge_promise(name)
         return self.has_started(name)
-
-    def note_promise(self, name):
-        engine, raw = self.stage.model.engine, self.pods(name)[0]
-        rows = list(filter(None, waiting_pod_reports(engine)))  # which also brings the times up to date
-        row = gang_report(engine, namespace_of(raw), name) or next((it for it in rows if name in it["names"]), None)
-        if dig(row, "start", "basis") == "by" and name not in self._promises:
-            self._promises[name] = seconds_of(row["start"]["at"])
-            self.stage.tell(f"{name} is told that it starts within {row['start']['inSeconds']} s")
-
-    def _judge_promise(self, name):
-        if promised := self._promises.pop(name, None):
-            starts = [seconds_of(at) for raw in self.pods(name) if (at := dig(raw, "status", "startTime"))]
-            late = min(starts, default=self.stage.now) - promised
-            self.stage.require(late <= _LATE_SECONDS, Check.PROMISE_KEPT, f"{name} is {late:.0f} s late")

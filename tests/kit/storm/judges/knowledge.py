@@ -8,8 +8,10 @@ from tests.kit.dra.world import DeviceWorld
 from tests.kit.model import DRA_KINDS
 from tests.kit.model.filters import FILTERED_BY
 from tests.kit.model.part import Part
+from tests.kit.reference.calendar import bookings
 from tests.kit.reference.objects import namespace_of
 from tests.kit.reference.world import World, group_of, on, phase_of, uid_of
+from tests.kit.storm.judges.limits import Limits
 from tests.kit.storm.judges.quotas import Quotas
 
 ODD = "odd"  # the namespace of the odd tenant, whose pods take room but have no rights that could be judged
@@ -94,3 +96,9 @@ class Knowledge(Part):
     def quotas(self, world):
         enforced = self.model.config.quotas.mode == "enforce"
         return Quotas(self.all(kinds.ELASTIC_QUOTAS) if enforced else [], world)
+
+    def limits(self):
+        return Limits(self.model, self.all)
+
+    def bookings(self):
+        return bookings(self.all(kinds.RESERVATIONS), self.all(kinds.NODES), self.model.clock.now)

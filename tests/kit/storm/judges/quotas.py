@@ -15,17 +15,29 @@ def _amounts(given):
     return {name: int(amount) for name, amount in (given or {}).items()}
 
 
+def _parents_in(raws):
+    return {namespace_of(raw): annotations_of(raw).get("gangway.dev/parent", "").partition("/")[0] for raw in raws}
+
+
+def _path(parents, team):
+    return [team, *_path(parents, parents[team])] if team in parents else []
+
+
+def levels_among(raws, team):
+    return _path(_parents_in(raws), team)
+
+
 class Quotas:
     def __init__(self, raws, world):
         self._world = world
         self.least = {namespace_of(raw): _amounts(raw["spec"].get("min")) for raw in raws}
         self.most = {namespace_of(raw): _amounts(raw["spec"].get("max")) for raw in raws}
-        self._parents = {namespace_of(raw): annotations_of(raw).get("gangway.dev/parent", "") for raw in raws}
+        self._parents = _parents_in(raws)
         served = any("extendedResourceName" in raw["spec"] for raw in world.all("DeviceClass"))
         self._by_claims = GPU if served else DRA_GPU
 
     def levels(self, team):
-        return [team, *self.levels(self._parents[team].partition("/")[0])] if team in self._parents else []
+        return _path(self._parents, team)
 
     def _claims(self, raw):
         return list(filter(None, self._world.claims_of(raw))) if raw["spec"].get("resourceClaims") else []

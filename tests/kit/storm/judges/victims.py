@@ -19,9 +19,10 @@ _MOST_IN_DOUBT = 6  # each doubles the futures to try
 
 
 class Victims:
-    def __init__(self, model, known, gangs, require):
+    def __init__(self, model, known, gangs, recalls, require):
         self._model, self._known, self._gangs, self._require = model, known, gangs, require
-        self._doomed = set()
+        self._recalls, self._doomed = recalls, set()
+        self.rotated = set()  # UIDs of those that were chosen because they had had their turn
         self.evicted = set()  # UIDs, the scheduler's victims included
 
     def judge(self, effect):
@@ -30,9 +31,19 @@ class Victims:
             if effect.target.namespace != ODD:
                 self._judge_choice(effect.target, list(filter(None, map(self._known.pod, sorted(uids)))))
             self._doomed |= uids
-        elif isinstance(effect, Evict) and not effect.dry_run and effect.target.namespace != ODD:
-            self.evicted.add(uid := effect.target.uid)
-            gangs, raw = self._model.config.gangs, self._known.pod(uid)
+        elif isinstance(effect, Evict) and effect.target.namespace != ODD:
+            self._judge_eviction(effect, self._known.pod(effect.target.uid))
+
+    def _judge_eviction(self, effect, raw):
+        if effect.dry_run:
+            if raw:
+                self._recalls.note_trial(raw)
+            return
+        self.evicted.add(uid := effect.target.uid)
+        gangs = self._model.config.gangs
+        if effect.past_budgets and uid not in self._doomed:
+            self._require(not raw or self._recalls.allows(raw), Check.RECALLED_BY_RIGHT, effect.target.name)
+        else:
             for_its_gang = (not raw or gang_of(raw)) and (gangs.evict_partly_bound or gangs.on_degraded == "restart")
             self._require(uid in self._doomed or for_its_gang, Check.RECORDED, effect.target.name)
 
@@ -60,11 +71,12 @@ class Victims:
             return
         who = f"{target.name} evicts {', '.join(map(name_of, victims))}"
         priority = max(map(priority_of, [*bound, *waiting]))
-        if not self._are_only_moved(victims, priority):
-            self._judge_rights(units, priority, victims, world, Check.RECLAIMS_WITHIN_MIN, Check.VICTIMS_MIN)
-        for budget in self._known.all(kinds.BUDGETS):
-            drawn = sum(draws_on(budget, raw) for raw in victims if not self._has_borrowed(raw, waiting[0], world))
-            self._require(drawn <= budget["status"]["disruptionsAllowed"], Check.VICTIM_BUDGET, who)
+        if not all(self._recalls.is_guest_of(raw, target.namespace) for raw in victims):
+            due = [raw for raw in victims if self._recalls.has_had_its_turn(raw, priority)]
+            self.rotated |= {uid_of(raw) for raw in due if priority_of(raw) == priority}
+            if not self._are_only_moved(victims, priority):
+                self._judge_rights(units, priority, victims, world, Check.RECLAIMS_WITHIN_MIN, Check.VICTIMS_MIN, due)
+            self._judge_budgets(victims, due, waiting, world, who)
         self._judge_gangs(victims, world, Check.VICTIM_GANG)
         if self._model.devices:
             self._require(not all(map(world.lacks_model, waiting)), Check.NO_DOUBT, who)
@@ -72,12 +84,19 @@ class Victims:
         starts = (self._can_start(group, unit, each) for each in futures for unit in units)
         self._require(any(starts), Check.FOR_SOMETHING, who)
 
+    def _judge_budgets(self, victims, due, waiting, world, who):
+        """A budget holds up rotation, and the taking back of borrowed room, for a minute and no longer."""
+        since = min(seconds_of(raw["metadata"]["creationTimestamp"]) for raw in waiting)
+        if self._model.clock.now - since >= _BUDGETS_HOLD_SECONDS:
+            victims = [raw for raw in victims if raw not in due and not self._has_borrowed(raw, waiting[0], world)]
+        for budget in self._known.all(kinds.BUDGETS):
+            drawn = sum(draws_on(budget, raw) for raw in victims)
+            self._require(drawn <= budget["status"]["disruptionsAllowed"], Check.VICTIM_BUDGET, who)
+
     def _has_borrowed(self, victim, evictor, world):
-        """A budget holds the taking back of borrowed room up for a minute, and no longer."""
         quotas = self._known.quotas(world)
         apart = set(quotas.levels(namespace_of(victim))) - set(quotas.levels(namespace_of(evictor)))
-        waited = self._model.clock.now - seconds_of(evictor["metadata"]["creationTimestamp"])
-        return waited >= _BUDGETS_HOLD_SECONDS and quotas.levels(namespace_of(evictor)) and apart
+        return quotas.levels(namespace_of(evictor)) and apart
 
     def _are_only_moved(self, victims, priority):
         return self._model.config.preemption.consolidate and all(
@@ -85,7 +104,8 @@ class Victims:
             for raw in victims
         )
 
-    def _judge_rights(self, units, priority, victims, world, within_min, victims_min):
+    def _judge_rights(self, units, priority, victims, world, within_min, victims_min, due=()):
+        """Those that are `due` have had their turn, which counts as a lower priority does."""
         if not units:
             return
         quotas, evictor = self._known.quotas(world), units[0][0]
@@ -95,9 +115,10 @@ class Victims:
         for team in sorted(set(map(namespace_of, victims))):
             lost = [raw for raw in victims if namespace_of(raw) == team]
             who = f"{name_of(evictor)} of {namespace_of(evictor)} takes {', '.join(map(name_of, lost))} from {team}"
-            outranks, theirs = all(priority_of(raw) < priority for raw in lost), quotas.levels(team)
+            outranks, theirs = all(priority_of(raw) < priority or raw in due for raw in lost), quotas.levels(team)
             if not (levels := [level for level in theirs if level not in ours]):
-                self._require(outranks, Check.VICTIM_PRIORITY, who)
+                is_early = all(self._known.limits().turn_ends(raw) and priority_of(raw) <= priority for raw in lost)
+                self._require(outranks, Check.ASSURED_RUN if is_early else Check.VICTIM_PRIORITY, who)
             elif quotas.are_exact and not (outranks and all(quotas.stays_at_min(level, lost) for level in levels)):
                 own = [level for level in ours if level not in theirs]
                 entitled = (all(it.is_within_min(level, unit) for level in own) for it in views for unit in units)

@@ -8,13 +8,17 @@ from extender.memory.objects import GPU
 from extender.objects import kinds
 from tests.kit.model.api_faults import draws_on
 from tests.kit.model.filters import world_of
+from tests.kit.reference.calendar import bookings, deadline_of, grace_of
 from tests.kit.reference.objects import dig, labels_of, name_of, namespace_of
 from tests.kit.reference.world import GATE, gates_of, gpus_of, group_of, is_live, takes_room, uid_of
 from tests.kit.storm.findings import Check
 from tests.kit.storm.judges.gangs import can_place, quorums
+from tests.kit.storm.judges.limits import Limits
 from tests.kit.storm.judges.quotas import Quotas
+from tests.kit.storm.judges.reserved import is_in_time
 
 BY_ANOTHER = "allocated-by-another"  # a label: once its pod is gone, nothing else tells such a claim from one of ours
+_MARGIN_SECONDS = 15  # for work to start, and for a gang's last moments, in which no member joins it
 
 
 def is_pending(raw):
@@ -26,6 +30,8 @@ class Waiting:
         self._stage, self._world = stage, world_of(stage.model)
         enforced = stage.model.config.quotas.mode == "enforce"
         self._quotas = Quotas(stage.all(kinds.ELASTIC_QUOTAS) if enforced else [], self._world)
+        self._limits = Limits(stage.model, stage.all)
+        self._bookings = bookings(stage.all(kinds.RESERVATIONS), stage.all(kinds.NODES), stage.now)
         self._lone = stage.all(
             kinds.PODS, lambda raw: is_pending(raw) and not group_of(raw) and gates_of(raw) <= {GATE}
         )
@@ -39,21 +45,43 @@ class Waiting:
         if any(hold.kind == "claim" for hold in self._stage.model.holds):
             return None
         for raw in self._lone:
-            if self._may_start([raw]) and world.fits_somewhere(raw):
+            if self._may_start([raw]) and self._open_to([raw]).fits_somewhere(raw):
                 return Check.STARTS, f"{name_of(raw)} would fit"
         for group in self._stage.all(kinds.POD_GROUPS):
             if self._would_start(group):
                 return Check.STARTS, f"{name_of(group)} would fit, and is told {self._report(group)['reason']}"
         return None
 
+    def _open_to(self, pods):
+        """The cluster, with the nodes cordoned that may be booked against any of these pods."""
+        closed = (each for each in self._bookings if not all(self._is_welcome(raw, each) for raw in pods))
+        return self._world.cordoning({name for booking in closed for name in booking.nodes})
+
+    def _is_welcome(self, raw, booking):
+        limits, now = self._limits, self._stage.now
+        if namespace_of(raw) in booking.teams:
+            return True
+        soonest = now + _MARGIN_SECONDS + grace_of(raw)
+        if all(map(limits.is_interruptible, limits.fellows(raw))):
+            return bool(booking.teams) or soonest < booking.start
+        limit = deadline_of(raw) if limits.is_interruptible(raw) else min(deadline_of(raw), limits.limit(raw))
+        return is_in_time(booking, soonest + limit, now)
+
+    def _is_out_of_time(self, raw):
+        return self._limits.is_refused(raw) or self._limits.left_of_gang(raw) < _MARGIN_SECONDS
+
     def _may_start(self, pods):
+        if any(map(self._is_out_of_time, pods)):
+            return False
         return not self._quotas.levels(namespace_of(pods[0])) or (
             self._quotas.are_exact and not self._quotas.exceeded_by(pods)
         )
 
     def _would_start(self, group):
-        world = self._world
-        bound, waiting = world.members(group)
+        bound, waiting = self._world.members(group)
+        world = self._open_to(waiting)
+        if any(map(self._is_out_of_time, waiting)):
+            return False
         if self._stage.model.devices and any(map(world.lacks_model, waiting)):
             return False
         if "minResources" in group["spec"] and self._quotas.levels(namespace_of(group)):

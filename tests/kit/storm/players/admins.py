@@ -5,7 +5,8 @@ from extender.objects import kinds
 from tests.kit.builders.constraints import budget, volume
 from tests.kit.builders.quotas import quota
 from tests.kit.dra import objects as dra
-from tests.kit.reference.objects import name_of
+from tests.kit.reference.calendar import DEFAULT_LIMIT, MAX_LIMIT
+from tests.kit.reference.objects import name_of, namespace_of
 from tests.kit.storm.judges.quotas import DRA_GPU
 from tests.kit.storm.players.action import Actions
 from tests.kit.storm.players.work import SERVICES, TEMPLATES, described, in_namespace
@@ -26,6 +27,8 @@ def set_up(stage):
         add_node(stage, stage.script.dice(name), name)
     if stage.has("quotas"):
         _declare_quotas(stage, stage.script.dice("quotas"))
+    for number in range(2 * (stage.has("quotas") and stage.has("time limits"))):
+        limit_team(stage, stage.script.dice(("limits", number)), number)
     if stage.has("budgets"):
         set_budget(stage, stage.script.dice("budget"), 0)
 
@@ -57,6 +60,14 @@ def change_quota(stage, dice, number):
     spec = {"min": {device: str(least)}, "max": {device: str(least + dice.randint(0, 4))}}
     stage.tell(f"the quota of {team} becomes {spec}")
     stage.api.update(kinds.ELASTIC_QUOTAS, team, "q", {"spec": spec})
+
+
+@ACTIONS.add(1.5, "quotas", "time limits")
+def limit_team(stage, dice, number):
+    raw = stage.any(dice, kinds.ELASTIC_QUOTAS)
+    limits = {DEFAULT_LIMIT: dice.choice([None, "30s", "10m"]), MAX_LIMIT: dice.choice([None, "1m", "10m", "2h"])}
+    stage.tell(f"the quota of {namespace_of(raw)} gets {limits}")
+    stage.update(raw, {"metadata": {"annotations": limits}})
 
 
 @ACTIONS.add(1)

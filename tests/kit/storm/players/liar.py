@@ -4,7 +4,8 @@ The contests play the same tricks to their end, to see what they earn.
 """
 
 from extender.objects import kinds
-from tests.kit.reference.objects import name_of, namespace_of
+from tests.kit.reference.calendar import INTERRUPTIBLE, KUEUES_LIMIT, TIME_LIMIT, consent_of
+from tests.kit.reference.objects import annotations_of, labels_of, name_of, namespace_of
 from tests.kit.reference.world import group_of, is_live, takes_room
 from tests.kit.storm.judges.waiting import is_pending
 from tests.kit.storm.players.action import Actions
@@ -69,3 +70,49 @@ def withdraw_waiting_work(stage, dice, number):
         stage.model.settle()
         stage.tell(f"the liar deletes {name_of(raw)}")
         stage.delete(raw)
+
+
+def _disown(stage, dice, *keys):
+    """Best of all while the pod has room and no Binding yet."""
+
+    def says_so(raw):
+        return is_live(raw) and (annotations_of(raw) | labels_of(raw)).keys() & keys
+
+    stage.work(dice.choice([0, 2, 5]))
+    asking = {pod.name for pod, _ in stage.model.calls.values()}
+    raw = _own(stage, dice, lambda raw: says_so(raw) and name_of(raw) in asking)
+    if raw := raw or _own(stage, dice, says_so, dice.choice([kinds.PODS, kinds.PODS, kinds.POD_GROUPS])):
+        stage.tell(f"the liar takes {' and '.join(keys)} off {name_of(raw)}")
+        stage.update(raw, {"metadata": {"annotations": dict.fromkeys(keys), "labels": dict.fromkeys(keys)}})
+
+
+@ACTIONS.add(3, "liar", "time limits")
+def drop_limit(stage, dice, number):
+    _disown(stage, dice, TIME_LIMIT, KUEUES_LIMIT)
+
+
+@ACTIONS.add(3, "liar", "interruptible")
+def drop_consent(stage, dice, number):
+    _disown(stage, dice, INTERRUPTIBLE)
+
+
+@ACTIONS.add(1, "liar", "time limits")
+def drop_jobs_deadline(stage, dice, number):
+    if raw := _own(stage, dice, lambda raw: "activeDeadlineSeconds" in raw["spec"], kinds.JOBS):
+        stage.tell(f"the liar removes the deadline of Job {name_of(raw)}")
+        stage.update(raw, {"spec": {"activeDeadlineSeconds": None}})
+
+
+@ACTIONS.add(1, "liar", "interruptible")
+def shield_guest(stage, dice, number):
+    if raw := _own(stage, dice, lambda raw: is_live(raw) and consent_of(raw)):
+        stage.tell(f"the liar allows no disruption of {name_of(raw)}")
+        stage.update(raw, {"metadata": {"labels": {"shield": str(number)}}})
+        stage.create(budget(namespace_of(raw), f"shield{number}", 0, shield=str(number)))
+
+
+@ACTIONS.add(1, "liar", "interruptible")
+def unmark_member(stage, dice, number):
+    if raw := _own(stage, dice, lambda raw: is_live(raw) and group_of(raw)):
+        stage.tell(f"the liar says that {name_of(raw)} is not interruptible")
+        stage.update(raw, {"metadata": {"annotations": {INTERRUPTIBLE: "false"}}})

@@ -2,6 +2,8 @@
 
 from extender.memory.objects import GPU, pod, pod_group
 from extender.objects import kinds
+from tests.kit.builders.jobs import OUTLASTS_EVICTIONS, job
+from tests.kit.reference.calendar import INTERRUPTIBLE, KUEUES_LIMIT, TIME_LIMIT
 from tests.kit.reference.objects import HOSTNAME, annotations_of, labels_of, name_of, namespace_of
 from tests.kit.reference.world import gates_of, group_of, is_live, is_member, takes_room
 from tests.kit.storm.judges.gangs import MINIMUMS
@@ -36,6 +38,29 @@ def add_lone_pods(stage, dice, number):
     names = [f"{work.name}{suffix}" for suffix in dice.choice([[""], [""], "ab", "abc"])]
     raws = [raw | {"metadata": raw["metadata"] | {"name": name}} for name in names]
     submit(stage, dice, [*raws, *work.claims], kept and (dice.choice(["Job", "ReplicaSet"]), work.name))
+
+
+def _add_job(stage, dice, number, labels=None, **spec):
+    work = Work(stage, dice, f"job{number}")
+    owner = job(work.team, work.name, stage.now, **spec)
+    owner["metadata"] |= {"labels": labels} if labels else {}
+    stage.tell(f"new {described(owner)} {labels or ''}")
+    stage.create(owner)
+    raws = work.gang() if dice.random() < 0.5 else [work.lone_pod()]
+    raws = [owned_by("Job", work.name, raw) if raw["kind"] == "Pod" else raw for raw in raws]
+    submit(stage, dice, [*raws, *work.claims], stage.has("controllers") and ("Job", work.name))
+
+
+@ACTIONS.add(2, "time limits")
+def add_limited_job(stage, dice, number):
+    seconds = dice.choice([30, 300])
+    limit = dice.choice([{"activeDeadlineSeconds": seconds}, {"labels": {KUEUES_LIMIT: str(seconds)}}])
+    _add_job(stage, dice, number, **limit)
+
+
+@ACTIONS.add(2, "interruptible")
+def add_job_that_may_not_fail(stage, dice, number):
+    _add_job(stage, dice, number, backoffLimit=0, **dice.choice([{}, OUTLASTS_EVICTIONS]))
 
 
 @ACTIONS.add(3, "deadlines", "early claims")
@@ -117,7 +142,8 @@ def recreate_group(stage, dice, number):
         stage.tell(f"PodGroup {name_of(group)} is deleted and made again")
         stage.delete(group)
         stage.work(dice.choice([0, 20]))
-        given = {key: text for key, text in annotations_of(group).items() if key == MINIMUMS or "topology" in key}
+        kept = (MINIMUMS, TIME_LIMIT, INTERRUPTIBLE)
+        given = {key: text for key, text in annotations_of(group).items() if key in kept or "topology" in key}
         stage.create(
             pod_group(name_of(group), group["spec"]["minMember"], namespace=namespace_of(group), annotations=given)
         )
@@ -133,3 +159,8 @@ def lift_other_gate(stage, dice, number):
 @ACTIONS.add(5)
 def pass_time(stage, dice, number):
     stage.model.advance(dice.choice([0.2, 1, 3, 12, 25]))
+
+
+@ACTIONS.add(2, "interruptible")
+def let_a_turn_pass(stage, dice, number):
+    stage.model.advance(65)

@@ -7,6 +7,7 @@ from extender.objects import kinds
 from tests.kit.builders.constraints import GATED, mounting, pod_term, spread
 from tests.kit.dra import objects as dra
 from tests.kit.model.api_faults import DENIED
+from tests.kit.reference.calendar import INTERRUPTIBLE, KUEUES_LIMIT, TIME_LIMIT
 from tests.kit.reference.objects import HOSTNAME, annotations_of, labels_of, name_of, namespace_of
 from tests.kit.reference.world import gpus_of
 from tests.kit.storm.judges.gangs import MINIMUMS, RACK_EACH, ROLE
@@ -44,6 +45,10 @@ def in_namespace(namespace, raw):
     return raw | {"metadata": raw["metadata"] | {"namespace": namespace}}
 
 
+def annotated(raw, marks):
+    return raw | {"metadata": raw["metadata"] | {"annotations": annotations_of(raw) | marks}} if marks else raw
+
+
 def owned_by(kind, name, raw):
     version = {"Job": "batch/v1", "Node": "v1"}.get(kind, "apps/v1")
     owner = {"apiVersion": version, "kind": kind, "name": name, "uid": f"{kind}-{name}", "controller": True}
@@ -57,7 +62,7 @@ def described(raw):
         return f"{raw['kind']} {who} {json.dumps(raw['spec'] | annotations_of(raw)):.200}"
     container = raw["spec"]["containers"][0]
     more = {key: value for key, value in raw["spec"].items() if value and key not in ("containers", "schedulerName")}
-    more |= {key: value for key, value in labels_of(raw).items() if key in ("service", ROLE, DENIED)}
+    more |= {key: value for key, value in labels_of(raw).items() if key in ("service", ROLE, DENIED, KUEUES_LIMIT)}
     more |= annotations_of(raw) | ({"hostPort": 80} if "ports" in container else {})
     more |= {"owner": owners[0]["kind"]} if (owners := raw["metadata"].get("ownerReferences")) else {}
     cpu = container["resources"]["requests"]["cpu"]
@@ -79,6 +84,16 @@ class Work:
         self._labels = self._draw("denied Bindings", [{}] * 9 + [{} if faultless else {DENIED: "yes"}])
         if stage.has("constraints") or stage.has("budgets"):
             self._labels = self._labels | self._draw(None, [{}, *({"service": each} for each in SERVICES)])
+        self._marks = self._draw_marks()
+
+    def _draw_marks(self):
+        """Annotations, for its pods or its PodGroup."""
+        limit = self._draw("time limits", [None, None, "15s", "40", "5m", "5m", "1h", "1h", "3h", "soon"])
+        if limit and self._draw("time limits", [False, False, False, True]):
+            self._labels, limit = self._labels | {KUEUES_LIMIT: self._draw("time limits", ["40", "300", "9000"])}, None
+        return ({TIME_LIMIT: limit} if limit else {}) | self._draw(
+            "interruptible", [{}, *[{INTERRUPTIBLE: "true"}] * 2]
+        )
 
     def _draw(self, feature, options):
         """The first option without the feature."""
@@ -104,8 +119,12 @@ class Work:
 
     def gang(self):
         """The PodGroup, and then the members."""
-        if self._draw("roles", [False, True, True]):
-            return self._gang_with_roles()
+        marks = self._marks if self._stage.script.dice((self._salt, "marks")).random() < 0.5 else {}
+        self._marks = {} if marks else self._marks
+        group, *members = self._gang_with_roles() if self._draw("roles", [False, True, True]) else self._plain_gang()
+        return [annotated(group, marks), *members]
+
+    def _plain_gang(self):
         name, size = self.name, self._draw(None, [1, 2, 2, 3, 3, 4])
         topologies = ({f"gangway.dev/{mode}-topology": "rack"} for mode in ("required", "preferred"))
         marks = self._draw("constraints", [{}, {}, *topologies])
@@ -147,7 +166,7 @@ class Work:
     def pod(self, name, needs, constraint, group="", **labels):
         raw = pod(name, group=group, labels=self._labels | labels, **self._common, **needs)
         (raw["spec"]["containers"][0] if "ports" in constraint else raw["spec"]).update(constraint)
-        return raw
+        return annotated(raw, self._marks)
 
     def _constraints(self, label, value):
         key, labels = self._draw("constraints", ["rack", HOSTNAME]), {label: value}
