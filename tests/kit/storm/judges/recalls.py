@@ -24,6 +24,11 @@ class Recalls(Part):
         ends = self._known.limits().turn_ends(raw)
         return ends is not None and ends <= self.model.clock.now and priority_of(raw) <= priority
 
+    def was_lent_by(self, raw, waiting):
+        """By the claim of these pods, as far as objects show."""
+        since = self._borrowed_a_claim_at(raw)
+        return since and any(gang_of(each) or _created_at(each) <= since for each in waiting)
+
     def is_guest_of(self, raw, team):
         return namespace_of(raw) != team and self._is_due_to_leave(raw, lambda booking: team in booking.teams)
 
@@ -37,15 +42,13 @@ class Recalls(Part):
         nodes = {each["spec"].get("nodeName") or self._known.sent.get(uid_of(each)) for each in pods}
         return any(wanted(each) and each.start <= soon and nodes & each.selected for each in self._known.bookings())
 
-    def _has_borrowed_a_claim(self, raw):
-        """Only Gangway knows whose claim that was. Work that came before it started must still be waiting."""
-        guests = [each for each in [raw, *self._known.limits().fellows(raw)] if _lent_by_a_claim(each)]
-        since = max((_bound_at(each) for each in guests), default=None)
-        waiting = (each for each in self._known.told[kinds.PODS].values() if not each["spec"].get("nodeName"))
-        return since and any(is_live(it) and (gang_of(it) or _created_at(it) <= since) for it in waiting)
+    def _borrowed_a_claim_at(self, raw):
+        guests = filter(_lent_by_a_claim, [raw, *self._known.limits().fellows(raw)])
+        return max(map(_bound_at, guests), default=None)
 
     def _may_be_recalled(self, raw):
-        return self._is_due_to_leave(raw, lambda booking: not booking.teams) or self._has_borrowed_a_claim(raw)
+        waiting = (it for it in self._known.told[kinds.PODS].values() if is_live(it) and not it["spec"].get("nodeName"))
+        return self._is_due_to_leave(raw, lambda booking: not booking.teams) or self.was_lent_by(raw, waiting)
 
     def note_trial(self, raw):
         """The dry run is the moment of the decision."""

@@ -74,6 +74,8 @@ class Victims:
         if not all(self._recalls.is_guest_of(raw, target.namespace) for raw in victims):
             due = [raw for raw in victims if self._recalls.has_had_its_turn(raw, priority)]
             self.rotated |= {uid_of(raw) for raw in due if priority_of(raw) == priority}
+            due += (raw for raw in victims if self._recalls.was_lent_by(raw, waiting))
+            due += (raw for raw in victims if self._recalls.is_guest_of(raw, target.namespace))
             if not self._are_only_moved(victims, priority):
                 self._judge_rights(units, priority, victims, world, Check.RECLAIMS_WITHIN_MIN, Check.VICTIMS_MIN, due)
             self._judge_budgets(victims, due, waiting, world, who)
@@ -105,7 +107,7 @@ class Victims:
         )
 
     def _judge_rights(self, units, priority, victims, world, within_min, victims_min, due=()):
-        """Those that are `due` have had their turn, which counts as a lower priority does."""
+        """Those that are `due` have had their turn or were lent the room, which counts as a lower priority does."""
         if not units:
             return
         quotas, evictor = self._known.quotas(world), units[0][0]
