@@ -1,21 +1,29 @@
 """The storm can fail: each mechanism is broken on purpose, and the check that guards it must then notice."""
 
+import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import pytest
 
 from extender.cluster.scenario import Scenario
 from extender.engine.autoscaling.provisioning import Provisioner
-from extender.engine.effects import RecordEvent
+from extender.engine.calendar.limits import TimeLimits
+from extender.engine.calendar.recall import Recalls
+from extender.engine.effects import Bind, RecordEvent
 from extender.engine.engine import Engine
 from extender.engine.preemption.victims import Victims
+from extender.memory.api import MemoryCluster
 from extender.memory.objects import GPU
+from extender.objects.kinds import PODS
+from extender.objects.lifetimes import NO_TERMS
 from extender.planning.victims import Eviction
 from extender.quotas.entitlement import QuotaTerms, entitled_levels
 from tests.kit.model import Model
+from tests.kit.storm.contests import CONTESTS
 from tests.kit.storm.findings import Check
 from tests.kit.storm.run import play
-from tests.kit.storm.script import script_of
+from tests.kit.storm.script import Script, script_of
 
 _SEEDS_SEARCHED = 150  # from the pinned one on, since any change to the engine or the storm can move it
 
@@ -81,6 +89,25 @@ def contest_everything(*given):
     return QuotaTerms(*given)._replace(contested=frozenset((GPU, "cpu")))
 
 
+def every_reservation(lending, *_):
+    return [hold for _, hold in lending.reservations]
+
+
+def without_lenders(limits, pod, lenders, terms=TimeLimits.terms):
+    return terms(limits, pod, ())
+
+
+def maintenance_at_once(recalls, reservation, *rest, recall=Recalls.from_maintenance):
+    return recall(recalls, replace(reservation, start=0), *rest)
+
+
+def cut_what_runs(api, write, apply=MemoryCluster.apply):
+    for raw in api.objects(PODS) if isinstance(write, Bind) and write.terms.deadline else ():
+        metadata, limit = raw["metadata"], {"spec": {"activeDeadlineSeconds": write.terms.deadline}}
+        api.update(PODS, metadata["namespace"], metadata["name"], limit if "nodeName" in raw["spec"] else {})
+    return apply(api, write)
+
+
 ANY_ONE_RESOURCE = {
     "planning.victim_rights.entitled_levels": within_min_in_any_one,
     "quotas.accounts.entitled_levels": within_min_in_any_one,
@@ -96,6 +123,7 @@ class Breakage(NamedTuple):
     check: Check  # which then fails
     traits: str  # in a storm with these features and faults
     seed: int
+    contest: str = ""  # which is then all that is played
 
 
 BREAKAGES = {
@@ -189,16 +217,124 @@ BREAKAGES = {
     "why's reasons": Breakage({"why.inquiry.Inquiry._of_lone_pod": lambda *_: ()}, Check.WHY_AGREES, "", 0),
     "fit's verdict": Breakage({"fit.trial.Fit.starts": True}, Check.FIT_AGREES, "", 0),
     "a lone pod's turn": Breakage({"engine.admit.turns.Turns.give": nothing}, Check.LONE_AS_GANG, "gates", 4),
-    "claims": Breakage({"config.Claims.__getattribute__": without_claims}, Check.OUTLASTS_STREAM, "deadlines", 5),
+    "claims": Breakage(
+        {"config.Claims.__getattribute__": without_claims}, Check.OUTLASTS_STREAM, "", 0, "stream_of_small_work"
+    ),
+    "terms": Breakage(
+        {"engine.calendar.limits.TimeLimits.terms": lambda *_: NO_TERMS}, Check.TERMS_FIXED, "time limits", 0
+    ),
+    "a gang's one end": Breakage(
+        {"engine.calendar.limits.TimeLimits._left_of_its_gang": lambda *_: math.inf},
+        Check.TERMS_FIXED,
+        "time limits, elastic gangs",
+        0,
+    ),
+    "every member's consent": Breakage(
+        {"engine.calendar.limits.TimeLimits._unmarked_member": nothing},
+        Check.TERMS_FIXED,
+        "interruptible, elastic gangs, liar",
+        0,
+    ),
+    "Jobs that may not fail": Breakage(
+        {"engine.calendar.limits.TimeLimits.survives_eviction": anything}, Check.TERMS_FIXED, "interruptible", 0
+    ),
+    "running pods' limits": Breakage(
+        {"memory.api.MemoryCluster.apply": cut_what_runs}, Check.NEVER_CUT, "time limits", 0
+    ),
+    "the limits' check": Breakage(
+        {"engine.calendar.limits.TimeLimits.objection": nothing}, Check.LIMIT_ALLOWED, "time limits, quotas", 0
+    ),
+    "assured runs": Breakage(
+        {"engine.calendar.spells.Spell.turn_ends": lambda *_: 0}, Check.ASSURED_RUN, "interruptible", 0
+    ),
+    "who has had less": Breakage(
+        {"engine.calendar.spells.Spell.turn_ends": lambda spell, _: spell.assured_until},
+        Check.LEAST_SERVED,
+        "",
+        0,
+        "works_that_take_turns",
+    ),
+    "rotation": Breakage(
+        {"engine.calendar.rotation.Rotate.giving_way": lambda *_: []}, Check.TAKES_TURNS, "", 0, "works_that_take_turns"
+    ),
+    "reserved room": Breakage(
+        {"engine.calendar.lending.Lending.open_reservations": every_reservation}, Check.STAYS_OUT, "reservations", 0
+    ),
+    "lending reserved room": Breakage(
+        {"engine.calendar.lending.Lending.open_reservations": lambda *_: []},
+        Check.STARTS,
+        "reservations, time limits",
+        0,
+    ),
+    "taking a reservation back": Breakage(
+        {"engine.calendar.spells.Spells.yielding_to": lambda *_: nothing},
+        Check.RESERVATION_KEPT,
+        "",
+        0,
+        "reservation_on_a_busy_cluster",
+    ),
+    "recall for maintenance": Breakage(
+        {"engine.calendar.recall.Recalls.from_maintenance": lambda *_: math.inf},
+        Check.RESERVATION_KEPT,
+        "",
+        0,
+        "maintenance_on_a_busy_cluster",
+    ),
+    "the time of a recall": Breakage(
+        {"engine.calendar.recall.Recalls.from_maintenance": maintenance_at_once},
+        Check.RECALLED_BY_RIGHT,
+        "",
+        0,
+        "maintenance_on_a_busy_cluster",
+    ),
+    "recalled gangs": Breakage(
+        {"planning.victim_set.VictimPolicy.broken_by": lambda *_: []},
+        Check.RECALLED_GANG,
+        "interruptible, reservations",
+        0,
+    ),
+    "lending claimed room": Breakage(
+        {"engine.calendar.lending.Lending._lends": nothing}, Check.ROOM_IS_LENT, "", 0, "guest_in_a_claim"
+    ),
+    "who may enter a claim": Breakage(
+        {"engine.calendar.lending.Lending._lends": anything},
+        Check.NOBODY_STARVES,
+        "",
+        0,
+        "endless_pod_of_a_team_that_is_ahead",
+    ),
+    "fixing a Job's deadline": Breakage(
+        {"engine.calendar.limits.TimeLimits.terms": without_lenders},
+        Check.PROMISE_KEPT,
+        "",
+        0,
+        "deadline_that_does_not_bind",
+    ),
+    "the end of guesses": Breakage(
+        {"engine.calendar.book.Candidate.takes_guesses": True}, Check.NOBODY_STARVES, "", 0, "stream_of_false_hints"
+    ),
+    "the bound on idling": Breakage(
+        {"engine.calendar.idling.Idling.measure": nothing},
+        Check.NOTHING_IDLES,
+        "",
+        0,
+        "gang_behind_its_own_endless_pod",
+    ),
 }
+
+
+def script_for(breakage, seed):
+    traits = set(filter(None, breakage.traits.split(", ")))
+    if breakage.contest:
+        return Script(seed, CONTESTS[breakage.contest].needs | traits, (), breakage.contest)
+    return script_of(seed, traits)
 
 
 def first_seed_that_notices(monkeypatch, breakage):
     for target, broken in breakage.patches.items():
         monkeypatch.setattr(target if target.startswith("tests.") else f"extender.{target}", broken)
-    traits = list(filter(None, breakage.traits.split(", ")))
     seeds = range(breakage.seed, breakage.seed + _SEEDS_SEARCHED)
-    runs = ((seed, play(script_of(seed, traits), until=breakage.check)) for seed in seeds)
+    runs = ((seed, play(script_for(breakage, seed), until=breakage.check)) for seed in seeds)
     return next((seed for seed, stage in runs if breakage.check in stage.findings), None)
 
 
