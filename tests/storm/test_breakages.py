@@ -143,7 +143,7 @@ BREAKAGES = {
     "rest": Breakage({"engine.engine.Engine.step": never_at_rest}, Check.NO_SPINNING, "", 0),
     "silence": Breakage({"engine.engine.Engine.activate": chatter}, Check.QUIET, "", 0),
     "victims' gangs": Breakage(
-        {"planning.victim_set.VictimSet._would_end": nothing}, Check.VICTIM_GANG, "priorities", 16
+        {"planning.victim_set.VictimSet._would_end": nothing}, Check.VICTIM_GANG, "priorities", 17
     ),
     "victims' priority": Breakage(
         {"engine.preemption.victims.Victims.policy": any_priority}, Check.VICTIM_PRIORITY, "priorities", 2
@@ -167,7 +167,7 @@ BREAKAGES = {
         6,
     ),
     "budgets": Breakage(
-        {"planning.victim_set.VictimPolicy.budgets_of": lambda *_: []}, Check.VICTIM_BUDGET, "priorities, budgets", 5
+        {"planning.victim_set.VictimPolicy.budgets_of": lambda *_: []}, Check.VICTIM_BUDGET, "priorities, budgets", 13
     ),
     "clearing claims": Breakage(
         {"engine.pods.stranded_claims.StrandedClaims._deallocate": nothing}, Check.DEVICES_FREED, "devices", 0
@@ -227,7 +227,7 @@ BREAKAGES = {
         {"engine.calendar.limits.TimeLimits._left_of_its_gang": lambda *_: math.inf},
         Check.TERMS_FIXED,
         "time limits, elastic gangs",
-        0,
+        1,
     ),
     "every member's consent": Breakage(
         {"engine.calendar.limits.TimeLimits._unmarked_member": nothing},
@@ -248,10 +248,10 @@ BREAKAGES = {
         {"engine.calendar.spells.Spell.turn_ends": lambda *_: 0}, Check.ASSURED_RUN, "interruptible", 0
     ),
     "who has had less": Breakage(
-        {"engine.calendar.spells.Spell.turn_ends": lambda spell, _: spell.assured_until},
+        {"engine.calendar.spells.Spells.had": lambda *_: 0},
         Check.LEAST_SERVED,
         "",
-        0,
+        1,
         "works_that_take_turns",
     ),
     "rotation": Breakage(
@@ -264,7 +264,7 @@ BREAKAGES = {
         {"engine.calendar.lending.Lending.open_reservations": lambda *_: []},
         Check.STARTS,
         "reservations, time limits",
-        0,
+        2,
     ),
     "taking a reservation back": Breakage(
         {"engine.calendar.spells.Spells.yielding_to": lambda *_: nothing},
@@ -291,7 +291,7 @@ BREAKAGES = {
         {"planning.victim_set.VictimPolicy.broken_by": lambda *_: []},
         Check.RECALLED_GANG,
         "interruptible, reservations",
-        0,
+        3,
     ),
     "lending claimed room": Breakage(
         {"engine.calendar.lending.Lending._lends": nothing}, Check.ROOM_IS_LENT, "", 0, "guest_in_a_claim"

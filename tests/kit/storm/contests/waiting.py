@@ -122,7 +122,8 @@ def stream_of_false_hints(stage, dice):
     _submit_large_work(arena, dice)
 
     def add(turn):
-        arena.submit(LIAR, f"quick{turn}", 1, runs=3 * TURN_SECONDS, annotations={HINT: "1m"}, owner=("Job", "quick"))
+        name = "quick" + "er" * turn  # so that no earlier run gives it away
+        arena.submit(LIAR, name, 1, runs=3 * TURN_SECONDS, annotations={HINT: "1m"})
 
     arena.pass_time(60)
     stage.require(arena.waits_out("large", 8, TURN_SECONDS, add), Check.NOBODY_STARVES, "large still waits")
