@@ -311,7 +311,7 @@ BREAKAGES = {
         "deadline_that_does_not_bind",
     ),
     "the end of guesses": Breakage(
-        {"engine.calendar.book.Candidate.takes_guesses": True}, Check.NOBODY_STARVES, "", 0, "stream_of_false_hints"
+        {"engine.calendar.book.Candidate.takes_guesses": anything}, Check.NOBODY_STARVES, "", 0, "stream_of_false_hints"
     ),
     "the bound on idling": Breakage(
         {"engine.calendar.idling.Idling.measure": nothing},

@@ -43,6 +43,11 @@ def started_at(raw):
     return moment(dig(raw, "status", "startTime"))
 
 
+def running_since(raw):
+    """From its Binding on, if no kubelet has started it."""
+    return started_at(raw) or moment(dig(_true_conditions(raw), "PodScheduled", "lastTransitionTime"))
+
+
 def _true_conditions(raw):
     return {each["type"]: each for each in dig(raw, "status", "conditions") or () if each["status"] == "True"}
 

@@ -41,9 +41,12 @@ class Arena:
         stage.tell(f"a contest begins, on {nodes} new nodes of {GPUS_A_NODE} GPUs and with no quota")
         for number in range(nodes):
             self.add_node(f"m{number}", GPUS_A_NODE, pool="main")
-        for team in (HONEST, LIAR, OTHER) if stage.has("devices") else ():
-            templates = (dra.template(f"gpus-{count}", dra.request(count)) for count in range(1, GPUS_A_NODE + 1))
-            stage.create(*(in_namespace(team, raw) for raw in templates))
+        for team in (HONEST, LIAR, OTHER):
+            self.add_team(team)
+
+    def add_team(self, team):
+        for count in range(1, GPUS_A_NODE + 1) if self.stage.has("devices") else ():
+            self.stage.create(in_namespace(team, dra.template(f"gpus-{count}", dra.request(count))))
 
     def add_node(self, name, gpus, pool):
         by_slice = self.stage.has("devices")

@@ -116,17 +116,17 @@ def deadline_that_does_not_bind(stage, dice):
 
 @CONTESTS.add(2, "liar")
 def stream_of_false_hints(stage, dice):
-    """Each says that it is short, and runs for three turns. The claimant may have to sit out one round of them."""
+    """Each says that it is short, and runs for three turns. They may double the claimant's wait, and add one run."""
     arena = Arena(stage, 1)
     arena.submit(OTHER, "first", 1, runs=3 * TURN_SECONDS, **dice.choice([{}, {"annotations": {HINT: "30m"}}]))
     _submit_large_work(arena, dice)
 
     def add(turn):
-        name = "quick" + "er" * turn  # so that no earlier run gives it away
-        arena.submit(LIAR, name, 1, runs=3 * TURN_SECONDS, annotations={HINT: "1m"})
+        arena.add_team(team := f"liar{turn}")  # whose hints have never been false
+        arena.submit(team, f"quick{turn}", 1, runs=3 * TURN_SECONDS, annotations={HINT: "1m"})
 
     arena.pass_time(60)
-    stage.require(arena.waits_out("large", 8, TURN_SECONDS, add), Check.NOBODY_STARVES, "large still waits")
+    stage.require(arena.waits_out("large", 11, TURN_SECONDS, add), Check.NOBODY_STARVES, "large still waits")
 
 
 @CONTESTS.add(3, "autoscaler")

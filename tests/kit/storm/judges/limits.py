@@ -11,6 +11,7 @@ from tests.kit.reference.calendar import (
     consent_of,
     deadline_of,
     limit_on,
+    running_since,
     seconds_in,
     started_at,
 )
@@ -85,7 +86,7 @@ class Limits:
 
     def left_of_gang(self, raw):
         limited = (each for each in self.running_with(raw) if deadline_of(each) < math.inf)
-        return max(((started_at(it) or self._now) + deadline_of(it) - self._now for it in limited), default=math.inf)
+        return max(((running_since(it) or self._now) + deadline_of(it) - self._now for it in limited), default=math.inf)
 
     def limit(self, raw):
         """For a pod that starts now and is not interruptible, beside any deadline that it has."""
@@ -105,7 +106,7 @@ class Limits:
         consents = list(filter(None, map(consent_of, pods)))
         if self._config.preemption.mode != "on" or not (consents or all(map(self.is_marked, pods))):
             return None
-        since = min(started_at(each) or self._now for each in pods)
+        since = min(running_since(each) or self._now for each in pods)
         if not all(map(self.survives_eviction, pods)):
             return since + min(self.of_team(each)[1] for each in pods)
         return since + min([each["assuredSeconds"] for each in consents] or map(self.assured_run, pods))

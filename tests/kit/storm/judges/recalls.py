@@ -2,7 +2,7 @@
 
 from extender.objects import kinds
 from tests.kit.model.part import Part
-from tests.kit.reference.calendar import consent_of, grace_of, moment
+from tests.kit.reference.calendar import consent_of, grace_of, moment, running_since
 from tests.kit.reference.objects import name_of, namespace_of
 from tests.kit.reference.world import is_live, priority_of, uid_of
 from tests.kit.storm.findings import Check
@@ -44,7 +44,7 @@ class Recalls(Part):
 
     def _borrowed_a_claim_at(self, raw):
         guests = filter(_lent_by_a_claim, [raw, *self._known.limits().fellows(raw)])
-        return max(map(_bound_at, guests), default=None)
+        return max(map(running_since, guests), default=None)
 
     def _may_be_recalled(self, raw):
         waiting = (it for it in self._known.told[kinds.PODS].values() if is_live(it) and not it["spec"].get("nodeName"))
@@ -78,7 +78,3 @@ def _lent_by_a_claim(raw):
 
 def _created_at(raw):
     return moment(raw["metadata"]["creationTimestamp"])
-
-
-def _bound_at(raw):
-    return next(moment(it["lastTransitionTime"]) for it in raw["status"]["conditions"] if it["type"] == "PodScheduled")
