@@ -15,8 +15,8 @@ class Panel:
         known = model.plug(Knowledge(model))
         self.gangs = model.plug(Gangs(model, known))
         self.recalls = model.plug(Recalls(model, known, self.gangs, findings.require))
-        self.victims = Victims(model, known, self.gangs, self.recalls, findings.require)
         terms, reserved = Terms(model, known, self.gangs, findings.require), Reserved(model, known, findings.require)
+        self.victims = Victims(model, known, self.gangs, self.recalls, reserved, findings.require)
         # These come first, to see a gang as it was before the Binding.
         known.judges += [model.plug(terms).judge, model.plug(reserved).judge]
         known.judges += [Bindings(model, known, self.gangs, findings.require).judge, self.victims.judge]

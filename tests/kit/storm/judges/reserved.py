@@ -1,9 +1,9 @@
-"""Judges each Binding into room that is booked."""
+"""Judges each Binding into room that is booked, and tells which room is closed to waiting work."""
 
 import math
 
 from extender.engine.effects import Bind, WriteStatus
-from extender.memory.objects import GPU
+from extender.memory.objects import GPU, pod
 from extender.objects import kinds
 from tests.kit.model.part import Part
 from tests.kit.reference.calendar import consent_of, deadline_of, grace_of, started_at
@@ -57,17 +57,42 @@ class Reserved(Part):
             self._require(is_beside, Check.STAYS_OUT, f"{name_of(raw)} on {bind.node} runs into {booking.name}")
 
     def _leaves_enough(self, booking, raw, name):
-        """Of this node it has at least what its other nodes cannot give."""
-        status, world = self._statuses.get(booking.name), self._known.world()
-        if self.model.devices or not (gpus_of(raw) and status) or status["kept"] == "no":
+        world = self._known.world().without({uid_of(raw)})
+        node = world.get("Node", name)
+        if not (gpus_of(raw) and (share := self._shares(booking, world).get(name))):
             return True
-        hosts = filter(None, (world.get("Node", each) for each in booking.nodes))
-        sizes = {name_of(node): int(node["status"]["allocatable"].get(GPU, 0)) for node in hosts}
-        if sizes.keys() != set(status["nodes"]):  # it is being moved
+        staying = [raw, *(each for each in world.pods_on(node) if self._stays(each, booking))]
+        return _size_of(node) - sum(map(gpus_of, staying)) >= share
+
+    def _shares(self, booking, world):
+        """Of each of its nodes an amount has at least what the others cannot give."""
+        status, hosts = self._statuses.get(booking.name), (world.get("Node", each) for each in booking.nodes)
+        sizes = {name_of(node): _size_of(node) for node in hosts if node}
+        if self.model.devices or not status or status["kept"] == "no" or sizes.keys() != set(status["nodes"]):
+            return {}
+        spare = sum(sizes.values()) - int(dict(booking.amount)[GPU])
+        return {name: size - spare for name, size in sizes.items() if size > spare}
+
+    def closed_to(self, pods, world):
+        """The cluster without the booked room that none of these waiting pods may have."""
+        bookings = self._known.bookings() if self._settled else ()
+        for booking in bookings:
+            if booking not in self._settled or any(self._may_enter(raw, booking) for raw in pods):
+                continue
+            if not booking.amount:
+                world = world.cordoning(nodes_had(booking, bookings))
+            for name, share in self._shares(booking, world).items() if booking.amount else ():
+                guests = (each for each in world.pods_on(world.get("Node", name)) if not self._stays(each, booking))
+                if (unused := share - sum(map(gpus_of, guests))) > 0:
+                    filler = pod(f"{booking.name}-{name}", unused, cpu="1m", namespace="booked", nodeName=name)
+                    world = world.plus([filler | {"metadata": filler["metadata"] | {"uid": name_of(filler)}}])
+        return world
+
+    def _may_enter(self, raw, booking):
+        limits, now = self._known.limits(), self.model.clock.now
+        if namespace_of(raw) in booking.teams or limits.is_interruptible(raw):
             return True
-        others = (each for each in world.pods_on(world.get("Node", name)) if uid_of(each) != uid_of(raw))
-        staying = [raw, *(each for each in others if self._stays(each, booking))]
-        return sum(sizes.values()) - sum(map(gpus_of, staying)) >= int(dict(booking.amount)[GPU])
+        return is_in_time(booking, now + min(deadline_of(raw), limits.limit(raw), limits.left_of_gang(raw)), now)
 
     def _stays(self, raw, booking):
         limits = self._known.limits()
@@ -75,3 +100,7 @@ class Reserved(Part):
             return False
         may_be_stopped = consent_of(raw) or limits.turn_ends(raw)
         return not may_be_stopped and started_at(raw) + deadline_of(raw) > booking.start
+
+
+def _size_of(node):
+    return int(node["status"]["allocatable"].get(GPU, 0))

@@ -19,9 +19,9 @@ _MOST_IN_DOUBT = 6  # each doubles the futures to try
 
 
 class Victims:
-    def __init__(self, model, known, gangs, recalls, require):
+    def __init__(self, model, known, gangs, recalls, reserved, require):
         self._model, self._known, self._gangs, self._require = model, known, gangs, require
-        self._recalls, self._doomed = recalls, set()
+        self._recalls, self._reserved, self._doomed = recalls, reserved, set()
         self.rotated = set()  # UIDs of those that were chosen because they had had their turn
         self.evicted = set()  # UIDs, the scheduler's victims included
 
@@ -82,7 +82,7 @@ class Victims:
         self._judge_gangs(victims, world, Check.VICTIM_GANG)
         if self._model.devices:
             self._require(not all(map(world.lacks_model, waiting)), Check.NO_DOUBT, who)
-        futures = self._futures(world, victims, waiting)
+        futures = (self._reserved.closed_to(waiting, each) for each in self._futures(world, victims, waiting))
         starts = (self._can_start(group, unit, each) for each in futures for unit in units)
         self._require(any(starts), Check.FOR_SOMETHING, who)
 
