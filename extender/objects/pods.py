@@ -106,7 +106,8 @@ class Pod:
 
     @property
     def wants_devices(self) -> bool:
-        return any(is_device(resource) for resource, _ in self.requests)
+        """A resource claim is not among its requests once it is allocated, or if Gangway cannot count it."""
+        return bool(self.resource_claims) or any(is_device(resource) for resource, _ in self.requests)
 
     @property
     def ungranted(self) -> Requests:

@@ -6,6 +6,7 @@ from extender.engine.calendar.backfill import Backfill
 from extender.engine.calendar.book import DrainBook
 from extender.engine.calendar.booked_room import RoomFinder
 from extender.engine.calendar.choice import DrainChoice
+from extender.engine.calendar.departures import Departures
 from extender.engine.calendar.ends import Ends
 from extender.engine.calendar.idling import Idling
 from extender.engine.calendar.lending import Lending
@@ -42,7 +43,8 @@ def register(core: Core, preemption: Preemption) -> Calendar:
     take_back = TakeBack(env, preemption.victims, core.placer, spells, reservations)
     rotate = Rotate(env, preemption.victims, core.placer, spells, reservations)
     turns = TurnWatch(env, core.decider, rotate, take_back)
-    outlook, records = Outlook(env, core.booker.planner, lending, spells), DrainRecords(env, core.admission, book)
+    outlook = Outlook(env, core.booker.planner, lending, Departures(env, lending, spells))
+    records = DrainRecords(env, core.admission, book)
     backfill = Backfill(env, core.admission, book, lending)
     drains = DrainChoice(env, core.decider, book, outlook, Idling(env), recalls, records)
     review = DrainReview(env, book, drains, backfill)

@@ -197,7 +197,7 @@ class Placer(Part):
             yield from self._cleared_for_others(pod, tier)
         if (quotas := self.cluster.quotas).enforced and (quotas.tree.models or quotas.tree.kept):
             before = (
-                scenario.without([pod]) if pod.granted else scenario
+                scenario.without([pod]) if pod.also_charged else scenario
             )  # the scheduler may have allocated its devices
             yield from QUOTA_LIMITS.refusals(shape_of(pod), before.for_tier(self.cluster.rank_of(pod).tier), {})
         yield from self.policies.refusals(pod, scenario, in_gang=self.gangs.of(pod.uid) is not None)
