@@ -2,7 +2,7 @@
 
 import pytest
 
-from extender.memory.objects import GPU
+from extender.memory.objects import GPU, node
 from extender.objects import kinds
 from extender.objects.workloads import parse_job
 from tests.kit.builders.quotas import quota
@@ -217,3 +217,12 @@ def test_a_guest_whose_binding_is_under_way_lets_nobody_else_into_a_promised_cla
     model.writes_stalled = False
     model.advance(5)
     assert set(model.running()) == {"last", "guest", "second"}
+
+
+def test_work_that_wants_no_device_rotates_out_none_that_has_some():
+    model = Running()
+    model.add(node("n1", 4, cpu=8))
+    model.submit("a", 4, INTERRUPTIBLE)
+    model.submit("b", 0, cpu=8)
+    model.advance(5 * HOUR)
+    assert model.counts["Evict"] == 0

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from extender.engine.calendar.ends import Ends
+from extender.engine.calendar.ends import Ends, ends_by
 from extender.engine.calendar.spells import Spells
 from extender.engine.env import Part
 from extender.gangs.degraded import is_dead
-from extender.objects.lifetimes import Basis, End
+from extender.objects.lifetimes import End
 from extender.objects.pods import Pod
 from extender.objects.quantity import DRA_PREFIX, Requests, as_requests, format_requests, is_device, total
 from extender.objects.reasons import some_of
@@ -94,8 +94,8 @@ class RoomFinder(Part):
         is_guest = pod.consent is not None and str(reservation) in pod.consent.lenders
         if is_guest or pod.namespace in reservation.teams or self.spells.must_leave(pod, reservation):
             return True
-        end = self.ends.of_running(pod, self.timers.now())
-        return end.basis is Basis.DEADLINE and end.at <= reservation.start < math.inf
+        now = self.timers.now()
+        return ends_by(self.ends.of_running(pod, now), reservation.start, now)
 
     def _steps_for(self, name: str) -> int:
         return 30 + 10 * len(self.cluster.ledger.residents(name))

@@ -17,6 +17,7 @@ from extender.objects.pods import Pod
 
 START_SECONDS = 5  # from room being given to a pod until its kubelet starts the clock of its deadline
 LATE_SECONDS = 30  # a pod that outstays a known end by this much is stuck
+_PATIENCE_SECONDS = 960  # a limit of 15 minutes, with the usual grace period
 _REPLACING = frozenset(("ReplicaSet", "ReplicationController", "StatefulSet", "DaemonSet", "Node"))
 _RUNS_AVERAGED = 2
 _HINTS_JUDGED = 6
@@ -161,6 +162,11 @@ class Ends(Part):
     def _job_of(self, pod: Pod) -> Hashable:
         gang = self.gangs.of(pod.uid)
         return (gang.key.name, pod.owner) if gang else pod.uid
+
+
+def ends_by(end: End, needed_at: float, now: float, least_sure: Basis = Basis.DEADLINE) -> bool:
+    """Where nobody knows when the room is needed, work may keep its owner waiting for a few minutes."""
+    return end.basis <= least_sure and end.at <= (now + _PATIENCE_SECONDS if needed_at == math.inf else needed_at)
 
 
 def _is_replaced(pod: Pod) -> bool:

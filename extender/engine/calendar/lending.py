@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 
 from extender.cluster.scenario import Scenario
 from extender.engine.calendar.book import Candidate, DrainBook, holds_of
-from extender.engine.calendar.ends import START_SECONDS, Ends
+from extender.engine.calendar.ends import START_SECONDS, Ends, ends_by
 from extender.engine.calendar.limits import unlike
 from extender.engine.calendar.reservations import Reservations
 from extender.engine.env import Part
@@ -23,8 +23,6 @@ from extender.objects.reservations import Reservation
 from extender.objects.shapes import Placement, shape_of
 from extender.quotas.entitlement import SYSTEM_PRIORITY
 from extender.rules.quota_limits import excesses
-
-PATIENCE_SECONDS = 960  # a limit of 15 minutes, with the usual grace period
 
 
 class Visit(NamedTuple):
@@ -61,7 +59,7 @@ class Lending(Part):
             for reservation, hold in self.reservations
             if pod.namespace in reservation.teams
             or visit.if_stopped < reservation.start
-            or _ends_by(visit.end, reservation.start, now, Basis.DEADLINE)
+            or ends_by(visit.end, reservation.start, now)
         ]
 
     def lent_reservations(self, pod: Pod, waiter: Waiter | None, _: object = None) -> list[Hold]:
@@ -126,7 +124,7 @@ class Lending(Part):
         if now < candidate.promised_for < visit.end.at:
             return False
         least_sure = Basis.HISTORY if candidate.takes_guesses(now) else Basis.DEADLINE
-        return _ends_by(visit.end, needed_at, now, least_sure) or _ends_by(visit.end, opening.at, now, least_sure)
+        return ends_by(visit.end, needed_at, now, least_sure) or ends_by(visit.end, opening.at, now, least_sure)
 
     def _pods_of(self, pod: Pod, waiter: Waiter | None) -> Sequence[Pod]:
         if not isinstance(waiter, Gang):
@@ -134,11 +132,6 @@ class Lending(Part):
         if (known := self._examples.get(waiter)) is None or known[0] != waiter.revision:
             known = self._examples[waiter] = (waiter.revision, unlike(waiter.members.waiting.values()))
         return known[1] or [pod]
-
-
-def _ends_by(end: End, needed_at: float, now: float, least_sure: Basis) -> bool:
-    """Where nobody knows when the room is needed, work may keep its owner waiting for a few minutes."""
-    return end.basis <= least_sure and end.at <= (now + PATIENCE_SECONDS if needed_at == math.inf else needed_at)
 
 
 def _is_the_clusters(pod: Pod) -> bool:

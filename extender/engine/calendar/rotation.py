@@ -153,9 +153,12 @@ class TurnWatch(Part):
             if not (ripe or owns):
                 continue
             open_holds, name = self.decider.open_to(waiter), spells.stops.name_of(pod)
+            wants_devices = any(shape.pod.wants_devices for shape in verdict.unmet[0])
             kind = (
                 ripe,
                 owns,
+                wants_devices,
+                waiter.ways,
                 waiter.rank.tier,
                 self.cluster.quotas.tenancy(pod),
                 name in running and name,

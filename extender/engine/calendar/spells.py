@@ -26,6 +26,7 @@ class Spell:
     pods: Sequence[Pod]
     work: str  # stays the same when it is made again
     priority: int
+    has_devices: bool
     grace: float
     lenders: frozenset[str]  # whose room it was lent
     survives: bool  # its Job would outlast an eviction
@@ -88,6 +89,7 @@ class Spells(Part):
         """From when a pod may be stopped for this waiter, whose team has these reservations."""
         name, priority, had = str(waiter), waiter.rank.tier.priority, self.had(waiter)
         own = self.stops.name_of(waiter.example) if waiter.example else ""
+        wants_devices = any(pod.wants_devices for pod in waiter.wanting_slots()[0])
         rights, keeps = self._quotas_say(waiter), self.is_within_keep(waiter)
 
         def yielding(pod: Pod) -> Yielding | None:
@@ -100,7 +102,8 @@ class Spells(Part):
                 if slot.hold in reservations and isinstance(booked, Reservation) and self.must_leave(pod, booked):
                     return Yielding(booked.start - spell.grace, RECALL)
             is_due = waiter.ways.preempts and spell.priority == priority and (not rights or rights.concerns([pod]))
-            return Yielding(spell.turn_ends(had), ROTATE) if is_due else None
+            would_idle = spell.has_devices and not wants_devices
+            return Yielding(spell.turn_ends(had), ROTATE) if is_due and not would_idle else None
 
         return yielding
 
@@ -158,7 +161,8 @@ class Spells(Part):
         return Spell(
             pods,
             self.stops.name_of(pods[0]),
-            min(pod.priority for pod in pods),
+            max(pod.priority for pod in pods),
+            any(pod.wants_devices for pod in examples),
             min(max(pod.lifetime.grace for pod in examples), longest_grace(self.config)),
             frozenset(name for each in consents for name in each.lenders),
             survives,
