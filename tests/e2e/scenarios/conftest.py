@@ -3,6 +3,7 @@ import contextlib
 import pytest
 
 from tests.e2e.scenarios.stage import Stage
+from tests.kit.harness import chart
 
 
 def pytest_configure(config):
@@ -23,3 +24,12 @@ def stage(shared_stage, request):
     shared_stage.serve(*marker.args, **marker.kwargs)
     yield shared_stage
     shared_stage.clear()
+
+
+@pytest.fixture(scope="module")
+def quota_crd(shared_stage):
+    api = shared_stage.api
+    api.create(chart.elastic_quota_crd())
+    made, api.created[:] = api.created[:], []  # they outlast each test
+    yield
+    api.created += made

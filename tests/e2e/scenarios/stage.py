@@ -108,6 +108,11 @@ class Stage(Cluster):
         __tracebackhide__ = True
         return super().wait_until(condition, what, min(timeout, self._deadline - time.monotonic()))
 
+    def play_until(self, condition, what, dead=()):
+        """Wait, while the kubelets of all but the `dead` nodes do their work."""
+        __tracebackhide__ = True
+        return self.wait_until(lambda: self.kubelet.take_turn(dead) or condition(), what)
+
     def restart_gangway(self):
         self.gangway.kill()
         self.gangway.start()

@@ -7,19 +7,11 @@ from extender.planning.rights import RECLAIM
 from tests.e2e.scenarios.stage import URGENT, urgent_class
 from tests.explain.rig import workload
 from tests.kit.builders.quotas import quota
-from tests.kit.harness import chart, faults
+from tests.kit.harness import faults
 from tests.kit.harness.waiting import PATIENCE_SECONDS
 
+pytestmark = pytest.mark.usefixtures("quota_crd")
 GUARDED = {"app": "guarded"}
-
-
-@pytest.fixture(scope="module", autouse=True)
-def quota_crd(shared_stage):
-    api = shared_stage.api
-    api.create(chart.elastic_quota_crd())
-    made, api.created[:] = api.created[:], []  # they outlast each test
-    yield
-    api.created += made
 
 
 def used(stage, namespace):

@@ -6,8 +6,6 @@ from extender.memory.objects import node, pod
 from tests.e2e.scenarios.stage import URGENT, urgent_class
 
 pytestmark = pytest.mark.serving({"gangs": {"degradedSeconds": 1}})
-MERGE = "application/merge-patch+json"
-LONG_AGO = "2020-01-01T00:00:00Z"
 
 
 def job(name, size, gpus, **annotations):
@@ -23,29 +21,9 @@ def job(name, size, gpus, **annotations):
     return {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": name}, "spec": spec}
 
 
-def play_kubelet(stage, dead=()):
-    """One turn. A pod is said to have ended long ago, or the Job controller would pause for minutes."""
-    for raw in stage.api.list("pods", fields="spec.nodeName!="):
-        name, phase = raw["metadata"]["name"], raw["status"]["phase"]
-        if raw["spec"]["nodeName"] in dead:
-            continue
-        if "deletionTimestamp" not in raw["metadata"]:
-            stage.kubelet.run(*[name] * (phase == "Pending"))
-        elif phase != "Failed":
-            state = {"terminated": {"exitCode": 137, "finishedAt": LONG_AGO}}
-            status = {"phase": "Failed", "containerStatuses": [{"name": "main", "state": state}]}
-            stage.api.request("PATCH", f"/api/v1/namespaces/default/pods/{name}/status", {"status": status}, MERGE)
-            stage.delete(name)
-
-
 def running(stage, labels):
     pods = stage.api.list("pods", labels=labels, fields="status.phase=Running")
     return sorted(raw["spec"]["nodeName"] for raw in pods if "deletionTimestamp" not in raw["metadata"])
-
-
-def until(stage, condition, what, dead=()):
-    __tracebackhide__ = True
-    return stage.wait_until(lambda: play_kubelet(stage, dead) or condition(), what)
 
 
 @pytest.mark.one_version
@@ -55,7 +33,7 @@ def test_a_nodes_death_under_a_rack_bound_gang_ends_in_a_whole_restart_in_anothe
     stage.api.create(
         job("train", 3, 8, **{"gangway.dev/required-topology": "rack", "gangway.dev/on-degraded": "restart"})
     )
-    until(stage, lambda: running(stage, "job-name=train") == ["a0", "a1", "a2"], "the gang runs in rack a")
+    stage.play_until(lambda: running(stage, "job-name=train") == ["a0", "a1", "a2"], "the gang runs in rack a")
     first = sorted(stage.placements())
     stage.add_nodes(*(node(f"b{number}", 8, labels={"rack": "b"}) for number in range(3)))
 
@@ -64,11 +42,11 @@ def test_a_nodes_death_under_a_rack_bound_gang_ends_in_a_whole_restart_in_anothe
     stage.wait_reason("train", "Degraded", "dead node a0")
     assert stage.gangway.metric("gangway_degraded_devices") == 16
     # The Job makes no replacement while the lost pod is only terminating, so the rest must be left running.
-    until(stage, stage.terminating, "the member on the dead node is evicted", dead=["a0"])
+    stage.play_until(stage.terminating, "the member on the dead node is evicted", dead=["a0"])
     stage.stays(lambda: running(stage, "job-name=train") == ["a1", "a2"], "the rest runs", 1)
 
     stage.api.delete("nodes", "a0")
-    until(stage, lambda: running(stage, "job-name=train") == ["b0", "b1", "b2"], "the gang runs in rack b")
+    stage.play_until(lambda: running(stage, "job-name=train") == ["b0", "b1", "b2"], "the gang runs in rack b")
     assert (stage.evictions(), stage.gangway.metric("gangway_gang_restarts_total")) == (first, 1)
     assert not stage.api.get("jobs", "train")["status"].get("failed")
     stage.wait_event("train", "Evicted", "2 pods to restart the degraded gang whole", "jobs")
@@ -87,18 +65,18 @@ def test_a_rolling_update_of_12_replicas_on_a_full_cluster_evicts_at_most_one_ga
         "template": {"metadata": {"labels": labels}, "spec": pod("", 2, **URGENT)["spec"]},
     }
     stage.api.create({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"}, "spec": spec})
-    until(stage, lambda: len(running(stage, "app=web")) == 12, "the replicas run")
+    stage.play_until(lambda: len(running(stage, "app=web")) == 12, "the replicas run")
     # Three gangs of two nodes fill the cluster, and others wait for any one node.
     stage.api.create_all(job(f"wide{number}", 2, 2) for number in range(3))
-    until(stage, lambda: len(running(stage, "job-name")) == 6, "the cluster is full")
+    stage.play_until(lambda: len(running(stage, "job-name")) == 6, "the cluster is full")
     stage.api.create_all(job(f"small{number}", 2, 1) for number in range(3))
     stage.wait_reason("small2", "NoRoom")
     before = {raw["metadata"]["name"] for raw in stage.api.list("pods", labels="app=web")}
 
     stage.api.patch("deployments", "web", {"spec": {"template": {"metadata": {"labels": {"version": "2"}}}}})
 
-    until(
-        stage, lambda: len(running(stage, "version=2")) == 12 and not before & stage.placements().keys(), "it is done"
+    stage.play_until(
+        lambda: len(running(stage, "version=2")) == 12 and not before & stage.placements().keys(), "it is done"
     )
     preempted = {each["involvedObject"]["name"] for each in stage.api.list("events") if each["reason"] == "Preempted"}
     assert len({name.partition("-")[0] for name in preempted if name.startswith(("wide", "small"))}) <= 1, preempted
@@ -109,7 +87,7 @@ def test_a_lone_pods_preemption_takes_a_gang_whole_and_the_gang_keeps_its_age(st
     stage.api.create(urgent_class())
     stage.add_nodes(n1=2, n2=2)
     stage.api.create(job("old", 2, 2))
-    until(stage, lambda: running(stage, "job-name=old") == ["n1", "n2"], "the gang runs")
+    stage.play_until(lambda: running(stage, "job-name=old") == ["n1", "n2"], "the gang runs")
     members = sorted(stage.placements())
     stage.stays(lambda: not stage.terminating(), "a second passes, which tells ages apart", 1)
     stage.api.create(job("later", 2, 2))
@@ -118,12 +96,14 @@ def test_a_lone_pods_preemption_takes_a_gang_whole_and_the_gang_keeps_its_age(st
     stage.api.create(pod("urgent", 1, **URGENT))
     stage.wait_until(lambda: stage.terminating() == members, "the whole gang is told to go")
     stage.wait_event("old", "Preempted", "2 pods to make room for pod default/urgent", "jobs")
-    until(
-        stage, lambda: "urgent" in stage.placements() and stage.gang("old").get("pending") == 2, "the pod has its node"
+    stage.play_until(
+        lambda: "urgent" in stage.placements() and stage.gang("old").get("pending") == 2, "the pod has its node"
     )
     assert stage.evictions() == members
 
     stage.restart_gangway()
     stage.wait_gang("old", position=1)
     stage.delete("urgent")
-    until(stage, lambda: running(stage, "job-name=old") == ["n1", "n2"], "the gang runs again, before the later one")
+    stage.play_until(
+        lambda: running(stage, "job-name=old") == ["n1", "n2"], "the gang runs again, before the later one"
+    )

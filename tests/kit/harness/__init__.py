@@ -36,7 +36,7 @@ Start other threads after it.
 |---------------|------------------------------------------------------------------------------|
 | cluster       | `Cluster`: starts Gangway, schedulers and controllers; waits; cleans up      |
 | api           | `cluster.api`: create, create_all, apply, get, list, patch, delete           |
-| kubelet       | `cluster.kubelet`: run, succeed, fail, finish_deletions                      |
+| kubelet       | `cluster.kubelet`: run, succeed, fail, finish_deletions, take_turn           |
 | faults        | `cluster.proxy`: errors, lost replies, stalls and cut watches; a request log |
 | processes     | `Process`: stop, kill, start, pause, log                                     |
 | gangway       | `Gangway`, a Process: get, metric, url, status_url                           |

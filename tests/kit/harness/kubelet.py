@@ -4,6 +4,11 @@ import contextlib
 import threading
 from datetime import UTC, datetime
 
+from tests.kit.harness.api import ApiError
+
+_STRATEGIC_PATCH = "application/strategic-merge-patch+json"
+_LONG_AGO = "2020-01-01T00:00:00Z"
+
 
 class Kubelet:
     def __init__(self, api):
@@ -16,7 +21,7 @@ class Kubelet:
 
         def report(name):
             path = f"/api/v1/namespaces/{namespace}/pods/{name}/status"
-            self._api.request("PATCH", path, patch, "application/strategic-merge-patch+json")
+            self._api.request("PATCH", path, patch, _STRATEGIC_PATCH)
 
         self._api.in_parallel(report, names)
 
@@ -41,6 +46,36 @@ class Kubelet:
         pods = [pod["metadata"] for pod in self._api.list("pods") if "deletionTimestamp" in pod["metadata"]]
         self._api.in_parallel(lambda pod: self._api.delete("pods", pod["name"], pod["namespace"]), pods)
         return sorted(pod["name"] for pod in pods)
+
+    def take_turn(self, dead=()):
+        """Start new pods, stop those past their deadline and remove the Terminating, but on the `dead` nodes."""
+        for pod in self._api.list("pods", fields="spec.nodeName!="):
+            try:
+                if pod["spec"]["nodeName"] not in dead:
+                    self._tend(pod)
+            except ApiError as error:
+                if error.status != 404:
+                    raise
+
+    def _tend(self, pod):
+        name, namespace, phase = pod["metadata"]["name"], pod["metadata"]["namespace"], pod["status"]["phase"]
+        if "deletionTimestamp" in pod["metadata"]:
+            if phase in ("Pending", "Running"):
+                self._kill(pod)
+            self._api.delete("pods", name, namespace)
+        elif phase == "Pending":
+            self.run(name, namespace=namespace)
+        elif phase == "Running" and (deadline := pod["spec"].get("activeDeadlineSeconds")):
+            ran = datetime.now(UTC) - datetime.fromisoformat(pod["status"]["startTime"])
+            if ran.total_seconds() >= deadline:
+                self._kill(pod, reason="DeadlineExceeded")
+
+    def _kill(self, pod, **status):
+        """It is said to have ended long ago, or the Job controller would pause for minutes."""
+        state = {"terminated": {"exitCode": 137, "finishedAt": _LONG_AGO}}
+        containers = [{"name": each["name"], "state": state} for each in pod["spec"]["containers"]]
+        status |= {"phase": "Failed", "containerStatuses": containers}
+        self._api.patch_status("pods", pod["metadata"]["name"], status, pod["metadata"]["namespace"])
 
     @contextlib.contextmanager
     def finishing_deletions(self):
