@@ -12,6 +12,7 @@ from extender.engine.effects import (
     Outcome,
     RecordEvent,
     Result,
+    SetCondition,
     Ungate,
     Wake,
     WriteStatus,
@@ -20,8 +21,12 @@ from extender.kube import writes
 from extender.kube.client import Client
 from extender.memory.objects import pod, pod_group
 from extender.objects.kinds import KUBE_BATCH_POD_GROUPS, POD_GROUPS, PODS, Ref
+from extender.objects.lifetimes import Consent, Terms
+from tests.kit.harness import faults
 
 DONE, GONE, REFUSED = Result.DONE, Result.GONE, Result.REFUSED
+CONSENT = Consent(3600, ("maintenance rack-7",))
+TERMS = {"deadline": Terms(600), "consent": Terms(consent=CONSENT), "both": Terms(600, CONSENT)}
 
 
 @pytest.fixture
@@ -92,6 +97,63 @@ async def test_a_fence_voids_the_bindings_from_before_it(cluster, client, paddin
 
     assert (await writes.send(client, Bind(ref, "n1", version=void.version))).result is DONE
     assert await writes.send(client, Fence(ref)) == Outcome(DONE, node="n1")
+
+
+def conditions_of(raw):
+    return {each["type"]: each.get("message") for each in raw["status"].get("conditions", ())}
+
+
+def version_of(cluster, name):
+    return cluster.api.get("pods", name)["metadata"]["resourceVersion"]
+
+
+@pytest.mark.parametrize("terms", TERMS.values(), ids=TERMS)
+async def test_terms_land_with_their_binding_and_what_voids_it_voids_them(cluster, client, send, terms):
+    ref, older = create(cluster, PODS, pod("a", 1))
+    outdated = version_of(cluster, "a")
+    assert await send(SetCondition(ref, "gangway.dev/Claim", "{}")) is DONE
+    fenced = version_of(cluster, "a")
+    assert await send(Fence(ref)) is DONE
+    before = cluster.api.get("pods", "a")
+    current = before["metadata"]["resourceVersion"]
+
+    for version in (outdated, fenced):
+        void = await writes.send(client, Bind(ref, "n1", version=version, terms=terms))
+        assert (void.result, void.version) == (Result.FAILED, current)
+    assert await send(Bind(older, "n1", version=current, terms=terms)) is GONE
+    assert await send(Bind(older, "n1", dry_run=True, terms=terms)) is GONE
+    assert await send(Bind(ref, "n1", dry_run=True, terms=terms)) is DONE
+    assert cluster.api.get("pods", "a") == before
+
+    assert await send(Bind(ref, "n1", version=current, terms=terms)) is DONE
+    bound = cluster.api.get("pods", "a")
+    assert (bound["spec"]["nodeName"], bound["spec"].get("activeDeadlineSeconds")) == ("n1", terms.deadline)
+    consent = {"gangway.dev/Interruptible": CONSENT.message} if terms.consent else {}
+    assert conditions_of(bound) == {"gangway.dev/Claim": "{}", "PodScheduled": None, **consent}
+
+    # A reply may be lost, and the write sent again.
+    assert await send(Bind(ref, "n1", version=current, terms=terms)) is DONE
+    assert cluster.api.get("pods", "a") == bound
+
+
+@pytest.mark.parametrize("step", ["status", "binding"])
+async def test_a_fence_between_the_terms_and_the_binding_stops_the_rest(cluster, send, step):
+    ref, _ = create(cluster, PODS, pod("a", 1))
+    rule = cluster.proxy.inject(faults.stall, path=f"/pods/a/{step}$")
+    kubeconfig = cluster.plane.write_kubeconfig({"token": cluster.grant({})}, cluster.proxy.url)
+    bind = Bind(ref, "n1", version=version_of(cluster, "a"), terms=TERMS["both"])
+
+    async with await Client.connect(kubeconfig) as old_leader:
+        sending = asyncio.create_task(writes.send(old_leader, bind))
+        await asyncio.to_thread(cluster.wait_until, lambda: rule.hits, "the request is under way")
+        assert await send(Fence(ref)) is DONE
+        rule.lift()
+        void = await sending
+
+    assert void.result is Result.FAILED and not cluster.placements()
+    assert ("gangway.dev/Interruptible" in conditions_of(cluster.api.get("pods", "a"))) == (step == "binding")
+    assert await send(Bind(ref, "n2", version=void.version, terms=TERMS["both"])) is DONE
+    assert cluster.placements() == {"a": "n2"}
 
 
 async def test_a_dry_run_passes_through_admission_and_binds_nothing(cluster, client):
