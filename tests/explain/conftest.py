@@ -1,3 +1,5 @@
+import time
+
 import orjson
 import pytest
 
@@ -19,3 +21,13 @@ def saved(tmp_path):
         return f"--snapshot={path}"
 
     return save
+
+
+@pytest.fixture
+def in_tokyo():
+    """The reader's own zone."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TZ", "JST-9")
+        time.tzset()
+        yield
+    time.tzset()
