@@ -126,7 +126,19 @@ class Api:
             version = next(each["name"] for each in made["spec"]["versions"] if each["served"])
             path = f"/apis/{made['spec']['group']}/{version}/{made['spec']['names']['plural']}"
             wait_until(lambda: self._get(path), f"{path} is served")
+        elif resource.kind == "PriorityClass":
+            wait_until(lambda: self._admits_priority(made["metadata"]["name"]), "admission knows the class")
         return made
+
+    def _admits_priority(self, name):
+        """Admission reads the classes from a cache, which lags."""
+        spec = {"priorityClassName": name, "containers": [{"name": "main", "image": "pause"}]}
+        probe = {"metadata": {"name": "probe"}, "spec": spec}
+        try:
+            self.request("POST", "/api/v1/namespaces/default/pods?dryRun=All", probe)
+        except ApiError as error:
+            return "no PriorityClass" not in str(error)
+        return True
 
     def create_all(self, objects):
         """In parallel, so in no certain order."""
