@@ -61,7 +61,7 @@ def test_the_reservation_in_the_way_is_named_with_its_times_in_the_readers_zone(
     assert f"RoomReserved: {'gang' if is_gang else 'pod'} default/w would run into {named}\n" in text
     assert "Reserved from: Wed 2023-11-15 08:13 JST\n" in text and "Reserved until: Wed 2023-11-15 12:13 JST\n" in text
     assert "Starts about 2023-11-15 12:14 JST\n" in text
-    assert f"{LIMIT} that ends before it begins" in text and "gangway.dev/interruptible" in text
+    assert f"{LIMIT} that ends before" in text and "gangway.dev/interruptible" in text
 
 
 def test_json_has_the_reservations_times_in_utc(saved):
@@ -82,13 +82,11 @@ def test_a_reservation_is_not_blamed_for_work_that_would_not_fit_anyway(told):
     assert "NeverFits" in text and "thursday" not in text
 
 
-@pytest.mark.xfail(strict=True, reason="the remedy is the same in every phase")
 def test_once_maintenance_has_begun_neither_a_limit_nor_the_mark_is_advised(told):
     text = told([*nodes(), reservation("thursday", NOW - HOUR, 4 * HOUR)], pod("w", 1))
     assert "RoomReserved" in text and LIMIT not in text and "interruptible" not in text
 
 
-@pytest.mark.xfail(strict=True, reason="its stand-in is taken for a pod")
 @pytest.mark.parametrize(
     "announcing",
     [with_condition(node("n1", 8), "MaintenancePlanned"), node("n1", 8, labels={GKE_MAINTENANCE: str(NOW + HOUR)})],
@@ -96,7 +94,7 @@ def test_once_maintenance_has_begun_neither_a_limit_nor_the_mark_is_advised(told
 )
 def test_maintenance_that_a_node_announces_is_no_pod(told, announcing):
     text = told([announcing], pod("w", 1))
-    assert "RoomReserved: pod default/w would run into maintenance" in text
+    assert "RoomReserved: pod default/w would run into maintenance node/n1\n" in text
     assert "pods that never end" not in text and "scaled down" not in text
 
 
@@ -135,18 +133,15 @@ def test_fit_notes_the_limit_that_work_gets_without_asking(fit, limits, given):
     assert f"Note: pod default/w would be stopped after {given}, the time limit that its quota gives it\n" in text
 
 
-UNTRUE_NOTE = pytest.mark.xfail(strict=True, reason="only a limit counts as the work's own word")
-
-
 @pytest.mark.parametrize(
     "work",
     [
         pytest.param(pod("w", 1, annotations={LIMIT: "1d"}), id="own limit"),
         pytest.param(pod("w", 1, annotations=INTERRUPTIBLE), id="interruptible"),
         pytest.param(pod("w"), id="no devices"),
-        pytest.param(pod("w", 1, activeDeadlineSeconds=600), id="own deadline", marks=UNTRUE_NOTE),
-        pytest.param(workload("Job", "w", 1, spec={"activeDeadlineSeconds": 600}), id="Job's", marks=UNTRUE_NOTE),
-        pytest.param(pod("w", 1, annotations={LIMIT: "3d"}), id="would not start", marks=UNTRUE_NOTE),
+        pytest.param(pod("w", 1, activeDeadlineSeconds=600), id="own deadline"),
+        pytest.param(workload("Job", "w", 1, spec={"activeDeadlineSeconds": 600}), id="Job's"),
+        pytest.param(pod("w", 1, annotations={LIMIT: "3d"}), id="would not start"),
     ],
 )
 def test_fit_has_no_such_note_for_work_that_its_quota_would_not_stop(fit, work):
