@@ -169,7 +169,6 @@ def test_a_teams_reservation_starts_on_time_on_a_busy_cluster_across_a_restart(s
     wait_running(stage, *backlog)
 
 
-@pytest.mark.serving({"queue": {"assuredRunSeconds": 2}})
 def test_two_interruptible_jobs_take_turns_and_one_that_would_fail_is_not_stopped(stage):
     stage.start_controllers(["job"], wait=False)
     stage.add_nodes(*(node(name, 2, labels={"pool": name[0]}) for name in ("x1", "x2", "y1", "y2")))
@@ -246,30 +245,32 @@ def test_a_time_limit_becomes_a_deadline_that_nobody_can_raise(stage):
 def test_a_claim_is_recorded_once_and_survives_a_restart(stage):
     stage.add_nodes(n1=4)
     last = stage.occupy("n1", activeDeadlineSeconds=3600)
-    stage.api.create(pod("whole", 4))
+    members = stage.submit("big", 4)  # each fits by itself, so every retry reaches filter
 
-    def record():
-        return condition(stage.api.get("pods", "whole"), "gangway.dev/Claim").get("message")
+    def records():
+        found = (condition(raw, "gangway.dev/Claim") for raw in stage.api.list("pods"))
+        return [each["message"] for each in found if each]
 
-    def filter_calls():
-        return stage.gangway.metric("gangway_verb_duration_seconds_count", verb="filter")
+    def activity():
+        return stage.gangway.metric("gangway_verb_duration_seconds_count", verb="filter"), len(stage.proxy.writes())
 
-    def stays_quiet():
-        before = filter_calls()
-        stage.stays(lambda: record() == first and filter_calls() <= before + 2, "the pod is not retried", 4)
+    def is_quiet():
+        before = activity()
+        stage.stays(lambda: activity() == before, "no pod is tried or written", 3)
+        return True
 
-    first = stage.wait_until(record, "the claim is recorded")
-    assert orjson.loads(first)["nodes"] == ["n1"]
-    stays_quiet()
+    (record,) = stage.wait_until(records, "the claim is recorded")
+    assert orjson.loads(record)["nodes"] == ["n1"]
+    stage.wait_refused(members[0], "NoRoom")
+    stage.wait_until(is_quiet, "the scheduler rests for longer than its backoff")
 
     stage.gangway.kill()
     stage.api.create(pod("small", 1))
     stage.gangway.start()
     stage.wait_refused("small", "RoomHeld")
-    stage.delete("small")
-    stays_quiet()
-    writes = stage.proxy.seen("PATCH", "/pods/whole/status$")
-    assert sum(b"gangway.dev/Claim" in each.body for each in writes) == 1
+    stage.wait_until(is_quiet, "the scheduler rests again")
+    assert records() == [record]
+    assert sum(b"gangway.dev/Claim" in each.body for each in stage.proxy.writes()) == 1
 
     stage.delete(*last)
-    stage.wait_bound("whole")
+    assert stage.wait_bound(*members) == stage.placements()
