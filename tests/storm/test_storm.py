@@ -24,7 +24,6 @@ def contest(name, seed=0, *traits):
 
 # When one of these passes, delete it. With the last of its check, take that out of KNOWN_BROKEN.
 EXPECTED_TO_FAIL = [
-    (Check.AGREES_BESIDE_CLAIMS, script_of(9)),
     (
         Check.HAS_DEVICES_AFTER_RESTART,
         script_of(7, ["devices", "extended resources", "scheduler restarts", "slow writes"]),

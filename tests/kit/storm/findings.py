@@ -49,13 +49,13 @@ class Check(Enum):
     EVICTIONS_END = 9, "evictions end"
     WHY_AGREES = 10, "the service, why and the page give one reason"
     FIT_AGREES = 10, "fit foretells what the service does"
-    AGREES_BESIDE_CLAIMS = 10, "a snapshot tells which nodes the service has claimed, and who has passed the claims"
     LONE_AS_GANG = 10, "a lone pod fares as a gang of one"
     BORROWED_RETURNS = 11, "borrowed room comes back"
     OUTLASTS_STREAM = 11, "waiting work starts under a stream of small work"
     NOBODY_STARVES = 11, "waiting work starts, whatever comes later"
     TAKES_TURNS = 11, "interruptible work that has had its turn gives way, and runs again"
     NOTHING_IDLES = 12, "one team's waiting keeps at most a fifth of the pool idle"
+    STARTS_BESIDE_CLAIMS = 12, "a claim keeps no work off the nodes that it has not claimed"
     ROOM_IS_LENT = 12, "room that is set aside goes to work that will have left in time"
     TERMS_FIXED = 13, "a pod starts with the deadline or the assured run that is due"
     LIMIT_ALLOWED = 13, "no work starts with a limit that is too long or unreadable"
@@ -78,10 +78,7 @@ class Check(Enum):
 
 
 # Gangway does not keep these yet. Each has a test that is expected to fail, strictly.
-KNOWN_BROKEN = {
-    Check.AGREES_BESIDE_CLAIMS,
-    Check.HAS_DEVICES_AFTER_RESTART,
-}
+KNOWN_BROKEN = {Check.HAS_DEVICES_AFTER_RESTART}
 
 
 class Finding(NamedTuple):

@@ -105,21 +105,15 @@ def _compare_reasons(stage, pods):
         else:
             found = inquiry.pod(namespace_of(raw), name_of(raw))
         answers["why"] = _code_of_why(found, answers["the page"])
-        if check := _check_of(stage, Check.WHY_AGREES, answers.values(), _has_claims(stage)):
-            stage.require(len(set(answers.values())) == 1, check, f"of {name or name_of(raw)}: {answers}")
+        if not _can_differ(stage, answers.values()):
+            stage.require(len(set(answers.values())) == 1, Check.WHY_AGREES, f"of {name or name_of(raw)}: {answers}")
 
 
-def _has_claims(stage):
-    return any(hold.kind.value in ("claim", "awaiting") for hold in stage.model.engine.parts.cluster.ledger.holds)
-
-
-def _check_of(stage, check, codes, has_claims):
-    """Which check it breaks if these answers differ. Who has room can hang on what no object shows."""
-    if not set(codes) <= _OF_ROOM:
-        return check
-    if stage.model.devices and any(map(world_of(stage.model).lacks_model, stage.all(kinds.PODS, is_pending))):
-        return None  # only the scheduler knows where such a pod fits, and the service learns it by trying
-    return Check.AGREES_BESIDE_CLAIMS if has_claims else check
+def _can_differ(stage, codes):
+    """Only the scheduler knows where a pod that is not modelled fits, and the service learns it by trying."""
+    if not (stage.model.devices and set(codes) <= _OF_ROOM):
+        return False
+    return any(map(world_of(stage.model).lacks_model, stage.all(kinds.PODS, is_pending)))
 
 
 def _code_of_why(explanation, shown):
@@ -137,15 +131,14 @@ def _probe(stage, raws):
     fit = try_out(_snapshot(stage), Submission([(KINDS[raw["kind"]], raw) for raw in raws]))
     reason = next((each.reason for each in fit.forecasts if each.reason), None)
     foretold = Fate(fit.starts, reason and _code(reason.as_json()))
-    had_claims = _has_claims(stage)
     for raw in stage.create(*raws):
         stage.tell(f"fit is asked about a new {described(raw)}")
     fate = _await_fate(stage, raws[-1])
     agree = (
         foretold[:2] == fate[:2] or foretold.code == "Undetermined" or (fate.code == "AwaitingNodes" and not fit.starts)
     )
-    if check := _check_of(stage, Check.FIT_AGREES, (foretold.code, fate.code), had_claims):
-        stage.require(agree, check, f"fit says that {_subject(raws[-1])} {foretold}, but it {fate}")
+    if not _can_differ(stage, (foretold.code, fate.code)):
+        stage.require(agree, Check.FIT_AGREES, f"fit says that {_subject(raws[-1])} {foretold}, but it {fate}")
     _compare_reasons(stage, [] if fate.starts else stage.all(kinds.PODS, lambda raw: name_of(raw) == name_of(raws[-1])))
     return fate
 

@@ -32,30 +32,32 @@ class Waiting:
         self._quotas = Quotas(stage.all(kinds.ELASTIC_QUOTAS) if enforced else [], self._world)
         self._limits = Limits(stage.model, stage.all)
         self._bookings = bookings(stage.all(kinds.RESERVATIONS), stage.all(kinds.NODES), stage.now)
+        self._claimed = {slot.node for hold in stage.model.holds if hold.kind == "claim" for slot in hold.slots}
         self._lone = stage.all(
             kinds.PODS, lambda raw: is_pending(raw) and not group_of(raw) and gates_of(raw) <= {GATE}
         )
 
     def stranded(self):
-        """A check and what breaks it, or None. While a claim keeps room, waiting is right."""
+        """A check and what breaks it, or None. It is right to wait for nodes that are claimed."""
         world = self._world
         for claim in world.stranded_claims() if self._stage.model.devices else ():
             if BY_ANOTHER not in labels_of(claim) and not world.is_beyond_help(claim):
                 return Check.DEVICES_FREED, name_of(claim)
-        if any(hold.kind == "claim" for hold in self._stage.model.holds):
+        if self._claimed and self._stage.has("constraints"):  # a claimant may repel pods from further nodes
             return None
+        check = Check.STARTS_BESIDE_CLAIMS if self._claimed else Check.STARTS
         for raw in self._lone:
             if self._may_start([raw]) and self._open_to([raw]).fits_somewhere(raw):
-                return Check.STARTS, f"{name_of(raw)} would fit"
+                return check, f"{name_of(raw)} would fit"
         for group in self._stage.all(kinds.POD_GROUPS):
             if self._would_start(group):
-                return Check.STARTS, f"{name_of(group)} would fit, and is told {self._report(group)['reason']}"
+                return check, f"{name_of(group)} would fit, and is told {self._report(group)['reason']}"
         return None
 
     def _open_to(self, pods):
-        """The cluster, with the nodes cordoned that may be booked against any of these pods."""
+        """The cluster, with the nodes cordoned that are claimed, or may be booked against any of these pods."""
         closed = (each for each in self._bookings if not all(self._is_welcome(raw, each) for raw in pods))
-        return self._world.cordoning({name for booking in closed for name in booking.nodes})
+        return self._world.cordoning(self._claimed | {name for booking in closed for name in booking.nodes})
 
     def _is_welcome(self, raw, booking):
         limits, now = self._limits, self._stage.now
@@ -73,8 +75,9 @@ class Waiting:
     def _may_start(self, pods):
         if any(map(self._is_out_of_time, pods)):
             return False
+        # A claim keeps room in its quota too.
         return not self._quotas.levels(namespace_of(pods[0])) or (
-            self._quotas.are_exact and not self._quotas.exceeded_by(pods)
+            self._quotas.are_exact and not self._quotas.exceeded_by(pods) and not self._claimed
         )
 
     def _would_start(self, group):
