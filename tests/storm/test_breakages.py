@@ -293,8 +293,8 @@ BREAKAGES = {
         "interruptible, reservations",
         3,
     ),
-    "wakes beside claims": Breakage(
-        {"engine.writes.nominator.Nominator.wake": nothing}, Check.STARTS_BESIDE_CLAIMS, "early claims", 0
+    "turns beside claims": Breakage(
+        {"engine.admit.turns.Turns.give": nothing}, Check.STARTS_BESIDE_CLAIMS, "gates, early claims", 0
     ),
     "lending claimed room": Breakage(
         {"engine.calendar.lending.Lending._lends": nothing}, Check.ROOM_IS_LENT, "", 0, "guest_in_a_claim"
