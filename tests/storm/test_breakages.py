@@ -294,7 +294,7 @@ BREAKAGES = {
         3,
     ),
     "turns beside claims": Breakage(
-        {"engine.admit.turns.Turns.give": nothing}, Check.STARTS_BESIDE_CLAIMS, "gates, early claims", 0
+        {"engine.admit.turns.Turns.give": nothing}, Check.STARTS_BESIDE_CLAIMS, "gates, early claims", 1
     ),
     "lending claimed room": Breakage(
         {"engine.calendar.lending.Lending._lends": nothing}, Check.ROOM_IS_LENT, "", 0, "guest_in_a_claim"

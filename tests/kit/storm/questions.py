@@ -26,6 +26,7 @@ from tests.kit.storm.players.work import Work, described
 
 _MOST_ASKED_ABOUT = 3
 _SECONDS_TO_DECIDE = 8  # outlasts a gang's arrival, the claim controller's delay and the scheduler's backoff
+_SECONDS_TO_PUBLISH = 5  # a PodGroup's status, after a pod that has only just reached its limit
 _OF_ONE_MEMBER = ("ClaimMissing", "ClaimUnbound", "ResourceClaimMissing", "DeviceClassMissing")
 _OF_ROOM = {None, "Queued", "NoRoom", "Fragmented", "AwaitingNodes", "SchedulerRefused", "Starting"}
 _SAME = {"RoomHeld": "Queued"}
@@ -45,6 +46,7 @@ def ask(stage):
     """Nothing ends meanwhile, so each answer is about the same cluster."""
     dice = stage.script.dice("questions")
     stage.kubelet.stalled = True
+    stage.model.advance(_SECONDS_TO_PUBLISH)
     waiting = stage.all(kinds.PODS, is_pending)
     _compare_reasons(stage, dice.sample(waiting, min(len(waiting), _MOST_ASKED_ABOUT)))
     if stage.has("a probe"):
