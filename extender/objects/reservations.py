@@ -42,7 +42,9 @@ class Reservation:
         evidence = {"reservation": self.name} | {key: format_time(at) for key, at in times.items() if 0 < at < math.inf}
         ways = [f"give it a {annotations.TIME_LIMIT} of 15m or less"] * (self.start == math.inf)
         ways += [f"give it a {annotations.TIME_LIMIT} that ends before that begins"] * (now < self.start < math.inf)
-        ways += [f"mark it {annotations.INTERRUPTIBLE}"] * (bool(self.teams) or now < self.start)
+        ways += [f"mark it {annotations.INTERRUPTIBLE}, with a grace period that ends in time"] * (
+            bool(self.teams) or now < self.start
+        )
         remedy = f"{', or '.join(['Wait until that is over', *ways])}."
         return Reason(Code.ROOM_RESERVED, f"{subject} would run into {self}", evidence, remedy)
 

@@ -194,7 +194,7 @@ def _busiest(shape: Shape, count: int, now: Room, later: View, kept: Container[s
     """Just enough nodes, with as little room that is idle now as can be. That room stays open to any work."""
     nodes, cluster = later.scenario.nodes, later.scenario.cluster
     then = later.room.replicas_that_fit(shape.requests) * passing(nodes, node_refusals(shape, cluster))
-    rows = np.flatnonzero(then)
+    rows = np.flatnonzero(then if later.within is None else then * later.within)
     share = np.minimum(then[rows], count)
     idle = np.minimum(now.replicas_that_fit(shape.requests)[rows], share) / share
     new = np.array([nodes.names[row] not in kept for row in rows.tolist()])

@@ -215,3 +215,14 @@ def test_nobody_is_evicted_from_a_reserved_part_for_work_that_may_not_have_it(in
     model.submit("pushy", 2, priority=9, team="other")
     model.advance(2 * HOUR)
     assert (model.counts["Evict"], [str(hold.kind) for hold in model.holds]) == (0, ["reservation"])
+
+
+@as_either
+def test_a_recalled_guest_does_not_take_the_room_back_whatever_its_priority(members):
+    model = Running(n1=4)
+    model.reserve("r", 0, DAY, "lab")
+    model.submit("guest", 4, INTERRUPTIBLE, priority=100)
+    model.submit("spare", 4, INTERRUPTIBLE, priority=100)
+    model.submit("own", 2, members=members, team="lab")
+    model.advance(MINUTE)
+    assert (list(model.running()), len(model.events("Recalled"))) == (["own"], 1)

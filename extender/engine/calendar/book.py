@@ -25,9 +25,10 @@ class Candidate:
     demand: Demand
     examples: Sequence[Pod] = ()  # one of each kind of pod in it
     revision: int = 0  # of the waiter, when the demand was taken
+    had: float = 0  # for how long it ran before it was stopped
     opening: Opening | None = None
     granted_at: float | None = None  # since then nodes have drained for it
-    earlier_nodes: Collection[str] = ()  # that a predecessor had chosen
+    inherited: tuple[float, Collection[str]] = (0, ())  # when it was found recorded, and with which nodes
     is_promised: bool = False  # it is told a time that nothing of its own priority can put off
     promised_for: float = 0  # the latest such time, which it keeps to even if the promise is put at risk
     is_charged: bool = False  # what it keeps idle counts against its team's allowance
@@ -102,7 +103,7 @@ class DrainBook(Part):
         hold.deadline = now + self.config.claims.renew_seconds
         hold.wanted_at = StartTime.of(opening, now, promised=False).at
         waiter.drain, candidate.opening, self._draining[candidate] = hold, opening, None
-        candidate.granted_at, candidate.earlier_nodes, candidate.idled = candidate.granted_at or now, (), False
+        candidate.granted_at, candidate.idled = candidate.granted_at or now, False
         is_put_off = not any(map(candidate.was_there_first, opening.in_the_way))
         candidate.put_off_since = (candidate.put_off_since or now) if is_put_off else None
 
@@ -130,14 +131,15 @@ class DrainBook(Part):
     def precedence(self, candidate: Candidate, rank: Rank | None = None) -> Any:
         """Nodes drain for the greatest first. Whoever has a drain keeps it; the next goes by the queue's order.
 
-        After a day's wait age alone counts, or lighter teams could stay ahead for good.
+        Work that has had a turn comes after work that has had less. After a day's wait age alone counts, or lighter
+        teams and new work could stay ahead for good.
         """
         rank = rank or candidate.rank
         if self.has_place(candidate):
             return (rank.tier, 2, -(candidate.granted_at or 0), rank.seniority)
         if self.is_overdue(candidate):
             return (rank.tier, 1, rank.seniority)
-        return (rank.tier, 0, self.queue.key(rank, candidate.pod))
+        return (rank.tier, 0, -candidate.had, self.queue.key(rank, candidate.pod))
 
     def passable(self, pod: Pod, waiter: Waiter | None) -> list[Hold]:
         """The drains that do not keep this work out, although it is of no higher tier."""

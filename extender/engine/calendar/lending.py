@@ -63,9 +63,11 @@ class Lending(Part):
         ]
 
     def lent_reservations(self, pod: Pod, waiter: Waiter | None, _: object = None) -> list[Hold]:
-        """Once a team's has begun, interruptible work gets only what is idle there."""
+        """Once a team's has begun, interruptible work gets only what is idle there, whatever its priority."""
         others = [hold for it, hold in self.reservations if it.teams and pod.namespace not in it.teams]
-        return others if others and self.visit(pod, waiter).if_stopped < math.inf else []
+        if not others or self.visit(pod, waiter).if_stopped == math.inf:
+            return []
+        return [hold for hold in others if not self.reservations.is_being_entered(hold)]
 
     def open_kept_room(self, pod: Pod, waiter: Waiter | None) -> list[Hold]:
         quotas = self.cluster.quotas

@@ -47,7 +47,7 @@ class LimitNotices(Part):
                 )
 
     def _warn(self, uid: str, end: float) -> None:
-        if pod := self.cluster.pods.get(uid):
+        if (pod := self.cluster.pods.get(uid)) and self.timers.now() + self.limits.left_of_its_job(pod) >= end - 1:
             text = f"{self.gangs.of(uid) or f'pod {pod}'} reaches its time limit at {format_time(end)}"
             self._tell(pod, Reason(Code.TIME_LIMIT_NEAR, text, remedy="It is stopped then, so save its work now."))
 

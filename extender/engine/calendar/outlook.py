@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter
 
+import numpy as np
+
 from extender.cluster.scenario import Scenario
 from extender.engine.calendar.book import Candidate
 from extender.engine.calendar.departures import Departures
@@ -43,7 +45,9 @@ class Outlook(Part):
                 # Even beside a reserved part of a node, a drain would keep idle room from that reservation's team.
                 reserved = lending.reservations.nodes_of(closed)
                 departures = [each for each in departures if not reserved[each.row]]
-            opening = yield from self._opening(candidate, view, departures)
+            opening = (yield from self._as_recorded(candidate, view, departures)) or (
+                yield from self._opening(candidate, view, departures)
+            )
             opening = opening and _with_quota_room(opening, view, departures)
             if opening is None or not open_holds:
                 return opening, view
@@ -66,25 +70,27 @@ class Outlook(Part):
         view = self.planner.view(waiter, scenario, candidate.demand)
         return replace(view, policies=self.planner.scoring_only, barred=view.barred if waiter.ways.together else {})
 
+    def _as_recorded(self, candidate: Candidate, view: View, departures: Sequence[Departure]) -> Work[Opening | None]:
+        """A predecessor, or the service that a snapshot is of, may have known more of when pods end."""
+        (since, recorded), nodes = candidate.inherited, self.cluster.nodes
+        if not recorded or self.timers.now() > since + START_SECONDS:
+            return None
+        within = np.isin(np.arange(nodes.size), nodes.rows(recorded))
+        on_them = [each for each in departures if within[each.row]]
+        return (yield from self._opening(candidate, replace(view, within=within), on_them))
+
     def _opening(self, candidate: Candidate, view: View, departures: Sequence[Departure]) -> Work[Opening | None]:
-        demand, old = candidate.demand, candidate.opening
-        kept = {slot.node for slot in candidate.slots} or candidate.earlier_nodes
+        demand, old, kept = candidate.demand, candidate.opening, {slot.node for slot in candidate.slots}
         known = [each for each in departures if each.end.basis is Basis.DEADLINE]
         sure = [each for each in departures if each.end.basis < Basis.UNKNOWN]
-        if len(known) < len(sure) and (candidate.earlier_nodes or (old and old.basis is Basis.DEADLINE)):
+        if old and old.basis is Basis.DEADLINE and len(known) < len(sure):
             # A start that is certain is not traded for a sooner one that is only likely.
             found = yield from soonest(demand, view, known, kept)
-            if found and (
-                found.at <= max(old.at, self.timers.now()) + START_SECONDS
-                if old
-                else found.plan.nodes.keys() <= set(kept)
-            ):
+            if found and found.at <= max(old.at, self.timers.now()) + START_SECONDS:
                 return found
         if found := (yield from soonest(demand, view, sure, kept)):
             return found
-        return (
-            yield from nearest(demand, view, sure, [each for each in departures if each.end.basis >= Basis.UNKNOWN])
-        )
+        return (yield from nearest(demand, view, sure, [it for it in departures if it.end.basis >= Basis.UNKNOWN]))
 
 
 def _with_quota_room(opening: Opening, view: View, departures: Sequence[Departure]) -> Opening:

@@ -57,7 +57,7 @@ class DrainRecords(Part):
             nodes = record.get("nodes")
             candidate.granted_at = read_time(record.get("since"), self.timers.now()) or None
             candidate.paused_until, candidate.idled = read_time(record.get("pausedUntil")), bool(record.get("idled"))
-            candidate.earlier_nodes = set(map(str, nodes)) if isinstance(nodes, list) else ()
+            candidate.inherited = (self.timers.now(), set(map(str, nodes)) if isinstance(nodes, list) else ())
 
     def publish(self, waiter: Waiter) -> None:
         if self.work.explaining and self._writes(waiter):

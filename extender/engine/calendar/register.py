@@ -18,9 +18,10 @@ from extender.engine.calendar.recall import Recalls
 from extender.engine.calendar.records import DrainRecords
 from extender.engine.calendar.reservations import Reservations
 from extender.engine.calendar.review import DrainReview
-from extender.engine.calendar.rotation import Rotate, TakeBack, TurnWatch
+from extender.engine.calendar.rotation import Rotate, TakeBack
 from extender.engine.calendar.spells import Spells
 from extender.engine.calendar.starts import Starts
+from extender.engine.calendar.turn_watch import TurnWatch
 from extender.engine.core import Core
 from extender.engine.hooks import Urgency
 from extender.engine.preemption.register import Preemption
@@ -42,12 +43,12 @@ def register(core: Core, preemption: Preemption) -> Calendar:
     lending = Lending(env, ends, book, reservations)
     take_back = TakeBack(env, preemption.victims, core.placer, spells, reservations)
     rotate = Rotate(env, preemption.victims, core.placer, spells, reservations)
-    turns = TurnWatch(env, core.decider, rotate, take_back)
+    turns = TurnWatch(env, core.admission, rotate, take_back)
     outlook = Outlook(env, core.booker.planner, lending, Departures(env, lending, spells))
     records = DrainRecords(env, core.admission, book)
     backfill = Backfill(env, core.admission, book, lending)
     drains = DrainChoice(env, core.decider, book, outlook, Idling(env), recalls, records)
-    review = DrainReview(env, book, drains, backfill)
+    review = DrainReview(env, book, drains, backfill, spells)
 
     hooks.checks.insert(0, limits.objection)
     hooks.remedies += (take_back.propose, rotate.propose, drains.propose)

@@ -53,6 +53,21 @@ class Reservations(Part):
     def of_team(self, pod: Pod | None) -> list[Hold]:
         return [hold for reservation, hold in self if pod.namespace in reservation.teams] if pod and self._holds else []
 
+    def owed_to(self, namespace: str, pod: Pod) -> Reservation | None:
+        """The reservation of that namespace whose room the pod is in."""
+        for room in self.booked.values():
+            is_inside = pod.uid in self.cluster.ledger.in_reserved_part or pod.node not in room.parts
+            if namespace in room.reservation.teams and pod.node in room.nodes and is_inside:
+                return room.reservation
+        return None
+
+    def is_being_entered(self, reserved: Hold) -> bool:
+        """Whether work of its own team is on its way there. That work's hold alone would yield to a higher priority."""
+        ledger, teams = self.cluster.ledger, reserved.owner.teams if isinstance(reserved.owner, Reservation) else ()
+        slots = (slot for hold in ledger.holds if not hold.kind.is_on_the_calendar for slot in hold.slots)
+        nodes = {slot.node for slot in slots if slot.shape.pod.namespace in teams}
+        return any(slot.hold is reserved for node in nodes for slot in ledger.slots_on(node))
+
     def of_any_team(self) -> list[Reservation]:
         return [reservation for reservation, _ in self if reservation.teams]
 

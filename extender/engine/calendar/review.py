@@ -13,6 +13,7 @@ from extender.engine.calendar.book import OVERDUE_SECONDS, Candidate, DrainBook
 from extender.engine.calendar.choice import DrainChoice, Review
 from extender.engine.calendar.ends import LATE_SECONDS
 from extender.engine.calendar.limits import unlike
+from extender.engine.calendar.spells import Spells
 from extender.engine.env import Part
 from extender.engine.stepper import Job, Stepper
 from extender.gangs.gang import Gang
@@ -33,6 +34,7 @@ class DrainReview(Part):
     book: DrainBook
     choice: DrainChoice
     backfill: Backfill
+    spells: Spells
 
     def __post_init__(self) -> None:
         self._reviewing: Stepper | None = None
@@ -53,7 +55,7 @@ class DrainReview(Part):
         candidate, request = self.book.candidates.get(waiter), verdict.request
         if candidate is None or candidate.since != since:
             self.book.remove(waiter)
-            candidate = self.book.candidates[waiter] = Candidate(waiter, since, {})
+            candidate = self.book.candidates[waiter] = Candidate(waiter, since, {}, had=self.spells.had(waiter))
             self.choice.records.restore(candidate)
         if not candidate.slots:
             candidate.lacks_quota = verdict.objection is not None

@@ -1,7 +1,7 @@
 """The interruptible work that runs, and from when on each gives way to whom."""
 
 import math
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from extender.engine.preemption.evicted_gangs import EvictedGangs
 from extender.engine.preemption.victims import longest_grace
 from extender.gangs.gang import Gang
 from extender.gangs.waiter import Waiter
-from extender.ledger.holds import KEPT_ROOM, Hold
+from extender.ledger.holds import KEPT_ROOM
 from extender.objects.pods import Pod
 from extender.objects.reservations import Reservation
 from extender.planning.rights import RECALL, ROTATE, Right
@@ -81,14 +81,16 @@ class Spells(Part):
         return self._spell(key) if key in self._running else None
 
     def had(self, waiter: Waiter) -> float:
-        """For how long it has run before."""
+        """For how long it has run before, if it is interruptible."""
         evicted = self.stops.of(waiter if isinstance(waiter, Gang) else waiter.example)
-        return evicted.ran if evicted else 0
+        return evicted.ran if evicted and waiter.example and self._is_marked(waiter.example) else 0
 
-    def yielding_to(self, waiter: Waiter, reservations: Collection[Hold]) -> Callable[[Pod], Yielding | None]:
-        """From when a pod may be stopped for this waiter, whose team has these reservations."""
+    def yielding_to(
+        self, waiter: Waiter, owed_to: Callable[[str, Pod], Reservation | None]
+    ) -> Callable[[Pod], Yielding | None]:
+        """From when a pod may be stopped for this waiter. `owed_to` is that of the reservations."""
         name, priority, had = str(waiter), waiter.rank.tier.priority, self.had(waiter)
-        own = self.stops.name_of(waiter.example) if waiter.example else ""
+        own, namespace = (self.stops.name_of(it), it.namespace) if (it := waiter.example) else ("", "")
         wants_devices = any(pod.wants_devices for pod in waiter.wanting_slots()[0])
         rights, keeps = self._quotas_say(waiter), self.is_within_keep(waiter)
 
@@ -97,10 +99,8 @@ class Spells(Part):
                 return None
             if (waiter.drain and name in spell.lenders) or (keeps and KEPT_ROOM.owner in spell.lenders):
                 return Yielding(-math.inf, RECALL)
-            for slot in self.cluster.ledger.slots_on(pod.node) if reservations else ():
-                booked = slot.hold.owner
-                if slot.hold in reservations and isinstance(booked, Reservation) and self.must_leave(pod, booked):
-                    return Yielding(booked.start - spell.grace, RECALL)
+            if (booked := owed_to(namespace, pod)) and self.must_leave(pod, booked):
+                return Yielding(booked.start - spell.grace, RECALL)
             is_due = waiter.ways.preempts and spell.priority == priority and (not rights or rights.concerns([pod]))
             would_idle = spell.has_devices and not wants_devices
             return Yielding(spell.turn_ends(had), ROTATE) if is_due and not would_idle else None
