@@ -229,7 +229,7 @@ def test_work_that_wants_no_device_rotates_out_none_that_has_some():
 
 
 def test_a_turn_goes_to_the_work_that_has_had_least_although_another_is_older():
-    model = filled_by("a", INTERRUPTIBLE | limit("1h"))
+    model = filled_by("a", INTERRUPTIBLE | limit("1h"), config={"claims": {"enabled": False}})
     model.submit("b", 2, INTERRUPTIBLE | limit("2h"), members=2)
     model.advance(2 * HOUR)
     model.submit("c", 2, members=2)
