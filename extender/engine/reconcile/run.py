@@ -151,7 +151,9 @@ class RunTracker(Part):
                 text = f"{counted(len(gang.members.bound), 'member')} bound to {counted(len(nodes), 'node')}"
                 self.outbox.emit(RecordEvent(status_target, "Started", text))
         gang.enter(Started(len(gang.members.bound)), None)
-        gang.attempt, progress.started_at, progress.minimum = Attempt(), now, gang.quorum.minimum
+        # The minimum may have been raised during the commit, and then the gang has lost nothing.
+        progress.minimum = min(gang.quorum.minimum, len(gang.members.bound) + progress.succeeded)
+        gang.attempt, progress.started_at = Attempt(), now
         if booking:
             booking.bind_failure = None
             rest = [slot.placement for slot in booking.placeholders] if booking.spec.minimum == 1 else []
