@@ -26,7 +26,7 @@ from tests.kit.storm.players.work import Work, described
 
 _MOST_ASKED_ABOUT = 3
 _SECONDS_TO_DECIDE = 8  # outlasts a gang's arrival, the claim controller's delay and the scheduler's backoff
-_SECONDS_TO_PUBLISH = 5  # a PodGroup's status, after a pod that has only just reached its limit
+_SECONDS_TO_PUBLISH = 5.5  # a PodGroup's status. Limits and reservations end on whole seconds, so none ends then.
 _OF_ONE_MEMBER = ("ClaimMissing", "ClaimUnbound", "ResourceClaimMissing", "DeviceClassMissing")
 _OF_ROOM = {None, "Queued", "NoRoom", "Fragmented", "AwaitingNodes", "SchedulerRefused", "Starting"}
 _SAME = {"RoomHeld": "Queued"}

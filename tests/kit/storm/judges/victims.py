@@ -7,6 +7,7 @@ from extender.engine.effects import Annotate, Evict
 from extender.objects import kinds
 from tests.kit.model.api_faults import draws_on
 from tests.kit.model.kubelet import seconds_of
+from tests.kit.reference.calendar import deadline_of, running_since
 from tests.kit.reference.objects import dig, name_of, namespace_of
 from tests.kit.reference.world import is_live, priority_of, uid_of
 from tests.kit.storm.findings import Check
@@ -41,11 +42,17 @@ class Victims:
             return
         self.evicted.add(uid := effect.target.uid)
         gangs = self._model.config.gangs
+        if raw and self._outstays_its_limit(raw):
+            return
         if effect.past_budgets and uid not in self._doomed:
             self._require(not raw or self._recalls.allows(raw), Check.RECALLED_BY_RIGHT, effect.target.name)
         else:
             for_its_gang = (not raw or gang_of(raw)) and (gangs.evict_partly_bound or gangs.on_degraded == "restart")
             self._require(uid in self._doomed or for_its_gang, Check.RECORDED, effect.target.name)
+
+    def _outstays_its_limit(self, raw):
+        """A pod that is being deleted has its grace period cut once its time is up."""
+        return not is_live(raw) and (running_since(raw) or 0) + deadline_of(raw) <= self._model.clock.now
 
     def judge_the_scheduler(self, preemptor, victims):
         """Gangway has allowed it to delete these."""
