@@ -251,12 +251,16 @@ def test_a_claim_is_recorded_once_and_survives_a_restart(stage):
         found = (condition(raw, "gangway.dev/Claim") for raw in stage.api.list("pods"))
         return [each["message"] for each in found if each]
 
-    def activity():
-        return stage.gangway.metric("gangway_verb_duration_seconds_count", verb="filter"), len(stage.proxy.writes())
+    def tries():
+        return stage.gangway.metric("gangway_verb_duration_seconds_count", verb="filter")
+
+    def written():
+        return stage.api.list("pods"), len(stage.proxy.writes())
 
     def is_quiet():
-        before = activity()
-        stage.stays(lambda: activity() == before, "no pod is tried or written", 3)
+        # An older scheduler retries whatever an extender refused after each backoff, with or without a claim.
+        before, most = written(), tries() + (0 if stage.plane.minor >= 34 else 2 * len(members))
+        stage.stays(lambda: written() == before and tries() <= most, "no pod is written or woken", 3)
         return True
 
     (record,) = stage.wait_until(records, "the claim is recorded")
