@@ -106,8 +106,8 @@ class Pod:
 
     @property
     def wants_devices(self) -> bool:
-        """A resource claim is not among its requests once it is allocated, or if Gangway cannot count it."""
-        return bool(self.resource_claims) or any(is_device(resource) for resource, _ in self.requests)
+        """What DRA has allocated, or Gangway cannot count, is not among a pending pod's `requests`."""
+        return bool(self.resource_claims) or any(is_device(name) for name, _ in self.own_requests or self.requests)
 
     @property
     def ungranted(self) -> Requests:
