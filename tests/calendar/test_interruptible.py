@@ -235,3 +235,21 @@ def test_a_turn_goes_to_the_work_that_has_had_least_although_another_is_older():
     model.submit("c", 2, members=2)
     model.advance(1.5 * HOUR)
     assert list(model.running()) == ["c"]
+
+
+@as_either
+@pytest.mark.parametrize("controller", ["ReplicaSet", "Trainer"])
+def test_a_promise_with_guests_in_its_room_holds_from_the_moment_of_a_restart(members, controller):
+    model = Running({"claims": {"afterSeconds": 30}}, n1=8)
+    model.submit("last", 2, limit("10m"), team="other")
+    model.submit("big", 8, members=1)
+    model.advance(30)
+    model.submit("guest", 2, INTERRUPTIBLE, members=members, team="guest", by=controller)
+    model.submit("long", 1, limit("20m"), team="other")
+    model.submit("endless", 1, team="other")
+    model.advance(10)
+    promised = model.report("big")["start"]
+    model.restart_extender()
+    model.advance(1)
+    assert set(model.running()) == {"last", "guest"}
+    assert (model.report("big")["start"]["basis"], model.report("big")["start"]["at"]) == ("by", promised["at"])

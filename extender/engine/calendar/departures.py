@@ -34,7 +34,8 @@ class Departures(Part):
         ledger, names, now = self.cluster.ledger, self.cluster.nodes.names, self.timers.now()
         waiter, demand, tier = candidate.waiter, candidate.demand, scenario.holds_from
         own = waiter.siblings or (candidate.pod.uid,)
-        yielding = self.spells.yielding_to(waiter, self.lending.reservations.owed_to) if self.spells.exist else None
+        owed_to = self.lending.reservations.owed_to
+        yielding = self.spells.yielding_to(waiter, owed_to, with_a_drain=True) if self.spells.exist else None
         scarce, is_limited = scarce_resources(demand, scenario.room), is_at_a_limit(demand, scenario)
         only_room = not is_limited and all(_needs_only_room(shape, scenario) for shape in demand)
         if is_limited or any(shape.constraints.terms or scenario.terms_against(shape.pod) for shape in demand):

@@ -45,7 +45,7 @@ class Rotate(Preempt):
         likely = [spell for spell in self.spells if reservations or spell.lenders or spell.turn_ends(had) <= now]
         if not likely:
             return []
-        yielding = self.spells.yielding_to(waiter, self.reservations.owed_to)
+        yielding = self.spells.yielding_to(waiter, self.reservations.owed_to, with_a_drain=waiter.drain is not None)
         found = {pod: it.right for spell in likely for pod in spell.pods if (it := yielding(pod)) and it.at <= now}
         return self._by_this_right(found) if self.right in found.values() else []
 

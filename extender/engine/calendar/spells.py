@@ -86,7 +86,7 @@ class Spells(Part):
         return evicted.ran if evicted and waiter.example and self._is_marked(waiter.example) else 0
 
     def yielding_to(
-        self, waiter: Waiter, owed_to: Callable[[str, Pod], Reservation | None]
+        self, waiter: Waiter, owed_to: Callable[[str, Pod], Reservation | None], *, with_a_drain: bool
     ) -> Callable[[Pod], Yielding | None]:
         """From when a pod may be stopped for this waiter. `owed_to` is that of the reservations."""
         name, priority, had = str(waiter), waiter.rank.tier.priority, self.had(waiter)
@@ -97,7 +97,7 @@ class Spells(Part):
         def yielding(pod: Pod) -> Yielding | None:
             if (spell := self.of(pod)) is None or spell.work == own:
                 return None
-            if (waiter.drain and name in spell.lenders) or (keeps and KEPT_ROOM.owner in spell.lenders):
+            if (with_a_drain and name in spell.lenders) or (keeps and KEPT_ROOM.owner in spell.lenders):
                 return Yielding(-math.inf, RECALL)
             if (booked := owed_to(namespace, pod)) and self.must_leave(pod, booked):
                 return Yielding(booked.start - spell.grace, RECALL)

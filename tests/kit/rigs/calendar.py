@@ -23,9 +23,11 @@ class Running(Model):
         self.api.eviction_grace = 30
         self.kubelet, self.controllers = self.plug(Kubelet(self)), self.plug(Controllers(self))
 
-    def submit(self, name, gpus, marks=None, *, members=0, minimum=None, team="default", job=None, **spec):
+    def submit(
+        self, name, gpus, marks=None, *, members=0, minimum=None, team="default", job=None, by="Trainer", **spec
+    ):
         """A gang, or with no `members` a lone pod. A controller makes its pods again: a Job, if that has a spec."""
-        kind = "Trainer" if job is None else "Job"
+        kind = by if job is None else "Job"
         owner = {"apiVersion": "batch/v1", "kind": kind, "name": name, "uid": name, "controller": True}
         if job is not None:
             metadata = {"name": name, "namespace": team, "uid": name, "labels": job.get("labels")}
