@@ -8,6 +8,7 @@ from extender.memory.objects import pod
 from extender.objects import kinds
 from extender.objects.pods import format_time, parse_time
 from tests.kit.builders.constraints import pod_term
+from tests.kit.builders.quotas import quota
 from tests.kit.model import Model
 
 MINUTE, HOUR = 60, 3600
@@ -440,3 +441,18 @@ def test_room_that_nobody_else_wants_costs_a_claim_nothing():
     model = behind()
     model.advance(20 * HOUR)
     assert claimed(model) == {"big": ["n1"]} and not submit(model, "late", "pod", namespace="b")
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_of_two_equal_claims_under_one_max_the_first_is_not_kept_out_by_the_second(restarts):
+    model = cluster({"max": 2}, n1=4, n2=4, n3=1)
+    model.add(quota("default", 0, 8))
+    run(model, "ours", 4, "n1", **limit(3 * HOUR))
+    run(model, "theirs", 4, "n2", namespace="other", **limit(HOUR))
+    model.add(pod("a", 4, cpu="1"), pod("b", 4, cpu="2"))
+    model.advance(MINUTE)
+    if restarts:
+        model.restart_extender()
+        model.advance(1)
+    finish(model, "theirs", "other")
+    assert len([name for name in "ab" if model.get(name)["spec"].get("nodeName")]) == 1

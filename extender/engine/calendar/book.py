@@ -1,5 +1,6 @@
 """Who waits for room, and for whom nodes drain."""
 
+import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -74,6 +75,7 @@ class DrainBook(Part):
     def __post_init__(self) -> None:
         self.candidates: dict[Waiter, Candidate] = {}
         self._draining: dict[Candidate, None] = {}
+        self._last_grant = 0  # in milliseconds
 
     @property
     def draining(self) -> list[Candidate]:
@@ -103,7 +105,7 @@ class DrainBook(Part):
         hold.deadline = now + self.config.claims.renew_seconds
         hold.wanted_at = StartTime.of(opening, now, promised=False).at
         waiter.drain, candidate.opening, self._draining[candidate] = hold, opening, None
-        candidate.granted_at, candidate.idled = candidate.granted_at or now, False
+        candidate.granted_at, candidate.idled = candidate.granted_at or self._grant(), False
         is_put_off = not any(map(candidate.was_there_first, opening.in_the_way))
         candidate.put_off_since = (candidate.put_off_since or now) if is_put_off else None
 
@@ -117,8 +119,13 @@ class DrainBook(Part):
     def note_quota(self, candidate: Candidate, *, lacks: bool) -> None:
         if candidate.lacks_quota != lacks and candidate.granted_at is not None:
             self.cluster.ledger.openings += 1
-            candidate.granted_at = candidate.granted_at if lacks else self.timers.now()
+            candidate.granted_at = candidate.granted_at if lacks else self._grant()
         candidate.lacks_quota = lacks
+
+    def _grant(self) -> float:
+        """No two at the same time, since that orders them. Of two equals, each would keep the other out."""
+        self._last_grant = max(math.ceil(self.timers.now() * 1000), self._last_grant + 1)
+        return self._last_grant / 1000
 
     def has_place(self, candidate: Candidate) -> bool:
         """Among those for whom nodes drain."""

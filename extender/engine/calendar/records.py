@@ -5,6 +5,7 @@ It is a condition, because a tenant could forge an annotation.
 
 import math
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from weakref import WeakKeyDictionary
 
 import orjson
@@ -45,9 +46,10 @@ class DrainRecords(Part):
         """Once all waiters are in the queue, and before any is given room."""
         if not self._unplaced:
             return False
-        for pod in filter(None, map(self.cluster.pods.get, self._unplaced)):
+        pods = filter(None, map(self.cluster.pods.get, self._unplaced))
+        for pod in sorted(pods, key=lambda pod: read_time(read_record(pod.drain_record).get("since")) or math.inf):
             if waiter := self.lone.of(pod.uid) or self.gangs.of(pod.uid):
-                self._inherited[waiter] = read_record(pod.drain_record)
+                self._inherited.setdefault(waiter, read_record(pod.drain_record))
                 self.admission.take_first(waiter)
         self._unplaced = []
         return True
@@ -85,7 +87,8 @@ class DrainRecords(Part):
         record: Raw = {}
         if candidate and candidate.granted_at is not None:
             nodes = sorted({slot.node for slot in candidate.slots})[:_MOST_NODES]
-            record = {"since": format_time(candidate.granted_at), "nodes": nodes}
+            since = datetime.fromtimestamp(candidate.granted_at, UTC).isoformat(timespec="milliseconds")
+            record = {"since": since, "nodes": nodes}
         elif candidate and candidate.paused_until > self.timers.now():
             record = {"pausedUntil": format_time(math.ceil(candidate.paused_until)), "idled": candidate.idled}
         return orjson.dumps(record).decode()
