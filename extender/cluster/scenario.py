@@ -99,7 +99,7 @@ class Scenario:
 
     def emptied(self) -> "Scenario":
         """The best that waiting could bring: only the pods that are tied to their nodes are sure to stay."""
-        return Scenario(self.cluster, None, self.gone, may_leave_below=math.inf)
+        return Scenario(self.cluster, None, self.gone, may_leave_below=math.inf, lifted=self.lifted)
 
     @property
     def is_emptied(self) -> bool:

@@ -253,3 +253,15 @@ def test_a_promise_with_guests_in_its_room_holds_from_the_moment_of_a_restart(me
     model.advance(1)
     assert set(model.running()) == {"last", "guest"}
     assert (model.report("big")["start"]["basis"], model.report("big")["start"]["at"]) == ("by", promised["at"])
+
+
+@as_either
+def test_waiting_for_the_owner_of_kept_room_to_end_is_not_hopeless(members):
+    model = Running(n1=4)
+    model.add(quota("keeper", 4, keep=f"{GPU}=4"))
+    model.submit("owner", 4, team="keeper")
+    model.submit("guest", 4 // (members or 1), INTERRUPTIBLE, members=members)
+    model.advance(MINUTE)
+    assert list(model.running()) == ["owner"] and not model.events("NeverFits")
+    model.end("owner")
+    assert list(model.running()) == ["guest"]
