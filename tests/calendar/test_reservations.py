@@ -218,10 +218,12 @@ def test_nobody_is_evicted_from_a_reserved_part_for_work_that_may_not_have_it(in
 
 
 @as_either
-def test_a_recalled_guest_does_not_take_the_room_back_whatever_its_priority(members):
+@pytest.mark.parametrize("controller", ["Trainer", "StatefulSet"])
+def test_a_recalled_guest_does_not_take_the_room_back_whatever_its_priority(members, controller):
     model = Running(n1=4)
     model.reserve("r", 0, DAY, "lab")
-    model.submit("guest", 4, INTERRUPTIBLE, priority=100)
+    model.submit("any-gang", 8, members=1)
+    model.submit("guest", 4, INTERRUPTIBLE, priority=100, by=controller)
     model.submit("spare", 4, INTERRUPTIBLE, priority=100)
     model.submit("own", 2, members=members, team="lab")
     model.advance(MINUTE)
