@@ -157,8 +157,9 @@ def _warning(key: str) -> Reason:
         remedy = f"Move it to spec.schedulingGates, or set {MIN_MEMBER} to make a gang."
         return Reason(Code.UNKNOWN_ANNOTATION, text, {"key": key, "nearest": MIN_MEMBER}, remedy)
     # The prefix is left out, because with it every key is much like every other.
-    names = [each.removeprefix(PREFIX) for each in READ]
-    nearest = PREFIX + difflib.get_close_matches(key.partition("/")[2].lower()[:64], names, n=1, cutoff=0)[0]
+    names, typed = [each.removeprefix(PREFIX) for each in READ], key.partition("/")[2].lower()[:64]
+    with_a_word = [name for name in names if set(name.split("-")) & set(typed.split("-"))]
+    nearest = PREFIX + difflib.get_close_matches(typed, with_a_word or names, n=1, cutoff=0)[0]
     return Reason(
         Code.UNKNOWN_ANNOTATION,
         f"Gangway does not know {key[:80]} and ignores it; the nearest known key is {nearest}",

@@ -267,7 +267,7 @@ BREAKAGES = {
         2,
     ),
     "taking a reservation back": Breakage(
-        {"engine.calendar.spells.Spells.yielding_to": lambda *_: nothing},
+        {"engine.calendar.spells.Spells.yielding_to": lambda *_, **__: nothing},
         Check.RESERVATION_KEPT,
         "",
         0,
