@@ -66,7 +66,8 @@ class RunTracker(Part):
     def _guess_losses(self, gang: Gang) -> None:
         """A predecessor's commit was for members that existed by then. Others are taken to be like those that run."""
         bound, now = list(gang.members.bound.values()), self.timers.now()
-        if not bound or (missing := gang.quorum.missing()) <= 0:
+        raised_its_minimum = isinstance(gang.run, Started) and gang.quorum.minimum > gang.run.most_bound
+        if not bound or raised_its_minimum or (missing := gang.quorum.missing()) <= 0:
             return
         most, first_bound = min(missing, limits.MEMBERS), min(pod.started or now for pod in bound)
         early = (pod for pod in gang.members.waiting.values() if pod.created <= first_bound)
