@@ -32,6 +32,7 @@ class Departure(NamedTuple):
     pod: Pod
     stand_in: Slot | Placement | None = None
     gives_way: bool = False  # it may be stopped already, and stays until the others have left
+    by_rotation: bool = False  # this end is that of its turn
 
 
 class Opening(NamedTuple):

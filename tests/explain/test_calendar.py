@@ -242,3 +242,8 @@ def test_a_pod_that_never_ends_is_named_with_what_would_move_it(ask, fit, kind):
     doctor = ask([*cluster, *long_waiting()], "doctor")
     assert "Warning EndlessPodInTheWay: gang default/big waits for default/web-0" in doctor
     assert "no nodes drain for it" in doctor and "Remedy: Move them" in doctor
+
+
+def test_work_that_waits_for_a_rotation_is_told_whose_turn_it_is(told):
+    text = told([node("n1", 8), running("trainer", 8, "n1", annotations=INTERRUPTIBLE)], pod("w", 8))
+    assert "After the turn of: default/trainer\n" in text and "about" in text

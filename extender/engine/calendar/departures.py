@@ -78,7 +78,8 @@ class Departures(Part):
         is_better = end.basis <= own.basis and (
             end.at < own.at or (end.basis is Basis.DEADLINE and own.basis > end.basis)
         )
-        return departure._replace(end=end, gives_way=yielding.at <= now) if is_better else departure
+        stopped = departure._replace(end=end, gives_way=yielding.at <= now, by_rotation=yielding.right is not RECALL)
+        return stopped if is_better else departure
 
     def _granted_early(self, node: str) -> Iterator[Pod]:
         """The scheduler allocates a pod's devices before it calls bind."""

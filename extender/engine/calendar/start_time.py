@@ -20,6 +20,7 @@ class StartTime(NamedTuple):
     certain: bool
     unknown: Sequence[Pod] = ()
     never: bool = False  # those pods are kept running for good
+    rotating: Sequence[Pod] = ()  # interruptible pods whose turn has to end first
 
     @classmethod
     def of(cls, opening: Opening, now: float, *, promised: bool) -> "StartTime":
@@ -28,12 +29,13 @@ class StartTime(NamedTuple):
             return cls(math.inf, False, list(pods.values()), opening.basis is Basis.NEVER)
         # It is said to the minute, and stopping the last pod and starting the first take a moment.
         at = math.ceil(min(max(opening.at, now) + 2 * START_SECONDS, LATEST) / 60) * 60
-        return cls(at, promised)
+        return cls(at, promised, rotating=[each.pod for each in opening.in_the_way if each.by_rotation])
 
     def evidence(self) -> dict[str, Any]:
         if self.unknown:
             return {"neverEnds" if self.never else "endUnknown": some_of(map(str, self.unknown), 8)}
-        return {"startsBy" if self.certain else "startsAbout": format_time(self.at)}
+        turns = {"afterTheTurnOf": some_of(map(str, self.rotating), 8)} if self.rotating else {}
+        return {"startsBy" if self.certain else "startsAbout": format_time(self.at), **turns}
 
 
 def with_start_evidence(reason: Reason, start: Mapping[str, Any]) -> Reason:
