@@ -169,7 +169,9 @@ class TimeLimits(Part):
 
 def unlike(pods: Collection[Pod]) -> list[Pod]:
     """One of each kind, as far as their ends go."""
-    return list({(pod.lifetime, pod.owner, pod.requests): pod for pod in pods}.values() if len(pods) > 1 else pods)
+    if len(pods) < 2:
+        return list(pods)
+    return list({(pod.lifetime, pod.owner, pod.requests, pod.wants_devices): pod for pod in pods}.values())
 
 
 def _with_limit_of(other: Lifetime, own: Lifetime) -> Lifetime:
