@@ -24,6 +24,8 @@ def complete(pod: Pod, dra: Dra) -> None:
         claim = dra.claims.get(key) if key else None
         if claim and claim.allocation and key:
             needs = _joined(needs, DeviceNeeds(reach=(claim.allocation.reach,) if claim.allocation.reach else ()))
+            if claim.terminating and not pod.node:  # those who have it keep it, but nobody joins them
+                needs = _joined(needs, _needs(pod, key, template, dra))
             if next(iter(dra.users.get(key, ())), pod.uid) == pod.uid:  # a shared claim is counted once
                 held.update(_by_class(claim.spec, claim.allocation))
         elif not pod.node or claim:
