@@ -19,12 +19,14 @@ from extender.gangs.progress import read_record, read_time
 from extender.gangs.waiter import Waiter
 from extender.ledger.holds import Rank
 from extender.objects import annotations
+from extender.objects.kinds import Raw
 from extender.objects.pods import Pod, format_time
-from extender.planning.rights import Right
+from extender.planning.rights import ROTATE, Right
 
 _REMADE_WITHIN_SECONDS = 3600  # a namesake that comes later is other work
 _MOST_REMEMBERED = 10_000
 _MOST_ON_A_POD = 200
+_MOST_HANDED_ON = 32
 
 
 class Evicted(NamedTuple):
@@ -62,6 +64,9 @@ class EvictedGangs(Part):
     def record(self, stopped: Iterable[Gang | Pod], purpose: str, carrier: Pod, right: Right) -> None:
         record = read_record(carrier.evicted_gangs)
         for work in stopped:
+            if right is ROTATE:  # what each has had must outlast the pods on which it was noted
+                record = _carried_by(work, carrier.priority) | record
+                record.pop(_name(work), None)
             evicted = self.note(work, purpose, self._right_of(carrier, _name(work)) + right.by_consent * right.reach)
             record[_name(work)] = {
                 "at": format_time(evicted.at),
@@ -109,6 +114,13 @@ class EvictedGangs(Part):
         self._known[name] = evicted
         if len(self._known) > _MOST_REMEMBERED:
             del self._known[next(iter(self._known))]
+
+
+def _carried_by(work: Gang | Pod, priority: int) -> Raw:
+    """Its latest records. They tell whoever reads them that the carrier's priority had the right to evict."""
+    pods = work.members.all.values() if isinstance(work, Gang) else [work]
+    records = (read_record(pod.evicted_gangs) for pod in pods if pod.evicted_gangs and pod.priority == priority)
+    return dict([entry for record in records for entry in record.items()][-_MOST_HANDED_ON:])
 
 
 def _name(work: Gang | Pod) -> str:
