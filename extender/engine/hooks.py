@@ -72,6 +72,7 @@ class Urgency(IntEnum):
 class Hooks:
     # The decision. Checks and remedies are asked in the order of their registration.
     checks: list[Check] = field(default_factory=list)
+    checks_at_commit: list[Check] = field(default_factory=list)  # of what a quota may have come to forbid since
     remedies: list[Remedy] = field(default_factory=list)
     schedulers_remedies: list[Remedy] = field(default_factory=list)  # what it will do without us
     kept_age: Callable[[Waiter, Rank], Rank] = lambda waiter, rank: rank  # of work that was stopped and made again

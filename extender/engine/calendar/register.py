@@ -51,6 +51,7 @@ def register(core: Core, preemption: Preemption) -> Calendar:
     review = DrainReview(env, book, drains, backfill, spells)
 
     hooks.checks.insert(0, limits.objection)
+    hooks.checks_at_commit.append(limits.objection)
     hooks.remedies += (take_back.propose, rotate.propose, drains.propose)
     hooks.open_holds += (book.passable, lending.open_reservations, lending.open_kept_room)
     hooks.lent_holds += (lending.lent_drains, lending.lent_reservations)

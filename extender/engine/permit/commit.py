@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from extender.cluster.scenario import Scenario
+from extender.engine.admit.checks import first_objection
 from extender.engine.effects import Bind, Outcome, Result
 from extender.engine.env import Part
 from extender.engine.holds.booker import Booker
 from extender.engine.holds.revoke import Revoker
+from extender.engine.hooks import Applicant
 from extender.engine.writes.binder import Binder, bind_failed
 from extender.gangs.booking import Booking, MemberSlot
 from extender.gangs.gang import Gang
@@ -84,8 +86,11 @@ class Committer(Part):
         """The quota may have been lowered since the slots were booked, or filled by another scheduler's pods."""
         quotas, slots = self.cluster.quotas, list(booking.waiting_on_permit.values())
         charge = summed((entry.charge, 1) for entry in filter(None, map(quotas.entry, slots)))
+        pods = [gang.members.all[slot.member] for slot in slots]
+        objection = first_objection(self.hooks.checks_at_commit, Applicant(pods, len(pods)))
+        why = objection.reason if objection else None
         if slots and (
-            why := quota_objection(str(gang), slots[0].shape.pod, charge, Scenario(self.cluster), quotas.bound)
+            why := why or quota_objection(str(gang), slots[0].shape.pod, charge, Scenario(self.cluster), quotas.bound)
         ):
             for slot in slots:
                 self.booker.revoke_slot(gang, slot, why)
