@@ -228,3 +228,14 @@ def test_a_recalled_guest_does_not_take_the_room_back_whatever_its_priority(memb
     model.submit("own", 2, members=members, team="lab")
     model.advance(MINUTE)
     assert (list(model.running()), len(model.events("Recalled"))) == (["own"], 1)
+
+
+@as_either
+def test_an_amount_does_not_move_to_a_node_that_a_preemptor_has_cleared(members):
+    model = Running(n1=4, n2=4)
+    model.reserve("r", DAY, HOUR, "lab", gpus=4)
+    model.submit("victim", 4)
+    model.submit("squatter", 4, priority=100, nodeName=next(iter({"n1", "n2"} - set(model.running()["victim"]))))
+    model.submit("urgent", 4 // (members or 1), members=members, priority=100)
+    model.advance(MINUTE)
+    assert set(model.running()) == {"squatter", "urgent"}

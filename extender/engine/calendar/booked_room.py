@@ -145,7 +145,9 @@ class RoomFinder(Part):
             late = self._beyond(reservation, name, wanted) if careful else ()
             free_at = max((min(end.at, _LAST_MOMENT) for _, end in late), default=0) if part else math.inf
             is_wanted = any(not isinstance(it, Reservation) or it.name != reservation.name for it in others)
-            is_new = name not in had
+            is_new, ledger = name not in had, self.cluster.ledger
+            if is_new and part and any(slot.hold in ledger.cleared for slot in ledger.slots_on(name)):
+                free_at = _LAST_MOMENT  # or pods would have been evicted there for nothing
             return _Offer(
                 free_at or (is_new and not careful), -sum(amount for _, amount in part), is_new, is_wanted, name
             )
