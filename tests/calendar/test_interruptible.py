@@ -265,3 +265,26 @@ def test_waiting_for_the_owner_of_kept_room_to_end_is_not_hopeless(members):
     assert list(model.running()) == ["owner"] and not model.events("NeverFits")
     model.end("owner")
     assert list(model.running()) == ["guest"]
+
+
+def test_a_rotation_passes_no_budget_of_work_that_is_only_of_lower_priority():
+    model = Running(n1=4, n2=2)
+    model.submit("trainer", 2, INTERRUPTIBLE, priority=5, nodeName="n2")
+    model.submit("database", 1, team="data")
+    model.add(budget("data"))
+    model.submit("next", 4, priority=5)
+    model.advance(5 * HOUR)
+    assert set(model.running()) == {"trainer", "database"}
+
+
+@as_either
+def test_a_new_leader_knows_what_work_has_had_after_its_successor_has_gone_too(members):
+    model = filled_by("early", INTERRUPTIBLE, members)
+    model.advance(20 * HOUR)
+    for name in ("later", "last"):
+        model.submit(name, 4 // (members or 1), INTERRUPTIBLE, members=members)
+    model.advance(5 * HOUR)
+    model.restart_extender()
+    for _ in range(6):
+        model.advance(2 * HOUR)
+        assert "early" not in model.running()

@@ -15,6 +15,7 @@ def without_the_calendar(seed):
 
 # These reach rare faults.
 PINNED = [*map(without_the_calendar, (41, 42, 100, 1097, 5210, 5273, 6162, 6183, 10924, 20485))]
+PINNED += map(script_of, (50107, 50226, 50295, 50336))
 SCRIPTS = [*map(script_of, range(30)), *PINNED]
 
 

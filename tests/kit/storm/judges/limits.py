@@ -24,6 +24,7 @@ class Limits:
     def __init__(self, model, objects):
         """`objects` gives those of a kind: what the API server has, or what the engine has been told."""
         self._config, self._now, self._objects = model.config, model.clock.now, objects
+        self._api = model.api
 
     def _named(self, kind, raw, name):
         key = (namespace_of(raw), name)
@@ -106,7 +107,9 @@ class Limits:
         consents = list(filter(None, map(consent_of, pods)))
         if self._config.preemption.mode != "on" or not (consents or all(map(self.is_marked, pods))):
             return None
-        since = min(running_since(each) or self._now for each in pods)
+        # Behind a late watch, the engine knows of a start from the answer to its Binding.
+        true = (self._api.get(kinds.PODS, namespace_of(each), name_of(each)) or each for each in pods)
+        since = min(running_since(each) or running_since(it) or self._now for each, it in zip(pods, true, strict=True))
         if not all(map(self.survives_eviction, pods)):
             return since + min(self.of_team(each)[1] for each in pods)
         return since + min([each["assuredSeconds"] for each in consents] or map(self.assured_run, pods))
