@@ -104,6 +104,7 @@ class Hold:
     since: float = 0
     wanted_at: float = math.inf  # on the calendar, when its owner is expected to start
     lenders: Sequence["Hold"] = ()  # the holds on the calendar whose room this one has been lent
+    is_raised: bool = False  # it ranks above its owner, only to keep that one's own team out
     slots: dict[Slot, None] = field(default_factory=dict)  # a set with a stable order
 
 

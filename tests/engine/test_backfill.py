@@ -456,3 +456,16 @@ def test_of_two_equal_claims_under_one_max_the_first_is_not_kept_out_by_the_seco
         model.advance(1)
     finish(model, "theirs", "other")
     assert len([name for name in "ab" if model.get(name)["spec"].get("nodeName")]) == 1
+
+
+@pytest.mark.parametrize("team", ["default", "other"])
+def test_a_pod_keeps_its_turn_although_a_team_with_a_min_then_claims_that_node(team):
+    model = cluster({"afterSeconds": 0}, n1=4)
+    model.add(quota("default", 1))
+    run(model, "old", 4, "n1", **limit(HOUR))
+    model.add(pod("first", 4, namespace=team, **limit(HOUR)))
+    model.advance(MINUTE)
+    model.add(pod("second", 4, cpu="2", **limit(HOUR)))
+    model.advance(MINUTE)
+    finish(model, "old")
+    assert model.api.get(kinds.PODS, team, "first")["spec"].get("nodeName") == "n1"

@@ -101,7 +101,7 @@ class DrainBook(Part):
         for placement in wanted.elements():
             ledger.book(Slot(hold, placement))
         ledger.regrade(hold, HoldKind.DRAIN, self._rank_of_hold(candidate))
-        now = self.timers.now()
+        hold.is_raised, now = hold.rank != candidate.rank, self.timers.now()
         hold.deadline = now + self.config.claims.renew_seconds
         hold.wanted_at = StartTime.of(opening, now, promised=False).at
         waiter.drain, candidate.opening, self._draining[candidate] = hold, opening, None

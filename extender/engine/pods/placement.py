@@ -189,7 +189,9 @@ class Placer(Part):
             row = self.cluster.nodes.index.get(own.node if own else self._cleared_for(pod))
             if row is not None and not (own and own.hold.lenders):
                 # The room is its own, even if a drain has come to wait for it. Only a higher priority may take it.
-                held[row] = not scenario.for_tier(tier._replace(below_minimum=True)).room.fits(pod.requests)[row]
+                equals = [it for it in ledger.drains if it.is_raised and it.rank.tier.priority <= tier.priority]
+                beside_higher = scenario.opening(equals).for_tier(tier._replace(below_minimum=True))
+                held[row] = not beside_higher.room.fits(pod.requests)[row]
             for hold, kept in ledger.booked.items():
                 if hold not in scenario.lifted and isinstance(hold.owner, Reservation):
                     yield Refusal(held & (kept["pods"] > 0), hold.owner.refusal("the pod", self.timers.now()))
