@@ -34,6 +34,7 @@ class Knowledge(Part):
 
     def engine_started(self):
         self.told, self.sent, self._effects = defaultdict(dict), {}, []
+        self._sent_at = {}
         engine = self.model.engine
         self._take_effects, engine.take_effects = engine.take_effects, self._hand_over
         for name in _DECIDING:
@@ -50,6 +51,7 @@ class Knowledge(Part):
                     judge(effect)
                 if isinstance(effect, Bind) and not effect.dry_run:
                     self.sent[effect.target.uid] = effect.node
+                    self._sent_at[effect.target.uid] = self.model.clock.now
             return result
 
         return listen
@@ -98,7 +100,7 @@ class Knowledge(Part):
         return Quotas(self.all(kinds.ELASTIC_QUOTAS) if enforced else [], world)
 
     def limits(self):
-        return Limits(self.model, self.all)
+        return Limits(self.model, self.all, self._sent_at)
 
     def bookings(self):
         return bookings(self.all(kinds.RESERVATIONS), self.all(kinds.NODES), self.model.clock.now)

@@ -16,15 +16,15 @@ from tests.kit.reference.calendar import (
     started_at,
 )
 from tests.kit.reference.objects import annotations_of, name_of, namespace_of
-from tests.kit.reference.world import gpus_of, group_of, is_live, phase_of, takes_room
+from tests.kit.reference.world import gpus_of, group_of, is_live, phase_of, takes_room, uid_of
 from tests.kit.storm.judges.quotas import levels_among
 
 
 class Limits:
-    def __init__(self, model, objects):
+    def __init__(self, model, objects, sent_at=None):
         """`objects` gives those of a kind: what the API server has, or what the engine has been told."""
         self._config, self._now, self._objects = model.config, model.clock.now, objects
-        self._api = model.api
+        self._sent_at = sent_at or {}  # by UID. Behind a late watch, a Binding is all that is known of a start.
 
     def _named(self, kind, raw, name):
         key = (namespace_of(raw), name)
@@ -107,9 +107,7 @@ class Limits:
         consents = list(filter(None, map(consent_of, pods)))
         if self._config.preemption.mode != "on" or not (consents or all(map(self.is_marked, pods))):
             return None
-        # Behind a late watch, the engine knows of a start from the answer to its Binding.
-        true = (self._api.get(kinds.PODS, namespace_of(each), name_of(each)) or each for each in pods)
-        since = min(running_since(each) or running_since(it) or self._now for each, it in zip(pods, true, strict=True))
+        since = min(running_since(each) or self._sent_at.get(uid_of(each), self._now) for each in pods)
         if not all(map(self.survives_eviction, pods)):
             return since + min(self.of_team(each)[1] for each in pods)
         return since + min([each["assuredSeconds"] for each in consents] or map(self.assured_run, pods))
