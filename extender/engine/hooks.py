@@ -110,3 +110,10 @@ class Hooks:
 
     def preferred_by(self, pod: Pod) -> Mask | None:
         return next((mask for choose in self.first_choice if (mask := choose(pod)) is not None), None)
+
+
+def first_objection(checks: Iterable[Check], applicant: Applicant) -> Objection | None:
+    for check in checks:
+        if objection := check(applicant):
+            return objection
+    return None

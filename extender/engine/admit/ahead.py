@@ -3,10 +3,9 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from extender.engine.admit.checks import first_objection
 from extender.engine.env import Part
 from extender.engine.holds.booker import Booker
-from extender.engine.hooks import Applicant
+from extender.engine.hooks import Applicant, first_objection
 from extender.gangs.gang import Gang
 from extender.gangs.phases import Arriving
 from extender.planning.planner import plan

@@ -1,11 +1,10 @@
 """Whether a gang or a lone pod may have room at all, however much is free."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 
 from extender.engine.env import Env
-from extender.engine.hooks import Applicant, Check
+from extender.engine.hooks import Applicant
 from extender.gangs.gang import Gang
 from extender.gangs.grouping import gang_key
 from extender.gangs.lone import LonePods
@@ -26,13 +25,6 @@ def register(env: Env, max_open_binds: int) -> None:
         partial(uncounted_devices, env),
         partial(volcano_grouping, env),
     )
-
-
-def first_objection(checks: Iterable[Check], applicant: Applicant) -> Objection | None:
-    for check in checks:
-        if objection := check(applicant):
-            return objection
-    return None
 
 
 def size_limits(applicant: Applicant) -> Objection | None:

@@ -8,11 +8,10 @@ from dataclasses import dataclass
 
 from extender.cluster.scenario import Scenario
 from extender.engine.admit.causes import Causes
-from extender.engine.admit.checks import first_objection
 from extender.engine.admit.min_resources import worth_clearing_for
 from extender.engine.env import Part
 from extender.engine.holds.planner import Planner
-from extender.engine.hooks import Applicant, Blocked
+from extender.engine.hooks import Applicant, Blocked, first_objection
 from extender.gangs.gang import Gang
 from extender.gangs.lone import LonePods
 from extender.gangs.selection import easiest_members

@@ -4,12 +4,11 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from extender.cluster.scenario import Scenario
-from extender.engine.admit.checks import first_objection
 from extender.engine.effects import Bind, Outcome, Result
 from extender.engine.env import Part
 from extender.engine.holds.booker import Booker
 from extender.engine.holds.revoke import Revoker
-from extender.engine.hooks import Applicant
+from extender.engine.hooks import Applicant, first_objection
 from extender.engine.writes.binder import Binder, bind_failed
 from extender.gangs.booking import Booking, MemberSlot
 from extender.gangs.gang import Gang

@@ -3,10 +3,9 @@
 import logging
 from dataclasses import dataclass
 
-from extender.engine.admit.checks import first_objection
 from extender.engine.env import Part
 from extender.engine.events import PodEvents
-from extender.engine.hooks import Applicant
+from extender.engine.hooks import Applicant, first_objection
 from extender.engine.permit.steering import Steering
 from extender.engine.pods.candidate_nodes import CandidateNodes
 from extender.engine.preemption.evict import Evictor
