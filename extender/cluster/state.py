@@ -1,6 +1,6 @@
 """Everything that is known about the cluster. It holds facts only; what they mean is decided further up."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -18,6 +18,7 @@ from extender.objects.pods import Pod
 from extender.objects.provisioning import Made, parse_made
 from extender.objects.reasons import Reason
 from extender.objects.reservations import Reservation, parse_reservation
+from extender.objects.selectors import matches
 from extender.objects.storage import (
     parse_attachment,
     parse_csi_node,
@@ -89,6 +90,17 @@ class Cluster:
     def rank_of(self, pod: Pod) -> Rank:
         """Of a pod that goes alone."""
         return lone_rank(pod, self.quotas.lone_standing(pod)) if self.quotas.enforced else lone_rank(pod)
+
+    def budgets_over(self, pod: Pod) -> Iterator[tuple[str, DisruptionBudget]]:
+        """The disruption budgets that select it, with their names."""
+        for (namespace, name), budget in self.budgets.items():
+            if namespace == pod.namespace and matches(budget.selector, pod.labels):
+                yield name, budget
+
+    def reserved_for_others(self, node: str, namespace: str) -> list[Reservation]:
+        """The reservations that have room on the node, and are not for that namespace."""
+        owners = (slot.hold.owner for slot in self.ledger.slots_on(node))
+        return [it for it in owners if isinstance(it, Reservation) and namespace not in it.teams]
 
     def stray_hostnames(self, pod: Pod) -> set[str]:
         """The hosts that the pod's volumes list, and that are no node's name."""

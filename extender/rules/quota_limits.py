@@ -16,7 +16,7 @@ from extender.ledger.holds import KEPT_ROOM, Slot
 from extender.ledger.nodes import Ints, Mask
 from extender.objects.pods import Pod
 from extender.objects.reasons import NODES_WOULD_NOT_HELP, Code, Reason, some_of
-from extender.objects.selectors import CORDON, matches
+from extender.objects.selectors import CORDON
 from extender.objects.shapes import Demand, Placement, Shape
 from extender.policies.base import Refusal
 from extender.quotas.accounts import QuotaAccounts, summed
@@ -155,11 +155,7 @@ def _unevictable_borrower(
     name = next((name for name, amount in charge if path and use.borrows(path[0], name, amount)), None)
     if name is None or not path[0].reclaimable:
         return None
-    budgets = (
-        budget_name
-        for (namespace, budget_name), budget in cluster.budgets.items()
-        if budget.forbids_all and namespace == pod.namespace and matches(budget.selector, pod.labels)
-    )
+    budgets = (its_name for its_name, budget in cluster.budgets_over(pod) if budget.forbids_all)
     if pod.priority >= SYSTEM_PRIORITY:
         why = "has a system priority"
     elif pod.native_gang:

@@ -19,7 +19,6 @@ from extender.ledger.holds import KEPT_ROOM, Hold, Slot
 from extender.ledger.nodes import Mask
 from extender.objects.lifetimes import Basis, End, Terms
 from extender.objects.pods import Pod
-from extender.objects.reservations import Reservation
 from extender.objects.shapes import Placement, shape_of
 from extender.quotas.entitlement import SYSTEM_PRIORITY
 from extender.rules.quota_limits import excesses
@@ -99,9 +98,8 @@ class Lending(Part):
 
     def terms(self, pod: Pod, node: str, drains: Sequence[Hold]) -> Terms:
         lenders = [str(each.waiter) for each in self.book.draining if each.waiter.drain in drains] if drains else []
-        for slot in self.cluster.ledger.slots_on(node) if self.reservations.exist else ():
-            if isinstance(owner := slot.hold.owner, Reservation) and pod.namespace not in owner.teams:
-                lenders.append(str(owner))
+        if self.reservations.exist:
+            lenders += map(str, self.cluster.reserved_for_others(node, pod.namespace))
         if self.open_kept_room(pod, None) and self._takes_kept_room(pod, node):
             lenders.append(str(KEPT_ROOM.owner))
         return self.ends.limits.terms(pod, lenders)

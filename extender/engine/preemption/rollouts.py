@@ -13,7 +13,6 @@ from extender.gangs.gang import Gang
 from extender.gangs.waiter import Waiter
 from extender.ledger.holds import Hold, HoldKind, Rank, Slot, Standing, Tier
 from extender.objects.pods import Pod
-from extender.objects.reservations import Reservation
 from extender.objects.shapes import Placement, shape_of
 
 _KEPT_SECONDS = 5  # a controller makes the next pod at once, and the scheduler needs a moment to bring it
@@ -74,7 +73,8 @@ class Rollouts(Part):
             self._drop(workload_of(pod), max(holds, key=lambda hold: any(slot.node == pod.node for slot in hold.slots)))
 
     def _keep_room_of(self, pod: Pod) -> None:
-        if not (workload := rolling_workload(pod)) or self._is_reserved_for_others(pod):
+        # No priority gives a right to a node that is reserved for others.
+        if not (workload := rolling_workload(pod)) or self.cluster.reserved_for_others(pod.node, pod.namespace):
             return
         just_below = Rank(Tier(False, Standing.ORDINARY, pod.priority - 1, below_minimum=True))
         hold = Hold(workload, HoldKind.EXPECTED, just_below, self.timers.now() + _KEPT_SECONDS)
@@ -82,11 +82,6 @@ class Rollouts(Part):
         self.cluster.ledger.book(Slot(hold, Placement(shape_of(pod), pod.node)))
         self.cluster.ledger.disturb(pod.node)
         self.timers.at(("rollout", hold), hold.deadline, lambda: self._drop(workload, hold))
-
-    def _is_reserved_for_others(self, pod: Pod) -> bool:
-        """No priority gives a right to such a node."""
-        owners = (slot.hold.owner for slot in self.cluster.ledger.slots_on(pod.node))
-        return any(isinstance(it, Reservation) and pod.namespace not in it.teams for it in owners)
 
     def _drop(self, workload: str, hold: Hold) -> None:
         self.timers.cancel(("rollout", hold))

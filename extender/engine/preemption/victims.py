@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 from extender.cluster.scenario import Scenario
 from extender.cluster.shaper import Shaper
-from extender.cluster.state import Cluster
 from extender.config import Config
 from extender.engine.env import Part
 from extender.engine.preemption.repeats import Repeats
@@ -16,7 +15,6 @@ from extender.gangs.round import Round
 from extender.ledger.holds import Slot
 from extender.objects import annotations
 from extender.objects.pods import Pod
-from extender.objects.selectors import matches
 from extender.objects.shapes import Demand, Placement, Shape
 from extender.planning.consolidation import choose_moves
 from extender.planning.planner import still_fits
@@ -169,7 +167,7 @@ class Victims(Part):
                 return True
             if cluster.ledger.refills(pod, by):
                 return True
-            if past_budgets and right.by_consent and not has_consented(pod) and _has_a_budget(pod, cluster):
+            if past_budgets and right.by_consent and not has_consented(pod) and any(cluster.budgets_over(pod)):
                 return True  # it is only of lower priority, and no priority passes a budget
             is_resting = not is_system and self.repeats.is_resting(pod, right, by)
             is_young = not has_consented(pod) and self.is_young(pod, ages)
@@ -261,11 +259,6 @@ class Victims(Part):
         roles = (pod.role, *(pod.labels.get(key, "") for key in _ROLE_LABELS))
         is_first = any(pod.labels.get(key) == "0" for key in _INDEX_LABELS)
         return pod.uid in self.cluster.owned or is_first or any(role.lower() in _LEADING_ROLES for role in roles)
-
-
-def _has_a_budget(pod: Pod, cluster: Cluster) -> bool:
-    budgets = (budget for (namespace, _), budget in cluster.budgets.items() if namespace == pod.namespace)
-    return any(matches(budget.selector, pod.labels) for budget in budgets)
 
 
 def longest_grace(config: Config) -> int:
