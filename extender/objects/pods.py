@@ -194,6 +194,11 @@ def format_time(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
+def format_exact_time(seconds: float) -> str:
+    """To the millisecond."""
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
 def kept_annotations(metadata: Raw) -> Mapping[str, str]:
     given = metadata.get("annotations") or _EMPTY
     kept = {sys.intern(key): value for key, value in given.items() if key.startswith(annotations.KEPT_PREFIXES)}

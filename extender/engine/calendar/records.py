@@ -5,7 +5,6 @@ It is a condition, because a tenant could forge an annotation.
 
 import math
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from weakref import WeakKeyDictionary
 
 import orjson
@@ -19,7 +18,7 @@ from extender.gangs.progress import read_record, read_time
 from extender.gangs.waiter import Waiter
 from extender.objects import annotations
 from extender.objects.kinds import Raw
-from extender.objects.pods import format_time
+from extender.objects.pods import format_exact_time, format_time
 
 _SETTLE_SECONDS = 2  # most drains for small work are over sooner
 _MOST_NODES = 256
@@ -87,8 +86,7 @@ class DrainRecords(Part):
         record: Raw = {}
         if candidate and candidate.granted_at is not None:
             nodes = sorted({slot.node for slot in candidate.slots})[:_MOST_NODES]
-            since = datetime.fromtimestamp(candidate.granted_at, UTC).isoformat(timespec="milliseconds")
-            record = {"since": since, "nodes": nodes}
+            record = {"since": format_exact_time(candidate.granted_at), "nodes": nodes}
         elif candidate and candidate.paused_until > self.timers.now():
             record = {"pausedUntil": format_time(math.ceil(candidate.paused_until)), "idled": candidate.idled}
         return orjson.dumps(record).decode()

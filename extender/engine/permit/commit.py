@@ -1,7 +1,6 @@
 """Holds members' bind calls until the minimum has arrived, then writes all their Bindings."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime
 
 from extender.cluster.scenario import Scenario
 from extender.engine.effects import Bind, Outcome, Result
@@ -17,7 +16,7 @@ from extender.gangs.protection import protection
 from extender.gangs.quota_needs import is_finishing
 from extender.ledger.holds import HoldKind
 from extender.objects import annotations
-from extender.objects.pods import Pod
+from extender.objects.pods import Pod, format_exact_time
 from extender.objects.reasons import NODES_WOULD_NOT_HELP, Code, Reason, Trait
 from extender.quotas.accounts import summed
 from extender.rules.quota_limits import quota_objection
@@ -73,7 +72,8 @@ class Committer(Part):
             binding = Reason(Code.STARTING, f"{gang} is being bound", NODES_WOULD_NOT_HELP)
             gang.enter(Committing(booking), binding if gang.cause and gang.cause.has(Trait.HAS_ROOM) else gang.cause)
             gang.rank = gang.current_rank(self.timers.now())
-            gang.progress.commit = marks[annotations.COMMIT] = gang.progress.commit or self._new_mark()
+            gang.progress.commit = gang.progress.commit or format_exact_time(self.timers.now())
+            marks[annotations.COMMIT] = gang.progress.commit
         for slot in list(booking.waiting_on_permit.values()):
             self._write(gang, booking, slot, marks)
         if gang.started:
@@ -93,10 +93,6 @@ class Committer(Part):
         ):
             for slot in slots:
                 self.booker.revoke_slot(gang, slot, why)
-
-    def _new_mark(self) -> str:
-        time = datetime.fromtimestamp(self.timers.now(), UTC)
-        return time.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
     def _write(self, gang: Gang, booking: Booking, slot: MemberSlot, marks: dict[str, str]) -> None:
         pod = gang.members.all[slot.member]
