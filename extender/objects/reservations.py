@@ -31,7 +31,11 @@ class Reservation:
     status: Mapping[str, Any] = field(default_factory=dict)
 
     def __str__(self) -> str:
-        return f"{'reservation' if self.teams else 'maintenance'} {self.name}"
+        return f"{self.kind} {self.name}"
+
+    @property
+    def kind(self) -> str:
+        return "reservation" if self.teams else "maintenance"
 
     def phase(self, now: float) -> str:
         return "Planned" if now < self.start else "Active" if now < self.end else "Ended"

@@ -7,7 +7,7 @@ from itertools import product
 from prometheus_client.core import GaugeMetricFamily, Metric
 
 from extender.engine.engine import Engine
-from extender.engine.reports.calendar import calendar_report
+from extender.engine.reports.calendar import booking_reports
 from extender.objects.pods import parse_time
 
 _PHASES, _KEPT = ("Planned", "Active", "Ended"), ("yes", "at risk", "no")
@@ -15,7 +15,7 @@ _SOON_SECONDS = 3600
 
 
 def calendar_metrics(engine: Engine) -> Iterator[Metric]:
-    entries = [entry for entry in calendar_report(engine) if entry["kind"] != "claim"] if engine.active else []
+    entries = booking_reports(engine) if engine.active else []
     counts = Counter((entry["phase"], entry["kept"]) for entry in entries)
     every = GaugeMetricFamily("gangway_reservations", "Reservations and maintenance.", labels=["phase", "kept"])
     for labels in product(_PHASES, _KEPT):

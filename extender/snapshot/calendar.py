@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from extender.engine.reports.calendar import calendar_report
+from extender.engine.reports.calendar import booking_reports, calendar_report
 from extender.objects.kinds import RESERVATIONS, Raw
 from extender.objects.pods import format_time
 from extender.snapshot.replay import Replay
@@ -18,7 +18,7 @@ def calendar_of(snapshot: Snapshot) -> list[Raw]:
 
 def bookings_of(snapshot: Snapshot) -> list[Raw]:
     """Reservations and maintenance."""
-    return [entry for entry in calendar_report(Replay(snapshot).engine) if entry["kind"] != "claim"]
+    return booking_reports(Replay(snapshot).engine)
 
 
 def reservation_named(snapshot: Snapshot, name: str) -> Raw | None:

@@ -17,16 +17,21 @@ _MOST_PODS = 100
 
 def calendar_report(engine: Engine) -> list[dict[str, Any]]:
     """Waiters without a drain are in it if they are paused, or if `foresee` has found pods of no end in their way."""
-    calendar, now = engine.parts.calendar, engine.parts.timers.now()
-    booked = sorted(calendar.reservations.booked.values(), key=lambda it: (it.reservation.start, it.reservation.name))
-    claims = (_of_claim(engine, each) for each in list(calendar.starts.book.candidates.values()))
-    return [*(_of_reservation(room, now) for room in booked), *filter(None, claims)]
+    claims = (_of_claim(engine, each) for each in list(engine.parts.calendar.starts.book.candidates.values()))
+    return [*booking_reports(engine), *filter(None, claims)]
+
+
+def booking_reports(engine: Engine) -> list[dict[str, Any]]:
+    """Reservations and maintenance, by their start."""
+    booked, now = engine.parts.calendar.reservations.booked.values(), engine.parts.timers.now()
+    in_order = sorted(booked, key=lambda it: (it.reservation.start, it.reservation.name))
+    return [_of_reservation(room, now) for room in in_order]
 
 
 def _of_reservation(room: BookedRoom, now: float) -> dict[str, Any]:
     reservation = room.reservation
     return {
-        "kind": "reservation" if reservation.teams else "maintenance",
+        "kind": reservation.kind,
         "name": reservation.name,
         "start": _time(reservation.start),
         "end": _time(reservation.end),

@@ -111,8 +111,8 @@ def _slot(slot: Slot) -> dict[str, Any]:
 
 def _reservation(reservation: Reservation) -> dict[str, Any]:
     start, end = (format_time(at) if 0 < at < math.inf else None for at in (reservation.start, reservation.end))
-    kind = "reservation" if reservation.teams else "maintenance"
-    return {"kind": kind, "name": reservation.name, "teams": list(reservation.teams), "start": start, "end": end}
+    teams = list(reservation.teams)
+    return {"kind": reservation.kind, "name": reservation.name, "teams": teams, "start": start, "end": end}
 
 
 def _share(requests: Requests, gang: Gang | None) -> dict[str, Any]:
