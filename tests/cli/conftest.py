@@ -1,13 +1,9 @@
-import time
-
 import pytest
+
+from tests.kit.zones import reader_in
 
 
 @pytest.fixture
 def in_new_york():
-    """The reader's own zone."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("TZ", "EST5EDT,M3.2.0,M11.1.0")
-        time.tzset()
+    with reader_in("EST5EDT,M3.2.0,M11.1.0"):
         yield
-    time.tzset()

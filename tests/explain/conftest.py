@@ -1,9 +1,8 @@
-import time
-
 import orjson
 import pytest
 
 from tests.explain.rig import Installation
+from tests.kit.zones import reader_in
 
 
 @pytest.fixture
@@ -25,9 +24,5 @@ def saved(tmp_path):
 
 @pytest.fixture
 def in_tokyo():
-    """The reader's own zone."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("TZ", "JST-9")
-        time.tzset()
+    with reader_in("JST-9"):
         yield
-    time.tzset()
