@@ -12,6 +12,7 @@ from extender.documents import InputError, read_documents
 
 # No bind is held longer than this. The scheduler's bind timeout has to exceed it.
 LONGEST_HOLD_SECONDS = 900
+INSTALLATION = r"[-a-z0-9]+/[-a-z0-9.]+"  # the namespace and name of Gangway's Deployment
 
 Strategy = Literal["pack", "best-fit", "fgd", "spread", "least-allocated", "allocatable"]
 SchedulerName = Annotated[str, Field(pattern=r"^[A-Za-z0-9]([-A-Za-z0-9.]*[A-Za-z0-9])?$", max_length=253)]
@@ -68,6 +69,19 @@ class Queue(Section):
     order: Literal["fair", "age"] = "fair"
     half_life_seconds: float = Field(default=86400, ge=1)
     assured_run_seconds: float = Field(default=14400, ge=1)
+
+
+class Gate(Section):
+    installation: str = Field(default="", pattern=f"^({INSTALLATION})?$")
+    policy: bool = False
+    min_waiting_pods: int = Field(default=16, ge=1)
+    linger_seconds: float = Field(default=10, ge=0, le=86400)
+
+    @model_validator(mode="after")
+    def _name_the_installation(self) -> "Gate":
+        if self.policy and not self.installation:
+            raise ValueError("policy needs installation, such as gangway-system/gangway")
+        return self
 
 
 class Claims(Section):
@@ -210,6 +224,7 @@ class Config(Section):
     scoring: Scoring = Scoring()
     gangs: Gangs = Gangs()
     queue: Queue = Queue()
+    gate: Gate = Gate()
     claims: Claims = Claims()
     preemption: Preemption = Preemption()
     autoscaling: Autoscaling = Autoscaling()

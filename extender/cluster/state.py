@@ -11,6 +11,7 @@ from extender.ledger.ledger import Ledger
 from extender.ledger.nodes import parse_node
 from extender.objects import kinds
 from extender.objects.budgets import DisruptionBudget, parse_budget
+from extender.objects.gate_switch import GateSwitch, parse_switch
 from extender.objects.groups import Group, parse_group
 from extender.objects.kinds import Key, Kind, Raw
 from extender.objects.namespaces import Namespaces, parse_namespace
@@ -53,6 +54,7 @@ class Cluster:
         self.volumes = Volumes()
         self.budgets: dict[Key, DisruptionBudget] = {}
         self.reservations: dict[Key, Reservation] = {}
+        self.gate_switches: dict[Key, GateSwitch] = {}
         self.made: dict[Kind, dict[Key, Made]] = {kind: {} for kind in kinds.PROVISIONING_KINDS}
         self.namespaces = Namespaces()
         self.dra = Dra(self.ledger, self.pods)
@@ -74,6 +76,7 @@ class Cluster:
             kinds.STATEFUL_SETS: (self._workloads[kinds.STATEFUL_SETS], parse_stateful_set),
             kinds.JOB_SETS: (self._workloads[kinds.JOB_SETS], parse_job_set),
             kinds.RESERVATIONS: (self.reservations, parse_reservation),
+            kinds.GATE_SWITCHES: (self.gate_switches, parse_switch),
             kinds.BUDGETS: (self.budgets, parse_budget),
             **{kind: (table, partial(parse_made, kind)) for kind, table in self.made.items()},
             **{kind: (table, partial(parse_group, kind)) for kind, table in self.groups.items()},

@@ -56,6 +56,7 @@ class ApiError(InputError):
 def path_of(kind: Kind, namespace: str = "", name: str = "", version: str = "") -> str:
     version = version or kind.versions[0]
     path = f"/apis/{kind.group}/{version}" if kind.group else f"/api/{version}"
+    namespace = kind.only[0] if kind.only else namespace
     if namespace and kind.namespaced:
         path += f"/namespaces/{quote(namespace, safe='')}"
     return f"{path}/{kind.plural}/{quote(name, safe='')}" if name else f"{path}/{kind.plural}"

@@ -98,6 +98,10 @@ COMMIT = PREFIX + "commit"
 WAKE = PREFIX + "wake"
 NOMINATED = PREFIX + "nominated"
 WRITTEN = frozenset((STARTED, REASON, VICTIMS, COMMIT, WAKE, NOMINATED))
+# The gate's policy writes the first on the pods that it gates, and reads the second on its switch.
+GATED_BY = PREFIX + "gated-by"
+GATED_NAMESPACES = PREFIX + "gated-namespaces"
+MARKS = WRITTEN | {GATED_BY}  # they record what was done to a pod, and ask for nothing
 # On the ProvisioningRequests and PodTemplates that Gangway makes: a label, and two annotations.
 FOR_GANG = PREFIX + "for-gang"
 FOR_MEMBERS = PREFIX + "for-members"
@@ -138,7 +142,7 @@ def means_all(size: str) -> bool:
 
 def unknown_keys(keys: Iterable[str], *, as_labels: bool = False) -> list[Reason]:
     """A warning for each key that is meant for us and has no effect. The text does not name the object."""
-    known = READ_AS_LABELS if as_labels else READ | WRITTEN
+    known = READ_AS_LABELS if as_labels else READ | MARKS
     unknown = sorted(key for key in keys if (key.startswith(PREFIX) and key not in known) or _has_mistaken_prefix(key))
     return [_warning(key) for key in unknown[:_MOST_WARNINGS]]
 
@@ -149,7 +153,7 @@ def _has_mistaken_prefix(key: str) -> bool:
 
 @lru_cache(maxsize=256)
 def _warning(key: str) -> Reason:
-    if key in READ | WRITTEN:
+    if key in READ | MARKS:
         text = f"{key} has no effect as a label"
         return Reason(Code.UNKNOWN_ANNOTATION, text, {"key": key, "nearest": key}, "Make it an annotation.")
     if key == GATE:

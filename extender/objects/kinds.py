@@ -24,6 +24,7 @@ class Kind:
     advisory: bool = False  # scheduling goes on while it cannot be read
     polled: bool = False  # it cannot be watched
     label: str = ""  # only the objects that have it are read
+    only: Key | None = field(default=None, compare=False)  # only this object is read
     shape: Any = field(default=None, compare=False, repr=False)
 
     @property
@@ -33,6 +34,8 @@ class Kind:
 
     @property
     def query(self) -> dict[str, str]:
+        if self.only:
+            return {"fieldSelector": f"metadata.name={self.only[1]}"}
         return {"labelSelector": self.label} if self.label else {}
 
     @property
@@ -155,6 +158,9 @@ PROVISIONING_REQUESTS = _advisory(
 )
 POD_TEMPLATES = _declare("PodTemplate", "", "v1", "podtemplates", fields.object_shape(), advisory=True, label=FOR_GANG)
 PROVISIONING_KINDS = (POD_TEMPLATES, PROVISIONING_REQUESTS)
+
+# The parameter of the gate's policy is one of these.
+GATE_SWITCHES = _declare("ServiceAccount", "", "v1", "serviceaccounts", fields.object_shape(), advisory=True)
 
 # Only the commands read these.
 PRIORITY_CLASSES = _cluster_wide("PriorityClass", "scheduling.k8s.io", "v1", "priorityclasses", fields.PRIORITY_CLASS)
