@@ -14,6 +14,7 @@ from extender.engine.env import Env
 from extender.engine.filter_result import FilterResult
 from extender.engine.wiring import Parts
 from extender.objects import kinds
+from extender.objects.gate_switch import switch_kind
 from extender.objects.kinds import Kind, Raw
 from extender.objects.reasons import Code, Reason
 
@@ -34,7 +35,9 @@ class Engine:
         quotas = kinds.QUOTA_KINDS if config.quotas.mode != "off" else ()
         of_policies = (kind for policy in self.parts.policies.optional for kind in policy.kinds)
         made = kinds.PROVISIONING_KINDS if config.autoscaling.mode == "request" else ()
-        self.kinds: tuple[Kind, ...] = tuple(dict.fromkeys((*kinds.CORE_KINDS, *budgets, *quotas, *made, *of_policies)))
+        switch = (switch_kind(config.gate.installation),) if config.gate.policy else ()
+        wanted = (*kinds.CORE_KINDS, *budgets, *quotas, *made, *switch, *of_policies)
+        self.kinds: tuple[Kind, ...] = tuple(dict.fromkeys(wanted))
 
     @property
     def active(self) -> bool:

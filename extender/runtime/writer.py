@@ -14,7 +14,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from extender.engine.effects import DONE, Bind, Outcome, RecordEvent, Result, Wake, Write
-from extender.objects.kinds import PODS, Ref
+from extender.objects.kinds import GATE_SWITCHES, PODS, Ref
 from extender.runtime import fencing
 from extender.runtime.leadership import Leadership
 
@@ -78,6 +78,7 @@ class Writer:
         self._pods = _Pool(16)
         self._groups = _Pool(4)
         self._events = _Pool(2)
+        self._switch = _Pool(1)  # a burst's pods go ungated while it waits behind their gangs' statuses
         self._tasks = asyncio.TaskGroup()
         self._last_warning = (0.0, "")
         self.unfinished = 0
@@ -115,12 +116,14 @@ class Writer:
             else:
                 self._on_attempt(write, _TOO_MANY_EVENTS)
                 asyncio.get_running_loop().call_soon(self._finish, job, _TOO_MANY_EVENTS)
+        elif write.target.kind == GATE_SWITCHES:
+            self._switch.add(write.target.uid, job)
         else:
             (self._pods if write.target.kind is PODS else self._groups).add(write.target.uid, job)
 
     async def run(self) -> None:
         async with self._tasks:
-            for pool in (self._bindings, self._pods, self._groups, self._events):
+            for pool in (self._bindings, self._pods, self._groups, self._events, self._switch):
                 for _ in range(pool.workers):
                     self._tasks.create_task(self._work(pool))
 
