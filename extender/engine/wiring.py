@@ -7,6 +7,7 @@ from extender.engine.calendar import register as calendar
 from extender.engine.core import Core
 from extender.engine.degraded import register as degraded
 from extender.engine.events import PodEvents
+from extender.engine.gate import register as gate
 from extender.engine.permit.commit import Committer
 from extender.engine.permit.steering import Steering
 from extender.engine.permit.timeout import PermitTimeout
@@ -41,6 +42,7 @@ class Parts(Core):
         self.runs = RunTracker(env, booker, booker.planner, degraded.register(self, evicting), evicting.evictions)
         self.calendar = calendar.register(self, evicting)
         autoscaling.register(self)
+        gate.register(self)
 
         steering, stranded = Steering(env, nominator, booker), StrandedClaims(env, placer)
         committer = Committer(env, self.binder, booker, self.revoker)
