@@ -22,6 +22,7 @@ COMMANDS = {
     "quotas": "List each team's use, share and waiting work.",
     "reserve": "Book nodes or an amount, for teams or for maintenance.",
     "reservations": "List the reservations and the maintenance.",
+    "ungate": "Take the policy's gates off pods, after an uninstall.",
     "snapshot": "Save the cluster's state, with no secrets, for --snapshot.",
     "simulate": "Replay a trace under each packing strategy.",
     "scheduler-config": "Print the kube-scheduler configuration that goes with Gangway.",
