@@ -90,6 +90,9 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 data:
   gangway.yaml: |
+    gate:
+      installation: gangway-system/gangway
+      policy: false
     schedulerNames:
     - gangway
   scheduler.yaml: |
@@ -405,7 +408,7 @@ spec:
         istio.io/dataplane-mode: none
         sidecar.istio.io/inject: "false"
       annotations:
-        checksum/config: d3c564bdf4287204ee66e070a0b52a226b859d32df821750372bfe0b4513d83b
+        checksum/config: f07764ba46cd4e3bc5da12e1004b7106f3b7a19a9650773ff0146ee46ccaf2d7
         kubectl.kubernetes.io/default-container: gangway
         linkerd.io/inject: disabled
     spec:

@@ -67,6 +67,7 @@ def values_schema() -> Schema:
         replicas={"type": "integer", "minimum": 0},
         leaderElection=_section(enabled=SWITCH, leaseName=_pattern("^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$")),
         crd=_section(install={"enum": ["auto", True, False]}),
+        gate=_section(policy={"enum": ["auto", True, False]}),
         userRoles=_section(aggregate=SWITCH, reader=_section(enabled=SWITCH, subjects=OBJECTS)),
         extender=_section(image=image, resources=OBJECT, env=OBJECTS, volumeMounts=OBJECTS),
         scheduler=_section(

@@ -18,6 +18,12 @@ crd:
   # `helm template` cannot see the cluster, so say true or false there. Uninstalling never removes them.
   install: auto
 
+gate:
+  # The MutatingAdmissionPolicy that gates new pods while a long queue stands; see docs/long-queues.md. `auto` installs
+  # it from Kubernetes 1.36, and on 1.34 and 1.35 if the API server has the kind. For those two, `helm template` cannot
+  # see the cluster, so say true there.
+  policy: auto
+
 userRoles:
   # Adds PodGroups to the standard roles: view may read them, and edit and admin may write them.
   aggregate: true

@@ -90,13 +90,15 @@ def test_the_sample_can_be_changed_in_both(percentage):
     "config",
     [
         {"preemption": {"mode": False}, "gangs": None},
+        {"gate": {"minWaitingPods": 100}},
         {"preemption": {"mode": "off"}, "claims": {"afterSeconds": 0.5}},
         {"scoring": {"allocatable": {"resources": [{"name": "cpu", "weight": 1 << 30}]}}},
     ],
 )
 def test_gangway_reads_its_configuration_as_it_was_given(config):
     text = only("ConfigMap", render({"config": config}))["data"]["gangway.yaml"]
-    assert parse_config(yaml.safe_load(text)) == parse_config(config)
+    own = {"gate": {"installation": "gangway-system/gangway"} | config.get("gate", {})}
+    assert parse_config(yaml.safe_load(text)) == parse_config(config | own)
 
 
 @pytest.mark.parametrize(
@@ -142,6 +144,8 @@ def test_images_can_be_replaced():
         ({"config": {"schedulerNames": ["Gang Way"]}}, "schedulerNames"),
         ({"config": {"gangs": {"timeoutSecond": 5}}}, "timeoutSecond"),
         ({"config": {"gangs": {"timeoutSeconds": 901}}}, "timeoutSeconds"),
+        ({"config": {"gate": {"policy": True}}}, "set gate.policy"),
+        ({"gate": {"policy": True}, "kubeVersion": "v1.33.0"}, "1.34 or later"),
         ({"replicaCount": 3}, "replicaCount"),
         ({"kubeVersion": "v1.28.9"}, "1.29 or later"),
         ({"kubeVersion": "latest"}, "cannot read"),

@@ -68,3 +68,35 @@ capabilities:
 {{- end -}}
 {{ $tag }}
 {{- end }}
+
+{{/* What the gate's policy writes on the pods that it gates. */}}
+{{- define "gangway.installation" -}}
+{{ .Release.Namespace }}/{{ include "gangway.name" . }}
+{{- end }}
+
+{{/* The version of MutatingAdmissionPolicy to install. Empty for none. */}}
+{{- define "gangway.gatePolicyVersion" -}}
+{{- $wanted := toString (dig "policy" "auto" (.Values.gate | default dict)) -}}
+{{- $cluster := include "gangway.clusterVersion" . -}}
+{{- if eq $wanted "false" -}}
+{{- else if semverCompare ">=1.36.0" $cluster -}}
+v1
+{{- else if and (semverCompare ">=1.34.0" $cluster) (or (eq $wanted "true") (.Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1beta1/MutatingAdmissionPolicy")) -}}
+v1beta1
+{{- else if eq $wanted "true" -}}
+  {{- fail (printf "gate.policy: MutatingAdmissionPolicy needs Kubernetes 1.34 or later, not %s" $cluster) -}}
+{{- end -}}
+{{- end }}
+
+{{/* A pod that has one of these, as a label or an annotation, is a gang's member. */}}
+{{- define "gangway.memberKeys" -}}
+- scheduling.x-k8s.io/pod-group
+- scheduling.k8s.io/group-name
+- pod-group.scheduling.sigs.k8s.io
+- pod-group.scheduling.sigs.k8s.io/name
+- pod-group.scheduling.x-k8s.io/name
+- gang.scheduling.koordinator.sh/name
+- gangway.dev/group
+- gangway.dev/min-member
+- scheduling.volcano.sh/group-min-member
+{{- end }}

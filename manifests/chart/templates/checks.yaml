@@ -11,6 +11,11 @@
 {{- if has "default-scheduler" .Values.config.schedulerNames }}
   {{- fail "config.schedulerNames: two schedulers would answer to default-scheduler; docs/install.md shows how to attach Gangway to that one" }}
 {{- end }}
+{{- range list "installation" "policy" }}
+  {{- if hasKey ($.Values.config.gate | default dict) . }}
+    {{- fail (printf "config.gate.%s: the chart sets it; to have the policy or not, set gate.policy" .) }}
+  {{- end }}
+{{- end }}
 {{- range .Values.scheduler.extraArgs }}
   {{- if regexMatch "^--(leader[-_]elect($|=|[-_]resource)|config($|=)|secure[-_]port)" . }}
     {{- fail (printf "scheduler.extraArgs: the chart sets %s itself; for the Lease, see leaderElection" .) }}

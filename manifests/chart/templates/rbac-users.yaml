@@ -79,6 +79,10 @@ rules:
     resources: [configmaps]
     resourceNames: [{{ $name }}]
     verbs: [get]
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    resourceNames: [{{ $name }}-gate]
+    verbs: [list]
 {{- with $reader.subjects }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -29,6 +29,11 @@ A script does the same with a context manager, from the top of the checkout:
     with launch() as cluster:
         cluster.start()
 
+As shipped where the API server has MutatingAdmissionPolicy, with the gate's policy:
+
+    with launch(admission_policies=True) as cluster:
+        cluster.start(cluster.install_gate_policy())
+
 `launch` moves the calling thread, for good, into a network namespace that has only loopback.
 Start other threads after it.
 

@@ -12,6 +12,7 @@ from tests.kit.harness.programs import program
 MANIFESTS = Path(__file__).parents[3] / "manifests"
 CHART = MANIFESTS / "chart"
 NAMESPACE = "gangway-system"
+INSTALLATION, SWITCH = f"{NAMESPACE}/gangway", "gangway-gate"
 
 
 class Refused(Exception):
@@ -51,13 +52,21 @@ def reservation_crd():
 
 def extender_access(config):
     """The account and roles that the chart gives Gangway under a configuration, less kube-scheduler's and users'."""
-    config = {key: value for key, value in config.items() if key != "schedulerNames"}
+    config = {key: value for key, value in config.items() if key not in ("schedulerNames", "gate")}
     return [
         raw
         for raw in render({"config": config}, "--skip-schema-validation")
         if raw["kind"] in ("ServiceAccount", "Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding")
         and raw["metadata"].get("labels", {}).get("app.kubernetes.io/component") not in ("kube-scheduler", "user-roles")
     ]
+
+
+def with_gate_policy(config, version):
+    """The gate's policy with its switch and its role, and the configuration that the chart then gives Gangway."""
+    objects = render({"config": config, "gate": {"policy": True}}, version=version)
+    policy = [raw for raw in objects if raw["metadata"].get("labels", {}).get("app.kubernetes.io/component") == "gate"]
+    text = next(raw["data"]["gangway.yaml"] for raw in objects if raw["kind"] == "ConfigMap")
+    return policy, parse_documents(text, "the configuration")[0]
 
 
 class Monitoring(NamedTuple):

@@ -2,12 +2,14 @@
 
 import contextlib
 import functools
+import json
 import subprocess
 import tempfile
 import warnings
 from pathlib import Path
 
 from extender.cli.scheduler_config import scheduler_configuration
+from extender.memory import objects
 from tests.kit.harness import chart, isolation, programs
 from tests.kit.harness.api import ApiError
 from tests.kit.harness.control_plane import ControlPlane
@@ -32,6 +34,11 @@ SWEPT = (
     "nodes",
     "events",
 )
+_GATED_NAMESPACES = "gangway.dev/gated-namespaces"
+_BETA_POLICIES = (
+    "--feature-gates=MutatingAdmissionPolicy=true",
+    "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
+)
 
 
 @functools.cache
@@ -43,9 +50,14 @@ def _isolate():
 
 
 @contextlib.contextmanager
-def launch(*, crd=True, api_server_flags=()):
-    """A new control plane, with the CRDs of PodGroups and Reservations unless told otherwise."""
+def launch(*, crd=True, admission_policies=False, api_server_flags=()):
+    """A new control plane, with the CRDs of PodGroups and Reservations unless told otherwise.
+
+    With `admission_policies` it serves MutatingAdmissionPolicy, if its version can: see `plane.has_admission_policies`.
+    """
     isolated = _isolate()
+    if admission_policies and programs.kubernetes_minor() in (34, 35):
+        api_server_flags = [*api_server_flags, *_BETA_POLICIES]
     # /tmp is often in memory.
     parent = "/var/tmp" if Path("/var/tmp").is_dir() else None
     with tempfile.TemporaryDirectory(prefix="gangway-e2e-", dir=parent) as folder:
@@ -93,6 +105,37 @@ class Cluster:
         flags = [f"--kubeconfig={kubeconfig}", f"--config={config_path}", *flags]
         self.gangway = Gangway(flags, self.plane.new_path("gangway.log"), port or self.port, **options)
         return self.adopt(self.gangway).start(wait)
+
+    def install_gate_policy(self, config=None):
+        """The chart's policy, in force and switched off. Returns the configuration to start Gangway with."""
+        policy, shipped = chart.with_gate_policy(config or {}, self.plane.version)
+        self.api.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": chart.NAMESPACE}})
+        self.api.in_parallel(self.api.apply, policy)
+        probe = objects.pod("probe", 1, scheduler=shipped["schedulerNames"][0])
+        for namespaces in (["default"], []):
+            self.switch_gate(*namespaces)
+            wait_until(lambda on=bool(namespaces): bool(self.gates_given(probe)) == on, "the policy follows its switch")
+        return shipped
+
+    def remove_gate_policy(self):
+        self.api.delete("serviceaccounts", chart.SWITCH, chart.NAMESPACE)
+        for kind in ("MutatingAdmissionPolicyBinding", "MutatingAdmissionPolicy"):
+            self.api.delete(kind, chart.SWITCH)
+
+    def switch_gate(self, *namespaces):
+        """As Gangway would."""
+        text = json.dumps(dict.fromkeys(namespaces, "2026-01-01T00:00:00Z")) if namespaces else None
+        patch = {"metadata": {"annotations": {_GATED_NAMESPACES: text}}}
+        self.api.patch("serviceaccounts", chart.SWITCH, patch, chart.NAMESPACE)
+
+    def gated_namespaces(self):
+        switch = self.api.get("serviceaccounts", chart.SWITCH, chart.NAMESPACE)
+        return sorted(json.loads(switch["metadata"].get("annotations", {}).get(_GATED_NAMESPACES, "{}")))
+
+    def gates_given(self, raw):
+        """The gates that this pod would have, if it were created now."""
+        made = self.api.request("POST", f"/api/v1/namespaces/{raw['metadata']['namespace']}/pods?dryRun=All", raw)
+        return [gate["name"] for gate in made["spec"].get("schedulingGates", ())]
 
     def grant(self, config):
         """Apply the shipped roles, and return their account's token."""

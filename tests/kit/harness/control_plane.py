@@ -20,7 +20,7 @@ DISABLED_ADMISSION = "ServiceAccount,TaintNodesByCondition,StorageObjectInUsePro
 
 class ControlPlane:
     def __init__(self, folder, isolated, api_server_flags=()):
-        self.folder, self.isolated = folder, isolated
+        self.folder, self.isolated, self._flags = folder, isolated, api_server_flags
         self._numbers = itertools.count(1)
         self.certificates = Certificates(folder / "certificates")
         self.port = free_port()
@@ -38,6 +38,7 @@ class ControlPlane:
         wait_until(lambda: self.api.get("namespaces", "default"), "the default namespace exists")
         self.version = self.api.request("GET", "/version")["gitVersion"]
         self.minor = int(self.version.split(".")[1])
+        self.has_admission_policies = self.minor >= 36 or "MutatingAdmissionPolicy=true" in " ".join(self._flags)
 
     def close(self):
         self.api_server.kill()

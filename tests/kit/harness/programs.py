@@ -40,6 +40,10 @@ def find_all():
     return {name: program(name) for name in (*KUBERNETES, "etcd", "helm")}
 
 
+def kubernetes_minor():
+    return int(_version_text(program("kube-apiserver")).split(".")[1])
+
+
 def _version_text(path):
     arguments = ["version", "--client"] if path.endswith("kubectl") else ["--version"]
     return subprocess.run([path, *arguments], capture_output=True, text=True).stdout
