@@ -167,6 +167,7 @@ class Service:
             self.reconsider()
 
     async def _take_over(self) -> None:
+        log.info("taking over")
         try:
             if self._needs_catch_up:
                 await self._backend.catch_up()

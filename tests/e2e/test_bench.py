@@ -33,6 +33,21 @@ def test_the_throughput_benchmark_reports_every_goal(tmp_path):
 
 
 @pytest.mark.one_version
+def test_the_long_queue_benchmark_reports_every_goal(tmp_path):
+    """No figure is judged here."""
+    with skip_without_programs():
+        programs.find_all()
+    command = [sys.executable, "-m", "bench.long_queue", "--pods=12", "--samples=1", f"--json={tmp_path / 'rows.json'}"]
+    result = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True, timeout=280)
+    assert result.returncode == 0, result.stderr
+
+    rows = json.loads((tmp_path / "rows.json").read_text())["rows"]
+    gated, ungated = (["one write", "one write", "5 s", last] for last in ("1 s", "the bare scheduler's round"))
+    assert [row["of"].partition(",")[0] for row in rows if row["met"] is not None] == gated + ungated
+    assert ["1 pods/binding by Gangway" in row["detail"] for row in rows] == [True, False, False, False] * 2
+
+
+@pytest.mark.one_version
 def test_binds_are_counted_once_each_across_watches_that_the_api_server_ends(cluster, monkeypatch):
     watches, start = [], binds._BindWatch._start
     monkeypatch.setattr(binds._BindWatch, "_start", lambda watch: watches.append(start(watch)))
