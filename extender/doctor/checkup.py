@@ -33,8 +33,8 @@ def examine(snapshot: Snapshot) -> Checkup:
     ours = [each for each in schedulers.all if each.gangway or names.intersection(each.names)]
     installed = bool(ours) or any(map(schedulers.exists, names))
     unchecked = dict(snapshot.survey.unread)
-    if snapshot.survey.live and (why := snapshot.survey.unread_extras.get(kinds.RESERVATIONS.resource)):
-        unchecked[kinds.RESERVATIONS.resource] = why
+    if snapshot.survey.live:
+        unchecked = snapshot.not_checked(kinds.RESERVATIONS, kinds.GATE_SWITCHES)
     faults = [*version_faults(replay)]
     if not installed and SCHEDULERS not in unchecked:
         remedy = "Install the chart, or pass --scheduler-config if it runs outside the cluster."

@@ -7,6 +7,7 @@ from extender.doctor.autoscalers import autoscaler_warnings
 from extender.doctor.calendar import calendar_warnings
 from extender.doctor.devices import device_warnings
 from extender.doctor.exposure import open_verbs
+from extender.doctor.gate import gate_warnings
 from extender.doctor.quotas import quota_warnings
 from extender.objects import annotations, kinds
 from extender.objects.reasons import Code, Reason, some_of
@@ -25,6 +26,7 @@ _LOSSES = {
     "delete pods$": "a disruption budget keeps borrowed room, or room that was lent, from being taken back",
     "(list|watch) reservations": "no reservation is kept",
     "reservations": "Reservations do not show whether they are kept",
+    "serviceaccounts": "the gate's policy cannot be switched, and no long queue is gated",
     "patch elasticquotas": "ElasticQuotas do not show what they use",
     "elasticquotas|queues": "those quotas are neither reported nor enforced",
     "provisioningrequests|podtemplates": "gangs ask for nodes only by their pending pods",
@@ -48,11 +50,12 @@ def warnings(replay: Replay, ours: Sequence[Scheduler]) -> Iterator[Reason]:
         for note in snapshot.service.status.get("policyNotes", ()):
             if note.get("code") in Code.__members__.values():
                 yield Reason(Code(note["code"]), note.get("text", ""), {}, note.get("remedy", ""))
-    elif all(snapshot.sees(kind) for kind in replay.engine.kinds if kind not in EXTRA_KINDS):
+    elif all(snapshot.sees(kind) for kind in replay.engine.kinds if kind not in (*EXTRA_KINDS, kinds.GATE_SWITCHES)):
         yield from replay.policies.notes()
     yield from filter(None, (gang.reason for gang in replay.degraded_gangs()))
     yield from quota_warnings(replay)
     yield from calendar_warnings(replay)
+    yield from gate_warnings(replay)
 
 
 def _missing_rights(scheduler: Scheduler) -> Iterator[Reason]:
@@ -65,7 +68,7 @@ def _missing_rights(scheduler: Scheduler) -> Iterator[Reason]:
                 Code.PERMISSION_MISSING,
                 f"{scheduler.source} may not {some_of(forbidden)}, so {loss}",
                 {"serviceAccount": account, "forbidden": forbidden},
-                "Upgrade the chart, or add that to Gangway's ClusterRole.",
+                "Upgrade the chart, or add that to Gangway's roles.",
             )
     if forbidden := denied:
         resources = some_of({each.split()[-1] for each in forbidden}, 5)

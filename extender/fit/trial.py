@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from extender.cluster.state import key_of
 from extender.fit.backlog import without_backlog
 from extender.fit.forecast import Forecast, Forecaster
+from extender.fit.gate import with_policys_gates
 from extender.fit.submission import Rejection, Submission
 from extender.gangs.completeness import never_complete
 from extender.gangs.gang import Gang
@@ -53,6 +54,7 @@ def _is_news(later: Forecast, earlier: list[Forecast]) -> bool:
 
 
 def _try_stage(snapshot: Snapshot, submission: Submission) -> Fit:
+    submission = with_policys_gates(snapshot, submission)
     whole = _with(snapshot, submission)
     uids = [raw["metadata"]["uid"] for kind, raw in submission.objects if kind == kinds.PODS]
     replay = Replay(without_backlog(whole, submission), newcomers=uids)

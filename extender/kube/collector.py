@@ -84,6 +84,8 @@ class _Collector:
         config = given or installed_config(survey)
         watched = Engine(config, time.time).kinds
         await _all(*(self._read_for_policy(kind, config, given is not None) for kind in watched if kind not in core))
+        if why := survey.unread.pop(kinds.GATE_SWITCHES.resource, ""):
+            survey.unread_extras[kinds.GATE_SWITCHES.resource] = why
         await review_permissions(self._client, survey, [kind for kind in watched if kind.resource not in survey.absent])
         # The time is taken just before the Leases, so that a slow list cannot make one look expired.
         await self._read_version()
@@ -147,7 +149,7 @@ class _Collector:
                 return
         elif await read_in(""):
             return
-        if kind.namespaced and await read_in(self._namespace):
+        if kind.namespaced and not kind.only and await read_in(self._namespace):
             survey.read_only_in[kind.resource] = self._namespace
             survey.unread[kind.resource] += f" outside namespace {self._namespace}"
 

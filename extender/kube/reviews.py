@@ -7,9 +7,11 @@ from typing import NamedTuple
 from extender.config import Config, parse_config
 from extender.kube.checks import Permission, needed_permissions
 from extender.kube.client import ApiError, Client
+from extender.objects.gate_switch import switch_key
 from extender.objects.kinds import (
     DRA_KINDS,
     ELASTIC_QUOTAS,
+    GATE_SWITCHES,
     PROVISIONING_KINDS,
     QUOTA_KINDS,
     RESERVATIONS,
@@ -61,6 +63,7 @@ async def review_permissions(client: Client, survey: Survey, watched: Sequence[K
         if scheduler.gangway:
             wished = wished_permissions(parse_config(scheduler.gangway.config or {}), watched)
             needs += [_Need(each, advisory=True) for each in wished if _Need(each) not in needs]
+            needs += _needs_for_the_gate(parse_config(scheduler.gangway.config or {}))
         try:
             # One first, so that a user who may not ask is refused once and not sixty times.
             answers = [await _allowed(client, scheduler, need) for need in needs[:1]]
@@ -89,6 +92,11 @@ def wished_permissions(config: Config, watched: Sequence[Kind]) -> list[Permissi
     made = (kind for kind in PROVISIONING_KINDS if kind in watched)
     wished += (Permission(verb, kind.plural, kind.group) for kind in made for verb in _TO_ASK_FOR_NODES)
     return wished
+
+
+def _needs_for_the_gate(config: Config) -> Iterator[_Need]:
+    for verb in ("list", "watch", "patch") if config.gate.policy else ():
+        yield _Need(Permission(verb, GATE_SWITCHES.plural), *switch_key(config.gate.installation), advisory=True)
 
 
 def _needs(scheduler: Scheduler, survey: Survey, watched: Sequence[Kind]) -> Iterator[_Need]:

@@ -138,6 +138,7 @@ class Code(StrEnum):
     REQUEST_IGNORED = "ProvisioningRequestIgnored"
     RESERVATION_AT_RISK = "ReservationAtRisk"
     ENDLESS_POD = "EndlessPodInTheWay"
+    QUEUE_NOT_GATED = "QueueNotGated"
     DEVICES_STRANDED = "DevicesStranded"
     DEVICE_ALLOCATED_TWICE = "DeviceAllocatedTwice"
     DEVICE_SHARING_BUG = "DeviceSharingBug"

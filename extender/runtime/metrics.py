@@ -142,6 +142,8 @@ class _Gauges(Collector):
         yield _gauge("gang_longest_wait_seconds", "The longest wait of a gang so far.", now.longest_wait_seconds)
         yield _gauge_by("kind", "holds", "Pieces of room set aside.", now.holds)
         yield _gauge("namespaces_paused", "Namespaces that may not book ahead for now.", now.namespaces_paused)
+        gated = dict.fromkeys(now.gated_namespaces or (), 1)
+        yield _gauge_by("namespace", "namespace_gated", "1 while the namespace's new pods are gated.", gated)
         yield _gauge("open_binds", "Bind calls not answered yet.", now.open_binds)
         devices = GaugeMetricFamily("gangway_devices", "Devices in the cluster.", labels=["resource", "state"])
         for resource, states in now.devices.items():

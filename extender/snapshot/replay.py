@@ -72,6 +72,11 @@ class Replay(Queries):
                 namespaces[gang.key.dialect, gang.key.name].add(gang.key.namespace)
         return namespaces
 
+    @cached_property
+    def complete_gangs(self) -> set[Gang]:
+        """By their number of members alone, so it needs no run."""
+        return {gang for gang in self.gangs if (spec := self.gangs.spec_of(gang)) and gang.members.live >= spec.minimum}
+
     def further_scheduler_names(self) -> set[str]:
         """A user who cannot read Gangway's configuration can still see which pods it has written on."""
         if "scheduler_names" in self.snapshot.config.model_fields_set:

@@ -20,6 +20,9 @@ def obstacle(replay: Replay, pod: Pod) -> Reason | None:
         remedy = "The controller that set the gate removes it; ask it why it has not."
         if annotations.GATE in gates:
             remedy = f"Gangway removes {annotations.GATE} only from pods that name its scheduler."
+        if annotations.GATE in gates and (installation := pod.annotations.get(annotations.GATED_BY)):
+            command = f"gangway ungate {shlex.quote(installation[:120])}"
+            remedy = f"A Gangway's policy gated it. If that one no longer runs, an administrator runs `{command}`."
         text = f"it is behind the scheduling gate{'s' * (len(gates) > 1)} {some_of(gates)}"
         return Reason(Code.SCHEDULING_GATED, text, {"gates": some_of(gates), **NODES_WOULD_NOT_HELP}, remedy)
     if problem := replay.cluster.problem_of(pod):

@@ -1,6 +1,5 @@
-# Gives each new gang member the scheduling gate, so that no workload has to ask for it. The scheduler then leaves
-# waiting members alone, and comes sooner to those that have room. Autoscalers do not see gated pods: in a cloud,
-# set config.autoscaling.mode as well.
+# Gives each new gang member the scheduling gate, queue or not, as gangs with affinity between siblings need. The
+# chart's own policy gates pods only while a long queue stands. `gangway ungate --all` lifts this one's gates.
 #
 # Kubernetes 1.34 serves this kind only if the API server has
 #

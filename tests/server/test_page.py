@@ -5,7 +5,8 @@ import asyncio
 from selenium.webdriver import Keys
 
 from extender.memory.objects import node, pod
-from extender.objects.kinds import NODES, PODS
+from extender.objects.kinds import GATE_SWITCHES, NODES, PODS
+from tests.kit.model import gate_policy
 from tests.server.browser import LAPTOP, PHONE
 from tests.server.clusters import CONFIG, MODEL, ZONE, cloud_cluster, cloud_name, gang, owned, with_healthy
 from tests.server.rig import rig_of
@@ -43,6 +44,16 @@ async def test_it_shows_devices_the_queue_and_a_plan_and_asks_nobody_else(page):
         asked = await page.run("return performance.getEntriesByType('resource').map((each) => each.name)")
         assert asked and all(url.startswith(rig.status_url) for url in asked)
         assert page.complaints() == []
+
+
+async def test_it_says_where_new_pods_are_gated(page):
+    config = {"gate": gate_policy.CONFIG | {"minWaitingPods": 2}}
+    async with rig_of(*small_cluster(), config=config) as rig:
+        await page.open(rig.status_url)
+        assert "gated" not in await page.shows("#waiting-totals", "gangs waiting")
+        rig.cluster.create(GATE_SWITCHES, gate_policy.switch())
+        rig.backend.deliver()
+        await page.shows("#waiting-totals", "new pods in default are gated")
 
 
 async def test_the_keyboard_opens_a_gang_and_keeps_its_place_through_updates(page):

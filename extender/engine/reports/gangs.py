@@ -13,6 +13,7 @@ from extender.engine.reports.starts import start_report, with_start
 from extender.engine.reports.teams import why_overtaken
 from extender.gangs.booking import MemberSlot
 from extender.gangs.gang import Gang
+from extender.gangs.gating import switch_of
 from extender.gangs.ids import gang_id
 from extender.gangs.phases import State
 from extender.ledger.holds import HoldKind, Slot
@@ -36,6 +37,7 @@ class Totals:
     nodes: int
     pods: int
     devices: dict[str, dict[str, int]]
+    gated_namespaces: list[str] | None  # None without the gate's policy or its switch
 
 
 def totals(engine: Engine) -> Totals:
@@ -47,6 +49,7 @@ def totals(engine: Engine) -> Totals:
     idle = Counter(dict.fromkeys(engine.parts.cluster.nodes.devices, 0))
     for gang in gangs:
         idle.update(gang.degraded.idle if gang.degraded else {})
+    switch = switch_of(engine.config, engine.parts.cluster)
     return Totals(
         gangs={state.value: states[state] for state in State},
         partly_bound_overdue=sum(gang.overdue(now) for gang in gangs),
@@ -63,6 +66,7 @@ def totals(engine: Engine) -> Totals:
             resource: {name: int(column[live].sum()) for name, column in columns.items() if name != "free"}
             for resource, columns in device_columns(engine.parts.cluster).items()
         },
+        gated_namespaces=sorted(switch.since) if switch else None,
     )
 
 

@@ -6,6 +6,7 @@ import { groupBy } from "./parts.js";
 import { UNKNOWN, count, deviceCounts, dotted, duration, number } from "./words.js";
 
 const MOST_CAUSES = 6;
+const MOST_NAMESPACES = 5;
 
 /** A tone, a word, and what the reader must know before trusting the rest. */
 export function condition({ status, failure, heardAt }, paused) {
@@ -86,7 +87,14 @@ function waitingTotals({ status, gangs, pods }, view) {
     tab({ "data-find": code, "aria-pressed": view.link.find === code }, code, number(amount));
   const commonest = causes.sort((a, b) => b[1] - a[1]).slice(0, MOST_CAUSES);
   const tabs = view.leads && commonest.length > 0 && h("div", { class: "tabs" }, commonest.map(cause));
-  return h("div", { class: "card", id: "waiting-totals" }, h("h2", {}, "What waits"), each, tabs);
+  return h("div", { class: "card", id: "waiting-totals" }, h("h2", {}, "What waits"), each, tabs, gateNote(status));
+}
+
+function gateNote({ gatedNamespaces }) {
+  if (!gatedNamespaces?.length) return null;
+  const more = gatedNamespaces.length - MOST_NAMESPACES;
+  const where = gatedNamespaces.slice(0, MOST_NAMESPACES).join(", ") + (more > 0 ? ` and ${number(more)} more` : "");
+  return h("p", { class: "quiet" }, `The queue is long, so new pods in ${where} are gated until their turn.`);
 }
 
 function deviceTotals({ status, nodes }, view) {
