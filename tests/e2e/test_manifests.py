@@ -87,8 +87,7 @@ def test_the_example_policy_gates_members_and_no_other_pod(control_plane):
     with launch(crd=False, api_server_flags=re.findall(r"--\S+=\S+", text)) as cluster:
 
         def gates(raw):
-            made = cluster.api.request("POST", "/api/v1/namespaces/default/pods?dryRun=All", raw)
-            return sorted(gate["name"] for gate in made["spec"].get("schedulingGates", ()))
+            return sorted(cluster.gates_given(raw))
 
         ours, theirs = "gangway.dev/gang", "example.com/quota"
         cluster.api.create_all(yaml.safe_load_all(text))

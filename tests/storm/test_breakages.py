@@ -140,6 +140,10 @@ BREAKAGES = {
     "filters": Breakage({"tests.kit.model.Model.feasible": room_alone}, Check.FEASIBLE, "constraints", 29),
     "wake": Breakage({"engine.writes.nominator.Nominator.wake": nothing}, Check.STARTS, "", 8),
     "gated pods' turns": Breakage({"engine.admit.turns.Turns.give": nothing}, Check.STARTS, "gates, teams", 0),
+    "the gate's switch": Breakage({"engine.gate.tally.Tally.waits": nothing}, Check.GATE_FOLLOWS, "gate policy", 0),
+    "the way back": Breakage(
+        {"engine.gate.strays.Strays.ungate_one": nothing}, Check.GATE_STRANDS_NONE, "gate policy", 0
+    ),
     "rest": Breakage({"engine.engine.Engine.step": never_at_rest}, Check.NO_SPINNING, "", 0),
     "silence": Breakage({"engine.engine.Engine.activate": chatter}, Check.QUIET, "", 0),
     "victims' gangs": Breakage(

@@ -5,17 +5,17 @@ import pytest
 from tests.kit.storm.contests import CONTESTS
 from tests.kit.storm.findings import KNOWN_BROKEN, Check
 from tests.kit.storm.run import play
-from tests.kit.storm.script import CALENDAR, FAULTS, FEATURES, Script, Step, script_of
+from tests.kit.storm.script import DRAWN_APART, FAULTS, FEATURES, Script, Step, script_of
 from tests.kit.storm.shrink import shrink, story_of
 
 
-def without_the_calendar(seed):
-    return script_of(seed, script_of(seed).traits - CALENDAR.keys())
+def without(features, *seeds):
+    return [script_of(seed, script_of(seed).traits - set(features)) for seed in seeds]
 
 
 # These reach rare faults.
-PINNED = [*map(without_the_calendar, (41, 42, 100, 1097, 5210, 5273, 6162, 6183, 10924, 20485))]
-PINNED += map(script_of, (50107, 50226, 50295, 50336))
+PINNED = without(DRAWN_APART, 41, 42, 100, 1097, 5210, 5273, 6162, 6183, 10924, 20485)
+PINNED += without(["gate policy"], 50107, 50226, 50295, 50336)
 SCRIPTS = [*map(script_of, range(30)), *PINNED]
 
 
@@ -50,7 +50,7 @@ def test_the_invariants_survive_a_contest(name, seed):
 
 
 def test_those_seeds_have_every_feature_and_fault():
-    assert {trait for script in SCRIPTS for trait in script.traits} >= {*FEATURES, *CALENDAR, *FAULTS}
+    assert {trait for script in SCRIPTS for trait in script.traits} >= {*FEATURES, *DRAWN_APART, *FAULTS}
 
 
 @pytest.mark.xfail(strict=True, raises=StillBroken)

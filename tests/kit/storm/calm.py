@@ -17,6 +17,7 @@ from tests.kit.reference.objects import labels_of, name_of
 from tests.kit.reference.world import gpus_of, is_member, takes_room
 from tests.kit.storm.findings import Check
 from tests.kit.storm.judges.gangs import minimum_of
+from tests.kit.storm.judges.gate import judge_gate
 from tests.kit.storm.judges.knowledge import is_odd
 from tests.kit.storm.judges.limits import Limits
 from tests.kit.storm.judges.waiting import Waiting, is_pending
@@ -60,6 +61,8 @@ def come_to_rest(stage):
     waiting = Waiting(stage)
     waiting.judge_reasons()
     waiting.judge_books()
+    if stage.gate_policy:
+        judge_gate(stage)
     if stage.has("controllers"):
         waiting.judge_reclaim()
 
@@ -242,6 +245,7 @@ def leave_nothing(stage):
         "a timer": model.engine.next_deadline() is not None,
         "a pod that has ended": parts.cluster.dra.departed,
         "an allocated resource claim": stage.all(kinds.RESOURCE_CLAIMS, allocation_of),
+        "a gated namespace": stage.gate_policy and stage.gate_policy.text,
         "a request for nodes": stage.cloud.leftovers(),
     }
     for what, is_left in left.items():

@@ -15,7 +15,7 @@ FEATURES = {
     "partly bound gangs go": 0.4, "preemption off": 0.1,
 }  # fmt: skip
 # Drawn with dice of their own, so that a seed which has none of them tells the story that it was pinned for.
-CALENDAR = {"time limits": 0.35, "interruptible": 0.35, "reservations": 0.3}
+DRAWN_APART = {"time limits": 0.35, "interruptible": 0.35, "reservations": 0.3, "gate policy": 0.3}
 WAYS_TO_ASK_FOR_DEVICES = (
     "selectors", "shares", "taints", "channels", "not modelled", "shared claims", "extended resources",
 )  # fmt: skip
@@ -59,7 +59,7 @@ def script_of(seed, traits=None):
     """With `traits`, it has just those features and faults."""
     dice = random.Random(seed)
     drawn = _draw_traits(dice)
-    drawn |= {name for name, chance in CALENDAR.items() if random.Random(f"{seed}/{name}").random() < chance}
+    drawn |= {name for name, chance in DRAWN_APART.items() if random.Random(f"{seed}/{name}").random() < chance}
     traits = drawn if traits is None else set(traits)
     steps = map(Step._make, enumerate(_draw(dice, ACTIONS, traits, _STEPS)))
     (contest,) = _draw(dice, CONTESTS, traits, 1) if "liar" in traits or dice.random() < 0.15 else (None,)

@@ -8,12 +8,15 @@ from tests.kit.model.autoscaling import Autoscaling
 from tests.kit.model.controllers import Controllers
 from tests.kit.model.devices import Devices
 from tests.kit.model.filters import ReferenceFilters
+from tests.kit.model.gate_policy import CONFIG as GATE_CONFIG
+from tests.kit.model.gate_policy import GatePolicy
 from tests.kit.model.kubelet import Kubelet
 from tests.kit.model.preemption import StockPreemption
 from tests.kit.model.spin_guard import SpinGuard
 from tests.kit.reference.objects import name_of, namespace_of
 from tests.kit.storm.judges.knowledge import ODD, is_odd
 from tests.kit.storm.judges.panel import Panel
+from tests.kit.storm.players.gatekeepers import FORMER_NAME
 from tests.kit.storm.story import Story
 
 
@@ -27,6 +30,7 @@ def config_of(script):
         ),
     )  # fmt: skip
     assured = choice([20, 60, 300, 14_400])
+    gate = GATE_CONFIG | {"minWaitingPods": choice([1, 2, 4, 8]), "lingerSeconds": choice([0, 3, 10])}
     return {
         "scoring": {"pickNode": pick_node},
         "gangs": {
@@ -37,6 +41,7 @@ def config_of(script):
             "degradedSeconds": 30,
         },
         "queue": {"order": "age" if has("age order") else "fair", "assuredRunSeconds": assured},
+        "gate": gate if has("gate policy") else {},
         "claims": {"afterSeconds": after if has("early claims") else 10**6, "renewSeconds": renew, "max": most},
         "preemption": {
             "mode": off if has("preemption off") else "on",
@@ -74,6 +79,7 @@ class Stage:
         self.preemption.enabled = self.has("scheduler preempts")
         period = 10 if self.has("autoscaler") else None
         self.cloud = model.plug(Autoscaling(model, Autoscaler(pool, retry_seconds=10, unneeded_seconds=100), period))
+        self.gate_policy = self.has("gate policy") and model.plug(GatePolicy(model, ("gangway", FORMER_NAME)))
         self.teams = ("a", "b", "c", "default") if self.has("teams") or self.has("quotas") else ("default",)
 
     def _scheduler_preempts(self, preemptor, victims):
