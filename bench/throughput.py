@@ -23,10 +23,11 @@ from tests.kit.harness import MissingPrograms, launch
 
 MEASURES = ("drain", "lone", "gangs", "trickle", "writes", "backlog")
 ALONE, NULL, GANGWAY, LOOSE = "the scheduler alone", "the null extender", "Gangway", "Gangway, compact off"
-GATED, OTHER = "Gangway, gated", "the other scheduler"
+GATED, SHIPPED, OTHER = "Gangway, gated", "Gangway as shipped, with the policy", "the other scheduler"
 SETUPS = {
     ALONE: trials.scheduler_alone,
     GANGWAY: trials.behind_gangway,
+    SHIPPED: trials.with_gate_policy,
     NULL: trials.behind_null_extender,
     LOOSE: functools.partial(trials.behind_gangway, config={"gangs": {"compact": False}}),
 }
@@ -51,12 +52,14 @@ class Workload(NamedTuple):
         return [group for group, _ in gangs], [pod for _, members in gangs for pod in members]
 
 
-def comparisons(measures, gang_sizes, others):
+def comparisons(measures, gang_sizes, others, has_policy):
     """A set-up and its workload, the same for its yardstick, and the least ratio that is the goal, if any."""
     lone = Workload(1)
     if "lone" in measures:
         yield (GANGWAY, lone), (NULL, lone), 1.0
         yield (GANGWAY, lone), (ALONE, lone), 0.85
+        if has_policy:
+            yield (SHIPPED, lone), (GANGWAY, lone), 0.95
         yield from (((other, lone), (ALONE, lone), None) for other in others)
     for setup in (GANGWAY, *others) if "gangs" in measures else ():
         for size in gang_sizes:
@@ -123,21 +126,28 @@ def measure_trickle(report, cluster, nodes, setups, samples, rounds):
 
 
 def measure_drain(report, cluster, others, gangs, rounds):
-    setups = {GANGWAY: SETUPS[GANGWAY], GATED: SETUPS[GANGWAY]} | others
+    setups = {GANGWAY: SETUPS[GANGWAY], GATED: SETUPS[GANGWAY]}
+    setups |= ({SHIPPED: SETUPS[SHIPPED]} if cluster.plane.has_admission_policies else {}) | others
     results = defaultdict(list)
     for name in in_turns(list(setups), rounds):
-        with setups[name](cluster) as programs:
+        with setups[name](cluster):
             spec = trials.GATED if name == GATED else {}
-            results[name].append(drain.drain(cluster, programs, drain.jobs(gangs), **spec))
+            results[name].append(drain.drain(cluster, drain.jobs(gangs), **spec))
             trials.clear(cluster)
     for name, runs in results.items():
-        seconds, used, stranded = zip(*runs, strict=True)
+        seconds, used, stranded, gated = zip(*runs, strict=True)
         spread = f"{min(used):.2f} to {max(used):.2f} by round"
         detail = f"{spread}; nine in ten had run after {statistics.median(seconds):.1f} s"
+        if name == SHIPPED:
+            detail += f"; pods gated, by round: {', '.join(map(str, gated))}"
         if any(stranded):
             detail += f"; left waiting, by round: {', '.join(map(str, stranded))}"
         title = f"device time used by {gangs} queued gangs, {name}"
         report.add(title, statistics.median(used), "all there was", None, detail)
+    idle = {name: [1 - run.used for run in runs] for name, runs in results.items()}
+    for name in (name for name in idle if OTHER in idle and name != OTHER):
+        goal = ("at most", round(1 / 3, 3)) if name == SHIPPED else None
+        add_ratio(report, f"idle device time, {name}", idle[name], idle[OTHER], OTHER, goal, "of all there was")
 
 
 def other_setups(binary, config):
@@ -192,7 +202,11 @@ def _sized(*flags, default, within, text):
 @_sized("--gangs", default=60, within=(1, 2000), text=f"That drain through {drain.NODES} nodes.")
 @click.option("--other-scheduler", type=_FILE, help="Another build of kube-scheduler, for rows of its own.")
 @click.option("--other-config", type=_FILE, help="Its configuration, of which the first profile is used.")
-@click.option("--live", is_flag=True, help="Create the pods while the scheduler works, and time that too.")
+@click.option(
+    "--live",
+    is_flag=True,
+    help="Create the pods while the scheduler works, and time that too, with the policy's share.",
+)
 @json_option
 def main(measures, sizes, gang_sizes, backlog, samples, gangs, other_scheduler, other_config, json_file, **options):
     measures, sizes = measures or MEASURES, sorted(set(sizes))
@@ -201,9 +215,10 @@ def main(measures, sizes, gang_sizes, backlog, samples, gangs, other_scheduler, 
     if "writes" in measures and max(gang_sizes) > sizes[0]:
         raise click.UsageError("--gang-size must be at most --nodes: some members fill a node")
     others = other_setups(other_scheduler, other_config)
-    report, compared = Report(json_file), list(comparisons(measures, gang_sizes, others))
+    report = Report(json_file)
     try:
-        with launch() as cluster:
+        with launch(admission_policies=True) as cluster:
+            compared = list(comparisons(measures, gang_sizes, others, cluster.plane.has_admission_policies))
             if "drain" in measures:
                 cluster.api.create_all(map(population.bare_node, range(drain.NODES)))
                 measure_drain(report, cluster, others, gangs, options["rounds"])

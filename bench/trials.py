@@ -60,6 +60,16 @@ def behind_gangway(cluster, config=None):
 
 
 @contextlib.contextmanager
+def with_gate_policy(cluster):
+    """Gangway as the chart installs it where the API server has MutatingAdmissionPolicy."""
+    try:
+        with behind_gangway(cluster, cluster.install_gate_policy()) as programs:
+            yield programs
+    finally:
+        cluster.remove_gate_policy()
+
+
+@contextlib.contextmanager
 def _stopping(cluster):
     """Only one set-up runs at a time, so none pays for another's watches."""
     try:

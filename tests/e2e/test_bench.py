@@ -24,11 +24,16 @@ def test_the_throughput_benchmark_reports_every_goal(tmp_path):
     result = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True, timeout=280)
     assert result.returncode == 0, result.stderr
 
-    rows = json.loads((tmp_path / "rows.json").read_text())["rows"]
+    every = json.loads((tmp_path / "rows.json").read_text())["rows"]
+    rows = [row for row in every if "with the policy" not in row["measure"]]
+    of_the_policy = [("all there was", None), ("the other scheduler", "at most 0.333"), ("Gangway", "at least 0.95")]
+    expected = of_the_policy if programs.kubernetes_minor() >= 34 else []
+    assert [(row["of"], row["goal"]) for row in every if row not in rows] == expected
     yardsticks = [*["the null extender"] * 2, *["the scheduler alone"] * 4, *["one a member"] * 4, "its wait with none"]
     assert [row["of"] for row in rows if row["met"] is not None] == yardsticks
-    assert [row["of"] for row in rows if row["met"] is None] == ["all there was"] * 3 + ["the scheduler alone"] * 4
-    assert all(row["ratio"] > 0 for row in rows)
+    without_goals = ["all there was"] * 3 + ["the other scheduler"] * 2 + ["the scheduler alone"] * 4
+    assert [row["of"] for row in rows if row["met"] is None] == without_goals
+    assert all(row["ratio"] > 0 for row in every)
     assert all(row["detail"].startswith("4 bind") for row in rows if row["of"] == "one a member")
 
 
