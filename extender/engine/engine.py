@@ -12,11 +12,14 @@ from extender.engine.containment import Guard
 from extender.engine.effects import Answer, Count, Effect, Outcome, Write
 from extender.engine.env import Env
 from extender.engine.filter_result import FilterResult
+from extender.engine.takeover.activation import inherit, rebuild_the_queue
+from extender.engine.takeover.late_bindings import LateBindings
 from extender.engine.wiring import Parts
 from extender.objects import kinds
 from extender.objects.gate_switch import switch_kind
 from extender.objects.kinds import Kind, Raw
 from extender.objects.reasons import Code, Reason
+from extender.planning.work import Work, finish
 
 _MOST_REBUILDS = 20  # within a minute; past that the fault is not one object's, and a new process is the better cure
 _FAILED = Reason(Code.INTERNAL_ERROR, "Gangway had an internal error; see its log")
@@ -29,6 +32,8 @@ class Engine:
         """With `contain`, an error about one gang or pod sets that one aside. Without, it is raised."""
         self.config = config
         self.parts = Parts(Env.empty(config, clock, contain=contain), max_open_binds)
+        self.late_bindings = LateBindings(self.parts.env, self.parts.informer)
+        self._activation: Work[None] | None = None
         self._inactive = Reason(Code.NOT_READY, "Gangway has not read the cluster yet, or is not the leader")
         self._rebuilt_at: deque[float] = deque(maxlen=_MOST_REBUILDS)
         budgets = (kinds.BUDGETS,) if config.reads_budgets else ()
@@ -41,25 +46,27 @@ class Engine:
 
     @property
     def active(self) -> bool:
-        return self.parts.work.active
+        """Whether verbs are answered."""
+        return self.parts.work.active and self._activation is None
 
     def activate(self) -> None:
-        """Start from the facts alone, as a new process does."""
+        """In one go, for callers that have nothing else to do meanwhile."""
+        if self._start_acting():
+            finish(inherit(self.parts))
+
+    def begin_activation(self) -> None:
+        """The next steps rebuild the queue. Until they have, verbs are refused."""
+        if self._start_acting():
+            self._activation = rebuild_the_queue(self.parts)
+            next(self._activation)  # gangs forget their past before the next event finds them
+
+    def _start_acting(self) -> bool:
         parts = self.parts
         if parts.work.active:
-            return
+            return False
         parts.work.active = parts.cluster.quotas.in_service = True
         parts.usage.set_counting(True)
-        # Gangs with bound members come first: one that is partly bound must have its room before anyone else.
-        for gang in sorted(parts.gangs, key=lambda gang: not (gang.members.bound and gang.members.waiting)):
-            gang.reset(inherited=True)
-            parts.work.reconcile(gang)
-        for listener in parts.hooks.activated:
-            listener()
-        for pod in parts.cluster.pods.values():
-            if pod.pending:
-                with parts.containment.guard(pod):
-                    parts.pod_events.take_over(pod)
+        return True
 
     def deactivate(self, why: str, clean_up: bool = False) -> None:
         """Answer held binds and free all holds. With `clean_up`, also withdraw our nominations."""
@@ -82,7 +89,7 @@ class Engine:
         self._forget()
 
     def _forget(self) -> None:
-        parts = self.parts
+        parts, self._activation = self.parts, None
         parts.binder.refuse_all(self._inactive)
         for reset in parts.hooks.reset:
             reset()
@@ -164,7 +171,10 @@ class Engine:
     def step(self) -> bool:
         """Do one bounded piece of work, the most urgent first. False if there was none."""
         with self._guard(None):
-            return self.active and self.parts.runner.step()
+            if self._activation is None:
+                return self.active and self.parts.runner.step()
+            if next(self._activation, None) is None:
+                self._activation = None
         return True
 
     def _guard(self, subject: object) -> Guard:
@@ -176,7 +186,7 @@ class Engine:
         if len(self._rebuilt_at) == _MOST_REBUILDS and now < self._rebuilt_at[0] + 60:
             raise RuntimeError("the engine keeps failing, and no one object is to blame")
         self._rebuilt_at.append(now)
-        was_active, parts.work.active = self.active, False
+        was_active, parts.work.active = parts.work.active, False
         sent = {uid: cluster.ledger.node_of(uid) for uid in parts.binder.writing}
         placed = ((pod, pod.node or sent.get(uid)) for uid, pod in cluster.pods.items() if not pod.finished)
         cluster.ledger.rebuild((pod, node) for pod, node in placed if node)
@@ -188,7 +198,7 @@ class Engine:
         self._forget()
         parts.outbox.emit(Count("rebuilt"))
         if was_active:
-            self.activate()
+            self.begin_activation()
 
 
 def _uid_of(raw: Raw) -> str:

@@ -94,6 +94,7 @@ class Hooks:
     pod_changed: list[PodChanged] = field(default_factory=list)  # also on a standby
     pod_finished: list[Callable[[Pod], None]] = field(default_factory=list)  # one that was seen running
     object_changed: defaultdict[Kind, list[Callable[[], None]]] = field(default_factory=lambda: defaultdict(list))
+    node_changed: list[Callable[[str], None]] = field(default_factory=list)  # its name; also on a standby
     room_opened: list[Callable[[], None]] = field(default_factory=list)
     activated: list[Callable[[], None]] = field(default_factory=list)
     reset: list[Callable[[], None]] = field(default_factory=list)  # forget all that a new process would not know

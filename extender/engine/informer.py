@@ -236,6 +236,8 @@ class Informer(Part):
             if not self.work.active:
                 self.gangs.discard_if_empty(gang)
         elif kind == kinds.NODES:  # it may have died, come back, or been labelled with its model
+            for node_listener in self.hooks.node_changed:
+                node_listener(key[1])
             self.cluster.quotas.recharge(self.cluster.ledger.residents(key[1]).values())
             for gang in filter(None, map(self.gangs.of, self.cluster.ledger.residents(key[1]))):
                 self.work.reconcile(gang)

@@ -4,10 +4,29 @@ A request can wait in a proxy, in the API server or in a paused process for any 
 waiting is proof. But each Binding names a resourceVersion of its pod, and the API server refuses it once the pod has
 changed. To fence a pod is to change it for that purpose. Three rules then keep room from being given twice:
 
-1. A new leader fences every pending pod before it acts. An older Binding has either landed, and is counted, or is void.
+1. Before it acts, a new leader fences every pending pod that may have a Binding under way. That Binding has then
+   either landed, and is counted, or is void.
 2. A Binding names only a version that was known before a read of the Lease showed no successor. So an old leader
-   cannot pick up a version from after the fence.
+   cannot pick up a version from after the fence, and sends only what it decided before the Lease was won.
 3. A Binding whose fate is unknown keeps its room until its pod is fenced.
+
+A pod has no Binding under way if on every node it asks for more of some device than the node's capacity, less what
+the pods have that Gangway bound there (`engine/takeover/late_bindings.py`). For say that it had one, to node N:
+
+- By rule 3 the pod has counted on N ever since. So each pod that Gangway bound there, and that has not ended, was
+  either counted when this one was given room, or was given room while this one counted. They all fit together.
+- A view that was caught up after the Lease was won shows no pod running that the old leader had seen end. By rule 2,
+  room that opens later, as while others are being fenced, was given to nobody. So one such view is enough.
+
+That holds only for amounts that nothing else can have changed meanwhile:
+
+- Processors and memory prove nothing, since a running pod can be resized. Nor do cordons, taints and labels.
+- Capacity counts, since a device that fails leaves only allocatable.
+- The pods of other schedulers, and of native gangs, took their room without asking Gangway, so it counts as free.
+- Of DRA's devices, only those of a claim that is counted and not allocated prove anything. The scheduler allocates
+  before it calls bind, and bind does not count them again.
+- A node that was lately seen to shrink or go counts at its former size. One that did so before this process started
+  cannot be known, so a node that appears or grows soon after a takeover starts the takeover again.
 """
 
 import asyncio

@@ -11,13 +11,14 @@ import math
 import time
 from collections.abc import AsyncIterator, Callable, Collection, Coroutine
 from contextlib import asynccontextmanager, suppress
-from typing import Any
+from typing import Any, TypeVar
 
 from extender.config import Config
 from extender.engine.effects import Answer, Count, Outcome, RecordEvent, Result, Write
 from extender.engine.engine import Engine
 from extender.engine.filter_result import FilterResult
 from extender.objects.kinds import Raw, Ref
+from extender.planning.work import Work, finish_within
 from extender.runtime import fencing
 from extender.runtime.backend import Backend
 from extender.runtime.cache_sync import CacheSync
@@ -31,12 +32,19 @@ FINISH_COMMITS_SECONDS = 20.0  # inside a pod's default grace period of 30 s
 FINISH_OTHER_WRITES_SECONDS = 5.0
 STOPPING = "Gangway is shutting down"
 
+_Item = TypeVar("_Item")
 _EPOCH_OFFSET = time.time() - time.monotonic()
 
 
 def clock() -> float:
     """Seconds since the epoch that never jump."""
     return _EPOCH_OFFSET + time.monotonic()
+
+
+async def _in_steps(work: Work[list[_Item]]) -> list[_Item]:
+    while (result := finish_within(work, 1)) is None:
+        await asyncio.sleep(0)
+    return result
 
 
 class Service:
@@ -52,7 +60,7 @@ class Service:
         self.config = config
         self.engine = Engine(config, clock, max_open_binds, contain=True)
         self.leadership = Leadership(elected)
-        self.view = CacheSync(self.engine, self._step_soon, self.reconsider)
+        self.view = CacheSync(self.engine, self._view_changed, self.reconsider)
         self.metrics = Metrics()
         self.version_skew: int | None = None
         self.failure = ""
@@ -172,22 +180,27 @@ class Service:
             if self._needs_catch_up:
                 await self._backend.catch_up()
             self._needs_catch_up = True
-            if pods := self._pods_to_fence():
+            if pods := await _in_steps(self.engine.late_bindings.pods_to_fence()):
                 log.info("fencing %d pending pods against Bindings of an earlier leader", len(pods))
                 if not await fencing.fence_all(self._writer.perform, pods):
                     await self._backend.catch_up()
             if self.stop_wanted.is_set():
                 return
-            self.engine.activate()
-            log.info("scheduling for %s", ", ".join(self.config.scheduler_names))
+            self.engine.begin_activation()
             self._step_soon()
+            while not self.engine.active:
+                await asyncio.sleep(0)
+            log.info("scheduling for %s", ", ".join(self.config.scheduler_names))
         except Exception as error:
             self._fail("taking over", error)
 
-    def _pods_to_fence(self) -> list[Ref]:
-        """A gated pod needs none: it cannot be bound before it changes."""
-        pods, names = self.engine.parts.cluster.pods.values(), self.config.scheduler_names
-        return [pod.ref for pod in pods if pod.pending and not pod.gates and pod.scheduler in names]
+    def _view_changed(self) -> None:
+        if self._term is not None and self.engine.late_bindings.is_outdated:
+            log.info("a node has come or grown so soon after the takeover that more pods must be fenced")
+            self.engine.late_bindings.forget()
+            self._stand_down("this replica of Gangway is taking over again")
+            self.reconsider()
+        self._step_soon()
 
     def _version_of(self, pod: Ref) -> str:
         known = self.engine.parts.cluster.pods.get(pod.uid)
@@ -198,7 +211,7 @@ class Service:
         if self._takeover:
             self._takeover.cancel()
         try:
-            if self.engine.active and not self.failure:
+            if not self.failure:
                 self.engine.deactivate(why, clean_up)
                 self._after_input()
         except Exception as error:

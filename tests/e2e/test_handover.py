@@ -98,6 +98,38 @@ def test_with_no_election_a_crashed_process_leaves_no_binding_that_can_land(clus
     assert set(cluster.placements()) == {"b0", "b1"}
 
 
+def test_a_late_binding_cannot_land_on_room_that_another_scheduler_had_during_the_takeover(cluster, replica):
+    only = replica("only", elect=False)
+    cluster.wait_until(lambda: only.leads, "it acts")
+    rule = hold_up_a_commit(cluster, only, faults.deliver_late)
+    only.scheduler.pause()  # it would note the failed binds on the pods, which voids their Bindings too
+
+    only.gangway.kill()
+    cluster.api.create_all(pod(name, 4, nodeName=name, scheduler="default-scheduler") for name in ("n1", "n2"))
+    only.gangway.start()
+    for name in ("n1", "n2"):
+        cluster.api.delete("pods", name)
+    rule.lift()
+
+    wait_turned_down(cluster, only)
+    assert not cluster.placements()
+
+
+def test_a_full_cluster_is_taken_over_with_no_write_to_a_waiting_pod(cluster, replica):
+    only = replica("only", elect=False)
+    cluster.api.create_all(pod(name, 4, nodeName=name) for name in ("n1", "n2"))
+    cluster.api.create(pod("waiting", 4))
+    cluster.wait_refused("waiting", "Insufficient")
+    cluster.wait_until(lambda: only.leads, "it acts")
+
+    only.gangway.kill()
+    only.gangway.start()
+    cluster.api.delete("pods", "n1")
+
+    assert cluster.wait_bound("waiting") == {"waiting": "n1"}
+    assert not only.proxy.seen("PATCH", "/pods/")
+
+
 def test_a_binding_that_timed_out_cannot_land_once_its_room_is_free_again(cluster, replica):
     only = replica("only", elect=False)
     cluster.wait_until(lambda: only.leads, "it acts")

@@ -9,7 +9,7 @@ import pytest
 from extender.config import Config
 from extender.engine.effects import Bind, Fence, Outcome, Result
 from extender.memory.api import MemoryCluster
-from extender.memory.objects import node, pod
+from extender.memory.objects import GPU, node, pod
 from extender.objects.kinds import NODES, PODS
 from extender.runtime import fencing
 from extender.runtime.service import Service, clock
@@ -157,6 +157,86 @@ async def test_only_pods_that_an_earlier_leader_could_bind_are_fenced(cluster, r
     cluster.create(PODS, pod("theirs", scheduler="default-scheduler"))
     await replicas[0].lead()
     assert replicas[0].targets(Fence) == ["a", "b"]
+
+
+async def test_a_full_cluster_is_taken_over_with_no_write_and_room_that_opens_later_needs_none(cluster, replicas):
+    cluster.create(PODS, pod("running", 1, nodeName="n1"))
+    new = replicas[0]
+    await new.lead()
+    cluster.delete(PODS, "default", "running")
+    await new.catch_up()
+    assert new.has_room_for("b") and not new.sent
+
+
+async def test_room_that_opens_during_the_fencing_is_one_that_the_old_leader_cannot_use(cluster, replicas):
+    old, new = replicas
+    cluster.create(PODS, pod("running", 4, nodeName="n1"))
+    cluster.create(PODS, pod("small"))
+    await old.lead()
+
+    async def free_the_node():
+        cluster.delete(PODS, "default", "running")
+        await old.catch_up()
+        await new.catch_up()
+
+    new.before[Fence] = free_the_node
+    await new.lead()
+    call = old.bind("a")
+    await old.answer_next_read("taken")
+    assert await call and not old.targets(Bind)
+    assert new.targets(Fence) == ["small"]
+
+
+def resize(cluster, gpus, *fields):
+    cluster.update(NODES, "", "n1", {"status": {field: {GPU: str(gpus)} for field in fields}})
+
+
+DETOURS = {
+    "cordoned": (
+        lambda cluster: cluster.update(NODES, "", "n1", {"spec": {"unschedulable": True}}),
+        lambda cluster: cluster.update(NODES, "", "n1", {"spec": {"unschedulable": False}}),
+    ),
+    "filled by another scheduler": (
+        lambda cluster: cluster.create(PODS, pod("theirs", 4, nodeName="n1", scheduler="default-scheduler")),
+        lambda cluster: cluster.delete(PODS, "default", "theirs"),
+    ),
+    "with a failed device": (
+        lambda cluster: resize(cluster, 3, "allocatable"),
+        lambda cluster: resize(cluster, 4, "allocatable"),
+    ),
+    "without its device plugin": (
+        lambda cluster: resize(cluster, 0, "allocatable", "capacity"),
+        lambda cluster: resize(cluster, 4, "allocatable", "capacity"),
+    ),
+    "gone": (lambda cluster: cluster.delete(NODES, "", "n1"), lambda cluster: cluster.create(NODES, node("n1", 4))),
+}
+
+
+@pytest.mark.parametrize("successor", ["a standby", "a new process"])
+@pytest.mark.parametrize("detour", DETOURS)
+async def test_a_late_binding_is_void_though_its_node_had_no_room_at_the_takeover(cluster, replicas, detour, successor):
+    old, new = replicas
+    call, arrival = await send_a_binding_that_waits(old)
+    there, back = DETOURS[detour]
+    there(cluster)
+    async with contextlib.AsyncExitStack() as stack:
+        if successor == "a new process":
+            new = Replica(cluster)
+            await stack.enter_async_context(new.service.running())
+        await new.lead()
+        back(cluster)
+        await new.catch_up()
+        await eventually(lambda: new.service.engine.active)
+        await new.catch_up()
+        rival = new.bind("b")
+        await new.answer_next_read("ours")
+        assert await rival == ""
+
+        arrival.set()
+        await old.answer_next_read("taken")
+        assert await call and bound(cluster) == ["b"]
+        new.read_lease("taken")
+    assert not new.service.failure
 
 
 async def test_a_pod_that_cannot_be_fenced_delays_a_takeover_but_does_not_prevent_it(replicas, monkeypatch, caplog):

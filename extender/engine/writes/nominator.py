@@ -4,24 +4,27 @@ The scheduler watches neither PodGroups nor our holds, and would leave a refused
 an annotation wakes it; a nominated node is tried first and alone, whatever the scheduler's sample.
 """
 
+import math
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import count
 
 from extender.engine.effects import Count, Outcome, Result, Ungate, Wake
 from extender.engine.env import Part
 from extender.objects import annotations
 from extender.objects.pods import Pod
-from extender.objects.reasons import Reason
+from extender.objects.reasons import Reason, quotes_a_reason
 
 # Straight after a refusal the scheduler rewrites the pod's status, which would wipe a nomination out.
 _AFTER_REFUSAL_SECONDS = 0.05
 _RETRY_SECONDS = 2
+_quotes_a_reason = lru_cache(maxsize=256)(quotes_a_reason)  # a long queue has few different messages
 
 
 @dataclass(eq=False)
 class Nominator(Part):
     def __post_init__(self) -> None:
-        self.refused_at: dict[str, float] = {}  # pods that we refused and have not woken since
+        self.refused_at: dict[str, float] = {}  # pods that we or an earlier leader refused, not woken since
         self.nominated: dict[str, str] = {}
         self._told: dict[str, str] = {}  # what each of those was told
         self._ungating: set[str] = set()
@@ -35,7 +38,10 @@ class Nominator(Part):
 
     def shows_another(self, pod: Pod, reason: Reason) -> bool:
         """A pod shows our last refusal until it is tried again."""
-        return pod.uid in self.refused_at and self._told[pod.uid] != reason.text
+        if pod.uid not in self.refused_at:
+            return False
+        told = self._told.get(pod.uid)  # an earlier leader's is known only from the pod
+        return reason.message not in (pod.last_failure or "") if told is None else told != reason.text
 
     def note_offer(self, pod: Pod) -> None:
         self.refused_at.pop(pod.uid, None)
@@ -52,7 +58,7 @@ class Nominator(Part):
         """With a node, also nominate it. Without one, any nomination of ours is withdrawn."""
         asked_for = self.nominated.pop(pod.uid, None) is not None
         clear = pod.nominated_by_us or (asked_for and not pod.nominated)  # never the scheduler's own
-        refused_at = self.refused_at.pop(pod.uid, float("-inf"))
+        refused_at = self.refused_at.pop(pod.uid, -math.inf)
         if node:
             self.nominated[pod.uid] = node
         if node and (when := refused_at + _AFTER_REFUSAL_SECONDS) > self.timers.now():
@@ -80,13 +86,15 @@ class Nominator(Part):
 
     def take_over(self, pod: Pod) -> None:
         """Whoever ran before us may have refused or nominated this pending pod, and has forgotten it."""
-        if pod.last_failure is not None or pod.nominated_by_us:
+        if pod.nominated_by_us:
             self.wake(pod)
+        elif _shows_a_refusal(pod):
+            self.refused_at[pod.uid] = -math.inf
         else:
             self._inherited.add(pod.uid)  # the scheduler's note of a refusal may still be on its way
 
     def pod_changed(self, pod: Pod) -> None:
-        if pod.last_failure is not None and pod.uid in self._inherited:
+        if pod.uid in self._inherited and _shows_a_refusal(pod):
             self._inherited.remove(pod.uid)
             self.wake(pod, self.nominated.get(pod.uid, ""))
         elif pod.nominated_by_us and pod.uid not in self.nominated:
@@ -121,3 +129,8 @@ class Nominator(Part):
         current = self.cluster.pods.get(pod.uid)
         matters = self.work.active and current is not None and current.pending
         return matters and outcome.result not in (Result.DONE, Result.GONE)
+
+
+def _shows_a_refusal(pod: Pod) -> bool:
+    """Of Gangway's. A pod that the scheduler's own filters refused is retried when room opens, with no wake."""
+    return _quotes_a_reason(pod.last_failure or "")

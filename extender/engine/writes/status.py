@@ -5,7 +5,7 @@ Each is compared with what the watch shows, so a failed write, or one that a riv
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakSet
 
 import orjson
 
@@ -15,7 +15,7 @@ from extender.engine.writes.nominator import Nominator
 from extender.gangs.attempt import backoff
 from extender.gangs.gang import Gang
 from extender.gangs.phases import State
-from extender.gangs.progress import read_record
+from extender.gangs.progress import read_record, read_time
 from extender.gangs.status import differs, wanted_status
 from extender.objects import annotations, kinds
 from extender.objects.annotations import unknown_keys
@@ -66,7 +66,9 @@ class StatusWriter(Part):
 
     def __post_init__(self) -> None:
         self._published: WeakKeyDictionary[Gang, _Published] = WeakKeyDictionary()
-        self.hooks.reset.append(self._published.clear)
+        self._inherited: WeakSet[Gang] = WeakSet()  # from an earlier leader, and not published since
+        self.hooks.reset += (self._published.clear, self._inherited.clear)
+        self.hooks.activated.append(lambda: self._inherited.update(self.gangs))
 
     def publish(self, gang: Gang) -> None:
         if self.work.status_throttle.is_on and gang in self.queue and not gang.members.bound:
@@ -76,6 +78,9 @@ class StatusWriter(Part):
         self._retell(gang, published.retelling)
         if not self._is_ours(gang, published):
             return
+        if gang in self._inherited:
+            self._inherited.remove(gang)
+            self._take_over(gang, published)
         self._record_start(gang, published)
         self._write_reason(gang, published)
         self._record_events(gang, published)
@@ -83,6 +88,18 @@ class StatusWriter(Part):
             status = wanted_status(gang, group, self.timers.now())
             write = WriteStatus(group.ref, status, first=not group.status) if differs(group, status) else None
             self._send(gang, published.status, write, status, settle=_SETTLE_SECONDS / 2)
+
+    def _take_over(self, gang: Gang, published: _Published) -> None:
+        """A gang that shows its present reason has been told it, so a new leader keeps its predecessor's pace."""
+        holders = [gang.group] if gang.group else gang.members.all.values()
+        shown = read_record(next(filter(None, (each.annotations.get(annotations.REASON) for each in holders)), None))
+        reason, now = gang.reason, self.timers.now()
+        if reason is None or (shown.get("code"), shown.get("text")) != (reason.code, reason.text):
+            return
+        published.reason.sent_at = read_time(shown.get("at"), now)
+        if not reason.has(Trait.MAY_GROW):  # that event comes long after the annotation, and may not have been sent
+            doublings = int(now - (gang.attempt.waiting_since or now)).bit_length()
+            published.event = _Channel(sent=(reason.text, self.queue.position(gang)), sent_at=now, repeats=doublings)
 
     def _retell(self, gang: Gang, channel: _Channel) -> None:
         """Wake the members that show an old reason, so that they are refused with the current one."""
