@@ -202,6 +202,11 @@ def test_applied_with_kubectl_the_hook_is_harmless_and_the_command_takes_its_pla
     assert cluster.cli("ungate", "--dry-run").stdout == "default/a\n1 pod would lose the gate.\n"
     assert gates(cluster) == before
 
+    as_a_reader = plane.write_kubeconfig({"token": plane.scheduler_token})  # it may list pods, but not patch them
+    refused = subprocess.run([COMMAND, "ungate", f"--kubeconfig={as_a_reader}"], capture_output=True, text=True)
+    assert refused.returncode == 1
+    assert "forbidden" in refused.stderr and "It stays on 1 pod." in refused.stderr
+
     plane.kubectl("delete", "--wait=false", "--filename=-", stdin=manifest)
     assert cluster.cli("ungate").returncode == 0
     assert gates(cluster) == before | {"a": []}
