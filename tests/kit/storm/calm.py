@@ -57,12 +57,12 @@ def come_to_rest(stage):
         stage.cloud.period = None
     settle(stage)
     _stay_quiet(stage)
+    if stage.gate_policy:
+        judge_gate(stage)
     settle(stage)
     waiting = Waiting(stage)
     waiting.judge_reasons()
     waiting.judge_books()
-    if stage.gate_policy:
-        judge_gate(stage)
     if stage.has("controllers"):
         waiting.judge_reclaim()
 
