@@ -1,7 +1,7 @@
 """Where features join the engine. The core calls what is listed here, and imports no feature."""
 
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum, auto
 from typing import Any, NamedTuple
@@ -78,6 +78,8 @@ class Hooks:
     kept_age: Callable[[Waiter, Rank], Rank] = lambda waiter, rank: rank  # of work that was stopped and made again
     # Holds of others whose room a pod may take, which may be asked for a waiter or only in filter.
     open_holds: list[Callable[[Pod, Waiter | None], Iterable[Hold]]] = field(default_factory=list)
+    open_to_some: list[Callable[[], Iterable[Hold]]] = field(default_factory=list)  # all that those may give
+    traits: list[Callable[[Waiter], Hashable]] = field(default_factory=list)  # all of a waiter that they go by
     lent_holds: list[Callable[[Pod, Waiter | None, Container[str] | None], Iterable[Hold]]] = field(
         default_factory=list
     )  # if it starts at once

@@ -3,12 +3,14 @@
 from bisect import bisect_left, insort
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from functools import cache
 from itertools import count, repeat
 from operator import attrgetter
 from typing import NamedTuple, Protocol
 
 from extender.gangs.gang import Gang
+from extender.gangs.lanes import Entry, Kind, Lane, Need
 from extender.gangs.waiter import Waiter
 from extender.ledger.holds import Rank, Standing, Tier
 from extender.objects.pods import Pod
@@ -65,15 +67,6 @@ class ByAge:
         return repeat(0)
 
 
-@dataclass(slots=True, eq=False)
-class _Entry:
-    waiter: Waiter
-    lane: "_Lane"
-    key: tuple[Tier, tuple[float, int], int]  # its rank when it joined, made unique
-    due: bool = False
-    asks: Requests | None = None
-
-
 class _Head(NamedTuple):
     """A lane's place among the others. Greater goes first."""
 
@@ -81,17 +74,7 @@ class _Head(NamedTuple):
     lightness: Load
     seniority: tuple[float, int]
     serial: int
-    lane: "_Lane"
-
-
-@dataclass(slots=True, eq=False)
-class _Lane:
-    """One team's part of the queue, lowest rank first."""
-
-    team: str
-    entries: list[_Entry] = field(default_factory=list)
-    due: list[_Entry] = field(default_factory=list)  # those still to be visited in this pass
-    head: _Head | None = None
+    lane: Lane
 
 
 _KEY = attrgetter("key")
@@ -100,22 +83,23 @@ _KEY = attrgetter("key")
 class WaitingQueue:
     """Waiters are visited in passes: by tier, then by their team's load at that moment, then by age.
 
-    Room that opens during a pass sends it back to the top, so that nobody is overtaken. A pass may repeat only
-    so many visits, or under constant churn the last would never be reached. Lone pods take their turns among the
-    gangs, but only gangs are counted and numbered.
+    A pass leaves out the lanes whose need cannot be met. Room that opens during a pass sends it back to the top, so
+    that nobody is overtaken. A pass may repeat only so many visits, or under constant churn the last would never be
+    reached. Lone pods take their turns among the gangs, but only gangs are counted and numbered.
     """
 
     def __init__(self, order: QueueOrder | None = None) -> None:
         self.order = order or ByAge()
         # Of gangs that are each within their quota's min, those that are not once the ones before them have started.
         self.beyond_the_min: Callable[[Iterable[Gang]], Collection[Waiter]] = lambda gangs: ()
+        self.needs: dict[Need | None, dict[tuple[str, Kind | None], Lane]] = {}
         self._version = self.order.version
-        self._entries: dict[Waiter, _Entry] = {}
-        self._gangs = self._due = self._revisits = self._unnumbered = 0
-        self._lanes: dict[str, _Lane] = {}
-        self._in_pass: dict[_Lane, None] = {}
-        self._heads: list[_Head] = []  # sorted; one that is not its lane's `head` is out of date
-        self._headless: dict[_Lane, None] = {}
+        self._entries: dict[Waiter, Entry] = {}
+        self._gangs = self._visits = self._revisits = self._unnumbered = 0
+        self._teams: dict[str, dict[Lane, None]] = {}
+        self._in_pass: dict[Lane, _Head | None] = {}
+        self._heads: list[_Head] = []  # sorted; one that is not its lane's in `_in_pass` is out of date
+        self._headless: dict[Lane, None] = {}
         self._room_opened = False
         self._positions: dict[Gang, int] = {}
         self._serials = count()
@@ -139,14 +123,18 @@ class WaitingQueue:
 
     @property
     def has_several_teams(self) -> bool:
-        return len(self._lanes) > 1
+        return len(self._teams) > 1
 
     def in_order(self) -> list[Gang]:
         """As they would start if each got room in its turn, and nothing ended meanwhile."""
         self._follow_teams()
         own = {
-            team: [entry for entry in reversed(lane.entries) if isinstance(entry.waiter, Gang)]
-            for team, lane in self._lanes.items()
+            team: sorted(
+                (entry for lane in lanes for entry in lane.entries if isinstance(entry.waiter, Gang)),
+                key=_KEY,
+                reverse=True,
+            )
+            for team, lanes in self._teams.items()
         }
         entitled = [each for its in own.values() for each in its if each.key[0].standing is Standing.ENTITLED]
         gangs = (each.waiter for each in sorted(entitled, key=_KEY, reverse=True) if isinstance(each.waiter, Gang))
@@ -169,78 +157,124 @@ class WaitingQueue:
             return 1 + self.in_order().index(gang)
         if gang not in self._positions:
             self._unnumbered += 1
-            if len(self._lanes) == 1 or self._unnumbered > len(self) // _NUMBERED_AT_ONCE:
+            if len(self._teams) == 1 or self._unnumbered > len(self) // _NUMBERED_AT_ONCE:
                 self.number()
         return self._positions.get(gang)
 
     def add(self, waiter: Waiter) -> None:
         """Have it visited in this pass, whether or not it was queued before."""
         self.discard(waiter)
-        if not self._due:
-            self._revisits = 0
-        team, rank = self._team_of(waiter), waiter.rank
-        if (lane := self._lanes.get(team)) is None:
-            lane = self._lanes[team] = _Lane(team)
-            self.order.note_demand(team)
-        entry = self._entries[waiter] = _Entry(waiter, lane, _key(rank, next(self._serials)), due=True)
-        insort(lane.entries, entry, key=_KEY)
-        insort(lane.due, entry, key=_KEY)
+        if not self._in_pass:
+            self._visits = self._revisits = 0
+        lane = self._lane(self._team_of(waiter), None)
+        entry = self._entries[waiter] = Entry(waiter, lane, _key(waiter.rank, next(self._serials)))
+        self._enter(entry, due=True)
         self._gangs += isinstance(waiter, Gang)
-        self._due += 1
-        self._head_changed(lane)
-        if len(self._lanes) > 1:  # now, so that numbering a long queue stays a short step
+        if self.has_several_teams and isinstance(waiter, Gang):  # now, so that numbering stays a short step
             self._asks(entry)
 
     def discard(self, waiter: Waiter) -> None:
-        if (entry := self._entries.pop(waiter, None)) is None:
-            return
-        lane = entry.lane
-        self._gangs -= isinstance(waiter, Gang)
-        del lane.entries[bisect_left(lane.entries, entry.key, key=_KEY)]
-        if not lane.entries:
-            del self._lanes[lane.team]
-        if entry.due:
-            del lane.due[bisect_left(lane.due, entry.key, key=_KEY)]
-            self._due -= 1
-            self._head_changed(lane)
+        if entry := self._entries.pop(waiter, None):
+            self._gangs -= isinstance(waiter, Gang)
+            self._leave(entry)
+
+    def file(self, waiter: Waiter, kind: Kind | None) -> None:
+        """Move it to its team's lane of this kind. Its place in the queue stays the same."""
+        if (entry := self._entries.get(waiter)) and entry.lane.kind != kind:
+            is_due = self._leave(entry)
+            entry.lane = self._lane(entry.lane.team, kind)
+            self._enter(entry, due=is_due)
+
+    def lane_of(self, waiter: Waiter) -> Lane:
+        return self._entries[waiter].lane
+
+    def lanes_beside(self, waiter: Waiter) -> Iterable[Lane]:
+        """All of its team's."""
+        return self._teams[self.lane_of(waiter).team]
+
+    def lanes(self, wanted: Callable[[Need], bool]) -> list[Lane]:
+        """Those with such a need, or with none."""
+        return [lane for need, lanes in self.needs.items() if need is None or wanted(need) for lane in lanes.values()]
+
+    def fronts(self, wanted: Callable[[Need], bool] = bool) -> list[Waiter]:
+        """The first few of each such lane."""
+        return [waiter for lane in self.lanes(wanted) for waiter in lane.front()]
 
     def room_opened(self) -> None:
         self._room_opened = bool(self._entries)
 
     @property
     def busy(self) -> bool:
-        return bool(self._due) or self._room_opened
+        return bool(self._in_pass) or self._room_opened
 
-    def next(self) -> Waiter | None:
+    def next(self, may_be_met: Callable[[Need], bool] = bool) -> Waiter | None:
         self._follow_teams()
         if self._room_opened:
-            revisits = self._revisits + len(self._entries) - self._due if self._due else 0
+            revisits = self._revisits + self._visits if self._in_pass else 0
             if revisits <= len(self._entries) + _SPARE_REVISITS:
-                self._room_opened, self._revisits = False, revisits
-                self._begin_pass()
-        if not self._due:
+                self._room_opened, self._visits, self._revisits = False, 0, revisits
+                self._heads.clear()
+                self._headless = dict.fromkeys(self._in_pass)
+                self._visit(self.lanes(may_be_met))
+        if not self._in_pass:
             return None
         lane = next(iter(self._in_pass)) if len(self._in_pass) == 1 else self._first_lane()
         entry = lane.due.pop()
-        entry.due = False
-        self._due -= 1
+        self._visits += 1
         self._head_changed(lane)
         return entry.waiter
+
+    def pass_over(self, lanes: Iterable[Lane]) -> None:
+        """Leave out the rest of these lanes, until room opens again."""
+        for lane in lanes:
+            lane.due.clear()
+            lane.is_retried = False
+            self._head_changed(lane)
+
+    def retry(self, team: str, kind: Kind) -> None:
+        if lane := self.needs.get(kind.need, {}).get((team, kind)):
+            lane.is_retried = True
+            self._visit([lane])
 
     def _team_of(self, waiter: Waiter) -> str:
         return self.order.team_of(pod) if (pod := waiter.example) else ""
 
-    def _begin_pass(self) -> None:
-        for entry in self._entries.values():
-            entry.due = True
-        self._due = len(self._entries)
-        self._heads.clear()
-        for lane in self._lanes.values():
-            lane.due = lane.entries.copy()
-            self._head_changed(lane)
+    def _lane(self, team: str, kind: Kind | None) -> Lane:
+        lanes = self.needs.setdefault(kind and kind.need, {})
+        if (lane := lanes.get((team, kind))) is None:
+            lane = lanes[team, kind] = Lane(team, kind)
+            self._teams.setdefault(team, {})[lane] = None
+            self.order.note_demand(team)
+        return lane
 
-    def _head_changed(self, lane: _Lane) -> None:
-        lane.head = None
+    def _enter(self, entry: Entry, *, due: bool) -> None:
+        insort(entry.lane.entries, entry, key=_KEY)
+        if due:
+            insort(entry.lane.due, entry, key=_KEY)
+            self._head_changed(entry.lane)
+
+    def _leave(self, entry: Entry) -> bool:
+        """Whether it was still to be visited."""
+        lane, need = entry.lane, entry.lane.kind and entry.lane.kind.need
+        del lane.entries[bisect_left(lane.entries, entry.key, key=_KEY)]
+        if not lane.entries:
+            del self.needs[need][lane.team, lane.kind], self._teams[lane.team][lane]
+            if not self.needs[need]:
+                del self.needs[need]
+            if not self._teams[lane.team]:
+                del self._teams[lane.team]
+        place = bisect_left(lane.due, entry.key, key=_KEY)
+        if is_due := lane.due[place : place + 1] == [entry]:
+            del lane.due[place]
+            self._head_changed(lane)
+        return is_due
+
+    def _visit(self, lanes: Iterable[Lane]) -> None:
+        for lane in lanes:
+            lane.due = lane.entries.copy()
+            self._in_pass[lane] = self._headless[lane] = None
+
+    def _head_changed(self, lane: Lane) -> None:
         if lane.due:
             self._in_pass[lane] = self._headless[lane] = None
             return
@@ -249,17 +283,18 @@ class WaitingQueue:
         if not self._in_pass:
             self._heads.clear()
 
-    def _first_lane(self) -> _Lane:
+    def _first_lane(self) -> Lane:
         """Within a pass loads rise, as room is given out. So only the lane that seems first has to be checked."""
+        lightness = cache(self._lightness)
         while True:
             while self._headless:
                 lane = self._headless.popitem()[0]
                 tier, seniority, _ = lane.due[-1].key
-                lane.head = _Head(tier, self._lightness(lane.team), seniority, -next(self._serials), lane)
-                insort(self._heads, lane.head)
+                self._in_pass[lane] = head = _Head(tier, lightness(lane.team), seniority, -next(self._serials), lane)
+                insort(self._heads, head)
             head = self._heads.pop()
-            if head is head.lane.head:
-                if head.lightness == self._lightness(head.lane.team):
+            if head is self._in_pass.get(head.lane):
+                if head.lightness == lightness(head.lane.team):
                     return head.lane
                 self._head_changed(head.lane)
 
@@ -276,7 +311,7 @@ class WaitingQueue:
                 self.add(waiter)
         self.room_opened()
 
-    def _interleaved(self, own: dict[str, list[_Entry]]) -> list[_Entry]:
+    def _interleaved(self, own: dict[str, list[Entry]]) -> list[Entry]:
         """Merges the teams' orders into their parents', from the leaves up to the root, which is the empty name."""
         depths = {"": 0}
         for team in own:
@@ -285,7 +320,7 @@ class WaitingQueue:
                 path.append(team)
                 team = self.order.parent_of(team)
             depths.update((each, depth) for depth, each in enumerate(reversed(path), depths[team] + 1))
-        keyed: defaultdict[str, list[tuple[Tier, float, tuple[object, ...], _Entry]]] = defaultdict(list)
+        keyed: defaultdict[str, list[tuple[Tier, float, tuple[object, ...], Entry]]] = defaultdict(list)
         for team in sorted(depths, key=depths.__getitem__, reverse=True):
             entries = own.get(team, [])
             if below := keyed.pop(team, None):
@@ -298,11 +333,11 @@ class WaitingQueue:
                 )
         return entries
 
-    def _likely_asks(self, entry: _Entry) -> Requests:
+    def _likely_asks(self, entry: Entry) -> Requests:
         cause = entry.waiter.cause
         return () if cause and cause.has(Trait.LASTING) else self._asks(entry)
 
-    def _asks(self, entry: _Entry) -> Requests:
+    def _asks(self, entry: Entry) -> Requests:
         if entry.asks is None:
             members = entry.waiter.members.waiting.values() if isinstance(entry.waiter, Gang) else ()
             alike = Counter(pod.requests for pod in members)
@@ -314,6 +349,6 @@ def _key(rank: Rank, serial: int) -> tuple[Tier, tuple[float, int], int]:
     return (rank.tier, rank.seniority, -serial)
 
 
-def _as_ordinary(entry: _Entry) -> _Entry:
+def _as_ordinary(entry: Entry) -> Entry:
     tier, seniority, serial = entry.key
     return replace(entry, key=(tier._replace(standing=Standing.ORDINARY), seniority, serial))

@@ -34,7 +34,7 @@ class Objection(NamedTuple):
     reason: Reason
     until: float = math.inf
     evictions_lift: bool = False  # as for a quota at its max, which has room again once some of its pods have gone
-    stands: Callable[[], bool] | None = None  # a quick test that spares a long queue the checks
+    stands: Callable[[], bool] | None = None  # spares a long queue the checks; waiters whose tests are equal share one
 
 
 class Search(NamedTuple):
@@ -84,12 +84,16 @@ class Wait:
     searches: Mapping[str, Search] = field(default_factory=dict)  # by the remedy that made them
     notice: Notice | None = None
     schedulers_choice: Eviction | None = None  # what the scheduler's own preemption will do, once it tries the pod
+    retry_at: float = math.inf  # when to look for a change that no event announces. The first of like waiters does.
 
     def noting(self, **evidence: object) -> Self:
         return replace(self, reason=self.reason.noting(**evidence)) if evidence else self
 
     def until(self, when: float) -> Self:
         return replace(self, again_at=when) if when < self.again_at else self
+
+    def retrying(self, when: float) -> Self:
+        return replace(self, retry_at=when) if when < self.retry_at else self
 
 
 @dataclass(frozen=True, kw_only=True)

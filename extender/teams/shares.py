@@ -19,6 +19,7 @@ Load = tuple[float, ...]
 _RECOUNTS_PER_STEP = 2000
 _MOST_REMEMBERED = 4096  # pairs of a team and a resource that it no longer uses
 _MOST_CACHED = 8192
+_LOADS_A_SECOND = 32
 
 
 @dataclass(slots=True)
@@ -53,6 +54,7 @@ class Shares:
         self._made: dict[tuple[str, Requests], _Charge] = {}
         self._loads: dict[str, float] = {}
         self._loads_as_of: Hashable = None
+        self._loads_until = -inf
         self._version = teams.version
         self._to_recount: list[str | Slot] = []
         self._recount_from = -inf
@@ -112,9 +114,13 @@ class Shares:
         )
 
     def load(self, team: str) -> Load:
-        # Within one second and one state of the nodes, only a team's own pods and slots change its load.
-        if self._loads_as_of != (as_of := (int(self._now()), self._cluster.nodes.version, self._version)):
+        # For a moment, only a team's own pods and slots change its load. With very many teams a moment is longer.
+        as_of, now = (self._cluster.nodes.version, self._version), self._now()
+        if self._loads_as_of != as_of or now >= self._loads_until:
+            self._loads_until = int(now) + 1 + len(self._loads) // _LOADS_A_SECOND
             self._loads, self._loads_as_of = {}, as_of
+        if not self.parent_of(team) and (known := self._loads.get(team)) is not None:
+            return (known,)
         loads = []
         for each in lineage(self.teams, team):
             if each not in self._loads:

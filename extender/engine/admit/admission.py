@@ -3,16 +3,19 @@
 The watch drives this, not filter: in a full cluster the scheduler never calls us.
 """
 
+import math
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, islice
+from itertools import islice
 
 from extender.cluster.scenario import Scenario
 from extender.engine.admit.act import Actor
 from extender.engine.admit.ahead import BookingAhead
 from extender.engine.admit.counting import Capacities
 from extender.engine.admit.decide import Decider
+from extender.engine.admit.refresh import Refresh
+from extender.engine.admit.sieve import Sieve
 from extender.engine.env import Part
 from extender.engine.hooks import Applicant, Urgency
 from extender.engine.stepper import Job, Stepper
@@ -20,13 +23,10 @@ from extender.gangs.gang import Gang
 from extender.gangs.phases import State
 from extender.gangs.verdict import Start, Wait
 from extender.gangs.waiter import Waiter
-from extender.ledger.holds import HoldKind
 from extender.planning.work import Work
 
 _SKIPS_PER_STEP = 200
 _SHORT_QUEUE = 3  # planning so few afresh costs less than telling a pod an old reason
-_REFRESH_SECONDS = 0.5
-_REFRESH_SECONDS_PER_WAITER = 0.02  # bounds the share of time that goes into keeping reasons fresh
 
 
 @dataclass(eq=False)
@@ -38,16 +38,11 @@ class Admission(Part):
 
     def __post_init__(self) -> None:
         self._under_way: tuple[Waiter, Stepper] | None = None
-        self._stale: dict[Waiter, None] = {}  # their reasons may be out of date
+        self.sieve, self._refresh = Sieve(self.env, self.decider, self.capacities), Refresh(self.env, self._begin)
         self._first: dict[Waiter, None] = {}
-        self._numbers = (0, 0)
         self.hooks.room_opened += (self.capacities.clear, self.queue.room_opened)
         self.hooks.reset.append(self._reset)
-        self.hooks.tasks += (
-            (Urgency.QUEUE, self._step),
-            (Urgency.BACKFILL, self._notice_changed_numbers),
-            (Urgency.REASONS, self._refresh_one),
-        )
+        self.hooks.tasks.append((Urgency.QUEUE, self._step))
 
     @property
     def paused(self) -> bool:
@@ -61,7 +56,6 @@ class Admission(Part):
     def _reset(self) -> None:
         self._first.clear()
         self._under_way = None
-        self._stale.clear()
 
     def _step(self) -> bool:
         """Decide for at most one waiter. Those that counting shows still not to fit are passed over."""
@@ -81,17 +75,24 @@ class Admission(Part):
 
     def _take_next(self) -> None:
         is_short = self.work.explaining and self.queue.waiters <= _SHORT_QUEUE
-        for waiter in islice(iter(self.queue.next, None), _SKIPS_PER_STEP):
-            if is_short or not self._is_hopeless(waiter):
+        queue, may_be_met = self.queue, bool if is_short else self.sieve.may_be_met
+        for waiter in islice(iter(partial(queue.next, may_be_met), None), _SKIPS_PER_STEP):
+            lane, verdict = queue.lane_of(waiter), waiter.attempt.verdict
+            is_retried, lane.is_retried = lane.is_retried, lane.is_retried and bool(lane.due)
+            if is_short or is_retried or not (isinstance(verdict, Wait) and self.sieve.is_hopeless(waiter, verdict)):
                 self._begin(waiter)
                 return
-            self._refresh_soon()
+            if lane.kind is None:
+                self._file(waiter, verdict)
+            else:
+                lanes = [lane] if may_be_met(lane.kind.need) else queue.needs[lane.kind.need].values()
+                queue.pass_over(each for each in lanes if not each.is_retried)
 
     def _begin(self, waiter: Waiter) -> None:
         def basis() -> Hashable:
             return (waiter.revision, waiter.booking, waiter in self.queue)
 
-        self._stale.pop(waiter, None)
+        self._refresh.forget(waiter)
         self._resume(waiter, Stepper(self.env, [Job(waiter, self._consider(waiter))], basis))
 
     def _resume(self, waiter: Waiter, stepper: Stepper) -> None:
@@ -117,47 +118,19 @@ class Admission(Part):
         self.actor.act(waiter, verdict)
         if not isinstance(verdict, Wait):
             self.capacities.clear()
+        elif waiter in self.queue:
+            self._file(waiter, verdict)
         if isinstance(verdict, Start) and waiter.ways.together:
             self.work.status_throttle.note_start(len(self.queue))
 
-    def _is_hopeless(self, waiter: Waiter) -> bool:
-        verdict = waiter.attempt.verdict
-        # Room that is kept for members to come may have to be given up, which only a new verdict does.
-        if not isinstance(verdict, Wait) or any(hold.kind is not HoldKind.DRAIN for hold in waiter.holds_ahead):
-            return False
-        with self.containment.guard(waiter):
-            if verdict.objection and verdict.objection.stands and verdict.objection.stands():
-                return True
-            if verdict.unmet is None:
-                return False
-            (demand, needed), tier, open_holds = verdict.unmet, waiter.rank.tier, self.decider.open_to(waiter)
-            may_evict = self.config.preemption.mode == "on" and waiter.ways.preempts
-            room_for = partial(self.capacities.of, tier=tier, without=open_holds, preempting=may_evict)
-            return sum(min(n, room_for(shape)) for shape, n in demand.items()) < needed
-        return True
-
-    def _notice_changed_numbers(self) -> bool:
-        if self._numbers != (numbers := (self.cluster.ledger.closings, len(self.queue))):
-            self._numbers = numbers
-            self._refresh_soon()
-        return False
-
-    def _refresh_soon(self) -> None:
-        """Nothing in the queue fits, but the reasons may no longer be true."""
-        if self.work.explaining and (waiters := self.queue.waiters):
-            when = self.timers.now() + max(_REFRESH_SECONDS, waiters * _REFRESH_SECONDS_PER_WAITER)
-            self.timers.by("stale", when, self._mark_stale)
-
-    def _mark_stale(self) -> None:
-        if self.work.status_throttle.is_on:
-            self.timers.by("stale", self.work.status_throttle.until, self._mark_stale)
+    def _file(self, waiter: Waiter, verdict: Wait) -> None:
+        before, kind = self.queue.lane_of(waiter), self.sieve.kind_of(waiter, verdict)
+        self.queue.file(waiter, kind)
+        if kind and kind == before.kind and kind.shares_verdicts:
+            self.queue.pass_over([before])
+        if verdict.retry_at == math.inf:
+            return
+        if kind:
+            self.timers.by((before.team, kind), verdict.retry_at, partial(self.queue.retry, before.team, kind))
         else:
-            self._stale.update(dict.fromkeys(chain(self.queue.number(), self.queue)))
-
-    def _refresh_one(self) -> bool:
-        if not self._stale:
-            return False
-        del self._stale[waiter := next(iter(self._stale))]
-        if waiter in self.queue:
-            self._begin(waiter)
-        return True
+            self.work.reconcile_by(waiter, verdict.retry_at)

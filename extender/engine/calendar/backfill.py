@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from extender.cluster.scenario import Scenario
 from extender.engine.admit.admission import Admission
@@ -29,11 +30,16 @@ class Backfill(Part):
 
     def would_fit_in(self, drain: Candidate) -> Work[bool]:
         """Whether other work that waits could start in that one's room, by counting."""
-        for candidate in list(self.book.candidates.values()):
+        for candidate in self._perhaps_with(holds_of([drain])):
             if candidate is not drain and self._is_kept_out(candidate, drain):
                 return True
             yield 10 * len(candidate.demand)
         return False
+
+    def _perhaps_with(self, lent: Sequence[Hold]) -> list[Candidate]:
+        """The first few of each kind that this room might be enough for."""
+        waiters = self.queue.fronts(partial(self.admission.sieve.may_be_met, lent=lent))
+        return list(filter(None, map(self.book.candidates.get, waiters)))
 
     def _is_kept_out(self, candidate: Candidate, drain: Candidate) -> bool:
         holds, waiter = holds_of([drain]), candidate.waiter
@@ -46,7 +52,7 @@ class Backfill(Part):
         self.admission.capacities.clear()
         yield cost_of_pass(self.cluster.nodes)
         drains = holds_of(self.book.draining) if self.config.claims.backfill else []
-        for candidate in list(self.book.candidates.values()):
+        for candidate in self._perhaps_with(drains):
             holds = [*drains, *self.lending.lent_reservations(candidate.pod, candidate.waiter)]
             if holds and self._has_room_by_counting(candidate, holds):
                 likely.append((candidate, self.lending.ends.likely_run(candidate.examples, self.timers.now())))

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -39,6 +39,7 @@ class Candidate:
     ready_since: float | None = None  # its nodes have drained
     paused_until: float = 0
     idled: bool = False  # it is paused because its team's allowance is used up
+    stands: tuple[Hashable, float] = (None, 0)  # its drain needs no new look while this is so, and until then
 
     @property
     def pod(self) -> Pod:
@@ -87,6 +88,14 @@ class DrainBook(Part):
         """At the last review."""
         return bool(self._draining)
 
+    @property
+    def granted(self) -> list[Candidate]:
+        """Also those that have lost their slots, and those that an earlier leader had nodes drain for."""
+        return list(self._draining)
+
+    def inherit(self, candidate: Candidate, since: float) -> None:
+        candidate.granted_at, self._draining[candidate] = since, None
+
     def is_waiting(self, candidate: Candidate) -> bool:
         return self.candidates.get(candidate.waiter) is candidate and candidate.waiter in self.queue
 
@@ -105,6 +114,7 @@ class DrainBook(Part):
         hold.deadline = now + self.config.claims.renew_seconds
         hold.wanted_at = StartTime.of(opening, now, promised=False).at
         waiter.drain, candidate.opening, self._draining[candidate] = hold, opening, None
+        self.queue.file(waiter, None)
         candidate.granted_at, candidate.idled = candidate.granted_at or self._grant(), False
         is_put_off = not any(map(candidate.was_there_first, opening.in_the_way))
         candidate.put_off_since = (candidate.put_off_since or now) if is_put_off else None
@@ -166,6 +176,11 @@ class DrainBook(Part):
             return is_raised and not self.is_behind_its_own(pod, tier, other)
 
         return holds_of(each for each in self.draining if each is not own and passes(each))
+
+    def passable_by_some(self) -> list[Hold]:
+        """All that `passable` may give to work with no drain of its own."""
+        holds = ((each, each.waiter.drain) for each in self._draining if each.waiter.drain)
+        return [hold for each, hold in holds if hold.is_raised or each.lacks_quota or self.yields_to_devices(each)]
 
     def is_behind_its_own(self, pod: Pod, tier: Tier, other: Candidate) -> bool:
         """A min ranks a team's work above other teams', but not above its own, or small work would starve large."""

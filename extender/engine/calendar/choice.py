@@ -4,11 +4,12 @@ import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import partial
 
 from extender.cluster.scenario import Scenario
 from extender.engine.admit.decide import Decider
 from extender.engine.calendar.book import OVERDUE_SECONDS, Candidate, DrainBook, holds_of
+from extender.engine.calendar.contenders import Contenders
 from extender.engine.calendar.idling import Idling
 from extender.engine.calendar.outlook import Outlook
 from extender.engine.calendar.recall import Recalls
@@ -16,18 +17,19 @@ from extender.engine.calendar.records import DrainRecords
 from extender.engine.env import Part
 from extender.engine.hooks import Blocked
 from extender.engine.stepper import Job, spending
+from extender.gangs.lanes import Need
 from extender.gangs.verdict import Drain, Objection, Verdict, Wait, waiting_fields
-from extender.ledger.holds import Standing
 from extender.ledger.nodes import Mask
 from extender.objects.lifetimes import Basis
 from extender.objects.pods import format_time
 from extender.objects.reasons import Trait, some_of
+from extender.objects.shapes import Demand
 from extender.planning.drain import Opening, usable_nodes
-from extender.planning.work import Work, cost_of_pass
+from extender.planning.work import Work
 from extender.rules.registry import doubts
 
 _MOST_OF_A_TEAM = 32
-_WAITERS_AT_A_TIME = 500
+_MOST_FOR_QUOTAS = 32  # drains for room in a quota, which do not compete with one another
 _MOST_IN_VAIN = 16  # kinds of one team's work in one pool, in one review, for which no nodes can drain
 _UNUSED_SECONDS = 60  # for a lone pod to take the room that has drained for it
 
@@ -37,7 +39,8 @@ class Review:
     """What has been settled so far."""
 
     layout: int  # of the table of nodes, to which the masks belong
-    due: list[Candidate] = field(default_factory=list)
+    any_due: bool = False
+    for_quotas: int | None = None  # how many drains for room in a quota stand, once they have been counted
     ahead: dict[Candidate, Mask] = field(default_factory=dict)  # those with drains, and the nodes that each could use
     usable: dict[Hashable, Mask] = field(default_factory=dict)
     in_vain: defaultdict[Hashable, set[Hashable]] = field(default_factory=lambda: defaultdict(set))
@@ -67,75 +70,86 @@ class DrainChoice(Part):
         return max(candidate.since + self.config.claims.after_seconds, candidate.paused_until)
 
     def jobs(self, review: Review) -> Iterator[Job]:
-        yield Job(None, self._sort(review))
-        for number, candidate in enumerate(review.due, 1):
-            if not number % _WAITERS_AT_A_TIME:
-                yield Job(None, spending(10 * _WAITERS_AT_A_TIME))
-            if self.has_its_turn(candidate, review):
+        contenders = Contenders(self.env, self.book, partial(self._is_due, review), partial(self._has_place, review))
+        for candidate in contenders:
+            if candidate is None:
+                yield Job(None, spending(contenders.take_steps()))
+            elif self._stands(candidate):
+                review.ahead[candidate] = self.usable(candidate.demand, review)
+            elif self.has_its_turn(candidate, review):
                 yield Job(candidate.waiter, self._choose(candidate, review))
             elif candidate.granted_at is not None:
                 self._settle(candidate, None, review)
+            elif not candidate.waiter.has_history:
+                contenders.pass_over_its_lane()
 
     def has_its_turn(self, candidate: Candidate, review: Review) -> bool:
-        if sum(self._compete(it, candidate) for it in self._rivals(candidate, review)) >= self.config.claims.max:
+        if sum(self._compete(it, candidate) for it in self._rivals(candidate.demand, review)) >= self.config.claims.max:
             return False
         if candidate.slots:
             return True
+        if candidate.lacks_quota and candidate.granted_at is None and not self._has_place_for_a_quota(review):
+            return False
         team, in_vain = self.shares.team_of(candidate.pod), review.in_vain.get(self._pool(candidate, review), ())
         is_tried = len(in_vain) >= _MOST_IN_VAIN or _kind(candidate) in in_vain
         return not is_tried and sum(self.shares.team_of(it.pod) == team for it in review.ahead) < _MOST_OF_A_TEAM
 
-    def _rivals(self, candidate: Candidate, review: Review) -> list[Candidate]:
+    def _rivals(self, demand: Demand, review: Review) -> list[Candidate]:
         """A drain is in its way only if it could take any of its nodes, and none is for longer than a day."""
-        usable, since = self.usable(candidate, review), self.timers.now() - OVERDUE_SECONDS
+        usable, since = self.usable(demand, review), self.timers.now() - OVERDUE_SECONDS
         return [it for it, theirs in review.ahead.items() if (it.granted_at or 0) > since and theirs[usable].all()]
 
     def _compete(self, one: Candidate, other: Candidate) -> bool:
         return not (one.lacks_quota or other.lacks_quota) or self.book.share_a_max(one.pod, other.pod)
 
-    def usable(self, candidate: Candidate, review: Review) -> Mask:
-        if (kind := tuple(candidate.demand)) not in review.usable:
-            review.usable[kind] = usable_nodes(candidate.demand, Scenario(self.cluster))
+    def usable(self, demand: Demand, review: Review) -> Mask:
+        if (kind := tuple(demand)) not in review.usable:
+            review.usable[kind] = usable_nodes(demand, Scenario(self.cluster))
         return review.usable[kind]
 
     def _pool(self, candidate: Candidate, review: Review) -> Hashable:
-        return (self.shares.team_of(candidate.pod), self.usable(candidate, review).tobytes())
+        return (self.shares.team_of(candidate.pod), self.usable(candidate.demand, review).tobytes())
 
-    def _sort(self, review: Review) -> Work[None]:
-        keys, now = {}, self.timers.now()
-        for waiter, candidate in list(self.book.candidates.items()):
-            if self.book.candidates.get(waiter) is not candidate:
-                continue
-            if waiter.attempt.waiting_since != candidate.since:
-                self.book.remove(waiter)
-            elif waiter not in self.queue:
-                self.book.drop(candidate)
-            elif not self.config.claims.enabled:
-                pass
-            elif (due := self.due_at(candidate)) > now:
-                review.again_at = min(review.again_at, due)
-            elif candidate.slots or waiter.revision == candidate.revision:
-                keys[candidate] = self.book.precedence(candidate)
-                if tuple(candidate.demand) not in review.usable:
-                    self.usable(candidate, review)
-                    yield 8 * len(candidate.demand) * cost_of_pass(self.cluster.nodes)
-            else:  # it has changed and has no slot left; it is noted again when the queue comes to it
-                self.book.drop(candidate)
-            yield 15
-        if self.cluster.quotas.enforced:
-            yield from self._demote_the_younger(keys)
-        review.due = sorted(keys, key=keys.__getitem__, reverse=True)
+    def _is_due(self, review: Review, candidate: Candidate) -> bool:
+        waiter = candidate.waiter
+        if waiter.attempt.waiting_since != candidate.since:
+            self.book.remove(waiter)
+        elif waiter not in self.queue:
+            self.book.drop(candidate)
+        elif not self.config.claims.enabled:
+            pass
+        elif (due := self.due_at(candidate)) > self.timers.now():
+            review.again_at = min(review.again_at, due)
+        elif candidate.slots or waiter.revision == candidate.revision:
+            review.any_due = True
+            return True
+        else:  # it has changed and has no slot left; it is noted again when the queue comes to it
+            self.book.drop(candidate)
+        return False
 
-    def _demote_the_younger(self, keys: dict[Candidate, Any]) -> Work[None]:
-        """Its min gives no waiter a drain before an older one of its own quota."""
-        oldest: dict[str, Candidate] = {}
-        for candidate in sorted(keys, key=lambda it: (-it.rank.tier.priority, it.since)):
-            tier, quota = candidate.rank.tier, self.cluster.quotas.of(candidate.pod)
-            if quota and tier.standing is Standing.ORDINARY:
-                oldest.setdefault(quota.name, candidate)
-            elif quota and quota.name in oldest and tier.standing is Standing.ENTITLED and not candidate.is_promised:
-                keys[candidate] = self.book.precedence(candidate, candidate.rank.standing(Standing.ORDINARY))
-            yield 5
+    def _has_place(self, review: Review, need: Need) -> bool:
+        """Whether any of those with this need could have its turn."""
+        if need.is_barred and need.is_barred():
+            return bool(need.pods) and self._has_place_for_a_quota(review)
+        rivals = self._rivals(dict(need.pods), review)
+        return sum(not each.lacks_quota for each in rivals) < self.config.claims.max
+
+    def _has_place_for_a_quota(self, review: Review) -> bool:
+        if review.for_quotas is None:
+            since = self.timers.now() - OVERDUE_SECONDS
+            review.for_quotas = sum(it.lacks_quota and (it.granted_at or 0) > since for it in self.book.draining)
+        return review.for_quotas < _MOST_FOR_QUOTAS
+
+    def _stands(self, candidate: Candidate) -> bool:
+        """A drain for room in a quota is not chosen again each time that another quota's pod starts or ends."""
+        facts, until = candidate.stands
+        return self.timers.now() < until and facts == self._facts_of(candidate)
+
+    def _facts_of(self, candidate: Candidate) -> Hashable:
+        quotas, waiter = self.cluster.quotas, candidate.waiter
+        use = [quotas.used.of(level, name) for level in quotas.assign(candidate.pod).path for name in level.max]
+        own = (waiter.revision, waiter.rank, waiter.drain and len(waiter.drain.slots))
+        return (*own, *use, quotas.version, self.cluster.nodes.version, *self.cluster.ledger.booked)
 
     def _is_admissible(self, candidate: Candidate, review: Review) -> bool:
         waiter = candidate.waiter
@@ -143,13 +157,13 @@ class DrainChoice(Part):
             return False
         objection = self.decider.objection(waiter, Scenario(self.cluster).opening(holds_of(self.book.draining)))
         # Once its quota has room, it keeps that until it is its turn to have nodes drain.
-        is_behind = sum(not it.lacks_quota for it in self._rivals(candidate, review)) >= self.config.claims.max
+        is_behind = sum(not it.lacks_quota for it in self._rivals(candidate.demand, review)) >= self.config.claims.max
         keeps_quota = candidate.lacks_quota and bool(candidate.slots) and is_behind
         self.book.note_quota(candidate, lacks=objection is not None or keeps_quota)
         return _waiting_lifts(objection)
 
     def _choose(self, candidate: Candidate, review: Review) -> Work[None]:
-        opening, view, usable = None, None, self.usable(candidate, review)
+        opening, view, usable = None, None, self.usable(candidate.demand, review)
         if usable.any() and self._is_admissible(candidate, review) and self.has_its_turn(candidate, review):
             others = self.book.draining
             behind = holds_of(it for it in others if it not in review.ahead or not self._compete(it, candidate))
@@ -170,10 +184,13 @@ class DrainChoice(Part):
             candidate.promised_for = opening.at if candidate.is_promised else candidate.promised_for
             candidate.has_doubts = any(doubts(shape, view.scenario) for shape in candidate.demand)
             review.ahead[candidate] = usable
-            review.watch_at = min(review.watch_at, self.recalls.from_drain(candidate.waiter, opening, view))
+            recall_at = self.recalls.from_drain(candidate.waiter, opening, view)
+            review.watch_at = min(review.watch_at, recall_at)
+            if candidate.lacks_quota and opening.in_the_way and not self.recalls.spells.exist:
+                candidate.stands = (self._facts_of(candidate), self.timers.now() + self.config.claims.renew_seconds)
 
     def _is_paused(self, candidate: Candidate, opening: Opening, review: Review) -> bool:
-        now, team, usable = self.timers.now(), self.shares.team_of(candidate.pod), self.usable(candidate, review)
+        now, team, usable = self.timers.now(), self.shares.team_of(candidate.pod), self.usable(candidate.demand, review)
         holders = {self.shares.team_of(each.pod) for each in opening.in_the_way if candidate.was_there_first(each)}
         candidate.is_charged = opening.basis is not Basis.DEADLINE or team in holders
         is_safe = not candidate.is_charged or (candidate.is_promised and opening.basis is Basis.DEADLINE)
@@ -193,7 +210,7 @@ class DrainChoice(Part):
 
     def _may_promise(self, candidate: Candidate, opening: Opening, review: Review) -> bool:
         """Only ends that are enforced are in its way, nobody ahead wants its nodes, and it will not be paused."""
-        usable, nodes = self.usable(candidate, review), self.cluster.nodes
+        usable, nodes = self.usable(candidate.demand, review), self.cluster.nodes
         own = nodes.rows(opening.plan.nodes)
         ahead = (theirs for it, theirs in review.ahead.items() if self._compete(it, candidate))
         is_contested = candidate.lacks_quota or any(theirs[own].any() for theirs in ahead)
@@ -211,7 +228,7 @@ class DrainChoice(Part):
 
     def _settle(self, candidate: Candidate, opening: Opening | None, review: Review) -> None:
         ledger, waiter = self.cluster.ledger, candidate.waiter
-        before = ledger.openings
+        before, review.for_quotas, candidate.stands = ledger.openings, None, (None, 0)
         self.book.put(candidate, opening) if opening else self.book.drop(candidate)
         review.openings += ledger.openings - before
         if cause := waiter.cause:

@@ -29,7 +29,9 @@ class Departures(Part):
     lending: Lending
     spells: Spells
 
-    def before(self, candidate: Candidate, scenario: Scenario, usable: Mask) -> Work[list[Departure]]:
+    def before(
+        self, candidate: Candidate, scenario: Scenario, usable: Mask, among: Mask | None = None
+    ) -> Work[list[Departure]]:
         """All that matter to the waiter, the soonest first, and last those that never leave. Its own pods stay."""
         ledger, names, now = self.cluster.ledger, self.cluster.nodes.names, self.timers.now()
         waiter, demand, tier = candidate.waiter, candidate.demand, scenario.holds_from
@@ -41,7 +43,7 @@ class Departures(Part):
         if is_limited or any(shape.constraints.terms or scenario.terms_against(shape.pod) for shape in demand):
             usable = self.cluster.nodes.live  # pods on any node may be in its way
         found: list[Departure] = []
-        for row in np.flatnonzero(usable).tolist():
+        for row in np.flatnonzero(usable if among is None else usable & among).tolist():
             lacking, residents = {name for name, rows in scarce.items() if rows[row]}, ledger.residents(names[row])
             for pod in (*residents.values(), *self._granted_early(names[row])):
                 matters = not only_room or any(name in lacking for name, _ in pod.requests)

@@ -1,7 +1,7 @@
 """The one rule for who else may use room that is set aside."""
 
 import math
-from collections.abc import Container, Sequence
+from collections.abc import Container, Hashable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -46,12 +46,22 @@ class Lending(Part):
         grace = min(max(each.lifetime.grace for each in pods), longest_grace(self.config))
         return Visit(self.ends.if_started(pods, at), at + START_SECONDS + grace if is_stoppable else math.inf)
 
+    def traits(self, waiter: Waiter) -> Hashable:
+        """What its owner has said that bears on its visit."""
+        pods, limits = self._pods_of(waiter.example, waiter) if waiter.example else (), self.ends.limits
+        jobs = (job for pod in pods if (job := limits.job_of(pod)) and (job.deadline or not job.survives_eviction))
+        ends = frozenset((job.deadline, job.deadline and job.started, job.survives_eviction) for job in jobs)
+        return (frozenset(map(limits.wish, pods)), ends or None)
+
+    def reserved(self) -> list[Hold]:
+        return [hold for _, hold in self.reservations]
+
     def open_reservations(self, pod: Pod, waiter: Waiter | None, at: float | None = None) -> list[Hold]:
         """Those of its own team, and those that it would not hold up. It may wait and preempt there as anywhere."""
         if not self.reservations.exist:
             return []
         if _is_the_clusters(pod):
-            return [hold for _, hold in self.reservations]
+            return self.reserved()
         visit, now = self.visit(pod, waiter, at), at or self.timers.now()
         return [
             hold
@@ -94,7 +104,7 @@ class Lending(Part):
             return self.reservations.nodes_of(own)
         if self.ends.limits.allowance(pod).assured is None:
             return None
-        return self.cluster.nodes.live & ~self.reservations.nodes_of(hold for _, hold in self.reservations)
+        return self.cluster.nodes.live & ~self.reservations.nodes_of(self.reserved())
 
     def terms(self, pod: Pod, node: str, drains: Sequence[Hold]) -> Terms:
         lenders = [str(each.waiter) for each in self.book.draining if each.waiter.drain in drains] if drains else []

@@ -11,6 +11,7 @@ from extender.engine.calendar.book import Candidate
 from extender.engine.calendar.departures import Departures
 from extender.engine.calendar.ends import START_SECONDS
 from extender.engine.calendar.lending import Lending
+from extender.engine.calendar.shortlist import Shortlist
 from extender.engine.env import Part
 from extender.engine.holds.planner import Planner
 from extender.ledger.nodes import Mask
@@ -26,17 +27,32 @@ class Outlook(Part):
     planner: Planner
     lending: Lending
     departures: Departures
+    shortlist: Shortlist
 
     def find(
         self, candidate: Candidate, scenario: Scenario, usable: Mask, ahead: Sequence[Departure] | None = None
     ) -> Work[tuple[Opening | None, View]]:
         """A forecast gives the departures of the work `ahead`. Only it counts on a reservation's end; no drain does."""
+        if ahead is None and (few := (yield from self.shortlist.of(candidate, scenario, usable))) is not None:
+            opening, view = yield from self._find(candidate, scenario, usable, among=few)
+            if opening:
+                return opening, view
+        return (yield from self._find(candidate, scenario, usable, ahead))
+
+    def _find(
+        self,
+        candidate: Candidate,
+        scenario: Scenario,
+        usable: Mask,
+        ahead: Sequence[Departure] | None = None,
+        among: Mask | None = None,
+    ) -> Work[tuple[Opening | None, View]]:
         now, lending = self.timers.now(), self.lending
         open_holds = lending.open_reservations(candidate.pod, candidate.waiter)
         kept_room = lending.open_kept_room(candidate.pod, candidate.waiter)
         while True:
             view = self._view(candidate, scenario.opening([*open_holds, *kept_room]))
-            found = yield from self.departures.before(candidate, view.scenario, usable)
+            found = yield from self.departures.before(candidate, view.scenario, usable, among)
             departures = [each for each in found if each.end.basis is not Basis.NEVER]
             if ahead is not None:
                 departures += (*ahead, *self.departures.of_reservations(view, usable))

@@ -56,7 +56,8 @@ class DrainRecords(Part):
     def restore(self, candidate: Candidate) -> None:
         if record := self._inherited.pop(candidate.waiter, None):
             nodes = record.get("nodes")
-            candidate.granted_at = read_time(record.get("since"), self.timers.now()) or None
+            if since := read_time(record.get("since"), self.timers.now()):
+                self.book.inherit(candidate, since)
             candidate.paused_until, candidate.idled = read_time(record.get("pausedUntil")), bool(record.get("idled"))
             candidate.inherited = (self.timers.now(), set(map(str, nodes)) if isinstance(nodes, list) else ())
 

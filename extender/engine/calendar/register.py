@@ -19,6 +19,7 @@ from extender.engine.calendar.records import DrainRecords
 from extender.engine.calendar.reservations import Reservations
 from extender.engine.calendar.review import DrainReview
 from extender.engine.calendar.rotation import Rotate, TakeBack
+from extender.engine.calendar.shortlist import Shortlist
 from extender.engine.calendar.spells import Spells
 from extender.engine.calendar.starts import Starts
 from extender.engine.calendar.turn_watch import TurnWatch
@@ -44,7 +45,8 @@ def register(core: Core, preemption: Preemption) -> Calendar:
     take_back = TakeBack(env, preemption.victims, core.placer, spells, reservations)
     rotate = Rotate(env, preemption.victims, core.placer, spells, reservations)
     turns = TurnWatch(env, core.admission, rotate, take_back)
-    outlook = Outlook(env, core.booker.planner, lending, Departures(env, lending, spells))
+    shortlist = Shortlist(env, ends)
+    outlook = Outlook(env, core.booker.planner, lending, Departures(env, lending, spells), shortlist)
     records = DrainRecords(env, core.admission, book)
     backfill = Backfill(env, core.admission, book, lending)
     drains = DrainChoice(env, core.decider, book, outlook, Idling(env), recalls, records)
@@ -54,12 +56,14 @@ def register(core: Core, preemption: Preemption) -> Calendar:
     hooks.checks_at_commit.append(limits.objection)
     hooks.remedies += (take_back.propose, rotate.propose, drains.propose)
     hooks.open_holds += (book.passable, lending.open_reservations, lending.open_kept_room)
+    hooks.open_to_some += (book.passable_by_some, lending.reserved)
+    hooks.traits += (lending.traits, spells.had)
     hooks.lent_holds += (lending.lent_drains, lending.lent_reservations)
     hooks.first_choice.append(lending.first_choice)
     hooks.terms = lending.terms
     hooks.waits += (review.note, turns.note)
     hooks.waiter_left += (review.forget, records.forget)
-    hooks.pod_changed += (each.pod_changed for each in (ends, spells, review, notices, overstays))
+    hooks.pod_changed += (each.pod_changed for each in (ends, spells, review, notices, overstays, shortlist))
     hooks.pod_finished.append(ends.pod_finished)
     hooks.room_opened += (review.room_opened, turns.outdate)
     hooks.object_changed[kinds.JOBS].append(spells.outdate)

@@ -165,7 +165,7 @@ class DrainReview(Part):
         self._outdated, self._pressing, (self._openings, self._closings) = False, False, seen
         self._rest()
         yield from self.choice.jobs(review)
-        self._last, self._any_due = review, bool(review.due)
+        self._last, self._any_due = review, review.any_due
         self._openings += review.openings  # our own doing calls for no further review
         if review.again_at < math.inf:
             self.timers.by("drains are due", review.again_at, self._review_soon)
@@ -183,13 +183,13 @@ class DrainReview(Part):
             if candidate.is_charged and (yield from self.backfill.would_fit_in(candidate)):
                 wasteful.append(candidate)
         idling.measure(wasteful := [each for each in wasteful if each.slots])
-        pools = ((each, self.choice.usable(each, self._latest())) for each in wasteful if not each.is_promised)
+        pools = ((each, self.choice.usable(each.demand, self._latest())) for each in wasteful if not each.is_promised)
         if (left := min((idling.seconds_left(*each) for each in pools), default=math.inf)) < math.inf:
             self.timers.at("idled enough", self.timers.now() + left + 1, self._review_soon)
 
     def _set_timer(self, review: Review) -> None:
         """For what no event announces. While nothing happens at all, each renewal waits twice as long."""
-        if not review.due:
+        if not review.any_due:
             return
         now = self.timers.now()
         when = min(review.watch_at, now + self.config.claims.renew_seconds * (1 << min(self._quiet_renewals, 20)))

@@ -65,7 +65,7 @@ class TurnWatch(Part):
         helped: dict[Hashable, list[tuple[Any, Waiter]] | None] = {}
         hads = self._hads = set()
         self.timers.cancel("a turn ends")
-        for waiter in list(self.queue) if spells.exist else ():
+        for waiter in self.queue.fronts() if spells.exist else ():
             verdict, pod = waiter.attempt.verdict, waiter.example
             yield 5
             if not (isinstance(verdict, Wait) and verdict.unmet and pod):

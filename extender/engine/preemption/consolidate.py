@@ -23,7 +23,7 @@ class Consolidate(Part):
             return verdict
         now, priority = self.timers.now(), waiter.rank.tier.priority
         if now < (when := waiter.attempt.preemption.searches.get(CONSOLIDATE.key, Search()).again_at):
-            return verdict.until(when)
+            return verdict.retrying(when)
         if self.preempt.objection(blocked) or self.preempt.only_victims(waiter) is not None:
             return verdict
         eviction = yield from self.victims.choose_moves(request.demand, view, priority)
@@ -31,4 +31,4 @@ class Consolidate(Part):
         if eviction and is_safe and self.victims.moves_still_hold(eviction, view, priority):
             return Evict(request, eviction, verdict.reason, CONSOLIDATE)
         failed = Search(again_at=now + RETRY_SECONDS)
-        return replace(verdict, searches={**verdict.searches, CONSOLIDATE.key: failed}).until(failed.again_at)
+        return replace(verdict, searches={**verdict.searches, CONSOLIDATE.key: failed}).retrying(failed.again_at)

@@ -52,9 +52,11 @@ class Preempt(Part):
             return self._nobody(waiter, verdict, objection, tell=all(pod.may_preempt for pod in request.members))
         search, now = waiter.attempt.preemption.searches.get(self.right.key, Search()), self.timers.now()
         if now < (when := self.victims.repeats.may_evict_from(next(iter(request.members)).namespace)):
-            return self._nobody(waiter, verdict, _WASTED).until(when)
-        if now < (when := max(search.again_at, _not_before(waiter))):
+            return self._nobody(waiter, verdict, _WASTED).retrying(when)
+        if now < (when := _not_before(waiter)):
             return verdict.noting(**search.evidence).until(when)
+        if now < search.again_at:
+            return verdict.noting(**search.evidence).retrying(search.again_at)
 
         terms, changes, leaving = self._terms(blocked), self.cluster.ledger.changes, self.victims.leaving()
         past_budgets, since = False, None
@@ -73,11 +75,11 @@ class Preempt(Part):
 
         if isinstance(choice, Protected):
             why = _BUDGETS_HOLD.format(self.right.budgets_hold_for) if since else self._why_protected(waiter, terms)
-            verdict = self._nobody(waiter, verdict, why).until(now + RETRY_SECONDS)
+            verdict = self._nobody(waiter, verdict, why).retrying(now + RETRY_SECONDS)
         elif why := disproportion(choice, self._policy(blocked, terms), waiter.rank.tier.priority, self.cluster.quotas):
             verdict = self._nobody(waiter, verdict, why)
         elif risk := (yield from self.risk_of(blocked, choice)):
-            return self._nobody(waiter, verdict, risk).until(now + RETRY_SECONDS)
+            return self._nobody(waiter, verdict, risk).retrying(now + RETRY_SECONDS)
         elif changes != self.cluster.ledger.changes and not (
             terms == self._terms(blocked)
             and self.victims.still_holds(choice, view, self._policy(blocked, terms, past_budgets=past_budgets))

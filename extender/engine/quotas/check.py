@@ -1,7 +1,7 @@
 """Refuses work that its quota does not allow."""
 
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from extender.cluster.scenario import Scenario
@@ -17,6 +17,7 @@ from extender.gangs.waiter import Waiter
 from extender.ledger.holds import Standing
 from extender.objects.pods import Pod
 from extender.objects.reasons import Code, Reason, Trait
+from extender.quotas.accounts import QuotaAccounts
 from extender.quotas.directory import Tenancy
 from extender.quotas.limits import copies_allowed
 from extender.quotas.use import Charge
@@ -25,13 +26,32 @@ from extender.rules.quota_limits import pods_objection
 _BUDGET_SECONDS = 30  # a disruption budget goes without opening any room
 
 
+@dataclass(frozen=True, slots=True)
+class _StillRefuses:
+    """Whether a quota that has refused this charge would do so again."""
+
+    quotas: QuotaAccounts
+    version: int
+    tenancy: Tenancy
+    charge: Charge | None  # None if less use would not help
+
+    def __call__(self) -> bool:
+        quotas, charge = self.quotas, self.charge
+        if self.version != quotas.version or charge is None:
+            return self.version == quotas.version
+        path, used = quotas.directory.assign(self.tenancy).path, quotas.used
+        for name, amount in charge if path else ():  # the usual cause, and a thousand quotas may be asked in one pass
+            if used.of(path[0], name) + amount > path[0].max.get(name, math.inf):
+                return True
+        return not copies_allowed(used, path, charge)
+
+
 @dataclass(eq=False)
 class QuotaCheck(Part):
     placer: Placer
 
     def __post_init__(self) -> None:
         self._quotas = self.cluster.quotas
-        self._full: tuple[int, dict[Hashable, bool]] = (-1, {})
 
     def objection(self, applicant: Applicant) -> Objection | None:
         pods, _, waiter, _ = applicant
@@ -45,7 +65,7 @@ class QuotaCheck(Part):
             return Objection(problem)
         if (reason := self.reason(applicant)) is None:
             return None
-        stands = self._test_of(applicant, waiter, reason) if waiter else None
+        stands = self._test_of(applicant, reason) if waiter else None
         # A max that was lowered only stops new work. Nobody is evicted to bring the quota down to it.
         lifts = reason.has(Trait.EVICTIONS_LIFT) and not self._is_above_its_max(pods[0])
         until = (
@@ -65,26 +85,16 @@ class QuotaCheck(Part):
         scenario = (scenario or self.placer.scenario_for(pods[0])).for_tier(self.cluster.rank_of(pods[0]).tier)
         return pods_objection(str(waiter or f"pod {pods[0]}"), pods, scenario, use)
 
-    def _test_of(self, applicant: Applicant, waiter: Waiter, reason: Reason) -> Callable[[], bool]:
+    def _test_of(self, applicant: Applicant, reason: Reason) -> Callable[[], bool]:
         quotas, (pods, needed, _, _) = self._quotas, applicant
         charge = least_needed(applicant.gang, pods, needed, quotas) if applicant.gang else quotas.asked_by(pods[0])
-        tenancy, basis = quotas.tenancy(pods[0]), (waiter.revision, quotas.version)
-        lasting = not reason.has(Trait.EASES_WITH_USE)
-        return lambda: basis == (waiter.revision, quotas.version) and (lasting or self._is_full(tenancy, charge))
+        eases = reason.has(Trait.EASES_WITH_USE)
+        return _StillRefuses(quotas, quotas.version, quotas.tenancy(pods[0]), charge if eases else None)
 
     def _is_above_its_max(self, pod: Pod) -> bool:
         quotas = self._quotas
         limited = ((level, name) for level in quotas.assign(pod).path for name, _ in quotas.asked_by(pod))
         return any(quotas.bound.of(level, name) > level.max.get(name, math.inf) for level, name in limited)
-
-    def _is_full(self, tenancy: Tenancy, charge: Charge) -> bool:
-        quotas = self._quotas
-        if self._full[0] != quotas.changes:
-            self._full = (quotas.changes, {})
-        known = self._full[1]
-        if (tenancy, charge) not in known:
-            known[tenancy, charge] = not copies_allowed(quotas.used, quotas.directory.assign(tenancy).path, charge)
-        return known[tenancy, charge]
 
 
 def _standing(waiter: Waiter, cluster: Cluster) -> Standing:

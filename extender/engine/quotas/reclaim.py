@@ -36,7 +36,7 @@ class Reclaim(Preempt):
             self._in_vain.clear()
         if search := self._in_vain.get(kind := self._kind(blocked)):
             verdict = replace(verdict, searches={RECLAIM.key: search})
-            return verdict.noting(**search.evidence).until(math.inf if self._only_reports else self._forget_at)
+            return verdict.noting(**search.evidence).retrying(math.inf if self._only_reports else self._forget_at)
         found = yield from super().propose(blocked, verdict)
         if kind and isinstance(found, Wait) and (search := found.searches.get(RECLAIM.key)):
             self._forget_at = self._forget_at if self._in_vain else now + _SHARED_SECONDS
