@@ -29,6 +29,7 @@ class Kind(NamedTuple):
     """Where counting shows no room for one waiter of a kind, there is none for the others."""
 
     need: Need
+    traits: Hashable  # what features know of it, such as for how long it may run
     details: Hashable
     shares_verdicts: bool  # if one has to go on waiting for any other cause, so have the others
 

@@ -32,9 +32,9 @@ class Sieve(Part):
         need = Need(waiter.rank.tier, self._may_evict(waiter), roughly(demand), needed, is_barred)
         sums = waiter.spec.min_resources if isinstance(waiter, Gang) and waiter.spec else ()
         asks = (frozenset(demand.items()), waiter.ways, waiter.quorum, sums, pod.may_preempt)
-        whose = (pod.namespace, self.cluster.quotas.tenancy(pod), *(trait(waiter) for trait in self.hooks.traits))
+        traits = (self.cluster.quotas.tenancy(pod), *(trait(waiter) for trait in self.hooks.traits))
         outcome = (type(verdict), verdict.reason.has(Trait.LASTING))
-        return Kind(need, (*asks, *whose, *outcome), self._shares_verdicts(waiter, demand))
+        return Kind(need, (*traits, *outcome), asks, self._shares_verdicts(waiter, demand))
 
     def is_hopeless(self, waiter: Waiter, verdict: Wait) -> bool:
         # Room that is kept for members to come may have to be given up, which only a new verdict does.

@@ -12,6 +12,7 @@ from extender.engine.effects import Count
 from extender.engine.env import Part
 from extender.engine.stepper import Job
 from extender.gangs.verdict import Start, Wait
+from extender.gangs.waiter import Waiter
 from extender.ledger.holds import Hold
 from extender.planning.work import Work, cost_of_pass
 
@@ -38,11 +39,24 @@ class Backfill(Part):
 
     def _perhaps_with(self, lent: Sequence[Hold]) -> list[Candidate]:
         """The first few of each kind that this room might be enough for."""
-        waiters = self.queue.fronts(partial(self.admission.sieve.may_be_met, lent=lent))
+        # One count serves all whose pods are alike. With its own open holds, each would need a count of its own.
+        every = [*holds_of(self.book.draining), *self.lending.reserved()]
+
+        def fits(waiter: Waiter) -> bool:
+            candidate = self.book.candidates.get(waiter)
+            return candidate is None or self._fits(candidate, every)
+
+        waiters = self.queue.fronts(partial(self.admission.sieve.may_be_met, lent=lent), fits)
         return list(filter(None, map(self.book.candidates.get, waiters)))
+
+    def _fits(self, candidate: Candidate, holds: Sequence[Hold]) -> bool:
+        tier, capacities = candidate.waiter.rank.tier, self.admission.capacities
+        return all(capacities.of(shape, tier, holds) >= count for shape, count in candidate.demand.items())
 
     def _is_kept_out(self, candidate: Candidate, drain: Candidate) -> bool:
         holds, waiter = holds_of([drain]), candidate.waiter
+        if drain.lacks_quota and not self.book.share_a_max(drain.pod, candidate.pod):
+            return False
         if not self._has_room_by_counting(candidate, holds):
             return False
         is_limited = candidate.lacks_quota or drain.lacks_quota
@@ -53,8 +67,7 @@ class Backfill(Part):
         yield cost_of_pass(self.cluster.nodes)
         drains = holds_of(self.book.draining) if self.config.claims.backfill else []
         for candidate in self._perhaps_with(drains):
-            holds = [*drains, *self.lending.lent_reservations(candidate.pod, candidate.waiter)]
-            if holds and self._has_room_by_counting(candidate, holds):
+            if self._lenders(candidate):
                 likely.append((candidate, self.lending.ends.likely_run(candidate.examples, self.timers.now())))
             yield 10 * len(candidate.demand)
         likely.sort(key=lambda each: (each[0].waiter.rank.tier, -each[1], each[0].waiter.rank.seniority), reverse=True)
@@ -65,17 +78,17 @@ class Backfill(Part):
         return lacks_room and waiter in self.queue and waiter.revision == candidate.revision
 
     def _has_room_by_counting(self, candidate: Candidate, drains: Sequence[Hold]) -> bool:
-        tier, capacities = candidate.waiter.rank.tier, self.admission.capacities
         holds = [*drains, *self.hooks.open_to(candidate.pod, candidate.waiter)]
-        fits = (capacities.of(shape, tier, holds) >= count for shape, count in candidate.demand.items())
-        return all(fits) and self._is_current(candidate)
+        return self._fits(candidate, holds) and self._is_current(candidate)
+
+    def _lenders(self, candidate: Candidate) -> list[Hold]:
+        """None, unless counting shows that they would be enough."""
+        lenders = self.hooks.lent_to(candidate.pod, candidate.waiter)
+        return lenders if lenders and self._has_room_by_counting(candidate, [*lenders, *holds_of([candidate])]) else []
 
     def _try(self, candidate: Candidate) -> Work[None]:
         waiter, decider = candidate.waiter, self.admission.decider
-        lenders = self.hooks.lent_to(candidate.pod, waiter)
-        if not lenders or not self._has_room_by_counting(candidate, [*lenders, *holds_of([candidate])]):
-            return
-        if waiter.wanting_slots()[1] <= 0:
+        if not (lenders := self._lenders(candidate)) or waiter.wanting_slots()[1] <= 0:
             return
         scenario = Scenario(self.cluster).opening([*decider.open_to(waiter), *lenders])
         verdict = None if decider.objection(waiter, scenario) else (yield from decider.find_start(waiter, scenario))

@@ -165,9 +165,10 @@ class DrainBook(Part):
         tier = (waiter.rank.of_a_drain if waiter else self.cluster.rank_of(pod)).tier
         own = self.candidates.get(its) if (its := waiter or self.lone.of(pod.uid)) else None
         place = self.precedence(own) if own and self.has_place(own) else None
+        maxes = self._maxes_over(pod)
 
         def passes(other: Candidate) -> bool:
-            if other.lacks_quota and not self.share_a_max(other.pod, pod):
+            if other.lacks_quota and maxes.isdisjoint(self._maxes_over(other.pod)):
                 return True
             if tier == other.rank.tier:
                 is_later = place is not None and self.precedence(other) < place
@@ -194,8 +195,10 @@ class DrainBook(Part):
         return rank.standing(max(rank.tier.standing, Standing.ENTITLED)) if quota and quota.min else rank
 
     def share_a_max(self, one: Pod, other: Pod) -> bool:
-        assign = self.cluster.quotas.assign
-        return any(level.max and level in assign(other).path for level in assign(one).path)
+        return not self._maxes_over(one).isdisjoint(self._maxes_over(other))
+
+    def _maxes_over(self, pod: Pod) -> set[str]:
+        return {level.name for level in self.cluster.quotas.assign(pod).path if level.max}
 
     def yields_to_devices(self, candidate: Candidate) -> bool:
         """Devices are not kept idle for work that wants none, until that is overdue."""

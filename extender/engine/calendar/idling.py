@@ -40,6 +40,12 @@ class Idling(Part):
             for node, part in self._idle_parts(candidate).items():
                 rates[node] = min(1, rates[node] + part)
 
+    def keeps_free_room(self, candidate: Candidate) -> bool:
+        """Any of the devices that it waits for; or if it wants none, anything."""
+        room, rows = self.cluster.ledger.unused_room(), self.cluster.nodes.rows(it.node for it in candidate.slots)
+        devices = {name for shape in candidate.demand for name, _ in shape.requests if is_device(name)}
+        return not devices or any((room.free(name)[rows] > 0).any() for name in devices)
+
     def seconds_left(self, candidate: Candidate, pool: Mask) -> float:
         """Until its team has used up its allowance in this pool, as things stand. 0 if it has."""
         left, team = self._left(candidate, pool), self.shares.team_of(candidate.pod)

@@ -180,7 +180,8 @@ class DrainReview(Part):
         """What is idle after backfill, although waiting work would fit there."""
         wasteful, idling = [], self.choice.idling
         for candidate in self.book.draining:
-            if candidate.is_charged and (yield from self.backfill.would_fit_in(candidate)):
+            is_idle = candidate.is_charged and idling.keeps_free_room(candidate)
+            if is_idle and (yield from self.backfill.would_fit_in(candidate)):
                 wasteful.append(candidate)
         idling.measure(wasteful := [each for each in wasteful if each.slots])
         pools = ((each, self.choice.usable(each.demand, self._latest())) for each in wasteful if not each.is_promised)
