@@ -43,7 +43,7 @@ def drained(monkeypatch, started):
     events = [f"{job.name}-{member}".encode() for job in queue[:started] for member in range(2)]
     wait_for = MagicMock(side_effect=[*events, binds.StalledError])
     monkeypatch.setattr(drain, "watching_binds", lambda *_, **__: contextlib.nullcontext(wait_for))
-    return drain.drain(MagicMock(), {}, queue)
+    return drain.drain(MagicMock(), queue)
 
 
 def test_a_drain_counts_the_gangs_that_are_left_waiting_and_needs_nine_in_ten(monkeypatch):

@@ -23,7 +23,9 @@ def test_the_chart_takes_the_values_and_hands_gangway_the_same_configuration(sam
     with skip_without_programs():
         rendered = chart.render(yaml.safe_load(values.stdout))
     (data,) = (raw["data"] for raw in rendered if raw["kind"] == "ConfigMap")
-    assert parse_config(yaml.safe_load(data["gangway.yaml"])) == parse_config(yaml.safe_load(config.stdout))
+    handed = yaml.safe_load(data["gangway.yaml"])
+    del handed["gate"]  # the chart's own account of what it installed
+    assert parse_config(handed) == parse_config(yaml.safe_load(config.stdout))
     assert "of the chart's values: replicas" in config.stderr
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from extender.engine.calendar.start_time import StartTime
 from extender.engine.env import Part
+from extender.gangs.verdict import Wait
 from extender.gangs.waiter import Waiter
 from extender.ledger.holds import Hold, HoldKind, Rank, Slot, Standing, Tier
 from extender.objects.pods import Pod
@@ -114,10 +115,17 @@ class DrainBook(Part):
         hold.deadline = now + self.config.claims.renew_seconds
         hold.wanted_at = StartTime.of(opening, now, promised=False).at
         waiter.drain, candidate.opening, self._draining[candidate] = hold, opening, None
-        self.queue.file(waiter, None)
+        self._take_out_of_its_lane(waiter)
         candidate.granted_at, candidate.idled = candidate.granted_at or self._grant(), False
         is_put_off = not any(map(candidate.was_there_first, opening.in_the_way))
         candidate.put_off_since = (candidate.put_off_since or now) if is_put_off else None
+
+    def _take_out_of_its_lane(self, waiter: Waiter) -> None:
+        """With room of its own it is like no other, and the lane's timer no longer has it looked at."""
+        if waiter in self.queue and self.queue.lane_of(waiter).kind:
+            self.queue.file(waiter, None)
+            if isinstance(verdict := waiter.attempt.verdict, Wait) and verdict.retry_at < math.inf:
+                self.work.reconcile_by(waiter, verdict.retry_at)
 
     def drop(self, candidate: Candidate) -> None:
         if (hold := candidate.waiter.drain) and hold in self.cluster.ledger.holds:
