@@ -105,7 +105,7 @@ class Preemption(Section):
 
 
 class Autoscaling(Section):
-    mode: Annotated[Literal["off", "pods", "request"], BeforeValidator(_switch_as_word)] = "off"
+    mode: Annotated[Literal["auto", "off", "pods", "request"], BeforeValidator(_switch_as_word)] = "auto"
     protect_gangs: bool = True
     after_seconds: float = Field(default=5, ge=0)
     max_gangs: int = Field(default=4, ge=1)

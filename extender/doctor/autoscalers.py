@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from extender.cluster.autoscaler_signs import has_left_marks, may_run
 from extender.objects import annotations, kinds
 from extender.objects.provisioning import IGNORED, RequestState
 from extender.objects.reasons import Code, Reason, some_of
@@ -13,7 +14,6 @@ _FLAGS_REMEDY = (
     "Run Cluster Autoscaler with --enable-provisioning-requests and --kube-api-content-type=application/json, "
     "and let it read ProvisioningRequests and PodTemplates; or set autoscaling.mode to pods."
 )
-_SIGNS_ON_NODES = ("karpenter.sh/", "DeletionCandidateOfClusterAutoscaler", "ToBeDeletedByClusterAutoscaler")
 
 
 def autoscaler_warnings(replay: Replay) -> Iterator[Reason]:
@@ -23,7 +23,7 @@ def autoscaler_warnings(replay: Replay) -> Iterator[Reason]:
         if allowed and (hidden := set(replay.gangs.scheduler_names) - set(allowed.split(","))):
             text = f"{autoscaler.source} ignores the pods of scheduler {some_of(hidden)}, running ones included"
             yield Reason(Code.AUTOSCALER_BLIND, text, {}, "Add that name to its --allowed-scheduler-names.")
-    if mode == "off":
+    if mode == "off" or (mode == "auto" and not may_run(replay.cluster.nodes)):
         yield from _gated_gangs(replay)
     elif mode == "request":
         yield from _unanswered_requests(replay)
@@ -37,10 +37,8 @@ def _gated_gangs(replay: Replay) -> Iterator[Reason]:
     ]
     if not gated:
         return
-    # A cloud runs its autoscaler out of sight, but that leaves marks on the nodes.
-    keys = replay.cluster.nodes.label_keys | {taint.key for node in replay.cluster.nodes for taint in node.taints}
     sources = [each.source for each in replay.snapshot.survey.autoscalers]
-    if sources or any(key.startswith(_SIGNS_ON_NODES) for key in keys):
+    if sources or has_left_marks(replay.cluster.nodes):
         yield Reason(
             Code.AUTOSCALER_BLIND,
             f"{some_of(sources) or 'the autoscaler'} adds no node for gated gangs, such as {some_of(gated)}",

@@ -43,6 +43,7 @@ class Dra:
         self.departed: dict[str, Pod] = {}  # pods that have ended, and whose claims a controller has yet to free
         self.readable = self.templates_readable = False
         self._minor: int | None = None
+        self._waiting_by_template: dict[Key, dict[str, None]] = {}
         self._keys_of: dict[str, tuple[Key, ...]] = {}
         self._pool_of: dict[str, tuple[str, str]] = {}  # by a slice's name
         self._pools: dict[tuple[str, str], dict[str, Slice]] = {}
@@ -68,7 +69,7 @@ class Dra:
         else:
             self.templates.pop(key, None)
             self.templates.update({key: parse_template(raw)} if raw else {})
-            self.outdated.update((uid, None) for uid in self.waiting if self._pods[uid].namespace == key[0])
+            self.outdated |= self._waiting_by_template.get(key, {})
 
     def claims_of(self, pod: Pod) -> Iterator[tuple[Key | None, str]]:
         """The key of each of its claims, or None if that has yet to be made, and the name of its template."""
@@ -91,6 +92,7 @@ class Dra:
             self.waiting[pod.uid] = None
         else:
             self.waiting.pop(pod.uid, None)
+        self._note_templates(pod)
         for key in {*old, *new}:
             users = self.users.setdefault(key, {})
             if key in new:
@@ -107,6 +109,16 @@ class Dra:
             grant = self.ledger.devices.grants.get(key)
             if grant and (pod.node or pod.uid in grant.users):
                 self._put_grant(key)
+
+    def _note_templates(self, pod: Pod) -> None:
+        for key in {(pod.namespace, template) for _, _, template in pod.resource_claims if template}:
+            users = self._waiting_by_template.setdefault(key, {})
+            if pod.uid in self.waiting:
+                users[pod.uid] = None
+            else:
+                users.pop(pod.uid, None)
+            if not users:
+                del self._waiting_by_template[key]
 
     def _put_bound_first(self, key: Key, pod: Pod) -> None:
         """Only a pod with a node is charged to its quota, so one that waits must not stand for devices in use."""

@@ -10,6 +10,7 @@ from extender.cluster.state import key_of
 from extender.dra.pod_requests import complete
 from extender.engine.env import Part
 from extender.engine.hooks import Urgency
+from extender.engine.volume_users import VolumeUsers
 from extender.gangs.gang import Gang
 from extender.objects import kinds
 from extender.objects.kinds import Key, Kind, Raw
@@ -31,6 +32,7 @@ class Informer(Part):
         self._unlisted: dict[Kind, set[Any]] = {}
         self._tombstones: OrderedDict[str, None] = OrderedDict()
         self._tie_claims: defaultdict[Tenancy, set[str]] = defaultdict(set)  # pods that say they are tied to a node
+        self._volume_users = VolumeUsers(self.env)
         self._ties_judged_at = 0  # this version of the quotas
         self.hooks.tasks.append((Urgency.BOOKS, self._judge_ties_again))
 
@@ -244,16 +246,7 @@ class Informer(Part):
         elif kind == kinds.RESOURCE_CLAIMS:
             self.follow_claims()
         elif kind in kinds.VOLUME_KINDS and self.work.active:
-            # Volumes come in bursts, and finding the waiters that use them takes a pass over all.
-            self.timers.by("volumes", self.timers.now() + 0.05, self._review_volume_users)
-
-    def _review_volume_users(self) -> None:
-        for gang in self.gangs:
-            if any(pod.pvcs for pod in gang.members.waiting.values()):
-                self.work.reconcile(gang)
-        for alike in self.lone:
-            if alike.head.pvcs:
-                self.work.reconcile(alike)
+            self._volume_users.changed(kind, key)
 
 
 def _name_of(raw: Raw) -> object:

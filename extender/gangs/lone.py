@@ -1,6 +1,7 @@
 """Waiting pods that go one by one: those outside gangs, and the further members of a gang that has started."""
 
 import math
+import sys
 from bisect import bisect_left, insort
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from itertools import count
@@ -99,6 +100,8 @@ class AlikePods(LonePods):
         head = next(iter(self))
         self.revision += head.uid != self.head.uid
         self._stand_for([head])
+        # Age is known to the second. Within one, the order in which they were first seen has to last.
+        self.rank = self.rank._replace(seniority=(self.rank.seniority[0], sys.maxsize - self.order[0][1]))
 
 
 class LoneRegistry:

@@ -37,6 +37,11 @@ class Objection(NamedTuple):
     stands: Callable[[], bool] | None = None  # spares a long queue the checks; waiters whose tests are equal share one
 
 
+def until_it_changes() -> bool:
+    """The `stands` of an objection that no room can lift."""
+    return True
+
+
 class Search(NamedTuple):
     """Searches for victims that came to nothing. They are slow, so the evidence of the last stands for a while."""
 

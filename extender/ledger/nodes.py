@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from extender.objects.kinds import Raw
+from extender.objects.pods import parse_time
 from extender.objects.quantity import LARGEST_AMOUNT, Requests, amounts, as_requests, is_device, is_selection
 from extender.objects.reservations import maintenance_of
 from extender.objects.selectors import (
@@ -50,6 +51,8 @@ class Node:
     only_cordoned: bool = False  # no controller has turned its cordon into a real taint
     shared_vendors: tuple[str, ...] = ()  # HAMi hands out this vendor's cards here
     maintenance: float | None = None  # when it begins, if the node tells of any
+    provider: str = ""  # of its machine, such as aws
+    created: float = 0
 
     def label(self, key: str) -> str | None:
         return self.name if key == NODE_NAME else "" if key == WHOLE_CLUSTER else self.labels.get(key)
@@ -75,6 +78,8 @@ def parse_node(raw: Raw) -> Node:
         capacity=as_requests(allocatable | amounts(status.get("capacity"))),
         only_cordoned=only_cordoned,
         maintenance=maintenance_of(raw),
+        provider=sys.intern((spec.get("providerID") or "").partition("://")[0]),
+        created=parse_time(metadata.get("creationTimestamp")),
         shared_vendors=tuple(
             sorted(found[1] for key in metadata.get("annotations") or () if (found := _HAMI.fullmatch(key)))
         ),

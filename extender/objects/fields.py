@@ -3,7 +3,7 @@
 from typing import Any
 
 from extender.objects.annotations import KUEUE_TOPOLOGY, MIN_MEMBER, READ
-from extender.objects.schema import ANY, NUMBER, QUANTITY, TIME, Checked, MapOf
+from extender.objects.schema import ANY, NUMBER, QUANTITY, TIME, Checked, MapOf, UpTo
 
 
 def object_shape(**fields: Any) -> dict[str, Any]:
@@ -134,7 +134,11 @@ POD = object_shape(
     },
 )
 NODE = object_shape(
-    spec={"unschedulable": bool, "taints": [{"key": str, "value": str, "effect": str}]},
+    spec={
+        "unschedulable": bool,
+        "taints": [{"key": str, "value": str, "effect": str}],
+        "providerID": UpTo("://"),  # the rest names the account and the machine
+    },
     status={"capacity": QUANTITIES, "allocatable": QUANTITIES, "conditions": [{"type": str, "status": str}]},
 )
 POD_GROUP = object_shape(

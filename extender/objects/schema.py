@@ -43,6 +43,13 @@ class Checked:
     check: Callable[[Any], object]
 
 
+@dataclass(frozen=True, slots=True)
+class UpTo:
+    """A string of which only the part before a mark is kept."""
+
+    mark: str
+
+
 def _check_quantity(value: Any) -> None:
     if type(value) not in (str, int, float):
         raise ValueError(f"expected a quantity, got {_type_name(value)}")
@@ -90,6 +97,8 @@ def _conform(value: Any, shape: Any) -> Any:
         if shape is int and abs(value) >= 1 << 63:
             raise FieldError("is out of range")
         return value
+    if form is UpTo:
+        return _conform(value, str).partition(shape.mark)[0]
     if form is Checked:
         try:
             shape.check(value)

@@ -12,6 +12,9 @@ SIDECAR_PORTS_COUNT_FROM = 33  # from one of its patch releases
 # A regression, kubernetes/kubernetes#141526: a pending pod's namespace selector is also tried on no labels at all.
 NAMESPACE_LABELS_OVERLOOKED_FROM = 34
 
+# Pods that were refused for a nominated pod's room are not tried again when the nomination ends, and no wake helps.
+SLEEP_THROUGH_A_WITHDRAWAL = (32, 33)
+
 SHARES_SPREAD_FROM = 35  # before that, the scheduler never tries a second device for a share
 _NEWEST = 34
 

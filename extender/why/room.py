@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from weakref import WeakKeyDictionary
 
+from extender.cluster.autoscaler_signs import has_left_marks
 from extender.cluster.scenario import Scenario
 from extender.cluster.shaper import Shaper
 from extender.gangs.lone import likeness
@@ -34,7 +35,8 @@ def with_autoscaler_note(replay: Replay, reason: Reason, pods: Sequence[Pod]) ->
     if not pods or "autoscaler" in reason.evidence:
         return reason
     gated = all(annotations.GATE in pod.gates for pod in pods)
-    if reason.has(Trait.OF_A_QUOTA) and (replay.config.autoscaling.mode != "off" or replay.snapshot.survey.autoscalers):
+    is_asked = replay.config.autoscaling.mode in ("pods", "request") or has_left_marks(replay.cluster.nodes)
+    if reason.has(Trait.OF_A_QUOTA) and (is_asked or replay.snapshot.survey.autoscalers):
         note = f"it keeps or adds nodes for these pods, which the gate {annotations.GATE} would hide"
         return reason if all(pod.gates for pod in pods) else reason.noting(autoscaler=note)
     if not reason.more_nodes_would_help:

@@ -11,6 +11,7 @@ from tests.explain.rig import REQUIRED, aged, gang, local_volume, owned, owner, 
 from tests.kit.builders.constraints import mounting, pod_term, spread
 
 IN_ONE_RACK = {"annotations": {"gangway.dev/required-topology": "rack"}}
+FIXED_SIZE = {"autoscaling": {"mode": "off"}}
 H100 = {"model": "h100"}
 
 
@@ -19,11 +20,11 @@ def taints(*keys, value=""):
 
 
 def of_gang(*objects):
-    return Inquiry(snapshot_of(*objects)).gang("default", "a").reasons[0]
+    return Inquiry(snapshot_of(*objects, config=FIXED_SIZE)).gang("default", "a").reasons[0]
 
 
 def of_pod(*objects):
-    return Inquiry(snapshot_of(*objects)).pod("default", "a1").reasons[0]
+    return Inquiry(snapshot_of(*objects, config=FIXED_SIZE)).pod("default", "a1").reasons[0]
 
 
 @pytest.fixture(params=["pod", "gang"])

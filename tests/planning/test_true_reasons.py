@@ -74,7 +74,13 @@ def starts(pods, objects):
 
 
 def reason_for(pods, objects):
-    replay = Replay(snapshot_of(*copy.deepcopy([*objects, *pods]), survey=Survey(live=True, taken_at=NOW), config={}))
+    replay = Replay(
+        snapshot_of(
+            *copy.deepcopy([*objects, *pods]),
+            survey=Survey(live=True, taken_at=NOW),
+            config={"autoscaling": {"mode": "off"}},
+        )
+    )
     ours = [replay.cluster.pod_named(namespace_of(each), name_of(each)) for each in pods]
     waiter, scenario = replay.lone_pods(ours, "it"), Scenario(replay.cluster)
     verdict = replay.verdict(waiter, scenario)

@@ -8,7 +8,7 @@ from extender.engine.hooks import Applicant
 from extender.gangs.gang import Gang
 from extender.gangs.grouping import gang_key
 from extender.gangs.lone import LonePods
-from extender.gangs.verdict import Objection
+from extender.gangs.verdict import Objection, until_it_changes
 from extender.objects import kinds, limits
 from extender.objects.reasons import NODES_WOULD_NOT_HELP, Code, Reason
 from extender.rules.dynamic_resources import uncounted
@@ -47,7 +47,8 @@ def size_limits(applicant: Applicant) -> Objection | None:
 
 def _over_limit(subject: str, excess: str) -> Objection:
     text = f"{subject} has {excess}"
-    return Objection(Reason(Code.OVER_LIMIT, text, NODES_WOULD_NOT_HELP, "Create it again with fewer."))
+    reason = Reason(Code.OVER_LIMIT, text, NODES_WOULD_NOT_HELP, "Create it again with fewer.")
+    return Objection(reason, stands=until_it_changes)
 
 
 def missing_objects(env: Env, applicant: Applicant) -> Objection | None:
@@ -57,7 +58,8 @@ def missing_objects(env: Env, applicant: Applicant) -> Objection | None:
     problem = next(filter(None, map(env.cluster.problem_of, applicant.pods)), None)
     if problem is None:
         return None
-    return Objection(replace(problem, text=f"{waiter}: {problem.text}").noting(**NODES_WOULD_NOT_HELP))
+    reason = replace(problem, text=f"{waiter}: {problem.text}").noting(**NODES_WOULD_NOT_HELP)
+    return Objection(reason, stands=until_it_changes)
 
 
 def descriptor_limit(env: Env, max_open_binds: int, applicant: Applicant) -> Objection | None:

@@ -16,6 +16,7 @@ from extender.engine.pods.candidate_nodes import CandidateNodes
 from extender.engine.pods.placement import TURN_SECONDS, Placer
 from extender.engine.writes.nominator import Nominator
 from extender.gangs.attempt import Backoff
+from extender.gangs.gang import Gang
 from extender.gangs.lone import AlikePods
 from extender.gangs.verdict import Start, Wait
 from extender.gangs.waiter import Waiter
@@ -27,6 +28,8 @@ from extender.rules.registry import doubts
 
 _LONGEST_REST_SECONDS = 600
 _WAKES_AT_A_TIME = 100
+_SECONDS_PER_TRY = 0.02  # of a busy scheduler, which may try each of its pods before the one whose turn it is
+_LONGEST_TURN_SECONDS = 300
 
 
 @dataclass(eq=False)
@@ -42,6 +45,7 @@ class Turns(Part):
         self.hooks.reset += (self._missed.clear, self._rests.clear)
         self.hooks.waiter_left.append(self._forget)
         self.hooks.waits.append(self._note_wait)
+        self.hooks.pod_changed.append(self._notice_a_failed_try)
 
     def give(self, alike: AlikePods, verdict: Start) -> None:
         pod, (shape, node) = alike.head, verdict.plan.placements[0]
@@ -75,15 +79,16 @@ class Turns(Part):
         is_due = pod.uid in self.waiters.missed_sample and pod.last_failure is None
         return (is_due or self.nominator.is_on_its_way(pod)) and bool(self.placer.usable(pod).any())
 
-    def invite(self, pod: Pod, node: str) -> None:
+    def invite(self, pod: Pod, node: str, *, shield: bool = False) -> None:
         """Have the scheduler try the pod, and where it would not find the node by itself, on that one first."""
         is_hidden = pod.uid in self.waiters.missed_sample or self.cluster.stray_hostnames(pod)
         # The scheduler counts nominated pods in its spreading, and a nomination of its own is not ours to change.
         may_nominate = not pod.constraints.spread and (pod.nominated_by_us or not pod.nominated)
-        if pod.gates:
-            self.nominator.ungate(pod)
-        else:
+        if shield and may_nominate:
+            self.nominator.wake(pod, node)
+        elif not pod.gates:
             self.nominator.wake(pod, node if is_hidden and may_nominate else "")
+        self.nominator.ungate(pod)
 
     def _needs_a_hold(self, alike: AlikePods, node: str) -> bool:
         kept = (hold for hold in self.placer.open_holds(alike.head, at_once=False) if not hold.kind.ahead_of_room)
@@ -114,10 +119,24 @@ class Turns(Part):
         single.attempt.verdict = verdict
         single.attempt.backoff.note_release(self.timers.now(), at_least=0)  # in case it loses the room again and again
         # A turn that follows at once, as after a failed Binding, does not start this clock again.
-        self.timers.by(("turn", single), self.timers.now() + TURN_SECONDS, lambda: self._end(single), single)
-        self.placer.hold(pod, node, HoldKind.TURN, TURN_SECONDS, verdict.lenders)
+        self._end_within(single, self._length)
+        self.placer.hold(pod, node, HoldKind.TURN, self._length, verdict.lenders)
         self.cluster.ledger.disturb(node)
-        self.invite(pod, node)
+        self.invite(pod, node, shield=self.nominator.should_shield_room)
+
+    @property
+    def _length(self) -> float:
+        return min(TURN_SECONDS + int(_SECONDS_PER_TRY * self.nominator.schedulers_queue), _LONGEST_TURN_SECONDS)
+
+    def _end_within(self, single: AlikePods, seconds: float) -> None:
+        self.timers.by(("turn", single), self.timers.now() + seconds, lambda: self._end(single), single)
+
+    def _notice_a_failed_try(self, old: Pod | None, new: Pod | None, _: Gang | None) -> None:
+        """The scheduler has come to the pod, and its own filters have refused it."""
+        if old and new and (single := self.lone.of(new.uid)) and ("turn", single) in self.timers:
+            is_wiped = old.nominated_by_us and not new.nominated
+            if is_wiped or (not old.gates and old.last_failure != new.last_failure):
+                self._end_within(single, TURN_SECONDS)
 
     def _rests_until(self, alike: AlikePods) -> float:
         rests = (self._missed.get(alike), self._rests.get(alike.head.namespace))
@@ -137,10 +156,10 @@ class Turns(Part):
         if (slot := self.placer.slot_of(pod.uid)) and slot.hold.kind is HoldKind.TURN:
             self.placer.let_go(pod.uid)
         self.nominator.withdraw(pod)
-        self._missed.setdefault(single, Backoff()).rest(now, 3 * TURN_SECONDS, _LONGEST_REST_SECONDS)
+        self._missed.setdefault(single, Backoff()).rest(now, 3 * self._length, _LONGEST_REST_SECONDS)
         rest = self._rests.setdefault(namespace, Backoff())
         if now >= rest.resting_until:
-            rest.rest(now, first=TURN_SECONDS)
+            rest.rest(now, first=self._length)
             self.timers.at(("rest", namespace), now + _LONGEST_REST_SECONDS, lambda: self._rests.pop(namespace, None))
 
     def _note_wait(self, waiter: Waiter, verdict: Wait) -> None:

@@ -3,34 +3,30 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
 from operator import attrgetter
 from weakref import WeakKeyDictionary, WeakSet
 
 from extender.engine.admit.admission import Admission
 from extender.engine.autoscaling.ask import ASKS_AGAIN_AT, Ask, AskAsAWhole, Asked
 from extender.engine.autoscaling.provisioning import Provisioner
+from extender.engine.autoscaling.showing import Showing
 from extender.engine.effects import RecordEvent
 from extender.engine.env import Part
 from extender.engine.holds.booker import Booker
 from extender.engine.writes.nominator import Nominator
 from extender.gangs.attempt import backoff
 from extender.gangs.gang import Gang
-from extender.gangs.lone import AlikePods
 from extender.gangs.phases import Committing, Queued, Reserved
 from extender.gangs.progress import read_time
 from extender.gangs.verdict import AskForNodes, Wait
 from extender.gangs.waiter import Waiter
 from extender.ledger.holds import Hold, HoldKind, Slot
-from extender.objects import kinds
+from extender.objects import annotations, kinds
 from extender.objects.pods import Pod
 from extender.objects.provisioning import IGNORED, RequestState
 from extender.objects.reasons import Code, some_of
 from extender.objects.shapes import Placement
-from extender.quotas.limits import copies_allowed
-from extender.quotas.use import Use
 
-_MOST_PODS_SHOWN = 100  # of one set of like pods; the next are ungated as these start
 _POLL_SECONDS = 1
 _FOUND_SECONDS = 10  # for our view of the room to catch up with the autoscaler's
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 60, 1800
@@ -42,16 +38,16 @@ class Asks(Part):
     admission: Admission
     nominator: Nominator
     provisioner: Provisioner
+    showing: Showing
 
     def __post_init__(self) -> None:
         self._settings = self.config.autoscaling
         self._asks: dict[Gang, Ask] = {}
         self._asked: WeakKeyDictionary[Waiter, Asked] = WeakKeyDictionary()
         self._in_line: WeakSet[Gang] = WeakSet()
-        self._shown: WeakSet[AlikePods] = WeakSet()
 
     def reset(self) -> None:
-        for table in (self._asks, self._asked, self._in_line, self._shown):
+        for table in (self._asks, self._asked, self._in_line):
             table.clear()
         self.provisioner.reset()
 
@@ -74,8 +70,10 @@ class Asks(Part):
         return len(others) < self._settings.max_gangs or min(others) < gang.rank.of_a_drain.tier
 
     def act(self, waiter: Waiter, verdict: Wait) -> None:
-        if isinstance(waiter, AlikePods) and isinstance(verdict, AskForNodes):
-            self._show(waiter)
+        if isinstance(verdict, AskForNodes) and self._is_to_be_shown(verdict):
+            self.showing.add(waiter, verdict.request)
+        else:
+            self.showing.remove(waiter)
         if not isinstance(gang := waiter, Gang) or gang.booking or verdict.objection:
             return
         ask = verdict.ask if isinstance(verdict, AskAsAWhole) else None
@@ -103,25 +101,14 @@ class Asks(Part):
         if self.work.active and (self._asks or self.provisioner.consumers or any(self.cluster.made.values())):
             self.timers.by("nodes", self.timers.now(), self._review)
 
-    def _show(self, alike: AlikePods) -> None:
-        """Ungate as many as their quota allows beside its other pods that the autoscaler sees."""
-        quotas, most = self.cluster.quotas, _MOST_PODS_SHOWN
-        self._shown.add(alike)
-        if not alike.gated:
-            return
-        if quotas.enforced:
-            path, charge = quotas.assign(alike.head).path, quotas.asked_by(alike.head)
-            most = min(most, copies_allowed(self._use_if_nodes_come(besides=alike), path, charge))
-        for pod in islice(alike, most):
-            self.nominator.ungate(pod)
-
-    def _use_if_nodes_come(self, besides: AlikePods) -> Use:
-        quotas, use = self.cluster.quotas, self.cluster.quotas.used.what_if()
-        for other in self._shown:
-            if other is not besides and isinstance(other.attempt.verdict, AskForNodes):
-                seen = sum(not pod.gates or self.nominator.is_ungating(pod) for pod in islice(other, _MOST_PODS_SHOWN))
-                use.add(quotas.assign(other.head).path, quotas.asked_by(other.head), seen)
-        return use
+    def _is_to_be_shown(self, verdict: AskForNodes) -> bool:
+        if not isinstance(verdict, AskAsAWhole):
+            return True
+        if verdict.ask:
+            return not verdict.ask.orders
+        # It is in line. A gate that its owner did not ask for must not cost it nodes that it would have got without.
+        is_ours = any(annotations.GATED_BY in pod.annotations or not pod.gates for pod in verdict.request.members)
+        return is_ours and self._settings.mode != "request"
 
     def _begin(self, gang: Gang, ask: Ask) -> None:
         if len(self._asks) >= self._settings.max_gangs:
@@ -138,7 +125,7 @@ class Asks(Part):
         consuming = {uid for order in ask.orders for uid in order.members}
         placed = Counter(shape for shape, _ in ask.fitting)
         for pod, shape in request.members.items():
-            if not ask.orders or (pod.uid not in consuming and placed[shape] < request.demand[shape]):
+            if ask.orders and pod.uid not in consuming and placed[shape] < request.demand[shape]:
                 self.nominator.ungate(pod)
 
     def yielding(self, gang: Gang, ask: Ask) -> list[Slot]:

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
+from extender.cluster.autoscaler_signs import has_grown_since, has_left_marks, may_run
 from extender.engine.autoscaling.ask import ASKS_AGAIN_AT, Ask, AskAsAWhole, awaiting_nodes
 from extender.engine.autoscaling.asks import Asks
 from extender.engine.autoscaling.orders import NAME_PREFIX, digest_of, domains_by_room, orders_for, topology_key
@@ -11,6 +12,7 @@ from extender.engine.env import Part
 from extender.engine.hooks import Blocked
 from extender.gangs.gang import Gang
 from extender.gangs.verdict import AskForNodes, Drain, PlanRequest, Verdict, Wait, waiting_fields
+from extender.gangs.waiter import Waiter
 from extender.objects import annotations
 from extender.objects.pods import Pod, format_time
 from extender.objects.reasons import Trait
@@ -24,6 +26,7 @@ from extender.planning.work import Work
 
 _OF_NODE_GROUPS = ("topology.kubernetes.io/zone", "topology.kubernetes.io/region")
 _CONSUMES = (annotations.CONSUMES_REQUEST, annotations.CONSUMES_REQUEST_BETA)
+_IF_ANY = "if the cluster has one, it is shown such pods"
 _SOON = "Gangway asks it for nodes after a few seconds"
 
 
@@ -33,9 +36,12 @@ class MoreNodes(Part):
 
     def propose(self, blocked: Blocked, verdict: Wait) -> Work[Verdict]:
         waiter, request, view = blocked
+        if self.config.autoscaling.mode == "auto" and not may_run(self.cluster.nodes):
+            return verdict
         if verdict.objection or waiter.booking or any(map(_consumes_another, request.members)):
             return verdict
         cause, ask = verdict.reason, self.asks.of(waiter)
+        is_expected = ask is not None or self._has_shown_itself(waiter)
         if ask and ask.demand != request.demand and ask.digest != digest_of(request.demand):
             return verdict  # the gang has changed. That ends its request, and it is decided again.
         if ask is None:
@@ -50,8 +56,10 @@ class MoreNodes(Part):
             if now < due:
                 why = f"{asked.outcome}; Gangway asks again after a pause" if asked.outcome else _SOON
                 verdict = verdict.noting(**{ASKS_AGAIN_AT: format_time(due)}) if asked.outcome else verdict
-                return _not_yet(verdict, why).until(due)
+                return (_not_yet(verdict, why) if is_expected else verdict).until(due)
         common: dict[str, Any] = {**waiting_fields(verdict), "request": request, "drains": isinstance(verdict, Drain)}
+        if not is_expected:
+            return AskForNodes(**common).noting(autoscaler=_IF_ANY)
         if not isinstance(waiter, Gang):
             # Pods that go one by one need no request and hold no room: the autoscaler only has to see them.
             return replace(AskForNodes(**common), reason=awaiting_nodes(waiter, None, cause))
@@ -67,6 +75,12 @@ class MoreNodes(Part):
         fitting = (yield from plan_some(request.demand, view)).placements
         reason = awaiting_nodes(waiter, replace(ask, fitting=fitting), cause)
         return replace(AskAsAWhole(**common, ask=ask, is_new=is_new, fitting=fitting), reason=reason)
+
+    def _has_shown_itself(self, waiter: Waiter) -> bool:
+        """Until then no room is held for nodes to come, and nobody is told to wait for them."""
+        settings, nodes, now = self.config.autoscaling, self.cluster.nodes, self.timers.now()
+        since = max(waiter.attempt.waiting_since or now, now - settings.wait_seconds)
+        return settings.mode != "auto" or has_left_marks(nodes) or has_grown_since(nodes, since)
 
     def _new_ask(self, gang: Gang, request: PlanRequest, view: View) -> Work[Ask | None]:
         asked, demand, settings = self.asks.past(gang), request.demand, self.config.autoscaling

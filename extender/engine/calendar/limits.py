@@ -10,14 +10,24 @@ from extender.engine.env import Part
 from extender.engine.hooks import Applicant
 from extender.engine.preemption.victims import longest_grace
 from extender.gangs.gang import Gang
-from extender.gangs.verdict import Objection
+from extender.gangs.verdict import Objection, until_it_changes
 from extender.objects import annotations, kinds
 from extender.objects.lifetimes import NO_TERMS, Consent, Lifetime, Terms, format_duration, parse_lifetime
 from extender.objects.pods import Pod
 from extender.objects.reasons import NODES_WOULD_NOT_HELP, Code, Reason
 from extender.objects.workloads import Workload
+from extender.quotas.accounts import QuotaAccounts
 
 _LAST_SECONDS = 10  # of a gang's run. A member that came now would only fail with the others.
+
+
+@dataclass(frozen=True, slots=True)
+class _SameQuotas:
+    quotas: QuotaAccounts
+    version: int
+
+    def __call__(self) -> bool:
+        return self.quotas.version == self.version
 
 
 class Allowance(NamedTuple):
@@ -121,7 +131,8 @@ class TimeLimits(Part):
             wish, most = self.wish(pod), self.of_team(pod)[1]
             if wish.problem:
                 text, remedy = f"{gang or f'pod {pod}'}: {wish.problem}", "Write it as 45m, 1h30m or 2d."
-                return Objection(Reason(Code.INVALID_TIME_LIMIT, text, NODES_WOULD_NOT_HELP, remedy))
+                reason = Reason(Code.INVALID_TIME_LIMIT, text, NODES_WOULD_NOT_HELP, remedy)
+                return Objection(reason, stands=until_it_changes)
             if gang and gang.started:
                 if (
                     min(self._left_of_its_gang(pod), _LAST_SECONDS) < _LAST_SECONDS
@@ -131,7 +142,8 @@ class TimeLimits(Part):
                     ending = Reason(Code.OVER_TIME_LIMIT, text, NODES_WOULD_NOT_HELP, remedy)
                     return Objection(ending, self.timers.now() + _LAST_SECONDS)
             elif (asked := self._asked(pod, wish)) > most:
-                return Objection(self._too_long(str(gang or f"pod {pod}"), pod, asked, most))
+                stands = _SameQuotas(self.cluster.quotas, self.cluster.quotas.version)
+                return Objection(self._too_long(str(gang or f"pod {pod}"), pod, asked, most), stands=stands)
         return None
 
     def _long_grace(self, pod: Pod) -> float:

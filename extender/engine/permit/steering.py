@@ -136,6 +136,8 @@ class Steering(Part):
         # While victims leave, the nomination keeps other schedulers off their room.
         if booking.hold.kind is HoldKind.PREEMPTING or self.cluster.stray_hostnames(pod):
             return True
+        if booking.hold.kind is HoldKind.STARTING and self.nominator.should_shield_room and not pod.constraints.spread:
+            return True
         return self.cluster.nodes.sampled and (untied_too or self._is_tied(booking, slot))
 
     def _is_crowded(self, booking: Booking) -> bool:

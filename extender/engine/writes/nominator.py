@@ -5,6 +5,7 @@ an annotation wakes it; a nominated node is tried first and alone, whatever the 
 """
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import count
@@ -14,10 +15,12 @@ from extender.engine.env import Part
 from extender.objects import annotations
 from extender.objects.pods import Pod
 from extender.objects.reasons import Reason, quotes_a_reason
+from extender.rules.versions import SLEEP_THROUGH_A_WITHDRAWAL, minor
 
 # Straight after a refusal the scheduler rewrites the pod's status, which would wipe a nomination out.
 _AFTER_REFUSAL_SECONDS = 0.05
 _RETRY_SECONDS = 2
+_LONG_QUEUE = 16  # pods. For fewer, two writes to each are cheap.
 _quotes_a_reason = lru_cache(maxsize=256)(quotes_a_reason)  # a long queue has few different messages
 
 
@@ -29,6 +32,7 @@ class Nominator(Part):
         self._told: dict[str, str] = {}  # what each of those was told
         self._ungating: set[str] = set()
         self._inherited: set[str] = set()
+        self._tried: set[str] = set()  # the scheduler tries each of these again whenever a pod ends
         self._serial = count()
         self.hooks.reset.append(self.reset)
 
@@ -49,6 +53,18 @@ class Nominator(Part):
 
     def asleep(self, pod: Pod) -> bool:
         return pod.uid in self.refused_at or pod.last_failure is not None
+
+    @property
+    def schedulers_queue(self) -> int:
+        return len(self._tried)
+
+    @property
+    def should_shield_room(self) -> bool:
+        """Whether a pod that is given room should be nominated, so that the scheduler itself keeps the others off it.
+
+        They then keep their message. Our refusal would change it, and it would change back: two writes to each.
+        """
+        return len(self._tried) >= _LONG_QUEUE and minor(self.cluster) not in SLEEP_THROUGH_A_WITHDRAWAL
 
     def is_on_its_way(self, pod: Pod) -> bool:
         """Whether we have nominated the pod, and this copy of it is from before that."""
@@ -84,8 +100,12 @@ class Nominator(Part):
     def is_ungating(self, pod: Pod) -> bool:
         return pod.uid in self._ungating
 
+    def ungating_among(self, pods: Mapping[str, None]) -> int:
+        return len(pods.keys() & self._ungating)
+
     def take_over(self, pod: Pod) -> None:
         """Whoever ran before us may have refused or nominated this pending pod, and has forgotten it."""
+        self._note_try(pod)
         if pod.nominated_by_us:
             self.wake(pod)
         elif _shows_a_refusal(pod):
@@ -94,6 +114,7 @@ class Nominator(Part):
             self._inherited.add(pod.uid)  # the scheduler's note of a refusal may still be on its way
 
     def pod_changed(self, pod: Pod) -> None:
+        self._note_try(pod)
         if pod.uid in self._inherited and _shows_a_refusal(pod):
             self._inherited.remove(pod.uid)
             self.wake(pod, self.nominated.get(pod.uid, ""))
@@ -106,12 +127,17 @@ class Nominator(Part):
         self.nominated.pop(uid, None)
         self._ungating.discard(uid)
         self._inherited.discard(uid)
+        self._tried.discard(uid)
         self.timers.cancel(("wake", uid))
         self.timers.cancel(("ungate", uid))
 
     def reset(self) -> None:
-        for table in (self.refused_at, self._told, self.nominated, self._ungating, self._inherited):
+        for table in (self.refused_at, self._told, self.nominated, self._ungating, self._inherited, self._tried):
             table.clear()
+
+    def _note_try(self, pod: Pod) -> None:
+        if pod.last_failure is not None and not pod.gates:
+            self._tried.add(pod.uid)
 
     def _send(self, pod: Pod, *, clear: bool) -> None:
 

@@ -121,7 +121,7 @@ class Autoscaler:
             self._coming.remove(entry)
             _, name, pool, comes = entry
             if comes:
-                world.create(node(name, 0 if pool.gpus_late else 8, labels=pool.labels))
+                world.create(node(name, 0 if pool.gpus_late else 8, labels=pool.labels, providerID=f"model://{name}"))
                 self._bare |= {name: now + pool.gpus_late} if pool.gpus_late else {}
         for name in [name for name, until in self._bare.items() if until <= now]:
             del self._bare[name]

@@ -24,6 +24,8 @@ def play(script, *, until=None, trace=False):
     with ExitStack() as stack, suppress(Broken):
         for module in _SAMPLING_MODULES if stage.has("sampling") else ():  # as if the cluster were large
             stack.enter_context(patch(f"extender.{module}.SMALLEST_SAMPLE", 2))
+        if script.dice("queue").random() < 0.3:  # as if the scheduler's queue were long
+            stack.enter_context(patch("extender.engine.writes.nominator._LONG_QUEUE", 2))
         try:
             _play(stage)
         except Broken:

@@ -31,6 +31,7 @@ def config_of(script):
     )  # fmt: skip
     assured = choice([20, 60, 300, 14_400])
     gate = GATE_CONFIG | {"minWaitingPods": choice([1, 2, 4, 8]), "lingerSeconds": choice([0, 3, 10])}
+    scaling = choice([scaling, "auto"]) if scaling == "pods" else scaling
     return {
         "scoring": {"pickNode": pick_node},
         "gangs": {

@@ -77,7 +77,7 @@ def add_node(stage, dice, number):
     name, count, rack = f"n{number}", dice.choice([2, 4, 4]), dice.choice([*"abababab", None])
     has_plugin = dice.random() < 0.4 and (stage.has("extended resources") or stage.has("channels"))
     by_slice = stage.has("devices") and not has_plugin
-    raws = [node(name, 0 if by_slice else count, cpu=NODE_CPU, labels=rack and {"rack": rack})]
+    raws = [node(name, 0 if by_slice else count, cpu=NODE_CPU, labels=rack and {"rack": rack}, providerID="model://")]
     raws += [dra.gpu_slice(name, count)] if by_slice else []
     if stage.has("devices") and stage.has("channels"):
         raws.append(dra.channel_slice(name))

@@ -1,0 +1,108 @@
+"""Ungates work that lacks nodes, so that an autoscaler sees it: within its quota, and some of each kind at a time.
+
+Every pod that is shown is one more in the scheduler's queue, and a gate cannot be put back.
+"""
+
+from collections import Counter
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from extender.cluster.autoscaler_signs import pods_on_nodes_made_since
+from extender.engine.env import Part
+from extender.engine.writes.nominator import Nominator
+from extender.gangs.lone import AlikePods
+from extender.gangs.verdict import AskForNodes, PlanRequest
+from extender.gangs.waiter import Waiter
+from extender.objects.pods import Pod
+from extender.quotas.limits import copies_allowed
+from extender.quotas.use import Use
+
+_LEAST_SHOWN = 100  # pods of one kind
+_SHOWN_FOR_A_NEW_POD = 4  # an autoscaler that delivers sees the whole of a large sweep within a few of its rounds
+_PAUSE_SECONDS_PER_WAITER = 0.002  # a review goes through them all
+
+
+@dataclass(eq=False)
+class Showing(Part):
+    nominator: Nominator
+
+    def __post_init__(self) -> None:
+        self._asking: dict[Waiter, tuple[Hashable, PlanRequest]] = {}  # with its kind
+        self._reviewed_at = 0.0
+
+    def reset(self) -> None:
+        self._asking.clear()
+
+    def add(self, waiter: Waiter, request: PlanRequest) -> None:
+        kind = (next(iter(request.members)).namespace, waiter.rank.tier.priority, frozenset(request.demand))
+        self._asking[waiter] = (kind, request)
+        self.review_soon()
+
+    def remove(self, waiter: Waiter) -> None:
+        if self._asking.pop(waiter, None):
+            self.review_soon()
+
+    def review_soon(self) -> None:
+        if self._asking:
+            when = self._reviewed_at + _PAUSE_SECONDS_PER_WAITER * (len(self._asking) - 1)
+            self.timers.by("showing", max(when, self.timers.now()), self._review)
+
+    def _review(self) -> None:
+        now = self._reviewed_at = self.timers.now()
+        delivered = pods_on_nodes_made_since(self.cluster, now - self.config.autoscaling.wait_seconds)
+        most, seen = _LEAST_SHOWN + _SHOWN_FOR_A_NEW_POD * delivered, Counter[Hashable]()
+        use, hidden = self.cluster.quotas.used.what_if(), []
+        for waiter, (kind, _) in self._asking.items():
+            for pod, count in self._seen(waiter):
+                seen[kind] += count
+                self._charge(use, pod, count)
+            if isinstance(waiter.attempt.verdict, AskForNodes) and next(self._hidden(waiter), None):
+                hidden.append(waiter)
+        for waiter in sorted(hidden, key=lambda each: each.rank, reverse=True):
+            if (places := most - seen[kind := self._asking[waiter][0]]) > 0:
+                for pod in self._allowed(waiter, places, use):
+                    seen[kind] += 1
+                    self._charge(use, pod, 1)
+                    self.nominator.ungate(pod)
+
+    def _allowed(self, waiter: Waiter, places: int, use: Use) -> list[Pod]:
+        """A gang is shown whole or not at all."""
+        if isinstance(waiter, AlikePods):
+            return list(islice(self._hidden(waiter), min(places, self._copies(use, waiter.head))))
+        members, trial = list(self._hidden(waiter)), use.what_if()
+        for pod in members:
+            if not self._copies(trial, pod):
+                return []
+            self._charge(trial, pod, 1)
+        return members
+
+    def _seen(self, waiter: Waiter) -> list[tuple[Pod, int]]:
+        if isinstance(waiter, AlikePods):
+            opening = self.nominator.ungating_among(waiter.gated)
+            return [(waiter.head, len(waiter) - len(waiter.gated) + opening)]
+        return [(pod, 1) for pod in self._members(waiter) if not self._is_hidden(pod)]
+
+    def _hidden(self, waiter: Waiter) -> Iterator[Pod]:
+        if isinstance(waiter, AlikePods):
+            return filter(self._is_hidden, waiter if waiter.gated else ())
+        return filter(self._is_hidden, self._members(waiter))
+
+    def _members(self, gang: Waiter) -> Iterator[Pod]:
+        """As they are now. One that has room is charged to its quota already."""
+        pods = (self.cluster.pods.get(pod.uid) for pod in self._asking[gang][1].members)
+        return (pod for pod in pods if pod and pod.pending and pod.uid not in gang.assigned)
+
+    def _is_hidden(self, pod: Pod) -> bool:
+        return bool(pod.gates) and not self.nominator.is_ungating(pod)
+
+    def _copies(self, use: Use, pod: Pod) -> int:
+        quotas = self.cluster.quotas
+        return copies_allowed(use, quotas.assign(pod).path if quotas.enforced else (), self._asked_by(pod))
+
+    def _charge(self, use: Use, pod: Pod, count: int) -> None:
+        if count and self.cluster.quotas.enforced:
+            use.add(self.cluster.quotas.assign(pod).path, self._asked_by(pod), count)
+
+    def _asked_by(self, pod: Pod) -> tuple[tuple[str, int], ...]:
+        return self.cluster.quotas.asked_by(pod) if self.cluster.quotas.enforced else ()
