@@ -8,7 +8,6 @@ Three have no use and a few pods, at the front, the middle and the back of the s
 
 import itertools
 import re
-import statistics
 import tempfile
 import time
 from collections import Counter
@@ -166,8 +165,10 @@ def measure(report, pods, gate, measures, samples):
             if gate == "ungated":
                 with trials.scheduler_alone(cluster):
                     queue.settle()
-                    yardstick = statistics.median(queue.round_seconds() for _ in range(samples))
-                of = f"the bare scheduler's round, {yardstick:.2f} s"
+                    # The slowest of each: a scheduler records an event for every pod in its first rounds, and then stops.
+                    rounds = [queue.round_seconds() for _ in range(samples)]
+                yardstick = max(rounds)
+                of = f"the slowest bare round ({', '.join(f'{each:.2f}' for each in rounds)} s)"
             add_time(report, f"{title}, a freed GPU: until it is taken", turns, yardstick, of)
 
 

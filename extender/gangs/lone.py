@@ -110,6 +110,7 @@ class LoneRegistry:
         self._sets: dict[Hashable, AlikePods] = {}
         self._places: dict[str, tuple[AlikePods, tuple[float, int, str]]] = {}
         self._arrivals = count()
+        self.gated: set[str] = set()
 
     def __iter__(self) -> Iterator[AlikePods]:
         return iter(self._sets.values())
@@ -124,6 +125,15 @@ class LoneRegistry:
         insort(alike.order, key)
         return alike
 
+    def note_gate(self, pod: Pod) -> None:
+        alike = self._places[pod.uid][0]
+        if pod.gates:
+            alike.gated[pod.uid] = None
+            self.gated.add(pod.uid)
+        else:
+            alike.gated.pop(pod.uid, None)
+            self.gated.discard(pod.uid)
+
     def leave(self, uid: str) -> AlikePods | None:
         """The set that it was in."""
         if (place := self._places.pop(uid, None)) is None:
@@ -132,6 +142,7 @@ class LoneRegistry:
         del alike.order[bisect_left(alike.order, key)]
         alike.gated.pop(uid, None)
         alike.untold.pop(uid, None)
+        self.gated.discard(uid)
         if not alike.order:
             del self._sets[alike.likeness]
         return alike
@@ -141,6 +152,7 @@ class LoneRegistry:
             alike.order.clear()
         self._sets.clear()
         self._places.clear()
+        self.gated.clear()
 
 
 class Likeness(NamedTuple):

@@ -178,6 +178,16 @@ def test_a_turn_ends_soon_after_the_scheduler_has_refused_the_pod(monkeypatch):
     assert list(model.bound("sweep")) == ["sweep0"]
 
 
+def test_a_pod_from_before_the_gate_is_not_overtaken_by_its_teams_gated_ones():
+    model = full()
+    model.add(owned(pod("first", 1)))
+    model.advance(2)
+    model.add(owned(pod("second", 1, **GATED)))
+    model.remove("old0")
+    model.advance(2)
+    assert (model.bound("first"), model.bound("second")) == ({"first": "n1"}, {})
+
+
 def test_every_gated_pod_gets_its_event_and_few_wait_to_be_written():
     model = Model()
     model.add(node("n1", 1))

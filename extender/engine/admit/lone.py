@@ -39,10 +39,7 @@ class LoneWaiters(Part):
             return
         key = pod.uid if (old and old.is_single) or annotations.VICTIMS in pod.annotations else self._likeness(pod)
         alike = old if old and (old.likeness, old.gang) == (key, gang) else self._join(pod, key)
-        if pod.gates:
-            alike.gated[pod.uid] = None
-        else:
-            alike.gated.pop(pod.uid, None)
+        self.lone.note_gate(pod)
         if alike.is_single and alike is old and self._likeness(pod) != self._likeness(alike.head):
             alike.revision += 1
             self.work.reconcile(alike)
@@ -81,8 +78,7 @@ class LoneWaiters(Part):
         single = self._join(pod, pod.uid)
         if old:
             single.cause, single.noticed_at, single.attempt.told = old.cause, old.noticed_at, old.attempt.told
-        if pod.gates:
-            single.gated[pod.uid] = None
+        self.lone.note_gate(pod)
         return single
 
     def forget(self, uid: str) -> None:

@@ -96,8 +96,8 @@ class Turns(Part):
             return False
         # While only one team's ungated pods wait, the scheduler's own order is as fair, and costs no write.
         has_kept_age = -alike.rank.seniority[0] < alike.head.created
-        is_contested = len(self.queue) or self.queue.has_several_teams or has_kept_age
-        return bool(is_contested or alike.drain or alike.gated or alike.head.uid in self.waiters.missed_sample)
+        is_contested = len(self.queue) or self.queue.has_several_teams or self.lone.gated or has_kept_age
+        return bool(is_contested or alike.drain or alike.head.uid in self.waiters.missed_sample)
 
     def _let_in(self, alike: AlikePods, shape: Shape, node: str) -> None:
         """Without a hold. No more are woken than may have room, and the scheduler retries the others by itself."""
