@@ -165,7 +165,7 @@ def measure(report, pods, gate, measures, samples):
             if gate == "ungated":
                 with trials.scheduler_alone(cluster):
                     queue.settle()
-                    # The slowest of each: a scheduler records an event for every pod in its first rounds, and then stops.
+                    # The slowest of each, since a scheduler records events only in its first rounds.
                     rounds = [queue.round_seconds() for _ in range(samples)]
                 yardstick = max(rounds)
                 of = f"the slowest bare round ({', '.join(f'{each:.2f}' for each in rounds)} s)"
