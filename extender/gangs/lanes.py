@@ -1,8 +1,9 @@
 """How a long queue is grouped, so that work on it grows with the kinds of waiter and not with their number."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
+from operator import attrgetter
 from typing import NamedTuple
 
 from extender.gangs.waiter import Waiter
@@ -55,6 +56,20 @@ class Lane:
     def front(self) -> Iterator[Waiter]:
         """The first come first. A lane of no kind is all front."""
         return iter([entry.waiter for entry in islice(reversed(self.entries), self.kind and FRONT)])
+
+
+def first_that_fit(lanes: Iterable[Lane], fits: Callable[[Waiter], bool]) -> list[Waiter]:
+    """The front of several lanes together. In a lane of a kind all fit, or none."""
+    found: list[Waiter] = []
+    front: list[Entry] = []
+    for lane in sorted((lane for lane in lanes if lane.entries), key=lambda lane: lane.entries[-1].key, reverse=True):
+        if lane.kind is None:
+            found += filter(fits, lane.front())
+        elif len(front) == FRONT and lane.entries[-1].key < front[-1].key:
+            break
+        elif fits(lane.entries[-1].waiter):
+            front = sorted(front + lane.entries[-FRONT:], key=attrgetter("key"), reverse=True)[:FRONT]
+    return found + [entry.waiter for entry in front]
 
 
 def roughly(demand: Demand) -> frozenset[tuple[Shape, int]]:

@@ -1,17 +1,16 @@
 """The gangs and lone pods that want room, and the order in which they get to ask for it."""
 
-import heapq
 from bisect import bisect_left, insort
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from dataclasses import replace
 from functools import cache
-from itertools import count, islice, repeat
+from itertools import count, repeat
 from operator import attrgetter
 from typing import NamedTuple, Protocol
 
 from extender.gangs.gang import Gang
-from extender.gangs.lanes import FRONT, Entry, Kind, Lane, Need
+from extender.gangs.lanes import Entry, Kind, Lane, Need, first_that_fit
 from extender.gangs.waiter import Waiter
 from extender.ledger.holds import Rank, Standing, Tier
 from extender.objects.pods import Pod
@@ -197,19 +196,14 @@ class WaitingQueue:
         """Those with such a need, or with none."""
         return [lane for need, lanes in self.needs.items() if need is None or wanted(need) for lane in lanes.values()]
 
-    def fronts(self, wanted: Callable[[Need], bool] = bool, fits: Callable[[Waiter], bool] = bool) -> list[Waiter]:
-        """The first few that fit, of those with the same need and traits. In a lane all fit, or none."""
-        found: list[Waiter] = []
-        for need, lanes in self.needs.items():
-            alike: defaultdict[Hashable, list[Iterable[Entry]]] = defaultdict(list)
+    def fronts(self, wanted: Callable[[Need], bool] = bool, fits: Callable[[Waiter], bool] = bool) -> Iterator[Waiter]:
+        """The first few that fit, of those with the same need and traits. The queue may change between two."""
+        for need, lanes in list(self.needs.items()):
+            alike: defaultdict[Hashable, list[Lane]] = defaultdict(list)
             for lane in lanes.values() if need is None or wanted(need) else ():
-                if lane.kind is None:
-                    found += filter(fits, lane.front())
-                elif fits(lane.entries[-1].waiter):
-                    alike[lane.kind.traits].append(reversed(lane.entries))
-            for entries in alike.values():
-                found += (entry.waiter for entry in islice(heapq.merge(*entries, key=_KEY, reverse=True), FRONT))
-        return found
+                alike[lane.kind and lane.kind.traits].append(lane)
+            for some in alike.values():
+                yield from first_that_fit(some, fits)
 
     def room_opened(self) -> None:
         self._room_opened = bool(self._entries)

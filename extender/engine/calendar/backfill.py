@@ -37,7 +37,7 @@ class Backfill(Part):
             yield 10 * len(candidate.demand)
         return False
 
-    def _perhaps_with(self, lent: Sequence[Hold]) -> list[Candidate]:
+    def _perhaps_with(self, lent: Sequence[Hold]) -> Iterator[Candidate]:
         """The first few of each kind that this room might be enough for."""
         # One count serves all whose pods are alike. With its own open holds, each would need a count of its own.
         every = [*holds_of(self.book.draining), *self.lending.reserved()]
@@ -47,7 +47,7 @@ class Backfill(Part):
             return candidate is None or self._fits(candidate, every)
 
         waiters = self.queue.fronts(partial(self.admission.sieve.may_be_met, lent=lent), fits)
-        return list(filter(None, map(self.book.candidates.get, waiters)))
+        return filter(None, map(self.book.candidates.get, waiters))
 
     def _fits(self, candidate: Candidate, holds: Sequence[Hold]) -> bool:
         tier, capacities = candidate.waiter.rank.tier, self.admission.capacities
