@@ -21,8 +21,8 @@ def may_run(nodes: NodeTable) -> bool:
     return has_left_marks(nodes) or bool(nodes.where("has a provider", lambda node: bool(node.provider)).any())
 
 
-def has_grown_since(nodes: NodeTable, when: float) -> bool:
-    return nodes.derived("latest creation", lambda: float(_creations(nodes).max(initial=0))) > when
+def latest_creation(nodes: NodeTable) -> float:
+    return nodes.derived("latest creation", lambda: float(_creations(nodes).max(initial=0)))
 
 
 def pods_on_nodes_made_since(cluster: Cluster, when: float) -> int:

@@ -117,5 +117,16 @@ def test_a_gang_asks_and_holds_from_when_a_node_has_come():
     assert (cloud.reason("a")["code"], cloud.bound()) == ("AwaitingNodes", {})
 
 
+def test_nobody_is_told_to_wait_for_nodes_long_after_the_last_has_come():
+    cloud = Cloud("auto", nodes=[node("n1", 8, **IN_A_CLOUD)])
+    cloud.add(pod("large", 16))
+    cloud.advance(20)
+    cloud.add(node("n2", 8, **IN_A_CLOUD))
+    (waiter,) = cloud.engine.parts.lone
+    assert waiter.cause.code == "AwaitingNodes"
+    cloud.advance(910)
+    assert waiter.cause.code == "NeverFits"
+
+
 def test_a_snapshot_names_the_provider_and_not_the_machine():
     assert conform(node("n1", **IN_A_CLOUD), NODE, "")["spec"] == {"providerID": "aws"}

@@ -1,10 +1,11 @@
 """The last remedy: work that lacks only nodes asks an autoscaler for them."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
-from extender.cluster.autoscaler_signs import has_grown_since, has_left_marks, may_run
+from extender.cluster.autoscaler_signs import has_left_marks, latest_creation, may_run
 from extender.engine.autoscaling.ask import ASKS_AGAIN_AT, Ask, AskAsAWhole, awaiting_nodes
 from extender.engine.autoscaling.asks import Asks
 from extender.engine.autoscaling.orders import NAME_PREFIX, digest_of, domains_by_room, orders_for, topology_key
@@ -41,7 +42,8 @@ class MoreNodes(Part):
         if verdict.objection or waiter.booking or any(map(_consumes_another, request.members)):
             return verdict
         cause, ask = verdict.reason, self.asks.of(waiter)
-        is_expected = ask is not None or self._has_shown_itself(waiter)
+        expected_until = math.inf if ask else self._expects_nodes_until(waiter)
+        is_expected = self.timers.now() < expected_until
         if ask and ask.demand != request.demand and ask.digest != digest_of(request.demand):
             return verdict  # the gang has changed. That ends its request, and it is decided again.
         if ask is None:
@@ -57,6 +59,7 @@ class MoreNodes(Part):
                 why = f"{asked.outcome}; Gangway asks again after a pause" if asked.outcome else _SOON
                 verdict = verdict.noting(**{ASKS_AGAIN_AT: format_time(due)}) if asked.outcome else verdict
                 return (_not_yet(verdict, why) if is_expected else verdict).until(due)
+        verdict = verdict.retrying(expected_until) if is_expected else verdict
         common: dict[str, Any] = {**waiting_fields(verdict), "request": request, "drains": isinstance(verdict, Drain)}
         if not is_expected:
             return AskForNodes(**common).noting(autoscaler=_IF_ANY)
@@ -76,11 +79,13 @@ class MoreNodes(Part):
         reason = awaiting_nodes(waiter, replace(ask, fitting=fitting), cause)
         return replace(AskAsAWhole(**common, ask=ask, is_new=is_new, fitting=fitting), reason=reason)
 
-    def _has_shown_itself(self, waiter: Waiter) -> bool:
-        """Until then no room is held for nodes to come, and nobody is told to wait for them."""
-        settings, nodes, now = self.config.autoscaling, self.cluster.nodes, self.timers.now()
-        since = max(waiter.attempt.waiting_since or now, now - settings.wait_seconds)
-        return settings.mode != "auto" or has_left_marks(nodes) or has_grown_since(nodes, since)
+    def _expects_nodes_until(self, waiter: Waiter) -> float:
+        """Without a sign of an autoscaler, no room is held for nodes to come, and nobody is told to wait for them."""
+        settings, nodes = self.config.autoscaling, self.cluster.nodes
+        if settings.mode != "auto" or has_left_marks(nodes):
+            return math.inf
+        came = latest_creation(nodes)
+        return came + settings.wait_seconds if came > (waiter.attempt.waiting_since or math.inf) else -math.inf
 
     def _new_ask(self, gang: Gang, request: PlanRequest, view: View) -> Work[Ask | None]:
         asked, demand, settings = self.asks.past(gang), request.demand, self.config.autoscaling
