@@ -3,7 +3,7 @@
 import numpy as np
 
 from extender.cluster.state import Cluster
-from extender.ledger.nodes import Floats, NodeTable
+from extender.ledger.nodes import Floats, Mask, NodeTable
 
 _MARKS = ("karpenter.sh/", "DeletionCandidateOfClusterAutoscaler", "ToBeDeletedByClusterAutoscaler")
 
@@ -21,8 +21,8 @@ def may_run(nodes: NodeTable) -> bool:
     return has_left_marks(nodes) or bool(nodes.where("has a provider", lambda node: bool(node.provider)).any())
 
 
-def latest_creation(nodes: NodeTable) -> float:
-    return nodes.derived("latest creation", lambda: float(_creations(nodes).max(initial=0)))
+def latest_creation(nodes: NodeTable, among: Mask | None = None) -> float:
+    return float(_creations(nodes).max(initial=0, where=True if among is None else among))
 
 
 def pods_on_nodes_made_since(cluster: Cluster, when: float) -> int:

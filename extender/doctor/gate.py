@@ -26,6 +26,8 @@ def gate_warnings(replay: Replay) -> Iterator[Reason]:
         return  # there is no telling whether it has a policy
     ungated = [pod for pod in replay.cluster.pods.values() if _waits_ungated(replay, pod)]
     if not config.gate.policy:
+        if any(pod.gates and annotations.GATED_BY in pod.annotations for pod in replay.cluster.pods.values()):
+            return  # a policy is at work, and its installation was not found
         yield from _if_long(ungated, "no admission policy gates new ones", _how_to_get_it(replay))
         return
     name = "/".join(switch_key(config.gate.installation))

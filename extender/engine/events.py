@@ -128,6 +128,8 @@ class PodEvents(Part):
             self.nominator.wake(pod)
         if pod.gates or pod.last_failure is not None or self.lone.of(pod.uid):
             self.waiters.consider(pod)
+        elif old is None and gang is None and not pod.native_gang:
+            self.waiters.note_new(pod)
 
     def _keep_slot_true(self, gang: Gang, pod: Pod) -> None:
         booking = gang.booking

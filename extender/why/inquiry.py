@@ -257,6 +257,8 @@ class Inquiry:
             yield waiting_for(replay, subject, leaving, f"node {pod.nominated}")
         elif reason and (awaiting := _awaiting(replay, reason, subject, own_victims(replay, pod))):
             yield awaiting
+        elif not reason and (victims := own_victims(replay, pod)):  # it takes their room, whatever else has opened
+            yield waiting_for(replay, subject, victims, "the room that it cleared")
         elif reason and waiter and not self._brief:
             yield with_autoscaler_note(replay, self._with_prospects(reason, waiter, pod), [pod])
         elif reason:

@@ -93,6 +93,42 @@ def test_work_that_no_pool_suits_hides_no_other():
     assert len(cloud.bound("job")) == 2
 
 
+def test_work_that_no_pool_suits_uses_up_its_quota_only_for_a_while():
+    cloud = gating(Pool(5), **IN_A_CLOUD)
+    cloud.remove("hopeless")
+    cloud.add(quota("default", 0, 24), *(pod(f"odd{number}", 8, nodeSelector={"pool": "none"}) for number in range(4)))
+    cloud.advance(20)
+    cloud.add(*sweep(4))
+    cloud.advance(1000)
+    assert (shown(cloud, "odd"), len(cloud.bound("job")), len(cloud.autoscaler.bought)) == (2, 2, 2)
+
+
+def test_pods_that_differ_a_little_are_one_kind():
+    cloud = gating(Pool(0), **IN_A_CLOUD)
+    cloud.advance(900)
+    cloud.add(*(pod(f"job{number}", 8, memory=f"{5000 + number}Mi") for number in range(130)))
+    cloud.advance(20)
+    assert shown(cloud, "job") == 100
+
+
+def test_further_members_are_shown_only_within_the_quota():
+    cloud = gating(Pool(50), **IN_A_CLOUD)
+    cloud.remove("hopeless")
+    cloud.add(quota("default", 0, 8 + 4 * 8))
+    cloud.gang("job", [8] * 30, minimum=2)
+    cloud.advance(200)
+    assert shown(cloud, "job") == len(cloud.bound("job")) == len(cloud.autoscaler.bought) == 4
+
+
+def test_a_new_node_that_does_not_suit_a_gang_earns_it_no_room():
+    cloud = Cloud("auto", nodes=[node("n1", 8, **IN_A_CLOUD)])
+    cloud.gang("a", [8, 8, 8])
+    cloud.advance(20)
+    cloud.add(node("web", 0, **IN_A_CLOUD))
+    cloud.advance(20)
+    assert (cloud.reason("a")["code"], cloud.holds) == ("NeverFits", [])
+
+
 def test_gangs_beyond_the_few_that_ask_are_still_seen_if_the_policy_gated_them():
     cloud = gating(Pool(0), mode="pods")
     cloud.add(*gangs(40))
@@ -119,13 +155,15 @@ def test_a_gang_asks_and_holds_from_when_a_node_has_come():
 
 def test_nobody_is_told_to_wait_for_nodes_long_after_the_last_has_come():
     cloud = Cloud("auto", nodes=[node("n1", 8, **IN_A_CLOUD)])
-    cloud.add(pod("large", 16))
+    cloud.run("old", 8, "n1")
+    cloud.add(pod("large", 8))
     cloud.advance(20)
+    cloud.run("another", 8, "n2")
     cloud.add(node("n2", 8, **IN_A_CLOUD))
     (waiter,) = cloud.engine.parts.lone
     assert waiter.cause.code == "AwaitingNodes"
     cloud.advance(910)
-    assert waiter.cause.code == "NeverFits"
+    assert waiter.cause.code == "NoRoom"
 
 
 def test_a_snapshot_names_the_provider_and_not_the_machine():

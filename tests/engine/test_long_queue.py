@@ -178,6 +178,27 @@ def test_a_turn_ends_soon_after_the_scheduler_has_refused_the_pod(monkeypatch):
     assert list(model.bound("sweep")) == ["sweep0"]
 
 
+def test_a_newcomer_has_its_place_before_the_scheduler_has_come_to_it(monkeypatch):
+    model = full()
+    model.add(*(pod(f"sweep{number}", 1) for number in range(60)))
+    stall(monkeypatch, model)
+    model.add(pod("late", 1, namespace="other"))
+    model.advance(1)
+    model.remove("old0")
+    assert model.nominations() == {"late": "n1"}
+
+
+def test_deleting_each_pod_in_its_turn_keeps_no_room_idle(monkeypatch):
+    model = ungated_sweep(60)
+    stall(monkeypatch, model)
+    model.add(pod("later", 1, namespace="other"))
+    model.advance(1)
+    model.remove("old0")
+    model.api.delete(kinds.PODS, "other", "late")
+    model.advance(1)
+    assert model.nominations() == {"sweep0": "n1"}
+
+
 def test_a_pod_from_before_the_gate_is_not_overtaken_by_its_teams_gated_ones():
     model = full()
     model.add(owned(pod("first", 1)))

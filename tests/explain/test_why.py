@@ -308,3 +308,10 @@ class TestAUserOfOneNamespace:
     def test_is_not_told_that_held_members_are_neglected(self):
         objects = [aged(raw, 50) for raw in gang("a", [1, 1], group=said("Reserved", "Starting", "has room"))]
         assert self.first("a1", *objects).code == "Starting"
+
+
+def test_a_lone_preemptor_waits_for_its_victims_although_other_room_has_opened():
+    record = orjson.dumps({"at": format_time(NOW - 5), "victims": {"default/low": "default/low"}}).decode()
+    preemptor = pod("p", 2, priority=10, annotations={"gangway.dev/victims": record})
+    (reason,) = why("p", node("n1", 2), node("new", 2), leaving(running("low", 2, "n1"), -20), preemptor).reasons
+    assert (reason.code, reason.evidence["leaving"]) == ("Preempting", "default/low")

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from extender.engine.env import Part
 from extender.engine.pods.placement import Placer
@@ -15,6 +16,7 @@ from extender.objects import annotations
 from extender.objects.pods import Pod
 
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.1, 60
+_UNTRIED_SECONDS, _UNTRIED_AT_A_TIME = 0.5, 100
 
 
 @dataclass(eq=False)
@@ -25,10 +27,18 @@ class LoneWaiters(Part):
     def __post_init__(self) -> None:
         self._refusals: Counter[str] = Counter()
         self.missed_sample: set[str] = set()  # pods that we last refused on a sample of the nodes
+        self._untried: dict[str, None] = {}
         self.hooks.reset.append(self._reset)
+
+    def note_new(self, pod: Pod) -> None:
+        """The scheduler has yet to try it. Behind a long queue that can take a minute, in which it would lose turns."""
+        self._untried[pod.uid] = None
+        self._look_at_untried_soon()
 
     def consider(self, pod: Pod, *, has_failed: bool = False) -> None:
         """A pending pod of ours, as it now stands."""
+        self._untried.pop(pod.uid, None)
+        self._look_at_untried_soon()
         old, gang = self.lone.of(pod.uid), self.gangs.of(pod.uid)
         goes_alone = gang is None or pod.uid in gang.further
         if gang is None and (pod.native_gang or len(pod.gates) > 1):  # no turn is to come, or another gate outlasts it
@@ -65,7 +75,6 @@ class LoneWaiters(Part):
             if (alike := self.lone.of(uid)) and alike.gang is gang:
                 self._leave(uid)
         for pod in (pod for pod in further if pod.uid not in before):
-            self.nominator.ungate(pod)
             if pod.uid in self.nominator.refused_at:  # it was told to wait for its gang
                 self.nominator.wake(pod)
             self.consider(pod)
@@ -85,6 +94,7 @@ class LoneWaiters(Part):
         """It is no longer pending."""
         self._leave(uid)
         self._refusals.pop(uid, None)
+        self._untried.pop(uid, None)
         self.missed_sample.discard(uid)
 
     def reconcile(self, alike: AlikePods) -> None:
@@ -106,6 +116,22 @@ class LoneWaiters(Part):
         elif not self._is_out_of_line(alike.head):
             attempt.verdict = None
             self.queue.add(alike)
+
+    def _look_at_untried_soon(self) -> None:
+        if self._untried and self.nominator.has_a_long_queue:
+            self.timers.by("untried", self.timers.now() + _UNTRIED_SECONDS, self._look_at_untried)
+
+    def _look_at_untried(self) -> None:
+        """Those that have no room wait from now on."""
+        for uid in list(islice(self._untried, _UNTRIED_AT_A_TIME)):
+            del self._untried[uid]
+            pod = self.cluster.pods[uid]
+            with self.containment.guard(pod):
+                if not (self._is_out_of_line(pod) or self.placer.usable(pod, every_rule=False).any()):
+                    self.nominator.count_in_queue(pod)
+                    self.consider(pod, has_failed=True)
+        if self._untried:
+            self.timers.at("untried", self.timers.now() + _UNTRIED_SECONDS / 10, self._look_at_untried)
 
     def _is_out_of_line(self, pod: Pod) -> bool:
         has_room = self.placer.slot_of(pod.uid) or self.cluster.ledger.node_of(pod.uid)
@@ -146,4 +172,5 @@ class LoneWaiters(Part):
             gang.further = ()
         self.lone.clear()
         self._refusals.clear()
+        self._untried.clear()
         self.missed_sample.clear()

@@ -147,17 +147,22 @@ class Turns(Part):
             self.timers.cancel(("turn", waiter))
             if self.cluster.ledger.node_of(waiter.head.uid):
                 self._rests.pop(waiter.head.namespace, None)
+            elif isinstance(waiter.attempt.verdict, Start):  # it was deleted in its turn
+                self._rest(waiter.head.namespace)
 
     def _end(self, single: AlikePods) -> None:
         """The pod has not started. Unless its room was taken from it, it rests, and so does its namespace."""
-        now, pod, namespace = self.timers.now(), single.head, single.head.namespace
+        now, pod = self.timers.now(), single.head
         if not isinstance(single.attempt.verdict, Start | None) or self.cluster.ledger.node_of(pod.uid):
             return
         if (slot := self.placer.slot_of(pod.uid)) and slot.hold.kind is HoldKind.TURN:
             self.placer.let_go(pod.uid)
         self.nominator.withdraw(pod)
         self._missed.setdefault(single, Backoff()).rest(now, 3 * self._length, _LONGEST_REST_SECONDS)
-        rest = self._rests.setdefault(namespace, Backoff())
+        self._rest(pod.namespace)
+
+    def _rest(self, namespace: str) -> None:
+        now, rest = self.timers.now(), self._rests.setdefault(namespace, Backoff())
         if now >= rest.resting_until:
             rest.rest(now, first=self._length)
             self.timers.at(("rest", namespace), now + _LONGEST_REST_SECONDS, lambda: self._rests.pop(namespace, None))

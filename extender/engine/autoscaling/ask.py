@@ -85,7 +85,7 @@ class AskAsAWhole(AskForNodes):
 def awaiting_nodes(waiter: Waiter, ask: Ask | None, cause: Reason) -> Reason:
     """Lone pods have no `ask`."""
     state, remedy = "", "Wait; if no node comes, read the autoscaler's log."
-    evidence = {"autoscaler": "it sees the pending pods"}
+    evidence = {"autoscaler": "it is shown some of each kind of work, as far as they fit their quota together"}
     if ask:
         if ask.refused:
             state = ", which the autoscaler cannot add now"

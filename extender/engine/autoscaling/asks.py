@@ -71,7 +71,7 @@ class Asks(Part):
 
     def act(self, waiter: Waiter, verdict: Wait) -> None:
         if isinstance(verdict, AskForNodes) and self._is_to_be_shown(verdict):
-            self.showing.add(waiter, verdict.request)
+            self.showing.add(waiter, verdict)
         else:
             self.showing.remove(waiter)
         if not isinstance(gang := waiter, Gang) or gang.booking or verdict.objection:

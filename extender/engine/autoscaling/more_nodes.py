@@ -13,13 +13,13 @@ from extender.engine.env import Part
 from extender.engine.hooks import Blocked
 from extender.gangs.gang import Gang
 from extender.gangs.verdict import AskForNodes, Drain, PlanRequest, Verdict, Wait, waiting_fields
-from extender.gangs.waiter import Waiter
 from extender.objects import annotations
 from extender.objects.pods import Pod, format_time
 from extender.objects.reasons import Trait
 from extender.objects.selectors import equalities
 from extender.planning.diagnosis import intended_nodes
 from extender.planning.diagnosis.more_nodes import needs_other_nodes
+from extender.planning.drain import usable_nodes
 from extender.planning.planner import plan_some
 from extender.planning.problem import pose
 from extender.planning.view import View
@@ -27,7 +27,7 @@ from extender.planning.work import Work
 
 _OF_NODE_GROUPS = ("topology.kubernetes.io/zone", "topology.kubernetes.io/region")
 _CONSUMES = (annotations.CONSUMES_REQUEST, annotations.CONSUMES_REQUEST_BETA)
-_IF_ANY = "if the cluster has one, it is shown such pods"
+_IF_ANY = "if one runs, it is shown some of each kind of work, as far as they fit their quota together"
 _SOON = "Gangway asks it for nodes after a few seconds"
 
 
@@ -42,7 +42,7 @@ class MoreNodes(Part):
         if verdict.objection or waiter.booking or any(map(_consumes_another, request.members)):
             return verdict
         cause, ask = verdict.reason, self.asks.of(waiter)
-        expected_until = math.inf if ask else self._expects_nodes_until(waiter)
+        expected_until = math.inf if ask else self._expects_nodes_until(blocked)
         is_expected = self.timers.now() < expected_until
         if ask and ask.demand != request.demand and ask.digest != digest_of(request.demand):
             return verdict  # the gang has changed. That ends its request, and it is decided again.
@@ -79,13 +79,18 @@ class MoreNodes(Part):
         reason = awaiting_nodes(waiter, replace(ask, fitting=fitting), cause)
         return replace(AskAsAWhole(**common, ask=ask, is_new=is_new, fitting=fitting), reason=reason)
 
-    def _expects_nodes_until(self, waiter: Waiter) -> float:
+    def _expects_nodes_until(self, blocked: Blocked) -> float:
         """Without a sign of an autoscaler, no room is held for nodes to come, and nobody is told to wait for them."""
         settings, nodes = self.config.autoscaling, self.cluster.nodes
         if settings.mode != "auto" or has_left_marks(nodes):
             return math.inf
-        came = latest_creation(nodes)
-        return came + settings.wait_seconds if came > (waiter.attempt.waiting_since or math.inf) else -math.inf
+        (waiter, request, view), now = blocked, self.timers.now()
+        since = max(waiter.attempt.waiting_since or now, now - settings.wait_seconds)
+        if latest_creation(nodes) <= since:
+            return -math.inf
+        demand = {shape: count for shape, count in request.demand.items() if shape.pod.wants_devices}
+        came = latest_creation(nodes, usable_nodes(demand or request.demand, view.scenario))
+        return came + settings.wait_seconds if came > since else -math.inf
 
     def _new_ask(self, gang: Gang, request: PlanRequest, view: View) -> Work[Ask | None]:
         asked, demand, settings = self.asks.past(gang), request.demand, self.config.autoscaling

@@ -3,18 +3,21 @@
 Every pod that is shown is one more in the scheduler's queue, and a gate cannot be put back.
 """
 
-from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
 
 from extender.cluster.autoscaler_signs import pods_on_nodes_made_since
 from extender.engine.env import Part
 from extender.engine.writes.nominator import Nominator
+from extender.gangs.lanes import roughly
 from extender.gangs.lone import AlikePods
 from extender.gangs.verdict import AskForNodes, PlanRequest
 from extender.gangs.waiter import Waiter
 from extender.objects.pods import Pod
+from extender.objects.reasons import Trait
+from extender.objects.shapes import Shape
 from extender.quotas.limits import copies_allowed
 from extender.quotas.use import Use
 
@@ -30,12 +33,16 @@ class Showing(Part):
     def __post_init__(self) -> None:
         self._asking: dict[Waiter, tuple[Hashable, PlanRequest]] = {}  # with its kind
         self._reviewed_at = 0.0
+        self._seen_since: dict[Hashable, tuple[int, float]] = {}  # by kind: how many pods, and since when just those
 
     def reset(self) -> None:
         self._asking.clear()
+        self._seen_since.clear()
 
-    def add(self, waiter: Waiter, request: PlanRequest) -> None:
-        kind = (next(iter(request.members)).namespace, waiter.rank.tier.priority, frozenset(request.demand))
+    def add(self, waiter: Waiter, verdict: AskForNodes) -> None:
+        request, fits_no_node = verdict.request, verdict.reason.underlying.has(Trait.LASTING)
+        shapes = frozenset(shape if fits_no_node else _about(shape) for shape in request.demand)
+        kind = (next(iter(request.members)).namespace, waiter.rank.tier.priority, shapes)
         self._asking[waiter] = (kind, request)
         self.review_soon()
 
@@ -49,22 +56,37 @@ class Showing(Part):
             self.timers.by("showing", max(when, self.timers.now()), self._review)
 
     def _review(self) -> None:
-        now = self._reviewed_at = self.timers.now()
-        delivered = pods_on_nodes_made_since(self.cluster, now - self.config.autoscaling.wait_seconds)
-        most, seen = _LEAST_SHOWN + _SHOWN_FOR_A_NEW_POD * delivered, Counter[Hashable]()
+        self._reviewed_at, patience = (now := self.timers.now()), self.config.autoscaling.wait_seconds
+        most = _LEAST_SHOWN + _SHOWN_FOR_A_NEW_POD * pods_on_nodes_made_since(self.cluster, now - patience)
+        visible: defaultdict[Hashable, list[tuple[Pod, int]]] = defaultdict(list)
         use, hidden = self.cluster.quotas.used.what_if(), []
         for waiter, (kind, _) in self._asking.items():
-            for pod, count in self._seen(waiter):
-                seen[kind] += count
-                self._charge(use, pod, count)
+            visible[kind] += self._seen(waiter)
             if isinstance(waiter.attempt.verdict, AskForNodes) and next(self._hidden(waiter), None):
                 hidden.append(waiter)
+        seen = {kind: sum(count for _, count in pods) for kind, pods in visible.items()}
+        self._note_counts(seen)
+        # No node is coming for these, so they must not use up what their quota may show of other work.
+        in_vain = {kind for kind, (count, since) in self._seen_since.items() if count and since + patience <= now}
+        for pod, count in (each for kind, pods in visible.items() if kind not in in_vain for each in pods):
+            self._charge(use, pod, count)
         for waiter in sorted(hidden, key=lambda each: each.rank, reverse=True):
-            if (places := most - seen[kind := self._asking[waiter][0]]) > 0:
+            if (kind := self._asking[waiter][0]) not in in_vain and (places := most - seen[kind]) > 0:
                 for pod in self._allowed(waiter, places, use):
                     seen[kind] += 1
                     self._charge(use, pod, 1)
                     self.nominator.ungate(pod)
+        self._note_counts(seen)
+        ends = [since + patience for count, since in self._seen_since.values() if count and since + patience > now]
+        if hidden and ends:
+            self.timers.by("showing", min(ends), self._review)
+
+    def _note_counts(self, seen: Mapping[Hashable, int]) -> None:
+        before, now = self._seen_since, self.timers.now()
+        self._seen_since = {
+            kind: before[kind] if kind in before and before[kind][0] == count else (count, now)
+            for kind, count in seen.items()
+        }
 
     def _allowed(self, waiter: Waiter, places: int, use: Use) -> list[Pod]:
         """A gang is shown whole or not at all."""
@@ -106,3 +128,10 @@ class Showing(Part):
 
     def _asked_by(self, pod: Pod) -> tuple[tuple[str, int], ...]:
         return self.cluster.quotas.asked_by(pod) if self.cluster.quotas.enforced else ()
+
+
+def _about(shape: Shape) -> Hashable:
+    """Pods that the same pools suit, as far as can be told: amounts count to a factor of two."""
+    if shape.pod.pvcs or shape.constraints.terms or shape.constraints.spread or any(shape.topology):
+        return shape
+    return (roughly({shape: 1}), tuple((name, amount.bit_length()) for name, amount in shape.requests))

@@ -59,12 +59,19 @@ class Nominator(Part):
         return len(self._tried)
 
     @property
+    def has_a_long_queue(self) -> bool:
+        return len(self._tried) >= _LONG_QUEUE
+
+    def count_in_queue(self, pod: Pod) -> None:
+        self._tried.add(pod.uid)
+
+    @property
     def should_shield_room(self) -> bool:
         """Whether a pod that is given room should be nominated, so that the scheduler itself keeps the others off it.
 
         They then keep their message. Our refusal would change it, and it would change back: two writes to each.
         """
-        return len(self._tried) >= _LONG_QUEUE and minor(self.cluster) not in SLEEP_THROUGH_A_WITHDRAWAL
+        return self.has_a_long_queue and minor(self.cluster) not in SLEEP_THROUGH_A_WITHDRAWAL
 
     def is_on_its_way(self, pod: Pod) -> bool:
         """Whether we have nominated the pod, and this copy of it is from before that."""
