@@ -216,6 +216,8 @@ def _result_of(write: Write, error: ApiError) -> Result:
     other_uid = any(cause.get("field") == "metadata.uid" for cause in error.causes)
     if status in (404, 410) or other_uid or (status == 409 and "UID in" in str(error)):
         return Result.GONE
+    if isinstance(write, Wake) and status == 422 and "already bound" in str(error):
+        return Result.GONE  # from 1.35 on, if the scheduler has come to the pod before its nomination
     if isinstance(write, Evict) and "does not support dry run" in str(error):
         return Result.FAILED
     if isinstance(write, Evict) and (_is_of_a_budget(error) or _is_denial(error)):

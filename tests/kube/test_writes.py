@@ -69,3 +69,9 @@ async def test_throttling_passes_on_retry_after(api, client, write):
         api.inject(method, "/pods/a/", throttle)
     outcome = await send(client, write)
     assert (outcome.result, outcome.retry_after) == (Result.FAILED, 1)
+
+
+async def test_a_nomination_that_the_binding_has_overtaken_is_no_fault(api, client):
+    words = "status.nominatedNodeName: Forbidden: may not be set on pods that are already bound to a node"
+    api.inject("PATCH", "/pods/a/", status(422, words))
+    assert (await send(client, Wake(POD, {}, "n1"))).result is Result.GONE
