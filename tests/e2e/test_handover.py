@@ -124,10 +124,11 @@ def test_a_full_cluster_is_taken_over_with_no_write_to_a_waiting_pod(cluster, re
 
     only.gangway.kill()
     only.gangway.start()
-    cluster.api.delete("pods", "n1")
+    cluster.wait_until(lambda: only.leads, "it acts again")
 
-    assert cluster.wait_bound("waiting") == {"waiting": "n1"}
     assert not only.proxy.seen("PATCH", "/pods/")
+    cluster.api.delete("pods", "n1")
+    assert cluster.wait_bound("waiting") == {"waiting": "n1"}
 
 
 def test_a_binding_that_timed_out_cannot_land_once_its_room_is_free_again(cluster, replica):

@@ -314,3 +314,18 @@ def test_a_template_holds_only_what_decides_the_node():
     (template,) = cloud.api.objects(kinds.POD_TEMPLATES)
     assert "hush" not in str(template)
     assert f"'key': '{ZONE}', 'operator': 'In', 'values': ['any']" in str(template["template"]["spec"]["affinity"])
+
+
+@pytest.mark.parametrize("steps", range(10))
+def test_nodes_go_to_the_first_gang_however_soon_one_follows_another(steps):
+    cloud = Cloud("pods", nodes=["n1"])
+    cloud.gang("a", [8] * 3)
+    cloud.advance(8)
+    cloud.gang("small", [1])
+    cloud.advance(8)
+    cloud.api.create(kinds.NODES, node("n2", 8))
+    for _ in range(steps):
+        cloud.step()
+    cloud.add(node("n3", 8))
+    cloud.advance(3)
+    assert sorted(cloud.bound()) == ["a1", "a2", "a3"]

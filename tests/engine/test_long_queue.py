@@ -199,6 +199,17 @@ def test_deleting_each_pod_in_its_turn_keeps_no_room_idle(monkeypatch):
     assert model.nominations() == {"sweep0": "n1"}
 
 
+@pytest.mark.parametrize(("minor", "is_woken"), [(29, True), (34, False)])
+def test_an_older_scheduler_is_sent_to_the_next_pod_when_a_nominee_is_deleted(monkeypatch, minor, is_woken):
+    model = ungated_sweep(60)
+    model.engine.parts.cluster.minor = minor
+    stall(monkeypatch, model)
+    model.remove("old0")
+    model.api.delete(kinds.PODS, "other", "late")
+    model.advance(1)
+    assert ("gangway.dev/wake" in model.get("sweep0")["metadata"].get("annotations", {})) == is_woken
+
+
 def test_a_pod_from_before_the_gate_is_not_overtaken_by_its_teams_gated_ones():
     model = full()
     model.add(owned(pod("first", 1)))

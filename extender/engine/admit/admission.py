@@ -51,6 +51,7 @@ class Admission(Part):
 
     def take_first(self, waiter: Waiter) -> None:
         """Have it decided ahead of the queue's order, since room is to be set aside for it before others ask."""
+        self._first.pop(waiter, None)  # or one that is left from an earlier round would go before those named now
         self._first[waiter] = None
 
     def _reset(self) -> None:

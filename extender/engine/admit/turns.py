@@ -101,7 +101,8 @@ class Turns(Part):
 
     def _let_in(self, alike: AlikePods, shape: Shape, node: str) -> None:
         """Without a hold. No more are woken than may have room, and the scheduler retries the others by itself."""
-        if not (alike.gated or self.nominator.refused_at):
+        wakes_any = self.nominator.may_have_left_pods_asleep
+        if not (wakes_any or alike.gated or self.nominator.refused_at):
             return
         quotas, open_holds = self.cluster.quotas, self.placer.open_holds(alike.head)
         copies = self.capacities.of(shape, alike.rank.tier, open_holds)
@@ -109,7 +110,7 @@ class Turns(Part):
             copies = min(
                 copies, copies_allowed(quotas.used, quotas.assign(alike.head).path, quotas.asked_by(alike.head))
             )
-        asleep = (pod for pod in alike if pod.gates or pod.uid in self.nominator.refused_at)
+        asleep = (pod for pod in alike if wakes_any or pod.gates or pod.uid in self.nominator.refused_at)
         for number, pod in enumerate(list(islice(asleep, max(1, min(copies, _WAKES_AT_A_TIME))))):
             self.invite(pod, "" if number else node)
 

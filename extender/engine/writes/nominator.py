@@ -20,6 +20,7 @@ from extender.rules.versions import SLEEP_THROUGH_A_WITHDRAWAL, minor
 # Straight after a refusal the scheduler rewrites the pod's status, which would wipe a nomination out.
 _AFTER_REFUSAL_SECONDS = 0.05
 _RETRY_SECONDS = 2
+_AFTER_WITHDRAWAL_SECONDS = 10
 _LONG_QUEUE = 16  # pods. For fewer, two writes to each are cheap.
 _quotes_a_reason = lru_cache(maxsize=256)(quotes_a_reason)  # a long queue has few different messages
 
@@ -33,6 +34,7 @@ class Nominator(Part):
         self._ungating: set[str] = set()
         self._inherited: set[str] = set()
         self._tried: set[str] = set()  # the scheduler tries each of these again whenever a pod ends
+        self._withdrawn_at = -math.inf
         self._serial = count()
         self.hooks.reset.append(self.reset)
 
@@ -73,6 +75,12 @@ class Nominator(Part):
         """
         return self.has_a_long_queue and minor(self.cluster) not in SLEEP_THROUGH_A_WITHDRAWAL
 
+    @property
+    def may_have_left_pods_asleep(self) -> bool:
+        """An older scheduler does not try again those that it kept off the room of a nomination which has ended."""
+        is_older = minor(self.cluster) < min(SLEEP_THROUGH_A_WITHDRAWAL)
+        return is_older and self.timers.now() < self._withdrawn_at + _AFTER_WITHDRAWAL_SECONDS
+
     def is_on_its_way(self, pod: Pod) -> bool:
         """Whether we have nominated the pod, and this copy of it is from before that."""
         return pod.uid in self.nominated and pod.annotations.get(annotations.NOMINATED) != self.nominated[pod.uid]
@@ -80,6 +88,8 @@ class Nominator(Part):
     def wake(self, pod: Pod, node: str = "") -> None:
         """With a node, also nominate it. Without one, any nomination of ours is withdrawn."""
         asked_for = self.nominated.pop(pod.uid, None) is not None
+        if asked_for:
+            self._withdrawn_at = self.timers.now()
         clear = pod.nominated_by_us or (asked_for and not pod.nominated)  # never the scheduler's own
         refused_at = self.refused_at.pop(pod.uid, -math.inf)
         if node:
@@ -131,7 +141,8 @@ class Nominator(Part):
     def forget(self, uid: str) -> None:
         self.refused_at.pop(uid, None)
         self._told.pop(uid, None)
-        self.nominated.pop(uid, None)
+        if self.nominated.pop(uid, None) and not self.cluster.ledger.node_of(uid):
+            self._withdrawn_at = self.timers.now()
         self._ungating.discard(uid)
         self._inherited.discard(uid)
         self._tried.discard(uid)

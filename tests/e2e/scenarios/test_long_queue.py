@@ -29,6 +29,7 @@ def test_a_turn_leaves_the_other_pods_unwritten(stage, members):
     assert sum(after[name] != before[name] for name in SWEEP) < len(SWEEP) / 3
 
 
+@pytest.mark.one_version  # the newest. Older ones need a wake, or are never given such a nomination.
 def test_room_goes_on_at_once_when_a_nominated_pod_is_deleted(stage):
     """The scheduler itself has refused the next pod, and so has to try it again. The nominee lacks its volume."""
     stage.add_nodes(n1=1)
