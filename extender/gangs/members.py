@@ -51,9 +51,13 @@ class Members:
         self._count_role(pod.uid, -1)
         ours = pod.scheduler in our_schedulers
         tables = [self.all] if ours else [self.all, self.foreign]
-        if pod.finished:
-            tables.append(self.succeeded if pod.phase == "Succeeded" else self.failed)
-        elif not pod.terminating:
+        if pod.phase == "Succeeded":
+            tables.append(self.succeeded)
+        elif pod.terminating:
+            pass  # its kubelet marks it Failed on its way out, which is no failure of its own
+        elif pod.finished:
+            tables.append(self.failed)
+        else:
             tables.append(self._live_table(pod, ours))
             if pod.phase == "Running":
                 tables.append(self.running)
