@@ -42,6 +42,7 @@ class Preemption(NamedTuple):
     victim: Subject
     at: float
     by: str
+    uid: str  # the victim's, if it is known
 
 
 class Preemptions:
@@ -60,8 +61,7 @@ class Preemptions:
             self._named[owner.namespace, owner.name].append(owner)
         self._by_subject: defaultdict[Subject, list[Preemption]] = defaultdict(list)
         for each in self._by_victim.values():
-            makers = [] if each.victim in owners.pods else self._makers(each)
-            for subject in owners.above(each.victim, *makers):
+            for subject in self._losers(each):
                 self._by_subject[subject].append(each)
 
     def __bool__(self) -> bool:
@@ -89,9 +89,24 @@ class Preemptions:
         remedy = "Give it a higher priority if it must not be preempted."
         return Reason(Code.PREEMPTED, f"{what} by {last.by}, {when}", evidence, remedy)
 
+    def _losers(self, preemption: Preemption) -> list[Subject]:
+        """The victim and its owners. A later pod of the same name lost nothing, but an owner that made both did."""
+        owners, victim = self._owners, preemption.victim
+        if victim not in owners.pods:
+            return owners.above(victim, *self._makers(preemption))
+        metadata = owners.pods[victim]["metadata"]
+        is_later = parse_time(metadata.get("creationTimestamp")) > preemption.at
+        if metadata.get("uid") == preemption.uid or not (preemption.uid or is_later):
+            return owners.above(victim)
+        makers = (each for each in owners.above(victim) if each.kind != "Pod")
+        return [each for each in makers if self._may_have_existed(each, preemption.at)]
+
+    def _may_have_existed(self, owner: Subject, at: float) -> bool:
+        return owner not in self._owners.records or self._owners.records[owner].created <= at
+
     def _makers(self, preemption: Preemption) -> list[Subject]:
         """Of the owners that a deleted pod may be named after, those with the longest name."""
-        victim, records = preemption.victim, self._owners.records
+        victim = preemption.victim
         starts = [victim.name[: dash.start()] for dash in re.finditer("-", victim.name)]
         if len(victim.name) == _LONGEST_NAME:
             starts += [name for namespace, name in self._named if namespace == victim.namespace and len(name) > 50]
@@ -99,7 +114,7 @@ class Preemptions:
             if makers := [
                 owner
                 for owner in self._named.get((victim.namespace, start), ())
-                if _is_named_after(victim, owner) and (owner not in records or records[owner].created <= preemption.at)
+                if _is_named_after(victim, owner) and self._may_have_existed(owner, preemption.at)
             ]:
                 return makers
         return []
@@ -111,12 +126,14 @@ class Preemptions:
                 if condition.get("reason") == "PreemptionByScheduler" and condition.get("status") == "True":
                     nominee = nominees.get(raw["spec"].get("nodeName", ""))
                     by = self._name(nominee) if nominee else _SOMEONE
-                    yield Preemption(subject, parse_time(condition.get("lastTransitionTime")) or self._replay.now, by)
+                    at = parse_time(condition.get("lastTransitionTime")) or self._replay.now
+                    yield Preemption(subject, at, by, raw["metadata"].get("uid", ""))
 
     def _from_events(self) -> Iterator[Preemption]:
         for event in self._replay.snapshot.of(kinds.EVENTS):
             if event.get("reason") == PREEMPTED and (victim := subject_of(event)).kind == "Pod":
-                yield Preemption(victim, time_of(event), self._preemptor_in(event))
+                uid = event["involvedObject"].get("uid") or ""
+                yield Preemption(victim, time_of(event), self._preemptor_in(event), uid)
 
     def _preemptor_in(self, event: Raw) -> str:
         message, related = event.get("message", ""), event.get("related", {})
@@ -138,7 +155,7 @@ class Preemptions:
                 pod = self._replay.cluster.pods.get(uid)
                 # The record is written first, and the eviction may then be refused.
                 if pod is None or pod.terminating or pod.finished:
-                    yield Preemption(pod_subject(namespace, name), min(at, replay.now), by)
+                    yield Preemption(pod_subject(namespace, name), min(at, replay.now), by, uid)
 
     def _name(self, pod: Pod) -> str:
         return str(self._replay.gangs.of(pod.uid) or f"pod {pod}")
