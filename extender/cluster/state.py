@@ -1,6 +1,6 @@
 """Everything that is known about the cluster. It holds facts only; what they mean is decided further up."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
@@ -15,6 +15,7 @@ from extender.objects.gate_switch import GateSwitch, parse_switch
 from extender.objects.groups import Group, parse_group
 from extender.objects.kinds import Key, Kind, Raw
 from extender.objects.namespaces import Namespaces, parse_namespace
+from extender.objects.native import NativeGroup, NativePolicy, parse_native_workload
 from extender.objects.pods import Pod
 from extender.objects.provisioning import Made, parse_made
 from extender.objects.reasons import Reason
@@ -62,6 +63,7 @@ class Cluster:
         self.minor: int | None = None  # of Kubernetes, where a rule differs by version; None is the newest
         self.shapes_version = 0  # rises when something that pods' shapes depend on has changed
         self._workloads: dict[Kind, dict[Key, Workload]] = {kind: {} for kind in kinds.WORKLOAD_KINDS}
+        self._native_workloads: dict[Key, Mapping[str, NativePolicy]] = {}
         self._uids: dict[Key, str] = {}
         self._tables: dict[Kind, tuple[dict[Key, Any], Callable[[Raw], Any]]] = {
             kinds.VOLUMES: (self.volumes.volumes, parse_volume),
@@ -75,6 +77,7 @@ class Cluster:
             kinds.JOBS: (self._workloads[kinds.JOBS], parse_job),
             kinds.STATEFUL_SETS: (self._workloads[kinds.STATEFUL_SETS], parse_stateful_set),
             kinds.JOB_SETS: (self._workloads[kinds.JOB_SETS], parse_job_set),
+            kinds.NATIVE_WORKLOADS: (self._native_workloads, parse_native_workload),
             kinds.RESERVATIONS: (self.reservations, parse_reservation),
             kinds.GATE_SWITCHES: (self.gate_switches, parse_switch),
             kinds.BUDGETS: (self.budgets, parse_budget),
@@ -89,6 +92,17 @@ class Cluster:
         """Not a namesake with another UID."""
         found = self._workloads[kind].get((namespace, name))
         return found if found and uid in ("", found.uid) else None
+
+    def native_policy(self, namespace: str, group: NativeGroup) -> NativePolicy | None:
+        """None while there is no such group."""
+        if group.entry:
+            return self._native_workloads.get((namespace, group.name), {}).get(group.entry)
+        found = self.groups[kinds.NATIVE_POD_GROUPS].get((namespace, group.name))
+        return found.native if found else None
+
+    def group_forbids_preemption(self, pod: Pod) -> bool:
+        policy = self.native_policy(pod.namespace, pod.native_group) if pod.native_group else None
+        return policy is not None and not policy.may_preempt
 
     def rank_of(self, pod: Pod) -> Rank:
         """Of a pod that goes alone."""
@@ -118,6 +132,8 @@ class Cluster:
             self._disown(old)
         if pod.owner and pod.owner.kind == "Pod":
             self.owned.setdefault(pod.owner.uid, {})[pod.uid] = pod
+        if pod.native_group and self.group_forbids_preemption(pod):
+            pod.may_preempt = False
         self.pods[pod.uid] = pod
         self._uids[pod.namespace, pod.name] = pod.uid
         if self.dra.concerns(pod):

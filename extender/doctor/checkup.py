@@ -83,7 +83,7 @@ def _missing_crds(replay: Replay) -> Iterator[Reason]:
         if gang.members.ours and gang.members.live and gang.key.dialect.group_kinds and not replay.gangs.spec_of(gang)
         if all(kind.resource in absent for kind in gang.key.dialect.group_kinds)
     }
-    if not wanted and all(kind.resource in absent for kind in kinds.GROUP_KINDS):
+    if not wanted and all(kind.resource in absent for kind in kinds.CUSTOM_GROUP_KINDS):
         wanted = {kinds.POD_GROUPS}
     for resource in sorted(kind.resource for kind in wanted):
         yield Reason(

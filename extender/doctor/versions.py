@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from extender.objects.pods import DEFAULT_SCHEDULER, Pod
 from extender.objects.reasons import Code, Reason, some_of
+from extender.rules.versions import NEWEST_TESTED
 from extender.snapshot.replay import Replay
 from extender.snapshot.survey import Scheduler, release_of
 from extender.why.obstacles import pinned_to
@@ -35,6 +36,18 @@ def version_faults(replay: Replay) -> Iterator[Reason]:
     for scheduler in schedulers:
         if release_of(scheduler.version) in _CRASHING:
             yield _crashes(replay, scheduler)
+
+
+def version_warnings(replay: Replay) -> Iterator[Reason]:
+    version = replay.snapshot.survey.server_version
+    if (release := release_of(version)) and release[0] > NEWEST_TESTED:
+        yield Reason(
+            Code.UNTESTED_VERSION,
+            f"the cluster is {version}, and this Gangway was tested up to 1.{NEWEST_TESTED}, "
+            "so the scheduler may have filters that plans do not know",
+            {},
+            "Upgrade Gangway. Until then nobody is evicted for a pod that the scheduler refuses for an unknown cause.",
+        )
 
 
 def _crashes(replay: Replay, scheduler: Scheduler) -> Reason:

@@ -9,6 +9,7 @@ from extender.doctor.devices import device_warnings
 from extender.doctor.exposure import open_verbs
 from extender.doctor.gate import gate_warnings
 from extender.doctor.quotas import quota_warnings
+from extender.doctor.versions import version_warnings
 from extender.objects import annotations, kinds
 from extender.objects.reasons import Code, Reason, some_of
 from extender.objects.words import counted
@@ -22,6 +23,7 @@ from extender.why.replicas import leader_of
 
 _WORKLOADS = {kind.resource for kind in kinds.WORKLOAD_KINDS}
 _LOSSES = {
+    r"(podgroups|workloads)\.scheduling\.k8s\.io": "pods that name one of Kubernetes' own groups cannot start",
     "patch resourceclaims": "a released gang may keep its devices",
     "delete pods$": "a disruption budget keeps borrowed room, or room that was lent, from being taken back",
     "(list|watch) reservations": "no reservation is kept",
@@ -41,6 +43,7 @@ def warnings(replay: Replay, ours: Sequence[Scheduler]) -> Iterator[Reason]:
         yield from _preemptible(snapshot, scheduler)
         yield from _unready_standbys(snapshot, scheduler)
         yield from open_verbs(scheduler)
+    yield from version_warnings(replay)
     yield from _shared_devices(snapshot)
     yield from device_warnings(replay)
     yield from autoscaler_warnings(replay)

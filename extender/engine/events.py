@@ -80,7 +80,7 @@ class PodEvents(Part):
             ):
                 self.runs.member_left(was_in, old)
         if new and new.pending:
-            self._still_pending(old, new, gang, changed=not same)
+            self._still_pending(old, new, gang, changed=not same or gang is not was_in)
         if gang and new and new.uid in gang.members.waiting and (old is None or old.gates != new.gates):
             gang.last_arrival = self.timers.now()
         for touched in {was_in: None, gang: None}:
@@ -128,7 +128,7 @@ class PodEvents(Part):
             self.nominator.wake(pod)
         if pod.gates or pod.last_failure is not None or self.lone.of(pod.uid):
             self.waiters.consider(pod)
-        elif old is None and gang is None and not pod.native_gang:
+        elif old is None and gang is None:
             self.waiters.note_new(pod)
 
     def _keep_slot_true(self, gang: Gang, pod: Pod) -> None:

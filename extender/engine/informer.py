@@ -225,10 +225,14 @@ class Informer(Part):
         for listener in self.hooks.object_changed.get(kind, ()):
             listener()
         for pod in self.gangs.members_that_depend_on(kind, key):
-            if (its := self.gangs.of(pod.uid)) and its.key != self.gangs.key_of(pod):
+            its, has_lost_a_right = (
+                self.gangs.of(pod.uid),
+                pod.may_preempt and self.cluster.group_forbids_preemption(pod),
+            )
+            if its and (its.key != self.gangs.key_of(pod) or has_lost_a_right):
                 self.store(pod)
             elif its:
-                its.revision += kind in kinds.WORKLOAD_KINDS
+                its.revision += kind not in its.key.dialect.group_kinds  # its own group is compared below
                 self.work.reconcile(its)
         if kind in kinds.GROUP_KINDS:
             gang = self.gangs.group_changed(kind, key)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from extender.gangs.gang import Gang
 from extender.gangs.grouping import Ceiling, leader_worker_set, source_of
-from extender.gangs.grouping.dialects import LEADER_WORKER_SET
+from extender.gangs.grouping.dialects import CONTROLLER, LEADER_WORKER_SET
 from extender.gangs.quorum import Quorum
 from extender.gangs.spec import GangSpec
 from extender.objects import annotations, limits
@@ -33,7 +33,7 @@ def blocker(gang: Gang, spec: GangSpec | None, volumes: Volumes) -> Reason | Non
         )
     if over := limits.excess(spec.minimum, limits.MEMBERS, "members as its minimum"):
         return Reason(Code.OVER_LIMIT, f"{gang} has {over}", NODES_WOULD_NOT_HELP, "Lower the minimum.")
-    if not gang.key.dialect.name_keys and not gang.key.owner_uid and spec.minimum > 1:
+    if gang.key.dialect is CONTROLLER and not gang.key.owner_uid and spec.minimum > 1:
         text = f"{gang} is invalid: {annotations.MIN_MEMBER} groups the pods of a controller, and this pod has none"
         return Reason(
             Code.INVALID_GANG,

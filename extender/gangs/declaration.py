@@ -7,13 +7,14 @@ from dataclasses import dataclass, replace
 from extender.cluster.state import Cluster
 from extender.config import LONGEST_HOLD_SECONDS
 from extender.gangs.grouping import Declared, GangKey, ceiling, koordinator, whole_size
-from extender.gangs.grouping.dialects import COSCHEDULING, GROUP
+from extender.gangs.grouping.dialects import COSCHEDULING, GROUP, NATIVE
 from extender.gangs.members import Members
 from extender.gangs.quorum import OTHER_ROLES
 from extender.gangs.spec import Closeness, GangSpec, PodSet, asks_for_release
 from extender.objects import annotations, limits
 from extender.objects.groups import Group
 from extender.objects.lifetimes import parse_duration
+from extender.objects.native import NativeGroup, NativePolicy
 from extender.objects.quantity import as_requests, total
 
 
@@ -35,7 +36,7 @@ class Declaration:
         try:
             spec = self._joined(declared) if self.key.dialect is COSCHEDULING else self._sized(group, declared)
             if spec is not None:
-                spec = self._with_roles(spec, declared)
+                spec = self._with_roles(self._with_native_groups(spec, declared), declared)
                 spec = self._with_ceiling(_with_on_degraded(spec, group, declared))
         except ValueError as error:
             spec = spec or GangSpec(1, self.default_timeout)
@@ -43,6 +44,8 @@ class Declaration:
         return spec
 
     def _sized(self, group: Group | None, declared: Collection[Declared]) -> GangSpec | None:
+        if self.key.dialect is NATIVE:
+            return self._of_native_group(group, declared)
         if group:
             return GangSpec(
                 minimum=max(1, group.min_member),
@@ -60,13 +63,42 @@ class Declaration:
         numbers = sorted({size for size in sizes if size})
         if not sizes or None in sizes:
             return None
-        timeout = max((_parse_duration(item.timeout) for item in declared if item.timeout), default=0)
         return GangSpec(
             minimum=numbers[-1],
-            timeout=min(timeout or self.default_timeout, LONGEST_HOLD_SECONDS),
+            timeout=self._timeout(declared),
             ignored=tuple(sorted({key for item in declared for key in item.ignored})),
             problem=f"members disagree on its size: {numbers[0]} and {numbers[-1]}" if len(numbers) > 1 else "",
         )
+
+    def _timeout(self, declared: Collection[Declared]) -> float:
+        longest = max((_parse_duration(item.timeout) for item in declared if item.timeout), default=0)
+        return min(longest or self.default_timeout, LONGEST_HOLD_SECONDS)
+
+    def _of_native_group(self, group: Group | None, declared: Collection[Declared]) -> GangSpec | None:
+        if group is None:  # on 1.35 the group is an entry of a Workload
+            return GangSpec(1, self._timeout(declared)) if self._native_policies(declared) else None
+        closeness = Closeness.of(group.annotations)
+        return GangSpec(max(1, group.min_member), self._timeout(declared), topology=closeness, ignored=group.ignored)
+
+    def _native_policies(self, declared: Collection[Declared]) -> dict[NativeGroup, NativePolicy]:
+        named = filter(None, (item.native_group for item in declared))
+        return {each: policy for each in named if (policy := self.cluster.native_policy(self.key.namespace, each))}
+
+    def _with_native_groups(self, spec: GangSpec, declared: Collection[Declared]) -> GangSpec:
+        """The scheduler may enforce these itself, so no annotation can ask for less."""
+        if not (policies := self._native_policies(declared)):
+            return spec
+        least = sum(policy.min_count for policy in policies.values())
+        spec = replace(spec, minimum=max(spec.minimum, least), native=policies)
+        if parent := next(filter(None, (policy.parent for policy in policies.values())), ""):
+            return replace(
+                spec, problem=f"it is part of CompositePodGroup {parent}, and Gangway does not read that kind"
+            )
+        if member := next(iter(self.members.waiting.values()), None):
+            asked, got = spec.annotated_topology(member).required, spec.topology_of(member).required
+            if asked and asked != got:
+                return replace(spec, problem=f"it requires two topologies: {asked:.63} by an annotation, and {got:.63}")
+        return spec
 
     def _size(self, text: str) -> int | None:
         if not annotations.means_all(text):

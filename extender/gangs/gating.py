@@ -13,6 +13,6 @@ def switch_of(config: Config, cluster: Cluster) -> GateSwitch | None:
 
 def is_for_the_gate(pod: Pod, config: Config) -> bool:
     """Whether the policy gates such a pod, if it is created while its namespace is listed."""
-    if pod.scheduler not in config.scheduler_names or pod.node or pod.gates or pod.native_gang:
+    if pod.scheduler not in config.scheduler_names or pod.node or pod.gates:
         return False
     return pod.wants_devices or gang_key(pod) is not None or (pod.owner is not None and pod.owner.kind == "Job")

@@ -11,7 +11,7 @@ from extender.cluster.shaper import Shaper
 from extender.cluster.state import Cluster
 from extender.gangs.gang import Gang
 from extender.gangs.quorum import Quorum
-from extender.gangs.waiter import LEFT_TO_THE_SCHEDULER, OF_A_FURTHER_MEMBER, OF_A_LONE_POD, Waiter, read_victims
+from extender.gangs.waiter import OF_A_FURTHER_MEMBER, OF_A_LONE_POD, Waiter, read_victims
 from extender.ledger.holds import Hold
 from extender.objects import annotations
 from extender.objects.kinds import Ref
@@ -26,7 +26,7 @@ class LonePods(Waiter):
     def __init__(self, cluster: Cluster, pods: Sequence[Pod], gang: Gang | None = None, subject: str = "") -> None:
         super().__init__(cluster)
         self.gang, self._subject = gang, subject
-        self.ways = OF_A_FURTHER_MEMBER if gang else LEFT_TO_THE_SCHEDULER if pods[0].native_gang else OF_A_LONE_POD
+        self.ways = OF_A_FURTHER_MEMBER if gang else OF_A_LONE_POD
         self.noticed_at = -math.inf
         self._stand_for(pods)
 
@@ -167,7 +167,7 @@ def likeness(pod: Pod, cluster: Cluster, *, by_labels: bool = False) -> Likeness
     repelling = cluster.ledger.neighbours.repelling_by_key
     read = pod.labels.keys() if by_labels or pod.constraints.terms else pod.labels.keys() & repelling.keys()
     labels = frozenset((key, pod.labels[key]) for key in read)
-    rights = (pod.scheduler, pod.priority, pod.may_preempt, pod.native_gang, pod.over_limit)
+    rights = (pod.scheduler, pod.priority, pod.may_preempt, pod.over_limit)
     return Likeness(
         (pod.namespace, pod.owner, cluster.quotas.tenancy(pod), is_protected(pod), pod.lifetime),
         (*rights, shape_of(pod), pod.pvcs, labels, pod.namespace if labels or pod.pvcs else ""),

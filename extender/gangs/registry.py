@@ -7,7 +7,7 @@ from extender.cluster.shaper import Shaper
 from extender.cluster.state import Cluster
 from extender.gangs.declaration import Declaration
 from extender.gangs.gang import Gang
-from extender.gangs.grouping import DIALECT_OF_KIND, GangKey, Source, gang_key, source_of
+from extender.gangs.grouping import DIALECT_OF_KIND, GangKey, Source, gang_key, native, source_of
 from extender.gangs.members import Members
 from extender.gangs.spec import GangSpec
 from extender.objects.kinds import Key, Kind
@@ -21,7 +21,7 @@ class GangRegistry:
         self._default_timeout = default_timeout
         self._by_key: dict[GangKey, Gang] = {}
         self._by_member: dict[str, Gang] = {}
-        self._source_of: dict[str, Source] = {}
+        self._sources_of: dict[str, set[Source]] = {}
         self._members_of: dict[Source, dict[str, None]] = {}
         self._numbers = count()
 
@@ -44,7 +44,7 @@ class GangRegistry:
         return [self._by_member[uid].members.all[uid] for uid in self._members_of.get(Source(kind, *key), ())]
 
     def put_member(self, pod: Pod, key: GangKey) -> Gang:
-        self._note_source(pod.uid, source_of(pod, key.dialect))
+        self._note_sources(pod.uid, set(filter(None, (source_of(pod, key.dialect), native.source(pod)))))
         gang = self._by_member[pod.uid] = self._obtain(key)
         gang.members.put(pod, self.scheduler_names)
         gang.note_member(pod)
@@ -52,7 +52,7 @@ class GangRegistry:
 
     def remove_member(self, uid: str) -> None:
         gang = self._by_member.pop(uid)
-        self._note_source(uid, None)
+        self._note_sources(uid, set())
         gang.members.remove(uid)
         gang.note_departure(uid)
 
@@ -66,7 +66,7 @@ class GangRegistry:
 
     def rebuild(self, key_of: Callable[[Pod], GangKey | None]) -> None:
         """Sort all pods into their gangs afresh."""
-        for table in (self._by_member, self._source_of, self._members_of):
+        for table in (self._by_member, self._sources_of, self._members_of):
             table.clear()
         for gang in self._by_key.values():
             gang.members, gang.shaper = Members(gang.key.dialect), Shaper(self._cluster)
@@ -80,7 +80,8 @@ class GangRegistry:
         dialect = DIALECT_OF_KIND[kind]
         gang = self._obtain(GangKey(dialect, *key))
         groups = (self._cluster.groups[other].get(key) for other in dialect.group_kinds)
-        old, gang.group = gang.group, next((group for group in groups if group and not group.terminating), None)
+        live = (group for group in groups if group and not group.terminating)
+        old, gang.group = gang.group, next((it for it in live if not it.native or it.native.ties_its_pods), None)
         gang.revision += (old and old.as_given) != (gang.group and gang.group.as_given)
         # Successes belong to the group that they were counted on. A gang that runs stays started under a new one.
         if gang.progress and old and (gang.group is None or gang.group.ref != old.ref):
@@ -96,16 +97,15 @@ class GangRegistry:
             del self._by_key[gang.key]
         return empty
 
-    def _note_source(self, uid: str, source: Source | None) -> None:
-        if (old := self._source_of.get(uid)) == source:
-            return
-        if old:
-            del self._source_of[uid], self._members_of[old][uid]
+    def _note_sources(self, uid: str, sources: set[Source]) -> None:
+        for old in self._sources_of.pop(uid, set()) - sources:
+            del self._members_of[old][uid]
             if not self._members_of[old]:
                 del self._members_of[old]
-        if source:
-            self._source_of[uid] = source
+        for source in sources:
             self._members_of.setdefault(source, {})[uid] = None
+        if sources:
+            self._sources_of[uid] = sources
 
     def _obtain(self, key: GangKey) -> Gang:
         if key not in self._by_key:

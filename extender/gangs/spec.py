@@ -1,11 +1,12 @@
 """What a gang asks for, whichever dialect it was written in: pod sets, each with a minimum."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from extender.gangs.grouping import Ceiling
 from extender.objects import annotations
+from extender.objects.native import NativeGroup, NativePolicy
 from extender.objects.pods import Pod
 from extender.objects.quantity import Requests
 from extender.objects.selectors import HOSTNAME
@@ -46,8 +47,22 @@ class GangSpec:
     on_degraded: Literal["report", "restart"] | None = None  # None leaves it to the configuration
     roles: tuple[PodSet, ...] = ()
     ceiling: Ceiling | None = None  # only if it is below the minimum
+    native: Mapping[NativeGroup, NativePolicy] = field(default_factory=dict)  # of the groups that its members name
+
+    @property
+    def goes_whole(self) -> bool:
+        """Then no member is spare."""
+        return any(policy.goes_whole for policy in self.native.values())
 
     def topology_of(self, pod: Pod) -> TopologyRequest:
+        asked = self.annotated_topology(pod)
+        if pod.native_group and (policy := self.native.get(pod.native_group)) and policy.topology:
+            return TopologyRequest(
+                policy.topology, asked.preferred, f"PodGroup={pod.native_group}" * (len(self.native) > 1)
+            )
+        return asked
+
+    def annotated_topology(self, pod: Pod) -> TopologyRequest:
         if not (pod.annotations or self.released or self.topology.per or _KUEUE_TAS in pod.labels):
             return TopologyRequest(self.topology.required, self.topology.preferred)
         if self.released or _assigned_by_kueue(pod):

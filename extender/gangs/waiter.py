@@ -32,8 +32,7 @@ class Ways(NamedTuple):
 OF_A_GANG = Ways(together=True, preempts=True, whole_gangs=WholeGangs.IF_CHEAPER, most_evictions=math.inf)
 OF_A_LONE_POD = Ways(together=False, preempts=True, whole_gangs=WholeGangs.AS_A_LAST_RESORT, most_evictions=3)
 OF_A_FURTHER_MEMBER = OF_A_LONE_POD._replace(preempts=False)
-# Of another scheduler's pod. Also of a native gang's, since room that is made for only one of those may be of no use.
-LEFT_TO_THE_SCHEDULER = OF_A_LONE_POD._replace(remedies=False)
+LEFT_TO_THE_SCHEDULER = OF_A_LONE_POD._replace(remedies=False)  # of another scheduler's pod
 
 
 class Waiter(ABC):

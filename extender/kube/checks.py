@@ -13,7 +13,7 @@ from typing import NamedTuple
 from extender.config import Config
 from extender.kube.backend import KubeBackend
 from extender.kube.client import ApiError, Client
-from extender.objects.kinds import GROUP_KINDS, Kind
+from extender.objects.kinds import CUSTOM_GROUP_KINDS, Kind
 from extender.runtime.service import Service
 
 log = logging.getLogger(__name__)
@@ -44,7 +44,7 @@ def needed_permissions(config: Config, kinds: Iterable[Kind]) -> list[Permission
     for kind in kinds:
         if not kind.advisory:
             needed += [Permission(verb, kind.plural, kind.group) for verb in ("list", "watch")]
-        if kind in GROUP_KINDS:
+        if kind in CUSTOM_GROUP_KINDS:
             needed += [Permission("patch", name, kind.group) for name in (kind.plural, f"{kind.plural}/status")]
     return needed
 

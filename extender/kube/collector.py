@@ -119,7 +119,7 @@ class _Collector:
             elif kind == kinds.EVENTS and not is_telling(raw):
                 return
             name = f"{raw['metadata'].get('namespace', '')}/{raw['metadata']['name']}"
-            if kind in kinds.GROUP_KINDS and (writers := other_status_writers(raw, survey.taken_at)):
+            if kind in kinds.CUSTOM_GROUP_KINDS and (writers := other_status_writers(raw, survey.taken_at)):
                 survey.status_writers[name] = writers
             try:
                 objects.append(trimmed(kind, raw))

@@ -12,6 +12,8 @@ from extender.objects.kinds import (
     DRA_KINDS,
     ELASTIC_QUOTAS,
     GATE_SWITCHES,
+    NATIVE_POD_GROUPS,
+    NATIVE_WORKLOADS,
     PROVISIONING_KINDS,
     QUOTA_KINDS,
     RESERVATIONS,
@@ -81,8 +83,12 @@ async def review_permissions(client: Client, survey: Survey, watched: Sequence[K
 
 def wished_permissions(config: Config, watched: Sequence[Kind]) -> list[Permission]:
     """Those that Gangway goes on without."""
-    optional = (*RULE_KINDS, *(kind for kind in (*WORKLOAD_KINDS, *DRA_KINDS) if kind in watched))
+    optional = (
+        *RULE_KINDS,
+        *(kind for kind in (*WORKLOAD_KINDS, *DRA_KINDS, NATIVE_POD_GROUPS, NATIVE_WORKLOADS) if kind in watched),
+    )
     wished = [Permission(verb, kind.plural, kind.group) for kind in optional for verb in ("list", "watch")]
+    wished += [Permission("patch", "podgroups", NATIVE_POD_GROUPS.group)] * (NATIVE_POD_GROUPS in watched)
     wished += _TO_FREE_CLAIMS if RESOURCE_CLAIMS in watched else ()
     quotas = [kind for kind in QUOTA_KINDS if kind in watched]
     wished += (Permission(verb, kind.plural, kind.group) for kind in quotas for verb in ("list", "watch"))

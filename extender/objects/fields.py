@@ -100,7 +100,7 @@ POD_SPEC = {
     "runtimeClassName": str,
     "schedulingGates": [{"name": str}],
     "schedulingGroup": {"podGroupName": str},
-    "workloadRef": {"name": str, "podGroup": str},
+    "workloadRef": {"name": str, "podGroup": str, "podGroupReplicaKey": str},
     "containers": [_CONTAINER],
     "initContainers": [_CONTAINER],
     "resources": _RESOURCES,
@@ -154,6 +154,15 @@ POD_GROUP = object_shape(
     },
     status={"phase": str, "occupiedBy": str, "running": int, "succeeded": int, "failed": int},
 )
+_NATIVE_POLICY = {"basic": {}, "gang": {"minCount": int}}
+NATIVE_SCHEDULING = {
+    "schedulingPolicy": _NATIVE_POLICY,
+    "schedulingConstraints": {"topology": [{"key": str}]},
+    "disruptionMode": ANY,
+    "resourceClaims": [{"name": str}],
+}
+NATIVE_POD_GROUP = object_shape(spec=NATIVE_SCHEDULING | {"preemptionPolicy": str, "parentCompositePodGroupName": str})
+NATIVE_WORKLOAD = object_shape(spec={"podGroups": [{"name": str, "policy": _NATIVE_POLICY}]})
 ELASTIC_QUOTA = object_shape(spec={"min": QUANTITIES, "max": QUANTITIES}, status={"used": QUANTITIES})
 QUEUE = object_shape(
     spec={

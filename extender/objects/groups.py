@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from extender.objects import annotations, limits
-from extender.objects.kinds import Kind, Raw, Ref
+from extender.objects.kinds import NATIVE_POD_GROUPS, Kind, Raw, Ref
+from extender.objects.native import NativePolicy, parse_policy
 from extender.objects.pods import kept_annotations, parse_time
 from extender.objects.quantity import Requests, amounts, as_requests
 
@@ -26,6 +27,7 @@ class Group:
     problem: str
     roles: tuple[tuple[str, int], ...] = ()  # each with its minimum
     queue: str = ""
+    native: NativePolicy | None = None
 
     @property
     def as_given(self) -> tuple[object, ...]:
@@ -39,12 +41,19 @@ class Group:
             self.timeout,
             self.problem,
             self.queue,
+            self.native,
             theirs,
         )
 
 
 def parse_group(kind: Kind, raw: Raw) -> Group:
     metadata, spec = raw["metadata"], raw.get("spec") or {}
+    ref = Ref(kind, metadata.get("namespace") or "default", metadata["name"], metadata.get("uid", ""))
+    created, given_annotations = parse_time(metadata.get("creationTimestamp")), kept_annotations(metadata)
+    if kind == NATIVE_POD_GROUPS:
+        # Its status is the scheduler's. A finalizer keeps it for as long as it has pods, and it holds until then.
+        policy, unread = parse_policy(spec), ("resourceClaims",) * bool(spec.get("resourceClaims"))
+        return Group(ref, created, False, given_annotations, policy.min_count, (), 0, {}, unread, "", native=policy)
     min_resources: Requests = ()
     problem = ""
     try:
@@ -63,10 +72,10 @@ def parse_group(kind: Kind, raw: Raw) -> Group:
     elif over := limits.excess(len(roles), limits.ROLES, "roles"):
         roles, problem = (), f"spec.minTaskMember: has {over}"
     return Group(
-        ref=Ref(kind, metadata.get("namespace") or "default", metadata["name"], metadata.get("uid", "")),
-        created=parse_time(metadata.get("creationTimestamp")),
+        ref=ref,
+        created=created,
         terminating=bool(metadata.get("deletionTimestamp")),
-        annotations=kept_annotations(metadata),
+        annotations=given_annotations,
         min_member=spec.get("minMember") or 0,
         min_resources=min_resources,
         timeout=max(0, spec.get("scheduleTimeoutSeconds") or 0),

@@ -83,6 +83,13 @@ VOLCANO_POD_GROUPS = _pod_group("scheduling.volcano.sh", "v1beta1")
 KUBE_BATCH_POD_GROUPS = _pod_group("scheduling.incubator.k8s.io", "v1alpha1")
 KUBE_BATCH_DEV_POD_GROUPS = _pod_group("scheduling.sigs.dev", "v1alpha2")
 
+# Kubernetes' own groups, which a cluster has only with a feature gate. No two releases serve the same version.
+_native = partial(_declare, group="scheduling.k8s.io", may_be_absent=True, advisory=True)
+NATIVE_POD_GROUPS = _native(
+    "PodGroup", versions="v1beta1 v1alpha3 v1alpha2", plural="podgroups", shape=fields.NATIVE_POD_GROUP
+)
+NATIVE_WORKLOADS = _native("Workload", versions="v1alpha1", plural="workloads", shape=fields.NATIVE_WORKLOAD)
+
 # Some of the scheduler's rules need these. Under a role that lacks one, those rules say that they cannot judge.
 _optional = partial(_declare, namespaced=False, advisory=True)
 NAMESPACES = _optional("Namespace", "", "v1", "namespaces", fields.object_shape())
@@ -110,11 +117,12 @@ RESERVATIONS = _cluster_wide(
 )
 
 GROUP_KINDS = tuple(kind for kind in DECLARED if kind.name == "PodGroup")
+CUSTOM_GROUP_KINDS = tuple(kind for kind in GROUP_KINDS if kind != NATIVE_POD_GROUPS)
 VOLUME_KINDS = (VOLUMES, VOLUME_CLAIMS, STORAGE_CLASSES)
 DRA_KINDS = (RESOURCE_SLICES, CLAIM_TEMPLATES, RESOURCE_CLAIMS)
 OPTIONAL_KINDS = (NAMESPACES, CSI_NODES, CSI_DRIVERS, ATTACHMENTS, STORAGE_CAPACITIES, *DRA_KINDS, *WORKLOAD_KINDS)
 # Budgets are left out: they are read only where pods may be evicted, or that is reported.
-CORE_KINDS = (NODES, PODS, *VOLUME_KINDS, DEVICE_CLASSES, *GROUP_KINDS, *OPTIONAL_KINDS, RESERVATIONS)
+CORE_KINDS = (NODES, PODS, *VOLUME_KINDS, DEVICE_CLASSES, *GROUP_KINDS, NATIVE_WORKLOADS, *OPTIONAL_KINDS, RESERVATIONS)
 
 # These are read unless quotas are off. scheduler-plugins had Koordinator's API group until v0.25.
 _quota = partial(_declare, may_be_absent=True, advisory=True)

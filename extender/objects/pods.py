@@ -13,6 +13,7 @@ from extender.objects.constraints import Constraints, parse_constraints
 from extender.objects.device_needs import PodClaim, pod_claims
 from extender.objects.kinds import PODS, Raw, Ref
 from extender.objects.lifetimes import USUAL, Consent, Lifetime, parse_lifetime
+from extender.objects.native import NativeGroup, native_group_of
 from extender.objects.quantity import Requests, as_requests, is_device, total
 from extender.objects.requests import pod_requests
 
@@ -46,7 +47,7 @@ class Pod:
     pvcs: tuple[str, ...]
     ephemeral_pvcs: tuple[str, ...]  # those of them that are made for this pod
     gates: tuple[str, ...]
-    native_gang: bool
+    native_group: NativeGroup | None
     node: str
     nominated: str
     phase: str
@@ -145,7 +146,7 @@ def parse_pod(raw: Raw) -> Pod:
         ),
         ephemeral_pvcs=ephemeral,
         gates=tuple(gate.get("name", "") for gate in spec.get("schedulingGates") or ()),
-        native_gang=bool(spec.get("schedulingGroup") or spec.get("workloadRef")),
+        native_group=native_group_of(spec),
         node=sys.intern(node),
         nominated="" if node else status.get("nominatedNodeName", ""),
         phase=sys.intern(status.get("phase") or "Pending"),

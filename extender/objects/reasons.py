@@ -123,6 +123,7 @@ class Code(StrEnum):
     NOT_INSTALLED = "NotInstalled"
     INVALID_CONFIGURATION = "InvalidConfiguration"
     UNSUPPORTED_VERSION = "UnsupportedVersion"
+    UNTESTED_VERSION = "UntestedVersion"
     VERSION_SKEW = "VersionSkew"
     SCHEDULER_CRASHES = "SchedulerCrashes"
     SCHEDULER_PREEMPTIBLE = "SchedulerPreemptible"

@@ -158,8 +158,6 @@ def _unevictable_borrower(
     budgets = (its_name for its_name, budget in cluster.budgets_over(pod) if budget.forbids_all)
     if pod.priority >= SYSTEM_PRIORITY:
         why = "has a system priority"
-    elif pod.native_gang:
-        why = "is in one of Kubernetes' own PodGroups, whose pods Gangway does not evict"
     elif budget := next(budgets, None):
         why = f"is under the disruption budget {budget}, which allows no eviction"
     else:

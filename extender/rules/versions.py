@@ -16,8 +16,8 @@ NAMESPACE_LABELS_OVERLOOKED_FROM = 34
 SLEEP_THROUGH_A_WITHDRAWAL = (32, 33)
 
 SHARES_SPREAD_FROM = 35  # before that, the scheduler never tries a second device for a share
-_NEWEST = 34
+NEWEST_TESTED = 36  # behind a real control plane
 
 
 def minor(cluster: Cluster) -> int:
-    return cluster.minor or _NEWEST
+    return cluster.minor or NEWEST_TESTED

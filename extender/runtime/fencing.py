@@ -22,7 +22,7 @@ That holds only for amounts that nothing else can have changed meanwhile:
 
 - Processors and memory prove nothing, since a running pod can be resized. Nor do cordons, taints and labels.
 - Capacity counts, since a device that fails leaves only allocatable.
-- The pods of other schedulers, and of native gangs, took their room without asking Gangway, so it counts as free.
+- The pods of other schedulers took their room without asking Gangway, so it counts as free.
 - Of DRA's devices, only those of a claim that is counted and not allocated prove anything. The scheduler allocates
   before it calls bind, and bind does not count them again.
 - A node that was lately seen to shrink or go counts at its former size. One that did so before this process started

@@ -35,6 +35,8 @@ EXTRA_KINDS = (
     *kinds.DRA_KINDS,
     *kinds.PROVISIONING_KINDS,
     *kinds.WORKLOAD_KINDS,
+    kinds.NATIVE_POD_GROUPS,
+    kinds.NATIVE_WORKLOADS,
     *kinds.TRAINING_RUNTIMES,
     kinds.SIGS_ELASTIC_QUOTAS,
     kinds.QUEUES,

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from extender.gangs.completeness import never_complete
 from extender.gangs.gang import Gang
+from extender.gangs.grouping.dialects import CONTROLLER
 from extender.objects import kinds
 from extender.objects.kinds import Raw
 from extender.objects.pods import Pod, parse_time
@@ -61,7 +62,7 @@ class Creation:
 
     def _never_enough(self, gang: Gang, makers: list[Subject], lack: str) -> Reason | None:
         """Only for the pods of one controller: another owner may yet join a PodGroup."""
-        record = self._owners.records.get(makers[0]) if makers and lack and not gang.key.dialect.name_keys else None
+        record = self._owners.records.get(makers[0]) if makers and lack and gang.key.dialect is CONTROLLER else None
         if record is None or record.wanted is None or record.suspended or record.ended:
             return None
         if record.wanted < gang.quorum.minimum:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from extender.gangs.gang import Gang
+from extender.gangs.grouping.dialects import CONTROLLER
 from extender.objects import kinds
 from extender.objects.kinds import Raw
 from extender.objects.pods import parse_time
@@ -100,7 +101,7 @@ class Owners:
         """The owners that make the gang's members, or should."""
         namespace, name = gang.key.namespace, gang.key.name
         parts = [pod_subject(namespace, pod.name) for pod in gang.members.all.values()]
-        if not gang.key.dialect.name_keys:
+        if gang.key.dialect is CONTROLLER:
             return list(dict.fromkeys(owner for part in parts for owner in self._above.get(part, ())))
         parts += [Subject(namespace, kind.group, kind.name, name) for kind in gang.key.dialect.group_kinds]
         # These two make one gang after another.

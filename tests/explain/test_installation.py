@@ -220,7 +220,7 @@ def test_pods_that_wait_for_a_scheduler_that_nobody_runs(installation):
 
 def test_a_crd_is_missed_if_there_is_none_or_pods_need_it(installation):
     survey = installation.survey()
-    survey.absent = [kind.resource for kind in kinds.GROUP_KINDS]
+    survey.absent = [kind.resource for kind in kinds.CUSTOM_GROUP_KINDS]
     assert kinds.POD_GROUPS.resource in only_fault(survey).text
     survey.absent.remove(kinds.POD_GROUPS.resource)
     assert faults(survey) == []

@@ -41,7 +41,7 @@ class LoneWaiters(Part):
         self._look_at_untried_soon()
         old, gang = self.lone.of(pod.uid), self.gangs.of(pod.uid)
         goes_alone = gang is None or pod.uid in gang.further
-        if gang is None and (pod.native_gang or len(pod.gates) > 1):  # no turn is to come, or another gate outlasts it
+        if gang is None and len(pod.gates) > 1:  # another gate outlasts it
             self.nominator.ungate(pod)
         has_waited = has_failed or old or pod.gates or self.nominator.asleep(pod)
         if not (goes_alone and has_waited and set(pod.gates) <= {annotations.GATE}):

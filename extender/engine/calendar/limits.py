@@ -100,8 +100,6 @@ class TimeLimits(Part):
         """Why a pod that is marked interruptible does not count as such."""
         if (mode := self.config.preemption.mode) != "on":
             why, remedy = f"preemption.mode is {mode}", "Ask an administrator to turn it on."
-        elif pod.native_gang and not self.gangs.of(pod.uid):
-            why, remedy = "it is in one of Kubernetes' own PodGroups", "Use a PodGroup that Gangway reads."
         elif (gang := self.gangs.of(pod.uid)) and (member := self._unmarked_member(gang)):
             why, remedy = f"member {member} is not marked", "Mark every member, or the PodGroup."
         elif not self.survives_eviction(pod):

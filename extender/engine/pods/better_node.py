@@ -71,7 +71,7 @@ class BetterNodeSearch(Part):
     def _may_redirect(self, pod: Pod) -> bool:
         first_try = pod.last_failure is None and not pod.nominated and pod.uid not in self.nominator.nominated
         # The scheduler counts nominated pods in its spreading, and does not weigh a pod's wishes on a nominated node.
-        needs_a_choice = pod.constraints.spread or pod.constraints.soft_terms or pod.native_gang
+        needs_a_choice = pod.constraints.spread or pod.constraints.soft_terms or pod.native_group
         return self._on and first_try and not needs_a_choice and self.timers.now() >= self._paused_until
 
     def _lacks_preferred(self, pod: Pod, rows: Ints) -> bool:

@@ -76,13 +76,11 @@ class Placer(Part):
         return self.cluster.nodes.names[rows[self.scores(pod, rows).argmax()]] if len(rows) else None
 
     def bind(self, pod: Pod, node: str) -> None:
-        if not pod.native_gang or self.gangs.of(pod.uid):  # to refuse one pod of a native gang now would split it
-            row = self.cluster.nodes.index[node]
-            objections = self._refusals(pod, self.scenario_for(pod))
-            if reason := next((reason for refused, reason in objections if refused[row]), None):
-                self.let_go(pod.uid)
-                self.binder.refuse(pod.uid, reason)
-                return
+        row, objections = self.cluster.nodes.index[node], self._refusals(pod, self.scenario_for(pod))
+        if reason := next((reason for refused, reason in objections if refused[row]), None):
+            self.let_go(pod.uid)
+            self.binder.refuse(pod.uid, reason)
+            return
 
         gang, lenders = self.gangs.of(pod.uid), self._lenders(pod, node)
 
@@ -249,8 +247,7 @@ class Placer(Part):
 
     def _may_pick(self, pod: Pod, rows: Ints) -> bool:
         """One node spares the scheduler its scoring, but also denies it the pod's soft preferences."""
-        # For a native gang, filter is called in trial runs that the scheduler may take back.
-        if not self.config.scoring.pick_node or pod.constraints.weighed_by_scheduler or pod.native_gang:
+        if not self.config.scoring.pick_node or pod.constraints.weighed_by_scheduler:
             return False
         discouraging = self.cluster.nodes.untolerated(pod.constraints.tolerations, soft=True).values()
         return not any(tainted[rows].any() for tainted in discouraging)

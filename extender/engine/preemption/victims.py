@@ -63,7 +63,7 @@ class Victims(Part):
 
     def are_ours_to_choose(self, pod: Pod, shapes: Iterable[Shape], scenario: Scenario) -> bool:
         """For a lone pod. Only one of us chooses, or each would count on room and quota that the other is taking."""
-        is_ours = self.config.preemption.mode == "on" and self.gangs.is_ours(pod) and not pod.native_gang
+        is_ours = self.config.preemption.mode == "on" and self.gangs.is_ours(pod)
         # The cluster's own pods must start whatever the budgets say, and the scheduler sees to that.
         return (
             is_ours
@@ -161,9 +161,7 @@ class Victims(Part):
 
         def is_immune(pod: Pod) -> bool:
             theirs = self.gangs.of(pod.uid)
-            # A native gang's minimum is not known to us, so no eviction from it is known to be harmless.
-            unsafe = bool(theirs.writing) if theirs else pod.native_gang
-            if unsafe or not pod.node or pod.uid in gone or self.is_going(pod) or immune(pod):
+            if (theirs and theirs.writing) or not pod.node or pod.uid in gone or self.is_going(pod) or immune(pod):
                 return True
             if cluster.ledger.refills(pod, by):
                 return True
@@ -243,7 +241,7 @@ class Victims(Part):
 
     def _as_victim(self, gang: Gang, members: list[Pod]) -> VictimGang:
         # With its group gone, a gang's minimum is unknown: none of its members can be called spare.
-        if (spec := self.gangs.spec_of(gang)) is None:
+        if (spec := self.gangs.spec_of(gang)) is None or spec.goes_whole:
             return VictimGang(members, 0)
         quorum = gang.quorum_of(spec)
         alive = [member for member in members if not is_dead(self.cluster.nodes, member.node)]

@@ -44,7 +44,7 @@ class LateBindings(Part):
         for number, pod in enumerate(list(self.cluster.pods.values()), 1):
             if pod.scheduler in names and pod.pending and not pod.gates:  # a gated pod must change to be bound
                 waiting.append(pod)
-            elif pod.scheduler in names and pod.node and not (pod.finished or pod.native_gang):
+            elif pod.scheduler in names and pod.node and not pod.finished:
                 for device, amount in _devices(pod.requests):
                     kept[device][pod.node] += amount
             if number % _PODS_AT_A_TIME == 0:
@@ -53,8 +53,8 @@ class LateBindings(Part):
         self._judged_at = self.timers.now()
         most_spare, unproven = cache(partial(self._most_spare, kept)), []
         for number, pod in enumerate(waiting, 1):
-            # Bind checks no amounts for a native gang. A nomination is a sign that the pod has lately had room.
-            asked = () if pod.native_gang or pod.nominated else _devices(pod.requests)
+            # A nomination is a sign that the pod has lately had room.
+            asked = () if pod.nominated else _devices(pod.requests)
             for device, amount in asked:
                 if amount > most_spare(device):
                     self._least_exempt[device] = min(amount, self._least_exempt.get(device, amount))

@@ -55,7 +55,7 @@ class FilterVerb(Part):
             return offer.refuse_all(BETTER_ELSEWHERE)
         if result.passed:
             return result
-        if offer.names and (outcome or not pod.native_gang) and self.stranded_claims.is_reserved_for(pod):
+        if offer.names and self.stranded_claims.is_reserved_for(pod):
             # The scheduler takes its reservation back only when a bind fails, so the refusal is left to bind.
             return offer.result()[0]
         self.nominator.note_refusal(pod, outcome or offer.last_refusal)

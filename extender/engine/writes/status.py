@@ -84,7 +84,7 @@ class StatusWriter(Part):
         self._record_start(gang, published)
         self._write_reason(gang, published)
         self._record_events(gang, published)
-        if group := gang.group:
+        if (group := gang.group) and not group.native:
             status = wanted_status(gang, group, self.timers.now())
             write = WriteStatus(group.ref, status, first=not group.status) if differs(group, status) else None
             self._send(gang, published.status, write, status, settle=_SETTLE_SECONDS / 2)

@@ -1,7 +1,7 @@
 """Which gang a pod is in. `dialects` has the table; a dialect that a row cannot describe has a module as well."""
 
 from extender.cluster.state import Cluster
-from extender.gangs.grouping import controller, job_set, koordinator, leader_worker_set
+from extender.gangs.grouping import controller, job_set, koordinator, leader_worker_set, native
 from extender.gangs.grouping.dialects import (
     CONTROLLER,
     COSCHEDULING,
@@ -9,6 +9,7 @@ from extender.gangs.grouping.dialects import (
     DIALECTS,
     JOB_SET,
     LEADER_WORKER_SET,
+    NATIVE,
     Ceiling,
     Declared,
     Dialect,
@@ -22,10 +23,10 @@ __all__ = ["DIALECTS", "DIALECT_OF_KIND", "Ceiling", "Declared", "Dialect", "Gan
 
 
 def gang_key(pod: Pod, cluster: Cluster | None = None) -> GangKey | None:
-    """Without the cluster, a JobSet's stages are not told apart, nor PodGroups joined."""
+    """Without the cluster, a JobSet's stages are not told apart, nor PodGroups joined, nor native groups read."""
     for dialect in DIALECTS:
         if dialect is CONTROLLER:
-            return controller.key(pod)
+            return controller.key(pod) or native.key(pod, cluster)
         name = pod.marked(dialect.name_keys)
         if not name or (dialect.only_whole and not annotations.means_all(pod.marked(dialect.size_keys))):
             continue
@@ -48,6 +49,7 @@ def declared_by(pod: Pod, dialect: Dialect) -> Declared:
         on_degraded=pod.annotations.get(annotations.ON_DEGRADED, ""),
         role_minimum=(pod.role, of_role) if of_role else None,
         joined=koordinator.declared_by(pod) if dialect is COSCHEDULING else None,
+        native_group=pod.native_group,
     )
 
 
@@ -55,6 +57,8 @@ def source_of(pod: Pod, dialect: Dialect) -> Source | None:
     """The object, beside its gang's own PodGroup, that bears on which gang the pod is in and on that gang's size."""
     if dialect is COSCHEDULING:
         return Source(kinds.SIGS_POD_GROUPS, pod.namespace, pod.marked(dialect.name_keys))
+    if dialect is NATIVE:
+        return native.source(pod)
     return controller.source(pod) if dialect is CONTROLLER else job_set.source(pod)
 
 

@@ -5,13 +5,14 @@ from typing import NamedTuple
 from extender.objects import annotations, kinds
 from extender.objects.annotations import KOORDINATOR, SIGS_GROUP, X_K8S_GROUP
 from extender.objects.kinds import Kind
+from extender.objects.native import NativeGroup
 
 
 class Dialect(NamedTuple):
     """Each key is looked for among a pod's labels and then its annotations."""
 
     name: str
-    name_keys: tuple[str, ...]  # with none, the gang is the pods of one controller
+    name_keys: tuple[str, ...]  # with none, its module finds the name
     group_kinds: tuple[Kind, ...] = ()
     size_keys: tuple[str, ...] = ()  # serve where there is no group object
     timeout_keys: tuple[str, ...] = ()
@@ -42,6 +43,7 @@ DIALECTS = (
         "leaderworkerset", (f"{annotations.LEADER_WORKER_SET}name",), (), _SIZE, _TIMEOUT, only_whole=True
     ),
     CONTROLLER := Dialect("controller", (), (), (*_SIZE, "scheduling.volcano.sh/group-min-member"), _TIMEOUT),
+    NATIVE := Dialect("native", (), (kinds.NATIVE_POD_GROUPS,), timeout_keys=_TIMEOUT),
 )
 DIALECT_OF_KIND = {kind: dialect for dialect in DIALECTS for kind in dialect.group_kinds}
 
@@ -62,6 +64,7 @@ class Declared(NamedTuple):
     on_degraded: str
     role_minimum: tuple[str, str] | None  # its role, and its role-min-member
     joined: tuple[str, str] | None  # its own gang's name, and Koordinator's list of those that start with it
+    native_group: NativeGroup | None
 
 
 class Source(NamedTuple):

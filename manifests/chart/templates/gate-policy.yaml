@@ -57,7 +57,6 @@ spec:
         && object.spec.schedulerName in {{ toJson $.Values.config.schedulerNames }}
         && object.spec.?nodeName.orValue('') == ''
         && size(object.spec.?schedulingGates.orValue([])) == 0
-        && !has(object.spec.schedulingGroup) && !has(object.spec.workloadRef)
         && !(request.namespace == '{{ $.Release.Namespace }}'
         && object.metadata.?labels[?'app.kubernetes.io/instance'].orValue('') == '{{ $.Release.Name }}')
         && (

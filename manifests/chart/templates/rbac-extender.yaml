@@ -57,6 +57,13 @@ rules:
   - apiGroups: {{ $groups }}
     resources: [podgroups/status]
     verbs: [patch]
+  {{- /* The status of Kubernetes' own PodGroups is the scheduler's. */}}
+  - apiGroups: [scheduling.k8s.io]
+    resources: [podgroups]
+    verbs: [list, watch, patch]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [workloads]
+    verbs: [list, watch]
   - apiGroups: [gangway.dev]
     resources: [reservations]
     verbs: [get, list, watch]

@@ -50,10 +50,11 @@ def _isolate():
 
 
 @contextlib.contextmanager
-def launch(*, crd=True, admission_policies=False, api_server_flags=()):
+def launch(*, crd=True, admission_policies=False, api_server_flags=(), gates=()):
     """A new control plane, with the CRDs of PodGroups and Reservations unless told otherwise.
 
     With `admission_policies` it serves MutatingAdmissionPolicy, if its version can: see `plane.has_admission_policies`.
+    `gates` are the names of feature gates to turn on in the API server, the scheduler and the controllers alike.
     """
     isolated = _isolate()
     if admission_policies and programs.kubernetes_minor() in (34, 35):
@@ -61,7 +62,7 @@ def launch(*, crd=True, admission_policies=False, api_server_flags=()):
     # /tmp is often in memory.
     parent = "/var/tmp" if Path("/var/tmp").is_dir() else None
     with tempfile.TemporaryDirectory(prefix="gangway-e2e-", dir=parent) as folder:
-        plane = ControlPlane(Path(folder), isolated, api_server_flags)
+        plane = ControlPlane(Path(folder), isolated, api_server_flags, gates)
         with contextlib.closing(plane):
             plane.start()
             if crd:
@@ -180,9 +181,10 @@ class Cluster:
         ]
         return self._start_component("kube-controller-manager", flags, wait)
 
-    def _start_component(self, name, flags, wait, binary=None, **options):
+    def _start_component(self, name, flags, wait, binary=None, gated=True, **options):
         port, certificates = free_port(), self.plane.certificates
         command = [binary or programs.program(name), *certificates.serving_flags(), f"--secure-port={port}", *flags]
+        command += self.plane.gate_flags * gated
         check = "readyz" if name == "kube-scheduler" and self.plane.minor >= 31 else "healthz"
         is_ready = functools.partial(answers, f"https://127.0.0.1:{port}/{check}", tls=certificates.client_context())
         process = Process(command, self.plane.new_path(f"{name}.log"), is_ready=is_ready, **options)

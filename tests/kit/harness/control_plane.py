@@ -19,8 +19,9 @@ DISABLED_ADMISSION = "ServiceAccount,TaintNodesByCondition,StorageObjectInUsePro
 
 
 class ControlPlane:
-    def __init__(self, folder, isolated, api_server_flags=()):
+    def __init__(self, folder, isolated, api_server_flags=(), gates=()):
         self.folder, self.isolated, self._flags = folder, isolated, api_server_flags
+        self.gate_flags = [f"--feature-gates={gate}=true" for gate in gates]
         self._numbers = itertools.count(1)
         self.certificates = Certificates(folder / "certificates")
         self.port = free_port()
@@ -30,7 +31,7 @@ class ControlPlane:
         self.kubeconfig = self.write_kubeconfig({"token": self.admin_token})
         etcd_url = f"http://127.0.0.1:{free_port()}"
         self.etcd = self._etcd(etcd_url)
-        self.api_server = self._api_server(etcd_url, api_server_flags)
+        self.api_server = self._api_server(etcd_url, [*api_server_flags, *self.gate_flags])
 
     def start(self):
         self.etcd.start()

@@ -52,7 +52,7 @@ class GatePolicy(Part):
 
     def _matches(self, raw):
         spec = raw["spec"]
-        exempt = any(spec.get(key) for key in ("nodeName", "schedulingGates", "schedulingGroup", "workloadRef"))
+        exempt = any(spec.get(key) for key in ("nodeName", "schedulingGates"))
         limits = (name for each in spec["containers"] for name in each.get("resources", {}).get("limits", ()))
         is_worth_it = (
             any(key.endswith(_OF_A_MEMBER) for key in labels_of(raw) | annotations_of(raw))

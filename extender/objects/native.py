@@ -1,0 +1,54 @@
+"""Kubernetes' own way to group pods, `scheduling.k8s.io`, in each version that has been served."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from extender.objects.kinds import Raw
+
+
+class NativeGroup(NamedTuple):
+    """As a pod names it."""
+
+    name: str  # of a PodGroup, or on 1.35 of a Workload
+    entry: str = ""  # on 1.35, one of the Workload's groups
+    replica: str = ""
+
+    def __str__(self) -> str:
+        return "-".join(filter(None, self))
+
+
+class NativePolicy(NamedTuple):
+    min_count: int = 0  # 0 for a basic group
+    topology: str = ""  # the node label whose value all its pods share
+    goes_whole: bool = False  # no pod of it may be evicted without the others
+    may_preempt: bool = True
+    parent: str = ""  # a CompositePodGroup
+
+    @property
+    def ties_its_pods(self) -> bool:
+        """If not, they are lone pods."""
+        return bool(self.min_count or self.topology or self.goes_whole or self.parent)
+
+
+def native_group_of(spec: Raw) -> NativeGroup | None:
+    if name := (spec.get("schedulingGroup") or {}).get("podGroupName"):
+        return NativeGroup(name)
+    if (given := spec.get("workloadRef")) and given.get("name") and given.get("podGroup"):
+        return NativeGroup(given["name"], given["podGroup"], given.get("podGroupReplicaKey") or "")
+    return None
+
+
+def parse_policy(spec: Raw) -> NativePolicy:
+    gang, mode = (spec.get("schedulingPolicy") or spec.get("policy") or {}).get("gang"), spec.get("disruptionMode")
+    levels = (spec.get("schedulingConstraints") or {}).get("topology") or [{}]
+    return NativePolicy(
+        min_count=0 if gang is None else max(1, gang.get("minCount") or 0),
+        topology=levels[0].get("key") or "",
+        goes_whole="all" in mode if isinstance(mode, dict) else mode == "PodGroup",  # an object from 1.37
+        may_preempt=spec.get("preemptionPolicy") != "Never",
+        parent=spec.get("parentCompositePodGroupName") or "",
+    )
+
+
+def parse_native_workload(raw: Raw) -> Mapping[str, NativePolicy]:
+    return {entry.get("name", ""): parse_policy(entry) for entry in (raw.get("spec") or {}).get("podGroups") or ()}
