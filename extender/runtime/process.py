@@ -24,7 +24,21 @@ def run(main: Coroutine[Any, Any, T]) -> T:
         return asyncio.run(main)
     import uvloop
 
-    return uvloop.run(main)
+    with asyncio.Runner(loop_factory=uvloop.new_event_loop) as runner:
+        runner.get_loop().set_exception_handler(_report)
+        return runner.run(main)
+
+
+def _report(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """If a connection is given up just as its TLS handshake ends, uvloop still writes to it, and calls that fatal.
+
+    Whoever gave it up has reported the timeout.
+    """
+    error = context.get("exception")
+    if "transport" in context and isinstance(error, RuntimeError) and "the handler is closed" in str(error):
+        log.debug("a connection was closed during its TLS handshake")
+    else:
+        loop.default_exception_handler(context)
 
 
 def raise_descriptor_limit() -> int:
