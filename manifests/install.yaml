@@ -1,6 +1,6 @@
 # Rendered from manifests/chart by `make manifests`. Do not edit.
 #
-# For Kubernetes 1.34; docs/install.md covers other versions, and building the image.
+# For Kubernetes 1.36 and 1.37; docs/install.md covers other versions, and building the image.
 # The CRDs are in crd.yaml, so that deleting this file's objects deletes no PodGroups, quotas or reservations.
 apiVersion: v1
 kind: Namespace
@@ -184,6 +184,12 @@ rules:
   - apiGroups: [scheduling.x-k8s.io, scheduling.sigs.k8s.io, scheduling.volcano.sh, scheduling.incubator.k8s.io, scheduling.sigs.dev]
     resources: [podgroups/status]
     verbs: [patch]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [podgroups]
+    verbs: [list, watch, patch]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [workloads]
+    verbs: [list, watch]
   - apiGroups: [gangway.dev]
     resources: [reservations]
     verbs: [get, list, watch]
@@ -453,7 +459,7 @@ spec:
             - --status-listen=:8889
             - --status-private
             - --lease=gangway-system/gangway
-            - --scheduler-version=v1.34.3
+            - --scheduler-version=v1.36.6
           ports:
             - {name: status, containerPort: 8889}
           # The scheduler does not start, and so cannot take the Lease, until Gangway has synced.
@@ -487,7 +493,7 @@ spec:
             - {name: config, mountPath: /etc/gangway, readOnly: true}
       containers:
         - name: kube-scheduler
-          image: "registry.k8s.io/kube-scheduler:v1.34.3"
+          image: "registry.k8s.io/kube-scheduler:v1.36.6"
           imagePullPolicy: IfNotPresent
           command: [kube-scheduler]
           args:

@@ -57,9 +57,12 @@ scheduler:
     "1.29": v1.29.15
     "1.30": v1.30.14
     "1.31": v1.31.14
-    "1.32": v1.32.10
-    "1.33": v1.33.6
-    "1.34": v1.34.3
+    "1.32": v1.32.13
+    "1.33": v1.33.13
+    "1.34": v1.34.11
+    "1.35": v1.35.9
+    "1.36": v1.36.6
+    "1.37": v1.37.4
   resources:
     requests: {cpu: 250m, memory: 256Mi}
   # How many nodes it finds for a pod; at least 100. With 0 it has its own default, which is slower and offers more.

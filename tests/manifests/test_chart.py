@@ -108,8 +108,11 @@ def test_gangway_reads_its_configuration_as_it_was_given(config):
         ("v1.30.0", "v1.30.14"),
         ("v1.30.2+k3s1", "v1.30.14"),
         ("v1.31.4-eks-2d5f260", "v1.31.14"),
-        ("v1.34", "v1.34.3"),
-        ("1.34.1-gke.1000", "v1.34.3"),
+        ("v1.34", "v1.34.11"),
+        ("1.34.1-gke.1000", "v1.34.11"),
+        ("v1.35.0", "v1.35.9"),
+        ("v1.36.2+k3s1", "v1.36.6"),
+        ("v1.37.0", "v1.37.4"),
         ("v1.40.2-eks-2d5f260", "v1.40.2"),
         ("v1.40", "v1.40.0"),
     ],
@@ -234,6 +237,13 @@ def test_no_role_of_the_chart_writes_reservations_and_the_reader_reads_them():
         if "reservations" in rule["resources"]
     }
     assert verbs == {"gangway": ["get", "list", "watch"], "gangway-reader": ["get", "list"]}
+
+
+def test_the_plain_manifest_serves_the_two_newest_versions_that_the_chart_knows():
+    *_, previous, newest = yaml.safe_load((CHART / "values.yaml").read_text())["scheduler"]["versions"]
+    text = (MANIFESTS / "install.yaml").read_text()
+    assert f"For Kubernetes {previous} and {newest};" in text
+    assert f":v{previous}." in pod_of(filter(None, yaml.safe_load_all(text)))["spec"]["containers"][0]["image"]
 
 
 def test_deleting_the_plain_manifest_cannot_delete_pod_groups():
