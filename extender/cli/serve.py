@@ -16,7 +16,7 @@ from extender.documents import InputError
 from extender.memory.api import MemoryCluster
 from extender.memory.backend import MemoryBackend, MemoryService
 from extender.memory.served_snapshot import SnapshotClock, SnapshotService
-from extender.objects.kinds import NODES
+from extender.objects.kinds import LATER_FIELDS, NODES
 from extender.runtime import process
 from extender.runtime.logs import set_up_logs
 from extender.runtime.metrics import VERSION
@@ -144,7 +144,7 @@ async def on_snapshot(snapshot: Snapshot, minor: int | None = None) -> AsyncIter
     for kind in read.engine.kinds:
         for raw in with_stand_ins(snapshot, kind):
             cluster.create(kind, raw)
-    unread = [kind for kind in read.engine.kinds if not snapshot.sees(kind)]
+    unread = [kind for kind in (*read.engine.kinds, *LATER_FIELDS) if not snapshot.sees(kind)]
     backend = MemoryBackend(cluster, names[0])
     service = SnapshotService(config, backend, process.raise_descriptor_limit(), its_clock, unread)
     service.engine.set_version(minor or read.minor_version())

@@ -26,7 +26,7 @@ _MOST_REMEDIES = 3
 _MAY_SAY_MORE = {
     Code.TOO_FEW_MEMBERS: (kinds.EVENTS,),
     Code.NO_PODS: (kinds.EVENTS,),
-    Code.SCHEDULER_REFUSED: RULE_KINDS,
+    Code.SCHEDULER_REFUSED: (*RULE_KINDS, *kinds.LATER_FIELDS),
 }
 # What differs between gangs and pods that wait for one and the same thing.
 _PARTICULARS = re.compile(r"\d+ of \d+ members? (fits?: )?|(?<=member )\S+|(?<=leave node ).*")
@@ -56,7 +56,9 @@ def command(source: Source, target: tuple[str, ...], all_namespaces: bool, outpu
     needed = {kind for each in found for reason in each.reasons for kind in _MAY_SAY_MORE.get(reason.code, ())}
     if inquiry.replay.cluster.dra.waiting:
         needed.update(kinds.DRA_KINDS)
-    unread = snapshot.not_checked(*(kind for kind in EXTRA_KINDS if kind in needed), namespace=scope)
+    unread = snapshot.not_checked(
+        *(kind for kind in (*EXTRA_KINDS, *kinds.LATER_FIELDS) if kind in needed), namespace=scope
+    )
     warnings = found[0].warnings if asked.name else _idle_keys(snapshot, scope)
     if output == "json":
         body = found[0].as_json() if asked.name else _list_as_json(found, warnings)

@@ -23,12 +23,12 @@ from extender.objects.reservations import Reservation, parse_reservation
 from extender.objects.selectors import matches
 from extender.objects.storage import (
     parse_attachment,
+    parse_csi_driver,
     parse_csi_node,
     parse_storage_capacity,
     parse_storage_class,
     parse_volume,
     parse_volume_claim,
-    reports_capacity,
 )
 from extender.objects.volumes import Volumes
 from extender.objects.workloads import Workload, parse_job, parse_job_set, parse_stateful_set
@@ -70,7 +70,7 @@ class Cluster:
             kinds.VOLUME_CLAIMS: (self.volumes.claims, parse_volume_claim),
             kinds.STORAGE_CLASSES: (self.volumes.classes, parse_storage_class),
             kinds.CSI_NODES: (self.volumes.csi_nodes, parse_csi_node),
-            kinds.CSI_DRIVERS: (self.volumes.reports_capacity, reports_capacity),
+            kinds.CSI_DRIVERS: (self.volumes.drivers, parse_csi_driver),
             kinds.STORAGE_CAPACITIES: (self.volumes.capacities, parse_storage_capacity),
             kinds.ATTACHMENTS: (self.volumes.attachments, parse_attachment),
             kinds.NAMESPACES: (self.namespaces.labels, parse_namespace),
@@ -175,7 +175,7 @@ class Cluster:
         if table.get(key) == record:
             return False
         table[key] = record
-        self._changed(kind)
+        self._changed(kind, key)
         return True
 
     def remove(self, kind: Kind, key: Key) -> None:
@@ -185,7 +185,7 @@ class Cluster:
             self.dra.put(kind, key, None)
         else:
             self._tables[kind][0].pop(key, None)
-            self._changed(kind)
+            self._changed(kind, key)
 
     def rules_changed(self) -> None:
         """A rule may now answer differently about the same objects, so whatever waits is judged again."""
@@ -202,6 +202,10 @@ class Cluster:
         self.leaving.pop(pod.uid, None)
         self.in_kept_room.pop(pod.uid, None)
 
-    def _changed(self, kind: Kind) -> None:
+    def _changed(self, kind: Kind, key: Key) -> None:
         self.volumes.derived_values.pop(kind, None)
         self.shapes_version += kind in kinds.VOLUME_KINDS or kind == kinds.NAMESPACES
+        if kind in (kinds.CSI_NODES, kinds.CSI_DRIVERS):  # either can open a node to a pod, or close it
+            self.ledger.openings += 1
+            for node in (key[1],) if kind == kinds.CSI_NODES else self.nodes.index:
+                self.ledger.disturb(node)

@@ -24,6 +24,13 @@ def device_warnings(replay: Replay) -> Iterator[Reason]:
             {"devices": twice},
             "Delete the pods of one of the claims, and let only one scheduler allocate these devices.",
         )
+    if unclear := dra.taint_rules.without_selector:
+        yield Reason(
+            Code.TAINT_RULE_UNCLEAR,
+            f"a DeviceTaintRule has no selector, so nobody is evicted for DRA's devices: {some_of(unclear)}",
+            {"taintRules": unclear},
+            "Give it a deviceSelector, or delete it: schedulers differ on whether it taints all devices or none.",
+        )
     if cluster.minor and cluster.minor < SHARES_SPREAD_FROM:
         nodes = [node for node, its in dra.matcher.published.items() if sum(each.shareable for each in its) > 1]
         if nodes:

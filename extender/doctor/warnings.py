@@ -8,6 +8,7 @@ from extender.doctor.calendar import calendar_warnings
 from extender.doctor.devices import device_warnings
 from extender.doctor.exposure import open_verbs
 from extender.doctor.gate import gate_warnings
+from extender.doctor.nodes import software_warnings
 from extender.doctor.quotas import quota_warnings
 from extender.doctor.versions import version_warnings
 from extender.objects import annotations, kinds
@@ -24,6 +25,7 @@ from extender.why.replicas import leader_of
 _WORKLOADS = {kind.resource for kind in kinds.WORKLOAD_KINDS}
 _LOSSES = {
     r"(podgroups|workloads)\.scheduling\.k8s\.io": "pods that name one of Kubernetes' own groups cannot start",
+    "devicetaintrules": "nobody is evicted for devices that DRA serves",
     "patch resourceclaims": "a released gang may keep its devices",
     "delete pods$": "a disruption budget keeps borrowed room, or room that was lent, from being taken back",
     "(list|watch) reservations": "no reservation is kept",
@@ -46,6 +48,7 @@ def warnings(replay: Replay, ours: Sequence[Scheduler]) -> Iterator[Reason]:
     yield from version_warnings(replay)
     yield from _shared_devices(snapshot)
     yield from device_warnings(replay)
+    yield from software_warnings(replay)
     yield from autoscaler_warnings(replay)
     groups = (raw for kind in kinds.GROUP_KINDS for raw in snapshot.of(kind))
     yield from idle_keys((*filter(is_live, snapshot.of(kinds.PODS)), *groups), snapshot.survey.owners)

@@ -56,11 +56,12 @@ class Matcher:
             del self.published[node]
         if node != MANY_NODES:
             self._ledger.devices.put_devices(node, tuple(device.for_table for device in devices))
-        self._left = _DEVICES_PER_STEP
-        for matches in sorted(self.columns.values(), key=lambda each: len(each.wish.selectors)):
-            matches.unmatched[node] = self._due[matches] = None
-            with suppress(_StepIsOver):
-                self._match(matches, node)
+        self._match_anew([node])
+
+    def put_taints(self, by_node: Mapping[str, Sequence[PublishedDevice]]) -> None:
+        """The same devices with other taints. One rule can change every node, so they all share one step."""
+        self.published.update(by_node)
+        self._match_anew(list(by_node))
 
     def matches_of(self, wish: Wish) -> Matches:
         """The wish's class must exist."""
@@ -71,6 +72,14 @@ class Matcher:
             self._ledger.devices.add_column(wish.column)
         return self.columns[wish.column]
 
+    def selected(self, matches: Matches, node: str) -> list[PublishedDevice]:
+        """Those of the node's devices that the selectors take, tainted or not, as far as one step goes."""
+        self._left, found = _DEVICES_PER_STEP, []
+        with suppress(_StepIsOver):
+            for device in self.published.get(node, ()):
+                found += [device] * self._passes(matches, device)
+        return found
+
     def drop(self, column: str) -> None:
         self._due.pop(self.columns.pop(column), None)
         self._ledger.drop_column(column)
@@ -78,6 +87,7 @@ class Matcher:
     def step(self) -> bool:
         """Columns take turns, so that a costly selector delays no other. True if pods' needs may have changed."""
         matches = next(iter(self._due))
+        was_in_doubt = matches.ready and bool(matches.unmatched)
         del self._due[matches]
         self._left = _DEVICES_PER_STEP
         with suppress(_StepIsOver):
@@ -90,8 +100,18 @@ class Matcher:
             self._due[matches] = None
         else:
             matches.ready = True
+            self._ledger.openings += was_in_doubt  # nobody could be evicted meanwhile
         before, matches.reported = matches.reported, (matches.ready, matches.not_modelled)
         return before != matches.reported
+
+    def _match_anew(self, nodes: Sequence[str]) -> None:
+        self._left = _DEVICES_PER_STEP
+        for matches in sorted(self.columns.values(), key=lambda each: len(each.wish.selectors)):
+            matches.unmatched.update(dict.fromkeys(nodes))
+            self._due[matches] = None
+            with suppress(_StepIsOver):
+                for node in nodes:
+                    self._match(matches, node)
 
     def _match(self, matches: Matches, node: str) -> None:
         if self._left <= 0:

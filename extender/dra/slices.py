@@ -79,6 +79,12 @@ def current_devices(slices: Iterable[Slice], *, whole_only: bool) -> Iterator[Pu
         yield from (device for each in slices for device in each.devices)
 
 
+def barring_taints(given: Iterable[Raw]) -> tuple[Taint, ...]:
+    """Any other effect only informs."""
+    barring = (each for each in given if each.get("effect") in ("NoSchedule", "NoExecute"))
+    return tuple(Taint(each.get("key", ""), each.get("value", ""), each["effect"]) for each in barring)
+
+
 def qualified(name: str, driver: str) -> str:
     return sys.intern(name if "/" in name else f"{driver}/{name}")
 
@@ -95,16 +101,13 @@ def _device(raw: Raw, driver: str, pool: str, node: str | None) -> PublishedDevi
         if kind in ("int", "bool", "string", "version")
     )
     capacity = ((qualified(name, driver), _capacity(each)) for name, each in (raw.get("capacity") or {}).items())
-    taints = (
-        Taint(each.get("key", ""), each.get("value", ""), each.get("effect", "")) for each in raw.get("taints") or ()
-    )
     return PublishedDevice(
         id=(driver, pool, sys.intern(raw["name"])),
         node=sys.intern(node or raw.get("nodeName") or MANY_NODES),
         attributes=tuple(attributes),
         capacity=_shared(tuple(capacity)),
         shareable=bool(raw.get("allowMultipleAllocations")),
-        taints=tuple(taint for taint in taints if taint.effect in ("NoSchedule", "NoExecute")),
+        taints=barring_taints(raw.get("taints") or ()),
         partition=bool(raw.get("consumesCounters")),
     )
 

@@ -1,4 +1,4 @@
-"""Follows slices, classes, templates and claims, and keeps the device table and the pods' requests true to them."""
+"""Follows DRA's objects, and keeps the device table and the pods' requests true to them."""
 
 import math
 from collections.abc import Container, Iterator, Mapping
@@ -15,6 +15,7 @@ from extender.dra.claims import (
 )
 from extender.dra.matching import Matcher, Matches
 from extender.dra.slices import PublishedDevice, Slice, current_devices, parse_slice
+from extender.dra.taint_rules import TaintRule, TaintRules, parse_taint_rule
 from extender.ledger.devices import Grant
 from extender.ledger.ledger import Ledger
 from extender.objects import kinds
@@ -33,6 +34,7 @@ class Dra:
         self.classes: dict[str, DeviceClass] = {}
         self.templates: dict[Key, ClaimSpec] = {}
         self.claims: dict[Key, ResourceClaim] = {}
+        self.taint_rules = TaintRules()
         self.matcher = Matcher(ledger, self.classes)
         self.users: dict[Key, dict[str, None]] = {}  # the pods that name each claim, whether or not it exists
         self.made_for: dict[str, dict[str, Key]] = {}  # by a pod's UID and its name for the claim
@@ -64,6 +66,8 @@ class Dra:
             self._put_claim(key, parse_claim(raw) if raw else None)
         elif kind == kinds.RESOURCE_SLICES:
             self._put_slice(key[1], parse_slice(raw) if raw else None)
+        elif kind == kinds.DEVICE_TAINT_RULES:
+            self._put_taint_rule(key[1], parse_taint_rule(raw) if raw else None)
         elif kind == kinds.DEVICE_CLASSES:
             self._put_class(key[1], parse_class(raw) if raw else None)
         else:
@@ -234,11 +238,24 @@ class Dra:
             if not self._pools[pool]:
                 del self._pools[pool]
         for node in sorted(nodes):
-            devices = [device for _, some in sorted(self._by_node.get(node, {}).items()) for device in some]
+            devices = self._devices_on(node)
             if devices != self.matcher.published.get(node, []):
                 self.matcher.put_devices(node, devices)
             if not devices:
                 self._by_node.pop(node, None)
+
+    def _put_taint_rule(self, name: str, new: TaintRule | None) -> None:
+        if (old := self.taint_rules.by_name.get(name)) == new:
+            return
+        self.taint_rules.put(name, new)
+        self.ledger.openings += 1  # one with no selector changes no device, but a doubt
+        pools = {pool for rule in (old, new) if rule for pool in self._pools if rule.covers(pool)}
+        nodes = sorted(node for node, its in self._by_node.items() if not pools.isdisjoint(its))
+        self.matcher.put_taints({node: self._devices_on(node) for node in nodes})
+
+    def _devices_on(self, node: str) -> list[PublishedDevice]:
+        devices = [device for _, some in sorted(self._by_node.get(node, {}).items()) for device in some]
+        return self.taint_rules.applied_to(devices)
 
     def _put_class(self, name: str, new: DeviceClass | None) -> None:
         if self.classes.get(name) == new:

@@ -19,7 +19,7 @@ from extender.gangs.gang import Gang
 from extender.gangs.lone import AlikePods, LonePods
 from extender.gangs.verdict import Start, Verdict
 from extender.gangs.waiter import LEFT_TO_THE_SCHEDULER, Waiter
-from extender.objects.kinds import Kind, Raw
+from extender.objects.kinds import LATER_FIELDS, Kind, Raw
 from extender.objects.pods import Pod
 from extender.objects.reasons import Reason
 from extender.objects.shapes import Demand
@@ -39,6 +39,8 @@ class Queries:
             for raw in objects(kind):
                 engine.put(kind, raw)
             engine.set_readable(kind, self.sees(kind))
+        for fields in LATER_FIELDS:
+            engine.set_readable(fields, self.sees(fields))
         engine.set_version(self.minor_version())
         while (dra := self.cluster.dra).outdated or dra.matcher.busy:
             engine.parts.informer.follow_claims() if dra.outdated else dra.match_some()

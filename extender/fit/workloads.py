@@ -22,6 +22,7 @@ from extender.fit.templates import at, pod_sets
 from extender.gangs.grouping import Ceiling
 from extender.objects import annotations, kinds
 from extender.objects.kinds import Kind, Raw
+from extender.objects.node_features import needed_features
 from extender.objects.pods import format_time
 from extender.objects.schema import FieldError
 from extender.objects.words import counted
@@ -74,8 +75,13 @@ def read_submission(paths: Sequence[Path], namespace: str, snapshot: Snapshot) -
     submission.later = later
     for each in {workload.namespace for workload in whole.workloads} or {namespace}:
         submission.unchecked |= snapshot.not_checked(*_OF_ADMISSION, namespace=each)
-    if any(raw["spec"].get("resourceClaims") for kind, raw in submission.objects if kind == kinds.PODS):
+    specs = [raw["spec"] for kind, raw in submission.objects if kind == kinds.PODS]
+    if any(spec.get("resourceClaims") for spec in specs):
         submission.unchecked |= snapshot.not_checked(*kinds.DRA_KINDS)
+    if any(map(needed_features, specs)):
+        submission.unchecked |= snapshot.not_checked(kinds.NODE_FEATURES)
+    if snapshot.of(kinds.CSI_DRIVERS) and any(spec.get("volumes") for spec in specs):
+        submission.unchecked |= snapshot.not_checked(kinds.DRIVER_REQUIREMENTS)
     return submission
 
 

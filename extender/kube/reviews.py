@@ -34,6 +34,7 @@ _WATCHED = {
     },
     32: {"storage.k8s.io": "volumeattachments"},
     34: {"resource.k8s.io": "deviceclasses resourceclaims resourceslices"},
+    37: {"resource.k8s.io": "devicetaintrules"},
 }
 _TO_FREE_CLAIMS = [Permission("patch", f"resourceclaims/{part}", "resource.k8s.io") for part in ("status", "binding")]
 _FOR_RESERVATIONS = [

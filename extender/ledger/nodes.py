@@ -53,6 +53,7 @@ class Node:
     maintenance: float | None = None  # when it begins, if the node tells of any
     provider: str = ""  # of its machine, such as aws
     created: float = 0
+    features: tuple[str, ...] = ()  # that its kubelet declares
 
     def label(self, key: str) -> str | None:
         return self.name if key == NODE_NAME else "" if key == WHOLE_CLUSTER else self.labels.get(key)
@@ -80,6 +81,7 @@ def parse_node(raw: Raw) -> Node:
         maintenance=maintenance_of(raw),
         provider=sys.intern((spec.get("providerID") or "").partition("://")[0]),
         created=parse_time(metadata.get("creationTimestamp")),
+        features=tuple(map(sys.intern, status.get("declaredFeatures") or ())),
         shared_vendors=tuple(
             sorted(found[1] for key in metadata.get("annotations") or () if (found := _HAMI.fullmatch(key)))
         ),

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from extender.objects.device_needs import NO_DEVICES, DeviceNeeds
 from extender.objects.disks import InlineDisk, inline_disks
 from extender.objects.kinds import Raw
+from extender.objects.node_features import needed_features
 from extender.objects.selectors import (
     NodeSelector,
     PodTerm,
@@ -55,6 +56,7 @@ class Constraints(NamedTuple):
     anti_affinity: tuple[PodTerm, ...] = ()
     spread: tuple[Spread, ...] = ()
     disks: tuple[InlineDisk, ...] = ()
+    features: tuple[str, ...] = ()  # that its node must declare
     devices: DeviceNeeds = NO_DEVICES  # filled in from the resource claims that the pod names
     preferred_nodes: tuple[tuple[int, Selector], ...] = ()
     soft_terms: bool = False  # a preferred pod affinity or a soft spread, which only the scheduler weighs
@@ -84,6 +86,7 @@ def parse_constraints(spec: Raw, namespace: str, labels: Mapping[str, str]) -> C
         tolerations=tolerations(spec.get("tolerations")),
         ports=_host_ports(spec),
         disks=inline_disks(volumes) if (volumes := spec.get("volumes")) else (),
+        features=needed_features(spec),
     )
     affinity, spread = spec.get("affinity") or {}, spec.get("topologySpreadConstraints") or ()
     if not (affinity or spread):

@@ -80,6 +80,7 @@ _SECURITY = {"seccompProfile": {"type": str, "localhostProfile": str}}
 _CONTAINER = {
     "name": str,
     "restartPolicy": str,
+    "restartPolicyRules": [{"action": str}],
     "resources": _RESOURCES,
     "ports": [{"containerPort": int, "hostPort": int, "hostIP": str, "protocol": str}],
     "securityContext": _SECURITY,
@@ -107,6 +108,7 @@ POD_SPEC = {
     "resourceClaims": [{"name": str, "resourceClaimName": str, "resourceClaimTemplateName": str}],
     "overhead": QUANTITIES,
     "hostNetwork": bool,
+    "hostUsers": bool,
     "securityContext": _SECURITY,
     "nodeSelector": STRINGS,
     "tolerations": _TOLERATIONS,
@@ -139,7 +141,12 @@ NODE = object_shape(
         "taints": [{"key": str, "value": str, "effect": str}],
         "providerID": UpTo("://"),  # the rest names the account and the machine
     },
-    status={"capacity": QUANTITIES, "allocatable": QUANTITIES, "conditions": [{"type": str, "status": str}]},
+    status={
+        "capacity": QUANTITIES,
+        "allocatable": QUANTITIES,
+        "conditions": [{"type": str, "status": str}],
+        "declaredFeatures": [str],
+    },
 )
 POD_GROUP = object_shape(
     spec={
@@ -249,7 +256,7 @@ STORAGE_CLASS = object_shape(
     allowedTopologies=[{"matchLabelExpressions": [{"key": str, "values": [str]}]}],
 )
 CSI_NODE = object_shape(spec={"drivers": [{"name": str, "allocatable": {"count": int}}]})
-CSI_DRIVER = object_shape(spec={"storageCapacity": bool})
+CSI_DRIVER = object_shape(spec={"storageCapacity": bool, "preventPodSchedulingIfMissing": bool})
 STORAGE_CAPACITY = object_shape(
     storageClassName=str, nodeTopology=LABEL_SELECTOR, capacity=QUANTITY, maximumVolumeSize=QUANTITY
 )
@@ -318,6 +325,12 @@ RESOURCE_CLAIM = object_shape(
     },
 )
 CLAIM_TEMPLATE = object_shape(spec={"spec": _DEVICE_CLAIM})
+DEVICE_TAINT_RULE = object_shape(
+    spec={
+        "deviceSelector": {"driver": str, "pool": str, "device": str},
+        "taint": {"key": str, "value": str, "effect": str},
+    }
+)
 
 PROVISIONING_REQUEST = object_shape(
     spec={"provisioningClassName": str, "podSets": [{"count": int, "podTemplateRef": {"name": str}}]},

@@ -111,6 +111,18 @@ _dra = partial(_declare, group="resource.k8s.io", versions="v1", advisory=True, 
 RESOURCE_SLICES = _dra("ResourceSlice", plural="resourceslices", shape=fields.RESOURCE_SLICE, namespaced=False)
 RESOURCE_CLAIMS = _dra("ResourceClaim", plural="resourceclaims", shape=fields.RESOURCE_CLAIM)
 CLAIM_TEMPLATES = _dra("ResourceClaimTemplate", plural="resourceclaimtemplates", shape=fields.CLAIM_TEMPLATE)
+DEVICE_TAINT_RULES = _dra(
+    "DeviceTaintRule",
+    versions="v1 v1beta2",
+    plural="devicetaintrules",
+    shape=fields.DEVICE_TAINT_RULE,
+    namespaced=False,
+)
+
+# These are no kinds, but fields that older snapshots lack. They can go unread just as a kind can.
+NODE_FEATURES = Kind("Node", "", ("v1",), "the nodes' declaredFeatures")
+DRIVER_REQUIREMENTS = Kind("CSIDriver", "", ("v1",), "the CSIDrivers' preventPodSchedulingIfMissing")
+LATER_FIELDS = (NODE_FEATURES, DRIVER_REQUIREMENTS)
 
 RESERVATIONS = _cluster_wide(
     "Reservation", "gangway.dev", "v1alpha1", "reservations", fields.RESERVATION, advisory=True, may_be_absent=True
@@ -119,7 +131,7 @@ RESERVATIONS = _cluster_wide(
 GROUP_KINDS = tuple(kind for kind in DECLARED if kind.name == "PodGroup")
 CUSTOM_GROUP_KINDS = tuple(kind for kind in GROUP_KINDS if kind != NATIVE_POD_GROUPS)
 VOLUME_KINDS = (VOLUMES, VOLUME_CLAIMS, STORAGE_CLASSES)
-DRA_KINDS = (RESOURCE_SLICES, CLAIM_TEMPLATES, RESOURCE_CLAIMS)
+DRA_KINDS = (DEVICE_TAINT_RULES, RESOURCE_SLICES, CLAIM_TEMPLATES, RESOURCE_CLAIMS)
 OPTIONAL_KINDS = (NAMESPACES, CSI_NODES, CSI_DRIVERS, ATTACHMENTS, STORAGE_CAPACITIES, *DRA_KINDS, *WORKLOAD_KINDS)
 # Budgets are left out: they are read only where pods may be evicted, or that is reported.
 CORE_KINDS = (NODES, PODS, *VOLUME_KINDS, DEVICE_CLASSES, *GROUP_KINDS, NATIVE_WORKLOADS, *OPTIONAL_KINDS, RESERVATIONS)

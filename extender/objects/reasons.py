@@ -28,6 +28,8 @@ class Code(StrEnum):
     VOLUME_IN_USE = "VolumeInUse"
     NO_VOLUME = "NoVolumeAvailable"
     ATTACH_LIMIT = "AttachLimit"
+    DRIVER_MISSING = "CsiDriverMissing"
+    FEATURE_MISSING = "NodeFeatureMissing"
     SHARED_DEVICES = "SharedDevices"
     DEVICES_ELSEWHERE = "DevicesOnOtherNode"
     DEVICE_SELECTOR_ERROR = "DeviceSelectorError"
@@ -143,6 +145,7 @@ class Code(StrEnum):
     DEVICES_STRANDED = "DevicesStranded"
     DEVICE_ALLOCATED_TWICE = "DeviceAllocatedTwice"
     DEVICE_SHARING_BUG = "DeviceSharingBug"
+    TAINT_RULE_UNCLEAR = "DeviceTaintRuleUnclear"
 
 
 class Trait(Flag):
@@ -154,6 +157,7 @@ class Trait(Flag):
     LASTING = auto()  # it would not fit even on an empty cluster
     KEEPS_TOGETHER = auto()  # a rule between pods does
     SPREADS = auto()
+    MAY_PASS = auto()  # a node that is starting gets over it by itself
     BEHIND = auto()  # others have the room for now
     OF_A_QUOTA = auto()
     EASES_WITH_USE = auto()  # a quota's limit that running pods count towards
@@ -187,6 +191,7 @@ _TRAITS = {
     Trait.LASTING: (Code.NEVER_FITS,),
     Trait.KEEPS_TOGETHER: (Code.POD_AFFINITY,),
     Trait.SPREADS: (Code.TOPOLOGY_SPREAD,),
+    Trait.MAY_PASS: (Code.DRIVER_MISSING,),
     Trait.BEHIND: (Code.QUEUED, Code.ROOM_HELD, Code.ROOM_RESERVED),
     Trait.OF_A_QUOTA: (Code.OVER_QUOTA, Code.CANNOT_BORROW, Code.NEVER_FITS_QUOTA),
     Trait.EASES_WITH_USE: (Code.OVER_QUOTA, Code.CANNOT_BORROW),

@@ -85,6 +85,12 @@ class StorageClass(NamedTuple):
 class CsiNode(NamedTuple):
     limits: Mapping[str, int]  # by driver
     migrated_plugins: frozenset[str]
+    drivers: frozenset[str]
+
+
+class CsiDriver(NamedTuple):
+    reports_capacity: bool
+    required: bool  # on the node of every pod that has a volume of it
 
 
 class StorageCapacity(NamedTuple):
@@ -160,11 +166,12 @@ def parse_csi_node(raw: Raw) -> CsiNode:
         each["name"]: count for each in drivers if (count := (each.get("allocatable") or {}).get("count")) is not None
     }
     plugins = (raw["metadata"].get("annotations") or {}).get(_MIGRATED_PLUGINS, "")
-    return CsiNode(limits, frozenset(plugins.split(",")))
+    return CsiNode(limits, frozenset(plugins.split(",")), frozenset(each.get("name", "") for each in drivers))
 
 
-def reports_capacity(csi_driver: Raw) -> bool:
-    return bool((csi_driver.get("spec") or {}).get("storageCapacity"))
+def parse_csi_driver(raw: Raw) -> CsiDriver:
+    spec = raw.get("spec") or {}
+    return CsiDriver(bool(spec.get("storageCapacity")), bool(spec.get("preventPodSchedulingIfMissing")))
 
 
 def parse_storage_capacity(raw: Raw) -> StorageCapacity:

@@ -12,6 +12,7 @@ from extender.objects.pods import Pod
 from extender.objects.reasons import Code, Reason
 from extender.objects.storage import (
     Attachment,
+    CsiDriver,
     CsiNode,
     Reach,
     StorageCapacity,
@@ -42,6 +43,7 @@ class VolumeNeeds:
     exclusive: tuple[_Key, ...] = ()  # ReadWriteOncePod
     disks: tuple[Disk, ...] = ()  # with no handle, if it is this pod's alone
     unknown: tuple[str, ...] = ()  # volumes that claims are bound to, and that are not known
+    in_tree: frozenset[str] = frozenset()  # the drivers of those disks, if no volume names them itself
     problem: Reason | None = field(default=None, hash=False)
 
     @property
@@ -83,7 +85,7 @@ class Volumes:
         self.claims: dict[_Key, VolumeClaim] = {}
         self.classes: dict[_Key, StorageClass] = {}
         self.csi_nodes: dict[_Key, CsiNode] = {}
-        self.reports_capacity: dict[_Key, bool] = {}  # by driver
+        self.drivers: dict[_Key, CsiDriver] = {}
         self.capacities: dict[_Key, StorageCapacity] = {}
         self.attachments: dict[_Key, Attachment] = {}
         self.derived_values: dict[Kind, dict[Hashable, Any]] = {}
@@ -120,7 +122,10 @@ class Volumes:
             if (disk := self.disk_of(pod.namespace, name)) and disk not in disks:
                 disks.append(disk if name in contested or self.volumes.by_disk[disk] > 1 else Disk(disk.driver, ""))
         unbound.sort(key=lambda each: each.wanted.size)  # as the scheduler does, to spare the large volumes
-        return VolumeNeeds(tuple(dict.fromkeys(reach)), tuple(unbound), tuple(exclusive), tuple(disks), tuple(unknown))
+        in_tree = frozenset(disk.driver for disk in disks).difference(self._named_driver(pod, it) for it in pod.pvcs)
+        return VolumeNeeds(
+            tuple(dict.fromkeys(reach)), tuple(unbound), tuple(exclusive), tuple(disks), tuple(unknown), in_tree
+        )
 
     def disk_of(self, namespace: str, claim_name: str) -> Disk | None:
         """The claim's disk, or the one that will be made for it."""
@@ -130,6 +135,14 @@ class Volumes:
             return volume.disk
         its_class = self.classes.get(("", claim.wanted.storage_class))
         return Disk(driver_of(its_class.provisioner), f"claim {namespace}/{claim_name}") if its_class else None
+
+    def _named_driver(self, pod: Pod, claim_name: str) -> str:
+        """The CSI driver that the claim's volume or class names, if it does."""
+        claim = self.claims[pod.namespace, claim_name]
+        if volume := self.volumes.get(("", claim.volume)):
+            return volume.disk.driver if volume.disk and not volume.reach.plugin else ""
+        its_class = self.classes.get(("", claim.wanted.storage_class))
+        return its_class.provisioner if its_class else ""
 
     def _problem(self, pod: Pod, name: str, claim: VolumeClaim) -> Reason | None:
         if name in pod.ephemeral_pvcs and claim.owner not in (None, pod.uid):

@@ -10,6 +10,7 @@ from extender.ledger.devices import Leaving
 from extender.ledger.first_fit import Used
 from extender.ledger.nodes import Ints
 from extender.ledger.room import Room
+from extender.objects import kinds
 from extender.objects.pods import Pod
 from extender.objects.quantity import DRA_PREFIX
 from extender.objects.reasons import Code, Reason
@@ -25,7 +26,7 @@ from extender.rules.device_allocation import (
     taken_on,
 )
 from extender.rules.node_affinity import selected_nodes
-from extender.rules.versions import SHARES_SPREAD_FROM
+from extender.rules.versions import SHARES_SPREAD_FROM, TAINT_RULES_FROM, minor
 
 _ELSEWHERE = Reason(
     Code.DEVICES_ELSEWHERE,
@@ -69,7 +70,7 @@ class DynamicResources(Rule):
         grants = map(cluster.ledger.devices.grants.get, cluster.dra.keys_of(shape.pod.uid))
         if any(grant and grant.priority < shape.pod.priority for grant in grants):
             return "a resource claim that pods of lower priority run on"
-        return uncounted(shape, scenario.room)
+        return uncounted(shape, scenario.room) or _unknown_taints(shape, cluster)
 
     def relation(self, demand: Demand, scenario: Scenario) -> Relation | None:
         shapes = [
@@ -125,6 +126,17 @@ def selector_error(shape: Shape, cluster: Cluster) -> Reason | None:
             return Reason(
                 Code.DEVICE_SELECTOR_ERROR, text, {"node": node, "deviceClass": matches.wish.device_class}, remedy
             )
+    return None
+
+
+def _unknown_taints(shape: Shape, cluster: Cluster) -> str | None:
+    dra = cluster.dra
+    if not any(cluster.nodes.capacity[each.wish.column].any() for each in dra.matches_of(shape.requests)):
+        return None
+    if kinds.DEVICE_TAINT_RULES in cluster.unread and minor(cluster) >= TAINT_RULES_FROM:
+        return "devices that DRA serves, and DeviceTaintRules cannot be read"
+    if names := dra.taint_rules.without_selector:
+        return f"devices that the DeviceTaintRule {names[0]}, which has no selector, may taint"
     return None
 
 

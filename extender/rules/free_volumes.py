@@ -48,7 +48,8 @@ def _can_provision(cluster: Cluster, wanted: Wanted) -> Mask:
         return sizes
 
     allowed = reaching(nodes, its_class.topologies or None)
-    if not volumes.reports_capacity.get(("", its_class.provisioner)) or kinds.STORAGE_CAPACITIES in cluster.unread:
+    driver = volumes.drivers.get(("", its_class.provisioner))
+    if not (driver and driver.reports_capacity) or kinds.STORAGE_CAPACITIES in cluster.unread:
         return allowed
     return allowed & (
         volumes.derived(kinds.STORAGE_CAPACITIES, wanted.storage_class, nodes.version, largest) >= wanted.size

@@ -11,11 +11,13 @@ from extender.rules.base import Rule
 from extender.rules.dynamic_resources import DynamicResources
 from extender.rules.inter_pod_affinity import PodAffinity, PodAntiAffinity
 from extender.rules.node_affinity import NodeAffinity
+from extender.rules.node_declared_features import NodeDeclaredFeatures
 from extender.rules.node_ports import NodePorts
 from extender.rules.node_unschedulable import NodeUnschedulable
 from extender.rules.node_volume_limits import NodeVolumeLimits
 from extender.rules.pod_topology_spread import PodTopologySpread
 from extender.rules.quota_limits import QUOTA_LIMITS
+from extender.rules.required_drivers import RequiredDrivers
 from extender.rules.shared_devices import SharedDevices
 from extender.rules.taint_toleration import TaintToleration
 from extender.rules.volume_binding import VolumeBinding
@@ -23,6 +25,7 @@ from extender.rules.volume_restrictions import VolumeRestrictions
 from extender.rules.volume_zone import VolumeZone
 
 _CORDON, _SHARED_DEVICES = NodeUnschedulable(), SharedDevices()
+OF_SOFTWARE = (NodeDeclaredFeatures(), RequiredDrivers())  # what is installed on a node
 
 # A node that several refuse is reported under the first.
 STOCK_RULES: tuple[Rule, ...] = (
@@ -31,6 +34,7 @@ STOCK_RULES: tuple[Rule, ...] = (
     VolumeZone(),
     _CORDON,
     TaintToleration(),
+    *OF_SOFTWARE,
     PodAffinity(),
     NodePorts(),
     PodAntiAffinity(),

@@ -11,6 +11,9 @@ ATTACHMENTS_COUNT_FROM = 32
 SIDECAR_PORTS_COUNT_FROM = 33  # from one of its patch releases
 # A regression, kubernetes/kubernetes#141526: a pending pod's namespace selector is also tried on no labels at all.
 NAMESPACE_LABELS_OVERLOOKED_FROM = 34
+FEATURES_COUNT_FROM, FEATURES_MAY_COUNT_FROM = 36, 35  # by default, and behind a feature gate
+DRIVERS_MAY_BE_REQUIRED_FROM = 35
+TAINT_RULES_FROM = 36  # in a version of their API that is read
 
 # Pods that were refused for a nominated pod's room are not tried again when the nomination ends, and no wake helps.
 SLEEP_THROUGH_A_WITHDRAWAL = (32, 33)

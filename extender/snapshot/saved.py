@@ -13,15 +13,21 @@ from extender.objects.fields import STRINGS
 from extender.objects.kinds import Kind, Raw
 from extender.objects.pods import format_time, parse_time
 from extender.objects.schema import FieldError, conform
+from extender.rules.versions import DRIVERS_MAY_BE_REQUIRED_FROM, FEATURES_MAY_COUNT_FROM, TAINT_RULES_FROM
 from extender.snapshot import survey as parts
 from extender.snapshot.discovery import Workloads
 from extender.snapshot.files import HOW_TO_SAVE, each_object, objects_in
 from extender.snapshot.owner_kinds import WELL_KNOWN, named_by, parse_owner
 from extender.snapshot.records import parse_lease
 from extender.snapshot.snapshot import EXTRA_KINDS, HEADER_KIND, Snapshot, installed_config, is_telling
-from extender.snapshot.survey import OwnerKind, Survey
+from extender.snapshot.survey import OwnerKind, Survey, release_of
 
 _NOT_IN_FILE = "not in the file"
+_SINCE = {
+    kinds.NODE_FEATURES: FEATURES_MAY_COUNT_FROM,
+    kinds.DRIVER_REQUIREMENTS: DRIVERS_MAY_BE_REQUIRED_FROM,
+    kinds.DEVICE_TAINT_RULES: TAINT_RULES_FROM,
+}
 
 
 def open_snapshot(path: Path, config: Config | None = None) -> Snapshot:
@@ -39,9 +45,13 @@ def open_snapshot(path: Path, config: Config | None = None) -> Snapshot:
         raise InputError(f"{source}: holds no nodes and no pods; {HOW_TO_SAVE}")
     survey = _saved_survey(headers[0], source) if headers else _infer_survey(everything, objects)
     looked_for = headers[0].get("extras") if headers else None
-    # Whoever saved slices meant to save their claims too, and an idle cluster has none.
-    present = {*objects, *(kinds.DRA_KINDS if kinds.RESOURCE_SLICES in objects else ())}
-    for kind in EXTRA_KINDS:
+    present = set(objects)
+    if not headers:
+        # kubectl drops no field. Whoever saved slices meant to save their claims too, and an idle cluster has none.
+        present |= {*kinds.LATER_FIELDS, *(kinds.DRA_KINDS if kinds.RESOURCE_SLICES in objects else ())}
+    elif release := release_of(survey.server_version):  # what the server cannot have had is not missed
+        present |= {kind for kind, since in _SINCE.items() if release[0] < since}
+    for kind in (*EXTRA_KINDS, *kinds.LATER_FIELDS):
         if kind not in present and not (isinstance(looked_for, list) and kind.resource in looked_for):
             survey.unread_extras[kind.resource] = _NOT_IN_FILE
     if kinds.EVENTS in objects:

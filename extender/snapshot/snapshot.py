@@ -112,7 +112,7 @@ class Snapshot:
             "apiVersion": "gangway.dev/v1",
             "kind": HEADER_KIND,
             "formatVersion": FORMAT_VERSION,
-            "extras": [kind.resource for kind in EXTRA_KINDS],
+            "extras": [kind.resource for kind in (*EXTRA_KINDS, *kinds.LATER_FIELDS)],
             "survey": self.survey.model_dump(by_alias=True, exclude_defaults=True),
         }
         items = [trimmed(kind, raw) for kind, objects in self.objects.items() for raw in objects]

@@ -18,7 +18,7 @@ def register(core: Core) -> None:
         hooks.waits.append(asks.act)
         hooks.waiter_left.append(showing.remove)
         hooks.room_opened.append(showing.review_soon)
-        for kind in (kinds.NODES, kinds.RESOURCE_SLICES):
+        for kind in (kinds.NODES, kinds.RESOURCE_SLICES, kinds.CSI_NODES):
             hooks.object_changed[kind].append(asks.nodes_changed)
     hooks.pod_changed.append(asks.pod_changed)
     hooks.activated.append(asks.review_soon)

@@ -4,12 +4,17 @@ from itertools import product
 
 from extender.objects.constraints import Spread
 from extender.objects.kinds import Raw
+from extender.objects.node_features import HOST_NETWORK_IN_USER_NAMESPACE, RESTART_ALL, RESTART_ALL_ACTION
 from extender.objects.quantity import without_claims
 from extender.objects.selectors import NODE_NAME, PodTerm, Selector
 from extender.objects.shapes import Shape
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _MOST_TERMS = 64
+_RESTARTS_ALL = {
+    "restartPolicy": "Never",
+    "restartPolicyRules": [{"action": RESTART_ALL_ACTION, "exitCodes": {"operator": "NotIn", "values": [0]}}],
+}
 
 
 def pod_template(shape: Shape, domain: dict[str, str]) -> Raw:
@@ -36,14 +41,17 @@ def pod_template(shape: Shape, domain: dict[str, str]) -> Raw:
         podAffinity=_given(**{_REQUIRED: list(map(_pod_term, own.affinity))}),
         podAntiAffinity=_given(**{_REQUIRED: list(map(_pod_term, own.anti_affinity))}),
     )
+    container = _given(name="member", image="pause", resources=resources, ports=ports)
     spec = _given(
-        containers=[_given(name="member", image="pause", resources=resources, ports=ports)],
+        containers=[container | _RESTARTS_ALL if RESTART_ALL in own.features else container],
         nodeSelector={each.key: each.values[0] for each in own.selector} | domain,
         tolerations=[_given(**each._asdict()) for each in own.tolerations],
         affinity=affinity,
         topologySpreadConstraints=list(map(_spread, own.spread)),
         resourceClaims=claims,
     )
+    if HOST_NETWORK_IN_USER_NAMESPACE in own.features:
+        spec |= {"hostNetwork": True, "hostUsers": False}
     # Only the labels that its terms read, so that members who differ in an index are one pod set.
     read = {each.key for term in (*own.terms, *shape.selected_by) for each in term.selector}
     return {"metadata": _given(labels={key: pod.labels[key] for key in sorted(read & pod.labels.keys())}), "spec": spec}

@@ -14,6 +14,7 @@ from extender.gangs.ids import gang_id
 from extender.ledger.device_models import model_of
 from extender.ledger.holds import Slot
 from extender.ledger.nodes import Node
+from extender.objects.kinds import CSI_NODES
 from extender.objects.pods import Pod, format_time
 from extender.objects.quantity import Requests, format_amount, format_requests
 from extender.objects.reservations import Reservation
@@ -60,6 +61,8 @@ class _Counts:
         cluster = engine.parts.cluster
         self._dra, self._ledger, self._levels = cluster.dra, cluster.ledger, engine.config.topology.levels
         by_resource = {**device_columns(cluster), "cpu": columns_by_state(cluster, "cpu")}
+        self._csi_nodes, drivers = cluster.volumes.csi_nodes, cluster.volumes.drivers.items()
+        self._required = {name for (_, name), each in drivers if each.required and CSI_NODES not in cluster.unread}
         self._resources, self._states = list(by_resource), list(by_resource["cpu"])
         self._amounts = np.array([list(columns.values()) for columns in by_resource.values()])
 
@@ -75,11 +78,19 @@ class _Counts:
             "status": status_of(node),
             "topology": {key: node.labels[key] for key in self._levels if key in node.labels},
             "taints": [str(taint) for taint in node.taints],
+            **self._software(node),
             "pods": len(self._ledger.residents(node.name)),
             "devices": devices,
             "models": {resource: model for resource in devices if (model := self._model(node, resource))},
             "milliCpu": cpu,
         }
+
+    def _software(self, node: Node) -> dict[str, list[str]]:
+        """Left out where there is nothing to tell, as on every node of an older cluster."""
+        installed = self._csi_nodes.get(("", node.name))
+        missing = self._required - installed.drivers if installed else self._required
+        found = {"declaredFeatures": node.features, "missingCsiDrivers": missing}
+        return {key: sorted(names) for key, names in found.items() if names}
 
     def _model(self, node: Node, resource: str) -> str | None:
         return model_of(node, resource) or self._dra.model_on(node.name, resource)

@@ -26,7 +26,8 @@ class Cause(NamedTuple):
     def of(cls, why: Reason, text: str = "", code: Code = Code.NO_ROOM) -> "Cause":
         """From a rule's refusal. Whether to add nodes is not for one rule to say."""
         remedy = why.remedy.removeprefix("Add nodes, or ").removesuffix(".")
-        return cls(text or why.text, [remedy[0].lower() + remedy[1:]] if remedy else [], code, why.evidence)
+        remedies = [remedy[0].lower() + remedy[1:]] if remedy else []
+        return cls(text or why.text, remedies, code, why.evidence, may_pass=why.has(Trait.MAY_PASS))
 
 
 def joined(parts: Sequence[str], word: str = "and") -> str:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from extender.dra.claims import Wish
+from extender.ledger.nodes import Mask
 from extender.ledger.room import Room
 from extender.objects.reasons import some_of
 from extender.planning.diagnosis.cause import Cause
@@ -28,6 +29,21 @@ def no_such_devices(intended: Intended) -> Cause | None:
         evidence = {"deviceSelector": " && ".join(wish.selectors)}
         return Cause(text, ["correct the request in its resource claim"], evidence=evidence, resource=name)
     return None
+
+
+def rules_that_taint(intended: Intended, resource: str, among: Mask) -> list[str]:
+    """The DeviceTaintRules that keep the pod from devices of this kind on these nodes."""
+    dra = intended.cluster.dra
+    return sorted(
+        {
+            name
+            for matches in (dra.matches_of(((resource, 1),)) if dra.taint_rules.by_name else ())
+            for row in np.flatnonzero(among).tolist()
+            for device in dra.matcher.selected(matches, intended.nodes.names[row])
+            for name, taint in dra.taint_rules.on(device)
+            if not any(each.tolerates(taint) for each in matches.wish.tolerations)
+        }
+    )
 
 
 def device_evidence(intended: Intended, room: Room, scarcest: str) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from extender.objects.selectors import NODE_NAME, WHOLE_CLUSTER, Requirement, Se
 from extender.planning.diagnosis.cause import Cause, joined
 from extender.planning.diagnosis.devices import no_such_devices
 from extender.planning.diagnosis.intended import Intended
+from extender.rules.registry import OF_SOFTWARE, node_refusals
 from extender.rules.spelling import MOST_VALUES, spelled
 from extender.rules.taint_toleration import guards_control_plane
 
@@ -20,7 +21,7 @@ def mismatch(intended: Intended) -> Cause | None:
     if cause := no_such_devices(intended):
         return cause
     if intended.meant.any():
-        return _missing_topology_label(intended) or _too_large(intended)
+        return _missing_topology_label(intended) or _too_large(intended) or _missing_software(intended)
     if not len(nodes):
         return Cause("the cluster has no nodes", ["add a node"])
     if not intended.equipped.any():
@@ -120,6 +121,13 @@ def _taint(intended: Intended) -> Cause:
     if (workers & ~behind).any():
         text = f"every node that suits it has a taint that it does not tolerate, such as {listed}"
     return Cause(text, [f"tolerate {listed}"], evidence={"taint": str(taints[0])}, among=behind & ~intended.out)
+
+
+def _missing_software(intended: Intended) -> Cause | None:
+    for refused, why in node_refusals(intended.shape, intended.cluster, OF_SOFTWARE):
+        if not (intended.meant & intended.large_enough & ~refused).any():
+            return Cause.of(why, why.text.replace("node does not", "the nodes that suit it do not", 1))
+    return None
 
 
 def _missing_topology_label(intended: Intended) -> Cause | None:

@@ -13,6 +13,7 @@ from extender.objects.quantity import DRA_PREFIX, format_amount, is_device
 from extender.objects.reasons import Code, Reason, Trait, some_of
 from extender.objects.shapes import NO_TOPOLOGY, Shape
 from extender.planning.diagnosis.cause import Cause
+from extender.planning.diagnosis.devices import rules_that_taint
 from extender.planning.diagnosis.intended import Intended, named
 from extender.planning.planner import STEPS, plan, plan_some
 from extender.planning.problem import Problem
@@ -212,8 +213,11 @@ class Shortage:
                 intended.times_if_repaired(room) * among,
             )
             if repaired.sum() >= self._count > now.sum():
-                state = "tainted" if device.startswith(DRA_PREFIX) else "unhealthy"
+                rules = some_of(rules_that_taint(intended, device, repaired > now))
+                state = "tainted" if rules or device.startswith(DRA_PREFIX) else "unhealthy"
                 text = f"{named(self._nodes, repaired > now, 'has', 'have')} {state} {device}"
+                if rules:
+                    return Cause(f"{text} (DeviceTaintRule {rules})", ["delete the rule once the devices are sound"])
                 return Cause(text, ["repair the devices"])
         return None
 

@@ -55,7 +55,7 @@ rules:
     "events.k8s.io" "events"
     "node.k8s.io" "runtimeclasses"
     "policy" "poddisruptionbudgets"
-    "resource.k8s.io" "deviceclasses, resourceslices, resourceclaims, resourceclaimtemplates"
+    "resource.k8s.io" "deviceclasses, resourceslices, resourceclaims, resourceclaimtemplates, devicetaintrules"
     "scheduling.k8s.io" "priorityclasses, podgroups, workloads"
     "scheduling.sigs.k8s.io" "elasticquotas"
     "scheduling.volcano.sh" "queues"
