@@ -17,9 +17,10 @@ import click
 
 from tests.kit.differential.gangs import PATIENCE_SECONDS, GangTrials
 from tests.kit.differential.in_memory import PODS_A_CLUSTER, disputed_pods, judge_plan
+from tests.kit.differential.plane import launch_with_gates
 from tests.kit.differential.pods import SIDES, compare, explain
 from tests.kit.differential.probe import Probe
-from tests.kit.harness import MissingPrograms, launch
+from tests.kit.harness import MissingPrograms
 from tests.kit.reference import NEWEST, OLDEST
 
 GATES = {"both": (True, False), "with": (True,), "without": (False,)}
@@ -99,7 +100,7 @@ def main(pods, batch, gangs, seed, gate, patience, in_memory, either_version, sh
         return conclude([judge_in_memory(pods, gangs, seed)], output)
     halves = []
     try:
-        with launch() as cluster:
+        with launch_with_gates() as cluster:
             click.echo(f"Kubernetes {cluster.plane.version}")
             if pods:
                 seeds = range(seed, seed + math.ceil(pods / batch))

@@ -8,24 +8,42 @@ import yaml
 from tests.kit import reference
 from tests.kit.differential import pods
 from tests.kit.differential.gangs import GangTrials
+from tests.kit.differential.plane import launch_with_gates
 from tests.kit.differential.probe import Probe
-from tests.kit.generator import TRAITS
+from tests.kit.generator import TRAITS, gates_for, traits_for
 from tests.kit.harness import Cluster
 
-SEEDS = range(len(TRAITS))  # each trait leads in one cluster
 GANG_SEEDS = (3, 17, 27, 39)  # affinity, spread and volumes; placed however the bare scheduler breaks its ties
+NEWER_GANG_SEEDS = (39, 68, 111)  # the same for declared features, required drivers and tainted devices
+NEWER_FILTERS = {"NodeDeclaredFeatures", "DynamicResources"}
 
 
 @pytest.fixture(scope="module")
-def probe(control_plane):
-    with contextlib.closing(Cluster(control_plane)) as cluster, contextlib.closing(Probe(cluster)) as probe:
+def plane(control_plane):
+    if not gates_for(control_plane.minor):
+        yield control_plane
+        return
+    with launch_with_gates() as first:
+        yield first.plane
+
+
+@pytest.fixture
+def cluster(plane):
+    with contextlib.closing(Cluster(plane)) as cluster:
+        yield cluster
+    cluster.empty()
+
+
+@pytest.fixture(scope="module")
+def probe(plane):
+    with contextlib.closing(Cluster(plane)) as cluster, contextlib.closing(Probe(cluster)) as probe:
         yield probe
     cluster.empty()
 
 
 @pytest.fixture(scope="module")
 def comparison(probe):
-    return pods.compare(probe, SEEDS)
+    return pods.compare(probe, range(len(traits_for(probe.minor))))  # each trait leads in one cluster
 
 
 def assert_agreement(probe, disagreements):
@@ -35,9 +53,9 @@ def assert_agreement(probe, disagreements):
         pytest.fail(f"{listed}\n{pods.explain(probe, disagreements[0])}", pytrace=False)
 
 
-def test_every_filter_decides_some_case(comparison):
+def test_every_filter_decides_some_case(probe, comparison):
     counts = comparison.counts
-    assert comparison.sole_refusals.keys() == reference.FILTERS.keys()
+    assert comparison.sole_refusals.keys() == reference.FILTERS.keys() - (NEWER_FILTERS if probe.minor < 36 else set())
     assert 0.2 < counts["feasible"] / counts["nodes"] < 0.8
     assert len(comparison.errors) < 0.02 * counts["pods"], comparison.errors
 
@@ -65,8 +83,10 @@ def test_a_disagreement_is_shrunk_to_its_cause(probe, monkeypatch):
 
 def test_gangs_that_the_bare_scheduler_can_place_start(cluster):
     judge = GangTrials(cluster, patience=30)
-    for seed in GANG_SEEDS:
-        trials = judge.run(seed)
+    cases = [(seed, TRAITS) for seed in GANG_SEEDS]
+    cases += [(seed, traits_for(36)) for seed in NEWER_GANG_SEEDS if cluster.plane.minor >= 36]
+    for seed, traits in cases:
+        trials = judge.run(seed, traits=traits)
         assert trials, f"the bare scheduler could not place the gang of seed {seed}"
         for trial in trials:
             assert trial.seconds is not None, trial.account

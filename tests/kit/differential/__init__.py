@@ -2,6 +2,7 @@
 
 | module       | gives                                                                        |
 |--------------|------------------------------------------------------------------------------|
+| plane        | a control plane with the feature gates that the generated objects need       |
 | loading      | puts generated objects on an API server, and takes them off again            |
 | probe        | the nodes that the real scheduler finds feasible for each pod                |
 | gangway_side | the nodes that Gangway finds feasible                                        |

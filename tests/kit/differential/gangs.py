@@ -9,7 +9,7 @@ from tests.kit.differential.in_memory import random_gang
 from tests.kit.differential.loading import load, loaded, unload
 from tests.kit.differential.pods import as_yaml
 from tests.kit.differential.provisioner import bind_claims
-from tests.kit.generator import RandomCluster
+from tests.kit.generator import RandomCluster, traits_for
 from tests.kit.generator.dice import raw
 from tests.kit.harness import wait_until
 from tests.kit.reference import sequences, storage
@@ -43,11 +43,13 @@ class GangTrials:
         cluster.start()
         scheduler.wait_ready()
 
-    def run(self, seed, gates=(True, False)):
+    def run(self, seed, gates=(True, False), traits=None):
         """A Trial for each of `gates`, or none if the bare scheduler cannot place the pods."""
-        if not sequences.find(*random_gang(seed), self._cluster.plane.minor):  # far quicker than trying
+        minor = self._cluster.plane.minor
+        traits = traits or traits_for(minor)
+        if not sequences.find(*random_gang(seed, traits), minor):  # far quicker than trying
             return []
-        draw = RandomCluster(seed)
+        draw = RandomCluster(seed, traits)
         members = draw.gang("job")
         # Scheduling changes these, so each attempt gets its own.
         changing = [each for each in draw.objects if _changes(each, members)]
@@ -152,6 +154,8 @@ def _is_ephemeral_claim(each, pods):
 
 
 def _changes(each, members):
+    if each["kind"] == "ResourceClaim":
+        return "status" not in each
     if each["kind"] == "PersistentVolume":
         return "local" in each["spec"]
     is_unbound = each["kind"] == "PersistentVolumeClaim" and not each["spec"].get("volumeName")

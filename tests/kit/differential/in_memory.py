@@ -12,8 +12,8 @@ from extender.planning.work import finish
 from extender.policies.base import Handle
 from extender.policies.policy_set import PolicySet
 from tests.kit import reference
-from tests.kit.differential.gangway_side import cluster_of, gangway_feasible, pod_of
-from tests.kit.generator import RandomCluster
+from tests.kit.differential.gangway_side import cluster_of, gangway_feasible, pending_in
+from tests.kit.generator import RandomCluster, traits_for
 from tests.kit.reference import sequences
 from tests.kit.reference.objects import name_of
 
@@ -34,7 +34,7 @@ def as_stored(objects):
 
 def disputed_pods(seed, minor):
     """An account of each pod of this cluster whose feasible nodes the two sides disagree on."""
-    draw = RandomCluster(seed)
+    draw = RandomCluster(seed, traits_for(minor, in_memory=True))
     pods = as_stored([draw.pod(f"pod-{number}") for number in range(PODS_A_CLUSTER)])
     objects = as_stored(draw.objects)
     return [
@@ -44,16 +44,17 @@ def disputed_pods(seed, minor):
     ]
 
 
-def random_gang(seed):
+def random_gang(seed, traits):
     """The members, and all other objects."""
-    draw = RandomCluster(seed)
+    draw = RandomCluster(seed, traits)
     return as_stored(draw.gang("job")), as_stored(draw.objects)
 
 
 def judge_plan(seed, minor):
     """The name of the planner's answer for this gang, and what is wrong with it, if anything."""
-    members, objects = random_gang(seed)
-    cluster, pods = cluster_of(objects, minor), [pod_of(raw) for raw in members]
+    members, objects = random_gang(seed, traits_for(minor, in_memory=True))
+    cluster = cluster_of(objects, minor)
+    pods = [pending_in(cluster, raw) for raw in members]
     shapes = list(map(Shaper(cluster, pods).shape, pods))
     view = View(Scenario(cluster), PolicySet(Handle(Config(), cluster, lambda: 0)))
     answer, fault = finish(plan(Counter(shapes), view)), None

@@ -45,7 +45,7 @@ def unload(api, objects):
 
     def delete(raw):
         kind, namespace, name = key_of(raw)
-        if raw["metadata"].get("finalizers"):
+        if raw["metadata"].get("finalizers") or kind == "ResourceClaim":  # the scheduler gives a claim one
             with contextlib.suppress(ApiError):
                 api.patch(kind, name, {"metadata": {"finalizers": None}}, namespace)
         api.delete(kind, name, namespace)

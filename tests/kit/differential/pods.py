@@ -11,7 +11,7 @@ from tests.kit.differential.gangway_side import gangway_feasible
 from tests.kit.differential.in_memory import PODS_A_CLUSTER
 from tests.kit.differential.loading import key_of
 from tests.kit.differential.probe import SCHEDULER
-from tests.kit.generator import RandomCluster
+from tests.kit.generator import RandomCluster, traits_for
 
 
 def reference_feasible(pods, objects, minor):
@@ -48,7 +48,7 @@ def compare(probe, seeds, batch=PODS_A_CLUSTER):
     """One cluster with `batch` pods for each seed."""
     result = Comparison()
     for seed in seeds:
-        draw = RandomCluster(seed, scheduler=SCHEDULER)
+        draw = RandomCluster(seed, traits_for(probe.minor), scheduler=SCHEDULER)
         drawn = [draw.pod(f"pod-{number}") for number in range(batch)]
         objects, pods, verdicts = probe.judge(draw.objects, drawn)
         answers = {side: feasible(pods, objects, probe.minor) for side, feasible in SIDES.items()}

@@ -2,11 +2,20 @@
 
 import copy
 
+from tests.kit.generator.devices import RandomDevices
 from tests.kit.generator.dice import APPS, GPU, LONG_AGO, NAMESPACES, RACK, REGION_NAME, ZONES, Dice, raw
 from tests.kit.generator.storage import RandomStorage
-from tests.kit.generator.traits import TAINTS, TRAITS, VOLUME_TRAITS, sibling_rule
+from tests.kit.generator.traits import DEVICE_TRAITS, NEWER_TRAITS, TAINTS, TRAITS, VOLUME_TRAITS, sibling_rule
 from tests.kit.reference.objects import HOSTNAME
 from tests.kit.reference.storage import BETA_REGION, BETA_ZONE, MIGRATIONS, REGION, ZONE
+
+FEATURES = (
+    "InPlacePodLevelResourcesVerticalScaling",
+    "RestartAllContainersOnContainerExits",
+    "UserNamespacesHostNetworkSupport",
+)
+_WITH_STORAGE = (*VOLUME_TRAITS, "required-drivers")
+_WITH_CLAIMS = (*_WITH_STORAGE, *DEVICE_TRAITS)
 
 
 class RandomCluster:
@@ -21,8 +30,12 @@ class RandomCluster:
         self.traits = list(dict.fromkeys([self._leading, *dice.some(traits, 3)]))
         self.node_names = [f"n{number}" for number in range(dice.randint(3, 8))]
         self.objects = [*map(self._namespace, NAMESPACES), *map(self._node, self.node_names)]
-        if set(self.traits) & set(VOLUME_TRAITS):
+        if set(self.traits) & set(_WITH_STORAGE):
             self.storage = RandomStorage(dice, self.node_names, self.objects)
+        if "required-drivers" in self.traits:
+            self.storage.require_drivers()
+        if set(self.traits) & set(DEVICE_TRAITS):
+            self.devices = RandomDevices(dice, self.node_names, self.objects, "device-taint-rules" in self.traits)
         for number in range(dice.randint(len(self.node_names), 2 * len(self.node_names))):
             self.objects.append(self._running_pod(f"running-{number}"))
 
@@ -42,13 +55,13 @@ class RandomCluster:
             template["metadata"]["namespace"] = namespace
             template["metadata"]["labels"] |= {"job": name, "role": role}
             chosen = self._some_traits(0.6, 0.2)
-            self._give(template, [each for each in chosen if each not in VOLUME_TRAITS])
+            self._give(template, [each for each in chosen if each not in _WITH_CLAIMS])
             for _ in range(dice.one(0, 1, 1, 2)):
                 sibling_rule(self, template, list(roles))
             for number in range(count):
                 member = copy.deepcopy(template)
                 member["metadata"] |= _identity(f"{name}-{role}-{number}")
-                self._give(member, [each for each in chosen if each in VOLUME_TRAITS][:1])
+                self._give(member, [each for each in chosen if each in _WITH_CLAIMS][:1])
                 members.append(member)
         dice.shuffle(members)
         return members
@@ -58,7 +71,7 @@ class RandomCluster:
 
     def _give(self, pod, traits):
         for trait in traits:
-            TRAITS[trait](self, pod)
+            (TRAITS | NEWER_TRAITS)[trait](self, pod)
 
     def _some_namespace(self):
         return self.dice.choices(NAMESPACES, (10, 2, 1))[0]
@@ -89,9 +102,10 @@ class RandomCluster:
         tainted = 0.45 if often else 0.25 if self._leading == "spread" else 0.06
         spec = dice.maybe(tainted, {"taints": copy.deepcopy(dice.some(TAINTS))})
         spec |= dice.maybe(0.15 if often else 0.02, {"unschedulable": True})
-        return raw(
-            "v1", "Node", name, {"labels": labels}, spec=spec, status={"capacity": room, "allocatable": {**room}}
-        )
+        status = {"capacity": room, "allocatable": {**room}}
+        if "node-features" in self.traits:
+            status["declaredFeatures"] = [each for each in FEATURES if dice.chance(0.6)]
+        return raw("v1", "Node", name, {"labels": labels}, spec=spec, status=status)
 
     def _plain_pod(self, name):
         dice = self.dice

@@ -37,6 +37,18 @@ class RandomStorage:
         objects.append(raw(STORAGE_API, "CSIDriver", TRACKED_DRIVER, spec={"storageCapacity": dice.chance(0.9)}))
         objects += [self._capacity() for _ in range(dice.randint(1, 4))]
 
+    def require_drivers(self):
+        """Some drivers keep their pods off the nodes that lack them, and more nodes do."""
+        dice, objects = self._dice, self._objects
+        objects += [
+            raw(STORAGE_API, "CSIDriver", name, spec={}) for name in dice.some((DRIVER, EBS.driver, GCE.driver), 3)
+        ]
+        for each in objects:
+            if each["kind"] == "CSIDriver":
+                each["spec"]["preventPodSchedulingIfMissing"] = dice.chance(0.85)
+            elif each["kind"] == "CSINode":
+                each["spec"]["drivers"] = [driver for driver in each["spec"]["drivers"] if dice.chance(0.75)]
+
     def add_inline_disks(self, pod):
         dice = self._dice
         for _ in range(dice.one(1, 1, 2)):

@@ -61,6 +61,7 @@ def _add_container(cluster, pod, **fields):
     )
     containers = pod["spec"].setdefault(place, [])
     containers.append({"name": f"{place.lower()}-{len(containers)}", "image": "pause", **more, **fields})
+    return containers[-1]
 
 
 def host_ports(cluster, pod):
@@ -162,6 +163,21 @@ def spread(cluster, pod):
         node_affinity(cluster, pod)
 
 
+def node_features(cluster, pod):
+    dice = cluster.dice
+    if dice.chance(0.7):
+        rule = {"action": dice.one("RestartAllContainers", "RestartAllContainers", "Restart")}
+        rule["exitCodes"] = {"operator": "In", "values": [42]}
+        _add_container(cluster, pod, restartPolicyRules=[rule]).setdefault("restartPolicy", "Never")
+    if dice.chance(0.5):
+        pod["spec"] |= dice.maybe(0.8, {"hostNetwork": True}) | dice.maybe(0.9, {"hostUsers": dice.chance(0.2)})
+
+
+def required_drivers(cluster, pod):
+    storage = cluster.storage
+    cluster.dice.one(storage.add_inline_disks, storage.add_bound_claims, storage.add_provisioned_claims)(pod)
+
+
 def sibling_rule(cluster, pod, roles):
     """A rule between the members of a gang."""
     dice = cluster.dice
@@ -192,3 +208,17 @@ VOLUME_TRAITS = {
     "local-claims": lambda cluster, pod: cluster.storage.add_local_claims(pod),
 }
 TRAITS = PLACEMENT_TRAITS | VOLUME_TRAITS
+DEVICE_TRAITS = dict.fromkeys(
+    ("device-taints", "device-taint-rules"), lambda cluster, pod: cluster.devices.add_claim(pod)
+)
+NEWER_TRAITS = {"node-features": node_features, "required-drivers": required_drivers, **DEVICE_TRAITS}
+
+
+def traits_for(minor, in_memory=False):
+    """The scheduler of 1.36.2 crashes on a DeviceTaintRule, so on that version only the reference can judge one."""
+    newer = [each for each in NEWER_TRAITS if each != "device-taint-rules" or minor > 36 or in_memory]
+    return (*TRAITS, *(newer if minor >= 36 else ()))
+
+
+def gates_for(minor):
+    return ["UserNamespacesHostNetworkSupport"] * (minor >= 36) + ["VolumeLimitScaling"] * (minor == 36)

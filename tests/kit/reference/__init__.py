@@ -1,10 +1,10 @@
 """kube-scheduler's default filters over raw objects, written to be read and not to be quick.
 
 It shares no code with Gangway, so that tests can judge Gangway by it. The differential test checks it against a real
-scheduler. Nominated pods and resource claims are left out.
+scheduler. Nominated pods are left out, and of resource claims it knows only the plainest.
 """
 
-from tests.kit.reference import attach_limits, neighbours, node_rules, volumes
+from tests.kit.reference import attach_limits, devices, neighbours, node_rules, volumes
 from tests.kit.reference.objects import NEWEST, OLDEST, Objects, name_of
 
 __all__ = ["FILTERS", "NEWEST", "OLDEST", "feasible", "refusals"]
@@ -14,6 +14,7 @@ FILTERS = {
     "NodeUnschedulable": node_rules.cordon_allows,
     "TaintToleration": node_rules.taints_allow,
     "NodeAffinity": node_rules.affinity_allows,
+    "NodeDeclaredFeatures": node_rules.features_are_declared,
     "NodePorts": node_rules.ports_are_free,
     "NodeResourcesFit": node_rules.resources_fit,
     "InterPodAffinity": neighbours.pod_affinity_allows,
@@ -21,7 +22,8 @@ FILTERS = {
     "VolumeRestrictions": volumes.no_volume_conflicts,
     "VolumeZone": volumes.zones_match,
     "VolumeBinding": volumes.claims_can_be_met,
-    "NodeVolumeLimits": attach_limits.within_attach_limits,
+    "NodeVolumeLimits": attach_limits.volumes_can_attach,
+    "DynamicResources": devices.claims_can_be_allocated,
 }
 
 

@@ -1,4 +1,4 @@
-"""How many volumes of each CSI driver a node can have."""
+"""Which CSI drivers' volumes a node can have, and how many."""
 
 from tests.kit.reference import storage
 from tests.kit.reference.objects import dig, labels_of, name_of, namespace_of
@@ -6,7 +6,25 @@ from tests.kit.reference.objects import dig, labels_of, name_of, namespace_of
 ATTACHMENTS_COUNT_FROM = 32
 
 
-def within_attach_limits(pod, node, objects):
+def volumes_can_attach(pod, node, objects):
+    return _has_required_drivers(pod, node, objects) and _within_attach_limits(pod, node, objects)
+
+
+def _has_required_drivers(pod, node, objects):
+    if csi_node := objects.get("CSINode", name_of(node)):
+        installed = {each["name"] for each in dig(csi_node, "spec", "drivers") or ()}
+        missing = {driver for driver, _ in _disks(pod, objects)} - installed
+    else:  # then no in-tree volume is translated
+        missing = {_driver_as_written(claim, objects) for claim in storage.all_claims(pod, objects) if claim}
+    return not any(dig(objects.get("CSIDriver", name), "spec", "preventPodSchedulingIfMissing") for name in missing)
+
+
+def _driver_as_written(claim, objects):
+    volume = storage.volume_of(claim, objects)
+    return dig(volume, "spec", "csi", "driver") if volume else dig(storage.class_of(claim, objects), "provisioner")
+
+
+def _within_attach_limits(pod, node, objects):
     drivers = dig(objects.get("CSINode", name_of(node)), "spec", "drivers") or ()
     limits = {each["name"]: dig(each, "allocatable", "count") for each in drivers}
     in_use = {disk for other in objects.pods_on(node) for disk in _disks(other, objects)}

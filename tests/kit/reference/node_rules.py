@@ -6,6 +6,7 @@ from tests.kit.reference.objects import REQUIRED, any_term_matches, dig, labels_
 
 ANY_ADDRESS = "0.0.0.0"
 SIDECAR_PORTS_COUNT_FROM = 33  # from one of its patch releases
+FEATURES_COUNT_FROM = 36
 
 
 def _tolerates(pod, taint):
@@ -32,6 +33,16 @@ def affinity_allows(pod, node, objects):
     return (pod["spec"].get("nodeSelector") or {}).items() <= labels_of(node).items() and (
         required is None or any_term_matches(required["nodeSelectorTerms"], node)
     )
+
+
+def features_are_declared(pod, node, objects):
+    spec, needed = pod["spec"], set()
+    for container in (*spec["containers"], *(spec.get("initContainers") or ())):
+        if "RestartAllContainers" in [rule["action"] for rule in container.get("restartPolicyRules") or ()]:
+            needed.add("RestartAllContainersOnContainerExits")
+    if spec.get("hostNetwork") and not spec.get("hostUsers", True):
+        needed.add("UserNamespacesHostNetworkSupport")
+    return objects.minor < FEATURES_COUNT_FROM or needed <= set(dig(node, "status", "declaredFeatures") or ())
 
 
 def _is_sidecar(container):

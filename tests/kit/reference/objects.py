@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from fractions import Fraction
 
-OLDEST, NEWEST = 29, 34  # the minor versions of Kubernetes that the reference was written against
+OLDEST, NEWEST = 29, 36  # the minor versions of Kubernetes that the reference was written against
 HOSTNAME = "kubernetes.io/hostname"
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 

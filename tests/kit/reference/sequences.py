@@ -1,16 +1,18 @@
 """Pods that are scheduled one after another."""
 
-from tests.kit.reference import feasible, refusals, storage, volumes
+from tests.kit.reference import devices, feasible, refusals, storage, volumes
 from tests.kit.reference.objects import Objects, name_of, namespace_of
 
 
 def after(pod, node, objects, minor):
-    """The objects once the scheduler has assumed the pod on the node, and chosen volumes for its claims."""
+    """The objects once the scheduler has assumed the pod on the node, and chosen volumes and devices for its claims."""
     known, changed = Objects(objects, minor), {}
     unbound = [claim for claim in storage.all_claims(pod, known) if not claim["spec"].get("volumeName")]
     for name, volume in volumes.volumes_for(unbound, known.get("Node", node), known).items():
         claim = {"namespace": namespace_of(pod), "name": name}
         changed[id(volume)] = volume | {"spec": volume["spec"] | {"claimRef": claim}}
+    for claim, results in devices.allocate(pod, known.get("Node", node), known) or ():
+        changed[id(claim)] = claim | {"status": {"allocation": devices.allocation(results, node)}}
     return [*(changed.get(id(raw), raw) for raw in objects), pod | {"spec": pod["spec"] | {"nodeName": node}}]
 
 
@@ -31,7 +33,8 @@ def find(pods, objects, minor):
         if not left:
             return steps
         taken = tuple("claimRef" in raw["spec"] for raw in objects if raw["kind"] == "PersistentVolume")
-        state = (taken, *sorted((_likeness(pod), node) for pod, node in steps))
+        given = frozenset(devices.in_use(Objects(objects, minor)))
+        state = (taken, given, *sorted((_likeness(pod), node) for pod, node in steps))
         if state in seen:
             return None
         seen.add(state)

@@ -104,6 +104,7 @@ class World(Objects):
             self._has_room(pod, node) if name == "NodeResourcesFit" else reference.FILTERS[name](pod, node, self)
             for name in filters
             if name not in _OF_VOLUMES or pod["spec"].get("volumes")
+            if name != "DynamicResources"  # `DeviceWorld` has the whole allocator
         )
 
     def _has_room(self, pod, node):
