@@ -77,7 +77,7 @@ class GangTrials:
                     waiting = [pod for pod in waiting if name_of(pod) not in placed]
                 return placed
             finally:
-                unload(self._api, pods)
+                unload(self._api, [*pods, *(each for each in changing if _is_ephemeral_claim(each, pods))])
 
     def _place_one(self, pod, changing, provision):
         own = [each for each in changing if _is_ephemeral_claim(each, [pod])]
