@@ -168,7 +168,9 @@ NATIVE_SCHEDULING = {
     "disruptionMode": ANY,
     "resourceClaims": [{"name": str}],
 }
-NATIVE_POD_GROUP = object_shape(spec=NATIVE_SCHEDULING | {"preemptionPolicy": str, "parentCompositePodGroupName": str})
+NATIVE_POD_GROUP = object_shape(
+    spec=NATIVE_SCHEDULING | {"priority": int, "preemptionPolicy": str, "parentCompositePodGroupName": str}
+)
 NATIVE_WORKLOAD = object_shape(spec={"podGroups": [{"name": str, "policy": _NATIVE_POLICY}]})
 ELASTIC_QUOTA = object_shape(spec={"min": QUANTITIES, "max": QUANTITIES}, status={"used": QUANTITIES})
 QUEUE = object_shape(
