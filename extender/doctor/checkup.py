@@ -14,7 +14,7 @@ from extender.objects.reasons import Code, Reason, some_of
 from extender.snapshot.replay import Inventory, Replay
 from extender.snapshot.snapshot import Snapshot
 from extender.snapshot.survey import SCHEDULERS
-from extender.why.membership import INSTALL_CRD
+from extender.why.membership import how_to_get
 from extender.why.published import published
 from extender.why.replicas import unready_leader
 from extender.why.schedulers import Schedulers, denied
@@ -81,11 +81,10 @@ def _missing_crds(replay: Replay) -> Iterator[Reason]:
         gang.key.dialect.group_kinds[0]
         for gang in replay.gangs
         if gang.members.ours and gang.members.live and gang.key.dialect.group_kinds and not replay.gangs.spec_of(gang)
-        if all(kind.resource in absent for kind in gang.key.dialect.group_kinds)
+        if not gang.key.owner_uid and all(kind.resource in absent for kind in gang.key.dialect.group_kinds)
     }
     if not wanted and all(kind.resource in absent for kind in kinds.CUSTOM_GROUP_KINDS):
         wanted = {kinds.POD_GROUPS}
-    for resource in sorted(kind.resource for kind in wanted):
-        yield Reason(
-            Code.CRD_MISSING, f"the cluster has no {resource}, so no such PodGroup can be made", {}, INSTALL_CRD
-        )
+    for kind in sorted(wanted, key=lambda kind: kind.resource):
+        text = f"the cluster has no {kind.resource}, so no such PodGroup can be made"
+        yield Reason(Code.CRD_MISSING, text, {}, how_to_get(kind))

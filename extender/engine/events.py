@@ -8,6 +8,7 @@ from extender.engine.admit.lone import LoneWaiters
 from extender.engine.effects import RecordEvent
 from extender.engine.env import Part
 from extender.engine.holds.booker import Booker
+from extender.engine.pods.nominations import Nominations
 from extender.engine.pods.placement import Placer
 from extender.engine.pods.stranded_claims import StrandedClaims
 from extender.engine.pods.volume_workaround import VolumeWorkaround
@@ -32,6 +33,7 @@ _NOT_FACTS = annotations.MARKS | {annotations.CONSUMES_REQUEST}
 class PodEvents(Part):
     binder: Binder
     nominator: Nominator
+    nominations: Nominations
     placer: Placer
     volume_workaround: VolumeWorkaround
     stranded_claims: StrandedClaims
@@ -103,6 +105,7 @@ class PodEvents(Part):
         self.placer.let_go(pod.uid, filled_on=pod.node if exists else "")
         self.placer.denied.pop(pod.uid, None)
         self.nominator.forget(pod.uid)
+        self.nominations.forget(pod.uid)
         self.volume_workaround.forget(pod.uid)
         self._moves.pop(pod.uid, None)
 
@@ -110,8 +113,7 @@ class PodEvents(Part):
         self, old: Pod | None, pod: Pod, gang: Gang | None, *, inherited: bool = False, changed: bool = False
     ) -> None:
         ours = self.gangs.is_ours(pod)
-        if not (ours and gang):  # the preempt verb lets the scheduler nominate no member of ours
-            self.placer.follow_nomination(old, pod)
+        self.nominations.follow(old, pod, gang, inherited=inherited)
         if not ours:
             return
         if inherited:
@@ -180,5 +182,5 @@ def _only_ungated_by_us(old: Pod, new: Pod) -> bool:
 
 def _planning_facts(pod: Pod) -> tuple[object, ...]:
     given = {key: value for key, value in pod.annotations.items() if key not in _NOT_FACTS}
-    state = (pod.node, pod.finished and pod.phase, pod.terminating, pod.gates)
+    state = (pod.node, pod.finished and pod.phase, pod.terminating, pod.gates, pod.unknown_cause)
     return (*state, pod.requests, pod.constraints, pod.priority, pod.labels, pod.facts, given)

@@ -13,6 +13,7 @@ from extender.engine.permit.steering import Steering
 from extender.engine.permit.timeout import PermitTimeout
 from extender.engine.pods.accounting import Accounting
 from extender.engine.pods.better_node import BetterNodeSearch
+from extender.engine.pods.nominations import Nominations
 from extender.engine.pods.stranded_claims import StrandedClaims
 from extender.engine.pods.volume_workaround import VolumeWorkaround
 from extender.engine.preemption import register as preemption
@@ -23,6 +24,7 @@ from extender.engine.reconcile.run import RunTracker
 from extender.engine.runner import Runner
 from extender.engine.verbs.bind import BindVerb
 from extender.engine.verbs.filter import FilterVerb
+from extender.engine.verbs.group_cycle import GroupCycle
 from extender.engine.verbs.members import MemberCalls
 from extender.engine.verbs.preempt import PreemptVerb
 from extender.engine.writes.lone_notices import LoneNotices
@@ -58,8 +60,9 @@ class Parts(Core):
             evictor=evicting.evictor,
         )
         workaround = VolumeWorkaround(env, nominator, placer)
+        nominations = Nominations(env, nominator, placer, self.binder)
         self.pod_events = PodEvents(
-            env, self.binder, nominator, placer, workaround, stranded, booker, self.runs, self.waiters
+            env, self.binder, nominator, nominations, placer, workaround, stranded, booker, self.runs, self.waiters
         )
         self.runner = Runner(
             self, reconciler, StatusWriter(env, nominator, self.calendar.starts.promised), LoneNotices(env)
@@ -67,6 +70,17 @@ class Parts(Core):
 
         calls = MemberCalls(env, steering, evicting.evictor, reconciler, self.pod_events, self.runner)
         better_node = BetterNodeSearch(env, nominator, placer)
-        self.filter_verb = FilterVerb(env, nominator, placer, better_node, self.turns, stranded, self.informer, calls)
+        self.filter_verb = FilterVerb(
+            env,
+            nominator,
+            nominations,
+            GroupCycle(env, nominator),
+            placer,
+            better_node,
+            self.turns,
+            stranded,
+            self.informer,
+            calls,
+        )
         self.preempt_verb = PreemptVerb(env, placer, self.turns, booker, self.informer, calls, evicting.victims)
         self.bind_verb = BindVerb(env, self.binder, placer, booker, committer, self.informer, reconciler, calls)

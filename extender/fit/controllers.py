@@ -10,7 +10,7 @@ from typing import NamedTuple
 import orjson
 
 from extender.objects import kinds
-from extender.objects.fields import JOB_ENDS, LABEL_SELECTOR
+from extender.objects.fields import JOB_ENDS, LABEL_SELECTOR, NATIVE_SCHEDULING
 from extender.objects.kinds import Kind, Raw
 from extender.objects.selectors import label_selector, matches
 from extender.objects.workloads import job_size
@@ -26,6 +26,7 @@ JOB_FIELDS = {
     "suspend": bool,
     "selector": LABEL_SELECTOR,
     "manualSelector": bool,
+    "scheduling": NATIVE_SCHEDULING,
 }
 
 

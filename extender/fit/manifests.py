@@ -25,7 +25,16 @@ _ADMISSION_KINDS = (kinds.PRIORITY_CLASSES, kinds.RUNTIME_CLASSES, kinds.LIMIT_R
 _DEVICE_KINDS = (kinds.DEVICE_CLASSES, kinds.CLAIM_TEMPLATES, kinds.RESOURCE_CLAIMS)
 _SHAPES = {
     **{kind: row.shape for kind, row in TABLE.items()},
-    **{kind: kind.shape for kind in (*kinds.GROUP_KINDS, *kinds.VOLUME_KINDS, kinds.NAMESPACES, *_ADMISSION_KINDS)},
+    **{
+        kind: kind.shape
+        for kind in (
+            *kinds.GROUP_KINDS,
+            kinds.NATIVE_WORKLOADS,
+            *kinds.VOLUME_KINDS,
+            kinds.NAMESPACES,
+            *_ADMISSION_KINDS,
+        )
+    },
     **dict.fromkeys(kinds.TRAINING_RUNTIMES, train_job.RUNTIME),
     **{kind: kind.shape for kind in (*_DEVICE_KINDS, *kinds.QUOTA_KINDS)},
 }

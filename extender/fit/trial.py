@@ -74,7 +74,8 @@ def _try_stage(snapshot: Snapshot, submission: Submission) -> Fit:
             notes.append(f"{gang} names scheduler {pod.scheduler}, not Gangway's, so its pods are counted one by one")
     for kind, raw in submission.objects:
         group = replay.gangs.named(*key_of(kind, raw)) if kind in kinds.GROUP_KINDS else None
-        if group and not group.started and (group.members.ours or not group.members.all):
+        is_of_a_job = kind == kinds.NATIVE_POD_GROUPS and "ownerReferences" in raw["metadata"]  # maybe of a later stage
+        if group and not group.started and (group.members.ours or not (group.members.all or is_of_a_job)):
             gangs[group] = None
     notes += (f"only the scheduler can judge {rule}" for pod in pods for rule in not_modelled(replay, pod))
     for name in {pod.scheduler for pod in pods if replay.gangs.is_ours(pod) and not schedulers.exists(pod.scheduler)}:

@@ -12,9 +12,10 @@ from extender.fit import provisioning
 from extender.fit.apiserver.server import ApiServer
 from extender.fit.apiserver.stored import Refused, Stored
 from extender.fit.apiserver.validation import refuse_any
-from extender.fit.controllers import DAEMON_SETS, DEPLOYMENTS, REPLICA_SETS, STATEFUL_SETS, Maker, Origin, new_uid
+from extender.fit.controllers import DAEMON_SETS, DEPLOYMENTS, JOBS, REPLICA_SETS, STATEFUL_SETS, Maker, Origin, new_uid
 from extender.fit.expansion import kubeflow
 from extender.fit.expansion.base import Expansion, Given, on_node
+from extender.fit.expansion.native import with_its_group
 from extender.fit.expansion.table import TABLE
 from extender.fit.manifests import TAKES, read_manifests
 from extender.fit.submission import Controller, Rejection, Submission
@@ -53,7 +54,11 @@ def read_submission(paths: Sequence[Path], namespace: str, snapshot: Snapshot) -
             made = TABLE[kind].expand(given)
         except FieldError as error:
             raise InputError(f"{manifests.sources[kind, *key_of(kind, raw)]}: {error}") from None
-        whole.workloads += (each for each in made.workloads if each.size)
+        for maker in (each for each in made.workloads if each.size):
+            grouped = with_its_group(maker, snapshot) if maker.kind == JOBS else Expansion([maker])
+            whole.workloads += grouped.workloads
+            made.objects += grouped.objects
+            made.notes += grouped.notes
         whole.objects += made.objects
         whole.notes += (*made.notes, *_notes_on(given, made.workloads))
         if ceiling := ceiling_of(kind.group, kind.name, raw):
@@ -63,10 +68,19 @@ def read_submission(paths: Sequence[Path], namespace: str, snapshot: Snapshot) -
             raise InputError("; ".join([f"{source}: would make no pod", *whole.notes, TAKES]))
         if manifests.custom:
             raise InputError(manifests.custom[0])
+    absent = snapshot.survey.absent
+    if kinds.NATIVE_POD_GROUPS.resource not in absent and kinds.NATIVE_WORKLOADS.resource in absent:
+        # From 1.36 a Workload is only a template for controllers.
+        whole.objects = [(kind, raw) for kind, raw in whole.objects if kind != kinds.NATIVE_WORKLOADS]
     for kind, raw in whole.objects:
-        if kind.resource in snapshot.survey.absent:
+        if kind.resource in absent:
             where = f"{source}: {kind.name} {raw['metadata']['name']}"
-            raise InputError(f"{where}: the cluster has no {kind.resource}; install the CRD")
+            remedy = (
+                "it needs the feature gate GenericWorkload"
+                if kind.group == kinds.NATIVE_POD_GROUPS.group
+                else "install the CRD"
+            )
+            raise InputError(f"{where}: the cluster has no {kind.resource}; {remedy}")
 
     submission, *later = (
         _Application(snapshot, whole, ceilings, stage).run()

@@ -36,6 +36,8 @@ class Booking:
         self.followers_invited_at: float | None = None
         self.reminders = 0
         self.remind_at = now
+        self.regroupings = 0  # of a native group: how often all its members were sent back to be nominated together
+        self.is_regrouping = False
         self.sequence: list[MemberSlot] = []  # the slots with a turn that are not steered yet, the next one first
         self.lost_placeholder = False
         self.vacated = 0  # counts the times that a slot lost its member

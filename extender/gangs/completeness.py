@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from extender.gangs.gang import Gang
 from extender.gangs.grouping import Ceiling, leader_worker_set, source_of
-from extender.gangs.grouping.dialects import CONTROLLER, LEADER_WORKER_SET
+from extender.gangs.grouping.dialects import CONTROLLER, LEADER_WORKER_SET, NATIVE
 from extender.gangs.quorum import Quorum
 from extender.gangs.spec import GangSpec
 from extender.objects import annotations, limits
@@ -18,6 +18,15 @@ def blocker(gang: Gang, spec: GangSpec | None, volumes: Volumes) -> Reason | Non
     namespace, name, members, quorum = gang.key.namespace, gang.key.name, gang.members, gang.quorum_of(spec)
     if spec is None and not gang.key.dialect.group_kinds:
         return _size_unknown(gang)
+    if (
+        spec is None
+        and gang.example
+        and (named := gang.example.native_group)
+        and named.entry
+        and gang.key.dialect is NATIVE
+    ):
+        text = f"there is no Workload {namespace}/{named.name} with the pod group {named.entry}"
+        return Reason(Code.GROUP_MISSING, text, NODES_WOULD_NOT_HELP, "Create it, or correct the pods' workloadRef.")
     if spec is None:
         return Reason(
             Code.GROUP_MISSING,

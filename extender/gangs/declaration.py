@@ -95,6 +95,9 @@ class Declaration:
                 spec, problem=f"it is part of CompositePodGroup {parent}, and Gangway does not read that kind"
             )
         if member := next(iter(self.members.waiting.values()), None):
+            # A ResourceQuota can keep a priority from a tenant's pods, but not from its groups.
+            if any(policy.priority not in (0, member.priority) for policy in policies.values()):
+                spec = replace(spec, ignored=(*spec.ignored, "priority (that of its pods counts)"))
             asked, got = spec.annotated_topology(member).required, spec.topology_of(member).required
             if asked and asked != got:
                 return replace(spec, problem=f"it requires two topologies: {asked:.63} by an annotation, and {got:.63}")

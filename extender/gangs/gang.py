@@ -118,6 +118,12 @@ class Gang(Waiter):
         return [hold for hold in (self.drain, self.expected, self.awaiting) if hold]
 
     @property
+    def unknown_cause(self) -> str:
+        hindered = self._hindered()
+        causes = (pod.unknown_cause for uid, pod in self.members.waiting.items() if uid not in hindered)
+        return next(filter(None, causes), "")
+
+    @property
     def started(self) -> bool:
         return isinstance(self.run, Started)
 

@@ -167,7 +167,7 @@ def likeness(pod: Pod, cluster: Cluster, *, by_labels: bool = False) -> Likeness
     repelling = cluster.ledger.neighbours.repelling_by_key
     read = pod.labels.keys() if by_labels or pod.constraints.terms else pod.labels.keys() & repelling.keys()
     labels = frozenset((key, pod.labels[key]) for key in read)
-    rights = (pod.scheduler, pod.priority, pod.may_preempt, pod.over_limit)
+    rights = (pod.scheduler, pod.priority, pod.may_preempt, pod.over_limit, pod.unknown_cause)
     return Likeness(
         (pod.namespace, pod.owner, cluster.quotas.tenancy(pod), is_protected(pod), pod.lifetime),
         (*rights, shape_of(pod), pod.pvcs, labels, pod.namespace if labels or pod.pvcs else ""),

@@ -1,15 +1,18 @@
 """All gangs, those of other schedulers included: evicting their members breaks them just the same."""
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import count
+from itertools import count, islice
 
 from extender.cluster.shaper import Shaper
 from extender.cluster.state import Cluster
 from extender.gangs.declaration import Declaration
 from extender.gangs.gang import Gang
 from extender.gangs.grouping import DIALECT_OF_KIND, GangKey, Source, gang_key, native, source_of
+from extender.gangs.grouping.dialects import NATIVE
 from extender.gangs.members import Members
 from extender.gangs.spec import GangSpec
+from extender.objects import kinds
+from extender.objects.groups import Group
 from extender.objects.kinds import Key, Kind
 from extender.objects.pods import Pod
 
@@ -34,7 +37,9 @@ class GangRegistry:
     def named(self, namespace: str, name: str) -> Gang | None:
         """Dialects can share a name. The gang with the most members to place is the one that is meant."""
         gangs = (gang for key, gang in self._by_key.items() if (key.namespace, key.name) == (namespace, name))
-        return max(gangs, key=lambda gang: (len(gang.members.waiting), len(gang.members.all)), default=None)
+        in_its_group = self._members_of.get(Source(kinds.NATIVE_POD_GROUPS, namespace, name), ())
+        known = (*gangs, *map(self._by_member.__getitem__, islice(in_its_group, 1)))
+        return max(known, key=lambda gang: (len(gang.members.waiting), len(gang.members.all)), default=None)
 
     def key_of(self, pod: Pod) -> GangKey | None:
         return gang_key(pod, self._cluster)
@@ -48,6 +53,8 @@ class GangRegistry:
         gang = self._by_member[pod.uid] = self._obtain(key)
         gang.members.put(pod, self.scheduler_names)
         gang.note_member(pod)
+        if pod.native_group and (namesake := self._by_key.get(GangKey(NATIVE, pod.namespace, pod.native_group.name))):
+            self.discard_if_empty(namesake)
         return gang
 
     def remove_member(self, uid: str) -> None:
@@ -77,11 +84,8 @@ class GangRegistry:
                 self.put_member(pod, key)
 
     def group_changed(self, kind: Kind, key: Key) -> Gang:
-        dialect = DIALECT_OF_KIND[kind]
-        gang = self._obtain(GangKey(dialect, *key))
-        groups = (self._cluster.groups[other].get(key) for other in dialect.group_kinds)
-        live = (group for group in groups if group and not group.terminating)
-        old, gang.group = gang.group, next((it for it in live if not it.native or it.native.ties_its_pods), None)
+        gang = self._obtain(GangKey(DIALECT_OF_KIND[kind], *key))
+        old, gang.group = gang.group, self._group_of(gang.key)
         gang.revision += (old and old.as_given) != (gang.group and gang.group.as_given)
         # Successes belong to the group that they were counted on. A gang that runs stays started under a new one.
         if gang.progress and old and (gang.group is None or gang.group.ref != old.ref):
@@ -92,7 +96,10 @@ class GangRegistry:
         return Declaration(gang.key, gang.group, gang.members, self._cluster, self._default_timeout).spec()
 
     def discard_if_empty(self, gang: Gang) -> bool:
-        empty = not (gang.members.all or gang.group or gang.writing)
+        is_part_of_another = (
+            gang.key.dialect is NATIVE and Source(kinds.NATIVE_POD_GROUPS, *gang.key[1:3]) in self._members_of
+        )
+        empty = not (gang.members.all or gang.writing or (gang.group and not is_part_of_another))
         if empty and self._by_key.get(gang.key) is gang:
             del self._by_key[gang.key]
         return empty
@@ -107,7 +114,13 @@ class GangRegistry:
         if sources:
             self._sources_of[uid] = sources
 
+    def _group_of(self, key: GangKey) -> Group | None:
+        groups = (self._cluster.groups[kind].get((key.namespace, key.name)) for kind in key.dialect.group_kinds)
+        live = (group for group in groups if group and not group.terminating and not key.owner_uid)
+        return next((group for group in live if not group.native or group.native.ties_its_pods), None)
+
     def _obtain(self, key: GangKey) -> Gang:
         if key not in self._by_key:
-            self._by_key[key] = Gang(key, next(self._numbers), self._cluster)
+            self._by_key[key] = gang = Gang(key, next(self._numbers), self._cluster)
+            gang.group = self._group_of(key)
         return self._by_key[key]

@@ -47,7 +47,9 @@ class GangSpec:
     on_degraded: Literal["report", "restart"] | None = None  # None leaves it to the configuration
     roles: tuple[PodSet, ...] = ()
     ceiling: Ceiling | None = None  # only if it is below the minimum
-    native: Mapping[NativeGroup, NativePolicy] = field(default_factory=dict)  # of the groups that its members name
+    native: Mapping[NativeGroup, NativePolicy] = field(
+        default_factory=dict, hash=False
+    )  # of the groups that its members name
 
     @property
     def goes_whole(self) -> bool:

@@ -102,6 +102,11 @@ class Waiter(ABC):
     def reason(self) -> Reason | None:
         return self.cause
 
+    @property
+    def unknown_cause(self) -> str:
+        """For which the scheduler refuses its pods. A plan may then not hold, so nobody is evicted for it."""
+        return next(filter(None, (pod.unknown_cause for pod in self.wanting_slots()[0])), "")
+
     def shape(self, pod: Pod) -> Shape:
         return self.shaper.shape(pod)
 

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from dataclasses import replace
 
 from extender.config import Load
 from extender.engine.effects import Outcome, Write
@@ -41,4 +42,11 @@ class KubeBackend:
         await asyncio.gather(*(each.catch_up() for each in self._reflectors if not each.kind.advisory))
 
     async def write(self, write: Write) -> Outcome:
-        return await writes.send(self._client, write)
+        return await writes.send(self._client, self._in_served_version(write))
+
+    def _in_served_version(self, write: Write) -> Write:
+        kind = write.target.kind
+        for reflector in self._reflectors if kind.versions[1:] else ():
+            if reflector.kind == kind and reflector.version:
+                return replace(write, target=replace(write.target, kind=replace(kind, versions=(reflector.version,))))
+        return write

@@ -22,6 +22,7 @@ class NativePolicy(NamedTuple):
     topology: str = ""  # the node label whose value all its pods share
     goes_whole: bool = False  # no pod of it may be evicted without the others
     may_preempt: bool = True
+    priority: int = 0
     parent: str = ""  # a CompositePodGroup
 
     @property
@@ -46,6 +47,7 @@ def parse_policy(spec: Raw) -> NativePolicy:
         topology=levels[0].get("key") or "",
         goes_whole="all" in mode if isinstance(mode, dict) else mode == "PodGroup",  # an object from 1.37
         may_preempt=spec.get("preemptionPolicy") != "Never",
+        priority=spec.get("priority") or 0,
         parent=spec.get("parentCompositePodGroupName") or "",
     )
 

@@ -16,6 +16,7 @@ from extender.objects.lifetimes import USUAL, Consent, Lifetime, parse_lifetime
 from extender.objects.native import NativeGroup, native_group_of
 from extender.objects.quantity import Requests, as_requests, is_device, total
 from extender.objects.requests import pod_requests
+from extender.objects.scheduler_messages import unknown_cause
 
 DEFAULT_SCHEDULER = "default-scheduler"
 _Value = TypeVar("_Value", bound=Hashable)
@@ -113,6 +114,11 @@ class Pod:
     @property
     def ungranted(self) -> Requests:
         return as_requests(total([(self.requests, 1), (self.granted, -1)])) if self.granted else self.requests
+
+    @property
+    def unknown_cause(self) -> str:
+        """Why the scheduler last refused it a node, as far as none of our rules can tell."""
+        return unknown_cause(self.last_failure) if self.last_failure else ""
 
     @property
     def nominated_by_us(self) -> bool:

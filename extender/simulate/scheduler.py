@@ -24,9 +24,13 @@ from extender.objects import annotations
 from extender.objects.kinds import NODES, PODS, Kind, Raw
 from extender.objects.pods import Pod, parse_pod
 from extender.rules.registry import STOCK_RULES, passing, refusals
+from extender.rules.versions import NEWEST_TESTED
 
 START = 1_700_000_000.0
+STOPPED = "the scheduler restarted"
 _BACKOFF_SECONDS = 1
+_NOMINATES_BEFORE_BIND_FROM = 35
+_FORGETS_THAT_AFTER_A_FAILED_BIND_IN = 35
 
 
 @dataclass(slots=True)
@@ -39,6 +43,8 @@ class Clock:
 
 class ModelScheduler:
     """Create objects in `api`, then `settle` or `advance`. Every write goes through `apply`."""
+
+    minor = NEWEST_TESTED  # of the Kubernetes whose ways it has
 
     def __init__(self, config: Config | None = None, *, sampling: bool = True, retries: bool = True) -> None:
         """Without `retries`, a pod that found no node is tried again only if it is nominated, and then at once."""
@@ -210,10 +216,16 @@ class ModelScheduler:
                 node = hosts[scores.index(max(scores))] if hosts else verdict.passed[0]
                 self.view.ledger.place(pod, node)
                 self.calls[call := next(self._numbers)] = (pod, node)
+                if self.minor >= _NOMINATES_BEFORE_BIND_FROM and self._has_work_before_bind(pod):
+                    self.api.update(PODS, pod.namespace, pod.name, {"status": {"nominatedNodeName": node}})
                 self._bind(call, pod, node)
                 return
             message, asked = "; ".join(sorted({*verdict.failed.values(), *verdict.unresolvable.values()})), True
-        self._failed(pod, message, asleep=asked)
+        # Only preemption that finds no candidate clears a nomination.
+        self._failed(pod, message, asleep=asked, keeps_nomination=not pod.may_preempt and not pod.nominated_by_us)
+
+    def _has_work_before_bind(self, pod: Pod) -> bool:
+        return bool(pod.resource_claims or (pod.pvcs and self.view.volumes.needs(pod).provisioning))
 
     def _bind(self, call: int, pod: Pod, node: str) -> None:
         self.engine.bind(call, pod.namespace, pod.name, pod.uid, node)
@@ -233,12 +245,13 @@ class ModelScheduler:
     def _answered(self, answer: Answer) -> None:
         pod, _ = self.calls.pop(answer.call, (None, ""))
         current = self.view.pods.get(pod.uid) if pod else None
-        if answer.error and current and not current.node:
+        if answer.error and pod and current and not current.node:
             self.view.ledger.unplace(current.uid)
             self._wake_all()
-            self._failed(current, answer.error, asleep=None)
+            is_kept = self.minor == _FORGETS_THAT_AFTER_A_FAILED_BIND_IN and not pod.nominated
+            self._failed(current, answer.error, asleep=None, keeps_nomination=is_kept or answer.error == STOPPED)
 
-    def _failed(self, pod: Pod, message: str, *, asleep: bool | None) -> None:
+    def _failed(self, pod: Pod, message: str, *, asleep: bool | None, keeps_nomination: bool = False) -> None:
         """After an error, with `asleep` None, a pod comes back by itself."""
         self.failures[pod.uid] = message
         if not self._retries or not pod.pending:
@@ -249,4 +262,9 @@ class ModelScheduler:
             self._asleep[pod.uid] = asleep
         condition = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": message}
         status = with_condition(self.api.get(PODS, pod.namespace, pod.name) or {}, condition)
-        self.api.update(PODS, pod.namespace, pod.name, {"status": {**status, "nominatedNodeName": None}})
+        self.api.update(
+            PODS,
+            pod.namespace,
+            pod.name,
+            {"status": status | ({} if keeps_nomination else {"nominatedNodeName": None})},
+        )

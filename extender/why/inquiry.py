@@ -101,6 +101,9 @@ class Inquiry:
         gangs = self.replay.gangs
         if gang := gangs.named(namespace, name):
             return self.of_gang(gang)
+        if (namespace, name) in self.replay.cluster.groups[kinds.NATIVE_POD_GROUPS]:
+            text = f"PodGroup {namespace}/{name} is a basic group, whose pods go one by one"
+            raise InputError(f"{text}; ask about one of them, or about their owner")
         known = [(each.key.namespace, each.key.name) for each in gangs]
         raise InputError(not_found("gang", namespace, name, known))
 

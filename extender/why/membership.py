@@ -3,11 +3,18 @@
 from collections import defaultdict
 
 from extender.gangs.gang import Gang
+from extender.objects.kinds import NATIVE_POD_GROUPS, Kind
 from extender.objects.reasons import NODES_WOULD_NOT_HELP, Code, Reason, some_of
 from extender.snapshot.replay import Replay
 from extender.why.obstacles import obstacle
 
 INSTALL_CRD = "Install the CRD, with the chart or from manifests/crd.yaml."
+
+
+def how_to_get(kind: Kind) -> str:
+    if kind == NATIVE_POD_GROUPS:
+        return f"Turn on the API server's feature gate GenericWorkload, and {kind.group} in its --runtime-config."
+    return INSTALL_CRD
 
 
 def mixed_schedulers(gang: Gang) -> Reason | None:
@@ -31,6 +38,8 @@ def mixed_schedulers(gang: Gang) -> Reason | None:
 def misplaced_group(replay: Replay, gang: Gang) -> Reason | None:
     """For a gang whose PodGroup is missing: where it is instead, or why it cannot exist."""
     namespace, name, own_kinds = gang.key.namespace, gang.key.name, gang.key.dialect.group_kinds
+    if gang.key.owner_uid:  # an entry of a Workload, as 1.35 has them
+        return None
     groups = replay.cluster.groups
     if other := next((kind for kind in groups if kind not in own_kinds and (namespace, name) in groups[kind]), None):
         return Reason(
@@ -41,7 +50,7 @@ def misplaced_group(replay: Replay, gang: Gang) -> Reason | None:
         )
     if all(kind.resource in replay.snapshot.survey.absent for kind in own_kinds):
         text = f"PodGroup {namespace}/{name} cannot exist: the cluster has no {own_kinds[0].resource}"
-        return Reason(Code.CRD_MISSING, text, {"podGroup": name, **NODES_WOULD_NOT_HELP}, INSTALL_CRD)
+        return Reason(Code.CRD_MISSING, text, {"podGroup": name, **NODES_WOULD_NOT_HELP}, how_to_get(own_kinds[0]))
     # A namesake that has pods of its own is another team's.
     if unused := replay.unused_groups.get((gang.key.dialect, name)):
         return Reason(

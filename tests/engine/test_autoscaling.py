@@ -216,6 +216,7 @@ def test_protection_leaves_the_users_values_and_lone_pods_alone_and_stops_no_pre
     assert (PROTECTED | {"karpenter.sh/do-not-disrupt": "1h"}).items() <= notes["a1"].items()
     assert (notes["a3"], notes["lone"]) == (PROTECTED, {})
     cloud.gang("b", [8], priority=9)
+    cloud.advance(0.5)
     assert list(cloud.bound()) == ["b1"]
 
 

@@ -119,5 +119,5 @@ def test_a_pod_whose_sample_is_refused_preempts_only_if_there_is_no_room_beyond_
     raw = pod("p", 1, priority=10)
     assert not model.engine.filter(raw, SAMPLE).passed
     left_to_the_scheduler = propose_a_victim(model, raw)
-    model.settle()
+    model.advance(2.5)
     assert (bool(left_to_the_scheduler) or model.counts["Annotate"] > 0) != room_beyond

@@ -30,6 +30,7 @@ def is_there(model, name):
 def test_a_pod_moves_for_a_gang_and_finds_its_room_kept():
     model = fragmented()
     model.gang("a", [8])
+    model.advance(0.5)
     assert model.bound("a") == {"a1": "n1"}
     model.add(pod("stranger", 2))
     model.add(replica("successor", 2, of="small"))

@@ -301,7 +301,7 @@ def test_claims_of_other_schedulers_and_those_written_by_hand_are_left_alone():
 
 def test_a_lone_pod_that_a_killed_scheduler_left_reserved_gives_its_devices_back_while_it_is_refused():
     rig = Rig(n1=4)
-    rig.late_binds = True
+    rig.late_binds, rig.minor = True, 34  # later, its nomination keeps the node for it
     rig.add(claim("its", request(4)))
     rig.api.create(kinds.PODS, pod("lone", claims=["its"], cpu=10))
     while not rig.calls:

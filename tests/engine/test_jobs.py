@@ -234,14 +234,6 @@ def test_an_empty_volcano_group_is_let_in_only_when_we_answer_to_volcano(names, 
     assert ["queue" in event.text for event in model.events("FieldsIgnored")] == [True] * bool(phase)
 
 
-def test_pods_of_a_native_gang_pass_through_and_reserve_nothing():
-    model = Model(n1=4, n2=4)
-    member = pod("a1", 1, schedulingGroup={"podGroupName": "native"})
-    assert (model.engine.filter(member, ["n1", "n2"]).passed, model.holds) == (["n1", "n2"], [])
-    model.add(member)
-    assert list(model.bound()) == ["a1"]
-
-
 def test_devices_that_dra_serves_are_not_refused_for_being_absent_while_slices_cannot_be_read():
     model = Model(n1=0)
     model.engine.set_readable(kinds.RESOURCE_SLICES, False)
@@ -278,16 +270,6 @@ def test_a_scheduler_name_that_arrives_in_a_verb_is_adopted():
     model.gang("a", [1, 1], scheduler="other")
     assert model.holds == []
     assert model.engine.filter(model.get("a1"), ["n1"]).passed == ["n1"]
-
-
-def test_an_explicit_gang_stays_a_gang_when_its_pods_also_have_a_native_group():
-    model = Model(n1=2)
-    model.gang("a", [1] * 4, schedulingGroup={"podGroupName": "basic"})
-    model.advance(5)
-    assert model.bound() == {}
-    model.add(node("n2", 2))
-    model.advance(5)
-    assert len(model.bound()) == 4
 
 
 def of_volcano_job(name, **options):

@@ -265,6 +265,7 @@ def repelled_on_both_nodes():
 def test_no_bystander_is_evicted_where_only_neighbours_are_in_the_way():
     model = repelled_on_both_nodes()
     model.gang("a", [1, 1], priority=9, labels={"app": "a"})
+    model.advance(0.5)
     assert sorted(model.bound()) == ["a1", "a2", "bystander-n1", "bystander-n2"]
 
 

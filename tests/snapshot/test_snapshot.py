@@ -83,10 +83,10 @@ spec:
 
 
 def test_pod_groups_are_told_apart_by_their_api_group(load, caplog):
-    native = pod_group("native", 1) | {"apiVersion": "scheduling.k8s.io/v1beta1"}
-    cluster = load(json.dumps([node("n1"), pod_group("v", 1, kind=VOLCANO_POD_GROUPS), native]))
+    other = pod_group("other", 1) | {"apiVersion": "scheduling.example.com/v1"}
+    cluster = load(json.dumps([node("n1"), pod_group("v", 1, kind=VOLCANO_POD_GROUPS), other]))
     assert (len(cluster.of(VOLCANO_POD_GROUPS)), cluster.of(POD_GROUPS)) == (1, [])
-    assert "scheduling.k8s.io/v1beta1" in caplog.text
+    assert "scheduling.example.com/v1" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -31,7 +31,7 @@ class Sieve(Part):
         demand, needed = verdict.unmet or ({}, 0)
         need = Need(waiter.rank.tier, self._may_evict(waiter), roughly(demand), needed, is_barred)
         sums = waiter.spec.min_resources if isinstance(waiter, Gang) and waiter.spec else ()
-        asks = (frozenset(demand.items()), waiter.ways, waiter.quorum, sums, pod.may_preempt)
+        asks = (frozenset(demand.items()), waiter.ways, waiter.quorum, sums, pod.may_preempt, waiter.unknown_cause)
         traits = (self.cluster.quotas.tenancy(pod), *(trait(waiter) for trait in self.hooks.traits))
         outcome = (type(verdict), verdict.reason.has(Trait.LASTING))
         return Kind(need, (*traits, *outcome), asks, self._shares_verdicts(waiter, demand))

@@ -82,8 +82,8 @@ class Turns(Part):
     def invite(self, pod: Pod, node: str, *, shield: bool = False) -> None:
         """Have the scheduler try the pod, and where it would not find the node by itself, on that one first."""
         is_hidden = pod.uid in self.waiters.missed_sample or self.cluster.stray_hostnames(pod)
-        # The scheduler counts nominated pods in its spreading, and a nomination of its own is not ours to change.
-        may_nominate = not pod.constraints.spread and (pod.nominated_by_us or not pod.nominated)
+        # The scheduler counts nominated pods in its spreading, and a node that it has evicted on is not ours to change.
+        may_nominate = not pod.constraints.spread and pod.uid not in self.nominator.for_victims
         if shield and may_nominate:
             self.nominator.wake(pod, node)
         elif not pod.gates:

@@ -182,7 +182,9 @@ class DrainChoice(Part):
         if opening and view:
             candidate.is_promised = self._may_promise(candidate, opening, review)
             candidate.promised_for = opening.at if candidate.is_promised else candidate.promised_for
-            candidate.has_doubts = any(doubts(shape, view.scenario) for shape in candidate.demand)
+            candidate.has_doubts = bool(candidate.waiter.unknown_cause) or any(
+                doubts(shape, view.scenario) for shape in candidate.demand
+            )
             review.ahead[candidate] = usable
             recall_at = self.recalls.from_drain(candidate.waiter, opening, view)
             review.watch_at = min(review.watch_at, recall_at)

@@ -51,6 +51,8 @@ class Restarter(Part):
         # A controller that has not replaced the lost members would leave the new gang incomplete as well.
         if not gang.quorum.kept_by(members):
             return verdict.noting(restart="it waits until every lost member has a replacement")
+        if cause := gang.unknown_cause:
+            return verdict.noting(restart=f'the scheduler says "{cause}", so it might not start again')
         for doubt in (doubt for shape in demand for doubt in doubts(shape, view.scenario)):
             return verdict.noting(restart=f"a member has {doubt}, so it might not start again")
         rank = Rank(Tier(False, Standing.ORDINARY, min(pod.priority for pod in members)), gang.rank.seniority)

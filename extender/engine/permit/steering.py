@@ -26,6 +26,8 @@ from extender.rules.registry import passing, refusals
 
 _LONGEST_REFUSAL_SECONDS = 300
 _LONGEST_REMINDER_SECONDS = 8
+_REGROUP_SECONDS = 0.2  # and for each member 5 ms, in which the scheduler ends its cycle
+_MOST_REGROUPINGS = 3  # then a native group gives up its packing, since its nominations keep being wiped out
 _CROWD = 32  # slots; the scheduler has their pods to place first, which leaves a nomination the time to land
 
 
@@ -39,6 +41,8 @@ class Steering(Part):
         booking = gang.booking
         assert booking
         booking.offered.add(pod.uid)
+        if booking.is_regrouping and not binding:
+            return Reason(Code.STARTING, f"{gang} has room, and its members are tried there in a moment")
         slot = booking.assigned.get(pod.uid) or self._take_over(gang, booking, pod, offer)
         if slot is None:
             return Reason(Code.STARTING, f"{gang} is starting with its minimum; further members follow")
@@ -70,6 +74,8 @@ class Steering(Part):
         """Wake, nominate and ungate the members that have a slot and may not know it."""
         booking, now = gang.booking, self.timers.now()
         assert booking
+        if booking.is_regrouping:
+            return
         if now >= booking.remind_at:
             self._remind(gang, booking)
         if booking.open:
@@ -77,6 +83,7 @@ class Steering(Part):
         if not booking.uninvited:
             return
         due, head, crowded = set(booking.due()), next(booking.due(), None), self._is_crowded(booking)
+        together: dict[Pod, str] = {}
         for uid in list(booking.uninvited):
             slot, pod = booking.assigned[uid], gang.members.all[uid]
             if slot.turn is not None and slot not in due:
@@ -92,10 +99,13 @@ class Steering(Part):
                 booking.followers_invited_at = now
             asleep = self.nominator.asleep(pod) or uid in self.nominator.nominated
             node = slot.node if self._wants_nomination(booking, slot, pod, untied_too=asleep or crowded) else ""
-            if node or asleep:
+            if node and pod.native_group:
+                together[pod] = node
+            elif node or asleep:
                 self.nominator.wake(pod, node)
             if booking.hold.kind is HoldKind.STARTING:
                 self.nominator.ungate(pod)
+        self.nominator.nominate_together(together)
 
     def _objection(self, booking: Booking, pod: Pod, slot: MemberSlot) -> Reason | None:
         """The plan asks the policies about each shape alone. This asks again, counting the siblings that came first."""
@@ -132,6 +142,9 @@ class Steering(Part):
 
     def _wants_nomination(self, booking: Booking, slot: MemberSlot, pod: Pod, *, untied_too: bool) -> bool:
         if not self._may_nominate(pod, slot):
+            return False
+        # Until all of a native group can start, each try of it would wipe the nomination out.
+        if pod.native_group and (pod.gates or booking.hold.kind is HoldKind.PREEMPTING):
             return False
         # While victims leave, the nomination keeps other schedulers off their room.
         if booking.hold.kind is HoldKind.PREEMPTING or self.cluster.stray_hostnames(pod):
@@ -193,11 +206,16 @@ class Steering(Part):
         assert booking
         refused = not trial and (pod.nominated == slot.node or not offer.sampled)
         may_nominate = self._may_nominate(pod, slot)
-        movable = trial or not self._is_tied(booking, slot) or not may_nominate
+        movable = (
+            trial or booking.regroupings >= _MOST_REGROUPINGS or not self._is_tied(booking, slot) or not may_nominate
+        )
         near = offer.mask if trial or not may_nominate else offer.mask & booker.vicinity(slot)
         if not refused and movable and booker.move(gang, slot, near):
             return
         if trial or not (refused or may_nominate):
+            return
+        if not refused and pod.native_group:
+            self._regroup(gang, booking)
             return
         if not refused:
             booking.uninvited[pod.uid] = None
@@ -227,6 +245,28 @@ class Steering(Part):
             text = f"{gang}: the scheduler refused the nodes that have room for member {pod.name}"
             gang.attempt.arrivals_over = True
             booker.release(gang, Reason(Code.SCHEDULER_REFUSED, text, {"node": slot.node}, SCHEDULER_REFUSED.remedy))
+
+    def _regroup(self, gang: Gang, booking: Booking) -> None:
+        """To refuse one pod of a native group undoes the cycle, and wipes out the nominations of those that passed.
+
+        So all are refused until the scheduler has let go of them, and each is nominated.
+        """
+
+        def nominate() -> None:
+            if gang.booking is booking:
+                slots = (slot for uid, slot in booking.assigned.items() if uid not in booking.waiting_on_permit)
+                nodes = {
+                    pod: slot.node for slot in slots if self._may_nominate(pod := gang.members.all[slot.member], slot)
+                }
+                self.nominator.nominate_together(nodes, then=resume)
+
+        def resume() -> None:
+            booking.is_regrouping, booking.remind_at = False, self.timers.now() + pause
+            self.work.reconcile(gang)
+
+        booking.is_regrouping, booking.regroupings = True, booking.regroupings + 1
+        pause = (_REGROUP_SECONDS + 0.005 * len(booking.assigned)) * booking.regroupings
+        self.timers.at(("regroup", gang), self.timers.now() + pause, nominate, gang)
 
     def _also_refused(self, gang: Gang, slot: MemberSlot, offer: CandidateNodes) -> list[str]:
         """The other nodes that our rules allow the member and that the scheduler, having seen all, left out."""

@@ -7,7 +7,6 @@ import numpy as np
 
 from extender.cluster.scenario import Scenario
 from extender.cluster.shaper import Shaper
-from extender.config import LONGEST_HOLD_SECONDS
 from extender.dra.pod_requests import MATCHING
 from extender.engine.effects import Outcome, Result
 from extender.engine.env import Part
@@ -58,8 +57,9 @@ class Placer(Part):
         if not len(rows) or not self._may_pick(pod, rows):
             return result
         node = self.cluster.nodes.names[rows[self.scores(pod, rows, scenario).argmax() if len(rows) > 1 else 0]]
-        if self._cleared_for(pod) != node and (not pod.nominated or pod.nominated_by_us):
-            self.hold(pod, node, HoldKind.PICKED, _PICK_SECONDS, self._lenders(pod, node))
+        cleared = self._cleared_for(pod)
+        if cleared != node and not (cleared and self._holds[pod.uid].kind is HoldKind.NOMINATED):
+            self.hold(pod, node, HoldKind.PICKED, _PICK_SECONDS, self.lenders(pod, node))
         return narrowed(result, node)
 
     def usable(self, pod: Pod, *, every_rule: bool = True) -> Mask:
@@ -82,7 +82,7 @@ class Placer(Part):
             self.binder.refuse(pod.uid, reason)
             return
 
-        gang, lenders = self.gangs.of(pod.uid), self._lenders(pod, node)
+        gang, lenders = self.gangs.of(pod.uid), self.lenders(pod, node)
 
         def finish(outcome: Outcome, failure: Reason | None) -> None:
             current = self.cluster.pods.get(pod.uid)
@@ -119,15 +119,6 @@ class Placer(Part):
                 self.cluster.ledger.cancel(slot, filled=slot.node == filled_on)
             self._room_changed(uid)
 
-    def follow_nomination(self, old: Pod | None, pod: Pod) -> None:
-        """Any scheduler's nomination is a hold: it has evicted pods for that room."""
-        if pod.nominated == (old.nominated if old else "") or pod.nominated_by_us or pod.uid in self.binder.writing:
-            return
-        if pod.nominated:
-            self.hold(pod, pod.nominated, HoldKind.NOMINATED, LONGEST_HOLD_SECONDS)
-        elif pod.uid in self._holds and self._holds[pod.uid].kind is HoldKind.NOMINATED:
-            self.let_go(pod.uid)
-
     def reset(self) -> None:
         for uid in list(self._holds):
             self.let_go(uid)
@@ -150,7 +141,7 @@ class Placer(Part):
         holds += self.hooks.lent_to(pod, None) if at_once else ()
         return [hold for hold in holds if hold]
 
-    def _lenders(self, pod: Pod, node: str) -> Sequence[Hold]:
+    def lenders(self, pod: Pod, node: str) -> Sequence[Hold]:
         """The drains whose room it takes there. One that came after it was given the node has lent it nothing."""
         if (slot := self.slot_of(pod.uid)) and slot.node == node:
             return slot.hold.lenders
@@ -184,8 +175,7 @@ class Placer(Part):
             if trusted:
                 held &= room.free("pods") < unused.free("pods")
             own = self.slot_of(pod.uid)
-            row = self.cluster.nodes.index.get(own.node if own else self._cleared_for(pod))
-            if row is not None and not (own and own.hold.lenders):
+            if own and not own.hold.lenders and (row := self.cluster.nodes.index.get(own.node)) is not None:
                 # The room is its own, even if a drain has come to wait for it. Only a higher priority may take it.
                 equals = [it for it in ledger.drains if it.is_raised and it.rank.tier.priority <= tier.priority]
                 beside_higher = scenario.opening(equals).for_tier(tier._replace(below_minimum=True))
@@ -203,11 +193,9 @@ class Placer(Part):
         yield from self.policies.refusals(pod, scenario, in_gang=self.gangs.of(pod.uid) is not None)
 
     def _cleared_for(self, pod: Pod) -> str:
-        """The node, if any."""
-        hold = self._holds.get(pod.uid)
-        if hold and hold.kind is HoldKind.PREEMPTING:
-            return next((slot.node for slot in hold.slots), "")
-        return "" if pod.nominated_by_us else pod.nominated
+        """The node that pods were evicted from for it, if any."""
+        slot = self.slot_of(pod.uid)
+        return slot.node if slot and slot.hold.kind in (HoldKind.PREEMPTING, HoldKind.NOMINATED) else ""
 
     def _cleared_for_others(self, pod: Pod, tier: Tier) -> Iterator[Refusal]:
         """A victim's replacement must not take back the port, or the place in a domain, that it was evicted from."""

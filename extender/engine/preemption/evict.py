@@ -9,6 +9,7 @@ from extender.engine.env import Part
 from extender.engine.holds.booker import Booker
 from extender.engine.holds.revoke import Revoker
 from extender.engine.preemption.evictions import Evictions
+from extender.engine.preemption.hearing import Hearing
 from extender.engine.preemption.preempt import RETRY_SECONDS
 from extender.engine.preemption.rollouts import Rollouts
 from extender.engine.preemption.victims import Victims
@@ -40,6 +41,7 @@ class Evictor(Part):
     victims: Victims
     evictions: Evictions
     rollouts: Rollouts
+    hearing: Hearing
 
     def __post_init__(self) -> None:
         self._rounds: dict[Waiter, Round] = {}  # whose room is not clear yet
@@ -74,7 +76,9 @@ class Evictor(Part):
             recorded = partial(self._recorded, waiter, current, self.timers.now())
             helps = partial(self._would_still_help, waiter, hold, eviction.plan)
             preemptor, priority = next(iter(verdict.request.members)), hold.rank.tier.priority
-            self.evictions.preempt(current, target, preemptor, priority, helps, recorded)
+            evict = partial(self.evictions.preempt, current, target, preemptor, priority, helps, recorded)
+            self.victims.add(current)
+            self.hearing.await_word(waiter, verdict.request, evict)
         current.changed()
 
     def make_way(self, found: Plan, owner: object, rank: Rank) -> None:
@@ -203,6 +207,8 @@ class Evictor(Part):
     def _would_still_help(self, waiter: Waiter, hold: Hold, found: Plan) -> bool:
         """During the dry runs the work may have gone, or another scheduler's pod may have taken its other room."""
         if len(hold.slots) < len(found.placements) or (isinstance(waiter, Gang) and not waiter.members.waiting):
+            return False
+        if waiter.unknown_cause:
             return False
         held = (slot for each in self.cluster.ledger.holds for slot in each.slots)
         view = self.booker.planner.view(waiter, Scenario(self.cluster).without([*held, *self.victims.leaving()]), ())

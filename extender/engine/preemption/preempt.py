@@ -103,6 +103,10 @@ class Preempt(Part):
                 return f"{_called(waiter, pod)} has preemptionPolicy Never"
             if pod.uid in self.placer.denied and not waiter.ways.together:
                 return f"its Binding would be refused: {self.placer.denied[pod.uid]}"
+        if cause := waiter.unknown_cause:
+            return (
+                f'the scheduler says "{cause}", a cause that Gangway has no rule for, so evictions might be for nothing'
+            )
         for shape in dict.fromkeys(request.members.values()):
             for doubt in doubts(shape, view.scenario):
                 return f"{_called(waiter, shape.pod)} has {doubt}, so evictions might be for nothing"

@@ -7,6 +7,7 @@ from extender.engine.preemption.consolidate import Consolidate
 from extender.engine.preemption.evict import Evictor
 from extender.engine.preemption.evicted_gangs import EvictedGangs
 from extender.engine.preemption.evictions import Evictions
+from extender.engine.preemption.hearing import Hearing
 from extender.engine.preemption.preempt import Preempt
 from extender.engine.preemption.repeats import Repeats
 from extender.engine.preemption.rollouts import Rollouts
@@ -26,7 +27,7 @@ def register(core: Core) -> Preemption:
     env, settings = core.env, core.config.preemption
     victims, evicted_gangs, rollouts = Victims(env, Repeats(env)), EvictedGangs(env), Rollouts(env)
     evictions = Evictions(env, victims, evicted_gangs)
-    evictor = Evictor(env, core.booker, core.revoker, core.turns, victims, evictions, rollouts)
+    evictor = Evictor(env, core.booker, core.revoker, core.turns, victims, evictions, rollouts, Hearing(env))
     preempt = Preempt(env, victims, core.placer)
 
     env.hooks.remedies.append(preempt.propose)

@@ -68,6 +68,7 @@ class Victims(Part):
         return (
             is_ours
             and not self.cluster.quotas.is_the_systems(pod)
+            and not pod.unknown_cause
             and not any(doubts(shape, scenario) for shape in shapes)
         )
 

@@ -38,7 +38,7 @@ class BindVerb(Part):
         elif placed_on == node:
             self.binder.open(call, pod, node)
         elif refusal := bound_elsewhere(pod, placed_on) if placed_on else self._unbindable(pod, node):
-            self.outbox.emit(Answer(call, refusal.message))
+            self.binder.turn_away(call, pod.uid, refusal)
         elif (
             (gang := self.member_calls.settled_gang(pod))
             and gang.started
@@ -74,7 +74,7 @@ class BindVerb(Part):
     def _bind_pending(self, call: int, pod: Pod, gang: Gang | None, node: str) -> None:
         outcome = self.member_calls.route(gang, pod, CandidateNodes(self.cluster.nodes, [node]), binding=True)
         if isinstance(outcome, Reason):
-            self.outbox.emit(Answer(call, outcome.message))
+            self.binder.turn_away(call, pod.uid, outcome)
             return
         self.binder.open(call, pod, node)
         if gang and gang.booking and outcome:

@@ -10,12 +10,16 @@ from extender.engine.filter_result import FilterResult
 from extender.engine.informer import Informer
 from extender.engine.pods.better_node import BETTER_ELSEWHERE, BetterNodeSearch
 from extender.engine.pods.candidate_nodes import CandidateNodes, narrowed
+from extender.engine.pods.nominations import Nominations
 from extender.engine.pods.placement import Placer
 from extender.engine.pods.stranded_claims import StrandedClaims
+from extender.engine.verbs.group_cycle import GroupCycle
 from extender.engine.verbs.members import MemberCalls
 from extender.engine.writes.binder import bound_elsewhere, gone
 from extender.engine.writes.nominator import Nominator
+from extender.gangs.gang import Gang
 from extender.objects.kinds import Raw
+from extender.objects.pods import Pod
 
 _HIGHEST_SCORE = 10
 
@@ -23,6 +27,8 @@ _HIGHEST_SCORE = 10
 @dataclass(eq=False)
 class FilterVerb(Part):
     nominator: Nominator
+    nominations: Nominations
+    group_cycle: GroupCycle
     placer: Placer
     better_node: BetterNodeSearch
     turns: Turns
@@ -43,6 +49,14 @@ class FilterVerb(Part):
         if known is None or not known.pending:
             return offer.refuse_all(gone(pod))
 
+        if pod.native_group and (aside := self.group_cycle.other_domain(gang, pod, offer)):
+            return offer.refuse_all(aside)
+
+        self.nominations.note_offer(pod)
+        result = self._answer(pod, known, gang, offer)
+        return self.group_cycle.vet(pod, known, offer, result) if pod.native_group else result
+
+    def _answer(self, pod: Pod, known: Pod, gang: Gang | None, offer: CandidateNodes) -> FilterResult:
         self.nominator.note_offer(pod)
         outcome = self.member_calls.route(gang, pod, offer)
         if isinstance(outcome, str):

@@ -62,7 +62,7 @@ class PreemptVerb(Part):
         # Gangs preempt whole, through us. One member's victims would die whether or not the rest fits.
         if known is None or known.over_limit or self.member_calls.settled_gang(known):
             return {}
-        offered = {node: uids for node, uids in candidates.items() if uids and node in self.cluster.nodes.index}
+        offered = {node: uids for node, uids in candidates.items() if uids and self._can_be_accepted(node, uids)}
         if not offered or not known.pending or self._has_room_coming(known):
             return {}
         if self.turns.has_room_beyond_the_sample(pod) or any(map(self._was_let_go, chain(*offered.values()))):
@@ -94,6 +94,13 @@ class PreemptVerb(Part):
             self.booker.release(gang, Reason(Code.DISPLACED, f"{gang} gave its room up to a pod of higher priority"))
         self.placer.hold(pod, best[0], HoldKind.NOMINATED, _RETURN_SECONDS)
         return {}
+
+    def _can_be_accepted(self, node: str, uids: list[str]) -> bool:
+        """From 1.37 the victims can be a whole group, yet the scheduler rejects a reply with a pod of another node."""
+        pods = filter(None, map(self.cluster.pods.get, uids))
+        return node in self.cluster.nodes.index and not any(
+            pod.native_group and pod.node not in ("", node) for pod in pods
+        )
 
     def _has_room_coming(self, pod: Pod) -> bool:
         slot = self.placer.slot_of(pod.uid)

@@ -31,6 +31,7 @@ class Binder(Part):
         self._calls: dict[str, dict[int, str]] = {}  # by UID: each call and the node that it names
         self._callers: dict[int, str] = {}
         self.writing: set[str] = set()
+        self.on_refusal: list[Callable[[str], None]] = []  # each is told the pod's UID
 
     def __len__(self) -> int:
         return len(self._callers)
@@ -55,8 +56,14 @@ class Binder(Part):
 
     def refuse(self, uid: str, reason: Reason) -> None:
         """Calls whose Binding is on its way stay open: only its outcome can say what happened."""
-        if uid not in self.writing:
+        if uid in self._calls and uid not in self.writing:
             self._answer(uid, lambda _: reason.message)
+            self._tell_of_refusal(uid)
+
+    def turn_away(self, call: int, uid: str, reason: Reason) -> None:
+        """Refuse a call that has just come."""
+        self.outbox.emit(Answer(call, reason.message))
+        self._tell_of_refusal(uid)
 
     def refuse_all(self, reason: Reason) -> None:
         for uid in list(self._calls):
@@ -104,6 +111,10 @@ class Binder(Part):
         self.cluster.ledger.place(replace(pod, consent=terms.consent) if terms.consent else pod, node)
         self.policies.pod_changed(pod, pod)
         self.outbox.write(Bind(pod.ref, node, marks or {}, commit, terms=terms), finish)
+
+    def _tell_of_refusal(self, uid: str) -> None:
+        for listener in self.on_refusal:
+            listener(uid)
 
     def _confirm(self, pod: Pod, node: str) -> None:
         self._answer(pod.uid, lambda asked_for: "" if asked_for == node else bound_elsewhere(pod, node).message)

@@ -5,10 +5,11 @@ an annotation wakes it; a nominated node is tried first and alone, whatever the 
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import count
+from typing import NamedTuple
 
 from extender.engine.effects import Count, Outcome, Result, Ungate, Wake
 from extender.engine.env import Part
@@ -25,11 +26,19 @@ _LONG_QUEUE = 16  # pods. For fewer, two writes to each are cheap.
 _quotes_a_reason = lru_cache(maxsize=256)(quotes_a_reason)  # a long queue has few different messages
 
 
+class _Word(NamedTuple):
+    version: int  # of the pod when we said it
+    is_a_wake: bool  # and not a refusal
+
+
 @dataclass(eq=False)
 class Nominator(Part):
     def __post_init__(self) -> None:
         self.refused_at: dict[str, float] = {}  # pods that we or an earlier leader refused, not woken since
         self.nominated: dict[str, str] = {}
+        self.for_victims: set[str] = set()  # pods that the scheduler has nominated because it evicted for them
+        self._cleared: dict[str, str] = {}  # the version of each pod whose nomination we have asked to clear
+        self._last_word: dict[str, _Word] = {}  # only for the pods of native groups
         self._told: dict[str, str] = {}  # what each of those was told
         self._ungating: set[str] = set()
         self._inherited: set[str] = set()
@@ -41,6 +50,15 @@ class Nominator(Part):
     def note_refusal(self, pod: Pod, reason: Reason) -> None:
         self.refused_at[pod.uid], self._told[pod.uid] = self.timers.now(), reason.text
         self.outbox.emit(Count("pod_refused", reason.code))
+        self._note_word(pod, is_a_wake=False)
+
+    def predates_our_word(self, pod: Pod) -> bool:
+        """Whether the scheduler took this copy of the pod before we last refused or woke it."""
+        return pod.uid in self._last_word and 0 < _version(pod) <= self._last_word[pod.uid].version
+
+    def wake_unless_woken(self, pod: Pod) -> None:
+        if not self._last_word[pod.uid].is_a_wake:
+            self.wake(pod, self.nominated.get(pod.uid, ""))
 
     def shows_another(self, pod: Pod, reason: Reason) -> bool:
         """A pod shows our last refusal until it is tried again."""
@@ -86,12 +104,13 @@ class Nominator(Part):
         return pod.uid in self.nominated and pod.annotations.get(annotations.NOMINATED) != self.nominated[pod.uid]
 
     def wake(self, pod: Pod, node: str = "") -> None:
-        """With a node, also nominate it. Without one, any nomination of ours is withdrawn."""
+        """With a node, also nominate it. Without one, any nomination is withdrawn, unless it has had victims."""
         asked_for = self.nominated.pop(pod.uid, None) is not None
         if asked_for:
             self._withdrawn_at = self.timers.now()
-        clear = pod.nominated_by_us or (asked_for and not pod.nominated)  # never the scheduler's own
+        clear = pod.nominated_by_us or ((asked_for or bool(pod.nominated)) and pod.uid not in self.for_victims)
         refused_at = self.refused_at.pop(pod.uid, -math.inf)
+        self._note_word(pod, is_a_wake=True)
         if node:
             self.nominated[pod.uid] = node
         if node and (when := refused_at + _AFTER_REFUSAL_SECONDS) > self.timers.now():
@@ -99,8 +118,41 @@ class Nominator(Part):
         else:
             self._send(pod, clear=clear)
 
+    def nominate_together(self, nodes: Mapping[Pod, str], then: Callable[[], None] = lambda: None) -> None:
+        """One wake brings up a native group's every pod, and a failed try wipes out their nominations.
+
+        So these are written first, which by itself wakes nobody.
+        """
+        unwritten, asleep = set(nodes), [pod for pod in nodes if self.asleep(pod)]
+
+        def written(pod: Pod, _: Outcome) -> None:
+            unwritten.remove(pod)
+            if unwritten or not self.work.active:
+                return
+            then()
+            for each in (each for each in asleep if self.nominated.get(each.uid) == nodes[each]):
+                self._send(each, clear=False)
+
+        if not nodes:
+            then()
+        for pod in asleep:
+            self.refused_at.pop(pod.uid, None)
+            self._note_word(pod, is_a_wake=True)
+        for pod, node in nodes.items():
+            self.nominated[pod.uid] = node
+            self.outbox.write(Wake(pod.ref, {}, node), partial(written, pod))
+
     def withdraw(self, pod: Pod) -> None:
         if pod.pending and (pod.uid in self.nominated or pod.nominated_by_us):
+            self.wake(pod)
+        elif pod.uid not in self.for_victims:
+            self.clear(pod)
+
+    def clear(self, pod: Pod) -> None:
+        """Take off a nomination that the scheduler wrote, unless one of ours is about to replace it."""
+        is_asked = pod.uid in self.nominated or self._cleared.get(pod.uid) == pod.version
+        if pod.pending and pod.nominated and not is_asked:
+            self._cleared[pod.uid] = pod.version
             self.wake(pod)
 
     def ungate(self, pod: Pod) -> None:
@@ -141,6 +193,9 @@ class Nominator(Part):
     def forget(self, uid: str) -> None:
         self.refused_at.pop(uid, None)
         self._told.pop(uid, None)
+        self._cleared.pop(uid, None)
+        self._last_word.pop(uid, None)
+        self.for_victims.discard(uid)
         if self.nominated.pop(uid, None) and not self.cluster.ledger.node_of(uid):
             self._withdrawn_at = self.timers.now()
         self._ungating.discard(uid)
@@ -152,6 +207,14 @@ class Nominator(Part):
     def reset(self) -> None:
         for table in (self.refused_at, self._told, self.nominated, self._ungating, self._inherited, self._tried):
             table.clear()
+        self.for_victims.clear()
+        self._cleared.clear()
+        self._last_word.clear()
+
+    def _note_word(self, pod: Pod, *, is_a_wake: bool) -> None:
+        if pod.native_group:
+            earlier = self._last_word.get(pod.uid)
+            self._last_word[pod.uid] = _Word(max(_version(pod), earlier.version if earlier else 0), is_a_wake)
 
     def _note_try(self, pod: Pod) -> None:
         if pod.last_failure is not None and not pod.gates:
@@ -173,6 +236,10 @@ class Nominator(Part):
         current = self.cluster.pods.get(pod.uid)
         matters = self.work.active and current is not None and current.pending
         return matters and outcome.result not in (Result.DONE, Result.GONE)
+
+
+def _version(pod: Pod) -> int:
+    return int(pod.version) if pod.version.isdecimal() else 0
 
 
 def _shows_a_refusal(pod: Pod) -> bool:

@@ -9,8 +9,6 @@ from tests.kit.dra import objects as dra
 from tests.kit.model import Model
 from tests.kit.rigs.devices import Rig
 
-NATIVE = {"schedulingGroup": {"podGroupName": "native"}}
-
 
 def fenced(model):
     return sorted(ref.name for ref in finish(model.engine.late_bindings.pods_to_fence()))
@@ -37,9 +35,7 @@ def test_processors_prove_nothing_since_a_running_pod_may_have_grown():
     assert fenced(model) == ["a"]
 
 
-@pytest.mark.parametrize(
-    ("running", "expected"), [({}, []), ({"scheduler": "default-scheduler"}, ["a"]), (NATIVE, ["a"])]
-)
+@pytest.mark.parametrize(("running", "expected"), [({}, []), ({"scheduler": "default-scheduler"}, ["a"])])
 def test_only_pods_that_were_checked_against_our_bindings_count(running, expected):
     model = standby(n1=4)
     model.run("running", 4, "n1", **running)
@@ -58,15 +54,15 @@ def test_a_pod_counts_while_it_terminates_and_not_once_it_has_ended():
     assert fenced(model) == ["a"]
 
 
-def test_nominated_pods_and_those_of_native_gangs_are_fenced_on_a_full_cluster():
+def test_nominated_pods_are_fenced_on_a_full_cluster():
     model = standby(n1=4)
     model.run("running", 4, "n1")
-    model.add(pod("nominated", 4), pod("native", 4, **NATIVE), pod("plain", 4))
+    model.add(pod("nominated", 4), pod("plain", 4))
     model.watch_stalled = True
     model.engine.put(
         kinds.PODS, model.api.update(kinds.PODS, "default", "nominated", {"status": {"nominatedNodeName": "n1"}})
     )
-    assert fenced(model) == ["native", "nominated"]
+    assert fenced(model) == ["nominated"]
 
 
 def test_a_binding_of_our_own_last_term_does_not_exempt_its_pod():

@@ -8,7 +8,7 @@ from extender.engine.engine import Engine
 from extender.engine.reports.gangs import gang_report
 from extender.memory import objects
 from extender.objects import kinds
-from extender.simulate.scheduler import ModelScheduler
+from extender.simulate.scheduler import STOPPED, ModelScheduler
 from tests.kit.reference.objects import is_terminating, name_of
 
 _WAKEFUL_SECONDS = 6
@@ -58,7 +58,7 @@ class Model(ModelScheduler):
     def restart_scheduler(self):
         for call in list(self.calls):
             self.engine.call_dropped(call)
-            super()._answered(Answer(call, "the scheduler restarted"))  # it is killed, so no plugin cleans up
+            super()._answered(Answer(call, STOPPED))  # it is killed, so no plugin cleans up
         self._wake_all()
 
     def wake(self, wanted=lambda raw: True):
@@ -137,8 +137,8 @@ class Model(ModelScheduler):
             part.answered(self.calls[answer.call][0], answer.error)
         super()._answered(answer)
 
-    def _failed(self, pod, message, *, asleep):
-        super()._failed(pod, message, asleep=asleep)
+    def _failed(self, pod, message, *, asleep, **options):
+        super()._failed(pod, message, asleep=asleep, **options)
         if asleep is None and pod.uid in self._backoff:
             self._backoff[pod.uid] = self.clock.now + min(2 ** self._errors[pod.uid], self.longest_backoff)
             self._errors[pod.uid] += 1

@@ -15,7 +15,14 @@ FEATURES = {
     "partly bound gangs go": 0.4, "preemption off": 0.1,
 }  # fmt: skip
 # Drawn with dice of their own, so that a seed which has none of them tells the story that it was pinned for.
-DRAWN_APART = {"time limits": 0.35, "interruptible": 0.35, "reservations": 0.3, "gate policy": 0.3}
+DRAWN_APART = {
+    "time limits": 0.35,
+    "interruptible": 0.35,
+    "reservations": 0.3,
+    "gate policy": 0.3,
+    "native groups": 0.25,
+    "an older scheduler": 0.5,
+}
 WAYS_TO_ASK_FOR_DEVICES = (
     "selectors", "shares", "taints", "channels", "not modelled", "shared claims", "extended resources",
 )  # fmt: skip

@@ -1,6 +1,7 @@
 """The model with the parts, the configuration and the judges that one script needs."""
 
 from extender.objects import kinds
+from tests.kit.builders.native import native_group
 from tests.kit.model import KINDS, Model
 from tests.kit.model.api_faults import ApiFaults
 from tests.kit.model.autoscaler import Autoscaler, Pool
@@ -17,6 +18,7 @@ from tests.kit.reference.objects import name_of, namespace_of
 from tests.kit.storm.judges.knowledge import ODD, is_odd
 from tests.kit.storm.judges.panel import Panel
 from tests.kit.storm.players.gatekeepers import FORMER_NAME
+from tests.kit.storm.players.work import BASIC_GROUP
 from tests.kit.storm.story import Story
 
 
@@ -82,6 +84,9 @@ class Stage:
         self.cloud = model.plug(Autoscaling(model, Autoscaler(pool, retry_seconds=10, unneeded_seconds=100), period))
         self.gate_policy = self.has("gate policy") and model.plug(GatePolicy(model, ("gangway", FORMER_NAME)))
         self.teams = ("a", "b", "c", "default") if self.has("teams") or self.has("quotas") else ("default",)
+        model.minor = script.dice("version").choice([34, 35]) if self.has("an older scheduler") else 36
+        for team in self.teams if self.has("native groups") else ():
+            self.api.create(kinds.NATIVE_POD_GROUPS, native_group(BASIC_GROUP, 0, namespace=team))
 
     def _scheduler_preempts(self, preemptor, victims):
         self.tell(f"the scheduler deletes {', '.join(map(name_of, victims))} for {name_of(preemptor)}")

@@ -5,6 +5,7 @@ import json
 from extender.memory.objects import GPU, pod, pod_group
 from extender.objects import kinds
 from tests.kit.builders.constraints import GATED, mounting, pod_term, spread
+from tests.kit.builders.native import in_group
 from tests.kit.dra import objects as dra
 from tests.kit.model.api_faults import DENIED
 from tests.kit.reference.calendar import INTERRUPTIBLE, KUEUES_LIMIT, TIME_LIMIT
@@ -13,6 +14,7 @@ from tests.kit.reference.world import gpus_of
 from tests.kit.storm.judges.gangs import MINIMUMS, RACK_EACH, ROLE
 
 SERVICES = ("web", "db")  # labels that pods of any gang or none may have
+BASIC_GROUP = "basic"  # one of Kubernetes' own. It must make no difference to a lone pod, nor to a gang of ours.
 HINT = "gangway.dev/expected-duration"
 TEMPLATES = {
     "devices": [
@@ -80,6 +82,7 @@ class Work:
         self.claims = []  # those that its pods name, and that do not exist yet
         self._common = {"namespace": self.team, "priority": self._draw("priorities", [0, 0, 0, 5, 9])}
         self._common |= self._draw("gates", [{}, {}, GATED])
+        self._common |= self._draw("native groups", [{}, in_group(BASIC_GROUP)] if self.team in stage.teams else [{}])
         self._common |= self._lifetime()
         self._labels = self._draw("denied Bindings", [{}] * 9 + [{} if faultless else {DENIED: "yes"}])
         if stage.has("constraints") or stage.has("budgets"):
