@@ -1,7 +1,7 @@
 """A pod, cut down to what scheduling needs. A large cluster has 150,000, so equal parts are shared."""
 
 import sys
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -146,10 +146,7 @@ def parse_pod(raw: Raw) -> Pod:
         may_preempt=spec.get("preemptionPolicy") != "Never",
         requests=pod_requests(spec, status),
         constraints=parse_constraints(spec, namespace, labels),
-        pvcs=(
-            *[claim.get("claimName", "") for each in volumes if (claim := each.get("persistentVolumeClaim"))],
-            *ephemeral,
-        ),
+        pvcs=tuple(_claim_names(name, volumes)) if volumes else (),
         ephemeral_pvcs=ephemeral,
         gates=tuple(gate.get("name", "") for gate in spec.get("schedulingGates") or ()),
         native_group=native_group_of(spec),
@@ -173,6 +170,15 @@ def parse_pod(raw: Raw) -> Pod:
     elif not node:  # it will get no node from us, so what it asks for need not be kept
         pod.requests, pod.constraints, pod.pvcs, pod.resource_claims = (("pods", 1),), Constraints(), (), ()
     return pod
+
+
+def _claim_names(pod_name: str, volumes: Iterable[Raw]) -> Iterator[str]:
+    """In the order of the volumes, which is the one in which claims of one size choose among free volumes."""
+    for each in volumes:
+        if claim := each.get("persistentVolumeClaim"):
+            yield claim.get("claimName", "")
+        elif each.get("ephemeral") is not None:
+            yield f"{pod_name}-{each.get('name', '')}"
 
 
 def _over_limit(pod: Pod) -> str:

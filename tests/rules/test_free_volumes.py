@@ -78,3 +78,13 @@ def test_an_unbound_claim_that_siblings_share_is_a_doubt():
     made, members = cluster([CLAIM, CLASS]), list(map(pod_of, as_stored([MOUNTING, sibling])))
     shape = Shaper(made, members).shape(members[0])
     assert doubts(shape, Scenario(made)) == ["an unbound volume claim that it shares with a sibling"]
+
+
+def test_claims_of_one_size_choose_in_the_order_of_the_pods_volumes():
+    """The ephemeral claim takes the smallest volume, which is the only one that the other would accept."""
+    own = claim("pending-scratch", "5Gi", storageClassName="c")
+    own["metadata"]["ownerReferences"] = [{"kind": "Pod", "name": "pending", "uid": "uid-pending", "controller": True}]
+    choosy = claim("data", "5Gi", storageClassName="c", selector={"matchLabels": {"speed": "fast"}})
+    others = [LOCAL, own, choosy, local("a1", labels={"speed": "fast"}), local("a1", "9Gi")]
+    volumes = [{"name": "scratch", "ephemeral": {}}, *mounts("data")]
+    assert [allowed(pod(volumes=order), others) for order in (volumes, volumes[::-1])] == ["", "a1"]
