@@ -110,6 +110,10 @@ class Engine:
             (unread.discard if readable else unread.add)(kind)
             self.parts.cluster.rules_changed()
 
+    def do_without_a_scheduler(self) -> None:
+        """In a replay none tries a pod that lacks room, so its word is not waited for."""
+        self.parts.preemption.evictor.hearing.patience = 0
+
     def set_version(self, minor: int | None) -> None:
         """Of Kubernetes. A few of the scheduler's rules differ by it."""
         if minor != self.parts.cluster.minor:

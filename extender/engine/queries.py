@@ -42,6 +42,7 @@ class Queries:
         for fields in LATER_FIELDS:
             engine.set_readable(fields, self.sees(fields))
         engine.set_version(self.minor_version())
+        engine.do_without_a_scheduler()
         while (dra := self.cluster.dra).outdated or dra.matcher.busy:
             engine.parts.informer.follow_claims() if dra.outdated else dra.match_some()
         if further := set(self.further_scheduler_names()) - self.gangs.scheduler_names:

@@ -48,7 +48,7 @@ class _Replay:
         for kind in self._engine.kinds:
             self._engine.end_list(kind)
         self._engine.parts.work.explaining = False
-        self._engine.parts.preemption.evictor.hearing.patience = 0  # no pod is tried here before it has room
+        self._engine.do_without_a_scheduler()
         self._engine.activate()
 
     def submit(self, number: int) -> None:

@@ -50,6 +50,8 @@ class Evictor(Part):
 
     def begin(self, waiter: Waiter, verdict: Evict) -> None:
         eviction, seconds = verdict.eviction, self.config.preemption.victim_wait_seconds
+        if eviction.victims and self.hearing.defers(waiter, verdict.request):
+            return
         self.make_way(eviction.plan, waiter.owner, waiter.rank)
         self.booker.drop_drain(waiter)
         if isinstance(waiter, AlikePods):
@@ -76,9 +78,7 @@ class Evictor(Part):
             recorded = partial(self._recorded, waiter, current, self.timers.now())
             helps = partial(self._would_still_help, waiter, hold, eviction.plan)
             preemptor, priority = next(iter(verdict.request.members)), hold.rank.tier.priority
-            evict = partial(self.evictions.preempt, current, target, preemptor, priority, helps, recorded)
-            self.victims.add(current)
-            self.hearing.await_word(waiter, verdict.request, evict)
+            self.evictions.preempt(current, target, preemptor, priority, helps, recorded)
         current.changed()
 
     def make_way(self, found: Plan, owner: object, rank: Rank) -> None:

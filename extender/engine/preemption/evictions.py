@@ -93,6 +93,7 @@ class Evictions(Part):
             record = orjson.dumps({"at": format_time(self.timers.now()), "victims": names}).decode()
             self.outbox.write(Annotate(target, {annotations.VICTIMS: record}), recorded)
 
+        self.victims.add(current)
         self._try_all(current, tried, preemptor.namespace)
 
     def evict(self, current: Round) -> None:
