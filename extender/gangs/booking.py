@@ -18,6 +18,11 @@ class MemberSlot(Slot):
     turn: int | None = None  # its place in the sequence, if the scheduler accepts members only in the planned one
     follows: bool = False  # a member of another shape has to come first
 
+    @property
+    def goes_by_siblings(self) -> bool:
+        """Even the first in the sequence may have been refused for where an earlier plan held a sibling."""
+        return self.follows or (self.turn is not None and bool(self.shape.constraints.affinity))
+
 
 class Booking:
     """A member's slot is open, then steered (filter gave it the node), then waits on permit (bind was called)."""

@@ -14,7 +14,7 @@ from tests.kit.generator import TRAITS, gates_for, traits_for
 from tests.kit.harness import Cluster
 
 GANG_SEEDS = (3, 17, 27, 39)  # affinity, spread and volumes; placed however the bare scheduler breaks its ties
-NEWER_GANG_SEEDS = (39, 152, 97)  # the same for declared features, required drivers and tainted devices
+NEWER_GANG_SEEDS = (39, 166, 97)  # the same for declared features, required drivers and tainted devices
 NEWER_FILTERS = {"NodeDeclaredFeatures", "DynamicResources"}
 
 

@@ -95,7 +95,7 @@ class Steering(Part):
                     self.nominator.withdraw(pod)
                 continue
             del booking.uninvited[uid]
-            if slot.follows:
+            if slot.goes_by_siblings:
                 booking.followers_invited_at = now
             asleep = self.nominator.asleep(pod) or uid in self.nominator.nominated
             node = slot.node if self._wants_nomination(booking, slot, pod, untied_too=asleep or crowded) else ""

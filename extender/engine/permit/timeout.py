@@ -18,6 +18,7 @@ _FOLLOWER_RETRY_SECONDS = 120
 _EXTENSION_SECONDS = 10
 _SWEEP_SECONDS = 360  # twice a minute, the scheduler retries whatever it refused over five minutes ago
 _REPELLED = "existing pods anti-affinity"
+_NOT_NEAR = "didn't match pod affinity rules"
 
 
 @dataclass(eq=False)
@@ -83,7 +84,8 @@ class PermitTimeout(Part):
             pod
             for uid, slot in booking.open.items()
             if uid not in booking.offered and uid not in booking.uninvited
-            if (pod := gang.members.all[uid]).last_failure is not None and slot.follows
+            if (pod := gang.members.all[uid]).last_failure is not None and slot.goes_by_siblings
+            if slot.follows or _NOT_NEAR in pod.last_failure
         ]
         if not stuck:
             return False

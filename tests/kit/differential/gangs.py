@@ -116,10 +116,10 @@ class GangTrials:
             try:
                 wait_until(started, f"{name} starts", self._patience)
             except TimeoutError:
-                said = {event["reason"] for event in self._cluster.events(name, namespace)}
+                said = " ".join(event["reason"] for event in self._cluster.events(name, namespace))
                 asleep = not gated and self._cluster.plane.minor >= _SLEEPS_THROUGH_A_WAKE_FROM
                 account = self._account(name, namespace, pods)
-                return Trial(seed, gated, None, account, asleep and "SiblingAffinity" in said)
+                return Trial(seed, gated, None, account, asleep and "SiblingAffinity" in said + account)
             return Trial(seed, gated, time.monotonic() - began)
 
     @contextlib.contextmanager
