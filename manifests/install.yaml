@@ -421,6 +421,18 @@ spec:
       serviceAccountName: gangway
       enableServiceLinks: false
       terminationGracePeriodSeconds: 60
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+          - podAffinityTerm:
+              labelSelector:
+                matchLabels:
+                  app.kubernetes.io/instance: gangway
+                  app.kubernetes.io/name: gangway
+              matchLabelKeys:
+              - pod-template-hash
+              topologyKey: kubernetes.io/hostname
+            weight: 100
       priorityClassName: "gangway-scheduler"
       securityContext:
         runAsGroup: 65532

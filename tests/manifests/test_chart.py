@@ -179,13 +179,24 @@ def test_placement_values_reach_the_pod_and_mesh_opt_outs_stay():
     placement = {
         "nodeSelector": {"pool": "system"},
         "tolerations": [{"operator": "Exists"}],
-        "affinity": {"nodeAffinity": {}},
+        "affinity": {"nodeAffinity": {}, "podAntiAffinity": {}},
         "priorityClassName": "system-cluster-critical",
     }
     pod = pod_of(render(placement | {"podLabels": {"team": "ml", "app.kubernetes.io/name": "other"}}))
     assert placement.items() <= pod["spec"].items()
     expected = {"team": "ml", "app.kubernetes.io/name": "gangway", "sidecar.istio.io/inject": "false"}
     assert expected.items() <= pod["metadata"]["labels"].items()
+
+
+def test_replicas_keep_apart_on_nodes_without_zones_unless_the_user_spreads_them():
+    pod = pod_of(render({"affinity": {"nodeAffinity": {}}}))
+    assert set(pod["spec"]["affinity"]) == {"nodeAffinity", "podAntiAffinity"}
+    (preferred,) = pod["spec"]["affinity"]["podAntiAffinity"]["preferredDuringSchedulingIgnoredDuringExecution"]
+    term = preferred["podAffinityTerm"]
+    assert term["topologyKey"] == "kubernetes.io/hostname"
+    assert term["labelSelector"]["matchLabels"].items() <= pod["metadata"]["labels"].items()
+    own = {"topologyKey": "rack", "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"}
+    assert "affinity" not in pod_of(render({"topologySpreadConstraints": [own]}))["spec"]
 
 
 def test_each_release_has_a_priority_class_unless_the_user_names_one():

@@ -35,6 +35,18 @@ subjects:
     namespace: {{ .Release.Namespace | quote }}
 {{- end }}
 
+{{/* The scheduler applies neither of the default spread constraints to a node that has no zone. */}}
+{{- define "gangway.apart" -}}
+preferredDuringSchedulingIgnoredDuringExecution:
+  - weight: 100
+    podAffinityTerm:
+      topologyKey: kubernetes.io/hostname
+      matchLabelKeys: [pod-template-hash]
+      labelSelector:
+        matchLabels:
+          {{- include "gangway.selector" . | nindent 10 }}
+{{- end }}
+
 {{/* Takes (list image defaultTag). */}}
 {{- define "gangway.image" -}}
 {{- $image := first . -}}

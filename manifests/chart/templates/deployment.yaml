@@ -30,11 +30,19 @@ spec:
       serviceAccountName: {{ include "gangway.name" . }}
       enableServiceLinks: false
       terminationGracePeriodSeconds: 60
-      {{- range $key := list "imagePullSecrets" "nodeSelector" "affinity" "tolerations" }}
+      {{- range $key := list "imagePullSecrets" "nodeSelector" "tolerations" }}
       {{- with get $.Values $key }}
       {{ $key }}:
         {{- toYaml . | nindent 8 }}
       {{- end }}
+      {{- end }}
+      {{- $affinity := deepCopy (.Values.affinity | default dict) }}
+      {{- if not (or .Values.topologySpreadConstraints (hasKey $affinity "podAntiAffinity")) }}
+        {{- $_ := set $affinity "podAntiAffinity" (include "gangway.apart" . | fromYaml) }}
+      {{- end }}
+      {{- with $affinity }}
+      affinity:
+        {{- toYaml . | nindent 8 }}
       {{- end }}
       priorityClassName: {{ include "gangway.priorityClass" . | quote }}
       securityContext:
