@@ -1,12 +1,12 @@
 # Gives each new gang member the scheduling gate, queue or not, as gangs with affinity between siblings need. The
 # chart's own policy gates pods only while a long queue stands. `gangway ungate --all` lifts this one's gates.
 #
-# Kubernetes 1.34 serves this kind only if the API server has
+# This is for Kubernetes 1.36 and later. On 1.34 and 1.35, write v1beta1 in both apiVersions, and give the API server
 #
 #   --feature-gates=MutatingAdmissionPolicy=true --runtime-config=admissionregistration.k8s.io/v1beta1=true
 #
 # Change the two conditions to match your config.schedulerNames and the way your gangs are declared.
-apiVersion: admissionregistration.k8s.io/v1beta1
+apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingAdmissionPolicy
 metadata:
   name: gate-every-member
@@ -29,7 +29,7 @@ spec:
         expression: >-
           Object{spec: Object.spec{schedulingGates: [Object.spec.schedulingGates{name: 'gangway.dev/gang'}]}}
 ---
-apiVersion: admissionregistration.k8s.io/v1beta1
+apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingAdmissionPolicyBinding
 metadata:
   name: gate-every-member
