@@ -107,6 +107,8 @@ class Informer(Part):
 
     def store(self, pod: Pod) -> None:
         old, was_in, key = self.cluster.pods.get(pod.uid), self.gangs.of(pod.uid), self.gangs.key_of(pod)
+        if pod.phase == "Succeeded" and old and self._was_stopped(old):
+            pod.phase = "Failed"
         if pod.finished and old and old.node and not old.finished:
             for listener in self.hooks.pod_finished:
                 listener(old)
@@ -149,6 +151,14 @@ class Informer(Part):
             if outdated and (pod := self.cluster.pods.get(outdated.popitem()[0])):
                 with self.containment.guard(pod.uid):
                     self.store(replace(pod))
+
+    def _was_stopped(self, pod: Pod) -> bool:
+        """A program may exit with 0 when it is told to stop. That is no success if its controller makes it again."""
+        if not pod.terminating or pod.phase == "Succeeded":
+            return False
+        owner = pod.owner if pod.owner and pod.owner.kind == kinds.JOBS.name else None
+        job = self.cluster.workload(kinds.JOBS, pod.namespace, owner.name, owner.uid) if owner else None
+        return not (job and job.awaits_exits)
 
     def _is_tied(self, pod: Pod) -> bool:
         """Naming such an owner must earn no immunity, so it counts neither under a quota nor if we place the pod."""

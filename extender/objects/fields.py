@@ -215,6 +215,7 @@ _FAILURE_RULE = {
 JOB_ENDS = {
     **dict.fromkeys(("activeDeadlineSeconds", "backoffLimit", "backoffLimitPerIndex"), int),
     "podFailurePolicy": {"rules": [_FAILURE_RULE]},
+    "podReplacementPolicy": str,
 }
 JOB = object_shape(
     spec={**_JOB_SIZE, **JOB_ENDS},

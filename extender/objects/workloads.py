@@ -33,6 +33,7 @@ class Workload(NamedTuple):
     started: float = 0
     lifetime: Lifetime = USUAL  # as its labels give it
     survives_eviction: bool = True
+    awaits_exits: bool = False  # it replaces a deleted pod only if that then fails
 
     def stage_of(self, name: str) -> list[ReplicatedJob]:
         """The replicated jobs that are made at the same moment as this one."""
@@ -58,6 +59,7 @@ def parse_job(raw: Raw) -> Workload:
         started=parse_time(status.get("startTime")) if deadline else 0,
         lifetime=_lifetime_of(raw),
         survives_eviction=_survives_eviction(spec, status.get("failed") or 0),
+        awaits_exits=bool(spec.get("podFailurePolicy")) or spec.get("podReplacementPolicy") == "Failed",
     )
 
 
