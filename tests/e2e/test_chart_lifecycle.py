@@ -251,7 +251,7 @@ def uninstall_and_install_again(cluster, release):
         return {raw["metadata"]["uid"] for name in ("pods", "podgroups") for raw in api.list(name, "default")}
 
     before = users_objects()
-    release.helm("uninstall")
+    release.helm("uninstall", "--no-hooks")
     release.runner.wait_until(lambda: not api.list("pods", NAMESPACE), "the release's pods are gone")
 
     assert users_objects() == before

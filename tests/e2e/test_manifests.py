@@ -36,7 +36,7 @@ def test_every_way_to_install_and_uninstall_leaves_existing_crds_and_groups_alon
     namespace = f"--namespace={NAMESPACE}"
     plane.helm("install", "gangway", CHART, namespace, "--create-namespace")
     plane.helm("upgrade", "gangway", CHART, namespace, "--set=replicas=3")
-    plane.helm("uninstall", "gangway", namespace)
+    plane.helm("uninstall", "gangway", namespace, "--no-hooks")  # no kubelet would run that Job
     rendered = chart.render_text({"crd": {"install": False}}, version=plane.version)
     for manifest in (rendered, (MANIFESTS / "install.yaml").read_text()):
         plane.kubectl("apply", "--validate=strict", "--filename=-", stdin=manifest)
@@ -84,7 +84,10 @@ def test_the_example_policy_gates_members_and_no_other_pod(control_plane):
     if control_plane.minor < 34:
         pytest.skip("MutatingAdmissionPolicy is beta from Kubernetes 1.34")
     text = (MANIFESTS / "examples" / "gate-every-member.yaml").read_text()
-    with launch(crd=False, api_server_flags=re.findall(r"--\S+=\S+", text)) as cluster:
+    flags = []
+    if control_plane.minor < 36:  # as the example's comment says
+        text, flags = text.replace("k8s.io/v1\n", "k8s.io/v1beta1\n"), re.findall(r"--\S+=\S+", text)
+    with launch(crd=False, api_server_flags=flags) as cluster:
 
         def gates(raw):
             return sorted(cluster.gates_given(raw))

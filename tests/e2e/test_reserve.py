@@ -103,7 +103,7 @@ def test_gangway_is_ready_without_the_crd_or_the_right_and_a_release_leaves_rese
     cluster.plane.helm("install", *release)
     cluster.wait_until(lambda: ask(cluster, *flags).exit_code == 0, "the CRD is served")
     cluster.plane.helm("upgrade", *release, "--set=crd.install=false")
-    cluster.plane.helm("uninstall", "other", "--namespace=other")
+    cluster.plane.helm("uninstall", "other", "--namespace=other", "--no-hooks")
     assert cluster.api.get("reservations", "work")
 
     monkeypatch.setattr(chart, "extender_access", lambda config: list(map(without_the_right, shipped)))
