@@ -214,7 +214,10 @@ def test_a_viewer_learns_who_preempted_a_job(cluster, team, request, group, sche
     urgent = pod("urgent", 2, group=group, scheduler=scheduler, namespace="team", priorityClassName="urgent")
     cluster.api.create_all([urgent, pod_group("urgent", 1, namespace="team")])
 
-    team("job/train", "", f"Job default/train lost 1 pod to preemption by {'gang' if group else 'pod'} team/urgent")
+    # From 1.36 the scheduler's event gives only the preemptor's UID, which a viewer cannot look up.
+    is_named = scheduler == "gangway" or cluster.plane.minor < 36
+    by = f"{'gang' if group else 'pod'} team/urgent" if is_named else ""
+    team("job/train", "", f"Job default/train lost 1 pod to preemption by {by}")
 
 
 def test_an_operators_kind_is_found_by_its_short_name_and_followed_down(cluster, tmp_path):
