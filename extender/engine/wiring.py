@@ -69,12 +69,13 @@ class Parts(Core):
         )
 
         calls = MemberCalls(env, steering, evicting.evictor, reconciler, self.pod_events, self.runner)
+        group_cycle = GroupCycle(env, nominator, self.binder)
         better_node = BetterNodeSearch(env, nominator, placer)
         self.filter_verb = FilterVerb(
             env,
             nominator,
             nominations,
-            GroupCycle(env, nominator),
+            group_cycle,
             placer,
             better_node,
             self.turns,

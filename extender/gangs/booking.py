@@ -1,6 +1,7 @@
 """The slots that one gang holds, and which member each is for."""
 
 from bisect import insort
+from collections import Counter
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from itertools import chain, count, takewhile
@@ -41,8 +42,8 @@ class Booking:
         self.followers_invited_at: float | None = None
         self.reminders = 0
         self.remind_at = now
-        self.regroupings = 0  # of a native group: how often all its members were sent back to be nominated together
-        self.is_regrouping = False
+        self.on_a_detour: set[str] = set()  # members of a native group that filter passed on a node not theirs
+        self.detours: Counter[str] = Counter()
         self.sequence: list[MemberSlot] = []  # the slots with a turn that are not steered yet, the next one first
         self.lost_placeholder = False
         self.vacated = 0  # counts the times that a slot lost its member

@@ -126,6 +126,14 @@ def hindrances(gang: Gang, volumes: Volumes) -> Iterator[Reason]:
             evidence = {**problem.evidence, "member": pod.name, "cause": problem.code}
             yield Reason(Code.MEMBER_BLOCKED, f"member {pod.name} is blocked: {problem.text}", evidence, problem.remedy)
             break
+    if names := [members.waiting[uid].name for uid in gang.below_min_count()]:
+        yield Reason(
+            Code.MEMBER_BLOCKED,
+            f"{members_that(names, 'is', 'are')} blocked: the scheduler tries no pod of a PodGroup that has fewer than "
+            "its minCount, and counts none that has ended",
+            {"member": some_of(names)},
+            "Make the work again, or run Gangway's scheduler without the feature gate GenericWorkload.",
+        )
     for uid, reason in gang.attempt.feedback.absent.items():
         if absentee := members.waiting.get(uid):
             yield quoting(reason, absentee.last_failure).noting(schedulerSays=absentee.last_failure or "nothing yet")

@@ -235,7 +235,18 @@ class Gang(Waiter):
             pods = self.members.all.values() if self._has_claims else ()
             self._blocked = {pod.uid for pod in pods if pod.pending and self._cluster.problem_of(pod)}
             self._blocked_at = self._cluster.shapes_version
-        return self._blocked.union(self.attempt.feedback.absent, self.writing)
+        return self._blocked.union(self.attempt.feedback.absent, self.writing, self.below_min_count())
+
+    def below_min_count(self) -> list[str]:
+        """The members that a scheduler will not try, because too few pods of their native group have yet to end."""
+        has_run = self.started or (self.progress and self.progress.succeeded)
+        if not (
+            self.spec and has_run and self.members.waiting and any(it.is_enforced for it in self.spec.native.values())
+        ):
+            return []
+        exist = Counter(pod.native_group for pod in self.members.all.values() if not pod.finished)
+        short = {group for group, its in self.spec.native.items() if its.is_enforced and exist[group] < its.min_count}
+        return [uid for uid, pod in self.members.waiting.items() if pod.native_group in short] if short else []
 
     def has_enough_slots(self, booking: Booking) -> bool:
         """It is asked at every member's bind, and counting roles takes a pass, so a yes is kept while it holds."""

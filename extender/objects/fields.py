@@ -169,7 +169,8 @@ NATIVE_SCHEDULING = {
     "resourceClaims": [{"name": str}],
 }
 NATIVE_POD_GROUP = object_shape(
-    spec=NATIVE_SCHEDULING | {"priority": int, "preemptionPolicy": str, "parentCompositePodGroupName": str}
+    spec=NATIVE_SCHEDULING | {"priority": int, "preemptionPolicy": str, "parentCompositePodGroupName": str},
+    status={"conditions": [{"type": str}]},
 )
 NATIVE_WORKLOAD = object_shape(spec={"podGroups": [{"name": str, "policy": _NATIVE_POLICY}]})
 ELASTIC_QUOTA = object_shape(spec={"min": QUANTITIES, "max": QUANTITIES}, status={"used": QUANTITIES})

@@ -52,7 +52,8 @@ def parse_group(kind: Kind, raw: Raw) -> Group:
     created, given_annotations = parse_time(metadata.get("creationTimestamp")), kept_annotations(metadata)
     if kind == NATIVE_POD_GROUPS:
         # Its status is the scheduler's. A finalizer keeps it for as long as it has pods, and it holds until then.
-        policy, unread = parse_policy(spec), ("resourceClaims",) * bool(spec.get("resourceClaims"))
+        policy = parse_policy(spec, (raw.get("status") or {}).get("conditions") or ())
+        unread = ("resourceClaims",) * bool(spec.get("resourceClaims"))
         return Group(ref, created, False, given_annotations, policy.min_count, (), 0, {}, unread, "", native=policy)
     min_resources: Requests = ()
     problem = ""

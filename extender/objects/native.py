@@ -1,9 +1,11 @@
 """Kubernetes' own way to group pods, `scheduling.k8s.io`, in each version that has been served."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from extender.objects.kinds import Raw
+
+SCHEDULERS_CONDITIONS = ("PodGroupScheduled", "PodGroupInitiallyScheduled")
 
 
 class NativeGroup(NamedTuple):
@@ -24,6 +26,7 @@ class NativePolicy(NamedTuple):
     may_preempt: bool = True
     priority: int = 0
     parent: str = ""  # a CompositePodGroup
+    is_enforced: bool = False  # by a scheduler that has the gates, as its condition on the group shows
 
     @property
     def ties_its_pods(self) -> bool:
@@ -39,7 +42,7 @@ def native_group_of(spec: Raw) -> NativeGroup | None:
     return None
 
 
-def parse_policy(spec: Raw) -> NativePolicy:
+def parse_policy(spec: Raw, conditions: Iterable[Raw] = ()) -> NativePolicy:
     gang, mode = (spec.get("schedulingPolicy") or spec.get("policy") or {}).get("gang"), spec.get("disruptionMode")
     levels = (spec.get("schedulingConstraints") or {}).get("topology") or [{}]
     return NativePolicy(
@@ -48,6 +51,7 @@ def parse_policy(spec: Raw) -> NativePolicy:
         goes_whole="all" in mode if isinstance(mode, dict) else mode == "PodGroup",  # an object from 1.37
         may_preempt=spec.get("preemptionPolicy") != "Never",
         priority=spec.get("priority") or 0,
+        is_enforced=any(each.get("type") in SCHEDULERS_CONDITIONS for each in conditions),
         parent=spec.get("parentCompositePodGroupName") or "",
     )
 

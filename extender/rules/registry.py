@@ -46,6 +46,12 @@ STOCK_RULES: tuple[Rule, ...] = (
 BESIDES_QUOTAS = (*STOCK_RULES, _SHARED_DEVICES)
 RULES = (*BESIDES_QUOTAS, QUOTA_LIMITS)
 
+# Those whose refusal of a node can end if pods leave it, and of them, those whose refusal no further pod can end.
+REPELLING = tuple(
+    it for it in STOCK_RULES if isinstance(it, NodePorts | PodAntiAffinity | VolumeRestrictions | NodeVolumeLimits)
+)
+LIFTED_BY_EVICTION = (*REPELLING, *(it for it in STOCK_RULES if isinstance(it, PodTopologySpread)))
+
 # A node that the scheduler offers has passed its filters, and our copy of one must not overrule it. But a cordon
 # may have come since, and the scheduler knows nothing of shared devices.
 AFTER_THE_SCHEDULER = (_CORDON, _SHARED_DEVICES)

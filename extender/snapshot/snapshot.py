@@ -12,6 +12,7 @@ from extender.documents import InputError
 from extender.dra.claims import EXTENDED_RESOURCE_CLAIM, POD_CLAIM_NAME
 from extender.objects import annotations, kinds
 from extender.objects.kinds import Kind, Raw
+from extender.objects.native import SCHEDULERS_CONDITIONS
 from extender.objects.reasons import NOT_PREEMPTING, Code
 from extender.objects.reservations import MAINTENANCE_IN_PROGRESS, MAINTENANCE_PLANNED
 from extender.objects.schema import conform
@@ -62,7 +63,14 @@ _KEPT_ANNOTATIONS = (
     "scheduler.alpha.kubernetes.io/defaultTolerations",
     "scheduler.alpha.kubernetes.io/tolerationsWhitelist",
 )
-_KEPT_CONDITIONS = ("PodScheduled", "Ready", "DisruptionTarget", "PodResizePending", *annotations.CONDITIONS)
+_KEPT_CONDITIONS = (
+    "PodScheduled",
+    "Ready",
+    "DisruptionTarget",
+    "PodResizePending",
+    *annotations.CONDITIONS,
+    *SCHEDULERS_CONDITIONS,
+)
 _KEPT_OF_A_NODE = (MAINTENANCE_PLANNED, MAINTENANCE_IN_PROGRESS)
 _SECCOMP = "seccomp.security.alpha.kubernetes.io"
 

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from extender.memory.objects import node, pod
-from tests.e2e.scenarios.stage import GATED, URGENT, Stage, urgent_class
+from tests.e2e.scenarios.stage import GATED, URGENT, Stage, pod_term, urgent_class
 from tests.kit.builders.native import in_group, native_group
 from tests.kit.builders.quotas import quota
 from tests.kit.harness import chart, launch, programs
@@ -112,6 +112,15 @@ def test_the_schedulers_own_trial_breaks_no_gang_of_ours(stage):
         }
     )
     stage.submit_native("a", 1, 2, minimum=0, **URGENT)
+    stage.wait_refused("a0")
+    stage.stays(lambda: not stage.terminating() and stage.placements().keys() == set(low), "the gang runs on", 2)
+
+
+def test_a_groups_priority_evicts_nobody_who_repels_its_pod(stage):
+    stage.add_nodes(n1=2, n2=2)
+    low = stage.run("low", 2, 2, labels={"app": "low"})
+    apart = {"affinity": pod_term("podAntiAffinity", {"app": "low"})}
+    stage.submit_native("a", 1, 0, minimum=0, group=URGENT, **apart)
     stage.wait_refused("a0")
     stage.stays(lambda: not stage.terminating() and stage.placements().keys() == set(low), "the gang runs on", 2)
 

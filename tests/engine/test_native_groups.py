@@ -2,11 +2,15 @@
 
 import pytest
 
+from extender.engine.effects import Answer
 from extender.engine.reports.gangs import gang_report
 from extender.memory.objects import node, pod
 from extender.objects import kinds
+from tests.kit.builders.constraints import pod_term
 from tests.kit.builders.native import in_group, in_workload, native_group, native_workload
 from tests.kit.model import Model
+
+MARKED = {"status": {"conditions": [{"type": "PodGroupScheduled"}]}}  # by a scheduler that has the gates
 
 
 def add_group(model, *arguments, **options):
@@ -132,6 +136,22 @@ def test_a_groups_priority_earns_its_pods_nothing_and_its_owner_is_told():
     assert list(model.bound()) == ["low"] and "priority" in model.events("FieldsIgnored")[0].text
 
 
+@pytest.mark.parametrize("has_the_gates", [False, True])
+def test_no_room_is_held_for_a_replacement_that_the_scheduler_will_not_try(has_the_gates):
+    model = Model(n1=3)
+    add_group(model, "a", 3)
+    add_pods(model, "a", 3)
+    if has_the_gates:
+        model.patch("a", MARKED, kinds.NATIVE_POD_GROUPS)
+    model._schedule = lambda pod: None
+    model.phase("Succeeded", "a0")
+    model.remove("a1")
+    model.add(pod("again", 1, **in_group("a")))
+    model.advance(10)
+    assert bool(model.holds) != has_the_gates
+    assert ("minCount" in model.reason("a")["text"]) == has_the_gates
+
+
 class TestTheSchedulersTrial:
     """It offers nodes with all pods of lower priority thought away. After a yes it could evict any of them."""
 
@@ -160,6 +180,41 @@ class TestTheSchedulersTrial:
         model.advance(1)
         assert model.engine.filter(model.get("a0"), ["n2"]).passed == ["n2"]
 
+    @pytest.mark.parametrize("has_the_gates", [True, False])
+    def test_such_offers_go_on_getting_a_no_unless_the_scheduler_has_no_gates(self, model, has_the_gates):
+        add_pods(model, "a", 1, priority=9)
+        if has_the_gates:
+            model.patch("a", MARKED, kinds.NATIVE_POD_GROUPS)
+        answers = []
+        for _ in range(4):
+            answers.append(model.engine.filter(model.get("a0"), ["n1", "n2"]).passed)
+            model.advance(1.5)
+        assert answers == ([[]] * 4 if has_the_gates else [[], [], ["n2"], ["n2"]])
+
+    def test_a_nomination_does_not_hide_a_trial(self, model):
+        add_pods(model, "a", 1, priority=9)
+        model.watch_stalled = True
+        copy = model.api.update(kinds.PODS, "default", "a0", {"status": {"nominatedNodeName": "n2"}})
+        offers = (["n2"], ["n1", "n2"], ["n2"], ["n2"])
+        assert [model.engine.filter(copy, names).passed for names in offers] == [[], [], [], ["n2"]]
+
+    def test_a_node_that_a_neighbour_repels_it_from_gets_a_no(self, model):
+        model.run("repels", 0, "n2", affinity={"podAntiAffinity": pod_term(app="a")})
+        add_pods(model, "a", 1, labels={"app": "a"})
+        for _ in range(3):
+            assert not model.engine.filter(model.get("a0"), ["n2"]).passed
+            model.advance(1)
+
+    def test_a_yes_stands_for_the_rest_of_the_cycle_though_the_pod_is_deleted(self, model):
+        add_pods(model, "a", 1, priority=9)
+        copy = model.get("a0")
+        assert model.engine.filter(copy, ["n2"]).passed
+        assert not model.engine.filter(copy, ["n1"]).passed
+        model.remove("a0")
+        assert model.engine.filter(copy, ["n2"]).passed and not model.holds
+        model.advance(3)
+        assert not model.engine.filter(copy, ["n2"]).passed
+
     def test_asking_again_reserves_nothing_twice(self, model):
         add_pods(model, "a", 1, priority=9)
         assert [model.engine.filter(model.get("a0"), ["n2"]).passed for _ in range(3)] == [["n2"]] * 3
@@ -182,3 +237,20 @@ def test_a_whole_group_as_the_schedulers_victims_is_not_sent_back_under_one_node
     add_pods(model, "a", 2)
     victims = [model.get(name)["metadata"]["uid"] for name in ("a0", "a1")]
     assert model.engine.preempt(pod("urgent", 1, priority=9), {"n1": victims}) == {}
+
+
+def test_a_member_whose_node_is_not_in_the_sample_passes_filter_and_is_sent_back_by_bind():
+    model = Model()
+    model.add(*(node(f"n{number}", 2) for number in range(300)))
+    model._schedule = lambda pod: None
+    add_group(model, "a", 2)
+    add_pods(model, "a", 2)
+    (home,) = {slot.node for hold in model.holds for slot in hold.slots}
+    sample = [name for number in range(101) if (name := f"n{number}") != home][:100]
+
+    (detour,) = model.engine.filter(model.get("a0"), sample).passed
+    model.engine.bind(-1, "default", "a0", model.get("a0")["metadata"]["uid"], detour)
+    (answer,) = (effect for effect in model.engine.take_effects() if isinstance(effect, Answer))
+    model.advance(1)
+    assert answer.error.startswith("SlotNotOffered")
+    assert (model.nominations()["a0"], {slot.node for slot in model.holds[0].slots}) == (home, {home})

@@ -26,8 +26,7 @@ from extender.rules.registry import passing, refusals
 
 _LONGEST_REFUSAL_SECONDS = 300
 _LONGEST_REMINDER_SECONDS = 8
-_REGROUP_SECONDS = 0.2  # and for each member 5 ms, in which the scheduler ends its cycle
-_MOST_REGROUPINGS = 3  # then a native group gives up its packing, since its nominations keep being wiped out
+_MOST_DETOURS = 3  # of one member; then it gives up its packing
 _CROWD = 32  # slots; the scheduler has their pods to place first, which leaves a nomination the time to land
 
 
@@ -41,8 +40,8 @@ class Steering(Part):
         booking = gang.booking
         assert booking
         booking.offered.add(pod.uid)
-        if booking.is_regrouping and not binding:
-            return Reason(Code.STARTING, f"{gang} has room, and its members are tried there in a moment")
+        is_on_a_detour = binding and pod.uid in booking.on_a_detour
+        booking.on_a_detour.discard(pod.uid)
         slot = booking.assigned.get(pod.uid) or self._take_over(gang, booking, pod, offer)
         if slot is None:
             return Reason(Code.STARTING, f"{gang} is starting with its minimum; further members follow")
@@ -58,6 +57,12 @@ class Steering(Part):
             booking.uninvited[pod.uid] = None
             return Reason(Code.STARTING, f"{gang} has room, and this member goes after a sibling")
         slot = booking.assigned[pod.uid]
+        if is_on_a_detour and slot.node not in offer:
+            booking.detours[pod.uid] += 1
+            booking.uninvited[pod.uid] = None
+            self.nominator.note_refusal(pod, elsewhere := _elsewhere(gang))
+            self.work.reconcile(gang)
+            return elsewhere
         if slot.node not in offer and (slot.shape.constraints.spread or not self._swap(booking, slot, offer)):
             self._find_another(gang, pod, slot, offer, trial=binding or offer.names == [pod.nominated])
         slot = gang.assigned.get(pod.uid)
@@ -68,14 +73,12 @@ class Steering(Part):
             if booking.sequence and booking.uninvited:
                 self.work.reconcile(gang)
             return slot.node
-        return Reason(Code.SLOT_NOT_OFFERED, f"{gang} has room for this pod on another node; it is tried there next")
+        return (offer.sampled and self._detour(booking, pod, slot, offer)) or _elsewhere(gang)
 
     def invite(self, gang: Gang) -> None:
         """Wake, nominate and ungate the members that have a slot and may not know it."""
         booking, now = gang.booking, self.timers.now()
         assert booking
-        if booking.is_regrouping:
-            return
         if now >= booking.remind_at:
             self._remind(gang, booking)
         if booking.open:
@@ -83,7 +86,6 @@ class Steering(Part):
         if not booking.uninvited:
             return
         due, head, crowded = set(booking.due()), next(booking.due(), None), self._is_crowded(booking)
-        together: dict[Pod, str] = {}
         for uid in list(booking.uninvited):
             slot, pod = booking.assigned[uid], gang.members.all[uid]
             if slot.turn is not None and slot not in due:
@@ -99,13 +101,10 @@ class Steering(Part):
                 booking.followers_invited_at = now
             asleep = self.nominator.asleep(pod) or uid in self.nominator.nominated
             node = slot.node if self._wants_nomination(booking, slot, pod, untied_too=asleep or crowded) else ""
-            if node and pod.native_group:
-                together[pod] = node
-            elif node or asleep:
+            if node or asleep:
                 self.nominator.wake(pod, node)
             if booking.hold.kind is HoldKind.STARTING:
                 self.nominator.ungate(pod)
-        self.nominator.nominate_together(together)
 
     def _objection(self, booking: Booking, pod: Pod, slot: MemberSlot) -> Reason | None:
         """The plan asks the policies about each shape alone. This asks again, counting the siblings that came first."""
@@ -206,16 +205,12 @@ class Steering(Part):
         assert booking
         refused = not trial and (pod.nominated == slot.node or not offer.sampled)
         may_nominate = self._may_nominate(pod, slot)
-        movable = (
-            trial or booking.regroupings >= _MOST_REGROUPINGS or not self._is_tied(booking, slot) or not may_nominate
-        )
+        must_pass = pod.native_group and not _may_take_a_detour(booking, pod, slot)
+        movable = trial or must_pass or not self._is_tied(booking, slot) or not may_nominate
         near = offer.mask if trial or not may_nominate else offer.mask & booker.vicinity(slot)
         if not refused and movable and booker.move(gang, slot, near):
             return
-        if trial or not (refused or may_nominate):
-            return
-        if not refused and pod.native_group:
-            self._regroup(gang, booking)
+        if trial or not (refused or may_nominate) or (not refused and _may_take_a_detour(booking, pod, slot)):
             return
         if not refused:
             booking.uninvited[pod.uid] = None
@@ -246,27 +241,17 @@ class Steering(Part):
             gang.attempt.arrivals_over = True
             booker.release(gang, Reason(Code.SCHEDULER_REFUSED, text, {"node": slot.node}, SCHEDULER_REFUSED.remedy))
 
-    def _regroup(self, gang: Gang, booking: Booking) -> None:
-        """To refuse one pod of a native group undoes the cycle, and wipes out the nominations of those that passed.
+    def _detour(self, booking: Booking, pod: Pod, slot: MemberSlot, offer: CandidateNodes) -> str | None:
+        """A node to pass a native group's member on, whose own is not in the sample. Its bind is then refused.
 
-        So all are refused until the scheduler has let go of them, and each is nominated.
+        To refuse it here would undo the cycle for its siblings too, and wipe out their nominations.
         """
-
-        def nominate() -> None:
-            if gang.booking is booking:
-                slots = (slot for uid, slot in booking.assigned.items() if uid not in booking.waiting_on_permit)
-                nodes = {
-                    pod: slot.node for slot in slots if self._may_nominate(pod := gang.members.all[slot.member], slot)
-                }
-                self.nominator.nominate_together(nodes, then=resume)
-
-        def resume() -> None:
-            booking.is_regrouping, booking.remind_at = False, self.timers.now() + pause
-            self.work.reconcile(gang)
-
-        booking.is_regrouping, booking.regroupings = True, booking.regroupings + 1
-        pause = (_REGROUP_SECONDS + 0.005 * len(booking.assigned)) * booking.regroupings
-        self.timers.at(("regroup", gang), self.timers.now() + pause, nominate, gang)
+        if not _may_take_a_detour(booking, pod, slot):
+            return None
+        free = (name for name in offer.names if not self.cluster.ledger.slots_on(name))
+        if node := next(free, None):
+            booking.on_a_detour.add(pod.uid)
+        return node
 
     def _also_refused(self, gang: Gang, slot: MemberSlot, offer: CandidateNodes) -> list[str]:
         """The other nodes that our rules allow the member and that the scheduler, having seen all, left out."""
@@ -288,6 +273,16 @@ class Steering(Part):
         feedback.last_refused = slot.member
 
 
+def _elsewhere(gang: Gang) -> Reason:
+    return Reason(Code.SLOT_NOT_OFFERED, f"{gang} has room for this pod on another node; it is tried there next")
+
+
 def _asks_for_a_place(slot: MemberSlot) -> bool:
     shape = slot.shape
     return any(shape.topology) or bool(shape.constraints.affinity or shape.constraints.preferred_nodes)
+
+
+def _may_take_a_detour(booking: Booking, pod: Pod, slot: MemberSlot) -> bool:
+    """Not if the scheduler would make its volume or allocate its devices there, or place siblings by it."""
+    has_effects = pod.pvcs or pod.resource_claims or slot.turn is not None
+    return bool(pod.native_group and not has_effects and booking.detours[pod.uid] < _MOST_DETOURS)

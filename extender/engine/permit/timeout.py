@@ -29,7 +29,7 @@ class PermitTimeout(Part):
         now, hold = self.timers.now(), booking.hold
         if self._followers_are_stuck(gang, booking):
             return
-        if now >= hold.deadline and (self._provisioning(gang, booking) or self._overlooked(gang, booking)):
+        if now >= hold.deadline and (self.is_provisioning(gang, booking) or self._overlooked(gang, booking)):
             hold.deadline = min(now + _EXTENSION_SECONDS, booking.made_at + LONGEST_HOLD_SECONDS)
         if now < hold.deadline:
             self.work.reconcile_by(gang, hold.deadline)
@@ -38,7 +38,7 @@ class PermitTimeout(Part):
         else:
             self._time_out(gang, booking)
 
-    def _provisioning(self, gang: Gang, booking: Booking) -> bool:
+    def is_provisioning(self, gang: Gang, booking: Booking) -> bool:
         """The scheduler has a member's node, and calls bind only when the member's volume exists."""
         steered = booking.assigned.keys() - booking.open.keys() - booking.waiting_on_permit.keys()
         needs = self.cluster.volumes.needs

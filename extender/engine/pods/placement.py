@@ -1,7 +1,8 @@
 """Pods that are placed one by one: those outside gangs, and further members of a gang that has started."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -50,10 +51,10 @@ class Placer(Part):
         self.denied: dict[str, str] = {}  # pending pods whose latest Binding the API server refused, and why
         self.hooks.reset.append(self.denied.clear)
 
-    def filter(self, pod: Pod, offer: CandidateNodes) -> FilterResult:
+    def filter(self, pod: Pod, offer: CandidateNodes, further: Iterable[Refusal] = ()) -> FilterResult:
         """This only advises. The next filter call can overtake a bind, so bind checks again."""
         scenario = self.scenario_for(pod)
-        result, rows = offer.result(self._refusals(pod, scenario))
+        result, rows = offer.result(chain(self._refusals(pod, scenario), further))
         if not len(rows) or not self._may_pick(pod, rows):
             return result
         node = self.cluster.nodes.names[rows[self.scores(pod, rows, scenario).argmax() if len(rows) > 1 else 0]]

@@ -190,7 +190,9 @@ class Reconciler(Part):
                 Code.STARTING,
                 f"{gang} has room, and waits for the scheduler to bring its members",
                 {"waitingFor": self._late(gang, booking), "moreNodesWouldHelp": False},
-                "If this lasts, `kubectl describe pod` on those members shows the scheduler's own reason.",
+                "The scheduler waits for a member's volume to be made; `kubectl describe pvc` shows why it is not."
+                if self.timeout.is_provisioning(gang, booking)
+                else "If this lasts, `kubectl describe pod` on those members shows the scheduler's own reason.",
             )
         booking.displaced = None
         self.steering.invite(gang)

@@ -46,24 +46,22 @@ class FilterVerb(Part):
             # A Binding's reply was lost. The bind call that follows confirms it.
             taken = bound_elsewhere(pod, node)
             return narrowed(offer.result()[0], node, taken.code) if node in offer else offer.refuse_all(taken)
-        if known is None or not known.pending:
-            return offer.refuse_all(gone(pod))
-
-        if pod.native_group and (aside := self.group_cycle.other_domain(gang, pod, offer)):
+        if pod.native_group and (aside := self.group_cycle.passes_over(gang, pod, offer)):
             return offer.refuse_all(aside)
 
-        self.nominations.note_offer(pod)
-        result = self._answer(pod, known, gang, offer)
-        return self.group_cycle.vet(pod, known, offer, result) if pod.native_group else result
+        result = self._answer(pod, known, gang, offer) if known and known.pending else offer.refuse_all(gone(pod))
+        return self.group_cycle.vet(pod, offer, result) if pod.native_group else result
 
     def _answer(self, pod: Pod, known: Pod, gang: Gang | None, offer: CandidateNodes) -> FilterResult:
+        self.nominations.note_offer(pod)
         self.nominator.note_offer(pod)
         outcome = self.member_calls.route(gang, pod, offer)
         if isinstance(outcome, str):
             return narrowed(offer.result()[0], outcome)
         if not outcome and self.better_node.is_early(pod, offer):
             outcome = BETTER_ELSEWHERE
-        result = offer.refuse_all(outcome) if outcome else self.placer.filter(pod, offer)
+        further = self.group_cycle.refusals(pod) if pod.native_group else ()
+        result = offer.refuse_all(outcome) if outcome else self.placer.filter(pod, offer, further)
         if result.passed and offer.sampled and not gang and self.better_node.redirect(pod, result.passed):
             self.nominator.note_refusal(pod, BETTER_ELSEWHERE)
             return offer.refuse_all(BETTER_ELSEWHERE)

@@ -5,9 +5,9 @@ an annotation wakes it; a nominated node is tried first and alone, whatever the 
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import lru_cache
 from itertools import count
 from typing import NamedTuple
 
@@ -117,30 +117,6 @@ class Nominator(Part):
             self.timers.at(("wake", pod.uid), when, lambda: self._send(pod, clear=False), pod.uid)
         else:
             self._send(pod, clear=clear)
-
-    def nominate_together(self, nodes: Mapping[Pod, str], then: Callable[[], None] = lambda: None) -> None:
-        """One wake brings up a native group's every pod, and a failed try wipes out their nominations.
-
-        So these are written first, which by itself wakes nobody.
-        """
-        unwritten, asleep = set(nodes), [pod for pod in nodes if self.asleep(pod)]
-
-        def written(pod: Pod, _: Outcome) -> None:
-            unwritten.remove(pod)
-            if unwritten or not self.work.active:
-                return
-            then()
-            for each in (each for each in asleep if self.nominated.get(each.uid) == nodes[each]):
-                self._send(each, clear=False)
-
-        if not nodes:
-            then()
-        for pod in asleep:
-            self.refused_at.pop(pod.uid, None)
-            self._note_word(pod, is_a_wake=True)
-        for pod, node in nodes.items():
-            self.nominated[pod.uid] = node
-            self.outbox.write(Wake(pod.ref, {}, node), partial(written, pod))
 
     def withdraw(self, pod: Pod) -> None:
         if pod.pending and (pod.uid in self.nominated or pod.nominated_by_us):
