@@ -36,8 +36,8 @@ class Degraded:
     restart: str = ""  # where a restart stands, if the gang wants one
     restart_due: bool = False
 
-    def reason(self, subject: str, cause: Reason | None) -> Reason:
-        """`cause` is why its pending members wait."""
+    def reason(self, subject: str, cause: Reason | None, *, has_pending: bool) -> Reason:
+        """`cause` is why its pending members wait, if that has been worked out."""
         facts = [f"{self.running} of {self.minimum} members run"] if self.running < self.minimum else []
         if self.below_minimum and not facts:
             facts.append("a role is below its minimum")
@@ -59,6 +59,8 @@ class Degraded:
             facts.append(cause.said_after(subject))
             evidence = {**cause.evidence, **evidence}
             remedies.append(cause.remedy)
+        elif has_pending:
+            remedies.append("`gangway why` says why its pending members wait.")
         elif not self.stranded:
             remedies.append("No replacement waits: ask the pods' controller why it makes none.")
         if self.restart:

@@ -143,7 +143,7 @@ class Gang(Waiter):
         """Why members wait, if any do, or what ails the gang that runs."""
         cause = self._with_quote(self.cause) if self.cause else None
         if self.degraded:
-            return self.degraded.reason(str(self), cause)
+            return self.degraded.reason(str(self), cause, has_pending=self.members.live > len(self.members.bound))
         if not isinstance(self.run, PartlyBound):
             return cause
         bound = len(self.members.bound)

@@ -187,7 +187,8 @@ class Inquiry:
     def _goes_with_gang(self, pod: Pod, gang: Gang) -> bool:
         if not gang.members.ours:
             return pod.scheduler != DEFAULT_SCHEDULER and len(gang.members.bound) < self._minimum(gang)
-        return not gang.started or self.replay.is_queued(gang) or pod.uid in gang.assigned
+        is_planned = self.replay.is_queued(gang) or pod.uid in gang.assigned
+        return not gang.started or is_planned or pod.uid in gang.below_min_count()
 
     def _minimum(self, gang: Gang) -> float:
         spec = self.replay.gangs.spec_of(gang)

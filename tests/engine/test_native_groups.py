@@ -248,6 +248,7 @@ def test_a_member_whose_node_is_not_in_the_sample_passes_filter_and_is_sent_back
     (home,) = {slot.node for hold in model.holds for slot in hold.slots}
     sample = [name for number in range(101) if (name := f"n{number}") != home][:100]
 
+    model.patch("a0", {"status": {"nominatedNodeName": None}})  # as a failed cycle does
     (detour,) = model.engine.filter(model.get("a0"), sample).passed
     model.engine.bind(-1, "default", "a0", model.get("a0")["metadata"]["uid"], detour)
     (answer,) = (effect for effect in model.engine.take_effects() if isinstance(effect, Answer))
