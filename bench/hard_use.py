@@ -46,6 +46,7 @@ class Driver:
     def __init__(self, nodes=NODES, gpus=8, **config):
         self.now, self.seconds, self.longest, self.bound, self.evicted = 1.7e9, 0, 0, 0, 0
         self.engine = Engine(parse_config({"gangs": {"arrivalSeconds": 0}, **config}), lambda: self.now)
+        self.engine.do_without_a_scheduler()
         self._timing = False
         self._numbers, self._writes, self._raw = count(), deque(), {}
         self.add(node(f"n{number}", gpus, labels={"zone": f"z{number % 3}"}) for number in range(nodes))

@@ -97,6 +97,7 @@ class Driver:
     def __init__(self, teams):
         self.clock, self.spent, self.started = Clock(), 0, 0
         self.api, self.engine = MemoryCluster(self.clock), Engine(Config(), self.clock)
+        self.engine.do_without_a_scheduler()
         self.add(map(population.bare_node, range(NODES)))
         self._running, self._invited = self.add(running(teams)), deque()
         random.Random(0).shuffle(self._running)

@@ -33,6 +33,7 @@ class SnapshotService(MemoryService):
     ) -> None:
         super().__init__(config, backend, max_open_binds, clock)
         self._snapshot_clock, self._unread = clock, list(unread)
+        self.engine.do_without_a_scheduler()
 
     def snapshot_report(self) -> Raw:
         return {"takenAt": format_time(self._snapshot_clock.taken_at), "driven": self._snapshot_clock.running}

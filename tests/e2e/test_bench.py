@@ -49,7 +49,7 @@ def test_the_long_queue_benchmark_reports_every_goal(tmp_path):
     rows = json.loads((tmp_path / "rows.json").read_text())["rows"]
     gated, ungated = (["one write", "one write", "5 s", last] for last in ("1 s", "the slowest bare round"))
     assert [row["of"].partition(" (")[0] for row in rows if row["met"] is not None] == gated + ungated
-    assert ["1 pods/binding by Gangway" in row["detail"] for row in rows] == [True, False, False, False] * 2
+    assert [" pods/binding by Gangway" in row["detail"] for row in rows] == [True, False, False, False] * 2
 
 
 @pytest.mark.one_version

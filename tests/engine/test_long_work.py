@@ -23,6 +23,7 @@ def engine_with(objects):
         engine.put(KINDS[raw["kind"]], raw)
     for kind in engine.kinds:
         engine.end_list(kind)
+    engine.do_without_a_scheduler()
     engine.activate()
     return engine
 

@@ -31,7 +31,13 @@ class Model(ModelScheduler):
 
 
 def test_a_kind_is_watched_only_while_a_policy_reads_it():
-    always = {*kinds.OPTIONAL_KINDS, *kinds.QUOTA_KINDS, kinds.RESERVATIONS}
+    always = {
+        *kinds.OPTIONAL_KINDS,
+        *kinds.QUOTA_KINDS,
+        kinds.RESERVATIONS,
+        kinds.NATIVE_POD_GROUPS,
+        kinds.NATIVE_WORKLOADS,
+    }
     assert {kind for kind in Model({}).engine.kinds if kind.advisory} == always
     watched = Model({"networkOverhead": {}, "topologicalSort": {}}).engine.kinds
     assert [kind for kind in watched if kind not in Model({}).engine.kinds] == [
