@@ -100,8 +100,11 @@ class Cluster:
         found = self.groups[kinds.NATIVE_POD_GROUPS].get((namespace, group.name))
         return found.native if found else None
 
+    def native_policy_of(self, pod: Pod) -> NativePolicy | None:
+        return self.native_policy(pod.namespace, pod.native_group) if pod.native_group else None
+
     def group_forbids_preemption(self, pod: Pod) -> bool:
-        policy = self.native_policy(pod.namespace, pod.native_group) if pod.native_group else None
+        policy = self.native_policy_of(pod)
         return policy is not None and not policy.may_preempt
 
     def rank_of(self, pod: Pod) -> Rank:

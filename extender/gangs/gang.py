@@ -63,7 +63,7 @@ class Gang(Waiter):
         self.reconciled_at = float("-inf")
         self.last_arrival = float("-inf")
         self._number = number
-        self._has_claims = False
+        self.has_claims = False  # some member has had a volume claim or a resource claim
         self._blocked: set[str] = set()  # members whose volume or resource claims are missing or unbound
         self._blocked_at: object = None
 
@@ -193,8 +193,8 @@ class Gang(Waiter):
 
     def note_member(self, pod: Pod) -> None:
         self.shaper.note(pod)
-        self._has_claims |= bool(pod.pvcs or pod.resource_claims)
-        if self._has_claims and self._blocked_at == self._cluster.shapes_version:
+        self.has_claims |= bool(pod.pvcs or pod.resource_claims)
+        if self.has_claims and self._blocked_at == self._cluster.shapes_version:
             (self._blocked.add if pod.pending and self._cluster.problem_of(pod) else self._blocked.discard)(pod.uid)
         if self.progress and pod.phase == "Succeeded":
             self.progress.note_success(pod)
@@ -232,7 +232,7 @@ class Gang(Waiter):
 
     def _hindered(self) -> set[str]:
         if self._blocked_at != self._cluster.shapes_version:
-            pods = self.members.all.values() if self._has_claims else ()
+            pods = self.members.all.values() if self.has_claims else ()
             self._blocked = {pod.uid for pod in pods if pod.pending and self._cluster.problem_of(pod)}
             self._blocked_at = self._cluster.shapes_version
         return self._blocked.union(self.attempt.feedback.absent, self.writing, self.below_min_count())

@@ -40,6 +40,8 @@ class PermitTimeout(Part):
 
     def is_provisioning(self, gang: Gang, booking: Booking) -> bool:
         """The scheduler has a member's node, and calls bind only when the member's volume exists."""
+        if not gang.has_claims:  # this is asked at every member's bind
+            return False
         steered = booking.assigned.keys() - booking.open.keys() - booking.waiting_on_permit.keys()
         needs = self.cluster.volumes.needs
         return any(needs(gang.members.all[uid]).provisioning for uid in steered)

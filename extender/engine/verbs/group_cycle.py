@@ -21,7 +21,7 @@ from extender.engine.writes.nominator import Nominator
 from extender.gangs.gang import Gang
 from extender.ledger.holds import HoldKind, Slot
 from extender.ledger.nodes import SMALLEST_SAMPLE, Mask
-from extender.objects.native import NativeGroup, NativePolicy
+from extender.objects.native import NativeGroup
 from extender.objects.pods import Pod
 from extender.objects.quantity import without_claims
 from extender.objects.reasons import Code, Reason
@@ -92,13 +92,10 @@ class GroupCycle(Part):
         self.timers.at(("cycle", group), self.timers.now() + _CYCLE_SECONDS, lambda: self._calls.pop(group, None))
         return self._calls.setdefault(group, _Calls())
 
-    def _policy(self, pod: Pod) -> NativePolicy | None:
-        return self.cluster.native_policy(pod.namespace, pod.native_group) if pod.native_group else None
-
     def _may_be_a_trial(self, pod: Pod, calls: _Calls) -> bool:
         """A scheduler with the gates marks the group after its first try. Another may just count a node otherwise."""
         calls.doubted_since = calls.doubted_since or self.timers.now()
-        policy = self._policy(pod)
+        policy = self.cluster.native_policy_of(pod)
         return bool(policy and policy.is_enforced) or self.timers.now() < calls.doubted_since + _CYCLE_SECONDS
 
     def _wake_soon(self, pod: Pod, calls: _Calls) -> None:
@@ -113,7 +110,7 @@ class GroupCycle(Part):
 
     def _other_domain(self, gang: Gang | None, pod: Pod, offer: CandidateNodes) -> Reason | None:
         """If the offer is of one domain, and the member's slot is in another. That says nothing against the slot."""
-        slot, policy = gang.assigned.get(pod.uid) if gang else None, self._policy(pod)
+        slot, policy = gang.assigned.get(pod.uid) if gang else None, self.cluster.native_policy_of(pod)
         if not (slot and policy and policy.topology and offer.names):
             return None
         nodes = self.cluster.nodes
