@@ -31,10 +31,16 @@ def control_plane():
         yield first.plane
 
 
+@pytest.fixture(scope="module")
+def plane(control_plane):
+    """The shared control plane. A module that needs other flags has a fixture of this name."""
+    return control_plane
+
+
 @pytest.fixture
-def cluster(control_plane):
-    """The shared control plane, empty, with the CRDs of PodGroups and Reservations."""
-    with contextlib.closing(Cluster(control_plane)) as cluster:
+def cluster(plane):
+    """That control plane, empty, with the CRDs of PodGroups and Reservations."""
+    with contextlib.closing(Cluster(plane)) as cluster:
         yield cluster
     cluster.empty()
 

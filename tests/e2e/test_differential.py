@@ -27,13 +27,6 @@ def plane(control_plane):
         yield first.plane
 
 
-@pytest.fixture
-def cluster(plane):
-    with contextlib.closing(Cluster(plane)) as cluster:
-        yield cluster
-    cluster.empty()
-
-
 @pytest.fixture(scope="module")
 def probe(plane):
     with contextlib.closing(Cluster(plane)) as cluster, contextlib.closing(Probe(cluster)) as probe:

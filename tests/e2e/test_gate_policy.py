@@ -1,6 +1,5 @@
 """The chart's admission policy on a real API server: whom it gates, who switches it, and what takes its gates off."""
 
-import contextlib
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
@@ -14,7 +13,7 @@ from extender.memory.objects import GPU, node, pod, pod_group
 from extender.objects.annotations import KEPT_PREFIXES
 from extender.objects.pods import parse_pod
 from tests.kit.builders.constraints import GATED
-from tests.kit.harness import Cluster, chart, launch, programs
+from tests.kit.harness import chart, launch, programs
 from tests.kit.harness.chart import CHART, INSTALLATION, NAMESPACE, SWITCH
 from tests.kit.harness.gangway import COMMAND
 from tests.needs import skip_without_programs
@@ -30,13 +29,6 @@ def plane():
             pytest.skip("MutatingAdmissionPolicy is beta from Kubernetes 1.34")
         with launch(admission_policies=True) as first:
             yield first.plane
-
-
-@pytest.fixture
-def cluster(plane):
-    with contextlib.closing(Cluster(plane)) as cluster:
-        yield cluster
-    cluster.empty()
 
 
 def gates(cluster, namespace="default"):
