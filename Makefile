@@ -46,7 +46,7 @@ $(BIN)/pip:
 	$(PYTHON) -m venv --upgrade-deps .venv
 
 .venv/.runtime: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable .
+	$(BIN)/pip install --quiet --editable '.[cel]'
 	@touch $@
 
 .venv/.dev: pyproject.toml | $(BIN)/pip

@@ -27,6 +27,7 @@ from tests.kit.dra.objects import FINALIZER, GPUS
 from tests.kit.dra.world import ENTRY, claim_for
 from tests.kit.harness.waiting import wait_until
 from tests.kit.harness.web import fetch
+from tests.kit.reference.allocator import results_of
 
 MOST_MIB = 500
 _MODEL = f'device.attributes["{GPUS}"].model == "H100"'
@@ -119,7 +120,7 @@ def main(nodes, pods_per_node, calls, json_file):
     with tempfile.TemporaryDirectory() as one, tempfile.TemporaryDirectory() as other:
         plain_api, api = StandIn(population.Population(nodes, people.pods), Path(one)), StandIn(people, Path(other))
         api.create(objects.device_class(), objects.template("gpus", objects.request()), *people.slices())
-        in_use = sum(len(objects.results_of(raw)) for raw in api.create(*people.claims()))
+        in_use = sum(len(results_of(raw)) for raw in api.create(*people.claims()))
         bodies = {case: _calls(api, names, case) for case in CASES}
         report.note(f"listing {nodes:,} nodes and {people.pods:,} pods, with {in_use:,} devices in use")
         # Both list at once. The pool lasts as long as they do, because a child dies with the thread that started it.

@@ -20,16 +20,17 @@ from tests.kit.differential.in_memory import PODS_A_CLUSTER, disputed_pods, judg
 from tests.kit.differential.plane import launch_with_gates
 from tests.kit.differential.pods import SIDES, compare, explain
 from tests.kit.differential.probe import Probe
+from tests.kit.generator.traits import NEWER_TRAITS, TRAITS
 from tests.kit.harness import MissingPrograms
 from tests.kit.reference import NEWEST, OLDEST
 
 GATES = {"both": (True, False), "with": (True,), "without": (False,)}
 
 
-def judge_pods(cluster, seeds, batch, either_version, shown):
+def judge_pods(cluster, seeds, batch, traits, either_version, shown):
     """Returns the number of failures, and accounts of the first few."""
     with contextlib.closing(Probe(cluster)) as probe:
-        result = compare(probe, seeds, batch)
+        result = compare(probe, seeds, batch, traits)
         counts = result.counts
         click.echo(f"{counts['pods']} pods judged in {len(seeds)} clusters; {counts['fitting']} fit somewhere")
         click.echo(
@@ -48,10 +49,10 @@ def judge_pods(cluster, seeds, batch, either_version, shown):
         return len(failures), [explain(probe, each) for each in first]
 
 
-def judge_gangs(cluster, seeds, gates, patience, shown):
+def judge_gangs(cluster, seeds, traits, gates, patience, shown):
     """Returns the number of failures, and accounts of the first few."""
     judge = GangTrials(cluster, patience)
-    trials = [trial for seed in seeds for trial in judge.run(seed, gates)]
+    trials = [trial for seed in seeds for trial in judge.run(seed, gates, traits)]
     click.echo(f"{len(seeds)} gangs; the bare scheduler placed {len(trials) // len(gates)}")
     for gated in gates:
         seconds = [each.seconds for each in trials if each.gated == gated and each.seconds is not None]
@@ -67,13 +68,13 @@ def judge_gangs(cluster, seeds, gates, patience, shown):
     return len(failures), [each.account for each in failures[:shown]]
 
 
-def judge_in_memory(pods, gangs, seed):
+def judge_in_memory(pods, gangs, seed, traits):
     """Returns the number of failures, and an account of each."""
     faults = []
-    for minor in (OLDEST, NEWEST):
+    for minor in (OLDEST, NEWEST) if TRAITS.keys() >= set(traits) else (NEWEST,):
         seeds = range(seed, seed + math.ceil(pods / PODS_A_CLUSTER))
-        faults += (fault for each in seeds for fault in disputed_pods(each, minor))
-        plans = [judge_plan(each, minor) for each in range(seed, seed + gangs)]
+        faults += (fault for each in seeds for fault in disputed_pods(each, minor, traits))
+        plans = [judge_plan(each, minor, traits) for each in range(seed, seed + gangs)]
         faults += (fault for _, fault in plans if fault)
         answers = dict(Counter(answer for answer, _ in plans))
         click.echo(f"as on 1.{minor}: {len(seeds) * PODS_A_CLUSTER} pods; {gangs} gangs {answers}")
@@ -89,24 +90,25 @@ def report(what, cases):
 @click.option("--batch", type=click.IntRange(1), default=60, help="Pods for each cluster.")
 @click.option("--gangs", type=click.IntRange(0), default=100, help="Each has a cluster of its own.")
 @click.option("--seed", type=click.IntRange(0), default=0, help="Of the first cluster; the others count up from it.")
+@click.option("--trait", "traits", type=click.Choice([*TRAITS, *NEWER_TRAITS]), multiple=True, help="Draw only these.")
 @click.option("--gate", type=click.Choice(list(GATES)), default="both", help="Whether members carry gangway.dev/gang.")
 @click.option("--patience", type=click.FloatRange(1), default=PATIENCE_SECONDS, help="Seconds for a gang to start.")
 @click.option("--in-memory", is_flag=True, help="Let the reference judge pods and plans, with no control plane.")
 @click.option("--either-version", is_flag=True, help="Where versions of Kubernetes differ, let Gangway follow either.")
 @click.option("--show", type=click.IntRange(0), default=3, help="How many failures of each half to give as YAML.")
 @click.option("--output", type=click.File("w"), default="-", help="Where that YAML goes.")
-def main(pods, batch, gangs, seed, gate, patience, in_memory, either_version, show, output):
+def main(pods, batch, gangs, seed, traits, gate, patience, in_memory, either_version, show, output):
     if in_memory:
-        return conclude([judge_in_memory(pods, gangs, seed)], output)
+        return conclude([judge_in_memory(pods, gangs, seed, traits)], output)
     halves = []
     try:
         with launch_with_gates() as cluster:
             click.echo(f"Kubernetes {cluster.plane.version}")
             if pods:
                 seeds = range(seed, seed + math.ceil(pods / batch))
-                halves.append(judge_pods(cluster, seeds, batch, either_version, show))
+                halves.append(judge_pods(cluster, seeds, batch, traits, either_version, show))
             if gangs:
-                halves.append(judge_gangs(cluster, range(seed, seed + gangs), GATES[gate], patience, show))
+                halves.append(judge_gangs(cluster, range(seed, seed + gangs), traits, GATES[gate], patience, show))
     except MissingPrograms as error:
         raise click.ClickException(str(error)) from None
     return conclude(halves, output)

@@ -9,7 +9,7 @@ from collections import defaultdict
 
 import click
 
-from tests.kit.storm.findings import KNOWN_BROKEN, Check
+from tests.kit.storm.findings import Check
 from tests.kit.storm.run import play
 from tests.kit.storm.script import script_of
 from tests.kit.storm.shrink import shrink, story_of
@@ -34,9 +34,8 @@ def main(first, count, jobs, only, stories, trace):
         for seed, findings in pool.imap(findings_of, seeds):
             for finding in findings:
                 failing[finding.check].append(seed)
-                if finding.check not in KNOWN_BROKEN:
-                    click.echo(f"seed {seed}: {finding}")
-    told = [check for check in failing if (check is only if only else check not in KNOWN_BROKEN)]
+                click.echo(f"seed {seed}: {finding}")
+    told = [check for check in failing if only in (None, check)]
     if trace and not told:
         play(script_of(first), trace=True)
     for check in told if stories or trace else ():
@@ -46,9 +45,9 @@ def main(first, count, jobs, only, stories, trace):
         click.echo(f"\n{story_of(script, check)}")
     click.echo(f"\nRan {len(seeds)} seeds.")
     for check in filter(failing.__contains__, Check):
-        known, named = " (known)" * (check in KNOWN_BROKEN), " ".join(map(str, failing[check][:_MOST_SEEDS_NAMED]))
-        click.echo(f"{check} [{check.name.lower()}]{known}: broken in {len(failing[check])}, such as {named}")
-    raise SystemExit(bool(failing.keys() - KNOWN_BROKEN))
+        named = " ".join(map(str, failing[check][:_MOST_SEEDS_NAMED]))
+        click.echo(f"{check} [{check.name.lower()}]: broken in {len(failing[check])}, such as {named}")
+    raise SystemExit(bool(failing))
 
 
 if __name__ == "__main__":

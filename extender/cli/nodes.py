@@ -17,6 +17,7 @@ from extender.documents import InputError
 from extender.engine.reports.devices import device_order
 from extender.engine.reports.nodes import node_reports
 from extender.objects.kinds import Raw
+from extender.objects.quantity import for_people
 from extender.objects.reasons import some_of
 from extender.objects.selectors import matches
 from extender.snapshot.replay import Replay
@@ -35,6 +36,7 @@ def command(source: Source, selector: str, group_by: str | None, output: str) ->
 
     KEPT, where there is any, is idle room that quotas keep for their own work: an amount, on no certain node.
     UNAVAILABLE is what would be free if its node were not cordoned, unreachable or otherwise out of use.
+    CARDS, where cards are shared or cut into partitions, has the part of each card that each claim holds.
     WHOLE-FREE counts the nodes whose devices are all healthy and free.
 
     With --url, only the running service is asked. Without, RESERVED is what Gangway would set aside now.
@@ -77,6 +79,7 @@ def _read(source: Source, *, with_labels: bool) -> list[Raw]:
 
 
 def _print_nodes(nodes: list[Raw], states: list[str]) -> None:
+    has_cards = any(node.get("cards") for node in nodes)
     rows = [
         [
             node["name"],
@@ -86,11 +89,20 @@ def _print_nodes(nodes: list[Raw], states: list[str]) -> None:
             node["status"],
             (node["models"] or {}).get(device),
             ",".join(node["taints"] or ()),
+            *[_cards(node, device)] * has_cards,
         ]
         for node in nodes
         for device, counts in (node["devices"] or {"": {}}).items()
     ]
-    print_table(["NAME", "DEVICE", *map(str.upper, states), "PODS", "STATUS", "MODEL", "TAINTS"], rows)
+    print_table(
+        ["NAME", "DEVICE", *map(str.upper, states), "PODS", "STATUS", "MODEL", "TAINTS", *["CARDS"] * has_cards], rows
+    )
+
+
+def _cards(node: Raw, device: str) -> str:
+    """As in "50+25% 100% -"."""
+    cards = (card["shares"] for card in node.get("cards") or () if card["resource"] == device)
+    return " ".join("+".join(f"{100 * each['part']:.0f}" for each in its) + "%" if its else "-" for its in cards)
 
 
 def _totals(nodes: list[Raw]) -> list[Raw]:
@@ -102,7 +114,7 @@ def _totals(nodes: list[Raw]) -> list[Raw]:
             total = totals[device].setdefault(model, {"resource": device, "model": model} | dict.fromkeys(_SUMS, 0))
             whole = 0 < counts.get("free", 0) == counts.get("allocatable") and not counts.get("unhealthy")
             for key, amount in (counts | {"nodes": 1, "wholeFreeNodes": whole}).items():
-                total[key] = total.get(key, 0) + amount
+                total[key] = for_people(total.get(key, 0) + amount)
     return [
         totals[device][model]
         for device in sorted(totals, key=device_order)
@@ -132,7 +144,9 @@ def _with_sums(totals: list[Raw]) -> Iterator[Raw]:
         models = list(found)
         yield from models
         if len(models) > 1:
-            yield {"resource": device, "model": "(all)"} | {key: sum(each[key] for each in models) for key in _SUMS}
+            yield {"resource": device, "model": "(all)"} | {
+                key: for_people(sum(it[key] for it in models)) for key in _SUMS
+            }
 
 
 def _total_cells(total: Raw, states: list[str]) -> list[object]:

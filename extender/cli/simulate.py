@@ -30,6 +30,7 @@ COMPARED = ("pack", "best-fit", "fgd", "least-allocated")
 # Each figure's heading, and how it is written.
 COLUMNS = {
     "firstRefusal": ("first refusal", "{:.2f}%"),
+    "atFullDemand": ("at 100%", "{:.2f}%"),
     "end": ("at the end", "{:.2f}%"),
     "wholeAtHalf": ("whole at half", "{:.1f}%"),
     "peakAllocated": ("peak GPUs", "{:.1f}%"),
@@ -50,6 +51,7 @@ LEGENDS = {
     "replay": ("GPU pods only; means of GPUs allocated and of nodes in use are over time",),
     "jobs": ("slowdown: the mean of (wait + duration) / duration, with a duration of at least 10 s",),
 }
+AT_FULL_DEMAND = "at 100%: GPUs allocated when the pods so far had asked for all that there are"
 
 Results = dict[str, list[Measured]]
 
@@ -104,6 +106,7 @@ class _Trial(NamedTuple):
     help="The percent of all GPUs that the pods ask for.",
 )
 @click.option("--replay", "timed", is_flag=True, help="Pods come at creation_time and go at deletion_time.")
+@click.option("--shares", is_flag=True, help="Pods take gpu_milli thousandths of each GPU, through DRA.")
 @click.option("--sample-nodes", is_flag=True, help="Offer only a sample of the nodes, as kube-scheduler does.")
 @options.config
 @click.option("--plot", type=click.Path(path_type=Path, dir_okay=False), help="Draw a .png, .svg or .pdf.")
@@ -118,6 +121,7 @@ def command(
     seed: int,
     load: float,
     timed: bool,
+    shares: bool,
     sample_nodes: bool,
     config_file: Path | None,
     plot: Path | None,
@@ -133,6 +137,8 @@ def command(
     _check_flags(pods_file, jobs_file, timed, load)
     if jobs_file and sample_nodes:
         raise InputError("--sample-nodes does not go with --jobs: a gang is planned on all nodes, whatever the sample")
+    if jobs_file and shares:
+        raise InputError("--shares goes only with --pods")
     if pods_file and interruptible:
         raise InputError("--interruptible goes only with --jobs")
     if plot:
@@ -140,7 +146,7 @@ def command(
     config = load_config(config_file)
     nodes = read_nodes(nodes_file)
     if pods_file:
-        trial = _of_pods(nodes, pods_file, timed, load, sample_nodes)
+        trial = _of_pods(nodes, pods_file, load, timed=timed, shares=shares, sample_nodes=sample_nodes)
     else:
         trial = _of_jobs(nodes, jobs_file or Path(), interruptible)
     gpus, all_seeds = sum(node.gpus for node in nodes), range(seed, seed + seeds)
@@ -168,7 +174,7 @@ def command(
     filling, things = trial.mode == "fill", "pods" if pods_file else "jobs"
     if output == "json":
         setting = {"mode": trial.mode, "nodes": len(nodes), "gpus": gpus, things: trial.size}
-        setting |= {"sampleNodes": sample_nodes} | ({"load": load} if filling else {})
+        setting |= {"sampleNodes": sample_nodes, "shares": shares} | ({"load": load} if filling else {})
         report = setting | {"strategies": _as_json(results, all_seeds)}
         click.echo(orjson.dumps(report, option=orjson.OPT_INDENT_2))
     else:
@@ -176,7 +182,8 @@ def command(
         runs = f"seed {seed}" if seeds == 1 else f"mean of {seeds} seeds"
         click.echo(f"{len(nodes):,} nodes, {gpus:,} GPUs; {trial.size:,} {things} {how}; {runs}")
         Console(highlight=False).print(_as_table(results))
-        click.echo("\n".join([*LEGENDS[trial.mode], *(_remarks(results) if jobs_file else ())]))
+        legends = [*LEGENDS[trial.mode], *[AT_FULL_DEMAND] * (shares and filling)]
+        click.echo("\n".join([*legends, *(_remarks(results) if jobs_file else ())]))
     if plot:
         allocated, days = "GPUs allocated (%)", 86400 if jobs_file else 1
         save_plot(
@@ -204,14 +211,18 @@ def _check_flags(pods_file: Path | None, jobs_file: Path | None, timed: bool, lo
             raise InputError("--load does not go with --replay, which takes the pods as they are")
 
 
-def _of_pods(nodes: list[TraceNode], source: Path, timed: bool, load: float, sample_nodes: bool) -> _Trial:
-    pods = read_pods(source, timed=timed)
+def _of_pods(
+    nodes: list[TraceNode], source: Path, load: float, *, timed: bool, shares: bool, sample_nodes: bool
+) -> _Trial:
+    pods = read_pods(source, timed=timed, shares=shares)
     if misfits := count_misfits(nodes, pods):
         click.echo(f"Note: {misfits:,} of {len(pods):,} pods would fit no node of an empty cluster.", err=True)
     if timed:
-        return _Trial("replay", source, len(pods), lambda _: pods, partial(replay, sample_nodes=sample_nodes))
+        return _Trial(
+            "replay", source, len(pods), lambda _: pods, partial(replay, sample_nodes=sample_nodes, shares=shares)
+        )
     drawn = partial(draw, pods, sum(node.gpus for node in nodes) * load / 100)
-    return _Trial("fill", source, len(pods), drawn, partial(fill, sample_nodes=sample_nodes))
+    return _Trial("fill", source, len(pods), drawn, partial(fill, sample_nodes=sample_nodes, shares=shares))
 
 
 def _of_jobs(nodes: list[TraceNode], source: Path, interruptible: bool) -> _Trial:

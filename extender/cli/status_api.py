@@ -24,7 +24,7 @@ _START = WithNulls(basis=str, at=str, inSeconds=NUMBER, runsSeconds=int, claimed
 _GANG = {
     **dict.fromkeys(("namespace", "name", "id", "dialect", "state"), str),
     **dict.fromkeys(("minimum", "members", "bound", "pending", "held", "slots", "priority", "position"), int),
-    "devices": MapOf(int),
+    "devices": MapOf(NUMBER),
     "waitingSeconds": NUMBER,
     "reason": _REASON,
     "roles": [{"name": str, "minimum": int, "bound": int}],
@@ -36,9 +36,10 @@ _NODE = {
     "topology": STRINGS,
     "taints": [str],
     "pods": int,
-    "devices": MapOf(MapOf(int)),
+    "devices": MapOf(MapOf(NUMBER)),
     "models": STRINGS,
     "milliCpu": MapOf(int),
+    "cards": [{"name": str, "resource": str, "used": NUMBER, "shares": [{"part": NUMBER}]}],
 }
 _OF_A_TEAM = ("used", "waiting", "fairShare", "borrowed", "min", "max", "keep", "capacity")
 _TEAM = {
@@ -46,9 +47,9 @@ _TEAM = {
     **dict.fromkeys(("weight", "share", "recentShare", "waitingSeconds"), NUMBER),
     **dict.fromkeys(("waitingGangs", "waitingPods"), int),
     "quota": bool,
-    "resources": MapOf(WithNulls(dict.fromkeys(_OF_A_TEAM, int))),
+    "resources": MapOf(WithNulls(dict.fromkeys(_OF_A_TEAM, NUMBER))),
 }
-_SET_ASIDE = {"kind": str, "name": str, "start": TIME, "end": TIME, "nodes": [str], "devices": MapOf(int)}
+_SET_ASIDE = {"kind": str, "name": str, "start": TIME, "end": TIME, "nodes": [str], "devices": MapOf(NUMBER)}
 _BOOKING = {
     **dict.fromkeys(("phase", "reason", "source", "kept", "message"), str),
     "teams": [str],
@@ -72,10 +73,12 @@ def read_service(url: str, timeout: float) -> LiveService:
 
 
 def read_nodes(url: str, timeout: float, *, with_labels: bool = False) -> list[Raw]:
-    if not with_labels:
-        return _items(url, "nodes", _NODE, timeout)
-    nodes = _items(url, "nodes?labels=true", _NODE | {"labels": STRINGS}, timeout)
-    return [node | {"labels": node["labels"] or {}} for node in nodes]
+    labels = {"labels": STRINGS} if with_labels else {}
+    nodes = _items(url, "nodes" + "?labels=true" * with_labels, _NODE | labels, timeout)
+    for node in nodes:
+        if node["cards"] is None:
+            del node["cards"]
+    return [node | {"labels": node["labels"] or {}} for node in nodes] if with_labels else nodes
 
 
 def read_teams(url: str, timeout: float) -> list[Raw]:

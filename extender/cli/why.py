@@ -11,6 +11,7 @@ from extender.cli.printing import listed, print_details, print_json, print_reaso
 from extender.cli.reading import Source
 from extender.documents import InputError
 from extender.objects import kinds
+from extender.objects.quantity import for_people, total
 from extender.objects.reasons import Code, Reason
 from extender.objects.words import counted
 from extender.snapshot.snapshot import EXTRA_KINDS, RULE_KINDS, Snapshot
@@ -158,14 +159,15 @@ def _totals(found: list[Explanation]) -> list[dict[str, Any]]:
         by_namespace[each.namespace].append(each)
     rows = []
     for namespace, some in sorted(by_namespace.items(), key=lambda item: (-_size(item[1]), item[0])):
-        devices: Counter[str] = Counter()
+        devices = total([(each.devices.items(), 1) for each in some])
         reasons: Counter[str] = Counter()
         for each in some:
-            devices.update(each.devices)
             reasons[each.reasons[0].code.value] += len(each.pods)
         gangs = sum(each.kind == "PodGroup" for each in some)
         # JSON's integers end at 64 bits, and requests do not have to be sensible.
-        asked = {resource: min(amount, 2**63 - 1) for resource, amount in devices.most_common()}
+        asked = {
+            name: min(for_people(devices[name]), 2**63 - 1) for name in sorted(devices, key=lambda it: -devices[it])
+        }
         counts = {"pods": _size(some), "gangs": gangs, "devices": asked, "reasons": dict(reasons.most_common())}
         rows.append({"namespace": namespace, **counts})
     return rows

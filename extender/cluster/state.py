@@ -18,7 +18,7 @@ from extender.objects.namespaces import Namespaces, parse_namespace
 from extender.objects.native import NativeGroup, NativePolicy, parse_native_workload
 from extender.objects.pods import Pod
 from extender.objects.provisioning import Made, parse_made
-from extender.objects.reasons import Reason
+from extender.objects.reasons import Reason, some_of
 from extender.objects.reservations import Reservation, parse_reservation
 from extender.objects.selectors import matches
 from extender.objects.storage import (
@@ -129,6 +129,18 @@ class Cluster:
     def problem_of(self, pod: Pod) -> Reason | None:
         """Why the scheduler will try no node for the pod: something that it refers to is missing."""
         return (self.volumes.needs(pod).problem if pod.pvcs else None) or pod.constraints.devices.problem
+
+    def being_prepared(self, pod: Pod, *, has_node: bool = False) -> str:
+        """What the scheduler waits for between choosing the pod's node and binding it, to follow "waits for"."""
+        for key in self.dra.keys_of(pod.uid):
+            if key in self.dra.attaching and pod.uid in (claim := self.dra.claims[key]).reserved_for:
+                return f"the devices of resource claim {key[1]} to report {some_of(claim.awaited)}"
+        for name in pod.pvcs if pod.pvcs and self.volumes.needs(pod).provisioning else ():
+            volume_claim = self.volumes.claims.get((pod.namespace, name))
+            is_made = volume_claim and volume_claim.bound and ("", volume_claim.volume) in self.volumes.volumes
+            if volume_claim and (has_node or volume_claim.wanted.selected_node) and not is_made:
+                return f"the volume of claim {name} to be made"
+        return ""
 
     def put_pod(self, pod: Pod) -> None:
         if self.owned and (old := self.pods.get(pod.uid)):

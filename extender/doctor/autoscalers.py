@@ -23,6 +23,16 @@ def autoscaler_warnings(replay: Replay) -> Iterator[Reason]:
         if allowed and (hidden := set(replay.gangs.scheduler_names) - set(allowed.split(","))):
             text = f"{autoscaler.source} ignores the pods of scheduler {some_of(hidden)}, running ones included"
             yield Reason(Code.AUTOSCALER_BLIND, text, {}, "Add that name to its --allowed-scheduler-names.")
+        if (
+            autoscaler.karpenter
+            and autoscaler.flags.get("ignore-dra-requests") != "false"
+            and replay.cluster.dra.waiting
+        ):
+            text = f"{autoscaler.source} by default adds no node for pods with resource claims, and some of those wait"
+            remedy = (
+                "Add such nodes yourself, or run a Karpenter that knows your driver with --ignore-dra-requests=false."
+            )
+            yield Reason(Code.AUTOSCALER_BLIND, text, {}, remedy)
     if mode == "off" or (mode == "auto" and not may_run(replay.cluster.nodes)):
         yield from _gated_gangs(replay)
     elif mode == "request":

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from extender.dra.selectors import NO_LIBRARY
 from extender.objects.reasons import Code, Reason, some_of
 from extender.objects.words import counted
 from extender.rules.versions import SHARES_SPREAD_FROM
@@ -30,6 +31,13 @@ def device_warnings(replay: Replay) -> Iterator[Reason]:
             f"a DeviceTaintRule has no selector, so nobody is evicted for DRA's devices: {some_of(unclear)}",
             {"taintRules": unclear},
             "Give it a deviceSelector, or delete it: schedulers differ on whether it taints all devices or none.",
+        )
+    if uncounted := sorted(name for name, each in dra.matcher.columns.items() if each.not_modelled == NO_LIBRARY):
+        yield Reason(
+            Code.DEVICES_NOT_COUNTED,
+            f"this installation lacks cel-expr-python, so its commands cannot count {some_of(uncounted)}",
+            {"resources": uncounted},
+            "Install Gangway with its `cel` extra, or run the command from the image, which has it.",
         )
     if cluster.minor and cluster.minor < SHARES_SPREAD_FROM:
         nodes = [node for node, its in dra.matcher.published.items() if sum(each.shareable for each in its) > 1]

@@ -4,85 +4,57 @@ The library has no quantities or versions. Here a quantity is a double, and a ve
 """
 
 import re
-from collections.abc import Callable, Hashable
-from functools import cache
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache, partial
 from typing import Any
 
 from cel_expr_python import cel
-from cel_expr_python.ext import ext_bindings, ext_lists, ext_optional, ext_strings
+from cel_expr_python.ext import ext_bindings, ext_optional, ext_strings
 
+from extender.dra.selector_text import CANNOT, WITH_EVERY_DOMAIN, SelectorText, Unsupported
 from extender.dra.slices import PublishedDevice, Version
 from extender.objects.quantity import parse_quantity
 
 _SEMVER = re.compile(r"(\d{1,18})\.(\d{1,18})\.(\d{1,18})(?:-([-.\w]+))?(?:\+[-.\w]+)?", re.ASCII)
-# With one of these, an expression can read an attribute without spelling its name.
-_READS_ANY_NAME = re.compile(r"\b(size|all|exists|exists_one|map|filter|format|join|replace)\b|[+\\]|\[\s*[^\s'\"]")
-_LOOPS = re.compile(r"\b(all|exists|exists_one|map|filter|range|sortBy)\b")
-_MOST_VERDICTS = 100_000
 
 
-class Unsupported(Exception):
-    """The API server accepted the expression, so the lack is ours."""
+def compile_selector(text: SelectorText) -> Callable[[PublishedDevice], bool | str]:
+    """The function says whether a device passes, or gives the text of the error."""
+    try:
+        return partial(_evaluate, _environment().compile(text.program), text)
+    except RuntimeError as error:
+        raise Unsupported(CANNOT) from error
 
 
-class DeviceSelector:
-    """Thousands of devices differ only in a UUID, so a verdict is kept by the values that the expression names."""
+def _evaluate(program: cel.Expression, text: SelectorText, device: PublishedDevice) -> bool | str:
+    try:
+        attributes = {name: _semver(it.text) if isinstance(it, Version) else it for name, it in device.attributes}
+        capacity = {name: each.value / 1000 for name, each in device.capacity}
+        values: dict[str, Mapping[str, object]] = {"attributes": attributes, "capacity": capacity}
+        own = {"driver": device.id[0], "allowMultipleAllocations": device.shareable}
+        listed = {field: _by_domain(its, ()) for field, its in values.items()} if text.lists_domains else {}
+        named = {field: _by_domain(its, text.domains) for field, its in values.items()}
+        result = program.eval(data={"device": own | listed, WITH_EVERY_DOMAIN: named})
+    except (RuntimeError, ValueError) as error:
+        raise Unsupported(CANNOT) from error
+    # Our types are not quite Kubernetes'. There it is an error to compare a version or a quantity with a text.
+    typed = (name for its in values.values() for name, value in its.items() if isinstance(value, bytes | float))
+    if text.compared_with_text and any(name.rpartition("/")[2] in text.compared_with_text for name in typed):
+        raise Unsupported(CANNOT)
+    if result.type() == cel.Type.BOOL:
+        return bool(result.value())
+    # Only a missing attribute is sure to be an error there too. A missing domain is not.
+    if (missing := re.search(r'Key not found in map : "(.*?)"', str(result.value()))) and not text.lists_domains:
+        return f"no such key: {missing[1]}"
+    raise Unsupported(CANNOT)
 
-    def __init__(self, expression: str) -> None:
-        try:
-            self._program = _environment().compile(expression)
-        except RuntimeError as error:
-            raise Unsupported from error
-        self._words = None if _READS_ANY_NAME.search(expression) else set(re.findall(r"\w+", expression))
-        self._domains = set(re.findall(r"[-.\w]+", expression)) | set(re.findall(r"\w+", expression))
-        self._reads: dict[str, bool] = {}
-        self._verdicts: dict[Hashable, bool | str] = {}
-        self.evaluations = 0
-        # Of one evaluation, in verdicts that are known. The library ends a loop after 10,000 rounds.
-        self.cost = (16 + len(expression) // 16) * (32 if _LOOPS.search(expression) else 1)
 
-    def verdict(self, device: PublishedDevice) -> bool | str:
-        """Whether the device passes, or the text of the error."""
-        named = (each for each in (*device.attributes, *device.capacity) if self._is_read(each[0]))
-        key = (device.id[0], device.shareable, *named)
-        if key not in self._verdicts:
-            if len(self._verdicts) >= _MOST_VERDICTS:
-                self._verdicts.clear()
-            self._verdicts[key] = self._evaluate(device)
-            self.evaluations += 1
-        return self._verdicts[key]
-
-    def _is_read(self, name: str) -> bool:
-        if name not in self._reads:
-            self._reads[name] = self._words is None or name.rpartition("/")[2] in self._words
-        return self._reads[name]
-
-    def _evaluate(self, device: PublishedDevice) -> bool | str:
-        try:
-            attributes = {name: _semver(it.text) if isinstance(it, Version) else it for name, it in device.attributes}
-            fields = {
-                "driver": device.id[0],
-                "allowMultipleAllocations": device.shareable,
-                "attributes": self._by_domain(attributes),
-                "capacity": self._by_domain({name: each.value / 1000 for name, each in device.capacity}),
-            }
-            result = self._program.eval(data={"device": fields})
-        except (RuntimeError, ValueError) as error:
-            raise Unsupported from error
-        if result.type() == cel.Type.BOOL:
-            return bool(result.value())
-        # Our types are not quite Kubernetes', so only a missing key is sure to be an error there too.
-        if missing := re.search(r'Key not found in map : "(.*?)"', str(result.value())):
-            return f"no such key: {missing[1]}"
-        raise Unsupported
-
-    def _by_domain(self, values: dict[str, Any]) -> dict[str, dict[str, Any]]:
-        """A domain that the device lacks is an empty map, not an error."""
-        nested: dict[str, dict[str, Any]] = {domain: {} for domain in self._domains}
-        for qualified, value in values.items():
-            domain, _, name = qualified.rpartition("/")
-            nested.setdefault(domain, {})[name] = value
-        return nested
+def _by_domain(values: Mapping[str, Any], domains: Iterable[str]) -> dict[str, dict[str, Any]]:
+    nested: dict[str, dict[str, Any]] = {domain: {} for domain in domains}
+    for qualified, value in values.items():
+        domain, _, name = qualified.rpartition("/")
+        nested.setdefault(domain, {})[name] = value
+    return nested
 
 
 @cache
@@ -92,22 +64,27 @@ def _environment() -> cel.Env:
     ordered = ([quantity, quantity], [version, version])
     functions = [
         _function("quantity", lambda it: float(parse_quantity(it)), quantity, [text], method=False),
-        _function("semver", _semver, version, [text], method=False),
+        _function("isQuantity", partial(_accepts, parse_quantity), boolean, [text], method=False),
+        _function("semver", _semver, version, [text], [text, boolean], method=False),
+        _function("isSemver", partial(_accepts, _semver), boolean, [text], [text, boolean], method=False),
+        _function("add", lambda one, other: one + other, quantity, [quantity, quantity], [quantity, whole]),
+        _function("sub", lambda one, other: one - other, quantity, [quantity, quantity], [quantity, whole]),
+        _function("sign", lambda it: (it > 0) - (it < 0), whole, [quantity]),
+        _function("isInteger", float.is_integer, boolean, [quantity]),
         _function("compareTo", lambda one, other: (one > other) - (one < other), whole, *ordered),
         _function("isGreaterThan", lambda one, other: one > other, boolean, *ordered),
         _function("isLessThan", lambda one, other: one < other, boolean, *ordered),
-        _function("asInteger", int, whole, [quantity]),
+        _function("asInteger", _as_integer, whole, [quantity]),
         _function("asApproximateFloat", float, quantity, [quantity]),
         _function("major", lambda it: int(it[:18]), whole, [version]),
         _function("minor", lambda it: int(it[18:36]), whole, [version]),
         _function("patch", lambda it: int(it[36:54]), whole, [version]),
     ]
     return cel.NewEnv(
-        variables={"device": cel.Type.Map(text, cel.Type.DYN)},
+        variables=dict.fromkeys(("device", WITH_EVERY_DOMAIN), cel.Type.Map(text, cel.Type.DYN)),
         extensions=[
             cel.CelExtension("kubernetes", functions),
             ext_bindings.ExtBindings(),
-            ext_lists.ExtLists(),
             ext_optional.ExtOptional(),
             ext_strings.ExtStrings(),
         ],
@@ -124,8 +101,25 @@ def _function(
     return cel.FunctionDecl(name, list(overloads))
 
 
-def _semver(text: str) -> bytes:
+def _accepts(parse: Callable[..., object], *arguments: object) -> bool:
+    try:
+        parse(*arguments)
+    except ValueError:
+        return False
+    return True
+
+
+def _as_integer(quantity: float) -> int:
+    if not quantity.is_integer():
+        raise ValueError(f"{quantity} is not an integer")
+    return int(quantity)
+
+
+def _semver(text: str, normalize: bool = False) -> bytes:
     """A release sorts after its pre-releases, and in those a number sorts before a word."""
+    if normalize:  # as in v1.2
+        text = text.removeprefix("v")
+        text += ".0" * (2 - text.count(".")) if re.fullmatch(r"[\d.]+", text) else ""
     if (found := _SEMVER.fullmatch(text)) is None:
         raise ValueError(f"{text!r} is not a semantic version")
     *numbers, early = found.groups()

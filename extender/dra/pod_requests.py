@@ -2,132 +2,180 @@
 
 from collections import Counter
 from dataclasses import replace
+from itertools import accumulate
 
-from extender.dra.claims import EXTENDED_RESOURCE_CLAIM, Allocation, ClaimSpec, ResourceClaim, Wish
+from extender.dra.claims import EXTENDED_RESOURCE_CLAIM, ResourceClaim
+from extender.dra.composing import unseen
+from extender.dra.matching import Matches
 from extender.dra.source import Dra
+from extender.dra.wishes import MOST_OF_A_CLAIM, ClaimSpec, Wish
 from extender.objects import limits
-from extender.objects.device_needs import NO_DEVICES, ClaimNeed, DeviceNeeds
+from extender.objects.device_needs import NO_DEVICES, OF_CARDS, ClaimNeed, DeviceCosts
 from extender.objects.kinds import Key
 from extender.objects.pods import Pod, shared
-from extender.objects.quantity import Requests, as_requests, total
+from extender.objects.quantity import Bill, Requests, as_requests, total
 from extender.objects.reasons import Code, Reason
 
-_NOT_READ = DeviceNeeds(not_modelled="a resource claim")
 MATCHING = Reason(Code.NOT_READY, "Gangway is finding the devices that its resource claim selects", remedy="Wait.")
+_TOO_MANY = "a kind of device request beyond the number that Gangway follows"
 
 
 def complete(pod: Pod, dra: Dra) -> None:
     """A pending pod requests what its claims still need. One with a node requests all, and has some of it granted."""
     own = pod.own_requests = pod.own_requests or pod.requests
-    needs, held, uncounted = DeviceNeeds(), Counter[str](), Counter[str]()
+    tally = _Tally(pod, dra)
     for key, template in dra.claims_of(pod):
-        claim = dra.claims.get(key) if key else None
-        if claim and claim.allocation and key:
-            needs = _joined(needs, DeviceNeeds(reach=(claim.allocation.reach,) if claim.allocation.reach else ()))
-            if claim.terminating and not pod.node:  # those who have it keep it, but nobody joins them
-                needs = _joined(needs, _needs(pod, key, template, dra))
-            if next(iter(dra.users.get(key, ())), pod.uid) == pod.uid:  # a shared claim is counted once
-                held.update(_by_class(claim.spec, claim.allocation))
-        elif not pod.node or claim:
-            needs = _joined(needs, _needs(pod, key, template, dra))
-            if spec := claim.spec if claim else dra.templates.get((pod.namespace, template)):
-                uncounted += _most_uncounted(spec, dra)
-        elif spec := dra.templates.get((pod.namespace, template)):  # it was bound before the watch showed its claim
-            uncounted += _most_uncounted(spec, dra)
-            uncounted.update(_by_class(spec))
-    granted = dict(held)
-    extended = dra.claims.get(dra.made_for.get(pod.uid, {}).get(EXTENDED_RESOURCE_CLAIM, ("", "")))
-    if extended and extended.allocation:
-        needs = _joined(needs, DeviceNeeds(reach=(extended.allocation.reach,) if extended.allocation.reach else ()))
-        granted |= _granted_by(extended, own, dra)
-    requests = total([(own, 1), (tuple(held.items()), 1), *((each.requests, 1) for each in needs.claims)])
-    pod.requests, pod.granted = shared(as_requests(requests)), shared(as_requests(granted))
-    pod.also_charged = () if pod.node else pod.granted
-    if uncounted:
-        pod.also_charged = as_requests(uncounted + Counter(dict(pod.also_charged)))
+        tally.add(key, template)
+    tally.count()
+    extended = dra.made_for.get(pod.uid, {}).get(EXTENDED_RESOURCE_CLAIM)
+    served = tally.add_extended(extended, own) if extended else {}
+    needs = tally.needs
+    requests = total([(own, 1), (tally.held.items(), 1), *((each.requests, 1) for each in needs.claims)])
+    pod.requests, pod.granted = shared(as_requests(requests)), shared(as_requests(dict(tally.held) | served))
+    pod.device_costs = shared(DeviceCosts(as_requests(total(tally.fixed)), tuple(sorted(tally.prices.items()))))
     if not pod.node:
         pod.requests, pod.granted = pod.ungranted, ()
     if (needs := NO_DEVICES if pod.node else needs) != pod.constraints.devices:
         pod.constraints = pod.constraints._replace(devices=needs)
 
 
-def _needs(pod: Pod, key: Key | None, template: str, dra: Dra) -> DeviceNeeds:
-    """Of a claim that is not allocated. Until a template's claim is there, the template says what it will ask for."""
-    claim = dra.claims.get(key) if key else None
-    if not dra.readable or not (key or template) or (template and not claim and not dra.templates_readable):
-        return _NOT_READ
-    if claim and claim.terminating and key:
-        return _missing("resource claim", key[1], "is being deleted")
-    spec = claim.spec if claim else dra.templates.get((pod.namespace, template))
-    if spec is None:
-        return (
-            _missing("resource claim template", template) if template or not key else _missing("resource claim", key[1])
-        )
-    return _counted(spec, "" if template or not key else key[1], dra)
+class _Tally:
+    """Of one pod's claims."""
 
+    def __init__(self, pod: Pod, dra: Dra) -> None:
+        self._pod, self._dra = pod, dra
+        self.needs = NO_DEVICES
+        self.held = Counter[str]()  # devices, by class
+        self.fixed: list[tuple[Bill, int]] = []
+        self.prices: dict[str, Bill] = {}
+        self._seen: set[Key] = set()
+        self._followed: set[str] = set()
+        self._wanted: list[tuple[ClaimSpec, str]] = []  # each with its name, if another pod has it too
 
-def _counted(spec: ClaimSpec, name: str, dra: Dra) -> DeviceNeeds:
-    requests, not_modelled = [], spec.not_modelled
-    for wish, count in spec.requests:
-        if wish.device_class not in dra.classes:
-            text, evidence = f"device class {wish.device_class} does not exist", {"deviceClass": wish.device_class}
+    def add(self, key: Key | None, template: str) -> None:
+        """Until a template's claim is there, the template says what it will ask for."""
+        pod, dra = self._pod, self._dra
+        if key in self._seen:  # a pod can name one claim twice
+            return
+        self._seen.update([key] if key else ())
+        claim = dra.claims.get(key) if key else None
+        spec = claim.spec if claim else dra.templates.get((pod.namespace, template))
+        if key and claim and claim.terminating and not pod.node:  # those who have it keep it, but nobody joins them
+            self._lack("resource claim", key[1], "is being deleted")
+        if key and claim and claim.allocation:
+            self._hold(key, claim)
+        elif not dra.readable or not (key or template) or (template and not claim and not dra.templates_readable):
+            self._doubt("a resource claim")
+            self.fixed += [(self._at_most(spec), 1)] if spec else []
+        elif spec is None:
+            self._lack(*(("resource claim template", template) if template or not key else ("resource claim", key[1])))
+        elif pod.node and not claim:  # it was bound before the watch showed its claim
+            known = dra.matcher.columns.get(spec.column) if spec.requests else None
+            self.fixed.append((known.price if known and known.ready and known.countable else self._at_most(spec), 1))
+        elif absent := next((wish.device_class for wish in spec.wishes if wish.device_class not in dra.classes), None):
+            text, evidence = f"device class {absent} does not exist", {"deviceClass": absent}
             remedy = "Correct the class in the resource claim, or install the driver that brings it."
-            return DeviceNeeds(problem=Reason(Code.DEVICE_CLASS_MISSING, text, evidence, remedy))
-        if wish.column not in dra.matcher.columns and not _make_way(dra):
-            wish, not_modelled = Wish(wish.device_class), "a device selector beyond the number that Gangway follows"
-        matches = dra.matcher.matches_of(wish)
-        if not matches.ready:
-            return DeviceNeeds(problem=MATCHING)
-        not_modelled = not_modelled or matches.not_modelled
-        requests += [(wish.column, count)] * matches.countable
-    return DeviceNeeds((ClaimNeed(tuple(requests), name),), not_modelled=not_modelled)
+            self._refuse(Reason(Code.DEVICE_CLASS_MISSING, text, evidence, remedy))
+        else:
+            self._wanted.append((spec, key[1] if key and len(dra.users.get(key, ())) > 1 else ""))
 
+    def count(self) -> None:
+        """The scheduler serves all of a pod's claims at once, so those that compete are counted as one."""
+        own = [spec for spec, name in self._wanted if not name]
+        classes = Counter(name for spec in own for name in {wish.device_class for wish in spec.wishes})
+        if max(classes.values(), default=0) > 1 and not all(map(self._adds_up, own)):
+            # The watch shows them allocated one by one, and what is then left must be known already.
+            *rests, whole = accumulate(reversed(own), lambda rest, spec: spec.plus(rest))
+            for rest in rests:
+                self._follow(rest)
+            self._wanted = [(whole, ""), *(each for each in self._wanted if each[1])]
+        for spec, name in self._wanted:
+            self._count(spec, name)
 
-def _make_way(dra: Dra) -> bool:
-    """Whether there is room for one more column, if need be by dropping those that nothing asks for any more."""
-    columns = dra.matcher.columns
-    if len(columns) >= len(dra.classes) + limits.DEVICE_SELECTORS:
-        asked = dra.columns_in_use() | {Wish(name).column for name in dra.classes}
-        for column in [column for column, matches in columns.items() if matches.ready and column not in asked]:
-            dra.matcher.drop(column)
-    return len(columns) < len(dra.classes) + limits.DEVICE_SELECTORS
+    def add_extended(self, key: Key, requests: Requests) -> dict[str, int]:
+        """Of the claim that the scheduler made for extended resources. Returns those that it serves."""
+        claim, aliases = self._dra.claims.get(key), self._dra.ledger.devices.aliases
+        if not (claim and claim.allocation):
+            return {}
+        self._reach(claim)
+        costs = dict(self._dra.bill_of(key))
+        served = {name: amount for name, amount in requests if aliases.get(name) in costs}
+        for name in served:  # it is billed under the name that it asked by
+            cost = costs.pop(column := aliases[name], 0)
+            costs |= {name: cost, OF_CARDS + column: costs.get(OF_CARDS + column, cost) - cost}
+        self.fixed.append((as_requests(costs), 1))
+        return served
 
+    def _hold(self, key: Key, claim: ResourceClaim) -> None:
+        assert claim.allocation
+        self._reach(claim)
+        if next(iter(self._dra.users.get(key, ())), self._pod.uid) == self._pod.uid:  # a shared claim counts once
+            self.held.update(Wish(name).column for name in claim.allocation.classes)
+            self.fixed.append((self._dra.bill_of(key), 1))
 
-def _missing(noun: str, name: str, state: str = "does not exist") -> DeviceNeeds:
-    remedy = f"Create the {noun} {name} in the pod's namespace, or correct its name."
-    return DeviceNeeds(problem=Reason(Code.RESOURCE_CLAIM_MISSING, f"{noun} {name} {state}", {"claim": name}, remedy))
+    def _reach(self, claim: ResourceClaim) -> None:
+        if claim.allocation and claim.allocation.reach:
+            self.needs = replace(self.needs, reach=(*self.needs.reach, claim.allocation.reach))
 
+    def _adds_up(self, spec: ClaimSpec) -> bool:
+        """Whether it only names numbers of whole cards."""
+        found = [self._follow(wish.once) for wish, _ in spec.counts if spec.is_only_counts]
+        table = self._dra.ledger.devices
+        return spec.is_only_counts and all(not it or table.gives_a_card_each(it.column) for it in found)
 
-def _joined(one: DeviceNeeds, other: DeviceNeeds) -> DeviceNeeds:
-    known = {each.name for each in one.claims if each.name}  # a pod can name one claim twice
-    return replace(
-        one,
-        claims=one.claims + tuple(each for each in other.claims if each.name not in known),
-        reach=one.reach + other.reach,
-        not_modelled=one.not_modelled or other.not_modelled,
-        problem=one.problem or other.problem,
-    )
+    def _count(self, spec: ClaimSpec, name: str) -> None:
+        """Cards count one by one. Any other claim counts as a whole."""
+        counts = [(wish.once, count) for wish, count in spec.counts] if self._adds_up(spec) else [(spec, 1)]
+        parts = [(self._follow(each), count) for each, count in counts]
+        if any(matches and not matches.ready for matches, _ in parts):
+            self._refuse(MATCHING)
+            return
+        if all(matches and matches.countable for matches, _ in parts):
+            requests = [(matches.column, count) for matches, count in parts if matches]
+            self.prices.update((matches.column, matches.price) for matches, _ in parts if matches)
+        else:
+            requests = self._at_least(spec)
+        for matches, _ in parts:
+            self._doubt(matches.not_modelled if matches else _TOO_MANY)
+        self._doubt("a constraint on a request for all devices" * spec.binds_all)
+        self.needs = replace(self.needs, claims=(*self.needs.claims, ClaimNeed(tuple(requests), name)))
 
+    def _at_least(self, spec: ClaimSpec) -> list[tuple[str, int]]:
+        """Of a claim that cannot be counted, the devices that it needs in any case. It is charged the most."""
+        requests, columns = [], self._dra.matcher.columns
+        for wish, count in spec.counts:
+            of_class = columns[Wish(wish.device_class).column]
+            matches = columns.get(wish.column, of_class)
+            if matches.ready and matches.countable and self._dra.ledger.devices.gives_a_card_each(matches.column):
+                requests += [(matches.column, count)] * (not wish.admin_access)
+        counted = ((self.prices.setdefault(name, columns[name].price), -count) for name, count in requests)
+        self.fixed += [(self._at_most(spec), 1), *counted]
+        return requests
 
-def _most_uncounted(spec: ClaimSpec, dra: Dra) -> Counter[str]:
-    """The most that the scheduler could give it beyond what plans count. Or a quota's max would not hold."""
-    most = Counter({Wish(name).column: count for name, count in spec.alternatives})
-    for name in (name for name in spec.wants_all_of if name in dra.classes):
-        column = Wish(name).column
-        most[column] += max(int(dra.ledger.unused_room().allocatable(column).max(initial=0)) - 1, 0)
-    for wish, count in spec.requests:
-        if wish.column in dra.matcher.columns and (matches := dra.matcher.matches_of(wish)).ready:
-            most[Wish(wish.device_class).column] += 0 if matches.countable else count
-    return most
+    def _at_most(self, spec: ClaimSpec) -> Bill:
+        def most_on_a_node(wish: Wish) -> int:
+            room = self._dra.ledger.unused_room()
+            return int(room.allocatable_as_billed(Wish(wish.device_class).column).max(initial=0)) or MOST_OF_A_CLAIM
 
+        return unseen(spec, most_on_a_node, self._dra.matcher.card_classes)
 
-def _by_class(spec: ClaimSpec, allocation: Allocation | None = None) -> dict[str, int]:
-    """What it was given, if that is known, or else what it asks for."""
-    counts = (allocation and allocation.by_class) or ((wish.device_class, count) for wish, count in spec.requests)
-    return total((((Wish(name).column, count),), 1) for name, count in counts)
+    def _follow(self, spec: ClaimSpec) -> Matches | None:
+        """None if there is no room for one more column, even without those that nothing asks for any more."""
+        matcher, most = self._dra.matcher, len(self._dra.classes) + limits.DEVICE_SELECTORS
+        if spec.column not in matcher.columns and (len(matcher.columns) >= most or matcher.is_spent):
+            asked = self._dra.columns_in_use() | self._followed | {Wish(name).column for name in self._dra.classes}
+            for column in [name for name, matches in matcher.columns.items() if matches.ready and name not in asked]:
+                matcher.drop(column)
+        self._followed.add(spec.column)
+        return matcher.matches_of(spec) if spec.column in matcher.columns or len(matcher.columns) < most else None
 
+    def _lack(self, noun: str, name: str, state: str = "does not exist") -> None:
+        remedy = f"Create the {noun} {name} in the pod's namespace, or correct its name."
+        self._refuse(Reason(Code.RESOURCE_CLAIM_MISSING, f"{noun} {name} {state}", {"claim": name}, remedy))
 
-def _granted_by(claim: ResourceClaim, requests: Requests, dra: Dra) -> dict[str, int]:
-    """The extended resources that the scheduler made this claim for."""
-    classes = _by_class(claim.spec, claim.allocation)
-    return {name: amount for name, amount in requests if dra.ledger.devices.aliases.get(name) in classes}
+    def _refuse(self, problem: Reason) -> None:
+        self.needs = replace(self.needs, problem=self.needs.problem or problem)
+
+    def _doubt(self, what: str) -> None:
+        if what and not self.needs.not_modelled:
+            self.needs = replace(self.needs, not_modelled=what)

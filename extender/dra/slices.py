@@ -1,13 +1,13 @@
 """The devices that drivers publish in ResourceSlices."""
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-from extender.ledger.devices import Device
-from extender.ledger.first_fit import WHOLE, Amounts
+from extender.ledger.offers import Amounts
 from extender.objects.kinds import Raw
+from extender.objects.pods import shared
 from extender.objects.quantity import exact_amount, rounded
 from extender.objects.selectors import Taint
 
@@ -40,6 +40,15 @@ class Capacity(NamedTuple):
         return None if self.most and amount > self.most else amount
 
 
+class Draw(NamedTuple):
+    """What a partition needs of a set of counters. The rest is filled in from its pool."""
+
+    counter_set: str
+    amounts: Amounts
+    counters: Amounts = ()
+    is_followed: bool = True  # not if other nodes draw on them too, or an older snapshot left the amounts out
+
+
 class PublishedDevice(NamedTuple):
     """The name of an attribute or a capacity always has its domain."""
 
@@ -49,11 +58,11 @@ class PublishedDevice(NamedTuple):
     capacity: tuple[tuple[str, Capacity], ...]
     shareable: bool
     taints: tuple[Taint, ...]
-    partition: bool  # it draws on counters that it shares with other devices
+    draws: tuple[Draw, ...] = ()
+    binds_late: bool = False  # it has binding conditions
 
-    @property
-    def for_table(self) -> Device:
-        return Device(self.id, _shareable_amounts(self.capacity) if self.shareable else WHOLE)
+    def attribute(self, name: str) -> "int | bool | str | Version | None":
+        return next((value for its_name, value in self.attributes if its_name == name), None)
 
 
 class Slice(NamedTuple):
@@ -61,22 +70,16 @@ class Slice(NamedTuple):
     generation: int
     slice_count: int
     devices: tuple[PublishedDevice, ...]
+    counter_sets: tuple[tuple[str, Amounts], ...] = ()
 
 
 def parse_slice(raw: Raw) -> Slice:
     spec = raw["spec"]
     driver, pool = sys.intern(spec["driver"]), spec["pool"]
     devices = (_device(each, driver, pool["name"], spec.get("nodeName")) for each in spec.get("devices") or ())
-    return Slice((driver, pool["name"]), pool.get("generation", 0), pool.get("resourceSliceCount", 1), tuple(devices))
-
-
-def current_devices(slices: Iterable[Slice], *, whole_only: bool) -> Iterator[PublishedDevice]:
-    """Of one pool's slices, only those of the highest generation count."""
-    slices = list(slices)
-    newest = max((each.generation for each in slices), default=0)
-    slices = [each for each in slices if each.generation == newest]
-    if not (whole_only and any(len(slices) < each.slice_count for each in slices)):
-        yield from (device for each in slices for device in each.devices)
+    counters = tuple((each.get("name", ""), _counters(each)) for each in spec.get("sharedCounters") or ())
+    generation, slice_count = pool.get("generation", 0), pool.get("resourceSliceCount", 1)
+    return Slice((driver, pool["name"]), generation, slice_count, tuple(devices), counters)
 
 
 def barring_taints(given: Iterable[Raw]) -> tuple[Taint, ...]:
@@ -105,11 +108,17 @@ def _device(raw: Raw, driver: str, pool: str, node: str | None) -> PublishedDevi
         id=(driver, pool, sys.intern(raw["name"])),
         node=sys.intern(node or raw.get("nodeName") or MANY_NODES),
         attributes=tuple(attributes),
-        capacity=_shared(tuple(capacity)),
+        capacity=shared(tuple(capacity)),
         shareable=bool(raw.get("allowMultipleAllocations")),
         taints=barring_taints(raw.get("taints") or ()),
-        partition=bool(raw.get("consumesCounters")),
+        draws=tuple(Draw(each.get("counterSet", ""), _counters(each)) for each in raw.get("consumesCounters") or ()),
+        binds_late=bool(raw.get("bindingConditions")),
     )
+
+
+def _counters(raw: Raw) -> Amounts:
+    given = sorted((raw.get("counters") or {}).items())
+    return shared(tuple((sys.intern(name), thousandths(each.get("value", 0))) for name, each in given))
 
 
 @lru_cache(maxsize=1024)
@@ -127,13 +136,3 @@ def _capacity(raw: Raw) -> Capacity:
         tuple(map(thousandths, policy.get("validValues") or ())),
         *(thousandths(valid.get(key, 0)) for key in ("min", "max", "step")),
     )
-
-
-@lru_cache(maxsize=256)
-def _shared(capacity: tuple[tuple[str, Capacity], ...]) -> tuple[tuple[str, Capacity], ...]:
-    return capacity
-
-
-@lru_cache(maxsize=256)
-def _shareable_amounts(capacity: tuple[tuple[str, Capacity], ...]) -> Amounts:
-    return tuple((name, each.value) for name, each in capacity)

@@ -2,29 +2,32 @@
 
 import math
 from collections.abc import Container, Iterator, Mapping
+from itertools import repeat
 
 from extender.dra.claims import (
     EXTENDED_RESOURCE_CLAIM,
-    ClaimSpec,
     DeviceClass,
     ResourceClaim,
-    Wish,
     parse_claim,
     parse_class,
     parse_template,
 )
+from extender.dra.composing import bill_for
 from extender.dra.matching import Matcher, Matches
-from extender.dra.slices import PublishedDevice, Slice, current_devices, parse_slice
+from extender.dra.pools import current_devices, in_order_of_allocation
+from extender.dra.slices import PublishedDevice, Slice, parse_slice
 from extender.dra.taint_rules import TaintRule, TaintRules, parse_taint_rule
+from extender.dra.wishes import ClaimSpec, Wish
 from extender.ledger.devices import Grant
 from extender.ledger.ledger import Ledger
 from extender.objects import kinds
 from extender.objects.kinds import Key, Kind, Raw
 from extender.objects.pods import Pod
-from extender.objects.quantity import DEVICE_CLASS_PREFIX, Requests, as_requests, total
+from extender.objects.quantity import CARD, DEVICE_CLASS_PREFIX, Bill, Requests, as_requests, total
 
 _FIRST_STABLE = 34  # older servers have only the beta APIs, which are not read
 _WHOLE_POOLS_ONLY = 35
+_COUNTERS_LEAK_UNTIL = 36
 _NOT_FOR_EVER = 1 << 40  # above every priority: nobody can be evicted to end such a grant, but waiting may end it
 
 
@@ -40,10 +43,12 @@ class Dra:
         self.made_for: dict[str, dict[str, Key]] = {}  # by a pod's UID and its name for the claim
         self.idle: dict[Key, None] = {}  # claims that are allocated and reserved for nobody
         self.idle_changed = False
+        self.attaching: set[Key] = set()  # claims with binding conditions that are not true yet
         self.waiting: dict[str, None] = {}  # the pending pods that have claims
         self.outdated: dict[str, None] = {}  # pods whose requests have to be worked out again
         self.departed: dict[str, Pod] = {}  # pods that have ended, and whose claims a controller has yet to free
         self.readable = self.templates_readable = False
+        self._costs: dict[Key, list[int]] = {}  # of each device, for the claims that hold any but whole cards
         self._minor: int | None = None
         self._waiting_by_template: dict[Key, dict[str, None]] = {}
         self._keys_of: dict[str, tuple[Key, ...]] = {}
@@ -58,6 +63,7 @@ class Dra:
         if view != (self.readable, self.templates_readable, self._minor):
             self.readable, self.templates_readable, self._minor = view
             self._name_extended_resources()
+            self.matcher.expect_leaks(minor is not None and minor <= _COUNTERS_LEAK_UNTIL)
             self.outdated |= self.waiting
 
     def put(self, kind: Kind, key: Key, raw: Raw | None) -> None:
@@ -99,11 +105,14 @@ class Dra:
         self._note_templates(pod)
         for key in {*old, *new}:
             users = self.users.setdefault(key, {})
+            if key not in old and len(users) == 1:  # the claim is that pod's own no longer
+                self.outdated |= users
             if key in new:
                 users[pod.uid] = None
                 self._put_bound_first(key, pod)
             else:
                 del users[pod.uid]
+                self.outdated |= users if len(users) == 1 else {}
                 if not users:
                     del self.users[key]
                 elif key in self.ledger.devices.grants:  # the first of them stands for the claim's devices
@@ -149,6 +158,11 @@ class Dra:
         )
         return next((str(value) for name, value in attributes if name.endswith(("/productName", "/model"))), None)
 
+    def bill_of(self, key: Key) -> Bill:
+        """What an allocated claim holds."""
+        classes = allocation.classes if (allocation := self.claims[key].allocation) else ()
+        return bill_for(zip(classes, self._costs.get(key) or repeat(CARD), strict=False), self.matcher.card_classes)
+
     def keys_of(self, uid: str) -> tuple[Key, ...]:
         return self._keys_of.get(uid, ())
 
@@ -172,6 +186,8 @@ class Dra:
         if self.matcher.step():
             self.outdated |= self.waiting
             self.ledger.openings += 1
+        if not self.matcher.busy and self.matcher.find_card_classes():
+            self.outdated.update((uid, None) for users in self.users.values() for uid in users)
 
     def _put_claim(self, key: Key, claim: ResourceClaim | None) -> None:
         old = self.claims.pop(key, None)
@@ -180,8 +196,10 @@ class Dra:
             if not made:
                 del self.made_for[old.pod]
         self.idle.pop(key, None)
+        self.attaching.discard(key)
         if claim:
             self.claims[key] = claim
+            self.attaching.update([key] if claim.awaited else ())
             if claim.idle:
                 self.idle[key], self.idle_changed = None, True
             # An owner reference is the tenant's to write, so it counts only within the claim's own namespace.
@@ -194,7 +212,18 @@ class Dra:
             claim and (claim.spec, claim.allocation, claim.terminating)
         ):
             self.outdated |= self.users.get(key, {})
+            self._costs.pop(key, None)
         self._put_grant(key)
+        self._price(key)
+
+    def _price(self, key: Key) -> None:
+        """A device that is no longer published, as while its driver restarts, costs what it did."""
+        grant, known = self.ledger.devices.grants.get(key), self._costs.get(key)
+        parts = self.ledger.devices.parts_of(grant) if grant else ()
+        costs = [part.cost if part else cost for part, cost in zip(parts, known or repeat(CARD), strict=False)]
+        if costs != (known or [CARD] * len(costs)):
+            self._costs[key] = costs
+            self.outdated |= self.users.get(key, {})
 
     def _put_grant(self, key: Key) -> None:
         claim, old, grant = self.claims.get(key), self.ledger.devices.grants.get(key), None
@@ -204,7 +233,9 @@ class Dra:
             users = tuple(dict.fromkeys((*claim.reserved_for, *bound)))
             if not (claim.by_scheduler or claim.pod):  # the controller frees it for nobody's leaving
                 users = ()
-            grant = Grant(claim.allocation.devices, users, max(map(self._staying_power, users), default=_NOT_FOR_EVER))
+            grant = Grant(
+                key, claim.allocation.devices, users, max(map(self._staying_power, users), default=_NOT_FOR_EVER)
+            )
         if (old and (old.devices, old.users, old.priority)) != (grant and (grant.devices, grant.users, grant.priority)):
             self.ledger.put_grant(key, grant)
             for uid in set(old.users).difference(grant.users if grant else ()) if old else ():
@@ -241,6 +272,8 @@ class Dra:
             devices = self._devices_on(node)
             if devices != self.matcher.published.get(node, []):
                 self.matcher.put_devices(node, devices)
+                for grant in self.ledger.devices.grants_on(node):
+                    self._price(grant.claim)
             if not devices:
                 self._by_node.pop(node, None)
 
@@ -254,18 +287,18 @@ class Dra:
         self.matcher.put_taints({node: self._devices_on(node) for node in nodes})
 
     def _devices_on(self, node: str) -> list[PublishedDevice]:
-        devices = [device for _, some in sorted(self._by_node.get(node, {}).items()) for device in some]
+        devices = in_order_of_allocation(some for _, some in sorted(self._by_node.get(node, {}).items()))
         return self.taint_rules.applied_to(devices)
 
     def _put_class(self, name: str, new: DeviceClass | None) -> None:
         if self.classes.get(name) == new:
             return
-        for column in [column for column, each in self.matcher.columns.items() if each.wish.device_class == name]:
+        for column in [column for column, each in self.matcher.columns.items() if name in each.classes]:
             self.matcher.drop(column)
         self.classes.pop(name, None)
         if new:
             self.classes[name] = new
-            self.matcher.matches_of(Wish(name))
+            self.matcher.matches_of(Wish(name).once)
         self._name_extended_resources()
         self.outdated |= self.waiting
 

@@ -161,6 +161,10 @@ class Engine:
         with self._guard(None):
             self.parts.bind_verb.call_dropped(call)
 
+    def withdrawal(self, write: Write) -> Outcome | None:
+        """What to report in place of sending it, if it is no longer wanted."""
+        return self.parts.binder.withdrawal(write)
+
     def finished(self, write: Write, outcome: Outcome) -> None:
         with self._guard(write.target.uid):
             self.parts.outbox.finished(write, outcome)

@@ -22,6 +22,7 @@ from extender.objects import annotations
 from extender.objects.annotations import unknown_keys
 from extender.objects.lifetimes import unreadable_marks
 from extender.objects.pods import Pod
+from extender.objects.quantity import without_claims
 from extender.objects.reasons import Code, Reason
 from extender.objects.shapes import Shape, shape_of
 
@@ -145,7 +146,11 @@ class PodEvents(Part):
             if pod.uid in self.cluster.pods:
                 self.nominator.withdraw(pod)
             booking.vacate(slot)
-        elif (pod.requests, pod.constraints) != (slot.shape.requests, slot.shape.constraints):
+        elif (pod.requests, pod.constraints, pod.device_costs) != (
+            slot.shape.requests,
+            slot.shape.constraints,
+            slot.shape.device_costs,
+        ):
             shape = gang.shape(pod) if pod.own_requests else None
             if shape and _was_granted(slot, shape, self.cluster):
                 self.cluster.ledger.reshape(slot, shape)
@@ -160,11 +165,13 @@ def _ignored_marks(pod: Pod) -> list[Reason]:
 def _was_granted(slot: Slot, shape: Shape, cluster: Cluster) -> bool:
     """Whether the slot's pod differs at most in that claims of its own have been allocated on the slot's node."""
     needs, before, node = shape.constraints.devices, dict(slot.shape.requests), cluster.nodes.get(slot.node)
+    # Like claims are counted together, so once one has its devices the rest go by another name.
+    asked = without_claims(shape.requests) if needs.reach != slot.shape.constraints.devices.reach else shape.requests
     return (
         bool(shape.pod.own_requests)
         and not needs.problem
         and shape.constraints == slot.shape.constraints._replace(devices=needs)
-        and all(amount <= before.get(name, 0) for name, amount in shape.requests)
+        and all(amount <= before.get(name, 0) for name, amount in asked)
         and node is not None
         and all(node.matches_any(reach) for reach in needs.reach)
     )
@@ -183,4 +190,4 @@ def _only_ungated_by_us(old: Pod, new: Pod) -> bool:
 def _planning_facts(pod: Pod) -> tuple[object, ...]:
     given = {key: value for key, value in pod.annotations.items() if key not in _NOT_FACTS}
     state = (pod.node, pod.finished and pod.phase, pod.terminating, pod.gates, pod.unknown_cause)
-    return (*state, pod.requests, pod.constraints, pod.priority, pod.labels, pod.facts, given)
+    return (*state, pod.requests, pod.device_costs, pod.constraints, pod.priority, pod.labels, pod.facts, given)

@@ -3,7 +3,7 @@
 from collections import ChainMap, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, repeat
 from pathlib import Path
 
 from extender.cluster.state import key_of
@@ -133,6 +133,12 @@ class _Application:
             (kind, self._applied(kind, raw, existing)) for kind, raw in others if kind != kinds.VOLUME_CLAIMS
         ]
         self._stored = Stored(snapshot, self._given, submission.notes)
+        claims = (raw for kind, raw in others if kind == kinds.RESOURCE_CLAIMS)
+        self._resource_claims = [
+            raw
+            for raw in claims
+            if raw["metadata"]["name"] not in existing.within(kinds.RESOURCE_CLAIMS, raw["metadata"]["namespace"])
+        ]
 
         # A workload that exists is tried as if it had been deleted first, or its pods would be counted twice.
         new = {(kind.name, namespace, name) for kind, namespace, name in (each.origin for each in whole.workloads)}
@@ -149,11 +155,18 @@ class _Application:
     def run(self) -> Submission:
         submission = self._submission
         submission.objects += self._given
-        for claim in self._claims:
-            subject = "PersistentVolumeClaim {namespace}/{name}".format(**claim["metadata"])
+        claims = [
+            *zip(repeat(kinds.VOLUME_CLAIMS), self._claims),
+            *zip(repeat(kinds.RESOURCE_CLAIMS), self._resource_claims),
+        ]
+        for kind, claim in claims:
+            subject = "{} {namespace}/{name}".format(kind.name, **claim["metadata"])
             try:
                 self._server.check(claim["metadata"])
-                self._create_claim(self._stamped(kinds.VOLUME_CLAIMS, claim), subject)
+                if kind == kinds.VOLUME_CLAIMS:
+                    self._create_claim(self._stamped(kind, claim), subject)
+                else:
+                    self._server.create_resource_claim(claim["metadata"]["namespace"], claim.get("spec", {}), subject)
             except Refused as refused:
                 reason = replace(refused.reason, text=f"{subject} would be refused: {refused}")
                 submission.refusals.append(Rejection(subject, reason))

@@ -32,7 +32,7 @@ class Degraded:
     minimum: int
     below_minimum: bool  # or below that of a role
     stranded: Sequence[Pod]  # members on dead nodes, whether or not they are being deleted
-    idle: Mapping[str, int]  # the devices of the running members, while those are too few
+    idle: Mapping[str, float]  # the devices of the running members, while those are too few
     restart: str = ""  # where a restart stands, if the gang wants one
     restart_due: bool = False
 

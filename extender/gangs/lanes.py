@@ -9,8 +9,9 @@ from typing import NamedTuple
 from extender.gangs.waiter import Waiter
 from extender.ledger.holds import Tier
 from extender.objects.constraints import Constraints
+from extender.objects.device_needs import NO_COSTS
 from extender.objects.pods import Pod
-from extender.objects.quantity import Requests, is_device
+from extender.objects.quantity import Bill, Requests, is_device
 from extender.objects.shapes import Demand, Shape, shape_of
 
 FRONT = 32  # of a lane: so many are looked at for drains, backfill and rotation
@@ -40,7 +41,7 @@ class Entry:
     waiter: Waiter
     lane: "Lane"
     key: tuple[Tier, tuple[float, int], int]  # its rank when it joined, made unique
-    asks: Requests | None = None
+    asks: Bill | None = None
 
 
 @dataclass(slots=True, eq=False)
@@ -84,4 +85,6 @@ def roughly(demand: Demand) -> frozenset[tuple[Shape, int]]:
 def _rough(pod: Pod, requests: Requests, own: Constraints) -> Shape:
     devices = tuple(each for each in requests if is_device(each[0]))
     of_nodes = Constraints(own.selector, own.node_affinity, own.tolerations)
-    return replace(shape_of(pod), requests=devices or requests, constraints=of_nodes, scored_as=None, also_charged=())
+    return replace(
+        shape_of(pod), requests=devices or requests, constraints=of_nodes, scored_as=None, device_costs=NO_COSTS
+    )

@@ -2,18 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from functools import lru_cache
 from typing import NamedTuple
 
 from extender.objects.pods import Pod
-from extender.objects.quantity import Requests, as_requests, class_of, total
+from extender.objects.quantity import Bill
 
 SECONDS = 900  # outlasts the Job controller's longest pause
 
 
 class _Loss(NamedTuple):
     until: float
-    requests: Requests
+    requests: Bill
 
 
 class LostMembers:
@@ -51,16 +50,11 @@ class LostMembers:
         return found
 
 
-def _requests_of(pod: Pod) -> Requests:
+def _requests_of(pod: Pod) -> Bill:
     """Devices count by their class, whether or not they have been allocated."""
-    return _by_class(pod.requests + pod.also_charged)
+    return pod.bill()
 
 
-@lru_cache(maxsize=1024)
-def _by_class(requests: Requests) -> Requests:
-    return as_requests(total((((class_of(name), amount),), 1) for name, amount in requests))
-
-
-def _is_within(asked: Requests, had: Requests) -> bool:
+def _is_within(asked: Bill, had: Bill) -> bool:
     amounts = dict(had)
     return all(amount <= amounts.get(name, 0) for name, amount in asked)

@@ -17,7 +17,7 @@ from extender.ledger.ledger import Ledger
 from extender.ledger.nodes import Ints
 from extender.objects.constraints import Constraints
 from extender.objects.pods import Pod
-from extender.objects.quantity import Requests, as_requests, is_device, total
+from extender.objects.quantity import Bill, Requests, as_requests, is_device, total
 from extender.objects.selectors import CORDON, NODE_NAME, Requirement, Toleration
 from extender.objects.shapes import Placement, Shape, shape_of
 from extender.rules.registry import node_refusals, passing
@@ -25,9 +25,9 @@ from extender.rules.registry import node_refusals, passing
 _MOST_PLACEHOLDERS = 1000
 
 
-def remainder(min_resources: Requests, members: Iterable[Requests]) -> dict[str, int]:
-    covered = total((requests, 1) for requests in members)
-    return {name: left for name, amount in min_resources if (left := amount - covered.get(name, 0)) > 0}
+def remainder(min_resources: Requests, members: Iterable[Bill]) -> dict[str, int]:
+    covered = total([(requests, 1) for requests in members])
+    return {name: left for name, amount in min_resources if (left := amount - math.ceil(covered.get(name, 0))) > 0}
 
 
 def guessed(rest: Mapping[str, int], first: Shape) -> Counter[Shape]:

@@ -14,7 +14,7 @@ from extender.gangs.lanes import Entry, Kind, Lane, Need, first_that_fit
 from extender.gangs.waiter import Waiter
 from extender.ledger.holds import Rank, Standing, Tier
 from extender.objects.pods import Pod
-from extender.objects.quantity import Requests, as_requests, total
+from extender.objects.quantity import Bill, as_requests, total
 from extender.objects.reasons import Trait
 from extender.teams.shares import Load
 
@@ -38,9 +38,9 @@ class QueueOrder(Protocol):
 
     def load(self, team: str) -> Load: ...
 
-    def amounts(self, requests: Requests) -> Requests: ...
+    def amounts(self, requests: Bill) -> Bill: ...
 
-    def loads_after(self, team: str, starts: Iterable[Requests]) -> Iterator[float]: ...
+    def loads_after(self, team: str, starts: Iterable[Bill]) -> Iterator[float]: ...
 
 
 class ByAge:
@@ -60,10 +60,10 @@ class ByAge:
     def load(self, team: str) -> Load:
         return ()
 
-    def amounts(self, requests: Requests) -> Requests:
+    def amounts(self, requests: Bill) -> Bill:
         return ()
 
-    def loads_after(self, team: str, starts: Iterable[Requests]) -> Iterator[float]:
+    def loads_after(self, team: str, starts: Iterable[Bill]) -> Iterator[float]:
         return repeat(0)
 
 
@@ -338,15 +338,15 @@ class WaitingQueue:
                 )
         return entries
 
-    def _likely_asks(self, entry: Entry) -> Requests:
+    def _likely_asks(self, entry: Entry) -> Bill:
         cause = entry.waiter.cause
         return () if cause and cause.has(Trait.LASTING) else self._asks(entry)
 
-    def _asks(self, entry: Entry) -> Requests:
+    def _asks(self, entry: Entry) -> Bill:
         if entry.asks is None:
             members = entry.waiter.members.waiting.values() if isinstance(entry.waiter, Gang) else ()
-            alike = Counter(pod.requests for pod in members)
-            entry.asks = as_requests(total((self.order.amounts(each), times) for each, times in alike.items()))
+            alike = Counter(pod.bill(with_parts=True) for pod in members)
+            entry.asks = as_requests(total([(self.order.amounts(each), times) for each, times in alike.items()]))
         return entry.asks
 
 

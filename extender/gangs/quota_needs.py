@@ -1,6 +1,6 @@
 """What a gang asks of its quota."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from extender.cluster.scenario import Scenario
@@ -49,7 +49,7 @@ def least_needed(gang: Gang, members: Sequence[Pod], needed: int, quotas: QuotaA
     if len(members) <= needed:
         return _with_the_rest(gang, _sum(members, needed, quotas), members[0], quotas)
     kinds = [(dict(charge), count) for charge, count in Counter(map(quotas.asked_by, members)).items()]
-    least: Counter[str] = Counter()
+    least: defaultdict[str, float] = defaultdict(int)
     for name in {name for charge, _ in kinds for name in charge}:
         left = needed
         for amount, count in sorted((charge.get(name, 0), count) for charge, count in kinds):

@@ -4,7 +4,6 @@ A source, such as DRA, publishes the devices and the grants, and says which devi
 is then a column of counts by node, which plans and packing read as they read any other resource.
 """
 
-import itertools
 import math
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
@@ -13,30 +12,28 @@ from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
-from extender.ledger.first_fit import WHOLE, Amounts, Offer, Option, Taken, Used, serve_all
+from extender.ledger.measures import COPIES, GAVE_UP, STATE, Ints, Measure, Measured, in_stock, put
+from extender.ledger.offers import NO_OFFER, Amounts, Layout, Offer, Option, Taken, Used, as_key
+from extender.ledger.promises import serve_all
 
-Ints = NDArray[np.int64]
 DeviceId = tuple[str, ...]
 
 _Key = TypeVar("_Key")
 _Item = TypeVar("_Item")
-_NO_OFFER = Offer()
-_NO_ROWS = np.zeros(0, np.int64)
-_STATE_NUMBERS = itertools.count(1)
-_MOST_COUNTS = 32  # kept for one column
+_MOST_MEASURED = 32  # kept for one column
 
 
 class Device(NamedTuple):
     id: DeviceId
-    capacity: Amounts = WHOLE
+    layout: Layout
 
 
 @dataclass(slots=True, eq=False)
 class Grant:
     """Devices that are given out. No amounts means all of a device."""
 
+    claim: tuple[str, str]
     devices: tuple[tuple[DeviceId, Amounts | None], ...]
     users: Collection[str] = ()  # the pods, by UID, after the last of which it ends
     priority: float = math.inf  # the highest of theirs; infinite if one never leaves
@@ -53,16 +50,20 @@ NOBODY = Leaving()
 
 
 @dataclass(slots=True)
-class _Counts:
-    by_row: Ints
-    states: Ints  # equal where both the offer and what is used are
-    version: int = -1
-
-
-@dataclass(slots=True)
 class _Column:
     offers: dict[str, Offer] = field(default_factory=dict)  # by node
-    counts: dict[float, _Counts] = field(default_factory=dict)  # by the priority below which all have left
+    kinds: Counter[Offer] = field(default_factory=Counter)  # the same, with how many nodes have each
+    # By the measure, and the priority below which all have left.
+    measured: dict[tuple[Measure, float], Measured] = field(default_factory=dict)
+
+    def put(self, node: str, offer: Offer) -> None:
+        if old := self.offers.pop(node, None):
+            self.kinds[old] -= 1
+            if not self.kinds[old]:
+                del self.kinds[old]
+        if offer is not NO_OFFER:
+            self.offers[node] = offer
+            self.kinds[offer] += 1
 
 
 class DeviceTable:
@@ -74,10 +75,13 @@ class DeviceTable:
         self.grants: dict[Hashable, Grant] = {}
         # Extended resources that a column serves on nodes which lack them. With no column, nobody can count those.
         self.aliases: dict[str, str] = {}
+        self.with_alternatives: set[str] = set()  # columns
         self._node_of: dict[DeviceId, str] = {}
         self._grants_on: dict[DeviceId, list[tuple[Grant, Amounts | None]]] = {}
         self._grants_of: dict[Hashable, list[Grant]] = {}  # by user
         self._overlaps: dict[tuple[str, str], bool] = {}
+        self._divided: dict[str, bool] = {}
+        self._taken: dict[str, Taken] = {}  # by node, with nobody leaving
         self._version = 0
         self._changed_at = np.zeros(0, np.int64)  # by row, the version of the last change
 
@@ -90,25 +94,28 @@ class DeviceTable:
                 del self._node_of[device.id]
         self._node_of.update((device.id, node) for device in devices)
         for column in self.columns.values():
-            column.offers.pop(node, None)
+            column.put(node, NO_OFFER)
+        self._offers_changed()
         self.on_node[node] = devices
         if not devices:
             del self.on_node[node]
         self._touch(node)
 
-    def add_column(self, name: str) -> None:
+    def add_column(self, name: str, *, has_alternatives: bool) -> None:
         self.columns[name] = _Column()
+        self.with_alternatives.update([name] * has_alternatives)
 
     def drop_column(self, name: str) -> None:
         del self.columns[name]
-        self._overlaps.clear()
+        self.with_alternatives.discard(name)
+        self._offers_changed()
 
-    def put_offer(self, column: str, node: str, options: tuple[Option, ...]) -> bool:
+    def put_offer(self, column: str, node: str, offer: Offer) -> bool:
         """Whether that changed anything."""
-        if options == self.offer(column, node).options:
+        if offer.equals(self.offer(column, node)):
             return False
-        self.columns[column].offers[node] = _shared(options)
-        self._overlaps.clear()
+        self.columns[column].put(node, offer)
+        self._offers_changed()
         self._touch(node)
         return True
 
@@ -133,7 +140,7 @@ class DeviceTable:
         return nodes
 
     def offer(self, column: str, node: str) -> Offer:
-        return self.columns[column].offers.get(node, _NO_OFFER) if column in self.columns else _NO_OFFER
+        return self.columns[column].offers.get(node, NO_OFFER) if column in self.columns else NO_OFFER
 
     def nodes_of(self, grant: Grant) -> set[str]:
         return {self._node_of[device] for device, _ in grant.devices if device in self._node_of}
@@ -149,28 +156,50 @@ class DeviceTable:
         whole = ((device, sum(amounts is None for _, amounts in its)) for device, its in self._grants_on.items())
         return sorted(device for device, count in whole if count > 1)
 
+    def parts_of(self, grant: Grant) -> Iterator[Option | None]:
+        """What it has of each of its devices. None for one that is not published."""
+        for device_id, amounts in grant.devices:
+            devices = self.on_node.get(self._node_of.get(device_id, ""), ())
+            yield next((each.layout.option(amounts) for each in devices if each.id == device_id), None)
+
     def overlap(self, one: str, other: str) -> bool:
-        """Whether some device suits both columns."""
+        """Whether some card suits both columns."""
         if (one, other) not in self._overlaps:
             offers = self.columns[one].offers if one in self.columns else {}
             pairs = {(offer, self.offer(other, node)) for node, offer in offers.items()}
             self._overlaps[one, other] = any(first.overlaps(second) for first, second in pairs)
         return self._overlaps[one, other]
 
-    def used(self, node: str, leaving: Leaving = NOBODY) -> Used:
+    def is_divided(self, column: str) -> bool:
+        """Whether it counts shares or partitions on some node, and not whole cards alone."""
+        if column not in self.columns:
+            return False
+        if column not in self._divided:
+            self._divided[column] = not all(each.is_of_whole_cards for each in self.columns[column].kinds)
+        return self._divided[column]
+
+    def gives_a_card_each(self, column: str) -> bool:
+        return all(each.gives_a_card_each for each in self.columns[column].kinds)
+
+    def taken(self, node: str, leaving: Leaving = NOBODY) -> Taken:
+        if leaving is NOBODY and (known := self._taken.get(node)) is not None:
+            return known
         used = Used()
-        for position, device in enumerate(self.on_node.get(node, ())):
+        for device in self.on_node.get(node, ()):
             for grant, amounts in self._grants_on.get(device.id, ()):
                 if not _ends(grant, leaving):
-                    for dimension, amount in device.capacity if amounts is None else amounts:
-                        used[position, dimension] += amount
-        return used
+                    device.layout.option(amounts).take(used)
+        taken = _shared(as_key(used))
+        if leaving is NOBODY and node in self.on_node:
+            self._taken[node] = taken
+        return taken
 
-    def forecast(self, node: str, leaving: Leaving, promised: Mapping[str, int]) -> tuple[Used, dict[str, int]]:
+    def forecast(self, node: str, leaving: Leaving, promised: Mapping[str, int]) -> tuple[Taken, dict[str, int]]:
         """What is used once so much of each column is taken as well, and how much of each there was no room for."""
-        wanted = tuple((self.offer(column, node), max(count, 0)) for column, count in promised.items())
-        used, unmet = serve_all(wanted, frozenset(self.used(node, leaving).items()))
-        return used, dict(zip(promised, unmet, strict=True))
+        promised = {column: count for column, count in promised.items() if count > 0}
+        wanted = tuple((self.offer(column, node), count) for column, count in promised.items())
+        taken, unmet = serve_all(wanted, self.taken(node, leaving))
+        return taken, dict(zip(promised, unmet, strict=True))
 
     def contested(self, node: str, promised: Mapping[str, int], wanted: Mapping[str, int]) -> set[str]:
         """The columns that cannot have what is wanted beside what is promised, and all that compete with those."""
@@ -186,27 +215,31 @@ class DeviceTable:
         """By row. `promised` is what holds and plans count on, and has no grant yet. Do not alter the array."""
         if column not in self.columns:
             return np.zeros(len(self._names), np.int64)
-        free = self._counts(column, leaving.below).by_row
-        if column in promised:
-            free = free - promised[column]
-        rivals = {other: by_row for other, by_row in promised.items() if other == column or self.overlap(column, other)}
-        rows = {row for other in rivals if other != column for row in np.flatnonzero(rivals[other]).tolist()}
-        if self._grants_of:
-            rows.update(map(self._row_of, self._nodes_left_by(leaving.pods)))
-        free = free.copy() if rows else free
-        for alike in self.alike(list(rows), [column], leaving, rivals) if rows else ():
-            node = self._names[alike[0]]
-            used, unmet = self.forecast(node, leaving, {other: int(rivals[other][alike[0]]) for other in rivals})
-            free[alike] = _state(self.offer(column, node), frozenset(used.items()))[0] - unmet.get(column, 0)
+        free: Ints = self._measured(column, in_stock, leaving.below)[COPIES]
+        free = free - promised[column] if column in promised else free.copy()
+        for rows, offer, taken, unmet in self._forecasts(column, leaving, promised, but_for=column):
+            free[rows] = in_stock(offer, taken)[COPIES] - unmet
         return free
+
+    def measure(self, column: str, measure: Measure, leaving: Leaving, promised: Mapping[str, Ints]) -> Ints:
+        """By figure and row, once all that is promised has been taken. Do not alter the array."""
+        values = known = self._measured(column, measure, leaving.below)
+        for rows, offer, taken, _ in self._forecasts(column, leaving, promised):
+            values = values.copy() if values is known else values
+            put(values, rows, measure(offer, taken))
+        return values
+
+    def gave_up(self, column: str) -> bool:
+        """Whether on some node the search ended before it knew how many fit."""
+        return column in self.columns and bool(self._measured(column, in_stock, NOBODY.below)[GAVE_UP].any())
 
     def alike(
         self, rows: list[int], columns: Iterable[str], leaving: Leaving, promised: Mapping[str, Ints], *traits: Ints
     ) -> Collection[list[int]]:
         """The rows in groups that no forecast for these columns tells apart, so that one can stand for the rest."""
         known = (column for column in dict.fromkeys((*columns, *promised)) if column in self.columns)
-        states = [self._counts(column, leaving.below).states for column in known]
-        left = set(map(self._row_of, self._nodes_left_by(leaving.pods))) if self._grants_of else ()
+        states = [self._measured(column, in_stock, leaving.below)[STATE] for column in known]
+        left = self._rows_left_by(leaving.pods)
         index = np.array(rows, np.int64)
         groups: dict[Hashable, list[int]] = {}
         for row, *key in zip(
@@ -216,30 +249,46 @@ class DeviceTable:
         return groups.values()
 
     def freed_by(self, grant: Grant, column: str, node: str) -> int:
-        """How many more of the column the node has without the grant. A share that helps at all counts as one."""
-        given, devices = dict(grant.devices), self.on_node.get(node, ())
-        options = (each for each in self.offer(column, node).options if devices[each.position].id in given)
-        return sum(max(1, each.copies_within(given[devices[each.position].id])) for each in options)
+        """How many of the column's cards on the node the grant has, or has a part of."""
+        cards = {card for part in self.parts_of(grant) if part for card in part.cards}
+        return len(cards.intersection(self.offer(column, node).cards)) if node in self.nodes_of(grant) else 0
 
-    def _nodes_left_by(self, pods: Iterable[Hashable]) -> Iterator[str]:
-        return (node for pod in pods for grant in self._grants_of.get(pod, ()) for node in self.nodes_of(grant))
+    def _forecasts(
+        self, column: str, leaving: Leaving, promised: Mapping[str, Ints], but_for: str = ""
+    ) -> Iterator[tuple[list[int], Offer, Taken, int]]:
+        """Each group of rows that someone leaves or has been promised, with what the column then lacks there."""
+        rivals = {other: by_row for other, by_row in promised.items() if other == column or self.overlap(column, other)}
+        rows = {row for other in rivals if other != but_for for row in np.flatnonzero(rivals[other]).tolist()}
+        rows |= self._rows_left_by(leaving.pods)
+        for alike in self.alike(list(rows), [column], leaving, rivals) if rows else ():
+            node = self._names[alike[0]]
+            taken, unmet = self.forecast(node, leaving, {other: int(rivals[other][alike[0]]) for other in rivals})
+            yield alike, self.offer(column, node), taken, unmet.get(column, 0)
 
-    def _counts(self, name: str, below: float) -> _Counts:
-        """Only the nodes that have changed since the last time are counted again."""
-        column, size = self.columns[name], len(self._names)
-        if below not in column.counts and len(column.counts) >= _MOST_COUNTS:
-            column.counts.clear()
-        counts = column.counts.get(below) or column.counts.setdefault(below, _Counts(_NO_ROWS, _NO_ROWS, 0))
-        if more := size - len(counts.by_row):
-            counts.by_row, counts.states = np.pad(counts.by_row, (0, more)), np.pad(counts.states, (0, more))
-        if counts.version != self._version:
-            leaving = Leaving(below=below)
-            for row in np.flatnonzero(self._changed_at > counts.version).tolist():
+    def _rows_left_by(self, pods: Iterable[Hashable]) -> set[int]:
+        grants = (grant for pod in (pods if self._grants_of else ()) for grant in self._grants_of.get(pod, ()))
+        return {self._row_of(node) for grant in grants for node in self.nodes_of(grant)}
+
+    def _measured(self, name: str, measure: Measure, below: float) -> Ints:
+        column = self.columns[name]
+        if (known := column.measured.get((measure, below))) is None:
+            if len(column.measured) >= _MOST_MEASURED:
+                column.measured.clear()
+            known = column.measured[measure, below] = Measured(max(len(measure(NO_OFFER, frozenset())), 1))
+        known.grow(0, len(self._names))
+        if known.version != self._version:
+            leaving = NOBODY if below == NOBODY.below else Leaving(below=below)
+            for row in np.flatnonzero(self._changed_at > known.version).tolist():
                 offer = column.offers.get(node := self._names[row])
-                state = _state(offer, frozenset(self.used(node, leaving).items())) if offer else (0, 0)
-                counts.by_row[row], counts.states[row] = state
-            counts.version = self._version
-        return counts
+                figures = measure(offer, self.taken(node, leaving)) if offer else ()
+                known.grow(len(figures), len(self._names))
+                put(known.values, row, figures)
+            known.version = self._version
+        return known.values
+
+    def _offers_changed(self) -> None:
+        self._overlaps.clear()
+        self._divided.clear()
 
     def _touch(self, node: str) -> None:
         row = self._row_of(node)
@@ -247,6 +296,7 @@ class DeviceTable:
             self._changed_at = np.pad(self._changed_at, (0, len(self._names) - len(self._changed_at)))
         self._version += 1
         self._changed_at[row] = self._version
+        self._taken.pop(node, None)
 
 
 def _ends(grant: Grant, leaving: Leaving) -> bool:
@@ -263,11 +313,5 @@ def _keep(index: dict[_Key, list[_Item]], key: _Key, items: list[_Item]) -> None
 
 
 @lru_cache(maxsize=4096)
-def _shared(options: tuple[Option, ...]) -> Offer:
-    return Offer(options)
-
-
-@lru_cache(maxsize=4096)
-def _state(offer: Offer, used: Taken) -> tuple[int, int]:
-    """How many copies are free, and a number that no other state gets."""
-    return offer.copies(Used(dict(used))), next(_STATE_NUMBERS)
+def _shared(taken: Taken) -> Taken:
+    return taken

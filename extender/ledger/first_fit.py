@@ -1,152 +1,153 @@
-"""Which devices of one node a request would get. The scheduler takes the first that fit, so this does too."""
+"""Which devices of one node a pod would get. The scheduler takes the first that fit, so this does too."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import combinations
+from itertools import islice
 from typing import NamedTuple
 
-Amounts = tuple[tuple[str, int], ...]
-"""By dimension, such as memory."""
+from extender.ledger.offers import Offer, Option, Request, Taken, Used, Values, Way, as_key
 
-WHOLE: Amounts = (("slots", 1),)
-"""The one dimension of a device that cannot be shared."""
-
-Used = Counter[tuple[int, str]]
-"""What is taken of one node's devices, by a device's position and a dimension."""
-
-Taken = frozenset[tuple[tuple[int, str], int]]
-"""The same as a key. Thousands of nodes are in a few such states, so results are kept by it: do not alter them."""
-
-_MOST_COPIES = 1024  # of a share that takes nothing
-_MOST_TRIES = 2000
+_MOST_LOOKS = 10_000  # at a device, for one pod
+_MOST_DEVICES = 128  # of one pod, which bounds the depth of the search
+_MOST_PODS = 256  # on one node
+_Candidates = list[tuple[Option, Values]]
 
 
-class Option(NamedTuple):
-    """A device that suits a request, and what the request would take of it."""
-
-    position: int
-    takes: Amounts
-    capacity: Amounts
-
-    def copies(self, used: Used) -> int:
-        capacity, most = dict(self.capacity), _MOST_COPIES
-        for dimension, amount in self.takes:
-            most = min(most, (capacity[dimension] - used[self.position, dimension]) // amount)
-        return max(most, 0)
-
-    def copies_within(self, amounts: Amounts | None) -> int:
-        """In so much of the device, or with None, in all of it."""
-        room = dict(self.capacity if amounts is None else amounts)
-        return min((room.get(dimension, 0) // amount for dimension, amount in self.takes), default=1)
-
-    def take(self, used: Used, times: int = 1) -> None:
-        for dimension, amount in self.takes:
-            used[self.position, dimension] += amount * times
+class Served(NamedTuple):
+    taken: Taken  # with the pod
+    rank: int = 0  # how many alternatives were passed over
+    gave_up: bool = False  # so it may or may not fit, and nothing more is used
 
 
-@dataclass(frozen=True, eq=False)
-class Offer:
-    """All of one node's options for a request. Like nodes share one, so it compares by identity."""
+class Stock(NamedTuple):
+    """What a node has left for one kind of request."""
 
-    options: tuple[Option, ...] = ()
+    copies: int
+    rank: int  # of the next
+    at_that_rank: int
+    gave_up: bool
 
-    def copies(self, used: Used) -> int:
-        return sum(option.copies(used) for option in self.options)
 
-    def overlaps(self, other: "Offer") -> bool:
-        return not {each.position for each in self.options}.isdisjoint(each.position for each in other.options)
+@lru_cache(maxsize=4096)
+def allocate(wanted: tuple[tuple[Offer, int], ...], taken: Taken) -> Served | None:
+    """For one pod, which wants so many different devices of each offer. None if it does not fit."""
+    requests = [(claim, request) for claim, (offer, count) in enumerate(wanted) for request in offer.asking(count)]
+    search = _Search(requests, Used(dict(taken)))
+    try:
+        rank = search.serve(0) if all(search.is_open(request) for _, request in requests) else None
+    except _GaveUp:
+        return Served(taken, gave_up=True)
+    return None if rank is None else Served(as_key(search.used - search.leaked), rank)
 
-    def fill(self, used: Used, count: int) -> int:
-        """Serve so many requests for one device each. Returns how many got none."""
-        for option in self.options:
-            option.take(used, times := min(count, option.copies(used)))
-            count -= times
+
+@lru_cache(maxsize=16384)
+def stock(offer: Offer, taken: Taken) -> Stock:
+    """For like pods that come one after the other."""
+    if not offer.requests:
+        copies = _MOST_PODS * len(offer.options)
+        copies -= fill(offer, Used(dict(taken)), copies)
+        return Stock(copies, 0, copies, False)
+    pods = list(islice(_in_succession(offer, taken), _MOST_PODS))
+    rank = pods[0].rank if pods else 0
+    return Stock(len(pods), rank, sum(each.rank <= rank for each in pods), bool(pods) and pods[-1].gave_up)
+
+
+def fill(offer: Offer, used: Used, count: int) -> int:
+    """Serve so many pods, each with one copy. Returns how many got none."""
+    if offer.requests:
+        for served in islice(_in_succession(offer, as_key(used)), count):
+            dict.update(used, served.taken)
+            count -= 1
         return count
+    for option in offer.options:
+        if times := min(count, option.copies(used)):
+            option.take(used, times)
+            count -= times
+    return count
 
 
-@lru_cache(maxsize=1024)
-def allocate(requests: tuple[tuple[Offer, int], ...], taken: Taken) -> Used | None:
-    """What is taken after one pod, each of whose requests needs so many different devices. None if it does not fit.
-
-    Within a pod the scheduler goes back on a choice that leaves a later request short.
-    """
-    tries, used = iter(range(_MOST_TRIES)), Used(dict(taken))
-
-    def serve(number: int) -> bool:
-        if number == len(requests):
-            return True
-        offer, count = requests[number]
-        for chosen, _ in zip(combinations(_open(offer, used), count), tries, strict=False):
-            _take(chosen, used, 1)
-            if serve(number + 1):
-                return True
-            _take(chosen, used, -1)
-        return False
-
-    return used if serve(0) else None
+def _in_succession(offer: Offer, taken: Taken) -> Iterator[Served]:
+    while served := allocate(((offer, 1),), taken):
+        yield served
+        if served.gave_up:
+            return
+        taken = served.taken
 
 
-@lru_cache(maxsize=1024)
-def serve_all(wanted: tuple[tuple[Offer, int], ...], taken: Taken) -> tuple[Used, list[int]]:
-    """What is taken after so many requests of each offer for one device, and how many of each got none.
-
-    They are of several pods, which can come in any order. So none goes without if any way is found to serve all.
-    """
-    used = Used(dict(taken))
-    filled, unmet = used.copy(), [0] * len(wanted)
-    for number in sorted(range(len(wanted)), key=lambda number: len(wanted[number][0].options)):
-        unmet[number] = wanted[number][0].fill(filled, wanted[number][1])
-    if not any(unmet) or any(offer.copies(used) < count for offer, count in wanted):
-        return filled, unmet
-    found = _search(wanted, used.copy())
-    if found is None:
-        return filled, unmet
-    if found:
-        filled = used.copy()
-        _take(found, filled, 1)
-    return filled, [0] * len(wanted)
+class _GaveUp(Exception):
+    pass
 
 
-def _search(wanted: Sequence[tuple[Offer, int]], used: Used) -> tuple[Option, ...] | None:
-    """An option for each request, a device at a time. None if there is no way, and empty if there are too many."""
-    tries = 0
-    by_device: dict[int, list[tuple[int, Option]]] = {}
-    for number, (offer, _) in enumerate(wanted):
-        for option in offer.options:
-            by_device.setdefault(option.position, []).append((number, option))
-    reached: dict[tuple[int, ...], tuple[Option, ...]] = {tuple(count for _, count in wanted): ()}  # by what is left
-    for options in by_device.values():
-        before, reached = reached, {}
-        for left, chosen in before.items():
-            for still_left, more in _ways_to_fill(options, left, used):
-                reached[still_left] = chosen + more
-                if (tries := tries + 1) > _MOST_TRIES:
-                    return ()
-    return reached.get((0,) * len(wanted))
+class _Search:
+    """Within a pod the scheduler goes back on a choice that leaves a later request short."""
 
+    def __init__(self, requests: Sequence[tuple[int, Request]], used: Used) -> None:
+        """Each request comes with a number for its claim."""
+        self._before, self.used, self._requests = used, used.copy(), requests
+        self._values: dict[tuple[int, int], list[int]] = {}  # of the devices so far, by claim and tie
+        self._looks, self._depth = 0, 0
+        # Where it matters which devices the scheduler looks at, no short cut is taken.
+        self._leaks, self.leaked = any(way.leaks for _, request in requests for way in request), Used()
 
-def _ways_to_fill(
-    options: Sequence[tuple[int, Option]], left: tuple[int, ...], used: Used
-) -> Iterator[tuple[tuple[int, ...], tuple[Option, ...]]]:
-    """Of one device: the requests that are then left, and the options taken."""
-    if not options:
-        yield left, ()
-        return
-    (number, option), rest = options[0], options[1:]
-    most = min(left[number], option.copies(used))
-    for times in range(0 if rest else most, most + 1):
-        option.take(used, times)
-        for still_left, more in _ways_to_fill(rest, (*left[:number], left[number] - times, *left[number + 1 :]), used):
-            yield still_left, (option,) * times + more
-        option.take(used, -times)
+    def is_open(self, request: Request) -> bool:
+        """Whether it could be served by itself. If not, no choice for the requests before it is worth trying."""
+        return any(sum(each.copies(self.used) > 0 for each in way.options) >= (way.wanted or 1) for way in request)
 
+    def serve(self, number: int) -> int | None:
+        """The requests from this one on. Returns how many alternatives were passed over, or None."""
+        if number == len(self._requests):
+            return 0
+        for rank, way in enumerate(self._requests[number][1]):
+            options = list(zip(way.options, way.values or [()] * len(way.options), strict=True))
+            if not way.wanted:  # "all" leaves out the shared devices that were full before the pod came
+                options = [each for each in options if each[0].is_exclusive or each[0].copies(self._before)]
+            count, candidates = way.wanted or len(options), self._still_open(number, way, options)
+            if count and (later := self._choose(number, way, candidates, count)) is not None:
+                return rank + later
+        return None
 
-def _open(offer: Offer, used: Used) -> list[Option]:
-    return [option for option in offer.options if option.copies(used)]
+    def _choose(self, number: int, way: Way, candidates: _Candidates, count: int) -> int | None:
+        if not count:
+            return self.serve(number + 1)
+        claim, starts = self._requests[number][0], len(candidates) - (0 if self._leaks else count - 1)
+        for place, (option, values) in enumerate(candidates[: max(starts, 0)]):
+            self._looks += 1
+            if self._looks > _MOST_LOOKS or self._depth >= _MOST_DEVICES:
+                raise _GaveUp
+            if self._leaks and not option.copies(self.used):
+                continue
+            if values is None or (self._leaks and not self._agrees(claim, way, values)):
+                self._leak(option)
+                continue
+            option.take(self.used)
+            for tie, value in zip(way.ties, values, strict=True):
+                self._values.setdefault((claim, tie.number), []).append(value)
+            rest, self._depth = candidates[place + 1 :] if count > 1 else [], self._depth + 1
+            rest = self._still_open(number, way, rest) if way.ties or option.draws else rest
+            if (rank := self._choose(number, way, rest, count - 1)) is not None:
+                return rank
+            option.take(self.used, -1)
+            for tie in way.ties:
+                self._values[claim, tie.number].pop()
+            self._depth -= 1
+        return None
 
+    def _still_open(self, number: int, way: Way, candidates: _Candidates) -> _Candidates:
+        if self._leaks:
+            return candidates
+        self._looks += len(candidates)
+        claim = self._requests[number][0]
+        return [
+            it for it in candidates if (not way.ties or self._agrees(claim, way, it[1])) and it[0].copies(self.used)
+        ]
 
-def _take(options: Iterable[Option], used: Used, times: int) -> None:
-    for option in options:
-        option.take(used, times)
+    def _agrees(self, claim: int, way: Way, values: Values) -> bool:
+        for tie, value in zip(way.ties, values or (), strict=False):
+            if (known := self._values.get((claim, tie.number))) and (value in known) == tie.distinct:
+                return False
+        return True
+
+    def _leak(self, option: Option) -> None:
+        for spot, amount, _ in option.draws:
+            self.used[spot] += amount
+            self.leaked[spot] += amount

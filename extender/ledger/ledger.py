@@ -10,10 +10,11 @@ from typing import Protocol
 import numpy as np
 
 from extender.ledger.devices import DeviceTable, Grant
-from extender.ledger.first_fit import Offer, Option, Used
+from extender.ledger.first_fit import stock
 from extender.ledger.holds import Hold, HoldKind, Rank, Slot, Tier
 from extender.ledger.neighbours import Neighbours, Occupant
 from extender.ledger.nodes import Columns, Node, NodeTable
+from extender.ledger.offers import NO_OFFER, Offer
 from extender.ledger.room import Room
 from extender.objects.pods import Pod
 from extender.objects.quantity import total
@@ -98,16 +99,17 @@ class Ledger:
         self.disturb(name)
         self._recycle(name)
 
-    def put_offer(self, column: str, node: str, options: tuple[Option, ...], capacity: int) -> None:
+    def put_offer(self, column: str, node: str, offer: Offer, capacity: int) -> None:
         """The node's devices that suit a column. `capacity` also counts those that are tainted."""
-        resized = self.nodes.put_amount(node, column, Offer(options).copies(Used()), capacity)
-        if self.devices.put_offer(column, node, options) or resized:
+        resized = self.nodes.put_amount(node, column, stock(offer, frozenset()).copies, capacity)
+        if self.devices.put_offer(column, node, offer) or resized:
+            self.nodes.changed()
             self.openings += 1
             self.disturb(node)
 
     def drop_column(self, column: str) -> None:
         for row in np.flatnonzero(self.nodes.capacity[column]).tolist():
-            self.put_offer(column, self.nodes.names[row], (), 0)
+            self.put_offer(column, self.nodes.names[row], NO_OFFER, 0)
         self.devices.drop_column(column)
         self.nodes.resources.discard(column)
         for columns in (
@@ -291,7 +293,8 @@ class Ledger:
 
 
 def _footprint(pod: Pod) -> tuple[object, ...]:
-    return (pod.requests, pod.granted, pod.priority, pod.tied_to_node, pod.labels, pod.constraints, pod.terminating)
+    amounts = (pod.requests, pod.granted, pod.device_costs)
+    return (*amounts, pod.priority, pod.tied_to_node, pod.labels, pod.constraints, pod.terminating)
 
 
 def _is_neighbour(slot: Slot) -> bool:

@@ -31,6 +31,7 @@ from extender.objects.selectors import (
 Mask = NDArray[np.bool_]
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
+Figures = NDArray[Any]  # whole numbers, but for parts of cards
 
 SMALLEST_SAMPLE = 100  # the scheduler finds at least this many feasible nodes, if there are so many
 SAMPLE_PERCENTAGE = 1  # and as it is shipped no more, up to 10,000 nodes
@@ -245,7 +246,7 @@ class NodeTable:
                 columns.add(row, ((resource, more),))
                 changed = True
         if changed:
-            self._changed()
+            self.changed()
         return changed
 
     def recycle(self, name: str) -> None:
@@ -349,7 +350,7 @@ class NodeTable:
         self.resources.update(name for name, _ in (*node.allocatable, *node.capacity))
         self.allocatable.add(row, node.allocatable, sign)
         self.capacity.add(row, node.capacity, sign)
-        self._changed()
+        self.changed()
 
     def _grow(self) -> None:
         more = self.size // 8 + 8
@@ -358,9 +359,10 @@ class NodeTable:
         self.names.extend([""] * more)
         self.size += more
         self.layout += 1
-        self._changed()
+        self.changed()
 
-    def _changed(self) -> None:
+    def changed(self) -> None:
+        """What was derived from the nodes is out of date."""
         self.version += 1
         self._derived.clear()
         self._last_offer = None

@@ -1,13 +1,15 @@
 """The free amount of each resource on each node."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
 
 from extender.ledger.devices import NOBODY, DeviceTable, Leaving
-from extender.ledger.nodes import Columns, Ints, Mask, NodeTable
-from extender.objects.quantity import DRA_PREFIX, Requests
+from extender.ledger.measures import AT_THAT_RANK, RANK, in_stock, left_of_cards
+from extender.ledger.nodes import Columns, Figures, Ints, Mask, NodeTable
+from extender.ledger.offers import Offer, card_count
+from extender.objects.quantity import CARD, DRA_PREFIX, Requests
 
 # Stands in for an amount that only the scheduler can count.
 UNCOUNTED = 1 << 20
@@ -28,6 +30,7 @@ class Room:
         self._taken = taken
         self._returned = returned
         self._free: dict[str, Ints] = {}
+        self._cards: dict[str, Ints] = {}
 
     def plus(self, *returned: Columns, leaving: Leaving | None = None) -> "Room":
         return Room(self.nodes, self.devices, self._taken, (*self._returned, *returned), leaving or self.leaving)
@@ -67,6 +70,40 @@ class Room:
             self._free[resource] = free
         return free
 
+    def cards(self, column: str) -> Ints:
+        """By card and row: what is left of each card that suits a column of the device table, out of `CARD`."""
+        if column not in self._cards:
+            self._cards[column] = self.devices.measure(column, left_of_cards, self.leaving, self.promised)
+        return self._cards[column]
+
+    def free_as_billed(self, resource: str) -> Figures:
+        """The same as `free`, but for shares and partitions it is in cards."""
+        return self._in_cards(resource, self.free(resource), lambda column: self.cards(column).sum(axis=0) / CARD)
+
+    def allocatable_as_billed(self, resource: str) -> Figures:
+        return self._in_cards(resource, self.allocatable(resource), lambda column: self.per_offer(column, card_count))
+
+    def per_offer(self, column: str, figure: Callable[[Offer], int]) -> Ints:
+        """By row, something that depends on the column's devices alone."""
+
+        def compute() -> Ints:
+            by_offer = {offer: figure(offer) for offer in self.devices.columns[column].kinds}
+            offers = self.devices.columns[column].offers
+            return np.array([by_offer[offers[name]] if name in offers else 0 for name in self.nodes.names], np.int64)
+
+        return self.nodes.derived((column, figure), compute)
+
+    def choices(self, requests: Requests) -> tuple[Ints, Ints] | None:
+        """By row: how many alternatives such a pod would pass over, and how many pods get no worse.
+
+        None unless it has alternatives.
+        """
+        columns = [name for name, _ in requests if name in self.devices.with_alternatives]
+        stocks = [self.devices.measure(name, in_stock, self.leaving, self.promised) for name in columns]
+        if not stocks:
+            return None
+        return np.sum([each[RANK] for each in stocks], axis=0), np.min([each[AT_THAT_RANK] for each in stocks], axis=0)
+
     def promised_on(self, row: int) -> dict[str, int]:
         """What is counted on of each column of the device table, and has no devices allocated yet."""
         return {column: amount for column, by_row in self.promised.items() if (amount := int(by_row[row]))}
@@ -83,6 +120,15 @@ class Room:
         for resource, amount in requests:
             np.minimum(times, self.free(resource) // amount, out=times)
         return np.maximum(times, 0, out=times)
+
+    def _in_cards(self, resource: str, counted: Ints, cards: Callable[[str], Figures]) -> Figures:
+        if not self.devices.is_divided(column := self.devices.aliases.get(resource) or resource):
+            return counted
+        return (
+            np.where(self.nodes.allocatable[resource] > 0, counted, cards(column))
+            if column != resource
+            else cards(column)
+        )
 
     def _with_served(self, amounts: Columns, resource: str) -> Ints:
         if (column := self.devices.aliases.get(resource)) is None:
@@ -110,5 +156,6 @@ class Room:
                 amounts = -self._less_taken(np.zeros(self.nodes.size, np.int64), name)
                 if column != name:
                     amounts *= self.nodes.allocatable[name] == 0
-                promised[column] = promised[column] + amounts if column in promised else amounts
+                if amounts.any():
+                    promised[column] = promised[column] + amounts if column in promised else amounts
         return promised

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 from extender.objects.kinds import Raw
-from extender.objects.quantity import Requests
+from extender.objects.quantity import Bill, Requests, as_requests, class_of, total
 from extender.objects.reasons import Reason
 from extender.objects.selectors import NodeSelector
 
@@ -32,7 +33,7 @@ class ClaimNeed(NamedTuple):
     """A claim that has yet to be allocated."""
 
     requests: Requests  # one for each of its requests, in order
-    name: str = ""  # if other pods may name it too
+    name: str = ""  # if other pods name it too
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,3 +49,29 @@ class DeviceNeeds:
 
 
 NO_DEVICES = DeviceNeeds()
+
+
+OF_CARDS = "cards of "
+"""Before the name of a class, its own devices together with the parts of them that other classes give out."""
+
+
+class DeviceCosts(NamedTuple):
+    """What a pod's claims count for in quotas, in the fair order and in device time."""
+
+    fixed: Bill = ()  # what they hold, and the most that those could get which no plan counts
+    prices: tuple[tuple[str, Bill], ...] = ()  # the most that one could cost, of each kind that it requests
+
+
+NO_COSTS = DeviceCosts()
+
+
+@lru_cache(maxsize=4096)
+def billed(requests: Requests, granted: Requests, costs: DeviceCosts, with_parts: bool) -> Bill:
+    prices, asked = dict(costs.prices), as_requests(total([(requests, 1), (granted, -1)]))
+    parts: Iterable[tuple[Bill, int]] = ((prices.get(name, ((class_of(name), 1),)), amount) for name, amount in asked)
+    amounts = total([(costs.fixed, 1), *parts])
+    for name in [name for name in amounts if name.startswith(OF_CARDS)]:
+        amount, of_class = amounts.pop(name), name.removeprefix(OF_CARDS)
+        if with_parts:
+            amounts[of_class] = max(amount, amounts.get(of_class, 0))
+    return as_requests(amounts)

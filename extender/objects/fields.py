@@ -282,13 +282,15 @@ _REQUEST_POLICY = {
     "validValues": [QUANTITY],
     "validRange": {"min": QUANTITY, "max": QUANTITY, "step": QUANTITY},
 }
+_COUNTERS = MapOf({"value": QUANTITY})
 _DEVICE = {
     "name": str,
     "nodeName": str,
     "attributes": MapOf({"int": int, "bool": bool, "string": str, "version": str}),
     "capacity": MapOf({"value": QUANTITY, "requestPolicy": _REQUEST_POLICY}),
     "allowMultipleAllocations": bool,
-    "consumesCounters": [{"counterSet": str}],
+    "consumesCounters": [{"counterSet": str, "counters": _COUNTERS}],
+    "bindingConditions": [str],
     "taints": [{"key": str, "value": str, "effect": str}],
 }
 _DEVICE_REQUEST = {
@@ -310,7 +312,9 @@ _ALLOCATED_DEVICE = {
     **dict.fromkeys(("request", "driver", "pool", "device", "shareID"), str),
     "adminAccess": bool,
     "consumedCapacity": QUANTITIES,
+    "bindingConditions": [str],
 }
+_DEVICE_STATUS = {**dict.fromkeys(("driver", "pool", "device"), str), "conditions": [{"type": str, "status": str}]}
 DEVICE_CLASS = object_shape(spec={"extendedResourceName": str, "selectors": _DEVICE_SELECTORS})
 RESOURCE_SLICE = object_shape(
     spec={
@@ -318,6 +322,7 @@ RESOURCE_SLICE = object_shape(
         "pool": {"name": str, "generation": int, "resourceSliceCount": int},
         "nodeName": str,
         "devices": [_DEVICE],
+        "sharedCounters": [{"name": str, "counters": _COUNTERS}],
     }
 )
 RESOURCE_CLAIM = object_shape(
@@ -326,6 +331,7 @@ RESOURCE_CLAIM = object_shape(
     status={
         "allocation": {"devices": {"results": [_ALLOCATED_DEVICE]}, "nodeSelector": _NODE_SELECTOR},
         "reservedFor": [{"resource": str, "name": str, "uid": str}],
+        "devices": [_DEVICE_STATUS],
     },
 )
 CLAIM_TEMPLATE = object_shape(spec={"spec": _DEVICE_CLAIM})

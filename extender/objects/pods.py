@@ -10,11 +10,11 @@ from typing import NamedTuple, TypeVar, cast
 
 from extender.objects import annotations, limits
 from extender.objects.constraints import Constraints, parse_constraints
-from extender.objects.device_needs import PodClaim, pod_claims
+from extender.objects.device_needs import NO_COSTS, DeviceCosts, PodClaim, billed, pod_claims
 from extender.objects.kinds import PODS, Raw, Ref
 from extender.objects.lifetimes import USUAL, Consent, Lifetime, parse_lifetime
 from extender.objects.native import NativeGroup, native_group_of
-from extender.objects.quantity import Requests, as_requests, is_device, total
+from extender.objects.quantity import Bill, Requests, as_requests, is_device, total
 from extender.objects.requests import pod_requests
 from extender.objects.scheduler_messages import unknown_cause
 
@@ -65,7 +65,7 @@ class Pod:
     resource_claims: tuple[PodClaim, ...] = ()
     own_requests: Requests = ()  # those of its spec, where resource claims have changed `requests`
     granted: Requests = ()  # the part of `requests` that the device table counts already, device by device
-    also_charged: Requests = ()  # to its quota: what its claims hold, or may get, that `requests` leaves out
+    device_costs: DeviceCosts = NO_COSTS
     over_limit: str = ""
     tied_to_node: bool = False  # it comes straight back, so its room is never to be had
     facts: tuple[tuple[str, Hashable], ...] = ()  # what the policies that are on have read from it
@@ -114,6 +114,14 @@ class Pod:
     @property
     def ungranted(self) -> Requests:
         return as_requests(total([(self.requests, 1), (self.granted, -1)])) if self.granted else self.requests
+
+    def bill(self, requests: Requests | None = None, *, with_parts: bool = False) -> Bill:
+        """What it counts for. A slot may have other `requests` than its pod.
+
+        `with_parts`, a part of a card counts twice: under its own class, and under that of the whole cards.
+        """
+        asked = self.requests if requests is None else requests
+        return billed(asked, self.granted, self.device_costs, with_parts) if self.own_requests else asked
 
     @property
     def unknown_cause(self) -> str:

@@ -5,9 +5,18 @@ import re
 from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from functools import lru_cache
+from typing import TypeVar
 
 Requests = tuple[tuple[str, int], ...]
 """Non-zero amounts, sorted by resource name: cpu in millis, the rest in whole units."""
+
+Bill = tuple[tuple[str, float], ...]
+"""Like `Requests`, but with the devices that DRA serves by their class, and in cards or parts of one."""
+
+CARD = 1 << 20
+"""Parts of a card are whole numbers out of this. As floats they then add up exactly."""
+
+_Amount = TypeVar("_Amount", int, float)
 
 # Amounts are summed in int64 columns. This leaves room for a thousand absurd ones on a node.
 LARGEST_AMOUNT = 1 << 53
@@ -47,20 +56,27 @@ def amounts(quantities: Mapping[str, str | float] | None) -> dict[str, int]:
     return {name: rounded(exact_amount(name, value)) for name, value in (quantities or {}).items()}
 
 
-def as_requests(by_resource: Mapping[str, int]) -> Requests:
+def as_requests(by_resource: Mapping[str, _Amount]) -> tuple[tuple[str, _Amount], ...]:
     return tuple(sorted(item for item in by_resource.items() if item[1] > 0))
 
 
-def total(many: Iterable[tuple[Requests, int]]) -> dict[str, int]:
+def total(many: Iterable[tuple[Iterable[tuple[str, _Amount]], int]]) -> dict[str, _Amount]:
     """The sum of requests, each taken so many times."""
-    summed: dict[str, int] = {}
+    summed: dict[str, _Amount] = {}
     for requests, times in many:
         for resource, amount in requests:
             summed[resource] = summed.get(resource, 0) + amount * times
     return summed
 
 
-def format_amount(resource: str, amount: int) -> str:
+def for_people(amount: float) -> float:
+    """Seven sevenths of a card are 1."""
+    near = round(amount, 3) or round(amount, 6)
+    return int(near) if near == int(near) else near
+
+
+def format_amount(resource: str, amount: float) -> str:
+    amount = for_people(amount)
     if resource == "cpu":
         return f"{amount}m" if amount % 1000 else str(amount // 1000)
     if resource in ("memory", "ephemeral-storage") or resource.startswith("hugepages-"):
@@ -70,20 +86,23 @@ def format_amount(resource: str, amount: int) -> str:
     return str(amount)
 
 
-def exact_quantity(resource: str, amount: int) -> str:
+def exact_quantity(resource: str, amount: float) -> str:
     """For the API server. `format_amount` is for people, and rounds."""
+    if (thousandths := round(amount * 1000)) % 1000:
+        return f"{thousandths}m"
+    amount = round(amount)
     shown = format_amount(resource, amount)
     return shown if "." not in shown and exact_amount(resource, shown) == amount else str(amount)
 
 
-def format_requests(requests: Requests) -> str:
+def format_requests(requests: Bill) -> str:
     named = [f"{format_amount(name, amount)} {name}" for name, amount in requests if name != "pods"]
     return ", ".join(named) or "no resources"
 
 
 DEVICE_CLASS_PREFIX = "deviceclass.resource.kubernetes.io/"
 DRA_PREFIX = "dra/"
-"""Our name for the devices of a class is `dra/CLASS`, and for a selection or a share of them, `dra/CLASS[...]`."""
+"""Our name for the devices of a class is `dra/CLASS`, and for a selection, share or set, `dra/CLASS[...]`."""
 
 
 def without_claims(requests: Requests) -> Requests:

@@ -146,6 +146,7 @@ class Code(StrEnum):
     DEVICE_ALLOCATED_TWICE = "DeviceAllocatedTwice"
     DEVICE_SHARING_BUG = "DeviceSharingBug"
     TAINT_RULE_UNCLEAR = "DeviceTaintRuleUnclear"
+    DEVICES_NOT_COUNTED = "DevicesNotCounted"
 
 
 class Trait(Flag):
@@ -297,3 +298,6 @@ def some_of(names: Iterable[str], most: int = 3) -> str:
     ordered = sorted(names)
     shown = ", ".join(ordered[:most])
     return f"{shown} and {len(ordered) - most} more" if len(ordered) > most else shown
+
+
+UNPREPARED = "Wait. If this lasts, `kubectl describe` on that claim shows what its driver says."

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from extender.objects import annotations
 from extender.objects.constraints import Constraints
+from extender.objects.device_needs import NO_COSTS, DeviceCosts
 from extender.objects.pods import Pod
 from extender.objects.quantity import Requests
 from extender.objects.selectors import PodTerm
@@ -34,7 +35,7 @@ class Shape:
     scored_as: Hashable
     pod: Pod = field(compare=False)  # any one of that shape
     role: str = ""  # if it has a minimum of its own
-    also_charged: Requests = ()
+    device_costs: DeviceCosts = NO_COSTS
 
     def __hash__(self) -> int:
         return self._hash
@@ -62,5 +63,5 @@ def shape_of(
 ) -> Shape:
     scored_as = (pod.annotations.get(annotations.STRATEGY), pod.facts)
     return Shape(
-        pod.requests, pod.constraints, volumes, topology, selected_by, scored_as, pod, also_charged=pod.also_charged
+        pod.requests, pod.constraints, volumes, topology, selected_by, scored_as, pod, device_costs=pod.device_costs
     )

@@ -88,6 +88,8 @@ class _Attempt:
         view = self.problem.view
         spread = view.policies.strategy_of(shape.pod).name == "spread"
         criteria = _preferences(self.nodes, view.policies, shape.pod)
+        if choices := room.choices(shape.requests):  # a node gets no more members than it has the same choice for
+            criteria, times = [*criteria, -choices[0]], np.minimum(times, np.maximum(choices[1], 1))
         for criterion in criteria if spread else (*criteria, self.home, times):
             values = criterion[rows]
             rows = rows[values == values.max()]

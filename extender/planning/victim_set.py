@@ -8,12 +8,15 @@ from functools import cached_property
 from typing import NamedTuple
 
 from extender.dra.source import Dra
+from extender.ledger.room import Room
 from extender.objects.budgets import DisruptionBudget
 from extender.objects.kinds import Key
 from extender.objects.pods import Pod
-from extender.objects.quantity import Requests
+from extender.objects.quantity import Bill, total
 from extender.objects.selectors import matches, required_labels
+from extender.planning.device_victims import DeviceVictims, played_through
 from extender.planning.victim_rights import Stake, VictimRights
+from extender.planning.work import Work
 from extender.planning.work_lost import work_lost
 from extender.rules.base import Blockers
 
@@ -41,7 +44,7 @@ class VictimGang:
 class VictimClass(NamedTuple):
     """Pods that agree in this free the same room and draw on the same allowances, so they are weighed by kind."""
 
-    requests: Requests
+    requests: Bill
     priority: int
     gang: VictimGang | None
     budget: Key | None
@@ -261,7 +264,20 @@ class VictimSet:
                     )
         return sum(pod.uid in self.victims for pod in pods) >= blockers.needed
 
-    def clear(self, candidates: Candidates, shortage: Mapping[str, int]) -> bool:
+    def clear_node(self, candidates: Candidates, wanted: Mapping[str, int], room: Room, row: int) -> Work[bool]:
+        """Add victims until the node has so much free."""
+        if columns := played_through(wanted, room, row):
+            kinds = {pod.uid: kind for kind, pods in candidates.items() for pod in pods}
+            by_column = total((((column, wanted[name]),), 1) for name, column in columns.items())
+            pods = (pod for pods in candidates.values() for pod in pods)
+            search = DeviceVictims(by_column, room, row, pods, lambda pod: self._price(kinds[pod.uid], pod))
+            more = yield from search.choose(self.victims)
+            if more is None or not self.remove(Blockers(more, len(more))):
+                return False
+        counted = (name for name in wanted if name not in columns)
+        return self.clear(candidates, {name: wanted[name] - int(room.free(name)[row]) for name in counted})
+
+    def clear(self, candidates: Candidates, shortage: Mapping[str, float]) -> bool:
         """Add few and cheap victims from one node's candidates until the shortage there is made up."""
         left = {kind: [pod for pod in pods if pod.uid not in self.victims] for kind, pods in candidates.items()}
         short = {resource: amount for resource, amount in shortage.items() if amount > 0}
@@ -290,7 +306,7 @@ class VictimSet:
             rights.note(tally, rights.stake([pod for pod in ending.members if pod.uid in self.victims]), -1)
         return rights.allows(tally, self._policy.stake_of_gang(ending) if ending else stake)
 
-    def _offer(self, kind: VictimClass, pod: Pod, short: Mapping[str, int]) -> tuple[float, ...] | None:
+    def _offer(self, kind: VictimClass, pod: Pod, short: Mapping[str, float]) -> tuple[float, ...] | None:
         """Lower is better: little is lost for the relief that it brings, low priority, little to spare."""
         shares = [amount / short[resource] for resource, amount in kind.requests if resource in short]
         if not shares or not self.can_take(kind):
@@ -332,7 +348,7 @@ class VictimSet:
                 self._drawn[key] = self._drawn.get(key, 0) + 1
 
 
-def _relieved(short: dict[str, int], requests: Requests, times: int) -> dict[str, int]:
+def _relieved(short: dict[str, float], requests: Bill, times: int) -> dict[str, float]:
     if not times:
         return short
     freed = dict(requests)

@@ -18,7 +18,7 @@ from extender.cluster.scenario import Scenario
 from extender.ledger.nodes import Floats, Ints, Mask, NodeTable
 from extender.ledger.room import Room
 from extender.objects.pods import Pod
-from extender.objects.quantity import Requests, class_of, total
+from extender.objects.quantity import Requests, total
 from extender.objects.shapes import Demand, Shape
 from extender.planning.drain import cost_by_distance, distance
 from extender.planning.planner import STEPS, plan, still_fits
@@ -206,9 +206,9 @@ def _candidate_nodes(
             losses[row] = _loss_of_clearing(lower, policy, to_clear)
             if policy.rights:
                 freed = total((pod.requests, 1) for pod in lower)
-                barren[row] = any(
-                    view.room.free(name)[row] + freed.get(class_of(name), 0) < it for name, it in requests
-                )
+                has_claims = any(pod.granted for pod in lower)  # what they free cannot be read from their requests
+                short = (name for name, it in requests if view.room.free(name)[row] + freed.get(name, 0) < it)
+                barren[row] = any(not (has_claims and view.room.column_on(row, name)) for name in short)
             yield 3 + (6 if policy.rights else 2) * len(residents)
         losses = np.nan_to_num(losses, nan=losses[rows].max())
         if not barren[rows].all():
@@ -281,8 +281,8 @@ class _VictimSearch:
         costs = []
         for row, count in zip(rows.tolist(), counts.tolist(), strict=True):
             chosen, kinds = self._victim_set(), candidates.get(row, {})
-            shortage = {name: amount * count - int(room.free(name)[row]) for name, amount in requests}
-            costs.append(chosen.cost if chosen.clear(kinds, shortage) else np.inf)
+            is_clear = yield from chosen.clear_node(kinds, total([(requests, count)]), room, row)
+            costs.append(chosen.cost if is_clear else np.inf)
             yield 10 + (5 + 3 * len(kinds)) * len(chosen.victims)
         return np.array(costs, np.float64)
 
@@ -299,9 +299,8 @@ class _VictimSearch:
         if not (yield from self._remove_blockers(placed, candidates, chosen)):
             return False
         for row, requests in on_row.items():
-            shortage = {name: amount - int(view.room.free(name)[row]) for name, amount in total(requests).items()}
             before, kinds = len(chosen.victims), self._within_reach(candidates.get(row, {}), chosen)
-            if not chosen.clear(kinds, shortage):
+            if not (yield from chosen.clear_node(kinds, total(requests), view.room, row)):
                 return False
             yield 10 + (5 + 3 * len(kinds)) * (len(chosen.victims) - before)
         if not (yield from self._make_quota_room(found, candidates, chosen)):

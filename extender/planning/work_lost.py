@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 from extender.objects.pods import Pod
-from extender.objects.quantity import Requests, is_device
+from extender.objects.quantity import Bill, is_device
 
 _MILLICORES_LIKE_A_DEVICE = 100_000  # so that pods without devices are weighed too, though far below those with
 
@@ -15,10 +15,10 @@ def run_time(pod: Pod, now: float) -> float:
 
 def work_lost(pod: Pod, now: float) -> float:
     """At least 1, so that of victims that have only just begun, the fewest go."""
-    return 1 + _size(pod.requests) * run_time(pod, now)
+    return 1 + _size(pod.bill()) * run_time(pod, now)
 
 
 @lru_cache(maxsize=4096)
-def _size(requests: Requests) -> float:
+def _size(requests: Bill) -> float:
     devices = sum(amount for resource, amount in requests if is_device(resource))
     return devices + dict(requests).get("cpu", 0) / _MILLICORES_LIKE_A_DEVICE

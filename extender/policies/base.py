@@ -14,7 +14,7 @@ from extender.ledger.nodes import Floats, Ints, Mask
 from extender.ledger.room import Room
 from extender.objects.kinds import Key, Kind, Raw
 from extender.objects.pods import Pod
-from extender.objects.quantity import Requests, is_device
+from extender.objects.quantity import Requests, class_of, is_device
 from extender.objects.reasons import Reason
 
 
@@ -94,5 +94,5 @@ class Policy:
         return [
             (resource, amount, weight)
             for resource, amount in requests
-            if is_device(resource) and (weight := weights.get(resource, 1))
+            if is_device(resource) and (weight := weights.get(resource, weights.get(class_of(resource), 1)))
         ]

@@ -11,8 +11,8 @@ import numpy as np
 from extender.ledger.nodes import Floats, Ints, Mask, NodeTable
 from extender.ledger.room import Room
 from extender.objects.constraints import Constraints
-from extender.objects.quantity import Requests
 from extender.policies.mix import MixEntry
+from extender.policies.parts import PART, free_to_pack
 
 # A device that is shared by the thousand, such as RDMA, would otherwise outweigh every GPU.
 _MOST_COPIES = 32
@@ -34,6 +34,7 @@ class States(NamedTuple):
     rows: Ints  # one node in each state
     free: Ints  # by resource and state
     of_row: Ints  # the state of each row asked about
+    taken: Ints  # what the pod in question would take, like `free`
 
 
 class TypicalPods:
@@ -56,27 +57,39 @@ class TypicalPods:
             ],
             np.float32,
         )
+        # For each class that is asked for in parts, its row and how often each shape asks so.
+        self.parts = {
+            place: self.importance * [name in each for each in asked]
+            for place, name in enumerate(self.devices)
+            if name.endswith(PART)
+        }
         masks = {each: _admitting(nodes, each) for each in {shape.constraints for shape in shapes}}
         self.admits: Mask = np.array([masks[shape.constraints] for shape in shapes])
         self._node_class = fingerprint(np.zeros(nodes.size, np.int64), list(masks.values()))
 
-    def states(self, room: Room, rows: Ints) -> States:
-        free = np.array([room.free(resource)[rows] for resource in self.resources])
+    def states(self, room: Room, rows: Ints, taken: Mapping[str, Ints | int]) -> States:
+        """`taken` is what a pod would take. Of shared cards that differs by row, and then it tells states apart."""
+        free = np.array([free_to_pack(room, resource, rows) for resource in self.resources])
         # Nodes without a free device are all worth nothing, so they make one state.
         free *= (free[: len(self.devices)] > 0).any(axis=0)
-        prints = fingerprint(self._node_class[rows], list(free))
+        asked = [taken.get(resource, 0) for resource in self.resources]
+        prints = fingerprint(self._node_class[rows], [*free, *(each for each in asked if not isinstance(each, int))])
         order = prints.argsort()
         prints = prints[order]
         is_first = np.concatenate(([True], prints[1:] != prints[:-1]))
         of_row = np.empty(len(rows), np.int64)
         of_row[order] = is_first.cumsum() - 1
         firsts = order[is_first]
-        return States(rows[firsts], free.take(firsts, axis=1), of_row)
+        takes = np.empty((len(asked), len(firsts)), np.int64)
+        for place, each in enumerate(asked):
+            takes[place] = each if isinstance(each, int) else each[firsts]
+        return States(rows[firsts], free.take(firsts, axis=1), of_row, takes)
 
-    def amounts(self, requests: Requests) -> Ints:
-        """Requests as a column, to take from `States.free`."""
-        asked = dict(requests)
-        return np.array([[asked.get(resource, 0)] for resource in self.resources], np.int64)
+    def stranded(self, free: Ints) -> Floats:
+        """By state, what is left of shared cards, as far as the pods that ask for parts lack cpu or memory there."""
+        lacking = self.copies(free).by_rest < 1
+        cards = (free[place].clip(0) / 1000 * (its @ lacking) / its.sum() for place, its in self.parts.items())
+        return sum(cards, np.zeros(free.shape[1]))
 
     def copies(self, free: Ints) -> Copies:
         limits = self._per_unit * np.maximum(free.astype(np.float32), _NEARLY_NONE)[:, np.newaxis]

@@ -6,6 +6,7 @@ A call judges a bounded number of node states, those that fit best, against a bo
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -14,11 +15,11 @@ from extender.cluster.scenario import Scenario
 from extender.ledger.nodes import Floats, Ints, Mask
 from extender.ledger.room import Room
 from extender.objects.pods import Pod
-from extender.objects.quantity import is_selection
 from extender.policies.base import Handle, ScoreRequest
 from extender.policies.best_fit import BestFit
 from extender.policies.demand import States, TypicalPods
 from extender.policies.mix import Mix, MixEntry
+from extender.policies.parts import PART, taking
 from extender.policies.usage import compute_of, share_left
 
 LEAST_HISTORY = 32
@@ -37,6 +38,10 @@ class _Prices(NamedTuple):
 
 
 class Descent(BestFit, ABC):
+    # Where cards are shared, each for a card's worth and in the room of a typical pod:
+    cost_of_waste = 0.0  # of gaps that no share will fill
+    cost_of_stranding = 0.0  # of room on cards whose node has no cpu or memory left for a share
+
     def __init__(self, handle: Handle) -> None:
         super().__init__(handle)
         self.mix = Mix()
@@ -65,14 +70,14 @@ class Descent(BestFit, ABC):
             return
         self._pods_until_pricing -= 0.25  # arrivals and departures move prices less than placements do
         if pod is new:
-            self.mix.observe(pod.requests, pod.constraints)
+            self.mix.observe(pod.bill(), pod.constraints)
 
     def score(self, question: ScoreRequest) -> Floats:
         fit = super().score(question)
         if self.mix.seen < LEAST_HISTORY:
             starved = self._starves_devices(question)
             return (fit + np.where(starved, 0, 100)) / 2 if 0 < starved.sum() < len(fit) else fit
-        loss = self._whole_loss(question, fit) if len(fit) > 1 else None
+        loss = self._whole_loss(question, fit, self.cost_of_waste) if len(fit) > 1 else None
         if loss is None or np.ptp(loss) < _TIE_BREAK:
             return fit
         loss -= _TIE_BREAK * fit
@@ -90,39 +95,47 @@ class Descent(BestFit, ABC):
         return starved
 
     def least_loss(self, question: ScoreRequest) -> float:
-        loss = self._whole_loss(question, super().score(question))
+        # To reach another node takes time, so here a gap counts for no more than it is.
+        loss = self._whole_loss(question, super().score(question), min(self.cost_of_waste, 1))
         return 0.0 if loss is None else float(loss.min())
 
-    def _whole_loss(self, question: ScoreRequest, fit: Floats) -> Floats | None:
+    def _whole_loss(self, question: ScoreRequest, fit: Floats, cost_of_waste: float) -> Floats | None:
         prices = self._current_prices(question.scenario) if self.mix.seen >= LEAST_HISTORY else None
-        if prices is None or any(is_selection(name) for name, _ in question.requests):
+        if prices is None:
             return None
-        return self._loss(question, prices, fit) + self.surcharge(question)
+        taken = taking(question.pod, question.requests, question.room, question.rows, self.mix.parts)
+        waste = cost_of_waste * taken.waste
+        return self._loss(question, prices, fit - waste / _TIE_BREAK, taken.amounts) + self.surcharge(question) + waste
 
-    def _loss(self, question: ScoreRequest, prices: _Prices, fit: Floats) -> Floats:
+    def _loss(self, question: ScoreRequest, prices: _Prices, fit: Floats, taken: Mapping[str, Ints | int]) -> Floats:
         if len(fit) > 4 * _SHORTLIST:
             # Where nodes are varied, the states that will be judged are all among those that fit best.
             best = np.flatnonzero(fit >= np.partition(fit, -_SHORTLIST)[-_SHORTLIST])
-            states = prices.demand.states(question.room, question.rows[best])
+            there = {name: each if isinstance(each, int) else each[best] for name, each in taken.items()}
+            states = prices.demand.states(question.room, question.rows[best], there)
             if len(states.rows) >= MOST_STATES or len(best) == len(fit):
-                shortlisted = self._judge(question, prices, fit[best], states)
+                shortlisted = self._judge(prices, fit[best], states)
                 loss = np.full(len(fit), shortlisted.max())
                 loss[best] = shortlisted
                 return loss
-        return self._judge(question, prices, fit, prices.demand.states(question.room, question.rows))
+        return self._judge(prices, fit, prices.demand.states(question.room, question.rows, taken))
 
-    def _judge(self, question: ScoreRequest, prices: _Prices, fit: Floats, states: States) -> Floats:
+    def _judge(self, prices: _Prices, fit: Floats, states: States) -> Floats:
         demand = prices.demand
-        rows, free, of_row = states
+        rows, free, of_row, taken = states
         judged = np.arange(len(rows))
         if len(rows) > MOST_STATES:
             fit_of_state = np.empty(len(rows))
             fit_of_state[of_row] = fit
             judged = np.argpartition(-fit_of_state, MOST_STATES)[:MOST_STATES]
         before = free[:, judged]
-        worth = self.worth(demand, np.hstack((before, before - demand.amounts(question.requests))))
+        both = np.hstack((before, before - taken[:, judged]))
+        worth = self.worth(demand, both)
         lost = (worth[:, : len(judged)] - worth[:, len(judged) :]) * demand.admits[:, rows[judged]]
         priced = np.einsum("s,sn->n", prices.by_shape, lost, dtype=np.float64)
+        if demand.parts:
+            stranded = self.cost_of_stranding * demand.stranded(both)
+            priced += stranded[len(judged) :] - stranded[: len(judged)]
         loss = np.full(len(rows), priced.max())
         loss[judged] = priced
         return loss[of_row]
@@ -139,22 +152,18 @@ class Descent(BestFit, ABC):
         self._pods_until_pricing = min(_MOST_PODS_PER_PRICING, self.mix.seen / 8)
         counted = {name: 0 for name in nodes.devices if not room.is_uncounted(name)}
         devices = {name: weight for name, _, weight in self.weighted_devices(tuple(counted.items()))}
+        devices |= {name + PART: weight for name, weight in devices.items() if room.devices.is_divided(name)}
         shapes = [
-            shape._replace(requests=tuple(item for item in shape.requests if not _is_apart(item[0], room)))
+            shape._replace(requests=tuple(item for item in shape.requests if not room.is_uncounted(item[0])))
             for shape in self.shapes(devices)
             if any(name in devices for name, _ in shape.requests)
         ]
         if not shapes:
             return
         demand = TypicalPods(shapes, devices, nodes)
-        states = demand.states(room, np.flatnonzero(nodes.live))
+        states = demand.states(room, np.flatnonzero(nodes.live), {})
         prices = self.prices(demand, states)
         self._prices = _Prices(demand, prices / (prices.sum() or 1))
         # The fuller the cluster, the more each pod changes what is scarce.
-        free_devices = sum(int(room.free(name).clip(0).sum()) for name in demand.devices)
+        free_devices = sum(int(room.free(name).clip(0).sum()) for name in demand.devices if not name.endswith(PART))
         self._pods_until_pricing = min(self._pods_until_pricing, max(4, free_devices / 16))
-
-
-def _is_apart(resource: str, room: Room) -> bool:
-    """A selection of devices is a part of another resource, and a price on both would count them twice."""
-    return is_selection(resource) or room.is_uncounted(resource)

@@ -9,6 +9,7 @@ import numpy as np
 from extender.ledger.nodes import Floats, Ints
 from extender.policies.demand import TypicalPods
 from extender.policies.descent import Descent
+from extender.policies.parts import PART
 
 
 class Fgd(Descent):
@@ -16,5 +17,6 @@ class Fgd(Descent):
 
     def worth(self, demand: TypicalPods, free: Ints) -> Floats:
         fits = np.minimum(*demand.copies(free)) >= 1
-        idle = np.average(free[: len(demand.devices)].clip(0), axis=0, weights=demand.device_weights)
+        cards = np.array([[1000 if name.endswith(PART) else 1] for name in demand.devices])
+        idle = np.average(free[: len(demand.devices)].clip(0) / cards, axis=0, weights=demand.device_weights)
         return np.where(fits, idle, 0)

@@ -4,12 +4,14 @@ Like pods are counted together and old counts fade, so the mix takes bounded roo
 """
 
 import math
+from collections import Counter
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
 from extender.objects.constraints import Constraints
-from extender.objects.quantity import Requests, is_device
+from extender.objects.quantity import Bill, Requests, is_device
+from extender.policies.parts import as_packed, percent_asked
 
 # Long enough to remember a job that comes once in a few thousand pods.
 HALF_LIFE_PODS = 8192
@@ -43,11 +45,15 @@ class Mix:
     def __init__(self) -> None:
         self.seen = 0
         self._buckets: dict[_Key, _Bucket] = {}
+        self.parts: dict[str, Counter[int]] = {}  # by class, how often each percentage of a card is asked for
 
     def __len__(self) -> int:
         return len(self._buckets)
 
-    def observe(self, requests: Requests, constraints: Constraints) -> None:
+    def observe(self, bill: Bill, constraints: Constraints) -> None:
+        for name, percent in percent_asked(bill):
+            self.parts.setdefault(name, Counter())[percent] += 1
+        requests = as_packed(bill)
         key = _key(requests, constraints)
         bucket = self._buckets.get(key)
         if bucket is None:
@@ -84,6 +90,7 @@ class Mix:
         return sorted(buckets, key=lambda item: -item[1].count / peers[item[0].devices])[:most]
 
     def _fade(self) -> None:
+        self.parts = {name: Counter({size: n // 2 for size, n in its.items()}) for name, its in self.parts.items()}
         self._buckets = {
             key: _Bucket(bucket.count / 2, [total / 2 for total in bucket.sums], bucket.resources)
             for key, bucket in self._buckets.items()

@@ -16,6 +16,7 @@ from extender.policies.base import ScoreRequest
 from extender.policies.demand import Copies, States, TypicalPods, fingerprint
 from extender.policies.descent import Descent
 from extender.policies.mix import MixEntry
+from extender.policies.parts import PART, all_to_pack
 
 # At 1, rare large pods lose their nodes to common ones; at 2, devices are stranded to keep room for them.
 _SCARCITY_EXPONENT = 4 / 3
@@ -37,6 +38,8 @@ _ON_ANY_NODE = Constraints(tolerations=(Toleration(),))
 
 class Pack(Descent):
     name = "pack"
+    cost_of_waste = 100  # so the card comes first, and the node decides between like cards
+    cost_of_stranding = 3
 
     def worth(self, demand: TypicalPods, free: Ints) -> Floats:
         return _pods_that_fit(demand.copies(free))
@@ -68,8 +71,8 @@ class Pack(Descent):
         return super().shapes(devices) + whole
 
     def _whole_nodes(self, devices: list[str]) -> list[MixEntry]:
-        resources = ["cpu", "memory", *devices]
-        sizes = np.array([self.cluster.nodes.allocatable[resource] for resource in resources])
+        resources = ["cpu", "memory", *(name for name in devices if not name.endswith(PART))]
+        sizes = np.array([all_to_pack(self.cluster.ledger.unused_room(), resource) for resource in resources])
         sizes = sizes[:, sizes[2:].any(axis=0)]
         if not sizes.size:
             return []

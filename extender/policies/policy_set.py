@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from extender.cluster.scenario import Scenario
-from extender.ledger.nodes import Floats, Mask
+from extender.ledger.nodes import Floats, Ints, Mask
 from extender.objects import annotations
 from extender.objects.kinds import Raw
 from extender.objects.pods import Pod, parse_pod
@@ -72,6 +72,8 @@ class PolicySet:
         if (avoided := self.avoided(question.pod)) is not None:
             # The two ranges lie well apart, so that the order survives the cut to eleven steps.
             scores = 0.4 * scores + np.where(avoided[question.rows], 0, 60)
+        if choices := question.room.choices(question.requests):
+            scores = _by_choice(scores, choices[0][question.rows])
         return scores
 
     def avoided(self, pod: Pod) -> Mask | None:
@@ -86,6 +88,14 @@ class PolicySet:
             if is_device(resource) and self._scoring.weights.get(resource, 1):
                 mask |= self._nodes.capacity[resource] > 0
         return mask
+
+
+def _by_choice(scores: Floats, passed_over: Ints) -> Floats:
+    """An earlier alternative of a claim comes before any score, and the earliest has a range well above the rest."""
+    later = passed_over - passed_over.min()
+    if not (worst := later.max()):
+        return scores
+    return np.where(later, (0.39 * scores + 40 * (worst - later)) / worst, 0.4 * scores + 60)
 
 
 def _asked_for(pod: Pod) -> str:

@@ -37,8 +37,8 @@ class Account:
     path: Path = ()
     pods: dict[str, None] = field(default_factory=dict)
     slots: int = 0
-    bound: dict[str, int] = field(default_factory=dict)
-    held: dict[str, int] = field(default_factory=dict)
+    bound: dict[str, float] = field(default_factory=dict)
+    held: dict[str, float] = field(default_factory=dict)
 
 
 class Entry(NamedTuple):
@@ -84,7 +84,7 @@ class QuotaAccounts:
         self._aliases: dict[str, str] = {}
         self._synonyms: tuple[tuple[str, str], ...] = ()
         self._current: _Books | None = None
-        self._borrowers: tuple[int, dict[str, list[tuple[int, str]]]] = (-1, {})
+        self._borrowers: tuple[int, dict[str, list[tuple[float, str]]]] = (-1, {})
 
     def put(self, kind: Kind, key: Key, raw: Raw | None) -> None:
         """An object of any kind has changed, or with None, is gone."""
@@ -177,7 +177,7 @@ class QuotaAccounts:
 
     def charge(self, pod: Pod, models: tuple[str, ...], requests: Requests | None = None) -> Charge:
         """On a node of these `models`. A slot may have other `requests` than its pod."""
-        asked = (pod.requests if requests is None else requests) + pod.also_charged
+        asked = pod.bill(requests, with_parts=True)
         return charge_of(asked, models, self._synonyms, protected=is_protected(pod))
 
     def asked_by(self, pod: Pod, requests: Requests | None = None) -> Charge:
@@ -221,7 +221,7 @@ class QuotaAccounts:
             self.bound.of(quota, PROTECTED + name) + besides.get(name, 0) <= quota.min.get(name, 0) for name in judged
         )
 
-    def borrowers(self, resource: str) -> list[tuple[int, str]]:
+    def borrowers(self, resource: str) -> list[tuple[float, str]]:
         """How much each quota that has pods of its own is above its min, the most first."""
         books = self._books
         if self._borrowers[0] != self.changes:

@@ -9,7 +9,7 @@ from extender.ledger.nodes import Mask, Node, NodeTable
 from extender.ledger.room import Room
 from extender.objects import annotations
 from extender.objects.pods import Pod
-from extender.objects.quantity import DEVICE_CLASS_PREFIX, DRA_PREFIX, Requests, as_requests, class_of, total
+from extender.objects.quantity import DEVICE_CLASS_PREFIX, DRA_PREFIX, Bill, as_requests, total
 from extender.quotas.limits import PROTECTED
 from extender.quotas.tree import MODEL_MARK
 from extender.quotas.use import Charge
@@ -19,12 +19,10 @@ _TRUE_IN_GO = frozenset(("1", "t", "T", "true", "True", "TRUE"))
 
 @lru_cache(maxsize=4096)
 def charge_of(
-    requests: Requests, models: tuple[str, ...], synonyms: tuple[tuple[str, str], ...], *, protected: bool
+    requests: Bill, models: tuple[str, ...], synonyms: tuple[tuple[str, str], ...], *, protected: bool
 ) -> Charge:
     """On a node of these `models`. Of two `synonyms`, such as a class and its extended resource, each counts both."""
-    amounts = total(
-        (((class_of(name).replace(DEVICE_CLASS_PREFIX, DRA_PREFIX), amount),), 1) for name, amount in requests
-    )
+    amounts = total([([(name.replace(DEVICE_CLASS_PREFIX, DRA_PREFIX), amount) for name, amount in requests], 1)])
     for names in synonyms:
         amounts |= dict.fromkeys(names, sum(amounts.get(name, 0) for name in names))
     amounts |= {model: amounts.get(resource_of(model), 0) for model in models}

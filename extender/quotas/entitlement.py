@@ -24,7 +24,8 @@ def entitled_levels(use: Use, path: Path, charge: Charge) -> int:
 def entitled_copies(use: Use, path: Path, charge: Charge) -> int:
     """How many such units the min of their own quota has room for."""
     judged = ((resource, amount) for resource, amount in charge if path and use.tree.judges(path[0], resource))
-    return max(0, min((-use.above_min(path[0], resource) // amount for resource, amount in judged), default=0))
+    copies = (-use.above_min(path[0], resource) // amount for resource, amount in judged)
+    return max(0, int(min(copies, default=0)))
 
 
 class QuotaTerms(NamedTuple):

@@ -17,8 +17,8 @@ PROTECTED = "protected "
 class Limit(NamedTuple):
     level: Quota | None  # None for the free room of the whole cluster
     resource: str
-    left: int
-    kept: int = 0  # what others keep, which is not part of `left`
+    left: float
+    kept: float = 0  # what others keep, which is not part of `left`
     of_min: bool = False  # the work cannot be reclaimed, so it may not borrow
 
 
@@ -26,14 +26,15 @@ def _plenty(resource: str) -> int:
     return sys.maxsize
 
 
-def limits(use: Use, path: Path, resources: Iterable[str], free: Callable[[str], int]) -> Iterator[Limit]:
+def limits(use: Use, path: Path, resources: Iterable[str], free: Callable[[str], float]) -> Iterator[Limit]:
     """Work that has no quota has an empty path. It too must leave what others keep."""
     own, tree = path[0] if path else Quota(""), use.tree
     for resource in resources:
         plain = resource.removeprefix(PROTECTED)
         if path and tree.judges(own, plain) and (plain != resource or (own.min and not own.reclaimable)):
             yield Limit(own, resource, own.min.get(plain, 0) - use.of(own, resource), of_min=True)
-        kept, below = 0, None
+        kept: float = 0
+        below = None
         for level in (*path, None):
             if resource in tree.kept:
                 kept += use.kept_below(level, resource) - (use.idle_keep(below, resource) if below else 0)
@@ -46,7 +47,7 @@ def limits(use: Use, path: Path, resources: Iterable[str], free: Callable[[str],
             )
 
 
-def exceeded(use: Use, path: Path, charge: Charge, free: Callable[[str], int] = _plenty) -> Limit | None:
+def exceeded(use: Use, path: Path, charge: Charge, free: Callable[[str], float] = _plenty) -> Limit | None:
     asked = dict(charge)
     return next((limit for limit in limits(use, path, asked, free) if asked[limit.resource] > limit.left), None)
 
@@ -55,4 +56,4 @@ def copies_allowed(use: Use, path: Path, charge: Charge) -> int:
     """How many such units the quotas would allow, were there room for all."""
     asked = dict(charge)
     bounds = (limit.left // asked[limit.resource] for limit in limits(use, path, asked, _plenty))
-    return max(0, min(bounds, default=sys.maxsize))
+    return max(0, int(min(bounds, default=sys.maxsize)))

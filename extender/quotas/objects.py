@@ -15,7 +15,7 @@ from extender.objects.annotations import KOORDINATOR_QUOTA
 from extender.objects.kinds import Kind, Raw, Ref
 from extender.objects.lifetimes import parse_duration, usable
 from extender.objects.pods import parse_time
-from extender.objects.quantity import DEVICE_CLASS_PREFIX, DRA_PREFIX, amounts
+from extender.objects.quantity import CARD, DEVICE_CLASS_PREFIX, DRA_PREFIX, amounts, exact_amount
 from extender.quotas.tree import MODEL_MARK, Amounts, Quota
 
 _Value = TypeVar("_Value")
@@ -95,10 +95,10 @@ class _Reader:
             self.problems.append(f"{where} is ignored: {error}")
             return otherwise
 
-    def amounts(self, where: str, given: Any) -> dict[str, int]:
-        return self.read(where, _amounts, given, dict[str, int]())
+    def amounts(self, where: str, given: Any) -> dict[str, float]:
+        return self.read(where, _amounts, given, dict[str, float]())
 
-    def volcano_amounts(self, where: str, given: Any) -> dict[str, int]:
+    def volcano_amounts(self, where: str, given: Any) -> dict[str, float]:
         """Volcano names a class of DRA devices in its own way, and can also count a dimension of their shares."""
         found = self.amounts(where, given)
         self.ignored += (f"{where} {name:.80}" for name in found if f".{_VOLCANO_CLASS}" in name)
@@ -151,13 +151,17 @@ def _consistent(quota: Quota, problems: list[str]) -> Quota:
     return replace(quota, min=least, keep=keep)
 
 
-def _amounts(quantities: Raw) -> dict[str, int]:
+def _amounts(quantities: Raw) -> dict[str, float]:
     if over := limits.excess(len(quantities), limits.RESOURCE_NAMES, "resource names"):
         raise ValueError(f"it has {over}")
-    return {name.replace(DEVICE_CLASS_PREFIX, DRA_PREFIX): amount for name, amount in amounts(quantities).items()}
+    found: dict[str, float] = dict(amounts(quantities))
+    for name in (name for name in found if name.startswith((DEVICE_CLASS_PREFIX, DRA_PREFIX, _VOLCANO_CLASS))):
+        if 0 < (exact := exact_amount(name, quantities[name])) < found[name]:  # a part of a card
+            found[name] = math.ceil(exact * CARD) / CARD
+    return {name.replace(DEVICE_CLASS_PREFIX, DRA_PREFIX): amount for name, amount in found.items()}
 
 
-def _listed_amounts(text: str) -> dict[str, int]:
+def _listed_amounts(text: str) -> dict[str, float]:
     """`cpu=8,nvidia.com/gpu=2`, or a JSON object."""
     if text.lstrip().startswith("{"):
         return _amounts(orjson.loads(text))

@@ -15,7 +15,7 @@ from extender.quotas.use import Charge, Use
 _MOST_NAMED = 5
 
 
-def amount_of(name: str, amount: int) -> str:
+def amount_of(name: str, amount: float) -> str:
     return f"{format_amount(resource_of(name), amount)} {name.removeprefix(PROTECTED)}"
 
 
@@ -83,8 +83,8 @@ def would_borrow(use: Use, path: Path, charge: Charge) -> str:
     return f"{text}, so {more} more would be borrowing, and borrowers reclaim nothing"
 
 
-def in_the_cluster(room: Room, name: str) -> int:
-    return int(room.allocatable(resource_of(name))[nodes_of(room.nodes, name)].sum(dtype=float))
+def in_the_cluster(room: Room, name: str) -> float:
+    return float(room.allocatable_as_billed(resource_of(name))[nodes_of(room.nodes, name)].sum(dtype=float))
 
 
 def mins_above_the_cluster(quotas: QuotaAccounts, room: Room, resources: Iterable[str]) -> list[str]:

@@ -1,11 +1,11 @@
 """Quotas, and which is the parent of which."""
 
 import math
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
-Amounts = Mapping[str, int]
+Amounts = Mapping[str, float]
 
 DEEPEST = 8
 MODEL_MARK = "@"
@@ -47,9 +47,10 @@ class Tree:
             self._link(quota)
         self.governed = frozenset(name for quota in self for name in quota.min)  # what some quota is assured
         self.kept = frozenset(name for quota in self for name, amount in quota.keep.items() if amount)
-        self.promised = Counter[str]()  # to the quotas that have no parent
+        self.promised = defaultdict[str, float](int)  # to the quotas that have no parent
         for path in self._paths.values():
-            self.promised.update(path[0].min if len(path) == 1 else {})
+            for name, amount in path[0].min.items() if len(path) == 1 else ():
+                self.promised[name] += amount
         named = self.governed.union(*(quota.max for quota in self))
         self.models = tuple(sorted(name for name in named if MODEL_MARK in name))
 

@@ -7,8 +7,9 @@ import numpy as np
 
 from extender.cluster.scenario import Scenario
 from extender.cluster.state import Cluster
-from extender.ledger.first_fit import Used, allocate
+from extender.ledger.first_fit import Served, allocate
 from extender.ledger.nodes import Ints, Mask
+from extender.ledger.offers import Taken
 from extender.ledger.room import Room
 from extender.objects.quantity import DRA_PREFIX
 from extender.objects.reasons import Code, Reason
@@ -18,13 +19,8 @@ from extender.rules.base import Relation
 
 
 def is_counted_exactly(shapes: Iterable[Shape], cluster: Cluster) -> bool:
-    """It is, unless a device suits two kinds of request, or one request needs shares of different devices."""
-    dra, table, names = cluster.dra, cluster.ledger.devices, set[str]()
-    for shape in shapes:
-        requests = [request for claim in shape.constraints.devices.claims for request in claim.requests]
-        if any(each.shares for each in dra.matches_of(tuple(request for request in requests if request[1] > 1))):
-            return False
-        names.update(_names_in(shape))
+    """It is, unless a card suits two kinds of request."""
+    table, names = cluster.ledger.devices, {name for shape in shapes for name in _names_in(shape)}
     # An extended resource and the class that serves it are two kinds, with one column.
     columns = sorted(column for name in names if (column := table.aliases.get(name, name)) in table.columns)
     return not any(table.overlap(*pair) for pair in combinations(columns, 2))
@@ -38,7 +34,7 @@ def promised_claims(shape: Shape, scenario: Scenario) -> dict[str, str]:
     return {name: node for other, node in others for name in shared.intersection(other.constraints.devices.shared)}
 
 
-def taken_on(room: Room, row: int) -> Used:
+def taken_on(room: Room, row: int) -> Taken:
     return room.devices.forecast(room.nodes.names[row], room.leaving, room.promised_on(row))[0]
 
 
@@ -56,15 +52,27 @@ def _names_in(shape: Shape) -> Iterator[str]:
         yield from (name for name, _ in requests)
 
 
-def allocated(shape: Shape, room: Room, row: int, used: Used, served: Container[str]) -> Used | None:
-    """What is taken once such a pod has its devices, but for its shared claims that are `served`. None if it cannot."""
+def allocated_all(members: Iterable[Shape], room: Room, row: int, taken: Taken) -> int:
+    """How many of them get their devices there, in this order, before one does not."""
+    served: set[str] = set()
+    count = 0
+    for shape in members:
+        if (found := allocated(shape, room, row, taken, served)) is None:
+            break
+        taken, count = found.taken, count + 1
+        served.update(shape.constraints.devices.shared)
+    return count
+
+
+def allocated(shape: Shape, room: Room, row: int, taken: Taken, served: Container[str]) -> Served | None:
+    """Such a pod gets its devices, but for its shared claims that are `served`. None if it cannot."""
     requests = [
         each for claim in shape.constraints.devices.claims if claim.name not in served for each in claim.requests
     ]
     extended = ((room.column_on(row, name), count) for name, count in shape.requests if not name.startswith(DRA_PREFIX))
     requests += ((column, count) for column, count in extended if column)
     offers = tuple((room.devices.offer(column, room.nodes.names[row]), count) for column, count in requests)
-    return allocate(offers, frozenset(used.items()))
+    return allocate(offers, taken)
 
 
 class FirstFit(Relation):
@@ -79,7 +87,7 @@ class FirstFit(Relation):
             for name in shape.constraints.devices.shared
         }
         self._rows_of: dict[str, list[int]] = {}  # by shared claim, one for each of its members
-        self._used: dict[int, list[Used]] = {}  # by row, after each of its members
+        self._used: dict[int, list[Taken]] = {}  # by row, after each of its members
         self._open = {shape: scenario.nodes.live.copy() for shape in shapes}
         self._unjudged: dict[Shape, set[int]] = {shape: set() for shape in shapes}
 
@@ -95,7 +103,10 @@ class FirstFit(Relation):
 
     def add(self, shape: Shape, row: int, sign: int) -> None:
         steps = self._used.setdefault(row, [])
-        steps.append(self._after(shape, row) or self._before(row)) if sign > 0 else steps.pop()
+        if sign > 0:
+            steps.append(found.taken if (found := self._after(shape, row)) else self._before(row))
+        else:
+            steps.pop()
         for name in shape.constraints.devices.shared:
             self._rows_of.setdefault(name, []).append(row) if sign > 0 else self._rows_of[name].pop()
         for rows in self._unjudged.values():
@@ -120,10 +131,10 @@ class FirstFit(Relation):
     def gatherings(self) -> Iterable[tuple[Collection[Shape], str]]:
         return ((shapes, NODE_NAME) for shapes in self._sharing.values())
 
-    def _before(self, row: int) -> Used:
+    def _before(self, row: int) -> Taken:
         return self._used[row][-1] if self._used.get(row) else taken_on(self._room, row)
 
-    def _after(self, shape: Shape, row: int) -> Used | None:
+    def _after(self, shape: Shape, row: int) -> Served | None:
         served = {
             name for name in shape.constraints.devices.shared if name in self._promised or self._rows_of.get(name)
         }

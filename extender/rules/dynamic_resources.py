@@ -7,7 +7,7 @@ import numpy as np
 from extender.cluster.scenario import Scenario
 from extender.cluster.state import Cluster
 from extender.ledger.devices import Leaving
-from extender.ledger.first_fit import Used
+from extender.ledger.first_fit import Served
 from extender.ledger.nodes import Ints
 from extender.ledger.room import Room
 from extender.objects import kinds
@@ -21,6 +21,7 @@ from extender.rules.device_allocation import (
     FirstFit,
     alike_for,
     allocated,
+    allocated_all,
     is_counted_exactly,
     promised_claims,
     taken_on,
@@ -38,6 +39,7 @@ _NOT_TOGETHER = Reason(
     "node's free devices do not serve all of the pod's requests together",
     remedy="Ask for fewer devices.",
 )
+_TOO_HARD = "a resource claim with more ways to be served than Gangway tries"
 
 
 class DynamicResources(Rule):
@@ -53,11 +55,8 @@ class DynamicResources(Rule):
         nodes, promised = scenario.nodes, promised_claims(shape, scenario)
         for node in promised.values():
             yield Refusal(np.arange(nodes.size) != nodes.row(node), _ELSEWHERE)
-        if not is_counted_exactly([shape], scenario.cluster) or shape.constraints.devices.shared:
-            room, refused = scenario.room, np.zeros(nodes.size, np.bool_)
-            for rows in alike_for([shape], room, room.fits(shape.requests)):
-                refused[rows] = allocated(shape, room, rows[0], taken_on(room, rows[0]), promised) is None
-            yield Refusal(refused, _NOT_TOGETHER)
+        if refused := [row for rows, served in _played_through(shape, scenario) if served is None for row in rows]:
+            yield Refusal(np.isin(np.arange(nodes.size), refused), _NOT_TOGETHER)
 
     def doubt(self, shape: Shape, scenario: Scenario) -> str | None:
         cluster = scenario.cluster
@@ -66,6 +65,10 @@ class DynamicResources(Rule):
                 return "devices that Gangway is still counting"
             if matches.shares and cluster.minor and cluster.minor < SHARES_SPREAD_FROM:
                 return "a share of a device, which this version of the scheduler may fail to find"
+            if cluster.ledger.devices.gave_up(matches.column):
+                return _TOO_HARD
+        if any(served and served.gave_up for _, served in _played_through(shape, scenario)):
+            return _TOO_HARD
         # To evict its users would seem to free devices that the pod itself needs.
         grants = map(cluster.ledger.devices.grants.get, cluster.dra.keys_of(shape.pod.uid))
         if any(grant and grant.priority < shape.pod.priority for grant in grants):
@@ -97,6 +100,15 @@ class DynamicResources(Rule):
             members = [shape for shape, counts in placed.items() for _ in range(counts[row])]
             if pods := _also_to_go(members, scenario, node):
                 yield Blockers(pods, len(pods))
+
+
+def _played_through(shape: Shape, scenario: Scenario) -> Iterator[tuple[list[int], Served | None]]:
+    """For each group of like rows where the counts allow the pod, unless the counts say all."""
+    needs = shape.constraints.devices
+    if needs.claims and (needs.shared or not is_counted_exactly([shape], scenario.cluster)):
+        room, promised = scenario.room, promised_claims(shape, scenario)
+        for rows in alike_for([shape], room, room.fits(shape.requests)):
+            yield rows, allocated(shape, room, rows[0], taken_on(room, rows[0]), promised)
 
 
 def uncounted(shape: Shape, room: Room) -> str | None:
@@ -131,7 +143,7 @@ def selector_error(shape: Shape, cluster: Cluster) -> Reason | None:
 
 def _unknown_taints(shape: Shape, cluster: Cluster) -> str | None:
     dra = cluster.dra
-    if not any(cluster.nodes.capacity[each.wish.column].any() for each in dra.matches_of(shape.requests)):
+    if not any(cluster.nodes.capacity[each.column].any() for each in dra.matches_of(shape.requests)):
         return None
     if kinds.DEVICE_TAINT_RULES in cluster.unread and minor(cluster) >= TAINT_RULES_FROM:
         return "devices that DRA serves, and DeviceTaintRules cannot be read"
@@ -150,12 +162,7 @@ def _also_to_go(members: Sequence[Shape], scenario: Scenario, node: str) -> list
         return uid in leaving or uid in scenario.may_leave or bool(pod and pod.priority < scenario.may_leave_below)
 
     def fit() -> bool:
-        used: Used | None = taken_on(room.plus(leaving=Leaving(leaving)), row)
-        served: set[str] = set()
-        for shape in members:
-            used = None if used is None else allocated(shape, room, row, used, served)
-            served.update(shape.constraints.devices.shared)
-        return used is not None
+        return allocated_all(members, room, row, taken_on(room.plus(leaving=Leaving(leaving)), row)) == len(members)
 
     grants = [grant for grant in cluster.ledger.devices.grants_on(node) if all(map(may_go, grant.users))]
     for grant in sorted(grants, key=lambda it: (leaving.isdisjoint(it.users), len(it.users), it.priority)):

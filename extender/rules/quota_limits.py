@@ -33,9 +33,9 @@ _PODS_AT_A_TIME = 500
 
 class Excess(NamedTuple):
     limit: Limit
-    amount: int
+    amount: float
 
-    def relief(self, pod: Pod, scenario: Scenario) -> int:
+    def relief(self, pod: Pod, scenario: Scenario) -> float:
         """By how much it would shrink if the pod left."""
         quotas, (level, resource, *_) = scenario.cluster.quotas, self.limit
         entry = quotas.entry(pod.uid)
@@ -74,7 +74,7 @@ def use_in(scenario: Scenario, path: Path) -> Use:
     return use
 
 
-def free_in(scenario: Scenario, name: str) -> int:
+def free_in(scenario: Scenario, name: str) -> float:
     """Of which quotas keep a part. What has been lent of that part comes back at once, so it counts as free."""
     if KEPT_ROOM in scenario.lifted:
         return sys.maxsize
@@ -86,7 +86,7 @@ def free_in(scenario: Scenario, name: str) -> int:
         for uid, pod in cluster.in_kept_room.items()
         if uid not in scenario.gone and uid not in scenario.may_leave and pod.priority >= scenario.may_leave_below
     )
-    return int(np.maximum(scenario.room.free(resource_of(name))[usable], 0).sum(dtype=float)) + sum(lent)
+    return float(np.maximum(scenario.room.free_as_billed(resource_of(name))[usable], 0).sum(dtype=float)) + sum(lent)
 
 
 def use_with_drains(scenario: Scenario, path: Path) -> Use:

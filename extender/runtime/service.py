@@ -67,7 +67,12 @@ class Service:
         self.stop_wanted = asyncio.Event()
         self._backend, self._clock = backend, clock
         self._writer = Writer(
-            backend.write, self.leadership, self._version_of, self.metrics.count_write, self._write_finished
+            backend.write,
+            self.leadership,
+            self._version_of,
+            self.metrics.count_write,
+            self._write_finished,
+            self.engine.withdrawal,
         )
         self._loop = asyncio.get_running_loop()
         self._tasks: list[asyncio.Task[None]] = []

@@ -68,12 +68,14 @@ class Writer:
         version_of: Callable[[Ref], str],
         on_attempt: Callable[[Write, Outcome], None],
         on_finished: Callable[[Write, Outcome], None],
+        withdrawal: Callable[[Write], Outcome | None],
     ) -> None:
         self._send = send
         self._leadership = leadership
         self._version_of = version_of
         self._on_attempt = on_attempt
         self._on_finished = on_finished
+        self._withdrawal = withdrawal
         self._bindings = _Pool(BINDING_WORKERS)
         self._pods = _Pool(16)
         self._groups = _Pool(4)
@@ -157,6 +159,8 @@ class Writer:
             write = replace(write, version=job.version)
         if not self._may_send(job):
             return _NOT_LEADING, None
+        if withdrawn := self._withdrawal(write):
+            return withdrawn, None
         outcome = await self._send(write)
         self._on_attempt(write, outcome)
         job.maybe_applied |= outcome.result is Result.UNKNOWN

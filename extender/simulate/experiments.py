@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from extender.config import Config
 from extender.documents import InputError
 from extender.engine import effects
-from extender.objects.kinds import NODES, PODS
 from extender.simulate.measures import Measured, Stay, measure_fill, measure_replay
 from extender.simulate.scheduler import START, ModelScheduler
+from extender.simulate.shares import SharingScheduler
 from extender.simulate.trace import LONGEST_TRACE_SECONDS, TraceNode, TracePod
 
 _CLOCK_PRECISION = 1e-3
@@ -23,15 +23,15 @@ class _Run:
         scheduler.apply = self._note_binding
         # Ties go to the first node, and the real scheduler offers nodes in no set order.
         for number in random.Random(seed).sample(range(len(nodes)), len(nodes)):
-            scheduler.api.create(NODES, nodes[number].raw(str(number)))
+            scheduler.add_node(nodes[number], str(number))
         scheduler.settle()
 
     def arrive(self, number: int, pod: TracePod) -> None:
-        self.scheduler.api.create(PODS, pod.raw(str(number), self.scheduler.config.scheduler_names[0]))
+        self.scheduler.add_pod(pod, str(number))
         self.scheduler.settle()
 
     def leave(self, number: int) -> None:
-        self.scheduler.api.delete(PODS, "default", str(number))
+        self.scheduler.remove_pod(str(number))
 
     def _note_binding(self, write: effects.Write) -> effects.Outcome:
         outcome = self.scheduler.api.apply(write)
@@ -47,15 +47,18 @@ def fill(
     *,
     seed: int,
     sample_nodes: bool = False,
+    shares: bool = False,
     on_arrival: Callable[[], None] = lambda: None,
 ) -> Measured:
     """Pods come one by one, and none leaves."""
-    run = _Run(nodes, ModelScheduler(config, sampling=sample_nodes, retries=False), seed)
+    run = _Run(
+        nodes, (SharingScheduler if shares else ModelScheduler)(config, sampling=sample_nodes, retries=False), seed
+    )
     for number, pod in enumerate(pods):
         run.arrive(number, pod)
         on_arrival()
     stays = map(run.stays.get, range(len(pods)))
-    return measure_fill(nodes, pods, [stay.node if stay else None for stay in stays])
+    return measure_fill(nodes, pods, [stay.node if stay else None for stay in stays], shares=shares)
 
 
 def replay(
@@ -65,6 +68,7 @@ def replay(
     *,
     seed: int,
     sample_nodes: bool = False,
+    shares: bool = False,
     on_arrival: Callable[[], None] = lambda: None,
 ) -> Measured:
     """Each pod exists from its arrival to its departure, and waits for as much of that as there is no room."""
@@ -78,7 +82,9 @@ def replay(
     start, finish = events[0][0], events[-1][0]
     if finish - start > LONGEST_TRACE_SECONDS:
         raise InputError("the pods' times span over 100 years; they must be in seconds, from one origin")
-    run = _Run(nodes, ModelScheduler(config, sampling=sample_nodes), seed)
+    run = _Run(
+        nodes, (SharingScheduler if shares else ModelScheduler)(config, sampling=sample_nodes, retries=True), seed
+    )
     now = start
     for time, arriving, number in events:
         if time > now:

@@ -11,7 +11,7 @@ from statistics import fmean, median
 from typing import NamedTuple
 
 from extender.simulate.runs import Course
-from extender.simulate.trace import TraceNode, TracePod
+from extender.simulate.trace import WHOLE_GPU, TraceNode, TracePod
 
 _SHORTEST_RUN_SECONDS = 10  # the usual bound on slowdown, without which the shortest jobs would be all that counts
 
@@ -26,26 +26,30 @@ class Stay(NamedTuple):
     since: float
 
 
-def measure_fill(nodes: Sequence[TraceNode], pods: Sequence[TracePod], placed: Sequence[int | None]) -> Measured:
+def measure_fill(
+    nodes: Sequence[TraceNode], pods: Sequence[TracePod], placed: Sequence[int | None], *, shares: bool = False
+) -> Measured:
     """`placed` has each pod's node. The curve is the GPU pods refused so far, by percent of GPUs allocated."""
-    capacity = sum(node.gpus for node in nodes)
-    allocated, untouched, touched = 0, capacity, set()
-    whole_at_half = 100.0
+    capacity = WHOLE_GPU * sum(node.gpus for node in nodes)
+    asked, allocated, untouched, touched = 0, 0, capacity, set()
+    whole_at_half, at_full_demand = 100.0, dict[str, float]()
     curve = [(0.0, 0.0)]
     for pod, node in zip(pods, placed, strict=True):
         if not pod.gpus:
             continue
         if node is None:
             curve.append((100 * allocated / capacity, len(curve)))
-            continue
-        allocated += pod.gpus
-        untouched -= 0 if node in touched else nodes[node].gpus
-        touched.add(node)
-        if 2 * allocated <= capacity:
-            whole_at_half = 100 * untouched / (capacity - allocated)
+        else:
+            allocated += pod.thousandths
+            untouched -= 0 if node in touched else WHOLE_GPU * nodes[node].gpus
+            touched.add(node)
+            if 2 * allocated <= capacity:
+                whole_at_half = 100 * untouched / (capacity - allocated)
+        if (asked := asked + pod.thousandths) >= capacity and shares:
+            at_full_demand.setdefault("atFullDemand", 100 * allocated / capacity)
     end = 100 * allocated / capacity
     curve.append((end, curve[-1][1]))
-    return Measured({"firstRefusal": curve[1][0], "end": end, "wholeAtHalf": whole_at_half}, curve)
+    return Measured({"firstRefusal": curve[1][0], **at_full_demand, "end": end, "wholeAtHalf": whole_at_half}, curve)
 
 
 def measure_replay(nodes: Sequence[TraceNode], pods: Sequence[TracePod], stays: Sequence[Stay | None]) -> Measured:
@@ -57,13 +61,13 @@ def measure_replay(nodes: Sequence[TraceNode], pods: Sequence[TracePod], stays: 
     for pod, stay in zip(pods, stays, strict=True):
         if pod.gpus and stay:
             waits.append(stay.since - pod.arrives)
-            changes.append((stay.since, pod.gpus, stay.node))
+            changes.append((stay.since, pod.thousandths, stay.node))
             if pod.leaves is not None:
-                changes.append((pod.leaves, -pod.gpus, stay.node))
+                changes.append((pod.leaves, -pod.thousandths, stay.node))
         elif pod.gpus and pod.leaves != pod.arrives:
             never_placed += 1
 
-    capacity = sum(node.gpus for node in nodes)
+    capacity = WHOLE_GPU * sum(node.gpus for node in nodes)
     used: Counter[int] = Counter()
     allocated = in_use = 0
     gpu_seconds = node_seconds = 0.0

@@ -25,6 +25,7 @@ from extender.objects.kinds import NODES, PODS, Kind, Raw
 from extender.objects.pods import Pod, parse_pod
 from extender.rules.registry import STOCK_RULES, passing, refusals
 from extender.rules.versions import NEWEST_TESTED
+from extender.simulate.trace import TraceNode, TracePod
 
 START = 1_700_000_000.0
 STOPPED = "the scheduler restarted"
@@ -73,6 +74,15 @@ class ModelScheduler:
         self.engine = Engine(self.config, self.clock)
         self.relist()
         self.engine.activate()
+
+    def add_node(self, node: TraceNode, name: str) -> None:
+        self.api.create(NODES, node.raw(name))
+
+    def add_pod(self, pod: TracePod, name: str) -> None:
+        self.api.create(PODS, pod.raw(name, self.config.scheduler_names[0]))
+
+    def remove_pod(self, name: str) -> None:
+        self.api.delete(PODS, "default", name)
 
     def relist(self) -> None:
         self._observe()
@@ -130,7 +140,7 @@ class ModelScheduler:
     def write_one(self) -> None:
         write = self.unwritten.popleft()
         self.counts["dry run" if isinstance(write, Evict) and write.dry_run else type(write).__name__] += 1
-        self.engine.finished(write, self.apply(write))
+        self.engine.finished(write, self.engine.withdrawal(write) or self.apply(write))
 
     def feasible(self, pod: Pod) -> Mask:
         """The scheduler's own filters."""
@@ -148,11 +158,14 @@ class ModelScheduler:
             self.unwatched.append(change)
             if kind == PODS:
                 self._observe_pod(parse_pod(raw), deleted)
-            elif self.view.keeps(kind):
+            elif self._caches(kind):
                 if deleted:
                     self.view.remove(kind, key_of(kind, raw))
                 elif self.view.put(kind, raw) and (kind == NODES or not kind.may_be_absent):
                     self._wake_all()
+
+    def _caches(self, kind: Kind) -> bool:
+        return self.view.keeps(kind)
 
     def _observe_pod(self, pod: Pod, deleted: bool) -> None:
         old, uid = self.view.pods.get(pod.uid), pod.uid

@@ -1,6 +1,6 @@
 """Lists of nodes and pods in the CSV layout of Alibaba's openb trace, and the objects that stand for them.
 
-Extended resources are whole numbers, so a pod takes `num_gpu` whole GPUs and `gpu_milli` is not read.
+A pod takes `num_gpu` GPUs: whole ones, or where shares are asked for, `gpu_milli` thousandths of each.
 """
 
 import random
@@ -15,6 +15,7 @@ from extender.objects.kinds import Raw
 from extender.simulate.tables import Row, read_table
 
 MODEL_LABEL = "nvidia.com/gpu.product"
+WHOLE_GPU = 1000
 MOST_PODS = 1_000_000
 LONGEST_TRACE_SECONDS = 100 * 365 * 86400
 
@@ -38,6 +39,12 @@ class TracePod(NamedTuple):
     models: tuple[str, ...] = ()  # none means any
     arrives: float = 0
     leaves: float | None = None
+    gpu_milli: int = WHOLE_GPU
+
+    @property
+    def thousandths(self) -> int:
+        """Of a GPU, in all."""
+        return self.gpus * self.gpu_milli
 
     def raw(self, name: str, scheduler: str = "gangway") -> Raw:
         spec: dict[str, Any] = {}
@@ -65,12 +72,13 @@ def read_nodes(path: Path) -> list[TraceNode]:
     return nodes
 
 
-def read_pods(path: Path, *, timed: bool = False) -> list[TracePod]:
+def read_pods(path: Path, *, timed: bool = False, shares: bool = False) -> list[TracePod]:
     times = ("creation_time", "deletion_time") if timed else ()
     pods = []
-    for row in named_rows(path, "name", ("cpu_milli", "memory_mib", "num_gpu", *times)):
+    for row in named_rows(path, "name", ("cpu_milli", "memory_mib", "num_gpu", *["gpu_milli"] * shares, *times)):
         models = {_model(name) for name in re.split(r"[|,;]", row.text("gpu_spec"))} - {""}
         pod = TracePod(*_sizes(row, "num_gpu"), tuple(sorted(models)))
+        pod = _with_share(pod, row) if shares and pod.gpus and row.text("gpu_milli") else pod
         pods.append(_with_times(pod, row) if timed else pod)
     if not any(pod.gpus for pod in pods):
         raise InputError(f"{path}: no pod asks for a GPU, so there is nothing to pack")
@@ -79,14 +87,14 @@ def read_pods(path: Path, *, timed: bool = False) -> list[TracePod]:
 
 def draw(pods: Sequence[TracePod], gpus: float, seed: int) -> list[TracePod]:
     """The pods shuffled, with random ones dropped or repeated until they ask for this many GPUs."""
-    if len(pods) * gpus / sum(pod.gpus for pod in pods) > MOST_PODS:
+    if len(pods) * gpus * WHOLE_GPU / sum(pod.thousandths for pod in pods) > MOST_PODS:
         raise InputError(f"it would take over {MOST_PODS:,} of these pods to ask for {gpus:,.0f} GPUs")
     chance = random.Random(seed)
     shuffled = chance.sample(pods, len(pods))
     drawn, asked = [], 0
-    while asked < gpus:
+    while asked < gpus * WHOLE_GPU:
         drawn.append(shuffled.pop() if shuffled else chance.choice(pods))
-        asked += drawn[-1].gpus
+        asked += drawn[-1].thousandths
     return drawn
 
 
@@ -115,6 +123,12 @@ def _sizes(row: Row, gpu_column: str) -> tuple[int, int, int]:
 
 def _model(name: str) -> str:
     return "-".join(name.upper().split())
+
+
+def _with_share(pod: TracePod, row: Row) -> TracePod:
+    if not 0 < (gpu_milli := int(row.number("gpu_milli"))) <= WHOLE_GPU:
+        raise row.error(f"gpu_milli is {gpu_milli}; it is the thousandths of each GPU, from 1 to {WHOLE_GPU}")
+    return pod._replace(gpu_milli=gpu_milli)
 
 
 def _with_times(pod: TracePod, row: Row) -> TracePod:

@@ -114,7 +114,8 @@ def _autoscaler(workload: _Workload, source: str) -> Autoscaler | None:
             given = {name: ",".join(flags(container, name)) for name in _AUTOSCALER_FLAGS}
             return Autoscaler(source=source, flags={name: value for name, value in given.items() if value})
         if "karpenter" in container.get("image", ""):
-            return Autoscaler(source=source, karpenter=True)
+            ignores = flag(container, "ignore-dra-requests")
+            return Autoscaler(source=source, karpenter=True, flags={"ignore-dra-requests": ignores} if ignores else {})
     return None
 
 

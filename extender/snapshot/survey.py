@@ -146,7 +146,7 @@ class Owner(Record):
 class Autoscaler(Record):
     source: str
     karpenter: bool = False
-    flags: dict[str, str] = {}  # those of Cluster Autoscaler's that bear on Gangway
+    flags: dict[str, str] = {}  # those that bear on Gangway
 
 
 class Survey(Record):

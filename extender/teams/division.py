@@ -44,8 +44,8 @@ def fair_shares(teams: Teams, resource: str, total: int, demands: Mapping[str, i
         demand = demands.get(name, 0) + sum(max(each.demand, each.keep) for each in below)
         children[terms.parent][name] = Want(
             int(min(demand, terms.max.get(resource, inf))),
-            terms.min.get(resource, 0),
-            terms.keep.get(resource, 0),
+            int(terms.min.get(resource, 0)),
+            int(terms.keep.get(resource, 0)),
             terms.weight_for(resource),
         )
     shares = {"": total}

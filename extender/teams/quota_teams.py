@@ -41,6 +41,6 @@ class QuotaTeams:
     def declared(self) -> Iterable[str]:
         return self._quotas.directory.objects if self._quotas.active else ()
 
-    def used_by(self, team: str, resource: str) -> int:
+    def used_by(self, team: str, resource: str) -> float:
         path = self._quotas.tree.path(team) if self._quotas.active else ()
         return self._quotas.bound.of(path[0], resource) if path else 0

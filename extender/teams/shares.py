@@ -10,7 +10,7 @@ from typing import NamedTuple
 from extender.cluster.state import Cluster
 from extender.ledger.holds import HoldKind, Slot
 from extender.objects.pods import Pod
-from extender.objects.quantity import Requests, as_requests, class_of, is_device, total
+from extender.objects.quantity import Bill, Requests, is_device
 from extender.teams.team import Teams, Terms, lineage
 
 Load = tuple[float, ...]
@@ -26,15 +26,15 @@ _LOADS_A_SECOND = 32
 class Use:
     """Of one resource by one team, with the teams below it."""
 
-    running: int = 0
-    held: int = 0
+    running: float = 0
+    held: float = 0
     recent: float = 0  # the average of `running` up to `at`, in which older times count less
     at: float = 0
 
 
 class _Charge(NamedTuple):
     teams: tuple[str, ...]
-    amounts: Requests
+    amounts: Bill
 
 
 _NO_USE = Use()
@@ -50,8 +50,8 @@ class Shares:
         self._uses: dict[tuple[str, str], Use] = {}
         self._prune_at = 2 * _MOST_REMEMBERED
         self._charges: dict[str | Slot, _Charge] = {}  # pods by UID
-        self._amounts: dict[Requests, Requests] = {}
-        self._made: dict[tuple[str, Requests], _Charge] = {}
+        self._amounts: dict[Bill, Bill] = {}
+        self._made: dict[tuple[str, Bill], _Charge] = {}
         self._loads: dict[str, float] = {}
         self._loads_as_of: Hashable = None
         self._loads_until = -inf
@@ -69,12 +69,12 @@ class Shares:
     def parent_of(self, team: str) -> str:
         return self.teams.terms_of(team).parent
 
-    def amounts(self, requests: Requests) -> Requests:
+    def amounts(self, requests: Bill) -> Bill:
         """The part of the requests that counts towards a share."""
         if (found := self._amounts.get(requests)) is None:
             if len(self._amounts) >= _MOST_CACHED:
                 self._amounts.clear()
-            found = self._amounts[requests] = by_class(requests, self.teams.resources)
+            found = self._amounts[requests] = _devices_and(requests, self.teams.resources)
         return found
 
     def note_demand(self, team: str) -> None:
@@ -92,7 +92,7 @@ class Shares:
         def compute() -> dict[str, int]:
             room = self._cluster.ledger.unused_room()
             names = dict.fromkeys((*nodes.devices, *room.devices.aliases, *self.teams.resources))
-            sums = {name: int(room.allocatable(name)[nodes.live].sum()) for name in names}
+            sums = {name: int(room.allocatable_as_billed(name)[nodes.live].sum()) for name in names}
             return {name: amount for name, amount in sums.items() if amount}
 
         return nodes.derived(("shared", self._version, len(self._cluster.ledger.devices.aliases)), compute)
@@ -128,7 +128,7 @@ class Shares:
             loads.append(self._loads[each])
         return tuple(reversed(loads))
 
-    def loads_after(self, team: str, starts: Iterable[Requests]) -> Iterator[float]:
+    def loads_after(self, team: str, starts: Iterable[Bill]) -> Iterator[float]:
         """The team's own load before each of these starts, if those before it have started."""
         terms, capacities = self.teams.terms_of(team), self.capacities()
         uses = {resource: self.use(team, resource) for resource in capacities}
@@ -143,7 +143,11 @@ class Shares:
 
     def count_slot(self, slot: Slot, sign: int) -> None:
         if not self.contested:  # slots come and go with every pod, and matter only between teams
-            if sign > 0 and slot.hold.kind is not HoldKind.RESERVATION and self.amounts(slot.shape.requests):
+            if (
+                sign > 0
+                and slot.hold.kind is not HoldKind.RESERVATION
+                and self.amounts(slot.shape.pod.bill(slot.shape.requests))
+            ):
                 self.note_demand(self.teams.team_of(slot.shape.pod))
             return
         counts = sign > 0 and not slot.hold.kind.is_on_the_calendar
@@ -183,7 +187,7 @@ class Shares:
                     self._credit(new, pod, 1)
 
     def _charge(self, pod: Pod, requests: Requests) -> _Charge | None:
-        if not (amounts := self.amounts(requests)):
+        if not (amounts := self.amounts(pod.bill(requests, with_parts=True))):
             return None
         key = (self.teams.team_of(pod), amounts)
         if (charge := self._made.get(key)) is None:
@@ -241,18 +245,17 @@ class Shares:
         self._prune_at = len(self._uses) + _MOST_REMEMBERED
 
 
-def by_class(requests: Requests, further: Container[str] = ()) -> Requests:
-    """The devices, with each selection under its class, and these further resources."""
-    named = ((class_of(name), amount) for name, amount in requests)
-    return as_requests(total([(tuple(each for each in named if is_device(each[0]) or each[0] in further), 1)]))
+def _devices_and(requests: Bill, further: Container[str] = ()) -> Bill:
+    """The devices, and these further resources."""
+    return tuple(each for each in requests if is_device(each[0]) or each[0] in further)
 
 
 @lru_cache(maxsize=_MOST_CACHED)
-def devices_of(requests: Requests) -> Requests:
-    return by_class(requests)
+def devices_of(requests: Bill) -> Bill:
+    return _devices_and(requests)
 
 
-def _load(terms: Terms, capacities: Mapping[str, int], present: Mapping[str, int], uses: Mapping[str, Use]) -> float:
+def _load(terms: Terms, capacities: Mapping[str, int], present: Mapping[str, float], uses: Mapping[str, Use]) -> float:
     """Negative below its min, whatever the team used before. Else its dominant share above min, by weight."""
     if terms.min:
         parts = [present[name] / amount for name, amount in terms.min.items() if amount and name in capacities]

@@ -9,14 +9,14 @@ from extender.objects.pods import Pod
 
 @dataclass(frozen=True, slots=True)
 class Terms:
-    """What a team has been promised. Amounts are the ledger's integers."""
+    """What a team has been promised."""
 
     parent: str = ""
     weight: float = 1
     weights: Mapping[str, float] = field(default_factory=dict)  # for these resources, in place of `weight`
-    min: Mapping[str, int] = field(default_factory=dict)
-    max: Mapping[str, int] = field(default_factory=dict)  # a resource that is left out is unlimited
-    keep: Mapping[str, int] = field(default_factory=dict)  # the part of min that is never lent
+    min: Mapping[str, float] = field(default_factory=dict)
+    max: Mapping[str, float] = field(default_factory=dict)  # a resource that is left out is unlimited
+    keep: Mapping[str, float] = field(default_factory=dict)  # the part of min that is never lent
 
     def weight_for(self, resource: str) -> float:
         return self.weights.get(resource, self.weight)
@@ -42,7 +42,7 @@ class Teams(Protocol):
     def declared(self) -> Iterable[str]:
         """The teams that exist even while they have no pod, parents included."""
 
-    def used_by(self, team: str, resource: str) -> int:
+    def used_by(self, team: str, resource: str) -> float:
         """By its bound pods, of a resource that its terms name."""
 
 

@@ -17,7 +17,7 @@ _IDLE_SECONDS = 3600  # by then every scrape has seen its last values
 
 @dataclass(slots=True)
 class Meter:
-    devices: int = 0
+    devices: float = 0
     seconds: float = 0
     read_at: float = 0
 
@@ -26,7 +26,7 @@ class Meter:
 class NamespaceUsage:
     meters: dict[tuple[str, str], Meter] = field(default_factory=dict)  # by resource and model
     lost_seconds: dict[str, float] = field(default_factory=dict)  # by resource
-    waiting: dict[str, int] = field(default_factory=dict)  # devices, by resource
+    waiting: dict[str, float] = field(default_factory=dict)  # devices, by resource
     starts: int = 0
     wait_seconds: float = 0
     pods: int = 0  # that are counted in `meters` or `waiting`
@@ -38,7 +38,7 @@ class _OnNode:
     """The pods there with one resource. Its model is read again when nodes change, as labels can come after pods."""
 
     model: str | None
-    devices: dict[NamespaceUsage, int] = field(default_factory=dict)
+    devices: dict[NamespaceUsage, float] = field(default_factory=dict)
 
 
 class Usage:
@@ -62,7 +62,7 @@ class Usage:
     def count_pod(self, pod: Pod, node: str, sign: int) -> None:
         if sign < 0:
             self._stop(pod.uid)
-        elif devices_of(pod.requests):
+        elif devices_of(pod.bill()):
             self._running[pod.uid] = (usage := self._of(pod), pod, node)
             self._run(usage, pod, node, 1)
 
@@ -77,19 +77,19 @@ class Usage:
         """The pod as it now waits, or None if it does not."""
         usage, old = self._waiting.get(uid, (None, None))
         if usage and old:
-            if pod and pod.requests == old.requests:
+            if pod and pod.bill() == old.bill():
                 return
             del self._waiting[uid]
             self._wait(usage, old, -1)
             if started and self._counting:
                 usage.starts += 1
                 usage.wait_seconds += max(0, self._now() - old.created) if old.created else 0
-        if pod and devices_of(pod.requests):
+        if pod and devices_of(pod.bill()):
             self._waiting[uid] = (usage := self._of(pod), pod)
             self._wait(usage, pod, 1)
 
     def note_eviction(self, pod: Pod) -> None:
-        for resource, amount in devices_of(pod.requests):
+        for resource, amount in devices_of(pod.bill()):
             if self._is_offered(resource):
                 lost = self._of(pod).lost_seconds
                 lost[resource] = lost.get(resource, 0) + amount * run_time(pod, self._now())
@@ -117,7 +117,7 @@ class Usage:
         usage.pods += sign
         if not usage.pods:
             usage.touched_at = self._now()
-        for resource, amount in devices_of(pod.requests):
+        for resource, amount in devices_of(pod.bill()):
             if waiting := usage.waiting.pop(resource, 0) + sign * amount:
                 usage.waiting[resource] = waiting
 
@@ -129,7 +129,7 @@ class Usage:
         usage.pods += sign
         if not usage.pods:
             usage.touched_at = self._now()
-        for resource, amount in devices_of(pod.requests):
+        for resource, amount in devices_of(pod.bill()):
             if (there := self._on_nodes.get((node, resource))) is None:
                 there = self._on_nodes[node, resource] = _OnNode(self._model(node, resource))
             self._turn(usage, resource, there.model, sign * amount)
@@ -138,7 +138,7 @@ class Usage:
             elif not there.devices:
                 del self._on_nodes[node, resource]
 
-    def _turn(self, usage: NamespaceUsage, resource: str, model: str | None, more: int) -> None:
+    def _turn(self, usage: NamespaceUsage, resource: str, model: str | None, more: float) -> None:
         if model is not None:
             if (meter := usage.meters.get((resource, model))) is None:
                 meter = usage.meters[resource, model] = Meter()

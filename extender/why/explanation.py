@@ -1,6 +1,6 @@
 """What `why` answers."""
 
-from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,7 +16,7 @@ class Explanation:
     pods: list[str] = field(default_factory=list)  # those that wait for this reason
     status: str = "waits"
     warnings: list[Reason] = field(default_factory=list)  # worth knowing, but no cause of waiting
-    devices: Counter[str] = field(default_factory=Counter)  # what those pods ask for
+    devices: Mapping[str, float] = field(default_factory=dict)  # what those pods ask for
 
     @property
     def subject(self) -> str:

@@ -21,8 +21,8 @@ from extender.gangs.waiter import Waiter
 from extender.objects import kinds
 from extender.objects.kinds import Raw, Ref
 from extender.objects.pods import DEFAULT_SCHEDULER, Pod
-from extender.objects.quantity import is_device
-from extender.objects.reasons import Code, Reason, Trait, some_of
+from extender.objects.quantity import is_device, total
+from extender.objects.reasons import UNPREPARED, Code, Reason, Trait, some_of
 from extender.objects.words import counted
 from extender.snapshot.replay import Replay
 from extender.snapshot.snapshot import Snapshot
@@ -268,7 +268,7 @@ class Inquiry:
         elif reason:
             yield reason
         elif not neglect and not mistaken:
-            yield _no_cause(pod, node, not_modelled(replay, pod) if node else ())
+            yield _no_cause(pod, node, not_modelled(replay, pod) if node else (), replay.cluster.being_prepared(pod))
         if ours:
             yield from replay.policies.notes(pod)
 
@@ -323,11 +323,8 @@ def _about(pod: Pod, reason: Reason) -> Reason:
     return replace(reason, text=f"pod {pod}: {reason.text}")
 
 
-def _devices(pods: Iterable[Pod]) -> Counter[str]:
-    devices: Counter[str] = Counter()
-    for resource, amount in (request for pod in pods for request in pod.requests if is_device(request[0])):
-        devices[resource] += amount
-    return devices
+def _devices(pods: Iterable[Pod]) -> dict[str, float]:
+    return {name: amount for name, amount in total([(pod.bill(), 1) for pod in pods]).items() if is_device(name)}
 
 
 def _distinct(reasons: Iterable[Reason], pods: list[Pod]) -> list[Reason]:
@@ -343,7 +340,10 @@ def _distinct(reasons: Iterable[Reason], pods: list[Pod]) -> list[Reason]:
     return [first, *rest]
 
 
-def _no_cause(pod: Pod, node: str | None, doubts: Iterable[str] = ()) -> Reason:
+def _no_cause(pod: Pod, node: str | None, doubts: Iterable[str] = (), awaited: str = "") -> Reason:
+    if awaited:
+        text = f"pod {pod} has room, and waits for {awaited}"
+        return Reason(Code.STARTING, text, {"moreNodesWouldHelp": False}, UNPREPARED)
     if node is None:
         text = f"pod {pod}: no cause was found in what could be read"
         return Reason(Code.UNDETERMINED, text, {}, "Go by what the scheduler says, or ask someone who may read more.")

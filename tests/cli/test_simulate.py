@@ -113,3 +113,27 @@ def test_mistakes_are_named(simulate, flags, message):
     result = simulate(["8000,8192,4,T4"], ["1000,1024,1"], *flags)
     assert result.exit_code == 2
     assert message in result.stderr
+
+
+def test_with_shares_small_pods_fill_a_card_together(tmp_path):
+    (tmp_path / "nodes.csv").write_text(f"{NODES}\n64000,65536,2,T4")
+
+    def run(gpu_milli, *flags):
+        (tmp_path / "pods.csv").write_text(f"cpu_milli,memory_mib,num_gpu,gpu_milli\n100,128,1,{gpu_milli}")
+        files = [f"--{name}={tmp_path / name}.csv" for name in ("nodes", "pods")]
+        return CliRunner().invoke(main, ["simulate", *files, *flags], catch_exceptions=False)
+
+    for figures in means(run(300, "--shares", "-ojson")).values():
+        assert (figures["atFullDemand"], figures["end"]) == (90, 90)
+    assert means(run(300, "-ojson"))["pack"]["end"] == means(run("", "--shares", "-ojson"))["pack"]["end"] == 100
+    assert "at 100%" in run(300, "--shares").stdout
+    assert "line 2: gpu_milli is 1500" in run(1500, "--shares").stderr
+
+
+def test_a_replay_gives_a_share_back(tmp_path):
+    (tmp_path / "nodes.csv").write_text(f"{NODES}\n64000,65536,1,T4")
+    rows = ["cpu_milli,memory_mib,num_gpu,gpu_milli,creation_time,deletion_time", "1,1,1,600,0,50", "1,1,1,600,10,100"]
+    (tmp_path / "pods.csv").write_text("\n".join(rows))
+    files = [f"--{name}={tmp_path / name}.csv" for name in ("nodes", "pods")]
+    figures = means(CliRunner().invoke(main, ["simulate", *files, "--shares", "--replay", "-ojson"]))["pack"]
+    assert (figures["peakAllocated"], figures["podsThatWaited"], figures["podsNeverPlaced"]) == (60, 1, 0)

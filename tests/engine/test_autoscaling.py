@@ -7,6 +7,7 @@ from extender.memory.objects import node, pod, pod_group
 from extender.objects import kinds
 from tests.kit.builders.constraints import GATED, mounting, volume
 from tests.kit.builders.quotas import quota
+from tests.kit.dra import objects as dra
 from tests.kit.model.autoscaler import CONSUMES, ZONE, Pool
 from tests.kit.rigs.cloud import Cloud
 
@@ -330,3 +331,13 @@ def test_nodes_go_to_the_first_gang_however_soon_one_follows_another(steps):
     cloud.add(node("n3", 8))
     cloud.advance(3)
     assert sorted(cloud.bound()) == ["a1", "a2", "a3"]
+
+
+def test_a_gang_with_claim_templates_is_shown_as_pods_since_a_request_would_be_refused():
+    cloud = Cloud("request", Pool(4), nodes=pooled("n1"))
+    cloud.add(dra.template("nothing"))
+
+    cloud.gang("a", [8, 8], **dra.asking("nothing"), **GATED)
+    cloud.advance(300)
+
+    assert len(cloud.autoscaler.bought) == 1 and not cloud.counts["Create"]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from extender.dra.cel import DeviceSelector
+from extender.dra import cel
 from extender.memory.objects import node, pod_group
 from extender.objects import kinds
 from tests.kit.dra import objects
@@ -178,16 +178,17 @@ def test_a_gang_waits_for_a_missing_claim_template_or_class_and_takes_nothing():
 
 def test_costly_selectors_are_evaluated_one_at_a_time_between_the_verbs(monkeypatch):
     """Each reads the UUID, so that no verdict serves a second device."""
-    loops = [f'[{n}].all(x, device.attributes["{objects.GPUS}"].uuid != "")' for n in range(4)]
-    rig, evaluated, evaluate = Rig(n1=8), [], DeviceSelector._evaluate
-    monkeypatch.setattr(DeviceSelector, "_evaluate", lambda *given: evaluated.append(given) or evaluate(*given))
+    uuid = f'device.attributes["{objects.GPUS}"].uuid'
+    loops = [f'[{n}].all(x, !{uuid}.matches("^none{{9}}$"))' for n in range(4)]
+    rig, evaluated, evaluate = Rig(n1=8), [], cel._evaluate
+    monkeypatch.setattr(cel, "_evaluate", lambda *given: evaluated.append(given[1]) or evaluate(*given))
     rig.skipped.add("a1")
     rig.add(template("costly", request(8, selectors=[{"cel": {"expression": each}} for each in loops])))
     rig.api.create(kinds.PODS, pod("a1", "costly", group="a"))
 
     by_step, before = [], 0
     while rig.step():
-        by_step.append(sum(selector.cost > 100 for selector, _ in evaluated[before:]))
+        by_step.append(sum(text.cost > 1000 for text in evaluated[before:]))
         before = len(evaluated)
 
     assert (max(by_step), sum(by_step)) == (1, 32)

@@ -6,7 +6,7 @@ from extender.engine.effects import Deallocate, Outcome, Result
 from extender.memory.objects import node, pod_group
 from extender.objects import kinds
 from tests.kit.dra import objects
-from tests.kit.dra.objects import CARDS, CHANNELS, claim, first_available, pod, request, reserved_for, template
+from tests.kit.dra.objects import CARDS, CHANNELS, FABRIC, claim, first_available, pod, request, reserved_for, template
 from tests.kit.rigs.devices import UNTIL_FREED, Rig
 
 HOSTNAME = "kubernetes.io/hostname"
@@ -36,7 +36,7 @@ def test_two_rivals_start_one_after_the_other():
     [template("t", request(2), same="root"), template("t", first_available(request(2))), template("t", request(None))],
     ids=["constraint", "alternatives", "all"],
 )
-def test_rivals_that_are_not_modelled_do_not_deadlock(asked):
+def test_rivals_whose_claims_count_as_a_whole_do_not_deadlock(asked):
     rig = Rig(n1=2, n2=2, n3=2, n4=2)
     rig.add(asked)
 
@@ -158,7 +158,8 @@ def test_nobody_is_evicted_for_a_claim_that_was_allocated_by_hand():
 
 def test_a_gang_that_is_not_modelled_evicts_nobody():
     rig = Rig(n1=2)
-    rig.add(template("pair", request(2), same="root"))
+    rig.add(template("pair", request(2), request(1, FABRIC)), objects.device_class(FABRIC))
+    rig.add(objects.resource_slice(None, [{"name": "link"}], FABRIC))
     rig.start("low", "gpus-2")
 
     rig.submit("a", 1, "pair", priority=9)

@@ -6,6 +6,7 @@ from extender.objects import kinds
 from tests.explain.rig import Installation, gang, gangway, said, snapshot_of
 from tests.kit.builders.constraints import GATED
 from tests.kit.builders.quotas import quota
+from tests.kit.dra import objects as dra
 from tests.kit.model.autoscaler import ZONE, Pool
 from tests.kit.rigs.cloud import Cloud
 
@@ -43,6 +44,13 @@ def test_doctor_names_the_flags_that_requests_need(doctor):
     assert "is Karpenter" in doctor("request", image="example.com/karpenter/controller:1")
     assert "ignores the pods of scheduler gangway" in doctor("pods", image=image, flags=["--allowed-scheduler-names=a"])
     assert "CrdMissing" in doctor("request", absent=[kinds.PROVISIONING_REQUESTS.resource])
+
+
+def test_doctor_names_the_flag_by_which_karpenter_passes_over_resource_claims(doctor):
+    waiting, image = dra.pod("p", "t"), "example.com/karpenter/controller:1"
+    assert "--ignore-dra-requests=false" in doctor("pods", waiting, image=image)
+    assert "resource claims" not in doctor("pods", waiting, image=image, flags=["--ignore-dra-requests=false"])
+    assert "resource claims" not in doctor("pods", image=image)
 
 
 def test_doctor_finds_a_gang_whose_request_was_ignored(doctor):

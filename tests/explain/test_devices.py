@@ -164,3 +164,82 @@ def test_fit_refuses_an_allocation_mode_that_does_not_exist(saved):
     template["spec"]["spec"]["devices"]["requests"][0]["exactly"]["allocationMode"] = "exactcount"
     result = fit(saved, [template, dra.pod("p", "t")], *CLUSTER)
     assert (result.exit_code, "allocationMode: must be ExactCount or All" in result.output) == (2, True)
+
+
+def test_a_gpu_and_a_nic_that_are_free_on_different_roots_are_blamed_on_the_claim(ask):
+    nics = [dra.device_class(dra.NICS), dra.nic_slice("n1", 0), dra.nic_slice("n2", 1)]
+    wired = dra.template("t", dra.request(), dra.request(1, dra.NICS), same="root")
+    said = ask("why p", *nics, *in_use("a", "n1", 0, 1), *in_use("b", "n2", 2, 3), wired, dra.pod("p", "t"))
+    claim = f"(1 {dra.GPUS} and 1 {dra.NICS} with the same root)"
+    assert f"NoRoom: pod default/p: no node has free devices for its resource claim {claim}" in " ".join(said.split())
+    assert "2 in class nic.example.com, 2 sets would serve its claim, 0 are free" in " ".join(said.split())
+    assert "More nodes would help: yes" in said
+
+
+def test_a_node_that_has_lost_its_slice_is_named(saved):
+    nodes = [node(name, 0) for name in ("n1", "n2", "n3")] + [node("head", 0, cpu=4)]
+    cluster = [
+        *nodes,
+        dra.device_class(),
+        dra.gpu_slice("n1", 4),
+        dra.gpu_slice("n3", 4),
+        dra.template("t", dra.request(4)),
+    ]
+    said = gangway("why", "podgroup/a", saved(snapshot_of(*cluster, *gang("a", [0] * 3, **dra.asking("t"))))).stdout
+    assert f"node n2 publishes no device of class {dra.GPUS}" in " ".join(said.split())
+    assert f"ee whether the driver {dra.GPUS} runs there" in " ".join(said.split())
+
+
+def test_a_pod_whose_devices_are_being_attached_is_told_so(ask):
+    held, _ = in_use("p", "n1", 0)
+    held["status"]["allocation"]["devices"]["results"][0]["bindingConditions"] = ["Attached"]
+    said = " ".join(ask("why p", held, dra.pod("p", claims=["p"])).split())
+    assert "waits for the devices of resource claim p to report Attached" in said
+
+
+def test_nodes_shows_each_card_with_its_shares(ask):
+    result = {
+        "request": "r0",
+        "driver": dra.CARDS,
+        "pool": "plain",
+        "device": "card-1",
+        "consumedCapacity": {"memory": "16Gi"},
+    }
+    status = {"allocation": {"devices": {"results": [result]}}}
+    shares = [dra.claim(name, dra.request(1, dra.CARDS)) | {"status": status} for name in "ab"]
+    cards = dra.resource_slice("plain", [dra.card(0), dra.card(1)], dra.CARDS)
+    (row,) = (
+        it.split() for it in ask("nodes", dra.device_class(dra.CARDS), cards, *shares).splitlines() if "plain" in it
+    )
+    assert (row[2:6], row[-2:]) == (["2", "0.5", "0", "1.5"], ["-", "25+25%"])
+
+
+def resource_quota(hard):
+    return {
+        "apiVersion": "v1",
+        "kind": "ResourceQuota",
+        "metadata": {"name": "q", "namespace": "default"},
+        "spec": {"hard": hard},
+    }
+
+
+@pytest.mark.parametrize(
+    ("asked", "most", "starts"),
+    [
+        (dra.request(2), 5, True),
+        (dra.request(2), 4, False),
+        (dra.first_available(dra.request(3), dra.request(1)), 6, False),
+        (dra.request(None), 64, False),
+    ],
+)
+def test_fit_applies_a_resource_quota_on_a_class(saved, asked, most, starts):
+    limit = resource_quota({f"{dra.GPUS}.deviceclass.resource.k8s.io/devices": str(most)})
+    manifests = [dra.template("t", asked), workload("Job", "train", 0, size=2, **dra.asking("t"))]
+    result = fit(saved, manifests, *CLUSTER, *in_use("a", "n1", 0), limit)
+    assert (result.exit_code == 0, "would never get its resource claim" in result.stdout) == (starts, not starts)
+
+
+def test_fit_charges_a_resource_claim_in_the_manifest(saved):
+    manifests = [dra.claim("c", dra.request(2)), dra.pod("p", claims=["c"])]
+    result = fit(saved, manifests, *CLUSTER, resource_quota({"count/resourceclaims.resource.k8s.io": "0"}))
+    assert result.exit_code == 1 and "ResourceClaim default/c would be refused" in result.stdout

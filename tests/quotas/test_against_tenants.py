@@ -438,7 +438,7 @@ def test_the_waiter_is_told_that_an_eviction_was_denied():
 
 @pytest.mark.parametrize("asks", [dra.first_available(dra.request(4), dra.request(1)), dra.request(None)], ids=str)
 @pytest.mark.parametrize(("most", "started"), [(3, 0), (4, 1), (8, 2)])
-def test_a_claim_that_only_the_scheduler_can_count_does_not_pass_a_max(asks, most, started):
+def test_a_claim_must_fit_the_max_with_the_most_that_it_could_get(asks, most, started):
     rig = Rig(n1=4, n2=4)
     rig.add(dra.template("odd", asks), quota("default", {DEVICES: 0}, {DEVICES: most}))
     rig.add(dra.pod("p1", "odd"), dra.pod("p2", "odd"))

@@ -7,6 +7,8 @@ from extender.objects import kinds
 from extender.snapshot.replay import Inventory
 from extender.why.room import not_modelled
 from tests.explain.rig import snapshot_of
+from tests.kit.differential.gangway_side import gangway_feasible
+from tests.kit.differential.in_memory import as_stored
 from tests.kit.dra import objects as dra
 
 CLASSES = [
@@ -61,6 +63,14 @@ REQUESTS = {
     "shares of two devices": ([share(2, "30Gi")], "cards"),
     "one request does not take one device twice": ([share(3, "16Gi")], ""),
     "two requests may": ([share(1, "32Gi"), share(1, "32Gi"), share(1, "32Gi")], "cards"),
+    "all of a node's": ([dra.request(None)], "two four plugin"),
+    "all, and one more": ([dra.request(None), dra.request(1)], ""),
+    "alternatives": ([dra.first_available(dra.request(8), share(1, "40Gi"))], "cards plugin"),
+    "an alternative is given up for a later request": (
+        [dra.first_available(dra.request(2), dra.request(1)), dra.request(1)],
+        "two four plugin",
+    ),
+    "admin access needs such a device": ([dra.request(3, adminAccess=True)], "four plugin"),
 }
 
 
@@ -73,6 +83,7 @@ def test_an_allocated_claim_ties_its_pod_to_the_node():
     held = dra.claim("c", dra.request(2)) | {"status": {"allocation": dra.allocation("two", 0, 1)}}
     assert allowed(held, dra.pod("p", claims=["c"])) == "two"
     assert allowed(held, dra.template("t", dra.request()), dra.pod("p", "t")) == "four plugin"
+    assert allowed(held, dra.template("t", dra.request(adminAccess=True)), dra.pod("p", "t")) == "two four plugin"
 
 
 def test_a_class_serves_an_extended_resource_only_where_the_node_lacks_it():
@@ -81,10 +92,10 @@ def test_a_class_serves_an_extended_resource_only_where_the_node_lacks_it():
 
 DOUBTS = {
     "": dra.template("t", dra.request(2, selector=LOW)),
-    "constraints between its devices": dra.template("t", dra.request(2), same="root"),
-    "a device request with alternatives": dra.template("t", dra.first_available(dra.request(8), dra.request(1))),
-    "a request for all devices of a node": dra.template("t", dra.request(None)),
-    "a device request with admin access": dra.template("t", dra.request(adminAccess=True)),
+    "a constraint on a request for all devices": dra.template("t", dra.request(None), same="root"),
+    "a device selector that could take too much time or memory": dra.template(
+        "t", dra.request(selector="[1].all(a, [1].all(b, [1].all(c, [1].all(d, true))))")
+    ),
     "devices that are not tied to one node": dra.template("t", dra.request(1, dra.FABRIC)),
     "a device selector that Gangway cannot evaluate": dra.template("t", dra.request(selector="isIP('a')")),
 }
@@ -101,3 +112,29 @@ def test_without_the_right_to_read_them_devices_are_left_to_the_scheduler(kind):
     assert not_modelled(*replay_of(template, dra.pod("p", "t"), unread=[kind])) == ["a resource claim"]
     assert not_modelled(*replay_of(dra.pod("p", gpus=5), unread=[kind])) == ["devices that DRA serves"]
     assert allowed(dra.pod("p", gpus=5), unread=[kind]) == "two four cards"
+
+
+def test_a_search_that_gives_up_leaves_a_doubt():
+    """Thirteen devices with different roots, where there are twelve roots."""
+    apart = dra.template("t", *[dra.request()] * 13, constraints=[{"distinctAttribute": f"{dra.GPUS}/root"}])
+    objects = [node("large"), dra.gpu_slice("large", 24), apart, dra.pod("p", "t")]
+    assert not_modelled(*replay_of(*objects)) == ["a resource claim with more ways to be served than Gangway tries"]
+
+
+@pytest.mark.parametrize(("minor", "nodes"), [(36, set()), (37, {"n"})])
+def test_up_to_1_36_a_card_is_lost_to_a_pod_once_a_constraint_has_turned_its_partitions_down(minor, nodes):
+    """The first card has one quarter left, and the second is free."""
+    results = [{"request": "r0", "driver": dra.PARTS, "pool": "n", "device": f"card-0-1q-{it}"} for it in range(3)]
+    held = dra.claim("held", dra.partition(1, 3)) | {"status": {"allocation": {"devices": {"results": results}}}}
+    pair = dra.claim("pair", dra.partition(1, 2), constraints=[{"matchAttribute": f"{dra.PARTS}/parent"}])
+    objects = as_stored([node("n"), dra.device_class(dra.PARTS), *dra.partition_slices("n", 2), held, pair])
+    assert gangway_feasible(as_stored([dra.pod("p", claims=["pair"])]), objects, minor) == [nodes]
+
+
+def test_partitions_in_a_snapshot_without_their_counters_leave_a_doubt():
+    cut, _ = dra.partition_slices("two", 1)
+    cut["spec"]["pool"]["resourceSliceCount"] = 1
+    for device in cut["spec"]["devices"]:
+        del device["consumesCounters"][0]["counters"]
+    objects = [cut, dra.device_class(dra.PARTS), dra.template("t", dra.partition(1)), dra.pod("p", "t")]
+    assert not_modelled(*replay_of(*objects)) == ["partitions whose counters Gangway cannot follow"]

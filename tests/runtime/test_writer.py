@@ -25,8 +25,14 @@ class Bench:
         self.leadership = Leadership(elected=True)
         self.leadership.confirm("first", math.inf, time.monotonic() + 600)
         self.writer = Writer(
-            self._send, self.leadership, lambda _: "7", lambda *_: None, lambda *end: self.finished.append(end)
+            self._send,
+            self.leadership,
+            lambda _: "7",
+            lambda *_: None,
+            lambda *end: self.finished.append(end),
+            lambda _: self.withdrawal,
         )
+        self.withdrawal = None
         self.versions, self.fences, self._binds = [], [], {}
 
     async def _send(self, write):

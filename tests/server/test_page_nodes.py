@@ -5,6 +5,7 @@ from selenium.webdriver import Keys
 
 from extender.memory.objects import GPU, node, pod
 from tests.kit.builders.quotas import quota
+from tests.kit.dra import objects as dra
 from tests.server.browser import PHONE
 from tests.server.clusters import (
     A100,
@@ -154,3 +155,30 @@ async def test_five_thousand_nodes_make_a_small_document_that_can_be_searched(pa
         await page.open(f"{rig.status_url}/#node=n4998")
         await page.shows(".node-details", "n4998")
         assert await page.comes_into_view(".node-details")
+
+
+async def test_a_card_that_is_shared_shows_who_has_which_part(page):
+    def holding(name, card, memory):
+        result = {
+            "request": "r0",
+            "driver": dra.CARDS,
+            "pool": "n1",
+            "device": card,
+            "consumedCapacity": {"memory": memory},
+        }
+        claim = dra.claim(name, dra.request(1, dra.CARDS)) | {
+            "status": {"allocation": {"devices": {"results": [result]}}}
+        }
+        claim["metadata"]["finalizers"] = [dra.FINALIZER]
+        return claim, dra.pod(name, claims=[name], nodeName="n1")
+
+    cards = [node("n1"), dra.device_class(dra.CARDS), dra.resource_slice("n1", [dra.card(0), dra.card(1)], dra.CARDS)]
+    async with rig_of(*cards, *holding("a", "card-0", "16Gi"), *holding("b", "card-0", "32Gi")) as rig:
+        await page.open(rig.status_url)
+        await page.shows(".domain .row", "0.75 used, 1.25 free")
+        assert (
+            len(await page.texts("[data-node=n1] .shared-card")) == len(await page.texts("[data-node=n1] .used")) == 2
+        )
+        await page.click("[data-node=n1]")
+        assert "25% default/a · 50% default/b" in await page.shows(".node-details", "2 cards")
+        assert page.complaints() == []

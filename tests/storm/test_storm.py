@@ -3,7 +3,7 @@
 import pytest
 
 from tests.kit.storm.contests import CONTESTS
-from tests.kit.storm.findings import KNOWN_BROKEN, Check
+from tests.kit.storm.findings import Check
 from tests.kit.storm.run import play
 from tests.kit.storm.script import DRAWN_APART, FAULTS, FEATURES, Script, Step, script_of
 from tests.kit.storm.shrink import shrink, story_of
@@ -16,6 +16,7 @@ def without(features, *seeds):
 # These reach rare faults.
 PINNED = without(DRAWN_APART, 41, 42, 100, 1097, 5210, 5273, 6162, 6183, 10924, 20485)
 PINNED += without(["gate policy"], 50107, 50226, 50295, 50336)
+PINNED += [script_of(7, ["devices", "extended resources", "scheduler restarts", "slow writes"])]
 SCRIPTS = [*map(script_of, range(30)), *PINNED]
 
 
@@ -23,22 +24,9 @@ def contest(name, seed=0, *traits):
     return Script(seed, CONTESTS[name].needs | {*traits}, (), name)
 
 
-# When one of these passes, delete it. With the last of its check, take that out of KNOWN_BROKEN.
-EXPECTED_TO_FAIL = [
-    (
-        Check.HAS_DEVICES_AFTER_RESTART,
-        script_of(7, ["devices", "extended resources", "scheduler restarts", "slow writes"]),
-    ),
-]
-
-
-class StillBroken(AssertionError):
-    pass
-
-
 @pytest.mark.parametrize("script", SCRIPTS, ids=lambda script: script.seed)
 def test_the_invariants_survive_a_storm(script):
-    for finding in play(script).findings.unexpected():
+    for finding in play(script).findings.values():
         pytest.fail(story_of(shrink(script, finding.check), finding.check), pytrace=False)
 
 
@@ -51,19 +39,6 @@ def test_the_invariants_survive_a_contest(name, seed):
 
 def test_those_seeds_have_every_feature_and_fault():
     assert {trait for script in SCRIPTS for trait in script.traits} >= {*FEATURES, *DRAWN_APART, *FAULTS}
-
-
-@pytest.mark.xfail(strict=True, raises=StillBroken)
-@pytest.mark.parametrize(("check", "script"), EXPECTED_TO_FAIL, ids=lambda it: getattr(it, "name", None) or it.contest)
-def test_the_checks_that_are_known_to_fail(check, script):
-    findings = play(script).findings
-    assert not findings.unexpected()
-    if check in findings:
-        raise StillBroken(findings[check])
-
-
-def test_no_check_is_excused_without_a_test_that_fails():
-    assert {check for check, _ in EXPECTED_TO_FAIL} == KNOWN_BROKEN
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary, WeakSet
 
 from extender.engine.admit.admission import Admission
 from extender.engine.autoscaling.ask import ASKS_AGAIN_AT, Ask, AskAsAWhole, Asked
+from extender.engine.autoscaling.orders import goes_by_request
 from extender.engine.autoscaling.provisioning import Provisioner
 from extender.engine.autoscaling.showing import Showing
 from extender.engine.effects import RecordEvent
@@ -108,7 +109,7 @@ class Asks(Part):
             return not verdict.ask.orders
         # It is in line. A gate that its owner did not ask for must not cost it nodes that it would have got without.
         is_ours = any(annotations.GATED_BY in pod.annotations or not pod.gates for pod in verdict.request.members)
-        return is_ours and self._settings.mode != "request"
+        return is_ours and not goes_by_request(verdict.request.demand, self._settings)
 
     def _begin(self, gang: Gang, ask: Ask) -> None:
         if len(self._asks) >= self._settings.max_gangs:

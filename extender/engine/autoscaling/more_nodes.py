@@ -8,7 +8,14 @@ from typing import Any
 from extender.cluster.autoscaler_signs import has_left_marks, latest_creation, may_run
 from extender.engine.autoscaling.ask import ASKS_AGAIN_AT, Ask, AskAsAWhole, awaiting_nodes
 from extender.engine.autoscaling.asks import Asks
-from extender.engine.autoscaling.orders import NAME_PREFIX, digest_of, domains_by_room, orders_for, topology_key
+from extender.engine.autoscaling.orders import (
+    NAME_PREFIX,
+    digest_of,
+    domains_by_room,
+    goes_by_request,
+    orders_for,
+    topology_key,
+)
 from extender.engine.env import Part
 from extender.engine.hooks import Blocked
 from extender.gangs.gang import Gang
@@ -96,13 +103,14 @@ class MoreNodes(Part):
         asked, demand, settings = self.asks.past(gang), request.demand, self.config.autoscaling
         fitting = Counter(shape for shape, _ in (yield from plan_some(demand, view)).placements)
         key, domains = topology_key(demand), []
-        if key and settings.mode == "request":
+        is_ordered = goes_by_request(demand, settings)
+        if key and is_ordered:
             domains = domains_by_room((yield from pose(demand, view)), key, asked.refused_domains)
         if key and key not in _OF_NODE_GROUPS and not self.cluster.nodes.domains(key).numbers:
             return None
         now = self.timers.now()
         ask = Ask(demand, digest_of(demand), now, now + settings.wait_seconds, fitting.total())
-        if settings.mode == "request":
+        if is_ordered:
             ask.domain, ask.further_domains = {key: domains[0]} if domains else {}, len(domains) > 1
             ask.orders = orders_for(gang, request.members, demand, fitting, ask.domain, settings, whole=asked.whole)
             self.asks.read_answers(ask)

@@ -111,6 +111,11 @@ def domains_by_room(problem: Problem, key: str, tried: Collection[str]) -> list[
     return sorted(values, key=lambda value: (-room[domains.numbers[value]], value))
 
 
+def goes_by_request(demand: Demand, settings: Autoscaling) -> bool:
+    """Cluster Autoscaler makes no claims from templates for the pods of a request, so those would fit nowhere."""
+    return settings.mode == "request" and not any(each.template for it in demand for each in it.pod.resource_claims)
+
+
 def _devices(shape: Shape) -> tuple[str, ...]:
     return tuple(class_of(name) for name, _ in shape.requests if is_device(name))
 

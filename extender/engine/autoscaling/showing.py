@@ -19,7 +19,7 @@ from extender.objects.pods import Pod
 from extender.objects.reasons import Trait
 from extender.objects.shapes import Shape
 from extender.quotas.limits import copies_allowed
-from extender.quotas.use import Use
+from extender.quotas.use import Charge, Use
 
 _LEAST_SHOWN = 100  # pods of one kind
 _SHOWN_FOR_A_NEW_POD = 4  # an autoscaler that delivers sees the whole of a large sweep within a few of its rounds
@@ -126,7 +126,7 @@ class Showing(Part):
         if count and self.cluster.quotas.enforced:
             use.add(self.cluster.quotas.assign(pod).path, self._asked_by(pod), count)
 
-    def _asked_by(self, pod: Pod) -> tuple[tuple[str, int], ...]:
+    def _asked_by(self, pod: Pod) -> Charge:
         return self.cluster.quotas.asked_by(pod) if self.cluster.quotas.enforced else ()
 
 

@@ -25,10 +25,7 @@ def pod_template(shape: Shape, domain: dict[str, str]) -> Raw:
         for name, amount in without_claims(shape.requests)
         if name != "pods"
     }
-    claims = [
-        {"name": entry, **({"resourceClaimTemplateName": template} if template else {"resourceClaimName": claim})}
-        for entry, claim, template in pod.resource_claims
-    ]
+    claims = [{"name": entry, "resourceClaimName": claim} for entry, claim, _ in pod.resource_claims]
     ports = [
         _given(containerPort=each.port, hostPort=each.port, protocol=each.protocol, hostIP=each.address)
         for each in own.ports

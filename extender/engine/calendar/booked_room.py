@@ -1,26 +1,26 @@
 """Which room a reservation has, and which pods may still be there when it begins."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Container, Mapping, Sequence
 from dataclasses import dataclass
 from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
 
+from extender.cluster.state import Cluster
 from extender.engine.calendar.ends import Ends, ends_by
 from extender.engine.calendar.spells import Spells
 from extender.engine.env import Part
 from extender.gangs.degraded import is_dead
 from extender.objects.lifetimes import End
 from extender.objects.pods import Pod
-from extender.objects.quantity import DRA_PREFIX, Requests, as_requests, format_requests, is_device, total
+from extender.objects.quantity import CARD, DRA_PREFIX, Bill, Requests, as_requests, format_requests, is_device, total
 from extender.objects.reasons import some_of
 from extender.objects.reservations import Reservation
 from extender.objects.selectors import CORDON
 from extender.objects.words import counted
 from extender.planning.work import Work
-from extender.teams.shares import by_class
 
 _LAST_MOMENT = 1e12  # stands for an end that nobody knows, where ends are compared
 _GO_WITH_DEVICES = ("cpu", "memory", "pods")
@@ -193,11 +193,21 @@ class RoomFinder(Part):
         """Those that would have to leave in time, the soonest first, for the node to have so much free."""
         room, row = self.cluster.ledger.unused_room(), self.cluster.nodes.index[name]
         staying = sorted(self._staying(reservation, name), key=itemgetter(1))
-        used = total((by_class(pod.requests, wanted), 1) for pod, _ in staying)
+        used = total([(counted_as(pod, wanted, self.cluster), 1) for pod, _ in staying])
         short = {it: amount + used.get(it, 0) - int(room.allocatable(it)[row]) for it, amount in wanted.items()}
         late = []
         for pod, end in staying:
-            if frees := [(it, amount) for it, amount in by_class(pod.requests, wanted) if short.get(it, 0) > 0]:
+            if frees := [(it, amount) for it, amount in counted_as(pod, wanted, self.cluster) if short.get(it, 0) > 0]:
                 late.append((pod, end))
                 short |= {it: short[it] - amount for it, amount in frees}
         return late
+
+
+def counted_as(pod: Pod, booked: Container[str], cluster: Cluster) -> Bill:
+    """What a running pod has of these resources. One of a class is what a plain request for it would get there."""
+
+    def unit(name: str) -> float:
+        options = cluster.ledger.devices.offer(name, pod.node).options
+        return options[0].cost / CARD if options else 1
+
+    return tuple((name, amount / unit(name)) for name, amount in pod.bill(with_parts=True) if name in booked)

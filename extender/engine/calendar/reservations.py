@@ -8,7 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from extender.engine.calendar.booked_room import BookedRoom, RoomFinder
+from extender.engine.calendar.booked_room import BookedRoom, RoomFinder, counted_as
 from extender.engine.calendar.recall import Recalls
 from extender.engine.effects import WriteStatus
 from extender.engine.env import Part
@@ -22,7 +22,6 @@ from extender.objects.reservations import Reservation
 from extender.objects.selectors import NODE_NAME, Requirement
 from extender.objects.shapes import Placement, Shape, shape_of
 from extender.planning.work import Work, finish
-from extender.teams.shares import by_class
 
 _ABOVE_ALL = Rank(Tier(True, Standing.SYSTEM, 1 << 62))
 _FRESH_SECONDS = 2
@@ -190,13 +189,14 @@ class Reservations(Part):
         """Pods that may use a part of a node count against that part, so the rest of the node stays open to all."""
         if node not in room.parts:
             return room.nodes[node]
-        ledger, reservation, left = self.cluster.ledger, room.reservation, dict(room.nodes[node])
+        ledger, reservation = self.cluster.ledger, room.reservation
+        left: dict[str, float] = dict(room.nodes[node])
         for pod in sorted(ledger.residents(node).values(), key=lambda it: it.namespace not in reservation.teams):
             is_unused = any(left[name] > 0 for name, _ in reservation.amount if name in left)
             if is_unused and pod.uid not in ledger.in_reserved_part and self.finder.is_welcome(pod, reservation):
                 ledger.in_reserved_part[pod.uid] = reservation.teams
-                left |= {name: left[name] - amount for name, amount in by_class(pod.requests, left) if name in left}
-        return as_requests({name: max(amount, name == "pods") for name, amount in left.items()})
+                left |= {name: left[name] - amount for name, amount in counted_as(pod, left, self.cluster)}
+        return as_requests({name: max(math.floor(amount + 1e-3), name == "pods") for name, amount in left.items()})
 
     def _recall(self, key: Hashable, room: BookedRoom) -> float:
         """A team takes its room back when it has work for it. Maintenance needs all of it."""

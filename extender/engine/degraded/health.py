@@ -11,7 +11,7 @@ from extender.gangs.gang import Gang
 from extender.gangs.phases import Started
 from extender.gangs.progress import read_time
 from extender.objects.pods import Pod
-from extender.objects.quantity import is_device, total
+from extender.objects.quantity import for_people, is_device, total
 
 
 @dataclass(eq=False)
@@ -46,8 +46,8 @@ class Health(Part):
         if not (below or stranded):
             return None
         since = run.degraded.since if run.degraded and run.degraded.below_minimum == below else self._since(gang)
-        used = total((pod.requests, 1) for pod in running) if below else {}
-        idle = {name: amount for name, amount in used.items() if is_device(name)}
+        used = total([(pod.bill(), 1) for pod in running]) if below else {}
+        idle = {name: for_people(amount) for name, amount in used.items() if is_device(name)}
         return Degraded(since, len(running), quorum.minimum, below, stranded, idle)
 
     def _since(self, gang: Gang) -> float:

@@ -10,7 +10,7 @@ from extender.gangs.gang import Gang
 from extender.gangs.phases import Preempting, Reserved
 from extender.ledger.holds import HoldKind
 from extender.objects import annotations
-from extender.objects.reasons import Code, Reason, some_of
+from extender.objects.reasons import UNPREPARED, Code, Reason, some_of
 from extender.objects.words import members_that
 
 _FOLLOWER_SECONDS = 5  # a scheduler that heeds the wake at all does so within its backoff
@@ -29,7 +29,7 @@ class PermitTimeout(Part):
         now, hold = self.timers.now(), booking.hold
         if self._followers_are_stuck(gang, booking):
             return
-        if now >= hold.deadline and (self.is_provisioning(gang, booking) or self._overlooked(gang, booking)):
+        if now >= hold.deadline and (self.preparing(gang, booking) or self._overlooked(gang, booking)):
             hold.deadline = min(now + _EXTENSION_SECONDS, booking.made_at + LONGEST_HOLD_SECONDS)
         if now < hold.deadline:
             self.work.reconcile_by(gang, hold.deadline)
@@ -38,13 +38,13 @@ class PermitTimeout(Part):
         else:
             self._time_out(gang, booking)
 
-    def is_provisioning(self, gang: Gang, booking: Booking) -> bool:
-        """The scheduler has a member's node, and calls bind only when the member's volume exists."""
-        if not gang.has_claims:  # this is asked at every member's bind
-            return False
-        steered = booking.assigned.keys() - booking.open.keys() - booking.waiting_on_permit.keys()
-        needs = self.cluster.volumes.needs
-        return any(needs(gang.members.all[uid]).provisioning for uid in steered)
+    def preparing(self, gang: Gang, booking: Booking) -> str:
+        """What the scheduler waits for before it calls bind for a member whose node it has chosen, if anything."""
+        if not (gang.has_claims or self.cluster.dra.attaching):  # this is asked at every member's bind
+            return ""
+        late = (gang.members.all[uid] for uid in booking.assigned if uid not in booking.waiting_on_permit)
+        found = (self.cluster.being_prepared(pod, has_node=pod.uid not in booking.open) for pod in late)
+        return next(filter(None, found), "")
 
     def _overlooked(self, gang: Gang, booking: Booking) -> bool:
         """From 1.32 on, the end of a pod that repelled a member does not wake it. The scheduler's sweep will."""
@@ -55,6 +55,10 @@ class PermitTimeout(Part):
 
     def _time_out(self, gang: Gang, booking: Booking) -> None:
         gang.attempt.preemption.futile = gang.attempt.preemption.evicted is not None
+        if awaited := self.preparing(gang, booking):
+            text = f"{gang} timed out after {LONGEST_HOLD_SECONDS:g} s: the scheduler still waits for {awaited}"
+            self._give_up(gang, Reason(Code.TIMED_OUT, text, remedy=UNPREPARED))
+            return
         late = [gang.members.all[uid] for uid in booking.assigned if uid not in booking.waiting_on_permit]
         # A follower is offered only while its sibling is held, so waiting for it to come first would be for ever.
         unoffered = (pod for pod in late if pod.uid not in booking.offered and pod.uid not in booking.uninvited)

@@ -96,6 +96,7 @@ class BetterNodeSearch(Part):
             pod.constraints,
             node and node.allocatable,
             *(used[name][row] for name, _ in pod.requests),
+            node and pod.resource_claims and self.cluster.ledger.devices.taken(node.name),
         )
 
     def _better_nodes(self, pod: Pod, rows: Ints) -> Mask | None:
@@ -104,6 +105,8 @@ class BetterNodeSearch(Part):
         if not free.any() or doubts(Shaper(self.cluster, [pod]).shape(pod), scenario):
             return None
         best = most_preferred(self.cluster.nodes, self.policies, pod, free)
+        if choices := scenario.room.choices(pod.requests):
+            best = best & (choices[0] == choices[0][best].min())
         if not best[rows].any():
             return best
         if len(rows) > 1 or self.policies.optional:

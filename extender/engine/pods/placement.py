@@ -187,9 +187,8 @@ class Placer(Part):
             yield Refusal(held, ROOM_HELD)
             yield from self._cleared_for_others(pod, tier)
         if (quotas := self.cluster.quotas).enforced and (quotas.tree.models or quotas.tree.kept):
-            before = (
-                scenario.without([pod]) if pod.also_charged else scenario
-            )  # the scheduler may have allocated its devices
+            # The scheduler may have allocated its devices.
+            before = scenario.without([pod]) if pod.device_costs.fixed else scenario
             yield from QUOTA_LIMITS.refusals(shape_of(pod), before.for_tier(self.cluster.rank_of(pod).tier), {})
         yield from self.policies.refusals(pod, scenario, in_gang=self.gangs.of(pod.uid) is not None)
 

@@ -21,7 +21,7 @@ from extender.gangs.lone import AlikePods
 from extender.gangs.phases import Arriving, Incomplete, Preempting, Queued, Reserved, State
 from extender.gangs.quota_needs import standing_of
 from extender.gangs.waiter import Waiter
-from extender.objects.reasons import Code, Reason, some_of
+from extender.objects.reasons import UNPREPARED, Code, Reason, some_of
 from extender.objects.shapes import Shape
 
 _LARGE = 256  # members or victims
@@ -186,12 +186,13 @@ class Reconciler(Part):
         elif self.committer.commit_if_ready(gang) and not gang.started:
             return
         elif not booking.bind_failure:
+            awaited = self.timeout.preparing(gang, booking)
             gang.cause = Reason(
                 Code.STARTING,
-                f"{gang} has room, and waits for the scheduler to bring its members",
+                f"{gang} has room, and waits for {awaited or 'the scheduler to bring its members'}",
                 {"waitingFor": self._late(gang, booking), "moreNodesWouldHelp": False},
-                "The scheduler waits for a member's volume to be made; `kubectl describe pvc` shows why it is not."
-                if self.timeout.is_provisioning(gang, booking)
+                UNPREPARED
+                if awaited
                 else "If this lasts, `kubectl describe pod` on those members shows the scheduler's own reason.",
             )
         booking.displaced = None

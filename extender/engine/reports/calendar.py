@@ -68,7 +68,7 @@ def _of_claim(engine: Engine, candidate: Candidate) -> dict[str, Any] | None:
         "start": _time(at),
         "end": _time(parts.calendar.starts.ends.if_started(candidate.examples, at).at) if at < math.inf else None,
         "nodes": sorted({slot.node for slot in slots}),
-        "devices": devices_in(Counter(slot.shape.requests for slot in slots).items()),
+        "devices": devices_in(Counter(slot.shape.pod.bill(slot.shape.requests) for slot in slots).items()),
         "team": parts.shares.team_of(candidate.pod),
         "waitingSince": format_time(candidate.since),
         "promised": candidate.is_promised,

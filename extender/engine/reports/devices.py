@@ -6,8 +6,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from extender.cluster.state import Cluster
-from extender.ledger.nodes import Ints, Mask, Node, NodeTable
-from extender.objects.quantity import DRA_PREFIX, Requests, class_of, is_device, total
+from extender.ledger.nodes import Figures, Mask, Node, NodeTable
+from extender.ledger.offers import tainted_cards
+from extender.objects.quantity import DRA_PREFIX, Bill, for_people, is_device, total
 from extender.objects.selectors import CORDON
 from extender.quotas.charges import nodes_of, resource_of
 
@@ -43,25 +44,33 @@ def device_order(resource: str) -> int:
     return 1 if _OTHER_ACCELERATORS.search(resource) else 2
 
 
-def devices_in(many: Iterable[tuple[Requests, int]]) -> dict[str, int]:
-    """The devices among these requests, each taken so many times."""
-    amounts = total((tuple((class_of(name), amount) for name, amount in requests), times) for requests, times in many)
-    return {name: amounts[name] for name in sorted(filter(is_device, amounts), key=device_order)}
+def devices_in(many: Iterable[tuple[Bill, int]]) -> dict[str, float]:
+    """The devices in these bills, each taken so many times."""
+    amounts = total(many)
+    return {name: for_people(amounts[name]) for name in sorted(filter(is_device, amounts), key=device_order)}
 
 
-def device_columns(cluster: Cluster) -> dict[str, dict[str, Ints]]:
+def device_columns(cluster: Cluster) -> dict[str, dict[str, Figures]]:
     nodes = cluster.nodes
     resources = sorted(nodes.devices, key=lambda name: (device_order(name), -nodes.capacity[name].sum()))
     return {resource: columns_by_state(cluster, resource) for resource in resources}
 
 
-def columns_by_state(cluster: Cluster, resource: str) -> dict[str, Ints]:
+def columns_by_state(cluster: Cluster, resource: str) -> dict[str, Figures]:
+    """Shares and partitions are counted in cards."""
     ledger, nodes = cluster.ledger, cluster.nodes
-    allocatable, used = nodes.allocatable[resource], ledger.used[resource]
+    room, unheld = ledger.unused_room(), ledger.room()
+    # A node keeps some of its cores for itself, and those are not ill.
+    unhealthy = np.maximum(nodes.capacity[resource] - nodes.allocatable[resource], 0) * is_device(resource)
+    allocatable: Figures
+    used: Figures
     if resource.startswith(DRA_PREFIX):  # a claim has devices whether or not a pod runs on them
-        used = allocatable - ledger.unused_room().free(resource)
+        allocatable, unhealthy = room.allocatable_as_billed(resource), room.per_offer(resource, tainted_cards)
+        used = allocatable - room.free_as_billed(resource)
+    else:
+        allocatable, used = nodes.allocatable[resource], ledger.used[resource]
     unused = np.maximum(allocatable - used, 0)
-    reserved = np.minimum(ledger.unused_room().free(resource) - ledger.room().free(resource), unused)
+    reserved = np.minimum(room.free_as_billed(resource) - unheld.free_as_billed(resource), unused)
     unavailable = (unused - reserved) * _out_of_use(nodes)
     idle = unused - reserved - unavailable
     kept = _kept(cluster, resource, idle)
@@ -71,26 +80,25 @@ def columns_by_state(cluster: Cluster, resource: str) -> dict[str, Ints]:
         "reserved": reserved,
         "kept": kept,
         "free": idle - kept,
-        # A node keeps some of its cores for itself, and those are not ill.
-        "unhealthy": np.maximum(nodes.capacity[resource] - allocatable, 0) * is_device(resource),
+        "unhealthy": unhealthy,
         "unavailable": unavailable,
     }
 
 
-def _kept(cluster: Cluster, resource: str, idle: Ints) -> Ints:
+def _kept(cluster: Cluster, resource: str, idle: Figures) -> Figures:
     """Quotas keep an amount, not a place. It is shown on the smallest gaps, since others may take the largest."""
-    kept, quotas, aliases = np.zeros_like(idle), cluster.quotas, cluster.ledger.devices.aliases
-    if not quotas.enforced:
-        return kept
+    kept, quotas, aliases = np.zeros(len(idle)), cluster.quotas, cluster.ledger.devices.aliases
+    if not (quotas.enforced and quotas.tree.kept):
+        return np.zeros_like(idle)
     names = [name for name in quotas.tree.kept if resource in (resource_of(name), aliases.get(resource_of(name)))]
     # Models first: what is kept of one also counts towards what is kept of any.
     for name in sorted(names, key=lambda name: (name == resource_of(name), name)):
         suited = nodes_of(cluster.nodes, name)
-        owed = quotas.used.kept_below(None, name) - int(kept[suited].sum())
+        owed = quotas.used.kept_below(None, name) - kept[suited].sum()
         gaps = (idle - kept) * suited
         rows = np.argsort(gaps, kind="stable")
         gaps = gaps[rows]
-        kept[rows] += np.clip(min(owed, int(gaps.sum())) - (np.cumsum(gaps) - gaps), 0, gaps)
+        kept[rows] += np.clip(min(owed, gaps.sum()) - (np.cumsum(gaps) - gaps), 0, gaps)
     return kept
 
 

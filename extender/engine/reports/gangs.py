@@ -18,7 +18,7 @@ from extender.gangs.ids import gang_id
 from extender.gangs.phases import State
 from extender.ledger.holds import HoldKind, Slot
 from extender.objects.pods import Pod
-from extender.objects.quantity import format_requests
+from extender.objects.quantity import for_people, format_requests, total
 
 _in_words = lru_cache(maxsize=1024)(format_requests)  # thousands of members ask for the same
 
@@ -28,7 +28,7 @@ class Totals:
     gangs: dict[str, int]
     partly_bound_overdue: int
     degraded: int
-    idle_devices: dict[str, int]  # of degraded gangs
+    idle_devices: dict[str, float]  # of degraded gangs
     longest_wait_seconds: float
     holds: dict[str, int]
     namespaces_paused: int
@@ -36,7 +36,7 @@ class Totals:
     waiting_pods: int
     nodes: int
     pods: int
-    devices: dict[str, dict[str, int]]
+    devices: dict[str, dict[str, float]]
     gated_namespaces: list[str] | None  # None without the gate's policy or its switch
 
 
@@ -46,15 +46,13 @@ def totals(engine: Engine) -> Totals:
     states = Counter(gang.state for gang in gangs)
     holds = Counter(hold.kind for hold in engine.parts.cluster.ledger.holds)
     live = engine.parts.cluster.nodes.live
-    idle = Counter(dict.fromkeys(engine.parts.cluster.nodes.devices, 0))
-    for gang in gangs:
-        idle.update(gang.degraded.idle if gang.degraded else {})
+    idle = total([(gang.degraded.idle.items(), 1) for gang in gangs if gang.degraded])
     switch = switch_of(engine.config, engine.parts.cluster)
     return Totals(
         gangs={state.value: states[state] for state in State},
         partly_bound_overdue=sum(gang.overdue(now) for gang in gangs),
         degraded=sum(gang.degraded is not None for gang in gangs),
-        idle_devices=dict(idle),
+        idle_devices=dict.fromkeys(engine.parts.cluster.nodes.devices, 0) | idle,
         longest_wait_seconds=max((_waited(gang, now) or 0 for gang in gangs), default=0),
         holds={kind.value: holds[kind] for kind in HoldKind},
         namespaces_paused=engine.parts.booker.speculation.namespaces_paused(),
@@ -63,7 +61,9 @@ def totals(engine: Engine) -> Totals:
         nodes=len(engine.parts.cluster.nodes),
         pods=len(engine.parts.cluster.pods),
         devices={
-            resource: {name: int(column[live].sum()) for name, column in columns.items() if name != "free"}
+            resource: {
+                name: for_people(column[live].sum().item()) for name, column in columns.items() if name != "free"
+            }
             for resource, columns in device_columns(engine.parts.cluster).items()
         },
         gated_namespaces=sorted(switch.since) if switch else None,
@@ -126,7 +126,7 @@ def _summary(engine: Engine, gang: Gang, place: int | None) -> dict[str, Any]:
     members, reason, now = gang.members, gang.reason, engine.parts.timers.now()
     evicted = engine.parts.preemption.evicted_gangs.of(gang)
     holds = (gang.booking and gang.booking.hold, *gang.holds_ahead)
-    requests = Counter(pod.requests for pod in chain(members.bound.values(), _pending(gang)))
+    requests = Counter(pod.bill() for pod in chain(members.bound.values(), _pending(gang)))
     roles = [{"name": role, "minimum": least, "bound": placed} for role, least, placed in gang.quorum.roles if role]
     return {
         "id": gang_id(gang.key),

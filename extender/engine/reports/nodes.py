@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from extender.engine.engine import Engine
+from extender.engine.reports.cards import card_reports
 from extender.engine.reports.devices import columns_by_state, device_columns, devices_in, status_of
 from extender.engine.reports.gangs import occupant_of, owner_of
 from extender.gangs.gang import Gang
@@ -16,7 +17,7 @@ from extender.ledger.holds import Slot
 from extender.ledger.nodes import Node
 from extender.objects.kinds import CSI_NODES
 from extender.objects.pods import Pod, format_time
-from extender.objects.quantity import Requests, format_amount, format_requests
+from extender.objects.quantity import Requests, for_people, format_amount, format_requests
 from extender.objects.reservations import Reservation
 
 
@@ -38,7 +39,7 @@ def node_report(engine: Engine, name: str) -> dict[str, Any] | None:
     row = ledger.nodes.index[name]
     residents = [_resident(pod, engine.parts.gangs.of(pod.uid), now) for pod in ledger.residents(name).values()]
     return {
-        **_Counts(engine).summary(node, row),
+        **_Counts(engine).summary(node, row, with_users=True),
         "labels": node.labels,
         "resources": [
             {
@@ -58,21 +59,23 @@ class _Counts:
     """A copy of the ledger's columns."""
 
     def __init__(self, engine: Engine) -> None:
-        cluster = engine.parts.cluster
+        cluster = self._cluster = engine.parts.cluster
         self._dra, self._ledger, self._levels = cluster.dra, cluster.ledger, engine.config.topology.levels
         by_resource = {**device_columns(cluster), "cpu": columns_by_state(cluster, "cpu")}
         self._csi_nodes, drivers = cluster.volumes.csi_nodes, cluster.volumes.drivers.items()
         self._required = {name for (_, name), each in drivers if each.required and CSI_NODES not in cluster.unread}
         self._resources, self._states = list(by_resource), list(by_resource["cpu"])
         self._amounts = np.array([list(columns.values()) for columns in by_resource.values()])
+        self._has_parts = self._amounts.dtype.kind == "f"
 
-    def summary(self, node: Node, row: int) -> dict[str, Any]:
+    def summary(self, node: Node, row: int, *, with_users: bool = False) -> dict[str, Any]:
         devices = {
-            resource: dict(zip(self._states, amounts, strict=True))
+            resource: dict(zip(self._states, map(for_people, amounts) if self._has_parts else amounts, strict=True))
             for resource, amounts in zip(self._resources, self._amounts[:, :, row].tolist(), strict=True)
             if any(amounts) or resource == "cpu"
         }
         cpu = devices.pop("cpu")
+        cards = card_reports(self._cluster, node.name, with_users=with_users) if self._has_parts else []
         return {
             "name": node.name,
             "status": status_of(node),
@@ -83,6 +86,7 @@ class _Counts:
             "devices": devices,
             "models": {resource: model for resource in devices if (model := self._model(node, resource))},
             "milliCpu": cpu,
+            **({"cards": cards} if cards else {}),
         }
 
     def _software(self, node: Node) -> dict[str, list[str]]:
@@ -101,7 +105,7 @@ def _resident(pod: Pod, gang: Gang | None, now: float) -> dict[str, Any]:
         "namespace": pod.namespace,
         "name": pod.name,
         "owner": owner_of(pod),
-        **_share(pod.requests, gang),
+        **_share(pod, pod.requests, gang),
         "priority": pod.priority,
         "ageSeconds": round(max(0, now - pod.created)) if pod.created else None,
         "terminating": pod.terminating,
@@ -114,7 +118,7 @@ def _slot(slot: Slot) -> dict[str, Any]:
     return {
         "namespace": None if isinstance(owner, Reservation) else slot.shape.pod.namespace,
         "name": pod.name if pod else None,
-        **_share(slot.shape.requests, owner if isinstance(owner, Gang) else None),
+        **_share(slot.shape.pod, slot.shape.requests, owner if isinstance(owner, Gang) else None),
         "stage": stage,
         **({"reservation": _reservation(owner)} if isinstance(owner, Reservation) else {}),
     }
@@ -126,9 +130,9 @@ def _reservation(reservation: Reservation) -> dict[str, Any]:
     return {"kind": reservation.kind, "name": reservation.name, "teams": teams, "start": start, "end": end}
 
 
-def _share(requests: Requests, gang: Gang | None) -> dict[str, Any]:
+def _share(pod: Pod, requests: Requests, gang: Gang | None) -> dict[str, Any]:
     return {
         "gang": {"id": gang_id(gang.key), "name": gang.key.name} if gang else None,
-        "devices": devices_in([(requests, 1)]),
-        "requests": format_requests(requests),
+        "devices": devices_in([(pod.bill(requests), 1)]),
+        "requests": format_requests(pod.bill(requests)),
     }

@@ -51,7 +51,7 @@ def waiting_pod_reports(engine: Engine) -> Iterator[dict[str, Any] | None]:
             "names": [pod.name for pod in pods[:_MOST_NAMED]],
             "priority": first.priority,
             "requests": format_requests(first.requests),
-            "devices": devices_in([(first.requests, len(pods))]),
+            "devices": devices_in([(first.bill(), len(pods))]),
             "waitingSeconds": round(max(0, parts.timers.now() - first.created), 1) if first.created else None,
             "reason": (with_start(engine, alike, reason, first) if alike else reason).as_json() if reason else None,
             "start": start_report(engine, alike, first) if alike else None,

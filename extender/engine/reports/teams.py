@@ -3,13 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from math import inf
+from math import ceil, inf
 from typing import Any
 
 from extender.engine.engine import Engine
 from extender.engine.reports.devices import device_order
 from extender.gangs.gang import Gang
-from extender.objects.quantity import Requests, class_of, total
+from extender.objects.quantity import Bill, for_people, total
 from extender.teams.division import fair_shares
 from extender.teams.shares import Shares
 from extender.teams.team import lineage
@@ -20,7 +20,7 @@ _NOTICEABLE = 0.0005  # a team whose recent share is less, and that has nothing 
 
 @dataclass(slots=True)
 class _Waiting:
-    requests: Counter[Requests] = field(default_factory=Counter)
+    requests: Counter[Bill] = field(default_factory=Counter)
     gangs: set[Gang] = field(default_factory=set)
     since: float = inf
 
@@ -29,8 +29,8 @@ class _Waiting:
         self.gangs |= other.gangs
         self.since = min(self.since, other.since)
 
-    def amounts(self) -> dict[str, int]:
-        return total((tuple((class_of(name), n) for name, n in each), times) for each, times in self.requests.items())
+    def amounts(self) -> dict[str, float]:
+        return total(self.requests.items())
 
 
 def team_reports(engine: Engine) -> Iterator[dict[str, Any] | None]:
@@ -44,7 +44,7 @@ def team_reports(engine: Engine) -> Iterator[dict[str, Any] | None]:
             yield None
         if pod.pending and parts.gangs.is_ours(pod) and not parts.cluster.ledger.node_of(pod.uid):
             waiting = own[teams.team_of(pod)]
-            waiting.requests[pod.requests] += 1
+            waiting.requests[pod.bill(with_parts=True)] += 1
             waiting.since = min(waiting.since, pod.created or inf)
             if gang := parts.gangs.of(pod.uid):
                 waiting.gangs.add(gang)
@@ -81,15 +81,15 @@ def why_overtaken(engine: Engine, gang: Gang, ahead: Iterable[Gang]) -> dict[str
 
 
 def _own_demands(
-    shares: Shares, resource: str, names: set[str], asked: Mapping[str, Mapping[str, int]]
+    shares: Shares, resource: str, names: set[str], asked: Mapping[str, Mapping[str, float]]
 ) -> dict[str, int]:
-    demands = Counter({team: asked.get(team, {}).get(resource, 0) for team in names})
+    demands = defaultdict[str, float](int, {team: asked.get(team, {}).get(resource, 0) for team in names})
     for team in names:
         running = shares.use(team, resource).running
         demands[team] += running
         if parent := shares.parent_of(team):
             demands[parent] -= running
-    return {team: max(demand, 0) for team, demand in demands.items()}
+    return {team: max(ceil(for_people(demand)), 0) for team, demand in demands.items()}
 
 
 def _row(
@@ -105,7 +105,7 @@ def _row(
         share = fair.get(resource, {}).get(team)
         governed = has_quota and (resource in terms.min or (not terms.min and resource in shares.teams.resources))
         assured = terms.min.get(resource, 0) if governed else share
-        resources[resource] = {
+        figures = {
             "used": used,
             "waiting": asked.get(resource, 0),
             "fairShare": share,
@@ -115,6 +115,7 @@ def _row(
             "keep": terms.keep.get(resource),
             "capacity": capacities.get(resource),
         }
+        resources[resource] = {key: figure and for_people(figure) for key, figure in figures.items()}
     present, recent = shares.dominant(team)
     return {
         "name": team,

@@ -54,7 +54,7 @@ class LateBindings(Part):
         most_spare, unproven = cache(partial(self._most_spare, kept)), []
         for number, pod in enumerate(waiting, 1):
             # A nomination is a sign that the pod has lately had room.
-            asked = () if pod.nominated else _devices(pod.requests)
+            asked = () if pod.nominated else _devices(self._of_whole_cards(pod.requests))
             for device, amount in asked:
                 if amount > most_spare(device):
                     self._least_exempt[device] = min(amount, self._least_exempt.get(device, amount))
@@ -64,6 +64,16 @@ class LateBindings(Part):
             if number % _PODS_AT_A_TIME == 0:
                 yield _PODS_AT_A_TIME
         return unproven
+
+    def _of_whole_cards(self, requests: Requests) -> Requests:
+        """Shares, partitions and claims that count as a whole do not add up, so nothing is proved by them."""
+        dra = self.cluster.dra
+
+        def adds_up(name: str) -> bool:
+            found = dra.matches_of(((name, 1),))
+            return all(it.spec.is_one_device and not dra.ledger.devices.is_divided(class_of(it.column)) for it in found)
+
+        return tuple(each for each in requests if adds_up(each[0])) if dra.matcher.columns else requests
 
     def _most_spare(self, kept: Mapping[str, Counter[str]], device: str) -> float:
         """The most that any node can have had left beside the pods that we bound there."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from extender.engine.effects import Answer, Bind, Outcome, Result
+from extender.engine.effects import Answer, Bind, Outcome, Result, Write
 from extender.engine.env import Part
 from extender.ledger.holds import Hold
 from extender.objects.pods import Pod
@@ -111,6 +111,17 @@ class Binder(Part):
         self.cluster.ledger.place(replace(pod, consent=terms.consent) if terms.consent else pod, node)
         self.policies.pod_changed(pod, pod)
         self.outbox.write(Bind(pod.ref, node, marks or {}, commit, terms=terms), finish)
+
+    def withdrawal(self, write: Write) -> Outcome | None:
+        """Asked just before a write is sent. Once its call has ended, the scheduler may free the pod's devices."""
+        if not isinstance(write, Bind) or write.dry_run or write.target.uid in self._calls:
+            return None
+        cluster, pod = self.cluster, self.cluster.pods.get(write.target.uid)
+        if pod is None or not pod.pending:
+            return None
+        room, row = cluster.ledger.unused_room(), cluster.nodes.row(write.node)
+        has_claims = cluster.dra.concerns(pod) or any(room.column_on(row, name) for name, _ in pod.requests)
+        return Outcome(Result.FAILED, "the scheduler's call ended first") if has_claims else None
 
     def _tell_of_refusal(self, uid: str) -> None:
         for listener in self.on_refusal:

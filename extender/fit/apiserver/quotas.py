@@ -1,9 +1,12 @@
 """The ResourceQuota plugin: each new object is charged to its namespace's quotas until one is used up."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from fractions import Fraction
 
+from extender.dra.claims import EXTENDED_RESOURCE_CLAIM, parse_spec
+from extender.dra.wishes import MOST_OF_A_CLAIM
 from extender.fit.apiserver.affinity import pod_terms
 from extender.fit.apiserver.amounts import Amounts, containers_of, exact, of_pod, plus, shown, stated
 from extender.fit.apiserver.classes import storage_class_of
@@ -11,11 +14,12 @@ from extender.fit.apiserver.stored import Refused, Stored
 from extender.objects import kinds
 from extender.objects.kinds import Raw
 from extender.objects.pods import parse_time
-from extender.objects.quantity import is_device
+from extender.objects.quantity import DEVICE_CLASS_PREFIX, is_device
 from extender.objects.reasons import some_of
 from extender.objects.selectors import Requirement
 
 _ONE = Fraction(1)
+_CLAIMS_COUNT_AS_REQUESTS = 36  # from this minor version on
 _COMPUTE = ("cpu", "memory")
 _OVERCOMMITTED = (*_COMPUTE, "ephemeral-storage")
 
@@ -64,6 +68,24 @@ def claim_charge(claim: Raw) -> Charge:
     if name := storage_class_of(claim):
         amounts |= {f"{name}.storageclass.storage.k8s.io/{key}": amount for key, amount in amounts.items()}
     return Charge(amounts | {"count/persistentvolumeclaims": _ONE})
+
+
+def resource_claim_charge(spec: Raw, stored: Stored) -> Charge:
+    """Of each class, the largest alternative. A share counts as a device, and a request for all as 32."""
+    devices = Counter[str]()
+    for request in parse_spec(spec).requests:
+        most = Counter[str]()
+        for wish, count, _ in request:
+            most |= Counter({wish.device_class: count or MOST_OF_A_CLAIM})
+        devices += most
+    amounts = {f"count/{kinds.RESOURCE_CLAIMS.resource}": _ONE}
+    for name, count in devices.items():
+        names = [f"{name}.deviceclass.resource.k8s.io/devices"]
+        if stored.is_at_least(_CLAIMS_COUNT_AS_REQUESTS):
+            extended = stored.within(kinds.DEVICE_CLASSES).get(name, {}).get("spec", {}).get("extendedResourceName")
+            names += (f"requests.{each}" for each in (DEVICE_CLASS_PREFIX + name, extended) if each)
+        amounts |= dict.fromkeys(names, Fraction(count))
+    return Charge(amounts)
 
 
 def count_charge(resource: str) -> Charge:
@@ -132,6 +154,12 @@ class Quotas:
         for raw in snapshot.of(kinds.VOLUME_CLAIMS):
             if raw["metadata"]["namespace"] == namespace:
                 yield claim_charge(raw), False
+        for raw in snapshot.of(kinds.RESOURCE_CLAIMS):
+            if (metadata := raw["metadata"])["namespace"] == namespace:
+                charge = resource_claim_charge(raw.get("spec", {}), self._stored)
+                if EXTENDED_RESOURCE_CLAIM in metadata.get("annotations", {}):  # its pod is charged for those
+                    charge.amounts = {key: it for key, it in charge.amounts.items() if not key.startswith("requests.")}
+                yield charge, any(each.get("uid") in self._deleted for each in metadata.get("ownerReferences", ()))
 
 
 def _check(quota: _Quota, charge: Charge, user: str) -> None:

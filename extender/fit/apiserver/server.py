@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from extender.fit.apiserver import affinity, classes, limit_ranges, pod_security, validation
 from extender.fit.apiserver.amounts import of_containers
-from extender.fit.apiserver.quotas import Charge, Quotas, claim_charge, count_charge, pod_charge
+from extender.fit.apiserver.quotas import Charge, Quotas, claim_charge, count_charge, pod_charge, resource_claim_charge
 from extender.fit.apiserver.stored import Refused, Stored
 from extender.memory.defaults import with_defaults
 from extender.objects import kinds
@@ -60,6 +60,14 @@ class ApiServer:
     def create_pod(self, pod: Raw, charge: Charge, user: str) -> Raw:
         """For a pod whose spec has been through `admit`."""
         self._quotas.charge(pod["metadata"]["namespace"], charge, user)
+        templates = self._stored.within(kinds.CLAIM_TEMPLATES, pod["metadata"]["namespace"])
+        for entry in pod["spec"].get("resourceClaims", ()):
+            if template := templates.get(entry.get("resourceClaimTemplateName", "")):
+                try:
+                    self.create_resource_claim(pod["metadata"]["namespace"], template["spec"].get("spec", {}), user)
+                except Refused as refused:
+                    text = f"a pod would never get its resource claim: {refused}"
+                    raise Refused(text, refused.reason.remedy, **refused.reason.evidence) from None
         spec = affinity.with_label_keys_applied(pod["spec"], pod["metadata"].get("labels", {}))
         return pod | {"spec": spec, "status": {"phase": "Pending"}}
 
@@ -71,6 +79,9 @@ class ApiServer:
         limit_ranges.check_claim(claim["spec"], self._stored.within(kinds.LIMIT_RANGES, namespace))
         self._quotas.charge(namespace, claim_charge(claim), user)
         return claim
+
+    def create_resource_claim(self, namespace: str, spec: Raw, user: str) -> None:
+        self._quotas.charge(namespace, resource_claim_charge(spec, self._stored), user)
 
     def _drop_unknown_fields(self, spec: Raw) -> None:
         stored, dropped = self._stored, []

@@ -13,7 +13,7 @@ from extender.objects.quantity import DRA_PREFIX, format_amount, is_device
 from extender.objects.reasons import Code, Reason, Trait, some_of
 from extender.objects.shapes import NO_TOPOLOGY, Shape
 from extender.planning.diagnosis.cause import Cause
-from extender.planning.diagnosis.devices import rules_that_taint
+from extender.planning.diagnosis.devices import claim_in_words, rules_that_taint, with_silent_nodes
 from extender.planning.diagnosis.intended import Intended, named
 from extender.planning.planner import STEPS, plan, plan_some
 from extender.planning.problem import Problem
@@ -65,7 +65,7 @@ class Shortage:
             cause = cause._replace(evidence={"label": groups[0].key, "largestDomain": largest[0]})
         fault = down if down and (yield from self._fits_if_all_were_up()) else self._unhealthy(intended.up)
         if fault is None:
-            return cause
+            return with_silent_nodes(cause, intended, self._view.room, self._count)
         if cause.has(Trait.FRAGMENTED):
             cause = cause._replace(text="what is free is fragmented over nodes", code=Code.NO_ROOM)
         text, remedies = f"{fault.text}, and {cause.text}", [*fault.remedies, *cause.remedies]
@@ -127,6 +127,9 @@ class Shortage:
         offered = free // dict(requests)[resource]
         cause = Cause(_lack_of(resource) + where, [_less_of(resource)], of_room=True, resource=resource)
         if free.sum(dtype=float) < needs[resource]:
+            if asked := claim_in_words(self._view.scenario.cluster, resource):
+                text = f"{'too few nodes have' if free.any() else 'no node has'} free devices for its resource claim"
+                return cause._replace(text=f"{text} ({asked}){where}", remedies=["loosen the claim"])
             return cause
         if offered.sum(dtype=float) >= self._count > room.replicas_that_fit(requests)[among].sum():
             # Each resource alone would do, but they are free on different nodes.

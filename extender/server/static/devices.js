@@ -41,9 +41,21 @@ export function bar(total) {
   return h("span", { class: "bar", "aria-hidden": true }, pieces);
 }
 
-export function cells(total, resource) {
+/** A card that is shared or cut, with a piece for each claim. */
+export function card({ used, shares: held }) {
+  const scale = used / held.reduce((all, { part }) => all + part, 0); // shares of different capacities overlap
+  const piece = (state, part) => part > 0.001 && h("i", { class: state, style: `flex-grow: ${part * 1000}` });
+  return h("span", { class: "shared-card" }, held.map(({ part }) => piece("used", part * scale)), piece("free", 1 - used));
+}
+
+export function cells(total, resource, cards = []) {
   const drawn = shares(total);
-  if (resource === CPU || drawn.reduce((all, [, amount]) => all + amount, 0) > MOST_CELLS) return bar(total);
+  const own = cards.filter((each) => each.resource === resource);
+  if (own.length && own.length <= MOST_CELLS && drawn.every(([state]) => state === "used" || state === "free")) {
+    return h("span", { class: "cells", "aria-hidden": true }, own.map(card));
+  }
+  const isCountable = resource !== CPU && drawn.every(([, amount]) => Number.isInteger(amount));
+  if (!isCountable || drawn.reduce((all, [, amount]) => all + amount, 0) > MOST_CELLS) return bar(total);
   const each = drawn.map(([state, length]) => Array.from({ length }, () => h("i", { class: state })));
   return h("span", { class: "cells", "aria-hidden": true }, each);
 }

@@ -1,5 +1,6 @@
 // Who is on a node, and for whom room is kept there.
 
+import { card } from "./devices.js";
 import { h } from "./dom.js";
 import { STAGES } from "./gangs.js";
 import { chips, qualified, table } from "./parts.js";
@@ -30,6 +31,8 @@ export function nodeDetails(node, view) {
     "Set aside": (slot) => (slot.reservation.teams.length ? takes(slot) : "the whole node"),
     When: ({ reservation }) => period(reservation),
   };
+  const holder = ({ part, pods, claim }) => `${Math.round(100 * part)}% ${pods.join(", ") || `claim ${claim}`}`;
+  const cards = { Card: (each) => each.name, Used: card, Shares: (each) => dotted(...each.shares.map(holder)) };
   const [booked, held] = [true, false].map((wanted) => node.slots.filter((slot) => "reservation" in slot === wanted));
   const facts = [
     ...node.resources.map(({ resource, used, allocatable }) => [resource, `${used} of ${allocatable} used`]),
@@ -43,6 +46,7 @@ export function nodeDetails(node, view) {
     node.residents.length
       ? table(view, count(node.residents.length, "pod"), residents, node.residents, { list: `on ${node.name}` })
       : h("p", { class: "quiet" }, "No pod is on this node."),
+    node.cards && table(view, count(node.cards.length, "card"), cards, node.cards, { list: `cards ${node.name}` }),
     held.length > 0 && table(view, "Room set aside", slots, held, { list: `slots ${node.name}` }),
     booked.length > 0 && table(view, "Reservations and maintenance", bookings, booked, { list: `booked ${node.name}` }),
     chips(facts),

@@ -110,7 +110,7 @@ function tile(node, isOpen, isPlanned, view) {
       "button",
       { type: "button", class: marks.filter(Boolean).join(" "), ...attributes },
       h("span", { class: "name" }, view.shortName(node.name)),
-      cells(total, view.resource),
+      cells(total, view.resource, node.cards),
       status && h("span", { class: `mark ${node.status === "Cordoned" ? "warn" : "bad"}` }, status),
     ),
   );

@@ -2,7 +2,8 @@
 
 export const UNKNOWN = "–";
 
-export const number = new Intl.NumberFormat("en", { maximumFractionDigits: 1 }).format;
+const [tenths, hundredths] = [1, 2].map((digits) => new Intl.NumberFormat("en", { maximumFractionDigits: digits }));
+export const number = (amount) => (amount < 10 ? hundredths : tenths).format(amount);
 export const byName = new Intl.Collator("en", { numeric: true }).compare;
 
 /** No line breaks between the two. */

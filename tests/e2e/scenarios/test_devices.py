@@ -1,14 +1,16 @@
 """Devices by Dynamic Resource Allocation, behind the real scheduler and claim controller. No driver runs."""
 
 import contextlib
+import time
 
 import pytest
 
 from extender.memory.objects import node, pod_group
 from tests.e2e.scenarios.stage import GATED, HOSTNAME, URGENT, urgent_class
 from tests.kit.dra import objects
-from tests.kit.dra.objects import CHANNELS, GPUS, asking, pod, request, reserved_for, results_of, template
+from tests.kit.dra.objects import CHANNELS, GPUS, PARTS, asking, pod, request, reserved_for, template
 from tests.kit.harness import Cluster, faults
+from tests.kit.reference.allocator import results_of
 
 pytestmark = pytest.mark.one_version
 
@@ -137,3 +139,56 @@ def test_a_gang_preempts_for_claims(stage):
     stage.kubelet.finish_deletions()
     assert sorted(stage.wait_bound(*members).values()) == ["n1", "n2"]
     assert set(stage.evictions()) == {"on-n1", "on-n2"}
+
+
+@pytest.fixture
+def newest(control_plane):
+    if control_plane.minor < 36:
+        pytest.skip("shared counters and binding conditions are on by default from Kubernetes 1.36")
+
+
+def test_a_gang_preempts_for_a_partition_and_evicts_on_one_card_only(newest, stage):
+    sizes = [template(f"q{size}", objects.partition(size)) for size in (1, 2)]
+    stage.api.create_all([objects.device_class(PARTS), urgent_class(), *sizes])
+    stage.add_nodes(node("n1"))
+    publish(stage, *objects.partition_slices("n1", 2))
+    for number in range(8):
+        stage.api.create(pod(f"low{number}", "q1", **URGENT if number == 7 else {}))
+        stage.kubelet.run(*stage.wait_bound(f"low{number}"))
+
+    members = stage.submit("a", 1, 0, **asking("q2"), **URGENT)
+
+    stage.wait_gang("a", state="Preempting")
+    stage.wait_until(lambda: len(stage.terminating()) >= 2, "the victims are evicted")
+    assert stage.terminating() in (["low0", "low1"], ["low2", "low3"], ["low4", "low5"])
+    stage.kubelet.finish_deletions()
+    stage.wait_bound(*members)
+    assert len(allocated(stage)) == 7
+
+
+def test_the_first_alternative_is_taken_although_the_second_would_pack_better(stage):
+    stage.api.create(template("either", objects.first_available(request(2), request(1))))
+    publish(stage, small=1, large=8)
+
+    stage.api.create(pod("p", "either"))
+
+    assert stage.wait_bound("p") == {"p": "large"}
+
+
+def test_a_gang_keeps_its_room_while_its_devices_are_attached(newest, stage):
+    conditions = {"bindingConditions": ["Attached"], "bindingFailureConditions": ["Failed"]}
+    stage.add_nodes(node("n1"))
+    publish(stage, objects.resource_slice("n1", [objects.gpu("n1", 0), objects.gpu("n1", 1, **conditions)]))
+    released = stage.gangway.metric("gangway_gangs_released_total")
+    stage.api.create_all([pod_group("a", 2, scheduleTimeoutSeconds=2), *(pod(it, "gpus-1", group="a") for it in "xy")])
+
+    stage.wait_reason("a", "Starting", "to report Attached")
+    time.sleep(4)  # twice the gang's timeout
+    (late,) = (raw for raw in stage.api.list("resourceclaims") if results_of(raw)[0]["device"] == "gpu-1")
+    attached = {"type": "Attached", "status": "True", "reason": "Done", "message": ""}
+    attached["lastTransitionTime"] = late["metadata"]["creationTimestamp"]
+    devices = [{"driver": GPUS, "pool": "n1", "device": "gpu-1", "conditions": [attached]}]
+    stage.api.patch_status("resourceclaims", late["metadata"]["name"], {"devices": devices})
+
+    stage.wait_bound("x", "y")
+    assert stage.gangway.metric("gangway_gangs_released_total") == released

@@ -34,7 +34,7 @@ def pending_in(cluster, raw):
     complete(pod := pod_of(raw), cluster.dra)
     while cluster.dra.matcher.busy:
         cluster.dra.match_some()
-    complete(pod, cluster.dra)
+        complete(pod, cluster.dra)
     return pod
 
 

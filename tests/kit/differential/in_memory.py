@@ -32,9 +32,9 @@ def as_stored(objects):
     return objects
 
 
-def disputed_pods(seed, minor):
+def disputed_pods(seed, minor, traits=()):
     """An account of each pod of this cluster whose feasible nodes the two sides disagree on."""
-    draw = RandomCluster(seed, traits_for(minor, in_memory=True))
+    draw = RandomCluster(seed, traits or traits_for(minor, in_memory=True))
     pods = as_stored([draw.pod(f"pod-{number}") for number in range(PODS_A_CLUSTER)])
     objects = as_stored(draw.objects)
     return [
@@ -50,9 +50,9 @@ def random_gang(seed, traits):
     return as_stored(draw.gang("job")), as_stored(draw.objects)
 
 
-def judge_plan(seed, minor):
+def judge_plan(seed, minor, traits=()):
     """The name of the planner's answer for this gang, and what is wrong with it, if anything."""
-    members, objects = random_gang(seed, traits_for(minor, in_memory=True))
+    members, objects = random_gang(seed, traits or traits_for(minor, in_memory=True))
     cluster = cluster_of(objects, minor)
     pods = [pending_in(cluster, raw) for raw in members]
     shapes = list(map(Shaper(cluster, pods).shape, pods))

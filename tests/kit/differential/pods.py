@@ -44,11 +44,11 @@ class Comparison:
         return [each for each in self.disagreements if each.side == side]
 
 
-def compare(probe, seeds, batch=PODS_A_CLUSTER):
+def compare(probe, seeds, batch=PODS_A_CLUSTER, traits=()):
     """One cluster with `batch` pods for each seed."""
     result = Comparison()
     for seed in seeds:
-        draw = RandomCluster(seed, traits_for(probe.minor), scheduler=SCHEDULER)
+        draw = RandomCluster(seed, traits or traits_for(probe.minor), scheduler=SCHEDULER)
         drawn = [draw.pod(f"pod-{number}") for number in range(batch)]
         objects, pods, verdicts = probe.judge(draw.objects, drawn)
         answers = {side: feasible(pods, objects, probe.minor) for side, feasible in SIDES.items()}

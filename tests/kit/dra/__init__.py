@@ -3,7 +3,7 @@
 | module     | gives                                                                        |
 |------------|------------------------------------------------------------------------------|
 | objects    | builders of slices, classes, claims and templates, valid for a real server   |
-| allocator  | which devices the scheduler gives to a pod's claims on one node              |
 | world      | `DeviceWorld`: where pods with claims could go                               |
+| costs      | what a claim counts for in a quota                                           |
 | controller | what kube-controller-manager does to claims                                  |
 """

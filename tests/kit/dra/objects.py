@@ -3,11 +3,14 @@
 from uuid import NAMESPACE_DNS, uuid5
 
 from extender.memory import objects
+from tests.kit.reference.allocator import only_on
 
 API_VERSION = "resource.k8s.io/v1"
 FINALIZER = "resource.kubernetes.io/delete-protection"
 # Each of these names a driver, and the class of all its devices.
 GPUS, CHANNELS, CARDS, FABRIC = "gpu.example.com", "channel.example.com", "card.example.com", "fabric.example.com"
+NICS, PARTS = "nic.example.com", "parts.example.com"
+ROOT = "resource.kubernetes.io/pcieRoot"
 BROKEN = {"key": "example.com/broken", "effect": "NoSchedule"}
 TOLERATES_BROKEN = [{"key": BROKEN["key"], "operator": "Exists"}]
 
@@ -57,6 +60,36 @@ def gpu_slice(node, count, **options):
     return resource_slice(node, [gpu(node, index) for index in range(count)], **options)
 
 
+def partition_slices(node, cards, *, largest_first=False):
+    """Each card has four quarters, and can be cut as MIG is: into single ones, aligned halves, or not at all."""
+
+    def counters(quarters):
+        return {"memory": {"value": f"{20 * len(quarters)}Gi"}} | {f"quarter-{it}": {"value": "1"} for it in quarters}
+
+    devices = [
+        {
+            "name": f"card-{card}-{size}q-{start}",
+            "attributes": {"size": {"int": size}, "parent": {"string": f"{node}-{card}"}},
+            "consumesCounters": [{"counterSet": f"card-{card}", "counters": counters(range(start, start + size))}],
+        }
+        for card in range(cards)
+        for size in sorted((1, 2, 4), reverse=largest_first)
+        for start in range(0, 4, size)
+    ]
+    cut, shared = resource_slice(node, devices, PARTS), resource_slice(node, [], PARTS, name=f"{node}-counters")
+    del shared["spec"]["devices"]
+    shared["spec"]["sharedCounters"] = [{"name": f"card-{it}", "counters": counters(range(4))} for it in range(cards)]
+    for raw in (cut, shared):
+        raw["spec"]["pool"]["resourceSliceCount"] = 2
+    return [cut, shared]
+
+
+def nic_slice(node, *roots):
+    """Each has the `root` of the GPUs next to it."""
+    devices = [{"name": f"nic-{it}", "attributes": {f"{GPUS}/root": {"int": root}}} for it, root in enumerate(roots)]
+    return resource_slice(node, devices, NICS)
+
+
 def channel_slice(node):
     return resource_slice(node, [{"name": "channel-0", "attributes": {"id": {"int": 0}}}], CHANNELS)
 
@@ -74,22 +107,30 @@ def request(count=1, of=GPUS, *, selector=None, capacity=None, **fields):
     return {"exactly": {"deviceClassName": of, **mode, **fields}}
 
 
+def partition(quarters, count=1, of=PARTS):
+    """With `quarters` None, of any size."""
+    return request(count, of, selector=quarters and f'device.attributes["{PARTS}"].size == {quarters}')
+
+
 def first_available(*requests):
     return {"firstAvailable": [{"name": f"s{number}", **each["exactly"]} for number, each in enumerate(requests)]}
 
 
-def _claim_spec(requests, same):
+def _claim_spec(requests, same, constraints):
     devices = {"requests": [{"name": f"r{number}", **each} for number, each in enumerate(requests)]}
-    return {"devices": devices | ({"constraints": [{"matchAttribute": f"{GPUS}/{same}"}]} if same else {})}
+    constraints = [*constraints, *[{"matchAttribute": f"{GPUS}/{same}"}] * bool(same)]
+    return {"devices": devices | ({"constraints": constraints} if constraints else {})}
 
 
-def claim(name, *requests, same=None):
+def claim(name, *requests, same=None, constraints=()):
     """`same` names an attribute that all its devices must agree in."""
-    return _object("ResourceClaim", name, _claim_spec(requests, same), namespace="default")
+    return _object("ResourceClaim", name, _claim_spec(requests, same, constraints), namespace="default")
 
 
-def template(name, *requests, same=None):
-    return _object("ResourceClaimTemplate", name, {"spec": _claim_spec(requests, same)}, namespace="default")
+def template(name, *requests, same=None, constraints=()):
+    return _object(
+        "ResourceClaimTemplate", name, {"spec": _claim_spec(requests, same, constraints)}, namespace="default"
+    )
 
 
 def asking(*templates, claims=()):
@@ -105,10 +146,6 @@ def pod(name, *templates, claims=(), gpus=0, **options):
     return objects.pod(name, gpus, **asking(*templates, claims=claims), **options)
 
 
-def only_on(node):
-    return {"nodeSelectorTerms": [{"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}]}
-
-
 def allocation(node, *indices):
     """Of these GPUs, to a claim's first request."""
     results = [{"request": "r0", "driver": GPUS, "pool": node, "device": f"gpu-{index}"} for index in indices]
@@ -122,10 +159,6 @@ def consumer(raw):
 
 def allocation_of(raw):
     return (raw.get("status") or {}).get("allocation")
-
-
-def results_of(raw):
-    return allocation_of(raw)["devices"]["results"] if allocation_of(raw) else []
 
 
 def reserved_for(raw):

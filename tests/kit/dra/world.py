@@ -4,8 +4,9 @@ from functools import cached_property
 
 from extender.memory.objects import GPU
 from tests.kit import reference
-from tests.kit.dra import allocator, objects
+from tests.kit.dra import objects
 from tests.kit.dra.objects import FABRIC, FINALIZER, allocation_of, reserved_for
+from tests.kit.reference import allocator
 from tests.kit.reference.objects import annotations_of, any_term_matches, dig, is_terminating, name_of, namespace_of
 from tests.kit.reference.world import World, gpus_of, is_live, takes_room, uid_of
 
@@ -28,10 +29,7 @@ def claim_for(pod, suffix, spec, annotations):
 
 def is_modelled(claim):
     """By what the docs promise."""
-    devices = claim["spec"]["devices"]
-    return "constraints" not in devices and all(
-        dig(each, "exactly", "count") and each["exactly"]["deviceClassName"] != FABRIC for each in devices["requests"]
-    )
+    return all(dig(each, "exactly", "deviceClassName") != FABRIC for each in claim["spec"]["devices"]["requests"])
 
 
 def reaches(claim, node):

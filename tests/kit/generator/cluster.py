@@ -2,10 +2,19 @@
 
 import copy
 
+from tests.kit.generator.claims import RandomClaims
 from tests.kit.generator.devices import RandomDevices
 from tests.kit.generator.dice import APPS, GPU, LONG_AGO, NAMESPACES, RACK, REGION_NAME, ZONES, Dice, raw
 from tests.kit.generator.storage import RandomStorage
-from tests.kit.generator.traits import DEVICE_TRAITS, NEWER_TRAITS, TAINTS, TRAITS, VOLUME_TRAITS, sibling_rule
+from tests.kit.generator.traits import (
+    CLAIM_TRAITS,
+    DEVICE_TRAITS,
+    NEWER_TRAITS,
+    TAINTS,
+    TRAITS,
+    VOLUME_TRAITS,
+    sibling_rule,
+)
 from tests.kit.reference.objects import HOSTNAME
 from tests.kit.reference.storage import BETA_REGION, BETA_ZONE, MIGRATIONS, REGION, ZONE
 
@@ -15,7 +24,7 @@ FEATURES = (
     "UserNamespacesHostNetworkSupport",
 )
 _WITH_STORAGE = (*VOLUME_TRAITS, "required-drivers")
-_WITH_CLAIMS = (*_WITH_STORAGE, *DEVICE_TRAITS)
+_WITH_CLAIMS = (*_WITH_STORAGE, *DEVICE_TRAITS, *CLAIM_TRAITS)
 
 
 class RandomCluster:
@@ -36,6 +45,8 @@ class RandomCluster:
             self.storage.require_drivers()
         if set(self.traits) & set(DEVICE_TRAITS):
             self.devices = RandomDevices(dice, self.node_names, self.objects, "device-taint-rules" in self.traits)
+        if set(self.traits) & set(CLAIM_TRAITS):
+            self.claims = RandomClaims(dice, self.node_names, self.objects)
         for number in range(dice.randint(len(self.node_names), 2 * len(self.node_names))):
             self.objects.append(self._running_pod(f"running-{number}"))
 

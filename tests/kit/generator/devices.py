@@ -3,7 +3,7 @@
 import itertools
 
 from tests.kit.generator.dice import raw
-from tests.kit.reference.devices import allocation
+from tests.kit.reference.allocator import only_on
 from tests.kit.reference.objects import namespace_of
 
 DRA_API = "resource.k8s.io/v1"
@@ -24,7 +24,15 @@ class RandomDevices:
         made = [self._slice(node, names) for node, names in self._free.items() if names]
         made += [self._rule(f"rule-{number}") for number in range(dice.randint(1, 4) if with_rules else 0)]
         dice.shuffle(made)  # a rule may come before its devices, or after
-        objects += [raw(DRA_API, "DeviceClass", DRIVER, spec={}), *made]
+        objects += [
+            raw(
+                DRA_API,
+                "DeviceClass",
+                DRIVER,
+                spec={"selectors": [{"cel": {"expression": f'device.driver == "{DRIVER}"'}}]},
+            ),
+            *made,
+        ]
 
     def add_claim(self, pod):
         """One claim of its own. A running pod gets a device whatever its taints, if its node has one left."""
@@ -40,7 +48,8 @@ class RandomDevices:
         name, spec = f"devices-{next(self._numbers)}", {"devices": {"requests": [{"name": "main", "exactly": wanted}]}}
         claim = raw(DRA_API, "ResourceClaim", name, {"namespace": namespace_of(pod)}, spec=spec)
         if node:
-            claim["status"] = {"allocation": allocation([(DRIVER, node, self._free[node].pop())], node)}
+            result = {"request": "main", "driver": DRIVER, "pool": node, "device": self._free[node].pop()}
+            claim["status"] = {"allocation": {"devices": {"results": [result]}, "nodeSelector": only_on(node)}}
         self._objects.append(claim)
         pod["spec"]["resourceClaims"] = [{"name": "devices", "resourceClaimName": name}]
 

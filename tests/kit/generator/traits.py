@@ -211,7 +211,11 @@ TRAITS = PLACEMENT_TRAITS | VOLUME_TRAITS
 DEVICE_TRAITS = dict.fromkeys(
     ("device-taints", "device-taint-rules"), lambda cluster, pod: cluster.devices.add_claim(pod)
 )
-NEWER_TRAITS = {"node-features": node_features, "required-drivers": required_drivers, **DEVICE_TRAITS}
+CLAIM_TRAITS = {
+    f"device-{kind}": lambda cluster, pod, kind=kind: cluster.claims.add(pod, kind)
+    for kind in ("sets", "shares", "partitions")
+}
+NEWER_TRAITS = {"node-features": node_features, "required-drivers": required_drivers, **DEVICE_TRAITS, **CLAIM_TRAITS}
 
 
 def traits_for(minor, in_memory=False):

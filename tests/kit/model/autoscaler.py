@@ -84,6 +84,8 @@ class Autoscaler:
     def _serve(self, world, request, specs, room, nodes, now):
         if specs is None:
             answer = ("Failed", "True", "FailedToCreatePods")
+        elif any("resourceClaimTemplateName" in each for spec in specs for each in spec.get("resourceClaims", ())):
+            answer = ("Provisioned", "False", "CapacityIsNotFound")  # it makes no claims for such pods
         elif not (rest := [spec for spec in specs if not _pack(spec, room)]):
             answer = ("Provisioned", "True", "CapacityIsFound")
         elif self._buy(rest, nodes, now, atomic=True):

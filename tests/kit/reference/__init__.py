@@ -1,7 +1,7 @@
 """kube-scheduler's default filters over raw objects, written to be read and not to be quick.
 
 It shares no code with Gangway, so that tests can judge Gangway by it. The differential test checks it against a real
-scheduler. Nominated pods are left out, and of resource claims it knows only the plainest.
+scheduler. Nominated pods are left out, and of resource claims it knows only those that a pod names.
 """
 
 from tests.kit.reference import attach_limits, devices, neighbours, node_rules, volumes

@@ -11,8 +11,8 @@ def after(pod, node, objects, minor):
     for name, volume in volumes.volumes_for(unbound, known.get("Node", node), known).items():
         claim = {"namespace": namespace_of(pod), "name": name}
         changed[id(volume)] = volume | {"spec": volume["spec"] | {"claimRef": claim}}
-    for claim, results in devices.allocate(pod, known.get("Node", node), known) or ():
-        changed[id(claim)] = claim | {"status": {"allocation": devices.allocation(results, node)}}
+    for claim, allocation in devices.allocate(pod, known.get("Node", node), known) or ():
+        changed[id(claim)] = claim | {"status": {"allocation": allocation}}
     return [*(changed.get(id(raw), raw) for raw in objects), pod | {"spec": pod["spec"] | {"nodeName": node}}]
 
 
@@ -33,7 +33,7 @@ def find(pods, objects, minor):
         if not left:
             return steps
         taken = tuple("claimRef" in raw["spec"] for raw in objects if raw["kind"] == "PersistentVolume")
-        given = frozenset(devices.in_use(Objects(objects, minor)))
+        given = frozenset(devices.in_use(Objects(objects, minor)).items())
         state = (taken, given, *sorted((_likeness(pod), node) for pod, node in steps))
         if state in seen:
             return None

@@ -4,11 +4,12 @@ from extender.engine.reports.nodes import node_report
 from extender.memory.objects import node, pod_group
 from extender.objects import kinds
 from tests.kit.dra import objects
-from tests.kit.dra.objects import CARDS, CHANNELS, FINALIZER, GPUS, claim, pod, request, results_of, template
+from tests.kit.dra.objects import CARDS, CHANNELS, FINALIZER, GPUS, NICS, PARTS, claim, pod, request, template
 from tests.kit.model import Model
 from tests.kit.model.devices import Devices
 from tests.kit.model.filters import ReferenceFilters
 from tests.kit.model.spin_guard import SpinGuard
+from tests.kit.reference.allocator import results_of
 from tests.kit.storm.findings import Findings
 from tests.kit.storm.judges.panel import Panel
 
@@ -29,7 +30,9 @@ class Rig(Model):
         for part in (SpinGuard, ReferenceFilters, Devices):
             self.plug(part(self))
         Panel(self, Findings(stop_at=lambda finding: True))
-        self.add(*map(objects.device_class, (GPUS, CARDS, CHANNELS)), template("channel", request(1, CHANNELS)))
+        self.add(
+            *map(objects.device_class, (GPUS, CARDS, CHANNELS, NICS, PARTS)), template("channel", request(1, CHANNELS))
+        )
         self.add(*(template(f"gpus-{count}", request(count)) for count in range(1, 9)))
         for name, count in nodes.items():
             self.add(node(name), *([objects.gpu_slice(name, count)] if count else []))

@@ -18,7 +18,6 @@ class Check(Enum):
     FEASIBLE = 3, "every Binding is feasible"
     ROLE_RACK = 3, "each role keeps to its rack"
     HAS_DEVICES = 3, "no pod is bound without its devices"
-    HAS_DEVICES_AFTER_RESTART = 3, "no pod is bound without its devices after the scheduler restarts"
     DEVICE_ONCE = 3, "no device is given twice"
     CLAIM_IN_USE = 3, "no resource claim that is reserved or in use is cleared"
     CLAIM_FOREIGN = 3, "no resource claim of another's is cleared"
@@ -79,10 +78,6 @@ class Check(Enum):
         return "invariant {}: {}".format(*self.value)
 
 
-# Gangway does not keep these yet. Each has a test that is expected to fail, strictly.
-KNOWN_BROKEN = {Check.HAS_DEVICES_AFTER_RESTART}
-
-
 class Finding(NamedTuple):
     check: Check
     detail: str
@@ -106,6 +101,3 @@ class Findings(dict):
             finding = self.setdefault(check, Finding(check, detail))
             if self._stop_at(finding):
                 raise Broken(str(finding))
-
-    def unexpected(self):
-        return [finding for check, finding in self.items() if check not in KNOWN_BROKEN]

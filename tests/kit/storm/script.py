@@ -22,6 +22,8 @@ DRAWN_APART = {
     "gate policy": 0.3,
     "native groups": 0.25,
     "an older scheduler": 0.5,
+    "device sets": 0.4,  # these two are ways to ask for devices
+    "partitions": 0.4,
 }
 WAYS_TO_ASK_FOR_DEVICES = (
     "selectors", "shares", "taints", "channels", "not modelled", "shared claims", "extended resources",

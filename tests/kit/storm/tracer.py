@@ -2,8 +2,9 @@
 
 from extender.objects import kinds
 from extender.simulate.scheduler import START
-from tests.kit.dra.objects import reserved_for, results_of
+from tests.kit.dra.objects import reserved_for
 from tests.kit.model.part import Part
+from tests.kit.reference.allocator import results_of
 from tests.kit.reference.objects import dig, is_terminating, labels_of, name_of
 from tests.kit.reference.world import gpus_of, is_live, phase_of
 

@@ -3,11 +3,11 @@
 from extender.engine.effects import Bind, Deallocate
 from extender.engine.reports.nodes import node_report
 from extender.objects import kinds
-from tests.kit.dra import allocator
-from tests.kit.dra.objects import GPUS, allocation_of, reserved_for, results_of
+from tests.kit.dra.objects import GPUS, allocation_of, reserved_for
 from tests.kit.dra.world import reaches
 from tests.kit.model.filters import world_of
 from tests.kit.model.part import Part
+from tests.kit.reference import allocator
 from tests.kit.reference.objects import name_of, namespace_of
 from tests.kit.reference.world import gpus_of, takes_room, uid_of
 from tests.kit.storm.findings import Check
@@ -19,7 +19,6 @@ class DeviceJudge(Part):
         super().__init__(model)
         self._known, self._require, self._before = known, require, None
         self._prepared = {}  # by pod: its claims as the kubelet found them
-        self.dropped = set()  # the pods whose bind calls were open when the scheduler restarted
 
     def before_write(self, write):
         self._before = world_of(self.model) if isinstance(write, Bind | Deallocate) else None
@@ -46,8 +45,7 @@ class DeviceJudge(Part):
         claims = world.claims_of(raw)
         claims += [world.extended_claim_of(raw)] if gpus_of(raw) and world.serving_class(node) else []
         if not all(claim and allocation_of(claim) and reaches(claim, node) for claim in claims):
-            check = Check.HAS_DEVICES_AFTER_RESTART if uid_of(raw) in self.dropped else Check.HAS_DEVICES
-            self._require(False, check, name_of(raw))
+            self._require(False, Check.HAS_DEVICES, name_of(raw))
             self.api.update(kinds.PODS, namespace_of(raw), name_of(raw), {"status": {"phase": "Failed"}})
             return
         self._prepared[uid_of(raw)] = claims
@@ -55,7 +53,7 @@ class DeviceJudge(Part):
         others = {uid_of(claim): claim for some in running for claim in some}
         for claim in claims:
             used = allocator.usage_by(each for uid, each in others.items() if uid != uid_of(claim))
-            for (device_id, name), amount in allocator.usage(results_of(claim)).items():
+            for (device_id, name), amount in allocator.usage(allocator.results_of(claim)).items():
                 device = next((each for each in world.devices if each.id == device_id), None)
                 self._require(not device or device.has_room(used, {name: amount}), Check.DEVICE_ONCE, str(device_id))
 

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 
 from extender.memory.objects import GPU
+from tests.kit.dra.costs import cost_of, is_published
 from tests.kit.dra.objects import GPUS
 from tests.kit.dra.world import is_modelled, owner_of
 from tests.kit.reference.objects import annotations_of, dig, name_of, namespace_of, quantity
@@ -12,7 +13,7 @@ DRA_GPU = f"dra/{GPUS}"
 
 
 def _amounts(given):
-    return {name: int(amount) for name, amount in (given or {}).items()}
+    return {name: quantity(amount) for name, amount in (given or {}).items()}
 
 
 def _parents_in(raws):
@@ -50,10 +51,8 @@ class Quotas:
                 {GPU: gpus_of(raw), "cpu": quantity(raw["spec"]["containers"][0]["resources"]["requests"]["cpu"])}
             )
         for claim in {uid_of(claim): claim for raw in pods for claim in self._claims(raw)}.values():
-            wishes = (each.get("exactly", {}) for each in claim["spec"]["devices"]["requests"])
-            total[self._by_claims] += sum(
-                each.get("count", 0) for each in wishes if each.get("deviceClassName") == GPUS
-            )
+            for name, cards in cost_of(claim, self._world).items():
+                total[self._by_claims if name == GPUS else f"dra/{name}"] += cards
         return +total
 
     @property
@@ -62,7 +61,7 @@ class Quotas:
         claims = (
             claim for raw in self._world.all("Pod") if self.levels(namespace_of(raw)) for claim in self._claims(raw)
         )
-        return all(owner_of(claim) and is_modelled(claim) for claim in claims)
+        return all(owner_of(claim) and is_modelled(claim) and is_published(claim, self._world) for claim in claims)
 
     def pods(self, level, *, leaving):
         bound = (raw for raw in self._world.all("Pod") if takes_room(raw) and (leaving or is_live(raw)))

@@ -18,7 +18,9 @@ NODE_CPU = 12
 def set_up(stage):
     if stage.has("devices"):
         served = {"extendedResourceName": GPU} if stage.has("extended resources") else {}
-        stage.create(dra.device_class(**served), *map(dra.device_class, (dra.CARDS, dra.CHANNELS, dra.FABRIC)))
+        others = [dra.CARDS, dra.CHANNELS, dra.FABRIC]
+        others += [dra.NICS] * stage.has("device sets") + [dra.PARTS] * stage.has("partitions")
+        stage.create(dra.device_class(**served), *map(dra.device_class, others))
         templates = [raw for way, raws in TEMPLATES.items() if stage.has(way) for raw in raws]
         stage.create(*(in_namespace(team, raw) for team in stage.teams for raw in templates))
         if stage.has("not modelled"):
@@ -49,6 +51,9 @@ def _declare_quotas(stage, dice):
         most = {device: least[device] + dice.choice([0, 3, 8, 8, 8])}
         most |= {"cpu": least["cpu"] + 2} if dice.random() < 0.2 else {}
         parent = dice.choice(parents)
+        for way, name in (("shares", dra.CARDS), ("partitions", dra.PARTS)):
+            if stage.has("devices") and stage.has(way):
+                least[f"dra/{name}"], most[f"dra/{name}"] = dice.choice(["500m", "1"]), dice.choice(["1", "1500m", "3"])
         raws.append(quota(team, least, most, **({"parent": f"{parent}/q"} if parent else {})))
     for raw in stage.create(*raws):
         stage.tell(described(raw))
@@ -83,6 +88,10 @@ def add_node(stage, dice, number):
         raws.append(dra.channel_slice(name))
     if stage.has("devices") and stage.has("shares"):
         raws.append(dra.resource_slice(name, [dra.card(each, "8Gi") for each in range(count // 2)], dra.CARDS))
+    if by_slice and stage.has("device sets"):
+        raws.append(dra.nic_slice(name, *range(count // 2)))
+    if stage.has("devices") and stage.has("partitions"):
+        raws += dra.partition_slices(name, count // 2, largest_first=count > 2)
     stage.tell(f"node {name}: {count} GPUs{' by DRA' * by_slice}, {NODE_CPU} cpu, rack {rack}")
     for raw in dice.sample(raws, len(raws)):
         stage.create(raw)

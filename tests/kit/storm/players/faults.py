@@ -27,8 +27,6 @@ def take_over(stage, dice, number):
 @ACTIONS.add(1.5, "scheduler restarts")
 def restart_scheduler(stage, dice, number):
     stage.tell("the scheduler restarts")
-    if stage.judges.devices:
-        stage.judges.devices.dropped |= {pod.uid for pod, _ in stage.model.calls.values()}
     stage.model.restart_scheduler()
 
 

@@ -34,12 +34,21 @@ TEMPLATES = {
     ],
     "taints": [dra.template("tolerant", dra.request(2, tolerations=dra.TOLERATES_BROKEN))],
     "channels": [dra.template("channel", dra.request(1, dra.CHANNELS))],
-    "not modelled": [
+    "device sets": [
         dra.template("pair", dra.request(2), same="root"),
         dra.template("either", dra.first_available(dra.request(3), dra.request(1))),
         dra.template("all", dra.request(None)),
-        dra.template("link", dra.request(1, dra.FABRIC)),
+        dra.template("wired", dra.request(1), dra.request(1, dra.NICS), same="root"),
+        dra.template("apart", dra.request(2), constraints=[{"distinctAttribute": f"{dra.GPUS}/root"}]),
     ],
+    "partitions": [
+        dra.template("quarter", dra.partition(1)),
+        dra.template("half", dra.partition(2)),
+        dra.template("uncut", dra.partition(4)),
+        dra.template("quarters", dra.partition(1, 3)),
+        dra.template("any-part", dra.first_available(dra.partition(2), dra.partition(1))),
+    ],
+    "not modelled": [dra.template("link", dra.request(1, dra.FABRIC))],
 }
 
 
