@@ -32,13 +32,20 @@ from tests.kit.reference.allocator import results_of
 MOST_MIB = 500
 _MODEL = f'device.attributes["{GPUS}"].model == "H100"'
 _NOT_ONE_UUID = f'device.attributes["{GPUS}"].uuid != "GPU-0"'
-# Whether the pods have a soft preference, which keeps filter from picking a node, and the selectors that they take
-# turns with.
+# Whether the pods have a soft preference, which keeps filter from picking a node, and their claims in turn.
 CASES = {
-    "claims of a class": (False, [None]),
-    "the same, pod with a soft preference": (True, [None]),
-    "claims with a selector": (False, [_MODEL]),
-    "three selections of the same devices, one by UUID": (False, [None, _MODEL, _NOT_ONE_UUID]),
+    "claims of a class": (False, [{}]),
+    "the same, pod with a soft preference": (True, [{}]),
+    "claims with a selector": (False, [{"selector": _MODEL}]),
+    "three selections of the same devices, one by UUID": (
+        False,
+        [{}, {"selector": _MODEL}, {"selector": _NOT_ONE_UUID}],
+    ),
+    "alternatives under a constraint": (False, [{"otherwise": _MODEL}]),
+}
+OF_SHARED_CARDS = {
+    "whole cards that could be shared": (False, [{}]),
+    "shares of eight sizes": (False, [{"capacity": {"memory": f"{size}Gi"}} for size in range(5, 80, 10)]),
 }
 
 
@@ -55,8 +62,10 @@ class ClaimingPopulation(population.Population):
         text = super().pod(number, stage)
         return orjson.dumps(by_claim(orjson.loads(text))[0]) if GPU.encode() in text else text
 
-    def slices(self):
-        return (objects.gpu_slice(population.node_name(number), population.GPUS) for number in range(self.nodes))
+    def slices(self, shared):
+        for name in map(population.node_name, range(self.nodes)):
+            fields = {"allowMultipleAllocations": True} if shared else {}
+            yield objects.resource_slice(name, [objects.gpu(name, it, **fields) for it in range(population.GPUS)])
 
     def claims(self):
         taken = Counter()
@@ -70,12 +79,14 @@ class ClaimingPopulation(population.Population):
                 yield claim | {"status": {"allocation": allocation, "reservedFor": [objects.consumer(pod)]}}
 
 
-def by_claim(pod, selector=None):
+def by_claim(pod, otherwise=None, **options):
     """The pod with a template's claim in place of its extended resource, and that claim."""
     resources = pod["spec"]["containers"][0]["resources"]
     count = int(resources["requests"].pop(GPU))
     del resources["limits"][GPU]
-    claim = claim_for(pod, "c0", objects.claim("", objects.request(count, selector=selector))["spec"], {ENTRY: "c0"})
+    asked = objects.request(count, **options)
+    asked = objects.first_available(asked, objects.request(count, selector=otherwise)) if otherwise else asked
+    claim = claim_for(pod, "c0", objects.claim("", asked, same=otherwise and "model")["spec"], {ENTRY: "c0"})
     claim["metadata"]["namespace"] = pod["metadata"]["namespace"]
     resources["claims"] = [{"name": "c0"}]
     pod["spec"] |= objects.asking("gpus")
@@ -85,13 +96,14 @@ def by_claim(pod, selector=None):
 
 def _calls(api, names, case):
     """The bodies with extended resources and with claims. The claims are created."""
-    soft, selectors = CASES[case]
+    cases = CASES | OF_SHARED_CARDS
+    soft, options = cases[case]
     plain, claiming = [], []
     for number, body in enumerate(map(orjson.loads, requests_for(names, soft=soft))):
         metadata = body["Pod"]["metadata"]
-        metadata |= {key: f"{metadata[key]}-{list(CASES).index(case)}" for key in ("name", "uid")}
+        metadata |= {key: f"{metadata[key]}-{list(cases).index(case)}" for key in ("name", "uid")}
         plain.append(orjson.dumps(body))
-        api.create(by_claim(body["Pod"], selectors[number % len(selectors)])[1])
+        api.create(by_claim(body["Pod"], **options[number % len(options)])[1])
         claiming.append(orjson.dumps(body))
     return plain, claiming
 
@@ -113,15 +125,16 @@ def _compare(report, case, extended, claims, pairs):
 @click.option("--nodes", type=click.IntRange(100, 20_000), default=5000, show_default=True, help="Of 8 GPUs each.")
 @click.option("--pods-per-node", type=click.IntRange(3, 60), default=30, show_default=True, help="Running pods.")
 @click.option("--calls", type=click.IntRange(2), default=1000, show_default=True, help="Timed calls in each series.")
+@click.option("--shared", is_flag=True, help="The GPUs can be shared, and pods ask for parts of them.")
 @json_option
-def main(nodes, pods_per_node, calls, json_file):
+def main(nodes, pods_per_node, calls, shared, json_file):
     report, names = Report(json_file), [population.node_name(number) for number in range(nodes)]
     people = ClaimingPopulation(nodes, nodes * pods_per_node)
     with tempfile.TemporaryDirectory() as one, tempfile.TemporaryDirectory() as other:
         plain_api, api = StandIn(population.Population(nodes, people.pods), Path(one)), StandIn(people, Path(other))
-        api.create(objects.device_class(), objects.template("gpus", objects.request()), *people.slices())
+        api.create(objects.device_class(), objects.template("gpus", objects.request()), *people.slices(shared))
         in_use = sum(len(results_of(raw)) for raw in api.create(*people.claims()))
-        bodies = {case: _calls(api, names, case) for case in CASES}
+        bodies = {case: _calls(api, names, case) for case in (OF_SHARED_CARDS if shared else CASES)}
         report.note(f"listing {nodes:,} nodes and {people.pods:,} pods, with {in_use:,} devices in use")
         # Both list at once. The pool lasts as long as they do, because a child dies with the thread that started it.
         with ThreadPoolExecutor(2) as pool, ExitStack() as stack:

@@ -19,7 +19,7 @@ from extender.policies.base import Handle, ScoreRequest
 from extender.policies.best_fit import BestFit
 from extender.policies.demand import States, TypicalPods
 from extender.policies.mix import Mix, MixEntry
-from extender.policies.parts import PART, taking
+from extender.policies.parts import PART, as_packed, taking
 from extender.policies.usage import compute_of, share_left
 
 LEAST_HISTORY = 32
@@ -65,8 +65,11 @@ class Descent(BestFit, ABC):
         return self.mix.shapes(MOST_SHAPES)
 
     def pod_changed(self, old: Pod | None, new: Pod | None) -> None:
-        pod = new if old is None else old if new is None else None
-        if pod is None or pod.tied_to_node or not self.weighted_devices(pod.requests):
+        if old and new and old.device_costs is new.device_costs:
+            return
+        # What a pod's resource claims ask for can become known later than the pod.
+        had, has = (bool(pod and self.weighted_devices(as_packed(pod.bill()))) for pod in (old, new))
+        if (pod := new if has else old) is None or had == has or pod.tied_to_node:
             return
         self._pods_until_pricing -= 0.25  # arrivals and departures move prices less than placements do
         if pod is new:

@@ -16,5 +16,5 @@ def test_every_goal_gets_a_row(tmp_path):
 
     assert result.returncode == 0, result.stderr
     rows = json.loads((tmp_path / "rows.json").read_text())["rows"]
-    assert [row["goal"] for row in rows] == [*["at most 1.5"] * 4, "under 1"]
+    assert [row["goal"] for row in rows] == [*["at most 1.5"] * 5, "under 1"]
     assert all(row["ratio"] > 0 and row["measure"] in result.stdout for row in rows)

@@ -48,7 +48,10 @@ TEMPLATES = {
         dra.template("quarters", dra.partition(1, 3)),
         dra.template("any-part", dra.first_available(dra.partition(2), dra.partition(1))),
     ],
-    "not modelled": [dra.template("link", dra.request(1, dra.FABRIC))],
+    "not modelled": [
+        dra.template("link", dra.request(1, dra.FABRIC)),
+        dra.template("linked", dra.request(2), dra.request(1, dra.FABRIC)),
+    ],
 }
 
 
