@@ -7,7 +7,7 @@ from extender.engine.reports.nodes import node_report
 from extender.memory.objects import node
 from extender.objects import kinds
 from tests.kit.dra import objects
-from tests.kit.dra.objects import CARDS, GPUS, NICS, PARTS, first_available, partition, pod, request, template
+from tests.kit.dra.objects import CARDS, GPUS, NICS, PARTS, first_available, partition, request, template
 from tests.kit.rigs.devices import UNTIL_FREED, Rig
 from tests.kit.rigs.quotas import quota
 
