@@ -146,7 +146,7 @@ class Matcher:
         for name in self._classes:
             column = Wish(name).column
             for driver in sorted(self.columns[column].drivers - {name}) if table.is_divided(column) else ():
-                if driver in self._classes and table.overlap(column, Wish(driver).column):
+                if driver in self._classes:
                     found[name] = driver
         if found == self.card_classes:
             return False

@@ -1,7 +1,7 @@
 """Follows DRA's objects, and keeps the device table and the pods' requests true to them."""
 
 import math
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping, Sequence
 from itertools import repeat
 
 from extender.dra.claims import (
@@ -50,6 +50,8 @@ class Dra:
         self.readable = self.templates_readable = False
         self._costs: dict[Key, list[int]] = {}  # of each device, for the claims that hold any but whole cards
         self._minor: int | None = None
+        self._republished: set[str] = set()  # nodes whose pods may be charged under another model, once matched
+        ledger.nodes.published_model = self._model_on
         self._waiting_by_template: dict[Key, dict[str, None]] = {}
         self._keys_of: dict[str, tuple[Key, ...]] = {}
         self._pool_of: dict[str, tuple[str, str]] = {}  # by a slice's name
@@ -148,12 +150,13 @@ class Dra:
         columns, aliases = self.matcher.columns, self.ledger.devices.aliases
         return [found for name, _ in requests if (found := columns.get(aliases.get(name, name)))] if columns else []
 
-    def model_on(self, node: str, column: str) -> str | None:
+    def _model_on(self, node: str, resource: str) -> str | None:
         """What the driver calls the first of these devices there."""
-        published = self.matcher.published.get(node, ())
+        table, published = self.ledger.devices, self.matcher.published.get(node, ())
         attributes = (
             each
-            for option in self.ledger.devices.offer(column, node).options[:1]
+            for option in table.offer(table.aliases.get(resource, resource), node).options[:1]
+            if option.position < len(published)
             for each in published[option.position].attributes
         )
         return next((str(value) for name, value in attributes if name.endswith(("/productName", "/model"))), None)
@@ -165,6 +168,11 @@ class Dra:
 
     def keys_of(self, uid: str) -> tuple[Key, ...]:
         return self._keys_of.get(uid, ())
+
+    def charged_for(self, pods: Sequence[Pod]) -> set[str]:
+        """The UIDs of the other pods that are charged for the claims of these: of each claim, its first user."""
+        payers = {next(iter(self.users[key])) for pod in pods for key in self.keys_of(pod.uid)}
+        return payers and payers.difference(pod.uid for pod in pods)
 
     def freed_by(self, pod: Pod, priority: int) -> Requests:
         """What its eviction would free for one of this priority, if those who share its claims went too."""
@@ -186,8 +194,13 @@ class Dra:
         if self.matcher.step():
             self.outdated |= self.waiting
             self.ledger.openings += 1
-        if not self.matcher.busy and self.matcher.find_card_classes():
+        if self.matcher.busy:
+            return
+        if self.matcher.find_card_classes():
             self.outdated.update((uid, None) for users in self.users.values() for uid in users)
+        for node in sorted(self._republished):
+            self.outdated.update((uid, None) for grant in self.ledger.devices.grants_on(node) for uid in grant.users)
+        self._republished.clear()
 
     def _put_claim(self, key: Key, claim: ResourceClaim | None) -> None:
         old = self.claims.pop(key, None)
@@ -272,6 +285,7 @@ class Dra:
             devices = self._devices_on(node)
             if devices != self.matcher.published.get(node, []):
                 self.matcher.put_devices(node, devices)
+                self._republished.add(node)
                 for grant in self.ledger.devices.grants_on(node):
                     self._price(grant.claim)
             if not devices:

@@ -1,4 +1,4 @@
-"""The node labels that name a device's model."""
+"""What names a device's model."""
 
 from functools import lru_cache
 
@@ -11,13 +11,14 @@ _CLOUDS_GPU_LABELS = (
 )
 
 
-def model_of(node: Node, resource: str) -> str | None:
-    """From the labels of the vendor's own discovery, or else of the cloud."""
-    return next(filter(None, map(node.labels.get, _model_labels(resource))), None)
+def model_of(nodes: NodeTable, node: Node, resource: str) -> str | None:
+    """From the labels of the vendor's own discovery, or else of the cloud, or else from the device's DRA driver."""
+    labelled = next(filter(None, map(node.labels.get, _model_labels(resource))), None)
+    return labelled or nodes.published_model(node.name, resource)
 
 
 def models(nodes: NodeTable, resource: str) -> Domains:
-    found = (model_of(node, resource) if node else None for node in nodes.records)
+    found = (model_of(nodes, node, resource) if node else None for node in nodes.records)
     return nodes.derived(("models", resource), lambda: Domains.of(found))
 
 

@@ -183,6 +183,7 @@ class NodeTable:
         self.resources: set[str] = set()  # that some node has, or had
         self.allocatable = Columns(self)
         self.capacity = Columns(self)
+        self.published_model: Callable[[str, str], str | None] = lambda node, resource: None  # by a DRA driver
         self.version = 0
         self.layout = 0  # rises when arrays by row go out of date: the table grew, or a node left
         self._rows: dict[str, int] = {}  # also nodes that are gone or unseen, but have pods

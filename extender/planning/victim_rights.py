@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from extender.cluster.scenario import Scenario
+from extender.cluster.state import Cluster
 from extender.objects.pods import Pod
 from extender.objects.shapes import Demand
 from extender.planning.rights import RECLAIM
@@ -94,13 +95,14 @@ class Stake(NamedTuple):
     quota: str
     charge: Charge
     priority: int
+    shared: Charge = ()  # of the other pods that are charged for devices which these share
 
 
 class VictimRights:
-    def __init__(self, quotas: QuotaAccounts, grounds: QuotaTerms, leaving: Iterable[str]) -> None:
+    def __init__(self, cluster: Cluster, grounds: QuotaTerms, leaving: Iterable[str]) -> None:
         """Pods that are `leaving` have been given up already. Held room may never be used, so it is not counted."""
-        self.grounds, self._quotas = grounds, quotas
-        self._use = quotas.without(quotas.bound, leaving)
+        self.grounds, self._quotas, self._dra = grounds, cluster.quotas, cluster.dra
+        self._use = cluster.quotas.without(cluster.quotas.bound, leaving)
         self._at_first: dict[Stake, bool] = {}
 
     def tally(self) -> Use:
@@ -114,7 +116,9 @@ class VictimRights:
         charge = entries[0].charge if len(entries) == 1 else summed((entry.charge, 1) for entry in entries)
         # A system priority keeps a pod from being chosen, but does not protect the gang that a tenant has put it in.
         priorities = [pod.priority for pod in pods if pod.priority < SYSTEM_PRIORITY]
-        return Stake(name, charge, max(priorities, default=SYSTEM_PRIORITY))
+        payers = filter(None, map(self._quotas.entry, self._dra.charged_for(pods)))
+        shared = summed((each.charge, 1) for each in payers if each.account.path[0].name == name)
+        return Stake(name, charge, max(priorities, default=SYSTEM_PRIORITY), shared)
 
     def concerns(self, unit: Sequence[Pod]) -> bool:
         """Whether a pod or a whole gang could go, were it the only victim."""
@@ -128,6 +132,8 @@ class VictimRights:
     def allows(self, tally: Use, stake: Stake | None) -> bool:
         if stake is None or not (path := tally.tree.path(stake.quota)):
             return True
+        if stake.shared and self.grounds.may_take(self._use, path, stake.shared, stake.priority):
+            return True  # borrowed devices come back only when all who share them have gone
         return self.grounds.may_take(tally, path, stake.charge, stake.priority)
 
     def note(self, tally: Use, stake: Stake | None, sign: int = 1) -> None:

@@ -172,8 +172,9 @@ class QuotaAccounts:
         return fewer
 
     def models_on(self, name: str) -> tuple[str, ...]:
-        node = self._ledger.nodes.get(name) if self._models else None
-        return tuple(model for model in self._models if is_of_model(node, model)) if node else ()
+        nodes = self._ledger.nodes
+        node = nodes.get(name) if self._models else None
+        return tuple(model for model in self._models if is_of_model(nodes, node, model)) if node else ()
 
     def charge(self, pod: Pod, models: tuple[str, ...], requests: Requests | None = None) -> Charge:
         """On a node of these `models`. A slot may have other `requests` than its pod."""

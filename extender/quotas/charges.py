@@ -42,17 +42,19 @@ def resource_of(name: str) -> str:
     return name.removeprefix(PROTECTED).partition(MODEL_MARK)[0]
 
 
-def is_of_model(node: Node, name: str) -> bool:
-    """`RESOURCE@MODEL` goes by the labels that vendors and clouds set, and `RESOURCE@LABEL=VALUE` by any label."""
+def is_of_model(nodes: NodeTable, node: Node, name: str) -> bool:
+    """`RESOURCE@MODEL` goes by what vendors and clouds call it, and `RESOURCE@LABEL=VALUE` by any label."""
     resource, _, model = name.partition(MODEL_MARK)
     label, by_label, value = model.partition("=")
-    return node.labels.get(label) == value if by_label else model_of(node, resource) == model
+    return node.labels.get(label) == value if by_label else model_of(nodes, node, resource) == model
 
 
 def nodes_of(nodes: NodeTable, name: str) -> Mask:
     """Where a pod's request counts under this name."""
     name = name.removeprefix(PROTECTED)
-    return nodes.where(("model", name), lambda node: is_of_model(node, name)) if MODEL_MARK in name else nodes.live
+    if MODEL_MARK not in name:
+        return nodes.live
+    return nodes.where(("model", name), lambda node: is_of_model(nodes, node, name))
 
 
 def models_bound_to(pod: Pod, models: tuple[str, ...], room: Room) -> tuple[str, ...]:

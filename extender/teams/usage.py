@@ -165,8 +165,7 @@ class Usage:
         node = self._cluster.nodes.get(name)
         if node is None or not self._is_offered(resource):
             return None
-        column = self._cluster.ledger.devices.aliases.get(resource) or resource
-        return model_of(node, resource) or self._cluster.dra.model_on(name, column) or ""
+        return model_of(self._cluster.nodes, node, resource) or ""
 
     def _follow_models(self) -> None:
         self._nodes_version = self._cluster.nodes.version

@@ -1,4 +1,4 @@
-"""Pods that were never made: their controller does not try, or the API server told it why not and it left an event."""
+"""Pods and resource claims that were never made: their controller does not try, or an event says who refused it."""
 
 import re
 from collections import Counter, defaultdict
@@ -22,6 +22,7 @@ from extender.why.words import ago
 _OVER_QUOTA = re.compile(r"exceeded quota: ([^,]+), requested: ([^=]+)=([^,\s]+).*?used: [^=]+=([^,\s]+)")
 _PREAMBLE = re.compile(r'^.*?pods? "[^"]*" is (?:forbidden|invalid): |^.*?Error creating: ', re.DOTALL)
 _LONGEST_QUOTE = 300
+_CLAIM_REFUSED = "FailedResourceClaimCreation"
 
 
 class FailedCreate(NamedTuple):
@@ -36,9 +37,14 @@ class Creation:
             subject: FailedCreate(0, record.refusal) for subject, record in owners.records.items() if record.refusal
         }
         for event in sorted(replay.snapshot.of(kinds.EVENTS), key=time_of):
-            if is_failed_creation(event) and self._still_holds(event):
+            if is_failed_creation(event) and event.get("reason") != _CLAIM_REFUSED and self._still_holds(event):
                 said[subject_of(event)] = FailedCreate(time_of(event), event.get("message", ""))
         self.refusals = said
+        self._of_claims = {
+            subject_of(event): event.get("message", "")
+            for event in sorted(replay.snapshot.of(kinds.EVENTS), key=time_of)
+            if event.get("reason") == _CLAIM_REFUSED
+        }
         self._live_pods: defaultdict[str, list[Pod]] = defaultdict(list)
         for pod in replay.cluster.pods.values() if said else ():
             if not pod.finished:
@@ -50,6 +56,18 @@ class Creation:
         makers = self._owners.makers_of(gang)
         lack = f"{gang} has {gang.members.live} of {counted(minimum, 'member')}" if minimum else ""
         return self._held_back(gang, minimum) or self._never_enough(gang, makers, lack) or self.of(makers, lack, gang)
+
+    def of_claims(self, pods: Iterable[Pod]) -> Reason | None:
+        """Why the resource claim of one of these pods is not made from its template. The scheduler waits for that."""
+        for pod in pods if self._of_claims else ():
+            message = self._of_claims.get(pod_subject(pod.namespace, pod.name))
+            if message and any(key is None for key, _ in self._replay.cluster.dra.claims_of(pod)):
+                cause, remedy = f"the API server answers: {message[:_LONGEST_QUOTE]}", "Correct what it objects to."
+                if found := _OVER_QUOTA.search(message):
+                    cause, remedy = _no_room_in(*found.groups()), "Raise the quota, or ask for less."
+                text = f"the resource claim of pod {pod} cannot be made: {cause}"
+                return Reason(Code.CREATE_REFUSED, text, {"apiServerSays": message, **NODES_WOULD_NOT_HELP}, remedy)
+        return None
 
     def _held_back(self, gang: Gang, minimum: int | None) -> Reason | None:
         """If an operator waits for the members that exist to run before it makes the rest."""
@@ -115,7 +133,7 @@ class Creation:
             text = f"{lack}: ResourceQuota {name} had no room for more {resource}, but is no longer in the way"
             return Reason(Code.CREATE_REFUSED, text, evidence, "Wait for its controller to try again.")
 
-        text = f"{lack}: ResourceQuota {name} has no room for {requested} more {resource}, with {used} in use"
+        text = f"{lack}: {_no_room_in(name, resource, requested, used)}"
         holders, incomplete = self._holders(maker, gang, quota, resource)
         if not holders:
             return Reason(Code.CREATE_REFUSED, text, evidence, "Raise the quota, or ask for less.")
@@ -164,3 +182,7 @@ def _in_scope(quota: Raw, priority_class: str) -> bool:
         if term.get("scopeName") == "PriorityClass" and not meets.get(term.get("operator"), True):
             return False
     return True
+
+
+def _no_room_in(quota: str, resource: str, requested: str, used: str) -> str:
+    return f"ResourceQuota {quota} has no room for {requested} more {resource}, with {used} in use"

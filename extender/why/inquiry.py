@@ -208,6 +208,9 @@ class Inquiry:
         names = Counter(pod.scheduler for pod in pending)
         if mixed := mixed_schedulers(gang):
             yield mixed
+        if unmade := self.creation.of_claims(pending):
+            yield unmade
+            return
         said = published(self.replay, gang)
         # Members whose bind is held bear no mark of the scheduler.
         held = said and said.state != State.INCOMPLETE and self.replay.now - said.at < LONGEST_HOLD_SECONDS
@@ -242,6 +245,9 @@ class Inquiry:
 
     def _of_lone_pod(self, pod: Pod) -> Iterator[Reason]:
         replay, ours, subject = self.replay, self.replay.gangs.is_ours(pod), f"pod {pod}"
+        if unmade := self.creation.of_claims([pod]):
+            yield unmade
+            return
         if neglect := self.schedulers.neglect([pod]):
             yield neglect
         if own := obstacle(replay, pod):

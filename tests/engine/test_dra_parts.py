@@ -229,6 +229,51 @@ def test_a_card_that_was_cut_beforehand_is_the_sum_of_its_slices():
     assert (len(rig.bound()), used(rig, PARTS)) == (7, "1")
 
 
+def test_a_max_on_whole_cards_holds_for_a_card_that_was_cut_beforehand():
+    rig, kind = Rig(n1=0), f'device.attributes["{PARTS}"].kind'
+    for name, value in ((PARTS, "whole"), (SLICES, "slice")):
+        selectors = [{"cel": {"expression": f'device.driver == "{PARTS}" && {kind} == "{value}"'}}]
+        rig.add(objects.device_class(name, selectors=selectors))
+    attributes = {"parentUUID": {"string": "GPU-1"}, "kind": {"string": "slice"}}
+    rig.add(objects.resource_slice("n1", [{"name": f"mig-{it}", "attributes": attributes} for it in range(4)], PARTS))
+    rig.add(template("slice", request(1, SLICES)), quota("default", {f"dra/{PARTS}": 0}, {f"dra/{PARTS}": "500m"}))
+
+    for number in range(3):
+        rig.start(f"p{number}", "slice")
+
+    assert list(rig.bound()) == ["p0", "p1"] and "OverQuota" in rig.failure("p2")
+
+
+def test_a_max_for_a_model_goes_by_the_drivers_name_for_it():
+    rig, model = Rig(n1=4), f"dra/{GPUS}@H100"
+    rig.add(quota("default", {model: 0}, {model: 1}))
+    rig.start("first", "gpus-1")
+    rig.restart_extender()
+
+    rig.start("second", "gpus-1")
+
+    assert list(rig.bound()) == ["first"] and "OverQuota" in rig.failure("second")
+
+
+@pytest.mark.parametrize("as_a_gang", [False, True])
+def test_borrowed_devices_come_back_although_two_pods_share_their_claim(as_a_gang):
+    rig, held = Rig(n1=2), objects.claim("c", request(2))
+    held["metadata"]["namespace"] = "borrower"
+    rig.add(held, quota("default", {f"dra/{GPUS}": 2}), quota("borrower", {f"dra/{GPUS}": 0}))
+    if as_a_gang:
+        rig.submit("x", 2, claims=["c"], namespace="borrower", group={"namespace": "borrower"})
+    for name in () if as_a_gang else ("x1", "x2"):
+        rig.start(name, claims=["c"], namespace="borrower")
+    assert sum("nodeName" in raw["spec"] for raw in rig.api.objects(kinds.PODS)) == 2
+
+    rig.start("owner", "gpus-2")
+    rig.advance(60)
+
+    assert [(raw["metadata"]["name"], raw["spec"].get("nodeName")) for raw in rig.api.objects(kinds.PODS)] == [
+        ("owner", "n1")
+    ]
+
+
 def test_a_node_shows_its_cards_and_who_has_each_share():
     rig = shared(n1=2)
     run_all(rig, "16Gi", "32Gi")

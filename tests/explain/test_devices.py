@@ -6,7 +6,7 @@ import pytest
 from extender.memory.objects import node
 from extender.snapshot.survey import Denial
 from tests.explain.fitting import fit, workload
-from tests.explain.rig import Installation, gang, gangway, refused, running, snapshot_of
+from tests.explain.rig import Installation, event, gang, gangway, refused, running, snapshot_of
 from tests.kit.dra import objects as dra
 
 GPUS = f"dra/{dra.GPUS}"
@@ -86,6 +86,18 @@ def test_a_member_whose_claim_is_missing_leaves_its_gang_incomplete(ask):
     assert "member a1 is blocked: resource claim c does not exist" in ask(
         "why a", *gang("a", [0, 0], **dra.asking(claims=["c"]))
     )
+
+
+@pytest.mark.parametrize("in_a_gang", [False, True])
+def test_a_resource_quota_that_stops_a_templates_claim_is_named(ask, in_a_gang):
+    waiting = gang("p", [0, 0], **dra.asking("t")) if in_a_gang else [dra.pod("p", "t")]
+    limited = f"{dra.GPUS}.deviceclass.resource.k8s.io/devices"
+    message = f"exceeded quota: rq, requested: {limited}=4, used: {limited}=0, limited: {limited}=3"
+    refusal = event(waiting[-1], "FailedResourceClaimCreation", f'resourceclaims "p-t-x" is forbidden: {message}')
+
+    said = " ".join(ask("why p", dra.template("t", dra.request(4)), *waiting, refusal).split())
+
+    assert "CreateRefused" in said and f"ResourceQuota rq has no room for 4 more {limited}, with 0 in use" in said
 
 
 def test_a_stranded_claim_is_named_by_why_and_doctor(ask):
@@ -172,7 +184,7 @@ def test_a_gpu_and_a_nic_that_are_free_on_different_roots_are_blamed_on_the_clai
     said = ask("why p", *nics, *in_use("a", "n1", 0, 1), *in_use("b", "n2", 2, 3), wired, dra.pod("p", "t"))
     claim = f"(1 {dra.GPUS} and 1 {dra.NICS} with the same root)"
     assert f"NoRoom: pod default/p: no node has free devices for its resource claim {claim}" in " ".join(said.split())
-    assert "2 in class nic.example.com, 2 sets would serve its claim, 0 are free" in " ".join(said.split())
+    assert "2 in class nic.example.com, 2 in sets that serve its claim, 0 are free" in " ".join(said.split())
     assert "More nodes would help: yes" in said
 
 

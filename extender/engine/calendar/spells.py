@@ -127,7 +127,7 @@ class Spells(Part):
             return None
         above = waiter.rank.tier.priority + ROTATE.reach
         grounds = grounds_to_preempt({waiter.shape(pod): 1}, Scenario(self.cluster), above, may_reclaim=False)
-        return VictimRights(self.cluster.quotas, grounds, ()) if grounds else None
+        return VictimRights(self.cluster, grounds, ()) if grounds else None
 
     def _is_marked(self, pod: Pod) -> bool:
         is_on = self.config.preemption.mode == "on"

@@ -184,7 +184,7 @@ class Victims(Part):
             is_immune,
             now,
             whole_gangs,
-            VictimRights(cluster.quotas, grounds, {*gone, *going}) if grounds else None,
+            VictimRights(cluster, grounds, {*gone, *going}) if grounds else None,
             shielded=lambda unit: not (is_system or has_consented(unit[0])) and cluster.quotas.is_shielded(unit),
             dependants=dependants,
         )

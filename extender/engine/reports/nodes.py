@@ -60,7 +60,7 @@ class _Counts:
 
     def __init__(self, engine: Engine) -> None:
         cluster = self._cluster = engine.parts.cluster
-        self._dra, self._ledger, self._levels = cluster.dra, cluster.ledger, engine.config.topology.levels
+        self._ledger, self._levels = cluster.ledger, engine.config.topology.levels
         by_resource = {**device_columns(cluster), "cpu": columns_by_state(cluster, "cpu")}
         self._csi_nodes, drivers = cluster.volumes.csi_nodes, cluster.volumes.drivers.items()
         self._required = {name for (_, name), each in drivers if each.required and CSI_NODES not in cluster.unread}
@@ -84,7 +84,7 @@ class _Counts:
             **self._software(node),
             "pods": len(self._ledger.residents(node.name)),
             "devices": devices,
-            "models": {resource: model for resource in devices if (model := self._model(node, resource))},
+            "models": {name: model for name in devices if (model := model_of(self._ledger.nodes, node, name))},
             "milliCpu": cpu,
             **({"cards": cards} if cards else {}),
         }
@@ -95,9 +95,6 @@ class _Counts:
         missing = self._required - installed.drivers if installed else self._required
         found = {"declaredFeatures": node.features, "missingCsiDrivers": missing}
         return {key: sorted(names) for key, names in found.items() if names}
-
-    def _model(self, node: Node, resource: str) -> str | None:
-        return model_of(node, resource) or self._dra.model_on(node.name, resource)
 
 
 def _resident(pod: Pod, gang: Gang | None, now: float) -> dict[str, Any]:

@@ -126,7 +126,7 @@ def _before_the_nodes(matches: Matches, room: Room) -> list[tuple[str, float]]:
     copies = float(nodes.capacity[matches.column][nodes.live].sum())
     unit = "shares " if matches.shares else "partitions " * room.devices.is_divided(matches.column)
     if not matches.spec.is_one_device:
-        steps.append(("sets would serve its claim", copies))
+        steps.append(("in sets that serve its claim", copies))
     elif wish.selectors or wish.capacity or copies != steps[0][1]:
         steps.append((unit + (wish.narrowing("pass", "have") or "are on those"), copies))
     return steps
