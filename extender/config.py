@@ -119,8 +119,35 @@ class Quotas(Section):
     mode: Annotated[Literal["off", "report", "enforce"], BeforeValidator(_switch_as_word)] = "enforce"
 
 
+# Narrowest first. A cluster has those of one or two of these sources: NVIDIA's GPU operator, Topograph (under its
+# present names and its earlier ones), GKE and EKS.
+_WELL_KNOWN_LEVELS = (
+    "cloud.google.com/gce-topology-host",
+    "accelerator.topograph.run/sub-domain",
+    "nvidia.com/gpu.clique",
+    "accelerator.topograph.run/domain",
+    "network.topology.nvidia.com/accelerator",
+    "topology.k8s.aws/ultraserver-id",
+    "topology.k8s.aws/network-node-layer-4",
+    "fabric.topograph.run/tier-0",
+    "network.topology.nvidia.com/leaf",
+    "cloud.google.com/gce-topology-subblock",
+    "topology.k8s.aws/network-node-layer-3",
+    "fabric.topograph.run/tier-1",
+    "network.topology.nvidia.com/spine",
+    "cloud.google.com/gce-topology-block",
+    "topology.k8s.aws/network-node-layer-2",
+    "fabric.topograph.run/tier-2",
+    "network.topology.nvidia.com/core",
+    "topology.k8s.aws/network-node-layer-1",
+    "fabric.topograph.run/tier-3",
+    "topology.kubernetes.io/zone",
+    "topology.kubernetes.io/region",
+)
+
+
 class Topology(Section):
-    levels: tuple[str, ...] = ("topology.kubernetes.io/zone", "topology.kubernetes.io/region")
+    levels: tuple[str, ...] = _WELL_KNOWN_LEVELS
 
 
 def _check_url(url: str) -> str:

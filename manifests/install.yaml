@@ -188,7 +188,7 @@ rules:
     resources: [podgroups]
     verbs: [list, watch, patch]
   - apiGroups: [scheduling.k8s.io]
-    resources: [workloads]
+    resources: [workloads, compositepodgroups]
     verbs: [list, watch]
   - apiGroups: [gangway.dev]
     resources: [reservations]

@@ -9,7 +9,7 @@ from extender.objects.constraints import Constraints
 from extender.objects.pods import Pod
 from extender.objects.quantity import as_requests, total
 from extender.objects.selectors import PodTerm
-from extender.objects.shapes import NO_TOPOLOGY, Shape, TopologyRequest, shape_of
+from extender.objects.shapes import Shape, Topology, shape_of
 
 
 class Shaper:
@@ -62,7 +62,7 @@ class Shaper:
             requesting[name] = uid if uid in with_slots else next((each for each in uids if each in planned), "")
         self._requesting = requesting
 
-    def shape(self, pod: Pod, topology: TopologyRequest = NO_TOPOLOGY, role: str = "") -> Shape:
+    def shape(self, pod: Pod, topology: Topology = (), role: str = "") -> Shape:
         cluster = self._cluster
         self._check_terms()
         contested, shared = self._other_users(pod) if pod.pvcs else ((), ())

@@ -15,7 +15,7 @@ from extender.objects.gate_switch import GateSwitch, parse_switch
 from extender.objects.groups import Group, parse_group
 from extender.objects.kinds import Key, Kind, Raw
 from extender.objects.namespaces import Namespaces, parse_namespace
-from extender.objects.native import NativeGroup, NativePolicy, parse_native_workload
+from extender.objects.native import NativeGroup, NativePolicy, parse_composite, parse_native_workload
 from extender.objects.pods import Pod
 from extender.objects.provisioning import Made, parse_made
 from extender.objects.reasons import Reason, some_of
@@ -51,6 +51,7 @@ class Cluster:
         self.in_kept_room: dict[str, Pod] = {}  # interruptible pods that were lent what a quota keeps
         self.owned: dict[str, dict[str, Pod]] = {}  # the pods that another pod owns, by that one's UID
         self.groups: dict[Kind, dict[Key, Group]] = {kind: {} for kind in kinds.GROUP_KINDS}
+        self.composites: dict[Key, NativePolicy] = {}
         self.quotas = QuotaAccounts(self.ledger, self.groups[kinds.VOLCANO_POD_GROUPS])
         self.volumes = Volumes()
         self.budgets: dict[Key, DisruptionBudget] = {}
@@ -78,6 +79,7 @@ class Cluster:
             kinds.STATEFUL_SETS: (self._workloads[kinds.STATEFUL_SETS], parse_stateful_set),
             kinds.JOB_SETS: (self._workloads[kinds.JOB_SETS], parse_job_set),
             kinds.NATIVE_WORKLOADS: (self._native_workloads, parse_native_workload),
+            kinds.COMPOSITE_POD_GROUPS: (self.composites, parse_composite),
             kinds.RESERVATIONS: (self.reservations, parse_reservation),
             kinds.GATE_SWITCHES: (self.gate_switches, parse_switch),
             kinds.BUDGETS: (self.budgets, parse_budget),

@@ -8,6 +8,7 @@ from extender.doctor.calendar import calendar_warnings
 from extender.doctor.devices import device_warnings
 from extender.doctor.exposure import open_verbs
 from extender.doctor.gate import gate_warnings
+from extender.doctor.levels import level_warnings
 from extender.doctor.nodes import software_warnings
 from extender.doctor.quotas import quota_warnings
 from extender.doctor.versions import version_warnings
@@ -49,6 +50,7 @@ def warnings(replay: Replay, ours: Sequence[Scheduler]) -> Iterator[Reason]:
     yield from _shared_devices(snapshot)
     yield from device_warnings(replay)
     yield from software_warnings(replay)
+    yield from level_warnings(replay)
     yield from autoscaler_warnings(replay)
     groups = (raw for kind in kinds.GROUP_KINDS for raw in snapshot.of(kind))
     yield from idle_keys((*filter(is_live, snapshot.of(kinds.PODS)), *groups), snapshot.survey.owners)

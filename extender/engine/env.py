@@ -42,7 +42,8 @@ class Env:
         cluster, timers, outbox = Cluster(), Timers(clock), Outbox()
         cluster.quotas.mode = config.quotas.mode
         policies, work = PolicySet(Handle(config, cluster, clock)), WorkQueue(timers)
-        gangs, lone = GangRegistry(cluster, config.scheduler_names, config.gangs.timeout_seconds), LoneRegistry(cluster)
+        gangs = GangRegistry(cluster, config.scheduler_names, config.gangs.timeout_seconds, config.topology.levels)
+        lone = LoneRegistry(cluster)
         shares = Shares(cluster, QuotaTeams(cluster.quotas), clock, config.queue.half_life_seconds)
         usage = Usage(cluster, clock)
         cluster.ledger.accounts += (shares, usage)

@@ -17,6 +17,7 @@ from extender.engine.writes.binder import Binder, gone
 from extender.engine.writes.nominator import Nominator
 from extender.gangs.attempt import backoff
 from extender.gangs.gang import Gang
+from extender.gangs.layout_reader import idle_marks
 from extender.ledger.holds import Slot
 from extender.objects import annotations
 from extender.objects.annotations import unknown_keys
@@ -121,7 +122,7 @@ class PodEvents(Part):
             self.nominator.take_over(pod)
         else:
             self.nominator.pod_changed(pod)
-            for warning in _ignored_marks(pod) if old is None else ():
+            for warning in self._ignored_marks(pod, gang) if old is None else ():
                 self.outbox.emit(RecordEvent(pod.ref, warning.code, f"{warning.text}. {warning.remedy}", warning=True))
             if old is None and (complaint := self.policies.complaint(pod)):
                 self.outbox.emit(RecordEvent(pod.ref, "UnknownStrategy", complaint, warning=True))
@@ -146,6 +147,8 @@ class PodEvents(Part):
             if pod.uid in self.cluster.pods:
                 self.nominator.withdraw(pod)
             booking.vacate(slot)
+        elif gang.seat(pod).topology != slot.shape.topology:
+            self.booker.revoke_slot(gang, slot, changed)
         elif (pod.requests, pod.constraints, pod.device_costs) != (
             slot.shape.requests,
             slot.shape.constraints,
@@ -157,9 +160,9 @@ class PodEvents(Part):
             else:
                 self.booker.revoke_slot(gang, slot, changed)
 
-
-def _ignored_marks(pod: Pod) -> list[Reason]:
-    return unknown_keys(pod.annotations) + unknown_keys(pod.labels, as_labels=True) + unreadable_marks(pod.annotations)
+    def _ignored_marks(self, pod: Pod, gang: Gang | None) -> list[Reason]:
+        unknown = unknown_keys(pod.annotations) + unknown_keys(pod.labels, as_labels=True)
+        return unknown + unreadable_marks(pod.annotations) + ([] if gang else idle_marks(pod, self.cluster))
 
 
 def _was_granted(slot: Slot, shape: Shape, cluster: Cluster) -> bool:

@@ -115,9 +115,7 @@ class Forecaster:
             remedy = "Give each member a claim of its own, or share a ReadWriteMany volume."
             forecast.reason = Reason(Code.UNDETERMINED, text, NODES_WOULD_NOT_HELP, remedy)
         # Members beyond the minimum go one by one, and the gang starts without them.
-        if spare := [
-            pod for pod in gang.without_slot() if not obstacle(replay, pod) and not any(gang.shape(pod).topology)
-        ]:
+        if spare := [pod for pod in gang.without_slot() if not obstacle(replay, pod) and not gang.shape(pod).topology]:
             self._place_some(forecast, spare)
         return forecast
 

@@ -30,6 +30,7 @@ _SHAPES = {
         for kind in (
             *kinds.GROUP_KINDS,
             kinds.NATIVE_WORKLOADS,
+            kinds.COMPOSITE_POD_GROUPS,
             *kinds.VOLUME_KINDS,
             kinds.NAMESPACES,
             *_ADMISSION_KINDS,

@@ -12,6 +12,7 @@ from extender.fit.gate import with_policys_gates
 from extender.fit.submission import Rejection, Submission
 from extender.gangs.completeness import never_complete
 from extender.gangs.gang import Gang
+from extender.gangs.layout_reader import idle_marks
 from extender.objects import kinds
 from extender.objects.kinds import Raw
 from extender.objects.lifetimes import format_duration
@@ -93,6 +94,9 @@ def _try_stage(snapshot: Snapshot, submission: Submission) -> Fit:
     notes += (each.text for subject, its_pods in alone.items() for each in only_reported(replay, subject, its_pods))
     for subject, its_pods in (*((str(gang), list(gang.members.waiting.values())) for gang in gangs), *alone.items()):
         notes += _of_its_time(replay, subject, its_pods)
+    for subject, (pod, *_) in alone.items():
+        idle = idle_marks(pod, replay.cluster) if replay.gangs.is_ours(pod) and not replay.gangs.of(pod.uid) else ()
+        notes += (f"{subject}: {each.text}. {each.remedy}" for each in idle)
     for refusal in submission.refusals:
         key = replay.gangs.key_of(parse_pod(refusal.pod)) if refusal.pod else None
         if key in of_gangs:

@@ -17,6 +17,7 @@ from extender.objects.shapes import Placement
 class MemberSlot(Slot):
     member: str = ""  # a UID
     turn: int | None = None  # its place in the sequence, if the scheduler accepts members only in the planned one
+    rank: int | None = None  # of the member that it suits best, while it is vacant
     follows: bool = False  # a member of another shape has to come first
 
     @property

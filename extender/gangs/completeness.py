@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from extender.gangs.gang import Gang
 from extender.gangs.grouping import Ceiling, leader_worker_set, source_of
 from extender.gangs.grouping.dialects import CONTROLLER, LEADER_WORKER_SET, NATIVE
+from extender.gangs.layout import CHILD_GROUPS
 from extender.gangs.quorum import Quorum
 from extender.gangs.spec import GangSpec
 from extender.objects import annotations, limits
@@ -37,9 +38,7 @@ def blocker(gang: Gang, spec: GangSpec | None, volumes: Volumes) -> Reason | Non
     if gang.started:
         return None
     if spec.problem:
-        return Reason(
-            Code.INVALID_GANG, f"{gang} is invalid: {spec.problem}", NODES_WOULD_NOT_HELP, "Correct that value."
-        )
+        return _invalid(str(gang), spec.problem)
     if over := limits.excess(spec.minimum, limits.MEMBERS, "members as its minimum"):
         return Reason(Code.OVER_LIMIT, f"{gang} has {over}", NODES_WOULD_NOT_HELP, "Lower the minimum.")
     if gang.key.dialect is CONTROLLER and not gang.key.owner_uid and spec.minimum > 1:
@@ -57,7 +56,7 @@ def blocker(gang: Gang, spec: GangSpec | None, volumes: Volumes) -> Reason | Non
     if spec.ceiling and max(members.live, spec.ceiling.pods + len(members.bound)) < quorum.minimum:
         return never_complete(gang, quorum.minimum, spec.ceiling).noting(**counts)
     hindered, absent = list(hindrances(gang, volumes)), _absent_roles(gang, quorum)
-    if members.live < quorum.minimum or absent:
+    if members.live < quorum.minimum or absent or not hindered:
         too_few = [f"{members.live} of {quorum.minimum} members exist"] * (members.live < quorum.minimum)
         texts = [*too_few, *absent, *(reason.text for reason in hindered)]
         remedy = (
@@ -91,18 +90,44 @@ def _absent_roles(gang: Gang, quorum: Quorum) -> list[str]:
     """Words for the first few roles of which too few members exist."""
     members = gang.members
     short = quorum.missing_by_role([*members.waiting, *members.gated, *members.strays]) if quorum.roles else {}
-    return [
-        f"role {role:.63} has {minimum - short[role]} of {counted(minimum, 'member')}"
-        if role
-        else f"no member has another role than {quorum.roles[-1].role:.63}"
-        for role, minimum, _ in quorum.roles
-        if role in short
-    ][:3]
+    return (
+        _absent_wholes(quorum)
+        + [
+            f"role {role:.63} has {minimum - short[role]} of {counted(minimum, 'member')}"
+            if role
+            else f"no member has another role than {quorum.roles[-1].role:.63}"
+            for role, minimum, _ in quorum.roles
+            if role in short
+        ][:3]
+    )
+
+
+def _absent_wholes(quorum: Quorum) -> list[str]:
+    if (wholes := quorum.wholes) is None:
+        return []
+    incomplete = wholes.incomplete(())
+    possible = (wholes.placed.keys() | wholes.seating.waiting.keys()) - incomplete.keys()
+    least, lacking = dict(wholes.seating.layout.least_wholes), wholes.lacking(possible)
+    short = {
+        it: count for it, count in wholes.placed.items() if it not in wholes.seating.waiting and count < wholes.size(it)
+    }
+    short |= {whole: count for whole, count in incomplete.items() if whole in wholes.placed}
+    texts = [
+        f"{least[name] - more} of the {least[name]} {_family(name)} that it needs exist"
+        for name, more in lacking.items()
+    ]
+    return [*texts, *(f"{whole.name:.100} has {count} of {whole.size} members" for whole, count in short.items())][:3]
+
+
+def _family(name: str) -> str:
+    return f"whole {name}" if name == CHILD_GROUPS else f"whole subgroups of {name:.63}"
 
 
 def hindrances(gang: Gang, volumes: Volumes) -> Iterator[Reason]:
     """Each kind of member that exists and cannot be scheduled. The texts do not name the gang."""
     members = gang.members
+    if gang.spec and gang.spec.layout.problem and members.waiting:
+        yield _invalid("it", gang.spec.layout.problem)
     if members.strays:
         names = [pod.name for pod in members.strays.values()]
         schedulers = some_of({pod.scheduler for pod in members.strays.values()})
@@ -138,3 +163,18 @@ def hindrances(gang: Gang, volumes: Volumes) -> Iterator[Reason]:
         if absentee := members.waiting.get(uid):
             yield quoting(reason, absentee.last_failure).noting(schedulerSays=absentee.last_failure or "nothing yet")
             break
+    if incomplete := gang.incomplete_wholes():
+        whole = min(incomplete)
+        yield Reason(
+            Code.TOO_FEW_MEMBERS,
+            f"{whole.name:.100} starts only whole, and has {incomplete[whole]} of {whole.size} members that can",
+            {"subgroup": whole.name, **NODES_WOULD_NOT_HELP},
+            "Create its other pods, or make the number of pods a multiple of its size.",
+        )
+
+
+def _invalid(subject: str, problem: str) -> Reason:
+    remedy = "Correct that value" + ", or have an administrator add the nodes' label there" * (
+        "topology.levels" in problem
+    )
+    return Reason(Code.INVALID_GANG, f"{subject} is invalid: {problem}", NODES_WOULD_NOT_HELP, f"{remedy}.")

@@ -6,16 +6,20 @@ from dataclasses import dataclass, replace
 
 from extender.cluster.state import Cluster
 from extender.config import LONGEST_HOLD_SECONDS
-from extender.gangs.grouping import Declared, GangKey, ceiling, koordinator, whole_size
+from extender.gangs.grouping import Declared, GangKey, ceiling, koordinator, native, whole_size
 from extender.gangs.grouping.dialects import COSCHEDULING, GROUP, NATIVE
+from extender.gangs.layout import Layout
+from extender.gangs.layout_reader import LayoutReader
 from extender.gangs.members import Members
 from extender.gangs.quorum import OTHER_ROLES
-from extender.gangs.spec import Closeness, GangSpec, PodSet, asks_for_release
+from extender.gangs.spec import GangSpec, PodSet, asks_for_release
+from extender.ledger.network import Levels
 from extender.objects import annotations, limits
 from extender.objects.groups import Group
 from extender.objects.lifetimes import parse_duration
 from extender.objects.native import NativeGroup, NativePolicy
 from extender.objects.quantity import as_requests, total
+from extender.objects.topology_marks import UnknownLevelError
 
 
 @dataclass(slots=True)
@@ -25,18 +29,20 @@ class Declaration:
     members: Members
     cluster: Cluster
     default_timeout: float
+    levels: Levels  # of the network
 
     def spec(self) -> GangSpec | None:
         """None while nothing gives a size."""
         group, declared = self.group, self.members.declared
         if self.members.releasing or (group and asks_for_release(group.annotations)):
-            return GangSpec(1, self.default_timeout, released=True)
+            return GangSpec(1, self.default_timeout, layout=Layout(released=True), released=True)
         spec = None
         # A gang that has started goes on with as much as could be read.
         try:
             spec = self._joined(declared) if self.key.dialect is COSCHEDULING else self._sized(group, declared)
             if spec is not None:
-                spec = self._with_roles(self._with_native_groups(spec, declared), declared)
+                spec = self._with_native_groups(self._with_layout(spec, declared), declared)
+                spec = self._with_roles(spec, declared)
                 spec = self._with_ceiling(_with_on_degraded(spec, group, declared))
         except ValueError as error:
             spec = spec or GangSpec(1, self.default_timeout)
@@ -51,7 +57,6 @@ class Declaration:
                 minimum=max(1, group.min_member),
                 timeout=min(group.timeout or self.default_timeout, LONGEST_HOLD_SECONDS),
                 min_resources=group.min_resources,
-                topology=Closeness.of(group.annotations),
                 ignored=tuple(name for name in group.ignored if name != "queue" or not self.cluster.quotas.has_queues),
                 problem=group.problem,
             )
@@ -77,30 +82,45 @@ class Declaration:
     def _of_native_group(self, group: Group | None, declared: Collection[Declared]) -> GangSpec | None:
         if group is None:  # on 1.35 the group is an entry of a Workload
             return GangSpec(1, self._timeout(declared)) if self._native_policies(declared) else None
-        closeness = Closeness.of(group.annotations)
-        return GangSpec(max(1, group.min_member), self._timeout(declared), topology=closeness, ignored=group.ignored)
+        return GangSpec(max(1, group.min_member), self._timeout(declared), ignored=group.ignored)
 
     def _native_policies(self, declared: Collection[Declared]) -> dict[NativeGroup, NativePolicy]:
         named = filter(None, (item.native_group for item in declared))
         return {each: policy for each in named if (policy := self.cluster.native_policy(self.key.namespace, each))}
 
+    def _with_layout(self, spec: GangSpec, declared: Collection[Declared]) -> GangSpec:
+        groups = [self.group]
+        if self.key.dialect is COSCHEDULING:
+            groups = [part.group for part in koordinator.parts(self.key, declared, self.cluster)[0]]
+        try:
+            reader = LayoutReader(self.key.dialect, self.members, self.cluster, self.levels)
+            layout = reader.read(list(filter(None, groups)))
+        except ValueError as error:
+            return _without_a_layout(spec, str(error), may_mend=isinstance(error, UnknownLevelError))
+        least = sum(policy.least * policy.size for policy, _ in layout.policies)
+        return replace(spec, minimum=max(spec.minimum, least), layout=layout)
+
     def _with_native_groups(self, spec: GangSpec, declared: Collection[Declared]) -> GangSpec:
         """The scheduler may enforce these itself, so no annotation can ask for less."""
         if not (policies := self._native_policies(declared)):
             return spec
-        least = sum(policy.min_count for policy in policies.values())
-        spec = replace(spec, minimum=max(spec.minimum, least), native=policies)
-        if parent := next(filter(None, (policy.parent for policy in policies.values())), ""):
-            return replace(
-                spec, problem=f"it is part of CompositePodGroup {parent}, and Gangway does not read that kind"
-            )
-        if member := next(iter(self.members.waiting.values()), None):
-            # A ResourceQuota can keep a priority from a tenant's pods, but not from its groups.
-            if any(policy.priority not in (0, member.priority) for policy in policies.values()):
-                spec = replace(spec, ignored=(*spec.ignored, "priority (that of its pods counts)"))
-            asked, got = spec.annotated_topology(member).required, spec.topology_of(member).required
-            if asked and asked != got:
-                return replace(spec, problem=f"it requires two topologies: {asked:.63} by an annotation, and {got:.63}")
+        counts, composite = sorted(policy.min_count for policy in policies.values()), None
+        parents = (native.composite_of(pod, self.cluster) for pod in self.members.examples.values())
+        if parent := next(filter(None, parents), None):
+            composite = self.cluster.composites.get((parent.namespace, parent.name))
+            if composite is None:
+                return _without_a_layout(spec, f"its {parent} does not exist, or Gangway may not read it")
+            if composite.parent:
+                return _without_a_layout(spec, f"its {parent} has a parent itself, which Gangway cannot honour")
+            if self.key.dialect is not NATIVE:
+                return _without_a_layout(spec, f"it is part of {parent}, and is declared a gang in another way too")
+            counts = [max(1, count) for count in counts[: composite.min_count]]
+        layout = replace(spec.layout, native=policies, composite=composite)
+        spec = replace(spec, minimum=max(spec.minimum, sum(counts)), layout=layout)
+        member = next(iter(self.members.waiting.values()), None)
+        # A ResourceQuota can keep a priority from a tenant's pods, but not from its groups.
+        if member and any(policy.priority not in (0, member.priority) for policy in policies.values()):
+            return replace(spec, ignored=(*spec.ignored, "priority (that of its pods counts)"))
         return spec
 
     def _size(self, text: str) -> int | None:
@@ -158,6 +178,10 @@ class Declaration:
         if member and (most := ceiling(member, self.key.dialect, self.cluster)) and most.pods < spec.minimum:
             return replace(spec, ceiling=most)
         return spec
+
+
+def _without_a_layout(spec: GangSpec, problem: str, *, may_mend: bool = False) -> GangSpec:
+    return replace(spec, layout=Layout(problem=problem), problem=spec.problem or problem, may_mend=may_mend)
 
 
 def _with_on_degraded(spec: GangSpec, group: Group | None, declared: Collection[Declared]) -> GangSpec:

@@ -30,15 +30,17 @@ class Degraded:
     since: float
     running: int  # members on live nodes
     minimum: int
-    below_minimum: bool  # or below that of a role
+    below_minimum: bool  # or below that of a role or a segment
     stranded: Sequence[Pod]  # members on dead nodes, whether or not they are being deleted
     idle: Mapping[str, float]  # the devices of the running members, while those are too few
+    broken: Sequence[str] = ()  # words for each segment or replica that runs with too few
     restart: str = ""  # where a restart stands, if the gang wants one
     restart_due: bool = False
 
     def reason(self, subject: str, cause: Reason | None, *, has_pending: bool) -> Reason:
         """`cause` is why its pending members wait, if that has been worked out."""
         facts = [f"{self.running} of {self.minimum} members run"] if self.running < self.minimum else []
+        facts += self.broken[:3]
         if self.below_minimum and not facts:
             facts.append("a role is below its minimum")
         evidence: dict[str, Any] = {
@@ -66,7 +68,8 @@ class Degraded:
         if self.restart:
             evidence.setdefault("restart", self.restart)
         elif self.below_minimum:
-            remedies.append("Or restart it whole, which gangway.dev/on-degraded: restart does by itself.")
+            what = "that part of it" if self.broken else "it whole"
+            remedies.append(f"Or restart {what}, which gangway.dev/on-degraded: restart does by itself.")
         text = f"{subject} is degraded: {'; '.join(facts)}"
         reason = Reason(Code.DEGRADED, text, evidence, " ".join(filter(None, remedies)))
         return reason.caused_by(cause) if cause else reason

@@ -1,7 +1,7 @@
 """One gang: the facts about it, and what the engine remembers of its attempt to start."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from extender.cluster.state import Cluster
@@ -9,6 +9,7 @@ from extender.gangs.attempt import Attempt
 from extender.gangs.booking import Booking
 from extender.gangs.degraded import Degraded
 from extender.gangs.grouping.dialects import GangKey
+from extender.gangs.layout import Layout, Seat, Whole
 from extender.gangs.lost import LostMembers
 from extender.gangs.members import Members
 from extender.gangs.phases import (
@@ -27,7 +28,9 @@ from extender.gangs.phases import (
 )
 from extender.gangs.progress import Progress, read_record
 from extender.gangs.quorum import Quorum
+from extender.gangs.seating import Seating
 from extender.gangs.spec import GangSpec
+from extender.gangs.verdict import PlanRequest
 from extender.gangs.waiter import OF_A_GANG, Waiter, read_victims
 from extender.ledger.holds import Hold, HoldKind, Rank, Standing, Tier
 from extender.objects import annotations
@@ -36,7 +39,7 @@ from extender.objects.kinds import Ref
 from extender.objects.pods import Pod
 from extender.objects.reasons import Code, Reason, Trait, quotes_a_reason
 from extender.objects.scheduler_messages import quoting
-from extender.objects.shapes import Shape
+from extender.objects.shapes import Demand, Shape
 
 _CREATION_SECONDS = 600  # for a controller to make all its pods
 
@@ -66,6 +69,7 @@ class Gang(Waiter):
         self.has_claims = False  # some member has had a volume claim or a resource claim
         self._blocked: set[str] = set()  # members whose volume or resource claims are missing or unbound
         self._blocked_at: object = None
+        self._seating: Seating | None = None
 
     def __str__(self) -> str:
         return f"gang {self.key.namespace}/{self.key.name}"
@@ -136,7 +140,22 @@ class Gang(Waiter):
         return self.quorum_of(self.spec)
 
     def quorum_of(self, spec: GangSpec | None) -> Quorum:
-        return Quorum.of(spec, self.members, self.progress, self.writing)
+        seating = self._seating_for(spec.layout) if spec else None
+        return Quorum.of(spec, self.members, self.progress, self.writing, seating)
+
+    def seat(self, pod: Pod) -> Seat:
+        return self._seating_for(self.spec.layout).seat(pod) if self.spec else Seat()
+
+    def _seating_for(self, layout: Layout) -> Seating:
+        known = self._seating
+        if not (known and known.members is self.members and (known.layout is layout or known.layout == layout)):
+            known = self._seating = Seating(layout, self.members)
+        known.layout = layout  # so that the next look needs no comparison
+        return known
+
+    def request(self, members: Sequence[Pod], to_come: Demand | None = None) -> PlanRequest:
+        """In the order of their ranks, in which the planner lays subgroups along the network."""
+        return super().request(sorted(members, key=lambda pod: self.seat(pod).along_the_network), to_come)
 
     @property
     def reason(self) -> Reason | None:
@@ -174,7 +193,7 @@ class Gang(Waiter):
 
     def shape(self, pod: Pod) -> Shape:
         spec = self.spec
-        return self.shaper.shape(pod, spec.topology_of(pod), spec.role_of(pod)) if spec else self.shaper.shape(pod)
+        return self.shaper.shape(pod, self.seat(pod).topology, spec.role_of(pod)) if spec else self.shaper.shape(pod)
 
     def recorded_victims(self, now: float) -> tuple[float, set[str]] | None:
         carriers = [self.group] if self.group else self.members.all.values()
@@ -193,6 +212,8 @@ class Gang(Waiter):
 
     def note_member(self, pod: Pod) -> None:
         self.shaper.note(pod)
+        if self._seating and self._seating.members is self.members:
+            self._seating.put(pod)
         self.has_claims |= bool(pod.pvcs or pod.resource_claims)
         if self.has_claims and self._blocked_at == self._cluster.shapes_version:
             (self._blocked.add if pod.pending and self._cluster.problem_of(pod) else self._blocked.discard)(pod.uid)
@@ -201,6 +222,8 @@ class Gang(Waiter):
 
     def note_departure(self, uid: str) -> None:
         self.shaper.forget(uid)
+        if self._seating:
+            self._seating.remove(uid)
         self._blocked.discard(uid)
         self.attempt.feedback.absent.pop(uid, None)
         if self.progress:
@@ -225,12 +248,32 @@ class Gang(Waiter):
     def can_reach(self, quorum: Quorum) -> bool:
         """Whether enough members are placeable. It is asked at every member's bind, so it does not list them."""
         waiting, hindered = self.members.waiting, self._hindered()
+        if quorum.wholes and not quorum.wholes.can_be_met(hindered - self.writing):
+            return False
         if quorum.roles:
             placeable = self.members.waiting_roles - Counter(waiting[uid].role for uid in hindered if uid in waiting)
             return quorum.met_by_roles(placeable)
         return len(waiting) - sum(uid in waiting for uid in hindered) >= quorum.missing()
 
     def _hindered(self) -> set[str]:
+        if self.spec and self.spec.layout.problem:
+            return set(self.members.waiting)
+        hindered, wholes = self._hindered_singly(), self.quorum.wholes
+        return hindered.union(*(wholes.seating.waiting[it] for it in self.incomplete_wholes())) if wholes else hindered
+
+    def incomplete_wholes(self) -> dict[Whole, int]:
+        """The segments and replicas that cannot begin, each with the number of members that it could have."""
+        wholes = self.quorum.wholes
+        found = wholes.incomplete(self._hindered_singly()) if wholes else {}
+        return {whole: count for whole, count in found.items() if wholes and whole not in wholes.placed}
+
+    def goes_by_a_plan(self, pod: Pod) -> bool:
+        """Whether a member of the started gang may not go as a lone pod does."""
+        if self.seat(pod).topology or (self.spec and self.spec.layout.problem):
+            return True
+        return any(pod.uid == member.uid for member in self.needing_a_plan()[0])
+
+    def _hindered_singly(self) -> set[str]:
         if self._blocked_at != self._cluster.shapes_version:
             pods = self.members.all.values() if self.has_claims else ()
             self._blocked = {pod.uid for pod in pods if pod.pending and self._cluster.problem_of(pod)}
@@ -240,12 +283,11 @@ class Gang(Waiter):
     def below_min_count(self) -> list[str]:
         """The members that a scheduler will not try, because too few pods of their native group have yet to end."""
         has_run = self.started or (self.progress and self.progress.succeeded)
-        if not (
-            self.spec and has_run and self.members.waiting and any(it.is_enforced for it in self.spec.native.values())
-        ):
+        native = self.spec.layout.native if self.spec else {}
+        if not (has_run and self.members.waiting and any(it.is_enforced for it in native.values())):
             return []
         exist = Counter(pod.native_group for pod in self.members.all.values() if not pod.finished)
-        short = {group for group, its in self.spec.native.items() if its.is_enforced and exist[group] < its.min_count}
+        short = {group for group, its in native.items() if its.is_enforced and exist[group] < its.min_count}
         return [uid for uid, pod in self.members.waiting.items() if pod.native_group in short] if short else []
 
     def has_enough_slots(self, booking: Booking) -> bool:
@@ -299,12 +341,17 @@ class Gang(Waiter):
             return ()
         waiting = (pod for uid, pod in self.members.waiting.items() if uid not in self.writing)
         found = self.lost.successors(quorum.most_needed_first(waiting), now)
+        if quorum.wholes:  # a segment that begins anew has that right only if all its members do
+            found.intersection_update(quorum.ready(found.union(self.assigned)))
         may_finish = not isinstance(run, PartlyBound) or (now < run.outranks_until and quorum.met_by(found))
         return found if may_finish else ()
 
     def eligible(self, pods: list[Pod]) -> list[Pod]:
-        """Those that may be planned at its rank."""
-        return [pod for pod in pods if pod.uid in self.successors] if self.successors else pods
+        """Those that may be planned at its rank. It mends its segments before it grows."""
+        if self.successors:
+            return [pod for pod in pods if pod.uid in self.successors]
+        wholes = self.quorum.wholes if self.started else None
+        return (wholes.mending(pods, self.assigned) if wholes else None) or pods
 
     def wanting_slots(self) -> tuple[list[Pod], int]:
         pods, needed = self.needing_a_plan()
@@ -312,13 +359,17 @@ class Gang(Waiter):
 
     def needing_a_plan(self) -> tuple[list[Pod], int]:
         quorum = self.quorum
-        pods = sorted(self.without_slot(), key=lambda pod: pod.uid not in self.successors)
+        pods = sorted(self.without_slot(), key=self._turn)
         pods, missing = quorum.most_needed_first(pods, self.assigned), quorum.missing(self.assigned)
         if not self.started:
-            return pods, missing
+            return pods, max(missing, len(quorum.first(pods, missing, self.assigned))) if quorum.wholes else missing
         # Other members of a started gang need no plan: they go as lone pods do.
         needed = missing - self._yet_to_come(quorum, pods)
-        return [pod for number, pod in enumerate(pods) if number < needed or any(self.shape(pod).topology)], 1
+        return [pod for number, pod in enumerate(pods) if number < needed or self.seat(pod).topology], 1
+
+    def _turn(self, pod: Pod) -> tuple[bool, int]:
+        """Lowest ranks first, and otherwise the oldest."""
+        return pod.uid not in self.successors, self.seat(pod).rank or 0
 
     def _yet_to_come(self, quorum: Quorum, pods: list[Pod]) -> int:
         """How many members the roles lack even with these. No other member can stand in for them."""

@@ -45,6 +45,16 @@ class Members:
         said = [declared for declared, pods in self._declaring.items() if pods]
         return said or list(self._declaring)
 
+    @property
+    def ever_declared(self) -> list[Declared]:
+        """Also what members said that are gone."""
+        return list(self._declaring)
+
+    @property
+    def examples(self) -> dict[Declared, Pod]:
+        """One live member for each thing that they say."""
+        return {declared: next(reversed(pods.values())) for declared, pods in self._declaring.items() if pods}
+
     def put(self, pod: Pod, our_schedulers: Container[str]) -> None:
         if (old := self.all.get(pod.uid)) and old.role != pod.role:
             self.role_changes += 1

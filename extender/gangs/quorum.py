@@ -1,4 +1,4 @@
-"""The arithmetic of a gang's minimum, and of its roles': who is missing, and who is spare."""
+"""The arithmetic of a gang's minimum, of its roles' and of its whole subgroups: who is missing, and who is spare."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from extender.gangs.members import Members
 from extender.gangs.progress import Progress
+from extender.gangs.seating import Seating, Wholes
 from extender.gangs.spec import GangSpec
 from extender.objects.pods import Pod
 
@@ -33,21 +34,34 @@ class Quorum:
     placed: int  # members that are bound, or whose Binding is on its way
     roles: tuple[RoleQuorum, ...] = ()
     members_roles: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)  # by UID
+    wholes: Wholes | None = field(default=None, compare=False, repr=False)
 
     @classmethod
-    def of(cls, spec: GangSpec | None, members: Members, progress: Progress | None, writing: Iterable[str]) -> "Quorum":
+    def of(
+        cls,
+        spec: GangSpec | None,
+        members: Members,
+        progress: Progress | None,
+        writing: Iterable[str],
+        seating: Seating | None = None,
+    ) -> "Quorum":
         on_their_way = [uid for uid in writing if uid not in members.bound]
         minimum = max(1, (spec.minimum if spec else 1) - (progress.succeeded if progress else 0))
         placed = len(members.bound) + len(on_their_way)
+        wholes = None
+        # Once members have succeeded, the work is ending, and no subgroup will be whole again.
+        if seating and (seating.whole_of or seating.layout.least_wholes) and not (progress and progress.succeeded):
+            begun = seating.bound + seating.count(on_their_way) if on_their_way else seating.bound
+            wholes = Wholes(seating, begun, members.live == minimum)
         if not (spec and spec.roles):
-            return cls(minimum, placed)
+            return cls(minimum, placed, wholes=wholes)
         placed_as = members.bound_roles + Counter(members.roles[uid] for uid in on_their_way if uid in members.all)
         done_as = Counter(progress.succeeded_as if progress else ())
         named = [role for role, _ in spec.roles if role != OTHER_ROLES]
         placed_as[OTHER_ROLES] = placed - sum(placed_as[role] for role in named)
         done_as[OTHER_ROLES] = max(0, (progress.succeeded if progress else 0) - sum(done_as[role] for role in named))
         roles = tuple(RoleQuorum(role, max(0, its - done_as[role]), placed_as[role]) for role, its in spec.roles)
-        return cls(max(minimum, sum(role.minimum for role in roles)), placed, roles, members.roles)
+        return cls(max(minimum, sum(role.minimum for role in roles)), placed, roles, members.roles, wholes)
 
     def role_of(self, pod: Pod) -> str:
         """The role whose minimum the member counts towards."""
@@ -57,6 +71,8 @@ class Quorum:
     def missing(self, coming: Collection[str] = ()) -> int:
         """How many more members need a node, beside those with these UIDs. Negative if there are more than enough."""
         missing = self.minimum - self.placed - len(coming)
+        if self.wholes and (of_wholes := self.wholes.missing(coming)):
+            missing = max(missing, of_wholes)
         return max(missing, sum(short.values())) if (short := self.missing_by_role(coming)) else missing
 
     def missing_by_role(self, coming: Collection[str] = ()) -> dict[str, int]:
@@ -67,7 +83,9 @@ class Quorum:
         return {role: short for role, minimum, placed in self.roles if (short := minimum - placed - counts[role]) > 0}
 
     def most_needed_first(self, pods: Iterable[Pod], coming: Collection[str] = ()) -> list[Pod]:
-        """Each role gets its due before any gets more. Otherwise the order is kept."""
+        """Each role gets its due before any gets more. Otherwise the order is kept, but for whole subgroups."""
+        if self.wholes:
+            return [pod for batch in self._batches(self.wholes, pods, coming) for pod in batch]
         if not self.roles:
             return list(pods)
         short, named = Counter(self.missing_by_role(coming)), {each.role for each in self.roles}
@@ -78,8 +96,42 @@ class Quorum:
 
         return sorted(pods, key=is_spare)
 
+    def first(self, pods: Iterable[Pod], needed: int, coming: Collection[str] = ()) -> list[Pod]:
+        """The most needed so many, and as many more as it takes to cut no subgroup."""
+        if not self.wholes:
+            return self.most_needed_first(pods, coming)[:needed]
+        chosen: list[Pod] = []
+        for batch in self._batches(self.wholes, pods, coming):
+            if len(chosen) >= needed and (self.placed or self.met_by([*coming, *(pod.uid for pod in chosen)])):
+                break
+            chosen += batch
+        return chosen
+
+    def _batches(self, wholes: Wholes, pods: Iterable[Pod], coming: Collection[str]) -> list[list[Pod]]:
+        begun = wholes.placed + wholes.seating.count(coming)
+        roles, families = Counter(self.missing_by_role(coming)), wholes.lacking(begun)
+
+        def is_spare(batch: list[Pod]) -> bool:
+            whole, given = wholes.seating.whole_of.get(batch[0].uid), self._count(batch)
+            is_due = any(roles[role] > 0 for role in given)
+            roles.subtract(given)
+            if whole and whole not in begun:
+                is_due, begun[whole] = is_due or families[whole.family] > 0, 0
+                families[whole.family] -= 1
+            elif whole and 0 < begun[whole] < wholes.size(whole):
+                is_due = True
+            return not is_due
+
+        return sorted(wholes.batches(pods, coming), key=is_spare)
+
+    def ready(self, coming: Collection[str]) -> Collection[str]:
+        """Those of these members that may be bound together: none of a subgroup that they leave short."""
+        return self.wholes.ready(coming) if self.wholes else coming
+
     def met_by(self, coming: Collection[str]) -> bool:
-        return self.placed + len(coming) >= self.minimum and not self.missing_by_role(coming)
+        if self.placed + len(coming) < self.minimum:
+            return False
+        return self.missing(self.ready(coming)) <= 0
 
     def met_by_roles(self, coming: Mapping[str, int]) -> bool:
         """The same, given how many are coming of each role."""
@@ -88,7 +140,12 @@ class Quorum:
         return enough and all(placed + counts[role] >= minimum for role, minimum, placed in self.roles)
 
     def kept_by(self, running: Collection[Pod]) -> bool:
-        """Whether these members alone make up the minimum, and that of every role."""
+        """Whether these members alone make up the minimum, and that of every role. Only whole subgroups count."""
+        if wholes := self.wholes:
+            broken = wholes.broken(pod.uid for pod in running)
+            running = [pod for pod in running if wholes.seating.whole_of.get(pod.uid) not in broken]
+            if wholes.lacking(wholes.seating.count(pod.uid for pod in running)):
+                return False
         counts = self._count(running)
         return len(running) >= self.minimum and all(counts[role] >= minimum for role, minimum, _ in self.roles)
 

@@ -60,6 +60,8 @@ def least_needed(gang: Gang, members: Sequence[Pod], needed: int, quotas: QuotaA
 
 def needed_to_run(gang: Gang, members: Sequence[Pod], quotas: QuotaAccounts) -> Charge:
     missing = max(gang.quorum.missing(gang.assigned), 1)
+    if gang.quorum.wholes:  # a minimum of one must not earn a whole segment the standing of one pod
+        missing = max(missing, len(gang.quorum.first(members, missing, gang.assigned)))
     return _with_the_rest(gang, _sum(members[:missing], missing, quotas), members[0], quotas)
 
 

@@ -11,6 +11,7 @@ from extender.gangs.grouping import DIALECT_OF_KIND, GangKey, Source, gang_key, 
 from extender.gangs.grouping.dialects import NATIVE
 from extender.gangs.members import Members
 from extender.gangs.spec import GangSpec
+from extender.ledger.network import Levels, levels_in_use, of_the_network
 from extender.objects import kinds
 from extender.objects.groups import Group
 from extender.objects.kinds import Key, Kind
@@ -18,10 +19,12 @@ from extender.objects.pods import Pod
 
 
 class GangRegistry:
-    def __init__(self, cluster: Cluster, scheduler_names: Iterable[str], default_timeout: float) -> None:
+    def __init__(
+        self, cluster: Cluster, scheduler_names: Iterable[str], default_timeout: float, levels: Levels
+    ) -> None:
         self._cluster = cluster
         self.scheduler_names = set(scheduler_names)
-        self._default_timeout = default_timeout
+        self._default_timeout, self._levels = default_timeout, levels
         self._by_key: dict[GangKey, Gang] = {}
         self._by_member: dict[str, Gang] = {}
         self._sources_of: dict[str, set[Source]] = {}
@@ -49,7 +52,8 @@ class GangRegistry:
         return [self._by_member[uid].members.all[uid] for uid in self._members_of.get(Source(kind, *key), ())]
 
     def put_member(self, pod: Pod, key: GangKey) -> Gang:
-        self._note_sources(pod.uid, set(filter(None, (source_of(pod, key.dialect), native.source(pod)))))
+        sources = (source_of(pod, key.dialect), native.source(pod), native.composite_of(pod, self._cluster))
+        self._note_sources(pod.uid, set(filter(None, sources)))
         gang = self._by_member[pod.uid] = self._obtain(key)
         gang.members.put(pod, self.scheduler_names)
         gang.note_member(pod)
@@ -93,7 +97,8 @@ class GangRegistry:
         return gang
 
     def spec_of(self, gang: Gang) -> GangSpec | None:
-        return Declaration(gang.key, gang.group, gang.members, self._cluster, self._default_timeout).spec()
+        network = of_the_network(levels_in_use(self._cluster.nodes, self._levels))
+        return Declaration(gang.key, gang.group, gang.members, self._cluster, self._default_timeout, network).spec()
 
     def discard_if_empty(self, gang: Gang) -> bool:
         is_part_of_another = (

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
+from extender.gangs.seating import Wholes
 from extender.gangs.waiter import Waiter
 from extender.objects.pods import Pod
 from extender.objects.quantity import is_device
@@ -20,10 +21,12 @@ _STEPS_OF_A_TRY = STEPS // 30
 
 def first_members(waiter: Waiter, members: Sequence[Pod], needed: int) -> list[Pod]:
     """The first that make up what the gang lacks."""
-    return waiter.quorum.most_needed_first(members, _other_slots(waiter, members))[:needed]
+    return waiter.quorum.first(members, needed, _other_slots(waiter, members))
 
 
 def easiest_members(waiter: Waiter, members: Sequence[Pod], needed: int, view: View) -> Work[list[Pod]]:
+    if waiter.quorum.wholes:
+        return (yield from _easiest_wholes(waiter, waiter.quorum.wholes, members, needed, view))
     demand = waiter.demand(members)
     if len(demand) == 1 or len(members) <= needed:
         return list(members[:needed])
@@ -63,6 +66,20 @@ def easiest_members(waiter: Waiter, members: Sequence[Pod], needed: int, view: V
         if isinstance((yield from plan(waiter.demand(chosen), view, _STEPS_OF_A_TRY)), Plan):
             return chosen
     return easiest
+
+
+def _easiest_wholes(waiter: Waiter, wholes: Wholes, members: Sequence[Pod], needed: int, view: View) -> Work[list[Pod]]:
+    """A replica that fits nowhere by itself is passed over. A segment is not, since ranks must leave no gap."""
+    first, others = first_members(waiter, members, needed), _other_slots(waiter, members)
+    unfit: set[Pod] = set()
+    for batch in islice(wholes.batches(members, others), _MOST_MIXES if len(first) < len(members) else 0):
+        whole = wholes.seating.whole_of.get(batch[0].uid)
+        is_needed = whole and whole.is_segment and whole not in wholes.placed
+        if not is_needed and not isinstance((yield from plan(waiter.demand(batch), view, _STEPS_OF_A_TRY)), Plan):
+            unfit.update(batch)
+    rest = waiter.quorum.first((pod for pod in members if pod not in unfit), needed, others)
+    is_enough = waiter.quorum.placed or waiter.quorum.met_by([*others, *(pod.uid for pod in rest)])
+    return rest if len(rest) >= needed and is_enough else first
 
 
 def _other_slots(waiter: Waiter, members: Sequence[Pod]) -> set[str]:

@@ -12,8 +12,8 @@ from extender.objects.kinds import (
     DRA_KINDS,
     ELASTIC_QUOTAS,
     GATE_SWITCHES,
+    NATIVE_KINDS,
     NATIVE_POD_GROUPS,
-    NATIVE_WORKLOADS,
     PROVISIONING_KINDS,
     QUOTA_KINDS,
     RESERVATIONS,
@@ -86,7 +86,7 @@ def wished_permissions(config: Config, watched: Sequence[Kind]) -> list[Permissi
     """Those that Gangway goes on without."""
     optional = (
         *RULE_KINDS,
-        *(kind for kind in (*WORKLOAD_KINDS, *DRA_KINDS, NATIVE_POD_GROUPS, NATIVE_WORKLOADS) if kind in watched),
+        *(kind for kind in (*WORKLOAD_KINDS, *DRA_KINDS, *NATIVE_KINDS) if kind in watched),
     )
     wished = [Permission(verb, kind.plural, kind.group) for kind in optional for verb in ("list", "watch")]
     wished += [Permission("patch", "podgroups", NATIVE_POD_GROUPS.group)] * (NATIVE_POD_GROUPS in watched)

@@ -20,6 +20,8 @@ GROUP = PREFIX + "group"
 ROLE = PREFIX + "role"
 ROLE_MIN_MEMBER = PREFIX + "role-min-member"
 TOPOLOGY_PER = PREFIX + "topology-per"
+SEGMENT_SIZE = PREFIX + "segment-size"
+SEGMENT_TOPOLOGY = PREFIX + "segment-topology"
 ON_DEGRADED = PREFIX + "on-degraded"
 PROTECT = PREFIX + "protect"
 EXPECTED_DURATION = PREFIX + "expected-duration"
@@ -31,6 +33,8 @@ READ = READ_AS_LABELS | {
     REQUIRED_TOPOLOGY,
     PREFERRED_TOPOLOGY,
     TOPOLOGY_PER,
+    SEGMENT_SIZE,
+    SEGMENT_TOPOLOGY,
     RELEASE,
     ON_DEGRADED,
     EXPECTED_DURATION,
@@ -75,7 +79,21 @@ SIGS_GROUP = "pod-group.scheduling.sigs.k8s.io"
 X_K8S_GROUP = "pod-group.scheduling.x-k8s.io"
 KOORDINATOR = "gang.scheduling.koordinator.sh/"
 COSCHEDULING_NAMES = (SIGS_GROUP, f"{SIGS_GROUP}/name", f"{X_K8S_GROUP}/name", f"{KOORDINATOR}name")
-KUEUE_TOPOLOGY = ("kueue.x-k8s.io/podset-required-topology", "kueue.x-k8s.io/podset-preferred-topology")
+KUEUE_POD_SET = "kueue.x-k8s.io/podset-"
+KUEUE_REQUIRED, KUEUE_PREFERRED = (f"{KUEUE_POD_SET}{how}-topology" for how in ("required", "preferred"))
+KUEUE_GROUP = KUEUE_POD_SET + "group-name"
+KUEUE_SLICE_LEVEL = KUEUE_POD_SET + "slice-required-topology"
+KUEUE_SLICE_SIZE = KUEUE_POD_SET + "slice-size"
+KUEUE_SLICES = KUEUE_SLICE_LEVEL + "-constraints"
+KAI_REQUIRED, KAI_PREFERRED, KAI_SEGMENT_REQUIRED, KAI_SEGMENT_PREFERRED = (
+    f"kai.scheduler/{of}topology-{how}-placement" for of in ("", "segment-") for how in ("required", "preferred")
+)
+KAI_SEGMENT_SIZE = "kai.scheduler/segment-size"
+OF_KAI = (KAI_REQUIRED, KAI_PREFERRED, KAI_SEGMENT_SIZE, KAI_SEGMENT_REQUIRED, KAI_SEGMENT_PREFERRED)
+GATHER = KOORDINATOR + "network-topology-spec"
+OF_TOPOLOGY = frozenset((REQUIRED_TOPOLOGY, PREFERRED_TOPOLOGY, TOPOLOGY_PER, SEGMENT_SIZE, SEGMENT_TOPOLOGY)).union(
+    (KUEUE_REQUIRED, KUEUE_PREFERRED, KUEUE_GROUP, KUEUE_SLICE_LEVEL, KUEUE_SLICE_SIZE, KUEUE_SLICES), OF_KAI, (GATHER,)
+)
 KUEUE_TIME_LIMIT = "kueue.x-k8s.io/max-exec-time-seconds"  # a label of the workload
 JOB_SET = "jobset.sigs.k8s.io/"
 JOB_SET_EXCLUSIVE = f"alpha.{JOB_SET}exclusive-topology"
@@ -127,6 +145,7 @@ KEPT_PREFIXES = (
     LEADER_WORKER_SET_SIZE,
     LEADER_WORKER_SET_EXCLUSIVE,
     "kueue.x-k8s.io/",
+    *OF_KAI,
     "kubernetes.io/config.mirror",
     *DO_NOT_DISRUPT,
     CONSUMES_REQUEST,

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from extender.objects.annotations import KUEUE_TOPOLOGY, MIN_MEMBER, READ
+from extender.objects.annotations import MIN_MEMBER, OF_TOPOLOGY, READ
 from extender.objects.schema import ANY, NUMBER, QUANTITY, TIME, Checked, MapOf, UpTo
 
 
@@ -148,6 +148,15 @@ NODE = object_shape(
         "declaredFeatures": [str],
     },
 )
+NETWORK_TIER = {"mode": str, "highestTierAllowed": int, "highestTierName": str}
+_SUBGROUP_POLICY = {
+    "name": str,
+    "subGroupSize": int,
+    "minSubGroups": int,
+    "labelSelector": LABEL_SELECTOR,
+    "matchLabelKeys": [str],
+    "networkTopology": NETWORK_TIER,
+}
 POD_GROUP = object_shape(
     spec={
         "minMember": int,
@@ -156,8 +165,8 @@ POD_GROUP = object_shape(
         "queue": str,
         "priorityClassName": str,
         "minTaskMember": MapOf(int),
-        "networkTopology": ANY,
-        "subGroupPolicy": ANY,
+        "networkTopology": NETWORK_TIER,
+        "subGroupPolicy": [_SUBGROUP_POLICY],
     },
     status={"phase": str, "occupiedBy": str, "running": int, "succeeded": int, "failed": int},
 )
@@ -171,6 +180,10 @@ NATIVE_SCHEDULING = {
 NATIVE_POD_GROUP = object_shape(
     spec=NATIVE_SCHEDULING | {"priority": int, "preemptionPolicy": str, "parentCompositePodGroupName": str},
     status={"conditions": [{"type": str}]},
+)
+COMPOSITE_POD_GROUP = object_shape(
+    spec=NATIVE_SCHEDULING
+    | {"schedulingPolicy": {"basic": {}, "gang": {"minGroupCount": int}}, "parentCompositePodGroupName": str}
 )
 NATIVE_WORKLOAD = object_shape(spec={"podGroups": [{"name": str, "policy": _NATIVE_POLICY}]})
 ELASTIC_QUOTA = object_shape(spec={"min": QUANTITIES, "max": QUANTITIES}, status={"used": QUANTITIES})
@@ -222,11 +235,11 @@ JOB = object_shape(
     spec={**_JOB_SIZE, **JOB_ENDS},
     status={"startTime": TIME, "failed": int},
 )
-STATEFUL_SET = object_shape(spec={"replicas": int, "podManagementPolicy": str})
+STATEFUL_SET = object_shape(spec={"replicas": int, "podManagementPolicy": str, "ordinals": {"start": int}})
 JOB_SET = object_shape(spec={"startupPolicy": {"startupPolicyOrder": str}, "replicatedJobs": [_REPLICATED_JOB]})
 
 _GUARDED = {"securityContext": ANY}  # Pod Security admission looks at all of it
-_TEMPLATE_METADATA = {"labels": STRINGS, "annotations": dict.fromkeys(sorted({*READ, *KUEUE_TOPOLOGY}), str)}
+_TEMPLATE_METADATA = {"labels": STRINGS, "annotations": dict.fromkeys(sorted({*READ, *OF_TOPOLOGY}), str)}
 _POD_TEMPLATE = {
     "metadata": _TEMPLATE_METADATA,
     "spec": POD_SPEC | _GUARDED | {key: [_CONTAINER | _GUARDED] for key in ("containers", "initContainers")},

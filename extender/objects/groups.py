@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import starmap
 from typing import Any
 
 from extender.objects import annotations, limits
@@ -9,8 +10,9 @@ from extender.objects.kinds import NATIVE_POD_GROUPS, Kind, Raw, Ref
 from extender.objects.native import NativePolicy, parse_policy
 from extender.objects.pods import kept_annotations, parse_time
 from extender.objects.quantity import Requests, amounts, as_requests
+from extender.objects.subgroup_policies import SubgroupPolicy, Tier, parse_subgroup_policy, parse_tier
 
-_IGNORED_FIELDS = ("queue", "priorityClassName", "networkTopology", "subGroupPolicy")
+_IGNORED_FIELDS = ("queue", "priorityClassName")
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +30,8 @@ class Group:
     roles: tuple[tuple[str, int], ...] = ()  # each with its minimum
     queue: str = ""
     native: NativePolicy | None = None
+    tier: Tier | None = None
+    subgroups: tuple[SubgroupPolicy, ...] = ()
 
     @property
     def as_given(self) -> tuple[object, ...]:
@@ -42,6 +46,8 @@ class Group:
             self.problem,
             self.queue,
             self.native,
+            self.tier,
+            self.subgroups,
             theirs,
         )
 
@@ -72,6 +78,9 @@ def parse_group(kind: Kind, raw: Raw) -> Group:
         roles, ignored = (), [*ignored, "minTaskMember (it adds up to more than minMember)"]
     elif over := limits.excess(len(roles), limits.ROLES, "roles"):
         roles, problem = (), f"spec.minTaskMember: has {over}"
+    subgroups = spec.get("subGroupPolicy") or ()
+    if over := limits.excess(len(subgroups), limits.ROLES, "entries"):
+        subgroups, problem = (), f"spec.subGroupPolicy: has {over}"
     return Group(
         ref=ref,
         created=created,
@@ -85,6 +94,8 @@ def parse_group(kind: Kind, raw: Raw) -> Group:
         problem=problem,
         roles=roles,
         queue=str(spec.get("queue") or ""),
+        tier=parse_tier(spec.get("networkTopology")),
+        subgroups=tuple(starmap(parse_subgroup_policy, enumerate(subgroups))),
     )
 
 

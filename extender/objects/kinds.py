@@ -89,6 +89,10 @@ NATIVE_POD_GROUPS = _native(
     "PodGroup", versions="v1beta1 v1alpha3 v1alpha2", plural="podgroups", shape=fields.NATIVE_POD_GROUP
 )
 NATIVE_WORKLOADS = _native("Workload", versions="v1alpha1", plural="workloads", shape=fields.NATIVE_WORKLOAD)
+COMPOSITE_POD_GROUPS = _native(
+    "CompositePodGroup", versions="v1alpha3", plural="compositepodgroups", shape=fields.COMPOSITE_POD_GROUP
+)
+NATIVE_KINDS = (NATIVE_POD_GROUPS, NATIVE_WORKLOADS, COMPOSITE_POD_GROUPS)
 
 # Some of the scheduler's rules need these. Under a role that lacks one, those rules say that they cannot judge.
 _optional = partial(_declare, namespaced=False, advisory=True)
@@ -134,7 +138,17 @@ VOLUME_KINDS = (VOLUMES, VOLUME_CLAIMS, STORAGE_CLASSES)
 DRA_KINDS = (DEVICE_TAINT_RULES, RESOURCE_SLICES, CLAIM_TEMPLATES, RESOURCE_CLAIMS)
 OPTIONAL_KINDS = (NAMESPACES, CSI_NODES, CSI_DRIVERS, ATTACHMENTS, STORAGE_CAPACITIES, *DRA_KINDS, *WORKLOAD_KINDS)
 # Budgets are left out: they are read only where pods may be evicted, or that is reported.
-CORE_KINDS = (NODES, PODS, *VOLUME_KINDS, DEVICE_CLASSES, *GROUP_KINDS, NATIVE_WORKLOADS, *OPTIONAL_KINDS, RESERVATIONS)
+CORE_KINDS = (
+    NODES,
+    PODS,
+    *VOLUME_KINDS,
+    DEVICE_CLASSES,
+    *GROUP_KINDS,
+    NATIVE_WORKLOADS,
+    COMPOSITE_POD_GROUPS,
+    *OPTIONAL_KINDS,
+    RESERVATIONS,
+)
 
 # These are read unless quotas are off. scheduler-plugins had Koordinator's API group until v0.25.
 _quota = partial(_declare, may_be_absent=True, advisory=True)

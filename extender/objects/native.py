@@ -20,7 +20,7 @@ class NativeGroup(NamedTuple):
 
 
 class NativePolicy(NamedTuple):
-    min_count: int = 0  # 0 for a basic group
+    min_count: int = 0  # of pods, or for a CompositePodGroup, of groups. 0 for a basic group
     topology: str = ""  # the node label whose value all its pods share
     goes_whole: bool = False  # no pod of it may be evicted without the others
     may_preempt: bool = True
@@ -46,7 +46,7 @@ def parse_policy(spec: Raw, conditions: Iterable[Raw] = ()) -> NativePolicy:
     gang, mode = (spec.get("schedulingPolicy") or spec.get("policy") or {}).get("gang"), spec.get("disruptionMode")
     levels = (spec.get("schedulingConstraints") or {}).get("topology") or [{}]
     return NativePolicy(
-        min_count=0 if gang is None else max(1, gang.get("minCount") or 0),
+        min_count=0 if gang is None else max(1, gang.get("minCount") or gang.get("minGroupCount") or 0),
         topology=levels[0].get("key") or "",
         goes_whole="all" in mode if isinstance(mode, dict) else mode == "PodGroup",  # an object from 1.37
         may_preempt=spec.get("preemptionPolicy") != "Never",
@@ -58,3 +58,7 @@ def parse_policy(spec: Raw, conditions: Iterable[Raw] = ()) -> NativePolicy:
 
 def parse_native_workload(raw: Raw) -> Mapping[str, NativePolicy]:
     return {entry.get("name", ""): parse_policy(entry) for entry in (raw.get("spec") or {}).get("podGroups") or ()}
+
+
+def parse_composite(raw: Raw) -> NativePolicy:
+    return parse_policy(raw.get("spec") or {})

@@ -147,6 +147,7 @@ class Code(StrEnum):
     DEVICE_SHARING_BUG = "DeviceSharingBug"
     TAINT_RULE_UNCLEAR = "DeviceTaintRuleUnclear"
     DEVICES_NOT_COUNTED = "DevicesNotCounted"
+    LEVEL_NOT_LISTED = "LevelNotListed"
 
 
 class Trait(Flag):

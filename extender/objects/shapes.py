@@ -1,7 +1,7 @@
 """Members that can stand in for each other have one shape. A gang of a thousand has only a few."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -14,15 +14,16 @@ from extender.objects.selectors import PodTerm
 from extender.objects.volumes import NO_VOLUMES, VolumeNeeds
 
 
-class TopologyRequest(NamedTuple):
-    """The node labels whose domain a member must, or would like to, share with its siblings."""
+class Subgroup(NamedTuple):
+    """A branch of a gang's tree. Members that have the same name and level belong in one domain of that level."""
 
-    required: str = ""
-    preferred: str = ""
-    part: str = ""  # with one, only the siblings of the same part count
+    name: str = ""  # the gang itself has none
+    level: str = ""  # a node label
+    required: bool = False
 
 
-NO_TOPOLOGY = TopologyRequest()
+Topology = tuple[Subgroup, ...]
+"""The subgroups that a member is in, the widest first."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Shape:
     requests: Requests
     constraints: Constraints
     volumes: VolumeNeeds
-    topology: TopologyRequest
+    topology: Topology
     selected_by: frozenset[PodTerm]  # labels matter only as far as a term tells members apart by them
     scored_as: Hashable
     pod: Pod = field(compare=False)  # any one of that shape
@@ -45,6 +46,15 @@ class Shape:
         """Shapes are looked up once for each member, and hashing their constraints is slow."""
         return hash((self.requests, self.constraints, self.volumes, self.topology, self.scored_as))
 
+    @cached_property
+    def loose(self) -> "Shape":
+        """The same, in no subgroup."""
+        return replace(self, topology=()) if self.topology else self
+
+    @cached_property
+    def required_levels(self) -> tuple[str, ...]:
+        return tuple(each.level for each in self.topology if each.required)
+
 
 Demand = Mapping[Shape, int]
 """How many members of each shape need a node."""
@@ -58,7 +68,7 @@ class Placement(NamedTuple):
 def shape_of(
     pod: Pod,
     volumes: VolumeNeeds = NO_VOLUMES,
-    topology: TopologyRequest = NO_TOPOLOGY,
+    topology: Topology = (),
     selected_by: frozenset[PodTerm] = frozenset(),
 ) -> Shape:
     scored_as = (pod.annotations.get(annotations.STRATEGY), pod.facts)

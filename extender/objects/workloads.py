@@ -6,6 +6,7 @@ from extender.objects import annotations
 from extender.objects.kinds import Raw
 from extender.objects.lifetimes import USUAL, Lifetime, parse_lifetime, usable
 from extender.objects.pods import parse_time
+from extender.objects.topology_marks import Marks, marks_of
 
 _USUAL_BACKOFF_LIMIT = 6
 _EXITS_BY_SIGNAL = (137, 143)
@@ -34,6 +35,8 @@ class Workload(NamedTuple):
     lifetime: Lifetime = USUAL  # as its labels give it
     survives_eviction: bool = True
     awaits_exits: bool = False  # it replaces a deleted pod only if that then fails
+    first_index: int = 0
+    marks: Marks = ()  # KAI reads its annotations here, and not on the pods
 
     def stage_of(self, name: str) -> list[ReplicatedJob]:
         """The replicated jobs that are made at the same moment as this one."""
@@ -60,6 +63,13 @@ def parse_job(raw: Raw) -> Workload:
         lifetime=_lifetime_of(raw),
         survives_eviction=_survives_eviction(spec, status.get("failed") or 0),
         awaits_exits=bool(spec.get("podFailurePolicy")) or spec.get("podReplacementPolicy") == "Failed",
+        marks=_marks_of(raw),
+    )
+
+
+def _marks_of(workload: Raw) -> Marks:
+    return tuple(
+        each for each in marks_of(workload["metadata"].get("annotations") or {}) if each[0] in annotations.OF_KAI
     )
 
 
@@ -88,7 +98,8 @@ def _survives_eviction(spec: Raw, failed: int) -> bool:
 def parse_stateful_set(raw: Raw) -> Workload:
     spec = raw.get("spec") or {}
     one_by_one = spec.get("podManagementPolicy") != "Parallel"
-    return Workload(raw["metadata"].get("uid", ""), _number(spec, "replicas"), "replicas", one_by_one)
+    uid, first = raw["metadata"].get("uid", ""), (spec.get("ordinals") or {}).get("start") or 0
+    return Workload(uid, _number(spec, "replicas"), "replicas", one_by_one, first_index=first, marks=_marks_of(raw))
 
 
 def parse_job_set(raw: Raw) -> Workload:
@@ -109,6 +120,7 @@ def parse_job_set(raw: Raw) -> Workload:
         raw["metadata"].get("uid", ""),
         sum(each.pods for each in jobs),
         replicated_jobs=tuple(jobs),
+        marks=_marks_of(raw),
         lifetime=_lifetime_of(raw),
     )
 

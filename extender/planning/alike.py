@@ -10,6 +10,7 @@ from itertools import islice
 import numpy as np
 
 from extender.ledger.device_models import models
+from extender.ledger.network import Levels, nearest_domains
 from extender.ledger.nodes import Domains, Mask, NodeTable
 from extender.objects.quantity import is_device
 from extender.objects.shapes import Shape
@@ -26,14 +27,12 @@ def alike_groups(problem: Problem) -> Iterator[TopologyGroup]:
         return
     sorts: defaultdict[Hashable, list[Shape]] = defaultdict(list)
     for shape in problem.order:
-        if not any(shape.topology):
+        if not any(each.level for each in shape.topology):
             sorts[_devices(shape), shape.constraints.selector, shape.constraints.node_affinity].append(shape)
     has_siblings = UNASKED in view.placed_domains
     for shapes in islice(sorts.values(), _MOST_SORTS):
         first, model = shapes[0], _model(nodes, shapes[0])
-        if not (model or _levels(nodes, view.levels)) or not (
-            has_siblings or sum(problem.demand[it] for it in shapes) > 1
-        ):
+        if not (model or view.levels) or not (has_siblings or sum(problem.demand[it] for it in shapes) > 1):
             continue
         # What the members themselves prefer comes before closeness.
         among = most_preferred(nodes, view.policies, first.pod, problem.usable(shapes, problem.allowed))
@@ -43,15 +42,15 @@ def alike_groups(problem: Problem) -> Iterator[TopologyGroup]:
         if model and _differ(model, among):
             yield TopologyGroup(tuple(shapes), "", False, domains=model, among=among)
         # Policies that are switched on say where pods should be, as spreading does.
-        levels = () if apart or view.policies.optional else _levels(nodes, view.levels)
-        if levels and _differ(nodes.domains(levels[0]), among):
-            yield TopologyGroup(tuple(shapes), levels[0], False, among=among)
+        levels = () if apart or view.policies.optional else view.levels
+        if levels and _differ(nearest := nearest_domains(nodes, levels), among):
+            yield TopologyGroup(tuple(shapes), levels[0], False, domains=nearest, among=among)
 
 
-def vicinity(nodes: NodeTable, levels: Sequence[str], shape: Shape, node: str) -> Mask:
+def vicinity(nodes: NodeTable, levels: Levels, shape: Shape, node: str) -> Mask:
     """The nodes to which a member can move from this one, and be as close to its like as it was."""
     mask, row = nodes.live, nodes.index.get(node)
-    for domains in (_model(nodes, shape), *map(nodes.domains, _levels(nodes, levels)[:1])):
+    for domains in (_model(nodes, shape), levels and nearest_domains(nodes, levels)):
         if domains and row is not None:
             mask = mask & (domains.ids == domains.ids[row])
     return mask
@@ -63,10 +62,6 @@ def _devices(shape: Shape) -> tuple[str, ...]:
 
 def _model(nodes: NodeTable, shape: Shape) -> Domains | None:
     return next((its for resource in _devices(shape) if (its := models(nodes, resource)).numbers), None)
-
-
-def _levels(nodes: NodeTable, levels: Sequence[str]) -> list[str]:
-    return [level for level in levels if nodes.domains(level).numbers]
 
 
 def _differ(domains: Domains, among: Mask) -> bool:

@@ -182,7 +182,7 @@ def _enough_by_counting(demand: Demand, view: View, departures: Sequence[Departu
 
 def _plan_after(demand: Demand, view: View, gone: Sequence[Departure], kept: Container[str]) -> Work[Plan | None]:
     later = view.of((yield from after_departures(view.scenario, gone)))
-    if len(demand) == 1 and not any((shape := next(iter(demand))).topology):
+    if len(demand) == 1 and not (shape := next(iter(demand))).topology:
         busiest = _busiest(shape, demand[shape], view.room, later, kept)
         yield 2 * demand[shape] + 8 * cost_of_pass(view.scenario.nodes)
         if isinstance(found := (yield from plan(demand, replace(later, within=busiest), STEPS // 10)), Plan):

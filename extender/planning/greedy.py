@@ -23,26 +23,9 @@ _Batch = tuple[Ints, Ints]
 
 def place_greedily(problem: Problem, allowed: Allowed) -> Work[Placed]:
     """As many members as this pass finds room for; perhaps not all."""
-    attempt, view, shapes = _Attempt(problem), problem.view, problem.order
-    while shapes:
-        before = len(attempt.placed)
-        for shape in shapes:
-            if clearing := view.clearing:
-                clear = passing(problem.nodes, view.of(clearing.present).refusals(shape, problem.demand))
-                yield from attempt.fill(shape, allowed[shape] & clear, clearing.present.room)
-                if (allowed[shape] & ~clear).any():  # where only a neighbour is in the way, no bystander has to go
-                    yield from attempt.fill(shape, allowed[shape], clearing.present.room)
-                yield from attempt.fill(shape, allowed[shape], view.room, partial(_cheapest, clearing, clear))
-            else:
-                yield from attempt.fill(shape, allowed[shape], view.room)
-        # A later shape may have opened nodes to an earlier one.
-        shapes = [
-            shape
-            for shape in shapes
-            if attempt.left[shape] and shape in problem.ordered and len(attempt.placed) > before
-        ]
-    problem.count_out(attempt.placed)
-    return attempt.placed
+    attempt = Attempt(problem)
+    yield from attempt.place({shape: allowed[shape] for shape in problem.order})
+    return attempt.end()
 
 
 def _cheapest(clearing: Clearing, clear: Mask, shape: Shape, rows: Ints, counts: Ints, taken: Columns) -> Work[_Batch]:
@@ -52,7 +35,9 @@ def _cheapest(clearing: Clearing, clear: Mask, shape: Shape, rows: Ints, counts:
     return rows[order], counts[order]
 
 
-class _Attempt:
+class Attempt:
+    """A plan in the making. The problem counts its members in until `end`."""
+
     def __init__(self, problem: Problem) -> None:
         self.problem, self.nodes = problem, problem.nodes
         self.placed: Placed = []
@@ -61,7 +46,45 @@ class _Attempt:
         self.home = np.zeros(self.nodes.size, np.bool_)
         self._rows_of: defaultdict[Shape, list[int]] = defaultdict(list)
 
-    def fill(
+    def place(self, allowed: Allowed) -> Work[None]:
+        """As many as it can of these shapes, in their order."""
+        problem, view, shapes = self.problem, self.problem.view, list(allowed)
+        while shapes:
+            before = len(self.placed)
+            for shape in shapes:
+                if clearing := view.clearing:
+                    clear = passing(problem.nodes, view.of(clearing.present).refusals(shape, problem.demand))
+                    yield from self._fill(shape, allowed[shape] & clear, clearing.present.room)
+                    if (allowed[shape] & ~clear).any():  # where only a neighbour is in the way, no bystander has to go
+                        yield from self._fill(shape, allowed[shape], clearing.present.room)
+                    yield from self._fill(shape, allowed[shape], view.room, partial(_cheapest, clearing, clear))
+                else:
+                    yield from self._fill(shape, allowed[shape], view.room)
+            # A later shape may have opened nodes to an earlier one.
+            shapes = [it for it in shapes if self.left[it] and it in problem.ordered and len(self.placed) > before]
+
+    def room_for(self, shape: Shape, room: Room) -> Ints:
+        """How many more each row can take. `room` is what the members so far have left."""
+        times = self.problem.times_in(room, shape)
+        if own := self._rows_of[self.problem.twin[shape]]:  # a limit on a node is not spent as its resources are
+            np.minimum(times, self.problem.times[shape] - np.bincount(own, minlength=len(times)), out=times)
+        return times
+
+    def take_back(self, kept: int) -> None:
+        """All but the first so many members."""
+        self.problem.count_out(self.placed[kept:])
+        for shape, row in self.placed[kept:]:
+            self._rows_of[self.problem.twin[shape]].pop()
+            self.left[shape] += 1
+            self.taken.add(row, shape.requests, -1)
+            self.home[row] = self.taken["pods"][row] > 0
+        del self.placed[kept:]
+
+    def end(self) -> Placed:
+        self.problem.count_out(self.placed)
+        return self.placed
+
+    def _fill(
         self,
         shape: Shape,
         allowed: Mask,
@@ -71,11 +94,9 @@ class _Attempt:
         problem = self.problem
         while self.left[shape]:
             now = room.minus(self.taken)
-            times = np.minimum(problem.times_in(now, shape), self.left[shape]) * (allowed & problem.open_to(shape))
-            if own := self._rows_of[shape]:  # a limit on a node is not spent as its resources are
-                np.minimum(times, problem.times[shape] - np.bincount(own, minlength=len(times)), out=times)
+            times = np.minimum(self.room_for(shape, now), self.left[shape]) * (allowed & problem.open_to(shape))
             rows = np.flatnonzero(times > 0)
-            yield 4 * problem.pass_cost + len(rows) // 8 + len(own) // 16
+            yield 4 * problem.pass_cost + len(rows) // 8 + len(self.placed) // 16
             if not len(rows):
                 return
             batch = (
@@ -105,7 +126,7 @@ class _Attempt:
         for row, count in zip(rows[: self.left[shape]].tolist(), counts.tolist(), strict=False):
             if count > self.left[shape]:
                 return
-            self._put(shape, row, count)
+            self.put(shape, row, count)
             yield 3
 
     def _take_singly(self, shape: Shape, rows: Ints, counts: Ints) -> Work[None]:
@@ -116,13 +137,13 @@ class _Attempt:
             if spare[at] == counts[at] > self.left[shape]:
                 return
             spare[at] -= 1
-            self._put(shape, int(rows[at]), 1)
+            self.put(shape, int(rows[at]), 1)
             problem.count(shape, int(rows[at]), 1)
             yield problem.pass_cost * (1 + len(shape.constraints.terms) + len(shape.volumes.unbound))
 
-    def _put(self, shape: Shape, row: int, count: int) -> None:
+    def put(self, shape: Shape, row: int, count: int) -> None:
         self.placed += [(shape, row)] * count
-        self._rows_of[shape] += [row] * count
+        self._rows_of[self.problem.twin[shape]] += [row] * count
         self.left[shape] -= count
         self.taken.add(row, shape.requests, count)
         self.home[row] = True
@@ -134,12 +155,17 @@ def most_preferred(nodes: NodeTable, policies: PolicySet, pod: Pod, among: Mask)
     return among
 
 
-def _preferences(nodes: NodeTable, policies: PolicySet, pod: Pod) -> list[Ints | Mask]:
-    """Each is higher where the pod would rather be. One that is given a single node has them weighed by us."""
-    constraints, avoided = pod.constraints, policies.avoided(pod)
-    preference = np.zeros(nodes.size, np.int64)
+def liking(nodes: NodeTable, pod: Pod) -> Ints:
+    """By its preferred node affinity and the soft taints that it does not tolerate. Higher is better."""
+    constraints, preference = pod.constraints, np.zeros(nodes.size, np.int64)
     for weight, selector in constraints.preferred_nodes:
         preference += weight * nodes.selecting(selector)
     for tainted in nodes.untolerated(constraints.tolerations, soft=True).values():
         preference -= 100 * tainted
-    return [preference] if avoided is None else [preference, ~avoided]
+    return preference
+
+
+def _preferences(nodes: NodeTable, policies: PolicySet, pod: Pod) -> list[Ints | Mask]:
+    """Each is higher where the pod would rather be. One that is given a single node has them weighed by us."""
+    avoided = policies.avoided(pod)
+    return [liking(nodes, pod)] if avoided is None else [liking(nodes, pod), ~avoided]

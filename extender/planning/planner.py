@@ -1,13 +1,15 @@
 """Places a demand whole or not at all: counting first, then greedily, then by a bounded search."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+
+import numpy as np
 
 from extender.ledger.nodes import Columns
 from extender.objects.shapes import Demand, Placement
 from extender.planning.alike import alike_groups
-from extender.planning.greedy import place_greedily
-from extender.planning.parts import beside, outnumber_the_domains, parts_of
+from extender.planning.greedy import liking, place_greedily
+from extender.planning.nesting import Nesting
 from extender.planning.problem import Allowed, Placed, Problem, pose
 from extender.planning.search import search
 from extender.planning.topology import Choices, TopologyGroup, asked_groups, wished_groups
@@ -18,6 +20,7 @@ STEPS = 60_000
 _STEPS_FOR_WISHES = 10_000
 _STEPS_OF_GREEDY = 150  # for each shape
 _MOST_GROUPS_SEARCHED = 32
+_MOST_LIKINGS = 3
 
 
 def plan(demand: Demand, view: View, steps: int = STEPS) -> Work[Plan | NoFit | GaveUp]:
@@ -26,21 +29,24 @@ def plan(demand: Demand, view: View, steps: int = STEPS) -> Work[Plan | NoFit | 
     problem = yield from pose(demand, view)
     if (yield from problem.hopeless(problem.allowed)):
         return NoFit()
-    required, placed = asked_groups(problem, required=True), None
-    if parts := parts_of(problem):
-        if (yield from outnumber_the_domains(problem, required)):
-            return NoFit()
-        if (found := (yield from _part_by_part(problem, parts, steps))) is not None:
-            return found
-        if len(required) > _MOST_GROUPS_SEARCHED:
-            return GaveUp()
-    elif wished := wished_groups(problem, alike_groups(problem)):
-        placed = yield from _place(
-            problem, required + wished, problem.allowed, Steps(_STEPS_FOR_WISHES), thorough=False
-        )
+    required = asked_groups(problem, required=True)
+    is_nested = any(each.name and each.level for shape in demand for each in shape.topology)
+    for allowed in (*_best_liked(problem), problem.allowed):
+        placed, is_all = None, allowed is problem.allowed
+        if is_nested:
+            nesting = Nesting(problem, allowed, Steps(steps))
+            if not nesting.is_outnumbered():
+                placed = yield from nesting.place_all()
+            elif is_all:
+                return NoFit()
+        elif (wished := wished_groups(problem, alike_groups(problem))) or not is_all:
+            placed = yield from _place(problem, required + wished, allowed, Steps(_STEPS_FOR_WISHES), thorough=False)
+        if placed:
+            return problem.as_plan(placed)
+    if len(required) > _MOST_GROUPS_SEARCHED:
+        return GaveUp()
     budget = Steps(steps + _STEPS_OF_GREEDY * len(demand))
-    placed = placed or (yield from _place(problem, required, problem.allowed, budget, thorough=True))
-    if placed:
+    if placed := (yield from _place(problem, required, problem.allowed, budget, thorough=True)):
         return problem.as_plan(placed)
     return NoFit() if budget.left > 0 else GaveUp()
 
@@ -48,21 +54,9 @@ def plan(demand: Demand, view: View, steps: int = STEPS) -> Work[Plan | NoFit | 
 def plan_some(demand: Demand, view: View) -> Work[Plan]:
     """Nodes for as many members as one greedy pass can place, required domains respected."""
     problem = yield from pose(demand, view)
-    if parts := parts_of(problem):
-        placements: list[Placement] = []
-        for part in parts:
-            placements += (yield from plan_some(part, beside(view, placements))).placements
-            yield len(placements)
-        return Plan(placements, problem.ordered)
-    allowed: Allowed = problem.allowed
-    for group in asked_groups(problem, required=True):
-        choices = Choices(problem, group, allowed)
-        domain = next(iter(choices), None)
-        if domain is None and (largest := choices.largest()):
-            domain = largest[1]
-        if domain is not None:
-            allowed = {**allowed, **{shape: allowed[shape] & domain for shape in group.shapes}}
-    return problem.as_plan((yield from place_greedily(problem, allowed)))
+    if any(shape.required_levels for shape in demand):
+        return problem.as_plan((yield from Nesting(problem, problem.allowed, Steps(STEPS)).place_some()))
+    return problem.as_plan((yield from place_greedily(problem, problem.allowed)))
 
 
 def still_fits(placements: Sequence[Placement], view: View) -> Work[bool]:
@@ -85,23 +79,15 @@ def still_fits(placements: Sequence[Placement], view: View) -> Work[bool]:
     return True
 
 
-def _part_by_part(problem: Problem, parts: Sequence[Demand], steps: int) -> Work[Plan | NoFit | None]:
-    """Each takes the best of what those before it leave. None if that fails, where another way might not."""
-    view = problem.view
-    placements: list[Placement] = []
-    for part in parts:
-        found = yield from plan(part, beside(view, placements), steps // len(parts))
-        if not isinstance(found, Plan):
-            # A part that needs no sibling, and has no plan with all the room to itself, has none beside them.
-            alone = None if problem.relations else (yield from plan(part, view, steps // 2))
-            return alone if isinstance(alone, NoFit) else None
-        placements += found.placements
-        yield len(placements)
-    return (
-        Plan(placements, problem.ordered)
-        if not problem.relations or (yield from still_fits(placements, view))
-        else None
-    )
+def _best_liked(problem: Problem) -> Iterator[Allowed]:
+    """The nodes that members prefer, and then ever more. A domain is chosen before its nodes, so it must be told."""
+    if problem.view.clearing or not any(shape.topology for shape in problem.demand):
+        return
+    likings = {shape: liking(problem.nodes, shape.pod) for shape in set(problem.twin.values())}
+    met = {shape: np.unique(its[problem.times[shape] > 0]) for shape, its in likings.items()}
+    for least in sorted({value for values in met.values() for value in values[1:]}, reverse=True)[:_MOST_LIKINGS]:
+        liked = {it: problem.allowed[it] & (likings[it] >= min(least, met[it][-1])) for it in likings}
+        yield {shape: liked[twin] for shape, twin in problem.twin.items()}
 
 
 def _place(
@@ -115,7 +101,7 @@ def _place(
         return (yield from search(problem, allowed, steps)) if thorough else None
     group, *rest = groups
     for nodes in Choices(problem, group, allowed):
-        narrowed = {**allowed, **{shape: allowed[shape] & nodes for shape in group.shapes}}
+        narrowed = problem.narrowed(allowed, group.shapes, nodes)
         hopeless = yield from problem.hopeless(narrowed)
         if not hopeless and (found := (yield from _place(problem, rest, narrowed, steps, thorough=thorough))):
             return found

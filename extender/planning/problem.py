@@ -1,5 +1,6 @@
 """A demand and a view, worked into the masks and relations that the greedy pass and the search share."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 
@@ -25,6 +26,9 @@ def pose(demand: Demand, view: View) -> Work["Problem"]:
     problem = Problem(demand, view)
     seen: set[Constraints] = set()
     for shape in demand:
+        if problem.add_as_twin(shape):
+            yield 5
+            continue
         # A term can cost a pass over all pods. The scenario keeps the answer, so each is asked in a step of its own.
         for term in shape.constraints.anti_affinity if shape.constraints not in seen else ():
             view.scenario.selected_by((term,))
@@ -49,6 +53,18 @@ class Problem:
         self.ordered = {shape for shape, its in self.relations_of.items() if any(each.ordered for each in its)}
         self._limits: dict[Shape, Ints] = {}
         self._difficulty: dict[Shape, tuple[int, ...]] = {}
+        self.twin: dict[Shape, Shape] = {}  # the first shape that differs from it only in its subgroups
+        self._firsts: dict[tuple[Shape, tuple[str, ...]], Shape] = {}
+
+    def add_as_twin(self, shape: Shape) -> bool:
+        """Hundreds of segments have the same nodes open to them, so those are worked out once."""
+        is_special = not shape.topology or shape in self.view.barred
+        first = shape if is_special else self._firsts.setdefault((shape.loose, shape.required_levels), shape)
+        self.twin[shape] = first
+        if first is not shape:
+            self.allowed[shape], self.times[shape] = self.allowed[first], self.times[first]
+            self._difficulty[shape] = self._difficulty[first]
+        return first is not shape
 
     def add(self, shape: Shape) -> None:
         view = self.view
@@ -76,7 +92,7 @@ class Problem:
     def times_in(self, room: Room, shape: Shape) -> Ints:
         """How many of the shape each row has room for, were it alone there."""
         times = room.replicas_that_fit(shape.requests) * self.allowed[shape]
-        return np.minimum(times, self._limits[shape]) if shape in self._limits else times
+        return times if (limit := self._limits.get(self.twin[shape])) is None else np.minimum(times, limit)
 
     def open_to(self, shape: Shape) -> Mask:
         """Where the siblings that are counted in let one more go."""
@@ -100,8 +116,16 @@ class Problem:
 
     def hopeless(self, allowed: Allowed) -> Work[bool]:
         """Whether counting alone shows that there is no plan."""
+        together: Counter[tuple[Shape, int]] = Counter()
         for shape, count in self.demand.items():
+            together[self.twin[shape], id(allowed[shape])] += count
+        for shape, count in self.demand.items():
+            with_twins = together.pop((self.twin[shape], id(allowed[shape])), 0)
+            if not (with_twins or self.relations_of[shape]):
+                continue
             if self.capacity(shape, allowed[shape]) < count:
+                return True
+            if with_twins > count and (self.times[shape] * allowed[shape]).sum(dtype=float) < with_twins:
                 return True
             yield self.pass_cost * (1 + len(self.relations_of[shape]))
         if len(self.demand) == 1:
@@ -114,9 +138,15 @@ class Problem:
 
     def usable(self, shapes: Iterable[Shape], allowed: Allowed) -> Mask:
         mask = np.zeros(self.nodes.size, np.bool_)
-        for shape in shapes:
+        for shape in {(self.twin[each], id(allowed[each])): each for each in shapes}.values():
             mask |= allowed[shape] & (self.times[shape] > 0)
         return mask
+
+    def narrowed(self, allowed: Allowed, shapes: Iterable[Shape], nodes: Mask) -> Allowed:
+        """These shapes keep to these nodes. Those that had one mask still have one."""
+        shapes = list(shapes)
+        masks = {key: mask & nodes for key, mask in {id(allowed[each]): allowed[each] for each in shapes}.items()}
+        return {**allowed, **{shape: masks[id(allowed[shape])] for shape in shapes}}
 
     def needs(self, shapes: Iterable[Shape]) -> dict[str, int]:
         return total((shape.requests, self.demand[shape]) for shape in shapes)

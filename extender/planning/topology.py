@@ -26,16 +26,18 @@ class TopologyGroup(NamedTuple):
     shapes: tuple[Shape, ...]
     key: str
     required: bool
-    part: str = ""
+    part: str = ""  # the name of their subgroup
     domains: Domains | None = None  # in place of a label's
     among: Mask | None = None  # for a wish that the members did not make: the nodes that they like best
 
 
 def asked_groups(problem: Problem, *, required: bool) -> list[TopologyGroup]:
+    """Each comes before those inside it."""
     shapes: defaultdict[tuple[str, str], list[Shape]] = defaultdict(list)
     for shape in problem.order:
-        if key := shape.topology.required if required else shape.topology.preferred:
-            shapes[key, shape.topology.part].append(shape)
+        for subgroup in shape.topology:
+            if subgroup.level and subgroup.required == required:
+                shapes[subgroup.level, subgroup.name].append(shape)
     return [TopologyGroup(tuple(its), key, required, part) for (key, part), its in shapes.items()]
 
 
@@ -73,7 +75,7 @@ class Choices:
         return self._best_first() if among is None else (nodes & among for nodes in self._best_first())
 
     def _domains(self, key: str) -> Domains:
-        return self._nodes.domains(key) if key or not self._group.domains else self._group.domains
+        return (key == self._group.key and self._group.domains) or self._nodes.domains(key)
 
     def _best_first(self) -> Iterator[Mask]:
         group, view = self._group, self._problem.view

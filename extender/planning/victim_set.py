@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Container, Hashable, Iterable,
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from extender.dra.source import Dra
 from extender.ledger.room import Room
@@ -31,6 +31,7 @@ class VictimGang:
     spare: int  # how many of them it can lose
     spare_by_role: Mapping[str, int] = field(default_factory=dict)  # only `spare` limits a role that is not here
     role_of: Callable[[Pod], str] = lambda pod: ""
+    parts: "Parts | None" = None
 
     @cached_property
     def nodes(self) -> int:
@@ -38,7 +39,24 @@ class VictimGang:
 
     def can_spare(self, pods: Collection[Pod]) -> bool:
         by_role = Counter(map(self.role_of, pods))
-        return len(pods) <= self.spare and all(by_role[role] <= most for role, most in self.spare_by_role.items())
+        if len(pods) > self.spare or any(by_role[role] > most for role, most in self.spare_by_role.items()):
+            return False
+        return self.parts is None or self.parts.can_spare(pods)
+
+    def part_with(self, pod: Pod) -> "VictimGang | None":
+        """The members that go when this one does, if it cannot go alone and the gang can do without them."""
+        return self.parts.around(pod) if self.parts else None
+
+    def may_lose_alone(self, pod: Pod) -> bool:
+        return bool(self.spare) and not (self.parts and self.parts.has(pod))
+
+
+class Parts(Protocol):
+    """Of a gang that shrinks only by whole segments or replicas."""
+
+    def has(self, pod: Pod) -> bool: ...
+    def around(self, pod: Pod) -> VictimGang | None: ...
+    def can_spare(self, pods: Collection[Pod]) -> bool: ...
 
 
 class VictimClass(NamedTuple):
@@ -50,6 +68,7 @@ class VictimClass(NamedTuple):
     budget: Key | None
     role: str = ""
     stake: Stake | None = None
+    along: VictimGang | None = None  # a segment and those above it, or the gang, if none of them can go alone
 
 
 Candidates = Mapping[VictimClass, Sequence[Pod]]
@@ -126,7 +145,8 @@ class VictimPolicy:
     def class_of(self, pod: Pod) -> VictimClass:
         gang, budget = self.gang_of(pod), next(iter(self.budgets_of(pod)), None)
         stake = self.rights.stake([pod]) if self.rights else None
-        return VictimClass(pod.requests, pod.priority, gang, budget, gang.role_of(pod) if gang else "", stake)
+        along = gang.part_with(pod) or gang if gang and gang.parts and gang.parts.has(pod) else None
+        return VictimClass(pod.requests, pod.priority, gang, budget, gang.role_of(pod) if gang else "", stake, along)
 
     def stake_of_gang(self, gang: VictimGang) -> Stake | None:
         if gang not in self._stakes:
@@ -151,8 +171,10 @@ class VictimPolicy:
         return not self.broken_by(victims) and self.within_quotas(victims)
 
     def units(self, victims: Collection[Pod]) -> list[Sequence[Pod]]:
-        """Each whole gang among them, and each other pod by itself."""
-        whole = [pods for gang, pods in self.by_gang(victims).items() if len(pods) == len(gang.members)]
+        """Each whole gang among them, the segments that a gang gives up, and each other pod by itself."""
+        losing = self.by_gang(victims).items()
+        ends = (pods if len(pods) == len(gang.members) else list(filter(gang.part_with, pods)) for gang, pods in losing)
+        whole = list(filter(None, ends))
         ending = {pod.uid for pods in whole for pod in pods}
         return [*whole, *([pod] for pod in victims if pod.uid not in ending)]
 
@@ -219,15 +241,14 @@ class VictimSet:
         self._policy = policy
         self._whole_gangs = whole_gangs
         self._drawn: dict[Hashable, int] = {}  # from budgets, and from the spares of gangs and of their roles
-        self._ended: set[VictimGang] = set()
+        self._ended: dict[str, VictimGang] = {}  # by UID: the gang, or the part of one, with which a victim goes
         self._tally = policy.rights.tally() if policy.rights else None
 
     def units(self) -> list[list[Pod]]:
         """The victims, in groups that go or are spared as one."""
         units: dict[Hashable, list[Pod]] = {}
         for uid, pod in self.victims.items():
-            gang = self._policy.gang_of(pod)
-            units.setdefault(gang if gang in self._ended else uid, []).append(pod)
+            units.setdefault(self._ended.get(uid, uid), []).append(pod)
         return list(units.values())
 
     def can_take(self, kind: VictimClass) -> bool:
@@ -238,7 +259,7 @@ class VictimSet:
             return False
         if gang is None:
             return kind.budget is None or drawn.get(kind.budget, 0) < policy.allowances[kind.budget]
-        if not self._whole_gangs or not policy.may_end(gang):
+        if (gang is kind.gang and not self._whole_gangs) or not policy.may_end(gang):
             return False
         if self._spared and any(member.uid in self._spared for member in gang.members):
             return False
@@ -292,18 +313,18 @@ class VictimSet:
             chosen = min(offers, key=lambda offer: offer[0])[1]
             gang = self._would_end(chosen)
             self._take(chosen, left[chosen][0])
-            for kind in [kind for kind in left if kind.gang is gang] if gang else [chosen]:
-                gone = len(left[kind]) if gang else 1
-                short, left[kind] = _relieved(short, kind.requests, gone), left[kind][gone:]
+            for kind in [kind for kind in left if kind.gang is chosen.gang] if gang else [chosen]:
+                rest = [pod for pod in left[kind] if pod.uid not in self.victims] if gang else left[kind][1:]
+                short, left[kind] = _relieved(short, kind.requests, len(left[kind]) - len(rest)), rest
         return True
 
     def _quota_allows(self, stake: Stake, ending: VictimGang | None) -> bool:
         """A gang that ends is judged as one, as if none of its spare members had been taken before."""
         rights, tally = self._policy.rights, self._tally
         assert rights and tally
-        if ending and self._drawn.get(ending):
+        if ending and self.victims and (taken := [pod for pod in ending.members if pod.uid in self.victims]):
             tally = tally.what_if()
-            rights.note(tally, rights.stake([pod for pod in ending.members if pod.uid in self.victims]), -1)
+            rights.note(tally, rights.stake(taken), -1)
         return rights.allows(tally, self._policy.stake_of_gang(ending) if ending else stake)
 
     def _offer(self, kind: VictimClass, pod: Pod, short: Mapping[str, float]) -> tuple[float, ...] | None:
@@ -323,14 +344,17 @@ class VictimSet:
         """The pod goes, and its whole gang with it if it has no member to spare."""
         self.cost += self._price(kind, pod)
         if gang := self._would_end(kind):
-            self._ended.add(gang)
-        elif kind.gang:
-            self._drawn[kind.gang, kind.role] = self._drawn.get((kind.gang, kind.role), 0) + 1
+            self._ended.update((member.uid, gang) for member in gang.members)
         self._add(self._rest_of(gang) if gang else [pod], kind.gang)
 
     def _would_end(self, kind: VictimClass) -> VictimGang | None:
         if (gang := kind.gang) is None:
             return None
+        if (along := kind.along) is not None:
+            if along is gang or not self._drawn.get(gang):
+                return along
+            going = self.victims.keys() | {member.uid for member in along.members}
+            return along if gang.can_spare([member for member in gang.members if member.uid in going]) else gang
         of_its_role = gang.spare_by_role.get(kind.role, gang.spare) - self._drawn.get((gang, kind.role), 0)
         return gang if min(gang.spare - self._drawn.get(gang, 0), of_its_role) <= 0 else None
 
@@ -340,6 +364,8 @@ class VictimSet:
     def _add(self, pods: Sequence[Pod], gang: VictimGang | None) -> None:
         if gang:
             self._drawn[gang] = self._drawn.get(gang, 0) + len(pods)
+            for role in map(gang.role_of, pods):
+                self._drawn[gang, role] = self._drawn.get((gang, role), 0) + 1
         if (rights := self._policy.rights) and self._tally:
             rights.note(self._tally, rights.stake(pods))
         for pod in pods:

@@ -171,8 +171,9 @@ def _loss_of_clearing(pods: Iterable[Pod], policy: VictimPolicy, nodes: int) -> 
     """Of evicting all these from one node. A gang's loss is shared among up to so many `nodes`; with 0, none ends."""
     loss, ending = 0.0, {}
     for pod in pods:
-        if nodes and (gang := policy.gang_of(pod)) and not gang.spare:
-            ending[gang] = policy.loss_of_gang(gang) / min(gang.nodes, nodes)
+        gang = policy.gang_of(pod)
+        if gang and (unit := gang.part_with(pod) or (gang if nodes and not gang.may_lose_alone(pod) else None)):
+            ending[unit] = policy.loss_of_gang(unit) / min(unit.nodes, nodes or 1)
         else:
             loss += policy.loss(pod)
     return loss + sum(ending.values())
@@ -215,7 +216,7 @@ def _candidate_nodes(
             losses[barren] = losses.max() * nodes.size + 1
             rows, far = rows[~barren[rows]], far[~barren[rows]]
         rows = np.roll(rows[np.argsort(far * losses[rows], kind="stable")], -attempt * limit)[:limit]
-        if any(any(shape.topology) for shape in demand):  # the cheapest nodes may each be in another domain
+        if any(shape.topology for shape in demand):  # the cheapest nodes may each be in another domain
             found = yield from plan(
                 demand, replace(cleared, clearing=Clearing(view.scenario, cost_by_distance, losses))
             )

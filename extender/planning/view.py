@@ -29,9 +29,9 @@ class Clearing(NamedTuple):
 class View:
     scenario: Scenario
     policies: PolicySet
-    levels: tuple[str, ...] = ()  # topology labels, narrowest first
+    levels: tuple[str, ...] = ()  # those that the nodes have, narrowest first
     barred: Mapping[Shape, Sequence[Refusal]] = field(default_factory=dict)
-    # The nodes of the siblings that are placed, by the label and the part of their topology.
+    # The nodes of the siblings that are placed, by the level and the name of each of their subgroups.
     placed_domains: Mapping[tuple[str, str], Sequence[str]] = field(default_factory=dict)
     clearing: Clearing | None = None
     within: Mask | None = None
@@ -48,7 +48,7 @@ class View:
     def refusals(self, shape: Shape, demand: Demand) -> Iterator[Refusal]:
         """All that keeps a shape off nodes, but for room and its siblings."""
         yield from registry.refusals(shape, self.scenario, demand, self.rules)
-        if key := shape.topology.required:
+        for key in shape.required_levels:
             text, remedy = f"node lacks the label {key}", f"Label the nodes with {key}, or make the topology preferred."
             yield Refusal(self.scenario.nodes.domains(key).ids < 0, Reason(Code.NO_DOMAIN_FITS, text, remedy=remedy))
         if not self.scenario.is_emptied:  # a policy's data describes the nodes as they are now

@@ -6,6 +6,7 @@ import numpy as np
 
 from extender.cluster.scenario import Scenario
 from extender.ledger.nodes import Floats, Ints, Mask
+from extender.ledger.room import Room
 from extender.objects import annotations
 from extender.objects.kinds import Raw
 from extender.objects.pods import Pod, parse_pod
@@ -13,12 +14,13 @@ from extender.objects.quantity import is_device
 from extender.objects.reasons import Reason
 from extender.policies.base import Handle, Policy, Refusal, ScoreRequest
 from extender.policies.catalogue import STRATEGIES, optional_policies
+from extender.policies.whole_domains import on_whole_domains
 
 
 class PolicySet:
     def __init__(self, handle: Handle) -> None:
         self._scoring = handle.config.scoring
-        self._nodes = handle.cluster.nodes
+        self._nodes, self._levels = handle.cluster.nodes, handle.config.topology.levels
         self.strategies = {strategy.name: strategy(handle) for strategy in STRATEGIES}
         self.optional = optional_policies(handle)
         self._observers = [
@@ -69,12 +71,17 @@ class PolicySet:
                 scores += policy.weight * score
                 weights += policy.weight
         scores /= weights or 1
-        if (avoided := self.avoided(question.pod)) is not None:
-            # The two ranges lie well apart, so that the order survives the cut to eleven steps.
-            scores = 0.4 * scores + np.where(avoided[question.rows], 0, 60)
+        for last in (self.kept_whole(question.pod, question.room), self.avoided(question.pod)):
+            if last is not None:  # the two ranges lie well apart, so that the order survives the cut to eleven steps
+                scores = 0.4 * scores + np.where(last[question.rows], 0, 60)
         if choices := question.room.choices(question.requests):
             scores = _by_choice(scores, choices[0][question.rows])
         return scores
+
+    def kept_whole(self, pod: Pod, room: Room) -> Mask | None:
+        """The nodes of the racks that are still whole, for a pod that is packed."""
+        is_packed = not self.optional and self.strategy_of(pod).name not in ("spread", "least-allocated")
+        return on_whole_domains(room, self._levels) if is_packed else None
 
     def avoided(self, pod: Pod) -> Mask | None:
         """The device nodes, for a pod that asks for no device."""

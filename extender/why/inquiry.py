@@ -14,6 +14,7 @@ from extender.config import LONGEST_HOLD_SECONDS
 from extender.documents import InputError
 from extender.gangs.completeness import blocker
 from extender.gangs.gang import Gang
+from extender.gangs.layout_reader import idle_marks
 from extender.gangs.lone import LonePods, likeness
 from extender.gangs.phases import State
 from extender.gangs.verdict import Evict, Start, Verdict, Wait
@@ -171,6 +172,9 @@ class Inquiry:
         carriers = list(filter(is_live, (owners.pods[pod_subject(pod.namespace, pod.name)] for pod in pods)))
         carriers += [self.groups[gang.group.ref]] if gang and gang.group else []
         found.warnings = idle_keys(carriers, (owners.records[each] for each in makers if each in owners.records))
+        found.warnings += (
+            [] if gang or not self.replay.gangs.is_ours(pods[0]) else idle_marks(pods[0], self.replay.cluster)
+        )
         waiting = [pod for pod in (gang.members.all.values() if gang and not gang.started else pods) if pod.pending]
         found.warnings += only_reported(self.replay, found.subject, waiting, gang)
         found.warnings += self.replay.why_not_interruptible([pod for pod in pods if not pod.finished])
@@ -188,7 +192,7 @@ class Inquiry:
         if not gang.members.ours:
             return pod.scheduler != DEFAULT_SCHEDULER and len(gang.members.bound) < self._minimum(gang)
         is_planned = self.replay.is_queued(gang) or pod.uid in gang.assigned
-        return not gang.started or is_planned or pod.uid in gang.below_min_count()
+        return not gang.started or is_planned or pod.uid in gang.below_min_count() or gang.goes_by_a_plan(pod)
 
     def _minimum(self, gang: Gang) -> float:
         spec = self.replay.gangs.spec_of(gang)

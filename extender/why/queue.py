@@ -38,7 +38,7 @@ class Queue:
                     wanted |= self._nodes_admitted(constraints)
             if wanted and gang.spec and gang.members.bound:
                 nodes, pod = self.replay.cluster.nodes, next(iter(gang.members.waiting.values()))
-                if label := gang.spec.topology_of(pod).required:
+                for label in (each.level for each in gang.seat(pod).topology if each.required and not each.name):
                     rows = nodes.rows(each.node for each in gang.members.bound.values() if nodes.get(each.node))
                     wanted &= _bits(nodes.domains(label).spread(rows))
             self._wanted[gang] = wanted

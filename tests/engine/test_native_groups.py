@@ -113,18 +113,60 @@ def test_a_gang_of_another_dialect_stays_one_and_takes_on_what_its_groups_demand
     assert len(model.bound()) == 4
 
 
-@pytest.mark.parametrize(
-    ("group", "text"),
-    [
-        ({"parentCompositePodGroupName": "all"}, "part of CompositePodGroup all"),
-        ({"topology": "rack", "annotations": {"gangway.dev/required-topology": "zone"}}, "requires two topologies"),
-    ],
-)
-def test_a_demand_that_cannot_be_honoured_keeps_the_gang_waiting(group, text):
+def test_a_groups_topology_and_an_annotations_both_hold():
     model = racked(a1=2)
-    add_group(model, "a", 2, **group)
+    add_group(model, "a", 2, topology="rack", annotations={"gangway.dev/required-topology": "hall"})
     add_pods(model, "a", 2)
-    assert not model.bound() and text in model.reason("a")["text"]
+    assert not model.bound() and "has the label hall" in model.reason("a")["text"]
+
+
+def composite(model, least, **spec):
+    raw = native_group("all", 0, version="v1alpha3", **spec) | {"kind": "CompositePodGroup"}
+    raw["spec"] |= {"schedulingPolicy": {"gang": {"minGroupCount": least}}} if least else {}
+    model.add(raw, kind=kinds.COMPOSITE_POD_GROUPS)
+    model.advance(5)
+
+
+def children(model, names):
+    for name in names:
+        add_group(model, name, 2, topology="rack", parentCompositePodGroupName="all")
+        add_pods(model, name, 2)
+    model.advance(5)
+
+
+def test_a_composite_starts_with_so_many_whole_children_or_not_at_all():
+    model = racked(a1=2, b1=3, c1=1)
+    children(model, "xyzw")
+    assert "CompositePodGroup default/all does not exist" in model.reason("all")["text"]
+
+    composite(model, 3)
+    assert (model.bound(), model.reason("all")["code"]) == ({}, "NeverFits")
+
+    model.add(node("c2", 1, labels={"rack": "c"}))
+    model.advance(5)
+    racks = [{place[0] for place in model.bound(name).values()} for name in "wxy"]
+    assert (sorted(racks, key=min), len(model.bound())) == ([{"a"}, {"b"}, {"c"}], 6)
+
+
+def test_a_composite_says_how_many_children_it_lacks():
+    model = racked(a1=8)
+    composite(model, 3)
+    children(model, "xy")
+    assert not model.bound() and "2 of the 3 whole PodGroups that it needs exist" in model.reason("all")["text"]
+
+
+def test_the_children_of_a_basic_composite_are_gangs_of_their_own():
+    model = racked(a1=2)
+    children(model, "xy")
+    composite(model, 0)
+    assert len(model.bound()) == 2 and model.reason("y")["code"] == "NoRoom"
+
+
+def test_a_composite_within_another_keeps_its_pods_waiting():
+    model = racked(a1=2)
+    composite(model, 1, parentCompositePodGroupName="more")
+    children(model, "x")
+    assert not model.bound() and "has a parent itself" in model.reason("all")["text"]
 
 
 def test_a_groups_priority_earns_its_pods_nothing_and_its_owner_is_told():

@@ -239,7 +239,7 @@ def test_koordinators_pod_groups_are_joined_by_their_lists():
             {
                 "minResources": {"count/pods": "3", "pods": "3", f"requests.{GPU}": "8", GPU: "8"},
                 "minTaskMember": {"master": 1, "worker": 2},
-                "networkTopology": {"mode": "hard", "highestTierAllowed": 1},
+                "networkTopology": {"mode": "soft", "highestTierAllowed": 1},
                 "queue": "team",
             },
         ),

@@ -13,7 +13,7 @@ from extender.config import Config
 from extender.memory.objects import node, pod
 from extender.objects import kinds
 from extender.objects.pods import parse_pod
-from extender.objects.shapes import TopologyRequest
+from extender.objects.shapes import Subgroup
 from extender.planning.diagnosis import diagnose
 from extender.planning.planner import plan
 from extender.planning.view import GaveUp, NoFit, Plan, View
@@ -34,7 +34,7 @@ def view_of(*nodes):
 
 def shapes_of(raws, topology=()):
     pods = [parse_pod(raw) for raw in raws]
-    topology = topology or [TopologyRequest()] * len(pods)
+    topology = topology or [()] * len(pods)
     for number, each in enumerate(pods):
         each.uid = f"member-{number}"
     shaper = Shaper(Cluster(), pods)
@@ -93,7 +93,7 @@ def test_the_planner_agrees_with_brute_force(seeds):
         view = view_of(
             *(node(name, n["gpus"], cpu=n["cpu"], labels={"rack": n["rack"]}) for name, n in puzzle.nodes.items())
         )
-        topology = [TopologyRequest("rack" * (member["rule"] == "required")) for member in puzzle.members]
+        topology = [(Subgroup("", "rack", True),) * (member["rule"] == "required") for member in puzzle.members]
         shapes = shapes_of(map(puzzle.raw, puzzle.members), topology)
         found = finish(plan(Counter(shapes), view))
         outcomes[type(found)] += 1

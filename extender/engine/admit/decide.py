@@ -86,8 +86,8 @@ class Decider(Part):
         request, found = yield from self.planner.find(waiter, members, needed, scenario)
         if not isinstance(found, Plan):
             return found
-        is_ordinary = waiter.rank.tier.standing is Standing.ORDINARY
-        if isinstance(waiter, Gang) and waiter.started and is_ordinary and len(request.members) < len(members):
+        goes_singly = waiter.rank.tier.standing is Standing.ORDINARY and not waiter.quorum.wholes
+        if isinstance(waiter, Gang) and waiter.started and goes_singly and len(request.members) < len(members):
             # Not all fit, and they go one by one: give a slot to as many as there is free room for.
             everyone = waiter.request(members)
             some = yield from plan_some(everyone.demand, self.planner.view(waiter, scenario, everyone.demand))

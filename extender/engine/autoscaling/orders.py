@@ -67,7 +67,7 @@ def orders_for(
         counted = {it: 0 if whole or domain else min(fitting.get(it, 0), len(ungated[it])) for it in shapes}
         name, counts, templates = f"{NAME_PREFIX}{gang_id(gang.key)}-{short_id(repr(group))[:6]}", Counter[str](), {}
         for shape in shapes:
-            template = pod_template(shape, domain if shape.topology.required else {})
+            template = pod_template(shape, domain if shape.required_levels else {})
             counts[its := f"{name}-{_digest(template)}"] += demand[shape] - counted[shape]
             templates[its] = _object(kinds.POD_TEMPLATES, gang, its, template=template)
         pod_sets = [{"podTemplateRef": {"name": its}, "count": n} for its, n in (+counts).most_common(_MOST_POD_SETS)]
@@ -91,13 +91,13 @@ def digest_of(demand: Demand) -> str:
     """It changes when a request no longer says what the gang needs, and is the same in every process."""
     counts = Counter[str]()
     for shape, count in demand.items():
-        counts[_digest([pod_template(shape, {}), shape.topology.required])] += count
+        counts[_digest([pod_template(shape, {}), ",".join(shape.required_levels)])] += count
     return _digest(counts)
 
 
 def topology_key(demand: Demand) -> str:
     """The label of the one domain that members must share. A request cannot say "a domain for each part"."""
-    return next((each.topology.required for each in demand if each.topology.required and not each.topology.part), "")
+    return next((it.level for shape in demand for it in shape.topology if it.required and not it.name), "")
 
 
 def domains_by_room(problem: Problem, key: str, tried: Collection[str]) -> list[str]:
@@ -105,7 +105,7 @@ def domains_by_room(problem: Problem, key: str, tried: Collection[str]) -> list[
     domains = problem.nodes.domains(key)
     rows = problem.nodes.rows(problem.view.placed_domains.get((key, ""), ()))
     among = domains.sum(domains.spread(rows[rows >= 0]) if (rows >= 0).any() else problem.nodes.live)
-    shapes = [shape for shape in problem.demand if shape.topology.required == key]
+    shapes = [shape for shape in problem.demand if key in shape.required_levels]
     room = np.sum([np.minimum(domains.sum(problem.times[shape]), problem.demand[shape]) for shape in shapes], axis=0)
     values = (value for value, number in domains.numbers.items() if among[number] and value not in tried)
     return sorted(values, key=lambda value: (-room[domains.numbers[value]], value))

@@ -132,6 +132,6 @@ class Showing(Part):
 
 def _about(shape: Shape) -> Hashable:
     """Pods that the same pools suit, as far as can be told: amounts count to a factor of two."""
-    if shape.pod.pvcs or shape.constraints.terms or shape.constraints.spread or any(shape.topology):
+    if shape.pod.pvcs or shape.constraints.terms or shape.constraints.spread or shape.topology:
         return shape
     return (roughly({shape: 1}), tuple((name, amount.bit_length()) for name, amount in shape.requests))

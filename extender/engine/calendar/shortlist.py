@@ -61,7 +61,7 @@ class Shortlist(Part):
     def _is_plain(self, candidate: Candidate, scenario: Scenario) -> bool:
         """Whether nodes can be judged one by one."""
         shapes, quotas = candidate.demand, self.cluster.quotas
-        if any(any(it.topology) or it.constraints.terms or scenario.terms_against(it.pod) for it in shapes):
+        if any(it.topology or it.constraints.terms or scenario.terms_against(it.pod) for it in shapes):
             return False
         return not (quotas.enforced and quotas.tree.kept and is_at_a_limit(shapes, scenario))
 

@@ -8,6 +8,7 @@ from extender.engine.preemption.evicted_gangs import EvictedGangs
 from extender.engine.preemption.victims import Victims
 from extender.gangs.degraded import Degraded, is_dead, is_given_up
 from extender.gangs.gang import Gang
+from extender.gangs.layout import Whole
 from extender.gangs.phases import Started
 from extender.gangs.progress import read_time
 from extender.objects.pods import Pod
@@ -41,14 +42,26 @@ class Health(Part):
         binding = (members.all[uid] for uid in gang.writing if uid in members.waiting)
         running = [*(pod for pod in members.bound.values() if pod.node not in dead), *binding]
         # A gang that has raised its minimum has lost nothing.
-        below = not quorum.kept_by(running) and quorum.minimum <= run.most_bound
+        short, broken = (
+            not quorum.kept_by(running) and quorum.minimum <= run.most_bound,
+            self._broken(gang, run, running),
+        )
+        below = short or bool(broken)
         stranded = [pod for pod in placed if pod.node in dead and (below or not pod.terminating)]
         if not (below or stranded):
             return None
         since = run.degraded.since if run.degraded and run.degraded.below_minimum == below else self._since(gang)
-        used = total([(pod.bill(), 1) for pod in running]) if below else {}
+        used = total([(pod.bill(), 1) for pod in running if short or gang.seat(pod).whole in broken]) if below else {}
         idle = {name: for_people(amount) for name, amount in used.items() if is_device(name)}
-        return Degraded(since, len(running), quorum.minimum, below, stranded, idle)
+        words = [f"{whole.name:.100} has {count} of {whole.size} running" for whole, count in sorted(broken.items())]
+        return Degraded(since, len(running), quorum.minimum, below, stranded, idle, words)
+
+    def _broken(self, gang: Gang, run: Started, running: list[Pod]) -> dict[Whole, int]:
+        """A segment that is being given up is not among them."""
+        if (wholes := gang.quorum.wholes) is None:
+            return {}
+        doomed = self.victims.doomed(besides=run.round)
+        return wholes.broken(pod.uid for pod in running if pod.uid not in doomed)
 
     def _since(self, gang: Gang) -> float:
         """A predecessor's clock goes on."""

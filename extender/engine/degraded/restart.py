@@ -1,4 +1,4 @@
-"""Restarts a degraded gang whose replacement has no room beside the rest, where the whole of it has room elsewhere."""
+"""Restarts a degraded gang, or just one segment of it, that has room elsewhere and none for a replacement."""
 
 from dataclasses import dataclass, replace
 
@@ -40,16 +40,40 @@ class Restarter(Part):
     preemption: Preemption
 
     def propose(self, blocked: Blocked, verdict: Wait) -> Work[Verdict]:
-        gang, request, view = blocked
+        gang, request, _ = blocked
         if not (isinstance(gang, Gang) and gang.degraded and gang.degraded.restart_due):
             return verdict
-        if gang.booking or verdict.objection:
+        if gang.booking or gang.expected or verdict.objection:
             return verdict
-        run, bound = gang.run, list(gang.members.bound.values())
-        members = [*(pod for pod in bound if not is_dead(self.cluster.nodes, pod.node)), *request.members]
+        bound, wholes = list(gang.members.bound.values()), gang.quorum.wholes
+        mended = {gang.seat(pod).whole for pod in request.members} if wholes else {None}
+        if None not in mended:
+            part = [pod for pod in bound if gang.seat(pod).whole in mended]
+            moved = (yield from self._propose(blocked, gang, part, verdict)) if part else verdict
+            # The others are disturbed only if they are too few to run without it.
+            if isinstance(moved, Restart) or gang.quorum.kept_by(
+                [pod for pod in bound if gang.seat(pod).whole not in mended]
+            ):
+                return moved
+        return (yield from self._propose(blocked, gang, bound, verdict))
+
+    def _propose(self, blocked: Blocked, gang: Gang, bound: list[Pod], verdict: Wait) -> Work[Verdict]:
+        """To move these members, beside the replacements that wait."""
+        _, request, view = blocked
+        run, uids, quorum = gang.run, {pod.uid for pod in bound}, gang.quorum
+        is_whole = len(bound) == len(gang.members.bound)
+        waiting = list(request.members)
+        if is_whole and quorum.wholes:  # segments are mended one by one, so the request may have only one's members
+            waiting = quorum.first(gang.without_slot(), quorum.missing())
+        members = [*(pod for pod in bound if not is_dead(self.cluster.nodes, pod.node)), *waiting]
         demand, changes = gang.demand(members), self.cluster.ledger.changes
         # A controller that has not replaced the lost members would leave the new gang incomplete as well.
-        if not gang.quorum.kept_by(members):
+        is_complete = (
+            quorum.kept_by(members)
+            if is_whole
+            else not (quorum.wholes and quorum.wholes.broken(it.uid for it in members))
+        )
+        if not is_complete:
             return verdict.noting(restart="it waits until every lost member has a replacement")
         if cause := gang.unknown_cause:
             return verdict.noting(restart=f'the scheduler says "{cause}", so it might not start again')
@@ -57,7 +81,7 @@ class Restarter(Part):
             return verdict.noting(restart=f"a member has {doubt}, so it might not start again")
         rank = Rank(Tier(False, Standing.ORDINARY, min(pod.priority for pod in members)), gang.rank.seniority)
         cleared = Scenario(self.cluster, rank.tier, view.scenario.gone, lifted=view.scenario.lifted).without(bound)
-        afresh = replace(view, scenario=cleared, placed_domains={})
+        afresh = replace(view, scenario=cleared, placed_domains=self.booker.planner.placed_domains(gang, cleared, uids))
         found = yield from plan(demand, afresh)
         if not isinstance(found, Plan):
             return verdict.noting(restart=RESTART.useless)
@@ -80,13 +104,19 @@ class Restarter(Part):
         gang.expected = Hold(gang, HoldKind.PREEMPTING, verdict.rank, deadline, now)
         for placement in found.placements:
             self.cluster.ledger.book(Slot(gang.expected, placement))
-        self.preemption.evicted_gangs.record([gang], _PURPOSE, next(iter(verdict.request.members)), RESTART)
+        victims, replacement = list(verdict.eviction.victims), next(iter(verdict.request.members))
+        whole = gang.seat(replacement).whole if len(victims) < len(gang.members.bound) else None
+        purpose = f"to restart {whole.name:.100} of the degraded gang" if whole else _PURPOSE
+        if not whole:
+            self.preemption.evicted_gangs.record([gang], purpose, replacement, RESTART)
         self.outbox.emit(Count("gang_restarted"))
         if target := gang.status_target():
             text = f"{gang} stayed degraded, and has room as a whole, so its other members are evicted"
+            if whole:
+                text = f"{gang} stayed degraded, and {whole.name:.100} has room elsewhere, so its members are evicted"
             self.outbox.emit(RecordEvent(target, "Restarting", text, warning=True))
-        run.restarted = True
-        self.evict(gang, run, list(gang.members.bound.values()), _PURPOSE)
+        run.restarted = not whole
+        self.evict(gang, run, victims, purpose)
 
     def evict(self, gang: Gang, run: Started, members: list[Pod], purpose: str) -> None:
         """A refused eviction is tried again for as long as a preemption would wait."""

@@ -1,6 +1,5 @@
 """Books, moves and frees a gang's slots. It decides nothing about when; the other parts do."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -14,11 +13,11 @@ from extender.gangs.booking import Booking, MemberSlot
 from extender.gangs.gang import Gang
 from extender.gangs.phases import Arriving, Committing, Incomplete, Queued
 from extender.gangs.placeholders import consume
+from extender.gangs.rank_order import takers
 from extender.gangs.verdict import PlanRequest
 from extender.gangs.waiter import Waiter
 from extender.ledger.holds import Hold, HoldKind, Slot
 from extender.ledger.nodes import Mask
-from extender.objects.pods import Pod
 from extender.objects.reasons import Code, Reason, Trait
 from extender.objects.shapes import Placement, Shape
 from extender.planning.alike import vicinity
@@ -48,15 +47,14 @@ class Booker(Part):
         assert booking
         self.drop_drain(gang)
         self.drop_awaiting(gang)
-        members: defaultdict[Shape, list[Pod]] = defaultdict(list)
-        for pod, shape in reversed(list(request.members.items())):
-            members[shape].append(pod)
+        line = takers(found.placements, request.members, gang.seat, self.cluster.nodes, self.planner.levels)
         displacing = self.cluster.ledger.yields_to(gang.rank.tier)
-        for placement in found.placements:
+        for placement, (member, rank) in zip(found.placements, line, strict=True):
             shape, node = placement
             slot = booking.add(placement, ordered=shape in found.ordered)
-            if members[shape]:
-                booking.assign(slot, members[shape].pop().uid)
+            slot.rank = rank
+            if member:
+                booking.assign(slot, member.uid)
                 if gang.expected:
                     consume(self.cluster.ledger, gang.expected, shape.requests, node)
             elif shape in request.placeholders:
@@ -96,8 +94,8 @@ class Booker(Part):
 
     def vicinity(self, slot: MemberSlot) -> Mask:
         """Where a slot can move to without leaving the model and the domain that the plan chose for it."""
-        config, nodes = self.config, self.cluster.nodes
-        return vicinity(nodes, config.topology.levels, slot.shape, slot.node) if config.gangs.compact else nodes.live
+        nodes = self.cluster.nodes
+        return vicinity(nodes, self.planner.levels, slot.shape, slot.node) if self.config.gangs.compact else nodes.live
 
     def revoke_slot(self, gang: Gang, slot: MemberSlot, reason: Reason) -> None:
         assert gang.booking

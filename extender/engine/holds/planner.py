@@ -1,7 +1,7 @@
 """Finds a plan for some of a waiter's pods. It books nothing."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -17,11 +17,13 @@ from extender.gangs.selection import easiest_members, first_members
 from extender.gangs.verdict import PlanRequest
 from extender.gangs.waiter import Waiter
 from extender.ledger.holds import Standing
+from extender.ledger.network import Levels, levels_in_use
 from extender.ledger.nodes import Mask
 from extender.objects.pods import Pod
 from extender.objects.reasons import Code, Reason
 from extender.objects.shapes import Shape
 from extender.planning.planner import plan
+from extender.planning.topology import UNASKED
 from extender.planning.view import GaveUp, NoFit, Plan, View
 from extender.planning.work import Work
 from extender.policies.base import Handle, Refusal
@@ -40,6 +42,10 @@ Found = tuple[PlanRequest, Plan | NoFit | GaveUp]
 
 @dataclass(eq=False)
 class Planner(Part):
+    @property
+    def levels(self) -> Levels:
+        return levels_in_use(self.cluster.nodes, self.config.topology.levels)
+
     def scenario_for(self, waiter: Waiter) -> Scenario:
         """The cluster as it is, but for others' holds that are open to it."""
         return Scenario(self.cluster).opening(self.hooks.open_to(waiter.example, waiter))
@@ -65,10 +71,10 @@ class Planner(Part):
             rows = nodes.rows(node for node, until in refused.items() if until > now)
             if len(rows := rows[rows >= 0]):
                 barred[shape] = [Refusal(np.isin(np.arange(nodes.size), rows), SCHEDULER_REFUSED)]
-        asked = any(any(shape.topology) for shape in shapes)
-        placed_domains = self._placed_domains(gang, scenario) if asked or near_siblings else {}
-        levels, rules = self.config.topology.levels, BESIDES_QUOTAS if is_finishing(gang) else RULES
-        return View(scenario, self.policies, levels, barred, placed_domains, rules=rules, for_gang=True)
+        asked = any(shape.topology for shape in shapes)
+        placed_domains = self.placed_domains(gang, scenario) if asked or near_siblings else {}
+        rules = BESIDES_QUOTAS if is_finishing(gang) else RULES
+        return View(scenario, self.policies, self.levels, barred, placed_domains, rules=rules, for_gang=True)
 
     def find(
         self,
@@ -146,20 +152,22 @@ class Planner(Part):
             return self.policies
         return PolicySet(Handle(Config(scoring=self.config.scoring), self.cluster, self.timers.now))
 
-    def _placed_domains(self, gang: Gang, scenario: Scenario) -> dict[tuple[str, str], list[str]]:
+    def placed_domains(
+        self, gang: Gang, scenario: Scenario, besides: Container[str] = ()
+    ) -> dict[tuple[str, str], list[str]]:
         """Where the members are that already share a domain."""
         if gang.spec is None:
             return {}
-        placed = [(gang.spec.topology_of(pod), pod.node) for pod in gang.members.bound.values()]
+        placed = [(gang.seat(pod).topology, pod.node) for uid, pod in gang.members.bound.items() if uid not in besides]
         for uid in gang.writing:
             if node := self.cluster.ledger.node_of(uid):
-                placed.append((gang.spec.topology_of(self.cluster.pods[uid]), node))
+                placed.append((gang.seat(self.cluster.pods[uid]).topology, node))
         if gang.booking:
             placed += ((slot.shape.topology, slot.node) for slot in scenario.slots(gang.booking.hold.slots))
         placed_domains: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
-        for (required, preferred, part), node in placed:
-            for key in [key for key in (required, preferred) if key] or [""]:
-                placed_domains[key, part].append(node)
+        for topology, node in placed:
+            for key in [(each.level, each.name) for each in topology if each.level] or [UNASKED]:
+                placed_domains[key].append(node)
         return placed_domains
 
 

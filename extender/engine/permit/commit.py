@@ -59,13 +59,17 @@ class Committer(Part):
         assert booking and gang.progress
         if booking.dry_runs or not (booking.waiting_on_permit and (gang.started or has_quorum(gang, booking))):
             return False
+        if gang.started and not gang.quorum.ready(booking.waiting_on_permit):  # a segment waits for its last member
+            return False
         # Another scheduler's pod or a cordon may have come since the slots were booked.
         for node in {slot.node: None for slot in (*booking.waiting_on_permit.values(), *booking.placeholders)}:
             self.revoker.check(node)
         self.revoker.check_affinity(booking)
         if self.cluster.quotas.enforced and not is_finishing(gang):
             self._keep_to_quota(gang, booking)
-        marks = {}
+        marks, ready = {}, list(gang.quorum.ready(booking.waiting_on_permit))
+        if booking.waiting_on_permit and not ready:
+            return False
         if not gang.started:
             if booking.lost_placeholder or not has_quorum(gang, booking):
                 return False
@@ -74,7 +78,7 @@ class Committer(Part):
             gang.rank = gang.current_rank(self.timers.now())
             gang.progress.commit = gang.progress.commit or format_exact_time(self.timers.now())
             marks[annotations.COMMIT] = gang.progress.commit
-        for slot in list(booking.waiting_on_permit.values()):
+        for slot in [booking.waiting_on_permit[uid] for uid in ready]:
             self._write(gang, booking, slot, marks)
         if gang.started:
             gang.enter(Reserved(booking), gang.cause)

@@ -17,6 +17,7 @@ from extender.gangs.booking import Booking, MemberSlot
 from extender.gangs.gang import Gang
 from extender.gangs.phases import Arriving
 from extender.ledger.holds import HoldKind
+from extender.ledger.network import of_the_network
 from extender.objects.annotations import GATE
 from extender.objects.pods import Pod
 from extender.objects.reasons import Code, Reason
@@ -63,7 +64,7 @@ class Steering(Part):
             self.nominator.note_refusal(pod, elsewhere := _elsewhere(gang))
             self.work.reconcile(gang)
             return elsewhere
-        if slot.node not in offer and (slot.shape.constraints.spread or not self._swap(booking, slot, offer)):
+        if slot.node not in offer and (slot.shape.constraints.spread or not self._swap(gang, slot, offer)):
             self._find_another(gang, pod, slot, offer, trial=binding or offer.names == [pod.nominated])
         slot = gang.assigned.get(pod.uid)
         if slot is None:
@@ -169,12 +170,21 @@ class Steering(Part):
 
     def _is_tied(self, booking: Booking, slot: MemberSlot) -> bool:
         """Whether another node would be worse, so that it is worth a write to get this one offered."""
-        return _asks_for_a_place(slot) or (self.config.gangs.compact and any(booking.sharing_node(slot)))
+        if _asks_for_a_place(slot):
+            return True
+        return self.config.gangs.compact and (any(booking.sharing_node(slot)) or self._is_on_a_rack(booking, slot))
+
+    def _is_on_a_rack(self, booking: Booking, slot: MemberSlot) -> bool:
+        """A sample seldom has another node of it."""
+        node = self.cluster.nodes.get(slot.node)
+        network = of_the_network(self.booker.planner.levels)
+        return len(booking.hold.slots) > 1 and node is not None and any(level in node.labels for level in network)
 
     def _take_over(self, gang: Gang, booking: Booking, pod: Pod, offer: CandidateNodes) -> MemberSlot | None:
         """A member beyond the minimum is here, and the one that was planned for may never come."""
         shape = gang.shape(gang.members.all[pod.uid])
-        assigned = (*booking.vacant, *booking.open.values())
+        has_rank = gang.seat(pod).rank is not None  # then the lowest go first, whoever comes
+        assigned = (*booking.vacant, *(() if has_rank else booking.open.values()))
         slot = next((slot for slot in assigned if slot.shape == shape and slot.node in offer), None)
         if slot is not None:
             if slot.member:
@@ -183,16 +193,27 @@ class Steering(Part):
             booking.assign(slot, pod.uid)
         return slot
 
-    def _swap(self, booking: Booking, slot: MemberSlot, offer: CandidateNodes) -> bool:
+    def _swap(self, gang: Gang, slot: MemberSlot, offer: CandidateNodes) -> bool:
+        booking = gang.booking
+        assert booking
         if slot.member in self.nominator.nominated:
             return False
+        near = None
+        if self.config.gangs.compact and gang.seat(gang.members.all[slot.member]).rank is not None:
+            if any(booking.sharing_node(slot)):
+                return False
+            near = self.booker.vicinity(slot)
+
+        def keeps_the_ranks(other: MemberSlot) -> bool:
+            return near is None or (near[self.cluster.nodes.index[other.node]] and not any(booking.sharing_node(other)))
+
         for uid, other in booking.open.items():
             alike = other.shape == slot.shape and other.follows == slot.follows
-            if other.node in offer and uid not in self.nominator.nominated and alike:
+            if other.node in offer and uid not in self.nominator.nominated and alike and keeps_the_ranks(other):
                 booking.swap(slot, other)
                 return True
         for other in booking.vacant:
-            if other.node in offer and other.shape == slot.shape:
+            if other.node in offer and other.shape == slot.shape and keeps_the_ranks(other):
                 uid = slot.member
                 booking.vacate(slot)
                 booking.assign(other, uid)
@@ -279,7 +300,7 @@ def _elsewhere(gang: Gang) -> Reason:
 
 def _asks_for_a_place(slot: MemberSlot) -> bool:
     shape = slot.shape
-    return any(shape.topology) or bool(shape.constraints.affinity or shape.constraints.preferred_nodes)
+    return bool(shape.topology or shape.constraints.affinity or shape.constraints.preferred_nodes)
 
 
 def _may_take_a_detour(booking: Booking, pod: Pod, slot: MemberSlot) -> bool:

@@ -20,6 +20,7 @@ from extender.objects.pods import Pod
 from extender.objects.reasons import NODES_WOULD_NOT_HELP, Code, Reason
 from extender.planning.greedy import most_preferred
 from extender.policies.base import ScoreRequest
+from extender.policies.whole_domains import is_work
 from extender.rules.registry import doubts
 
 # In the room of one typical pod. Breaking up a common node costs less than this, and a scarce one more.
@@ -59,7 +60,7 @@ class BetterNodeSearch(Part):
         if not self._may_redirect(pod):
             return False
         rows = self.cluster.nodes.offered_rows(passed)
-        if not (self._lacks_preferred(pod, rows) or self._may_waste_room(pod, rows)):
+        if not (self._lacks_preferred(pod, rows) or self._breaks_a_rack(pod, rows) or self._may_waste_room(pod, rows)):
             return False
         better = self._better_nodes(pod, rows)
         if better is None or (node := self.placer.best_node(pod, better)) is None or node in passed:
@@ -78,6 +79,12 @@ class BetterNodeSearch(Part):
         nodes, constraints = self.cluster.nodes, pod.constraints
         key = ("preferred", constraints.preferred_nodes, constraints.tolerations, self.policies.avoided(pod) is None)
         return not nodes.derived(key, lambda: most_preferred(nodes, self.policies, pod, nodes.live))[rows].any()
+
+    def _breaks_a_rack(self, pod: Pod, rows: Ints) -> bool:
+        room = self.cluster.ledger.room()
+        if len(rows) > 1 or (whole := self.policies.kept_whole(pod, room)) is None or not whole[rows[0]]:
+            return False
+        return pod.wants_devices or bool(is_work(room, dict(pod.requests).get("cpu", 0))[rows[0]])
 
     def _may_waste_room(self, pod: Pod, rows: Ints) -> bool:
         """Like pods meet like nodes again and again, so one look at the whole cluster answers for many."""
@@ -107,6 +114,8 @@ class BetterNodeSearch(Part):
         best = most_preferred(self.cluster.nodes, self.policies, pod, free)
         if choices := scenario.room.choices(pod.requests):
             best = best & (choices[0] == choices[0][best].min())
+        if (whole := self.policies.kept_whole(pod, scenario.room)) is not None and (best & ~whole).any():
+            best = best & ~whole
         if not best[rows].any():
             return best
         if len(rows) > 1 or self.policies.optional:

@@ -12,9 +12,10 @@ from extender.engine.preemption.repeats import Repeats
 from extender.gangs.degraded import is_dead
 from extender.gangs.gang import Gang
 from extender.gangs.round import Round
+from extender.gangs.spare_parts import SpareParts
 from extender.ledger.holds import Slot
-from extender.objects import annotations
 from extender.objects.pods import Pod
+from extender.objects.ranks import COMPLETION_INDEX, KUBEFLOW_ROLES, LEADING_ROLES, WORKER_INDEX
 from extender.objects.shapes import Demand, Placement, Shape
 from extender.planning.consolidation import choose_moves
 from extender.planning.planner import still_fits
@@ -31,14 +32,7 @@ from extender.rules.registry import doubts
 
 _STUCK_SECONDS = 60  # a pod still there this long after its grace period is not counted on to leave
 _DENIED_SECONDS = 300  # a pod whose eviction admission has denied is not chosen again sooner
-_LEADING_ROLES = frozenset(("driver", "head", "launcher", "leader", "master", "chief"))
-_ROLE_LABELS = (
-    "spark-role",
-    "ray.io/node-type",
-    "training.kubeflow.org/job-role",
-    "training.kubeflow.org/replica-type",
-)
-_INDEX_LABELS = ("batch.kubernetes.io/job-completion-index", f"{annotations.LEADER_WORKER_SET}worker-index")
+_ROLE_LABELS = ("spark-role", "ray.io/node-type", *KUBEFLOW_ROLES)
 _DELETION_SECONDS = 10  # for the scheduler to delete its victims, and the watch to show it
 
 
@@ -249,15 +243,19 @@ class Victims(Part):
         spare, by_role = quorum.spare_among(alive)
         if not spare:
             return VictimGang(members, spare, by_role, quorum.role_of)
-        return VictimGang(
-            members, spare, {**by_role, LEADER: 0}, lambda pod: LEADER if self._leads(pod) else quorum.role_of(pod)
-        )
+        parts = SpareParts(quorum, quorum.wholes, members, alive) if quorum.wholes else None
+
+        def role_of(pod: Pod) -> str:
+            """The leader of a replica goes with it."""
+            return LEADER if self._leads(pod) and not (parts and parts.has(pod)) else quorum.role_of(pod)
+
+        return VictimGang(members, spare, {**by_role, LEADER: 0}, role_of, parts)
 
     def _leads(self, pod: Pod) -> bool:
         """Whether the others end with it, as a Spark driver's executors do. Then it is never a spare member."""
         roles = (pod.role, *(pod.labels.get(key, "") for key in _ROLE_LABELS))
-        is_first = any(pod.labels.get(key) == "0" for key in _INDEX_LABELS)
-        return pod.uid in self.cluster.owned or is_first or any(role.lower() in _LEADING_ROLES for role in roles)
+        is_first = any(pod.labels.get(key) == "0" for key in (COMPLETION_INDEX, WORKER_INDEX))
+        return pod.uid in self.cluster.owned or is_first or any(role.lower() in LEADING_ROLES for role in roles)
 
 
 def longest_grace(config: Config) -> int:

@@ -46,5 +46,5 @@ class Arrivals(Part):
             return False
         # A guess at the others could settle the first member in a domain, or by a volume, that does not suit them.
         latest = gang.shape(next(reversed(members.waiting.values())))
-        tied = any(latest.topology) or latest.constraints.affinity or latest.constraints.spread or latest.pod.pvcs
+        tied = latest.topology or latest.constraints.affinity or latest.constraints.spread or latest.pod.pvcs
         return not tied and annotations.GATE not in latest.pod.gates

@@ -1,7 +1,7 @@
 """Looks at one gang as it stands and takes the next step. Every event that touches a gang ends here."""
 
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import dataclass, replace
+from itertools import chain, islice
 
 from extender.config import LONGEST_HOLD_SECONDS
 from extender.engine.admit.lone import LoneWaiters
@@ -20,10 +20,12 @@ from extender.gangs.gang import Gang
 from extender.gangs.lone import AlikePods
 from extender.gangs.phases import Arriving, Incomplete, Preempting, Queued, Reserved, State
 from extender.gangs.quota_needs import standing_of
+from extender.gangs.spec import GangSpec
 from extender.gangs.waiter import Waiter
 from extender.objects.reasons import UNPREPARED, Code, Reason, some_of
 from extender.objects.shapes import Shape
 
+_LOOK_AGAIN_SECONDS = 10
 _LARGE = 256  # members or victims
 _SECONDS_FOR_EACH = 0.00005
 
@@ -70,6 +72,8 @@ class Reconciler(Part):
         elif gang.expected:
             self.work.reconcile_by(gang, gang.expected.deadline)
         self._rank(gang)
+        if gang.spec and gang.spec.may_mend and gang.members.waiting:
+            self.work.reconcile_by(gang, self.timers.now() + _LOOK_AGAIN_SECONDS)
 
         self._assign_newcomers(gang)
         if why := blocker(gang, gang.spec, self.cluster.volumes):
@@ -116,7 +120,9 @@ class Reconciler(Part):
         hopeless: set[Shape] = set()
         for pod in gang.without_slot():
             if (shape := gang.shape(pod)) not in hopeless:
-                if slot := next((slot for slot in booking.vacant if slot.shape == shape), None):
+                rank = gang.seat(pod).rank
+                own = (slot for slot in booking.vacant if slot.rank == rank) if rank is not None else ()
+                if slot := next((slot for slot in chain(own, booking.vacant) if slot.shape == shape), None):
                     booking.assign(slot, pod.uid)
                 else:
                     hopeless.add(shape)
@@ -155,7 +161,7 @@ class Reconciler(Part):
     def _tend_reserved(self, gang: Gang, booking: Booking) -> None:
         assert gang.spec
         booked_for, hold = booking.spec, booking.hold
-        if (booked_for.min_resources, booked_for.topology) != (gang.spec.min_resources, gang.spec.topology):
+        if booked_for.min_resources != gang.spec.min_resources or _is_laid_out_anew(gang, gang.spec, booking):
             self.booker.release(gang, Reason(Code.QUEUED, f"{gang} was changed, and is planned again"), own_doing=True)
             return
         arrived = isinstance(gang.phase, Arriving)
@@ -231,6 +237,14 @@ class Reconciler(Part):
             further.clear()
             self.work.reconcile_by(gang, self.timers.now() + 1)
         self.waiters.follow_gang(gang, further)
+
+
+def _is_laid_out_anew(gang: Gang, spec: GangSpec, booking: Booking) -> bool:
+    """Whether a member's subgroups are no longer those that its slot was planned for."""
+    if booking.spec.layout == spec.layout:
+        return False
+    booking.spec = replace(booking.spec, layout=spec.layout)
+    return any(it.shape.topology != gang.seat(gang.members.all[uid]).topology for uid, it in booking.assigned.items())
 
 
 def _patience(gang: Gang) -> float:

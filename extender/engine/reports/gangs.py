@@ -10,6 +10,7 @@ from typing import Any
 from extender.engine.engine import Engine
 from extender.engine.reports.devices import device_columns, devices_in
 from extender.engine.reports.starts import start_report, with_start
+from extender.engine.reports.subgroups import subgroup_reports
 from extender.engine.reports.teams import why_overtaken
 from extender.gangs.booking import MemberSlot
 from extender.gangs.gang import Gang
@@ -167,7 +168,8 @@ def _in_full(engine: Engine, gang: Gang) -> dict[str, Any]:
     summary = _summary(engine, gang, places.get(gang))
     if summary["reason"] and gang in places:
         summary["reason"]["evidence"] |= why_overtaken(engine, gang, islice(places, places[gang]))
-    return {**summary, "plan": plan, "unplaced": unplaced}
+    subgroups = subgroup_reports(engine.parts.cluster.nodes, gang, {each["pod"]: each["node"] for each in plan})
+    return {**summary, "plan": plan, "unplaced": unplaced, **({"subgroups": subgroups} if subgroups else {})}
 
 
 def _plan(engine: Engine, gang: Gang) -> list[dict[str, Any]]:

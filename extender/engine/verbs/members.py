@@ -71,7 +71,7 @@ class MemberCalls(Part):
             self.work.reconcile_by(gang, self.timers.now() + 1)
             return Reason(Code.DISPLACED, f"{gang} is being evicted whole, so no member joins it alone")
         if gang.started and pod.uid not in gang.assigned:
-            return waiting if any(pod.uid == member.uid for member in gang.needing_a_plan()[0]) else None
+            return waiting if gang.goes_by_a_plan(pod) else None
         if pod.uid in gang.members.gated:
             return Reason(Code.SCHEDULING_GATED, f"pod {pod} is behind the scheduling gate {some_of(pod.gates)}")
         if gang.booking is None or isinstance(gang.phase, Preempting):

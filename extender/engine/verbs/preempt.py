@@ -156,7 +156,7 @@ class PreemptVerb(Part):
         gang = self.gangs.of(uid)
         if not gang or uid not in gang.members.waiting or uid in gang.assigned or self.cluster.ledger.node_of(uid):
             return False
-        return not gang.started or any(pod.uid == uid for pod in gang.needing_a_plan()[0])
+        return not gang.started or gang.goes_by_a_plan(gang.members.all[uid])
 
     def _holding_gangs(self, uids: Sequence[str]) -> list[Gang]:
         gangs = ((uid, self.gangs.of(uid)) for uid in uids)

@@ -5,9 +5,10 @@ from itertools import groupby
 from extender.fit.controllers import STATEFUL_SETS, Maker, digest
 from extender.fit.expansion.base import Expansion, Given, exclusive, marked, picked
 from extender.fit.templates import at
-from extender.gangs.grouping.leader_worker_set import GROUP_INDEX, REVISION, WORKER_INDEX
+from extender.gangs.grouping.leader_worker_set import GROUP_INDEX, REVISION
 from extender.objects.annotations import LEADER_WORKER_SET, LEADER_WORKER_SET_EXCLUSIVE, LEADER_WORKER_SET_SIZE
 from extender.objects.kinds import Raw
+from extender.objects.ranks import WORKER_INDEX
 
 _NAME, _GROUP_KEY, _SUBGROUP_INDEX, _SUBGROUP_KEY = (
     LEADER_WORKER_SET + name for name in ("name", "group-key", "subgroup-index", "subgroup-key")

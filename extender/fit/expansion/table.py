@@ -9,7 +9,7 @@ from extender.fit.expansion import job_set, kubeflow, leader_worker_set, ray, st
 from extender.fit.expansion.base import Expansion, Given
 from extender.fit.templates import TEMPLATE_SPEC, Place, merged
 from extender.objects import kinds
-from extender.objects.fields import LABEL_SELECTOR, METADATA, QUANTITIES
+from extender.objects.fields import LABEL_SELECTOR, METADATA, NETWORK_TIER, QUANTITIES
 from extender.objects.kinds import Kind
 
 
@@ -88,7 +88,10 @@ TABLE = {
             "schedulerName": str,
             "priorityClassName": str,
             "volumes": [{"volumeClaimName": str, "volumeClaim": kinds.VOLUME_CLAIMS.shape["spec"]}],
-            "tasks": [{"name": str, "minAvailable": int, "dependsOn": {"name": [str]}}],
+            "networkTopology": NETWORK_TIER,
+            "tasks": [
+                {"name": str, "minAvailable": int, "dependsOn": {"name": [str]}, "partitionPolicy": volcano.PARTITIONS}
+            ],
         },
         annotates_its_group=True,
     ),

@@ -18,6 +18,8 @@ from extender.gangs.grouping.dialects import (
 )
 from extender.objects import annotations, kinds
 from extender.objects.pods import Pod
+from extender.objects.ranks import index_of
+from extender.objects.topology_marks import marks_of
 
 __all__ = ["DIALECTS", "DIALECT_OF_KIND", "Ceiling", "Declared", "Dialect", "GangKey", "Source"]
 
@@ -42,6 +44,7 @@ def gang_key(pod: Pod, cluster: Cluster | None = None) -> GangKey | None:
 
 def declared_by(pod: Pod, dialect: Dialect) -> Declared:
     size, of_role = pod.marked(dialect.size_keys), pod.marked((annotations.ROLE_MIN_MEMBER,))
+    index = index_of(pod)
     return Declared(
         size=leader_worker_set.size(pod) or size if dialect is LEADER_WORKER_SET else size,
         timeout=pod.marked(dialect.timeout_keys),
@@ -50,6 +53,9 @@ def declared_by(pod: Pod, dialect: Dialect) -> Declared:
         role_minimum=(pod.role, of_role) if of_role else None,
         joined=koordinator.declared_by(pod) if dialect is COSCHEDULING else None,
         native_group=pod.native_group,
+        marks=marks_of(pod.annotations),
+        pod_set=index.pod_set,
+        has_index=index.number is not None,
     )
 
 

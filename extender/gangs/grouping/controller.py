@@ -31,11 +31,11 @@ def size(member: Pod, cluster: Cluster) -> int | None:
         raise ValueError(
             f"its size is `all`, which needs a Job, JobSet, LeaderWorkerSet or StatefulSet, and its pods have {maker}"
         )
-    return workload.pods if (workload := _workload(member, cluster)) else None
+    return workload.pods if (workload := workload_of(member, cluster)) else None
 
 
 def ceiling(member: Pod, cluster: Cluster) -> Ceiling | None:
-    if (workload := _workload(member, cluster)) is None:
+    if (workload := workload_of(member, cluster)) is None:
         return None
     if workload.one_by_one and workload.pods > 1:
         cause = f"{source(member)} makes each pod only when the one before is ready"
@@ -48,6 +48,6 @@ def ceiling(member: Pod, cluster: Cluster) -> Ceiling | None:
     return Ceiling(workload.pods, f"{source(member)} makes only {counted(workload.pods, 'pod')} at a time", remedy)
 
 
-def _workload(member: Pod, cluster: Cluster) -> Workload | None:
+def workload_of(member: Pod, cluster: Cluster) -> Workload | None:
     its = source(member)
     return cluster.workload(*its, member.owner.uid) if its and member.owner else None

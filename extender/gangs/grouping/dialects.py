@@ -6,6 +6,7 @@ from extender.objects import annotations, kinds
 from extender.objects.annotations import KOORDINATOR, SIGS_GROUP, X_K8S_GROUP
 from extender.objects.kinds import Kind
 from extender.objects.native import NativeGroup
+from extender.objects.topology_marks import Marks
 
 
 class Dialect(NamedTuple):
@@ -65,6 +66,9 @@ class Declared(NamedTuple):
     role_minimum: tuple[str, str] | None  # its role, and its role-min-member
     joined: tuple[str, str] | None  # its own gang's name, and Koordinator's list of those that start with it
     native_group: NativeGroup | None
+    marks: Marks
+    pod_set: str
+    has_index: bool
 
 
 class Source(NamedTuple):

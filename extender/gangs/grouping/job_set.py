@@ -25,7 +25,7 @@ def source(pod: Pod) -> Source | None:
 
 
 def size(member: Pod, cluster: Cluster) -> int | None:
-    if _job_set(member, cluster) is None:
+    if workload_of(member, cluster) is None:
         return None
     stage = [each for each in _stage(member, cluster) if each.whole]
     if all(each.name != member.labels.get(REPLICATED_JOB) for each in stage):
@@ -34,7 +34,7 @@ def size(member: Pod, cluster: Cluster) -> int | None:
 
 
 def ceiling(member: Pod, cluster: Cluster) -> Ceiling | None:
-    job_set, stage = _job_set(member, cluster), _stage(member, cluster)
+    job_set, stage = workload_of(member, cluster), _stage(member, cluster)
     if job_set is None:
         return None
     given = member.annotations
@@ -58,10 +58,14 @@ def ceiling(member: Pod, cluster: Cluster) -> Ceiling | None:
     )
 
 
-def _job_set(pod: Pod, cluster: Cluster) -> Workload | None:
+def workload_of(pod: Pod, cluster: Cluster) -> Workload | None:
     return cluster.workload(*its, pod.labels.get(UID, "")) if (its := source(pod)) else None
 
 
+def replicated_job(pod: Pod, cluster: Cluster) -> ReplicatedJob | None:
+    return next((each for each in _stage(pod, cluster) if each.name == pod.labels.get(REPLICATED_JOB)), None)
+
+
 def _stage(pod: Pod, cluster: Cluster) -> list[ReplicatedJob]:
-    job_set = _job_set(pod, cluster)
+    job_set = workload_of(pod, cluster)
     return job_set.stage_of(pod.labels.get(REPLICATED_JOB, "")) if job_set else []

@@ -3,10 +3,9 @@
 from extender.gangs.grouping.dialects import LEADER_WORKER_SET, Ceiling, GangKey
 from extender.objects import annotations
 from extender.objects.pods import Pod
+from extender.objects.ranks import WORKER_INDEX
 
-GROUP_INDEX, WORKER_INDEX, REVISION = (
-    annotations.LEADER_WORKER_SET + name for name in ("group-index", "worker-index", "template-revision-hash")
-)
+GROUP_INDEX, REVISION = (annotations.LEADER_WORKER_SET + name for name in ("group-index", "template-revision-hash"))
 LONE_LEADER = (
     "If this lasts, check that the LeaderWorkerSet has startupPolicy: LeaderCreated, "
     f"and {annotations.MIN_MEMBER}: all on both of its templates."

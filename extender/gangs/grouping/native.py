@@ -11,9 +11,21 @@ def key(pod: Pod, cluster: Cluster | None) -> GangKey | None:
     if cluster is None or (group := pod.native_group) is None:
         return None
     policy = cluster.native_policy(pod.namespace, group)
-    if policy and not policy.ties_its_pods:
+    if parent := composite_of(pod, cluster):
+        return GangKey(NATIVE, pod.namespace, parent.name, parent.kind.name)
+    if policy and not policy._replace(parent="").ties_its_pods:
         return None
     return GangKey(NATIVE, pod.namespace, str(group), "/".join(group) if group.entry else "")
+
+
+def composite_of(pod: Pod, cluster: Cluster) -> Source | None:
+    """The parent of the pod's group, unless that is known to ask nothing of its children."""
+    policy = cluster.native_policy_of(pod)
+    if not (policy and policy.parent):
+        return None
+    parent = cluster.composites.get((pod.namespace, policy.parent))
+    is_idle = parent and not parent.ties_its_pods
+    return None if is_idle else Source(kinds.COMPOSITE_POD_GROUPS, pod.namespace, policy.parent)
 
 
 def source(pod: Pod) -> Source | None:

@@ -85,7 +85,7 @@ def _hopeless(demand: Demand, view: View) -> Work[Problem | None]:
     problem = yield from pose(demand, view)
     if (yield from problem.hopeless(problem.allowed)):
         return problem
-    if len(demand) == 1 and not problem.relations and not next(iter(demand)).topology.required:
+    if len(demand) == 1 and not problem.relations and not next(iter(demand)).required_levels:
         return None
     return problem if isinstance((yield from plan(demand, view, STEPS // 10)), NoFit) else None
 

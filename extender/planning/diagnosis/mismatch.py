@@ -134,7 +134,7 @@ def _missing_topology_label(intended: Intended) -> Cause | None:
     nodes, shape = intended.nodes, intended.shape
     keys = {term.topology_key: "its pod affinity" for term in shape.constraints.affinity}
     keys |= {each.term.topology_key: "its topology spread constraint" for each in shape.constraints.spread}
-    keys |= {shape.topology.required: "the required topology"} if shape.topology.required else {}
+    keys |= dict.fromkeys(shape.required_levels, "the required topology")
     for key, rule in keys.items():
         labelled = nodes.domains(key).ids >= 0
         if not (labelled & intended.meant).any():

@@ -17,7 +17,7 @@ from extender.ledger.nodes import Ints, Mask, NodeTable
 from extender.ledger.room import UNCOUNTED, Room
 from extender.objects.reasons import Code, Reason
 from extender.objects.selectors import HOSTNAME, NODE_NAME, NodeSelector, Selector
-from extender.objects.shapes import NO_TOPOLOGY, Demand, Shape
+from extender.objects.shapes import Demand, Shape
 from extender.planning.diagnosis.intended import Intended
 from extender.planning.planner import STEPS, plan
 from extender.planning.problem import pose
@@ -66,7 +66,7 @@ def more_nodes_would_help(demand: Demand, view: View, intended: Mapping[Shape, I
     problem = yield from pose(loose, grown)
     if not all(allowed.any() for allowed in problem.allowed.values()):
         return False
-    if not problem.relations and not any(shape.topology.required for shape in loose):
+    if not problem.relations and not any(shape.required_levels for shape in loose):
         return True
     return not isinstance((yield from plan(loose, grown, STEPS // 10)), NoFit)
 
@@ -130,7 +130,7 @@ def _wants_a_host(shape: Shape) -> bool:
 
 def _follows(shape: Shape, demand: Demand, view: View) -> bool:
     """Whether it has to be on the host of a pod that runs already."""
-    if _is_host(shape.topology.required) and view.placed_domains.get((shape.topology.required, shape.topology.part)):
+    if any(it.required and _is_host(it.level) and (it.level, it.name) in view.placed_domains for it in shape.topology):
         return True
     if not _wants_a_host(shape):
         return False
@@ -146,7 +146,7 @@ def _sharing_a_host(demand: Demand) -> list[Shape]:
     return [
         shape
         for shape in demand
-        if _is_host(shape.topology.required)
+        if any(map(_is_host, shape.required_levels))
         or shape.constraints.devices.shared
         or _wants_a_host(shape)
         or any(map(shape.selected_by.issuperset, wanted))
@@ -154,13 +154,13 @@ def _sharing_a_host(demand: Demand) -> list[Shape]:
 
 
 def _without_hosts(shape: Shape) -> Shape:
-    constraints, required = shape.constraints, shape.topology.required
+    constraints = shape.constraints
     spread = tuple(each for each in constraints.spread if not _is_host(each.term.topology_key))
     return replace(
         shape,
         requests=(("pods", 1),),
         constraints=constraints._replace(spread=spread),
-        topology=NO_TOPOLOGY if _is_host(required) else shape.topology._replace(preferred=""),
+        topology=tuple(each for each in shape.topology if each.required and not _is_host(each.level)),
     )
 
 

@@ -1,6 +1,5 @@
 """The cause among the nodes that a pod is meant for: some are down, a neighbour or a rule is in the way, or room."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -11,13 +10,14 @@ from extender.ledger.nodes import Mask
 from extender.ledger.room import Room
 from extender.objects.quantity import DRA_PREFIX, format_amount, is_device
 from extender.objects.reasons import Code, Reason, Trait, some_of
-from extender.objects.shapes import NO_TOPOLOGY, Shape
+from extender.objects.shapes import Shape
 from extender.planning.diagnosis.cause import Cause
 from extender.planning.diagnosis.devices import claim_in_words, rules_that_taint, with_silent_nodes
+from extender.planning.diagnosis.domains import fits_by_itself, largest_domain, no_domain
 from extender.planning.diagnosis.intended import Intended, named
-from extender.planning.planner import STEPS, plan, plan_some
+from extender.planning.planner import STEPS, plan
 from extender.planning.problem import Problem
-from extender.planning.topology import Choices, TopologyGroup, asked_groups
+from extender.planning.topology import TopologyGroup, asked_groups
 from extender.planning.view import Plan
 from extender.planning.work import Work
 from extender.policies.base import Refusal
@@ -49,19 +49,16 @@ class Shortage:
     def cause(self) -> Work[Cause]:
         intended = self._intended
         groups = asked_groups(self._problem, required=True)
-        for group in groups:
+        for group in reversed(groups):  # the narrowest says most
             if anchored := (yield from self._anchored_domain(group)):
                 return anchored
         down = intended.down(intended.large_enough)
         if down and not (intended.up & intended.large_enough).any():
             scope = intended.scope(lasting=False) or " that suits it"
             return down._replace(text=f"{down.text}, and there is no other node{scope}")
-        cause = None
-        for group in groups:
-            cause = cause or (yield from self._no_domain(group))
-        cause = cause or (yield from self._too_few_domains(groups))
+        cause = yield from no_domain(self._problem, groups)
         cause = cause or self._rule(intended.up) or (yield from self._siblings()) or self._room()
-        if cause.of_room and not cause.evidence and groups and (largest := self._largest(groups[0])):
+        if cause.of_room and not cause.evidence and groups and (largest := largest_domain(self._problem, groups[0])):
             cause = cause._replace(evidence={"label": groups[0].key, "largestDomain": largest[0]})
         fault = down if down and (yield from self._fits_if_all_were_up()) else self._unhealthy(intended.up)
         if fault is None:
@@ -229,10 +226,11 @@ class Shortage:
         problem, nodes, key = self._problem, self._nodes, group.key
         domains, rows = nodes.domains(key), nodes.rows(self._view.placed_domains.get((key, group.part), ()))
         inside = domains.spread(rows[rows >= 0])
-        if not inside.any() or self._shape not in group.shapes or (yield from self._fits_by_itself(group)):
+        if not inside.any() or self._shape not in group.shapes or (yield from fits_by_itself(problem, group)):
             return None
         intended, value = self._intended, list(domains.numbers)[domains.ids[inside.argmax()]]
-        domain = f"{key} {value}, where its other members are"
+        others = f"the other members of {group.part:.100}" if group.part else "its other members"
+        domain = f"{key} {value}, where {others} are"
         among = intended.up & inside
         cause = Cause(f"{domain}, has too little room", [], of_room=True)
         if rule := self._rule(among):
@@ -243,58 +241,12 @@ class Shortage:
         elif unhealthy := self._unhealthy(among):
             cause = unhealthy._replace(text=f"{domain}, has too little room: {unhealthy.text}")
         return cause._replace(
-            remedies=cause.remedies or ["restart the whole gang"],
+            remedies=cause.remedies or [f"restart {group.part[:100] or 'the whole gang'}"],
             code=Code.NO_ROOM if (yield from problem.hopeless(problem.allowed)) else Code.NO_DOMAIN_FITS,
             evidence={"label": key, "domain": value},
             among=among,
             last_step=Refusal(~inside, Reason(Code.NO_DOMAIN_FITS, f"node is outside {domain}")),
         )
-
-    def _no_domain(self, group: TopologyGroup) -> Work[Cause | None]:
-        """The cause, if the members would fit but for their required domain."""
-        problem, key = self._problem, group.key
-        largest = self._largest(group)
-        if not largest or (yield from problem.hopeless(problem.allowed)) or (yield from self._fits_by_itself(group)):
-            return None
-        members = {shape: problem.demand[shape] for shape in group.shapes}
-        holds = len((yield from plan_some(members, replace(self._view, within=largest[1]))).placements)
-        them = f"those with {group.part:.80}" if group.part else "them"
-        why = Reason(Code.NO_DOMAIN_FITS, f"node is in no {key} that has room for all the members")
-        return Cause(
-            f"no single {key} has room for {them}; the largest is {largest[0]}",
-            ["make the topology preferred"],
-            Code.NO_DOMAIN_FITS,
-            {"label": key, "largestDomain": largest[0], "largestDomainFits": holds},
-            of_room=True,
-            last_step=Refusal(self._nodes.live, why),
-        )
-
-    def _too_few_domains(self, groups: list[TopologyGroup]) -> Work[Cause | None]:
-        """The cause, if each part has a domain that would do, but they cannot all have one."""
-        parts, demand = [group for group in groups if group.part], self._problem.demand
-        loose: Counter[Shape] = Counter()
-        for shape, count in demand.items() if parts else ():
-            loose[replace(shape, topology=NO_TOPOLOGY)] += count
-        if not parts or not isinstance((yield from plan(loose, self._view, STEPS // 10)), Plan):
-            return None
-        key = parts[0].key
-        return Cause(
-            f"each of its {len(parts)} parts needs room within one {key}, and too few have it",
-            ["make the topology preferred"],
-            Code.NO_DOMAIN_FITS,
-            {"label": key, "parts": len(parts)},
-            of_room=True,
-            last_step=Refusal(self._nodes.live, Reason(Code.NO_DOMAIN_FITS, f"node is in no {key} that has room left")),
-        )
-
-    def _largest(self, group: TopologyGroup) -> tuple[str, Mask] | None:
-        return Choices(self._problem, group, self._problem.allowed).largest()
-
-    def _fits_by_itself(self, group: TopologyGroup) -> Work[bool]:
-        if len(group.shapes) == len(self._problem.demand):
-            return False
-        members = {shape: self._problem.demand[shape] for shape in group.shapes}
-        return isinstance((yield from plan(members, self._view, STEPS // 10)), Plan)
 
 
 def _less_of(resource: str) -> str:

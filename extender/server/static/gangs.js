@@ -98,6 +98,12 @@ function gangDetails(gang, view) {
     // Where the gang has a reason, the scheduler only repeats it.
     "The scheduler says": (member) => !gang.reason && member.schedulerSays,
   };
+  const subgroups = {
+    Subgroup: (each) => each.name,
+    Bound: (each) => `${number(each.bound)} of ${number(each.members)}`,
+    Level: (each) => each.level && `${each.level}${each.required ? "" : " (preferred)"}`,
+    "Lies in": (each) => each.level && (domainsOf(each) || h("span", { class: "quiet" }, "none yet")),
+  };
   const leftOut = `${count(gang.unplaced.length, "member")} without a place`;
   const caption = `${count(gang.plan.length, "place")} on ${count(nodes.size, "node")}`;
   return h(
@@ -105,6 +111,8 @@ function gangDetails(gang, view) {
     { class: "opened" },
     gang.reason && inFull(gang.reason, view),
     same && !gang.reason?.evidence.lacksRoomFor && h("p", {}, h("b", {}, "Each member"), " ", same),
+    gang.subgroups &&
+      table(view, count(gang.subgroups.length, "subgroup"), subgroups, gang.subgroups, { list: `subgroups ${gang.id}` }),
     gang.unplaced.length > 0 &&
       gang.plan.length > 0 &&
       table(view, leftOut, unplaced, gang.unplaced, { list: `unplaced ${gang.id}` }),
@@ -112,6 +120,11 @@ function gangDetails(gang, view) {
       ? table(view, caption, places, gang.plan, { list: `plan ${gang.id}` })
       : h("p", { class: "quiet" }, "No room is set aside for this gang."),
   );
+}
+
+function domainsOf({ domains }) {
+  const entries = Object.entries(domains);
+  return entries.map(([name, members]) => (name || "no label") + (entries.length > 1 ? ` (${number(members)})` : "")).join(", ");
 }
 
 /** Pods that wait alike share a row. */

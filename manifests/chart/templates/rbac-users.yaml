@@ -56,7 +56,7 @@ rules:
     "node.k8s.io" "runtimeclasses"
     "policy" "poddisruptionbudgets"
     "resource.k8s.io" "deviceclasses, resourceslices, resourceclaims, resourceclaimtemplates, devicetaintrules"
-    "scheduling.k8s.io" "priorityclasses, podgroups, workloads"
+    "scheduling.k8s.io" "priorityclasses, podgroups, workloads, compositepodgroups"
     "scheduling.sigs.k8s.io" "elasticquotas"
     "scheduling.volcano.sh" "queues"
     "scheduling.x-k8s.io" "elasticquotas"

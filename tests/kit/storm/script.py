@@ -24,6 +24,7 @@ DRAWN_APART = {
     "an older scheduler": 0.5,
     "device sets": 0.4,  # these two are ways to ask for devices
     "partitions": 0.4,
+    "segments": 0.3,
 }
 WAYS_TO_ASK_FOR_DEVICES = (
     "selectors", "shares", "taints", "channels", "not modelled", "shared claims", "extended resources",

@@ -3,10 +3,11 @@
 from itertools import combinations
 
 from extender.engine.effects import Bind
+from extender.objects import kinds
 from tests.kit.reference.objects import name_of
 from tests.kit.reference.world import is_live, on, takes_room, uid_of
 from tests.kit.storm.findings import Check
-from tests.kit.storm.judges.gangs import is_quorum, minimum_of, racks_of, role_of, roles_in, wants_racks
+from tests.kit.storm.judges.gangs import has_segments, is_quorum, minimum_of, racks_of, role_of, roles_in, wants_racks
 from tests.kit.storm.judges.knowledge import gang_of
 
 
@@ -48,6 +49,11 @@ class Bindings:
             members = [*map(self._known.pod, accepted), *gangs.have_run(name)]
             check = Check.QUORUM if roles_in(members).total() < minimum_of(group) else Check.ROLES
             self._require(is_quorum(group, members), check, f"{where}, with only {sorted(set(map(name_of, members)))}")
+        if has_segments(group) and not gangs.succeeded(name):
+            pods = {uid_of(each): each for each in (*gangs.have_run(name), *map(self._known.pod, accepted))}
+            live = [each for each in self._known.all(kinds.PODS) if gang_of(each) == name and is_live(each)]
+            is_whole = roles_in(pods.values())[role_of(raw)] > 1 or len(live) == minimum_of(group)
+            self._require(is_whole, Check.WHOLE_SEGMENT, where)
         gangs.note_binding(group, raw)
         if wants_racks(group) and (racks := racks_of(world, world.members(group)[0], role_of(raw))):
             self._require(racks_of(world, [on(name_of(node), raw)], role_of(raw)) <= racks, Check.ROLE_RACK, where)

@@ -6,6 +6,7 @@ from itertools import combinations, product
 
 from extender.memory.objects import GROUP_LABEL
 from extender.objects import kinds
+from tests.kit.builders.segments import INDEX, in_segments
 from tests.kit.model.part import Part
 from tests.kit.reference.objects import annotations_of, labels_of, name_of
 from tests.kit.reference.world import is_live, is_member, takes_room, uid_of
@@ -13,10 +14,16 @@ from tests.kit.storm.judges.knowledge import gang_of, is_odd
 
 ROLE, MINIMUMS = "gangway.dev/role", "gangway.dev/role-min-member"
 RACK_EACH = {"gangway.dev/required-topology": "rack", "gangway.dev/topology-per": "role"}
+IN_PAIRS = in_segments(2, "rack")
 
 
 def role_of(raw):
-    return labels_of(raw).get(ROLE)
+    """A segment keeps to a rack as a role can, so it is taken for one."""
+    return f"segment {int(labels_of(raw)[INDEX]) // 2}" if INDEX in labels_of(raw) else labels_of(raw).get(ROLE)
+
+
+def has_segments(group):
+    return IN_PAIRS.items() <= annotations_of(group).items()
 
 
 def roles_in(pods):
@@ -39,7 +46,7 @@ def is_quorum(group, pods):
 
 
 def wants_racks(group):
-    return RACK_EACH.items() <= annotations_of(group).items()
+    return has_segments(group) or RACK_EACH.items() <= annotations_of(group).items()
 
 
 def racks_of(world, pods, role):
@@ -52,6 +59,18 @@ def quorums(group, have, waiting):
     short = role_minimums(group) - roles_in(have)
     needed = max(1, short.total(), minimum_of(group) - len(have))
     return (list(some) for some in combinations(waiting, needed) if short <= roles_in(some))
+
+
+def next_segments(group, have, waiting):
+    """The members that go next: those that a segment which has begun lacks, and the lowest others that are needed."""
+    begun, by_segment = roles_in(have), defaultdict(list)
+    for raw in sorted(waiting, key=role_of):
+        by_segment[role_of(raw)].append(raw)
+    unit = [raw for name, its in by_segment.items() if begun[name] == 1 for raw in its[:1]]
+    for name, its in by_segment.items():
+        if not begun[name] and len(its) > 1 and (not unit or len(have) + len(unit) < minimum_of(group)):
+            unit += its[:2]
+    return [unit] if unit and len(have) + len(unit) >= minimum_of(group) else []
 
 
 def can_place(group, world, pods):

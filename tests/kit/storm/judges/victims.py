@@ -11,7 +11,7 @@ from tests.kit.reference.calendar import deadline_of, running_since
 from tests.kit.reference.objects import dig, name_of, namespace_of
 from tests.kit.reference.world import is_live, priority_of, uid_of
 from tests.kit.storm.findings import Check
-from tests.kit.storm.judges.gangs import can_place, is_quorum
+from tests.kit.storm.judges.gangs import can_place, has_segments, is_quorum, role_of
 from tests.kit.storm.judges.knowledge import ODD, gang_of
 
 _RECORD = "gangway.dev/victims"
@@ -144,6 +144,12 @@ class Victims:
                 whole = all(uid_of(raw) in self._doomed for raw in left) or is_quorum(group, [*left, *done])
                 was_broken = not is_quorum(group, [*before, *done])
                 self._require(whole or was_broken, check, f"{name} is left with {', '.join(map(name_of, left))}")
+                lost = [role_of(raw) for raw in before if uid_of(raw) in uids]
+                if has_segments(group) and lost and not done:
+                    above = [
+                        name_of(raw) for raw in left if role_of(raw) >= min(lost) and uid_of(raw) not in self._doomed
+                    ]
+                    self._require(not above, Check.VICTIM_SEGMENTS, f"{name} loses {min(lost)}, and keeps {above}")
 
     def _futures(self, world, victims, waiting):
         """Without the victims, and with or without those of other rounds, which may have been given up."""

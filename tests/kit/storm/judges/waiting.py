@@ -12,7 +12,7 @@ from tests.kit.reference.calendar import bookings, deadline_of, grace_of
 from tests.kit.reference.objects import dig, labels_of, name_of, namespace_of
 from tests.kit.reference.world import GATE, gates_of, gpus_of, group_of, is_live, takes_room, uid_of
 from tests.kit.storm.findings import Check
-from tests.kit.storm.judges.gangs import can_place, quorums
+from tests.kit.storm.judges.gangs import can_place, has_segments, next_segments, quorums
 from tests.kit.storm.judges.limits import Limits
 from tests.kit.storm.judges.quotas import Quotas
 from tests.kit.storm.judges.reserved import is_in_time
@@ -91,10 +91,12 @@ class Waiting:
             return False
         # An ungated member that needs a sibling placed first is refused by the scheduler, and no wake reaches it.
         reachable = [raw for raw in waiting if gates_of(raw) or world.fits_somewhere(raw)]
-        units = list(quorums(group, bound, reachable))
+        is_whole = has_segments(group) and not self._stage.judges.gangs.succeeded(name_of(group))
+        choices = next_segments if is_whole else quorums
+        units = list(choices(group, bound, waiting if is_whole else reachable))
         # Gangway charges a quota for the members that it would start first, and tries no cheaper ones.
         return (
-            all(map(self._may_start, quorums(group, bound, waiting)))
+            all(map(self._may_start, choices(group, bound, waiting)))
             and all(world.has_min_resources(group, nodes) for nodes in world.domains(group))
             and any(can_place(group, world, unit) for unit in units)
         )

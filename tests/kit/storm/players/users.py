@@ -3,6 +3,7 @@
 from extender.memory.objects import GPU, pod, pod_group
 from extender.objects import kinds
 from tests.kit.builders.jobs import OUTLASTS_EVICTIONS, job
+from tests.kit.builders.segments import SEGMENT_SIZE
 from tests.kit.reference.calendar import INTERRUPTIBLE, KUEUES_LIMIT, TIME_LIMIT
 from tests.kit.reference.objects import HOSTNAME, annotations_of, labels_of, name_of, namespace_of
 from tests.kit.reference.world import gates_of, group_of, is_live, is_member, takes_room
@@ -142,7 +143,7 @@ def recreate_group(stage, dice, number):
         stage.tell(f"PodGroup {name_of(group)} is deleted and made again")
         stage.delete(group)
         stage.work(dice.choice([0, 20]))
-        kept = (MINIMUMS, TIME_LIMIT, INTERRUPTIBLE)
+        kept = (MINIMUMS, SEGMENT_SIZE, TIME_LIMIT, INTERRUPTIBLE)
         given = {key: text for key, text in annotations_of(group).items() if key in kept or "topology" in key}
         stage.create(
             pod_group(name_of(group), group["spec"]["minMember"], namespace=namespace_of(group), annotations=given)

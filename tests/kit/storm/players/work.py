@@ -6,12 +6,13 @@ from extender.memory.objects import GPU, pod, pod_group
 from extender.objects import kinds
 from tests.kit.builders.constraints import GATED, mounting, pod_term, spread
 from tests.kit.builders.native import in_group
+from tests.kit.builders.segments import INDEX
 from tests.kit.dra import objects as dra
 from tests.kit.model.api_faults import DENIED
 from tests.kit.reference.calendar import INTERRUPTIBLE, KUEUES_LIMIT, TIME_LIMIT
 from tests.kit.reference.objects import HOSTNAME, annotations_of, labels_of, name_of, namespace_of
 from tests.kit.reference.world import gpus_of
-from tests.kit.storm.judges.gangs import MINIMUMS, RACK_EACH, ROLE
+from tests.kit.storm.judges.gangs import IN_PAIRS, MINIMUMS, RACK_EACH, ROLE
 
 SERVICES = ("web", "db")  # labels that pods of any gang or none may have
 BASIC_GROUP = "basic"  # one of Kubernetes' own. It must make no difference to a lone pod, nor to a gang of ours.
@@ -76,7 +77,9 @@ def described(raw):
         return f"{raw['kind']} {who} {json.dumps(raw['spec'] | annotations_of(raw)):.200}"
     container = raw["spec"]["containers"][0]
     more = {key: value for key, value in raw["spec"].items() if value and key not in ("containers", "schedulerName")}
-    more |= {key: value for key, value in labels_of(raw).items() if key in ("service", ROLE, DENIED, KUEUES_LIMIT)}
+    more |= {
+        key: value for key, value in labels_of(raw).items() if key in ("service", ROLE, INDEX, DENIED, KUEUES_LIMIT)
+    }
     more |= annotations_of(raw) | ({"hostPort": 80} if "ports" in container else {})
     more |= {"owner": owners[0]["kind"]} if (owners := raw["metadata"].get("ownerReferences")) else {}
     cpu = container["resources"]["requests"]["cpu"]
@@ -136,7 +139,8 @@ class Work:
         """The PodGroup, and then the members."""
         marks = self._marks if self._stage.script.dice((self._salt, "marks")).random() < 0.5 else {}
         self._marks = {} if marks else self._marks
-        group, *members = self._gang_with_roles() if self._draw("roles", [False, True, True]) else self._plain_gang()
+        usual = self._gang_with_roles if self._draw("roles", [False, True, True]) else self._plain_gang
+        group, *members = self._draw("segments", [usual, self._gang_in_segments])()
         return [annotated(group, marks), *members]
 
     def _plain_gang(self):
@@ -177,6 +181,12 @@ class Work:
             self.pod(f"{self.name}-{n}", needs[role], {}, self.name, **{ROLE: role}) for n, role in enumerate(roles)
         )
         return [pod_group(self.name, minimum, namespace=self.team, annotations=marks), *members]
+
+    def _gang_in_segments(self):
+        size, needs = self._draw("segments", [4, 4, 6]), self.needs(self._draw("segments", [[1], [1], [2]]))
+        members = (self.pod(f"{self.name}-{n}", needs, {}, self.name, **{INDEX: str(n)}) for n in range(size))
+        minimum = self._draw("segments", [size, 1, 2, 3])
+        return [pod_group(self.name, minimum, namespace=self.team, annotations=IN_PAIRS), *members]
 
     def pod(self, name, needs, constraint, group="", **labels):
         raw = pod(name, group=group, labels=self._labels | labels, **self._common, **needs)
