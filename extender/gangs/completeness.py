@@ -165,9 +165,10 @@ def hindrances(gang: Gang, volumes: Volumes) -> Iterator[Reason]:
             break
     if incomplete := gang.incomplete_wholes():
         whole = min(incomplete)
+        text = f"starts only whole, and has {incomplete[whole]} of {whole.size} members that can"
         yield Reason(
             Code.TOO_FEW_MEMBERS,
-            f"{whole.name:.100} starts only whole, and has {incomplete[whole]} of {whole.size} members that can",
+            f"{whole.name:.100} {text if incomplete[whole] < whole.size else 'waits for the pods of lower ranks'}",
             {"subgroup": whole.name, **NODES_WOULD_NOT_HELP},
             "Create its other pods, or make the number of pods a multiple of its size.",
         )

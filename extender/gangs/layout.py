@@ -142,7 +142,8 @@ def _segments(asked: Asked, numbering: Numbering, rank: int) -> Iterator[_Part]:
     for size, closeness in asked.segments:
         size = size or numbering.per_job or 1
         number = rank // size
-        first, is_sure = number * size, rank < numbering.length
+        first = number * size
+        is_sure = first < numbering.length
         count = min(size, numbering.length - first) if is_sure else size
         name = f"segment {number}{' of ' * bool(numbering.name)}{numbering.name} (ranks {first}-{first + size - 1})"
         yield name, closeness, Whole((number, numbering.name), name, count, numbering.name, True, is_sure)

@@ -3,10 +3,13 @@
 from collections import Counter
 from collections.abc import Collection, Container, Iterable, Iterator
 from dataclasses import dataclass
+from operator import attrgetter
 
 from extender.gangs.layout import Layout, Seat, Whole
 from extender.gangs.members import Members
 from extender.objects.pods import Pod
+
+_SEATED_BY = attrgetter("labels", "annotations", "owner", "constraints")
 
 
 class Seating:
@@ -52,11 +55,7 @@ class Seating:
 
 
 def _is_seated_alike(old: Pod, new: Pod) -> bool:
-    return old is new or (old.labels, old.annotations, old.constraints) == (
-        new.labels,
-        new.annotations,
-        new.constraints,
-    )
+    return old is new or _SEATED_BY(old) == _SEATED_BY(new)
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,10 +94,17 @@ class Wholes:
         return {whole: count for whole, count in self.seating.count(running).items() if count < self.size(whole)}
 
     def incomplete(self, hindered: Collection[str]) -> dict[Whole, int]:
-        """Those that cannot be made whole, with the number of members that they could have."""
+        """Those that cannot be made whole, or must wait for a lower segment, with the members that they could have."""
         waiting, without = self.seating.waiting, self.seating.count(it for it in hindered if self._waits(it))
-        have = ((it, self.placed[it] + len(uids) - without[it]) for it, uids in waiting.items())
-        return {whole: count for whole, count in have if count < self.size(whole)}
+        have = {it: self.placed[it] + len(uids) - without[it] for it, uids in waiting.items()}
+        short = {whole: count for whole, count in have.items() if count < self.size(whole)}
+        following = Counter[str]()  # the number of each set's next segment
+        for whole in sorted(it for it in have.keys() | self.placed.keys() if it.is_segment):
+            if whole.order[0] == following[whole.family] and (whole in self.placed or whole not in short):
+                following[whole.family] += 1
+            elif whole not in self.placed:
+                short[whole] = have[whole]
+        return short
 
     def can_be_met(self, hindered: Collection[str]) -> bool:
         incomplete = self.incomplete(hindered).keys()

@@ -28,11 +28,11 @@ _LAST_WAIT_SECONDS = 3600  # for what still waits when all else has ended
 _MOST_STOPS_IN_VAIN = 1000  # of one job, while no job comes or ends; more would go on for ever
 
 
-class _Replay:
+class JobReplay:
     """A job's group is named after the job, and ends in its position in the log. A node is named by its position."""
 
     def __init__(self, nodes: Sequence[TraceNode], jobs: Sequence[TraceJob], config: Config, seed: int) -> None:
-        self.jobs, self.clock = jobs, Clock()
+        self.jobs, self.clock, self._nodes = jobs, Clock(), nodes
         self.origin = min(job.submitted for job in jobs)
         self.courses = [Course(job) for job in jobs]
         self.starts = 0
@@ -50,6 +50,20 @@ class _Replay:
         self._engine.parts.work.explaining = False
         self._engine.do_without_a_scheduler()
         self._engine.activate()
+
+    def play(self, on_arrival: Callable[[], None] = lambda: None) -> None:
+        jobs = self.jobs
+        for number in sorted(fitting(jobs, self._nodes), key=lambda number: jobs[number].submitted):
+            if (moment := START + jobs[number].submitted - self.origin) > self.clock.now:
+                self.run_to(moment)
+            self.submit(number)
+            on_arrival()
+        # A job can also wait for a timer, so the end is a while in which nothing has run.
+        while True:
+            idle, started = not self.ends, self.starts
+            self.run_to((self.ends[0][0] if self.ends else self.clock.now) + _LAST_WAIT_SECONDS)
+            if idle and started == self.starts:
+                return
 
     def submit(self, number: int) -> None:
         job, group = self.jobs[number], self._group(number)
@@ -116,7 +130,7 @@ class _Replay:
                 (engine.delete if deleted else engine.put)(kind, raw)
             if writes := [each for each in engine.take_effects() if isinstance(each, effects.Write)]:
                 for write in writes:
-                    engine.finished(write, self._apply(write))
+                    engine.finished(write, self.apply(write))
             elif not (self._remake_evicted() or engine.step() or self._bring_members()):
                 break
         for name, start in claimants_starts(engine):
@@ -137,7 +151,7 @@ class _Replay:
     def _in_the_log(self, moment: float) -> float:
         return moment - START + self.origin
 
-    def _apply(self, write: effects.Write) -> effects.Outcome:
+    def apply(self, write: effects.Write) -> effects.Outcome:
         outcome = self._api.apply(write)
         if isinstance(write, effects.Bind | effects.Evict) and not write.dry_run and outcome == effects.DONE:
             number = int(write.target.name.rsplit("-", 2)[1])
@@ -159,15 +173,6 @@ def replay_jobs(
     on_arrival: Callable[[], None] = lambda: None,
 ) -> Measured:
     """Each job is submitted at its time, waits for room, and then runs for its duration. If evicted, it waits again."""
-    replay = _Replay(nodes, jobs, config, seed)
-    for number in sorted(fitting(jobs, nodes), key=lambda number: jobs[number].submitted):
-        if (moment := START + jobs[number].submitted - replay.origin) > replay.clock.now:
-            replay.run_to(moment)
-        replay.submit(number)
-        on_arrival()
-    # A job can also wait for a timer, so the end is a while in which nothing has run.
-    while True:
-        idle, started = not replay.ends, replay.starts
-        replay.run_to((replay.ends[0][0] if replay.ends else replay.clock.now) + _LAST_WAIT_SECONDS)
-        if idle and started == replay.starts:
-            return measure_jobs(nodes, replay.courses)
+    replay = JobReplay(nodes, jobs, config, seed)
+    replay.play(on_arrival)
+    return measure_jobs(nodes, replay.courses)

@@ -96,6 +96,15 @@ def test_a_segment_whose_pods_are_not_all_there_waits_and_says_so():
     assert layout(model) == "x1 x1 x1 x1"
 
 
+def test_no_segment_begins_before_a_lower_one():
+    model = racks(x1=2)
+    model.add(pod_group("a", 2, annotations=in_segments(2)), ranked("a", 2), ranked("a", 3))
+    assert layout(model) == "- -" and "(ranks 2-3) waits for the pods of lower ranks" in model.reason("a")["text"]
+
+    model.add(ranked("a", 0), ranked("a", 1))
+    assert layout(model) == "x1 x1 - -"
+
+
 @pytest.mark.parametrize("gpus", [[4], [4, 4]], ids=["for a lone pod", "for a gang"])
 def test_the_highest_segment_is_given_up_whole(gpus):
     model = racks(x1=2, x2=2, x3=2)

@@ -88,7 +88,8 @@ def test_the_planner_agrees_with_brute_force(first, by_count, monkeypatch):
             assert Counter(shape for shape, _ in found.placements) == demand, seed
             assert puzzle.keeps_the_rules([(members[shape], host) for shape, host in found.placements]), seed
         else:
-            assert finish(diagnose("gang", demand, view, found)).code == "NeverFits", seed
+            codes = {"NeverFits", *["NoDomainFits"] * puzzle.has_ports}  # a diagnosis searches for less long
+            assert finish(diagnose("gang", demand, view, found)).code in codes, seed
     assert min(outcomes[Plan], outcomes[NoFit]) > 60
 
 

@@ -81,7 +81,7 @@ class BetterNodeSearch(Part):
         return not nodes.derived(key, lambda: most_preferred(nodes, self.policies, pod, nodes.live))[rows].any()
 
     def _breaks_a_rack(self, pod: Pod, rows: Ints) -> bool:
-        room = self.cluster.ledger.room()
+        room = self.cluster.ledger.unused_room()  # its own pick is held already
         if len(rows) > 1 or (whole := self.policies.kept_whole(pod, room)) is None or not whole[rows[0]]:
             return False
         return pod.wants_devices or bool(is_work(room, dict(pod.requests).get("cpu", 0))[rows[0]])

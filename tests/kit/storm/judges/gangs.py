@@ -67,9 +67,10 @@ def next_segments(group, have, waiting):
     for raw in sorted(waiting, key=role_of):
         by_segment[role_of(raw)].append(raw)
     unit = [raw for name, its in by_segment.items() if begun[name] == 1 for raw in its[:1]]
-    for name, its in by_segment.items():
-        if not begun[name] and len(its) > 1 and (not unit or len(have) + len(unit) < minimum_of(group)):
-            unit += its[:2]
+    for name in (name for name in ("segment 0", "segment 1", "segment 2") if not begun[name]):
+        if len(by_segment[name]) < 2 or (unit and len(have) + len(unit) >= minimum_of(group)):
+            break
+        unit += by_segment[name][:2]
     return [unit] if unit and len(have) + len(unit) >= minimum_of(group) else []
 
 

@@ -7,7 +7,7 @@ from tests.kit.builders.segments import SEGMENT_SIZE
 from tests.kit.reference.calendar import INTERRUPTIBLE, KUEUES_LIMIT, TIME_LIMIT
 from tests.kit.reference.objects import HOSTNAME, annotations_of, labels_of, name_of, namespace_of
 from tests.kit.reference.world import gates_of, group_of, is_live, is_member, takes_room
-from tests.kit.storm.judges.gangs import MINIMUMS
+from tests.kit.storm.judges.gangs import MINIMUMS, has_segments
 from tests.kit.storm.players.action import Actions
 from tests.kit.storm.players.work import Work, described, owned_by
 
@@ -43,11 +43,12 @@ def add_lone_pods(stage, dice, number):
 
 def _add_job(stage, dice, number, labels=None, **spec):
     work = Work(stage, dice, f"job{number}")
+    raws = work.gang() if dice.random() < 0.5 else [work.lone_pod()]
+    spec |= {"parallelism": len(raws) - 1} if has_segments(raws[0]) else {}
     owner = job(work.team, work.name, stage.now, **spec)
     owner["metadata"] |= {"labels": labels} if labels else {}
     stage.tell(f"new {described(owner)} {labels or ''}")
     stage.create(owner)
-    raws = work.gang() if dice.random() < 0.5 else [work.lone_pod()]
     raws = [owned_by("Job", work.name, raw) if raw["kind"] == "Pod" else raw for raw in raws]
     submit(stage, dice, [*raws, *work.claims], stage.has("controllers") and ("Job", work.name))
 

@@ -15,6 +15,7 @@ from tests.kit.reference.world import gpus_of
 from tests.kit.storm.judges.gangs import IN_PAIRS, MINIMUMS, RACK_EACH, ROLE
 
 SERVICES = ("web", "db")  # labels that pods of any gang or none may have
+TASK = "volcano.sh/task-spec"
 BASIC_GROUP = "basic"  # one of Kubernetes' own. It must make no difference to a lone pod, nor to a gang of ours.
 HINT = "gangway.dev/expected-duration"
 TEMPLATES = {
@@ -184,7 +185,9 @@ class Work:
 
     def _gang_in_segments(self):
         size, needs = self._draw("segments", [4, 4, 6]), self.needs(self._draw("segments", [[1], [1], [2]]))
-        members = (self.pod(f"{self.name}-{n}", needs, {}, self.name, **{INDEX: str(n)}) for n in range(size))
+        members = (
+            self.pod(f"{self.name}-{n}", needs, {}, self.name, **{INDEX: str(n), TASK: "worker"}) for n in range(size)
+        )
         minimum = self._draw("segments", [size, 1, 2, 3])
         return [pod_group(self.name, minimum, namespace=self.team, annotations=IN_PAIRS), *members]
 
