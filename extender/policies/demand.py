@@ -50,6 +50,7 @@ class TypicalPods:
         self.importance = np.array(
             [shape.share * max(devices.get(name, 0) for name, _ in shape.requests) for shape in shapes]
         )
+        self.cards = np.array([min([1, *(n / 1000 for name, n in it.items() if name.endswith(PART))]) for it in asked])
         self._per_unit = np.array(
             [
                 [[_ROUNDING_MARGIN / each[name] if name in each else _UNLIMITED] for each in asked]

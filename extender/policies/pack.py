@@ -51,7 +51,8 @@ class Pack(Descent):
         usable = np.einsum("sn,n->s", _pods_that_fit(copies) * admits, nodes_in_state)
         if_pooled = np.einsum("sn,n->s", copies.by_devices, nodes_in_state)
         scarcity = np.divide(if_pooled, usable, out=np.zeros(len(usable)), where=usable > 0)
-        prices: Floats = demand.importance * scarcity**_SCARCITY_EXPONENT
+        # A share counts for its part of a card, or room for twenty small ones would outweigh a whole node.
+        prices: Floats = demand.importance * demand.cards * scarcity**_SCARCITY_EXPONENT
         return prices
 
     def surcharge(self, question: ScoreRequest) -> Floats:
