@@ -13,6 +13,7 @@ from extender.ledger.room import Room
 from extender.objects.constraints import Constraints
 from extender.policies.mix import MixEntry
 from extender.policies.parts import PART, free_to_pack
+from extender.policies.usage import fingerprint
 
 # A device that is shared by the thousand, such as RDMA, would otherwise outweigh every GPU.
 _MOST_COPIES = 32
@@ -20,7 +21,6 @@ _MOST_COPIES = 32
 _ROUNDING_MARGIN = 1 + 1e-6
 # A shape is not limited by a resource that it does not ask for, even where none of it is free.
 _NEARLY_NONE, _UNLIMITED = 1e-6, 1e12
-_HASH_MULTIPLIER = np.int64(0x2545F4914F6CDD1D)
 
 
 class Copies(NamedTuple):
@@ -107,10 +107,3 @@ def _admitting(nodes: NodeTable, constraints: Constraints) -> Mask:
     for tainted in nodes.untolerated(constraints.tolerations).values():
         mask = mask & ~tainted
     return mask
-
-
-def fingerprint(prints: Ints, columns: Sequence[Ints | Mask]) -> Ints:
-    """A 64-bit hash for each node, since sorting one number is far cheaper than sorting rows."""
-    for column in columns:
-        prints = (prints + column) * _HASH_MULTIPLIER
-    return prints

@@ -13,10 +13,11 @@ from extender.objects.constraints import Constraints
 from extender.objects.quantity import as_requests
 from extender.objects.selectors import Toleration
 from extender.policies.base import ScoreRequest
-from extender.policies.demand import Copies, States, TypicalPods, fingerprint
+from extender.policies.demand import Copies, States, TypicalPods
 from extender.policies.descent import Descent
 from extender.policies.mix import MixEntry
 from extender.policies.parts import PART, all_to_pack
+from extender.policies.usage import fingerprint
 
 # At 1, rare large pods lose their nodes to common ones; at 2, devices are stranded to keep room for them.
 _SCARCITY_EXPONENT = 4 / 3

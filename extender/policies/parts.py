@@ -17,6 +17,7 @@ from extender.ledger.offers import Offer, card_count
 from extender.ledger.room import Room
 from extender.objects.pods import Pod
 from extender.objects.quantity import CARD, DRA_PREFIX, Bill, Requests, as_requests, class_of
+from extender.policies.usage import fingerprint
 
 PART = "[part]"
 """After the name of a class, what is asked or left of its cards in all, in thousandths."""
@@ -37,9 +38,9 @@ def as_packed(bill: Bill) -> Requests:
 def free_to_pack(room: Room, resource: str, rows: Ints) -> Ints:
     if not room.devices.is_divided(column := class_of(resource)):
         return room.free(resource)[rows]
-    cards = room.cards(column)[:, rows]
-    free: Ints = (cards == CARD).sum(axis=0) if resource == column else cards.sum(axis=0) * 1000 // CARD
-    return free
+    cards = room.cards(column)
+    free: Ints = np.einsum("cn->n", cards // CARD if resource == column else cards)[rows]
+    return free if resource == column else free * 1000 // CARD
 
 
 def all_to_pack(room: Room, resource: str) -> Ints:
@@ -69,13 +70,17 @@ def taking(pod: Pod, requests: Requests, room: Room, rows: Ints, sizes: Mapping[
         size, count = np.full(len(rows), int(CARD * amount / math.ceil(amount))), math.ceil(amount)
         if len(own) == 1 and not any(offer.requests for offer in table.columns[own[0][0]].kinds):
             size, count = np.maximum(room.per_offer(own[0][0], _first_cost)[rows], 1), own[0][1]
-        before = room.cards(name)[:, rows]
+        # Many nodes have the same left of each card, and are worked out once.
+        cards = room.cards(name)
+        prints = fingerprint(size, [fingerprint(np.zeros(cards.shape[1], np.int64), list(cards))[rows]])
+        _, firsts, like = np.unique(prints, return_index=True, return_inverse=True)
+        before, size = cards.take(rows[firsts], axis=1), size[firsts]
         fitting = before // size
         after = np.maximum(before - size * np.clip(count - (fitting.cumsum(axis=0) - fitting), 0, fitting), 0)
-        amounts[name] = ((before == CARD) & (after < CARD)).sum(axis=0)
-        amounts[name + PART] = (before - after).sum(axis=0) * 1000 // CARD
+        amounts[name] = ((before == CARD) & (after < CARD)).sum(axis=0)[like]
+        amounts[name + PART] = ((before - after).sum(axis=0) * 1000 // CARD)[like]
         unused = _expected_unused(_roughly(sizes.get(name, Counter())))
-        waste += (unused[_percent(after)] - unused[_percent(before)]).sum(axis=0)
+        waste += (unused[_percent(after)] - unused[_percent(before)]).sum(axis=0)[like]
     return Taking(amounts, waste)
 
 
