@@ -4,8 +4,9 @@ import asyncio
 
 from selenium.webdriver import Keys
 
-from extender.memory.objects import node, pod
+from extender.memory.objects import node, pod, pod_group
 from extender.objects.kinds import GATE_SWITCHES, NODES, PODS
+from tests.kit.builders import segments
 from tests.kit.model import gate_policy
 from tests.server.browser import LAPTOP, PHONE
 from tests.server.clusters import CONFIG, MODEL, ZONE, cloud_cluster, cloud_name, gang, owned, with_healthy
@@ -44,6 +45,17 @@ async def test_it_shows_devices_the_queue_and_a_plan_and_asks_nobody_else(page):
         asked = await page.run("return performance.getEntriesByType('resource').map((each) => each.name)")
         assert asked and all(url.startswith(rig.status_url) for url in asked)
         assert page.complaints() == []
+
+
+async def test_it_shows_a_gangs_segments_on_their_racks(page):
+    group, members = pod_group("a", 2, annotations=segments.in_segments(2)), (segments.ranked("a", n) for n in range(6))
+    async with rig_of(*segments.rack_nodes(x1=2, x2=2), group, *members) as rig:
+        await page.open(rig.status_url)
+        await page.shows(".gang", "default/a")
+        await page.click("[data-name='default/a'] .row")
+        await page.shows("caption", "3 subgroups")
+        assert await page.texts("td[data-label='Lies in']") == ["x1", "none yet", "none yet"]
+        assert (await page.texts("td[data-label=Subgroup]"))[0] == "segment 0 (ranks 0-1)"
 
 
 async def test_it_says_where_new_pods_are_gated(page):

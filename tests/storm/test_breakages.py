@@ -131,6 +131,13 @@ BREAKAGES = {
     "roles": Breakage(
         {"gangs.declaration.Declaration._with_roles": lambda _, spec, said: spec}, Check.ROLES, "roles", 0
     ),
+    "segments' start": Breakage({"gangs.seating.Wholes.size": lambda *_: 1}, Check.WHOLE_SEGMENT, "segments", 0),
+    "segments' end": Breakage(
+        {"gangs.spare_parts.SpareParts._going_with": lambda parts, whole: parts._members[whole][:1]},
+        Check.VICTIM_SEGMENTS,
+        "segments, priorities",
+        0,
+    ),
     "booking check": Breakage(
         {"engine.holds.revoke.Revoker.check": ignore_disturbance},
         Check.NO_OVERBOOKING,
