@@ -49,9 +49,10 @@ def guessed(rest: Mapping[str, int], first: Shape) -> Counter[Shape]:
         for number in range(count)
     )
     likeness = replace(first.pod, constraints=constraints, labels={}, pvcs=(), facts=())
+    of_the_whole = tuple(each for each in first.topology if not each.name)
     return Counter(
         {
-            shape_of(replace(likeness, requests=requests), topology=first.topology): times
+            shape_of(replace(likeness, requests=requests), topology=of_the_whole): times
             for requests, times in sizes.items()
         }
     )
