@@ -149,7 +149,8 @@ class Gang(Waiter):
     def _seating_for(self, layout: Layout) -> Seating:
         known = self._seating
         if not (known and known.members is self.members and (known.layout is layout or known.layout == layout)):
-            known = self._seating = Seating(layout, self.members)
+            earlier = known if known and known.members is self.members and not self.inherited else None
+            known = self._seating = Seating(layout, self.members, earlier)
         known.layout = layout  # so that the next look needs no comparison
         return known
 
@@ -355,7 +356,10 @@ class Gang(Waiter):
 
     def wanting_slots(self) -> tuple[list[Pod], int]:
         pods, needed = self.needing_a_plan()
-        return self.eligible(pods), needed
+        pods, quorum = self.eligible(pods), self.quorum
+        return pods, max(
+            len(quorum.first(pods, needed, self.assigned)), 1
+        ) if self.started and quorum.wholes else needed
 
     def needing_a_plan(self) -> tuple[list[Pod], int]:
         quorum = self.quorum

@@ -76,7 +76,7 @@ class LayoutReader:
             job = job_set.replicated_job(pod, self._cluster)
             return Numbering(name, 0, job.pods_of_a_job if job else 0, job.pods if job else 0, spans_jobs=True)
         own = controller.workload_of(pod, self._cluster)
-        return Numbering(name, -own.first_index, own.pods, own.pods) if own else Numbering(name)
+        return Numbering(name, -own.first_index, own.pods, own.indexes or own.pods) if own else Numbering(name)
 
     def _check_ranks(self, layout: Layout, examples: Mapping[Declared, Pod]) -> None:
         """A group's segments pass over a launcher that has no index, but somebody must have one."""

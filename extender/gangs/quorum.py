@@ -49,8 +49,8 @@ class Quorum:
         minimum = max(1, (spec.minimum if spec else 1) - (progress.succeeded if progress else 0))
         placed = len(members.bound) + len(on_their_way)
         wholes = None
-        # Once members have succeeded, the work is ending, and no subgroup will be whole again.
-        if seating and (seating.whole_of or seating.layout.least_wholes) and not (progress and progress.succeeded):
+        # Which subgroup a member that succeeded was in is known only while its pod exists.
+        if seating and (seating.whole_of or seating.layout.least_wholes) and not (progress and progress.deleted):
             begun = seating.bound + seating.count(on_their_way) if on_their_way else seating.bound
             wholes = Wholes(seating, begun, members.live == minimum)
         if not (spec and spec.roles):

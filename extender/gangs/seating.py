@@ -13,14 +13,20 @@ _SEATED_BY = attrgetter("labels", "annotations", "owner", "constraints")
 
 
 class Seating:
-    def __init__(self, layout: Layout, members: Members) -> None:
+    def __init__(self, layout: Layout, members: Members, earlier: "Seating | None" = None) -> None:
         self.layout, self.members = layout, members
         self.whole_of: dict[str, Whole] = {}  # by UID, for the live members
         self.bound: Counter[Whole] = Counter()
         self.waiting: dict[Whole, dict[str, None]] = {}
+        self.succeeded: Counter[Whole] = Counter()
+        self.fullest: dict[Whole, int] = {}  # the most members that each has had on nodes, while it has had any
+        self._succeeded_in: dict[str, Whole] = {}
         self._seats: dict[str, tuple[Pod, Seat]] = {}
         for pod in members.all.values():
             self.put(pod)
+        # With no memory, as after a change of leader, those that have begun are taken to have been whole.
+        for whole, count in self.fullest.items():
+            self.fullest[whole] = max(count, earlier.fullest.get(whole, 0) if earlier else whole.size * whole.is_sure)
 
     def seat(self, pod: Pod) -> Seat:
         known = self._seats.get(pod.uid)
@@ -28,17 +34,24 @@ class Seating:
 
     def put(self, pod: Pod) -> None:
         seat, uid = self.seat(pod), pod.uid
+        fullest = self.fullest.get(seat.whole, 0) if seat.whole else 0
         self.remove(uid)
         self._seats[uid] = (pod, seat)
         if seat.whole and uid in self.members.bound:
             self.whole_of[uid] = seat.whole
             self.bound[seat.whole] += 1
+            self.fullest[seat.whole] = max(fullest, self.bound[seat.whole])
+        elif seat.whole and uid in self.members.succeeded:
+            self._succeeded_in[uid] = seat.whole
+            self.succeeded[seat.whole] += 1
         elif seat.whole and uid in self.members.waiting:
             self.whole_of[uid] = seat.whole
             self.waiting.setdefault(seat.whole, {})[uid] = None
 
     def remove(self, uid: str) -> None:
         self._seats.pop(uid, None)
+        if done := self._succeeded_in.pop(uid, None):
+            self.succeeded -= Counter([done])
         if (whole := self.whole_of.pop(uid, None)) is None:
             return
         if uid in self.waiting.get(whole, ()):
@@ -48,7 +61,7 @@ class Seating:
         elif self.bound[whole] > 1:
             self.bound[whole] -= 1
         else:
-            del self.bound[whole]
+            del self.bound[whole], self.fullest[whole]
 
     def count(self, uids: Iterable[str]) -> Counter[Whole]:
         return Counter(filter(None, map(self.whole_of.get, uids)))
@@ -67,9 +80,13 @@ class Wholes:
     is_all_there: bool  # the gang has just as many members as its minimum
 
     def size(self, whole: Whole) -> int:
-        if whole.is_sure or not (self.is_all_there or whole in self.placed):
-            return whole.size
-        return min(whole.size, self.seating.bound[whole] + len(self.seating.waiting.get(whole, ())))
+        """Less the members that have succeeded."""
+        seating = self.seating
+        done = seating.succeeded[whole] if seating.succeeded else 0
+        if whole.is_sure or not (self.is_all_there or done or whole in self.placed):
+            return max(whole.size - done, 1) if done else whole.size
+        existing = seating.bound[whole] + len(seating.waiting.get(whole, ()))
+        return max(min(whole.size - done, max(existing, seating.fullest.get(whole, 0) - done)), 1)
 
     def missing(self, coming: Collection[str]) -> int:
         """At least so many more members are needed, beside those with these UIDs."""
@@ -82,7 +99,9 @@ class Wholes:
     def lacking(self, wholes: Iterable[Whole]) -> Counter[str]:
         """How many more than these each family needs."""
         least = self.seating.layout.least_wholes
-        return Counter(dict(least)) - Counter(whole.family for whole in wholes) if least else Counter()
+        if not least:
+            return Counter()
+        return Counter(dict(least)) - Counter(whole.family for whole in {*wholes, *self.seating.succeeded})
 
     def ready(self, coming: Collection[str]) -> list[str]:
         """Those of these members that may be bound together."""
@@ -93,16 +112,21 @@ class Wholes:
         """Those that have some of these members and lack others, with the number that they have."""
         return {whole: count for whole, count in self.seating.count(running).items() if count < self.size(whole)}
 
+    def has_lost_members(self, whole: Whole, running: int) -> bool:
+        """One whose size was raised has not."""
+        return running + self.seating.succeeded[whole] < self.seating.fullest.get(whole, 0)
+
     def incomplete(self, hindered: Collection[str]) -> dict[Whole, int]:
         """Those that cannot be made whole, or must wait for a lower segment, with the members that they could have."""
         waiting, without = self.seating.waiting, self.seating.count(it for it in hindered if self._waits(it))
         have = {it: self.placed[it] + len(uids) - without[it] for it, uids in waiting.items()}
         short = {whole: count for whole, count in have.items() if count < self.size(whole)}
         following = Counter[str]()  # the number of each set's next segment
-        for whole in sorted(it for it in have.keys() | self.placed.keys() if it.is_segment):
-            if whole.order[0] == following[whole.family] and (whole in self.placed or whole not in short):
+        begun = self.placed.keys() | self.seating.succeeded.keys()
+        for whole in sorted(it for it in have.keys() | begun if it.is_segment):
+            if whole.order[0] == following[whole.family] and (whole in begun or whole not in short):
                 following[whole.family] += 1
-            elif whole not in self.placed:
+            elif whole not in begun:
                 short[whole] = have[whole]
         return short
 

@@ -36,6 +36,7 @@ class Workload(NamedTuple):
     survives_eviction: bool = True
     awaits_exits: bool = False  # it replaces a deleted pod only if that then fails
     first_index: int = 0
+    indexes: int = 0  # of a Job, which may run them in waves
     marks: Marks = ()  # KAI reads its annotations here, and not on the pods
 
     def stage_of(self, name: str) -> list[ReplicatedJob]:
@@ -63,6 +64,7 @@ def parse_job(raw: Raw) -> Workload:
         lifetime=_lifetime_of(raw),
         survives_eviction=_survives_eviction(spec, status.get("failed") or 0),
         awaits_exits=bool(spec.get("podFailurePolicy")) or spec.get("podReplacementPolicy") == "Failed",
+        indexes=spec.get("completions") or 0,
         marks=_marks_of(raw),
     )
 

@@ -96,6 +96,46 @@ def test_a_segment_whose_pods_are_not_all_there_waits_and_says_so():
     assert layout(model) == "x1 x1 x1 x1"
 
 
+def test_it_starts_in_the_block_that_holds_the_most_segments():
+    model = racks(x1=2, y1=2, y2=2, y3=2)
+    model.add(
+        *(ranked("a", rank) for rank in range(8)), pod_group("a", 2, annotations=in_segments(2) | WHOLE_GANG_IN_A_BLOCK)
+    )
+    assert layout(model) == "y1 y1 y2 y2 y3 y3 - -"
+
+
+def test_a_segment_that_cannot_follow_is_named_with_the_racks_of_its_block():
+    model = racks(x1=2, x2=1, x3=1, y1=3)
+    submit(model, 4, 2, 2, WHOLE_GANG_IN_A_BLOCK, nodeSelector={BLOCK: "x"})
+    reason = model.reason("a")
+    assert f"no single {RACK} has room for the 2 members of segment 1" in reason["text"]
+    assert reason["evidence"]["domainsCanTake"] == "x2 1, x3 1" and "restart" not in reason["remedy"]
+
+
+def test_a_success_lets_no_other_segment_begin_in_part():
+    model = racks(x1=2, x2=1)
+    submit(model, 4, 2, minimum=2)
+    model.phase("Succeeded", "a-0")
+    assert layout(model) == "x1 x1 - -" and model.reason("a")["code"] != "Degraded"
+
+    model.phase("Succeeded", "a-1")
+    assert layout(model) == "x1 x1 x1 x1"
+
+
+def test_a_hole_in_a_segment_is_reported_although_nobody_replaces_the_member():
+    model = racks(x1=4)
+    model.add(*(ranked("a", rank) for rank in range(4)), pod_group("a", 2, annotations=in_segments(2)))
+    model.remove("a-1")
+    assert "segment 0 (ranks 0-1) has 1 of 2 running" in model.reason("a")["text"]
+
+
+def test_a_gang_that_raises_its_segment_size_has_lost_nothing():
+    model = racks(x1=2)
+    submit(model, 4, 2, minimum=2)
+    model.patch("a", {"metadata": {"annotations": {SEGMENT_SIZE: "4"}}}, kinds.POD_GROUPS)
+    assert layout(model) == "x1 x1 - -" and not model.events("Degraded")
+
+
 def test_no_segment_begins_before_a_lower_one():
     model = racks(x1=2)
     model.add(pod_group("a", 2, annotations=in_segments(2)), ranked("a", 2), ranked("a", 3))
@@ -176,7 +216,7 @@ def test_growth_stops_at_the_last_whole_segment_under_a_max():
     model = racks(x1=8)
     model.add(quota("default", 0, 20))
     submit(model, 8, 2, minimum=2)
-    assert layout(model) == "x1 x1 x1 x1 - - - -"
+    assert layout(model) == "x1 x1 x1 x1 - - - -" and model.reason("a")["code"] == "OverQuota"
 
 
 def test_a_segment_is_whole_without_a_level_too():

@@ -41,11 +41,12 @@ class Health(Part):
         dead = {name for name in {pod.node for pod in placed} if is_dead(nodes, name)}
         binding = (members.all[uid] for uid in gang.writing if uid in members.waiting)
         running = [*(pod for pod in members.bound.values() if pod.node not in dead), *binding]
-        # A gang that has raised its minimum has lost nothing.
-        short, broken = (
-            not quorum.kept_by(running) and quorum.minimum <= run.most_bound,
-            self._broken(gang, run, running),
+        # A gang that has raised its minimum, or the size of its segments, has lost nothing.
+        broken = self._broken(gang, run, running)
+        was_raised = quorum.minimum > run.most_bound or (
+            quorum.wholes and not broken and len(running) >= run.most_bound
         )
+        short = not (was_raised or quorum.kept_by(running))
         below = short or bool(broken)
         stranded = [pod for pod in placed if pod.node in dead and (below or not pod.terminating)]
         if not (below or stranded):
@@ -61,7 +62,8 @@ class Health(Part):
         if (wholes := gang.quorum.wholes) is None:
             return {}
         doomed = self.victims.doomed(besides=run.round)
-        return wholes.broken(pod.uid for pod in running if pod.uid not in doomed)
+        broken = wholes.broken(pod.uid for pod in running if pod.uid not in doomed)
+        return {whole: count for whole, count in broken.items() if wholes.has_lost_members(whole, count)}
 
     def _since(self, gang: Gang) -> float:
         """A predecessor's clock goes on."""

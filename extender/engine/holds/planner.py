@@ -98,7 +98,8 @@ class Planner(Part):
     def _find(self, waiter: Waiter, members: Sequence[Pod], needed: int, view: View) -> Work[Found]:
         scenario, tier = view.scenario, waiter.rank.tier
         # A min assures only the gang's minimum. Further members must not share that rank while others wait.
-        if len(members) > needed and (tier.standing is Standing.ORDINARY or self.queue.waiters <= 1):
+        may_have_more = len(members) > needed and (tier.standing is Standing.ORDINARY or self.queue.waiters <= 1)
+        if may_have_more:
             found = yield from self._plan(waiter, members, view)
             if isinstance(found[1], Plan):
                 return found
@@ -106,11 +107,26 @@ class Planner(Part):
         for each in [view, view.of(scenario.for_tier(tier))] if self.cluster.ledger.yields_to(tier) else [view]:
             # The oldest first, since operators create the launcher or head first; then the easiest to place.
             found = yield from self._plan(waiter, oldest, each)
+            if isinstance(found[1], Plan) and may_have_more and each is view and waiter.quorum.wholes:
+                return (yield from self._with_more_wholes(waiter, members, found, view))
             if not isinstance(found[1], Plan):
                 easiest = yield from easiest_members(waiter, members, needed, each)
                 found = found if easiest == oldest else (yield from self._plan(waiter, easiest, each))
             if isinstance(found[1], Plan):
                 break
+        return found
+
+    def _with_more_wholes(self, waiter: Waiter, members: Sequence[Pod], found: Found, view: View) -> Work[Found]:
+        """As many segments as fit, by bisection. Later ones would be tied to the domain that suited the first few."""
+        fits, too_many = len(found[0].members), len(members)
+        while fits + 1 < too_many:
+            wanted = (fits + too_many) // 2
+            chosen = first_members(waiter, members, wanted)
+            tried = (yield from self._plan(waiter, chosen, view)) if len(chosen) < len(members) else None
+            if tried and isinstance(tried[1], Plan):
+                found, fits = tried, max(len(chosen), wanted)
+            else:
+                too_many = wanted
         return found
 
     def settle_for_sum(

@@ -48,16 +48,16 @@ def diagnose(subject: str, demand: Demand, view: View, failure: NoFit | GaveUp) 
     cause = cause or (yield from shortage.cause())
     yield 10 * problem.pass_cost
 
-    numbers = shortage.numbers(cause, view.room)
+    numbers, lacking = shortage.numbers(cause, view.room), Counter[Shape]()
+    for other, count in (Counter(demand) - some).items():
+        lacking[other.loose] += count
     evidence = {
         "members": members,
         "fit": some.total(),
         "member": shape.pod.name,
-        "lacksRoomFor": [
-            {"pods": count - some[other], "each": format_requests(other.requests)}
-            for other, count in demand.items()
-            if count > some[other]
-        ][:5],
+        "lacksRoomFor": [{"pods": count, "each": format_requests(each.requests)} for each, count in lacking.items()][
+            :5
+        ],
         **numbers,
         **device_evidence(intended[shape], view.room, numbers.get("resource", cause.resource)),
         **cause.evidence,

@@ -11,7 +11,7 @@ from extender.objects.reasons import Code, Reason
 from extender.objects.shapes import Demand, Shape
 from extender.planning.diagnosis.cause import Cause
 from extender.planning.planner import STEPS, plan, plan_some
-from extender.planning.problem import Problem
+from extender.planning.problem import Problem, pose
 from extender.planning.topology import Choices, TopologyGroup
 from extender.planning.view import Plan
 from extender.planning.work import Work
@@ -34,7 +34,7 @@ def no_domain(problem: Problem, groups: Sequence[TopologyGroup]) -> Work[Cause |
         kept.add(layer)
         if not isinstance((yield from plan(_requiring(problem.demand, kept), problem.view, STEPS // 10)), Plan):
             outer = next((key for key, _ in layers if (key, False) in kept - {layer}), "")
-            return (yield from _cause(problem, its_groups, outer))
+            return (yield from _cause((yield from _within_its_domains(problem)), its_groups, outer))
     return None
 
 
@@ -47,6 +47,25 @@ def fits_by_itself(problem: Problem, group: TopologyGroup) -> Work[bool]:
         return False
     members = {shape: problem.demand[shape] for shape in group.shapes}
     return isinstance((yield from plan(members, problem.view, STEPS // 10)), Plan)
+
+
+def fits_but_for_its_parts(problem: Problem) -> Work[bool]:
+    """Whether it has subgroups with a level of their own, and would fit without those."""
+    subgroups = {each for shape in problem.demand for each in shape.topology if each.required}
+    if not any(each.name for each in subgroups):
+        return False
+    looser = _requiring(problem.demand, {(each.level, False) for each in subgroups})
+    return isinstance((yield from plan(looser, problem.view, STEPS // 10)), Plan)
+
+
+def _within_its_domains(problem: Problem) -> Work[Problem]:
+    """On only the nodes to which its placed members tie the whole gang."""
+    nodes, view = problem.nodes, problem.view
+    within = nodes.live if view.within is None else view.within
+    for level in {it.level for shape in problem.demand for it in shape.topology if it.required and not it.name}:
+        rows = nodes.rows(view.placed_domains.get((level, ""), ()))
+        within = within & nodes.domains(level).spread(rows[rows >= 0]) if (rows >= 0).any() else within
+    return (yield from pose(problem.demand, replace(view, within=within)))
 
 
 def _requiring(demand: Demand, layers: set[tuple[str, bool]]) -> Demand:
@@ -94,7 +113,7 @@ def _room_by_domain(problem: Problem, group: TopologyGroup) -> str:
     """How many members like the group's most common the roomiest domains could take."""
     domains = problem.nodes.domains(group.key)
     room, names = domains.sum(problem.times[max(group.shapes, key=problem.demand.__getitem__)]), list(domains.numbers)
-    order = sorted(range(len(names)), key=lambda number: (-room[number], names[number]))
+    order = sorted(np.flatnonzero(room).tolist(), key=lambda number: (-room[number], names[number]))
     named = ", ".join(f"{names[number]} {room[number]:.0f}" for number in order[:_MOST_DOMAINS_NAMED])
     rest = order[_MOST_DOMAINS_NAMED:]
     return f"{named}, and {len(rest)} more at most {np.max(room[rest]):.0f}" if rest else named

@@ -13,7 +13,7 @@ from extender.objects.reasons import Code, Reason, Trait, some_of
 from extender.objects.shapes import Shape
 from extender.planning.diagnosis.cause import Cause
 from extender.planning.diagnosis.devices import claim_in_words, rules_that_taint, with_silent_nodes
-from extender.planning.diagnosis.domains import fits_by_itself, largest_domain, no_domain
+from extender.planning.diagnosis.domains import fits_but_for_its_parts, fits_by_itself, largest_domain, no_domain
 from extender.planning.diagnosis.intended import Intended, named
 from extender.planning.planner import STEPS, plan
 from extender.planning.problem import Problem
@@ -58,7 +58,8 @@ class Shortage:
             return down._replace(text=f"{down.text}, and there is no other node{scope}")
         cause = yield from no_domain(self._problem, groups)
         cause = cause or self._rule(intended.up) or (yield from self._siblings()) or self._room()
-        if cause.of_room and not cause.evidence and groups and (largest := largest_domain(self._problem, groups[0])):
+        is_one = len(groups) == 1 or (groups and not groups[0].part)
+        if cause.of_room and not cause.evidence and is_one and (largest := largest_domain(self._problem, groups[0])):
             cause = cause._replace(evidence={"label": groups[0].key, "largestDomain": largest[0]})
         fault = down if down and (yield from self._fits_if_all_were_up()) else self._unhealthy(intended.up)
         if fault is None:
@@ -227,6 +228,8 @@ class Shortage:
         domains, rows = nodes.domains(key), nodes.rows(self._view.placed_domains.get((key, group.part), ()))
         inside = domains.spread(rows[rows >= 0])
         if not inside.any() or self._shape not in group.shapes or (yield from fits_by_itself(problem, group)):
+            return None
+        if not group.part and (yield from fits_but_for_its_parts(problem)):
             return None
         intended, value = self._intended, list(domains.numbers)[domains.ids[inside.argmax()]]
         others = f"the other members of {group.part:.100}" if group.part else "its other members"

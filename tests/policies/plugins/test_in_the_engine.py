@@ -35,8 +35,7 @@ def test_a_kind_is_watched_only_while_a_policy_reads_it():
         *kinds.OPTIONAL_KINDS,
         *kinds.QUOTA_KINDS,
         kinds.RESERVATIONS,
-        kinds.NATIVE_POD_GROUPS,
-        kinds.NATIVE_WORKLOADS,
+        *kinds.NATIVE_KINDS,
     }
     assert {kind for kind in Model({}).engine.kinds if kind.advisory} == always
     watched = Model({"networkOverhead": {}, "topologicalSort": {}}).engine.kinds

@@ -91,7 +91,8 @@ class Waiting:
             return False
         # An ungated member that needs a sibling placed first is refused by the scheduler, and no wake reaches it.
         reachable = [raw for raw in waiting if gates_of(raw) or world.fits_somewhere(raw)]
-        is_whole = has_segments(group) and not self._stage.judges.gangs.succeeded(name_of(group))
+        if (is_whole := has_segments(group)) and self._stage.judges.gangs.succeeded(name_of(group)):
+            return False
         choices = next_segments if is_whole else quorums
         units = list(choices(group, bound, waiting if is_whole else reachable))
         # Gangway charges a quota for the members that it would start first, and tries no cheaper ones.
