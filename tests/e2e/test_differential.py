@@ -11,10 +11,12 @@ from tests.kit.differential.gangs import GangTrials
 from tests.kit.differential.plane import launch_with_gates
 from tests.kit.differential.probe import Probe
 from tests.kit.generator import TRAITS, gates_for, traits_for
+from tests.kit.generator.traits import CLAIM_TRAITS
 from tests.kit.harness import Cluster
 
 GANG_SEEDS = (3, 17, 27, 39)  # affinity, spread and volumes; placed however the bare scheduler breaks its ties
 NEWER_GANG_SEEDS = (39, 166, 97)  # the same for declared features, required drivers and tainted devices
+CLAIM_GANG_SEEDS = (10, 11)  # the same for sets of devices, shares and partitions
 NEWER_FILTERS = {"NodeDeclaredFeatures", "DynamicResources"}
 
 
@@ -77,7 +79,9 @@ def test_a_disagreement_is_shrunk_to_its_cause(probe, monkeypatch):
 def test_gangs_that_the_bare_scheduler_can_place_start(cluster):
     judge = GangTrials(cluster, patience=30)
     cases = [(seed, TRAITS) for seed in GANG_SEEDS]
-    cases += [(seed, traits_for(36)) for seed in NEWER_GANG_SEEDS if cluster.plane.minor >= 36]
+    if cluster.plane.minor >= 36:
+        newer = tuple(name for name in traits_for(36) if name not in CLAIM_TRAITS)
+        cases += [(seed, newer) for seed in NEWER_GANG_SEEDS] + [(seed, CLAIM_TRAITS) for seed in CLAIM_GANG_SEEDS]
     for seed, traits in cases:
         trials = judge.run(seed, traits=traits)
         assert trials, f"the bare scheduler could not place the gang of seed {seed}"
