@@ -357,16 +357,16 @@ class Gang(Waiter):
     def wanting_slots(self) -> tuple[list[Pod], int]:
         pods, needed = self.needing_a_plan()
         pods, quorum = self.eligible(pods), self.quorum
-        return pods, max(
-            len(quorum.first(pods, needed, self.assigned)), 1
-        ) if self.started and quorum.wholes else needed
+        if quorum.wholes:  # a subgroup is not cut
+            needed = max(needed, len(quorum.first(pods, needed, self.assigned)))
+        return pods, needed
 
     def needing_a_plan(self) -> tuple[list[Pod], int]:
         quorum = self.quorum
         pods = sorted(self.without_slot(), key=self._turn)
         pods, missing = quorum.most_needed_first(pods, self.assigned), quorum.missing(self.assigned)
         if not self.started:
-            return pods, max(missing, len(quorum.first(pods, missing, self.assigned))) if quorum.wholes else missing
+            return pods, missing
         # Other members of a started gang need no plan: they go as lone pods do.
         needed = missing - self._yet_to_come(quorum, pods)
         return [pod for number, pod in enumerate(pods) if number < needed or self.seat(pod).topology], 1

@@ -41,12 +41,10 @@ class Health(Part):
         dead = {name for name in {pod.node for pod in placed} if is_dead(nodes, name)}
         binding = (members.all[uid] for uid in gang.writing if uid in members.waiting)
         running = [*(pod for pod in members.bound.values() if pod.node not in dead), *binding]
-        # A gang that has raised its minimum, or the size of its segments, has lost nothing.
         broken = self._broken(gang, run, running)
-        was_raised = quorum.minimum > run.most_bound or (
-            quorum.wholes and not broken and len(running) >= run.most_bound
-        )
-        short = not (was_raised or quorum.kept_by(running))
+        # A gang that has raised its minimum, or the size of its segments, has lost nothing.
+        has_all_it_had = quorum.wholes and not broken and len(running) >= run.most_bound
+        short = not (quorum.minimum > run.most_bound or has_all_it_had or quorum.kept_by(running))
         below = short or bool(broken)
         stranded = [pod for pod in placed if pod.node in dead and (below or not pod.terminating)]
         if not (below or stranded):

@@ -50,10 +50,8 @@ class Restarter(Part):
         if None not in mended:
             part = [pod for pod in bound if gang.seat(pod).whole in mended]
             moved = (yield from self._propose(blocked, gang, part, verdict)) if part else verdict
-            # The others are disturbed only if they are too few to run without it.
-            if isinstance(moved, Restart) or gang.quorum.kept_by(
-                [pod for pod in bound if gang.seat(pod).whole not in mended]
-            ):
+            others = [pod for pod in bound if gang.seat(pod).whole not in mended]
+            if isinstance(moved, Restart) or gang.quorum.kept_by(others):  # they move only if they are too few to run
                 return moved
         return (yield from self._propose(blocked, gang, bound, verdict))
 
@@ -68,12 +66,8 @@ class Restarter(Part):
         members = [*(pod for pod in bound if not is_dead(self.cluster.nodes, pod.node)), *waiting]
         demand, changes = gang.demand(members), self.cluster.ledger.changes
         # A controller that has not replaced the lost members would leave the new gang incomplete as well.
-        is_complete = (
-            quorum.kept_by(members)
-            if is_whole
-            else not (quorum.wholes and quorum.wholes.broken(it.uid for it in members))
-        )
-        if not is_complete:
+        has_holes = quorum.wholes and quorum.wholes.broken(pod.uid for pod in members)
+        if not quorum.kept_by(members) if is_whole else has_holes:
             return verdict.noting(restart="it waits until every lost member has a replacement")
         if cause := gang.unknown_cause:
             return verdict.noting(restart=f'the scheduler says "{cause}", so it might not start again')
