@@ -54,7 +54,7 @@ async def test_it_shows_a_gangs_segments_on_their_racks(page):
         await page.shows(".gang", "default/a")
         await page.click("[data-name='default/a'] .row")
         await page.shows("caption", "3 subgroups")
-        assert await page.texts("td[data-label='Lies in']") == ["x1", "none yet", "none yet"]
+        assert await page.texts("td[data-label='Lies in']") == ["x1", "x2", "none yet"]
         assert (await page.texts("td[data-label=Subgroup]"))[0] == "segment 0 (ranks 0-1)"
 
 
