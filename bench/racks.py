@@ -15,7 +15,7 @@ from statistics import fmean, median
 
 import click
 
-from bench.report import Report, json_option, milliseconds
+from bench.report import Report, hours, json_option, milliseconds
 from extender.config import Config, parse_config
 from extender.documents import InputError
 from extender.engine import effects
@@ -25,9 +25,9 @@ from extender.objects import kinds
 from extender.simulate.job_replay import JobReplay
 from extender.simulate.jobs import TraceJob, read_jobs
 from extender.simulate.trace import TraceNode, read_nodes
+from tests.kit.builders.segments import BLOCK, INDEX, RACK
 
-RACK, BLOCK, ZONE = "nvidia.com/gpu.clique", "cloud.google.com/gce-topology-block", "topology.kubernetes.io/zone"
-INDEX = "batch.kubernetes.io/job-completion-index"
+ZONE = "topology.kubernetes.io/zone"
 REQUIRED = "gangway.dev/required-topology"
 
 
@@ -89,10 +89,6 @@ def seconds_to_plan(nodes, members, marks):
         if not engine.step() and gang.reason and gang.reason.evidence.get("members"):
             raise click.ClickException(gang.reason.text)
     return time.process_time() - began
-
-
-def hours(seconds):
-    return f"{seconds / 3600:,.2f} h"
 
 
 @click.command(help=__doc__.partition("\n")[0])

@@ -61,6 +61,10 @@ def milliseconds(seconds):
     return f"{seconds * 1000:.2f} ms" if seconds < 0.01 else f"{seconds * 1000:.0f} ms"
 
 
+def hours(seconds):
+    return f"{seconds / 3600:,.2f} h"
+
+
 def percentiles(seconds):
     p99 = sorted(seconds)[int(0.99 * len(seconds))]
     return f"p50 {milliseconds(statistics.median(seconds))}, p99 {milliseconds(p99)}"

@@ -13,6 +13,7 @@ from statistics import fmean
 
 import click
 
+from bench.report import hours
 from extender.config import load_config
 from extender.documents import InputError
 from extender.simulate.job_replay import replay_jobs
@@ -67,10 +68,6 @@ def whatever_fits(nodes, jobs):
 
 def report(name, mean, longest):
     click.echo(f"{name:<16}{mean:>12}{longest:>15}")
-
-
-def hours(seconds):
-    return f"{seconds / 3600:,.2f} h"
 
 
 def ratio(ours, theirs):

@@ -12,7 +12,7 @@ from extender.ledger.network import Levels
 from extender.objects import annotations
 from extender.objects.groups import Group
 from extender.objects.pods import Pod
-from extender.objects.ranks import KUBEFLOW_ROLES, WORKER_INDEX, WORKERS
+from extender.objects.ranks import KUBEFLOW_ROLES, WORKER_INDEX, WORKERS, parse_count
 from extender.objects.reasons import Reason
 from extender.objects.topology_marks import (
     Asked,
@@ -68,10 +68,9 @@ class LayoutReader:
         return sets
 
     def _numbering(self, name: str, pod: Pod) -> Numbering:
-        size = pod.annotations.get(annotations.LEADER_WORKER_SET_SIZE, "")
         if WORKER_INDEX in pod.labels:
-            is_known = name == WORKERS and size.isascii() and size.isdecimal() and len(size) < 10
-            return Numbering(name, length=max(int(size) - 1, 0) if is_known else 0)
+            size = parse_count(pod.annotations.get(annotations.LEADER_WORKER_SET_SIZE))
+            return Numbering(name, length=size - 1 if size and name == WORKERS else 0)
         if job_set.source(pod) and self._dialect is not CONTROLLER:
             job = job_set.replicated_job(pod, self._cluster)
             return Numbering(name, 0, job.pods_of_a_job if job else 0, job.pods if job else 0, spans_jobs=True)

@@ -13,7 +13,8 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from extender.ledger.measures import COPIES, GAVE_UP, STATE, Ints, Measure, Measured, in_stock, put
+from extender.ledger.measures import COPIES, GAVE_UP, STATE, Measure, Measured, in_stock, put
+from extender.ledger.nodes import Ints
 from extender.ledger.offers import NO_OFFER, Amounts, Layout, Offer, Option, Taken, Used, as_key
 from extender.ledger.promises import serve_all
 

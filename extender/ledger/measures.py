@@ -5,13 +5,12 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 import numpy as np
-from numpy.typing import NDArray
 
 from extender.ledger.first_fit import stock
+from extender.ledger.nodes import Ints
 from extender.ledger.offers import Offer, Taken, Used
 from extender.objects.quantity import CARD
 
-Ints = NDArray[np.int64]
 Measure = Callable[[Offer, Taken], Sequence[int]]
 
 COPIES, RANK, AT_THAT_RANK, GAVE_UP, STATE = range(5)

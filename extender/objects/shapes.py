@@ -26,6 +26,11 @@ Topology = tuple[Subgroup, ...]
 """The subgroups that a member is in, the widest first."""
 
 
+def required_of_the_whole(topology: Topology) -> list[str]:
+    """The levels of which the gang itself, and not just a part of it, must keep to one domain."""
+    return [each.level for each in topology if each.required and not each.name]
+
+
 @dataclass(frozen=True)
 class Shape:
     requests: Requests

@@ -32,9 +32,9 @@ class Nesting:
         self._supplies: dict[Measure, Ints] = {}
         self._beside = np.zeros(self._nodes.size, np.bool_)  # the rows that have members
         self._anchors: dict[tuple[str, str], Mask] = {}
-        for (level, name), placed in self._view.placed_domains.items():
-            rows = self._nodes.rows(placed)
-            self._beside[rows := rows[rows >= 0]] = True
+        for level, name in self._view.placed_domains:
+            rows = self._view.placed_rows((level, name))
+            self._beside[rows] = True
             if level and (anchor := self._nodes.domains(level).spread(rows)).any():
                 self._anchors[level, name] = anchor
         self._counting = Counting(self._nodes, self._supply, self._anchors)

@@ -80,8 +80,7 @@ class Choices:
     def _best_first(self) -> Iterator[Mask]:
         group, view = self._group, self._problem.view
         key = group.key
-        rows = self._nodes.rows(view.placed_domains.get((key, group.part) if group.among is None else UNASKED, ()))
-        anchored = self._domains(key).spread(rows[rows >= 0])
+        anchored = self._domains(key).spread(view.placed_rows((key, group.part) if group.among is None else UNASKED))
         if anchored.any():
             yield anchored
         if not self._group.required:

@@ -42,6 +42,11 @@ class View:
     def room(self) -> Room:
         return self.scenario.room
 
+    def placed_rows(self, subgroup: tuple[str, str]) -> Ints:
+        """Of the siblings under this key of `placed_domains`, as far as their nodes are known."""
+        rows = self.scenario.nodes.rows(self.placed_domains.get(subgroup, ()))
+        return rows[rows >= 0]
+
     def of(self, scenario: Scenario) -> "View":
         return replace(self, scenario=scenario)
 

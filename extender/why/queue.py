@@ -8,6 +8,7 @@ from extender.gangs.gang import Gang
 from extender.ledger.nodes import Mask
 from extender.objects.constraints import Constraints
 from extender.objects.reasons import Reason, Trait
+from extender.objects.shapes import required_of_the_whole
 from extender.snapshot.replay import Replay
 
 _MOST_NAMED = 3
@@ -38,7 +39,7 @@ class Queue:
                     wanted |= self._nodes_admitted(constraints)
             if wanted and gang.spec and gang.members.bound:
                 nodes, pod = self.replay.cluster.nodes, next(iter(gang.members.waiting.values()))
-                for label in (each.level for each in gang.seat(pod).topology if each.required and not each.name):
+                for label in required_of_the_whole(gang.seat(pod).topology):
                     rows = nodes.rows(each.node for each in gang.members.bound.values() if nodes.get(each.node))
                     wanted &= _bits(nodes.domains(label).spread(rows))
             self._wanted[gang] = wanted

@@ -5,6 +5,7 @@ from itertools import groupby
 
 from extender.memory.objects import pod, pod_group
 from extender.objects import kinds
+from tests.e2e.scenarios.stage import URGENT, urgent_class
 from tests.e2e.scenarios.test_dialects import crd
 from tests.kit.builders.operators import job_set
 from tests.kit.builders.segments import RACK, in_segments, job_set_pod, rack_nodes
@@ -20,9 +21,7 @@ def racks_by_rank(cluster, names):
 def test_a_job_set_starts_in_rank_order_and_gives_back_its_highest_segment(cluster):
     api = cluster.api
     api.create(crd(kinds.JOB_SETS, {}))
-    api.create(
-        {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": "high"}, "value": 9}
-    )
+    api.create(urgent_class())
     api.in_parallel(api.create, rack_nodes(x1=18, x2=18, y1=18, y2=18, z1=12, z2=12, z3=12))
     cluster.start()
     workers = {"name": "workers", "replicas": 8, "template": {"spec": {"parallelism": 8, "completions": 8}}}
@@ -42,7 +41,7 @@ def test_a_job_set_starts_in_rank_order_and_gives_back_its_highest_segment(clust
     ]
     highest = cluster.placements()[NAMES[-1]].partition("-")[0]
 
-    urgent = [pod(f"urgent-{number}", 4, group="urgent", priorityClassName="high") for number in range(16)]
+    urgent = [pod(f"urgent-{number}", 4, group="urgent", **URGENT) for number in range(16)]
     api.in_parallel(api.create, [pod_group("urgent", 16, annotations={"gangway.dev/required-topology": RACK}), *urgent])
 
     assert racks_by_rank(cluster, [f"urgent-{number}" for number in range(16)]) == [(highest, 16)]

@@ -6,6 +6,7 @@ import pytest
 
 from extender.memory.objects import node, pod, pod_group
 from extender.objects import kinds
+from tests.engine.test_segments import racks
 from tests.kit.builders.jobs import job
 from tests.kit.builders.segments import (
     BLOCK,
@@ -22,13 +23,6 @@ from tests.kit.storm.players.work import owned_by
 
 KUEUE, KAI, GATHER = "kueue.x-k8s.io/podset-", "kai.scheduler/", "gang.scheduling.koordinator.sh/network-topology-spec"
 IN_VOLCANOS = {"scheduling.k8s.io/group-name": "a"}
-
-
-def racks(**sizes):
-    model = Model()
-    model.api.eviction_grace = 0
-    model.add(*rack_nodes(**sizes))
-    return model
 
 
 def layout(model, count):

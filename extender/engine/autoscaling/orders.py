@@ -18,7 +18,7 @@ from extender.objects import annotations, kinds
 from extender.objects.kinds import Key, Kind, Raw
 from extender.objects.pods import Pod
 from extender.objects.quantity import class_of, is_device
-from extender.objects.shapes import Demand, Shape
+from extender.objects.shapes import Demand, Shape, required_of_the_whole
 from extender.planning.problem import Problem
 
 NAME_PREFIX = "gangway-"
@@ -97,14 +97,14 @@ def digest_of(demand: Demand) -> str:
 
 def topology_key(demand: Demand) -> str:
     """The label of the one domain that members must share. A request cannot say "a domain for each part"."""
-    return next((it.level for shape in demand for it in shape.topology if it.required and not it.name), "")
+    return next((level for shape in demand for level in required_of_the_whole(shape.topology)), "")
 
 
 def domains_by_room(problem: Problem, key: str, tried: Collection[str]) -> list[str]:
     """The nearest to fitting first. Members that are placed leave no choice."""
     domains = problem.nodes.domains(key)
-    rows = problem.nodes.rows(problem.view.placed_domains.get((key, ""), ()))
-    among = domains.sum(domains.spread(rows[rows >= 0]) if (rows >= 0).any() else problem.nodes.live)
+    rows = problem.view.placed_rows((key, ""))
+    among = domains.sum(domains.spread(rows) if len(rows) else problem.nodes.live)
     shapes = [shape for shape in problem.demand if key in shape.required_levels]
     room = np.sum([np.minimum(domains.sum(problem.times[shape]), problem.demand[shape]) for shape in shapes], axis=0)
     values = (value for value, number in domains.numbers.items() if among[number] and value not in tried)

@@ -4,9 +4,10 @@ from extender.fit.expansion.base import Expansion, Given, marked, picked
 from extender.objects import annotations, kinds
 from extender.objects.fields import NETWORK_TIER
 from extender.objects.kinds import Raw
+from extender.objects.ranks import TASK_INDEX
 
 PARTITIONS = {"totalPartitions": int, "partitionSize": int, "minPartitions": int, "networkTopology": NETWORK_TIER}
-_INDEX, _PARTITION = "volcano.sh/task-index", "volcano.sh/partition-id"
+_PARTITION = "volcano.sh/partition-id"
 
 
 def expand(given: Given) -> Expansion:
@@ -32,12 +33,12 @@ def expand(given: Given) -> Expansion:
         )
         policy = task.entry.get("partitionPolicy") or {}
         if (size := policy.get("partitionSize", 0)) <= 0:
-            expansion.workloads.append(given.pods(role, replicas, template, index_label=_INDEX))
+            expansion.workloads.append(given.pods(role, replicas, template, index_label=TASK_INDEX))
             continue
         subgroups.append(_subgroup_policy(role, policy))
         for number, first in enumerate(range(0, replicas, size)):
             its, span = marked(template, {_PARTITION: str(number)}), range(first, min(first + size, replicas))
-            expansion.workloads.append(given.pods(role, replicas, its, indices=span, index_label=_INDEX))
+            expansion.workloads.append(given.pods(role, replicas, its, indices=span, index_label=TASK_INDEX))
     minimum, kind = spec.get("minAvailable") or sum(minimums.values()), kinds.VOLCANO_POD_GROUPS
     shape = picked(spec, "networkTopology") | ({"subGroupPolicy": subgroups} if subgroups else {})
     expansion.objects.append((kind, given.group(kind, minimum, given.annotations, minTaskMember=minimums, **shape)))

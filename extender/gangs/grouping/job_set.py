@@ -4,12 +4,11 @@ from extender.cluster.state import Cluster
 from extender.gangs.grouping.dialects import JOB_SET, Ceiling, GangKey, Source
 from extender.objects import annotations, kinds
 from extender.objects.pods import Pod
+from extender.objects.ranks import REPLICATED_JOB
 from extender.objects.reasons import some_of
 from extender.objects.workloads import ReplicatedJob, Workload
 
-UID, ATTEMPT, REPLICATED_JOB, JOB_KEY = (
-    annotations.JOB_SET + name for name in ("jobset-uid", "restart-attempt", "replicatedjob-name", "job-key")
-)
+UID, ATTEMPT, JOB_KEY = (annotations.JOB_SET + name for name in ("jobset-uid", "restart-attempt", "job-key"))
 
 
 def key(pod: Pod, cluster: Cluster | None) -> GangKey:

@@ -10,7 +10,7 @@ def key(pod: Pod, cluster: Cluster | None) -> GangKey | None:
     """A group that does not exist yet may turn out to be a gang, so its pods wait for it."""
     if cluster is None or (group := pod.native_group) is None:
         return None
-    policy = cluster.native_policy(pod.namespace, group)
+    policy = cluster.native_policy_of(pod)
     if parent := composite_of(pod, cluster):
         return GangKey(NATIVE, pod.namespace, parent.name, parent.kind.name)
     if policy and not policy._replace(parent="").ties_its_pods:

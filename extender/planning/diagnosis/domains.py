@@ -8,12 +8,12 @@ import numpy as np
 
 from extender.ledger.nodes import Mask
 from extender.objects.reasons import Code, Reason
-from extender.objects.shapes import Demand, Shape
+from extender.objects.shapes import Demand, Shape, required_of_the_whole
 from extender.planning.diagnosis.cause import Cause
 from extender.planning.planner import STEPS, plan, plan_some
 from extender.planning.problem import Problem, pose
 from extender.planning.topology import Choices, TopologyGroup
-from extender.planning.view import Plan
+from extender.planning.view import Plan, View
 from extender.planning.work import Work
 from extender.policies.base import Refusal
 
@@ -28,11 +28,11 @@ def no_domain(problem: Problem, groups: Sequence[TopologyGroup]) -> Work[Cause |
     for group in groups:
         layers.setdefault((group.key, bool(group.part)), []).append(group)
     kept: set[tuple[str, bool]] = set()
-    if not isinstance((yield from plan(_requiring(problem.demand, kept), problem.view, STEPS // 10)), Plan):
+    if not (yield from _fits(_requiring(problem.demand, kept), problem.view)):
         return None
     for layer, its_groups in layers.items():
         kept.add(layer)
-        if not isinstance((yield from plan(_requiring(problem.demand, kept), problem.view, STEPS // 10)), Plan):
+        if not (yield from _fits(_requiring(problem.demand, kept), problem.view)):
             outer = next((key for key, _ in layers if (key, False) in kept - {layer}), "")
             return (yield from _cause((yield from _within_its_domains(problem)), its_groups, outer))
     return None
@@ -46,7 +46,7 @@ def fits_by_itself(problem: Problem, group: TopologyGroup) -> Work[bool]:
     if len(group.shapes) == len(problem.demand):
         return False
     members = {shape: problem.demand[shape] for shape in group.shapes}
-    return isinstance((yield from plan(members, problem.view, STEPS // 10)), Plan)
+    return (yield from _fits(members, problem.view))
 
 
 def fits_but_for_its_parts(problem: Problem) -> Work[bool]:
@@ -55,16 +55,20 @@ def fits_but_for_its_parts(problem: Problem) -> Work[bool]:
     if not any(each.name for each in subgroups):
         return False
     looser = _requiring(problem.demand, {(each.level, False) for each in subgroups})
-    return isinstance((yield from plan(looser, problem.view, STEPS // 10)), Plan)
+    return (yield from _fits(looser, problem.view))
+
+
+def _fits(demand: Demand, view: View) -> Work[bool]:
+    return isinstance((yield from plan(demand, view, STEPS // 10)), Plan)
 
 
 def _within_its_domains(problem: Problem) -> Work[Problem]:
     """On only the nodes to which its placed members tie the whole gang."""
     nodes, view = problem.nodes, problem.view
     within = nodes.live if view.within is None else view.within
-    for level in {it.level for shape in problem.demand for it in shape.topology if it.required and not it.name}:
-        rows = nodes.rows(view.placed_domains.get((level, ""), ()))
-        within = within & nodes.domains(level).spread(rows[rows >= 0]) if (rows >= 0).any() else within
+    for level in {level for shape in problem.demand for level in required_of_the_whole(shape.topology)}:
+        if len(rows := view.placed_rows((level, ""))):
+            within = within & nodes.domains(level).spread(rows)
     return (yield from pose(problem.demand, replace(view, within=within)))
 
 

@@ -225,8 +225,8 @@ class Shortage:
     def _anchored_domain(self, group: TopologyGroup) -> Work[Cause | None]:
         """The cause, if members that are placed hold the rest to a domain that cannot take them."""
         problem, nodes, key = self._problem, self._nodes, group.key
-        domains, rows = nodes.domains(key), nodes.rows(self._view.placed_domains.get((key, group.part), ()))
-        inside = domains.spread(rows[rows >= 0])
+        domains = nodes.domains(key)
+        inside = domains.spread(self._view.placed_rows((key, group.part)))
         if not inside.any() or self._shape not in group.shapes or (yield from fits_by_itself(problem, group)):
             return None
         if not group.part and (yield from fits_but_for_its_parts(problem)):
