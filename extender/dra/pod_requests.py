@@ -119,9 +119,10 @@ class _Tally:
 
     def _adds_up(self, spec: ClaimSpec) -> bool:
         """Whether it only names numbers of whole cards."""
-        found = [self._follow(wish.once) for wish, _ in spec.counts if spec.is_only_counts]
-        table = self._dra.ledger.devices
-        return spec.is_only_counts and all(not it or table.gives_a_card_each(it.column) for it in found)
+        if not spec.is_only_counts:
+            return False
+        found = [self._follow(wish.once) for wish, _ in spec.counts]
+        return all(not it or self._dra.ledger.devices.gives_a_card_each(it.column) for it in found)
 
     def _count(self, spec: ClaimSpec, name: str) -> None:
         """Cards count one by one. Any other claim counts as a whole."""

@@ -58,10 +58,10 @@ def laid_out(devices: Sequence[PublishedDevice]) -> tuple[Device, ...]:
     return tuple(laid)
 
 
-def card_names(devices: Sequence[PublishedDevice]) -> dict[int, str]:
-    """By position."""
+def card_names(devices: Sequence[PublishedDevice], laid: Sequence[Device]) -> dict[int, str]:
+    """By position. `laid` is what `laid_out` made of them."""
     names: dict[int, str] = {}
-    for device, draws, (_, layout) in zip(devices, _draws_of(devices), laid_out(devices), strict=True):
+    for device, draws, (_, layout) in zip(devices, _draws_of(devices), laid, strict=True):
         names |= {card.position: draw.counter_set for draw, (card, _) in zip(draws, layout.partition, strict=True)}
         names[layout.position] = device.id[2]
     return names

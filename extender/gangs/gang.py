@@ -260,13 +260,14 @@ class Gang(Waiter):
         if self.spec and self.spec.layout.problem:
             return set(self.members.waiting)
         hindered, wholes = self._hindered_singly(), self.quorum.wholes
-        return hindered.union(*(wholes.seating.waiting[it] for it in self.incomplete_wholes())) if wholes else hindered
+        if wholes is None:
+            return hindered
+        return hindered.union(*(wholes.seating.waiting[it] for it in wholes.unable_to_begin(hindered)))
 
     def incomplete_wholes(self) -> dict[Whole, int]:
         """The segments and replicas that cannot begin, each with the number of members that it could have."""
         wholes = self.quorum.wholes
-        found = wholes.incomplete(self._hindered_singly()) if wholes else {}
-        return {whole: count for whole, count in found.items() if wholes and whole not in wholes.placed}
+        return wholes.unable_to_begin(self._hindered_singly()) if wholes else {}
 
     def goes_by_a_plan(self, pod: Pod) -> bool:
         """Whether a member of the started gang may not go as a lone pod does."""

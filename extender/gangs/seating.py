@@ -130,6 +130,9 @@ class Wholes:
                 short[whole] = have[whole]
         return short
 
+    def unable_to_begin(self, hindered: Collection[str]) -> dict[Whole, int]:
+        return {whole: count for whole, count in self.incomplete(hindered).items() if whole not in self.placed}
+
     def can_be_met(self, hindered: Collection[str]) -> bool:
         incomplete = self.incomplete(hindered).keys()
         is_beyond_mending = any(it not in self.seating.waiting and n < self.size(it) for it, n in self.placed.items())

@@ -36,15 +36,13 @@ class Creation:
         said = {
             subject: FailedCreate(0, record.refusal) for subject, record in owners.records.items() if record.refusal
         }
+        self._of_claims: dict[Subject, str] = {}
         for event in sorted(replay.snapshot.of(kinds.EVENTS), key=time_of):
-            if is_failed_creation(event) and event.get("reason") != _CLAIM_REFUSED and self._still_holds(event):
+            if event.get("reason") == _CLAIM_REFUSED:
+                self._of_claims[subject_of(event)] = event.get("message", "")
+            elif is_failed_creation(event) and self._still_holds(event):
                 said[subject_of(event)] = FailedCreate(time_of(event), event.get("message", ""))
         self.refusals = said
-        self._of_claims = {
-            subject_of(event): event.get("message", "")
-            for event in sorted(replay.snapshot.of(kinds.EVENTS), key=time_of)
-            if event.get("reason") == _CLAIM_REFUSED
-        }
         self._live_pods: defaultdict[str, list[Pod]] = defaultdict(list)
         for pod in replay.cluster.pods.values() if said else ():
             if not pod.finished:

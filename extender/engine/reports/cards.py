@@ -23,7 +23,8 @@ def card_reports(cluster: Cluster, node: str, *, with_users: bool) -> list[dict[
         for part in filter(None, table.parts_of(grant) if node in table.nodes_of(grant) else ()):
             for card in part.cards:
                 shares[card].append({"part": for_people(part.cost / len(part.cards) / CARD), **users})
-    names, used = card_names(cluster.dra.matcher.published[node]), Used(dict(table.taken(node)))
+    names = card_names(cluster.dra.matcher.published[node], table.on_node[node])
+    used = Used(dict(table.taken(node)))
     return [
         {
             "name": names[card.position],

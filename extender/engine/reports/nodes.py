@@ -17,7 +17,7 @@ from extender.ledger.holds import Slot
 from extender.ledger.nodes import Node
 from extender.objects.kinds import CSI_NODES
 from extender.objects.pods import Pod, format_time
-from extender.objects.quantity import Requests, for_people, format_amount, format_requests
+from extender.objects.quantity import Bill, for_people, format_amount, format_requests
 from extender.objects.reservations import Reservation
 
 
@@ -102,7 +102,7 @@ def _resident(pod: Pod, gang: Gang | None, now: float) -> dict[str, Any]:
         "namespace": pod.namespace,
         "name": pod.name,
         "owner": owner_of(pod),
-        **_share(pod, pod.requests, gang),
+        **_share(pod.bill(), gang),
         "priority": pod.priority,
         "ageSeconds": round(max(0, now - pod.created)) if pod.created else None,
         "terminating": pod.terminating,
@@ -115,7 +115,7 @@ def _slot(slot: Slot) -> dict[str, Any]:
     return {
         "namespace": None if isinstance(owner, Reservation) else slot.shape.pod.namespace,
         "name": pod.name if pod else None,
-        **_share(slot.shape.pod, slot.shape.requests, owner if isinstance(owner, Gang) else None),
+        **_share(slot.shape.pod.bill(slot.shape.requests), owner if isinstance(owner, Gang) else None),
         "stage": stage,
         **({"reservation": _reservation(owner)} if isinstance(owner, Reservation) else {}),
     }
@@ -127,9 +127,9 @@ def _reservation(reservation: Reservation) -> dict[str, Any]:
     return {"kind": reservation.kind, "name": reservation.name, "teams": teams, "start": start, "end": end}
 
 
-def _share(pod: Pod, requests: Requests, gang: Gang | None) -> dict[str, Any]:
+def _share(bill: Bill, gang: Gang | None) -> dict[str, Any]:
     return {
         "gang": {"id": gang_id(gang.key), "name": gang.key.name} if gang else None,
-        "devices": devices_in([(pod.bill(requests), 1)]),
-        "requests": format_requests(pod.bill(requests)),
+        "devices": devices_in([(bill, 1)]),
+        "requests": format_requests(bill),
     }
