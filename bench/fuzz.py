@@ -21,7 +21,7 @@ def findings_of(seed):
     return seed, list(play(script_of(seed)).findings.values())
 
 
-@click.command(help="Say which invariants break, and tell a short story of each. Exit with 1 unless all are known to.")
+@click.command(help="Say which invariants break, and tell a short story of each. Exit with 1 if any does.")
 @click.option("--seed", "first", default=0, help="The first seed.")
 @click.option("--count", default=200, help="How many seeds to run.")
 @click.option("--jobs", default=1, help="How many processes run them.")

@@ -35,7 +35,7 @@ class Declaration:
         """None while nothing gives a size."""
         group, declared = self.group, self.members.declared
         if self.members.releasing or (group and asks_for_release(group.annotations)):
-            return GangSpec(1, self.default_timeout, layout=Layout(released=True), released=True)
+            return GangSpec(1, self.default_timeout, layout=Layout(released=True))
         spec = None
         # A gang that has started goes on with as much as could be read.
         try:

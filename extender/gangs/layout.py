@@ -70,7 +70,7 @@ class Layout:
     policies: tuple[tuple[SubgroupPolicy, Closeness], ...] = ()
     native: Mapping[NativeGroup, NativePolicy] = field(default_factory=dict, hash=False)  # that its members name
     composite: NativePolicy | None = None  # whose children those are
-    released: bool = False
+    released: bool = False  # an operator lets the members go one by one
     problem: str = ""  # a hard constraint that cannot be honoured; then no member is placed
 
     @property

@@ -12,7 +12,7 @@ SECONDS = 900  # outlasts the Job controller's longest pause
 
 class _Loss(NamedTuple):
     until: float
-    requests: Bill
+    requests: Bill  # so devices count by their class, whether or not they have been allocated
 
 
 class LostMembers:
@@ -29,11 +29,11 @@ class LostMembers:
         return min(loss.until for loss in self._losses.values())
 
     def add(self, pod: Pod, now: float, name: str = "") -> None:
-        self._losses.setdefault(name or pod.uid, _Loss(now + SECONDS, _requests_of(pod)))
+        self._losses.setdefault(name or pod.uid, _Loss(now + SECONDS, pod.bill()))
 
     def fill(self, pod: Pod) -> None:
         """A member is being bound. It takes the place of its like, or else of the longest lost."""
-        requests = _requests_of(pod)
+        requests = pod.bill()
         like = (uid for uid, loss in self._losses.items() if loss.requests == requests)
         self._losses.pop(pod.uid if pod.uid in self._losses else next(like, next(iter(self._losses), "")), None)
 
@@ -42,17 +42,12 @@ class LostMembers:
         self._losses = {uid: loss for uid, loss in self._losses.items() if loss.until > now}
         left, found = Counter(loss.requests for loss in self._losses.values()), set()
         for pod in pods if left else ():
-            asked = _requests_of(pod)
+            asked = pod.bill()
             had = asked if left[asked] else next((each for each in +left if _is_within(asked, each)), None)
             if had is not None:
                 left[had] -= 1
                 found.add(pod.uid)
         return found
-
-
-def _requests_of(pod: Pod) -> Bill:
-    """Devices count by their class, whether or not they have been allocated."""
-    return pod.bill()
 
 
 def _is_within(asked: Bill, had: Bill) -> bool:

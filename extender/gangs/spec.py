@@ -22,7 +22,6 @@ class GangSpec:
     timeout: float
     min_resources: Requests = ()
     layout: Layout = Layout()  # noqa: RUF009 (immutable)
-    released: bool = False  # an operator lets the members go one by one
     ignored: tuple[str, ...] = ()
     problem: str = ""
     on_degraded: Literal["report", "restart"] | None = None  # None leaves it to the configuration
