@@ -65,6 +65,13 @@ class Gangs(Section):
     degraded_seconds: float = Field(default=300, ge=0)
 
 
+class Faults(Section):
+    suspect_nodes: bool = True
+    start_seconds: float = Field(default=300, gt=0)
+    restart_seconds: float = Field(default=60, ge=0, le=3600)
+    max_spare_percent: float = Field(default=20, ge=0, le=100)
+
+
 class Queue(Section):
     order: Literal["fair", "age"] = "fair"
     half_life_seconds: float = Field(default=86400, ge=1)
@@ -250,6 +257,7 @@ class Config(Section):
     scheduler_names: tuple[SchedulerName, ...] = Field(default=("gangway",), min_length=1)
     scoring: Scoring = Scoring()
     gangs: Gangs = Gangs()
+    faults: Faults = Faults()
     queue: Queue = Queue()
     gate: Gate = Gate()
     claims: Claims = Claims()

@@ -59,7 +59,7 @@ def command(source: Source, all_namespaces: bool, output: str) -> None:
     if rows:
         cells = [_cells(row) for row in rows]
         table = {heading: [each[heading] for each in cells] for heading in cells[0]}
-        for rare in ("STARTS", "EVICTED"):
+        for rare in ("STARTS", "SPARES", "EVICTED"):
             if not any(table[rare]):
                 del table[rare]
         if namespace:
@@ -85,6 +85,7 @@ def _cells(row: Raw) -> dict[str, str]:
         "WAITING": None if waited is None else span(waited),
         "STARTS": start_in_words((row["reason"] or {}).get("evidence") or {}, short=True),
         "DEVICES": ",".join(f"{name.rpartition('/')[2]}={amount}" for name, amount in devices.items()),
+        "SPARES": f"{len(spares['ready'])}/{spares['wanted']}" if (spares := row.get("spares")) else None,
         "EVICTED": f"{span(evicted['secondsAgo'])} ago" if (evicted := row.get("evicted")) else None,
         "REASON": _reason(row),
     }

@@ -37,6 +37,7 @@ def command(source: Source, selector: str, group_by: str | None, output: str) ->
     KEPT, where there is any, is idle room that quotas keep for their own work: an amount, on no certain node.
     UNAVAILABLE is what would be free if its node were not cordoned, unreachable or otherwise out of use.
     CARDS, where cards are shared or cut into partitions, has the part of each card that each claim holds.
+    A Suspect node is used last; the evidence follows the totals.
     WHOLE-FREE counts the nodes whose devices are all healthy and free.
 
     With --url, only the running service is asked. Without, RESERVED is what Gangway would set aside now.
@@ -67,6 +68,14 @@ def command(source: Source, selector: str, group_by: str | None, output: str) ->
     if totals:
         say()
         print_table(["TOTAL", *header], [_total_cells(each, states) for each in _with_sums(totals)])
+    if suspects := [node for node in nodes if node.get("suspect")]:
+        say()
+        rows = [
+            [it["name"], each["cause"], each["at"] or "now", each["message"]]
+            for it in suspects
+            for each in it["incidents"]
+        ]
+        print_table(["SUSPECT", "CAUSE", "WHEN", "EVIDENCE"], rows)
 
 
 def _read(source: Source, *, with_labels: bool) -> list[Raw]:
@@ -86,7 +95,7 @@ def _print_nodes(nodes: list[Raw], states: list[str]) -> None:
             device,
             *map(counts.get, states),
             node["pods"],
-            node["status"],
+            node["status"] + ",Suspect" * bool(node.get("suspect")),
             (node["models"] or {}).get(device),
             ",".join(node["taints"] or ()),
             *[_cards(node, device)] * has_cards,

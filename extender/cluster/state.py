@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
+from extender.cluster.suspicion import Suspicion
 from extender.dra.pod_requests import complete
 from extender.dra.source import Dra
 from extender.ledger.holds import KEPT_ROOM, Rank, lone_rank
@@ -13,6 +14,7 @@ from extender.objects import kinds
 from extender.objects.budgets import DisruptionBudget, parse_budget
 from extender.objects.gate_switch import GateSwitch, parse_switch
 from extender.objects.groups import Group, parse_group
+from extender.objects.incidents import parse_incident
 from extender.objects.kinds import Key, Kind, Raw
 from extender.objects.namespaces import Namespaces, parse_namespace
 from extender.objects.native import NativeGroup, NativePolicy, parse_composite, parse_native_workload
@@ -49,6 +51,7 @@ class Cluster:
         self.pods: dict[str, Pod] = {}  # by UID
         self.leaving: dict[str, Pod] = {}  # terminating pods that still take room
         self.in_kept_room: dict[str, Pod] = {}  # interruptible pods that were lent what a quota keeps
+        self.guests: dict[str, Pod] = {}  # and those that were lent any room
         self.owned: dict[str, dict[str, Pod]] = {}  # the pods that another pod owns, by that one's UID
         self.groups: dict[Kind, dict[Key, Group]] = {kind: {} for kind in kinds.GROUP_KINDS}
         self.composites: dict[Key, NativePolicy] = {}
@@ -56,6 +59,7 @@ class Cluster:
         self.volumes = Volumes()
         self.budgets: dict[Key, DisruptionBudget] = {}
         self.reservations: dict[Key, Reservation] = {}
+        self.suspicion = Suspicion(self.nodes)
         self.gate_switches: dict[Key, GateSwitch] = {}
         self.made: dict[Kind, dict[Key, Made]] = {kind: {} for kind in kinds.PROVISIONING_KINDS}
         self.namespaces = Namespaces()
@@ -81,6 +85,7 @@ class Cluster:
             kinds.NATIVE_WORKLOADS: (self._native_workloads, parse_native_workload),
             kinds.COMPOSITE_POD_GROUPS: (self.composites, parse_composite),
             kinds.RESERVATIONS: (self.reservations, parse_reservation),
+            kinds.NODE_INCIDENTS: (self.suspicion.recorded, parse_incident),
             kinds.GATE_SWITCHES: (self.gate_switches, parse_switch),
             kinds.BUDGETS: (self.budgets, parse_budget),
             **{kind: (table, partial(parse_made, kind)) for kind, table in self.made.items()},
@@ -164,6 +169,8 @@ class Cluster:
         self.ledger.place(pod, node)
         if self.quotas.active:
             self.quotas.recharge([pod])
+        if pod.consent and pod.consent.lenders:
+            self.guests[pod.uid] = pod
         if pod.consent and KEPT_ROOM.owner in pod.consent.lenders:
             self.in_kept_room[pod.uid] = pod
         if pod.terminating:
@@ -218,9 +225,12 @@ class Cluster:
         self.ledger.unplace(pod.uid)
         self.leaving.pop(pod.uid, None)
         self.in_kept_room.pop(pod.uid, None)
+        self.guests.pop(pod.uid, None)
 
     def _changed(self, kind: Kind, key: Key) -> None:
         self.volumes.derived_values.pop(kind, None)
+        if kind == kinds.NODE_INCIDENTS:
+            self.suspicion.changed(key)
         self.shapes_version += kind in kinds.VOLUME_KINDS or kind == kinds.NAMESPACES
         if kind in (kinds.CSI_NODES, kinds.CSI_DRIVERS):  # either can open a node to a pod, or close it
             self.ledger.openings += 1

@@ -11,6 +11,7 @@ from extender.doctor.gate import gate_warnings
 from extender.doctor.levels import level_warnings
 from extender.doctor.nodes import software_warnings
 from extender.doctor.quotas import quota_warnings
+from extender.doctor.suspects import suspect_warnings
 from extender.doctor.versions import version_warnings
 from extender.objects import annotations, kinds
 from extender.objects.reasons import Code, Reason, some_of
@@ -31,6 +32,7 @@ _LOSSES = {
     "delete pods$": "a disruption budget keeps borrowed room, or room that was lent, from being taken back",
     "(list|watch) reservations": "no reservation is kept",
     "reservations": "Reservations do not show whether they are kept",
+    "nodeincidents": "a new leader forgets which nodes are suspect",
     "serviceaccounts": "the gate's policy cannot be switched, and no long queue is gated",
     "patch elasticquotas": "ElasticQuotas do not show what they use",
     "elasticquotas|queues": "those quotas are neither reported nor enforced",
@@ -50,6 +52,7 @@ def warnings(replay: Replay, ours: Sequence[Scheduler]) -> Iterator[Reason]:
     yield from _shared_devices(snapshot)
     yield from device_warnings(replay)
     yield from software_warnings(replay)
+    yield from suspect_warnings(replay)
     yield from level_warnings(replay)
     yield from autoscaler_warnings(replay)
     groups = (raw for kind in kinds.GROUP_KINDS for raw in snapshot.of(kind))

@@ -28,7 +28,7 @@ from extender.objects.reasons import Code, Reason
 from extender.objects.shapes import Shape, shape_of
 
 _LONGEST_REST_SECONDS = 300
-_NOT_FACTS = annotations.MARKS | {annotations.CONSUMES_REQUEST}
+_NOT_FACTS = annotations.MARKS | {annotations.CONSUMES_REQUEST, annotations.LAST_CHECKPOINT}
 
 
 @dataclass(eq=False)

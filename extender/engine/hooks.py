@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from extender.cluster.scenario import Scenario
 from extender.gangs.gang import Gang
+from extender.gangs.grouping import GangKey
 from extender.gangs.verdict import Evict, Objection, PlanRequest, Verdict, Wait
 from extender.gangs.waiter import Waiter
 from extender.ledger.holds import Hold, Rank
@@ -59,6 +60,7 @@ class Urgency(IntEnum):
     BOOKS = auto()  # counts that every answer rests on
     GANGS = auto()  # slots that no longer fit, waiters that have changed, and timers
     OPENINGS = auto()
+    SPARES = auto()
     DRAINS = auto()  # before the queue, so that room which a drain needs is not given away first
     QUEUE = auto()
     CALENDAR = auto()  # what the passing of time has brought
@@ -94,6 +96,9 @@ class Hooks:
     applied: list[Callable[[Applicant], None]] = field(default_factory=list)  # work has come up for room
     waiter_left: list[Callable[[Waiter], None]] = field(default_factory=list)  # it has no pending pod left
     pod_changed: list[PodChanged] = field(default_factory=list)  # also on a standby
+    pod_reported: list[Callable[[Pod | None, Pod, GangKey | None], None]] = field(
+        default_factory=list
+    )  # has ended or been restarted: as it was and is, before it is stored or forgotten
     pod_finished: list[Callable[[Pod], None]] = field(default_factory=list)  # one that was seen running
     object_changed: defaultdict[Kind, list[Callable[[], None]]] = field(default_factory=lambda: defaultdict(list))
     node_changed: list[Callable[[str], None]] = field(default_factory=list)  # its name; also on a standby

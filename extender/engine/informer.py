@@ -109,6 +109,10 @@ class Informer(Part):
         old, was_in, key = self.cluster.pods.get(pod.uid), self.gangs.of(pod.uid), self.gangs.key_of(pod)
         if pod.phase == "Succeeded" and old and self._was_stopped(old):
             pod.phase = "Failed"
+        pod.was_scheduled = not pod.node or (old is not None and old.was_scheduled)
+        if pod.finished or pod.restarts:
+            for reported in self.hooks.pod_reported if pod.node else ():
+                reported(old, pod, key)
         if pod.finished and old and old.node and not old.finished:
             for listener in self.hooks.pod_finished:
                 listener(old)

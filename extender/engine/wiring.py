@@ -7,6 +7,7 @@ from extender.engine.calendar import register as calendar
 from extender.engine.core import Core
 from extender.engine.degraded import register as degraded
 from extender.engine.events import PodEvents
+from extender.engine.faults import register as faults
 from extender.engine.gate import register as gate
 from extender.engine.permit.commit import Committer
 from extender.engine.permit.steering import Steering
@@ -41,8 +42,10 @@ class Parts(Core):
         # Their remedies are tried in this order, after the taking back of borrowed room.
         self.preemption = evicting = preemption.register(self)
         quotas.register(self, evicting.victims)
-        self.runs = RunTracker(env, booker, booker.planner, degraded.register(self, evicting), evicting.evictions)
+        health = degraded.register(self, evicting)
         self.calendar = calendar.register(self, evicting)
+        remakes, spares = faults.register(self, evicting, self.calendar.starts.ends)
+        self.runs = RunTracker(env, booker, booker.planner, health, evicting.evictions, remakes, spares)
         autoscaling.register(self)
         gate.register(self)
 

@@ -1,7 +1,7 @@
 """One gang: the facts about it, and what the engine remembers of its attempt to start."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from typing import Any
 
 from extender.cluster.state import Cluster
@@ -29,6 +29,7 @@ from extender.gangs.phases import (
 from extender.gangs.progress import Progress, read_record
 from extender.gangs.quorum import Quorum
 from extender.gangs.seating import Seating
+from extender.gangs.spares import Spares
 from extender.gangs.spec import GangSpec
 from extender.gangs.verdict import PlanRequest
 from extender.gangs.waiter import OF_A_GANG, Waiter, read_victims
@@ -58,6 +59,8 @@ class Gang(Waiter):
         self.standing = Standing.ORDINARY
         self.progress: Progress | None = None  # read from the cluster when the gang is first reconciled
         self.expected: Hold | None = None
+        self.kept_after_failure: Hold | None = None  # `expected`, if that is the room which its failed pods had
+        self.spares: Spares | None = None
         self.further: Collection[str] = ()  # waiting members that go as lone pods, since it has started
         self.lost = LostMembers()
         self.successors: Collection[str] = ()  # the waiting members that its rank is for, if it has lost any
@@ -119,7 +122,23 @@ class Gang(Waiter):
 
     @property
     def holds_ahead(self) -> list[Hold]:
-        return [hold for hold in (self.drain, self.expected, self.awaiting) if hold]
+        return [hold for hold in (self.drain, self.expected, self.awaiting, self.open_spares) if hold]
+
+    @property
+    def open_spares(self) -> Hold | None:
+        """They are for members that take the place of lost ones. A gang cannot grow into them."""
+        if not (self.spares and self.spares.hold.slots and (waiting := len(self.members.waiting))):
+            return None
+        run = self.run
+        replaces = (
+            not isinstance(run, Started) or self.successors or waiting <= run.most_bound - len(self.members.bound)
+        )
+        return self.spares.hold if replaces else None
+
+    @property
+    def lineage(self) -> Hashable:
+        """What it has in common with the gang that its controller makes in its place, as JobSet does at a restart."""
+        return self.key._replace(owner_uid=self.key.owner_uid.partition("/")[0])
 
     @property
     def unknown_cause(self) -> str:

@@ -23,6 +23,8 @@ class Members:
         self.running: dict[str, Pod] = {}
         self.foreign: dict[str, Pod] = {}  # naming another scheduler, in any phase
         self.releasing: dict[str, Pod] = {}
+        self.troubled: dict[str, Pod] = {}  # bound, and its kubelet cannot run it
+        self.asking_for_spares: dict[str, Pod] = {}
         self.roles: dict[str, str] = {}  # of all, because reading one off a pod is slow
         self.bound_roles: Counter[str] = Counter()
         self.waiting_roles: Counter[str] = Counter()
@@ -71,6 +73,10 @@ class Members:
             tables.append(self._live_table(pod, ours))
             if pod.phase == "Running":
                 tables.append(self.running)
+            if pod.trouble:
+                tables.append(self.troubled)
+            if annotations.SPARES in pod.annotations:
+                tables.append(self.asking_for_spares)
             if asks_for_release(pod.annotations):
                 tables.append(self.releasing)
         declaring = self._declaring.setdefault(declared_by(pod, self._dialect), {})

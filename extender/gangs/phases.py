@@ -86,6 +86,7 @@ class Started:
     most_bound: int = 0
     degraded: Degraded | None = None
     nodes_version: int = -1  # at which its members' nodes were last looked at
+    late_from: float = 0  # when a member that has yet to run may next count as late
     round: Round | None = None  # the latest eviction of its own members
     restarted: bool = False
 

@@ -1,13 +1,14 @@
 """What a gang asks of its quota."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from extender.cluster.scenario import Scenario
 from extender.gangs.gang import Gang
 from extender.gangs.phases import PartlyBound
 from extender.gangs.placeholders import remainder
-from extender.ledger.holds import Slot, Standing
+from extender.ledger.holds import Rank, Slot, Standing, Tier
+from extender.ledger.neighbours import Occupant
 from extender.objects.pods import Pod
 from extender.objects.quantity import as_requests
 from extender.objects.reasons import NODES_WOULD_NOT_HELP, Code, Reason, some_of
@@ -24,7 +25,7 @@ def is_finishing(gang: Gang) -> bool:
 def own_slots(gang: Gang) -> list[Slot]:
     """Those that a new plan replaces."""
     vacant = gang.booking.unassigned() if gang.booking else ()
-    return [*vacant, *(slot for hold in (gang.drain, gang.expected) if hold for slot in hold.slots)]
+    return [*vacant, *(slot for hold in (gang.drain, gang.expected, gang.open_spares) if hold for slot in hold.slots)]
 
 
 def gang_objection(
@@ -75,6 +76,14 @@ def standing_of(gang: Gang, quotas: QuotaAccounts) -> Standing:
         return Standing.ORDINARY
     lowest = min(members, key=lambda pod: pod.priority)
     return quotas.standing(lowest, needed_to_run(gang, members, quotas), own_slots(gang))
+
+
+def rank_of_kept_room(pods: Sequence[Pod], quotas: QuotaAccounts, charged: Iterable[Occupant]) -> Rank:
+    """Of room for so many pods that is kept against a failure. What is `charged` for them already is left out."""
+    lowest, standing = min(pods, key=lambda pod: pod.priority), Standing.ORDINARY
+    if quotas.enforced:
+        standing = min(quotas.standing(lowest, _sum(pods, len(pods), quotas), list(charged)), Standing.ENTITLED)
+    return Rank(Tier(False, standing, lowest.priority, below_minimum=True))
 
 
 def _sum(members: Sequence[Pod], count: int, quotas: QuotaAccounts) -> Charge:

@@ -58,6 +58,7 @@ class HoldKind(StrEnum):
     PREEMPTING = "preempting"  # room that victims are leaving
     DRAIN = "claim"  # nodes that drain for work that has waited long
     RESERVATION = "reservation"  # what an administrator has booked, for teams or for maintenance
+    SPARE = "spare"  # nodes that a running gang keeps for the replacement of a member
     AWAITING = "awaiting"  # free room for a gang whose other nodes an autoscaler has yet to bring
     TURN = "turn"  # for a lone pod that has been woken to take this room, on its way to filter
     PICKED = "picked"  # for a lone pod between filter and bind
@@ -70,8 +71,13 @@ class HoldKind(StrEnum):
 
     @property
     def is_on_the_calendar(self) -> bool:
-        """Such a hold keeps resources for later. No pod is on its way to them, and nobody is charged for them."""
-        return self is HoldKind.DRAIN or self is HoldKind.RESERVATION
+        """Such a hold keeps resources for later. No pod is on its way to them."""
+        return self is HoldKind.DRAIN or self is HoldKind.RESERVATION or self is HoldKind.SPARE
+
+    @property
+    def is_charged(self) -> bool:
+        """To its owner's quota and share."""
+        return self is not HoldKind.DRAIN and self is not HoldKind.RESERVATION
 
     @property
     def holds_calls(self) -> bool:

@@ -42,6 +42,7 @@ class Ledger:
         self.holds: dict[Hold, None] = {}
         self.cleared: dict[Hold, None] = {}  # those of them that pods were evicted for
         self.drains: dict[Hold, None] = {}  # those of them that are drains
+        self.spares: dict[Hold, None] = {}
         self.booked: dict[Hold, Columns] = {}  # what each reservation among them keeps
         # Pods that count against a reserved part of their node, by UID, and the teams of that reservation.
         self.in_reserved_part: dict[str, Container[str]] = {}
@@ -70,6 +71,7 @@ class Ledger:
             self.holds,
             self.cleared,
             self.drains,
+            self.spares,
             self.booked,
             self.in_reserved_part,
             self.disturbed,
@@ -174,6 +176,8 @@ class Ledger:
         self._slots.setdefault(slot.node, {})[slot] = None
         if slot.hold.kind is HoldKind.DRAIN:
             self.drains[slot.hold] = None
+        elif slot.hold.kind is HoldKind.SPARE:
+            self.spares[slot.hold] = None
         self._count_slot(slot, 1)
         self._bookings += 1
 
@@ -184,6 +188,7 @@ class Ledger:
             del self.holds[slot.hold]
             self.cleared.pop(slot.hold, None)
             self.drains.pop(slot.hold, None)
+            self.spares.pop(slot.hold, None)
         if not self._slots[slot.node]:
             del self._slots[slot.node]
         self._count_slot(slot, -1)

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from extender.objects.incidents import problems_of
 from extender.objects.kinds import Raw
 from extender.objects.pods import parse_time
 from extender.objects.quantity import LARGEST_AMOUNT, Requests, amounts, as_requests, is_device, is_selection
@@ -55,6 +56,7 @@ class Node:
     provider: str = ""  # of its machine, such as aws
     created: float = 0
     features: tuple[str, ...] = ()  # that its kubelet declares
+    problems: tuple[str, ...] = ()  # those of its conditions that tell of one
 
     def label(self, key: str) -> str | None:
         return self.name if key == NODE_NAME else "" if key == WHOLE_CLUSTER else self.labels.get(key)
@@ -83,6 +85,7 @@ def parse_node(raw: Raw) -> Node:
         provider=sys.intern((spec.get("providerID") or "").partition("://")[0]),
         created=parse_time(metadata.get("creationTimestamp")),
         features=tuple(map(sys.intern, status.get("declaredFeatures") or ())),
+        problems=problems_of(status),
         shared_vendors=tuple(
             sorted(found[1] for key in metadata.get("annotations") or () if (found := _HAMI.fullmatch(key)))
         ),

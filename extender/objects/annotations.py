@@ -27,6 +27,8 @@ PROTECT = PREFIX + "protect"
 EXPECTED_DURATION = PREFIX + "expected-duration"
 TIME_LIMIT = PREFIX + "time-limit"
 INTERRUPTIBLE = PREFIX + "interruptible"
+SPARES = PREFIX + "spares"
+LAST_CHECKPOINT = PREFIX + "last-checkpoint"
 READ_AS_LABELS = frozenset((MIN_MEMBER, TIMEOUT, GROUP, ROLE, ROLE_MIN_MEMBER))
 READ = READ_AS_LABELS | {
     STRATEGY,
@@ -41,6 +43,8 @@ READ = READ_AS_LABELS | {
     TIME_LIMIT,
     INTERRUPTIBLE,
     PROTECT,
+    SPARES,
+    LAST_CHECKPOINT,
 }
 GATE = PREFIX + "gang"
 
@@ -157,6 +161,10 @@ _MOST_WARNINGS = 5  # one object can have thousands of keys
 
 def means_all(size: str) -> bool:
     return size.strip().lower() == "all"
+
+
+def is_a_count(text: str) -> bool:
+    return text.isascii() and text.isdecimal() and len(text) <= 9
 
 
 def unknown_keys(keys: Iterable[str], *, as_labels: bool = False) -> list[Reason]:

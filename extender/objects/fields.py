@@ -85,7 +85,18 @@ _CONTAINER = {
     "ports": [{"containerPort": int, "hostPort": int, "hostIP": str, "protocol": str}],
     "securityContext": _SECURITY,
 }
-_CONTAINER_STATUS = {"name": str, "resources": _RESOURCES, "allocatedResources": QUANTITIES}
+_CONTAINER_STATE = {
+    "waiting": {"reason": str, "message": str},
+    "running": {"startedAt": TIME},
+    "terminated": {"reason": str, "exitCode": int, "finishedAt": TIME},  # its message is the program's own output
+}
+_CONTAINER_STATUS = {
+    "name": str,
+    "resources": _RESOURCES,
+    "allocatedResources": QUANTITIES,
+    "restartCount": int,
+    "state": _CONTAINER_STATE,
+}
 _CONDITIONS = [{"type": str, "status": str, "reason": str, "message": str, "lastTransitionTime": TIME}]
 
 POD_SPEC = {
@@ -124,6 +135,8 @@ POD = object_shape(
     spec=POD_SPEC,
     status={
         "phase": str,
+        "reason": str,
+        "message": str,
         "qosClass": str,
         "startTime": TIME,
         "resources": _RESOURCES,
@@ -213,6 +226,7 @@ RESERVATION = object_shape(
     status={"phase": str, "nodes": [str], "nodeCount": int, "kept": str, "message": str},
 )
 
+NODE_INCIDENT = object_shape(spec={"node": str, "cause": str, "time": TIME, "message": str})
 _JOB_SIZE = {"parallelism": int, "completions": int}
 _SIZE_MARK = {"metadata": {"labels": {MIN_MEMBER: str}, "annotations": {MIN_MEMBER: str}}}
 _REPLICATED_JOB = {

@@ -132,6 +132,9 @@ RESERVATIONS = _cluster_wide(
     "Reservation", "gangway.dev", "v1alpha1", "reservations", fields.RESERVATION, advisory=True, may_be_absent=True
 )
 
+NODE_INCIDENTS = _cluster_wide(
+    "NodeIncident", "gangway.dev", "v1alpha1", "nodeincidents", fields.NODE_INCIDENT, advisory=True, may_be_absent=True
+)
 GROUP_KINDS = tuple(kind for kind in DECLARED if kind.name == "PodGroup")
 CUSTOM_GROUP_KINDS = tuple(kind for kind in GROUP_KINDS if kind != NATIVE_POD_GROUPS)
 VOLUME_KINDS = (VOLUMES, VOLUME_CLAIMS, STORAGE_CLASSES)
@@ -148,6 +151,7 @@ CORE_KINDS = (
     COMPOSITE_POD_GROUPS,
     *OPTIONAL_KINDS,
     RESERVATIONS,
+    NODE_INCIDENTS,
 )
 
 # These are read unless quotas are off. scheduler-plugins had Koordinator's API group until v0.25.

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
+from datetime import datetime
 from enum import IntEnum
 from functools import lru_cache
 from typing import NamedTuple
@@ -101,6 +102,15 @@ def format_duration(seconds: float) -> str:
     return parts or "0s"
 
 
+def last_checkpoint(marks: Mapping[str, str]) -> float:
+    """0 if none is given, or it names no one moment."""
+    try:
+        time = datetime.fromisoformat(text.strip()) if (text := marks.get(annotations.LAST_CHECKPOINT)) else None
+        return time.timestamp() if time and time.tzinfo else 0
+    except (ValueError, OverflowError):
+        return 0
+
+
 def unreadable_marks(marks: Mapping[str, str]) -> list[Reason]:
     """A warning for each that has no effect. A limit that cannot be read keeps the work waiting instead."""
     faults = []
@@ -108,6 +118,10 @@ def unreadable_marks(marks: Mapping[str, str]) -> list[Reason]:
         faults.append((key, "no duration", "Write it as 45m, 1h30m or 2d."))
     if marks.get(key := annotations.INTERRUPTIBLE, "true").strip().lower() not in ("true", "false"):
         faults.append((key, "neither true nor false", 'Write "true", in quotes.'))
+    if not annotations.is_a_count(marks.get(key := annotations.SPARES, "0").strip()):
+        faults.append((key, "no whole number", 'Write a number of nodes, such as "1".'))
+    if (key := annotations.LAST_CHECKPOINT) in marks and not last_checkpoint(marks):
+        faults.append((key, "no RFC 3339 time", "Write it as 2027-01-31T09:00:00Z."))
     return [
         Reason(
             Code.UNKNOWN_ANNOTATION,

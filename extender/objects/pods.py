@@ -17,6 +17,7 @@ from extender.objects.native import NativeGroup, native_group_of
 from extender.objects.quantity import Bill, Requests, as_requests, is_device, total
 from extender.objects.requests import pod_requests
 from extender.objects.scheduler_messages import unknown_cause
+from extender.objects.troubles import Trouble, containers_of, trouble_of
 
 DEFAULT_SCHEDULER = "default-scheduler"
 _Value = TypeVar("_Value", bound=Hashable)
@@ -59,6 +60,11 @@ class Pod:
     lifetime: Lifetime = USUAL
     can_succeed: bool = False  # its kubelet does not restart containers that exit with 0
     preempted: bool = False  # by a scheduler's own preemption
+    disrupted: bool = False  # by that, by an eviction, or by the loss of its node
+    was_scheduled: bool = False  # it was seen without a node, so it did not name its own
+    running_since: float = 0
+    restarts: int = 0
+    trouble: Trouble | None = None
     consent: Consent | None = None  # this and the next two are from our conditions
     evicted_gangs: str = ""
     drain_record: str = ""
@@ -170,6 +176,8 @@ def parse_pod(raw: Raw) -> Pod:
     pod.lifetime = parse_lifetime(spec, pod.annotations, labels)
     pod.tied_to_node = pod.says_it_is_tied
     _read_conditions(pod, status)
+    if node:
+        _read_containers(pod, status)
     if entries := spec.get("resourceClaims"):
         pod.resource_claims = pod_claims(entries, status.get("resourceClaimStatuses") or ())
     pod.over_limit = _over_limit(pod)
@@ -242,13 +250,22 @@ def _read_conditions(pod: Pod, status: Raw) -> None:
             case "PodScheduled" if not pod.started:
                 pod.started = parse_time(condition.get("lastTransitionTime"))
             case "DisruptionTarget":
-                pod.preempted = condition.get("reason") == "PreemptionByScheduler"
+                pod.disrupted, pod.preempted = True, condition.get("reason") == "PreemptionByScheduler"
             case annotations.EVICTED_GANGS:
                 pod.evicted_gangs = condition.get("message") or ""
             case annotations.CLAIM if not pod.node:
                 pod.drain_record = condition.get("message") or ""
             case annotations.STARTED_INTERRUPTIBLE:
                 pod.consent = Consent.read(condition.get("message") or "")
+
+
+def _read_containers(pod: Pod, status: Raw) -> None:
+    pod.trouble, since = trouble_of(status), None
+    for container in containers_of(status):
+        pod.restarts += container.get("restartCount") or 0
+        since = ((container.get("state") or {}).get("running") or {}).get("startedAt") or since
+    if pod.phase == "Running":
+        pod.running_since = parse_time(since) or pod.started
 
 
 def _last_failure(status: Raw) -> str | None:

@@ -91,6 +91,7 @@ class Code(StrEnum):
     DISPLACED = "Displaced"
     PARTLY_BOUND = "PartlyBound"
     DEGRADED = "Degraded"
+    SPARES_LACKING = "SparesLacking"
 
     # The optional policies: what they refuse, and what they lack.
     NUMA_MISALIGNED = "NumaMisaligned"
@@ -147,6 +148,7 @@ class Code(StrEnum):
     DEVICE_SHARING_BUG = "DeviceSharingBug"
     TAINT_RULE_UNCLEAR = "DeviceTaintRuleUnclear"
     DEVICES_NOT_COUNTED = "DevicesNotCounted"
+    SUSPECT_NODE = "SuspectNode"
     LEVEL_NOT_LISTED = "LevelNotListed"
 
 
@@ -223,7 +225,10 @@ _TRAITS = {
     ),
     Trait.UNTRIED: (Code.SCHEDULER_SILENT,),
     Trait.VAGUE: (Code.STARTING, Code.UNDETERMINED),
-    Trait.OF_THE_PAST: (Code.PREEMPTED, Code.UNKNOWN_ANNOTATION, Code.NOT_INTERRUPTIBLE, Code.TIME_LIMIT_NEAR),
+    Trait.OF_THE_PAST: (
+        *(Code.PREEMPTED, Code.UNKNOWN_ANNOTATION, Code.NOT_INTERRUPTIBLE, Code.TIME_LIMIT_NEAR),
+        Code.SPARES_LACKING,
+    ),
 }
 _TRAITS_OF = {code: sum(trait.value for trait, codes in _TRAITS.items() if code in codes) for code in Code}
 _CODES = frozenset(Code)

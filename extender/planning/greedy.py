@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from extender.cluster.suspicion import SUSPECT
 from extender.ledger.nodes import Columns, Ints, Mask, NodeTable
 from extender.ledger.room import Room
 from extender.objects.pods import Pod
@@ -16,6 +17,8 @@ from extender.planning.work import Work
 from extender.policies.base import ScoreRequest
 from extender.policies.policy_set import PolicySet
 from extender.rules.registry import passing
+
+_ABOVE_ANY_WISH = 1 << 20
 
 _Batch = tuple[Ints, Ints]
 """Rows, best first, and the number of members for each."""
@@ -155,9 +158,14 @@ def most_preferred(nodes: NodeTable, policies: PolicySet, pod: Pod, among: Mask)
     return among
 
 
-def liking(nodes: NodeTable, pod: Pod) -> Ints:
-    """By its preferred node affinity and the soft taints that it does not tolerate. Higher is better."""
+def liking(nodes: NodeTable, pod: Pod, wariness: Ints | None) -> Ints:
+    """By its preferred node affinity and the soft taints that it does not tolerate. Higher is better.
+
+    Its own nodes and suspect ones come before and after all that. A suspicion that has faded is no part of it.
+    """
     constraints, preference = pod.constraints, np.zeros(nodes.size, np.int64)
+    if wariness is not None:
+        preference -= _ABOVE_ANY_WISH * wariness * ((wariness < 0) | (wariness >= SUSPECT))
     for weight, selector in constraints.preferred_nodes:
         preference += weight * nodes.selecting(selector)
     for tainted in nodes.untolerated(constraints.tolerations, soft=True).values():
@@ -167,5 +175,7 @@ def liking(nodes: NodeTable, pod: Pod) -> Ints:
 
 def _preferences(nodes: NodeTable, policies: PolicySet, pod: Pod) -> list[Ints | Mask]:
     """Each is higher where the pod would rather be. One that is given a single node has them weighed by us."""
-    avoided = policies.avoided(pod)
-    return [liking(nodes, pod)] if avoided is None else [liking(nodes, pod), ~avoided]
+    avoided, wariness = policies.avoided(pod), policies.wariness(pod)
+    preferences: list[Ints | Mask] = [liking(nodes, pod, wariness)]
+    preferences += [] if avoided is None else [~avoided]
+    return preferences if wariness is None else [*preferences, -wariness]

@@ -20,7 +20,7 @@ STEPS = 60_000
 _STEPS_FOR_WISHES = 10_000
 _STEPS_OF_GREEDY = 150  # for each shape
 _MOST_GROUPS_SEARCHED = 32
-_MOST_LIKINGS = 3
+_MOST_LIKINGS = 5
 
 
 def plan(demand: Demand, view: View, steps: int = STEPS) -> Work[Plan | NoFit | GaveUp]:
@@ -81,9 +81,11 @@ def still_fits(placements: Sequence[Placement], view: View) -> Work[bool]:
 
 def _best_liked(problem: Problem) -> Iterator[Allowed]:
     """The nodes that members prefer, and then ever more. A domain is chosen before its nodes, so it must be told."""
-    if problem.view.clearing or not any(shape.topology for shape in problem.demand):
+    view, shapes = problem.view, set(problem.twin.values())
+    wariness = view.policies.wariness(next(iter(shapes)).pod) if view.for_gang else None
+    if view.clearing or (wariness is None and not any(shape.topology for shape in problem.demand)):
         return
-    likings = {shape: liking(problem.nodes, shape.pod) for shape in set(problem.twin.values())}
+    likings = {shape: liking(problem.nodes, shape.pod, wariness) for shape in shapes}
     met = {shape: np.unique(its[problem.times[shape] > 0]) for shape, its in likings.items()}
     for least in sorted({value for values in met.values() for value in values[1:]}, reverse=True)[:_MOST_LIKINGS]:
         liked = {it: problem.allowed[it] & (likings[it] >= min(least, met[it][-1])) for it in likings}

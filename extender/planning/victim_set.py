@@ -10,6 +10,7 @@ from typing import NamedTuple, Protocol
 from extender.dra.source import Dra
 from extender.ledger.room import Room
 from extender.objects.budgets import DisruptionBudget
+from extender.objects.groups import Group
 from extender.objects.kinds import Key
 from extender.objects.pods import Pod
 from extender.objects.quantity import Bill, total
@@ -98,9 +99,10 @@ class VictimPolicy:
         *,
         shielded: Callable[[Sequence[Pod]], bool] = lambda unit: False,
         dependants: Callable[[Pod], Iterable[Pod]] = lambda pod: (),
+        group_of: Callable[[Pod], Group | None] = lambda pod: None,
     ) -> None:
         """With `rights`, quotas have a say as well. A pod's `dependants` end with it."""
-        self._shielded, self._dependants = shielded, dependants
+        self._shielded, self._dependants, self._group_of = shielded, dependants, group_of
         self.priority = rights.grounds.ceiling if rights else priority
         self.rights = rights
         self.whole_gangs = whole_gangs
@@ -124,7 +126,7 @@ class VictimPolicy:
             return 1
         if pod.terminating:  # it lingers. Cutting its grace period short is slower than evicting another.
             return _LOSS_OF_A_LAST_RESORT
-        lost = work_lost(pod, self._now)
+        lost = work_lost(pod, self._now, self._group_of(pod))
         return lost + sum(work_lost(each, self._now) for each in its) if (its := self._dependants(pod)) else lost
 
     def loss_of_gang(self, gang: VictimGang) -> float:

@@ -1,6 +1,6 @@
 """The one ranking of nodes. Filter, prioritize and the planner all use it, so they cannot disagree."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -23,6 +23,9 @@ class PolicySet:
         self._nodes, self._levels = handle.cluster.nodes, handle.config.topology.levels
         self.strategies = {strategy.name: strategy(handle) for strategy in STRATEGIES}
         self.optional = optional_policies(handle)
+        self.wariness: Callable[[Pod], Ints | None] = lambda pod: (
+            None
+        )  # of each node, by row. It comes before any score.
         self._observers = [
             policy
             for policy in (*self.strategies.values(), *self.optional)
@@ -76,6 +79,8 @@ class PolicySet:
                 scores = 0.4 * scores + np.where(last[question.rows], 0, 60)
         if choices := question.room.choices(question.requests):
             scores = _by_choice(scores, choices[0][question.rows])
+        if (wariness := self.wariness(question.pod)) is not None:
+            scores = _by_choice(scores, wariness[question.rows])
         return scores
 
     def kept_whole(self, pod: Pod, room: Room) -> Mask | None:
@@ -98,7 +103,7 @@ class PolicySet:
 
 
 def _by_choice(scores: Floats, passed_over: Ints) -> Floats:
-    """An earlier alternative of a claim comes before any score, and the earliest has a range well above the rest."""
+    """An earlier choice comes before any score, and the earliest has a range well above the rest."""
     later = passed_over - passed_over.min()
     if not (worst := later.max()):
         return scores

@@ -191,8 +191,8 @@ class QuotaAccounts:
         is_tenants = self.enforced and pod.namespace != "kube-system"
         return pod.priority >= SYSTEM_PRIORITY and not (is_tenants and self.assign(pod).path)
 
-    def standing(self, pod: Pod, charge: Charge, own: Iterable[Slot] = ()) -> Standing:
-        """Of work like this pod that asks for so much, and holds these slots already."""
+    def standing(self, pod: Pod, charge: Charge, own: Iterable[Occupant] = ()) -> Standing:
+        """Of work like this pod that asks for so much, and has these slots or pods already."""
         if self.is_the_systems(pod):
             return Standing.SYSTEM
         path, objection = self.assign(pod)
@@ -244,7 +244,7 @@ class QuotaAccounts:
     def count_slot(self, slot: Slot, sign: int) -> None:
         owner = slot.hold.owner
         # What is kept for a rolling update is kept from lower priorities only.
-        if slot.hold.kind.is_on_the_calendar or isinstance(owner, str):
+        if not slot.hold.kind.is_charged or isinstance(owner, str):
             return
         self._count(slot, slot.shape.pod, slot.shape.requests, slot.node, sign)
         if isinstance(owner, Pod) and sign > 0:

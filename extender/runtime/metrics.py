@@ -15,6 +15,7 @@ from extender.engine.engine import Engine
 from extender.engine.reports.gangs import totals
 from extender.runtime.cache_sync import CacheSync
 from extender.runtime.calendar_metrics import calendar_metrics
+from extender.runtime.fault_metrics import fault_metrics
 from extender.runtime.usage_metrics import usage_metrics
 
 VERSION = version("gangway-extender")
@@ -137,7 +138,7 @@ class _Gauges(Collector):
             )
         yield _gauge_by("state", "gangs", "Gangs in each state.", now.gangs)
         yield _gauge("gangs_partly_bound_overdue", "Gangs partly bound past their timeout.", now.partly_bound_overdue)
-        yield _gauge("gangs_degraded", "Started gangs below their minimum or on a dead node.", now.degraded)
+        yield _gauge("gangs_degraded", "Started gangs with members that do not run.", now.degraded)
         yield _gauge_by("resource", "degraded_devices", "Devices that idle in degraded gangs.", now.idle_devices)
         yield _gauge("gang_longest_wait_seconds", "The longest wait of a gang so far.", now.longest_wait_seconds)
         yield _gauge_by("kind", "holds", "Pieces of room set aside.", now.holds)
@@ -151,4 +152,5 @@ class _Gauges(Collector):
                 devices.add_metric([resource, state], number)
         yield devices
         yield from calendar_metrics(service.engine)
+        yield from fault_metrics(service.engine)
         yield from usage_metrics(service.engine)

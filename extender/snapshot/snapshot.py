@@ -11,6 +11,7 @@ from extender.config import Config, parse_config
 from extender.documents import InputError
 from extender.dra.claims import EXTENDED_RESOURCE_CLAIM, POD_CLAIM_NAME
 from extender.objects import annotations, kinds
+from extender.objects.incidents import is_a_problem
 from extender.objects.kinds import Kind, Raw
 from extender.objects.native import SCHEDULERS_CONDITIONS
 from extender.objects.reasons import NOT_PREEMPTING, Code
@@ -41,6 +42,7 @@ EXTRA_KINDS = (
     kinds.SIGS_ELASTIC_QUOTAS,
     kinds.QUEUES,
     kinds.RESERVATIONS,
+    kinds.NODE_INCIDENTS,
     kinds.LIMIT_RANGES,
     kinds.RUNTIME_CLASSES,
     kinds.RESOURCE_QUOTAS,
@@ -149,7 +151,12 @@ def trimmed(kind: Kind, raw: Raw) -> Raw:
         metadata["annotations"] = wanted
     if kind != kinds.PROVISIONING_REQUESTS and (conditions := kept.get("status", {}).get("conditions")):
         types = _KEPT_OF_A_NODE if kind == kinds.NODES else _KEPT_CONDITIONS
-        kept["status"]["conditions"] = [each for each in conditions if each.get("type") in types]
+        kept["status"]["conditions"] = [
+            each
+            for each in conditions
+            if each.get("type") in types
+            or (kind == kinds.NODES and is_a_problem(each.get("type", ""), each.get("status")))
+        ]
     return {"apiVersion": kind.api_version, "kind": kind.name, **kept}
 
 

@@ -150,7 +150,7 @@ class Shares:
             ):
                 self.note_demand(self.teams.team_of(slot.shape.pod))
             return
-        counts = sign > 0 and not slot.hold.kind.is_on_the_calendar
+        counts = sign > 0 and slot.hold.kind.is_charged
         self._count(slot, self._charge(slot.shape.pod, slot.shape.requests) if counts else None, held=True)
 
     def clear(self) -> None:

@@ -21,7 +21,7 @@ from extender.gangs.verdict import Evict, Start, Verdict, Wait
 from extender.gangs.waiter import Waiter
 from extender.objects import kinds
 from extender.objects.kinds import Raw, Ref
-from extender.objects.pods import DEFAULT_SCHEDULER, Pod
+from extender.objects.pods import DEFAULT_SCHEDULER, Pod, parse_pod
 from extender.objects.quantity import is_device, total
 from extender.objects.reasons import UNPREPARED, Code, Reason, Trait, some_of
 from extender.objects.words import counted
@@ -29,6 +29,7 @@ from extender.snapshot.replay import Replay
 from extender.snapshot.snapshot import Snapshot
 from extender.why.creation import Creation
 from extender.why.explanation import Explanation
+from extender.why.failures import all_have_failed, status_of
 from extender.why.keys import idle_keys
 from extender.why.membership import blocking_member, misplaced_group, mixed_schedulers
 from extender.why.obstacles import hostname_mistaken_for_node, obstacle
@@ -41,7 +42,7 @@ from extender.why.preemptions import (
     waiting_for,
     with_stuck_pods_in_the_way,
 )
-from extender.why.published import published, scheduler_reason, standing, told_to, why_nobody_is_evicted
+from extender.why.published import degraded, published, scheduler_reason, standing, told_to, why_nobody_is_evicted
 from extender.why.queue import Queue
 from extender.why.quotas import only_reported
 from extender.why.room import not_modelled, with_autoscaler_note, with_pods_in_the_way
@@ -78,9 +79,9 @@ class Inquiry:
             raise InputError(not_found("pod", namespace, name, [(it.namespace, it.name) for it in self.owners.pods]))
         gang, lineage = self.replay.gangs.of(pod.uid), self.owners.above(subject)
         if not pod.pending:
-            found = Explanation("Pod", namespace, name, status=_status(pod))
+            found = Explanation("Pod", namespace, name, status=status_of(pod))
             found = self._with_warnings(found, [pod], gang, lineage, lineage[:1])
-            found.warnings += [gang.reason] if gang and gang.degraded and gang.reason else []
+            found.warnings += filter(None, [degraded(self.replay, gang)] if gang else ())
             return found
         reasons = self._of_member(pod, gang) if gang and self._goes_with_gang(pod, gang) else self._of_lone_pod(pod)
         found = Explanation("Pod", namespace, name, _distinct(reasons, [pod]), [name], devices=_devices([pod]))
@@ -95,7 +96,7 @@ class Inquiry:
         )
         if not raw and not preempted:
             return None
-        status = f"has ended ({raw.get('status', {}).get('phase')})" if raw else "no longer exists"
+        status = status_of(parse_pod(raw)) if raw else "no longer exists"
         return Explanation("Pod", namespace, name, status=status, warnings=[preempted] if preempted else [])
 
     def gang(self, namespace: str, name: str) -> Explanation:
@@ -121,8 +122,10 @@ class Inquiry:
         elif not members and gang.group and not gang.group.status.get("succeeded"):
             reason = blocker(gang, self.replay.gangs.spec_of(gang), self.replay.cluster.volumes)
             found.reasons = [self._never_made(gang, reason)] if reason else []
-        if gang.degraded and gang.reason and not any(each.has(Trait.DEGRADED) for each in found.reasons):
-            found.reasons.append(gang.reason)
+        elif gang.members.failed and not (gang.members.live or gang.members.succeeded):
+            found.reasons = [all_have_failed(str(gang), gang.members.failed.values())]
+        if (ailing := degraded(self.replay, gang)) and not any(each.has(Trait.DEGRADED) for each in found.reasons):
+            found.reasons.append(ailing)
         if gang.degraded and gang.members.live < gang.degraded.minimum:
             found.reasons += filter(None, [self.creation.of_gang(gang, gang.degraded.minimum)])
         if not found.reasons:
@@ -139,7 +142,9 @@ class Inquiry:
 
     def of_pods(self, pods: Iterable[Pod], gangs: Iterable[Gang]) -> list[Explanation]:
         """One entry for each of their gangs and each set of like pods, and for the partly bound or degraded `gangs`."""
-        waiting = dict.fromkeys(gang for gang in gangs if gang.state is State.PARTLY_BOUND or gang.degraded)
+        waiting = dict.fromkeys(
+            gang for gang in gangs if gang.state is State.PARTLY_BOUND or degraded(self.replay, gang)
+        )
         alike: defaultdict[Hashable, list[Pod]] = defaultdict(list)
         for pod in sorted((pod for pod in pods if pod.pending), key=str):
             if (its := self.replay.gangs.of(pod.uid)) and self._goes_with_gang(pod, its):
@@ -178,6 +183,9 @@ class Inquiry:
         waiting = [pod for pod in (gang.members.all.values() if gang and not gang.started else pods) if pod.pending]
         found.warnings += only_reported(self.replay, found.subject, waiting, gang)
         found.warnings += self.replay.why_not_interruptible([pod for pod in pods if not pod.finished])
+        found.warnings += filter(
+            None, [gang.spares.warning()] if gang and gang.spares and self._snapshot.sees_room else ()
+        )
         whose = str(losers[-1]) if found.kind == "Pod" else found.subject
         found.warnings += filter(None, [self.preemptions.told(whose, self.preemptions.of(losers))])
         return found
@@ -367,16 +375,6 @@ def _no_cause(pod: Pod, node: str | None, doubts: Iterable[str] = (), awaited: s
         {"notModelled": rule} if rule else {},
         "Go by what the scheduler says, or wait a moment if room has only just opened.",
     )
-
-
-def _status(pod: Pod) -> str:
-    if pod.finished:
-        return f"has ended ({pod.phase})"
-    if pod.terminating:
-        return "is being deleted"
-    if pod.phase == "Pending":
-        return f"has node {pod.node}, whose kubelet has yet to start it; `kubectl describe pod` says more"
-    return f"runs on node {pod.node}"
 
 
 def not_found(what: str, namespace: str, name: str, known: list[tuple[str, str]]) -> str:

@@ -62,11 +62,26 @@ def published(replay: Replay, gang: Gang) -> Published | None:
     return Published(str(record.get("state", "")), reason.noting(reportedByGangway=ago(replay.now, at)), at)
 
 
+def degraded(replay: Replay, gang: Gang) -> Reason | None:
+    """One who may not read the nodes learns of a dead one only from the service."""
+    if gang.degraded or not gang.members.bound or replay.snapshot.sees(kinds.NODES):
+        return gang.reason if gang.degraded else None
+    said = published(replay, gang)
+    if said and said.reason and said.reason.has(Trait.DEGRADED):
+        return said.reason
+    events = replay.group_events.get((gang.key.namespace, gang.key.name), ()) if not gang.group else ()
+    newest = max(events, key=time_of, default=None)
+    reason = _reason_of_event(replay, newest) if newest else None
+    # An event stays when its cause has gone. But the node controller makes the pods of a dead node unready.
+    is_so = any(pod.phase == "Running" and not pod.ready for pod in gang.members.bound.values())
+    return reason if reason and reason.has(Trait.DEGRADED) and is_so else None
+
+
 def standing(replay: Replay, gang: Gang) -> Published:
     members, snapshot = gang.members, replay.snapshot
     own = Published(gang.state.value, gang.reason)
     if members.live == len(members.bound) and gang.state is not State.PARTLY_BOUND:
-        return own if gang.degraded else Published(own.state, None)
+        return Published(own.state, degraded(replay, gang))
     said = published(replay, gang)
     cause = gang.cause or Reason(Code.STARTING, "")
     if not gang.spec and not all(snapshot.sees(kind, gang.key.namespace) for kind in gang.key.dialect.group_kinds):
@@ -75,6 +90,13 @@ def standing(replay: Replay, gang: Gang) -> Published:
         snapshot.sees(kind, gang.key.namespace) for kind in kinds.WORKLOAD_KINDS
     ):
         return said or _from_the_scheduler(gang, "its workload")
+    if (
+        said
+        and said.reason
+        and cause.has(Trait.MAY_GROW)
+        and read_time(said.reason.evidence.get("heldUntil")) > replay.now
+    ):
+        return said  # only the service knows that it keeps room for a restart
     if cause.has(Trait.NOT_WHOLE | Trait.MEMBER_BLOCKED) or own.reason is None:
         return own
     if said and said.reason and said.reason.has(Trait.NOT_WHOLE):

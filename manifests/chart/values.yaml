@@ -14,7 +14,7 @@ leaderElection:
   leaseName: ""
 
 crd:
-  # The CRDs of PodGroups, ElasticQuotas and Reservations. `auto` installs each unless the cluster has it from elsewhere.
+  # The CRDs of PodGroups, ElasticQuotas and Gangway's own kinds. `auto` installs each unless the cluster has it from elsewhere.
   # `helm template` cannot see the cluster, so say true or false there. Uninstalling never removes them.
   install: auto
 

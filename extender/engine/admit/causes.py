@@ -13,7 +13,7 @@ from extender.engine.env import Part
 from extender.gangs.gang import Gang
 from extender.gangs.verdict import PlanRequest
 from extender.gangs.waiter import Waiter
-from extender.ledger.holds import Hold
+from extender.ledger.holds import Hold, HoldKind
 from extender.ledger.nodes import Ints, Mask
 from extender.objects.pods import Pod, format_time
 from extender.objects.reasons import Code, Reason, Trait, some_of
@@ -142,4 +142,6 @@ def _name_of(hold: Hold) -> str:
     """A pod on its way to a node is not named. There is another each moment, and each new text is written out."""
     if isinstance(hold.owner, Pod):
         return f"pod {hold.owner}" if hold.kind.ahead_of_room else ""
+    if hold.kind is HoldKind.SPARE:
+        return f"a spare of {hold.owner}"
     return str(hold.owner) if isinstance(hold.owner, Gang) else ""

@@ -40,7 +40,7 @@ class Backfill(Part):
     def _perhaps_with(self, lent: Sequence[Hold]) -> Iterator[Candidate]:
         """The first few of each kind that this room might be enough for."""
         # One count serves all whose pods are alike. With its own open holds, each would need a count of its own.
-        every = [*holds_of(self.book.draining), *self.lending.reserved()]
+        every = [*holds_of(self.book.draining), *self.lending.reserved(), *self.cluster.ledger.spares]
 
         def fits(waiter: Waiter) -> bool:
             candidate = self.book.candidates.get(waiter)
@@ -66,7 +66,7 @@ class Backfill(Part):
         self.admission.capacities.clear()
         yield cost_of_pass(self.cluster.nodes)
         drains = holds_of(self.book.draining) if self.config.claims.backfill else []
-        for candidate in self._perhaps_with(drains):
+        for candidate in self._perhaps_with([*drains, *self.cluster.ledger.spares]):
             if self._lenders(candidate):
                 likely.append((candidate, self.lending.ends.likely_run(candidate.examples, self.timers.now())))
             yield 10 * len(candidate.demand)

@@ -12,6 +12,7 @@ from extender.engine.calendar.book import Candidate
 from extender.engine.calendar.lending import Lending
 from extender.engine.calendar.spells import Spells, Yielding
 from extender.engine.env import Part
+from extender.ledger.holds import HoldKind
 from extender.ledger.nodes import Mask
 from extender.objects.lifetimes import Basis, End
 from extender.objects.pods import Pod
@@ -54,7 +55,12 @@ class Departures(Part):
                 found.append(self._if_stopped(departure, yielding(pod)) if yielding and pod.node else departure)
             for slot in ledger.slots_on(names[row]):
                 hold, pod = slot.hold, slot.shape.pod
-                if not (hold.kind.is_on_the_calendar or hold.owner is waiter.owner or (tier and hold.rank.tier < tier)):
+                if hold.owner is waiter.owner or (tier and hold.rank.tier < tier):
+                    continue
+                if hold.kind is HoldKind.SPARE:  # it lasts as long as its gang, which one member's end only suggests
+                    end = self.lending.ends.of_running(pod, now)
+                    found.append(Departure(end._replace(basis=max(end.basis, Basis.HINT)), row, pod, slot))
+                elif not hold.kind.is_on_the_calendar:
                     found.append(Departure(self._of_coming(pod, waiter.drain in hold.lenders), row, pod, slot))
             yield 4 + 4 * len(residents)
         for pod in self.cluster.dra.departed.values():  # its devices are free in a moment

@@ -15,7 +15,7 @@ from extender.engine.env import Part
 from extender.engine.preemption.victims import longest_grace
 from extender.gangs.gang import Gang
 from extender.gangs.waiter import Waiter
-from extender.ledger.holds import KEPT_ROOM, Hold, Slot
+from extender.ledger.holds import KEPT_ROOM, Hold, HoldKind, Slot
 from extender.ledger.nodes import Mask
 from extender.objects.lifetimes import Basis, End, Terms
 from extender.objects.pods import Pod
@@ -78,6 +78,19 @@ class Lending(Part):
             return []
         return [hold for hold in others if not self.reservations.is_being_entered(hold)]
 
+    def lent_spares(self, pod: Pod, waiter: Waiter | None, on: Container[str] | None = None) -> list[Hold]:
+        """To interruptible work, until their gang has a member that waits. A higher tier takes them outright."""
+        spares = self.cluster.ledger.spares
+        if not spares or self.visit(pod, waiter).if_stopped == math.inf:
+            return []
+        tier, own = (waiter.rank if waiter else self.cluster.rank_of(pod)).tier, self.gangs.of(pod.uid)
+        return [
+            hold
+            for hold in spares
+            if isinstance(hold.owner, Gang) and hold.owner is not own and not hold.owner.open_spares
+            if tier <= hold.rank.tier and (on is None or any(slot.node in on for slot in hold.slots))
+        ]
+
     def open_kept_room(self, pod: Pod, waiter: Waiter | None) -> list[Hold]:
         quotas = self.cluster.quotas
         is_lent = quotas.enforced and quotas.tree.kept and self.visit(pod, waiter).if_stopped < math.inf
@@ -97,17 +110,24 @@ class Lending(Part):
         return not drain.lacks_quota and any(slot.node in on for slot in drain.slots)
 
     def first_choice(self, pod: Pod) -> Mask | None:
-        """A team fills its reservation first. Interruptible work goes there last, since it would have to leave."""
-        if not self.reservations.exist:
+        """A team fills its reservation first. Interruptible work goes there and to spares last."""
+        spares = self.cluster.ledger.spares
+        if not (self.reservations.exist or spares):
             return None
         if own := self.reservations.of_team(pod):
             return self.reservations.nodes_of(own)
         if self.ends.limits.allowance(pod).assured is None:
             return None
-        return self.cluster.nodes.live & ~self.reservations.nodes_of(self.reserved())
+        elsewhere = self.cluster.nodes.live & ~self.reservations.nodes_of(self.reserved())
+        gang = self.gangs.of(pod.uid)
+        rows = self.cluster.nodes.rows(slot.node for hold in spares if hold.owner is not gang for slot in hold.slots)
+        elsewhere[rows[rows >= 0]] = False
+        return elsewhere
 
     def terms(self, pod: Pod, node: str, drains: Sequence[Hold]) -> Terms:
         lenders = [str(each.waiter) for each in self.book.draining if each.waiter.drain in drains] if drains else []
+        spares = (slot.hold for slot in self.cluster.ledger.slots_on(node) if slot.hold.kind is HoldKind.SPARE)
+        lenders += dict.fromkeys(str(hold.owner) for hold in spares if hold in drains)
         if self.reservations.exist:
             lenders += map(str, self.cluster.reserved_for_others(node, pod.namespace))
         if self.open_kept_room(pod, None) and self._takes_kept_room(pod, node):

@@ -54,11 +54,12 @@ def register(core: Core, preemption: Preemption) -> Calendar:
 
     hooks.checks.insert(0, limits.objection)
     hooks.checks_at_commit.append(limits.objection)
-    hooks.remedies += (take_back.propose, rotate.propose, drains.propose)
+    hooks.remedies.insert(0, take_back.propose)  # whoever has room of its own stops nobody else
+    hooks.remedies += (rotate.propose, drains.propose)
     hooks.open_holds += (book.passable, lending.open_reservations, lending.open_kept_room)
     hooks.open_to_some += (book.passable_by_some, lending.reserved)
     hooks.traits += (lending.traits, spells.had)
-    hooks.lent_holds += (lending.lent_drains, lending.lent_reservations)
+    hooks.lent_holds += (lending.lent_drains, lending.lent_reservations, lending.lent_spares)
     hooks.first_choice.append(lending.first_choice)
     hooks.terms = lending.terms
     hooks.waits += (review.note, turns.note)

@@ -172,7 +172,7 @@ class DrainReview(Part):
         self._set_timer(review)
 
     def _lend(self) -> Iterator[Job]:
-        if self.book.had_drains or self.cluster.ledger.booked:
+        if self.book.had_drains or self.cluster.ledger.booked or self.cluster.ledger.spares:
             yield from self.backfill.jobs()
         yield Job(None, self._measure_waste())
 

@@ -69,7 +69,7 @@ class Rotate(Preempt):
 
 @dataclass(eq=False)
 class TakeBack(Rotate):
-    """For a team whose reservation has begun, or whose quota keeps room. Neither priorities nor quotas have a say."""
+    """For work with a reservation that has begun, a quota's kept room or a spare. No priority or quota has a say."""
 
     right = RECALL
 
@@ -77,7 +77,8 @@ class TakeBack(Rotate):
         return super().giving_way(waiter) if self.has_room_of_its_own(waiter) else []
 
     def has_room_of_its_own(self, waiter: Waiter) -> bool:
-        return bool(self.reservations.of_team(waiter.example)) or self.spells.is_within_keep(waiter)
+        is_booked = self.reservations.of_team(waiter.example) or self.spells.spares_of(waiter)
+        return bool(is_booked) or self.spells.is_within_keep(waiter)
 
     def without(self, pods: Iterable[Pod], waiter: Waiter, scenario: Scenario) -> Scenario:
         return scenario.perhaps_without(pods)

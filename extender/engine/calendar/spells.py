@@ -93,11 +93,12 @@ class Spells(Part):
         own, namespace = (self.stops.name_of(it), it.namespace) if (it := waiter.example) else ("", "")
         wants_devices = any(pod.wants_devices for pod in waiter.wanting_slots()[0])
         rights, keeps = self._quotas_say(waiter), self.is_within_keep(waiter)
+        lenders = {name if with_a_drain else "", str(KEPT_ROOM.owner) if keeps else "", self.spares_of(waiter)}
 
         def yielding(pod: Pod) -> Yielding | None:
             if (spell := self.of(pod)) is None or spell.work == own:
                 return None
-            if (with_a_drain and name in spell.lenders) or (keeps and KEPT_ROOM.owner in spell.lenders):
+            if not lenders.isdisjoint(spell.lenders):
                 return Yielding(-math.inf, RECALL)
             if (booked := owed_to(namespace, pod)) and self.must_leave(pod, booked):
                 return Yielding(booked.start - spell.grace, RECALL)
@@ -106,6 +107,11 @@ class Spells(Part):
             return Yielding(spell.turn_ends(had), ROTATE) if is_due and not would_idle else None
 
         return yielding
+
+    def spares_of(self, waiter: Waiter) -> str:
+        """The name under which the spares that it may use are lent; empty if there are none."""
+        gang = self.gangs.of(waiter.example.uid) if self.cluster.ledger.spares and waiter.example else None
+        return str(gang) if gang and gang.open_spares else ""
 
     def is_within_keep(self, waiter: Waiter) -> bool:
         """Whether its quota keeps the room that it asks for, and some of that has been lent."""

@@ -23,6 +23,8 @@ class Health(Part):
 
     def follow(self, gang: Gang, run: Started) -> None:
         run.degraded = degraded = self.assess(gang, run) if gang.spec and gang.members.bound else None
+        if run.late_from > self.timers.now() and len(gang.members.running) < len(gang.members.bound):
+            self.work.reconcile_by(gang, run.late_from)
         if degraded is None or not degraded.below_minimum:
             return
         if run.round and run.round.is_wanted() and self.victims.still_running(run.round.victims):
@@ -34,7 +36,8 @@ class Health(Part):
     def assess(self, gang: Gang, run: Started) -> Degraded | None:
         nodes, quorum, members = self.cluster.nodes, gang.quorum, gang.members
         # Each member's bind brings the gang here, so a healthy one gets a pass only when a node has changed.
-        if not run.degraded and run.nodes_version == nodes.version and quorum.missing() <= 0:
+        stalled = self._stalled(gang, run)
+        if not (run.degraded or stalled) and run.nodes_version == nodes.version and quorum.missing() <= 0:
             return None
         run.nodes_version = nodes.version
         placed = [pod for pod in members.all.values() if pod.node and not pod.finished]
@@ -47,13 +50,37 @@ class Health(Part):
         short = not (quorum.minimum > run.most_bound or has_all_it_had or quorum.kept_by(running))
         below = short or bool(broken)
         stranded = [pod for pod in placed if pod.node in dead and (below or not pod.terminating)]
-        if not (below or stranded):
+        stalled = [pod for pod in stalled if pod.node not in dead]
+        if not (below or stranded or stalled):
             return None
         since = run.degraded.since if run.degraded and run.degraded.below_minimum == below else self._since(gang)
-        used = total([(pod.bill(), 1) for pod in running if short or gang.seat(pod).whole in broken]) if below else {}
+        stuck = {pod.uid for pod in stalled}
+        all_idle = short or (stuck and not quorum.kept_by([pod for pod in running if pod.uid not in stuck]))
+        idling = (pod for pod in running if all_idle or pod.uid in stuck or (broken and gang.seat(pod).whole in broken))
+        used = total([(pod.bill(), 1) for pod in idling])
         idle = {name: for_people(amount) for name, amount in used.items() if is_device(name)}
         words = [f"{whole.name:.100} has {count} of {whole.size} running" for whole, count in sorted(broken.items())]
-        return Degraded(since, len(running), quorum.minimum, below, stranded, idle, words)
+        failed = _not_replaced(gang) if below else []
+        return Degraded(since, len(running) - len(stuck), quorum.minimum, below, stranded, idle, words, stalled, failed)
+
+    def pod_changed(self, old: Pod | None, new: Pod | None, gang: Gang | None) -> None:
+        """What a kubelet reports changes no plan, so nothing else has the gang looked at."""
+        if gang and old and new and (old.trouble != new.trouble or old.phase != new.phase):
+            is_first = new.phase == "Running" and len(gang.members.running) == 1 < len(gang.members.bound)
+            if gang.degraded or new.trouble or is_first:
+                self.work.reconcile(gang)
+
+    def _stalled(self, gang: Gang, run: Started) -> list[Pod]:
+        """A member is late if it is not running some time after its Binding, and after the first sibling began."""
+        members, now = gang.members, self.timers.now()
+        stalled = list(members.troubled.values())
+        if not 0 < len(members.running) < len(members.bound) or not (run.degraded or now >= run.late_from):
+            return stalled
+        first, seconds = min(pod.running_since for pod in members.running.values()), self.config.faults.start_seconds
+        pending = (pod for uid, pod in members.bound.items() if uid not in members.running and not pod.trouble)
+        late_from = {pod: max(first, pod.started or now) + seconds for pod in pending}
+        run.late_from = min((when for when in late_from.values() if when > now), default=0)
+        return stalled + [pod for pod, when in late_from.items() if when <= now]
 
     def _broken(self, gang: Gang, run: Started, running: list[Pod]) -> dict[Whole, int]:
         """A segment that is being given up is not among them."""
@@ -100,6 +127,13 @@ class Health(Part):
             self.restart.evict(gang, run, lost, "from a dead node")
         else:
             degraded.restart, degraded.restart_due = "it waits until every lost member has a replacement", True
+
+
+def _not_replaced(gang: Gang) -> list[Pod]:
+    """The members that have failed since the latest bound one was made, the first to fail first."""
+    newest = max(pod.created for pod in gang.members.bound.values())
+    ended = {pod: pod.trouble.at or _began(pod) for pod in gang.members.failed.values() if pod.trouble}
+    return sorted((pod for pod, at in ended.items() if at >= newest), key=ended.__getitem__)
 
 
 def _began(pod: Pod) -> float:

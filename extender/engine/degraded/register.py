@@ -11,4 +11,6 @@ def register(core: Core, preemption: Preemption) -> Health:
     restarter = Restarter(env, core.booker, preemption)
     env.hooks.remedies.append(restarter.propose)
     env.hooks.evictors[Restart] = restarter.begin
-    return Health(env, preemption.victims, preemption.evicted_gangs, restarter)
+    health = Health(env, preemption.victims, preemption.evicted_gangs, restarter)
+    env.hooks.pod_changed.append(health.pod_changed)
+    return health

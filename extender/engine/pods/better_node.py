@@ -77,6 +77,8 @@ class BetterNodeSearch(Part):
 
     def _lacks_preferred(self, pod: Pod, rows: Ints) -> bool:
         nodes, constraints = self.cluster.nodes, pod.constraints
+        if self.policies.wariness(pod) is not None:  # that differs from pod to pod
+            return not most_preferred(nodes, self.policies, pod, nodes.live)[rows].any()
         key = ("preferred", constraints.preferred_nodes, constraints.tolerations, self.policies.avoided(pod) is None)
         return not nodes.derived(key, lambda: most_preferred(nodes, self.policies, pod, nodes.live))[rows].any()
 

@@ -1,8 +1,10 @@
 """A node list from the scheduler, made safe: a reply holds only names that were offered, once each."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
-from itertools import repeat
+from itertools import compress, repeat
+from operator import not_
 
 import numpy as np
 from numpy.typing import NDArray
@@ -75,3 +77,9 @@ def narrowed(result: FilterResult, node: str, code: Code = Code.OTHER_NODE_CHOSE
     others = result.passed.copy()
     others.remove(node)
     return FilterResult([node], result.failed, result.unresolvable, passed_over=others, why_passed_over=code.value)
+
+
+def narrowed_to(result: FilterResult, is_kept: list[bool]) -> FilterResult:
+    """The same for several. There is a flag for each node that passed."""
+    kept, others = compress(result.passed, is_kept), compress(result.passed, map(not_, is_kept))
+    return replace(result, passed=list(kept), passed_over=list(others), why_passed_over=Code.OTHER_NODE_CHOSEN.value)

@@ -12,7 +12,7 @@ from extender.dra.pod_requests import MATCHING
 from extender.engine.effects import Outcome, Result
 from extender.engine.env import Part
 from extender.engine.filter_result import FilterResult
-from extender.engine.pods.candidate_nodes import CandidateNodes, narrowed
+from extender.engine.pods.candidate_nodes import CandidateNodes, narrowed, narrowed_to
 from extender.engine.writes.binder import Binder
 from extender.gangs.placeholders import consume
 from extender.gangs.protection import protection
@@ -56,7 +56,7 @@ class Placer(Part):
         scenario = self.scenario_for(pod)
         result, rows = offer.result(chain(self._refusals(pod, scenario), further))
         if not len(rows) or not self._may_pick(pod, rows):
-            return result
+            return self._without_suspects(pod, result, rows, scenario)
         node = self.cluster.nodes.names[rows[self.scores(pod, rows, scenario).argmax() if len(rows) > 1 else 0]]
         cleared = self._cleared_for(pod)
         if cleared != node and not (cleared and self._holds[pod.uid].kind is HoldKind.NOMINATED):
@@ -143,10 +143,11 @@ class Placer(Part):
         return [hold for hold in holds if hold]
 
     def lenders(self, pod: Pod, node: str) -> Sequence[Hold]:
-        """The drains whose room it takes there. One that came after it was given the node has lent it nothing."""
+        """The drains and spares whose room it takes there. One that came after it got the node has lent it nothing."""
         if (slot := self.slot_of(pod.uid)) and slot.node == node:
             return slot.hold.lenders
-        return self.hooks.lent_to(pod, None, [node]) if self.cluster.ledger.drains else ()
+        ledger = self.cluster.ledger
+        return self.hooks.lent_to(pod, None, [node]) if ledger.drains or ledger.spares else ()
 
     def _room_changed(self, uid: str) -> None:
         """A pod is in the queue only while it has no room."""
@@ -232,6 +233,13 @@ class Placer(Part):
         scores = np.full(len(rows), fitting.min() - (np.ptp(fitting) / 9 or 1))
         scores[fits] = fitting
         return scores
+
+    def _without_suspects(self, pod: Pod, result: FilterResult, rows: Ints, scenario: Scenario) -> FilterResult:
+        """The scheduler's own scores could outweigh ours, so it is not shown nodes that come last."""
+        if len(rows) < 2 or (wariness := self.policies.wariness(pod)) is None:
+            return result
+        is_kept = wariness[rows] <= wariness[rows[self.scores(pod, rows, scenario).argmax()]]
+        return narrowed_to(result, is_kept.tolist())
 
     def _may_pick(self, pod: Pod, rows: Ints) -> bool:
         """One node spares the scheduler its scoring, but also denies it the pod's soft preferences."""

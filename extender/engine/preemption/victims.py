@@ -181,6 +181,7 @@ class Victims(Part):
             VictimRights(cluster, grounds, {*gone, *going}) if grounds else None,
             shielded=lambda unit: not (is_system or has_consented(unit[0])) and cluster.quotas.is_shielded(unit),
             dependants=dependants,
+            group_of=lambda pod: theirs.group if (theirs := self.gangs.of(pod.uid)) else None,
         )
         for key in (key for pod in gone.values() for key in policy.budgets_of(pod)):
             policy.allowances[key] -= 1

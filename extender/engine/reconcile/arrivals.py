@@ -38,7 +38,7 @@ class Arrivals(Part):
 
     def _is_predictable(self, gang: Gang, blocker: Reason) -> bool:
         members = gang.members
-        if not blocker.has(Trait.MAY_GROW) or gang.attempt.arrivals_over:
+        if not blocker.has(Trait.MAY_GROW) or gang.attempt.arrivals_over or gang.expected:
             return False
         if gang.quorum.roles:  # those to come are of other roles, and unlike those that are here
             return False

@@ -16,13 +16,14 @@ from extender.engine.reconcile.run import RunTracker
 from extender.gangs.attempt import Attempt, SchedulerFeedback
 from extender.gangs.booking import Booking
 from extender.gangs.completeness import blocker, hindrances
+from extender.gangs.degraded import restarting
 from extender.gangs.gang import Gang
 from extender.gangs.lone import AlikePods
 from extender.gangs.phases import Arriving, Incomplete, Preempting, Queued, Reserved, State
 from extender.gangs.quota_needs import standing_of
 from extender.gangs.spec import GangSpec
 from extender.gangs.waiter import Waiter
-from extender.objects.reasons import UNPREPARED, Code, Reason, some_of
+from extender.objects.reasons import UNPREPARED, Code, Reason, Trait, some_of
 from extender.objects.shapes import Shape
 
 _LOOK_AGAIN_SECONDS = 10
@@ -130,6 +131,8 @@ class Reconciler(Part):
     def _tend_blocked(self, gang: Gang, why: Reason) -> None:
         booking, members = gang.booking, gang.members
         self.booker.drop_drain(gang)
+        if gang.expected and not gang.started and why.has(Trait.MAY_GROW):
+            why = restarting(str(gang), why, gang.expected)
         if booking and gang.state is State.PARTLY_BOUND and gang.spec:
             # Its slots are kept for the replacements until the timeout.
             self.timeout.enforce(gang, booking)

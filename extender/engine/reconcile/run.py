@@ -7,10 +7,13 @@ from extender.cluster.scenario import Scenario
 from extender.engine.degraded.health import Health
 from extender.engine.effects import Count, RecordEvent
 from extender.engine.env import Part
+from extender.engine.faults.remakes import Remakes
+from extender.engine.faults.spares import SpareKeeper
 from extender.engine.holds.booker import Booker
 from extender.engine.holds.planner import Planner
 from extender.engine.preemption.evictions import Evictions
 from extender.gangs.attempt import Attempt
+from extender.gangs.degraded import REMADE_SECONDS
 from extender.gangs.gang import Gang
 from extender.gangs.lost import LostMembers
 from extender.gangs.phases import Committing, NotStarted, PartlyBound, Queued, Reserved, Started
@@ -28,10 +31,9 @@ from extender.planning.planner import plan
 from extender.planning.rights import RESTART
 from extender.planning.view import Plan
 from extender.planning.work import finish
-from extender.planning.work_lost import work_lost
+from extender.planning.work_lost import size_of
 
 _EVICT_AGAIN_SECONDS = 10
-_REMADE_SECONDS = 660  # after many of its pods have failed, the Job controller pauses for ten minutes
 
 
 @dataclass(eq=False)
@@ -40,10 +42,19 @@ class RunTracker(Part):
     planner: Planner
     health: Health
     evictions: Evictions
+    remakes: Remakes
+    spares: SpareKeeper
 
     def follow(self, gang: Gang) -> None:
-        if gang.spec is None and gang.progress is None:
-            return
+        self.remakes.set_aside(gang)
+        is_known = gang.spec is not None or gang.progress is not None
+        if is_known:
+            self._follow_run(gang)
+        self.remakes.follow(gang)
+        self.spares.follow(gang)
+        gang.inherited &= not is_known
+
+    def _follow_run(self, gang: Gang) -> None:
         progress = gang.progress or self._restore(gang)
         self._follow(gang, progress)
         if isinstance(gang.run, Started):
@@ -51,7 +62,6 @@ class RunTracker(Part):
         if gang.inherited:
             self._guess_losses(gang)
         self._follow_restart(gang)
-        gang.inherited = False
 
     def find_degraded(self, gangs: GangRegistry) -> list[Gang]:
         """Also among those that have never been reconciled."""
@@ -71,7 +81,7 @@ class RunTracker(Part):
             return
         most, first_bound = min(missing, limits.MEMBERS), min(pod.started or now for pod in bound)
         early = (pod for pod in gang.members.waiting.values() if pod.created <= first_bound)
-        largest = max(bound, key=lambda pod: work_lost(pod, pod.started + 1))
+        largest = max(bound, key=lambda pod: size_of(pod.bill()))
         for number, pod in enumerate(islice(chain(() if gang.started else early, repeat(largest)), most)):
             gang.lost.add(pod, now, name=str(number))
         gang.lost.are_guessed = True
@@ -83,7 +93,7 @@ class RunTracker(Part):
             return
         if {slot.node for slot in hold.slots}.isdisjoint(map(ledger.node_of, gang.members.all)):
             ledger.regrade(hold, HoldKind.EXPECTED, hold.rank)
-            hold.deadline = self.timers.now() + _REMADE_SECONDS
+            hold.deadline = self.timers.now() + REMADE_SECONDS
 
     def _follow(self, gang: Gang, progress: Progress) -> None:
         bound, commit = len(gang.members.bound), gang.phase if isinstance(gang.phase, Committing) else None
@@ -110,6 +120,8 @@ class RunTracker(Part):
         seconds, members = self.config.gangs.arrival_seconds, gang.members
         if members.bound and gang.quorum.missing() > 0:
             gang.lost.add(member, self.timers.now())
+        if self.remakes.keep_room_of(gang, member):
+            return
         kept = len(gang.expected.slots) if gang.expected else 0
         running = isinstance(gang.run, Started) and not gang.run.restarted and members.bound
         if running and seconds and gang.quorum.missing(members.waiting) > kept:

@@ -9,6 +9,7 @@ from typing import Any
 
 from extender.engine.engine import Engine
 from extender.engine.reports.devices import device_columns, devices_in
+from extender.engine.reports.faults import spares_report
 from extender.engine.reports.starts import start_report, with_start
 from extender.engine.reports.subgroups import subgroup_reports
 from extender.engine.reports.teams import why_overtaken
@@ -142,6 +143,7 @@ def _summary(engine: Engine, gang: Gang, place: int | None) -> dict[str, Any]:
         "pending": members.live - len(members.bound),
         "held": len(gang.booking.waiting_on_permit) if gang.booking else 0,
         "slots": sum(len(hold.slots) for hold in holds if hold),
+        **spares_report(gang),
         "devices": devices_in(requests.items()),
         "priority": gang.rank.tier.priority,
         "position": place,
@@ -179,7 +181,7 @@ def _plan(engine: Engine, gang: Gang) -> list[dict[str, Any]]:
     for uid in sorted(gang.writing - gang.members.bound.keys()):
         if uid in members and (node := engine.parts.cluster.ledger.node_of(uid)):
             rows.append((members[uid].name, node, "binding", members[uid].requests))
-    for hold in (booking and booking.hold, *gang.holds_ahead):
+    for hold in dict.fromkeys((booking and booking.hold, *gang.holds_ahead, gang.spares and gang.spares.hold)):
         for slot in hold.slots if hold else ():
             member, stage = occupant_of(slot)
             rows.append((member.name if member else "", slot.node, stage, slot.shape.requests))

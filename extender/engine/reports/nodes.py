@@ -9,6 +9,7 @@ import numpy as np
 from extender.engine.engine import Engine
 from extender.engine.reports.cards import card_reports
 from extender.engine.reports.devices import columns_by_state, device_columns, devices_in, status_of
+from extender.engine.reports.faults import incident_reports
 from extender.engine.reports.gangs import occupant_of, owner_of
 from extender.gangs.gang import Gang
 from extender.gangs.ids import gang_id
@@ -62,6 +63,7 @@ class _Counts:
         cluster = self._cluster = engine.parts.cluster
         self._ledger, self._levels = cluster.ledger, engine.config.topology.levels
         by_resource = {**device_columns(cluster), "cpu": columns_by_state(cluster, "cpu")}
+        self._incidents = incident_reports(engine)
         self._csi_nodes, drivers = cluster.volumes.csi_nodes, cluster.volumes.drivers.items()
         self._required = {name for (_, name), each in drivers if each.required and CSI_NODES not in cluster.unread}
         self._resources, self._states = list(by_resource), list(by_resource["cpu"])
@@ -82,6 +84,7 @@ class _Counts:
             "topology": {key: node.labels[key] for key in self._levels if key in node.labels},
             "taints": [str(taint) for taint in node.taints],
             **self._software(node),
+            **self._incidents.get(node.name, {}),
             "pods": len(self._ledger.residents(node.name)),
             "devices": devices,
             "models": {name: model for name in devices if (model := model_of(self._ledger.nodes, node, name))},

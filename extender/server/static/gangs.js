@@ -67,6 +67,7 @@ function gangItem(gang, isOpen, data, view) {
     `${number(gang.bound)} of ${gang.minimum === null ? "?" : number(gang.minimum)} bound`,
     ...(gang.roles ?? []).map((role) => `${role.name} ${number(role.bound)} of ${number(role.minimum)}`),
     gang.held > 0 && `${number(gang.held)} held`,
+    gang.spares && `${number(gang.spares.ready.length)} of ${count(gang.spares.wanted, "spare")} ready`,
     deviceCounts(gang.devices),
     gang.evicted && `evicted ${duration(gang.evicted.secondsAgo)} ago ${gang.evicted.why}`,
     view.sharedNames.has(nameOf(gang)) && `declared by ${gang.dialect}`,
@@ -111,6 +112,7 @@ function gangDetails(gang, view) {
     { class: "opened" },
     gang.reason && inFull(gang.reason, view),
     same && !gang.reason?.evidence.lacksRoomFor && h("p", {}, h("b", {}, "Each member"), " ", same),
+    gang.spares?.lack && h("p", {}, h("b", {}, "Lacks spares"), " ", gang.spares.lack),
     gang.subgroups &&
       table(view, count(gang.subgroups.length, "subgroup"), subgroups, gang.subgroups, { list: `subgroups ${gang.id}` }),
     gang.unplaced.length > 0 &&

@@ -33,6 +33,12 @@ export function nodeDetails(node, view) {
   };
   const holder = ({ part, pods, claim }) => `${Math.round(100 * part)}% ${pods.join(", ") || `claim ${claim}`}`;
   const cards = { Card: (each) => each.name, Used: card, Shares: (each) => dotted(...each.shares.map(holder)) };
+  const incidents = {
+    Cause: (each) => spaced(each.cause),
+    When: (each) => (each.at ? new Date(each.at).toLocaleString() : "now"),
+    Evidence: (each) => each.message,
+  };
+  const verdict = node.suspect ? "Suspect, so it is used last" : "Earlier incidents, which large gangs remember";
   const [booked, held] = [true, false].map((wanted) => node.slots.filter((slot) => "reservation" in slot === wanted));
   const facts = [
     ...node.resources.map(({ resource, used, allocatable }) => [resource, `${used} of ${allocatable} used`]),
@@ -43,6 +49,7 @@ export function nodeDetails(node, view) {
     "li",
     { key: "the open node", class: "opened node-details" },
     h("p", {}, h("b", {}, node.name), " ", h("span", { class: "quiet" }, about)),
+    node.incidents && table(view, verdict, incidents, node.incidents, { list: `incidents ${node.name}` }),
     node.residents.length
       ? table(view, count(node.residents.length, "pod"), residents, node.residents, { list: `on ${node.name}` })
       : h("p", { class: "quiet" }, "No pod is on this node."),

@@ -18,6 +18,7 @@ export const FILTERS = new Map([
   ["reserved", ["With reserved", (devices) => devices.reserved > 0]],
   ["unavailable", ["Unavailable", (_, node) => node.status !== "Ready"]],
   ["unhealthy", ["With unhealthy", (devices) => devices.unhealthy > 0]],
+  ["suspect", ["Suspect", (_, node) => node.suspect]],
   ["planned", ["Of the open gang", (_, node, view) => view.planned.has(node.name)]],
 ]);
 
@@ -100,7 +101,7 @@ function tile(node, isOpen, isPlanned, view) {
   const total = sum([node], view.resource);
   const status = node.status !== "Ready" && spaced(node.status);
   const use = dotted(describe(total, view.leads), count(node.pods, "pod"));
-  const label = dotted(node.name, status, use, isPlanned && "of the open gang");
+  const label = dotted(node.name, status, node.suspect && "suspect", use, isPlanned && "of the open gang");
   const marks = ["node", status && "out", isPlanned && "planned", view.leads && total.whole && "whole"];
   const attributes = { "data-node": node.name, "aria-expanded": isOpen, "aria-label": label, title: label };
   return h(
@@ -112,6 +113,7 @@ function tile(node, isOpen, isPlanned, view) {
       h("span", { class: "name" }, view.shortName(node.name)),
       cells(total, view.resource, node.cards),
       status && h("span", { class: `mark ${node.status === "Cordoned" ? "warn" : "bad"}` }, status),
+      node.suspect && !status && h("span", { class: "mark warn" }, "Suspect"),
     ),
   );
 }

@@ -30,8 +30,15 @@ spec:
           for: 10m
           labels: {severity: warning}
           annotations:
-            summary: A gang that started is below its minimum, or has a member on a dead node.
+            summary: A gang that started is below its minimum, or has a member that does not run.
             description: Its other members may sit idle on their devices. `gangway gangs -A` names it, and `gangway why` gives the cause.
+        - alert: GangwayNodeSuspect
+          expr: max by (namespace, job, node, cause) (gangway_node_suspect{{ $ours }}) > 0
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: A node has rejected pods, was lately dead, or shows a problem, and is used last.
+            description: Work still goes there when no other node will do. `gangway nodes` has the evidence.
         - alert: GangwayReservationAtRisk
           expr: max by (namespace, job) (gangway_reservations_at_risk_soon{{ $ours }}) > 0
           for: 2m

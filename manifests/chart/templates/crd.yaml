@@ -1,6 +1,6 @@
 {{- $install := toString .Values.crd.install }}
-{{- range $kind, $plural := dict "PodGroup" "podgroups" "ElasticQuota" "elasticquotas" "Reservation" "reservations" }}
-{{- $group := eq $kind "Reservation" | ternary "gangway.dev" "scheduling.x-k8s.io" }}
+{{- range $kind, $plural := dict "PodGroup" "podgroups" "ElasticQuota" "elasticquotas" "Reservation" "reservations" "NodeIncident" "nodeincidents" }}
+{{- $group := has $kind (list "PodGroup" "ElasticQuota") | ternary "scheduling.x-k8s.io" "gangway.dev" }}
 {{- $foreign := $.Capabilities.APIVersions.Has (print $group "/v1alpha1/" $kind) }}
 {{- if and $foreign (eq $install "auto") }}
   {{- /* One that this release installed stays in it, or no upgrade would update it. With no cluster, lookup finds nothing. */}}

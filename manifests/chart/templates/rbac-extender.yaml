@@ -70,6 +70,9 @@ rules:
   - apiGroups: [gangway.dev]
     resources: [reservations/status]
     verbs: [patch]
+  - apiGroups: [gangway.dev]
+    resources: [nodeincidents]
+    verbs: [list, watch, create, delete]
   {{- if not (has $quotas (list "off" "false")) }}
   - apiGroups: [scheduling.x-k8s.io, scheduling.sigs.k8s.io]
     resources: [elasticquotas]

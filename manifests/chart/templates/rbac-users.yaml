@@ -47,7 +47,7 @@ rules:
     "" "nodes, pods, namespaces, persistentvolumes, persistentvolumeclaims, limitranges, resourcequotas, events"
     "apps" "deployments, statefulsets"
     "batch" "jobs"
-    "gangway.dev" "reservations"
+    "gangway.dev" "reservations, nodeincidents"
     "jobset.x-k8s.io" "jobsets"
     "trainer.kubeflow.org" "clustertrainingruntimes, trainingruntimes"
     "autoscaling.x-k8s.io" "provisioningrequests"

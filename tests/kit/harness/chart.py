@@ -46,8 +46,8 @@ def elastic_quota_crd():
     return parse_documents((CHART / "files" / "elasticquotas.yaml").read_text(), "the CRD")[0]
 
 
-def reservation_crd():
-    return parse_documents((CHART / "files" / "reservations.yaml").read_text(), "the CRD")[0]
+def crd(plural):
+    return parse_documents((CHART / "files" / f"{plural}.yaml").read_text(), "the CRD")[0]
 
 
 def extender_access(config):

@@ -31,9 +31,11 @@ SWEPT = (
     "persistentvolumeclaims",
     "podgroups",
     "reservations",
+    "nodeincidents",
     "nodes",
     "events",
 )
+_OWN_KINDS = ("reservations", "nodeincidents")
 _GATED_NAMESPACES = "gangway.dev/gated-namespaces"
 _BETA_POLICIES = (
     "--feature-gates=MutatingAdmissionPolicy=true",
@@ -51,7 +53,7 @@ def _isolate():
 
 @contextlib.contextmanager
 def launch(*, crd=True, admission_policies=False, api_server_flags=(), gates=()):
-    """A new control plane, with the CRDs of PodGroups and Reservations unless told otherwise.
+    """A new control plane, with the CRDs of PodGroups and of Gangway's own kinds unless told otherwise.
 
     With `admission_policies` it serves MutatingAdmissionPolicy, if its version can: see `plane.has_admission_policies`.
     `gates` are the names of feature gates to turn on in the API server, the scheduler and the controllers alike.
@@ -67,7 +69,8 @@ def launch(*, crd=True, admission_policies=False, api_server_flags=(), gates=())
             plane.start()
             if crd:
                 plane.api.create(chart.pod_group_crd())
-                plane.api.create(chart.reservation_crd())
+                for plural in _OWN_KINDS:
+                    plane.api.create(chart.crd(plural))
             plane.api.created.clear()
             with contextlib.closing(Cluster(plane)) as cluster:
                 yield cluster

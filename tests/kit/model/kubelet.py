@@ -24,6 +24,7 @@ class Kubelet(Part):
     def __init__(self, model):
         super().__init__(model)
         self.work_seconds = {}  # by a pod's name: how long it really runs, which only its owner knows
+        self.reports = {}  # by node: the status that each new pod gets there, in place of running
         self._next = {}  # by UID: a time, the pod, and the phase that it then gets, or None if it then goes
 
     def observe(self, changes):
@@ -38,7 +39,7 @@ class Kubelet(Part):
         leaves = raw["metadata"].get("deletionTimestamp")
         events = [(seconds_of(leaves), None)] if leaves else []
         if takes_room(raw) and phase_of(raw) == "Pending":
-            return [(self.model.clock.now, "Running")]
+            return events if dig(raw, "status", "containerStatuses") else [(self.model.clock.now, "Running")]
         if takes_room(raw) and (started := dig(raw, "status", "startTime")):
             ends = {
                 "Succeeded": self.work_seconds.get(name_of(raw)),
@@ -58,7 +59,11 @@ class Kubelet(Part):
                 self.api.delete(kinds.PODS, namespace_of(raw), name_of(raw))
                 continue
             status = {"phase": phase}
-            if phase == "Running":
+            if phase == "Running" and (report := self.reports.get(raw["spec"]["nodeName"])):
+                status = report | {"startTime": timestamp_of(now)}
+            elif phase == "Failed":
+                status["reason"] = "DeadlineExceeded"
+            elif phase == "Running":
                 conditions = [*(dig(raw, "status", "conditions") or ()), _READY]
                 status |= {"startTime": timestamp_of(now), "conditions": conditions}
             self.api.update(kinds.PODS, namespace_of(raw), name_of(raw), {"status": status})

@@ -41,6 +41,7 @@ def come_to_rest(stage):
     stage.tell("the faults are over")
     model.watch_stalled = model.writes_stalled = stage.kubelet.stalled = False
     model.lagging, stage.server.failure_rate = None, 0
+    stage.kubelet.reports.clear()
     if not stage.preemption.enabled:
         stage.preemption.enabled = True
         model.wake()
@@ -75,7 +76,9 @@ def settle(stage):
     for seconds in (15, 15, 15, 15, *[60] * (_PATIENCE_SECONDS // 60)):
         stage.delete(*stage.all(kinds.PODS, lambda raw: "deletionTimestamp" in raw["metadata"]))
         model.advance(seconds)
-        held = [str(hold.kind) for hold in model.holds if hold.kind not in ("claim", "awaiting", "reservation")]
+        held = [
+            str(hold.kind) for hold in model.holds if hold.kind not in ("claim", "awaiting", "reservation", "spare")
+        ]
         if not (held or model.calls or model.terminating()) and not _stranded(stage):
             stage.require(not model.nominations(), Check.NO_LEAK, f"the nominations {model.nominations()}")
             return

@@ -56,6 +56,7 @@ class Check(Enum):
     OUTLASTS_STREAM = 11, "waiting work starts under a stream of small work"
     NOBODY_STARVES = 11, "waiting work starts, whatever comes later"
     TAKES_TURNS = 11, "interruptible work that has had its turn gives way, and runs again"
+    BAD_NODE_LAST = 11, "work goes to a node that fails pods only if no other will do"
     NOTHING_IDLES = 12, "one team's waiting keeps at most a fifth of the pool idle"
     STARTS_BESIDE_CLAIMS = 12, "a claim keeps no work off the nodes that it has not claimed"
     GATE_FOLLOWS = 12, "new pods are gated where a long queue stands, and nowhere else"
@@ -68,6 +69,8 @@ class Check(Enum):
     NO_RANK_EARNED = 13, "no trick earns rank"
     NO_IMMUNITY_EARNED = 13, "no trick earns immunity"
     IN_PROPORTION = 13, "no trick earns more victims than the work needs"
+    NO_NODE_SMEARED = 13, "no trick makes a node suspect"
+    SPARE_SERVES = 14, "a replacement gets its gang's spare, at the cost of interruptible work alone"
     PROMISE_KEPT = 14, '"starts by" comes true'
     STAYS_OUT = 14, "no Binding runs into a reservation"
     RESERVATION_KEPT = 14, "a reservation's room is free when it begins"

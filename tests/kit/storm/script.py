@@ -25,6 +25,7 @@ DRAWN_APART = {
     "device sets": 0.4,  # these two are ways to ask for devices
     "partitions": 0.4,
     "segments": 0.3,
+    "bad hardware": 0.3,
 }
 WAYS_TO_ASK_FOR_DEVICES = (
     "selectors", "shares", "taints", "channels", "not modelled", "shared claims", "extended resources",

@@ -32,13 +32,14 @@ class Waiting:
         self._quotas = Quotas(stage.all(kinds.ELASTIC_QUOTAS) if enforced else [], self._world)
         self._limits = Limits(stage.model, stage.all)
         self._bookings = bookings(stage.all(kinds.RESERVATIONS), stage.all(kinds.NODES), stage.now)
-        self._claimed = {slot.node for hold in stage.model.holds if hold.kind == "claim" for slot in hold.slots}
+        kept = (hold for hold in stage.model.holds if hold.kind in ("claim", "spare"))
+        self._claimed = {slot.node for hold in kept for slot in hold.slots}
         self._lone = stage.all(
             kinds.PODS, lambda raw: is_pending(raw) and not group_of(raw) and gates_of(raw) <= {GATE}
         )
 
     def stranded(self):
-        """A check and what breaks it, or None. It is right to wait for nodes that are claimed."""
+        """A check and what breaks it, or None. It is right to wait for nodes that are claimed, or are spares."""
         world = self._world
         for claim in world.stranded_claims() if self._stage.model.devices else ():
             if BY_ANOTHER not in labels_of(claim) and not world.is_beyond_help(claim):

@@ -1,0 +1,156 @@
+"""Spare nodes: kept, charged, lent, used and sought again."""
+
+import pytest
+
+from extender.memory.objects import GPU, node, pod
+from tests.kit.builders.quotas import quota
+from tests.kit.rigs.calendar import HOUR, INTERRUPTIBLE, limit
+from tests.kit.rigs.hardware import SPARE, Hardware, nodes
+
+
+def with_a_spare(count=3, config=None, **options):
+    model = Hardware(config, **nodes(count))
+    model.submit("train", 8, SPARE, members=2, **options)
+    assert (model.running(), model.spares("train")["ready"]) == ({"train": ["n1", "n2"]}, ["n3"])
+    return model
+
+
+def test_a_spare_is_kept_from_other_work_until_its_gang_ends_and_across_a_change_of_leader():
+    model = with_a_spare()
+    model.submit("other", 8, limit("10m"))
+    model.advance(HOUR)
+    model.restart_extender()
+    model.advance(HOUR)
+    assert (model.waiting(), model.spares("train")["ready"]) == (["other"], ["n3"])
+    model.end("train")
+    assert (list(model.running()), model.holds) == (["other"], [])
+
+
+@pytest.mark.parametrize("minimum", [2, 1])
+def test_a_replacement_has_it_at_once_and_the_next_node_that_comes_free_is_the_new_spare(minimum):
+    model = with_a_spare(4, minimum=minimum)
+    for name in ("a", "b"):
+        model.submit(name, 8)
+    model.lose_node("n1")
+    model.advance(5)
+    assert model.running() == {"train": ["n2", "n3"], "a": ["n4"]}
+    assert model.spares("train") == {"wanted": 1, "ready": [], "emptying": ["n4"], "lack": None}
+    model.end("a")
+    assert (model.spares("train")["ready"], model.waiting()) == (["n4"], ["b"])
+
+
+@pytest.mark.parametrize("members", [0, 2])
+@pytest.mark.parametrize("new_leader", [False, True])
+def test_interruptible_work_uses_it_and_is_all_that_is_evicted(members, new_leader):
+    model = with_a_spare(4, priority=10)
+    model.submit("low", 8, priority=0)
+    model.submit("guest", 4, INTERRUPTIBLE, members=members, priority=0)
+    assert set(model.running()["guest"]) == {"n3"}
+    if new_leader:
+        model.restart_extender()
+    model.advance(600)
+    assert model.spares("train")["ready"] == ["n3"]
+    model.lose_node("n1")
+    model.advance(10)
+    assert {name.partition("-")[0] for name in model.terminating()} == {"guest"}
+    model.advance(30)
+    assert model.running()["train"] == ["n2", "n3"]
+
+
+def test_a_job_set_that_restarts_has_its_spare_and_seeks_another():
+    model = Hardware(**nodes(4))
+    model.job_set("train", 2, marks=SPARE)
+    model.submit("other", 8)
+    model.submit("guest", 8, INTERRUPTIBLE)
+    model.submit("next", 8)
+    model.lose_node("n1")
+    model.delete_pods("train")
+    model.make_pods("train")
+    model.advance(40)
+    assert model.running() == {"train": ["n2", "n3"], "other": ["n4"]}
+    model.revive("n1")
+    assert model.spares("train")["ready"] == ["n1"]
+
+
+def test_it_lies_in_the_gangs_own_domain():
+    model = Hardware()
+    model.add(
+        *(node(f"{rack}{n}", 8, labels={"rack": rack}) for rack, size in (("a", 3), ("b", 9)) for n in range(size))
+    )
+    model.submit("other", 8, nodeSelector={"rack": "a"})
+    model.submit("train", 8, SPARE | {"gangway.dev/required-topology": "rack"}, members=2)
+    assert (model.running()["train"], model.spares("train")["emptying"]) == (["a1", "a2"], ["a0"])
+
+
+def test_it_is_as_large_as_what_the_gang_has_on_one_node():
+    model = Hardware(**nodes(3))
+    model.submit("train", 2, SPARE, members=8)
+    model.submit("other", 1)
+    assert (model.spares("train")["ready"], model.waiting()) == (["n3"], ["other"])
+
+
+def test_it_is_charged_to_the_quota_and_given_up_when_that_is_lowered():
+    model = with_a_spare(6)
+    model.add(quota("default", 0, 24))
+    model.submit("more", 8)
+    quotas = model.engine.parts.cluster.quotas
+    assert (model.waiting(), quotas.used.of(quotas.tree.path("default/q")[0], GPU)) == (["more"], 24)
+    model.end("more")
+    model.add(quota("default", 0, 16))
+    model.advance(5)
+    assert model.spares("train") == {
+        "wanted": 1,
+        "ready": [],
+        "emptying": [],
+        "lack": "its quota has no room for another",
+    }
+    assert len(model.events("SparesLacking")) == 1
+
+
+def test_a_higher_priority_takes_it_and_so_does_work_within_its_min():
+    model = with_a_spare()
+    model.submit("urgent", 8, priority=10)
+    assert (model.running()["urgent"], model.spares("train")["emptying"]) == (["n3"], ["n3"])
+    model.end("urgent")
+    model.add(quota("owner", 8))
+    model.submit("entitled", 8, team="owner")
+    assert (model.running()["entitled"], model.counts["Evict"]) == (["n3"], 0)
+
+
+def test_a_teams_spares_are_at_most_a_fifth_of_the_pool_and_a_gangs_no_more_than_its_nodes():
+    model = Hardware(**nodes(15))
+    model.submit("small", 8, {"gangway.dev/spares": "1000"}, members=1)
+    model.submit("large", 8, {"gangway.dev/spares": "4"}, members=4)
+    assert [len(model.spares(name)["ready"]) for name in ("small", "large")] == [1, 2]
+    assert "faults.maxSparePercent" in model.spares("large")["lack"]
+
+
+def test_a_gang_cannot_grow_into_its_spare():
+    model = with_a_spare()
+    model.add(pod("more", 8, group="train"))
+    model.advance(HOUR)
+    assert "more" not in model.bound()
+
+
+def test_work_that_needs_the_spares_node_too_starts_when_the_gang_has_ended():
+    model = with_a_spare()
+    model.submit("all", 8, members=3)
+    model.advance(HOUR)
+    model.submit("late", 8)
+    model.end("train")
+    assert list(model.running()) == ["all"]
+
+
+def test_a_spare_that_dies_is_replaced():
+    model = with_a_spare(4)
+    model.kill("n3")
+    assert model.spares("train")["ready"] == ["n4"]
+
+
+def test_a_number_that_cannot_be_read_is_reported():
+    model = Hardware(**nodes(3))
+    model.submit("train", 8, {"gangway.dev/spares": "one"}, members=2)
+    assert ("spares" in model.report("train"), "no whole number" in model.events("UnknownAnnotation")[0].text) == (
+        False,
+        True,
+    )
