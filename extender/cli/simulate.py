@@ -19,8 +19,10 @@ from extender.cli import options
 from extender.cli.plot import check_can_plot, save_plot
 from extender.config import Strategy, load_config
 from extender.documents import InputError
+from extender.objects.lifetimes import format_duration, parse_duration
 from extender.runtime.text import one_line
 from extender.simulate.experiments import fill, replay
+from extender.simulate.faults import Recovery, read_faults, replay_faults
 from extender.simulate.job_replay import replay_jobs
 from extender.simulate.jobs import fitting, read_jobs
 from extender.simulate.measures import Measured
@@ -39,6 +41,8 @@ COLUMNS = {
     "podsThatWaited": ("waited", "{:,.0f}"),
     "meanWaitSeconds": ("mean wait", "{:,.0f} s"),
     "podsNeverPlaced": ("never placed", "{:,.0f}"),
+    "interruptions": ("interruptions", "{:,.0f}"),
+    "usefulPercent": ("useful", "{:.2f}%"),
     "meanBoundedSlowdown": ("slowdown", "{:,.1f}"),
     "longestWaitSeconds": ("longest wait", "{:,.0f} s"),
     "jobsNeverStarted": ("never started", "{:,.0f}"),
@@ -52,6 +56,8 @@ LEGENDS = {
     "jobs": ("slowdown: the mean of (wait + duration) / duration, with a duration of at least 10 s",),
 }
 AT_FULL_DEMAND = "at 100%: GPUs allocated when the pods so far had asked for all that there are"
+
+USEFUL = "useful: of jobs' GPU time from first start to end, with a checkpoint every {} and {} to restart"
 
 Results = dict[str, list[Measured]]
 
@@ -90,6 +96,15 @@ class _Trial(NamedTuple):
 )
 @click.option("--interruptible", is_flag=True, help="With --jobs: every job may be stopped, and keeps its progress.")
 @click.option(
+    "--faults",
+    "faults_file",
+    type=options.FILE,
+    metavar="CSV",
+    help="With --jobs: nodes fail. Columns: node, start_time, end_time (in seconds, as the jobs' times are).",
+)
+@click.option("--checkpoint-interval", default="30m", show_default=True, help="With --faults: how often jobs save.")
+@click.option("--restart-time", default="5m", show_default=True, help="With --faults: how long they take to load that.")
+@click.option(
     "--strategy",
     "strategies",
     type=click.Choice(get_args(Strategy)),
@@ -116,6 +131,9 @@ def command(
     pods_file: Path | None,
     jobs_file: Path | None,
     interruptible: bool,
+    faults_file: Path | None,
+    checkpoint_interval: str,
+    restart_time: str,
     strategies: tuple[Strategy, ...],
     seeds: int,
     seed: int,
@@ -141,6 +159,7 @@ def command(
         raise InputError("--shares goes only with --pods")
     if pods_file and interruptible:
         raise InputError("--interruptible goes only with --jobs")
+    recovery = _recovery(faults_file, jobs_file, checkpoint_interval, restart_time)
     if plot:
         check_can_plot(plot)
     config = load_config(config_file)
@@ -149,6 +168,8 @@ def command(
         trial = _of_pods(nodes, pods_file, load, timed=timed, shares=shares, sample_nodes=sample_nodes)
     else:
         trial = _of_jobs(nodes, jobs_file or Path(), interruptible)
+    if faults_file:
+        trial = trial._replace(experiment=partial(replay_faults, read_faults(faults_file, nodes), recovery))
     gpus, all_seeds = sum(node.gpus for node in nodes), range(seed, seed + seeds)
 
     results: Results = {name: [] for name in strategies or (COMPARED if pods_file else [config.scoring.strategy])}
@@ -175,6 +196,8 @@ def command(
     if output == "json":
         setting = {"mode": trial.mode, "nodes": len(nodes), "gpus": gpus, things: trial.size}
         setting |= {"sampleNodes": sample_nodes, "shares": shares} | ({"load": load} if filling else {})
+        if faults_file:
+            setting |= {"checkpointSeconds": recovery.checkpoint_interval, "restartSeconds": recovery.restart_time}
         report = setting | {"strategies": _as_json(results, all_seeds)}
         click.echo(orjson.dumps(report, option=orjson.OPT_INDENT_2))
     else:
@@ -183,6 +206,7 @@ def command(
         click.echo(f"{len(nodes):,} nodes, {gpus:,} GPUs; {trial.size:,} {things} {how}; {runs}")
         Console(highlight=False).print(_as_table(results))
         legends = [*LEGENDS[trial.mode], *[AT_FULL_DEMAND] * (shares and filling)]
+        legends += [USEFUL.format(*map(format_duration, recovery))] * bool(faults_file)
         click.echo("\n".join([*legends, *(_remarks(results) if jobs_file else ())]))
     if plot:
         allocated, days = "GPUs allocated (%)", 86400 if jobs_file else 1
@@ -209,6 +233,19 @@ def _check_flags(pods_file: Path | None, jobs_file: Path | None, timed: bool, lo
             raise InputError("--load does not go with --jobs, which takes the jobs as they are")
         if timed:
             raise InputError("--load does not go with --replay, which takes the pods as they are")
+
+
+def _recovery(faults_file: Path | None, jobs_file: Path | None, interval: str, restart: str) -> Recovery:
+    source = click.get_current_context().get_parameter_source
+    if faults_file and not jobs_file:
+        raise InputError("--faults goes only with --jobs")
+    if not faults_file and {source("checkpoint_interval"), source("restart_time")} != {ParameterSource.DEFAULT}:
+        raise InputError("--checkpoint-interval and --restart-time go only with --faults")
+    if not (saves := parse_duration(interval)):
+        raise InputError(f"--checkpoint-interval: {interval!r:.40} is no duration above zero, such as 30m")
+    if (loads := parse_duration(restart)) is None:
+        raise InputError(f"--restart-time: {restart!r:.40} is no duration, such as 5m")
+    return Recovery(saves, loads)
 
 
 def _of_pods(

@@ -112,6 +112,8 @@ class Attempt:
         view = self.problem.view
         spread = view.policies.strategy_of(shape.pod).name == "spread"
         criteria = _preferences(self.nodes, view.policies, shape.pod)
+        if (wariness := view.policies.wariness(shape.pod)) is not None:
+            criteria.append(-wariness)
         if choices := room.choices(shape.requests):  # a node gets no more members than it has the same choice for
             criteria, times = [*criteria, -choices[0]], np.minimum(times, np.maximum(choices[1], 1))
         for criterion in criteria if spread else (*criteria, self.home, times):
@@ -175,7 +177,5 @@ def liking(nodes: NodeTable, pod: Pod, wariness: Ints | None) -> Ints:
 
 def _preferences(nodes: NodeTable, policies: PolicySet, pod: Pod) -> list[Ints | Mask]:
     """Each is higher where the pod would rather be. One that is given a single node has them weighed by us."""
-    avoided, wariness = policies.avoided(pod), policies.wariness(pod)
-    preferences: list[Ints | Mask] = [liking(nodes, pod, wariness)]
-    preferences += [] if avoided is None else [~avoided]
-    return preferences if wariness is None else [*preferences, -wariness]
+    avoided, liked = policies.avoided(pod), liking(nodes, pod, policies.wariness(pod))
+    return [liked] if avoided is None else [liked, ~avoided]

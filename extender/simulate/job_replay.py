@@ -37,14 +37,14 @@ class JobReplay:
         self.courses = [Course(job) for job in jobs]
         self.starts = 0
         self.ends: list[tuple[float, int]] = []  # a heap, by the engine's clock
-        self._api, self._engine = MemoryCluster(self.clock), Engine(config, self.clock)
+        self.api, self._engine = MemoryCluster(self.clock), Engine(config, self.clock)
         self._names = [str(number) for number in random.Random(seed).sample(range(len(nodes)), len(nodes))]
         self._bound: Counter[int] = Counter()
         self._evicted: dict[int, None] = {}  # whose pods have yet to be made again
         self._stops_in_vain: Counter[int] = Counter()
         self._calls = count()
         for name in self._names:
-            self._api.create(NODES, nodes[int(name)].raw(name))
+            self.api.create(NODES, nodes[int(name)].raw(name))
         for kind in self._engine.kinds:
             self._engine.end_list(kind)
         self._engine.parts.work.explaining = False
@@ -60,21 +60,28 @@ class JobReplay:
             on_arrival()
         # A job can also wait for a timer, so the end is a while in which nothing has run.
         while True:
-            idle, started = not self.ends, self.starts
-            self.run_to((self.ends[0][0] if self.ends else self.clock.now) + _LAST_WAIT_SECONDS)
-            if idle and started == self.starts:
+            change, started = self.next_change(), self.starts
+            self.run_to((change or self.clock.now) + _LAST_WAIT_SECONDS)
+            if not change and started == self.starts:
                 return
 
+    def next_change(self) -> float | None:
+        return self.ends[0][0] if self.ends else None
+
+    def pod_of(self, number: int, raw: Raw) -> Raw:
+        """As that job's controller makes it."""
+        return raw
+
     def submit(self, number: int) -> None:
-        job, group = self.jobs[number], self._group(number)
-        self._api.create(POD_GROUPS, objects.pod_group(group, job.members, namespace=job.team))
-        self._make_pods(number)
+        job, group = self.jobs[number], self.group(number)
+        self.api.create(POD_GROUPS, objects.pod_group(group, job.members, namespace=job.team))
+        self.make_pods(number)
         self._stops_in_vain.clear()
 
     def run_to(self, moment: float) -> None:
         """Jobs that end at that very moment have ended, and their room has not been given out yet."""
         while True:
-            self._settle()
+            self.settle()
             when = min(self._engine.next_deadline() or moment, self.ends[0][0] if self.ends else moment, moment)
             self.clock.now = max(self.clock.now, when)
             while self.ends and self.ends[0][0] <= when:
@@ -82,14 +89,14 @@ class JobReplay:
             if when == moment:
                 return
 
-    def _make_pods(self, number: int) -> None:
-        for pod in self.jobs[number].pods(self._group(number), self._engine.config.scheduler_names[0]):
-            self._api.create(PODS, pod)
+    def make_pods(self, number: int) -> None:
+        for pod in self.jobs[number].pods(self.group(number), self._engine.config.scheduler_names[0]):
+            self.api.create(PODS, self.pod_of(number, pod))
 
-    def _delete_pods(self, number: int, last_patch: Raw | None = None) -> None:
-        job, group = self.jobs[number], self._group(number)
+    def delete_pods(self, number: int, last_patch: Raw | None = None) -> None:
+        job, group = self.jobs[number], self.group(number)
         for member in range(job.members):
-            self._api.delete(PODS, job.team, f"{group}-{member}", last_patch)
+            self.api.delete(PODS, job.team, f"{group}-{member}", last_patch)
         del self._bound[number]
 
     def _start(self, number: int) -> None:
@@ -98,11 +105,11 @@ class JobReplay:
         self.starts += 1
 
     def _end(self, number: int) -> None:
-        self._delete_pods(number, {"status": {"phase": "Succeeded"}})
-        self._api.delete(POD_GROUPS, self.jobs[number].team, self._group(number))
+        self.delete_pods(number, {"status": {"phase": "Succeeded"}})
+        self.api.delete(POD_GROUPS, self.jobs[number].team, self.group(number))
         self._stops_in_vain.clear()
 
-    def _stop(self, number: int) -> None:
+    def stop(self, number: int) -> None:
         self.ends = sorted(end for end in self.ends if end[1] != number)
         gained = self.courses[number].stop(self._in_the_log(self.clock.now))
         self._stops_in_vain[number] = 0 if gained else self._stops_in_vain[number] + 1
@@ -117,13 +124,13 @@ class JobReplay:
         evicted, self._evicted = self._evicted, {}
         for number in evicted:
             if self.courses[number].will_end:
-                self._stop(number)
-            self._delete_pods(number)
-            self._make_pods(number)
+                self.stop(number)
+            self.delete_pods(number)
+            self.make_pods(number)
         return bool(evicted)
 
-    def _settle(self) -> None:
-        engine, changes = self._engine, self._api.changes
+    def settle(self) -> None:
+        engine, changes = self._engine, self.api.changes
         while True:
             while changes:
                 kind, raw, deleted = changes.popleft()
@@ -139,20 +146,20 @@ class JobReplay:
     def _bring_members(self) -> bool:
         brought = False
         for pod in members_with_room(self._engine):
-            raw: Raw = self._api.get(PODS, pod.namespace, pod.name) or {}
+            raw: Raw = self.api.get(PODS, pod.namespace, pod.name) or {}
             for node in self._engine.filter(raw, self._names).passed[:1]:
                 self._engine.bind(next(self._calls), pod.namespace, pod.name, pod.uid, node)
                 brought = True
         return brought
 
-    def _group(self, number: int) -> str:
+    def group(self, number: int) -> str:
         return f"{self.jobs[number].name}-{number}"
 
     def _in_the_log(self, moment: float) -> float:
         return moment - START + self.origin
 
     def apply(self, write: effects.Write) -> effects.Outcome:
-        outcome = self._api.apply(write)
+        outcome = self.api.apply(write)
         if isinstance(write, effects.Bind | effects.Evict) and not write.dry_run and outcome == effects.DONE:
             number = int(write.target.name.rsplit("-", 2)[1])
             if isinstance(write, effects.Evict):

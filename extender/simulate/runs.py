@@ -36,7 +36,7 @@ class Course:
 
     def start(self, now: float) -> float:
         """How long it needs its room."""
-        loading = RESTART_SECONDS if self.runs and self.job.interruptible else 0
+        loading = self.loading_seconds()
         seconds = loading + max(self.job.duration - self.kept, 0)
         self.runs.append(Run(now, now + loading, now + seconds))
         self.will_end = True
@@ -45,11 +45,18 @@ class Course:
     def stop(self, now: float) -> float:
         """The seconds of progress that the run has gained."""
         run = self.runs[-1]
-        gains_from = min(run.gains_from, now) if self.job.interruptible else now
+        gains_from = self.saved_from(run, now)
         self.runs[-1] = Run(run.start, gains_from, now)
         self.kept += now - gains_from
         self.will_end = False
         return now - gains_from
+
+    def loading_seconds(self) -> float:
+        return RESTART_SECONDS if self.runs and self.job.interruptible else 0
+
+    def saved_from(self, run: Run, now: float) -> float:
+        """If the run is stopped now, it keeps as much as it has done since then."""
+        return min(run.gains_from, now) if self.job.interruptible else now
 
     def tell(self, at: float, *, certain: bool) -> None:
         told = self.told.get(len(self.runs), Told())

@@ -181,8 +181,8 @@ def _plan(engine: Engine, gang: Gang) -> list[dict[str, Any]]:
     for uid in sorted(gang.writing - gang.members.bound.keys()):
         if uid in members and (node := engine.parts.cluster.ledger.node_of(uid)):
             rows.append((members[uid].name, node, "binding", members[uid].requests))
-    for hold in dict.fromkeys((booking and booking.hold, *gang.holds_ahead, gang.spares and gang.spares.hold)):
-        for slot in hold.slots if hold else ():
+    for hold in dict.fromkeys((*(each.hold for each in (booking, gang.spares) if each), *gang.holds_ahead)):
+        for slot in hold.slots:
             member, stage = occupant_of(slot)
             rows.append((member.name if member else "", slot.node, stage, slot.shape.requests))
     return [

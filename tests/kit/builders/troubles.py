@@ -29,4 +29,5 @@ def condition(kind, status="True"):
 
 def taint(key):
     """A patch to a node. With no key it takes its taints off."""
-    return {"spec": {"taints": key and [{"key": f"node.kubernetes.io/{key}", "effect": "NoExecute"}]}}
+    taints = [{"key": f"node.kubernetes.io/{key}", "effect": effect} for effect in ("NoSchedule", "NoExecute")]
+    return {"spec": {"taints": key and taints}}

@@ -3,7 +3,8 @@
 from extender.objects import kinds
 from extender.objects.selectors import HOSTNAME
 from tests.kit.builders import troubles
-from tests.kit.reference.objects import name_of, phase_of
+from tests.kit.reference.objects import name_of
+from tests.kit.reference.world import phase_of
 from tests.kit.storm.contests.arena import GPUS_A_NODE, HONEST, LIAR, OTHER, STOPPABLE, Arena
 from tests.kit.storm.findings import Check
 from tests.kit.storm.players import admins

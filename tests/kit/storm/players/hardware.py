@@ -2,7 +2,8 @@
 
 from extender.objects import kinds
 from tests.kit.builders import troubles
-from tests.kit.reference.objects import group_of, is_live, name_of, namespace_of, takes_room
+from tests.kit.reference.objects import name_of, namespace_of
+from tests.kit.reference.world import group_of, is_live, takes_room
 from tests.kit.storm.players.action import Actions
 from tests.kit.storm.players.work import Work, owned_by
 
