@@ -30,7 +30,9 @@ def other_work(days, seed):
     dice, jobs, asked = random.Random(seed), [], 0
     while asked < 140 * days * DAY:
         members, duration = dice.choice([1, 1, 2, 4, 8]), dice.expovariate(1 / (2 * DAY))
-        jobs.append(TraceJob(f"other{len(jobs)}", "other", members, 8, 0, 0, max(1, asked / 140 - 4 * DAY), duration, None))
+        jobs.append(
+            TraceJob(f"other{len(jobs)}", "other", members, 8, 0, 0, max(1, asked / 140 - 4 * DAY), duration, None)
+        )
         asked += members * duration
     return jobs
 

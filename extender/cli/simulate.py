@@ -308,7 +308,7 @@ def _as_table(results: Results) -> Table:
     table.add_column("strategy", no_wrap=True)
     shown = [name for name in next(iter(means.values())) if name in COLUMNS]
     for name in shown:
-        table.add_column(COLUMNS[name][0], justify="right")
+        table.add_column(COLUMNS[name][0], justify="right", overflow="fold")
     for strategy, figures in means.items():
         table.add_row(strategy, *(COLUMNS[name][1].format(figures[name]) for name in shown))
     return table

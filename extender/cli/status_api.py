@@ -30,6 +30,7 @@ _GANG = {
     "roles": [{"name": str, "minimum": int, "bound": int}],
     "start": _START,
     "evicted": {"secondsAgo": int, "why": str},
+    "spares": WithNulls(wanted=int, ready=[str], emptying=[str], lack=str),
 }
 _NODE = {
     **dict.fromkeys(("name", "status"), str),
@@ -40,7 +41,10 @@ _NODE = {
     "models": STRINGS,
     "milliCpu": MapOf(int),
     "cards": [{"name": str, "resource": str, "used": NUMBER, "shares": [{"part": NUMBER}]}],
+    "suspect": bool,
+    "incidents": [WithNulls(cause=str, at=TIME, message=str)],
 }
+_RARE = frozenset(("roles", "spares", "cards", "suspect", "incidents"))  # left out where there is nothing to tell
 _OF_A_TEAM = ("used", "waiting", "fairShare", "borrowed", "min", "max", "keep", "capacity")
 _TEAM = {
     **dict.fromkeys(("name", "parent"), str),
@@ -65,19 +69,12 @@ def read_service(url: str, timeout: float) -> LiveService:
         raise InputError(f"{url} does not answer as Gangway's status listener would")
     if not status["leader"] and not status.get("problems"):
         raise InputError(f"{url} is a standby, which knows no queue; ask the replica that holds the Lease")
-    gangs = _items(url, "gangs", _GANG, timeout)
-    for gang in gangs:
-        if gang["roles"] is None:
-            del gang["roles"]
-    return LiveService(status, gangs)
+    return LiveService(status, _items(url, "gangs", _GANG, timeout))
 
 
 def read_nodes(url: str, timeout: float, *, with_labels: bool = False) -> list[Raw]:
     labels = {"labels": STRINGS} if with_labels else {}
     nodes = _items(url, "nodes" + "?labels=true" * with_labels, _NODE | labels, timeout)
-    for node in nodes:
-        if node["cards"] is None:
-            del node["cards"]
     return [node | {"labels": node["labels"] or {}} for node in nodes] if with_labels else nodes
 
 
@@ -91,7 +88,8 @@ def read_calendar(url: str, timeout: float) -> list[Raw]:
 
 
 def _items(url: str, page: str, shape: Raw, timeout: float) -> list[Raw]:
-    return list(_get(url, page, {"items": [WithNulls(shape)]}, timeout).get("items", ()))
+    items = _get(url, page, {"items": [WithNulls(shape)]}, timeout).get("items", ())
+    return [{key: it for key, it in item.items() if it is not None or key not in _RARE} for item in items]
 
 
 def _get(url: str, page: str, shape: Any, timeout: float) -> Raw:

@@ -34,17 +34,15 @@ class Recovery(NamedTuple):
 
 
 def read_faults(path: Path, nodes: Sequence[TraceNode]) -> list[Fault]:
-    """A log that names none of the nodes is of another cluster. Its nodes are then these, in order of appearance."""
-    rows, known = read_table(path, ("node", "start_time", "end_time")), dict[str, int]()
-    named = dict.fromkeys(row.text("node") for row in rows)
-    if known.keys().isdisjoint(named):
-        if len(named) > len(nodes):
-            raise InputError(f"{path}: names {len(named):,} nodes, and the cluster has only {len(nodes):,}")
-        known = {name: position for position, name in enumerate(named)}
+    """The log's nodes are those of the list, in the order in which they first appear."""
+    rows = read_table(path, ("node", "start_time", "end_time"))
+    known = {name: position for position, name in enumerate(dict.fromkeys(row.text("node") for row in rows))}
+    if len(known) > len(nodes):
+        raise InputError(f"{path}: names {len(known):,} nodes, and the cluster has only {len(nodes):,}")
     faults = []
     for row in rows:
-        if not (name := row.text("node")) or name not in known:
-            raise row.error(f"node is {name!r:.63}, which is not among the nodes")
+        if not (name := row.text("node")):
+            raise row.error("node is empty")
         start, end = (float(row.number(column, whole=False)) for column in ("start_time", "end_time"))
         if end < start:
             raise row.error("end_time is before start_time")

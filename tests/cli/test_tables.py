@@ -62,13 +62,16 @@ def test_nodes_has_models_dead_nodes_and_totals(ask):
         f"h1 {EFA} 32 0 0 32 0 0 0 Ready - -",
         f"h2 {GPU} 8 3 0 0 0 5 1 Cordoned {H100} node.kubernetes.io/unschedulable:NoSchedule",
         f"h3 {GPU} 8 0 0 0 0 8 0 Unreachable {H100} node.kubernetes.io/unreachable:NoSchedule",
-        f"h4 {GPU} 7 0 0 7 1 0 0 Ready {H100} -",
+        f"h4 {GPU} 7 0 0 7 1 0 0 Ready,Suspect {H100} -",
         "",
         "TOTAL MODEL NODES WHOLE-FREE ALLOCATABLE USED RESERVED FREE UNHEALTHY UNAVAILABLE",
         f"{GPU} {A100} 1 1 4 0 0 4 0 0",
         f"{GPU} {H100} 4 1 31 3 0 15 1 13",
         f"{GPU} (all) 5 2 35 3 0 19 1 13",
         f"{EFA} - 1 1 32 0 0 32 0 0",
+        "",
+        "SUSPECT CAUSE WHEN EVIDENCE",
+        f"h4 LostDevice now 1 of 8 {GPU} unhealthy",
     ]
 
 

@@ -145,7 +145,7 @@ async def test_a_link_to_nothing_says_so(page):
             await page.open(f"{rig.status_url}/#gang={name}&node={name}&device={name}&by={name}&only={name}")
             await page.shows("#gangs .missing", f"no such gang: {name}.")
             await page.shows("#domains .missing", f"no such node: {name}.")
-            assert await page.texts(".node") == ["n1", "n2"]
+            assert await page.texts(".node") == ["n1", "n2 Suspect"]
         assert page.complaints() == []
 
 

@@ -84,12 +84,12 @@ class _Counts:
             "topology": {key: node.labels[key] for key in self._levels if key in node.labels},
             "taints": [str(taint) for taint in node.taints],
             **self._software(node),
-            **self._incidents.get(node.name, {}),
             "pods": len(self._ledger.residents(node.name)),
             "devices": devices,
             "models": {name: model for name in devices if (model := model_of(self._ledger.nodes, node, name))},
             "milliCpu": cpu,
             **({"cards": cards} if cards else {}),
+            **self._incidents.get(node.name, {}),
         }
 
     def _software(self, node: Node) -> dict[str, list[str]]:

@@ -7,6 +7,9 @@ spec:
   completionMode: Indexed
   completions: 4
   parallelism: 4
+  # Counted for each index, failures make the Job controller pause for seconds, and not for minutes.
+  backoffLimitPerIndex: 3
+  maxFailedIndexes: 0
   # Without this a preempted pod counts towards backoffLimit, and one preemption of a large gang fails the Job.
   podFailurePolicy:
     rules:
