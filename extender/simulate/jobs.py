@@ -1,4 +1,4 @@
-"""A log of jobs in CSV, and the gangs that stand for them."""
+"""A log of jobs, and the gangs that stand for them."""
 
 import math
 from collections import Counter
@@ -7,13 +7,23 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from extender.documents import InputError
+from extender.documents import InputError, read_text
 from extender.memory import objects
 from extender.objects import annotations, limits
 from extender.objects.kinds import Raw
-from extender.simulate.tables import Row
-from extender.simulate.trace import LONGEST_TRACE_SECONDS, TraceNode, named_rows
+from extender.simulate import sacct, swf, times
+from extender.simulate.tables import LOG, Note, Row, parse_table
+from extender.simulate.trace import LONGEST_TRACE_SECONDS, MODEL_LOOKALIKES, TraceNode, models_of, on_models
 
+_REQUIRED = ("members", "submit_time", "duration")
+_OPTIONAL = ("name", "team", "num_gpu", "cpu_milli", "memory_mib", "gpu_spec", "deadline", "interruptible", "priority")
+_COUNT_OF = r"((n|num|number_of|req|requested|alloc|total)_?)?({})(_(num|count|request|requested|per_\w+))?"
+_LOOKALIKES = {
+    "num_gpu": _COUNT_OF.format("gpus?|gres"),
+    "cpu_milli": _COUNT_OF.format("v?cpus?|cores"),
+    "memory_mib": _COUNT_OF.format("(mem|memory|ram)(_[kmgt]i?b?)?"),
+    "gpu_spec": MODEL_LOOKALIKES,
+}
 _PRIORITIES = range(-(2**31), 2**31)  # what a pod's spec can hold
 
 
@@ -29,10 +39,11 @@ class TraceJob(NamedTuple):
     deadline: int | None
     interruptible: bool = False
     priority: int = 0
+    models: tuple[str, ...] = ()  # none means any
 
     def pods(self, group: str, scheduler: str) -> Iterator[Raw]:
         """A log's deadline is when the room is free again, so they have no grace period."""
-        spec: Raw = {"priority": self.priority} if self.priority else {}
+        spec = on_models(self.models) | ({"priority": self.priority} if self.priority else {})
         marks = {annotations.INTERRUPTIBLE: "true"} if self.interruptible else {}
         if self.deadline and self.interruptible:
             marks[annotations.TIME_LIMIT] = f"{self.deadline}s"
@@ -53,8 +64,13 @@ class TraceJob(NamedTuple):
             )
 
 
-def read_jobs(path: Path, *, all_interruptible: bool = False) -> list[TraceJob]:
-    jobs = [_job(row, all_interruptible) for row in named_rows(path, "name", ("members", "submit_time", "duration"))]
+def read_jobs(path: Path, *, all_interruptible: bool = False, note: Note = LOG) -> list[TraceJob]:
+    """From Gangway's own list, sacct's output or SWF."""
+    rows = _rows(read_text(path), str(path), note)
+    submitted = times.moments([(row, "submit_time") for row in rows])
+    if times.look_like_days(submitted):
+        note(f"{path}: the submit times are read as seconds, but look like a spreadsheet's days; save them as dates")
+    jobs = [_job(row, moment, all_interruptible) for row, moment in zip(rows, submitted, strict=True)]
     first = min(job.submitted for job in jobs)
     if max(job.submitted + job.duration for job in jobs) - first > LONGEST_TRACE_SECONDS:
         raise InputError(f"{path}: the jobs' times span over 100 years; they must be in seconds, from one origin")
@@ -63,24 +79,37 @@ def read_jobs(path: Path, *, all_interruptible: bool = False) -> list[TraceJob]:
 
 def fitting(jobs: Sequence[TraceJob], nodes: Sequence[TraceNode]) -> list[int]:
     """The positions of the jobs that would fit the cluster if it were empty."""
-    kinds = Counter((node.cpu_milli, node.memory_mib, node.gpus) for node in nodes)
+    kinds = Counter(nodes)
 
     @cache
-    def most_members(*wanted: int) -> int:
+    def most_members(models: tuple[str, ...], *wanted: int) -> int:
         return sum(
-            count * min([objects.MOST_PODS, *(has // asks for has, asks in zip(kind, wanted, strict=True) if asks)])
-            for kind, count in kinds.items()
+            count * min([objects.MOST_PODS, *(has // asks for has, asks in zip(node[:3], wanted, strict=True) if asks)])
+            for node, count in kinds.items()
+            if not models or node.model in models
         )
 
-    return [n for n, job in enumerate(jobs) if job.members <= most_members(job.cpu_milli, job.memory_mib, job.gpus)]
+    asked = ((job.members, most_members(job.models, job.cpu_milli, job.memory_mib, job.gpus)) for job in jobs)
+    return [position for position, (members, most) in enumerate(asked) if members <= most]
 
 
-def _job(row: Row, all_interruptible: bool) -> TraceJob:
+def _rows(text: str, source: str, note: Note) -> list[Row]:
+    if swf.is_swf(text):
+        return swf.job_rows(text, source, note)
+    table = parse_table(text, source, _REQUIRED, *sacct.HEADERS)
+    if not set(_REQUIRED) <= set(table.columns):
+        return sacct.job_rows(table, note)
+    table.refuse_totals("name")
+    table.refuse_lookalikes(_REQUIRED + _OPTIONAL, _LOOKALIKES)
+    table.note_unread(_REQUIRED + _OPTIONAL, note)
+    return table.rows
+
+
+def _job(row: Row, submitted: float, all_interruptible: bool) -> TraceJob:
     members = int(row.number("members"))
     if not 1 <= members <= limits.MEMBERS:
         raise row.error(f"members is {members}; it must be from 1 to {limits.MEMBERS:,}")
-    deadline = math.ceil(row.number("deadline", whole=False)) if row.text("deadline") else 0
-    duration = float(row.number("duration", whole=False))
+    deadline, duration = math.ceil(times.limit(row, "deadline")), times.seconds(row, "duration")
     interruptible = row.truth("interruptible") or all_interruptible
     priority = int(row.number("priority", signed=True)) if row.text("priority") else 0
     if priority not in _PRIORITIES:
@@ -92,11 +121,12 @@ def _job(row: Row, all_interruptible: bool) -> TraceJob:
         _optional(row, "num_gpu", 1),
         _optional(row, "cpu_milli", 0),
         _optional(row, "memory_mib", 0),
-        float(row.number("submit_time", whole=False)),
+        submitted,
         duration if interruptible else min(duration, deadline or duration),
         deadline or None,
         interruptible,
         priority,
+        models_of(row),
     )
 
 

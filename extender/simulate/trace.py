@@ -7,17 +7,20 @@ import random
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from extender.documents import InputError
+from extender.documents import InputError, read_text
 from extender.memory import objects
 from extender.objects.kinds import Raw
-from extender.simulate.tables import Row, read_table
+from extender.simulate.tables import LOG, Note, Row, Table, parse_table
 
 MODEL_LABEL = "nvidia.com/gpu.product"
 WHOLE_GPU = 1000
 MOST_PODS = 1_000_000
+MOST_NODES = 100_000
 LONGEST_TRACE_SECONDS = 100 * 365 * 86400
+MODEL_LOOKALIKES = r"(gpu|accelerator|card)_?(model|type|product|spec)s?"
+_COUNT_LOOKALIKES = r"(n|num|number_of)?_?nodes|node_count|counts|quantity|qty|replicas"
 
 
 class TraceNode(NamedTuple):
@@ -47,13 +50,8 @@ class TracePod(NamedTuple):
         return self.gpus * self.gpu_milli
 
     def raw(self, name: str, scheduler: str = "gangway") -> Raw:
-        spec: dict[str, Any] = {}
-        if self.models:
-            term = {"matchExpressions": [{"key": MODEL_LABEL, "operator": "In", "values": list(self.models)}]}
-            required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}
-            spec["affinity"] = {"nodeAffinity": required}
         cpu, memory = f"{self.cpu_milli}m", f"{self.memory_mib}Mi"
-        return objects.pod(name, self.gpus, cpu=cpu, memory=memory, scheduler=scheduler, **spec)
+        return objects.pod(name, self.gpus, cpu=cpu, memory=memory, scheduler=scheduler, **on_models(self.models))
 
     def fits(self, node: TraceNode) -> bool:
         return (
@@ -64,20 +62,38 @@ class TracePod(NamedTuple):
         )
 
 
-def read_nodes(path: Path) -> list[TraceNode]:
-    rows = named_rows(path, "sn", ("cpu_milli", "memory_mib", "gpu"))
-    nodes = [TraceNode(*_sizes(row, "gpu"), _model(row.text("model"))) for row in rows]
+def on_models(models: Sequence[str]) -> Raw:
+    """The part of a pod's spec that keeps it to these models, if there are any."""
+    term = {"matchExpressions": [{"key": MODEL_LABEL, "operator": "In", "values": list(models)}]}
+    required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}
+    return {"affinity": {"nodeAffinity": required}} if models else {}
+
+
+def read_nodes(path: Path, *, note: Note = LOG) -> list[TraceNode]:
+    required = ("cpu_milli", "memory_mib", "gpu")
+    table, read = _named_table(path, "sn", required), (*required, "sn", "model", "count")
+    table.refuse_lookalikes(read, {"count": _COUNT_LOOKALIKES})
+    table.note_unread(read, note)
+    nodes: list[TraceNode] = []
+    for row in table.rows:
+        count = int(row.number("count")) if "count" in table.columns else 1
+        if len(nodes) + count > MOST_NODES:
+            raise row.error(f"makes more than {MOST_NODES:,} nodes in all")
+        nodes += [TraceNode(*_sizes(row, "gpu"), _model(row.text("model")))] * count
     if not any(node.gpus for node in nodes):
         raise InputError(f"{path}: no node has a GPU, so there is nothing to pack")
     return nodes
 
 
-def read_pods(path: Path, *, timed: bool = False, shares: bool = False) -> list[TracePod]:
+def read_pods(path: Path, *, timed: bool = False, shares: bool = False, note: Note = LOG) -> list[TracePod]:
     times = ("creation_time", "deletion_time") if timed else ()
+    required = ("cpu_milli", "memory_mib", "num_gpu", *["gpu_milli"] * shares, *times)
+    table, read = _named_table(path, "name", required), (*required, "name", "gpu_spec")
+    table.refuse_lookalikes(read, {"gpu_spec": MODEL_LOOKALIKES})
+    table.note_unread(read, note)
     pods = []
-    for row in named_rows(path, "name", ("cpu_milli", "memory_mib", "num_gpu", *["gpu_milli"] * shares, *times)):
-        models = {_model(name) for name in re.split(r"[|,;]", row.text("gpu_spec"))} - {""}
-        pod = TracePod(*_sizes(row, "num_gpu"), tuple(sorted(models)))
+    for row in table.rows:
+        pod = TracePod(*_sizes(row, "num_gpu"), models_of(row))
         pod = _with_share(pod, row) if shares and pod.gpus and row.text("gpu_milli") else pod
         pods.append(_with_times(pod, row) if timed else pod)
     if not any(pod.gpus for pod in pods):
@@ -104,17 +120,20 @@ def count_misfits(nodes: Sequence[TraceNode], pods: Sequence[TracePod]) -> int:
     return sum(not any(map(pod.fits, kinds)) for pod in pods)
 
 
-def named_rows(path: Path, name_column: str, columns: Sequence[str]) -> list[Row]:
+def models_of(row: Row) -> tuple[str, ...]:
+    return tuple(sorted({_model(name) for name in re.split(r"[|,;]", row.text("gpu_spec"))} - {""}))
+
+
+def _named_table(path: Path, name_column: str, required: Sequence[str]) -> Table:
     """Names are optional, and serve only to catch rows that are no node or pod, or the same one again."""
-    rows = read_table(path, columns)
+    table = parse_table(read_text(path), str(path), required)
+    table.refuse_totals(name_column)
     lines: dict[str, int] = {}
-    for row in rows:
+    for row in table.rows:
         name = row.text(name_column)
-        if re.fullmatch(r"(grand |sub)?totals?:?|sum:?", name, re.IGNORECASE):
-            raise row.error("looks like a row of totals; remove it")
         if name and lines.setdefault(name, row.line) != row.line:
             raise row.error(f"{name:.80} is already on line {lines[name]}")
-    return rows
+    return table
 
 
 def _sizes(row: Row, gpu_column: str) -> tuple[int, int, int]:
