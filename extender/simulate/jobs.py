@@ -43,7 +43,7 @@ class TraceJob(NamedTuple):
 
     def pods(self, group: str, scheduler: str) -> Iterator[Raw]:
         """A log's deadline is when the room is free again, so they have no grace period."""
-        spec = on_models(self.models) | ({"priority": self.priority} if self.priority else {})
+        spec: Raw = on_models(self.models) | ({"priority": self.priority} if self.priority else {})
         marks = {annotations.INTERRUPTIBLE: "true"} if self.interruptible else {}
         if self.deadline and self.interruptible:
             marks[annotations.TIME_LIMIT] = f"{self.deadline}s"

@@ -18,7 +18,7 @@ HEADERS = (("alloctres",), ("reqtres",), ("jobid", "state"), ("jobid", "submit")
 _IDS, _TEAMS, _AMOUNTS = ("jobid", "jobidraw"), ("account", "user"), ("alloctres", "reqtres")
 _OTHERS = ("jobname", "submit", "start", "end", "elapsed", "elapsedraw", "timelimit", "timelimitraw", "nnodes", "state")
 _GPU = "gres/gpu"
-_MIB = {"K": Decimal(1) / 1024, "": 1, "M": 1, "G": 1 << 10, "T": 1 << 20, "P": 1 << 30}
+_MIB: dict[str, Decimal | int] = {"K": Decimal(1) / 1024, "": 1, "M": 1, "G": 1 << 10, "T": 1 << 20, "P": 1 << 30}
 _AMOUNT = re.compile(r"([\w/:.+-]+)=(\d{1,15}(?:\.\d+)?)([KMGTP]?)")
 _READ_AMOUNTS = ("cpu", "mem", "node", "billing", "energy", _GPU)
 
