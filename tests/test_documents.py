@@ -21,11 +21,25 @@ def test_several_documents(text):
         ("a:\n\tb: 1", "line 2: .* not tabs"),
         ("```yaml\na: 1\n```", "Markdown fence"),
         ("a:\xa01\nb: 2", "no-break space"),
+        ("a:\n  b:\xa0pack", "line 2: .* no-break space"),
+        ("a:\n  b: 1\n\u2003\u2003c: 2", "line 3: .* no-break space"),
+        ("a:\n  -\xa0b", "line 2: .* no-break space"),
+        ("{% for each in all %}\na: 1", "it is a template"),
     ],
 )
 def test_common_slips_are_named(text, told):
     with pytest.raises(InputError, match=told):
         parse_documents(text, "file")
+
+
+def test_a_no_break_space_in_a_value_is_text():
+    text = "a: Prix:\xa05\nb: |\n  c:\xa0d\n"
+    assert parse_documents(text, "file") == [{"a": "Prix:\xa05", "b": "c:\xa0d\n"}]
+
+
+def test_a_key_may_override_a_merged_one():
+    text = "x: &x {a: 1}\ny: &y {<<: *x, a: 2}\nz: {<<: *y, a: 3}"
+    assert parse_documents(text, "file") == [{"x": {"a": 1}, "y": {"a": 2}, "z": {"a": 3}}]
 
 
 def test_an_unreadable_file_gives_one_line(tmp_path):
