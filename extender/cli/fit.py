@@ -34,8 +34,11 @@ _OUTCOMES = {Code.CREATE_REFUSED: "be refused", Code.NEVER_COMPLETE: "never star
 def command(source: Source, files: tuple[Path, ...], output: str) -> None:
     """Say whether workloads would start now, where, and at whose expense.
 
-    Takes Pod, PodGroup, Job, CronJob, Deployment, ReplicaSet, StatefulSet, DaemonSet, JobSet, LeaderWorkerSet,
-    TrainJob, RayCluster, Volcano's Job, MPIJob, PyTorchJob, TFJob, XGBoostJob, PaddleJob and JAXJob.
+    Takes Pod, PodGroup, Job, CronJob, Deployment, ReplicaSet, ReplicationController, StatefulSet, DaemonSet, JobSet,
+    LeaderWorkerSet, TrainJob, RayCluster, RayJob, RayService, RayCronJob, Volcano's Job and CronJob, MPIJob,
+    PyTorchJob, TFJob, XGBoostJob, PaddleJob, JAXJob and ComputeDomain.
+
+    Nodes in the files are added first. With only Nodes, it says which of the waiting pods would then start.
 
     Writes nothing. Exits with 0 if all would start, 1 if not, and 2 if it cannot tell.
     """

@@ -3,28 +3,31 @@
 import difflib
 import logging
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from extender.cluster.state import key_of
 from extender.documents import InputError, read_documents
-from extender.fit.expansion import train_job
-from extender.fit.expansion.table import TABLE
-from extender.fit.templates import at, check_pod_sets, pod_sets, refuse_unknown_keys
+from extender.fit import other_kinds, versions
 from extender.objects import kinds
 from extender.objects.fields import METADATA
 from extender.objects.kinds import Kind, Raw
 from extender.objects.schema import FieldError, MapOf, conform
 from extender.snapshot.files import each_object, letters
+from extender.workloads.kinds import train_job
+from extender.workloads.registry import EXPANDED
+from extender.workloads.templates import at, check_pod_sets, check_pod_spec, pod_sets, refuse_unknown_keys
 
 log = logging.getLogger(__name__)
 
-TAKES = "`gangway fit --help` lists the kinds that it expands"
+_NO_MANIFEST = "if it is a chart's values or a patch, give the manifests that are made with it"
 _ADMISSION_KINDS = (kinds.PRIORITY_CLASSES, kinds.RUNTIME_CLASSES, kinds.LIMIT_RANGES, kinds.RESOURCE_QUOTAS)
 _DEVICE_KINDS = (kinds.DEVICE_CLASSES, kinds.CLAIM_TEMPLATES, kinds.RESOURCE_CLAIMS)
+_NODE_KINDS = (kinds.NODES, kinds.RESOURCE_SLICES, kinds.CSI_NODES)
 _SHAPES = {
-    **{kind: row.shape for kind, row in TABLE.items()},
+    **{kind: workload.shape for kind, workload in EXPANDED.items()},
     **{
         kind: kind.shape
         for kind in (
@@ -37,22 +40,31 @@ _SHAPES = {
         )
     },
     **dict.fromkeys(kinds.TRAINING_RUNTIMES, train_job.RUNTIME),
-    **{kind: kind.shape for kind in (*_DEVICE_KINDS, *kinds.QUOTA_KINDS)},
+    **{kind: kind.shape for kind in (*_DEVICE_KINDS, *_NODE_KINDS, *kinds.QUOTA_KINDS)},
 }
-_MISSPELLED = 0.89  # just above serviceAccount and serviceAccountName, the closest pair of real fields
-# Another kind is taken to make pods if its spec has one of these, at any depth.
-_SIGNS_OF_PODS = frozenset(
-    {"containers", "container", "image", "replicas", "instances", "numNodes", "schedulerName", "batchScheduler"}
-    | {"podTemplate", "predictor", "runtimeRef", "workflowTemplateRef", "pipelineRef", "taskRef"}
+_PLACING = frozenset(
+    {"resources", "limits", "requests", "resourceClaims", "nodeSelector", "affinity", "tolerations", "schedulerName"}
+    | {"priorityClassName", "runtimeClassName", "topologySpreadConstraints", "schedulingGates"}
 )
+_MISSPELLED = 0.89  # just above serviceAccount and serviceAccountName, the closest pair of real fields
 
 
 @dataclass(slots=True)
 class Manifests:
-    objects: list[tuple[Kind, Raw]] = field(default_factory=list)  # in the order of the files, with no status
+    objects: list[tuple[Kind, Raw]] = field(
+        default_factory=list
+    )  # in the order of the files, with no status but a node's
     sources: dict[tuple[Kind, str, str], str] = field(default_factory=dict)  # how an error names each of them
-    passed_over: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
     custom: list[str] = field(default_factory=list)  # a refusal for each of those that an operator acts on
+
+    @contextmanager
+    def blaming(self, kind: Kind, raw: Raw) -> Iterator[None]:
+        """An error in a field gets the name of the object and its file."""
+        try:
+            yield
+        except FieldError as error:
+            raise InputError(f"{self.sources[kind, *key_of(kind, raw)]}: {error}") from None
 
 
 def read_manifests(paths: Sequence[Path], namespace: str) -> Manifests:
@@ -60,15 +72,17 @@ def read_manifests(paths: Sequence[Path], namespace: str) -> Manifests:
     manifests = Manifests()
     found: dict[tuple[Kind, str, str], Raw] = {}
     for path in paths:
-        for where, raw in each_object(read_documents(path), str(path)):
-            kind = _kind_of(raw)
+        for where, raw in each_object(read_documents(path, manifests.notes.append), str(path), _NO_MANIFEST):
+            kind = _kind_of(raw, where)
             if kind is None:
                 _pass_over(raw, where, manifests)
                 continue
             try:
-                checked = _checked(kind, raw, namespace, len(found))
+                checked = _checked(kind, versions.converted(kind, raw), namespace, len(found), manifests.notes)
             except FieldError as error:
                 raise InputError(f"{where}: {error}") from None
+            if versions.is_converted(kind, raw):
+                manifests.notes.append(f"the cluster is taken to serve {versions.version_of(raw)} still")
             if found.get(key := (kind, *key_of(kind, checked)), checked) != checked:
                 log.warning("%s: appears twice; using the later one", where)
             found[key], manifests.sources[key] = checked, where
@@ -76,79 +90,74 @@ def read_manifests(paths: Sequence[Path], namespace: str) -> Manifests:
     return manifests
 
 
-def _kind_of(raw: Raw) -> Kind | None:
-    typed, version = letters(raw["kind"]), raw.get("apiVersion", "").strip()
-    named = (kind for kind in _SHAPES if typed in (kind.name.lower(), kind.plural))
-    return next((kind for kind in named if not version or version.rpartition("/")[0] == kind.group), None)
+def _kind_of(raw: Raw, where: str) -> Kind | None:
+    typed, version = letters(raw["kind"]), versions.version_of(raw)
+    named = [kind for kind in _SHAPES if typed in (kind.name.lower(), kind.plural)]
+    if found := next((kind for kind in named if not version or version in versions.versions_read(kind)), None):
+        return found
+    # Another project's kind may have the same name. From 1.36 a Workload is only a template for controllers.
+    group = version.rpartition("/")[0]
+    meant = [kind for kind in named if kind.group == group] or ([] if other_kinds.is_custom(group) else named)
+    if meant and meant != [kinds.NATIVE_WORKLOADS]:
+        read = ", ".join(each for kind in meant for each in versions.versions_read(kind))
+        raise InputError(f"{where}: apiVersion {raw['apiVersion']:.80} is not read; write it for {read}")
+    return None
 
 
 def _pass_over(raw: Raw, where: str, manifests: Manifests) -> None:
-    group = raw.get("apiVersion", "").rpartition("/")[0]
-    name = f"{raw['kind']}.{group}".rstrip(".")
-    refusal = f"{where}: cannot expand {name}: only its operator knows which pods it makes; {TAKES}"
-    if not _SIGNS_OF_PODS.isdisjoint(_keys_in(raw.get("spec"))):
-        raise InputError(refusal)
-    manifests.passed_over.append(where.rpartition(": ")[2])
-    if "." in group and not group.endswith(".k8s.io"):
-        manifests.custom.append(refusal)
+    group = versions.version_of(raw).rpartition("/")[0]
+    if refusal := other_kinds.refusal(raw, group):
+        raise InputError(f"{where}: {refusal}")
+    is_namesake = any(kind.name == raw["kind"] for kind in _SHAPES)
+    manifests.notes.append(f"passed over {where.rpartition(': ')[2]}" + f" of {group}" * is_namesake)
+    if other_kinds.is_custom(group):
+        manifests.custom.append(f"{where}: {other_kinds.cannot_expand(raw, group)}")
 
 
-def _keys_in(value: Any) -> Iterator[Any]:
-    pending, seen = [value], set()
-    while pending:
-        # YAML's aliases can make a document contain itself.
-        if isinstance(value := pending.pop(), dict | list) and id(value) not in seen:
-            seen.add(id(value))
-            yield from value if isinstance(value, dict) else ()
-            pending += value.values() if isinstance(value, dict) else value
-
-
-def _checked(kind: Kind, raw: Raw, namespace: str, number: int) -> Raw:
+def _checked(kind: Kind, raw: Raw, namespace: str, number: int, notes: list[str]) -> Raw:
     shape = _SHAPES[kind] | {"metadata": METADATA | {"generateName": str}}
-    shape.pop("status", None)
-    _refuse_misspellings(raw, shape, "")
+    if kind != kinds.NODES:
+        shape.pop("status", None)
+    strays = list(_strays(raw, shape, ""))
     checked: Raw = conform(raw, shape, "")
     given = checked.get("metadata", {})
     name = given.get("name") or (given.get("generateName") and f"{given['generateName']}{number}")
     if not name:
         raise FieldError("is required", "metadata.name")
-    refuse_unknown_keys(given, "metadata")
+    if kind not in _NODE_KINDS:
+        refuse_unknown_keys(given, "metadata")
     metadata = {key: given[key] for key in ("labels", "annotations", "ownerReferences") if key in given} | {
         "name": name
     }
     if kind.namespaced:
         metadata["namespace"] = given.get("namespace") or namespace
-    if kind == kinds.PODS and not at(checked, "spec.containers"):
-        raise FieldError("is required", "spec.containers")
-    if kind in (kinds.RESOURCE_CLAIMS, kinds.CLAIM_TEMPLATES):
-        _check_device_requests(checked, "spec.spec" if kind == kinds.CLAIM_TEMPLATES else "spec")
-    if row := TABLE.get(kind):
-        found = list(pod_sets(checked, *row.places))
-        if row.places and not found:
-            raise FieldError("is required", row.places[0].entries.rstrip("[]{}"))
+    if kind == kinds.PODS:
+        check_pod_spec(at(checked, "spec"), "spec")
+    versions.check_device_requests(kind, checked)
+    if workload := EXPANDED.get(kind):
+        found = list(pod_sets(checked, *workload.places))
+        if not found and (place := next((each for each in workload.places if each.required), None)):
+            raise FieldError("is required", place.entries.rstrip("[]{}"))
         check_pod_sets(found)
         checked.setdefault("spec", {})
+        notes += (f"{kind.name} {name}: {path} has no effect on where its pods go; check its place" for path in strays)
     return checked | {"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata}
 
 
-def _check_device_requests(raw: Raw, spec: str) -> None:
-    for index, request in enumerate(at(raw, f"{spec}.devices.requests") or ()):
-        if request.get("exactly", {}).get("allocationMode", "All") not in ("ExactCount", "All"):
-            raise FieldError("must be ExactCount or All", f"{spec}.devices.requests[{index}].exactly.allocationMode")
-
-
-def _refuse_misspellings(value: Any, shape: Any, path: str) -> None:
-    """Fields that are not read are passed over, so `limit` for `limits` would make a job look free."""
+def _strays(value: Any, shape: Any, path: str) -> Iterator[str]:
+    """The paths of placing fields that are out of place. A near miss is refused: `limit` would make a job look free."""
     if isinstance(value, list) and isinstance(shape, list):
         for index, item in enumerate(value):
-            _refuse_misspellings(item, shape[0], f"{path}[{index}]")
+            yield from _strays(item, shape[0], f"{path}[{index}]")
     elif isinstance(value, dict) and isinstance(shape, MapOf):
         for key, item in value.items():
-            _refuse_misspellings(item, shape.value, f"{path}.{key}")
+            yield from _strays(item, shape.value, f"{path}.{key}")
     elif isinstance(value, dict) and isinstance(shape, dict):
         known = {name.lower(): name for name in shape}
         for key, item in value.items():
             if name := known.get(str(key).lower()):
-                _refuse_misspellings(item, shape[name], f"{path}.{name}")
+                yield from _strays(item, shape[name], f"{path}.{name}")
             elif close := difflib.get_close_matches(str(key).lower(), known, n=1, cutoff=_MISSPELLED):
                 raise FieldError(f"unknown field; did you mean {known[close[0]]}?", f"{path}.{key}")
+            elif key in _PLACING and item:
+                yield f"{path}.{key}".removeprefix(".")

@@ -30,4 +30,6 @@ class Submission:
     controllers: dict[str, Controller] = field(default_factory=dict)  # by UID
     unchecked: dict[str, str] = field(default_factory=dict)  # what could not be read, and why
     notes: list[str] = field(default_factory=list)
+    doubts: dict[str, Reason] = field(default_factory=dict)  # by workload: why it may not start with room for it
+    only_nodes: bool = False  # the question is then what they would do for the pods that wait
     later: list["Submission"] = field(default_factory=list)  # each time that a job that others wait for is complete

@@ -1,26 +1,23 @@
 """Whether new pods would start now. They are added to a copy of the snapshot, and the real engine is asked."""
 
-import math
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from extender.cluster.state import key_of
 from extender.fit.backlog import without_backlog
 from extender.fit.forecast import Forecast, Forecaster
 from extender.fit.gate import with_policys_gates
+from extender.fit.remarks import remarks
 from extender.fit.submission import Rejection, Submission
+from extender.fit.waiting import forecasts_of_waiting
 from extender.gangs.completeness import never_complete
 from extender.gangs.gang import Gang
-from extender.gangs.layout_reader import idle_marks
 from extender.objects import kinds
 from extender.objects.kinds import Raw
-from extender.objects.lifetimes import format_duration
 from extender.objects.pods import Pod, parse_pod
 from extender.objects.reasons import Trait
 from extender.snapshot.replay import Replay
 from extender.snapshot.snapshot import Snapshot
-from extender.why.quotas import only_reported
 from extender.why.room import not_modelled
 from extender.why.schedulers import Schedulers
 
@@ -38,6 +35,12 @@ class Fit:
 
 def try_out(snapshot: Snapshot, submission: Submission) -> Fit:
     snapshot.require_room()
+    if submission.only_nodes:
+        forecasts = forecasts_of_waiting(Replay(_with(snapshot, submission)))
+        about = (
+            "this is for the work that waits in the cluster" if forecasts else "none of Gangway's waits in the cluster"
+        )
+        return Fit(forecasts, [], [*submission.notes, f"the files make no pod, and {about}"])
     fit = _try_stage(snapshot, submission)
     for stage in (_try_stage(snapshot, each) for each in submission.later):
         for forecast in stage.forecasts:
@@ -69,8 +72,10 @@ def _try_stage(snapshot: Snapshot, submission: Submission) -> Fit:
         if gang and gang.members.ours and not gang.started:
             gangs[gang] = None
             continue
-        controller = submission.controllers.get(pod.owner.uid) if pod.owner else None
-        alone[controller.subject if controller else f"pod {pod}"].append(pod)
+        subject = _subject_of(pod, submission)
+        if subject in alone and alone[subject][0].scheduler != pod.scheduler:
+            subject += f" (scheduler {pod.scheduler})"
+        alone[subject].append(pod)
         if gang and not gang.members.ours:
             notes.append(f"{gang} names scheduler {pod.scheduler}, not Gangway's, so its pods are counted one by one")
     for kind, raw in submission.objects:
@@ -89,14 +94,12 @@ def _try_stage(snapshot: Snapshot, submission: Submission) -> Fit:
         subject: forecaster.of_lone_pods(subject, its_pods)
         for subject, its_pods in sorted(alone.items(), key=lambda item: -item[1][0].priority)
     }
-    for gang in gangs:
-        notes += (each.text for each in only_reported(replay, str(gang), list(gang.members.waiting.values()), gang))
-    notes += (each.text for subject, its_pods in alone.items() for each in only_reported(replay, subject, its_pods))
-    for subject, its_pods in (*((str(gang), list(gang.members.waiting.values())) for gang in gangs), *alone.items()):
-        notes += _of_its_time(replay, subject, its_pods)
-    for subject, (pod, *_) in alone.items():
-        idle = idle_marks(pod, replay.cluster) if replay.gangs.is_ours(pod) and not replay.gangs.of(pod.uid) else ()
-        notes += (f"{subject}: {each.text}. {each.remedy}" for each in idle)
+    tried = [(of_gangs[gang.key], list(gang.members.waiting.values()), gang) for gang in gangs]
+    for forecast, its_pods, its_gang in (*tried, *((of_others[subject], its, None) for subject, its in alone.items())):
+        notes += remarks(replay, forecast.subject, its_pods, its_gang)
+        for doubt in filter(None, (submission.doubts.get(_subject_of(pod, submission)) for pod in its_pods)):
+            forecast.reason = forecast.reason or doubt
+            notes += [doubt.text] * (forecast.reason is not doubt)
     for refusal in submission.refusals:
         key = replay.gangs.key_of(parse_pod(refusal.pod)) if refusal.pod else None
         if key in of_gangs:
@@ -106,10 +109,9 @@ def _try_stage(snapshot: Snapshot, submission: Submission) -> Fit:
     return Fit([*of_gangs.values(), *of_others.values()], overtaken, list(dict.fromkeys(notes)))
 
 
-def _of_its_time(replay: Replay, subject: str, pods: list[Pod]) -> Iterator[str]:
-    yield from (f"{subject}: {each.text}. {each.remedy}" for each in replay.why_not_interruptible(pods))
-    if (limit := replay.limit_by_quota(pods)) < math.inf:
-        yield f"{subject} would be stopped after {format_duration(limit)}, the time limit that its quota gives it"
+def _subject_of(pod: Pod, submission: Submission) -> str:
+    controller = submission.controllers.get(pod.owner.uid) if pod.owner else None
+    return controller.subject if controller else f"pod {pod}"
 
 
 def _held_back(replay: Replay, gang: Gang, submission: Submission) -> Forecast | None:

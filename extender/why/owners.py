@@ -12,9 +12,8 @@ from extender.objects.pods import parse_time
 from extender.snapshot.owner_kinds import named_by
 from extender.snapshot.snapshot import Snapshot
 from extender.snapshot.survey import Owner
-
-_JOB_SET = "jobset.sigs.k8s.io/jobset-name"
-_LEADER_WORKER_SET = "leaderworkerset.sigs.k8s.io/name"
+from extender.workloads import registry
+from extender.workloads.kind import WorkloadKind
 
 
 class Subject(NamedTuple):
@@ -27,6 +26,10 @@ class Subject(NamedTuple):
 
     def __str__(self) -> str:
         return f"{'pod' if self.kind == 'Pod' else self.kind} {self.namespace}/{self.name}"
+
+    @property
+    def workload(self) -> WorkloadKind:
+        return registry.named(self.group, self.kind)
 
 
 def pod_subject(namespace: str, name: str) -> Subject:
@@ -104,8 +107,7 @@ class Owners:
         if gang.key.dialect is CONTROLLER:
             return list(dict.fromkeys(owner for part in parts for owner in self._above.get(part, ())))
         parts += [Subject(namespace, kind.group, kind.name, name) for kind in gang.key.dialect.group_kinds]
-        # These two make one gang after another.
-        tops = [each for each in self.above(*parts) if each.kind not in ("CronJob", "LeaderWorkerSet")]
+        tops = [each for each in self.above(*parts) if not each.workload.many_gangs]
         family = self.below(*tops, *self._naming.get((namespace, name), ()))
         named = ((each, self.records[each].pod_group if each in self.records else "") for each in family)
         return [each for each, group in named if each.kind not in ("Pod", "PodGroup") and group in ("", name)]
@@ -116,13 +118,9 @@ class Owners:
 
     def _infer_owner(self, owner: Subject, labels: dict[str, str]) -> None:
         """Some controllers leave their name on the pods of what they own."""
-        namespace, suffix = owner.namespace, f"-{labels.get('pod-template-hash')}"
-        if owner.kind == "ReplicaSet" and owner.name.endswith(suffix):
-            self._link(Subject(namespace, "apps", "Deployment", owner.name.removesuffix(suffix)), owner)
-        elif owner.kind == "Job" and _JOB_SET in labels:
-            self._link(Subject(namespace, "jobset.x-k8s.io", "JobSet", labels[_JOB_SET]), owner)
-        elif owner.kind == "StatefulSet" and (name := labels.get(_LEADER_WORKER_SET)):
-            self._link(Subject(namespace, "leaderworkerset.x-k8s.io", "LeaderWorkerSet", name), owner)
+        for each in registry.ALL:
+            if each.through == owner.kind and each.name_on_pods and (name := each.name_on_pods(owner.name, labels)):
+                self._link(Subject(owner.namespace, each.kind.group, each.kind.name, name), owner)
 
 
 def _reach(start: Iterable[Subject], step: Callable[[Subject], Iterable[Subject]]) -> list[Subject]:

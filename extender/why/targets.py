@@ -153,8 +153,8 @@ def _at_rest(inquiry: Inquiry, owner: Subject) -> str:
     phases = Counter(raw.get("status", {}).get("phase") for raw in inquiry.owners.pods_of(owner))
     if record and record.wanted == 0:
         return "wants no pods"
-    if owner.kind == "CronJob":
-        return "has no Job that runs"
+    if runs := owner.workload.runs:
+        return f"has no {runs} that runs"
     if set(phases) == {"Succeeded"} and not (record and record.wanted):
         return f"has {counted(phases.total(), 'pod')}, and all have succeeded"
     return ""

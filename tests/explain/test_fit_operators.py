@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from extender.fit.expansion.table import TABLE
 from extender.memory.objects import GPU, node
 from extender.objects import kinds
+from extender.workloads.registry import EXPANDED
 from tests.explain import fitting, rig
 from tests.explain.fitting import quota, workload
 from tests.explain.rig import running
@@ -72,7 +72,7 @@ def test_an_example_starts_on_four_gpus_and_waits_whole_on_three(fit, name):
 
 def test_help_names_every_kind():
     words = rig.gangway("fit", "--help").stdout.replace(",", " ").replace(".", " ").split()
-    assert {kind.name for kind in TABLE} <= set(words)
+    assert {kind.name for kind in EXPANDED} <= set(words)
 
 
 def test_a_job_set_is_one_gang_for_each_stage(fit):
@@ -290,7 +290,10 @@ def test_a_kind_whose_crd_is_missing_is_refused(fit):
         ([train_job()], "ClusterTrainingRuntime rt is not in the files, nor in the cluster"),
         ([runtime(step()), train_job(10**6)], "TrainJob tj: in the JobSet that it makes"),
         ([runtime(step()), train_job(podSpecOverrides=[{"targetJobs": [{"name": "x"}]}])], "patches the job 'x'"),
-        ([custom("ray.io/v1", "RayJob", "r", {"rayClusterSpec": template()})], "cannot expand RayJob.ray.io"),
+        (
+            [custom("ray.io/v1", "RayJob", "r", {"rayClusterSpec": template()})],
+            "needs a rayClusterSpec with a headGroupSpec",
+        ),
     ],
 )
 def test_a_bad_file_gets_one_line(fit, manifests, words):

@@ -4,8 +4,8 @@ import copy
 from collections.abc import Iterator
 
 from extender.objects.kinds import Raw
+from extender.workloads.editing import REQUIRED
 
-REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 LABEL_KEYS = {"matchLabelKeys": "In", "mismatchLabelKeys": "NotIn"}
 

@@ -1,12 +1,12 @@
 """The PodSecurity plugin: the standard that a namespace's label enforces, in its latest version."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from extender.fit.apiserver.amounts import containers_of
 from extender.fit.apiserver.stored import Refused
 from extender.objects.kinds import Raw
 from extender.objects.reasons import some_of
+from extender.workloads.security_fields import RESTRICTED_VOLUMES
 
 _ENFORCE = "pod-security.kubernetes.io/enforce"
 _APP_ARMOR = "container.apparmor.security.beta.kubernetes.io/"
@@ -19,34 +19,6 @@ _IPV4_SYSCTLS = (
 )
 _SYSCTLS = {"kernel.shm_rmid_forced", *(f"net.ipv4.{name}" for name in _IPV4_SYSCTLS.split())}
 _SELINUX_TYPES = ("", "container_t", "container_init_t", "container_kvm_t", "container_engine_t")
-_RESTRICTED_VOLUMES = (
-    "awsElasticBlockStore azureDisk azureFile cephfs cinder fc flexVolume flocker gcePersistentDisk gitRepo glusterfs "
-    "hostPath iscsi nfs photonPersistentDisk portworxVolume quobyte rbd scaleIO storageos vsphereVolume"
-)
-
-_CONTEXT = {
-    "privileged": bool,
-    "allowPrivilegeEscalation": bool,
-    "runAsNonRoot": bool,
-    "runAsUser": int,
-    "procMount": str,
-    "capabilities": {"add": [str], "drop": [str]},
-    "appArmorProfile": {"type": str},
-    "seLinuxOptions": {"type": str, "user": str, "role": str},
-    "sysctls": [{"name": str}],
-    "windowsOptions": {"hostProcess": bool},
-}
-_CONTAINERS = [{"securityContext": _CONTEXT}]
-FIELDS: dict[str, Any] = {
-    "hostPID": bool,
-    "hostIPC": bool,
-    "os": {"name": str},
-    "securityContext": _CONTEXT,
-    "containers": _CONTAINERS,
-    "initContainers": _CONTAINERS,
-    "volumes": [{source: {} for source in _RESTRICTED_VOLUMES.split()}],
-}
-"""Those of a pod's spec that only this module reads."""
 
 
 def check(pod: Raw, namespace: Raw) -> None:
@@ -87,7 +59,7 @@ def _of_baseline(pod: Raw) -> Iterator[str]:
 
 def _of_restricted(spec: Raw) -> Iterator[str]:
     sources = {source for volume in spec.get("volumes", ()) for source in volume}
-    yield from (f"{source} volumes" for source in sources.intersection(_RESTRICTED_VOLUMES.split()))
+    yield from (f"{source} volumes" for source in sources.intersection(RESTRICTED_VOLUMES.split()))
     shared = spec.get("securityContext", {})
     for own in (each.get("securityContext", {}) for each in containers_of(spec)):
         if shared.get("runAsNonRoot") is False or not (shared | own).get("runAsNonRoot"):

@@ -4,11 +4,12 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 
-from extender.fit.apiserver.affinity import LABEL_KEYS, PREFERRED, REQUIRED, pod_terms
+from extender.fit.apiserver.affinity import LABEL_KEYS, PREFERRED, pod_terms
 from extender.fit.apiserver.amounts import containers_of, of_containers, shown, stated
 from extender.fit.apiserver.stored import Refused
 from extender.objects.kinds import Raw
 from extender.objects.quantity import is_device
+from extender.workloads.editing import REQUIRED
 
 _DNS_LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _NAME = re.compile(rf"(?=.{{1,253}}$){_DNS_LABEL}(\.{_DNS_LABEL})*")

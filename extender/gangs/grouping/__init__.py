@@ -1,27 +1,28 @@
 """Which gang a pod is in. `dialects` has the table; a dialect that a row cannot describe has a module as well."""
 
 from extender.cluster.state import Cluster
-from extender.gangs.grouping import controller, job_set, koordinator, leader_worker_set, native
+from extender.gangs.grouping import controller, koordinator, native
 from extender.gangs.grouping.dialects import (
     CONTROLLER,
     COSCHEDULING,
     DIALECT_OF_KIND,
     DIALECTS,
-    JOB_SET,
-    LEADER_WORKER_SET,
     NATIVE,
-    Ceiling,
     Declared,
     Dialect,
     GangKey,
-    Source,
 )
 from extender.objects import annotations, kinds
 from extender.objects.pods import Pod
 from extender.objects.ranks import index_of
 from extender.objects.topology_marks import marks_of
+from extender.objects.workloads import Ceiling, Source
+from extender.workloads import registry
+from extender.workloads.kinds import job_set
 
 __all__ = ["DIALECTS", "DIALECT_OF_KIND", "Ceiling", "Declared", "Dialect", "GangKey", "Source"]
+
+_CEILINGS = [each.ceiling for each in registry.ALL if each.ceiling]
 
 
 def gang_key(pod: Pod, cluster: Cluster | None = None) -> GangKey | None:
@@ -30,12 +31,10 @@ def gang_key(pod: Pod, cluster: Cluster | None = None) -> GangKey | None:
         if dialect is CONTROLLER:
             return controller.key(pod) or native.key(pod, cluster)
         name = pod.marked(dialect.name_keys)
-        if not name or (dialect.only_whole and not annotations.means_all(pod.marked(dialect.size_keys))):
+        if not name or (dialect.whole and not annotations.means_all(pod.marked(dialect.size_keys))):
             continue
-        if dialect is JOB_SET:
-            return job_set.key(pod, cluster)
-        if dialect is LEADER_WORKER_SET:
-            return leader_worker_set.key(pod)
+        if dialect.whole:
+            return GangKey(dialect, pod.namespace, *dialect.whole.key(pod, cluster))
         return GangKey(
             dialect, pod.namespace, koordinator.first_name(pod, cluster) if dialect is COSCHEDULING else name
         )
@@ -44,9 +43,9 @@ def gang_key(pod: Pod, cluster: Cluster | None = None) -> GangKey | None:
 
 def declared_by(pod: Pod, dialect: Dialect) -> Declared:
     size, of_role = pod.marked(dialect.size_keys), pod.marked((annotations.ROLE_MIN_MEMBER,))
-    index = index_of(pod)
+    index, stated_size = index_of(pod), dialect.whole and dialect.whole.stated_size
     return Declared(
-        size=leader_worker_set.size(pod) or size if dialect is LEADER_WORKER_SET else size,
+        size=stated_size(pod) or size if stated_size else size,
         timeout=pod.marked(dialect.timeout_keys),
         ignored=tuple(key for key in dialect.ignored_keys if key in pod.annotations),
         on_degraded=pod.annotations.get(annotations.ON_DEGRADED, ""),
@@ -70,8 +69,8 @@ def source_of(pod: Pod, dialect: Dialect) -> Source | None:
 
 def whole_size(member: Pod, dialect: Dialect, cluster: Cluster) -> int | None:
     """What `min-member: all` comes to. None while the workload has not been seen; a ValueError if none can say."""
-    if dialect is JOB_SET:
-        return job_set.size(member, cluster)
+    if dialect.whole and dialect.whole.size:
+        return dialect.whole.size(member, cluster)
     if dialect is CONTROLLER:
         return controller.size(member, cluster)
     raise ValueError("its size is `all`, but no one workload knows all of its pods, so it has to be a number")
@@ -80,5 +79,5 @@ def whole_size(member: Pod, dialect: Dialect, cluster: Cluster) -> int | None:
 def ceiling(member: Pod, dialect: Dialect, cluster: Cluster) -> Ceiling | None:
     """The most members that can exist while this one waits, where its workload sets a limit."""
     own = controller.ceiling(member, cluster) if dialect is CONTROLLER else None
-    found = filter(None, (own, job_set.ceiling(member, cluster), leader_worker_set.ceiling(member)))
+    found = filter(None, (own, *(of_a_kind(member, cluster) for of_a_kind in _CEILINGS)))
     return min(found, key=lambda each: each.pods, default=None)

@@ -1,11 +1,11 @@
 """The pods of one controller as a gang."""
 
 from extender.cluster.state import Cluster
-from extender.gangs.grouping.dialects import CONTROLLER, JOB_SET, Ceiling, GangKey, Source
+from extender.gangs.grouping.dialects import CONTROLLER, JOB_SET, GangKey
 from extender.objects import annotations, kinds
 from extender.objects.pods import Pod
 from extender.objects.words import counted
-from extender.objects.workloads import Workload
+from extender.objects.workloads import Ceiling, Source, Workload
 
 _KINDS = {kind.name: kind for kind in (kinds.JOBS, kinds.STATEFUL_SETS)}
 

@@ -7,6 +7,9 @@ from extender.objects.annotations import KOORDINATOR, SIGS_GROUP, X_K8S_GROUP
 from extender.objects.kinds import Kind
 from extender.objects.native import NativeGroup
 from extender.objects.topology_marks import Marks
+from extender.workloads.expansion import POD_GROUP_LABEL
+from extender.workloads.kind import WholeGang
+from extender.workloads.kinds import job_set, leader_worker_set
 
 
 class Dialect(NamedTuple):
@@ -18,13 +21,13 @@ class Dialect(NamedTuple):
     size_keys: tuple[str, ...] = ()  # serve where there is no group object
     timeout_keys: tuple[str, ...] = ()
     ignored_keys: tuple[str, ...] = ()
-    only_whole: bool = False  # the name is on all of a workload's pods, and makes a gang only with `min-member: all`
+    whole: WholeGang | None = None  # the name is on all of a workload's pods, and needs `min-member: all`
 
 
 _SIZE, _TIMEOUT = (annotations.MIN_MEMBER,), (annotations.TIMEOUT,)
 
 DIALECTS = (
-    Dialect("scheduler-plugins", ("scheduling.x-k8s.io/pod-group",), (kinds.POD_GROUPS,)),
+    Dialect("scheduler-plugins", (POD_GROUP_LABEL,), (kinds.POD_GROUPS,)),
     Dialect(
         "volcano",
         (annotations.VOLCANO_GROUP,),
@@ -39,9 +42,9 @@ DIALECTS = (
         ignored_keys=(f"{KOORDINATOR}match-policy", f"{KOORDINATOR}mode"),
     ),
     GROUP := Dialect("group", (annotations.GROUP,), (), _SIZE, _TIMEOUT),
-    JOB_SET := Dialect("jobset", (f"{annotations.JOB_SET}jobset-name",), (), _SIZE, _TIMEOUT, only_whole=True),
+    JOB_SET := Dialect("jobset", (job_set.NAME,), (), _SIZE, _TIMEOUT, whole=job_set.WHOLE),
     LEADER_WORKER_SET := Dialect(
-        "leaderworkerset", (f"{annotations.LEADER_WORKER_SET}name",), (), _SIZE, _TIMEOUT, only_whole=True
+        "leaderworkerset", (leader_worker_set.NAME,), (), _SIZE, _TIMEOUT, whole=leader_worker_set.WHOLE
     ),
     CONTROLLER := Dialect("controller", (), (), (*_SIZE, "scheduling.volcano.sh/group-min-member"), _TIMEOUT),
     NATIVE := Dialect("native", (), (kinds.NATIVE_POD_GROUPS,), timeout_keys=_TIMEOUT),
@@ -69,20 +72,3 @@ class Declared(NamedTuple):
     marks: Marks
     pod_set: str
     has_index: bool
-
-
-class Source(NamedTuple):
-    kind: Kind
-    namespace: str
-    name: str
-
-    def __str__(self) -> str:
-        return f"{self.kind.name} {self.namespace}/{self.name}"
-
-
-class Ceiling(NamedTuple):
-    """No more than so many members can exist before one of them has a node."""
-
-    pods: int
-    cause: str
-    remedy: str

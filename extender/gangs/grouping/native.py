@@ -1,9 +1,10 @@
 """Kubernetes' own groups as gangs. Another dialect's gang stays one gang, and takes on what its groups demand."""
 
 from extender.cluster.state import Cluster
-from extender.gangs.grouping.dialects import NATIVE, GangKey, Source
+from extender.gangs.grouping.dialects import NATIVE, GangKey
 from extender.objects import kinds
 from extender.objects.pods import Pod
+from extender.objects.workloads import Source
 
 
 def key(pod: Pod, cluster: Cluster | None) -> GangKey | None:

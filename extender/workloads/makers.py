@@ -5,29 +5,13 @@ from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import orjson
 
 from extender.objects import kinds
-from extender.objects.fields import JOB_ENDS, LABEL_SELECTOR, NATIVE_SCHEDULING
 from extender.objects.kinds import Kind, Raw
 from extender.objects.selectors import label_selector, matches
-from extender.objects.workloads import job_size
-
-JOBS, STATEFUL_SETS = kinds.JOBS, kinds.STATEFUL_SETS
-DEPLOYMENTS = Kind("Deployment", "apps", ("v1",), "deployments")
-REPLICA_SETS = Kind("ReplicaSet", "apps", ("v1",), "replicasets")
-DAEMON_SETS = Kind("DaemonSet", "apps", ("v1",), "daemonsets")
-_STOCK = (JOBS, STATEFUL_SETS, DEPLOYMENTS, REPLICA_SETS, DAEMON_SETS)
-JOB_FIELDS = {
-    "completionMode": str,
-    **JOB_ENDS,
-    "suspend": bool,
-    "selector": LABEL_SELECTOR,
-    "manualSelector": bool,
-    "scheduling": NATIVE_SCHEDULING,
-}
 
 
 def new_uid(kind: Kind, namespace: str, name: str) -> str:
@@ -65,6 +49,8 @@ class Maker:
     index_label: str = ""
     stages: range | None = None  # if they are made only after others have finished, or others after them
 
+    has_fixed_names: ClassVar[bool] = False  # otherwise the real names are random
+
     @property
     def name(self) -> str:
         return str(self.raw["metadata"]["name"])
@@ -80,12 +66,12 @@ class Maker:
     @cached_property
     def spec(self) -> Raw:
         """The controller's own."""
-        spec: Raw = {"template": self.raw} if self.kind == kinds.PODS else self.raw["spec"]
+        spec: Raw = self.raw["spec"]
         return spec
 
     @property
     def size_field(self) -> str:
-        return job_size(self.spec)[1] if self.kind == JOBS else "replicas"
+        return "replicas"
 
     @property
     def size(self) -> int:
@@ -94,7 +80,12 @@ class Maker:
     @property
     def ordered(self) -> bool:
         """Whether each pod is made only when the one before is ready."""
-        return self.kind == STATEFUL_SETS and self.spec.get("podManagementPolicy") != "Parallel"
+        return False
+
+    @property
+    def counted_as(self) -> tuple[Kind, ...]:
+        """The objects that a ResourceQuota counts for the controller."""
+        return (self.kind,)
 
     @property
     def is_sketch(self) -> bool:
@@ -103,38 +94,14 @@ class Maker:
 
     def problems(self) -> Iterator[str]:
         """Why the API server would refuse the controller itself."""
-        spec, template = self.spec, self.spec["template"]
-        if self.kind not in _STOCK:
-            return
-        allowed = ("Never", "OnFailure") if self.kind == JOBS else ("Always",)
-        if template["spec"].get("restartPolicy", allowed[0] if self.is_sketch else "Always") not in allowed:
-            yield f"its template needs restartPolicy: {' or '.join(allowed)}"
-        if self.kind != JOBS or spec.get("manualSelector"):
-            selector = label_selector(spec.get("selector", {}))
-            if not selector and not self.is_sketch:
-                yield "it needs a spec.selector"
-            if not matches(selector, template.get("metadata", {}).get("labels", {})):
-                yield "its selector does not match its template's labels"
-        if self.kind != JOBS and "activeDeadlineSeconds" in template["spec"]:
-            yield "its template cannot have activeDeadlineSeconds"
-        for field, values in (
-            ("completionMode", ("NonIndexed", "Indexed")),
-            ("podManagementPolicy", ("OrderedReady", "Parallel")),
-        ):
-            if spec.get(field, values[0]) not in values:
-                yield f"its {field} has to be {' or '.join(values)}"
-        if spec.get("completionMode") == "Indexed" and "parallelism" in spec and "completions" not in spec:
-            yield "an Indexed Job needs spec.completions"
+        return iter(())
 
     def pods(self, taken: Container[str]) -> Iterator[Raw]:
         """Where the real names would be random, these avoid the `taken` ones."""
         first = self.indices[0] if self.indices else self.spec.get("ordinals", {}).get("start", 0)
         given = self.spec["template"].get("metadata", {})
-        if self.kind == kinds.PODS:
-            yield self._pod(self.name, given)
-            return
         names = (f"{self.stem or self.name}-{number}" for number in count(first))
-        free = (name for name in names if self.kind == STATEFUL_SETS or name not in taken)
+        free = (name for name in names if self.has_fixed_names or name not in taken)
         owner: Raw = {"apiVersion": self.kind.api_version, "kind": self.kind.name, "name": self.name, "uid": self.uid}
         owner |= {"controller": True}
         for index, name in zip(range(first, first + self.size), free, strict=False):
@@ -145,7 +112,7 @@ class Maker:
 
     def _pod(self, name: str, metadata: Raw) -> Raw:
         spec = self.spec["template"]["spec"]
-        if mounted := {each: f"{each}-{name}" for each in self._claim_templates}:
+        if mounted := {each: f"{each}-{name}" for each in self._claim_templates()}:
             # A claim template takes the place of a volume of its name.
             volumes = [{"name": each, "persistentVolumeClaim": {"claimName": mounted[each]}} for each in mounted]
             spec = spec | {
@@ -154,36 +121,15 @@ class Maker:
         return {"apiVersion": "v1", "kind": "Pod", "metadata": self._named(kinds.PODS, name, metadata), "spec": spec}
 
     def _own_labels(self, index: int, pod_name: str) -> dict[str, str]:
-        if self.kind == DEPLOYMENTS:
-            return {"pod-template-hash": self._template_hash}
-        if self.kind == STATEFUL_SETS:
-            return {
-                "controller-revision-hash": f"{self.name}-{self._template_hash}",
-                "statefulset.kubernetes.io/pod-name": pod_name,
-                "apps.kubernetes.io/pod-index": str(index),
-            }
-        labels: dict[str, str] = {}
-        if self.kind == JOBS and not self.spec.get("manualSelector"):
-            for key, value in (("job-name", self.name), ("controller-uid", digest(self.uid))):
-                labels |= {key: value, f"batch.kubernetes.io/{key}": value}
-        if self.kind == JOBS and self.spec.get("completionMode") == "Indexed":
-            labels["batch.kubernetes.io/job-completion-index"] = str(index)
-        return labels
+        return {}
 
-    @cached_property
-    def _template_hash(self) -> str:
-        """Not the controller's own, but as long, and like it the same for equal templates only."""
-        return f"{zlib.crc32(orjson.dumps(self.spec['template'], option=orjson.OPT_SORT_KEYS)):010d}"
-
-    @cached_property
     def _claim_templates(self) -> dict[str, Raw]:
-        templates = self.spec.get("volumeClaimTemplates", ()) if self.kind == STATEFUL_SETS else ()
-        return {each.get("metadata", {}).get("name", ""): each for each in templates}
+        return {}
 
     def claims_of(self, pod: Raw) -> Iterator[Raw]:
         """Those of its claim templates and of its ephemeral volumes."""
         pod_name = pod["metadata"]["name"]
-        for name, template in self._claim_templates.items():
+        for name, template in self._claim_templates().items():
             yield self._claim(f"{name}-{pod_name}", template)
         owner = {"apiVersion": "v1", "kind": "Pod", "name": pod_name, "uid": pod["metadata"]["uid"], "controller": True}
         for volume in pod["spec"].get("volumes", ()):
@@ -197,3 +143,39 @@ class Maker:
 
     def _named(self, kind: Kind, name: str, metadata: Raw) -> Raw:
         return metadata | {"name": name, "namespace": self.namespace, "uid": new_uid(kind, self.namespace, name)}
+
+
+class StockMaker(Maker):
+    """One of Kubernetes' own controllers, which the API server validates."""
+
+    restart_policies: ClassVar[tuple[str, ...]] = ("Always",)
+
+    def problems(self) -> Iterator[str]:
+        yield from self._restart_problems()
+        yield from self._selector_problems()
+        if "activeDeadlineSeconds" in self.spec["template"]["spec"]:
+            yield "its template cannot have activeDeadlineSeconds"
+
+    def _restart_problems(self) -> Iterator[str]:
+        allowed = self.restart_policies
+        if (
+            self.spec["template"]["spec"].get("restartPolicy", allowed[0] if self.is_sketch else "Always")
+            not in allowed
+        ):
+            yield f"its template needs restartPolicy: {' or '.join(allowed)}"
+
+    def _selector_problems(self) -> Iterator[str]:
+        selector = label_selector(self.spec.get("selector", {}))
+        if not selector and not self.is_sketch:
+            yield "it needs a spec.selector"
+        if not matches(selector, self.spec["template"].get("metadata", {}).get("labels", {})):
+            yield "its selector does not match its template's labels"
+
+    def _choice_problems(self, field: str, *values: str) -> Iterator[str]:
+        if self.spec.get(field, values[0]) not in values:
+            yield f"its {field} has to be {' or '.join(values)}"
+
+    @cached_property
+    def _template_hash(self) -> str:
+        """Not the controller's own, but as long, and like it the same for equal templates only."""
+        return f"{zlib.crc32(orjson.dumps(self.spec['template'], option=orjson.OPT_SORT_KEYS)):010d}"

@@ -5,13 +5,15 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from extender.fit.apiserver import pod_security
 from extender.objects import annotations
 from extender.objects.fields import METADATA, POD_SPEC
 from extender.objects.kinds import Raw
-from extender.objects.schema import FieldError, MapOf
+from extender.objects.schema import Checked, FieldError, MapOf
+from extender.workloads.security_fields import SECURITY_FIELDS
 
 MOST_PODS = 20_000
+UNREAD = Checked(lambda _: None)
+"""In a shape, a field that bears on a start and is not read. It gets a note."""
 
 
 def merged(shape: Any, more: Any) -> Any:
@@ -24,11 +26,12 @@ def merged(shape: Any, more: Any) -> Any:
 
 
 TEMPLATE_SPEC = merged(
-    merged(POD_SPEC, pod_security.FIELDS),
+    merged(POD_SPEC, SECURITY_FIELDS),
     {
         "restartPolicy": str,
         "activeDeadlineSeconds": int,
         "containers": [{"image": str}],
+        "resourceClaims": [{"source": {}}],
         "volumes": [{"ephemeral": {"volumeClaimTemplate": {"metadata": METADATA}}}],
     },
 )
@@ -42,6 +45,10 @@ class Place(NamedTuple):
     template: str = "template"  # from an entry, as are the counts
     counts: tuple[str, ...] = ("replicas",)  # they multiply. `a|b` is the lesser of two, where `b` may be absent.
     required: bool = True
+
+    def under(self, path: str, *, required: bool = True) -> "Place":
+        """In a kind that holds this one's spec at that path."""
+        return self._replace(entries=path + self.entries.removeprefix("spec"), required=self.required and required)
 
     @property
     def shape(self) -> Any:
@@ -94,8 +101,7 @@ def pod_sets(raw: Raw, *places: Place) -> Iterator[PodSet]:
 def check_pod_sets(found: Sequence[PodSet]) -> None:
     for each in found:
         path = f"{each.path}.{each.place.template}"
-        if not at(each.template, "spec.containers"):
-            raise FieldError("is required", f"{path}.spec.containers")
+        check_pod_spec(at(each.template, "spec"), f"{path}.spec")
         refuse_unknown_keys(at(each.template, "metadata"), f"{path}.metadata")
         for field, count in each.counts.items():
             if not 0 <= count <= MOST_PODS:
@@ -105,6 +111,15 @@ def check_pod_sets(found: Sequence[PodSet]) -> None:
             raise FieldError(f"has {times} parts named {name!r:.70}", "spec")
     if sum(each.size for each in found) > MOST_PODS:
         raise FieldError(f"makes more than {MOST_PODS} pods", "spec")
+
+
+def check_pod_spec(spec: Raw, path: str) -> None:
+    if not spec.get("containers"):
+        raise FieldError("is required", f"{path}.containers")
+    for index, claim in enumerate(spec.get("resourceClaims", ())):
+        if "source" in claim:
+            problem = "was removed in Kubernetes 1.31; put its field beside the claim's name"
+            raise FieldError(problem, f"{path}.resourceClaims[{index}].source")
 
 
 def refuse_unknown_keys(metadata: Raw, path: str) -> None:
@@ -120,6 +135,11 @@ def at(raw: Raw, path: str, default: Any = None) -> Any:
     for step in steps:
         raw = raw.get(step, {})
     return raw.get(last, {} if default is None else default)
+
+
+def count_of(spec: Raw, field: str) -> int:
+    """For a field that defaults to 1, in an object that may not have been checked."""
+    return 1 if spec.get(field) is None else max(0, int(spec[field]))
 
 
 def _nested(path: str, shape: Any) -> Any:

@@ -3,25 +3,28 @@
 from collections.abc import Iterator
 from typing import Any
 
-from extender.fit.expansion import job_set
-from extender.fit.expansion.base import Expansion, Given, marked, picked
-from extender.fit.templates import TEMPLATE, TEMPLATE_SPEC, at, check_pod_sets, merged, pod_sets
-from extender.memory.objects import GROUP_LABEL
 from extender.objects import annotations, kinds
 from extender.objects.fields import QUANTITIES, STRINGS, TRAINING_RUNTIME
 from extender.objects.kinds import Raw
 from extender.objects.schema import FieldError, conform
+from extender.workloads.editing import marked, picked
+from extender.workloads.expansion import POD_GROUP_LABEL, Expansion, Given
+from extender.workloads.kind import WorkloadKind, kind_of, labelled
+from extender.workloads.kinds import job_set
+from extender.workloads.templates import TEMPLATE, TEMPLATE_SPEC, UNREAD, at, check_pod_sets, pod_sets
 
 _STEP = "trainer.kubeflow.org/trainjob-ancestor-step"
 _NODE = "node"  # the name of the trainer's container, and under MPI of the workers' job
 _TARGETS = {"targetJobs": [{"name": str}]}
-_JOB_SET = merged(job_set.REPLICATED_JOBS.shape, job_set.FIELDS)
+_JOB_SET = job_set.KIND.shape
 RUNTIME = TRAINING_RUNTIME | {"spec": TRAINING_RUNTIME["spec"] | {"template": _JOB_SET}}
-FIELDS = {
+_FIELDS = {
     "spec": {
         "runtimeRef": {"name": str, "kind": str},
         "trainer": {"numNodes": int, "image": str, "resourcesPerNode": {"requests": QUANTITIES, "limits": QUANTITIES}},
         "suspend": bool,
+        "managedBy": UNREAD,
+        "labels": STRINGS,
         "annotations": STRINGS,
         # Successive releases of Trainer each have their own form of patch.
         "podSpecOverrides": [_TARGETS | TEMPLATE_SPEC],
@@ -31,9 +34,9 @@ FIELDS = {
 }
 
 
-def expand(given: Given) -> Expansion:
+def _expand(given: Given) -> Expansion:
     name, spec, runtime = given.origin.name, given.raw["spec"], _runtime(given)
-    made = _patched(at(runtime, "template"), {"metadata": picked(spec, "annotations")})
+    made = _patched(at(runtime, "template"), {"metadata": picked(spec, "labels", "annotations")})
     known = {job.get("name") for job in at(made, "spec.replicatedJobs")}
     for patch in _patches(spec):
         for stranger in {job.get("name") for job in at(patch, "spec.replicatedJobs")} - known:
@@ -43,20 +46,25 @@ def expand(given: Given) -> Expansion:
     policy = at(runtime, "podGroupPolicy")
     jobs = [_sized(job, at(runtime, "mlPolicy"), at(spec, "trainer")) for job in at(made, "spec.replicatedJobs")]
     if policy:
-        marks = ({GROUP_LABEL: name}, None) if "coscheduling" in policy else (None, {annotations.VOLCANO_GROUP: name})
+        marks = (
+            ({POD_GROUP_LABEL: name}, None) if "coscheduling" in policy else (None, {annotations.VOLCANO_GROUP: name})
+        )
         jobs = [_patched(job, _of_pods(marked({}, *marks))) for job in jobs]
-    child = given.child(name, at(made, "spec") | {"replicatedJobs": jobs})
-    child["metadata"]["annotations"] = at(made, "metadata.annotations")
+    metadata = picked(at(made, "metadata"), "labels", "annotations")
+    child = given.child(name, at(made, "spec") | {"replicatedJobs": jobs}, **metadata)
     try:
-        check_pod_sets(list(pod_sets(child, job_set.REPLICATED_JOBS)))
+        check_pod_sets(list(pod_sets(child, *job_set.KIND.places)))
     except FieldError as error:
         raise FieldError(f"in the JobSet that it makes, {error}") from None
 
-    expansion = job_set.jobs_of(given, child)
-    if policy:
-        kind = kinds.POD_GROUPS if "coscheduling" in policy else kinds.VOLCANO_POD_GROUPS
-        everyone = sum(each.size for each in expansion.workloads)
-        expansion.objects.append((kind, given.group(kind, everyone, **at(policy, "coscheduling"))))
+    expansion = job_set.KIND.made_by(given, child)
+    everyone = sum(each.size for each in expansion.workloads)
+    if "coscheduling" in policy:
+        expansion.objects.append(given.group(kinds.POD_GROUPS, everyone, **policy["coscheduling"]))
+    elif policy:
+        expansion.keys_read.add(annotations.VOLCANO_QUEUE)
+        queue = at(made, "metadata.annotations").get(annotations.VOLCANO_QUEUE, "default")
+        expansion.objects.append(given.group(kinds.VOLCANO_POD_GROUPS, everyone, queue=queue, **policy["volcano"]))
     return expansion
 
 
@@ -67,10 +75,9 @@ def _runtime(given: Given) -> Raw:
     kind = next((kind for kind in kinds.TRAINING_RUNTIMES if kind.name == kind_name), None)
     if not name or kind is None:
         raise FieldError("has to name a ClusterTrainingRuntime or a TrainingRuntime", "spec.runtimeRef")
-    for raw in (*(raw for its_kind, raw in given.others if its_kind == kind), *given.snapshot.of(kind)):
-        if raw["metadata"]["name"] == name and (not kind.namespaced or raw["metadata"]["namespace"] == namespace):
-            return dict(at(conform(raw, RUNTIME, f"{kind.name} {name}"), "spec"))
-    whereabouts = "nor in the cluster" if given.snapshot.sees(kind, namespace) else "and the cluster's were not read"
+    if raw := given.around.find(kind, namespace, name):
+        return dict(at(conform(raw, RUNTIME, f"{kind.name} {name}"), "spec"))
+    whereabouts = "nor in the cluster" if given.around.sees(kind, namespace) else "and the cluster's were not read"
     raise FieldError(f"{kind.name} {name} is not in the files, {whereabouts}; give it with -f", "spec.runtimeRef")
 
 
@@ -115,3 +122,11 @@ def _patched(value: Any, patch: Any) -> Any:
         named = {item["name"]: item for item in value}
         return list((named | {item["name"]: _patched(named.get(item["name"]), item) for item in patch}).values())
     return patch
+
+
+KIND = WorkloadKind(
+    kind_of("TrainJob", "trainer.kubeflow.org", "v1alpha1"),
+    name_on_pods=labelled(job_set.NAME),
+    expand=_expand,
+    fields=_FIELDS["spec"],
+)

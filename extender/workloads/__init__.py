@@ -1,0 +1,1 @@
+"""What Gangway knows of each kind of workload. `kinds` has a module for each, and `registry` lists them."""
