@@ -77,7 +77,7 @@ class _Trial(NamedTuple):
     type=options.FILE,
     required=True,
     metavar="CSV",
-    help="Columns: cpu_milli, memory_mib, gpu, and optionally model.",
+    help="Columns: cpu_milli, memory_mib, gpu, and optionally model and count.",
 )
 @click.option(
     "--pods",
@@ -90,9 +90,10 @@ class _Trial(NamedTuple):
     "--jobs",
     "jobs_file",
     type=options.FILE,
-    metavar="CSV",
-    help="In place of --pods. Columns: members, submit_time, duration (in seconds), and optionally team, deadline, "
-    "priority, interruptible, and each member's num_gpu (1), cpu_milli and memory_mib.",
+    metavar="FILE",
+    help="In place of --pods: the output of `sacct --parsable2`, a log in SWF, or CSV with the columns members, "
+    "submit_time, duration, and optionally team, deadline, priority, interruptible, gpu_spec, and each member's "
+    "num_gpu (1), cpu_milli and memory_mib.",
 )
 @click.option("--interruptible", is_flag=True, help="With --jobs: every job may be stopped, and keeps its progress.")
 @click.option(
@@ -163,13 +164,14 @@ def command(
     if plot:
         check_can_plot(plot)
     config = load_config(config_file)
-    nodes = read_nodes(nodes_file)
+    nodes = read_nodes(nodes_file, note=_note)
     if pods_file:
         trial = _of_pods(nodes, pods_file, load, timed=timed, shares=shares, sample_nodes=sample_nodes)
     else:
         trial = _of_jobs(nodes, jobs_file or Path(), interruptible)
     if faults_file:
-        trial = trial._replace(experiment=partial(replay_faults, read_faults(faults_file, nodes), recovery))
+        faults = read_faults(faults_file, nodes, note=_note)
+        trial = trial._replace(experiment=partial(replay_faults, faults, recovery))
     gpus, all_seeds = sum(node.gpus for node in nodes), range(seed, seed + seeds)
 
     results: Results = {name: [] for name in strategies or (COMPARED if pods_file else [config.scoring.strategy])}
@@ -223,6 +225,10 @@ def command(
         )
 
 
+def _note(text: str) -> None:
+    click.echo(f"Note: {one_line(text)}.", err=True)
+
+
 def _check_flags(pods_file: Path | None, jobs_file: Path | None, timed: bool, load: float) -> None:
     if bool(pods_file) == bool(jobs_file):
         raise click.UsageError("give either --pods or --jobs")
@@ -251,7 +257,7 @@ def _recovery(faults_file: Path | None, jobs_file: Path | None, interval: str, r
 def _of_pods(
     nodes: list[TraceNode], source: Path, load: float, *, timed: bool, shares: bool, sample_nodes: bool
 ) -> _Trial:
-    pods = read_pods(source, timed=timed, shares=shares)
+    pods = read_pods(source, timed=timed, shares=shares, note=_note)
     if misfits := count_misfits(nodes, pods):
         click.echo(f"Note: {misfits:,} of {len(pods):,} pods would fit no node of an empty cluster.", err=True)
     if timed:
@@ -263,13 +269,13 @@ def _of_pods(
 
 
 def _of_jobs(nodes: list[TraceNode], source: Path, interruptible: bool) -> _Trial:
-    jobs = read_jobs(source, all_interruptible=interruptible)
+    jobs = read_jobs(source, all_interruptible=interruptible, note=_note)
     if misfits := len(jobs) - len(fitting(jobs, nodes)):
         click.echo(
             f"Note: {misfits:,} of {len(jobs):,} jobs would not fit an empty cluster, and never start.", err=True
         )
     if not any(job.deadline for job in jobs):
-        click.echo("Note: no job has a value in a column named deadline, so all run times are guessed.", err=True)
+        click.echo("Note: no job has a deadline, so all run times are guessed.", err=True)
     return _Trial("jobs", source, len(jobs), lambda _: jobs, replay_jobs)
 
 

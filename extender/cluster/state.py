@@ -33,8 +33,9 @@ from extender.objects.storage import (
     parse_volume_claim,
 )
 from extender.objects.volumes import Volumes
-from extender.objects.workloads import Workload, parse_job, parse_job_set, parse_stateful_set
+from extender.objects.workloads import Workload
 from extender.quotas.accounts import QuotaAccounts
+from extender.workloads.registry import WATCHED
 
 _OF_DRA = (kinds.DEVICE_CLASSES, *kinds.DRA_KINDS)
 
@@ -79,9 +80,7 @@ class Cluster:
             kinds.STORAGE_CAPACITIES: (self.volumes.capacities, parse_storage_capacity),
             kinds.ATTACHMENTS: (self.volumes.attachments, parse_attachment),
             kinds.NAMESPACES: (self.namespaces.labels, parse_namespace),
-            kinds.JOBS: (self._workloads[kinds.JOBS], parse_job),
-            kinds.STATEFUL_SETS: (self._workloads[kinds.STATEFUL_SETS], parse_stateful_set),
-            kinds.JOB_SETS: (self._workloads[kinds.JOB_SETS], parse_job_set),
+            **{kind: (self._workloads[kind], parse) for kind, parse in WATCHED.items()},
             kinds.NATIVE_WORKLOADS: (self._native_workloads, parse_native_workload),
             kinds.COMPOSITE_POD_GROUPS: (self.composites, parse_composite),
             kinds.RESERVATIONS: (self.reservations, parse_reservation),

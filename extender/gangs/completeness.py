@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from extender.gangs.gang import Gang
-from extender.gangs.grouping import Ceiling, leader_worker_set, source_of
+from extender.gangs.grouping import Ceiling, source_of
 from extender.gangs.grouping.dialects import CONTROLLER, LEADER_WORKER_SET, NATIVE
 from extender.gangs.layout import CHILD_GROUPS
 from extender.gangs.quorum import Quorum
@@ -13,6 +13,7 @@ from extender.objects.reasons import NODES_WOULD_NOT_HELP, Code, Reason, some_of
 from extender.objects.scheduler_messages import quoting
 from extender.objects.volumes import Volumes
 from extender.objects.words import counted, members_that
+from extender.workloads.kinds import leader_worker_set
 
 
 def blocker(gang: Gang, spec: GangSpec | None, volumes: Volumes) -> Reason | None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from extender.cluster.state import Cluster
-from extender.gangs.grouping import Declared, Dialect, controller, job_set
+from extender.gangs.grouping import Declared, Dialect, controller
 from extender.gangs.grouping.dialects import CONTROLLER
 from extender.gangs.layout import Layout, Numbering, is_segmented
 from extender.gangs.members import Members
@@ -23,6 +23,7 @@ from extender.objects.topology_marks import (
     marks_of,
     read_marks,
 )
+from extender.workloads.kinds import job_set
 
 _RANK_ZERO = ("master", "chief", "leader")
 

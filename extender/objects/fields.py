@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from extender.objects.annotations import MIN_MEMBER, OF_TOPOLOGY, READ
+from extender.objects.annotations import MIN_MEMBER, OF_TOPOLOGY, READ, VOLCANO_QUEUE
 from extender.objects.schema import ANY, NUMBER, QUANTITY, TIME, Checked, MapOf, UpTo
 
 
@@ -262,8 +262,14 @@ _RUNTIME_JOB = {"metadata": {"labels": STRINGS}, "spec": {**_JOB_SIZE, "template
 TRAINING_RUNTIME = object_shape(
     spec={
         "mlPolicy": {"numNodes": int, "mpi": {"runLauncherAsNode": bool}},
-        "podGroupPolicy": {"coscheduling": {"scheduleTimeoutSeconds": int}, "volcano": {}},
-        "template": {"spec": JOB_SET["spec"] | {"replicatedJobs": [_REPLICATED_JOB | {"template": _RUNTIME_JOB}]}},
+        "podGroupPolicy": {
+            "coscheduling": {"scheduleTimeoutSeconds": int},
+            "volcano": {"networkTopology": NETWORK_TIER},
+        },
+        "template": {
+            "metadata": {"annotations": {VOLCANO_QUEUE: str}},
+            "spec": JOB_SET["spec"] | {"replicatedJobs": [_REPLICATED_JOB | {"template": _RUNTIME_JOB}]},
+        },
     }
 )
 

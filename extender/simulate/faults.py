@@ -7,16 +7,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from extender.config import Config
-from extender.documents import InputError
+from extender.documents import InputError, read_text
 from extender.objects.kinds import NODES, PODS, Raw
 from extender.simulate.job_replay import JobReplay
 from extender.simulate.jobs import TraceJob
 from extender.simulate.measures import Measured, measure_jobs
 from extender.simulate.runs import Course, Run
 from extender.simulate.scheduler import START
-from extender.simulate.tables import read_table
+from extender.simulate.tables import LOG, Note, parse_table
 from extender.simulate.trace import TraceNode
 
+_COLUMNS = ("node", "start_time", "end_time")
 _UNREACHABLE = [{"key": "node.kubernetes.io/unreachable", "effect": "NoExecute"}]
 
 
@@ -33,9 +34,11 @@ class Recovery(NamedTuple):
     restart_time: float  # from having its room again until it makes progress
 
 
-def read_faults(path: Path, nodes: Sequence[TraceNode]) -> list[Fault]:
+def read_faults(path: Path, nodes: Sequence[TraceNode], *, note: Note = LOG) -> list[Fault]:
     """The log's nodes are those of the list, in the order in which they first appear."""
-    rows = read_table(path, ("node", "start_time", "end_time"))
+    table = parse_table(read_text(path), str(path), _COLUMNS)
+    table.note_unread(_COLUMNS, note)
+    rows = table.rows
     known = {name: position for position, name in enumerate(dict.fromkeys(row.text("node") for row in rows))}
     if len(known) > len(nodes):
         raise InputError(f"{path}: names {len(known):,} nodes, and the cluster has only {len(nodes):,}")

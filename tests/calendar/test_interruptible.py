@@ -4,7 +4,7 @@ import pytest
 
 from extender.memory.objects import GPU, node
 from extender.objects import kinds
-from extender.objects.workloads import parse_job
+from extender.workloads.kinds.job import parse as parse_job
 from tests.kit.builders.quotas import quota
 from tests.kit.rigs.calendar import DAY, HOUR, IGNORES_EVICTIONS, INTERRUPTIBLE, MINUTE, Running, limit
 

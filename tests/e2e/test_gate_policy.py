@@ -44,7 +44,7 @@ def owned_by(kind):
 
 def members_of_every_dialect():
     for dialect in DIALECTS:
-        size = {dialect.size_keys[0]: "all"} if dialect.only_whole else {}
+        size = {dialect.size_keys[0]: "all"} if dialect.whole else {}
         for key in dialect.name_keys or dialect.size_keys:
             yield pod("a", labels={key: "2"} | size)
             if key.startswith(KEPT_PREFIXES):

@@ -38,8 +38,8 @@ def test_the_policy_its_hook_and_its_configuration_come_together(version, flags,
 def test_it_knows_the_members_of_every_dialect():
     (policy,) = of_kind("MutatingAdmissionPolicy", render(version="1.36.0"))
     keys = json.loads(re.search(r"(\[[^][]*\])\.exists\(key,", policy["spec"]["matchConditions"][0]["expression"])[1])
-    by_name = {key for dialect in DIALECTS if not dialect.only_whole for key in dialect.name_keys}
-    by_size = {key for dialect in DIALECTS if dialect.only_whole or not dialect.name_keys for key in dialect.size_keys}
+    by_name = {key for dialect in DIALECTS if not dialect.whole for key in dialect.name_keys}
+    by_size = {key for dialect in DIALECTS if dialect.whole or not dialect.name_keys for key in dialect.size_keys}
     assert set(keys) == by_name | by_size
 
 
