@@ -51,6 +51,7 @@ class Workload(NamedTuple):
     first_index: int = 0
     indexes: int = 0  # of a Job, which may run them in waves
     marks: Marks = ()  # KAI reads its annotations here, and not on the pods
+    is_over: bool = False  # it has ended or is suspended, so it makes no more pods
 
     def stage_of(self, name: str) -> list[ReplicatedJob]:
         """The replicated jobs that are made at the same moment as this one."""

@@ -16,7 +16,10 @@ from extender.simulate.tables import LOG, Note, Row, parse_table
 from extender.simulate.trace import LONGEST_TRACE_SECONDS, MODEL_LOOKALIKES, TraceNode, models_of, on_models
 
 _REQUIRED = ("members", "submit_time", "duration")
-_OPTIONAL = ("name", "team", "num_gpu", "cpu_milli", "memory_mib", "gpu_spec", "deadline", "interruptible", "priority")
+_OPTIONAL = (
+    *("name", "team", "num_gpu", "cpu_milli", "memory_mib", "gpu_spec"),
+    *("deadline", "interruptible", "priority", "spares"),
+)
 _COUNT_OF = r"((n|num|number_of|req|requested|alloc|total)_?)?({})(_(num|count|request|requested|per_\w+))?"
 _LOOKALIKES = {
     "num_gpu": _COUNT_OF.format("gpus?|gres"),
@@ -40,11 +43,13 @@ class TraceJob(NamedTuple):
     interruptible: bool = False
     priority: int = 0
     models: tuple[str, ...] = ()  # none means any
+    spares: int = 0
 
     def pods(self, group: str, scheduler: str) -> Iterator[Raw]:
         """A log's deadline is when the room is free again, so they have no grace period."""
         spec: Raw = on_models(self.models) | ({"priority": self.priority} if self.priority else {})
         marks = {annotations.INTERRUPTIBLE: "true"} if self.interruptible else {}
+        marks |= {annotations.SPARES: str(self.spares)} if self.spares else {}
         if self.deadline and self.interruptible:
             marks[annotations.TIME_LIMIT] = f"{self.deadline}s"
         elif self.deadline:
@@ -127,6 +132,7 @@ def _job(row: Row, submitted: float, all_interruptible: bool) -> TraceJob:
         interruptible,
         priority,
         models_of(row),
+        _optional(row, "spares", 0),
     )
 
 

@@ -6,11 +6,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from extender.documents import InputError
-from extender.objects.reasons import NODES_WOULD_NOT_HELP, Code, Reason, Trait, some_of
+from extender.objects.pods import parse_pod
+from extender.objects.reasons import NODES_WOULD_NOT_HELP, Code, Reason, Trait
 from extender.objects.words import counted
 from extender.snapshot.owner_kinds import WELL_KNOWN, is_built_in
 from extender.snapshot.survey import OwnerKind, OwnerName
 from extender.why.explanation import Explanation
+from extender.why.failures import all_have_failed
 from extender.why.inquiry import Inquiry, not_found
 from extender.why.keys import idle_keys
 from extender.why.owners import Subject, is_live
@@ -162,11 +164,9 @@ def _at_rest(inquiry: Inquiry, owner: Subject) -> str:
 
 def _no_pods(inquiry: Inquiry, owner: Subject) -> Reason:
     record, raws = inquiry.owners.records.get(owner), inquiry.owners.pods_of(owner)
-    failed = [raw["metadata"]["name"] for raw in raws if raw.get("status", {}).get("phase") == "Failed"]
-    if count := max(len(failed), record.failed if record else 0):
-        text = f"{owner} has no live pod, after {counted(count, 'failure')}"
-        remedy = "Read the failed pods' logs; the controller pauses longer after each failure."
-        return Reason(Code.NO_PODS, text, {"failed": some_of(failed), **NODES_WOULD_NOT_HELP}, remedy)
+    failed = [parse_pod(raw) for raw in raws if raw.get("status", {}).get("phase") == "Failed"]
+    if failed or (record and record.failed):
+        return all_have_failed(str(owner), failed, record.failed if record else 0)
     whose = "kube-controller-manager" if is_built_in(OwnerName(*owner[1:])) else "its operator"
     remedy = f"If that lasts, describe it with kubectl and check that {whose} runs."
     return Reason(Code.NO_PODS, f"{owner} has no live pod, and no cause was found", NODES_WOULD_NOT_HELP, remedy)

@@ -6,7 +6,7 @@ import pytest
 from extender.doctor.checkup import examine
 from extender.memory.objects import node, pod, pod_group
 from extender.objects.pods import format_time
-from tests.explain.rig import NOW, event, gangway, namespaced_survey, running, said, snapshot_of
+from tests.explain.rig import NOW, event, gangway, namespaced_survey, owned, owner, running, said, snapshot_of
 from tests.kit.builders.troubles import REJECTED, REJECTION, condition, waiting
 
 STARTED = {"annotations": {"gangway.dev/started": orjson.dumps({"at": format_time(NOW - 60), "minimum": 2}).decode()}}
@@ -25,6 +25,7 @@ def why(saved, target, *objects, **options):
     ("target", "objects"),
     [
         ("pod/p", [on_n2("p", REJECTED)]),
+        ("job/k", [JOB := owner("Job", "k", spec={}), owned(on_n2("p", REJECTED), JOB)]),
         ("podgroup/g", [pod_group("g", 2), on_n2("g1", REJECTED, group="g"), on_n2("g2", REJECTED, group="g")]),
         (
             "podgroup/g",

@@ -75,6 +75,16 @@ def test_a_gang_that_is_deleted_with_no_failure_keeps_nothing():
     assert sorted(model.running()) == ["a", "b", "c"]
 
 
+@pytest.mark.parametrize("patch", [{"status": {"terminalState": "Failed"}}, {"spec": {"suspend": True}}, None])
+def test_nothing_is_kept_once_its_controller_has_given_up(patch):
+    model = with_a_queue()
+    model.crash("train", "n2")
+    model.delete_pods("train")
+    model.patch("train", patch, kinds.JOB_SETS) if patch else model.remove("train", kind=kinds.JOB_SETS)
+    model.advance(5)
+    assert sorted(model.running()) == ["a", "b", "c"]
+
+
 def test_it_says_that_it_restarts_and_until_when():
     model = with_a_queue()
     model.crash("train", "n2")
@@ -98,7 +108,6 @@ def test_a_gang_cannot_come_back_larger_at_the_head_of_the_queue():
     model = with_a_queue()
     model.crash("train", "n2")
     model.delete_pods("train")
-    model.api.delete(kinds.JOB_SETS, "default", "train")
     model.job_set("train", 4)
     assert sorted(model.running()) == ["a", "b", "c"]
 

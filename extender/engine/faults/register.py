@@ -34,6 +34,8 @@ def register(core: Core, preemption: Preemption, ends: Ends) -> Faults:
     hooks.pod_changed += (each.pod_changed for each in (witnesses, retries, remakes, spares))
     hooks.node_changed += (witnesses.node_changed, spares.node_changed)
     hooks.object_changed[kinds.RESERVATIONS].append(spares.look_at_all)
+    for kind in (kinds.JOBS, kinds.JOB_SETS):
+        hooks.object_changed[kind].append(remakes.controllers_changed)
     hooks.room_opened.append(spares.room_opened)
     hooks.reset += (remakes.reset, spares.reset)
     hooks.tasks.append((Urgency.SPARES, spares.step))

@@ -11,9 +11,11 @@ from extender.gangs.degraded import REMADE_SECONDS, is_dead
 from extender.gangs.gang import Gang
 from extender.gangs.quota_needs import rank_of_kept_room
 from extender.ledger.holds import Hold, HoldKind, Slot
+from extender.objects import annotations, kinds
 from extender.objects.pods import Pod
 from extender.objects.quantity import total
 from extender.objects.shapes import Placement, shape_of
+from extender.objects.workloads import Source
 
 
 @dataclass(slots=True, eq=False)
@@ -24,6 +26,7 @@ class _Remake:
     had: dict[str, float]
     ran_from: float
     last_event: float
+    controller: Source | None  # if it is of a kind that says when it has given up
     has_kept: bool = field(default=False, init=False)
 
 
@@ -54,6 +57,10 @@ class Remakes(Part):
         )
         if (is_lost or has_failed) and self.config.faults.restart_seconds:
             self._begin(gang, old)
+
+    def controllers_changed(self) -> None:
+        for remake in [each for each in self._under_way.values() if self._has_given_up(each)]:
+            self._end(remake)
 
     def keep_room_of(self, gang: Gang, member: Pod) -> bool:
         """Of a member that has left. False if the gang has had no failure."""
@@ -101,10 +108,27 @@ class Remakes(Part):
         pods = list((gang.members.bound | {member.uid: member}).values())
         hold = Hold(gang, HoldKind.EXPECTED, rank_of_kept_room(pods, self.cluster.quotas, gang.members.all), now, now)
         ran_from = gang.progress.started_at if gang.progress else 0
-        remake = _Remake(hold, gang, len(pods), total([(pod.bill(), 1) for pod in pods]), ran_from, now)
-        if not self._was_stopped(remake):
+        had = total([(pod.bill(), 1) for pod in pods])
+        remake = _Remake(hold, gang, len(pods), had, ran_from, now, self._controller_of(member))
+        if not (self._was_stopped(remake) or self._has_given_up(remake)):
             self._under_way[gang.lineage] = remake
             self._set_deadline(remake)
+
+    def _controller_of(self, member: Pod) -> Source | None:
+        assert member.owner
+        if name := member.labels.get(f"{annotations.JOB_SET}jobset-name"):
+            found = Source(kinds.JOB_SETS, member.namespace, name)
+        elif member.owner.kind == kinds.JOBS.name:
+            found = Source(kinds.JOBS, member.namespace, member.owner.name)
+        else:
+            return None
+        return None if found.kind in self.cluster.unread else found
+
+    def _has_given_up(self, remake: _Remake) -> bool:
+        if remake.controller is None:
+            return False
+        workload = self.cluster.workload(*remake.controller, "")
+        return workload is None or workload.is_over
 
     def _was_stopped(self, remake: _Remake) -> bool:
         """Then its room is somebody else's, or has been planned anew."""

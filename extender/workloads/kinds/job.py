@@ -51,7 +51,12 @@ def parse(raw: Raw) -> Workload:
         awaits_exits=bool(spec.get("podFailurePolicy")) or spec.get("podReplacementPolicy") == "Failed",
         indexes=spec.get("completions") or 0,
         marks=marks_of_kai(raw),
+        is_over=bool(spec.get("suspend")) or any(map(_ends_it, status.get("conditions") or ())),
     )
+
+
+def _ends_it(condition: Raw) -> bool:
+    return condition.get("status") == "True" and condition.get("type") in ("FailureTarget", "Failed", "Complete")
 
 
 def _survives_eviction(spec: Raw, failed: int) -> bool:

@@ -61,6 +61,7 @@ def _parse(raw: Raw) -> Workload:
         replicated_jobs=tuple(jobs),
         marks=marks_of_kai(raw),
         lifetime=lifetime_in_labels(raw),
+        is_over=bool(spec.get("suspend") or (raw.get("status") or {}).get("terminalState")),
     )
 
 
