@@ -10,6 +10,7 @@ from extender.gangs.quorum import Quorum
 from extender.gangs.spec import GangSpec
 from extender.objects import annotations, limits
 from extender.objects.reasons import NODES_WOULD_NOT_HELP, Code, Reason, some_of
+from extender.objects.remedies import by_owner, worded
 from extender.objects.scheduler_messages import quoting
 from extender.objects.volumes import Volumes
 from extender.objects.words import counted, members_that
@@ -60,9 +61,10 @@ def blocker(gang: Gang, spec: GangSpec | None, volumes: Volumes) -> Reason | Non
     if members.live < quorum.minimum or absent or not hindered:
         too_few = [f"{members.live} of {quorum.minimum} members exist"] * (members.live < quorum.minimum)
         texts = [*too_few, *absent, *(reason.text for reason in hindered)]
-        remedy = (
+        remedy: str = worded(
             "Create the missing pods, or lower the minimum. If an operator creates them only after "
-            "the others run, they must not be counted in it."
+            "the others run, they must not be counted in it.",
+            [by_owner("create the missing pods"), by_owner("lower the minimum")],
         )
         remedy = leader_worker_set.LONE_LEADER if gang.key.dialect is LEADER_WORKER_SET else remedy
         evidence = {key: value for reason in hindered for key, value in reason.evidence.items()}

@@ -1,5 +1,6 @@
 """A gang that started, and is now below its minimum, or has a member that is on a dead node or does not run."""
 
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,7 @@ from extender.ledger.holds import Hold
 from extender.ledger.nodes import NodeTable
 from extender.objects.pods import Pod, format_time
 from extender.objects.reasons import Code, Reason, some_of
+from extender.objects.remedies import by_administrator, by_owner, steps_of, waiting, worded
 from extender.objects.words import members_that
 
 REMADE_SECONDS = 660  # after many of its pods have failed, the Job controller pauses for ten minutes
@@ -60,13 +62,15 @@ class Degraded:
             "minimum": self.minimum,
             "noticedAt": format_time(self.since),
         }
-        remedies = []
+        remedies, steps = [], []
         if self.stranded:
             dead = {pod.node for pod in self.stranded}
             who, nodes = members_that([pod.name for pod in self.stranded], "is", "are"), some_of(dead)
             facts.append(f"{who} on the dead node{'s' * (len(dead) > 1)} {nodes}")
             evidence["deadNodes"] = nodes
             remedies.append("Mend the node, or delete it or taint it out-of-service, so that its pods are replaced.")
+            taint = f"kubectl taint node {shlex.quote(min(dead))} node.kubernetes.io/out-of-service:NoExecute"
+            steps.append(by_administrator("mend the node or, once it is off, have its pods replaced", taint))
         for pods in filter(None, (self.failed, self.stalled)):
             fact, said = what_ails(pods)
             facts.append(fact)
@@ -77,23 +81,29 @@ class Degraded:
                 f"`kubectl -n {first.namespace} describe pod {first.name}` says more. "
                 "If the node is at fault, delete the pod: its replacement goes elsewhere."
             )
+            describe = f"kubectl -n {shlex.quote(first.namespace)} describe pod {shlex.quote(first.name)}"
+            steps.append(by_owner("mend what its kubelet reports", describe))
         if self.idle:
             evidence["idleDevices"] = ", ".join(f"{amount} {name}" for name, amount in sorted(self.idle.items()))
         if cause:
             facts.append(cause.said_after(subject))
             evidence = {**cause.evidence, **evidence}
             remedies.append(cause.remedy)
+            steps += steps_of(cause.remedy)
         elif has_pending:
             remedies.append("`gangway why` says why its pending members wait.")
+            steps.append(by_owner("ask `gangway why` about a pending member"))
         elif not self.stranded and self.below_minimum:
             remedies.append("No replacement waits: ask the pods' controller why it makes none.")
+            steps.append(by_owner("make the missing pods again, since their controller has not"))
         if self.restart:
             evidence.setdefault("restart", self.restart)
         elif self.below_minimum:
             what = "that part of it" if self.broken else "it whole"
             remedies.append(f"Or restart {what}, which gangway.dev/on-degraded: restart does by itself.")
+            steps.append(by_owner(f"restart {what}"))
         text = f"{subject} is degraded: {'; '.join(facts)}"
-        reason = Reason(Code.DEGRADED, text, evidence, " ".join(filter(None, remedies)))
+        reason = Reason(Code.DEGRADED, text, evidence, worded(" ".join(filter(None, remedies)), steps))
         return reason.caused_by(cause) if cause else reason
 
 
@@ -110,4 +120,5 @@ def what_ails(pods: Sequence[Pod], called: str = "member") -> tuple[str, dict[st
 def restarting(subject: str, too_few: Reason, kept: Hold) -> Reason:
     text = f"{subject} is restarting, and its room is kept while its controller makes its pods again"
     remedy = "Wait. After failures a Job's controller pauses for up to ten minutes, unless it has backoffLimitPerIndex."
-    return Reason(too_few.code, text, {**too_few.evidence, "heldUntil": format_time(kept.deadline)}, remedy)
+    evidence = {**too_few.evidence, "heldUntil": format_time(kept.deadline)}
+    return Reason(too_few.code, text, evidence, worded(remedy, [waiting("wait for its controller")]))

@@ -10,6 +10,7 @@ from extender.objects.kinds import Raw, Ref
 from extender.objects.pods import format_time, parse_time
 from extender.objects.quantity import DEVICE_CLASS_PREFIX, DRA_PREFIX, Requests, amounts, as_requests
 from extender.objects.reasons import Code, Reason
+from extender.objects.remedies import any_of, by_administrator, by_owner, waiting
 from extender.objects.selectors import Selector, label_selector
 
 GKE_MAINTENANCE = "cloud.google.com/scheduled-maintenance-time"
@@ -49,7 +50,8 @@ class Reservation:
         ways += [f"mark it {annotations.INTERRUPTIBLE}, with a grace period that ends in time"] * (
             bool(self.teams) or now < self.start
         )
-        remedy = f"{', or '.join(['Wait until that is over', *ways])}."
+        steps = [waiting("wait until that is over")] * (self.end < math.inf) + list(map(by_owner, ways))
+        remedy = any_of(*steps or [by_administrator("end it, or add nodes outside it")])
         return Reason(Code.ROOM_RESERVED, f"{subject} would run into {self}", evidence, remedy)
 
 

@@ -6,6 +6,15 @@ from typing import Any
 from extender.ledger.room import Room
 from extender.objects.quantity import format_amount, is_device
 from extender.objects.reasons import NODES_WOULD_HELP, NODES_WOULD_NOT_HELP, Code, Reason
+from extender.objects.remedies import (
+    ADD_NODES,
+    ASK_FOR_LESS,
+    WAIT_FOR_PODS,
+    any_of,
+    by_administrator,
+    by_owner,
+    waiting,
+)
 from extender.quotas.accounts import QuotaAccounts
 from extender.quotas.charges import nodes_of, resource_of
 from extender.quotas.limits import PROTECTED, Limit
@@ -24,10 +33,8 @@ def over_limit(subject: str, path: Path, limit: Limit, *, by_itself: bool = Fals
     if not path:
         text = f"{subject} lacks {limit.resource}, beside what quotas keep and never lend"
         evidence: dict[str, Any] = {"resource": limit.resource, **NODES_WOULD_HELP}
-        code, wait = (
-            (Code.NEVER_FITS_QUOTA, "Ask for less") if by_itself else (Code.NO_ROOM, "Wait for running pods to end")
-        )
-        return Reason(code, text, evidence, f"{wait}, or add nodes.")
+        code, first = (Code.NEVER_FITS_QUOTA, ASK_FOR_LESS) if by_itself else (Code.NO_ROOM, WAIT_FOR_PODS)
+        return Reason(code, text, evidence, any_of(first, ADD_NODES))
     own, level, name = path[0], limit.level, limit.resource.removeprefix(PROTECTED)
     code = Code.NEVER_FITS_QUOTA if by_itself else Code.OVER_QUOTA
     evidence = {"quota": own.name, "resource": name}
@@ -36,19 +43,29 @@ def over_limit(subject: str, path: Path, limit: Limit, *, by_itself: bool = Fals
         return cannot_borrow(f"{subject} {why}", own, name)
     if level is None:
         text = f"{subject} of quota {own} lacks {name}, beside what other quotas keep and never lend"
-        remedy = f"{'Ask for less' if by_itself else 'Wait for running pods to end'}, or add nodes."
+        remedy = any_of(ASK_FOR_LESS if by_itself else WAIT_FOR_PODS, ADD_NODES)
         return Reason(code if by_itself else Code.NO_ROOM, text, evidence | NODES_WOULD_HELP, remedy)
     whose = f"quota {own}" if level is own else f"quota {level}, which its own quota {own} is a part of,"
     text = f"{subject} would take {whose} over its max of {amount_of(name, level.max[name])}"
     text += ", counting what is kept for others in it" * bool(limit.kept) + " even if nothing else ran" * by_itself
-    remedy = f"{'Ask for less' if by_itself else f'Wait for pods of quota {level} to end'}, or have its max raised."
+    first = ASK_FOR_LESS if by_itself else waiting(f"wait for pods of quota {level} to end")
+    # A max of 0 is how a team is paused, and then nothing is little enough.
+    remedy = any_of(*[first] * bool(level.max[name]), by_administrator(f"raise the max of quota {level}"))
     return Reason(code, text, evidence | {"level": level.name} | NODES_WOULD_NOT_HELP, remedy)
 
 
 def cannot_borrow(because: str, own: Quota, name: str) -> Reason:
     text = f"{because}, so it cannot borrow beyond the min of quota {own}, {amount_of(name, own.min.get(name, 0))}"
     evidence = {"quota": own.name, "resource": name, **NODES_WOULD_NOT_HELP}
-    return Reason(Code.CANNOT_BORROW, text, evidence, "Let it be reclaimed, or have the min raised.")
+    return Reason(
+        Code.CANNOT_BORROW,
+        text,
+        evidence,
+        any_of(
+            *[by_owner("take away what protects it from eviction")] * own.reclaimable,
+            by_administrator(f"raise the min of quota {own}"),
+        ),
+    )
 
 
 def figures(quotas: QuotaAccounts, use: Use, limit: Limit, charge: Charge) -> dict[str, str]:

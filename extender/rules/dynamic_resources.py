@@ -14,6 +14,7 @@ from extender.objects import kinds
 from extender.objects.pods import Pod
 from extender.objects.quantity import DRA_PREFIX
 from extender.objects.reasons import Code, Reason
+from extender.objects.remedies import any_of, by_owner, waiting
 from extender.objects.shapes import Demand, Shape
 from extender.policies.base import Refusal
 from extender.rules.base import Blockers, Relation, Rule
@@ -32,7 +33,7 @@ from extender.rules.versions import SHARES_SPREAD_FROM, TAINT_RULES_FROM, minor
 _ELSEWHERE = Reason(
     Code.DEVICES_ELSEWHERE,
     "its resource claim has its devices on another node",
-    remedy="Wait for room on that node, or give the pod a claim of its own.",
+    remedy=any_of(waiting("wait for room on that node"), by_owner("give the pod a claim of its own")),
 )
 _NOT_TOGETHER = Reason(
     Code.INSUFFICIENT_RESOURCE,

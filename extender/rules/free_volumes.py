@@ -12,6 +12,7 @@ from extender.cluster.state import Cluster
 from extender.ledger.nodes import Ints, Mask, NodeTable
 from extender.objects import kinds
 from extender.objects.reasons import Code, Reason
+from extender.objects.remedies import any_of, by_administrator, by_owner
 from extender.objects.selectors import NodeSelector, matches
 from extender.objects.shapes import Shape
 from extender.objects.storage import Wanted
@@ -21,7 +22,10 @@ from extender.rules.base import Relation
 NO_VOLUME = Reason(
     Code.NO_VOLUME,
     "no volume can be found or made on the node for the pod's claim",
-    remedy="Add a volume that suits the claim, or look at its storage class's allowedTopologies and capacity.",
+    remedy=any_of(
+        by_administrator("add a volume that suits the claim"),
+        by_owner("use a storage class whose allowedTopologies and capacity suit it"),
+    ),
 )
 _NONE = 1 << 62
 

@@ -13,6 +13,7 @@ from extender.ledger.nodes import Ints, Mask
 from extender.objects.constraints import misread
 from extender.objects.pods import Pod
 from extender.objects.reasons import Code, Reason
+from extender.objects.remedies import ADD_NODES, any_of, by_administrator, by_owner
 from extender.objects.selectors import PodTerm
 from extender.objects.shapes import Demand, Shape
 from extender.policies.base import Refusal
@@ -21,11 +22,11 @@ from extender.rules.base import Relation, Rule
 from extender.rules.spelling import selected_labels
 from extender.rules.versions import NAMESPACE_LABELS_OVERLOOKED_FROM, minor
 
-_OWN_REMEDY = "Add nodes, or make the anti-affinity preferred."
+_OWN_REMEDY = any_of(ADD_NODES, by_owner("make the anti-affinity preferred"))
 _REPELLED = Reason(
     Code.POD_ANTI_AFFINITY,
     "another pod's required anti-affinity keeps this one away",
-    remedy="Add nodes, or ask that pod's owner to make the anti-affinity preferred.",
+    remedy=any_of(ADD_NODES, by_administrator("have that pod's anti-affinity made preferred")),
 )
 _UNREAD = "a namespace selector, and namespaces cannot be read"
 _MISREAD = "a negative namespace selector, which some patch releases of this scheduler misread"
@@ -127,14 +128,20 @@ def _keeps_away(term: PodTerm) -> Reason:
 
 def _lacks_label(key: str) -> Reason:
     text = f"node lacks the label {key}, which the pod's required affinity names"
-    return Reason(Code.POD_AFFINITY, text, remedy="Label the nodes, or make the affinity preferred.")
+    return Reason(
+        Code.POD_AFFINITY,
+        text,
+        remedy=any_of(by_administrator("label the nodes"), by_owner("make the affinity preferred")),
+    )
 
 
 @lru_cache(maxsize=256)
 def _not_near(terms: _Terms) -> Reason:
     text = f"node is not near a pod {selected_labels(*terms)}, as the pod's required affinity asks"
     return Reason(
-        Code.POD_AFFINITY, text, remedy="Start such a pod where there is room, or make the affinity preferred."
+        Code.POD_AFFINITY,
+        text,
+        remedy=any_of(by_owner("start such a pod where there is room"), by_owner("make the affinity preferred")),
     )
 
 
@@ -146,7 +153,9 @@ def _nobody(terms: _Terms) -> Reason:
     elif not terms[0].namespace_selector and len(names) == 1:
         where = f"namespace {min(names)}"
     text = f"the pod's required affinity asks for a pod {selected_labels(*terms)}, and none runs in {where}"
-    return Reason(Code.POD_AFFINITY, text, remedy="Start such a pod, or make the affinity preferred.")
+    return Reason(
+        Code.POD_AFFINITY, text, remedy=any_of(by_owner("start such a pod"), by_owner("make the affinity preferred"))
+    )
 
 
 def _as_read(terms: _Terms, cluster: Cluster) -> _Terms:

@@ -8,6 +8,7 @@ from extender.ledger.nodes import Mask, NodeTable
 from extender.objects import kinds
 from extender.objects.node_features import ASKED_FOR_BY
 from extender.objects.reasons import Code, Reason
+from extender.objects.remedies import any_of, by_administrator, by_owner
 from extender.objects.shapes import Shape
 from extender.policies.base import Refusal
 from extender.rules.base import Rule
@@ -21,7 +22,10 @@ class NodeDeclaredFeatures(Rule):
         for feature in shape.constraints.features:
             if minor(cluster) >= FEATURES_COUNT_FROM and kinds.NODE_FEATURES not in cluster.unread:
                 text = f"node does not declare the feature {feature}"
-                remedy = f"Upgrade the kubelet and turn the feature on, or do without {ASKED_FOR_BY[feature]}."
+                remedy = any_of(
+                    by_administrator("upgrade the kubelet and turn the feature on"),
+                    by_owner(f"do without {ASKED_FOR_BY[feature]}"),
+                )
                 reason = Reason(Code.FEATURE_MISSING, text, {"feature": feature}, remedy)
                 yield Refusal(_lacking(cluster.nodes, feature), reason)
 

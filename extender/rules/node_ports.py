@@ -7,6 +7,7 @@ from extender.cluster.state import Cluster
 from extender.objects.constraints import HostPort
 from extender.objects.pods import Pod
 from extender.objects.reasons import Code, Reason
+from extender.objects.remedies import ADD_NODES, any_of, by_owner
 from extender.objects.selectors import NODE_NAME
 from extender.objects.shapes import Demand, Shape
 from extender.rules.apart import Mark, Repulsion
@@ -19,7 +20,7 @@ class NodePorts(Repulsion):
     among_members = Reason(
         Code.HOST_PORT_TAKEN,
         "host ports keep members apart, and too few nodes are left",
-        remedy="Add nodes, or do without the host port.",
+        remedy=any_of(ADD_NODES, by_owner("do without the host port")),
     )
 
     def crowds(self, shape: Shape, scenario: Scenario) -> Iterable[tuple[Occupants, str, Reason]]:

@@ -6,6 +6,7 @@ from functools import lru_cache
 from extender.ledger.room import Room
 from extender.objects.quantity import Requests
 from extender.objects.reasons import Code, Reason
+from extender.objects.remedies import ADD_NODES, any_of, waiting
 from extender.policies.base import Refusal
 
 
@@ -18,4 +19,4 @@ def shortages(room: Room, requests: Requests) -> Iterator[Refusal]:
 @lru_cache(maxsize=256)
 def _reason(resource: str) -> Reason:
     text = "node has its full number of pods" if resource == "pods" else f"node has too little free {resource}"
-    return Reason(Code.INSUFFICIENT_RESOURCE, text, {"resource": resource}, "Wait for room, or add nodes.")
+    return Reason(Code.INSUFFICIENT_RESOURCE, text, {"resource": resource}, any_of(waiting("wait for room"), ADD_NODES))

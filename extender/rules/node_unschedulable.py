@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 from extender.cluster.state import Cluster
 from extender.objects.reasons import Code, Reason
+from extender.objects.remedies import any_of, by_administrator
 from extender.objects.selectors import CORDON
 from extender.objects.shapes import Shape
 from extender.policies.base import Refusal
 from extender.rules.base import Rule
 
-_CORDONED = Reason(Code.NODE_CORDONED, "node is cordoned", remedy="Uncordon the node.")
+_CORDONED = Reason(Code.NODE_CORDONED, "node is cordoned", remedy=any_of(by_administrator("uncordon the node")))
 
 
 class NodeUnschedulable(Rule):

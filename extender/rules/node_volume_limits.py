@@ -14,6 +14,7 @@ from extender.objects import kinds
 from extender.objects.disks import Disk
 from extender.objects.pods import Pod
 from extender.objects.reasons import Code, Reason
+from extender.objects.remedies import ADD_NODES, WAIT_FOR_PODS, any_of, by_owner
 from extender.objects.shapes import Demand, Shape
 from extender.objects.volumes import Volumes
 from extender.policies.base import Refusal
@@ -21,7 +22,9 @@ from extender.rules.base import Blockers, Relation, Rule
 from extender.rules.versions import ATTACHMENTS_COUNT_FROM, minor
 
 _AT_LIMIT = Reason(
-    Code.ATTACH_LIMIT, "node has as many volumes attached as its CSI driver allows", remedy="Wait, or add nodes."
+    Code.ATTACH_LIMIT,
+    "node has as many volumes attached as its CSI driver allows",
+    remedy=any_of(WAIT_FOR_PODS, ADD_NODES, by_owner("mount fewer volumes")),
 )
 
 

@@ -13,6 +13,7 @@ from extender.ledger.nodes import Floats, Ints, Mask
 from extender.objects.constraints import Constraints, Spread
 from extender.objects.pods import Pod
 from extender.objects.reasons import Code, Reason, some_of
+from extender.objects.remedies import any_of, by_administrator, by_owner
 from extender.objects.selectors import CORDON
 from extender.objects.shapes import Demand, Shape
 from extender.policies.base import Refusal
@@ -59,20 +60,20 @@ class _Tally:
         """`at_best` is the highest count that each domain can reach. Making room is no use where the pod may not go."""
         spread, key = self.spread, self.spread.term.topology_key
         text = f"the topology spread constraint allows a skew of only {spread.max_skew} over {key}"
-        remedy = f"Make room in the {key} with the fewest matching pods, raise maxSkew"
+        steps = [by_administrator(f"make room in the {key} with the fewest matching pods"), by_owner("raise maxSkew")]
         if (found := np.count_nonzero(self.eligible)) < spread.min_domains:
             text += f", and counts an empty one because minDomains is {spread.min_domains} and it finds {found}"
-            remedy = "Lower minDomains, raise maxSkew"
+            steps = [by_owner("lower minDomains"), by_owner("raise maxSkew")]
         else:
             emptiest = self.eligible & (at_best == self.floor(at_best))
             for policy, why, admitted in self._ignored():
                 if (closed := emptiest & (self.domains.sum(admitted) == 0)).any():
                     names = [value for value, number in self.domains.numbers.items() if closed[number]]
                     text += f", and counts {some_of(names)}, where {why} keeps the pod out"
-                    remedy = f"Set {policy}: Honor in the constraint"
+                    steps = [by_owner(f"set {policy}: Honor in the constraint")]
                     break
         evidence = {"label": key, "maxSkew": spread.max_skew}
-        return Reason(Code.TOPOLOGY_SPREAD, text, evidence, f"{remedy}, or use ScheduleAnyway.")
+        return Reason(Code.TOPOLOGY_SPREAD, text, evidence, any_of(*steps, by_owner("use ScheduleAnyway")))
 
     def _ignored(self) -> Iterator[tuple[str, str, Mask]]:
         """Each policy that is Ignore, what it ignores, and the nodes that would count otherwise."""
@@ -90,7 +91,7 @@ class PodTopologySpread(Rule):
         for spread in shape.constraints.spread:
             tally, key = _Tally(spread, shape.constraints, scenario), spread.term.topology_key
             text = f"node lacks the label {key}, which the pod's topology spread constraint names"
-            remedy = "Correct the topologyKey, or label the nodes."
+            remedy = any_of(by_owner("correct the topologyKey"), by_administrator("label the nodes"))
             yield Refusal(tally.domains.ids < 0, Reason(Code.TOPOLOGY_SPREAD, text, {"label": key}, remedy))
             if any(spread.term in other.selected_by and (other != shape or demand[other] > 1) for other in demand):
                 continue

@@ -16,6 +16,7 @@ from extender.ledger.holds import KEPT_ROOM, Slot
 from extender.ledger.nodes import Ints, Mask
 from extender.objects.pods import Pod
 from extender.objects.reasons import NODES_WOULD_NOT_HELP, Code, Reason, some_of
+from extender.objects.remedies import any_of, by_administrator, by_owner, waiting
 from extender.objects.selectors import CORDON
 from extender.objects.shapes import Demand, Placement, Shape
 from extender.policies.base import Refusal
@@ -132,7 +133,16 @@ def _behind_a_drain(subject: str, path: Path, limit: Limit, scenario: Scenario) 
     behind = some_of(f"pod {owner}" if isinstance(owner, Pod) else str(owner) for owner in owners)
     text = f"{subject} is behind {behind or 'older work'}, for which the room that is left in quota {level} is held"
     evidence = {"quota": path[0].name, "resource": limit.resource, "behind": behind, **NODES_WOULD_NOT_HELP}
-    return Reason(Code.OVER_QUOTA, text, evidence, "Wait, give it a short time limit, or have the max raised.")
+    return Reason(
+        Code.OVER_QUOTA,
+        text,
+        evidence,
+        any_of(
+            waiting("wait for its turn"),
+            by_owner("give it a short time limit"),
+            by_administrator("raise the quota's max"),
+        ),
+    )
 
 
 def _binds(pod: Pod, path: Path, quotas: QuotaAccounts) -> bool:

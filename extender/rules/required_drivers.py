@@ -13,6 +13,7 @@ from extender.ledger.nodes import Mask
 from extender.objects import kinds
 from extender.objects.disks import driver_of
 from extender.objects.reasons import Code, Reason
+from extender.objects.remedies import any_of, by_administrator
 from extender.objects.shapes import Shape
 from extender.policies.base import Refusal
 from extender.rules.base import Rule
@@ -26,7 +27,7 @@ class RequiredDrivers(Rule):
         for driver in _drivers(shape) if shape.volumes.disks and kinds.CSI_NODES not in cluster.unread else ():
             if (known := cluster.volumes.drivers.get(("", driver))) and known.required:
                 text = f"node does not have the CSI driver {driver}"
-                remedy = "Install the driver on the node, or wait for it to start there."
+                remedy = any_of(by_administrator("install the driver on the node, unless it is just starting there"))
                 reason = Reason(Code.DRIVER_MISSING, text, {"driver": driver}, remedy)
                 yield Refusal(_lacking(shape, driver, cluster), reason)
 

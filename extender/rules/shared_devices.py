@@ -11,6 +11,7 @@ from extender.cluster.state import Cluster
 from extender.ledger.nodes import Mask, NodeTable
 from extender.objects.quantity import is_device
 from extender.objects.reasons import Code, Reason
+from extender.objects.remedies import any_of, by_owner
 from extender.objects.shapes import Shape
 from extender.policies.base import Refusal
 from extender.rules.base import Rule
@@ -22,7 +23,9 @@ class SharedDevices(Rule):
         for vendor, shared in nodes.derived("shared devices", lambda: _by_vendor(nodes)).items():
             for resource in (name for name, _ in shape.requests if is_device(name) and vendor in name):
                 text = f"HAMi shares the node's {resource}, and only its own scheduler can assign a card"
-                remedy = "Give the pod HAMi's schedulerName, or use nodes that HAMi does not manage."
+                remedy = any_of(
+                    by_owner("give the pod HAMi's schedulerName"), by_owner("use nodes that HAMi does not manage")
+                )
                 yield Refusal(shared, Reason(Code.SHARED_DEVICES, text, {"resource": resource}, remedy))
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from extender.cluster.state import Cluster
 from extender.objects.reasons import Code, Reason
+from extender.objects.remedies import Step, any_of, by_administrator, by_owner, waiting
 from extender.objects.selectors import CORDON, Taint
 from extender.objects.shapes import Shape
 from extender.policies.base import Refusal
@@ -16,7 +17,7 @@ class Outage(NamedTuple):
     """A state that keeps a node from the very pods that it is meant for. Tolerating it is never the answer."""
 
     state: str  # follows "the node is"
-    remedy: str  # takes "the node" or "the nodes"
+    remedy: Step  # its clause takes "the node" or "the nodes"
     marks: tuple[str, ...]  # parts of a taint's key
 
 
@@ -24,7 +25,7 @@ class Outage(NamedTuple):
 OUTAGES = (
     Outage(
         "being removed",
-        "wait for {} to be replaced",
+        waiting("wait for {} to be replaced"),
         (
             "ToBeDeletedByClusterAutoscaler",
             "DeletionCandidateOfClusterAutoscaler",
@@ -36,18 +37,20 @@ OUTAGES = (
     ),
     Outage(
         "shut down",
-        "start or replace {}",
+        by_administrator("start or replace {}"),
         ("node.kubernetes.io/out-of-service", "node.cloudprovider.kubernetes.io/shutdown"),
     ),
-    Outage("unreachable", "repair or replace {}", ("node.kubernetes.io/unreachable",)),
-    Outage("not ready", "repair or replace {}", ("node.kubernetes.io/not-ready",)),
-    Outage("without a network", "repair the network of {}", ("node.kubernetes.io/network-unavailable",)),
-    Outage("under disk pressure", "free disk space on {}", ("node.kubernetes.io/disk-pressure",)),
-    Outage("under memory pressure", "free memory on {}", ("node.kubernetes.io/memory-pressure",)),
-    Outage("short of process IDs", "end processes on {}", ("node.kubernetes.io/pid-pressure",)),
+    Outage("unreachable", by_administrator("repair or replace {}"), ("node.kubernetes.io/unreachable",)),
+    Outage("not ready", by_administrator("repair or replace {}"), ("node.kubernetes.io/not-ready",)),
+    Outage(
+        "without a network", by_administrator("repair the network of {}"), ("node.kubernetes.io/network-unavailable",)
+    ),
+    Outage("under disk pressure", by_administrator("free disk space on {}"), ("node.kubernetes.io/disk-pressure",)),
+    Outage("under memory pressure", by_administrator("free memory on {}"), ("node.kubernetes.io/memory-pressure",)),
+    Outage("short of process IDs", by_administrator("end processes on {}"), ("node.kubernetes.io/pid-pressure",)),
     Outage(
         "still starting",
-        "let {} finish starting",
+        waiting("let {} finish starting"),
         (
             ".io/uninitialized",
             "/agent-not-ready",
@@ -57,8 +60,12 @@ OUTAGES = (
             "readiness.k8s.io/",
         ),
     ),
-    Outage("cordoned", "uncordon {}", (CORDON.key,)),
-    Outage("out of order", "repair {}", ("node.kubernetes.io/", "status-taint.cluster-autoscaler.kubernetes.io/")),
+    Outage("cordoned", by_administrator("uncordon {}", "kubectl uncordon {}"), (CORDON.key,)),
+    Outage(
+        "out of order",
+        by_administrator("repair {}"),
+        ("node.kubernetes.io/", "status-taint.cluster-autoscaler.kubernetes.io/"),
+    ),
 )
 _CONTROL_PLANE = {
     *(f"node-role.kubernetes.io/{role}" for role in ("control-plane", "controlplane", "master", "etcd")),
@@ -86,11 +93,12 @@ class TaintToleration(Rule):
 
 @lru_cache(maxsize=256)
 def _reason(taint: Taint) -> Reason:
-    text, remedy = f"node has the taint {taint}, which the pod does not tolerate", "Tolerate the taint, or remove it."
+    text = f"node has the taint {taint}, which the pod does not tolerate"
+    remedy: str = any_of(by_owner("tolerate the taint"), by_administrator("remove it"))
     if outage := outage_of(taint):
         # Without the value, which is often a time, and so differs from node to node.
         text = f"node is {outage.state} (taint {taint.key})"
-        remedy = f"{outage.remedy.format('the node').capitalize()}."
+        remedy = any_of(Step(outage.remedy.by, outage.remedy.clause.format("the node")))
     elif guards_control_plane(taint):
         text, remedy = f"node is kept for the cluster's own pods (taint {taint.key})", "Use a worker node."
     return Reason(Code.UNTOLERATED_TAINT, text, {"taint": str(taint)}, remedy)

@@ -9,6 +9,7 @@ from extender.cluster.state import Cluster
 from extender.ledger.nodes import Mask, NodeTable
 from extender.objects import kinds
 from extender.objects.reasons import Code, Reason
+from extender.objects.remedies import any_of, by_administrator
 from extender.objects.selectors import NODE_NAME, Requirement
 from extender.objects.shapes import Demand, Shape
 from extender.objects.storage import STAND_IN
@@ -20,7 +21,7 @@ from extender.rules.versions import HOSTNAMES_MAY_NARROW_UNTIL, HOSTNAMES_NARROW
 OUT_OF_REACH = Reason(
     Code.VOLUME_NODE_CONFLICT,
     "node does not match the node affinity of the pod's volume",
-    remedy="Make room on a node that can reach the volume.",
+    remedy=any_of(by_administrator("make room on a node that can reach the volume")),
 )
 
 

@@ -6,12 +6,15 @@ from extender.cluster.scenario import Occupants, Scenario
 from extender.cluster.state import Cluster
 from extender.objects.pods import Pod
 from extender.objects.reasons import Code, Reason
+from extender.objects.remedies import any_of, by_owner, waiting
 from extender.objects.selectors import NODE_NAME, WHOLE_CLUSTER
 from extender.objects.shapes import Demand, Shape
 from extender.rules.apart import Mark, Repulsion
 
 _DISK_IN_USE = Reason(
-    Code.VOLUME_IN_USE, "another pod on the node uses the same disk", remedy="Wait for that pod, or use another disk."
+    Code.VOLUME_IN_USE,
+    "another pod on the node uses the same disk",
+    remedy=any_of(waiting("wait for that pod"), by_owner("use another disk")),
 )
 
 
@@ -25,7 +28,7 @@ class VolumeRestrictions(Repulsion):
     def crowds(self, shape: Shape, scenario: Scenario) -> Iterator[tuple[Occupants, str, Reason]]:
         for claim in shape.volumes.exclusive:
             text = f"another pod uses the ReadWriteOncePod claim {claim[1]}"
-            remedy = "Wait for that pod to end, or give each pod a claim of its own."
+            remedy = any_of(waiting("wait for that pod to end"), by_owner("give each pod a claim of its own"))
             yield scenario.mounting(claim), WHOLE_CLUSTER, Reason(Code.VOLUME_IN_USE, text, {"claim": claim[1]}, remedy)
         yield from ((scenario.using(disk), NODE_NAME, _DISK_IN_USE) for disk in shape.constraints.disks)
 

@@ -17,6 +17,7 @@ from extender.ledger.holds import Hold, HoldKind
 from extender.ledger.nodes import Ints, Mask
 from extender.objects.pods import Pod, format_time
 from extender.objects.reasons import Code, Reason, Trait, some_of
+from extender.objects.remedies import ADD_NODES, any_of, waiting
 from extender.objects.reservations import Reservation
 from extender.objects.shapes import Demand, Shape
 from extender.planning.diagnosis import diagnose, intended_nodes
@@ -109,11 +110,11 @@ class Causes(Part):
         evidence: dict[str, object] = {"behind": ahead, "moreNodesWouldHelp": helps}
         if (until := max((hold.wanted_at for hold in holds), default=math.inf)) < math.inf:
             evidence["heldUntil"] = format_time(until)
-        remedy, ahead = f"Wait, {'add nodes, ' * helps}or raise the {{}}'s priority.", ahead or "other pods"
+        remedy, ahead = any_of(waiting("wait for its turn"), *[ADD_NODES] * helps), ahead or "other pods"
         if waiter.ways.together:
             text = f"{waiter} is behind {ahead}, for which the free room is held"
-            return Reason(Code.QUEUED, text, evidence, remedy.format("gang"))
-        return Reason(Code.ROOM_HELD, f"{waiter}: the free room is held for {ahead}", evidence, remedy.format("pod"))
+            return Reason(Code.QUEUED, text, evidence, remedy)
+        return Reason(Code.ROOM_HELD, f"{waiter}: the free room is held for {ahead}", evidence, remedy)
 
     def _with_reservations(self, cause: Reason, request: PlanRequest, view: View) -> Reason:
         """Pods are in its way, and it cannot count on these nodes either."""

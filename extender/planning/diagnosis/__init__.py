@@ -7,8 +7,9 @@ from itertools import chain
 
 from extender.objects.quantity import format_requests
 from extender.objects.reasons import Code, Reason, Trait
+from extender.objects.remedies import WAIT_FOR_PODS, By, any_of, by_administrator, by_owner, waiting
 from extender.objects.shapes import Demand, Shape
-from extender.planning.diagnosis.cause import Cause, choice
+from extender.planning.diagnosis.cause import Cause
 from extender.planning.diagnosis.devices import device_evidence
 from extender.planning.diagnosis.intended import Intended
 from extender.planning.diagnosis.mismatch import mismatch
@@ -31,7 +32,7 @@ def diagnose(subject: str, demand: Demand, view: View, failure: NoFit | GaveUp) 
             Code.SEARCH_GAVE_UP,
             f"{subject}: the search for a placement gave up, though one may exist",
             {"members": members, "shapes": len(demand)},
-            "Wait for the cluster to change, make more room, or use fewer sizes of member.",
+            any_of(by_owner("use fewer sizes of member"), by_administrator("make more room")),
         )
     problem = yield from pose(demand, view)
     some = Counter(shape for shape, _ in (yield from plan_some(demand, view)).placements)
@@ -64,6 +65,7 @@ def diagnose(subject: str, demand: Demand, view: View, failure: NoFit | GaveUp) 
         "nodes": len(problem.nodes),
         "funnel": _funnel(problem, shape, cause),
         "moreNodesWouldHelp": helps,
+        **({"otherNodesWouldHelp": True} if cause.other_nodes else {}),
     }
     tally = f"{some.total()} of {members} members fit: " if members > 1 else ""
     text = cause.text + ", and it would not fit even if the cluster were empty" * (never and cause.of_room)
@@ -112,16 +114,15 @@ def _funnel(problem: Problem, shape: Shape, cause: Cause) -> list[dict[str, obje
 def _remedy(cause: Cause, more_nodes_help: bool, *, never: bool) -> str:
     where = f"to {cause.evidence['label']} {cause.evidence['domain']}" if "domain" in cause.evidence else "that suit it"
     where = f"to one {cause.evidence['label']}" if "largestDomain" in cause.evidence else where
-    general = [f"add nodes {where}"] * more_nodes_help
-    if not (never or cause.has(Trait.BY_THE_SCHEDULER)) and not any("wait" in each for each in cause.remedies):
-        general.insert(0, "wait for running pods to end")
-    # A rule's own remedy may be a choice, which reads well only at the end.
     own = list(cause.remedies)
-    place = 0 if cause.of_room else len(own) - any(", or " in each for each in own[-1:])
-    clauses = [*own[:place], *general, *own[place:]] or ["wait"]
+    waits = not (never or cause.has(Trait.BY_THE_SCHEDULER)) and not any(step.by is By.TIME for step in own)
     if never and not cause.may_pass:
-        if more_nodes_help:
-            return f"Waiting will not help on today's nodes: {choice(clauses)}."
-        return f"Waiting will not help: {choice(clauses)}." if own or general else "Waiting will not help."
-    sentence = choice(clauses)
-    return f"{sentence[0].upper()}{sentence[1:]}."
+        own = [step for step in own if step.by is not By.TIME]
+    nodes = [by_administrator(f"add nodes {where}")] * more_nodes_help
+    nodes += [by_administrator(f"add {cause.other_nodes}")] * bool(cause.other_nodes)
+    general = [WAIT_FOR_PODS] * waits + nodes
+    steps = [*general, *own] if cause.of_room else [*own, *general]
+    if never and not cause.may_pass:
+        lead = "Waiting will not help" + " on today's nodes" * more_nodes_help
+        return any_of(*steps or [by_owner("change what it asks for")], lead=lead)
+    return any_of(*steps or [waiting()])

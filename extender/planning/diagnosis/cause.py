@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 
 from extender.ledger.nodes import Mask
 from extender.objects.reasons import Code, Reason, Trait
+from extender.objects.remedies import ADD_NODES, ASK_FOR_LESS, Step, by_administrator, steps_of
 from extender.policies.base import Refusal
 
 
 class Cause(NamedTuple):
     text: str
-    remedies: Sequence[str]  # each is a clause, and would do by itself
+    remedies: Sequence[Step]
     code: Code = Code.NO_ROOM
     evidence: Mapping[str, Any] = {}
     of_room: bool = False  # it reads as if running pods were to blame
@@ -18,6 +19,7 @@ class Cause(NamedTuple):
     resource: str = ""  # whose numbers to show, if not the scarcest one's
     among: Mask | None = None  # whose numbers to show, if not those of the nodes that the pod is meant for
     last_step: Refusal | None = None  # of the funnel
+    other_nodes: str = ""  # to add, where more of today's kinds would not help
 
     def has(self, traits: Trait) -> bool:
         return Reason(self.code, self.text).has(traits)
@@ -25,16 +27,14 @@ class Cause(NamedTuple):
     @classmethod
     def of(cls, why: Reason, text: str = "", code: Code = Code.NO_ROOM) -> "Cause":
         """From a rule's refusal. Whether to add nodes is not for one rule to say."""
-        remedy = why.remedy.removeprefix("Add nodes, or ").removesuffix(".")
-        remedies = [remedy[0].lower() + remedy[1:]] if remedy else []
+        remedies = [step for step in steps_of(why.remedy) if step != ADD_NODES]
         return cls(text or why.text, remedies, code, why.evidence, may_pass=why.has(Trait.MAY_PASS))
+
+
+def less_of(resource: str) -> Step:
+    return by_administrator("raise the kubelets' maxPods") if resource == "pods" else ASK_FOR_LESS
 
 
 def joined(parts: Sequence[str], word: str = "and") -> str:
     *most, last = parts
     return f"{', '.join(most)}{',' * (word == 'or' or len(most) > 1)} {word} {last}" if most else last
-
-
-def choice(clauses: Sequence[str]) -> str:
-    """One "or" is enough, where the last clause is a choice itself."""
-    return ", ".join(clauses) if ", or " in clauses[-1] else joined(clauses, "or")

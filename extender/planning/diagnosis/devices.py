@@ -12,6 +12,7 @@ from extender.ledger.offers import tainted_cards
 from extender.ledger.room import Room
 from extender.objects.quantity import for_people
 from extender.objects.reasons import some_of
+from extender.objects.remedies import by_administrator, by_owner
 from extender.planning.diagnosis.cause import Cause
 from extender.planning.diagnosis.intended import Intended, named
 from extender.rules.dynamic_resources import selector_error
@@ -30,14 +31,15 @@ def no_such_devices(intended: Intended) -> Cause | None:
         absent = {each for each in matches.classes if not capacity[Wish(each).column][live].any()}
         for request in matches.spec.requests:
             if absent.issuperset(each.wish.device_class for each in request):
-                remedies = ["correct the class", "install its driver", "add nodes that have such devices"]
-                return Cause(f"no node has a device of class {request[0].wish.device_class}", remedies, resource=name)
+                remedies = [by_owner("correct the class"), by_administrator("install its driver")]
+                text = f"no node has a device of class {request[0].wish.device_class}"
+                return Cause(text, remedies, resource=name, other_nodes="nodes that have such devices")
         text = f"no device of class {matches.wish.device_class} {matches.wish.narrowing('passes', 'has')}"
         if not matches.spec.is_one_device:
             text = f"no node has the devices that its resource claim asks for: {matches.spec.in_words()}"
         selectors = " && ".join(dict.fromkeys(each for wish in matches.spec.wishes for each in wish.selectors))
         evidence = {"deviceSelector": selectors} if selectors or matches.spec.is_one_device else {}
-        return Cause(text, ["correct the request in its resource claim"], evidence=evidence, resource=name)
+        return Cause(text, [by_owner("correct the request in its resource claim")], evidence=evidence, resource=name)
     return None
 
 
@@ -64,7 +66,7 @@ def with_silent_nodes(cause: Cause, intended: Intended, room: Room, members: int
     if not now < members <= now + could.sum():
         return cause
     text = f"{named(nodes, could > 0, 'publishes', 'publish')} no device of class {wanted.device_class}"
-    remedy = f"see whether the driver {some_of(drivers)} runs there"
+    remedy = by_administrator(f"see whether the driver {some_of(drivers)} runs there")
     text = f"{cause.text}, and {text}, unlike others of the same build"
     return cause._replace(text=text, remedies=[remedy, *cause.remedies], of_room=False, may_pass=True)
 

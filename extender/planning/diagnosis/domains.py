@@ -8,6 +8,7 @@ import numpy as np
 
 from extender.ledger.nodes import Mask
 from extender.objects.reasons import Code, Reason
+from extender.objects.remedies import by_owner
 from extender.objects.shapes import Demand, Shape, required_of_the_whole
 from extender.planning.diagnosis.cause import Cause
 from extender.planning.planner import STEPS, plan, plan_some
@@ -105,7 +106,7 @@ def _cause(problem: Problem, groups: Sequence[TopologyGroup], outer: str) -> Wor
         evidence |= {"parts": len(groups), "largestPart": max(sizes)}
     remedy = "use smaller segments" if group.part.startswith("segment") else "make the topology preferred"
     last_step = Refusal(problem.nodes.live, Reason(Code.NO_DOMAIN_FITS, f"node is in no {key} that has room enough"))
-    return Cause(text, [remedy], Code.NO_DOMAIN_FITS, evidence, of_room=True, last_step=last_step)
+    return Cause(text, [by_owner(remedy)], Code.NO_DOMAIN_FITS, evidence, of_room=True, last_step=last_step)
 
 
 def _first_left_out(problem: Problem, groups: Sequence[TopologyGroup]) -> Work[str]:

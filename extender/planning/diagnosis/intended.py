@@ -1,5 +1,6 @@
 """The nodes that a pod is meant for, whatever state they are in and whoever runs on them."""
 
+import shlex
 from functools import cached_property
 
 import numpy as np
@@ -8,6 +9,7 @@ from extender.ledger.nodes import Ints, Mask, NodeTable
 from extender.ledger.room import UNCOUNTED, Room
 from extender.objects.quantity import is_device
 from extender.objects.reasons import some_of
+from extender.objects.remedies import Step
 from extender.objects.shapes import Shape
 from extender.planning.diagnosis.cause import Cause, joined
 from extender.planning.view import View
@@ -17,6 +19,7 @@ from extender.rules.taint_toleration import OUTAGES, Outage, guards_control_plan
 from extender.rules.volume_binding import VolumeBinding
 from extender.rules.volume_zone import VolumeZone
 
+_MOST_IN_A_COMMAND = 8
 _VOLUME_REACH = (VolumeBinding(), VolumeZone())
 
 
@@ -77,13 +80,10 @@ class Intended:
         if not (outages := self.outages(among)):
             return None
         texts = [f"{named(self.nodes, mask, 'is', 'are')} {outage.state}" for outage, mask in outages]
-        needing: dict[str, Mask] = {}
+        needing: dict[Step, Mask] = {}
         for outage, mask in outages:
             needing[outage.remedy] = needing.get(outage.remedy, mask) | mask
-        remedies = [
-            remedy.format(named(self.nodes, mask) if len(needing) > 1 else "the node" + "s" * int(mask.sum() > 1))
-            for remedy, mask in needing.items()
-        ]
+        remedies = [_for_nodes(step, self.nodes, mask, by_name=len(needing) > 1) for step, mask in needing.items()]
         return Cause(joined(texts), remedies, may_pass=True)
 
     def scope(self, *, lasting: bool) -> str:
@@ -111,6 +111,12 @@ class Intended:
     def _any(self, masks: list[Mask]) -> Mask:
         mask: Mask = np.logical_or.reduce(masks) if masks else np.zeros(self.nodes.size, np.bool_)
         return mask
+
+
+def _for_nodes(step: Step, nodes: NodeTable, mask: Mask, *, by_name: bool) -> Step:
+    names = sorted(nodes.names[row] for row in np.flatnonzero(mask).tolist())
+    clause = step.clause.format(named(nodes, mask) if by_name else "the node" + "s" * (len(names) > 1))
+    return Step(step.by, clause, step.command.format(shlex.join(names)) if len(names) <= _MOST_IN_A_COMMAND else "")
 
 
 def named(nodes: NodeTable, mask: Mask, of_one: str = "", of_several: str = "") -> str:

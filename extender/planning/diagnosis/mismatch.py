@@ -7,8 +7,9 @@ import numpy as np
 from extender.ledger.nodes import Mask, NodeTable
 from extender.objects.quantity import format_amount, format_requests
 from extender.objects.reasons import Code, some_of
+from extender.objects.remedies import ASK_FOR_LESS, by_administrator, by_owner
 from extender.objects.selectors import NODE_NAME, WHOLE_CLUSTER, Requirement, Selector
-from extender.planning.diagnosis.cause import Cause, joined
+from extender.planning.diagnosis.cause import Cause, joined, less_of
 from extender.planning.diagnosis.devices import no_such_devices
 from extender.planning.diagnosis.intended import Intended
 from extender.rules.registry import OF_SOFTWARE, node_refusals
@@ -23,14 +24,14 @@ def mismatch(intended: Intended) -> Cause | None:
     if intended.meant.any():
         return _missing_topology_label(intended) or _too_large(intended) or _missing_software(intended)
     if not len(nodes):
-        return Cause("the cluster has no nodes", ["add a node"])
+        return Cause("the cluster has no nodes", [], other_nodes="a node")
     if not intended.equipped.any():
         return _missing_device(intended)
     if not (intended.equipped & intended.selected).any():
         return _selector(intended)
     if not intended.admitted.any():
         return _taint(intended)
-    remedies = ["let it run where its volume is", "give it a volume that its nodes can reach"]
+    remedies = [by_owner("let it run where its volume is"), by_owner("give it a volume that its nodes can reach")]
     return Cause("no node that suits it can reach its volume", remedies, among=intended.admitted)
 
 
@@ -38,10 +39,12 @@ def _missing_device(intended: Intended) -> Cause:
     present = intended.nodes.devices
     absent = [device for device in intended.devices if not intended.empty.capacity(device)[intended.nodes.live].any()]
     if not absent:
-        return Cause(f"no node has {joined(intended.devices)} together", ["ask for one kind of device"])
+        return Cause(f"no node has {joined(intended.devices)} together", [by_owner("ask for one kind of device")])
     text = f"no node has any {absent[0]}" + (f"; the nodes have {some_of(present)}" if present else "")
-    remedies = ["correct the resource's name"] * bool(present) + ["install its device plugin", "add nodes that have it"]
-    return Cause(text, remedies, resource=absent[0])
+    remedies = [by_owner("correct the resource's name")] * bool(present) + [
+        by_administrator("install its device plugin")
+    ]
+    return Cause(text, remedies, resource=absent[0], other_nodes="nodes that have it")
 
 
 def _selector(intended: Intended) -> Cause:
@@ -52,7 +55,7 @@ def _selector(intended: Intended) -> Cause:
     if intended.selected.any():
         among, kind = intended.equipped, f"node with {joined(intended.devices)}"
     met, unmet, left = max((_narrow(nodes, term, among) for term in terms), key=lambda found: len(found[0]))
-    remedies = [f"correct its {intended.selecting}", "label a node to match"]
+    remedies = [by_owner(f"correct its {intended.selecting}"), by_administrator("label a node to match")]
     if unmet is None or not unmet.key:
         return Cause("its required node affinity has no term that a node could match", remedies[:1])
     if met:
@@ -103,9 +106,9 @@ def _taint(intended: Intended) -> Cause:
         workers &= ~(mask & guards_control_plane(taint))
     if not workers.any():
         guard = next(each for each, on in intended.set_aside.items() if guards_control_plane(each) and on[suited].any())
-        remedies = [f"correct its {intended.selecting}"] * bool((intended.equipped & ~suited).any())
+        remedies = [by_owner(f"correct its {intended.selecting}")] * bool((intended.equipped & ~suited).any())
         text = f"the only nodes that suit it are kept for the cluster's own pods (taint {guard.key})"
-        return Cause(text, [*remedies, "add a worker node that suits it"])
+        return Cause(text, remedies, other_nodes="a worker node that suits it")
     workers = workers & intended.large_enough if (workers & intended.large_enough).any() else workers
     # The nodes that it takes the fewest tolerations to reach, and of those the most common kind.
     barriers = np.sum(list(intended.set_aside.values()), axis=0)
@@ -120,7 +123,9 @@ def _taint(intended: Intended) -> Cause:
     text = f"the nodes that suit it have {listed}, which it does not tolerate"
     if (workers & ~behind).any():
         text = f"every node that suits it has a taint that it does not tolerate, such as {listed}"
-    return Cause(text, [f"tolerate {listed}"], evidence={"taint": str(taints[0])}, among=behind & ~intended.out)
+    return Cause(
+        text, [by_owner(f"tolerate {listed}")], evidence={"taint": str(taints[0])}, among=behind & ~intended.out
+    )
 
 
 def _missing_software(intended: Intended) -> Cause | None:
@@ -139,7 +144,7 @@ def _missing_topology_label(intended: Intended) -> Cause | None:
         labelled = nodes.domains(key).ids >= 0
         if not (labelled & intended.meant).any():
             text = f"no node{' that suits it' * bool(labelled.any())} has the label {key}, which {rule} names"
-            remedies = [f"correct the label in {rule}", "label the nodes"]
+            remedies = [by_owner(f"correct the label in {rule}"), by_administrator("label the nodes")]
             near = "" if labelled.any() else _nearest_label(nodes, key)
             return Cause(text + near, remedies, Code.NO_DOMAIN_FITS, {"label": key})
     return None
@@ -159,10 +164,10 @@ def _too_large(intended: Intended) -> Cause | None:
         if kind == "node" and (intended.repaired(intended.empty, resource) >= amount).any():
             kind += " that suits it"
         if resource == "pods":
-            return Cause(f"no {kind} allows one more pod", ["raise the kubelets' maxPods"], resource=resource)
+            return Cause(f"no {kind} allows one more pod", [less_of(resource)], resource=resource)
         text = f"no {kind} has {format_requests(((resource, amount),))}"
         if intended.empty.allocatable(resource)[meant].max() >= amount:
             text += " beside its DaemonSet and static pods"
         text += f"; the most is {format_amount(resource, max(most, 0))}"
-        return Cause(text, ["ask for less", "add larger nodes"], resource=resource)
-    return Cause(f"no {kind} has all of {format_requests(requests)}", ["ask for less", "add larger nodes"])
+        return Cause(text, [ASK_FOR_LESS], other_nodes="larger nodes", resource=resource)
+    return Cause(f"no {kind} has all of {format_requests(requests)}", [ASK_FOR_LESS], other_nodes="larger nodes")

@@ -10,8 +10,9 @@ from extender.ledger.nodes import Mask
 from extender.ledger.room import Room
 from extender.objects.quantity import DRA_PREFIX, format_amount, is_device
 from extender.objects.reasons import Code, Reason, Trait, some_of
+from extender.objects.remedies import by_administrator, by_owner
 from extender.objects.shapes import Shape
-from extender.planning.diagnosis.cause import Cause
+from extender.planning.diagnosis.cause import Cause, less_of
 from extender.planning.diagnosis.devices import claim_in_words, rules_that_taint, with_silent_nodes
 from extender.planning.diagnosis.domains import fits_but_for_its_parts, fits_by_itself, largest_domain, no_domain
 from extender.planning.diagnosis.intended import Intended, named
@@ -123,19 +124,22 @@ class Shortage:
         where = f" on the nodes{scope}" if scope else ""
         free = np.maximum(room.free(resource)[among], 0)
         offered = free // dict(requests)[resource]
-        cause = Cause(_lack_of(resource) + where, [_less_of(resource)], of_room=True, resource=resource)
+        is_the_least = is_device(resource) and needs[resource] == 1
+        cause = Cause(
+            _lack_of(resource) + where, [less_of(resource)] * (not is_the_least), of_room=True, resource=resource
+        )
         if free.sum(dtype=float) < needs[resource]:
             if asked := claim_in_words(self._view.scenario.cluster, resource):
                 text = f"{'too few nodes have' if free.any() else 'no node has'} free devices for its resource claim"
-                return cause._replace(text=f"{text} ({asked}){where}", remedies=["loosen the claim"])
+                return cause._replace(text=f"{text} ({asked}){where}", remedies=[by_owner("loosen the claim")])
             return cause
         if offered.sum(dtype=float) >= self._count > room.replicas_that_fit(requests)[among].sum():
             # Each resource alone would do, but they are free on different nodes.
             other = min(requests, key=lambda it: np.minimum(offered, room.free(it[0])[among] // it[1]).sum())[0]
             text = f"where {resource} is free, {_lack_of(other)}"
-            return cause._replace(text=text, remedies=[_less_of(other)], evidence={"alsoShort": other})
+            return cause._replace(text=text, remedies=[less_of(other)], evidence={"alsoShort": other})
         text = f"enough {resource} is free{where}, but it is fragmented over nodes"
-        return cause._replace(text=text, remedies=["use smaller pods"], code=Code.FRAGMENTED)
+        return cause._replace(text=text, remedies=[by_owner("use smaller pods")], code=Code.FRAGMENTED)
 
     def _rule(self, among: Mask) -> Cause | None:
         """A rule is the cause only where it shuts the members out of room that would have been enough."""
@@ -218,8 +222,11 @@ class Shortage:
                 state = "tainted" if rules or device.startswith(DRA_PREFIX) else "unhealthy"
                 text = f"{named(self._nodes, repaired > now, 'has', 'have')} {state} {device}"
                 if rules:
-                    return Cause(f"{text} (DeviceTaintRule {rules})", ["delete the rule once the devices are sound"])
-                return Cause(text, ["repair the devices"])
+                    return Cause(
+                        f"{text} (DeviceTaintRule {rules})",
+                        [by_administrator("delete the rule once the devices are sound")],
+                    )
+                return Cause(text, [by_administrator("repair the devices")])
         return None
 
     def _anchored_domain(self, group: TopologyGroup) -> Work[Cause | None]:
@@ -244,16 +251,12 @@ class Shortage:
         elif unhealthy := self._unhealthy(among):
             cause = unhealthy._replace(text=f"{domain}, has too little room: {unhealthy.text}")
         return cause._replace(
-            remedies=cause.remedies or [f"restart {group.part[:100] or 'the whole gang'}"],
+            remedies=cause.remedies or [by_owner(f"restart {group.part[:100] or 'the whole gang'}")],
             code=Code.NO_ROOM if (yield from problem.hopeless(problem.allowed)) else Code.NO_DOMAIN_FITS,
             evidence={"label": key, "domain": value},
             among=among,
             last_step=Refusal(~inside, Reason(Code.NO_DOMAIN_FITS, f"node is outside {domain}")),
         )
-
-
-def _less_of(resource: str) -> str:
-    return "raise the kubelets' maxPods" if resource == "pods" else "ask for less"
 
 
 def _lack_of(resource: str) -> str:
