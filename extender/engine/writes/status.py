@@ -4,11 +4,12 @@ Each is compared with what the watch shows, so a failed write, or one that a riv
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from weakref import WeakKeyDictionary, WeakSet
 
 import orjson
 
+from extender.cluster.discretion import reason_told_in
 from extender.engine.effects import Annotate, Outcome, RecordEvent, Write, WriteStatus
 from extender.engine.env import Part
 from extender.engine.writes.nominator import Nominator
@@ -94,7 +95,7 @@ class StatusWriter(Part):
         holders = [gang.group] if gang.group else gang.members.all.values()
         shown = read_record(next(filter(None, (each.annotations.get(annotations.REASON) for each in holders)), None))
         reason, now = gang.reason, self.timers.now()
-        if reason is None or (shown.get("code"), shown.get("text")) != (reason.code, reason.text):
+        if reason is None or (shown.get("code"), shown.get("text")) != (reason.code, self._told(gang, reason).text):
             return
         published.reason.sent_at = read_time(shown.get("at"), now)
         if not reason.has(Trait.MAY_GROW):  # that event comes long after the annotation, and may not have been sent
@@ -161,6 +162,7 @@ class StatusWriter(Part):
             )
             self._send(gang, published.reason, removal, None, settle=_SETTLE_SECONDS)
             return
+        reason = self._told(gang, reason)
         if position := self.queue.position(gang):
             reason = reason.noting(queuePosition=position)
         wanted = orjson.loads(orjson.dumps({"state": gang.state, **reason.as_json()}))
@@ -170,7 +172,8 @@ class StatusWriter(Part):
         write = None
         if shown != wanted:
             # The start goes with a write that is made anyway, and causes none.
-            evidence = {**wanted["evidence"], **self.promised_start(gang)}
+            start = self._told(gang, replace(reason, evidence=self.promised_start(gang))).evidence
+            evidence = {**wanted["evidence"], **start}
             record = orjson.dumps({**wanted, "evidence": evidence, "at": format_time(self.timers.now())}).decode()
             write = Annotate(target, {annotations.REASON: record})
         # Numbers move with every pod in the cluster. The longer the queue, the less often they are written.
@@ -181,6 +184,9 @@ class StatusWriter(Part):
         settle = _STARTING_SECONDS if reason.has(Trait.HAS_ROOM) and not shown else _SETTLE_SECONDS
         settle = _DEGRADED_SECONDS if gang.degraded and not shown else settle
         self._send(gang, published.reason, write, wanted, settle=settle, gap=gap)
+
+    def _told(self, gang: Gang, reason: Reason) -> Reason:
+        return reason_told_in(self.cluster, gang.key.namespace, reason)
 
     def _member_for_reason(self, gang: Gang, published: _Published, first: Ref | None) -> Ref | None:
         """Stay with the member that has the annotation, so that it can be taken off again."""

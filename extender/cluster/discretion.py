@@ -1,0 +1,52 @@
+"""Takes other teams' names out of what is written into a namespace, where anyone with `view` reads it.
+
+Reasons name pods and gangs in full, for administrators. Each way into a namespace passes through here.
+"""
+
+import re
+from functools import partial
+from typing import Any
+
+from extender.cluster.state import Cluster
+from extender.objects.reasons import Reason
+
+OTHERS = "another team's work"
+
+# Not a part of a longer key or path, and no label or taint with its value.
+_NAMED = re.compile(
+    r"(?<![\w./=-])(?:(gang|pod|quota) )?([a-z0-9][a-z0-9-]*)/([a-z0-9](?:[\w.-]*[a-z0-9])?)(?![\w/=-]|:No)"
+)
+_SEVERAL = re.compile(f"{OTHERS}(?:(?:, | and ){OTHERS})+")
+_OWN_QUOTA = ("quota", "level")  # its object may lie in another namespace
+_OF_OTHER_TEAMS = ("borrowedBy", "fairOrder")
+
+
+def told_in(cluster: Cluster, namespace: str, text: str) -> str:
+    if "/" not in text:
+        return text
+    return _SEVERAL.sub(OTHERS, _NAMED.sub(partial(_unless_foreign, cluster, namespace), text))
+
+
+def reason_told_in(cluster: Cluster, namespace: str, reason: Reason) -> Reason:
+    def told(value: Any) -> Any:
+        if isinstance(value, str):
+            return told_in(cluster, namespace, value)
+        if isinstance(value, dict):
+            return {key: told(item) for key, item in value.items()}
+        return list(map(told, value)) if isinstance(value, list) else value
+
+    evidence = {
+        key: value if key in _OWN_QUOTA else told(value)
+        for key, value in reason.evidence.items()
+        if key not in _OF_OTHER_TEAMS
+    }
+    return Reason(reason.code, told(reason.text), evidence, told(reason.remedy), reason.cause)
+
+
+def _unless_foreign(cluster: Cluster, own: str, found: re.Match[str]) -> str:
+    """Without a word before it, `a/b` may as well be a label's key, or the scheduler's count of nodes."""
+    word, namespace, name = found.groups()
+    if namespace == own or word == "quota":
+        return found[0]
+    is_work = word or ("", namespace) in cluster.namespaces.labels or cluster.pod_named(namespace, name)
+    return OTHERS if is_work else found[0]
