@@ -8,10 +8,12 @@ import click
 from extender.cli import options, reading
 from extender.cli.printing import listed, print_json, print_reason, print_unchecked, say
 from extender.cli.reading import Source
+from extender.documents import InputError
 from extender.fit.forecast import Forecast
+from extender.fit.own_view import try_out_as_tenant
 from extender.fit.trial import try_out
 from extender.fit.workloads import read_submission
-from extender.objects.reasons import Code
+from extender.objects.reasons import Code, Trait
 from extender.objects.words import counted
 
 _MOST_NODES_SHOWN = 20
@@ -40,11 +42,13 @@ def command(source: Source, files: tuple[Path, ...], output: str) -> None:
 
     Nodes in the files are added first. With only Nodes, it says which of the waiting pods would then start.
 
+    A user who may read only one namespace is told whether its quota allows them, and whether any node could take them.
+
     Writes nothing. Exits with 0 if all would start, 1 if not, and 2 if it cannot tell.
     """
     snapshot, namespace = source.read()
     submission = read_submission(files, namespace, snapshot)
-    fit = try_out(snapshot, submission)
+    fit = try_out(snapshot, submission) if snapshot.sees_room else try_out_as_tenant(snapshot, submission, namespace)
     if output == "json":
         items = [forecast.as_json() for forecast in fit.forecasts]
         rest = {"overtakes": fit.overtaken, "notes": fit.notes, "notChecked": submission.unchecked}
@@ -57,6 +61,8 @@ def command(source: Source, files: tuple[Path, ...], output: str) -> None:
         for note in fit.notes:
             say(note, lead="Note:")
         print_unchecked(submission.unchecked)
+    if not snapshot.sees_room and all(each.reason and each.reason.has(Trait.VAGUE) for each in fit.forecasts):
+        raise InputError("whether it would start now cannot be told without reading all nodes and pods")
     if not fit.starts:
         raise SystemExit(1)
 

@@ -73,12 +73,14 @@ def command(source: Source, all_namespaces: bool, output: str) -> None:
 
 
 def _cells(row: Raw) -> dict[str, str]:
-    waited, devices = row["waitingSeconds"], row["devices"] or {}
+    # Once it runs, what counts is how far it has grown and what it holds.
+    has_started = bool(row["minimum"]) and row["bound"] >= row["minimum"]
+    waited, devices = row["waitingSeconds"], (has_started and row.get("heldDevices")) or row["devices"] or {}
     cells = {
         "NAMESPACE": row["namespace"],
         "NAME": row["name"],
         "STATE": row["state"],
-        "BOUND": f"{row['bound']}/{row['minimum'] or '?'}",
+        "BOUND": f"{row['bound']}/{row['members'] if has_started else row['minimum'] or '?'}",
         "PODS": row["members"],
         "PRIORITY": row["priority"],
         "QUEUE": row["position"],

@@ -45,14 +45,16 @@ _SAID_ELSEWHERE = frozenset(
         "setting",
     }
     | {"resource", "needed", "free", "short", "mostOnOneNode", "unhealthy", "nodes", "urlPrefix", "listen", "behind"}
+    | {"otherNodesWouldHelp"}
     | {"key", "nearest", "on", "quota", "owner", "preemptedBy", "when", "overdue", "timeLimit", "maxTimeLimit"}
 )
 _OF_PODS = {"inTheWay": "In the way:", "couldMove": "It would start if these moved:"}
-_OF_TIMES = {"startsBy": ", unless a higher priority comes or a node is lost", "startsAbout": ""}
+_NO_START = {
+    "neverEnds": "it needs the room of pods that never end",
+    "endUnknown": "it waits for pods of unknown end",
+}
 _OF_MOMENTS = ("beginsAt", "waitingSince", "heldUntil", "reservedFrom", "reservedUntil", "claimsAgainAt")
 _LABELS = {
-    "endUnknown": "No start time; it waits for pods of unknown end",
-    "neverEnds": "No start time; it needs the room of pods that never end",
     "reportedByGangway": "Reported by Gangway",
     "gangwayLastSaid": "Gangway last said",
     "apiServerSays": "API server says",
@@ -64,7 +66,7 @@ def say(text: str = "", *, lead: str = "", indent: int = 0, colour: str | None =
     lead, text = one_line(lead), text if len(text) <= _LONGEST_LINE else f"{text[:_LONGEST_LINE]}..."
     line = f"{' ' * indent}{lead}{' ' if lead and text else ''}{one_line(text)}"
     # A command has to stay in one piece to be pasted.
-    if sys.stdout.isatty() and "`kubectl -n" not in line:
+    if sys.stdout.isatty() and "`kubectl " not in line:
         width = min(shutil.get_terminal_size().columns, _WIDEST)
         hanging = " " * (indent + 4)
         line = textwrap.fill(line, width, subsequent_indent=hanging, break_long_words=False, break_on_hyphens=False)
@@ -79,14 +81,18 @@ def print_json(value: Any) -> None:
 
 def print_reason(reason: Reason, *, indent: int = 0, prefix: str = "", colour: str = "red") -> None:
     say(reason.text, lead=f"{prefix}{reason.code}:", indent=indent, colour=colour)
-    print_details(reason, indent + 2)
+    _print_details(reason, indent + 2)
 
 
-def print_details(reason: Reason, indent: int) -> None:
-    for depth, line in _evidence(reason.evidence):
-        say(line, indent=indent + 2 * depth)
+def _print_details(reason: Reason, indent: int) -> None:
+    print_evidence(reason.evidence, indent)
     if reason.remedy:
         say(reason.remedy, lead="Remedy:", indent=indent)
+
+
+def print_evidence(evidence: Mapping[str, Any], indent: int) -> None:
+    for depth, line in _evidence(evidence):
+        say(line, indent=indent + 2 * depth)
 
 
 def print_unchecked(unread: Mapping[str, str], *, err: bool = False) -> None:
@@ -127,6 +133,13 @@ def start_in_words(evidence: Mapping[str, Any], *, short: bool = False) -> str:
     return ""
 
 
+def start_line(evidence: Mapping[str, Any]) -> str:
+    """When it starts, or why nobody can say. Empty if the evidence has neither."""
+    if when := start_in_words(evidence):
+        return f"Starts {when}" + ", unless a higher priority comes or a node is lost" * ("startsBy" in evidence)
+    return next((f"No start time; {words}: {evidence[key]}" for key, words in _NO_START.items() if key in evidence), "")
+
+
 def _echo(text: str, *, err: bool = False) -> None:
     encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
     click.echo(text.encode(encoding, "backslashreplace").decode(encoding), err=err)
@@ -149,10 +162,12 @@ def _evidence(evidence: Mapping[str, Any]) -> Iterator[tuple[int, str]]:
             yield 0, "Devices: " + listed([f"{row.get('count')} {row.get('which')}" for row in rows])
         elif key == "lacksRoomFor":
             yield from ((0, f"Lacks room for {row.get('pods')} x ({row.get('each')})") for row in rows[:_MOST_LISTED])
-        elif key in _OF_TIMES and (when := start_in_words({key: value})):
-            yield 0, f"Starts {when}{_OF_TIMES[key]}"
+        elif start := start_line({key: value}):
+            yield 0, start
         elif key == "quota" and "reclaim" in evidence and "level" not in evidence:
             yield 0, f"Quota: {value}"
+        elif key == "moreNodesWouldHelp" and evidence.get("otherNodesWouldHelp"):
+            yield 0, "More nodes would help: only of another kind than today's"
         elif key in _OF_PODS:
             yield from _pods(_OF_PODS[key], rows)
         elif key not in _SAID_ELSEWHERE and value not in ("", None, []):

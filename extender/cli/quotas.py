@@ -13,6 +13,7 @@ from extender.engine.reports.teams import team_reports
 from extender.objects.kinds import Raw
 from extender.objects.quantity import format_amount
 from extender.snapshot.replay import Replay
+from extender.why.tenant_view import required_view, team_rows
 from extender.why.words import span
 
 _AMOUNTS = {
@@ -37,17 +38,24 @@ def command(source: Source, output: str) -> None:
     above MIN, or where no min applies, above FAIR. PODS and LONGEST are of the work that waits.
 
     With --url, only the running service is asked. Without, RECENT is known only from the pods that still run.
+
+    A user who may read only one namespace gets its own teams, as the service last published them.
     """
     unread: dict[str, str] = {}
+    whose = ""
     if source.url:
         status = read_service(source.url, source.timeout).status
         if not status["leader"]:
             raise InputError(f"{source.url} is not ready: {'; '.join(status['problems'])}")
         teams = read_teams(source.url, source.timeout)
     else:
-        snapshot, _ = source.read()
-        snapshot.require_room()
-        teams, unread = list(filter(None, team_reports(Replay(snapshot).engine))), snapshot.survey.unread
+        snapshot, namespace = source.read()
+        unread = snapshot.survey.unread
+        if snapshot.sees_room:
+            teams = list(filter(None, team_reports(Replay(snapshot).engine)))
+        else:
+            teams = team_rows(required_view(snapshot, namespace), snapshot.survey.taken_at)
+            whose = f"of namespace {namespace} "
     if output == "json":
         print_json({"items": teams, "notChecked": unread})
         return
@@ -56,7 +64,7 @@ def command(source: Source, output: str) -> None:
         header = [heading for heading in lines[0] if heading not in left_out]
         print_table(header, [[line[heading] for heading in header] for line in lines])
     else:
-        say("No team has a quota, uses a device or has a pod waiting.", err=True)
+        say(f"No team {whose}has a quota, uses a device or has a pod waiting.", err=True)
     print_unchecked(unread, err=True)
 
 
@@ -67,7 +75,7 @@ def _lines(team: Raw) -> Iterator[dict[str, object]]:
             "PARENT": team["parent"],
             "WEIGHT": f"{team['weight'] or 0:g}",
             "SHARE": f"{team['share'] or 0:.0%}",
-            "RECENT": f"{team['recentShare'] or 0:.1%}",
+            "RECENT": None if team["recentShare"] is None else f"{team['recentShare']:.1%}",
             "RESOURCE": resource,
             **{
                 heading: None if amounts.get(key) is None else format_amount(resource, amounts[key])

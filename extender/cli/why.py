@@ -7,7 +7,8 @@ from typing import Any
 import click
 
 from extender.cli import reading
-from extender.cli.printing import listed, print_details, print_json, print_reason, print_table, print_unchecked, say
+from extender.cli.answers import Answers
+from extender.cli.printing import listed, print_json, print_table, print_unchecked, say
 from extender.cli.reading import Source
 from extender.documents import InputError
 from extender.objects import kinds
@@ -38,8 +39,9 @@ _PARTICULARS = re.compile(r"\d+ of \d+ members? (fits?: )?|(?<=member )\S+|(?<=l
 @reading.with_source()
 @reading.all_namespaces
 @reading.output
-def command(source: Source, target: tuple[str, ...], all_namespaces: bool, output: str) -> None:
-    """Say why a pod, a gang or an owner of pods waits: the root cause, the evidence, and what to do.
+@click.option("-v", "--verbose", is_flag=True, help="Also the evidence, such as the funnel of nodes, and every remedy.")
+def command(source: Source, target: tuple[str, ...], all_namespaces: bool, output: str, verbose: bool) -> None:
+    """Say why a pod, a gang or an owner of pods waits: the root cause, when it will start, and what to do.
 
     KIND is pod, podgroup or any owner's, such as job, deploy, sts, jobset or an operator's. With no name, all that
     waits in the namespace, grouped by cause. Exits with 0 if it has an answer, whatever that is, and with 2 if not.
@@ -61,19 +63,27 @@ def command(source: Source, target: tuple[str, ...], all_namespaces: bool, outpu
         *(kind for kind in (*EXTRA_KINDS, *kinds.LATER_FIELDS) if kind in needed), namespace=scope
     )
     warnings = found[0].warnings if asked.name else _idle_keys(snapshot, scope)
+    answers = Answers(snapshot.survey.taken_at, is_administrator=snapshot.sees_room, verbose=verbose)
     if output == "json":
-        body = found[0].as_json() if asked.name else _list_as_json(found, warnings)
+        items = [
+            each.as_json() | {"advice": answers.remedy(each.reasons[0]) if each.reasons else None} for each in found
+        ]
+        body = (
+            items[0]
+            if asked.name
+            else {"items": items, "namespaces": _totals(found), "warnings": [each.as_json() for each in warnings]}
+        )
         print_json({**body, "notChecked": unread})
         return
     if asked.name:
-        _print_one(found[0])
+        _print_one(found[0], answers)
     elif found:
-        _print_by_cause(found)
+        _print_by_cause(found, answers)
     else:
         say("Nothing waits." if all_namespaces else f"Nothing waits in namespace {namespace}.")
     for warning in warnings:
         say()
-        print_reason(warning, prefix="Warning ", colour="yellow")
+        answers.print_aside(warning, "Warning ")
     if all_namespaces and found:
         say()
         _print_totals(_totals(found))
@@ -89,24 +99,19 @@ def _idle_keys(snapshot: Snapshot, namespace: str | None) -> list[Reason]:
     return idle_keys((raw for raw in objects if namespace in (None, raw["metadata"]["namespace"])), owners)
 
 
-def _list_as_json(found: list[Explanation], warnings: list[Reason]) -> dict[str, Any]:
-    return {
-        "items": [each.as_json() for each in found],
-        "namespaces": _totals(found),
-        "warnings": [each.as_json() for each in warnings],
-    }
-
-
-def _print_one(found: Explanation) -> None:
+def _print_one(found: Explanation, answers: Answers) -> None:
     if not found.reasons:
         say(f"{found.subject} {found.status}", lead="Not waiting:")
-    for number, reason in enumerate(found.reasons):
-        if number:
-            say()
-        print_reason(reason, prefix="Also " * bool(number), colour="yellow" if number else "red")
+        return
+    first, *further = found.reasons
+    say(first.text, lead=f"{first.code}:", colour="red")
+    answers.print_outlook(first, 2)
+    for reason in further:
+        say()
+        answers.print_aside(reason, "Also ")
 
 
-def _print_by_cause(found: list[Explanation]) -> None:
+def _print_by_cause(found: list[Explanation], answers: Answers) -> None:
     by_code = defaultdict(list)
     for each in found:
         by_code[each.reasons[0].code].append(each)
@@ -124,9 +129,11 @@ def _print_by_cause(found: list[Explanation]) -> None:
         if rest := [each.subject for fold in folds[_MOST_CAUSES:] for each in fold]:
             say(f"For other causes of this kind: {listed(rest)}", indent=2)
         if len(alike) == 1:
-            print_details(alike[0].reasons[0], 4)
+            answers.print_outlook(alike[0].reasons[0], 4)
             continue
-        for remedy in list(dict.fromkeys(filter(None, (fold[0].reasons[0].remedy for fold in folds))))[:_MOST_REMEDIES]:
+        for remedy in list(dict.fromkeys(filter(None, (answers.remedy(fold[0].reasons[0]) for fold in folds))))[
+            :_MOST_REMEDIES
+        ]:
             say(remedy, lead="Remedy:", indent=2)
 
 

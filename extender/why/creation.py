@@ -13,6 +13,7 @@ from extender.objects.kinds import Raw
 from extender.objects.pods import Pod, parse_time
 from extender.objects.quantity import exact_amount, format_amount
 from extender.objects.reasons import NODES_WOULD_NOT_HELP, Code, Reason, Trait, some_of
+from extender.objects.remedies import ASK_FOR_LESS, any_of, by_administrator, by_owner, waiting
 from extender.objects.words import counted
 from extender.snapshot.replay import Replay
 from extender.snapshot.snapshot import is_failed_creation
@@ -62,7 +63,10 @@ class Creation:
             if message and any(key is None for key, _ in self._replay.cluster.dra.claims_of(pod)):
                 cause, remedy = f"the API server answers: {message[:_LONGEST_QUOTE]}", "Correct what it objects to."
                 if found := _OVER_QUOTA.search(message):
-                    cause, remedy = _no_room_in(*found.groups()), "Raise the quota, or ask for less."
+                    cause, remedy = (
+                        _no_room_in(*found.groups()),
+                        any_of(by_administrator("raise the quota"), ASK_FOR_LESS),
+                    )
                 text = f"the resource claim of pod {pod} cannot be made: {cause}"
                 return Reason(Code.CREATE_REFUSED, text, {"apiServerSays": message, **NODES_WOULD_NOT_HELP}, remedy)
         return None
@@ -134,10 +138,15 @@ class Creation:
         text = f"{lack}: {_no_room_in(name, resource, requested, used)}"
         holders, incomplete = self._holders(maker, gang, quota, resource)
         if not holders:
-            return Reason(Code.CREATE_REFUSED, text, evidence, "Raise the quota, or ask for less.")
-        remedy = "Wait for those to end, or raise the quota."
+            return Reason(
+                Code.CREATE_REFUSED, text, evidence, any_of(by_administrator("raise the quota"), ASK_FOR_LESS)
+            )
+        remedy = any_of(waiting("wait for those to end"), by_administrator("raise the quota"))
         if incomplete:
-            remedy = f"Delete or suspend {some_of(incomplete)}, which cannot start either, or raise the quota."
+            remedy = any_of(
+                by_owner(f"delete or suspend {some_of(incomplete)}, which cannot start either"),
+                by_administrator("raise the quota"),
+            )
         evidence["quotaHeldBy"] = [f"{holder} ({amount})" for holder, amount in holders.items()][:8]
         others = f" and {len(holders) - 2} more" if len(holders) > 2 else ""
         named = sorted(holders, key=lambda holder: holder not in incomplete)[:2]

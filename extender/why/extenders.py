@@ -4,6 +4,10 @@ import re
 
 from extender.objects.pods import Pod
 from extender.objects.reasons import Code, Reason
+from extender.objects.remedies import (
+    any_of,
+    by_administrator,
+)
 from extender.snapshot.survey import Extender, Scheduler
 
 _LOOPBACK = re.compile(r"(https?)://(?:127\.[\d.]+|localhost|\[::1\])(?::(\d+))?(?:/|$)")
@@ -36,7 +40,11 @@ def failed_call(pod: Pod) -> Reason | None:
             Code.EXTENDER_UNREACHABLE,
             f"scheduler {pod.scheduler} cannot reach its extender at {found[1]}",
             {"error": found[2], "moreNodesWouldHelp": False},
-            "Check that Gangway runs, and that its --listen has the address and port of the scheduler's urlPrefix.",
+            any_of(
+                by_administrator(
+                    "check that Gangway runs, and that its --listen has the address and port of the scheduler's urlPrefix"
+                )
+            ),
         )
     return None
 

@@ -12,10 +12,12 @@ from functools import cached_property, partial
 from extender.cluster.scenario import Scenario
 from extender.config import LONGEST_HOLD_SECONDS
 from extender.documents import InputError
+from extender.engine.reports.gangs import places_of_lone_pods
+from extender.engine.reports.rollouts import Replicas, replicas_among, with_rollout
 from extender.gangs.completeness import blocker
 from extender.gangs.gang import Gang
 from extender.gangs.layout_reader import idle_marks
-from extender.gangs.lone import LonePods, likeness
+from extender.gangs.lone import AlikePods, LonePods, likeness
 from extender.gangs.phases import State
 from extender.gangs.verdict import Evict, Start, Verdict, Wait
 from extender.gangs.waiter import Waiter
@@ -48,13 +50,14 @@ from extender.why.quotas import only_reported
 from extender.why.room import not_modelled, with_autoscaler_note, with_pods_in_the_way
 from extender.why.schedulers import Schedulers
 from extender.why.starts import with_start
+from extender.why.tenant_view import views_in
 
 
 class Inquiry:
     def __init__(self, snapshot: Snapshot, *, brief: bool = False) -> None:
         """With `brief`, entries of a list that share their code get neither warnings nor the evidence about others."""
         self._snapshot = snapshot
-        self.replay = replay = Replay(snapshot)
+        self.replay = replay = Replay(snapshot, (name for view in views_in(snapshot) for name in view.scheduler_names))
         self._brief = brief and not any_is_stuck(replay)  # a stuck pod in the way changes the remedy
         self.schedulers = Schedulers(replay)
         self.owners = Owners(snapshot)
@@ -281,8 +284,10 @@ class Inquiry:
             yield awaiting
         elif not reason and (victims := own_victims(replay, pod)):  # it takes their room, whatever else has opened
             yield waiting_for(replay, subject, victims, "the room that it cleared")
-        elif reason and waiter and not self._brief:
-            yield with_autoscaler_note(replay, self._with_prospects(reason, waiter, pod), [pod])
+        elif reason and waiter:
+            if not self._brief:
+                reason = with_autoscaler_note(replay, self._with_prospects(reason, waiter, pod), [pod])
+            yield with_rollout(replay.engine, pod, reason, self._replicas)
         elif reason:
             yield reason
         elif not neglect and not mistaken:
@@ -320,7 +325,18 @@ class Inquiry:
         replay = self.replay
         if not isinstance(waiter, Gang) or replay.is_queued(waiter):
             reason = with_pods_in_the_way(replay, reason, waiter, Scenario(replay.cluster))
-        return with_start(replay, with_stuck_pods_in_the_way(replay, reason), waiter, pod)
+        reason = with_start(replay, with_stuck_pods_in_the_way(replay, reason), waiter, pod)
+        if place := self._places.get(waiter) if isinstance(waiter, AlikePods) else None:
+            reason = reason.noting(queuePosition=place)
+        return reason
+
+    @cached_property
+    def _places(self) -> dict[AlikePods, int]:
+        return places_of_lone_pods(self.replay.engine)
+
+    @cached_property
+    def _replicas(self) -> Replicas:
+        return replicas_among(self.replay.cluster.pods.values())
 
     def _likeness(self, pod: Pod) -> Hashable:
         replay = self.replay

@@ -1,9 +1,11 @@
 """The rows of `gangway gangs`: the status API's, worked out from a snapshot."""
 
+import math
 from typing import Any
 
 from extender.engine.reports.gangs import gang_reports
 from extender.gangs.ids import gang_id
+from extender.objects.reasons import Reason
 from extender.snapshot.snapshot import Snapshot
 from extender.why.inquiry import Inquiry
 from extender.why.published import standing
@@ -22,5 +24,11 @@ def gang_rows(snapshot: Snapshot, namespace: str | None) -> list[dict[str, Any]]
         row["reason"] = reasons[0].as_json() if reasons else None
         row["start"] = (inquiry.replay.live_report(gang) or row).get("start") if snapshot.sees_room else None
         if not snapshot.sees_room:
-            row["position"] = None
-    return rows
+            row["position"] = _position(reasons)
+    return rows if snapshot.sees_room else sorted(rows, key=lambda row: row["position"] or math.inf)
+
+
+def _position(reasons: list[Reason]) -> int | None:
+    """As the service has told it."""
+    positions = (reason.evidence.get("queuePosition") for reason in reasons)
+    return next((position for position in positions if type(position) is int), None)

@@ -5,10 +5,11 @@ from collections import defaultdict
 from extender.gangs.gang import Gang
 from extender.objects.kinds import NATIVE_POD_GROUPS, Kind
 from extender.objects.reasons import NODES_WOULD_NOT_HELP, Code, Reason, some_of
+from extender.objects.remedies import any_of, by_administrator
 from extender.snapshot.replay import Replay
 from extender.why.obstacles import obstacle
 
-INSTALL_CRD = "Install the CRD, with the chart or from manifests/crd.yaml."
+INSTALL_CRD = any_of(by_administrator("install the CRD, with the chart or from manifests/crd.yaml"))
 
 
 def how_to_get(kind: Kind) -> str:

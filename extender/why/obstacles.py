@@ -7,6 +7,7 @@ from extender.ledger.nodes import NodeTable
 from extender.objects import annotations, kinds
 from extender.objects.pods import Pod
 from extender.objects.reasons import NODES_WOULD_NOT_HELP, Code, Reason, some_of
+from extender.objects.remedies import any_of, by_administrator, by_owner
 from extender.objects.selectors import HOSTNAME, NODE_NAME
 from extender.objects.shapes import shape_of
 from extender.rules.registry import passing
@@ -79,7 +80,7 @@ def _missing_node(nodes: NodeTable, pod: Pod) -> Reason | None:
     hostnames = nodes.domains(HOSTNAME).numbers if not pinned_to(pod) else {}
     if not names or any(name in nodes.index or name in hostnames for name in names):
         return None
-    remedy = "Correct the name and create the pod again, or bring the node back."
+    remedy: str = any_of(by_owner("correct the name and create the pod again"), by_administrator("bring the node back"))
     if pod.says_it_is_tied:
         remedy = "Delete the pod: its DaemonSet made it for a node that has since been deleted."
     text = f"its {rule} names {_absent('node', names)}"
@@ -98,8 +99,11 @@ def _unreachable_volume(replay: Replay, pod: Pod) -> Reason | None:
     if namesake := next(filter(None, map(nodes.get, sorted(missing))), None):
         label = namesake.labels.get(HOSTNAME, "not set")
         text = f"its volume's node affinity names the host {namesake.name}, but that node's hostname label is {label}"
-        remedy = f"Make the volume again with the node's {HOSTNAME} label in its node affinity."
+        remedy = any_of(
+            by_administrator(f"make the volume again with the node's {HOSTNAME} label in its node affinity")
+        )
     else:
         text = f"its volume's node affinity names {_absent('host', missing)}"
-        remedy = "Bring the node back or, if its data is lost, delete the claim and the pod so that both are made anew."
+        anew = by_owner("if its data is lost, delete the claim and the pod so that both are made anew")
+        remedy = any_of(by_administrator("bring the node back"), anew)
     return Reason(Code.VOLUME_HOST_MISSING, text, evidence, remedy)

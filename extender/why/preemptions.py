@@ -5,16 +5,19 @@ A victim is mostly gone by the time that someone asks. What is left is its name,
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from extender.cluster.discretion import OTHERS
 from extender.gangs.gang import Gang
 from extender.gangs.progress import read_record, read_time
 from extender.objects import annotations, kinds
 from extender.objects.kinds import Raw
 from extender.objects.pods import Pod, parse_time
 from extender.objects.reasons import NODES_WOULD_NOT_HELP, Code, Reason, some_of
+from extender.objects.remedies import any_of, by_administrator
 from extender.objects.words import counted
+from extender.planning.rights import RECLAIM, TAKEN_BACK
 from extender.snapshot.replay import Replay
 from extender.snapshot.snapshot import PREEMPTED
 from extender.why.owners import Owners, Subject, pod_subject, subject_of, time_of
@@ -24,7 +27,7 @@ from extender.why.words import ago, span
 _RECENT_SECONDS = 3600  # as long as the API server keeps events
 _OVERDUE_SECONDS = 10  # a kubelet needs a moment after the grace period
 _SOMEONE = "a pod of higher priority"
-_BY_GANGWAY = re.compile(r"make room for ((?:gang|pod) \S+)")
+_BY_GANGWAY = re.compile(rf"make room for ((?:gang|pod) [^\s,]+|{OTHERS})")
 _BY_SCHEDULER = re.compile(r"Preempted by (?:pod )?(\S+) on node")
 # What follows an owner's name in the names of its pods. Operators have ways of their own.
 _RANDOM = "[a-z0-9]{5}"
@@ -43,13 +46,15 @@ class Preemption(NamedTuple):
     at: float
     by: str
     uid: str  # the victim's, if it is known
+    reclaimed: bool = False  # it had borrowed the room, so its priority played no part
 
 
 class Preemptions:
     def __init__(self, replay: Replay, owners: Owners) -> None:
         self._replay, self._owners = replay, owners
         # A later source knows the preemptor better.
-        found = (*self._from_conditions(), *self._from_events(), *self._from_records())
+        found = [*self._from_conditions(), *self._from_events()]
+        found += self._from_records({each.uid: each.victim for each in found})
         recent = [each for each in found if replay.now - each.at < _RECENT_SECONDS]
         self._by_victim: dict[Subject, Preemption] = {}
         for each in recent:
@@ -86,7 +91,9 @@ class Preemptions:
             what = f"{whose} lost {counted(len(victims), 'pod')} to preemption"
         when = ago(self._replay.now, last.at) or "lately"
         evidence = {"preemptedBy": last.by, "victims": victims, "when": when}
-        remedy = "Give it a higher priority if it must not be preempted."
+        remedy = "Submit it again with a higher priorityClassName, if it must not be preempted."
+        if last.reclaimed:
+            remedy = "Keep its team within its quota's min: borrowed room is taken back at any priority."
         return Reason(Code.PREEMPTED, f"{what} by {last.by}, {when}", evidence, remedy)
 
     def _losers(self, preemption: Preemption) -> list[Subject]:
@@ -133,7 +140,8 @@ class Preemptions:
         for event in self._replay.snapshot.of(kinds.EVENTS):
             if event.get("reason") == PREEMPTED and (victim := subject_of(event)).kind == "Pod":
                 uid = event["involvedObject"].get("uid") or ""
-                yield Preemption(victim, time_of(event), self._preemptor_in(event), uid)
+                reclaimed = event.get("message", "").endswith(TAKEN_BACK)
+                yield Preemption(victim, time_of(event), self._preemptor_in(event), uid, reclaimed)
 
     def _preemptor_in(self, event: Raw) -> str:
         message, related = event.get("message", ""), event.get("related", {})
@@ -144,18 +152,20 @@ class Preemptions:
             return self._name(pod)
         return f"pod {related.get('namespace')}/{related['name']}" if related.get("name") else _SOMEONE
 
-    def _from_records(self) -> Iterator[Preemption]:
+    def _from_records(self, known: Mapping[str, Subject]) -> Iterator[Preemption]:
+        """Another team's pod is recorded only by its UID."""
         replay = self._replay
         marked = (pod for pod in replay.cluster.pods.values() if annotations.VICTIMS in pod.annotations)
         records = [(f"pod {pod}", *_record_on(pod)) for pod in marked if not replay.gangs.of(pod.uid)]
         records += ((str(gang), *_victims_record(replay, gang)) for gang in replay.gangs)
-        for by, at, victims in records:
+        for by, at, victims, reclaimed in records:
             for uid, text in victims.items():
-                namespace, _, name = str(text).partition("/")
                 pod = self._replay.cluster.pods.get(uid)
+                namespace, _, name = str(pod or text).partition("/")
+                victim = pod_subject(namespace, name) if name else known.get(uid)
                 # The record is written first, and the eviction may then be refused.
-                if pod is None or pod.terminating or pod.finished:
-                    yield Preemption(pod_subject(namespace, name), min(at, replay.now), by, uid)
+                if victim and (pod is None or pod.terminating or pod.finished):
+                    yield Preemption(victim, min(at, replay.now), by, uid, reclaimed)
 
     def _name(self, pod: Pod) -> str:
         return str(self._replay.gangs.of(pod.uid) or f"pod {pod}")
@@ -163,7 +173,7 @@ class Preemptions:
 
 def awaited_victims(replay: Replay, gang: Gang) -> list[Pod]:
     """Those that the gang evicted for its present members, and that still take room."""
-    at, victims = _victims_record(replay, gang)
+    at, victims, _ = _victims_record(replay, gang)
     if all(pod.created > at for pod in gang.members.waiting.values()):
         return []
     return [replay.cluster.leaving[uid] for uid in victims if uid in replay.cluster.leaving]
@@ -171,7 +181,7 @@ def awaited_victims(replay: Replay, gang: Gang) -> list[Pod]:
 
 def own_victims(replay: Replay, pod: Pod) -> list[Pod]:
     """The same for a lone pod that Gangway preempted for."""
-    return [replay.cluster.leaving[uid] for uid in _record_on(pod)[1] if uid in replay.cluster.leaving]
+    return [replay.cluster.leaving[uid] for uid in _record_on(pod).names if uid in replay.cluster.leaving]
 
 
 def waiting_for(replay: Replay, subject: str, leaving: Sequence[Pod], place: str) -> Reason:
@@ -203,18 +213,28 @@ def _with_overdue(replay: Replay, reason: Reason, leaving: Sequence[Pod]) -> Rea
         reason.code,
         f"{reason.text}, and {some_of(overdue)} should have left {span(max(overdue.values()))} ago",
         {"overdue": sorted(overdue), **reason.evidence},
-        "Check the overdue pods for finalizers and their nodes for a dead kubelet.",
+        any_of(by_administrator("check the overdue pods for finalizers and their nodes for a dead kubelet")),
     )
 
 
-def _victims_record(replay: Replay, gang: Gang) -> tuple[float, Raw]:
-    at, record = latest_record(replay, gang, annotations.VICTIMS)
-    return at, record["victims"] if isinstance(record.get("victims"), dict) else {}
+class _Victims(NamedTuple):
+    at: float
+    names: Raw  # by UID
+    reclaimed: bool
 
 
-def _record_on(pod: Pod) -> tuple[float, Raw]:
+def _victims_record(replay: Replay, gang: Gang) -> _Victims:
+    return _victims_in(*latest_record(replay, gang, annotations.VICTIMS))
+
+
+def _record_on(pod: Pod) -> _Victims:
     record = read_record(pod.annotations.get(annotations.VICTIMS))
-    return read_time(record.get("at")), record["victims"] if isinstance(record.get("victims"), dict) else {}
+    return _victims_in(read_time(record.get("at")), record)
+
+
+def _victims_in(at: float, record: Raw) -> _Victims:
+    names = record["victims"] if isinstance(record.get("victims"), dict) else {}
+    return _Victims(at, names, record.get("right") == RECLAIM.key)
 
 
 def _is_named_after(pod: Subject, owner: Subject) -> bool:

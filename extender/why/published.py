@@ -8,19 +8,24 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
+from extender.cluster.discretion import reason_told_in
 from extender.gangs.gang import Gang
 from extender.gangs.lone import likeness
 from extender.gangs.phases import State
 from extender.gangs.progress import read_record, read_time
 from extender.objects import annotations, kinds
 from extender.objects.kinds import Raw
-from extender.objects.pods import Pod
-from extender.objects.reasons import NOT_PREEMPTING, Code, Reason, Trait, quotes_a_reason
+from extender.objects.pods import Pod, parse_time
+from extender.objects.reasons import NOT_PREEMPTING, OF_THE_START, Code, Reason, Trait, quotes_a_reason
+from extender.objects.remedies import ASK_FOR_LESS, any_of, waiting
+from extender.objects.tenant_views import Waiting
 from extender.objects.words import counted
 from extender.planning.rights import RIGHTS
 from extender.snapshot.replay import Replay
 from extender.why.owners import time_of
+from extender.why.tenant_view import views_in
 from extender.why.words import ago
 
 # The replay found room, if not at once. Whether the gang then gets it is known only to the service.
@@ -41,6 +46,57 @@ class Published(NamedTuple):
     at: float = 0  # when the service wrote it; 0 if it was worked out here
 
 
+class _Listed(NamedTuple):
+    entry: Waiting
+    reason: Reason
+    at: float
+
+
+_ENTRIES: WeakKeyDictionary[Replay, dict[str, _Listed]] = WeakKeyDictionary()
+
+
+def _entries(replay: Replay) -> dict[str, _Listed]:
+    """The waiting work in the TenantViews, by the UID of a pod."""
+    if replay not in _ENTRIES:
+        found = _ENTRIES[replay] = {}
+        for view in reversed(views_in(replay.snapshot)):
+            at = parse_time(view.at)
+            for entry in view.waiting:
+                if reason := _reason_in(entry.reason):
+                    place = {"queuePosition": entry.position} if entry.position else {}
+                    found[entry.pod] = _Listed(entry, reason.noting(**place, reportedByGangway=ago(replay.now, at)), at)
+    return _ENTRIES[replay]
+
+
+def _listed_for(replay: Replay, pod: Pod) -> Reason | None:
+    """Like pods are listed once, under the oldest."""
+    cluster, entries = replay.cluster, _entries(replay)
+    if pod.uid in entries:
+        return entries[pod.uid].reason
+    for uid, (entry, reason, _) in entries.items():
+        head = cluster.pods.get(uid)
+        if head and entry.subject == f"pod {head}" and likeness(head, cluster) == likeness(pod, cluster):
+            if reason.has(Trait.CLEARING) or ("oldReplicas" in reason.evidence and head.owner != pod.owner):
+                continue  # that is its own story
+            evidence = {key: value for key, value in reason.evidence.items() if key not in OF_THE_START}
+            own = replace(reason, evidence=evidence | entry.later.get(pod.name, {}))
+            return own.about(entry.subject, f"pod {pod}")
+    return None
+
+
+def _with_names(replay: Replay, gang: Gang, said: Published | None) -> Published | None:
+    """The annotation names no other team's work. Whoever may read that work gets the names back."""
+    own = gang.reason
+    if not (said and said.reason and own and replay.snapshot.sees_room):
+        return said
+    told = reason_told_in(replay.cluster, gang.key.namespace, own)
+    if (told.code, told.text) != (said.reason.code, said.reason.text):
+        return said
+    withheld = {key: value for key, value in own.evidence.items() if told.evidence.get(key) != value}
+    remedy = own.remedy if told.remedy == said.reason.remedy else said.reason.remedy
+    return said._replace(reason=replace(said.reason, text=own.text, remedy=remedy).noting(**withheld))
+
+
 def latest_record(replay: Replay, gang: Gang, key: str) -> tuple[float, dict[str, Any]]:
     """The newest annotation of this key on the gang, and its time. One from the far future counts as undated."""
     carriers = [gang.group] if gang.group else gang.members.all.values()
@@ -57,7 +113,15 @@ def published(replay: Replay, gang: Gang) -> Published | None:
             reason = reason.noting(queuePosition=report["position"])
         return Published(report.get("state", ""), reason, replay.now) if reason else None
     at, record = latest_record(replay, gang, annotations.REASON)
-    if (reason := _reason_in(record)) is None:
+    reason = _reason_in(record)
+    entries = _entries(replay)
+    if listed := next((entries[uid] for uid in gang.members.all if uid in entries), None):
+        same = reason and listed.reason and (reason.code, reason.text) == (listed.reason.code, listed.reason.text)
+        figures = {key: it for key, it in reason.evidence.items() if key not in OF_THE_START} if reason and same else {}
+        return Published(
+            listed.entry.state, replace(listed.reason, evidence={**figures, **listed.reason.evidence}), listed.at
+        )
+    if reason is None:
         return None
     return Published(str(record.get("state", "")), reason.noting(reportedByGangway=ago(replay.now, at)), at)
 
@@ -82,7 +146,7 @@ def standing(replay: Replay, gang: Gang) -> Published:
     own = Published(gang.state.value, gang.reason)
     if members.live == len(members.bound) and gang.state is not State.PARTLY_BOUND:
         return Published(own.state, degraded(replay, gang))
-    said = published(replay, gang)
+    said = _with_names(replay, gang, published(replay, gang))
     cause = gang.cause or Reason(Code.STARTING, "")
     if not gang.spec and not all(snapshot.sees(kind, gang.key.namespace) for kind in gang.key.dialect.group_kinds):
         return _without_the_group(replay, gang, said)
@@ -133,7 +197,7 @@ def scheduler_reason(subject: str, pods: Iterable[Pod], *, besides: Trait = Trai
         return None
     resource, nodes = max(short, key=lambda each: (each[1], "/" in each[0]))
     text = f"{subject}: the scheduler finds too little {resource} free on {counted(nodes, 'node')} that it may use"
-    return Reason(Code.NO_ROOM, text, {}, "Wait for room, or ask for less.")
+    return Reason(Code.NO_ROOM, text, {}, any_of(ASK_FOR_LESS, waiting("wait for room")))
 
 
 def told_to(replay: Replay, pod: Pod) -> Reason | None:
@@ -145,6 +209,8 @@ def told_to(replay: Replay, pod: Pod) -> Reason | None:
     is_held = quoted is not None and quoted.has(Trait.BEHIND)
     if sees_room and not is_held:
         return None
+    if listed := _listed_for(replay, pod):
+        return listed
     told: list[tuple[float, int, Raw, Pod]] = []
     for event in replay.pod_events.get(pod.namespace, ()):
         other = replay.cluster.pod_named(pod.namespace, event["involvedObject"].get("name", ""))
@@ -177,7 +243,7 @@ def _reason_of_event(replay: Replay, event: Raw) -> Reason:
 
 def _without_the_group(replay: Replay, gang: Gang, said: Published | None) -> Published:
     """The service writes on a member only until the PodGroup exists, so what the members carry may be long past."""
-    if replay.snapshot.service and said:
+    if said and (replay.snapshot.service or not _entries(replay).keys().isdisjoint(gang.members.all)):
         return said
     events = replay.group_events.get((gang.key.namespace, gang.key.name), ())
     newest = max(events, key=time_of, default=None)

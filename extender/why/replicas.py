@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from extender.objects.reasons import NODES_WOULD_NOT_HELP, Code, Reason
+from extender.objects.remedies import by_administrator, worded
 from extender.snapshot.survey import Replica, Scheduler, Survey
 
 
@@ -38,4 +39,5 @@ def blaming_the_leader(failed_call: Reason, scheduler: Scheduler, survey: Survey
 
 def _remedy(scheduler: Scheduler, leader: Replica) -> str:
     logs = f"kubectl -n {scheduler.namespace} logs {leader.name}"
-    return f"The kubelet restarts a hung Gangway within a minute. If this lasts, read `{logs}`."
+    text = f"The kubelet restarts a hung Gangway within a minute. If this lasts, read `{logs}`."
+    return worded(text, [by_administrator("read its log, if this lasts over a minute", logs)])

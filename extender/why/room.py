@@ -36,7 +36,9 @@ def with_autoscaler_note(replay: Replay, reason: Reason, pods: Sequence[Pod]) ->
         return reason
     gated = all(annotations.GATE in pod.gates for pod in pods)
     is_asked = replay.config.autoscaling.mode in ("pods", "request") or has_left_marks(replay.cluster.nodes)
-    if reason.has(Trait.OF_A_QUOTA) and (is_asked or replay.snapshot.survey.autoscalers):
+    if not (is_asked or replay.snapshot.survey.autoscalers):
+        return reason
+    if reason.has(Trait.OF_A_QUOTA):
         note = f"it keeps or adds nodes for these pods, which the gate {annotations.GATE} would hide"
         return reason if all(pod.gates for pod in pods) else reason.noting(autoscaler=note)
     if not reason.more_nodes_would_help:

@@ -10,10 +10,12 @@ from collections.abc import Iterator, Sequence
 from extender.objects import annotations
 from extender.objects.pods import DEFAULT_SCHEDULER, Pod
 from extender.objects.reasons import NODES_WOULD_NOT_HELP, Code, Reason, some_of
+from extender.objects.remedies import any_of, by_administrator
 from extender.snapshot.replay import Replay
 from extender.snapshot.survey import DEFAULT_LEASE, LEASES, SCHEDULERS, Lease, Scheduler
 from extender.why.extenders import failed_call, wrong_port
 from extender.why.replicas import blaming_the_leader, unready_leader
+from extender.why.tenant_view import views_in
 from extender.why.words import span
 
 SILENCE_SECONDS = 30  # a scheduler with no backlog tries a pod within milliseconds
@@ -37,6 +39,7 @@ class Schedulers:
             self._at_work |= {DEFAULT_SCHEDULER, *replay.gangs.scheduler_names}
         if service := replay.snapshot.service:
             self._at_work.update(service.status.get("schedulerNames", ()))
+        self._at_work.update(name for view in views_in(replay.snapshot) for name in view.scheduler_names)
         self._fault_of: dict[str, Reason | None] = {}
         self.all = list(survey.schedulers)
         unfound = {DEFAULT_SCHEDULER, *replay.gangs.scheduler_names, *(pod.scheduler for pod in pods)}
@@ -79,7 +82,7 @@ class Schedulers:
                 Code.SCHEDULER_SILENT,
                 f"scheduler {name} has not tried pod {untried[0].name}",
                 {"waited": span(waited), **NODES_WOULD_NOT_HELP},
-                "Ask an administrator to run `gangway doctor`, since it may be down, not leading or far behind.",
+                any_of(by_administrator("see whether it is down, not leading or far behind", "gangway doctor")),
             )
         return None
 

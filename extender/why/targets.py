@@ -1,13 +1,16 @@
 """Finds what a name means, and answers for an owner through its pods or, where it has none, through its status."""
 
 import difflib
+import shlex
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from extender.documents import InputError
+from extender.objects import kinds
 from extender.objects.pods import parse_pod
 from extender.objects.reasons import NODES_WOULD_NOT_HELP, Code, Reason, Trait
+from extender.objects.remedies import any_of, by_owner
 from extender.objects.words import counted
 from extender.snapshot.owner_kinds import WELL_KNOWN, is_built_in
 from extender.snapshot.survey import OwnerKind, OwnerName
@@ -116,8 +119,7 @@ def _of_owner(inquiry: Inquiry, owner: Subject) -> Explanation:
         found.status = f"has {record.ended}"
     elif held and not live:
         text = f"{held} is suspended, so it makes no pods"
-        remedy = "Resume it, or ask the queue that suspended it, such as Kueue, why it is not admitted."
-        reasons.append(Reason(Code.SUSPENDED, text, NODES_WOULD_NOT_HELP, remedy))
+        reasons.append(Reason(Code.SUSPENDED, text, NODES_WOULD_NOT_HELP, _resuming(held)))
     elif reasons or live:
         reasons += filter(None, [refused])
         found.status = "waits" if reasons else f"has {counted(live, 'pod')} on nodes and none that waits"
@@ -142,6 +144,13 @@ def _of_owner(inquiry: Inquiry, owner: Subject) -> Explanation:
     if preempted and not any(reason.has(Trait.OF_THE_PAST) for reason in found.reasons):
         found.warnings.append(preempted)
     return found
+
+
+def _resuming(held: Subject) -> str:
+    where = f"-n {shlex.quote(held.namespace)} patch job {shlex.quote(held.name)}"
+    is_a_job = (held.group, held.kind) == (kinds.JOBS.group, kinds.JOBS.name)
+    command = f"""kubectl {where} -p '{{"spec":{{"suspend":false}}}}'""" if is_a_job else ""
+    return any_of(by_owner("resume it, unless a queue such as Kueue has yet to admit it", command))
 
 
 def _refused_since(inquiry: Inquiry, family: list[Subject], time: float) -> bool:

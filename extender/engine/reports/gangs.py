@@ -17,6 +17,7 @@ from extender.gangs.booking import MemberSlot
 from extender.gangs.gang import Gang
 from extender.gangs.gating import switch_of
 from extender.gangs.ids import gang_id
+from extender.gangs.lone import AlikePods
 from extender.gangs.phases import State
 from extender.ledger.holds import HoldKind, Slot
 from extender.objects.pods import Pod
@@ -107,6 +108,14 @@ def occupant_of(slot: Slot) -> tuple[Pod | None, str]:
     return owner if isinstance(owner, Pod) else None, stage
 
 
+def places_of_lone_pods(engine: Engine) -> dict[AlikePods, int]:
+    """Among all that wait. A gang's own place counts only gangs."""
+    queue = engine.parts.queue
+    keys = {waiter: queue.key(waiter.rank, pod) for waiter in queue if (pod := waiter.example)}
+    in_order = enumerate(sorted(keys, key=keys.__getitem__, reverse=True), 1)
+    return {waiter: place for place, waiter in in_order if isinstance(waiter, AlikePods)}
+
+
 def _our_gangs(engine: Engine) -> list[Gang]:
     """A standby reviews no gang, so it knows no states."""
     return [gang for gang in engine.parts.gangs if gang.members.ours and gang.members.live] if engine.active else []
@@ -145,6 +154,7 @@ def _summary(engine: Engine, gang: Gang, place: int | None) -> dict[str, Any]:
         "slots": sum(len(hold.slots) for hold in holds if hold),
         **spares_report(gang),
         "devices": devices_in(requests.items()),
+        "heldDevices": devices_in(Counter(pod.bill() for pod in members.bound.values()).items()),
         "priority": gang.rank.tier.priority,
         "position": place,
         "waitingSeconds": _waited(gang, now),
