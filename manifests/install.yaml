@@ -199,6 +199,9 @@ rules:
   - apiGroups: [gangway.dev]
     resources: [nodeincidents]
     verbs: [list, watch, create, delete]
+  - apiGroups: [gangway.dev]
+    resources: [interventions]
+    verbs: [list, watch]
   - apiGroups: [scheduling.x-k8s.io, scheduling.sigs.k8s.io]
     resources: [elasticquotas]
     verbs: [list, watch]
@@ -234,6 +237,9 @@ metadata:
 rules:
   - apiGroups: [scheduling.x-k8s.io, scheduling.sigs.k8s.io, scheduling.volcano.sh, scheduling.incubator.k8s.io, scheduling.sigs.dev]
     resources: [podgroups]
+    verbs: [get, list, watch]
+  - apiGroups: [gangway.dev]
+    resources: [interventions]
     verbs: [get, list, watch]
 ---
 # Source: gangway/templates/rbac-users.yaml

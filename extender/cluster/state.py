@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
+from extender.cluster.interventions import Interventions
 from extender.cluster.suspicion import Suspicion
 from extender.dra.pod_requests import complete
 from extender.dra.source import Dra
@@ -15,6 +16,7 @@ from extender.objects.budgets import DisruptionBudget, parse_budget
 from extender.objects.gate_switch import GateSwitch, parse_switch
 from extender.objects.groups import Group, parse_group
 from extender.objects.incidents import parse_incident
+from extender.objects.interventions import parse_intervention
 from extender.objects.kinds import Key, Kind, Raw
 from extender.objects.namespaces import Namespaces, parse_namespace
 from extender.objects.native import NativeGroup, NativePolicy, parse_composite, parse_native_workload
@@ -61,6 +63,7 @@ class Cluster:
         self.budgets: dict[Key, DisruptionBudget] = {}
         self.reservations: dict[Key, Reservation] = {}
         self.suspicion = Suspicion(self.nodes)
+        self.interventions = Interventions()
         self.gate_switches: dict[Key, GateSwitch] = {}
         self.made: dict[Kind, dict[Key, Made]] = {kind: {} for kind in kinds.PROVISIONING_KINDS}
         self.namespaces = Namespaces()
@@ -85,6 +88,7 @@ class Cluster:
             kinds.COMPOSITE_POD_GROUPS: (self.composites, parse_composite),
             kinds.RESERVATIONS: (self.reservations, parse_reservation),
             kinds.NODE_INCIDENTS: (self.suspicion.recorded, parse_incident),
+            kinds.INTERVENTIONS: (self.interventions.recorded, parse_intervention),
             kinds.GATE_SWITCHES: (self.gate_switches, parse_switch),
             kinds.BUDGETS: (self.budgets, parse_budget),
             **{kind: (table, partial(parse_made, kind)) for kind, table in self.made.items()},

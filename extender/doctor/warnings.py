@@ -8,6 +8,7 @@ from extender.doctor.calendar import calendar_warnings
 from extender.doctor.devices import device_warnings
 from extender.doctor.exposure import open_verbs
 from extender.doctor.gate import gate_warnings
+from extender.doctor.interventions import intervention_warnings
 from extender.doctor.levels import level_warnings
 from extender.doctor.nodes import software_warnings
 from extender.doctor.quotas import quota_warnings
@@ -32,6 +33,7 @@ _LOSSES = {
     "delete pods$": "a disruption budget keeps borrowed room, or room that was lent, from being taken back",
     "(list|watch) reservations": "no reservation is kept",
     "reservations": "Reservations do not show whether they are kept",
+    "interventions": "nothing is held or expedited",
     "nodeincidents": "a new leader forgets which nodes are suspect",
     "serviceaccounts": "the gate's policy cannot be switched, and no long queue is gated",
     "patch elasticquotas": "ElasticQuotas do not show what they use",
@@ -53,6 +55,7 @@ def warnings(replay: Replay, ours: Sequence[Scheduler]) -> Iterator[Reason]:
     yield from device_warnings(replay)
     yield from software_warnings(replay)
     yield from suspect_warnings(replay)
+    yield from intervention_warnings(replay)
     yield from level_warnings(replay)
     yield from autoscaler_warnings(replay)
     groups = (raw for kind in kinds.GROUP_KINDS for raw in snapshot.of(kind))

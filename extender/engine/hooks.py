@@ -77,7 +77,7 @@ class Hooks:
     checks_at_commit: list[Check] = field(default_factory=list)  # of what a quota may have come to forbid since
     remedies: list[Remedy] = field(default_factory=list)
     schedulers_remedies: list[Remedy] = field(default_factory=list)  # what it will do without us
-    kept_age: Callable[[Waiter, Rank], Rank] = lambda waiter, rank: rank  # of work that was stopped and made again
+    ranks: list[Callable[[Waiter, Rank], Rank]] = field(default_factory=list)  # each may change its place in a tier
     # Holds of others whose room a pod may take, which may be asked for a waiter or only in filter.
     open_holds: list[Callable[[Pod, Waiter | None], Iterable[Hold]]] = field(default_factory=list)
     open_to_some: list[Callable[[], Iterable[Hold]]] = field(default_factory=list)  # all that those may give
@@ -108,6 +108,11 @@ class Hooks:
 
     # Each does one bounded piece of work, and says whether there was any.
     tasks: list[tuple[Urgency, Callable[[], bool]]] = field(default_factory=list)
+
+    def ranked(self, waiter: Waiter, rank: Rank) -> Rank:
+        for adjust in self.ranks:
+            rank = adjust(waiter, rank)
+        return rank
 
     def open_to(self, pod: Pod | None, waiter: Waiter | None) -> list[Hold]:
         return [hold for find in self.open_holds for hold in find(pod, waiter)] if pod else []

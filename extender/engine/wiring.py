@@ -9,6 +9,7 @@ from extender.engine.degraded import register as degraded
 from extender.engine.events import PodEvents
 from extender.engine.faults import register as faults
 from extender.engine.gate import register as gate
+from extender.engine.interventions import register as interventions
 from extender.engine.permit.commit import Committer
 from extender.engine.permit.steering import Steering
 from extender.engine.permit.timeout import PermitTimeout
@@ -48,6 +49,7 @@ class Parts(Core):
         self.runs = RunTracker(env, booker, booker.planner, health, evicting.evictions, remakes, spares)
         autoscaling.register(self)
         gate.register(self)
+        interventions.register(self)
 
         steering, stranded = Steering(env, nominator, booker), StrandedClaims(env, placer)
         committer = Committer(env, self.binder, booker, self.revoker)

@@ -7,7 +7,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from extender.gangs.waiter import Waiter
-from extender.ledger.holds import Tier
+from extender.ledger.holds import Lead, Tier
 from extender.objects.constraints import Constraints
 from extender.objects.device_needs import NO_COSTS
 from extender.objects.pods import Pod
@@ -25,6 +25,7 @@ class Need(NamedTuple):
     pods: frozenset[tuple[Shape, int]]  # by their devices and their nodes alone
     needed: int  # so many of them must have room
     is_barred: Callable[[], bool] | None  # by a check
+    expedited: bool = False
 
 
 class Kind(NamedTuple):
@@ -40,7 +41,7 @@ class Kind(NamedTuple):
 class Entry:
     waiter: Waiter
     lane: "Lane"
-    key: tuple[Tier, tuple[float, int], int]  # its rank when it joined, made unique
+    key: tuple[Lead, tuple[float, int], int]  # its rank when it joined, made unique
     asks: Bill | None = None
 
 

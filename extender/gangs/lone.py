@@ -168,7 +168,8 @@ def likeness(pod: Pod, cluster: Cluster, *, by_labels: bool = False) -> Likeness
     read = pod.labels.keys() if by_labels or pod.constraints.terms else pod.labels.keys() & repelling.keys()
     labels = frozenset((key, pod.labels[key]) for key in read)
     rights = (pod.scheduler, pod.priority, pod.may_preempt, pod.over_limit, pod.unknown_cause)
+    orders = cluster.interventions.over(pod)
     return Likeness(
-        (pod.namespace, pod.owner, cluster.quotas.tenancy(pod), is_protected(pod), pod.lifetime),
+        (pod.namespace, pod.owner, cluster.quotas.tenancy(pod), is_protected(pod), pod.lifetime, orders),
         (*rights, shape_of(pod), pod.pvcs, labels, pod.namespace if labels or pod.pvcs else ""),
     )

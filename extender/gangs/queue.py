@@ -12,7 +12,7 @@ from typing import NamedTuple, Protocol
 from extender.gangs.gang import Gang
 from extender.gangs.lanes import Entry, Kind, Lane, Need, first_that_fit
 from extender.gangs.waiter import Waiter
-from extender.ledger.holds import Rank, Standing, Tier
+from extender.ledger.holds import Lead, Rank, Standing
 from extender.objects.pods import Pod
 from extender.objects.quantity import Bill, as_requests, total
 from extender.objects.reasons import Trait
@@ -70,7 +70,7 @@ class ByAge:
 class _Head(NamedTuple):
     """A lane's place among the others. Greater goes first."""
 
-    tier: Tier
+    lead: Lead
     lightness: Load
     seniority: tuple[float, int]
     serial: int
@@ -81,7 +81,7 @@ _KEY = attrgetter("key")
 
 
 class WaitingQueue:
-    """Waiters are visited in passes: by tier, then by their team's load at that moment, then by age.
+    """Waiters are visited in passes: by tier, the expedited first, then by their team's load just then, then by age.
 
     A pass leaves out the lanes whose need cannot be met. Room that opens during a pass sends it back to the top, so
     that nobody is overtaken. A pass may repeat only so many visits, or under constant churn the last would never be
@@ -117,9 +117,9 @@ class WaitingQueue:
     def waiters(self) -> int:
         return len(self._entries)
 
-    def key(self, rank: Rank, pod: Pod) -> tuple[Tier, Load, tuple[float, int]]:
+    def key(self, rank: Rank, pod: Pod) -> tuple[Lead, Load, tuple[float, int]]:
         """The present place of a lone pod, or of the gang that it is in. Greater goes first."""
-        return (rank.tier, self._lightness(self.order.team_of(pod)), rank.seniority)
+        return (rank.lead, self._lightness(self.order.team_of(pod)), rank.seniority)
 
     @property
     def has_several_teams(self) -> bool:
@@ -136,7 +136,7 @@ class WaitingQueue:
             )
             for team, lanes in self._teams.items()
         }
-        entitled = [each for its in own.values() for each in its if each.key[0].standing is Standing.ENTITLED]
+        entitled = [each for its in own.values() for each in its if each.key[0].tier.standing is Standing.ENTITLED]
         gangs = (each.waiter for each in sorted(entitled, key=_KEY, reverse=True) if isinstance(each.waiter, Gang))
         if beyond := self.beyond_the_min(gangs):
             for its in own.values():
@@ -294,8 +294,8 @@ class WaitingQueue:
         while True:
             while self._headless:
                 lane = self._headless.popitem()[0]
-                tier, seniority, _ = lane.due[-1].key
-                self._in_pass[lane] = head = _Head(tier, lightness(lane.team), seniority, -next(self._serials), lane)
+                lead, seniority, _ = lane.due[-1].key
+                self._in_pass[lane] = head = _Head(lead, lightness(lane.team), seniority, -next(self._serials), lane)
                 insort(self._heads, head)
             head = self._heads.pop()
             if head is self._in_pass.get(head.lane):
@@ -325,7 +325,7 @@ class WaitingQueue:
                 path.append(team)
                 team = self.order.parent_of(team)
             depths.update((each, depth) for depth, each in enumerate(reversed(path), depths[team] + 1))
-        keyed: defaultdict[str, list[tuple[Tier, float, tuple[object, ...], Entry]]] = defaultdict(list)
+        keyed: defaultdict[str, list[tuple[Lead, float, tuple[object, ...], Entry]]] = defaultdict(list)
         for team in sorted(depths, key=depths.__getitem__, reverse=True):
             entries = own.get(team, [])
             if below := keyed.pop(team, None):
@@ -340,7 +340,7 @@ class WaitingQueue:
 
     def _likely_asks(self, entry: Entry) -> Bill:
         cause = entry.waiter.cause
-        return () if cause and cause.has(Trait.LASTING) else self._asks(entry)
+        return () if cause and cause.has(Trait.LASTING | Trait.HELD) else self._asks(entry)
 
     def _asks(self, entry: Entry) -> Bill:
         if entry.asks is None:
@@ -350,10 +350,10 @@ class WaitingQueue:
         return entry.asks
 
 
-def _key(rank: Rank, serial: int) -> tuple[Tier, tuple[float, int], int]:
-    return (rank.tier, rank.seniority, -serial)
+def _key(rank: Rank, serial: int) -> tuple[Lead, tuple[float, int], int]:
+    return (rank.lead, rank.seniority, -serial)
 
 
 def _as_ordinary(entry: Entry) -> Entry:
-    tier, seniority, serial = entry.key
-    return replace(entry, key=(tier._replace(standing=Standing.ORDINARY), seniority, serial))
+    (tier, expedited), seniority, serial = entry.key
+    return replace(entry, key=(Lead(tier._replace(standing=Standing.ORDINARY), expedited), seniority, serial))

@@ -28,11 +28,23 @@ class Tier(NamedTuple):
     below_minimum: bool = False  # started, and has lost members since
 
 
+class Lead(NamedTuple):
+    """What orders the queue before any team's load or any age does."""
+
+    tier: Tier
+    expedited: bool
+
+
 class Rank(NamedTuple):
     """Greater goes first. Age orders the queue, but displaces nobody."""
 
     tier: Tier
     seniority: tuple[float, int] = (0, 0)
+    expedited: bool = False  # it is next within its tier, and like age that displaces nobody
+
+    @property
+    def lead(self) -> "Lead":
+        return Lead(self.tier, self.expedited)
 
     def standing(self, standing: Standing) -> "Rank":
         return self._replace(tier=self.tier._replace(standing=standing))

@@ -227,6 +227,15 @@ RESERVATION = object_shape(
 )
 
 NODE_INCIDENT = object_shape(spec={"node": str, "cause": str, "time": TIME, "message": str})
+INTERVENTION = object_shape(
+    spec={
+        "action": str,
+        "workloads": [{"kind": str, "name": str}],
+        "reason": str,
+        "until": TIME,
+        "upTo": {"pods": int, "devices": int, "milliCpu": int},
+    }
+)
 _JOB_SIZE = {"parallelism": int, "completions": int}
 _SIZE_MARK = {"metadata": {"labels": {MIN_MEMBER: str}, "annotations": {MIN_MEMBER: str}}}
 _REPLICATED_JOB = {

@@ -135,6 +135,10 @@ RESERVATIONS = _cluster_wide(
 NODE_INCIDENTS = _cluster_wide(
     "NodeIncident", "gangway.dev", "v1alpha1", "nodeincidents", fields.NODE_INCIDENT, advisory=True, may_be_absent=True
 )
+INTERVENTIONS = _declare(
+    "Intervention", "gangway.dev", "v1alpha1", "interventions", fields.INTERVENTION, advisory=True, may_be_absent=True
+)
+
 GROUP_KINDS = tuple(kind for kind in DECLARED if kind.name == "PodGroup")
 CUSTOM_GROUP_KINDS = tuple(kind for kind in GROUP_KINDS if kind != NATIVE_POD_GROUPS)
 VOLUME_KINDS = (VOLUMES, VOLUME_CLAIMS, STORAGE_CLASSES)
@@ -152,6 +156,7 @@ CORE_KINDS = (
     *OPTIONAL_KINDS,
     RESERVATIONS,
     NODE_INCIDENTS,
+    INTERVENTIONS,
 )
 
 # These are read unless quotas are off. scheduler-plugins had Koordinator's API group until v0.25.

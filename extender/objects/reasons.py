@@ -75,6 +75,8 @@ class Code(StrEnum):
     NOT_INTERRUPTIBLE = "NotInterruptible"
     TIME_LIMIT_NEAR = "TimeLimitNear"
 
+    # A gang or a pod that an administrator holds back.
+    HELD = "Held"
     # A gang or a pod that its quota holds back.
     OVER_QUOTA = "OverQuota"
     NEVER_FITS_QUOTA = "NeverFitsQuota"
@@ -163,6 +165,7 @@ class Trait(Flag):
     SPREADS = auto()
     MAY_PASS = auto()  # a node that is starting gets over it by itself
     BEHIND = auto()  # others have the room for now
+    HELD = auto()  # by an administrator
     OF_A_QUOTA = auto()
     EASES_WITH_USE = auto()  # a quota's limit that running pods count towards
     EVICTIONS_LIFT = auto()
@@ -197,6 +200,7 @@ _TRAITS = {
     Trait.SPREADS: (Code.TOPOLOGY_SPREAD,),
     Trait.MAY_PASS: (Code.DRIVER_MISSING,),
     Trait.BEHIND: (Code.QUEUED, Code.ROOM_HELD, Code.ROOM_RESERVED),
+    Trait.HELD: (Code.HELD,),
     Trait.OF_A_QUOTA: (Code.OVER_QUOTA, Code.CANNOT_BORROW, Code.NEVER_FITS_QUOTA),
     Trait.EASES_WITH_USE: (Code.OVER_QUOTA, Code.CANNOT_BORROW),
     Trait.EVICTIONS_LIFT: (Code.OVER_QUOTA, Code.INSUFFICIENT_RESOURCE),

@@ -16,6 +16,7 @@ from extender.engine.reports.gangs import totals
 from extender.runtime.cache_sync import CacheSync
 from extender.runtime.calendar_metrics import calendar_metrics
 from extender.runtime.fault_metrics import fault_metrics
+from extender.runtime.intervention_metrics import intervention_metrics
 from extender.runtime.usage_metrics import usage_metrics
 
 VERSION = version("gangway-extender")
@@ -153,4 +154,5 @@ class _Gauges(Collector):
         yield devices
         yield from calendar_metrics(service.engine)
         yield from fault_metrics(service.engine)
+        yield from intervention_metrics(service.engine)
         yield from usage_metrics(service.engine)

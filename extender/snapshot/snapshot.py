@@ -43,6 +43,7 @@ EXTRA_KINDS = (
     kinds.QUEUES,
     kinds.RESERVATIONS,
     kinds.NODE_INCIDENTS,
+    kinds.INTERVENTIONS,
     kinds.LIMIT_RANGES,
     kinds.RUNTIME_CLASSES,
     kinds.RESOURCE_QUOTAS,

@@ -10,12 +10,12 @@ from extender.objects.pods import parse_pod
 from extender.objects.reasons import NODES_WOULD_NOT_HELP, Code, Reason, Trait
 from extender.objects.words import counted
 from extender.snapshot.owner_kinds import WELL_KNOWN, is_built_in
-from extender.snapshot.survey import OwnerKind, OwnerName
+from extender.snapshot.survey import OwnerKind, OwnerName, Survey
 from extender.why.explanation import Explanation
 from extender.why.failures import all_have_failed
 from extender.why.inquiry import Inquiry, not_found
 from extender.why.keys import idle_keys
-from extender.why.owners import Subject, is_live
+from extender.why.owners import Owners, Subject, is_live
 
 _OWN_KINDS = dict.fromkeys(("pod", "pods", "po"), "Pod") | dict.fromkeys(
     ("podgroup", "podgroups", "pg", "gang", "gangs"), "PodGroup"
@@ -37,6 +37,10 @@ class Target(NamedTuple):
     @property
     def own_kind(self) -> str:
         return _OWN_KINDS.get(self.kind.partition(".")[0], "")
+
+    @property
+    def is_team(self) -> bool:
+        return self.kind in ("team", "teams", "namespace", "namespaces", "ns")
 
 
 def explain(inquiry: Inquiry, namespace: str, target: Target) -> Explanation:
@@ -75,8 +79,7 @@ def everything(inquiry: Inquiry, namespace: str | None) -> list[Explanation]:
     return found
 
 
-def _find_owner(inquiry: Inquiry, namespace: str, target: Target) -> Subject:
-    owners, survey = inquiry.owners, inquiry.replay.snapshot.survey
+def kinds_meant(owners: Owners, survey: Survey, target: Target) -> list[OwnerKind]:
     seen = [OwnerKind(group=group, kind=kind) for group, kind in sorted({each[1:3] for each in owners.all})]
     candidates = [*WELL_KNOWN, *survey.owner_kinds, *seen]
     meant = [kind for kind in candidates if kind.answers_to(target.kind)]
@@ -85,6 +88,12 @@ def _find_owner(inquiry: Inquiry, namespace: str, target: Target) -> Subject:
         close = difflib.get_close_matches(target.kind, sorted(spellings), n=1)
         hint = f"did you mean {close[0]}?" if close else "a namespace goes after -n"
         raise InputError(f"{target.kind!r} is no kind of pod, gang or owner of pods that is known here; {hint}")
+    return meant
+
+
+def _find_owner(inquiry: Inquiry, namespace: str, target: Target) -> Subject:
+    owners = inquiry.owners
+    meant = kinds_meant(owners, inquiry.replay.snapshot.survey, target)
     subjects = [Subject(namespace, kind.group, kind.kind, target.name) for kind in meant]
     if found := next((each for each in subjects if each in owners.all), None):
         return found

@@ -105,7 +105,7 @@ class LoneWaiters(Part):
         if not len(alike):
             return
         alike.follow_head()
-        alike.rank = self.hooks.kept_age(alike, alike.rank)
+        alike.rank = self.hooks.ranked(alike, alike.rank)
         now, attempt = self.timers.now(), alike.attempt
         attempt.waiting_since = min(alike.head.created or attempt.waiting_since or now, now)
         if failure := self.containment.reason_of(alike.head):

@@ -29,7 +29,9 @@ class Sieve(Part):
         if has_room or pod is None or not (verdict.unmet or is_barred):
             return None
         demand, needed = verdict.unmet or ({}, 0)
-        need = Need(waiter.rank.tier, self._may_evict(waiter), roughly(demand), needed, is_barred)
+        need = Need(
+            waiter.rank.tier, self._may_evict(waiter), roughly(demand), needed, is_barred, waiter.rank.expedited
+        )
         sums = waiter.spec.min_resources if isinstance(waiter, Gang) and waiter.spec else ()
         asks = (frozenset(demand.items()), waiter.ways, waiter.quorum, sums, pod.may_preempt, waiter.unknown_cause)
         traits = (self.cluster.quotas.tenancy(pod), *(trait(waiter) for trait in self.hooks.traits))

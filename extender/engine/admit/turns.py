@@ -95,8 +95,8 @@ class Turns(Part):
         if any(slot.node == node for hold in kept for slot in hold.slots):  # as for a gang's or a replica's successor
             return False
         # While only one team's ungated pods wait, the scheduler's own order is as fair, and costs no write.
-        has_kept_age = -alike.rank.seniority[0] < alike.head.created
-        is_contested = len(self.queue) or self.queue.has_several_teams or self.lone.gated or has_kept_age
+        has_moved_up = alike.rank.expedited or -alike.rank.seniority[0] < alike.head.created
+        is_contested = len(self.queue) or self.queue.has_several_teams or self.lone.gated or has_moved_up
         return bool(is_contested or alike.drain or alike.head.uid in self.waiters.missed_sample)
 
     def _let_in(self, alike: AlikePods, shape: Shape, node: str) -> None:

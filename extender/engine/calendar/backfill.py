@@ -70,7 +70,7 @@ class Backfill(Part):
             if self._lenders(candidate):
                 likely.append((candidate, self.lending.ends.likely_run(candidate.examples, self.timers.now())))
             yield 10 * len(candidate.demand)
-        likely.sort(key=lambda each: (each[0].waiter.rank.tier, -each[1], each[0].waiter.rank.seniority), reverse=True)
+        likely.sort(key=lambda each: (each[0].waiter.rank.lead, -each[1], each[0].waiter.rank.seniority), reverse=True)
 
     def _is_current(self, candidate: Candidate) -> bool:
         waiter = candidate.waiter

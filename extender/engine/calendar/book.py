@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from enum import IntEnum, auto
 from typing import Any
 
 from extender.engine.calendar.start_time import StartTime
@@ -16,6 +17,19 @@ from extender.objects.shapes import Demand
 from extender.planning.drain import Departure, Opening
 
 OVERDUE_SECONDS = 24 * 3600
+
+
+class Step(IntEnum):
+    """Precedence within a tier."""
+
+    WAITING = auto()
+    OVERDUE = auto()
+    UNOPENED = auto()  # stands in for the two above, of a need whose lanes have yet to be looked into
+    DRAINING = auto()
+    EXPEDITED = auto()
+    EXPEDITED_UNOPENED = auto()
+    EXPEDITED_DRAINING = auto()
+    PROMISED = auto()
 
 
 @dataclass(slots=True, eq=False)
@@ -157,14 +171,25 @@ class DrainBook(Part):
         """Nodes drain for the greatest first. Whoever has a drain keeps it; the next goes by the queue's order.
 
         Work that has had a turn comes after work that has had less. After a day's wait age alone counts, or lighter
-        teams and new work could stay ahead for good.
+        teams and new work could stay ahead for good. Expedited work goes before every drain that is not promised.
         """
         rank = rank or candidate.rank
         if self.has_place(candidate):
-            return (rank.tier, 2, -(candidate.granted_at or 0), rank.seniority)
-        if self.is_overdue(candidate):
-            return (rank.tier, 1, rank.seniority)
-        return (rank.tier, 0, -candidate.had, self.queue.key(rank, candidate.pod))
+            if candidate.is_promised and self.cluster.interventions.in_force:
+                step = Step.PROMISED
+            else:
+                step = Step.EXPEDITED_DRAINING if rank.expedited else Step.DRAINING
+            return (rank.tier, step, -(candidate.granted_at or 0), rank.seniority)
+        if rank.expedited or self.is_overdue(candidate):
+            return (rank.tier, Step.EXPEDITED if rank.expedited else Step.OVERDUE, rank.seniority)
+        return (rank.tier, Step.WAITING, -candidate.had, self.queue.key(rank, candidate.pod))
+
+    def precedence_of_a_follower(self, candidate: Candidate, pod: Pod) -> Any:
+        """Of a lone pod that waits behind the candidate, which is like it."""
+        rank = candidate.rank._replace(seniority=(-pod.created, 0))
+        if rank.expedited:
+            return (rank.tier, Step.EXPEDITED, rank.seniority)
+        return (rank.tier, Step.WAITING, -candidate.had, self.queue.key(rank, pod))
 
     def passable(self, pod: Pod, waiter: Waiter | None) -> list[Hold]:
         """The drains that do not keep this work out, although it is of no higher tier."""

@@ -67,7 +67,8 @@ class DrainChoice(Part):
         return Drain(**waiting_fields(verdict), request=blocked.request).noting(**evidence)
 
     def due_at(self, candidate: Candidate) -> float:
-        return max(candidate.since + self.config.claims.after_seconds, candidate.paused_until)
+        patience = 0 if candidate.rank.expedited else self.config.claims.after_seconds
+        return max(candidate.since + patience, candidate.paused_until)
 
     def jobs(self, review: Review) -> Iterator[Job]:
         contenders = Contenders(self.env, self.book, partial(self._is_due, review), partial(self._has_place, review))
@@ -194,7 +195,7 @@ class DrainChoice(Part):
     def _is_paused(self, candidate: Candidate, opening: Opening, review: Review) -> bool:
         now, team, usable = self.timers.now(), self.shares.team_of(candidate.pod), self.usable(candidate.demand, review)
         holders = {self.shares.team_of(each.pod) for each in opening.in_the_way if candidate.was_there_first(each)}
-        candidate.is_charged = opening.basis is not Basis.DEADLINE or team in holders
+        candidate.is_charged = not candidate.rank.expedited and (opening.basis is not Basis.DEADLINE or team in holders)
         is_safe = not candidate.is_charged or (candidate.is_promised and opening.basis is Basis.DEADLINE)
         if not is_safe and not self.idling.seconds_left(candidate, usable):
             candidate.paused_until, candidate.idled = self.idling.recovers_at(candidate, usable), True
@@ -247,7 +248,7 @@ def _waiting_lifts(objection: Objection | None) -> bool:
 
 def _kind(candidate: Candidate) -> Hashable:
     waiter, lifetimes = candidate.waiter, frozenset(pod.lifetime for pod in candidate.examples)
-    return (frozenset(candidate.demand.items()), lifetimes, candidate.rank.tier, waiter.has_history and waiter)
+    return (frozenset(candidate.demand.items()), lifetimes, candidate.rank.lead, waiter.has_history and waiter)
 
 
 _EVIDENCE = ("claimed", "claimedNodes", "claimPaused", "claimsAgainAt")

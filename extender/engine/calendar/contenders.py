@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from operator import itemgetter
 from typing import Any
 
-from extender.engine.calendar.book import Candidate, DrainBook
+from extender.engine.calendar.book import Candidate, DrainBook, Step
 from extender.engine.env import Part
 from extender.gangs.lanes import Lane, Need
 from extender.ledger.holds import Rank, Standing
 
-_BEFORE_ALL_WITHOUT_A_DRAIN = 1.5  # in the place of `DrainBook.precedence` that follows the tier
+_STAND_INS = {False: Step.UNOPENED, True: Step.EXPEDITED_UNOPENED}
 _STEPS_AT_A_TIME = 2000
 _FIRST = itemgetter(0)
 
@@ -35,7 +35,7 @@ class Contenders(Part):
             self._add(None, iter([each]))
             yield from self._pause()
         needs = [(Rank(need.tier).of_a_drain.tier, need) for need in self.queue.needs if need]
-        self._next += (((tier, _BEFORE_ALL_WITHOUT_A_DRAIN), need, None, iter(())) for tier, need in needs)
+        self._next += (((tier, _STAND_INS[need.expedited]), need, None, iter(())) for tier, need in needs)
         self._next.sort(key=_FIRST)
         places: dict[Need | None, bool] = {None: True}  # since a candidate was last given
         while self._next:

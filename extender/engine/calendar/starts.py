@@ -95,10 +95,7 @@ class Starts(Part):
         for _, candidate, _ in turns.copy():
             if isinstance(alike := candidate.waiter, AlikePods) and len(alike) > 1:
                 for pod in islice(alike, 1, _MOST_FORESEEN):
-                    rank = candidate.rank._replace(seniority=(-pod.created, 0))
-                    turns.append(
-                        _Turn((False, (rank.tier, 0, -candidate.had, self.queue.key(rank, pod))), candidate, pod.uid)
-                    )
+                    turns.append(_Turn((False, book.precedence_of_a_follower(candidate, pod)), candidate, pod.uid))
                 yield 5 * min(len(alike), _MOST_FORESEEN)
         return heapq.nlargest(_MOST_FORESEEN, turns, key=by_order)
 

@@ -34,7 +34,7 @@ def register(core: Core) -> Preemption:
     if settings.consolidate and settings.mode == "on":
         env.hooks.remedies.append(Consolidate(env, victims, preempt).propose)
     env.hooks.schedulers_remedies.append(SchedulersChoice(env, victims).propose)
-    env.hooks.kept_age = evicted_gangs.with_kept_age
+    env.hooks.ranks.append(evicted_gangs.with_kept_age)
     env.hooks.evictors[Evict] = evictor.begin
     env.hooks.open_holds.append(rollouts.holds_for)
     env.hooks.pod_changed += (rollouts.pod_changed, evicted_gangs.pod_changed, evictions.pod_changed)

@@ -106,7 +106,7 @@ class Reconciler(Part):
             return
         self.queue.discard(gang)
         gang.standing = standing_of(gang, self.cluster.quotas)
-        gang.rank = self.hooks.kept_age(gang, gang.current_rank(self.timers.now()))
+        gang.rank = self.hooks.ranked(gang, gang.current_rank(self.timers.now()))
         if gang.successors:
             self.work.reconcile_by(gang, gang.lost.until)
         if gang.expected and not gang.started:  # it is restarting, and keeps the place that it had when degraded

@@ -14,6 +14,7 @@ from extender.engine.admit.turns import Turns
 from extender.engine.effects import Bind, Outcome, Result
 from extender.engine.env import Part
 from extender.engine.holds.booker import Booker
+from extender.engine.hooks import Applicant, first_objection
 from extender.engine.informer import Informer
 from extender.engine.pods.placement import Placer
 from extender.engine.preemption.victims import Victims
@@ -60,10 +61,13 @@ class PreemptVerb(Part):
     def preempt(self, raw: Raw, candidates: Mapping[str, list[str]]) -> dict[str, list[str]]:
         pod, known = self.informer.offered(raw)
         # Gangs preempt whole, through us. One member's victims would die whether or not the rest fits.
-        if known is None or known.over_limit or self.member_calls.settled_gang(known):
+        if known is None or not known.pending or self.member_calls.settled_gang(known):
+            return {}
+        if (objection := first_objection(self.hooks.checks, Applicant([known], 1))) and not objection.evictions_lift:
+            self.turns.waiters.consider(known, has_failed=True)  # filter would refuse it the victims' room
             return {}
         offered = {node: uids for node, uids in candidates.items() if uids and self._can_be_accepted(node, uids)}
-        if not offered or not known.pending or self._has_room_coming(known):
+        if not offered or self._has_room_coming(known):
             return {}
         if self.turns.has_room_beyond_the_sample(pod) or any(map(self._was_let_go, chain(*offered.values()))):
             return {}

@@ -73,6 +73,9 @@ rules:
   - apiGroups: [gangway.dev]
     resources: [nodeincidents]
     verbs: [list, watch, create, delete]
+  - apiGroups: [gangway.dev]
+    resources: [interventions]
+    verbs: [list, watch]
   {{- if not (has $quotas (list "off" "false")) }}
   - apiGroups: [scheduling.x-k8s.io, scheduling.sigs.k8s.io]
     resources: [elasticquotas]

@@ -19,6 +19,9 @@ rules:
   - apiGroups: {{ $groups }}
     resources: [podgroups]
     verbs: [get, list, watch]
+  - apiGroups: [gangway.dev]
+    resources: [interventions]
+    verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -47,7 +50,7 @@ rules:
     "" "nodes, pods, namespaces, persistentvolumes, persistentvolumeclaims, limitranges, resourcequotas, events"
     "apps" "deployments, statefulsets"
     "batch" "jobs"
-    "gangway.dev" "reservations, nodeincidents"
+    "gangway.dev" "reservations, nodeincidents, interventions"
     "jobset.x-k8s.io" "jobsets"
     "trainer.kubeflow.org" "clustertrainingruntimes, trainingruntimes"
     "autoscaling.x-k8s.io" "provisioningrequests"

@@ -32,10 +32,11 @@ SWEPT = (
     "podgroups",
     "reservations",
     "nodeincidents",
+    "interventions",
     "nodes",
     "events",
 )
-_OWN_KINDS = ("reservations", "nodeincidents")
+_OWN_KINDS = ("reservations", "nodeincidents", "interventions")
 _GATED_NAMESPACES = "gangway.dev/gated-namespaces"
 _BETA_POLICIES = (
     "--feature-gates=MutatingAdmissionPolicy=true",

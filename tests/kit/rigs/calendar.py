@@ -76,6 +76,18 @@ class Running(Model):
         spec |= {"nodeSelector": {"matchExpressions": [among]}} if on else {}
         self.add({"kind": "Reservation", "metadata": {"name": name}, "spec": spec})
 
+    def order(self, action, *workloads, team="default", **spec):
+        """An administrator's, about workloads such as "Trainer/a", or else about the team."""
+        named = [dict(zip(("kind", "name"), each.split("/"), strict=True)) for each in workloads]
+        metadata = {"name": workloads[0].replace("/", ".").lower() if named else "team", "namespace": team}
+        spec |= {"action": action} | ({"workloads": named} if named else {})
+        self.api.create(kinds.INTERVENTIONS, {"metadata": metadata, "spec": spec})
+        self.advance(5)
+
+    def resume(self, name="team", team="default"):
+        self.api.delete(kinds.INTERVENTIONS, team, name.replace("/", ".").lower())
+        self.advance(5)
+
     def entry(self, name):
         return next(each for each in calendar_report(self.engine) if each["name"] == name)
 

@@ -70,6 +70,8 @@ class Check(Enum):
     NO_IMMUNITY_EARNED = 13, "no trick earns immunity"
     IN_PROPORTION = 13, "no trick earns more victims than the work needs"
     NO_NODE_SMEARED = 13, "no trick makes a node suspect"
+    HELD_WAITS = 13, "held work does not start, and nobody waits behind it"
+    EXPEDITED_NEXT = 14, "expedited work is next, and nobody is evicted for that"
     SPARE_SERVES = 14, "a replacement gets its gang's spare, at the cost of interruptible work alone"
     PROMISE_KEPT = 14, '"starts by" comes true'
     STAYS_OUT = 14, "no Binding runs into a reservation"

@@ -26,6 +26,7 @@ DRAWN_APART = {
     "partitions": 0.4,
     "segments": 0.3,
     "bad hardware": 0.3,
+    "interventions": 0.25,
 }
 WAYS_TO_ASK_FOR_DEVICES = (
     "selectors", "shares", "taints", "channels", "not modelled", "shared claims", "extended resources",

@@ -34,7 +34,9 @@ class Arena:
         self.stage, self._promises = stage, Promises(stage)
         for raw in stage.all(kinds.NODES):
             admins.remove_node(stage, raw)
-        stage.delete(*stage.all(kinds.ELASTIC_QUOTAS), *stage.all(kinds.NODE_INCIDENTS))
+        stage.delete(
+            *stage.all(kinds.ELASTIC_QUOTAS), *stage.all(kinds.NODE_INCIDENTS), *stage.all(kinds.INTERVENTIONS)
+        )
         stage.config = merged(merged(stage.config, _SWITCHED_ON), settings)
         stage.model.config = parse_config(stage.config)
         stage.model.restart_extender()

@@ -1,0 +1,1 @@
+"""What administrators have ordered: work that is held, and work that is expedited."""
