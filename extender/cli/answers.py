@@ -10,9 +10,20 @@ from extender.objects.reasons import Reason, Trait
 from extender.objects.remedies import one_of, steps_of
 
 _TIMES = ("startsBy", "startsAbout")
-_IN_THE_TIME_LINE = (*_TIMES, "neverEnds", "endUnknown", "queuePosition")
+_OF_THE_TIME = (*_TIMES, "neverEnds", "endUnknown")
+_ASIDES = {"queuePosition": "place {} in the queue", "expedited": "expedited: {}"}
+_QUOTE = {"schedulerSays": "the scheduler says: {}"}
 _KEPT_UNTIL = {"heldUntil": "the room is held until about", "reservedUntil": "the room is reserved until"}
-_MAY_END_ANY_TIME = Trait.PODS_IN_THE_WAY | Trait.BEHIND | Trait.EASES_WITH_USE | Trait.VAGUE | Trait.AWAITS_NODES
+_HELD_UNTIL = {"heldUntil": "it is held until"}
+_MAY_END_ANY_TIME = (
+    Trait.PODS_IN_THE_WAY
+    | Trait.BEHIND
+    | Trait.EASES_WITH_USE
+    | Trait.VAGUE
+    | Trait.AWAITS_NODES
+    | Trait.BY_THE_SCHEDULER
+    | Trait.MAY_GROW
+)
 _LATE_SECONDS = 60
 
 
@@ -26,11 +37,15 @@ class Answers:
         return one_of(reason.remedy, is_administrator=self.is_administrator) or "Ask again in a moment."
 
     def print_outlook(self, reason: Reason, indent: int) -> None:
-        position = reason.evidence.get("queuePosition")
-        say(self._when(reason) + (f"; place {position} in the queue" if position else ""), indent=indent)
+        # Where no cause is known, the remedy is to go by the scheduler's words.
+        asides = _ASIDES | (_QUOTE if reason.has(Trait.VAGUE | Trait.BY_THE_SCHEDULER) else {})
+        said = (words.format(value) for key, words in asides.items() if (value := reason.evidence.get(key)))
+        say("; ".join([self._when(reason), *said]), indent=indent)
         say(self.remedy(reason), lead="Remedy:", indent=indent)
         if self.verbose:
-            print_evidence({key: it for key, it in reason.evidence.items() if key not in _IN_THE_TIME_LINE}, indent)
+            print_evidence(
+                {key: it for key, it in reason.evidence.items() if key not in (*_OF_THE_TIME, *asides)}, indent
+            )
             if len(steps_of(reason.remedy)) > 1:
                 say(reason.remedy, lead="All remedies:", indent=indent)
 
@@ -54,7 +69,7 @@ class Answers:
             return "Starts as soon as the scheduler comes to it"
         if reason.has(Trait.CLEARING):
             return "Starts when those pods have left"
-        for key, words in _KEPT_UNTIL.items():
+        for key, words in (_HELD_UNTIL if reason.has(Trait.HELD) else _KEPT_UNTIL).items():
             with suppress(KeyError, TypeError, ValueError, OverflowError, OSError):
                 return f"No start time; {words} {times.shown(evidence[key])}"
         return "No start time is known" if reason.has(_MAY_END_ANY_TIME) else "No start time until that changes"

@@ -9,11 +9,13 @@ from typing import Any
 
 from extender.cluster.state import Cluster
 from extender.objects.reasons import Reason
+from extender.objects.remedies import steps_as_json, with_steps
 
 OTHERS = "another team's work"
 
-# Not a part of a longer key or path, and no label or taint with its value.
+# Not a command, a part of a longer key or path, or a label or taint with its value.
 _NAMED = re.compile(
+    r"`(?:gangway|kubectl) [^`]*`|"
     r"(?<![\w./=-])(?:(gang|pod|quota) )?([a-z0-9][a-z0-9-]*)/([a-z0-9](?:[\w.-]*[a-z0-9])?)(?![\w/=-]|:No)"
 )
 _SEVERAL = re.compile(f"{OTHERS}(?:(?:, | and ){OTHERS})+")
@@ -40,13 +42,14 @@ def reason_told_in(cluster: Cluster, namespace: str, reason: Reason) -> Reason:
         for key, value in reason.evidence.items()
         if key not in _OF_OTHER_TEAMS
     }
-    return Reason(reason.code, told(reason.text), evidence, told(reason.remedy), reason.cause)
+    remedy = with_steps(told(reason.remedy), told(steps_as_json(reason.remedy)))
+    return Reason(reason.code, told(reason.text), evidence, remedy, reason.cause)
 
 
 def _unless_foreign(cluster: Cluster, own: str, found: re.Match[str]) -> str:
     """Without a word before it, `a/b` may as well be a label's key, or the scheduler's count of nodes."""
     word, namespace, name = found.groups()
-    if namespace == own or word == "quota":
+    if namespace in (None, own) or word == "quota":
         return found[0]
     is_work = word or ("", namespace) in cluster.namespaces.labels or cluster.pod_named(namespace, name)
     return OTHERS if is_work else found[0]

@@ -1,11 +1,11 @@
 """A remedy as a choice of steps, each of which would do by itself, and who can take each."""
 
 from collections.abc import Iterable, Sequence
-from enum import Enum, auto
+from enum import StrEnum, auto
 from typing import NamedTuple
 
 
-class By(Enum):
+class By(StrEnum):
     TIME = auto()
     OWNER = auto()  # of the work that waits
     ADMINISTRATOR = auto()
@@ -63,6 +63,17 @@ def steps_of(remedy: str) -> Sequence[Step]:
         return remedy.steps
     is_a_name = remedy[1:2].isupper() or remedy.startswith("Gangway")
     return [by_owner((remedy if is_a_name else remedy[0].lower() + remedy[1:]).removesuffix("."))] if remedy else []
+
+
+def steps_as_json(remedy: str) -> list[list[str]]:
+    return [[step.by.value, *step[1:]] for step in remedy.steps] if isinstance(remedy, Remedy) else []
+
+
+def with_steps(text: str, given: object) -> str:
+    """From an annotation, which anyone can edit."""
+    rows = [row for row in given if isinstance(row, list) and len(row) == 3] if isinstance(given, list) else []
+    steps = [Step(By(by), str(clause), str(command)) for by, clause, command in rows if by in list(By)]
+    return worded(text, steps) if steps else text
 
 
 def without_waiting(remedy: str) -> list[Step]:

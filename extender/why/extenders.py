@@ -28,7 +28,7 @@ def wrong_port(scheduler: Scheduler) -> Reason | None:
                     Code.WRONG_PORT,
                     f"{scheduler.source} calls its extender at {entry.url_prefix}, but Gangway listens on {listen}",
                     {"urlPrefix": entry.url_prefix, "listen": listen},
-                    "Give urlPrefix and --listen the same port, and restart the scheduler.",
+                    any_of(by_administrator("give urlPrefix and --listen the same port, and restart the scheduler")),
                 )
     return None
 
@@ -42,7 +42,7 @@ def failed_call(pod: Pod) -> Reason | None:
             {"error": found[2], "moreNodesWouldHelp": False},
             any_of(
                 by_administrator(
-                    "check that Gangway runs, and that its --listen has the address and port of the scheduler's urlPrefix"
+                    "check that Gangway runs, and listens at the address and port of the scheduler's urlPrefix"
                 )
             ),
         )

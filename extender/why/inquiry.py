@@ -250,7 +250,8 @@ class Inquiry:
         elif awaiting := _awaiting(replay, reason, str(gang), awaited_victims(replay, gang)):
             yield awaiting
         elif self._brief:
-            yield self._never_made(gang, reason)
+            reason = self._never_made(gang, reason)
+            yield with_start(replay, reason, gang) if replay is self.replay else reason
         else:
             reason = queue.with_place(gang, self._never_made(gang, reason))
             if replay is self.replay:
@@ -285,7 +286,9 @@ class Inquiry:
         elif not reason and (victims := own_victims(replay, pod)):  # it takes their room, whatever else has opened
             yield waiting_for(replay, subject, victims, "the room that it cleared")
         elif reason and waiter:
-            if not self._brief:
+            if self._brief:
+                reason = with_start(replay, reason, waiter, pod)
+            else:
                 reason = with_autoscaler_note(replay, self._with_prospects(reason, waiter, pod), [pod])
             yield with_rollout(replay.engine, pod, reason, self._replicas)
         elif reason:

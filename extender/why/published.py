@@ -19,7 +19,7 @@ from extender.objects import annotations, kinds
 from extender.objects.kinds import Raw
 from extender.objects.pods import Pod, parse_time
 from extender.objects.reasons import NOT_PREEMPTING, OF_THE_START, Code, Reason, Trait, quotes_a_reason
-from extender.objects.remedies import ASK_FOR_LESS, any_of, waiting
+from extender.objects.remedies import ASK_FOR_LESS, any_of, waiting, with_steps
 from extender.objects.tenant_views import Waiting
 from extender.objects.words import counted
 from extender.planning.rights import RIGHTS
@@ -276,7 +276,9 @@ def _reason_in(record: dict[str, Any]) -> Reason | None:
         code, text = Code.UNDETERMINED, f"{code}: {text}"
     evidence = _shallow(evidence, _DEEPEST_EVIDENCE) if isinstance(evidence, dict) else {}
     cause = Reason(Code(its), "") if isinstance(its := evidence.get("cause"), str) and its in _CODES else None
-    return Reason(Code(code), text, evidence, remedy if isinstance(remedy, str) else "", cause)
+    return Reason(
+        Code(code), text, evidence, with_steps(remedy if isinstance(remedy, str) else "", record.get("steps")), cause
+    )
 
 
 def _shallow(value: Any, depth: int) -> Any:

@@ -10,7 +10,10 @@ from collections.abc import Iterator, Sequence
 from extender.objects import annotations
 from extender.objects.pods import DEFAULT_SCHEDULER, Pod
 from extender.objects.reasons import NODES_WOULD_NOT_HELP, Code, Reason, some_of
-from extender.objects.remedies import any_of, by_administrator
+from extender.objects.remedies import (
+    any_of,
+    by_administrator,
+)
 from extender.snapshot.replay import Replay
 from extender.snapshot.survey import DEFAULT_LEASE, LEASES, SCHEDULERS, Lease, Scheduler
 from extender.why.extenders import failed_call, wrong_port
@@ -105,14 +108,16 @@ class Schedulers:
                 Code.INVALID_CONFIGURATION,
                 scheduler.invalid,
                 NODES_WOULD_NOT_HELP,
-                "Correct the ConfigMap, and restart the scheduler.",
+                any_of(by_administrator("correct the ConfigMap, and restart the scheduler")),
             )
         if reason := denied(scheduler, stopping=True):
             yield reason
         lease = self._survey.leases.get(scheduler.lease)
         # A replica that was not found may hold the Lease, unless that is the default scheduler's.
         if scheduler.running == 0 and not (lease and lease.is_held(self._now) and scheduler.lease != DEFAULT_LEASE):
-            remedy = f"Look at `kubectl -n {scheduler.namespace} describe pods` and at the pods' logs."
+            remedy = any_of(
+                by_administrator(f"look at `kubectl -n {scheduler.namespace} describe pods` and at the pods' logs")
+            )
             yield Reason(
                 Code.SCHEDULER_DOWN,
                 f"{scheduler.source} is not running: {scheduler.trouble}",
@@ -129,7 +134,9 @@ class Schedulers:
                 f"in {scheduler.source}, Gangway follows the Lease {scheduler.gangway.lease}, "
                 f"but the scheduler holds {scheduler.lease or 'none'}",
                 NODES_WOULD_NOT_HELP,
-                "Give --lease the scheduler's leaderElection.resourceNamespace and resourceName.",
+                any_of(
+                    by_administrator("give --lease the scheduler's leaderElection.resourceNamespace and resourceName")
+                ),
             )
 
     def _not_leading(self, scheduler: Scheduler, lease: Lease | None) -> Reason | None:
@@ -141,7 +148,7 @@ class Schedulers:
                 Code.LEASE_TAKEN,
                 f"{scheduler.source} does not lead: it waits for the Lease {name}, which another scheduler holds",
                 {"holder": lease.holder, **NODES_WOULD_NOT_HELP},
-                "Give each scheduler a Lease of its own, in leaderElection.resourceName.",
+                any_of(by_administrator("give each scheduler a Lease of its own, in leaderElection.resourceName")),
             )
         if lease is None and (LEASES in self._survey.unread or not self._survey.live):
             return None
@@ -152,7 +159,7 @@ class Schedulers:
             Code.LEASE_EXPIRED,
             f"{scheduler.source} does not lead: its Lease {name} {'has expired' if lease else 'was never taken'}",
             {**evidence, **NODES_WOULD_NOT_HELP},
-            "Check that a replica runs and can reach the API server.",
+            any_of(by_administrator("check that a replica runs and can reach the API server")),
         )
 
     def _is_anothers(self, scheduler: Scheduler, lease: Lease) -> bool:
@@ -186,9 +193,11 @@ def denied(scheduler: Scheduler, *, stopping: bool) -> Reason | None:
     account = f"{scheduler.namespace}/{scheduler.account}"
     shown = ", ".join(each.permission for each in denials[:3]) + (f" and {len(denials) - 3} more" * (len(denials) > 3))
     text = f"{scheduler.source} is forbidden to {shown}"
-    remedy = "Bind the account to the chart's roles, system:kube-scheduler and system:volume-scheduler."
+    remedy = any_of(
+        by_administrator("bind the account to the chart's roles, system:kube-scheduler and system:volume-scheduler")
+    )
     if any(each.only_in_own_namespace for each in denials):
         text += f": its role holds only in namespace {scheduler.namespace}"
-        remedy = "Use a ClusterRoleBinding, because a scheduler reads the whole cluster."
+        remedy = any_of(by_administrator("use a ClusterRoleBinding, because a scheduler reads the whole cluster"))
     evidence = {"serviceAccount": account, "forbidden": [each.permission for each in denials], **NODES_WOULD_NOT_HELP}
     return Reason(Code.PERMISSION_MISSING, text, evidence, remedy)

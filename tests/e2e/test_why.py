@@ -63,7 +63,7 @@ def wait_for_reason(cluster, name, code):
 def test_each_cause_comes_first(cluster, cause):
     set_up(cluster, cause.objects)
 
-    check(cause, lambda target: ask(cluster, "why", target).stdout)
+    check(cause, lambda target: ask(cluster, "why", "-v", target).stdout)
 
 
 def test_an_old_refusal_does_not_stay_on_a_running_gang(cluster):
@@ -104,10 +104,10 @@ def test_a_user_of_one_namespace_gets_answers_and_is_told_what_was_not_checked(c
     wait_for_reason(cluster, "b", "MemberBlocked")
     user = cluster.plane.write_kubeconfig({"token": cluster.plane.token_for("default", "user")})
 
-    member = ask(cluster, "why", "a1", kubeconfig=user).stdout
+    member = ask(cluster, "why", "-v", "a1", kubeconfig=user).stdout
     assert member.startswith("NoRoom") and "Reported by Gangway" in member and "Not checked" in member
     assert "claim lost does not exist" in ask(cluster, "why", "b1", kubeconfig=user).stdout.splitlines()[0]
-    assert "Insufficient nvidia.com/gpu" in ask(cluster, "why", "p", kubeconfig=user).stdout
+    assert "Insufficient nvidia.com/gpu" in ask(cluster, "why", "-v", "p", kubeconfig=user).stdout
     assert "NoRoom" in ask(cluster, "gangs", kubeconfig=user).stdout
     doctor = ask(cluster, "doctor", kubeconfig=user)
     assert (doctor.exit_code, doctor.stdout.splitlines()[-1]) == (0, "No fault found in what could be checked.")
@@ -131,7 +131,7 @@ def team(cluster):
 
     def why(target, begins, *words):
         def answered():
-            printed = ask(cluster, "why", target, kubeconfig=user).output
+            printed = ask(cluster, "why", "-v", target, kubeconfig=user).output
             assert printed.startswith(begins) and all(each in printed for each in words), printed
             return printed
 

@@ -25,6 +25,7 @@ def _unhealthy(name, capacity, allocatable):
 
 
 _DAEMON_SET = [{"apiVersion": "apps/v1", "kind": "DaemonSet", "name": "agent", "uid": "1", "controller": True}]
+AUTOSCALED = {"karpenter.sh/nodepool": "gpu"}
 _GATE = [{"name": "example.com/quota"}]
 _TAINT = [{"key": "repair", "effect": "NoSchedule"}]
 _RACK = {"annotations": {"gangway.dev/required-topology": "rack"}}
@@ -131,18 +132,19 @@ CAUSES = {
     "a queue": Cause(
         [node("n1", 4), running("old", 4, "n1"), *gang("a", [2, 2]), *gang("b", [2, 2])],
         {"podgroup/b": "NoRoom"},
-        ("Queue position: 2", "Queued behind: default/a"),
+        ("place 2 in the queue", "Queued behind: default/a"),
     ),
-    "a gang that an autoscaler takes to fit": Cause(
+    "a gang that no rack can take, where no autoscaler runs": Cause(
         [node("n1", 2, labels={"rack": "1"}), node("n2", 2, labels={"rack": "2"}), *gang("a", [2, 2], group=_RACK)],
         {"podgroup/a": "NeverFits"},
-        ("no single rack", "Autoscaler: it will add no node"),
+        ("no single rack",),
+        never=("Autoscaler",),
     ),
 }
 
 
 def check(cause, ask):
-    """`ask` gives what `why` prints for a target."""
+    """`ask` gives what `why -v` prints for a target."""
     for target, code in cause.asked.items():
         text = ask(target)
         assert text.startswith(f"{code}: "), text

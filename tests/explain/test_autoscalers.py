@@ -69,7 +69,7 @@ def test_why_quotes_the_autoscaler_from_a_snapshot(saved):
     objects = [raw for kind in cloud.engine.kinds for raw in cloud.api.objects(kind)]
     installation = Installation()
     installation.files["gangway.yaml"] = "autoscaling: {mode: request}"
-    answer = gangway("why", "a", saved(snapshot_of(*objects, survey=installation.survey()))).stdout
+    answer = gangway("why", "-v", "a", saved(snapshot_of(*objects, survey=installation.survey()))).stdout
     assert "AwaitingNodes: gang default/a is waiting for nodes, which the autoscaler cannot add now" in answer
     assert "Autoscaler: CapacityIsNotFound" in answer
 
@@ -77,7 +77,7 @@ def test_why_quotes_the_autoscaler_from_a_snapshot(saved):
 def test_why_names_the_domain_that_nodes_must_be_added_to(saved):
     nodes = [node(name, 8, labels={ZONE: name[0]}) for name in ("x1", "x2", "y1")]
     waiting = gang("a", [8] * 4, group={"annotations": {"gangway.dev/required-topology": ZONE}})
-    answer = gangway("why", "a", saved(snapshot_of(*nodes, *waiting))).stdout
+    answer = gangway("why", "-v", "a", saved(snapshot_of(*nodes, *waiting))).stdout
     assert "Largest domain: x" in answer
     assert f"Waiting will not help on today's nodes: add nodes to one {ZONE}" in answer
 
@@ -87,5 +87,5 @@ def test_why_says_that_an_ungated_pod_over_its_quota_keeps_a_node(saved, spec):
     installation = Installation()
     installation.files["gangway.yaml"] = "{autoscaling: {mode: pods}, quotas: {mode: enforce}}"
     snapshot = snapshot_of(node("n1", 8), quota("default", 0, 4), pod("p", 8, **spec), survey=installation.survey())
-    answer = gangway("why", "p", saved(snapshot)).stdout
+    answer = gangway("why", "-v", "p", saved(snapshot)).stdout
     assert ("Quota" in answer, "keeps or adds nodes for these pods" in answer) == (True, not spec)

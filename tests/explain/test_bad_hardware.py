@@ -18,7 +18,7 @@ def on_n2(name, status, **options):
 
 
 def why(saved, target, *objects, **options):
-    return " ".join(gangway("why", target, saved(snapshot_of(*objects, **options))).stdout.split())
+    return " ".join(gangway("why", "-v", target, saved(snapshot_of(*objects, **options))).stdout.split())
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,10 @@
 """A list in text leaves out the work for what it will not print."""
 
 from extender.cli import why
+from extender.cli.answers import Answers
 from extender.memory.objects import node, pod
 from extender.why.inquiry import Inquiry
-from tests.explain.rig import gang, running, snapshot_of
+from tests.explain.rig import NOW, gang, running, snapshot_of
 
 
 def test_a_brief_list_prints_the_same_as_a_full_one(capsys):
@@ -12,7 +13,7 @@ def test_a_brief_list_prints_the_same_as_a_full_one(capsys):
     printed, in_the_way = [], []
     for brief in (False, True):
         found = Inquiry(snapshot, brief=brief).everything(None)
-        why._print_by_cause(found)
+        why._print_by_cause(found, Answers(NOW, is_administrator=True, verbose=True))
         printed.append(capsys.readouterr().out)
         in_the_way.append(["inTheWay" in each.reasons[0].evidence for each in found])
     assert in_the_way == [[True, True, True], [False, False, True]]

@@ -50,7 +50,9 @@ def fit(saved):
 @pytest.fixture(params=["why", "fit"])
 def told(request, ask, fit):
     """Of the work `w`, while it waits or before it is submitted."""
-    return lambda cluster, *work: fit(cluster, *work) if request.param == "fit" else ask([*cluster, *work], "why", "w")
+    return lambda cluster, *work: (
+        fit(cluster, *work) if request.param == "fit" else ask([*cluster, *work], "why", "-v", "w")
+    )
 
 
 @pytest.mark.parametrize("is_gang", [False, True], ids=["pod", "gang"])
@@ -60,7 +62,7 @@ def test_the_reservation_in_the_way_is_named_with_its_times_in_the_readers_zone(
     text = told(cluster, *(gang("w", [8, 8]) if is_gang else [pod("w", 1, annotations={LIMIT: "2h"})]))
     assert f"RoomReserved: {'gang' if is_gang else 'pod'} default/w would run into {named}\n" in text
     assert "Reserved from: Wed 2023-11-15 08:13 JST\n" in text and "Reserved until: Wed 2023-11-15 12:13 JST\n" in text
-    assert "Starts about 2023-11-15 12:14 JST\n" in text
+    assert "Starts about 2023-11-15 12:14 JST" in text
     assert f"{LIMIT} that ends before" in text and "gangway.dev/interruptible" in text
 
 
@@ -214,9 +216,9 @@ def test_a_paused_claim_names_the_pod_and_what_would_end_it(ask):
     paused = long_waiting({"pausedUntil": format_time(NOW + 14 * HOUR), "idled": True})
     cluster = [*nodes(), running("notebook", 1, "n1"), *paused]
 
-    why = ask(cluster, "why", "big")
+    why = ask(cluster, "why", "-v", "big")
     assert "Claim paused: " in why and "Claims again at: Wed 2023-11-15 21:13 JST\n" in why
-    assert "it waits for pods of unknown end: default/notebook\n" in why
+    assert "it waits for pods of unknown end: default/notebook" in why
     assert "Remedy: Have default/notebook ended or given an activeDeadlineSeconds" in why
 
     doctor = ask(cluster, "doctor")
@@ -227,7 +229,7 @@ def test_a_paused_claim_names_the_pod_and_what_would_end_it(ask):
 
 def test_a_claim_that_stands_is_no_cause_for_a_warning(ask):
     cluster = [*nodes(), running("notebook", 1, "n1"), *long_waiting()]
-    why = ask(cluster, "why", "big")
+    why = ask(cluster, "why", "-v", "big")
     assert "Claimed nodes: n1, n2\n" in why and "Claim paused" not in why
     assert "EndlessPodInTheWay" not in ask(cluster, "doctor")
 
@@ -235,8 +237,8 @@ def test_a_claim_that_stands_is_no_cause_for_a_warning(ask):
 @pytest.mark.parametrize("kind", ["ReplicaSet", "StatefulSet"])
 def test_a_pod_that_never_ends_is_named_with_what_would_move_it(ask, fit, kind):
     cluster = [*nodes(), controlled(running("web-0", 1, "n1"), kind, "web")]
-    for text in (ask([*cluster, *long_waiting()], "why", "big"), fit(cluster, *gang("big", [8, 8]))):
-        assert "it needs the room of pods that never end: default/web-0\n" in text and "Claimed" not in text
+    for text in (ask([*cluster, *long_waiting()], "why", "-v", "big"), fit(cluster, *gang("big", [8, 8]))):
+        assert "it needs the room of pods that never end: default/web-0" in text and "Claimed" not in text
         assert "Remedy: Have default/web-0 moved, scaled down or marked gangway.dev/interruptible" in text
 
     doctor = ask([*cluster, *long_waiting()], "doctor")

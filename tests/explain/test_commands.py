@@ -88,7 +88,7 @@ def test_the_pods_in_the_way_are_one_line_each(saved):
         {"pod": "team/b", "node": "n2"},
     ]
     objects = gang("a", [1], group=said("Queued", "NoRoom", "full", inTheWay=rows))
-    printed = gangway("why", "a", saved(snapshot_of(*objects, survey=namespaced_survey()))).stdout
+    printed = gangway("why", "-v", "a", saved(snapshot_of(*objects, survey=namespaced_survey()))).stdout
     assert "  In the way:\n    team/a on n1, of Job a, 2h old, 8 gpu\n    team/b on n2\n" in printed
 
 

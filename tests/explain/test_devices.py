@@ -47,14 +47,14 @@ def ask(saved):
 
 def test_the_funnel_goes_from_the_class_to_one_node(ask):
     tainted = dra.resource_slice("n2", [dra.gpu("n2", index, taints=[dra.BROKEN] * (index == 0)) for index in range(4)])
-    said = ask("why p", tainted, *in_use("a", "n1", 0), *asking(dra.request(3, selector=dra.index_is("< 3"))))
+    said = ask("why -v p", tainted, *in_use("a", "n1", 0), *asking(dra.request(3, selector=dra.index_is("< 3"))))
     steps = "8 in class gpu.example.com, 6 pass its selector, 5 are not tainted, 4 are free, 2 at most on one node"
     assert f"Devices: {steps}" in said
     assert "node n2 has tainted" in said
 
 
 def test_a_claim_that_no_one_node_can_serve_is_fragmented(ask):
-    said = ask("why p", *in_use("a", "n1", 0), *in_use("b", "n2", 3), *asking(dra.request(4)))
+    said = ask("why -v p", *in_use("a", "n1", 0), *in_use("b", "n2", 3), *asking(dra.request(4)))
     assert "Fragmented:" in said
     assert "6 are free, 3 at most on one node" in said
     assert "In the way" in said
@@ -95,14 +95,14 @@ def test_a_resource_quota_that_stops_a_templates_claim_is_named(ask, in_a_gang):
     message = f"exceeded quota: rq, requested: {limited}=4, used: {limited}=0, limited: {limited}=3"
     refusal = event(waiting[-1], "FailedResourceClaimCreation", f'resourceclaims "p-t-x" is forbidden: {message}')
 
-    said = " ".join(ask("why p", dra.template("t", dra.request(4)), *waiting, refusal).split())
+    said = " ".join(ask("why -v p", dra.template("t", dra.request(4)), *waiting, refusal).split())
 
     assert "CreateRefused" in said and f"ResourceQuota rq has no room for 4 more {limited}, with 0 in use" in said
 
 
 def test_a_stranded_claim_is_named_by_why_and_doctor(ask):
     objects = [stranded("left", "n1", 0, 1, 2, 3), *in_use("a", "n2", 0), *asking(dra.request(4))]
-    assert "Stranded claims: default/left" in ask("why p", *objects)
+    assert "Stranded claims: default/left" in ask("why -v p", *objects)
     assert "DevicesStranded: no pod uses the devices of 1 resource claim: default/left" in ask("doctor", *objects)
 
 
@@ -124,7 +124,7 @@ def test_shares_that_never_reach_a_second_device_are_blamed_on_the_scheduler(ask
     survey.server_version = survey.schedulers[0].version = version
     cards = [dra.device_class(dra.CARDS), dra.resource_slice("n1", [dra.card(0), dra.card(1)], dra.CARDS)]
     objects = [*cards, *asking(dra.request(1, dra.CARDS, capacity={"memory": "40Gi"}))]
-    said = ask("why p", *objects, survey=survey)
+    said = ask("why -v p", *objects, survey=survey)
     assert "SchedulerRefused" in said
     assert ("this version of the scheduler may fail to find" in said) == has_the_bug
     assert ("DeviceSharingBug" in ask("doctor", *objects, survey=survey)) == has_the_bug
@@ -140,7 +140,7 @@ def test_nodes_counts_a_shared_claim_once_and_gives_the_model(ask):
 def test_a_file_from_kubectl_counts_devices_if_it_has_slices(tmp_path):
     def said(objects):
         (path := tmp_path / "saved.json").write_bytes(orjson.dumps(objects))
-        return gangway("why", "p", f"--snapshot={path}").stdout
+        return gangway("why", "-v", "p", f"--snapshot={path}").stdout
 
     objects = [*CLUSTER, *asking(dra.request(5))]
     assert f"no node has 5 {GPUS}" in said(objects)
@@ -181,7 +181,7 @@ def test_fit_refuses_an_allocation_mode_that_does_not_exist(saved):
 def test_a_gpu_and_a_nic_that_are_free_on_different_roots_are_blamed_on_the_claim(ask):
     nics = [dra.device_class(dra.NICS), dra.nic_slice("n1", 0), dra.nic_slice("n2", 1)]
     wired = dra.template("t", dra.request(), dra.request(1, dra.NICS), same="root")
-    said = ask("why p", *nics, *in_use("a", "n1", 0, 1), *in_use("b", "n2", 2, 3), wired, dra.pod("p", "t"))
+    said = ask("why -v p", *nics, *in_use("a", "n1", 0, 1), *in_use("b", "n2", 2, 3), wired, dra.pod("p", "t"))
     claim = f"(1 {dra.GPUS} and 1 {dra.NICS} with the same root)"
     assert f"NoRoom: pod default/p: no node has free devices for its resource claim {claim}" in " ".join(said.split())
     assert "2 in class nic.example.com, 2 in sets that serve its claim, 0 are free" in " ".join(said.split())
@@ -205,7 +205,7 @@ def test_a_node_that_has_lost_its_slice_is_named(saved):
 def test_a_pod_whose_devices_are_being_attached_is_told_so(ask):
     held, _ = in_use("p", "n1", 0)
     held["status"]["allocation"]["devices"]["results"][0]["bindingConditions"] = ["Attached"]
-    said = " ".join(ask("why p", held, dra.pod("p", claims=["p"])).split())
+    said = " ".join(ask("why -v p", held, dra.pod("p", claims=["p"])).split())
     assert "waits for the devices of resource claim p to report Attached" in said
 
 

@@ -61,8 +61,8 @@ def test_why_explains_a_gang_from_a_snapshot_and_points_from_a_basic_group_to_it
         *pods,
     )
     flag = saved(snapshot_of(*objects, survey=survey("v1.36.2")))
-    assert "gang default/a" in gangway("why", "podgroup/a", flag).stdout
-    assert "basic group" in gangway("why", "podgroup/b", flag).output
+    assert "gang default/a" in gangway("why", "-v", "podgroup/a", flag).stdout
+    assert "basic group" in gangway("why", "-v", "podgroup/b", flag).output
 
 
 def test_why_quotes_a_cause_that_no_rule_knows(saved):
@@ -70,7 +70,7 @@ def test_why_quotes_a_cause_that_no_rule_knows(saved):
     member = refused(member, "0/1 nodes are available: 1 node(s) lacked a flux capacitor.")
     flag = saved(snapshot_of(node("n1", 4), running("low", 4, "n1"), group, member))
     for target in ("podgroup/a", "pod/a1"):
-        answer = " ".join(gangway("why", target, flag).stdout.split())
+        answer = " ".join(gangway("why", "-v", target, flag).stdout.split())
         assert "node(s) lacked a flux capacitor" in answer and "Preempting" not in answer
 
 

@@ -143,11 +143,11 @@ def test_fit_blames_no_node_for_what_an_older_snapshot_lacks(older, spec, kind, 
 
 def test_why_goes_by_the_scheduler_where_an_older_snapshot_lacks_the_features(older):
     waiting = refused(pod("p"), "0/1 nodes are available: 1 node(s) didn't match Pod's required features.")
-    said = gangway("why", "p", older(OLD, waiting)).stdout
+    said = gangway("why", "-v", "p", older(OLD, waiting)).stdout
     assert "SchedulerRefused" in said
     assert "the nodes' features were not read" in " ".join(said.split())
 
 
 def test_kubectls_output_has_the_features(tmp_path):
     (path := tmp_path / "saved.json").write_bytes(orjson.dumps([OLD, pod("p", **RESTARTS_IN_PLACE)]))
-    assert "do not declare the feature" in gangway("why", "p", f"--snapshot={path}").stdout
+    assert "do not declare the feature" in gangway("why", "-v", "p", f"--snapshot={path}").stdout

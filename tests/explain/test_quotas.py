@@ -39,7 +39,7 @@ def why(request, saved):
         path = flag.removeprefix("--snapshot=") + ".config"
         with open(path, "wb") as file:
             file.write(orjson.dumps(config))
-        return gangway("why", subject, flag, f"--config={path}").stdout
+        return gangway("why", "-v", subject, flag, f"--config={path}").stdout
 
     return ask
 

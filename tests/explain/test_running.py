@@ -59,14 +59,14 @@ def test_why_names_a_lone_pods_victims_and_their_preemptor(ask):
     model = one_gang()
     model.add(pod("urgent", 1, **URGENT))
     model.advance(1)
-    assert ask(model, "why", "pod/urgent").stdout.startswith("Preempting: pod default/urgent is waiting for pods")
+    assert ask(model, "why", "-v", "pod/urgent").stdout.startswith("Preempting: pod default/urgent is waiting for pods")
     assert "by pod default/urgent" in ask(model, "why", "pod/g1").stdout
 
 
 def test_why_says_what_protects_a_gang_from_a_lone_pod(ask):
     model = one_gang()
     model.add(budget(1, app="g"), pod("urgent", 1, **URGENT))
-    assert "in the way, but disruption budgets, " in ask(model, "why", "pod/urgent").stdout
+    assert "in the way, but disruption budgets, " in ask(model, "why", "-v", "pod/urgent").stdout
 
 
 @pytest.mark.parametrize("mode", ["on", "off"])

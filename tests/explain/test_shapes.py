@@ -48,7 +48,7 @@ def test_why_names_the_segment_and_what_each_rack_could_take(saved):
     members = (ranked("a", rank) for rank in range(4))
     cluster = [*rack_nodes(x1=3, x2=2), running("busy", 4, "x2-0"), pod_group("a", 4, annotations=in_segments(2))]
 
-    said = " ".join(gangway("why", "a", saved(snapshot_of(*cluster, *members))).stdout.split())
+    said = " ".join(gangway("why", "-v", "a", saved(snapshot_of(*cluster, *members))).stdout.split())
 
     assert "NoDomainFits" in said and "there is none for segment 1 (ranks 2-3)" in said
     assert "Domains can take: x1 3, x2 1" in said

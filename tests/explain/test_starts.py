@@ -44,8 +44,8 @@ def gangway(tmp_path, monkeypatch):
     ("resident", "said", "cell"),
     [
         ({"activeDeadlineSeconds": 7200}, "Starts by 2025-01-31 15:01 CET, unless", "by 2025-01-31 15:01"),
-        ({"annotations": {HINT: "2h"}}, "Starts about 2025-01-31 15:01 CET\n", "about 2025-01-31 15:01"),
-        ({}, "it waits for pods of unknown end: default/last\n", None),
+        ({"annotations": {HINT: "2h"}}, "Starts about 2025-01-31 15:01 CET;", "about 2025-01-31 15:01"),
+        ({}, "it waits for pods of unknown end: default/last;", None),
     ],
 )
 def test_why_and_gangs_tell_the_start_in_local_time(gangway, resident, said, cell):

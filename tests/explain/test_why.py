@@ -6,7 +6,7 @@ from extender.memory.objects import node, pod, pod_group
 from extender.objects import kinds
 from extender.objects.pods import format_time
 from extender.why.inquiry import Inquiry
-from tests.explain.causes import CAUSES, check
+from tests.explain.causes import AUTOSCALED, CAUSES, check
 from tests.explain.rig import (
     NOW,
     aged,
@@ -36,7 +36,7 @@ def first(*arguments, **options):
 @pytest.mark.parametrize("cause", CAUSES.values(), ids=CAUSES)
 def test_each_cause_comes_first(cause, saved):
     flag = saved(snapshot_of(*cause.objects))
-    check(cause, lambda target: gangway("why", target, flag).stdout)
+    check(cause, lambda target: gangway("why", "-v", target, flag).stdout)
 
 
 def test_what_does_not_wait_has_no_reason():
@@ -87,13 +87,24 @@ def test_an_annotation_that_someone_edited_does_no_harm(text, saved):
 
 
 def test_a_gang_behind_another_names_it_and_gets_no_new_node():
-    reason = first("b", node("n1", 4), *gang("a", [2, 2]), *gang("b", [2, 2]))
+    reason = first(
+        "b",
+        node("n1", 4, labels=AUTOSCALED),
+        *gang("a", [2, 2]),
+        *gang("b", [2, 2]),
+        config={"autoscaling": {"mode": "off"}},
+    )
     assert (reason.code, reason.evidence["behind"]) == ("Queued", "gang default/a")
     assert "seems to fit" in reason.evidence["autoscaler"]
 
 
 def test_an_autoscaler_does_not_see_members_behind_our_gate():
-    reason = first("a1", node("n1", 1), *gang("a", [1, 1], schedulingGates=[{"name": "gangway.dev/gang"}]))
+    reason = first(
+        "a1",
+        node("n1", 1, labels=AUTOSCALED),
+        *gang("a", [1, 1], schedulingGates=[{"name": "gangway.dev/gang"}]),
+        config={"autoscaling": {"mode": "off"}},
+    )
     assert reason.code == "NeverFits"
     assert "gated" in reason.evidence["autoscaler"]
 

@@ -168,14 +168,14 @@ OFF_CACHE = {"affinity": {"podAntiAffinity": pod_term("zone", app="cache")}}
         (CACHE | {"namespace": "far"}, NEAR_CACHE, "none runs in namespace default", "start such a pod, or"),
         (CACHE, NEAR_CACHE, "the node is not near a pod with app=cache", "start such a pod where there is room"),
         (CACHE, OFF_CACHE, "keeps it away from pods with app=cache", "Make the anti-affinity preferred"),
-        (OFF_CACHE, CACHE, "another pod's required anti-affinity", "Ask that pod's owner"),
+        (OFF_CACHE, CACHE, "another pod's required anti-affinity", "that pod's anti-affinity made preferred"),
     ],
 )
 def test_an_affinity_says_whose_it_is_and_what_it_selects(ask, theirs, ours, words, remedy):
     nodes = [node(name, 8, labels={"zone": "x"}) for name in ("n1", "n2")]
     reason = ask([*nodes, running("old", 8, "n1", **theirs)], 1, **ours)
     assert words in reason.text
-    assert remedy in reason.remedy
+    assert remedy.lower() in reason.remedy.lower()
 
 
 @pytest.mark.parametrize(
@@ -196,7 +196,7 @@ def test_a_spread_that_counts_a_domain_where_the_pod_may_not_go(ask, other, fiel
     constraints = [each | fields for each in spread(app="cache")]
     reason = ask(objects, 1, nodeSelector=H100, topologySpreadConstraints=constraints, **CACHE)
     assert words in reason.text
-    assert remedy in reason.remedy
+    assert remedy.lower() in reason.remedy.lower()
     assert "make room" not in reason.remedy.lower()
 
 

@@ -28,7 +28,17 @@ _PODS_BETWEEN_PAUSES = 500
 _LONGEST_TEXT = 600
 # Figures of free room move with every pod in the cluster, and each change would be a write.
 _STEADY_EVIDENCE = frozenset(
-    (*OF_THE_START, "heldUntil", "reservedUntil", "oldReplicas", "cause", "quota", "level", "moreNodesWouldHelp")
+    (
+        *OF_THE_START,
+        "heldUntil",
+        "reservedUntil",
+        "oldReplicas",
+        "expedited",
+        "cause",
+        "quota",
+        "level",
+        "moreNodesWouldHelp",
+    )
 )
 
 
@@ -124,6 +134,8 @@ def _of_pods(engine: Engine, alike: AlikePods, reason: Reason, replicas: Replica
 
 def _told(engine: Engine, namespace: str, reason: Reason) -> dict[str, Any]:
     evidence = {key: value for key, value in reason.evidence.items() if key in _STEADY_EVIDENCE}
-    own = replace(reason, evidence=evidence, remedy=one_of(reason.remedy, is_administrator=False))
+    endless = evidence.get("neverEnds", "")
+    are_her_own = bool(endless) and told_in(engine.parts.cluster, namespace, endless) == endless
+    own = replace(reason, evidence=evidence, remedy=one_of(reason.remedy, is_administrator=are_her_own))
     told = reason_told_in(engine.parts.cluster, namespace, own)
     return replace(told, text=told.text[:_LONGEST_TEXT]).as_json()

@@ -23,6 +23,7 @@ from extender.objects.annotations import unknown_keys
 from extender.objects.kinds import Ref
 from extender.objects.pods import format_time
 from extender.objects.reasons import OF_THE_START, Reason, Trait
+from extender.objects.remedies import steps_as_json
 
 _SETTLE_SECONDS = 0.5  # most gangs start sooner, and then their passing states are never written
 _STARTING_SECONDS = 5  # in a burst, gangs with room wait their turn at the scheduler, and writes would slow it
@@ -165,7 +166,9 @@ class StatusWriter(Part):
         reason = self._told(gang, reason)
         if position := self.queue.position(gang):
             reason = reason.noting(queuePosition=position)
-        wanted = orjson.loads(orjson.dumps({"state": gang.state, **reason.as_json()}))
+        wanted = orjson.loads(
+            orjson.dumps({"state": gang.state, **reason.as_json(), "steps": steps_as_json(reason.remedy)})
+        )
         shown.pop("at", None)
         if isinstance(shown.get("evidence"), dict):
             shown["evidence"] = {key: value for key, value in shown["evidence"].items() if key not in OF_THE_START}

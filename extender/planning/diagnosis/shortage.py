@@ -124,9 +124,9 @@ class Shortage:
         where = f" on the nodes{scope}" if scope else ""
         free = np.maximum(room.free(resource)[among], 0)
         offered = free // dict(requests)[resource]
-        is_the_least = is_device(resource) and needs[resource] == 1
+        nothing_is_less = is_device(resource) and (needs[resource] == 1 or not free.any())
         cause = Cause(
-            _lack_of(resource) + where, [less_of(resource)] * (not is_the_least), of_room=True, resource=resource
+            _lack_of(resource) + where, [less_of(resource)] * (not nothing_is_less), of_room=True, resource=resource
         )
         if free.sum(dtype=float) < needs[resource]:
             if asked := claim_in_words(self._view.scenario.cluster, resource):
