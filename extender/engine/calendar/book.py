@@ -49,6 +49,7 @@ class Candidate:
     promised_for: float = 0  # the latest such time, which it keeps to even if the promise is put at risk
     is_charged: bool = False  # what it keeps idle counts against its team's allowance
     lacks_quota: bool = False  # its drain is for room under a max, and keeps out only that quota's other work
+    is_expedited: bool = False
     has_doubts: bool = False  # nobody is evicted for it
     put_off_since: float | None = None  # from then on only pods that came later have been in its way
     ready_since: float | None = None  # its nodes have drained

@@ -57,6 +57,9 @@ class DrainReview(Part):
             self.book.remove(waiter)
             candidate = self.book.candidates[waiter] = Candidate(waiter, since, {}, had=self.spells.had(waiter))
             self.choice.records.restore(candidate)
+        if candidate.is_expedited and not waiter.rank.expedited and not candidate.is_promised:
+            self.book.drop(candidate)  # it may have had its drain out of turn
+        candidate.is_expedited = waiter.rank.expedited
         if not candidate.slots:
             candidate.lacks_quota = verdict.objection is not None
         if (candidate.demand, candidate.revision) != (request.demand, waiter.revision):
