@@ -12,8 +12,10 @@ from extender.objects.kinds import (
     DRA_KINDS,
     ELASTIC_QUOTAS,
     GATE_SWITCHES,
+    INTERVENTIONS,
     NATIVE_KINDS,
     NATIVE_POD_GROUPS,
+    NODE_INCIDENTS,
     PROVISIONING_KINDS,
     QUOTA_KINDS,
     RESERVATIONS,
@@ -41,7 +43,7 @@ _FOR_RESERVATIONS = [
     *(Permission(verb, RESERVATIONS.plural, RESERVATIONS.group) for verb in ("get", "list", "watch")),
     Permission("patch", f"{RESERVATIONS.plural}/status", RESERVATIONS.group),
 ]
-_TO_ASK_FOR_NODES = ("list", "watch", "create", "delete")
+_TO_KEEP = ("list", "watch", "create", "delete")
 _LEASES = "coordination.k8s.io"
 
 
@@ -96,8 +98,10 @@ def wished_permissions(config: Config, watched: Sequence[Kind]) -> list[Permissi
     wished += [Permission("patch", "elasticquotas/status", ELASTIC_QUOTAS.group)] * (ELASTIC_QUOTAS in quotas)
     wished += [Permission("delete", "pods")] * config.may_delete_pods
     wished += _FOR_RESERVATIONS if RESERVATIONS in watched else ()
+    for kind, verbs in ((NODE_INCIDENTS, _TO_KEEP), (INTERVENTIONS, ("list", "watch"))):
+        wished += (Permission(verb, kind.plural, kind.group) for verb in verbs if kind in watched)
     made = (kind for kind in PROVISIONING_KINDS if kind in watched)
-    wished += (Permission(verb, kind.plural, kind.group) for kind in made for verb in _TO_ASK_FOR_NODES)
+    wished += (Permission(verb, kind.plural, kind.group) for kind in made for verb in _TO_KEEP)
     return wished
 
 

@@ -288,3 +288,14 @@ def test_a_new_leader_knows_what_work_has_had_after_its_successor_has_gone_too(m
     for _ in range(6):
         model.advance(2 * HOUR)
         assert "early" not in model.running()
+
+
+def test_a_higher_priority_is_no_guest_of_a_drain():
+    model = Running(n1=4)
+    model.submit("small", 2, team="other")
+    model.submit("large", 4)
+    model.advance(HOUR)
+    model.submit("high", 2, INTERRUPTIBLE, priority=10, team="third")
+    model.end("small")
+    model.advance(HOUR)
+    assert list(model.running()) == ["high"] and not model.events("Preempted")

@@ -56,5 +56,3 @@ def test_the_scheduler_preempts_nobody_for_a_held_pod(cluster):
     api.create(pod("high", 8, priorityClassName="held-high"))
     cluster.wait_refused("high", "preemption")
     assert cluster.placements()["first"] == "n1"
-    cluster.cli("resume", "team/default")
-    assert cluster.wait_bound("high") == {"high": "n1"}

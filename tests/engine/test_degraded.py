@@ -167,6 +167,8 @@ def test_a_member_that_stays_on_its_dead_node_goes_first_and_a_replacement_that_
     model.advance(70)
     assert model.terminating() == ["g1"]
     model.add(node("a4", 2, labels={"rack": "a"}), pod("g4", 2, group="g"))
+    model.advance(10)
+    model.phase("Running", "g4")
     model.advance(300)
     assert (evicted(model), model.bound()["g4"], model.reason("g")) == ([], "a4", None)
 

@@ -240,6 +240,18 @@ def test_each_crd_has_a_switch(install, in_cluster, rendered, kind):
     assert (f"listKind: {kind.name}List" in render_text({"crd": {"install": install}}, *flags)) == rendered
 
 
+def test_no_role_of_the_chart_writes_interventions():
+    roles = render({"userRoles": {"reader": {"enabled": True}}})
+    rules = [rule for role in roles for rule in role.get("rules", ()) if "interventions" in rule["resources"]]
+    assert {verb for rule in rules for verb in rule["verbs"]} == {"get", "list", "watch"}
+
+
+def test_the_starter_values_give_a_configuration_that_gangway_reads():
+    values = yaml.safe_load((MANIFESTS / "examples" / "shared-cluster.values.yaml").read_text())
+    files = only("ConfigMap", render(values))["data"]
+    assert parse_config(yaml.safe_load(files["gangway.yaml"])).gangs.on_degraded == "restart"
+
+
 def test_no_role_of_the_chart_writes_reservations_and_the_reader_reads_them():
     verbs = {
         role["metadata"]["name"]: rule["verbs"]

@@ -97,11 +97,13 @@ class Lending(Part):
         return [KEPT_ROOM] if is_lent else []
 
     def lent_drains(self, pod: Pod, waiter: Waiter | None, on: Container[str] | None = None) -> list[Hold]:
-        """Those whose idle room it may have, if it starts at once."""
+        """Those whose idle room it may have, if it starts at once. What a higher tier takes is no loan."""
         if not (self.book.had_drains and self.config.claims.backfill):
             return []
         visit, own = self.visit(pod, waiter), waiter or self.lone.of(pod.uid)
-        others = (each for each in self.book.draining if each.waiter is not own)
+        tier = (waiter.rank if waiter else self.cluster.rank_of(pod)).tier
+        drains = ((each, each.waiter.drain) for each in self.book.draining if each.waiter is not own)
+        others = (each for each, hold in drains if hold and hold.rank.tier >= tier)
         return holds_of(each for each in others if self._lends(each, visit) and self._is_used(each, pod, on))
 
     def _is_used(self, drain: Candidate, pod: Pod, on: Container[str] | None) -> bool:

@@ -8,9 +8,7 @@ from extender.engine.env import Part
 from extender.engine.interventions.expediting import Expediting
 from extender.engine.interventions.holding import Holding
 from extender.gangs.gang import Gang
-from extender.gangs.lone import AlikePods
 from extender.objects.pods import Pod
-from extender.objects.reasons import Trait
 
 
 @dataclass(eq=False)
@@ -45,7 +43,6 @@ class Following(Part):
             self.timers.by("an order ends", soonest, self.orders_changed)
         if not namespaces:
             return
-        self._rank_anew(namespaces)
         self.expediting.forget(namespaces)
         for pod in [pod for pod in self.cluster.pods.values() if pod.namespace in namespaces]:
             self.expediting.count(pod, self.gangs.of(pod.uid))
@@ -57,16 +54,10 @@ class Following(Part):
         for gang in self.gangs:
             if gang.booking and gang.key.namespace in namespaces:
                 self.holding.take_room_from_gang(gang)
-
-    def _wake_if_resumed(self, pod: Pod) -> None:
-        """The scheduler may preempt for it now, and would not try it again for minutes."""
-        if not (pod.gates or self.holding.is_held(pod)):
-            self.waiters.nominator.wake(pod)
+        self._rank_anew(namespaces)
 
     def _rank_anew(self, namespaces: set[str]) -> None:
         for waiter in (*self.gangs, *self.lone):
             if (pod := waiter.example) and pod.namespace in namespaces:
-                if isinstance(waiter, AlikePods) and waiter.cause and waiter.cause.has(Trait.HELD):
-                    self._wake_if_resumed(pod)
                 waiter.revision += 1
                 self.work.reconcile(waiter)
