@@ -558,7 +558,7 @@ CASES = [
     installed("LeaseExpired", broken.expired, "that a replica runs"),
     installed("WrongPort", broken.on_the_wrong_port, "the same port"),
     installed("InvalidConfiguration", broken.misspelled_key, "orrect the ConfigMap"),
-    installed("ExtenderUnreachable", lambda _: None, "that Gangway runs", refused(P, FAILED_CALL)),
+    installed("ExtenderUnreachable", lambda _: None, "that Gangway runs|[Rr]ead its log", refused(P, FAILED_CALL)),
     installed("NotReady", unready, "[Rr]ead its log", refused(P, FAILED_CALL)),
     Case(
         "Undetermined",

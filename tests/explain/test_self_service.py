@@ -7,12 +7,13 @@ import orjson
 import pytest
 import yaml
 
+from extender.engine.effects import Outcome, Result
 from extender.memory.objects import node, pod
 from extender.objects import kinds
 from extender.runtime.tenant_views import TenantViews
 from extender.snapshot.snapshot import Snapshot, trimmed
 from extender.snapshot.survey import Survey
-from tests.explain.rig import gang, gangway, workload
+from tests.explain.rig import gang, gangway, snapshot_of, workload
 from tests.kit.builders.quotas import quota
 from tests.kit.model.part import Part
 from tests.kit.rigs.calendar import Running
@@ -250,3 +251,17 @@ def test_many_different_nodes_make_a_short_list():
     (nodes,) = model.get("gangway", kinds.TENANT_VIEWS)["status"]["nodes"]
     assert [(kind["count"], kind["labels"]) for kind in nodes["kinds"]] == [(100, {"model": f"m{it}"}) for it in (0, 1)]
     assert (nodes["labels"], nodes["unlisted"]) == ({"os": "x"}, ["kubernetes.io/hostname", "rack"])
+
+
+def test_without_the_crd_it_tries_ever_more_rarely_and_doctor_warns(installation, saved):
+    model = Shared(n1=8)
+    gone = Outcome(Result.GONE, "no such resource")
+    model.apply = lambda write: gone if write.target.kind == kinds.TENANT_VIEWS else model.api.apply(write)
+    for number in range(120):
+        model.add(pod(f"p{number}", 8, namespace=f"team{number % 5}"))
+        model.advance(30)
+    assert 2 <= len(model.publishing.writes) <= 15
+
+    survey = installation.survey()
+    survey.absent.append(kinds.TENANT_VIEWS.resource)
+    assert "no tenantviews.gangway.dev" in gangway("doctor", saved(snapshot_of(node("n1"), survey=survey))).stdout

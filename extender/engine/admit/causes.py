@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -17,9 +17,14 @@ from extender.ledger.holds import Hold, HoldKind
 from extender.ledger.nodes import Ints, Mask
 from extender.objects.pods import Pod, format_time
 from extender.objects.reasons import Code, Reason, Trait, some_of
-from extender.objects.remedies import ADD_NODES, any_of, waiting
+from extender.objects.remedies import (
+    ADD_NODES,
+    any_of,
+    waiting,
+    without_waiting,
+)
 from extender.objects.reservations import Reservation
-from extender.objects.shapes import Demand, Shape
+from extender.objects.shapes import Demand, Placement, Shape, shape_of
 from extender.planning.diagnosis import diagnose, intended_nodes
 from extender.planning.diagnosis.more_nodes import more_nodes_would_help
 from extender.planning.drain import usable_nodes
@@ -57,6 +62,8 @@ class Causes(Part):
         # Where the members lack room as well as the sum, theirs is the more telling cause.
         if cause is None or not (cause.has(Trait.LASTING) or isinstance((yield from plan(alone, view)), Plan)):
             cause = yield from diagnose(str(waiter), alone, view, failure)
+        if cause.has(Trait.PODS_IN_THE_WAY) and (yield from _is_in_its_own_way(waiter, alone, view)):
+            cause = replace(cause, remedy=any_of(*without_waiting(cause.remedy) or [ADD_NODES]))
         if not cause.has(Trait.LASTING):
             cause = (yield from self._behind(waiter, request, view)) or self._with_reservations(cause, request, view)
         if state == self._state() and (kind := self._kind(waiter, demand := waiter.demand(members), view)):
@@ -132,6 +139,16 @@ class Causes(Part):
             if it not in scenario.lifted and kept["pods"][rows].any()
         )
         return sorted((it.owner for it in holds if isinstance(it.owner, Reservation)), key=attrgetter("start", "name"))
+
+
+def _is_in_its_own_way(waiter: Waiter, demand: Demand, view: View) -> Work[bool]:
+    """Whether the rest of a gang would lack room beside its bound members alone, so that waiting is in vain."""
+    nodes = view.scenario.nodes
+    bound = [pod for pod in waiter.members.bound.values() if nodes.get(pod.node)] if isinstance(waiter, Gang) else []
+    if not bound:
+        return False
+    beside_them = view.scenario.emptied().with_(Placement(shape_of(pod), pod.node) for pod in bound)
+    return isinstance((yield from plan(demand, view.of(beside_them), STEPS // 10)), NoFit)
 
 
 def _nodes_help(request: PlanRequest, view: View) -> Work[bool]:
