@@ -81,10 +81,10 @@ def print_json(value: Any) -> None:
 
 def print_reason(reason: Reason, *, indent: int = 0, prefix: str = "", colour: str = "red") -> None:
     say(reason.text, lead=f"{prefix}{reason.code}:", indent=indent, colour=colour)
-    _print_details(reason, indent + 2)
+    print_details(reason, indent + 2)
 
 
-def _print_details(reason: Reason, indent: int) -> None:
+def print_details(reason: Reason, indent: int) -> None:
     print_evidence(reason.evidence, indent)
     if reason.remedy:
         say(reason.remedy, lead="Remedy:", indent=indent)

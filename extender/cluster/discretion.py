@@ -26,7 +26,10 @@ _OF_OTHER_TEAMS = ("borrowedBy", "fairOrder")
 def told_in(cluster: Cluster, namespace: str, text: str) -> str:
     if "/" not in text:
         return text
-    return _SEVERAL.sub(OTHERS, _NAMED.sub(partial(_unless_foreign, cluster, namespace), text))
+    text = _SEVERAL.sub(OTHERS, _NAMED.sub(partial(_unless_foreign, cluster, namespace), text))
+    # What is quoted of that work, such as why its eviction was refused, names its pods and budgets.
+    before, quoting, _ = text.partition(f"{OTHERS}: ")
+    return before + OTHERS + ")" * (before.count("(") > before.count(")")) if quoting else text
 
 
 def reason_told_in(cluster: Cluster, namespace: str, reason: Reason) -> Reason:

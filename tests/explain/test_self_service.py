@@ -7,7 +7,7 @@ import orjson
 import pytest
 import yaml
 
-from extender.engine.effects import Outcome, Result
+from extender.engine.effects import Evict, Outcome, Result
 from extender.memory.objects import node, pod
 from extender.objects import kinds
 from extender.runtime.tenant_views import TenantViews
@@ -127,6 +127,16 @@ def test_a_step_for_administrators_is_not_given_to_her_as_her_own(ask):
     assert "  Remedy: Ask an administrator to raise the max of quota default/q.\n" in ask(model, "why", "p").stdout
 
 
+def test_she_is_told_of_a_hold_and_whom_to_ask(ask):
+    model = Shared(n1=8)
+    model.order("Hold", reason="it fills the disk")
+    model.add(pod("p", 1))
+    model.advance(30)
+    cause, _, remedy = ask(model, "why", "p").stdout.splitlines()[:3]
+    assert cause.startswith("Held: ") and cause.endswith("it fills the disk")
+    assert remedy == "  Remedy: Ask an administrator to end the hold: `gangway resume team/default`"
+
+
 @pytest.mark.parametrize(
     ("job", "status", "words"),
     [
@@ -192,7 +202,20 @@ def reclaiming_theirs(model):
     model.add(pod("p", 8))
 
 
-STORIES = [behind_their_gang, behind_their_endless_pod, evicting_theirs, evicted_by_theirs, reclaiming_theirs]
+def refused_their_eviction(model):
+    no = Outcome(Result.REFUSED, f'the disruption budget {THEIRS}-budget protects "{THEIRS}-low1"')
+    model.apply = lambda write: no if isinstance(write, Evict) else model.api.apply(write)
+    evicting_theirs(model)
+
+
+STORIES = [
+    refused_their_eviction,
+    behind_their_gang,
+    behind_their_endless_pod,
+    evicting_theirs,
+    evicted_by_theirs,
+    reclaiming_theirs,
+]
 
 
 @pytest.mark.parametrize("story", STORIES)

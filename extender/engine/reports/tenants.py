@@ -101,7 +101,8 @@ def _waiting(engine: Engine, replicas: Replicas) -> Generator[None, None, dict[s
     places: dict[Gang | AlikePods, int] = {gang: place for place, gang in enumerate(gangs, 1)}
     for alike, place in places_of_lone_pods(engine).items():
         places[alike] = place
-    others = [gang for gang in parts.gangs if gang.members.ours and gang not in places]
+    others: list[Gang | AlikePods] = [gang for gang in parts.gangs if gang.members.ours and gang not in places]
+    others += [alike for alike in parts.lone if alike not in places]
     for waiter in (*sorted(places, key=places.__getitem__), *others):
         reason, pod = (waiter.reason if isinstance(waiter, Gang) else waiter.cause), waiter.example
         if not (reason and pod) or len(found[pod.namespace]) >= MOST_WAITING:
