@@ -7,6 +7,7 @@ of failing. Only stable APIs are needed, so it also works on servers that are to
 import asyncio
 import time
 from collections.abc import Callable, Coroutine, Sequence
+from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any
 
@@ -15,6 +16,7 @@ import orjson
 from extender.config import Config
 from extender.documents import InputError
 from extender.engine.engine import Engine
+from extender.history.stored import ARCHIVES, HISTORIES
 from extender.kube.client import ApiError, Client, Query, path_of
 from extender.kube.discovery import Discovery
 from extender.kube.lease import LEASES
@@ -86,7 +88,9 @@ class _Collector:
         await _all(*(self._read_for_policy(kind, config, given is not None) for kind in watched if kind not in core))
         if why := survey.unread.pop(kinds.GATE_SWITCHES.resource, ""):
             survey.unread_extras[kinds.GATE_SWITCHES.resource] = why
-        await review_permissions(self._client, survey, [kind for kind in watched if kind.resource not in survey.absent])
+        await _all(*map(self._note_if_absent, (HISTORIES, ARCHIVES)))
+        used = [kind for kind in (*watched, HISTORIES, ARCHIVES) if kind.resource not in survey.absent]
+        await review_permissions(self._client, survey, used)
         # The time is taken just before the Leases, so that a slow list cannot make one look expired.
         await self._read_version()
         await self._read_leases(config)
@@ -152,6 +156,12 @@ class _Collector:
         if kind.namespaced and not kind.only and await read_in(self._namespace):
             survey.read_only_in[kind.resource] = self._namespace
             survey.unread[kind.resource] += f" outside namespace {self._namespace}"
+
+    async def _note_if_absent(self, kind: Kind) -> None:
+        """For a kind whose objects are no part of a snapshot."""
+        with suppress(ApiError):  # the other kinds of its group have noted it
+            if await self._discovery.version_of(kind, _DISCOVERY_SECONDS) is None:
+                self._survey.absent.append(kind.resource)
 
     async def _read_for_policy(self, kind: Kind, config: Config, config_is_the_users: bool) -> None:
         if not kind.polled:

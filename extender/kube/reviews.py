@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from extender.config import Config, parse_config
+from extender.history.stored import ARCHIVES, HISTORIES
 from extender.kube.checks import Permission, needed_permissions
 from extender.kube.client import ApiError, Client
 from extender.objects.gate_switch import switch_key
@@ -42,6 +43,7 @@ _FOR_RESERVATIONS = [
     Permission("patch", f"{RESERVATIONS.plural}/status", RESERVATIONS.group),
 ]
 _TO_ASK_FOR_NODES = ("list", "watch", "create", "delete")
+_TO_KEEP_HISTORY = ("get", "list", "create", "update", "delete")
 _LEASES = "coordination.k8s.io"
 
 
@@ -98,6 +100,8 @@ def wished_permissions(config: Config, watched: Sequence[Kind]) -> list[Permissi
     wished += _FOR_RESERVATIONS if RESERVATIONS in watched else ()
     made = (kind for kind in PROVISIONING_KINDS if kind in watched)
     wished += (Permission(verb, kind.plural, kind.group) for kind in made for verb in _TO_ASK_FOR_NODES)
+    kept = (kind for kind in (HISTORIES, ARCHIVES) if kind in watched)
+    wished += (Permission(verb, kind.plural, kind.group) for kind in kept for verb in _TO_KEEP_HISTORY)
     return wished
 
 

@@ -4,8 +4,11 @@ start a line of their own."""
 import json
 import logging
 import time
+from typing import Any
 
 from extender.runtime.text import one_line
+
+RECORD = "history"  # an attribute of a log record: a namespace, and a line of its history
 
 
 def _timestamp(record: logging.LogRecord) -> str:
@@ -22,7 +25,7 @@ class TextFormatter(logging.Formatter):
 
 class JsonFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        entry = {
+        entry: dict[str, Any] = {
             "time": _timestamp(record),
             "level": record.levelname.lower(),
             "logger": record.name,
@@ -30,12 +33,15 @@ class JsonFormatter(logging.Formatter):
         }
         if record.exc_info and record.exc_info[1]:
             entry["exception"] = self.formatException(record.exc_info)
+        if history := getattr(record, RECORD, None):
+            entry |= {"namespace": history[0], RECORD: json.loads(history[1])}
         return json.dumps(entry)
 
 
 def set_up_logs(form: str, level: str) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(JsonFormatter() if form == "json" else TextFormatter())
+    handler.addFilter(lambda record: form == "json" or not hasattr(record, RECORD))
     # Libraries stay at warning: their debug lines can hold credentials.
     logging.basicConfig(level=max(logging.WARNING, getattr(logging, level.upper())), handlers=[handler], force=True)
     logging.getLogger("extender").setLevel(level.upper())

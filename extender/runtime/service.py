@@ -11,19 +11,21 @@ import math
 import time
 from collections.abc import AsyncIterator, Callable, Collection, Coroutine
 from contextlib import asynccontextmanager, suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from extender.config import Config
 from extender.engine.effects import Answer, Count, Outcome, RecordEvent, Result, Write
 from extender.engine.engine import Engine
 from extender.engine.filter_result import FilterResult
 from extender.objects.kinds import Raw, Ref
-from extender.planning.work import Work, finish_within
 from extender.runtime import fencing
 from extender.runtime.backend import Backend
 from extender.runtime.cache_sync import CacheSync
+from extender.runtime.history.keeper import Keeper
+from extender.runtime.history.store import HistoryStore
 from extender.runtime.leadership import Leadership
 from extender.runtime.metrics import Metrics
+from extender.runtime.steps import in_steps
 from extender.runtime.writer import Writer
 
 log = logging.getLogger(__name__)
@@ -32,19 +34,12 @@ FINISH_COMMITS_SECONDS = 20.0  # inside a pod's default grace period of 30 s
 FINISH_OTHER_WRITES_SECONDS = 5.0
 STOPPING = "Gangway is shutting down"
 
-_Item = TypeVar("_Item")
 _EPOCH_OFFSET = time.time() - time.monotonic()
 
 
 def clock() -> float:
     """Seconds since the epoch that never jump."""
     return _EPOCH_OFFSET + time.monotonic()
-
-
-async def _in_steps(work: Work[list[_Item]]) -> list[_Item]:
-    while (result := finish_within(work, 1)) is None:
-        await asyncio.sleep(0)
-    return result
 
 
 class Service:
@@ -56,12 +51,14 @@ class Service:
         elected: bool = False,
         max_open_binds: int = 100_000,
         clock: Callable[[], float] = clock,
+        history: HistoryStore | None = None,
     ) -> None:
         self.config = config
         self.engine = Engine(config, clock, max_open_binds, contain=True)
         self.leadership = Leadership(elected)
         self.view = CacheSync(self.engine, self._view_changed, self.reconsider)
         self.metrics = Metrics()
+        self.history = Keeper(self.engine, history, self._acting_term) if history else None
         self.version_skew: int | None = None
         self.failure = ""
         self.stop_wanted = asyncio.Event()
@@ -93,6 +90,8 @@ class Service:
         self.keep_running("the watch of the cluster", self._backend.follow(self.engine.kinds, self.view))
         self.keep_running("the writer", self._writer.run())
         self.keep_running("the leadership check", self._notice_lapses())
+        if self.history:
+            self.keep_running("keeping history", self.history.run(lambda: self.view.synced))
         try:
             yield self
         finally:
@@ -130,6 +129,8 @@ class Service:
         for call in list(self._calls):
             self._answer(call, STOPPING)
         await asyncio.sleep(0)
+        if self.history and self.view.synced and not self.failure:
+            await self.history.finish()
 
     def _fail(self, what: str, error: BaseException | None) -> None:
         log.critical("%s failed; stopping, so that a new process can start afresh", what, exc_info=error)
@@ -174,6 +175,9 @@ class Service:
         if term is not None:
             self._takeover = asyncio.create_task(self._take_over())
 
+    def _acting_term(self) -> str | None:
+        return self._term if self.engine.active and self._term == self.leadership.term else None
+
     async def _notice_lapses(self) -> None:
         while True:
             await asyncio.sleep(0.25)
@@ -185,10 +189,12 @@ class Service:
             if self._needs_catch_up:
                 await self._backend.catch_up()
             self._needs_catch_up = True
-            if pods := await _in_steps(self.engine.late_bindings.pods_to_fence()):
+            if pods := await in_steps(self.engine.late_bindings.pods_to_fence()):
                 log.info("fencing %d pending pods against Bindings of an earlier leader", len(pods))
                 if not await fencing.fence_all(self._writer.perform, pods):
                     await self._backend.catch_up()
+            if self.history:
+                await self.history.recalled()
             if self.stop_wanted.is_set():
                 return
             self.engine.begin_activation()

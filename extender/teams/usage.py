@@ -90,7 +90,7 @@ class Usage:
 
     def note_eviction(self, pod: Pod) -> None:
         for resource, amount in devices_of(pod.bill()):
-            if self._is_offered(resource):
+            if _is_offered(self._cluster, resource):
                 lost = self._of(pod).lost_seconds
                 lost[resource] = lost.get(resource, 0) + amount * run_time(pod, self._now())
 
@@ -131,7 +131,7 @@ class Usage:
             usage.touched_at = self._now()
         for resource, amount in devices_of(pod.bill()):
             if (there := self._on_nodes.get((node, resource))) is None:
-                there = self._on_nodes[node, resource] = _OnNode(self._model(node, resource))
+                there = self._on_nodes[node, resource] = _OnNode(billed_model(self._cluster, node, resource))
             self._turn(usage, resource, there.model, sign * amount)
             if devices := there.devices.pop(usage, 0) + sign * amount:
                 there.devices[usage] = devices
@@ -157,21 +157,23 @@ class Usage:
             for meter in usage.meters.values():
                 self._advance(meter)
 
-    def _is_offered(self, resource: str) -> bool:
-        return resource in self._cluster.nodes.resources or resource in self._cluster.ledger.devices.aliases
-
-    def _model(self, name: str, resource: str) -> str | None:
-        """None for a resource that no node has. Anyone can make a bound pod that names such, so it gets no series."""
-        node = self._cluster.nodes.get(name)
-        if node is None or not self._is_offered(resource):
-            return None
-        return model_of(self._cluster.nodes, node, resource) or ""
-
     def _follow_models(self) -> None:
         self._nodes_version = self._cluster.nodes.version
         for (node, resource), there in self._on_nodes.items():
-            if (model := self._model(node, resource)) != there.model:
+            if (model := billed_model(self._cluster, node, resource)) != there.model:
                 for usage, amount in there.devices.items():
                     self._turn(usage, resource, there.model, -amount)
                     self._turn(usage, resource, model, amount)
                 there.model = model
+
+
+def billed_model(cluster: Cluster, node_name: str, resource: str) -> str | None:
+    """None for a resource that no node has. Anyone can make a bound pod that names such, so it is not counted."""
+    node = cluster.nodes.get(node_name)
+    if node is None or not _is_offered(cluster, resource):
+        return None
+    return model_of(cluster.nodes, node, resource) or ""
+
+
+def _is_offered(cluster: Cluster, resource: str) -> bool:
+    return resource in cluster.nodes.resources or resource in cluster.ledger.devices.aliases

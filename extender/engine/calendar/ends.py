@@ -7,13 +7,14 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from statistics import fmean
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from extender.engine.calendar.limits import TimeLimits
 from extender.engine.env import Part
 from extender.gangs.gang import Gang
 from extender.objects.lifetimes import Basis, End
 from extender.objects.pods import Pod
+from extender.objects.quantity import Requests
 
 START_SECONDS = 5  # from room being given to a pod until its kubelet starts the clock of its deadline
 LATE_SECONDS = 30  # a pod that outstays a known end by this much is stuck
@@ -26,6 +27,15 @@ _SHORTEST_REVISION_SECONDS = 60
 _NEVER, _UNKNOWN = End(math.inf, Basis.NEVER), End(math.inf, Basis.UNKNOWN)
 
 _Value = TypeVar("_Value")
+
+
+class LikeWork(NamedTuple):
+    """What like work has in common: its name but for numbers, and its size."""
+
+    namespace: str
+    name: str
+    requests: Requests
+    size: int
 
 
 class _Latest(Generic[_Value]):
@@ -67,6 +77,11 @@ class Ends(Part):
             self._runs.put(kind, job, ran)
         if hint := self._hint_given(pod):
             self._judge_hint(pod, held=_bears_out(hint, ran))
+
+    def remember(self, work: LikeWork, wants_devices: bool, job: Hashable, ran: float) -> None:
+        """A run from before this process."""
+        for kind in (work._replace(name=_stem(work.name)), (work.namespace, wants_devices)):
+            self._runs.put(kind, job, max(ran, 1))
 
     def pod_changed(self, pod: Pod | None, new: Pod | None, _: Gang | None) -> None:
         if not (pod and pod.node) or self.cluster.ledger.node_of(pod.uid):
@@ -149,11 +164,10 @@ class Ends(Part):
         return fmean(runs.values()) if runs else None
 
     def _kind_of(self, pod: Pod) -> Hashable:
-        """What like work has in common: its name but for numbers, and its size."""
         gang = self.gangs.of(pod.uid)
         name = _stem(pod.owner.name if pod.owner else gang.key.name if gang else pod.name)
         size = gang.spec.minimum if gang and gang.spec else 1
-        return (pod.namespace, name, pod.requests, size)
+        return LikeWork(pod.namespace, name, pod.requests, size)
 
     def _kinds_of(self, pod: Pod) -> tuple[Hashable, ...]:
         """Like work, and then any of its team's."""
