@@ -70,6 +70,7 @@ class Asks(Stored):
     priority: int = 0
     may_preempt: bool = True
     deadline: float = 0
+    grace: float = 30
     quota: str = ""  # that it names
     marks: dict[str, str] = {}  # annotations
     nodes: tuple[tuple[tuple[str, str, tuple[str, ...]], ...], ...] = ()  # terms, of which one must hold

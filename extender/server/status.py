@@ -15,6 +15,7 @@ from extender.engine.reports.pods import waiting_pod_reports
 from extender.engine.reports.starts import foresee
 from extender.engine.reports.teams import team_reports
 from extender.objects.pods import format_time
+from extender.runtime.history.reports import use_by_day
 from extender.runtime.metrics import VERSION
 from extender.runtime.service import Service
 from extender.server.access import local_readers_only
@@ -54,6 +55,7 @@ class _Routes:
 
         self._service = service
         self._teams, self._calendar = listing(team_reports), listing(_calendar)
+        self._usage = listing(lambda engine: use_by_day(service.history, engine.parts.timers.now()))
         self._gangs, self._waiting_pods = listing(_gangs_with_starts), listing(waiting_pod_reports)
         self._nodes, self._labelled_nodes = listing(node_reports), listing(partial(node_reports, with_labels=True))
 
@@ -102,6 +104,9 @@ class _Routes:
     async def teams(self, _: web.Request) -> web.Response:
         return _json(await self._teams.body())
 
+    async def usage(self, _: web.Request) -> web.Response:
+        return _json(await self._usage.body())
+
     async def calendar(self, _: web.Request) -> web.Response:
         return _json(await self._calendar.body())
 
@@ -133,6 +138,7 @@ def status_app(service: Service, private: bool) -> web.Application:
     app.router.add_get("/api/v1/gangs/{namespace}/{name}", routes.gang)
     app.router.add_get("/api/v1/waiting-pods", routes.waiting_pods)
     app.router.add_get("/api/v1/teams", routes.teams)
+    app.router.add_get("/api/v1/usage", routes.usage)
     app.router.add_get("/api/v1/calendar", routes.calendar)
     app.router.add_get("/api/v1/nodes", routes.nodes)
     app.router.add_get("/api/v1/nodes/{name}", routes.node)

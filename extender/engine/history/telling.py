@@ -81,6 +81,7 @@ def _asks(pod: Pod, gang: Gang | None, cluster: Cluster) -> Asks:
         priority=pod.priority,
         may_preempt=pod.may_preempt,
         deadline=pod.lifetime.deadline or 0,
+        grace=pod.lifetime.grace,
         quota=cluster.quotas.tenancy(pod).named[:_LONGEST_NAME],
         marks={key: said[key][:_LONGEST_NAME] for key in _MARKS if key in said},
         nodes=terms,

@@ -4,9 +4,11 @@ import { linkedGang } from "./link.js";
 import { byName } from "./words.js";
 
 const PATIENCE_MS = 8000;
+const USAGE_MS = 30_000;
 const MS_PER_NODE = 2; // the list of nodes is the costly one: at 5,000 it is read every ten seconds
 
 let nodesDueAt = 0;
+let usageDueAt = 0;
 
 async function get(path) {
   const response = await fetch(`api/v1/${path}`, { signal: AbortSignal.timeout(PATIENCE_MS) });
@@ -47,10 +49,15 @@ export async function readAll(link, old) {
       nodes = (await get("nodes")).items.map(withCpu).sort((a, b) => byName(a.name, b.name));
       nodesDueAt = performance.now() + nodes.length * MS_PER_NODE;
     }
+    let usage = old.usage;
+    if (performance.now() >= usageDueAt) {
+      usage = (await get("usage")).items;
+      usageDueAt = performance.now() + USAGE_MS;
+    }
     const details = await readDetails(link, { gangs, nodes });
-    return { status, gangs, pods, teams, calendar, nodes, ...details, failure: "", heardAt: new Date() };
+    return { status, gangs, pods, teams, usage, calendar, nodes, ...details, failure: "", heardAt: new Date() };
   } catch (error) {
-    nodesDueAt = 0;
+    nodesDueAt = usageDueAt = 0;
     return { failure: error.status ? error.message : error.name === "TimeoutError" ? "timed out" : "no connection" };
   }
 }

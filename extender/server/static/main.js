@@ -9,10 +9,11 @@ import { FILTERS, domainList, groupings, shortener } from "./nodes.js";
 import { groupBy } from "./parts.js";
 import { condition, identity, notices, summary } from "./summary.js";
 import { isShared, teamTable } from "./teams.js";
+import { usageTable } from "./usage.js";
 
 const POLL_MS = 2000;
 const CLOSED = { gang: "", id: "", pods: "" };
-const LISTS = { gangs: [], pods: [], teams: [], calendar: [], nodes: [] };
+const LISTS = { gangs: [], pods: [], teams: [], usage: [], calendar: [], nodes: [] };
 
 const data = { status: null, ...LISTS, gang: null, node: null, failure: "", heardAt: null };
 const view = { link: readLink(), paused: false, shown: new Map(), domains: new Map() };
@@ -104,6 +105,8 @@ function draw() {
   render(element("summary"), summary(data, view));
   element("teams").hidden = !isShared(data.teams);
   render(element("team-table"), isShared(data.teams) && teamTable(data.teams, view));
+  element("usage").hidden = !data.usage.length;
+  render(element("usage-table"), data.usage.length > 0 && usageTable(data.usage, view));
   render(element("gangs"), queue(data, view));
   render(element("domains"), domainList(data, view));
 }
