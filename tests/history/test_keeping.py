@@ -17,7 +17,6 @@ from extender.planning.work import finish
 from tests.history.rig import Recorded, node
 from tests.kit.model.history import run
 
-
 NUMBERS = itertools.count()
 
 
@@ -75,7 +74,11 @@ def test_what_ended_while_no_gangway_ran_is_closed():
     model.wait(20)
 
     runs = {name: (job.runs[0].outcome, sum(job.runs[0].device_seconds.values())) for name, job in model.jobs().items()}
-    assert runs == {"Pod/finishes": ("Succeeded", 300), "Pod/vanishes": ("Unknown", seen), "Pod/stays": ("Deleted", 640)}
+    assert runs == {
+        "Pod/finishes": ("Succeeded", 300),
+        "Pod/vanishes": ("Unknown", seen),
+        "Pod/stays": ("Deleted", 640),
+    }
     assert model.seconds() == 300 + seen + 640
 
 

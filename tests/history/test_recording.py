@@ -123,7 +123,7 @@ def test_devices_that_dra_serves_are_counted():
 
 def test_what_a_tenant_writes_cannot_bloat_a_record_or_invent_a_series():
     model = Recorded()
-    huge, invented = "x\n\"" * 50_000, {f"made.up/r{number}": 1 for number in range(500)}
+    huge, invented = 'x\n"' * 50_000, {f"made.up/r{number}": 1 for number in range(500)}
     marks = {"gangway.dev/group": huge, "gangway.dev/expected-duration": huge, "scheduling.volcano.sh/queue-name": huge}
     tolerations = [{"key": f"k{number}", "operator": "Exists"} for number in range(5000)]
     odd = pod("odd", 1, nodeName="n1", annotations=marks, resources=invented, tolerations=tolerations)
