@@ -73,7 +73,7 @@ def _jobs(detail: Detail, kind: str, name: str) -> list[Job]:
         return its_name == name and (not kind or its_kind.lower() in meant)
 
     found = []
-    for job in detail.jobs([name]):
+    for job in detail.jobs_mentioning(name):
         names = {("Gang", job.record.gang)}
         names |= {owner.partition("/")[::2] for member in job.members for owner in member.record.owners}
         if any(is_meant(*each) for each in names):
@@ -88,7 +88,7 @@ def _evictors(source: Source, runs: list[tuple[Job, Run]], details: list[Detail]
     wanted = {pod.eviction.for_pod for _, run in runs for pod in run.pods if pod.eviction and pod.eviction.for_pod}
 
     def named_in(details: list[Detail]) -> dict[str, str]:
-        jobs = (job for detail in (details if wanted else ()) for job in detail.jobs(sorted(wanted)))
+        jobs = (job for detail in details for job in detail.jobs_with_pods(wanted))
         return {
             member.pod.id: f"{job.name} in {job.namespace}"
             for job in jobs

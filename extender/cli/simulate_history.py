@@ -76,7 +76,7 @@ def _compare(source: Source, files: Sequence[Path], days: int | None, output: st
     from extender.cli.history_source import note_cuts, read_details
 
     changes = [change for path in files for change in _changes_in(path)]
-    details = read_details(source, everywhere=True)
+    details = [each for each in read_details(source, everywhere=True) if each.head.totals.since]
     if not details:
         raise InputError("no history is recorded yet; `gangway doctor` says whether Gangway can write it")
     snapshot, _ = source.read()
@@ -86,7 +86,7 @@ def _compare(source: Source, files: Sequence[Path], days: int | None, output: st
     # Every namespace's record must be whole, or the others would meet less competition than they did.
     ends, cut = max(each.head.totals.through for each in details), max(note_cuts(details).values(), default=0)
     jobs = [job for detail in details for job in detail.jobs()]
-    first_seen = min(each.head.totals.since for each in details if each.head.totals.since)
+    first_seen = min(each.head.totals.since for each in details)
     begins = max(cut, first_seen - _FIRST_WRITE_SECONDS, ends - days * DAY if days else 0)
     tasks = tasks_of(jobs, begins, ends)
     replay = HistoryReplay(cluster_objects(snapshot, changes), snapshot.config, begins)

@@ -1,7 +1,8 @@
 """History as the commands read it from its objects."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 
@@ -15,6 +16,7 @@ from extender.history.totals import Totals, date_of, latest
 from extender.objects.kinds import Raw
 
 DIMENSIONS = ("team", "namespace", "day", "resource", "model")
+_POD_ID = re.compile(rb'"id":"(\w+)"')
 
 
 @dataclass(eq=False)
@@ -30,12 +32,20 @@ class Detail:
         """A page is deleted a little before its head says so."""
         return max([self.head.cut_before, *(note.until for note in self.head.pages if note.name not in self.pages)])
 
-    def jobs(self, mentioning: Sequence[str] = ()) -> list[Job]:
-        """With `mentioning`, at least the jobs whose records have one of these words. Others are not even parsed."""
+    def jobs_mentioning(self, name: str) -> list[Job]:
+        word = orjson.dumps(name)[1:-1]
+        return self.jobs(lambda line: word in line)
+
+    def jobs_with_pods(self, ids: Iterable[str]) -> list[Job]:
+        wanted = {each.encode() for each in ids}
+        return self.jobs(lambda line: not wanted.isdisjoint(_POD_ID.findall(line))) if wanted else []
+
+    def jobs(self, having: Callable[[bytes], bool] | None = None) -> list[Job]:
+        """With `having`, only those with such a line. The others are not even parsed."""
         source = f"the history of namespace {self.namespace}"
         lines = [line for detail in (*self.pages.values(), self.head.detail) for line in lines_in(detail, source)]
-        if words := [orjson.dumps(word)[1:-1] for word in mentioning]:
-            wanted = {_job_in(line) for line in lines if any(word in line for word in words)}
+        if having:
+            wanted = {_job_in(line) for line in lines if having(line)}
             lines = [line for line in lines if _job_in(line) in wanted or is_roll_call(line)]
         return jobs_of(self.namespace, entries_of(lines, source), self.head.totals.through)
 

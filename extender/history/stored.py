@@ -19,7 +19,7 @@ HISTORIES = Kind("History", "gangway.dev", ("v1alpha1",), "histories", may_be_ab
 ARCHIVES = Kind(
     "ClusterHistory", "gangway.dev", ("v1alpha1",), "clusterhistories", namespaced=False, may_be_absent=True
 )
-HOW_TO_INSTALL = "Upgrade the chart, or run `kubectl apply -f manifests/crd.yaml`."
+HOW_TO_INSTALL = "Upgrade the chart, or apply histories.yaml and clusterhistories.yaml from manifests/chart/files."
 HEAD_NAME = "gangway"
 PART = "gangway.dev/history"  # a label
 HEADS, PAGES = f"{PART}=head", f"{PART}=page"

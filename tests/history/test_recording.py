@@ -8,10 +8,10 @@ import pytest
 from extender.history.stored import HISTORIES
 from extender.memory import objects
 from extender.memory.objects import GPU, pod
-from extender.objects.kinds import NODES, PODS
+from extender.objects.kinds import NODES, PODS, VOLCANO_POD_GROUPS
 from extender.runtime.logs import JsonFormatter
 from tests.history.rig import Recorded, node, of_job
-from tests.kit.builders.quotas import quota
+from tests.kit.builders.quotas import queue, quota
 from tests.kit.dra import objects as dra
 from tests.kit.model.devices import Devices
 
@@ -54,6 +54,18 @@ def test_another_schedulers_pod_is_recorded_and_not_touched():
     assert (run.pods[0].waited, run.outcome, run.failed_nodes) == ({"OtherScheduler": 30}, "Failed", ["n1"])
     assert model.seconds() == 400
     assert not model.counts
+
+
+def test_beside_volcano_nothing_but_history_is_written():
+    model = Recorded(node("n1"), node("n2"))
+    model.add(queue("research", capability={GPU: 8}))
+    model.add(objects.pod_group("train", 3, kind=VOLCANO_POD_GROUPS, queue="research"), kind=VOLCANO_POD_GROUPS)
+    theirs = {"scheduler": "volcano", "annotations": {"scheduling.k8s.io/group-name": "train"}}
+    model.add(pod("a", 8, nodeName="n1", **theirs), pod("b", 8, nodeName="n2", **theirs), pod("c", 8, **theirs))
+    model.wait(1800, step=60)  # partly bound, and over its Queue's limit
+
+    assert not model.counts and len(model.bound()) == 2
+    assert (model.jobs()["Gang/train"].record.team, model.seconds()) == ("Queue/research", 16 * 1800)
 
 
 @pytest.mark.parametrize(

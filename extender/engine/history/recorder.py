@@ -33,6 +33,7 @@ UNWRITTEN_SECONDS = 6 * 3600  # for so long is kept what could not be written
 OTHER_SCHEDULER = "OtherScheduler"  # in place of a reason code
 _PROMPT_SECONDS = 3  # an object's times are whole seconds, so what is seen this soon after them goes by our clock
 _EVICTION_SECONDS = 60  # a pod that stays for longer after we asked was not evicted by us
+_LOOK_SECONDS = 30  # between two looks at all pods, however often quotas change
 _PODS_PER_STEP = 100
 
 
@@ -45,7 +46,7 @@ class Recorder(Part):
         self._clocks: WeakKeyDictionary[Waiter, ReasonClock] = WeakKeyDictionary()
         self._of_other_schedulers = ReasonClock(OTHER_SCHEDULER, self.timers.now())
         self._of_gates = ReasonClock(Code.SCHEDULING_GATED, self.timers.now())
-        self._teams_version = self.shares.teams.version
+        self._teams_version, self._look_again_at = self.shares.teams.version, 0.0
 
     def begin(self) -> Work[None]:
         """Once all kinds are listed, since a pod's team, gang and devices depend on the others."""
@@ -63,7 +64,7 @@ class Recorder(Part):
 
     def keep_up(self) -> Work[None]:
         """With what no event tells: new quotas, and the reasons of gangs that never come before the queue."""
-        if self._teams_version != self.shares.teams.version:
+        if self._teams_version != self.shares.teams.version and self.timers.now() >= self._look_again_at:
             yield from self._look_at_all()
         for number, gang in enumerate(list(self.gangs) if self.work.active else (), 1):
             if gang.members.waiting and gang.cause:
@@ -130,7 +131,7 @@ class Recorder(Part):
                 self._follow(stint, stint.pod, seen_live=False)
 
     def _look_at_all(self) -> Work[None]:
-        self._teams_version = self.shares.teams.version
+        self._teams_version, self._look_again_at = self.shares.teams.version, self.timers.now() + _LOOK_SECONDS
         for number, uid in enumerate(list(self.cluster.pods), 1):
             if pod := self.cluster.pods.get(uid):
                 self.pod_changed(pod, pod, None)

@@ -26,6 +26,7 @@ _RECALL_SECONDS = 2  # for so long may a start wait for the teams' recent use
 _LAST_WRITES_SECONDS = 3
 _MOST_LAST_TURNS = 3
 _JUST_LED_SECONDS = 30
+_SCRIBES_PER_STEP = 50
 
 
 class Keeper:
@@ -127,7 +128,9 @@ class Keeper:
         quiet_seconds = quiet_seconds or max(QUIET_SECONDS, sum(each.journal.meter.is_running for each in scribes))
         is_over = sum(each.size for each in scribes) > paging.CLUSTER_BYTES
         largest = max(scribes, key=lambda each: each.size) if is_over else None
-        for scribe in filter(may, scribes):
+        for number, scribe in enumerate(filter(may, scribes), 1):
+            if number % _SCRIBES_PER_STEP == 0:
+                await asyncio.sleep(0)
             has_news, is_too_large = scribe.has_news(quiet_seconds), scribe is largest
             if not (has_news or scribe.has_chores(is_too_large=is_too_large)):
                 continue

@@ -100,6 +100,9 @@ class Scribe:
         self.journal.meter.forget(max(self.archived_through, too_old))
         self.journal.forget_ends(max(self.head.told_through - _LAG_SECONDS, too_old))
         self.unsent.drop_before(too_old)
+        for holder in (self.journal, self.unsent):
+            if holder.dropped_until <= self.head.told_through:  # another replica wrote what this one dropped
+                holder.dropped_until = 0
 
     async def read_back(self, learn: Callable[[str, Record], None] | None) -> None:
         """Go through the newest detail, so that no end is told again."""
