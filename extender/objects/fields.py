@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from extender.objects.annotations import MIN_MEMBER, OF_TOPOLOGY, READ
+from extender.objects.annotations import MIN_MEMBER, OF_TOPOLOGY, READ, VOLCANO_QUEUE
 from extender.objects.schema import ANY, NUMBER, QUANTITY, TIME, Checked, MapOf, UpTo
 
 
@@ -85,7 +85,18 @@ _CONTAINER = {
     "ports": [{"containerPort": int, "hostPort": int, "hostIP": str, "protocol": str}],
     "securityContext": _SECURITY,
 }
-_CONTAINER_STATUS = {"name": str, "resources": _RESOURCES, "allocatedResources": QUANTITIES}
+_CONTAINER_STATE = {
+    "waiting": {"reason": str, "message": str},
+    "running": {"startedAt": TIME},
+    "terminated": {"reason": str, "exitCode": int, "finishedAt": TIME},  # its message is the program's own output
+}
+_CONTAINER_STATUS = {
+    "name": str,
+    "resources": _RESOURCES,
+    "allocatedResources": QUANTITIES,
+    "restartCount": int,
+    "state": _CONTAINER_STATE,
+}
 _CONDITIONS = [{"type": str, "status": str, "reason": str, "message": str, "lastTransitionTime": TIME}]
 
 POD_SPEC = {
@@ -124,6 +135,8 @@ POD = object_shape(
     spec=POD_SPEC,
     status={
         "phase": str,
+        "reason": str,
+        "message": str,
         "qosClass": str,
         "startTime": TIME,
         "resources": _RESOURCES,
@@ -213,6 +226,7 @@ RESERVATION = object_shape(
     status={"phase": str, "nodes": [str], "nodeCount": int, "kept": str, "message": str},
 )
 
+NODE_INCIDENT = object_shape(spec={"node": str, "cause": str, "time": TIME, "message": str})
 _JOB_SIZE = {"parallelism": int, "completions": int}
 _SIZE_MARK = {"metadata": {"labels": {MIN_MEMBER: str}, "annotations": {MIN_MEMBER: str}}}
 _REPLICATED_JOB = {
@@ -248,8 +262,14 @@ _RUNTIME_JOB = {"metadata": {"labels": STRINGS}, "spec": {**_JOB_SIZE, "template
 TRAINING_RUNTIME = object_shape(
     spec={
         "mlPolicy": {"numNodes": int, "mpi": {"runLauncherAsNode": bool}},
-        "podGroupPolicy": {"coscheduling": {"scheduleTimeoutSeconds": int}, "volcano": {}},
-        "template": {"spec": JOB_SET["spec"] | {"replicatedJobs": [_REPLICATED_JOB | {"template": _RUNTIME_JOB}]}},
+        "podGroupPolicy": {
+            "coscheduling": {"scheduleTimeoutSeconds": int},
+            "volcano": {"networkTopology": NETWORK_TIER},
+        },
+        "template": {
+            "metadata": {"annotations": {VOLCANO_QUEUE: str}},
+            "spec": JOB_SET["spec"] | {"replicatedJobs": [_REPLICATED_JOB | {"template": _RUNTIME_JOB}]},
+        },
     }
 )
 

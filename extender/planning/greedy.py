@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from extender.cluster.suspicion import SUSPECT
 from extender.ledger.nodes import Columns, Ints, Mask, NodeTable
 from extender.ledger.room import Room
 from extender.objects.pods import Pod
@@ -16,6 +17,8 @@ from extender.planning.work import Work
 from extender.policies.base import ScoreRequest
 from extender.policies.policy_set import PolicySet
 from extender.rules.registry import passing
+
+_ABOVE_ANY_WISH = 1 << 20
 
 _Batch = tuple[Ints, Ints]
 """Rows, best first, and the number of members for each."""
@@ -109,6 +112,8 @@ class Attempt:
         view = self.problem.view
         spread = view.policies.strategy_of(shape.pod).name == "spread"
         criteria = _preferences(self.nodes, view.policies, shape.pod)
+        if (wariness := view.policies.wariness(shape.pod)) is not None:
+            criteria.append(-wariness)
         if choices := room.choices(shape.requests):  # a node gets no more members than it has the same choice for
             criteria, times = [*criteria, -choices[0]], np.minimum(times, np.maximum(choices[1], 1))
         for criterion in criteria if spread else (*criteria, self.home, times):
@@ -155,9 +160,14 @@ def most_preferred(nodes: NodeTable, policies: PolicySet, pod: Pod, among: Mask)
     return among
 
 
-def liking(nodes: NodeTable, pod: Pod) -> Ints:
-    """By its preferred node affinity and the soft taints that it does not tolerate. Higher is better."""
+def liking(nodes: NodeTable, pod: Pod, wariness: Ints | None) -> Ints:
+    """By its preferred node affinity and the soft taints that it does not tolerate. Higher is better.
+
+    Its own nodes and suspect ones come before and after all that. A suspicion that has faded is no part of it.
+    """
     constraints, preference = pod.constraints, np.zeros(nodes.size, np.int64)
+    if wariness is not None:
+        preference -= _ABOVE_ANY_WISH * wariness * ((wariness < 0) | (wariness >= SUSPECT))
     for weight, selector in constraints.preferred_nodes:
         preference += weight * nodes.selecting(selector)
     for tainted in nodes.untolerated(constraints.tolerations, soft=True).values():
@@ -167,5 +177,5 @@ def liking(nodes: NodeTable, pod: Pod) -> Ints:
 
 def _preferences(nodes: NodeTable, policies: PolicySet, pod: Pod) -> list[Ints | Mask]:
     """Each is higher where the pod would rather be. One that is given a single node has them weighed by us."""
-    avoided = policies.avoided(pod)
-    return [liking(nodes, pod)] if avoided is None else [liking(nodes, pod), ~avoided]
+    avoided, liked = policies.avoided(pod), liking(nodes, pod, policies.wariness(pod))
+    return [liked] if avoided is None else [liked, ~avoided]

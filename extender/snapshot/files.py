@@ -47,15 +47,15 @@ def objects_in(documents: list[Any], kinds: Sequence[Kind], source: str) -> list
     return [(kind, raw) for (kind, _, _), raw in found.items() if kind in kinds]
 
 
-def each_object(documents: list[Any], source: str) -> Iterator[tuple[str, Raw]]:
+def each_object(documents: list[Any], source: str, advice: str = HOW_TO_SAVE) -> Iterator[tuple[str, Raw]]:
     """Every object with lists opened, and how to name it in an error. Each has a `kind`."""
     for number, document in enumerate(documents, 1):
-        yield from _opened(document, source, f"document {number}", {}, depth=0)
+        yield from _opened(document, source, f"document {number}", {}, 0, advice)
 
 
-def _opened(value: Any, source: str, place: str, implied: Raw, depth: int) -> Iterator[tuple[str, Raw]]:
+def _opened(value: Any, source: str, place: str, implied: Raw, depth: int, advice: str) -> Iterator[tuple[str, Raw]]:
     if not isinstance(value, dict | list) or depth > 3:
-        raise InputError(f"{source}: {place} is not a Kubernetes object; {HOW_TO_SAVE}")
+        raise InputError(f"{source}: {place} is not a Kubernetes object; {advice}")
     raw = {"items": value} if isinstance(value, list) else _with_type(value, implied)
     kind = raw.get("kind", "")
     if not isinstance(kind, str) or not isinstance(raw.get("apiVersion", ""), str):
@@ -69,9 +69,9 @@ def _opened(value: Any, source: str, place: str, implied: Raw, depth: int) -> It
         implied = {"kind": item_kind, "apiVersion": raw.get("apiVersion", "")} if item_kind else {}
         for index, item in enumerate(items):
             if item is not None:
-                yield from _opened(item, source, f"{place}, items[{index}]", implied, depth + 1)
+                yield from _opened(item, source, f"{place}, items[{index}]", implied, depth + 1, advice)
     elif not kind:
-        raise InputError(f"{source}: {place} has no kind; {HOW_TO_SAVE}")
+        raise InputError(f"{source}: {place} has no kind; {advice}")
     else:
         metadata = raw.get("metadata")
         name = metadata.get("name") if isinstance(metadata, dict) else None
