@@ -15,9 +15,15 @@ from extender.history.totals import Totals
 from extender.objects.kinds import Kind, Raw
 
 FORMAT_VERSION = 1
-HISTORIES = Kind("History", "gangway.dev", ("v1alpha1",), "histories", may_be_absent=True)
+HISTORIES = Kind("History", "gangway.dev", ("v1alpha1",), "histories", may_be_absent=True, advisory=True)
 ARCHIVES = Kind(
-    "ClusterHistory", "gangway.dev", ("v1alpha1",), "clusterhistories", namespaced=False, may_be_absent=True
+    "ClusterHistory",
+    "gangway.dev",
+    ("v1alpha1",),
+    "clusterhistories",
+    namespaced=False,
+    may_be_absent=True,
+    advisory=True,
 )
 HOW_TO_INSTALL = "Upgrade the chart, or apply histories.yaml and clusterhistories.yaml from manifests/chart/files."
 HEAD_NAME = "gangway"

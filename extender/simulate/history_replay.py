@@ -1,7 +1,7 @@
 """Recorded work, replayed through the real engine at its own times.
 
-The scheduler here does the least that a real one would: it tries a lone pod when it comes, and any pod once the engine
-has room for it. Work that is evicted keeps its progress.
+The scheduler here does the least that a real one would: it tries a member once its gang has room, and a lone pod when
+it comes. One that finds no room is gated, so that the engine says when to try again. Work that is evicted keeps its progress.
 """
 
 import heapq
@@ -11,16 +11,14 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
-from weakref import WeakKeyDictionary
 
 from extender.config import Autoscaling, Config, Gate
 from extender.engine import effects
 from extender.engine.engine import Engine
 from extender.engine.reports.starts import members_with_room
-from extender.gangs.verdict import Start, Verdict
-from extender.gangs.waiter import Waiter
 from extender.memory import objects
 from extender.memory.api import MemoryCluster, merged
+from extender.objects.annotations import GATE
 from extender.objects.kinds import NODES, POD_GROUPS, PODS, Kind, Raw
 from extender.objects.pods import format_exact_time
 from extender.simulate.history_objects import pod_of
@@ -28,7 +26,7 @@ from extender.simulate.history_tasks import Task
 from extender.simulate.scheduler import Clock
 
 _LAST_WAIT_SECONDS = 3600  # for what still waits when all else has ended
-_REFUSED = {"status": {"conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]}}
+_GATED = {"spec": {"schedulingGates": [{"name": GATE}]}}
 _GRACE_SECONDS = 30  # victims are only marked, and leave when they did in the record
 
 
@@ -51,7 +49,7 @@ class Replayed:
 
 class HistoryReplay:
     def __init__(self, cluster: Iterable[tuple[Kind, Raw]], config: Config, begins: float) -> None:
-        # No autoscaler brings nodes here, and no pod is gated.
+        # No autoscaler brings nodes here, and no policy gates pods.
         # Filter is offered every node, so it applies the scheduler's rules too.
         as_run = {"scoring": config.scoring, "gangs": config.gangs}
         config = config.for_hand_use().model_copy(
@@ -64,7 +62,6 @@ class HistoryReplay:
         self._by_pod: dict[tuple[str, str], Replayed] = {}
         self._numbers = count()
         self._untried: deque[tuple[str, str]] = deque()  # lone pods
-        self._followed: WeakKeyDictionary[Waiter, Verdict] = WeakKeyDictionary()
         for kind, raw in cluster:
             self._api.create(kind, raw)
         self._nodes = [raw["metadata"]["name"] for raw in self._api.objects(NODES)]
@@ -183,15 +180,10 @@ class HistoryReplay:
     def _schedule(self) -> bool:
         if sum(self._try(pod.namespace, pod.name) for pod in members_with_room(self._engine)):
             return True
-        for alike in self._engine.parts.lone:
-            if isinstance(verdict := alike.attempt.verdict, Start) and self._followed.get(alike) is not verdict:
-                self._followed[alike] = verdict
-                self._try(alike.head.namespace, alike.head.name)
-                return True
         if not self._untried:
             return False
         if (key := self._untried.popleft()) in self._by_pod and not self._try(*key):
-            self._api.update(PODS, *key, _REFUSED)
+            self._api.update(PODS, *key, _GATED)
         return True
 
     def _try(self, namespace: str, name: str) -> bool:
@@ -204,6 +196,8 @@ class HistoryReplay:
 
     def _apply(self, write: effects.Write) -> effects.Outcome:
         outcome, key = self._api.apply(write), (write.target.namespace, write.target.name)
+        if isinstance(write, effects.Ungate):
+            self._untried.append(key)
         if not isinstance(write, effects.Bind | effects.Evict) or write.dry_run or outcome != effects.DONE:
             return outcome
         if (each := self._by_pod.get(key)) is None:  # a service's pod

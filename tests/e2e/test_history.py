@@ -159,7 +159,7 @@ def test_without_the_crds_it_is_ready_and_later_totals_outlast_their_namespace(o
     assert "neither history nor usage is kept" in ask(cluster, "doctor").stdout
     assert "the cluster has no histories.gangway.dev" in ask(cluster, "usage").stderr
 
-    api.create_all(chart.history_crds())
+    api.create_all(map(chart.crd, ("histories", "clusterhistories")))
     api.delete("namespaces", "short-lived")
     cluster.wait_until(lambda: service.metric("gangway_history_writes_total", result="done"), "it has had a turn")
     assert service.stop() == 0

@@ -105,6 +105,7 @@ def test_a_dead_node_is_named_and_its_devices_keep_their_model():
 
     (run,) = model.jobs()["Job/train"].runs
     assert (run.outcome, run.failed_nodes, run.device_seconds) == ("NodeLost", [lost], {(GPU, "H100"): 16 * 150})
+    assert model.seconds() == 8 * 150 + 8 * 100
 
 
 def test_time_goes_to_the_team_and_the_model_of_the_moment():

@@ -171,12 +171,10 @@ class Recorder(Part):
                 stint.waited.follow(None, now)
         if not stint.dead_node and is_dead(self.cluster.nodes, pod.node) and not pod.finished:
             stint.dead_node, journal.changed[stint] = True, None
-        # A node that has gone no longer says what its devices were.
-        charge = self._charge(pod, stint.team) or stint.charge
-        if charge != stint.charge:
+        if (charge := self._charge(pod, stint.team)) != stint.charge:
             journal.meter.turn(since, stint.charge, -1)
             journal.meter.turn(since, charge, 1)
-            stint.charge, journal.changed[stint] = charge, None
+            stint.charge, stint.devices, journal.changed[stint] = charge, charge or stint.devices, None
 
     def _end(self, stint: Stint, at: float) -> None:
         journal = self.journals[stint.pod.namespace]

@@ -22,7 +22,8 @@ class Stint:
     started: float = 0
     ended: float = 0
     team: str = ""
-    charge: Charge = ()
+    charge: Charge = ()  # nothing once its node has gone
+    devices: Charge = ()  # what it had before that
     waited: Waited | None = None
     outcome: Outcome | None = None
     eviction: Eviction | None = None

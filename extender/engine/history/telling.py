@@ -98,7 +98,7 @@ def _pod_run(stint: Stint, now: float) -> PodRun:
         started=round(stint.started, 1),
         ended=round(stint.ended, 1),
         node=stint.pod.node,
-        devices=tuple((item.resource, item.model, amount) for item, amount in stint.charge),
+        devices=tuple((item.resource, item.model, amount) for item, amount in stint.devices),
         waited={str(code): round(seconds, 1) for code, seconds in waited[:_MOST_REASONS] if seconds >= 0.05},
         outcome=stint.outcome if stint.ended else None,
         eviction=stint.eviction if stint.ended or stint.pod.terminating else None,
