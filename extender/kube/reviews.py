@@ -13,8 +13,10 @@ from extender.objects.kinds import (
     DRA_KINDS,
     ELASTIC_QUOTAS,
     GATE_SWITCHES,
+    INTERVENTIONS,
     NATIVE_KINDS,
     NATIVE_POD_GROUPS,
+    NODE_INCIDENTS,
     PROVISIONING_KINDS,
     QUOTA_KINDS,
     RESERVATIONS,
@@ -42,7 +44,7 @@ _FOR_RESERVATIONS = [
     *(Permission(verb, RESERVATIONS.plural, RESERVATIONS.group) for verb in ("get", "list", "watch")),
     Permission("patch", f"{RESERVATIONS.plural}/status", RESERVATIONS.group),
 ]
-_TO_ASK_FOR_NODES = ("list", "watch", "create", "delete")
+_TO_MAKE = ("list", "watch", "create", "delete")
 _TO_KEEP_HISTORY = ("get", "list", "create", "update", "delete")
 _LEASES = "coordination.k8s.io"
 
@@ -88,7 +90,7 @@ def wished_permissions(config: Config, watched: Sequence[Kind]) -> list[Permissi
     """Those that Gangway goes on without."""
     optional = (
         *RULE_KINDS,
-        *(kind for kind in (*WORKLOAD_KINDS, *DRA_KINDS, *NATIVE_KINDS) if kind in watched),
+        *(kind for kind in (*WORKLOAD_KINDS, *DRA_KINDS, *NATIVE_KINDS, INTERVENTIONS) if kind in watched),
     )
     wished = [Permission(verb, kind.plural, kind.group) for kind in optional for verb in ("list", "watch")]
     wished += [Permission("patch", "podgroups", NATIVE_POD_GROUPS.group)] * (NATIVE_POD_GROUPS in watched)
@@ -98,8 +100,8 @@ def wished_permissions(config: Config, watched: Sequence[Kind]) -> list[Permissi
     wished += [Permission("patch", "elasticquotas/status", ELASTIC_QUOTAS.group)] * (ELASTIC_QUOTAS in quotas)
     wished += [Permission("delete", "pods")] * config.may_delete_pods
     wished += _FOR_RESERVATIONS if RESERVATIONS in watched else ()
-    made = (kind for kind in PROVISIONING_KINDS if kind in watched)
-    wished += (Permission(verb, kind.plural, kind.group) for kind in made for verb in _TO_ASK_FOR_NODES)
+    made = (kind for kind in (*PROVISIONING_KINDS, NODE_INCIDENTS) if kind in watched)
+    wished += (Permission(verb, kind.plural, kind.group) for kind in made for verb in _TO_MAKE)
     kept = (kind for kind in (HISTORIES, ARCHIVES) if kind in watched)
     wished += (Permission(verb, kind.plural, kind.group) for kind in kept for verb in _TO_KEEP_HISTORY)
     return wished
