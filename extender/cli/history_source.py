@@ -1,6 +1,7 @@
 """Reads history with a user's own credentials, so that RBAC decides what she sees."""
 
 import asyncio
+import re
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
@@ -66,6 +67,9 @@ def note_cuts(details: list[Detail]) -> dict[str, float]:
 
 
 def _connected(source: Source, read: Callable[[Client], Awaitable[_Result]]) -> _Result:
+    if source.namespace and not re.fullmatch(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?", source.namespace):
+        raise InputError(f"-n: {source.namespace!r} is no namespace's name, which has only a-z, 0-9 and -")
+
     async def connect() -> _Result:
         async with await Client.connect(source.kubeconfig, source.context, source.timeout) as client:
             return await read(client)

@@ -1,7 +1,8 @@
 """Recorded work, replayed through the real engine at its own times.
 
 The scheduler here does the least that a real one would: it tries a member once its gang has room, and a lone pod when
-it comes. One that finds no room is gated, so that the engine says when to try again. Work that is evicted keeps its progress.
+it comes. One that finds no room is gated, so that the engine says when to try again. Work that is evicted keeps its
+progress.
 """
 
 import heapq

@@ -11,6 +11,7 @@ from extender.planning import rights
 
 _TOGETHER_SECONDS = 5
 _REMADE_WITHIN_SECONDS = 3600
+_NOT_FOR_ROOM = (Code.SCHEDULING_GATED, Code.HELD)  # work comes to a replay once it is past these
 # A replay makes these evictions itself. Any other is simply when that pod ended.
 _FOR_ROOM = {Evictor.SCHEDULER, *(right.key for right in rights.RIGHTS if right is not rights.RESTART)}
 
@@ -21,7 +22,7 @@ class Task:
 
     job: Job
     members: list[Member]
-    came: float  # when the last had come, and was past any gate of another's
+    came: float  # when the last of them had come
     seconds: list[float]  # that each member runs
     real_wait: float
     until: float = math.inf  # it was withdrawn then, or the history ends then
@@ -73,7 +74,7 @@ def _cohorts(run: Run) -> Iterator[list[Member]]:
 def _task(job: Job, members: list[Member], begins: float, ends: float) -> Task:
     pods = [member.pod for member in members]
     started, ended = max(pod.started for pod in pods), max(_end(member, ends) for member in members)
-    came = max(pod.came + pod.waited.get(Code.SCHEDULING_GATED, 0) for pod in pods)
+    came = max(pod.came + sum(pod.waited.get(code, 0) for code in _NOT_FOR_ROOM) for pod in pods)
     came = max(min(came, started or ended), begins)
     seconds = [max(pod.ended - max(started, begins), 0) if started and pod.ended else math.inf for pod in pods]
     task = Task(job, members, came, seconds, max((started or ended) - came, 0), had_started=0 < started < begins)

@@ -10,11 +10,13 @@ import pytest
 import yaml
 
 from extender.cli.reading import Source
+from extender.doctor.checkup import examine
 from extender.memory import objects
 from extender.memory.objects import GPU, pod
 from extender.objects import kinds
 from extender.snapshot.snapshot import Snapshot
-from extender.snapshot.survey import Survey
+from extender.snapshot.survey import Denial, Survey
+from tests.explain.rig import Installation, gangway, snapshot_of
 from tests.history.rig import Recorded, node, of_job
 from tests.kit.builders.quotas import quota
 from tests.kit.dra import objects as dra
@@ -104,6 +106,10 @@ def test_bad_input_is_named(arguments, said):
     assert result.exit_code == 2 and said in result.stderr
 
 
+def test_a_quotas_name_is_not_taken_for_a_namespace():
+    assert "'vision/q' is no namespace's name" in gangway("usage", "-n", "vision/q").stderr
+
+
 def test_no_name_becomes_a_formula_or_an_escape_sequence():
     model = Recorded()
     model.add(of_job(pod("p", 1), "x;=1+1\n\x1b[2J", kind="=cmd|' /C calc'!A0"))
@@ -167,6 +173,27 @@ def test_a_replay_gives_the_waits_of_gangs_and_lone_pods_that_contend_and_backfi
 
     waits = replay(model).values()
     assert len(waits) == 3 and all(real > 100 and sim == pytest.approx(real, rel=0.1) for real, sim in waits)
+
+
+def test_in_a_replay_a_lone_pod_evicts_as_it_did():
+    model = Recorded()
+    model.work("low", 8, 9999, namespace="a")
+    model.wait(100)
+    model.work("high", 8, 200, namespace="b", priority=10)
+    model.work("low", 8, 50, namespace="a")
+    model.wait(400)
+
+    waits = replay(model)
+    assert waits["b"] == pytest.approx((0, 0), abs=1) and waits["a"] == pytest.approx((100, 100), abs=1)
+
+
+def test_doctor_names_a_missing_right_to_history_and_finds_no_fault():
+    survey = Installation().survey()
+    survey.schedulers[0].denials.append(
+        Denial(permission="update histories.gangway.dev", advisory=True, stops_scheduling=False)
+    )
+    checkup = examine(snapshot_of(node("n1"), survey=survey))
+    assert not checkup.faults and "history and usage are not kept" in checkup.warnings[0].text
 
 
 def test_a_replay_has_work_that_runs_on_waits_on_or_was_withdrawn():
