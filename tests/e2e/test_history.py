@@ -75,9 +75,20 @@ def test_a_run_with_kills_is_counted_once_replays_truly_and_is_each_tenants_own(
 
     teams = answer(cluster, "simulate", "--history")["teams"]
     for team in teams:
-        assert team["simulated"]["meanWaitSeconds"] == pytest.approx(team["real"]["meanWaitSeconds"], rel=0.1)
+        real, simulated = (team[side]["meanWaitSeconds"] for side in ("real", "simulated"))
+        assert 0.9 * (real - schedulers_latency(watch)) <= simulated <= 1.1 * real
     assert len(teams) == 2
     a_viewer_reads_her_own_and_writes_nothing(cluster)
+
+
+def schedulers_latency(watch):
+    """For how long the gangs' room stood free. A replay has none of that, and a slow machine much."""
+    latency = freed = 0
+    for name in ("first", "second", "last"):
+        pods = [each for each in watch.pods.values() if each["name"].startswith(name)]
+        came, started, ended = (max(each[moment] for each in pods) for moment in ("came", "started", "ended"))
+        latency, freed = latency + started - max(came, freed), ended
+    return latency
 
 
 def run_with_kills(cluster, old, new):
