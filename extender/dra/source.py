@@ -174,6 +174,10 @@ class Dra:
         payers = {next(iter(self.users[key])) for pod in pods for key in self.keys_of(pod.uid)}
         return payers and payers.difference(pod.uid for pod in pods)
 
+    def is_freeing_devices_on(self, node: str) -> bool:
+        """Whether a claim there has outlasted its pods. A controller frees it a moment later."""
+        return any(self.departed.keys() >= set(grant.users) for grant in self.ledger.devices.grants_on(node))
+
     def freed_by(self, pod: Pod, priority: int) -> Requests:
         """What its eviction would free for one of this priority, if those who share its claims went too."""
         table = self.ledger.devices

@@ -130,10 +130,8 @@ class Gang(Waiter):
         if not (self.spares and self.spares.hold.slots and (waiting := len(self.members.waiting))):
             return None
         run = self.run
-        replaces = (
-            not isinstance(run, Started) or self.successors or waiting <= run.most_bound - len(self.members.bound)
-        )
-        return self.spares.hold if replaces else None
+        lost = run.most_bound - run.deserters - len(self.members.bound) if isinstance(run, Started) else waiting
+        return self.spares.hold if self.successors or waiting <= lost else None
 
     @property
     def lineage(self) -> Hashable:

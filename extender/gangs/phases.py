@@ -84,6 +84,7 @@ class Started:
     """Its minimum was bound, and some member still is."""
 
     most_bound: int = 0
+    deserters: int = 0  # members that were taken out of the gang, and run on
     degraded: Degraded | None = None
     nodes_version: int = -1  # at which its members' nodes were last looked at
     late_from: float = 0  # when a member that has yet to run may next count as late

@@ -35,13 +35,19 @@ class Recovery(NamedTuple):
 
 
 def read_faults(path: Path, nodes: Sequence[TraceNode], *, note: Note = LOG) -> list[Fault]:
-    """The log's nodes are those of the list, in the order in which they first appear."""
+    """Unless the list has all their names, the log's nodes are its rows, in the order in which they first appear."""
     table = parse_table(read_text(path), str(path), _COLUMNS)
     table.note_unread(_COLUMNS, note)
     rows = table.rows
     known = {name: position for position, name in enumerate(dict.fromkeys(row.text("node") for row in rows))}
     if len(known) > len(nodes):
         raise InputError(f"{path}: names {len(known):,} nodes, and the cluster has only {len(nodes):,}")
+    named = {node.name: position for position, node in enumerate(nodes) if node.name}
+    if known.keys() <= named.keys():
+        known = named
+    elif common := known.keys() & named.keys():
+        stranger = next(name for name in known if name not in named)
+        raise InputError(f"{path}: the list of nodes has {min(common)} but not {stranger}; it must have all or none")
     faults = []
     for row in rows:
         if not (name := row.text("node")):
@@ -147,6 +153,8 @@ def replay_faults(
     on_arrival: Callable[[], None] = lambda: None,
 ) -> Measured:
     replay = FaultReplay(nodes, jobs, config, seed, faults, recovery)
+    if faults and max(each.end for each in faults) < replay.origin:
+        raise InputError("every fault is over before the first job is submitted; give both logs the same clock")
     replay.play(on_arrival)
     ended = [(course, course.job.members * course.job.gpus) for course in replay.saving if course.will_end]
     spent = sum(gpus * (course.runs[-1].end - course.runs[0].start) for course, gpus in ended)

@@ -28,6 +28,7 @@ class TraceNode(NamedTuple):
     memory_mib: int
     gpus: int
     model: str = ""
+    name: str = ""  # as the list has it, if it stands for one node
 
     def raw(self, name: str) -> Raw:
         labels = {MODEL_LABEL: self.model} if self.model else None
@@ -79,7 +80,7 @@ def read_nodes(path: Path, *, note: Note = LOG) -> list[TraceNode]:
         count = int(row.number("count")) if "count" in table.columns else 1
         if len(nodes) + count > MOST_NODES:
             raise row.error(f"makes more than {MOST_NODES:,} nodes in all")
-        nodes += [TraceNode(*_sizes(row, "gpu"), _model(row.text("model")))] * count
+        nodes += [TraceNode(*_sizes(row, "gpu"), _model(row.text("model")), row.text("sn") * (count == 1))] * count
     if not any(node.gpus for node in nodes):
         raise InputError(f"{path}: no node has a GPU, so there is nothing to pack")
     return nodes

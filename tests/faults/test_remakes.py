@@ -2,11 +2,15 @@
 
 import pytest
 
-from extender.memory.objects import node
+from extender.memory.objects import GPU, node, pod, pod_group
 from extender.objects import kinds
-from tests.kit.builders.troubles import restarted
+from tests.kit.builders.quotas import quota
+from tests.kit.builders.troubles import crashed, restarted
+from tests.kit.dra import objects as dra
 from tests.kit.rigs.calendar import HOUR, INTERRUPTIBLE, limit
+from tests.kit.rigs.devices import Rig
 from tests.kit.rigs.hardware import Hardware, nodes
+from tests.kit.storm.players.work import owned_by
 
 
 def with_a_queue(config=None, marks=None):
@@ -122,3 +126,53 @@ def test_failing_does_not_put_off_an_end_that_others_wait_for(marks):
     model.delete_pods("train")
     model.make_pods("train")
     assert list(model.running()) == ["next"]
+
+
+def test_nothing_is_kept_on_nodes_that_another_team_has_reserved():
+    model = with_a_queue()
+    model.reserve("theirs", 0, HOUR, "other", on=["n1", "n2"])
+    model.crash("train", "n2")
+    model.delete_pods("train")
+    model.make_pods("train")
+    model.submit("owner", 8, members=2, team="other")
+    assert model.running()["owner"] == ["n1", "n2"]
+
+
+def test_nothing_is_kept_for_new_pods_that_their_quota_refuses():
+    model = Hardware(**nodes(2))
+    model.job_set("train", 2)
+    model.submit("queued", 8, team="other")
+    model.add(quota("default", most={GPU: 0}))
+    model.crash("train", "n2")
+    model.delete_pods("train")
+    model.make_pods("train")
+    assert list(model.running()) == ["queued"]
+
+
+def test_one_new_pod_does_not_make_the_wait_longer():
+    model = Hardware(**nodes(2))
+    model.submit("train", 8, members=2)
+    model.submit("queued", 8, team="other")
+    model.controllers.abandon(lambda raw: "train" in raw["metadata"]["name"])
+    for host in ("n1", "n2"):
+        model.crash("train", host)
+    model.add(owned_by("Trainer", "train", pod("tiny", 0, group="train")))
+    model.advance(70)
+    assert list(model.running()) == ["queued"]
+
+
+def test_room_is_kept_while_the_claims_of_the_old_pods_are_being_freed():
+    model = Rig(n1=4, n2=4)
+    model.controller_delay = 3
+
+    def members(*names):
+        model.add(*(owned_by("Trainer", "train", dra.pod(name, "gpus-4", group="train")) for name in names))
+        model.advance(10)
+
+    model.add(pod_group("train", 2))
+    members("m1", "m2")
+    model.start("queued", "gpus-4")
+    model.patch("m1", {"status": crashed()})
+    model.advance(20)
+    members("m3")
+    assert "m3" in model.bound() and "queued" not in model.bound()

@@ -154,3 +154,32 @@ def test_a_number_that_cannot_be_read_is_reported():
         False,
         True,
     )
+
+
+@pytest.mark.parametrize("minimum", [2, 1])
+def test_a_member_that_is_taken_out_and_runs_on_earns_no_spare(minimum):
+    model = with_a_spare(minimum=minimum)
+    model.submit("queued", 8, team="other")
+    model.patch("train-0", {"metadata": {"labels": None, "annotations": None}})
+    model.advance(5)
+    model.add(pod("another", 8, group="train", annotations=SPARE))
+    model.advance(60)
+    assert "another" not in model.bound()
+
+
+@pytest.mark.parametrize("most", [24, 32])
+@pytest.mark.parametrize("members", [0, 1])
+def test_a_higher_priority_of_its_own_quota_takes_the_spare_and_evicts_nobody(most, members):
+    model = Hardware(**nodes(3))
+    model.add(quota("default", {GPU: 24}, {GPU: most}))
+    model.submit("train", 8, SPARE, members=2)
+    model.submit("high", 8, members=members, priority=100)
+    model.advance(60)
+    assert model.running() == {"train": ["n1", "n2"], "high": ["n3"]}
+
+
+def test_the_bound_counts_only_nodes_that_the_gang_may_use():
+    model = Hardware(**nodes(20))
+    model.add(*(node(f"p{number}", 8, labels={"pool": "p"}) for number in range(6)))
+    model.submit("train", 8, {"gangway.dev/spares": "3"}, members=3, nodeSelector={"pool": "p"})
+    assert len(model.spares("train")["ready"]) == 1

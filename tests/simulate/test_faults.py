@@ -11,9 +11,9 @@ TRAIN = "train,2,0,100000"
 
 @pytest.fixture
 def simulate(tmp_path):
-    def run(faults, *flags, jobs=(TRAIN,), nodes=2):
+    def run(faults, *flags, jobs=(TRAIN,), nodes=2, names=()):
         files = {
-            "nodes": "cpu_milli,memory_mib,gpu\n" + "8000,8192,1\n" * nodes,
+            "nodes": "sn,cpu_milli,memory_mib,gpu\n" + "".join(f"{it},8000,8192,1\n" for it in names or range(nodes)),
             "jobs": "\n".join(["name,members,submit_time,duration", *jobs]),
             "faults": "\n".join(["node,start_time,end_time", *faults]),
         }
@@ -57,3 +57,16 @@ def test_a_job_that_waits_longer_for_a_repair_than_anything_runs_still_ends(simu
 def test_bad_input_is_named(simulate, faults, flags, said):
     result = simulate(faults, *flags)
     assert result.exit_code == 2 and said in result.stderr
+
+
+def test_nodes_go_by_their_names_where_the_list_has_them(simulate):
+    def interruptions(name):
+        result = simulate([f"{name},5000,6000"], "-o", "json", names="abc", jobs=("train,1,0,100000",))
+        return means(result)["interruptions"]
+
+    assert sorted(map(interruptions, "abc")) == [0, 0, 1]
+    assert "has a but not x" in simulate(["a,1,2", "x,1,2"], names="abc").output
+
+
+def test_logs_on_different_clocks_are_refused(simulate):
+    assert "same clock" in simulate(["x,5000,6000"], jobs=("train,2,2027-01-01T00:00:00Z,100000",)).output

@@ -30,6 +30,8 @@ def register(core: Core, preemption: Preemption, ends: Ends) -> Faults:
 
     env.policies.wariness = Wariness(env, retries).of
     hooks.open_holds.append(spares.open_to)
+    hooks.open_to_some.append(spares.open_to_some)
+    hooks.waits.append(remakes.note_wait)
     hooks.pod_reported.append(retries.pod_reported)
     hooks.pod_changed += (each.pod_changed for each in (witnesses, retries, remakes, spares))
     hooks.node_changed += (witnesses.node_changed, spares.node_changed)

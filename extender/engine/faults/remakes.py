@@ -1,5 +1,6 @@
 """Keeps a gang's room after a failure, while its controller makes its pods again."""
 
+import math
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
@@ -10,6 +11,8 @@ from extender.engine.preemption.evicted_gangs import EvictedGangs
 from extender.gangs.degraded import REMADE_SECONDS, is_dead
 from extender.gangs.gang import Gang
 from extender.gangs.quota_needs import rank_of_kept_room
+from extender.gangs.verdict import Wait
+from extender.gangs.waiter import Waiter
 from extender.ledger.holds import Hold, HoldKind, Slot
 from extender.objects import annotations, kinds
 from extender.objects.pods import Pod
@@ -28,6 +31,7 @@ class _Remake:
     last_event: float
     controller: Source | None  # if it is of a kind that says when it has given up
     has_kept: bool = field(default=False, init=False)
+    most_live: int = field(default=0, init=False)  # of the heir's members, since one of the old ones last left
 
 
 @dataclass(eq=False)
@@ -72,15 +76,26 @@ class Remakes(Part):
         hold, heir = remake.hold, _heir(remake)
         is_short = not gang.members.bound or gang.quorum.missing() > 0
         is_wanted = len(hold.slots) + len(heir.members.bound) + len(heir.assigned) < remake.members
-        is_usable = not is_dead(self.cluster.nodes, member.node) and self.speculation.allows(gang, len(hold.slots) + 1)
+        is_usable = self._may_return(member, member.node) and self.speculation.allows(gang, len(hold.slots) + 1)
         if is_short and is_wanted and is_usable:
             self.cluster.ledger.book(Slot(hold, Placement(shape_of(member), member.node)))
             self.cluster.ledger.disturb(member.node)
             remake.has_kept = True
             self.work.reconcile(heir)
-        remake.last_event = self.timers.now()
+        remake.last_event, remake.most_live = self.timers.now(), 0
         self._set_deadline(remake)
         return True
+
+    def note_wait(self, waiter: Waiter, verdict: Wait) -> None:
+        """Room is not kept for new pods that may not have it."""
+        remake = self._under_way.get(waiter.lineage) if self._under_way and isinstance(waiter, Gang) else None
+        if remake is None or waiter is not remake.hold.owner or not (pod := waiter.example):
+            return
+        if (objection := verdict.objection) and objection.until == math.inf and not objection.evictions_lift:
+            self._end(remake)
+        elif self.cluster.ledger.booked:
+            for slot in [slot for slot in remake.hold.slots if not self._may_return(pod, slot.node)]:
+                self.cluster.ledger.cancel(slot)
 
     def set_aside(self, gang: Gang) -> None:
         """While its run is looked at, since a gang whose run has ended gives up all that it holds."""
@@ -114,6 +129,12 @@ class Remakes(Part):
             self._under_way[gang.lineage] = remake
             self._set_deadline(remake)
 
+    def _may_return(self, pod: Pod, node: str) -> bool:
+        ledger = self.cluster.ledger
+        reserved = {slot.hold for slot in ledger.slots_on(node) if slot.hold in ledger.booked}
+        is_closed = reserved and reserved.difference(self.hooks.open_to(pod, None))
+        return not (is_closed or is_dead(self.cluster.nodes, node))
+
     def _controller_of(self, member: Pod) -> Source | None:
         assert member.owner
         if name := member.labels.get(f"{annotations.JOB_SET}jobset-name"):
@@ -142,10 +163,13 @@ class Remakes(Part):
         return is_awaited and bool(member.lifetime.deadline or member.consent)
 
     def _set_deadline(self, remake: _Remake) -> None:
-        hold, heir, old = remake.hold, _heir(remake).members, remake.failed.members
+        hold, heir, old = remake.hold, _heir(remake), remake.failed.members
+        if (live := heir.members.live) > remake.most_live:
+            remake.most_live, remake.last_event = live, self.timers.now()
+        is_queued = len(heir.members.waiting) >= heir.quorum.missing() > 0
         is_leaving = len(old.all) > old.live + len(old.succeeded) + len(old.failed)
         deadline = hold.since + max(REMADE_SECONDS, seconds := self.config.faults.restart_seconds)
-        if not (is_leaving or heir.live > len(heir.bound)):
+        if not (is_leaving or is_queued):
             deadline = min(deadline, remake.last_event + seconds)
         if deadline != hold.deadline:
             hold.deadline = deadline

@@ -19,6 +19,7 @@ from extender.objects.pods import Pod
 from extender.objects.quantity import Requests, as_requests, is_device, total
 from extender.objects.reservations import Reservation
 from extender.objects.shapes import Placement, Shape, Topology, shape_of
+from extender.planning.drain import usable_nodes
 from extender.rules.registry import passing
 
 _MOST_LOADS = 8  # of a gang in segments, each of which may have a domain of its own
@@ -66,8 +67,9 @@ class SpareSearch(Part):
         return Scenario(cluster).opening([gang.spares.hold, *reserved]).without(guests)
 
     def pool(self, load: Load) -> Mask:
-        """The nodes that are large enough."""
-        return Scenario(self.cluster).emptied().room.fits(load.requests) & self.cluster.nodes.live
+        """The nodes that are large enough, and that its members may use."""
+        scenario = Scenario(self.cluster)
+        return scenario.emptied().room.fits(load.requests) & usable_nodes(load.shapes, scenario)
 
     def suited(self, gang: Gang, load: Load, scenario: Scenario) -> Mask:
         """The nodes that its members may use, in the domains that they have to stay in."""

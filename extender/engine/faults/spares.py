@@ -9,10 +9,11 @@ from extender.engine.env import Part
 from extender.engine.faults.remakes import Remakes
 from extender.engine.faults.spare_search import Load, SpareSearch
 from extender.gangs.gang import Gang
+from extender.gangs.phases import Started
 from extender.gangs.quota_needs import rank_of_kept_room
 from extender.gangs.spares import Spares, spares_asked
 from extender.gangs.waiter import Waiter
-from extender.ledger.holds import Hold, HoldKind, Slot
+from extender.ledger.holds import Hold, HoldKind, Slot, Standing
 from extender.objects.pods import Pod
 from extender.objects.quantity import as_requests, total
 from extender.objects.words import counted
@@ -38,9 +39,18 @@ class SpareKeeper(Part):
             self._give_up(lineage)
 
     def open_to(self, pod: Pod, waiter: Waiter | None) -> list[Hold]:
-        """For the replacement of a member that its gang could do without. That one goes as a lone pod does."""
-        gang = self.gangs.of(pod.uid) if self._kept and not isinstance(waiter, Gang) else None
-        return [gang.open_spares] if gang and gang.open_spares else []
+        """For a replacement that goes as a lone pod does, and for a higher priority in the same quota."""
+        if not self._kept:
+            return []
+        gang = None if isinstance(waiter, Gang) else self.gangs.of(pod.uid)
+        quota_of, priority = self.cluster.quotas.of, waiter.rank.tier.priority if waiter else pod.priority
+        lower = (hold for hold in self.open_to_some() if hold.rank.tier.priority < priority)
+        found = [hold for hold in lower if quota_of(next(iter(hold.slots)).shape.pod) is quota_of(pod)]
+        return [*found, gang.open_spares] if gang and gang.open_spares else found
+
+    def open_to_some(self) -> list[Hold]:
+        """A min ranks them above other teams' work. Were it to keep the team's own out, that would evict instead."""
+        return [hold for hold in self.cluster.ledger.spares if hold.rank.tier.standing is Standing.ENTITLED]
 
     def follow(self, gang: Gang) -> None:
         wanted = _wanted_by(gang) if gang.started else 0
@@ -63,7 +73,9 @@ class SpareKeeper(Part):
         else:
             self._due[gang.lineage] = None
 
-    def pod_changed(self, old: Pod | None, new: Pod | None, _: Gang | None) -> None:
+    def pod_changed(self, old: Pod | None, new: Pod | None, was_in: Gang | None) -> None:
+        if was_in and new and new.node and not new.finished and self.gangs.of(new.uid) is not was_in:
+            self._note_deserter(was_in)
         if self._kept and new and new.node and not (old and old.node):
             self.node_changed(new.node)
 
@@ -95,6 +107,13 @@ class SpareKeeper(Part):
             with self.containment.guard(gang := _gang_of(spares)):
                 self._tend(gang, spares)
         return True
+
+    def _note_deserter(self, gang: Gang) -> None:
+        """Its room is still in use, so whoever takes its place is no replacement."""
+        if isinstance(gang.run, Started):
+            gang.run.deserters += 1
+        if gang.lineage in self._kept:
+            self._give_up(gang.lineage)
 
     def _tend(self, gang: Gang, spares: Spares) -> None:
         if not (spares.hold.slots or gang.started):
