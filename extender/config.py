@@ -248,6 +248,10 @@ class Policies(Section):
         return {key: None if on is False else {} if on is None or on is True else on for key, on in data.items()}
 
 
+class History(Section):
+    days: int = Field(default=35, ge=1, le=400)
+
+
 class Logging(Section):
     format: Literal["text", "json"] = "text"
     level: Literal["debug", "info", "warning", "error"] = "info"
@@ -266,6 +270,7 @@ class Config(Section):
     quotas: Quotas = Quotas()
     topology: Topology = Topology()
     policies: Policies = Policies()
+    history: History = History()
     logging: Logging = Logging()
 
     _by_hand: bool = False

@@ -202,6 +202,9 @@ rules:
   - apiGroups: [gangway.dev]
     resources: [interventions]
     verbs: [list, watch]
+  - apiGroups: [gangway.dev]
+    resources: [histories, clusterhistories]
+    verbs: [get, list, create, update, delete]
   - apiGroups: [scheduling.x-k8s.io, scheduling.sigs.k8s.io]
     resources: [elasticquotas]
     verbs: [list, watch]
@@ -239,7 +242,7 @@ rules:
     resources: [podgroups]
     verbs: [get, list, watch]
   - apiGroups: [gangway.dev]
-    resources: [interventions]
+    resources: [interventions, histories]
     verbs: [get, list, watch]
 ---
 # Source: gangway/templates/rbac-users.yaml

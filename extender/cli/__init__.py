@@ -23,6 +23,8 @@ COMMANDS = {
     "hold": "Keep a workload or a team from starting.",
     "expedite": "Make a workload or a team next.",
     "resume": "End a hold or an expedite.",
+    "history": "Tell what a job waited for, where it ran and how it ended.",
+    "usage": "List a month's device hours, by team and model.",
     "reserve": "Book nodes or an amount, for teams or for maintenance.",
     "reservations": "List the reservations and the maintenance.",
     "ungate": "Take the policy's gates off pods, after an uninstall.",

@@ -170,6 +170,7 @@ async def _live(
     from extender.kube import checks
     from extender.kube.backend import KubeBackend
     from extender.kube.client import Client
+    from extender.kube.history import KubeHistory
     from extender.kube.lease import REQUEST_TIMEOUT_SECONDS, follow_lease
     from extender.kube.version import follow_server_version
 
@@ -179,7 +180,8 @@ async def _live(
     ):
         log.info("using the API server at %s", client.credentials.server)
         backend = KubeBackend(client, load=config.policies.load)
-        service = Service(config, backend, elected=bool(lease), max_open_binds=process.raise_descriptor_limit())
+        most_binds, history = process.raise_descriptor_limit(), KubeHistory(client)
+        service = Service(config, backend, elected=bool(lease), max_open_binds=most_binds, history=history)
         service.engine.set_version(minor)
         async with service.running():
             service.keep_running("the permission check", checks.check_permissions(client, backend, service))

@@ -17,6 +17,7 @@ from rich.table import Table
 
 from extender.cli import options
 from extender.cli.plot import check_can_plot, save_plot
+from extender.cli.simulate_history import with_history
 from extender.config import Strategy, load_config
 from extender.documents import InputError
 from extender.objects.lifetimes import format_duration, parse_duration
@@ -75,7 +76,6 @@ class _Trial(NamedTuple):
     "--nodes",
     "nodes_file",
     type=options.FILE,
-    required=True,
     metavar="CSV",
     help="Columns: cpu_milli, memory_mib, gpu, and optionally model and count.",
 )
@@ -127,6 +127,7 @@ class _Trial(NamedTuple):
 @options.config
 @click.option("--plot", type=click.Path(path_type=Path, dir_okay=False), help="Draw a .png, .svg or .pdf.")
 @click.option("-o", "--output", type=click.Choice(["table", "json"]), default="table", show_default=True)
+@with_history
 def command(
     nodes_file: Path,
     pods_file: Path | None,
@@ -152,6 +153,8 @@ def command(
     by one; none leaves. With --replay they come and go at their own times, and wait while there is no room.
 
     With --jobs, gangs are submitted at their times and run for their durations, and their waits are measured.
+
+    With --history, the cluster's recorded jobs come again, and each team's real and simulated waits are compared.
     """
     _check_flags(pods_file, jobs_file, timed, load)
     if jobs_file and sample_nodes:

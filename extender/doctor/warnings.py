@@ -8,6 +8,7 @@ from extender.doctor.calendar import calendar_warnings
 from extender.doctor.devices import device_warnings
 from extender.doctor.exposure import open_verbs
 from extender.doctor.gate import gate_warnings
+from extender.doctor.history import history_warnings
 from extender.doctor.interventions import intervention_warnings
 from extender.doctor.levels import level_warnings
 from extender.doctor.nodes import software_warnings
@@ -35,6 +36,7 @@ _LOSSES = {
     "reservations": "Reservations do not show whether they are kept",
     "interventions": "nothing is held or expedited",
     "nodeincidents": "a new leader forgets which nodes are suspect",
+    "histories": "history and usage are not kept",
     "serviceaccounts": "the gate's policy cannot be switched, and no long queue is gated",
     "patch elasticquotas": "ElasticQuotas do not show what they use",
     "elasticquotas|queues": "those quotas are neither reported nor enforced",
@@ -70,6 +72,7 @@ def warnings(replay: Replay, ours: Sequence[Scheduler]) -> Iterator[Reason]:
     yield from quota_warnings(replay)
     yield from calendar_warnings(replay)
     yield from gate_warnings(replay)
+    yield from history_warnings(snapshot)
 
 
 def _missing_rights(scheduler: Scheduler) -> Iterator[Reason]:

@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 from extender.cluster.scenario import Scenario
 from extender.gangs.gang import Gang
 from extender.gangs.grouping import GangKey
+from extender.gangs.round import Round
 from extender.gangs.verdict import Evict, Objection, PlanRequest, Verdict, Wait
 from extender.gangs.waiter import Waiter
 from extender.ledger.holds import Hold, Rank
 from extender.ledger.nodes import Mask
-from extender.objects.kinds import Kind
+from extender.objects.kinds import Kind, Raw
 from extender.objects.lifetimes import NO_TERMS, Terms
 from extender.objects.pods import Pod
 from extender.planning.view import View
@@ -100,6 +101,8 @@ class Hooks:
         default_factory=list
     )  # has ended or been restarted: as it was and is, before it is stored or forgotten
     pod_finished: list[Callable[[Pod], None]] = field(default_factory=list)  # one that was seen running
+    pod_leaving: list[Callable[[Pod, Raw], None]] = field(default_factory=list)  # with its status, before it is stored
+    evicting: list[Callable[[Pod, Round], None]] = field(default_factory=list)  # the eviction is about to be sent
     object_changed: defaultdict[Kind, list[Callable[[], None]]] = field(default_factory=lambda: defaultdict(list))
     node_changed: list[Callable[[str], None]] = field(default_factory=list)  # its name; also on a standby
     room_opened: list[Callable[[], None]] = field(default_factory=list)

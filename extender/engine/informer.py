@@ -62,6 +62,8 @@ class Informer(Part):
             return
         if parsed:
             with self.containment.guard(parsed.uid):
+                for listener in self.hooks.pod_leaving if parsed.finished or parsed.terminating else ():
+                    listener(parsed, raw.get("status") or {})
                 self.store(parsed)
 
     def delete(self, kind: Kind, raw: Raw) -> None:

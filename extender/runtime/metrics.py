@@ -16,6 +16,8 @@ from extender.engine.reports.gangs import totals
 from extender.runtime.cache_sync import CacheSync
 from extender.runtime.calendar_metrics import calendar_metrics
 from extender.runtime.fault_metrics import fault_metrics
+from extender.runtime.history.keeper import Keeper
+from extender.runtime.history.reports import history_metrics
 from extender.runtime.intervention_metrics import intervention_metrics
 from extender.runtime.usage_metrics import usage_metrics
 
@@ -37,6 +39,7 @@ class Observed(Protocol):
 
     engine: Engine
     view: CacheSync
+    history: Keeper | None
     version_skew: int | None
 
 
@@ -156,3 +159,4 @@ class _Gauges(Collector):
         yield from fault_metrics(service.engine)
         yield from intervention_metrics(service.engine)
         yield from usage_metrics(service.engine)
+        yield from history_metrics(service.history)

@@ -161,6 +161,12 @@ class Shares:
         """It had its node when we first saw it, so its team's recent use lacks the time that it has run."""
         self._credit(self._charges.get(pod.uid), pod, 1)
 
+    def remember(self, team: str, resource: str, recent: float) -> None:
+        """Its recent use by the history, which also has the pods that ended before we looked."""
+        use = self._settled(self._uses.setdefault((team, resource), Use(at=self._now())))
+        use.recent = max(use.recent, recent)
+        self._loads.pop(team, None)
+
     @property
     def outdated(self) -> bool:
         return bool(self._to_recount) or (self._version != self.teams.version and self._now() >= self._recount_from)

@@ -8,6 +8,7 @@ from click.testing import CliRunner
 from extender.cli import main
 from extender.config import parse_config
 from extender.engine.engine import Engine
+from extender.history.stored import ARCHIVES, HISTORIES
 from extender.kube.checks import Permission, needed_permissions
 from extender.kube.reviews import wished_permissions
 from extender.objects.kinds import ELASTIC_QUOTAS, POD_GROUPS, RESERVATIONS
@@ -300,4 +301,7 @@ def test_the_role_grants_what_gangway_uses_and_no_more(settings):
     config = parse_config(settings)
     watched = Engine(config, lambda: 0).kinds
     reads = {Permission(verb, kind.plural, kind.group) for kind in watched for verb in ("list", "watch")}
-    assert granted == reads | {*needed_permissions(config, watched), *wished_permissions(config, watched)}
+    assert granted == reads | {
+        *needed_permissions(config, watched),
+        *wished_permissions(config, (*watched, HISTORIES, ARCHIVES)),
+    }

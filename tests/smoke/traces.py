@@ -82,7 +82,7 @@ def _remove_crds(cluster):
     owners = (each.split(",") for each in cluster.kubectl("get", "crds", f"--output={columns}").split())
     for crd in (name for name, release in owners if release == cluster.namespace):
         users = {raw["metadata"].get("namespace") for raw in cluster.list(crd, "--all-namespaces")}
-        if users - {cluster.namespace}:
+        if users - {cluster.namespace} and not crd.endswith("histories.gangway.dev"):  # only the run wrote those
             print(f"The CRD {crd} stays, because somebody else has begun to use it.")
         else:
             cluster.kubectl("delete", "crd", crd, "--ignore-not-found", f"--timeout={cluster.patience}s")

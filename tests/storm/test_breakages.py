@@ -13,6 +13,7 @@ from extender.engine.calendar.recall import Recalls
 from extender.engine.effects import Bind, RecordEvent
 from extender.engine.engine import Engine
 from extender.engine.preemption.victims import Victims
+from extender.history.totals import Totals
 from extender.memory.api import MemoryCluster
 from extender.memory.objects import GPU
 from extender.objects.kinds import PODS
@@ -56,6 +57,10 @@ def any_priority(victims, priority, *rest, policy=Victims.policy, **named):
 def room_alone(model, pod, feasible=Model.feasible):
     feasible(model, pod)
     return Scenario(model.view).room.fits(pod.requests)
+
+
+def count_again(totals, *rest, plus=Totals.plus):
+    return plus(totals, *rest).model_copy(update={"through": 1})
 
 
 def chatter(engine, activate=Engine.activate):
@@ -326,6 +331,9 @@ BREAKAGES = {
     ),
     "the end of guesses": Breakage(
         {"engine.calendar.book.Candidate.takes_guesses": anything}, Check.NOBODY_STARVES, "", 0, "stream_of_false_hints"
+    ),
+    "the moment up to which use is stored": Breakage(
+        {"history.meter.Meter.forget": nothing, "history.totals.Totals.plus": count_again}, Check.TRUE_HISTORY, "", 0
     ),
     "the bound on idling": Breakage(
         {"engine.calendar.idling.Idling.measure": nothing},

@@ -159,6 +159,8 @@ class Evictions(Part):
             self.timers.by(("evict", current), self.timers.now() + seconds, send, current.owner)
 
         def evict(victim: Pod) -> None:
+            for listener in self.hooks.evicting:
+                listener(victim, current)
             self.outbox.write(self._eviction(victim, current), lambda outcome: evicted(victim, outcome))
 
         def evicted(victim: Pod, outcome: Outcome) -> None:

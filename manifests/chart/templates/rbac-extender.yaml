@@ -76,6 +76,9 @@ rules:
   - apiGroups: [gangway.dev]
     resources: [interventions]
     verbs: [list, watch]
+  - apiGroups: [gangway.dev]
+    resources: [histories, clusterhistories]
+    verbs: [get, list, create, update, delete]
   {{- if not (has $quotas (list "off" "false")) }}
   - apiGroups: [scheduling.x-k8s.io, scheduling.sigs.k8s.io]
     resources: [elasticquotas]

@@ -20,7 +20,7 @@ rules:
     resources: [podgroups]
     verbs: [get, list, watch]
   - apiGroups: [gangway.dev]
-    resources: [interventions]
+    resources: [interventions, histories]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -50,7 +50,7 @@ rules:
     "" "nodes, pods, namespaces, persistentvolumes, persistentvolumeclaims, limitranges, resourcequotas, events"
     "apps" "deployments, statefulsets"
     "batch" "jobs"
-    "gangway.dev" "reservations, nodeincidents, interventions"
+    "gangway.dev" "reservations, nodeincidents, interventions, histories, clusterhistories"
     "jobset.x-k8s.io" "jobsets"
     "trainer.kubeflow.org" "clustertrainingruntimes, trainingruntimes"
     "autoscaling.x-k8s.io" "provisioningrequests"

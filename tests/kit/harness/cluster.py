@@ -33,10 +33,12 @@ SWEPT = (
     "reservations",
     "nodeincidents",
     "interventions",
+    "histories",
+    "clusterhistories",
     "nodes",
     "events",
 )
-_OWN_KINDS = ("reservations", "nodeincidents", "interventions")
+_OWN_KINDS = ("reservations", "nodeincidents", "interventions", "histories", "clusterhistories")
 _GATED_NAMESPACES = "gangway.dev/gated-namespaces"
 _BETA_POLICIES = (
     "--feature-gates=MutatingAdmissionPolicy=true",

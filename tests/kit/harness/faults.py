@@ -123,7 +123,9 @@ class Proxy:
         return [each for each in self.requests if method in (None, each.method) and re.search(path, each.path)]
 
     def writes(self):
-        return [each for each in self.requests if each.method not in ("GET", "WATCH", "DRYRUN")]
+        """But those of history, which come on a clock of their own."""
+        written = (each for each in self.requests if each.method not in ("GET", "WATCH", "DRYRUN"))
+        return [each for each in written if "histories" not in each.path]
 
     def cut_watches(self, path=""):
         """Close the open watches that match."""

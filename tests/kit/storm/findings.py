@@ -65,6 +65,7 @@ class Check(Enum):
     LIMIT_ALLOWED = 13, "no work starts with a limit that is too long or unreadable"
     WITHIN_MAX = 13, "no Binding exceeds a max"
     TRUE_USE = 13, "the counts of use are true"
+    TRUE_HISTORY = 13, "the history has every run, and every device second once"
     NO_ROOM_EARNED = 13, "no trick earns room"
     NO_RANK_EARNED = 13, "no trick earns rank"
     NO_IMMUNITY_EARNED = 13, "no trick earns immunity"

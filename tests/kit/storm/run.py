@@ -53,3 +53,4 @@ def _play(stage):
     if script.contest and (contest := CONTESTS[script.contest]).needs <= script.traits:
         contest.act(stage, script.dice("contest"))
     calm.leave_nothing(stage)
+    stage.history.judge()

@@ -15,6 +15,7 @@ from tests.kit.model.kubelet import Kubelet
 from tests.kit.model.preemption import StockPreemption
 from tests.kit.model.spin_guard import SpinGuard
 from tests.kit.reference.objects import name_of, namespace_of
+from tests.kit.storm.judges.history import HistoryJudge
 from tests.kit.storm.judges.knowledge import ODD, is_odd
 from tests.kit.storm.judges.panel import Panel
 from tests.kit.storm.players.gatekeepers import FORMER_NAME
@@ -77,6 +78,8 @@ class Stage:
             model.devices.controller_delay, model.devices.late_binds = delay, late_binds
         self.judges = Panel(model, findings)
         self.server = model.plug(ApiFaults(model, script.dice("failures")))
+        self.history = model.plug(HistoryJudge(model, script.dice("history"), findings.require))
+        self.history.failure_rate = lambda: self.server.failure_rate
         self.kubelet, self.controllers = model.plug(Kubelet(model)), model.plug(Controllers(model))
         self.preemption = model.plug(StockPreemption(model, self._scheduler_preempts))
         self.preemption.enabled = self.has("scheduler preempts")
