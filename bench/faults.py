@@ -50,24 +50,25 @@ def replayed(faults, days, seed, config, is_full, spares):
 @click.command(help=__doc__)
 @click.option("--faults", "faults_file", type=Path, required=True)
 @click.option("--days", default=340, help="How much work the large job has.")
+@click.option("--full-days", default=60, help="The same where the cluster is full, which is slower to replay.")
 @click.option("--seeds", default=3, help="Orders of the nodes, and draws of the other work.")
 @click.option("--jobs", default=1, help="How many processes run them.")
 @json_option
-def main(faults_file, days, seeds, jobs, json_file):
+def main(faults_file, days, full_days, seeds, jobs, json_file):
     report, faults = Report(json_file), read_faults(faults_file, NODES)
 
-    def means(*setting):
+    def means(days, *setting):
         with multiprocessing.Pool(jobs) as pool:
             runs = pool.starmap(replayed, [(faults, days, seed, *setting) for seed in range(1, seeds + 1)])
         report.note(f"{setting}: {runs}")
         return [fmean(column) for column in zip(*runs, strict=True)]
 
-    off, on = means(NO_SUSPICION, False, 0), means({}, False, 0)
+    off, on = means(days, NO_SUSPICION, False, 0), means(days, {}, False, 0)
     detail = f"{on[0]:.0f} against {off[0]:.0f}; useful {on[2]:.2%} against {off[2]:.2%}"
     report.add("interruptions, alone", on[0] / off[0], "suspicion off", ("at most", 0.8), detail)
-    before = means(NO_CARE, True, 0)
+    before = means(full_days, NO_CARE, True, 0)
     for spares, goal in ((0, None), (2, ("at most", 0.5))):
-        now = means({}, True, spares)
+        now = means(full_days, {}, True, spares)
         detail = f"{hours(now[1])} against {hours(before[1])}; useful {now[2]:.2%} against {before[2]:.2%}"
         report.add(f"wait for room, full, {spares} spares", now[1] / before[1], "nothing kept", goal, detail)
     report.show()
