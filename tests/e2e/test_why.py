@@ -170,7 +170,7 @@ def test_a_viewer_gets_todays_reason_when_the_pod_group_came_late(cluster, team)
 
     cluster.api.create(group)
 
-    printed = team("late", "NoRoom: gang default/late", "Reported by Gangway", "Queue position: 1")
+    printed = team("late", "NoRoom: gang default/late", "Reported by Gangway", "place 1 in the queue")
     assert printed.splitlines()[-1] == "Not checked: nodes, the scheduler, other namespaces, podgroups (forbidden)"
 
 
@@ -191,12 +191,12 @@ def test_a_viewer_gets_the_current_queue_position(cluster, team):
     cluster.api.create_all(gang("first", [2], group={"namespace": "team"}, **urgent))
     cluster.wait_refused("first1", namespace="team")
     cluster.api.create(job("mine", 1, 2, annotations={"gangway.dev/min-member": "2"}))
-    printed = team("job/mine", "NoRoom: gang default/mine", "Queue position: 2")
+    printed = team("job/mine", "NoRoom: gang default/mine", "place 2 in the queue")
     assert printed.splitlines()[-1].startswith("Not checked: nodes, the scheduler, other namespaces")
 
     cluster.api.delete("pods", "first1", "team")
 
-    team("job/mine", "NoRoom: gang default/mine", "Queue position: 1")
+    team("job/mine", "NoRoom: gang default/mine", "place 1 in the queue")
 
 
 @pytest.mark.parametrize(
@@ -215,8 +215,7 @@ def test_a_viewer_learns_who_preempted_a_job(cluster, team, request, group, sche
     cluster.api.create_all([urgent, pod_group("urgent", 1, namespace="team")])
 
     # From 1.36 the scheduler's event gives only the preemptor's UID, which a viewer cannot look up.
-    is_named = scheduler == "gangway" or cluster.plane.minor < 36
-    by = f"{'gang' if group else 'pod'} team/urgent" if is_named else ""
+    by = "another team's work" if scheduler == "gangway" else "pod team/urgent" * (cluster.plane.minor < 36)
     team("job/train", "", f"Job default/train lost 1 pod to preemption by {by}")
 
 
