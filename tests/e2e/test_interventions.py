@@ -1,5 +1,7 @@
 """`hold`, `expedite` and `resume`, behind the real scheduler and the real Job controller."""
 
+import pytest
+
 from extender.memory.objects import node, pod
 from tests.explain.rig import priority_class
 
@@ -20,6 +22,7 @@ def submit(cluster, name):
     cluster.wait_until(lambda: "NoRoom" in cluster.cli("why", f"job/{name}").stdout, f"{name} waits for room")
 
 
+@pytest.mark.one_version
 def test_orders_outlast_a_kill_and_the_pods(cluster):
     api = cluster.api
     api.create_all([node("n1", 8), pod("first", 8, terminationGracePeriodSeconds=0)])

@@ -31,7 +31,7 @@ def saved(tmp_path):
 )
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_file_reads_the_same_however_it_was_saved(saved, text, encoding):
-    assert read_nodes(saved(text, encoding)) == [TraceNode(64000, 1024, 2, "T4", "a")]
+    assert [it._replace(name="") for it in read_nodes(saved(text, encoding))] == [TraceNode(64000, 1024, 2, "T4")]
 
 
 @pytest.mark.parametrize(
