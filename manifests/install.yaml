@@ -205,6 +205,12 @@ rules:
   - apiGroups: [gangway.dev]
     resources: [histories, clusterhistories]
     verbs: [get, list, create, update, delete]
+  - apiGroups: [gangway.dev]
+    resources: [tenantviews]
+    verbs: [list, watch, create]
+  - apiGroups: [gangway.dev]
+    resources: [tenantviews/status]
+    verbs: [patch]
   - apiGroups: [scheduling.x-k8s.io, scheduling.sigs.k8s.io]
     resources: [elasticquotas]
     verbs: [list, watch]
@@ -242,7 +248,7 @@ rules:
     resources: [podgroups]
     verbs: [get, list, watch]
   - apiGroups: [gangway.dev]
-    resources: [interventions, histories]
+    resources: [interventions, histories, tenantviews]
     verbs: [get, list, watch]
 ---
 # Source: gangway/templates/rbac-users.yaml

@@ -9,7 +9,16 @@ from manifests.values_schema import values_schema
 from tests.kit.harness.chart import CHART, MANIFESTS, NAMESPACE, render_text
 
 MINOR = 36  # a scheduler also serves an API server of the next minor version
-CRDS = ("podgroups", "elasticquotas", "reservations", "nodeincidents", "interventions", "histories", "clusterhistories")
+CRDS = (
+    "podgroups",
+    "elasticquotas",
+    "reservations",
+    "nodeincidents",
+    "interventions",
+    "histories",
+    "clusterhistories",
+    "tenantviews",
+)
 HEADER = "# Rendered from manifests/chart by `make manifests`. Do not edit.\n"
 INSTALL_HEADER = f"""\
 #

@@ -25,6 +25,7 @@ _GANG = {
     **dict.fromkeys(("namespace", "name", "id", "dialect", "state"), str),
     **dict.fromkeys(("minimum", "members", "bound", "pending", "held", "slots", "priority", "position"), int),
     "devices": MapOf(NUMBER),
+    "heldDevices": MapOf(NUMBER),
     "waitingSeconds": NUMBER,
     "reason": _REASON,
     "roles": [{"name": str, "minimum": int, "bound": int}],

@@ -34,6 +34,7 @@ from extender.objects.storage import (
     parse_volume,
     parse_volume_claim,
 )
+from extender.objects.tenant_views import Shown, parse_shown
 from extender.objects.volumes import Volumes
 from extender.objects.workloads import Workload
 from extender.quotas.accounts import QuotaAccounts
@@ -64,6 +65,7 @@ class Cluster:
         self.reservations: dict[Key, Reservation] = {}
         self.suspicion = Suspicion(self.nodes)
         self.interventions = Interventions()
+        self.tenant_views: dict[Key, Shown] = {}
         self.gate_switches: dict[Key, GateSwitch] = {}
         self.made: dict[Kind, dict[Key, Made]] = {kind: {} for kind in kinds.PROVISIONING_KINDS}
         self.namespaces = Namespaces()
@@ -89,6 +91,7 @@ class Cluster:
             kinds.RESERVATIONS: (self.reservations, parse_reservation),
             kinds.NODE_INCIDENTS: (self.suspicion.recorded, parse_incident),
             kinds.INTERVENTIONS: (self.interventions.recorded, parse_intervention),
+            kinds.TENANT_VIEWS: (self.tenant_views, parse_shown),
             kinds.GATE_SWITCHES: (self.gate_switches, parse_switch),
             kinds.BUDGETS: (self.budgets, parse_budget),
             **{kind: (table, partial(parse_made, kind)) for kind, table in self.made.items()},

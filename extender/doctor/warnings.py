@@ -14,6 +14,7 @@ from extender.doctor.levels import level_warnings
 from extender.doctor.nodes import software_warnings
 from extender.doctor.quotas import quota_warnings
 from extender.doctor.suspects import suspect_warnings
+from extender.doctor.tenant_views import tenant_view_warnings
 from extender.doctor.versions import version_warnings
 from extender.objects import annotations, kinds
 from extender.objects.reasons import Code, Reason, some_of
@@ -35,6 +36,7 @@ _LOSSES = {
     "(list|watch) reservations": "no reservation is kept",
     "reservations": "Reservations do not show whether they are kept",
     "interventions": "nothing is held or expedited",
+    "tenantviews": "users of one namespace are not told their quota, place and start time",
     "nodeincidents": "a new leader forgets which nodes are suspect",
     "histories": "history and usage are not kept",
     "serviceaccounts": "the gate's policy cannot be switched, and no long queue is gated",
@@ -58,6 +60,7 @@ def warnings(replay: Replay, ours: Sequence[Scheduler]) -> Iterator[Reason]:
     yield from software_warnings(replay)
     yield from suspect_warnings(replay)
     yield from intervention_warnings(replay)
+    yield from tenant_view_warnings(replay)
     yield from level_warnings(replay)
     yield from autoscaler_warnings(replay)
     groups = (raw for kind in kinds.GROUP_KINDS for raw in snapshot.of(kind))

@@ -39,7 +39,8 @@ class Env:
 
     @classmethod
     def empty(cls, config: Config, clock: Callable[[], float], *, contain: bool) -> "Env":
-        cluster, timers, outbox = Cluster(), Timers(clock), Outbox()
+        cluster, timers = Cluster(), Timers(clock)
+        outbox = Outbox(cluster)
         cluster.quotas.mode = config.quotas.mode
         policies, work = PolicySet(Handle(config, cluster, clock)), WorkQueue(timers)
         gangs = GangRegistry(cluster, config.scheduler_names, config.gangs.timeout_seconds, config.topology.levels)

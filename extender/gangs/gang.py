@@ -39,6 +39,11 @@ from extender.objects.groups import Group
 from extender.objects.kinds import Ref
 from extender.objects.pods import Pod
 from extender.objects.reasons import Code, Reason, Trait, quotes_a_reason
+from extender.objects.remedies import (
+    by_owner,
+    steps_of,
+    worded,
+)
 from extender.objects.scheduler_messages import quoting
 from extender.objects.shapes import Demand, Shape
 
@@ -190,7 +195,8 @@ class Gang(Waiter):
             return Reason(Code.PARTLY_BOUND, text, evidence)
         text += f"; {cause.said_after(str(self))}"
         remedy = f"{cause.remedy} Or delete the bound members, so that the gang starts afresh.".strip()
-        return Reason(Code.PARTLY_BOUND, text, {**cause.evidence, **evidence}, remedy).caused_by(cause)
+        steps = [*steps_of(cause.remedy), by_owner("delete the bound members, so that the gang starts afresh")]
+        return Reason(Code.PARTLY_BOUND, text, {**cause.evidence, **evidence}, worded(remedy, steps)).caused_by(cause)
 
     def _with_quote(self, reason: Reason) -> Reason:
         """The scheduler says why it refused nodes only after we have answered, so its words are added as they come."""

@@ -67,7 +67,11 @@ class _Collector:
         survey = self._survey
         await self._read_version()
         core = (*kinds.CORE_KINDS, kinds.BUDGETS, PRIORITY_CLASSES, kinds.ELASTIC_QUOTAS, *EXTRA_KINDS)
-        await _all(self._read_deployments(), *map(self._read, dict.fromkeys(core)))
+        first = (kind for kind in dict.fromkeys(core) if kind != kinds.TENANT_VIEWS)
+        await _all(self._read_deployments(), *map(self._read, first))
+        # They tell nothing new to one who sees the room.
+        lacks_room = bool(survey.unread.keys() & {kinds.NODES.resource, kinds.PODS.resource})
+        await self._read(kinds.TENANT_VIEWS, listing=lacks_room)
         if self._history:
             owned = [raw for kind in (kinds.PODS, *kinds.GROUP_KINDS) for raw in self._objects[kind]]
             scopes = ["", self._namespace] if self._history.everywhere else [self._namespace]
@@ -114,7 +118,8 @@ class _Collector:
         except (ValueError, KeyError, TypeError):
             raise InputError(f"{self._client.credentials.server} does not answer as an API server would") from None
 
-    async def _read(self, kind: Kind) -> None:
+    async def _read(self, kind: Kind, *, listing: bool = True) -> None:
+        """Without `listing`, it only finds out whether the cluster has the kind."""
         survey, objects = self._survey, self._objects.setdefault(kind, [])
 
         def take(raw: Raw) -> None:
@@ -137,6 +142,7 @@ class _Collector:
             return
         if version is None:
             survey.absent.append(kind.resource)
+        if version is None or not listing:
             return
         queries = [{"fieldSelector": each} for each in _EVENT_SELECTORS] if kind == kinds.EVENTS else [kind.query]
 

@@ -21,6 +21,7 @@ from extender.objects.kinds import (
     QUOTA_KINDS,
     RESERVATIONS,
     RESOURCE_CLAIMS,
+    TENANT_VIEWS,
     WORKLOAD_KINDS,
     Kind,
 )
@@ -46,6 +47,10 @@ _FOR_RESERVATIONS = [
 ]
 _TO_KEEP = ("list", "watch", "create", "delete")
 _TO_KEEP_HISTORY = ("get", "list", "create", "update", "delete")
+_FOR_TENANT_VIEWS = [
+    *(Permission(verb, TENANT_VIEWS.plural, TENANT_VIEWS.group) for verb in ("list", "watch", "create")),
+    Permission("patch", f"{TENANT_VIEWS.plural}/status", TENANT_VIEWS.group),
+]
 _LEASES = "coordination.k8s.io"
 
 
@@ -102,6 +107,7 @@ def wished_permissions(config: Config, watched: Sequence[Kind]) -> list[Permissi
     wished += _FOR_RESERVATIONS if RESERVATIONS in watched else ()
     for kind, verbs in ((NODE_INCIDENTS, _TO_KEEP), (INTERVENTIONS, ("list", "watch"))):
         wished += (Permission(verb, kind.plural, kind.group) for verb in verbs if kind in watched)
+    wished += _FOR_TENANT_VIEWS if TENANT_VIEWS in watched else ()
     made = (kind for kind in PROVISIONING_KINDS if kind in watched)
     wished += (Permission(verb, kind.plural, kind.group) for kind in made for verb in _TO_KEEP)
     kept = (kind for kind in (HISTORIES, ARCHIVES) if kind in watched)

@@ -236,6 +236,7 @@ INTERVENTION = object_shape(
         "upTo": {"pods": int, "devices": int, "milliCpu": int},
     }
 )
+TENANT_VIEW = object_shape(status=MapOf(ANY))
 _JOB_SIZE = {"parallelism": int, "completions": int}
 _SIZE_MARK = {"metadata": {"labels": {MIN_MEMBER: str}, "annotations": {MIN_MEMBER: str}}}
 _REPLICATED_JOB = {

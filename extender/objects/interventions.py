@@ -10,6 +10,10 @@ from extender.objects.kinds import Raw
 from extender.objects.pods import Pod, format_time, parse_time
 from extender.objects.quantity import is_device
 from extender.objects.reasons import NODES_WOULD_NOT_HELP, Code, Reason
+from extender.objects.remedies import (
+    by_administrator,
+    worded,
+)
 
 LONGEST_REASON = 256
 
@@ -82,7 +86,8 @@ class Intervention:
         whom = "" if self.workloads else f", with all of team {self.namespace}"
         text = f"{subject} is held by an administrator{whom}{f': {self.reason}' if self.reason else ''}"
         evidence = {"heldUntil": format_time(self.until)} if self.until < math.inf else {}
-        remedy = f"Ask an administrator to run `{self.how_to_end_it}`. It keeps its age meanwhile."
+        words = f"Ask an administrator to run `{self.how_to_end_it}`. It keeps its age meanwhile."
+        remedy = worded(words, [by_administrator("end the hold", self.how_to_end_it)])
         return Reason(Code.HELD, text, evidence | NODES_WOULD_NOT_HELP, remedy)
 
 

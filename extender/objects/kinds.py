@@ -139,6 +139,9 @@ INTERVENTIONS = _declare(
     "Intervention", "gangway.dev", "v1alpha1", "interventions", fields.INTERVENTION, advisory=True, may_be_absent=True
 )
 
+TENANT_VIEWS = _declare(
+    "TenantView", "gangway.dev", "v1alpha1", "tenantviews", fields.TENANT_VIEW, advisory=True, may_be_absent=True
+)
 GROUP_KINDS = tuple(kind for kind in DECLARED if kind.name == "PodGroup")
 CUSTOM_GROUP_KINDS = tuple(kind for kind in GROUP_KINDS if kind != NATIVE_POD_GROUPS)
 VOLUME_KINDS = (VOLUMES, VOLUME_CLAIMS, STORAGE_CLASSES)
@@ -157,6 +160,7 @@ CORE_KINDS = (
     RESERVATIONS,
     NODE_INCIDENTS,
     INTERVENTIONS,
+    TENANT_VIEWS,
 )
 
 # These are read unless quotas are off. scheduler-plugins had Koordinator's API group until v0.25.

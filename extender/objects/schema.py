@@ -6,7 +6,7 @@ fault is reported by its field. What is not declared is dropped, which also keep
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import cache
 from typing import Any
 
@@ -59,7 +59,7 @@ def _check_quantity(value: Any) -> None:
 
 def _check_time(value: Any) -> None:
     try:
-        datetime.fromisoformat(value).timestamp()
+        datetime.fromtimestamp(datetime.fromisoformat(value).timestamp(), UTC)  # it must also be possible to show it
     except (TypeError, ValueError, OverflowError):
         raise ValueError(f"{value!r:.60} is not a time (example: 2025-01-31T12:00:00Z)") from None
 

@@ -54,4 +54,5 @@ RECALL = Right(  # of room that was lent
     rests=(0, 0),
 )
 RESTART = Right("restart", "Evicted", "the whole gang has no room either")  # a gang's own members, so that it is whole
+TAKEN_BACK = ", as borrowed room is taken back"  # ends the event of a reclaim's victim
 RIGHTS = (RECLAIM, PREEMPT, CONSOLIDATE, RECALL, ROTATE, RESTART)

@@ -12,6 +12,7 @@ from extender.objects.groups import Group
 from extender.objects.kinds import Key
 from extender.objects.pods import Pod
 from extender.objects.reasons import NODES_WOULD_NOT_HELP, Code, Reason, some_of
+from extender.objects.remedies import any_of, by_administrator, by_owner
 from extender.quotas.objects import BUILT_IN, QUEUE, QuotaObject
 from extender.quotas.tree import Path, Tree
 
@@ -95,21 +96,26 @@ class Directory:
             in_use = self.has_queues if named.startswith(QUEUE) else self._has_koordinator
             if not (named and in_use):
                 return self._open(own)
-            text, remedy = f"names quota {named}, which does not exist", "Create it, or correct the name."
+            text, remedy = (
+                f"names quota {named}, which does not exist",
+                any_of(by_owner("correct the name"), by_administrator("create that quota")),
+            )
             return self._refused(own, Code.QUOTA_MISSING, text, named, remedy)
         name = wanted.quota.name
         if namespace in wanted.namespaces or namespace == wanted.home:
             return self._open(name)
         if wanted.namespaces:
             text = f"names quota {name}, which is only for the namespaces {some_of(wanted.namespaces)}"
-            remedy = f"Name your own quota, or have {namespace} added to that one's namespaces."
+            remedy = any_of(
+                by_owner("name your own quota"), by_administrator(f"add {namespace} to that one's namespaces")
+            )
             return self._refused(own, Code.QUOTA_FORBIDDEN, text, name, remedy)
         return self._open(own if claimants else name)
 
     def _open(self, name: str) -> Assignment:
         path = self.tree.path(name)
         if closed := next((level for level in path if not level.open), None):
-            remedy = "Have it opened, or name another quota."
+            remedy = any_of(by_administrator("open it"), by_owner("name another quota"))
             return self._refused(name, Code.QUOTA_CLOSED, f"is in quota {closed}, which is closed", closed.name, remedy)
         return Assignment(path)
 

@@ -26,6 +26,7 @@ from extender.runtime.history.store import HistoryStore
 from extender.runtime.leadership import Leadership
 from extender.runtime.metrics import Metrics
 from extender.runtime.steps import in_steps
+from extender.runtime.tenant_views import TenantViews
 from extender.runtime.writer import Writer
 
 log = logging.getLogger(__name__)
@@ -55,6 +56,7 @@ class Service:
     ) -> None:
         self.config = config
         self.engine = Engine(config, clock, max_open_binds, contain=True)
+        self._tenant_views = TenantViews(self.engine)
         self.leadership = Leadership(elected)
         self.view = CacheSync(self.engine, self._view_changed, self.reconsider)
         self.metrics = Metrics()

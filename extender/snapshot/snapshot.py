@@ -44,6 +44,7 @@ EXTRA_KINDS = (
     kinds.RESERVATIONS,
     kinds.NODE_INCIDENTS,
     kinds.INTERVENTIONS,
+    kinds.TENANT_VIEWS,
     kinds.LIMIT_RANGES,
     kinds.RUNTIME_CLASSES,
     kinds.RESOURCE_QUOTAS,

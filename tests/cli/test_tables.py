@@ -145,14 +145,14 @@ def test_gangs_has_devices_and_pending_members_and_tells_namesakes_apart(ask):
     assert header == ["NAME", "STATE", "BOUND", "PODS", "PRIORITY", "QUEUE", "WAITING", "DEVICES", "REASON"]
     by_name = {(row[0], row[2]): row[7:] for row in rows}
     assert by_name["a", "0/2"][0] == "gpu=2,efa=8"
-    assert by_name["run", "2/2"][0] == "gpu=5" and by_name["run", "2/2"][1].startswith("NoRoom: pod default/run-2")
+    assert by_name["run", "2/5"][0] == "gpu=2" and by_name["run", "2/5"][1].startswith("NoRoom: pod default/run-2")
     assert "1 of 2" in by_name["same", "0/2"][1] and "1 of 3" in by_name["same", "0/3"][1]
 
 
 async def test_the_service_counts_the_pending_members_of_a_started_gang():
     async with rig_of(node("n1", 2), *gang("run", 2, 1, pods=5, nodes=["n1", "n1"])) as rig:
         result = await asyncio.to_thread(gangway, "gangs", f"--url={rig.status_url}")
-    assert lines(result)[1] == "default run Started 2/2 5 0 - - gpu=5 3 members pending"
+    assert lines(result)[1] == "default run Started 2/5 5 0 - - gpu=2 3 members pending"
 
 
 def test_gangs_fits_120_columns_with_cloud_names_whole(ask):

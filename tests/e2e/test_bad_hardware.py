@@ -26,7 +26,7 @@ def test_work_avoids_a_node_that_rejected_a_pod_also_under_the_next_leader(clust
     api.patch_status("pods", "first", REJECTED)
     (incident,) = cluster.wait_until(lambda: api.list("nodeincidents"), "the incident is recorded")
     assert (incident["spec"]["node"], incident["spec"]["cause"]) == (bad, "RejectedPods")
-    assert REJECTION in " ".join(cluster.cli("why", "pod/first").stdout.split())
+    assert REJECTION in " ".join(cluster.cli("why", "-v", "pod/first").stdout.split())
     assert "Ready,Suspect" in cluster.cli("nodes").stdout
     assert "SuspectNode" in cluster.cli("doctor").stdout
 

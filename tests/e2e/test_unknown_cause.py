@@ -22,7 +22,7 @@ def test_nobody_is_evicted_while_the_scheduler_gives_a_cause_that_no_rule_knows(
     api.create_all(pod(name, 2, group="a", **URGENT) for name in ("a0", "a1"))
     cluster.wait_refused("a0", CAUSE)
     cluster.stays(lambda: not any("deletionTimestamp" in raw["metadata"] for raw in api.list("pods")), "all run on", 3)
-    assert CAUSE in " ".join(cluster.cli("why", "podgroup/a").stdout.split())
+    assert CAUSE in " ".join(cluster.cli("why", "-v", "podgroup/a").stdout.split())
 
     cluster.scheduler.kill()
     cluster.start_scheduler()

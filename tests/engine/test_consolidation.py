@@ -105,5 +105,5 @@ def test_why_names_the_fewest_pods_whose_move_would_do(tmp_path, waiting):
     nodes = [node(name, 8) for name in ("n1", "n2", "n3")]
     pods = [replica("x", 1, "n1"), replica("y", 1, "n1"), replica("z", 3, "n2"), running("rest", 7, "n3")]
     (path := tmp_path / "saved.json").write_bytes(orjson.dumps(snapshot_of(*nodes, *pods, *waiting).as_document()))
-    said = gangway("why", "w", f"--snapshot={path}").stdout.partition("It would start if these moved:\n")[2]
+    said = gangway("why", "-v", "w", f"--snapshot={path}").stdout.partition("It would start if these moved:\n")[2]
     assert [line.split(",")[0].strip() for line in said.splitlines() if " to n" in line] == ["default/z from n2 to n1"]

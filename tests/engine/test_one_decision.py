@@ -172,7 +172,8 @@ def test_why_names_whom_idle_devices_are_held_for_and_until_when(only_in):
     reason = why(model, namespace="b", only_in=only_in)
 
     assert (model.bound("w"), reason.code) == ({}, "RoomHeld")
-    assert "gang default/large" in reason.text and reason.evidence["heldUntil"] and "Wait" in reason.remedy
+    assert reason.text.endswith("another team's work" if only_in else "gang default/large")
+    assert reason.evidence["heldUntil"] and "Wait" in reason.remedy
 
 
 def test_idle_devices_are_not_claimed_for_work_that_wants_none():

@@ -11,6 +11,7 @@ from extender.gangs.lone import LonePods
 from extender.gangs.verdict import Objection, until_it_changes
 from extender.objects import kinds, limits
 from extender.objects.reasons import NODES_WOULD_NOT_HELP, Code, Reason
+from extender.objects.remedies import any_of, by_administrator
 from extender.rules.dynamic_resources import uncounted
 
 _VOLCANO_SECONDS = 10
@@ -69,7 +70,7 @@ def descriptor_limit(env: Env, max_open_binds: int, applicant: Applicant) -> Obj
         return None
     if needed > max_open_binds:
         text = f"{gang} needs {needed} open bind calls, and Gangway's descriptor limit allows {max_open_binds}"
-        remedy = "Raise the open-file limit of Gangway's container."
+        remedy = any_of(by_administrator("raise the open-file limit of Gangway's container"))
         return Objection(Reason(Code.TOO_MANY_OPEN_BINDS, text, NODES_WOULD_NOT_HELP, remedy))
     owners = (hold.owner for hold in env.cluster.ledger.holds if hold.kind.holds_calls)
     booked = sum(len(owner.assigned) for owner in owners if isinstance(owner, Gang))

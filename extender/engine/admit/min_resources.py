@@ -9,6 +9,7 @@ from extender.gangs.placeholders import free_anywhere
 from extender.gangs.verdict import PlanRequest
 from extender.objects.quantity import format_amount, is_device, total
 from extender.objects.reasons import NODES_WOULD_HELP, NODES_WOULD_NOT_HELP, Code, Reason
+from extender.objects.remedies import ADD_NODES, WAIT_FOR_PODS, any_of, by_administrator, by_owner
 from extender.planning.planner import STEPS, plan
 from extender.planning.view import Plan, View
 from extender.planning.work import Work
@@ -29,16 +30,18 @@ def lacking_sum(subject: str, request: PlanRequest, scenario: Scenario) -> Reaso
             }
             if not scenario.nodes.capacity[resource].any():
                 text = f"{subject}: its minResources ask for {resource}, which no node has"
-                remedy = "Correct the resource's name, or add nodes that have it."
-                return Reason(Code.NEVER_FITS, text, evidence | NODES_WOULD_NOT_HELP, remedy)
+                remedy = any_of(by_owner("correct the resource's name"), by_administrator("add nodes that have it"))
+                return Reason(Code.NEVER_FITS, text, evidence | NODES_WOULD_NOT_HELP, remedy).noting(
+                    otherNodesWouldHelp=True
+                )
             evidence |= NODES_WOULD_HELP
             text = f"{subject}: its minResources do not fit: too little {resource} is free"
             if each is scenario:
                 return Reason(
-                    Code.NO_ROOM, text, evidence, "Wait for running pods to end, add nodes, or lower minResources."
+                    Code.NO_ROOM, text, evidence, any_of(WAIT_FOR_PODS, ADD_NODES, by_owner("lower minResources"))
                 )
             text += ", and it would not fit even if the cluster were empty"
-            return Reason(Code.NEVER_FITS, text, evidence, "Add nodes, or lower minResources.")
+            return Reason(Code.NEVER_FITS, text, evidence, any_of(ADD_NODES, by_owner("lower minResources")))
     return None
 
 

@@ -9,6 +9,7 @@ from extender.gangs.waiter import Waiter
 from extender.objects.provisioning import Made, RequestState
 from extender.objects.quantity import as_requests, format_requests, is_device, total
 from extender.objects.reasons import Code, Reason, some_of
+from extender.objects.remedies import ASK_FOR_LESS, any_of, by_administrator, waiting
 from extender.objects.shapes import Demand, Placement
 
 ASKS_AGAIN_AT = "asksAgainAt"
@@ -89,7 +90,7 @@ def awaiting_nodes(waiter: Waiter, ask: Ask | None, cause: Reason) -> Reason:
     if ask:
         if ask.refused:
             state = ", which the autoscaler cannot add now"
-            remedy = "Raise the node group's limit, ask for less, or wait."
+            remedy = any_of(by_administrator("raise the node group's limit"), ASK_FOR_LESS, waiting())
         elif ask.fallback:
             state, remedy = f", and {ask.fallback}", "Run `gangway doctor`; meanwhile its pending pods ask for nodes."
         elif len(ask.fitting) > ask.fitted:

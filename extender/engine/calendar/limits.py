@@ -15,6 +15,11 @@ from extender.objects import annotations, kinds
 from extender.objects.lifetimes import NO_TERMS, Consent, Lifetime, Terms, format_duration, parse_lifetime
 from extender.objects.pods import Pod
 from extender.objects.reasons import NODES_WOULD_NOT_HELP, Code, Reason
+from extender.objects.remedies import (
+    any_of,
+    by_administrator,
+    by_owner,
+)
 from extender.objects.workloads import Workload
 from extender.quotas.accounts import QuotaAccounts
 
@@ -157,7 +162,10 @@ class TimeLimits(Part):
         with_grace = " with its grace period" * bool(self._long_grace(pod))
         text = f"{subject} asks to run for {figures['timeLimit']}{with_grace}, and quota {quota} allows "
         text += figures["maxTimeLimit"]
-        remedy = f"Ask for {figures['maxTimeLimit']} or less, or have {annotations.QUOTA_MAX_TIME_LIMIT} raised."
+        remedy = any_of(
+            by_owner(f"ask for {figures['maxTimeLimit']} or less"),
+            by_administrator(f"raise {annotations.QUOTA_MAX_TIME_LIMIT}"),
+        )
         return Reason(Code.OVER_TIME_LIMIT, text, {"quota": quota, **figures, **NODES_WOULD_NOT_HELP}, remedy)
 
     def _left_of_its_gang(self, pod: Pod) -> float:

@@ -10,6 +10,7 @@ from extender.objects import annotations
 from extender.objects.lifetimes import Basis
 from extender.objects.pods import Pod, format_time
 from extender.objects.reasons import OF_THE_START, Reason, some_of
+from extender.objects.remedies import any_of, by_administrator, without_waiting
 from extender.planning.drain import Opening
 
 LATEST = 200_000_000_000  # a sum of many long deadlines may be no date at all
@@ -42,9 +43,13 @@ def with_start_evidence(reason: Reason, start: Mapping[str, Any]) -> Reason:
     """Where waiting may never end, the remedy says what would."""
     evidence = {key: value for key, value in reason.evidence.items() if key not in OF_THE_START} | dict(start)
     if pods := start.get("neverEnds"):
-        remedy = f"Have {pods} moved, scaled down or marked {annotations.INTERRUPTIBLE}, ask for less, or add nodes."
+        remedy = _in_place_of_waiting(reason, f"have {pods} moved, scaled down or marked {annotations.INTERRUPTIBLE}")
     elif "claimPaused" in evidence and (pods := start.get("endUnknown")):
-        remedy = f"Have {pods} ended or given an activeDeadlineSeconds, ask for less, or add nodes."
+        remedy = _in_place_of_waiting(reason, f"have {pods} ended or given an activeDeadlineSeconds")
     else:
         remedy = reason.remedy
     return replace(reason, evidence=evidence, remedy=remedy)
+
+
+def _in_place_of_waiting(reason: Reason, clause: str) -> str:
+    return any_of(by_administrator(clause), *without_waiting(reason.remedy))

@@ -1,6 +1,6 @@
 """A node list from the scheduler, made safe: a reply holds only names that were offered, once each."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property
 from itertools import compress, repeat
@@ -19,8 +19,9 @@ _BLANK_NAME = Reason(Code.UNKNOWN_NODE, "node name is blank")
 
 
 class CandidateNodes:
-    def __init__(self, nodes: NodeTable, names: list[str]) -> None:
-        self._nodes = nodes
+    def __init__(self, nodes: NodeTable, names: list[str], told: Callable[[str], str] = str) -> None:
+        """`told` gives a refusal's words as the pod's owner may read them."""
+        self._nodes, self._told = nodes, told
         self.unknown: list[str] = []
         self.last_refusal = UNKNOWN_NODE
         self.names, self.rows = names, nodes.offered_rows(names)
@@ -51,7 +52,7 @@ class CandidateNodes:
                 # The scheduler tries preemption on failed nodes only, and for any other cause that is futile.
                 curable = reason.has(Trait.EVICTIONS_LIFT) and not reason.has(Trait.OF_A_QUOTA)
                 reasons = result.failed if curable else result.unresolvable
-                reasons.update(zip(self._name_array[places[hit]].tolist(), repeat(reason.message)))
+                reasons.update(zip(self._name_array[places[hit]].tolist(), repeat(self._told(reason.message))))
                 places, self.last_refusal = places[~hit], reason
                 rows = self.rows[places]
         result.passed = self.names if rows is self.rows else self._name_array[places].tolist()
@@ -59,7 +60,7 @@ class CandidateNodes:
 
     def refuse_all(self, reason: Reason) -> FilterResult:
         result = self._result()
-        result.unresolvable.update(zip(self.names, repeat(reason.message)))
+        result.unresolvable.update(zip(self.names, repeat(self._told(reason.message))))
         return result
 
     def _result(self) -> FilterResult:

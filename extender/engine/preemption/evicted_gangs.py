@@ -11,10 +11,12 @@ from typing import NamedTuple
 
 import orjson
 
+from extender.cluster.discretion import told_in
 from extender.engine.effects import SetCondition
 from extender.engine.env import Part
 from extender.engine.preemption.rollouts import workload_of
 from extender.gangs.gang import Gang
+from extender.gangs.ids import short_id
 from extender.gangs.progress import read_record, read_time
 from extender.gangs.waiter import Waiter
 from extender.ledger.holds import Rank
@@ -62,7 +64,7 @@ class EvictedGangs(Part):
         return rank._replace(seniority=(max(age, -evicted.created), number)) if evicted else rank
 
     def record(self, stopped: Iterable[Gang | Pod], purpose: str, carrier: Pod, right: Right) -> None:
-        record = read_record(carrier.evicted_gangs)
+        record = _record_on(carrier)
         for work in stopped:
             if right is ROTATE:  # what each has had must outlast the pods on which it was noted
                 record = _carried_by(work, carrier.priority) | record
@@ -75,6 +77,7 @@ class EvictedGangs(Part):
                 "ranSeconds": round(evicted.ran),
             }
         if (message := orjson.dumps(dict(list(record.items())[-_MOST_ON_A_POD:])).decode()) != "{}":
+            message = told_in(self.cluster, carrier.namespace, message)
             self.outbox.emit(SetCondition(carrier.ref, annotations.EVICTED_GANGS, message))
 
     def pod_changed(self, old: Pod | None, new: Pod | None, was_in: Gang | None) -> None:
@@ -85,7 +88,7 @@ class EvictedGangs(Part):
 
     def _read(self, carrier: Pod) -> None:
         now = self.timers.now()
-        for name, entry in list(read_record(carrier.evicted_gangs).items())[:_MOST_ON_A_POD]:
+        for name, entry in list(_record_on(carrier).items())[:_MOST_ON_A_POD]:
             if not isinstance(entry, dict):
                 continue
             at, created = read_time(entry.get("at"), now), read_time(entry.get("created"), now)
@@ -119,11 +122,17 @@ class EvictedGangs(Part):
 def _carried_by(work: Gang | Pod, priority: int) -> Raw:
     """Its latest records. They tell whoever reads them that the carrier's priority had the right to evict."""
     pods = work.members.all.values() if isinstance(work, Gang) else [work]
-    records = (read_record(pod.evicted_gangs) for pod in pods if pod.evicted_gangs and pod.priority == priority)
+    records = (_record_on(pod) for pod in pods if pod.evicted_gangs and pod.priority == priority)
     return dict([entry for record in records for entry in record.items()][-_MOST_HANDED_ON:])
 
 
+def _record_on(pod: Pod) -> Raw:
+    """Earlier releases wrote the names themselves."""
+    return {short_id(name) if "/" in name else name: entry for name, entry in read_record(pod.evicted_gangs).items()}
+
+
 def _name(work: Gang | Pod) -> str:
+    """A digest, because it is written on a pod of another team."""
     if isinstance(work, Pod):
-        return workload_of(work) or f"Pod {work}"
-    return "/".join(filter(None, (work.key.dialect.name, *map(str, work.key[1:]))))
+        return short_id(workload_of(work) or f"Pod {work}")
+    return short_id("/".join(filter(None, (work.key.dialect.name, *map(str, work.key[1:])))))

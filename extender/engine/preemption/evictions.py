@@ -7,6 +7,7 @@ from functools import partial
 
 import orjson
 
+from extender.cluster.discretion import OTHERS
 from extender.engine.effects import Annotate, Count, Evict, Outcome, RecordEvent, Result
 from extender.engine.env import Part
 from extender.engine.preemption.evicted_gangs import EvictedGangs
@@ -18,7 +19,7 @@ from extender.objects.kinds import Kind, Ref
 from extender.objects.pods import Pod, format_time
 from extender.objects.reasons import some_of
 from extender.objects.words import counted
-from extender.planning.rights import RESTART, ROTATE
+from extender.planning.rights import RESTART, ROTATE, TAKEN_BACK
 
 _RETRY_SECONDS = 5
 _EVICTIONS_PER_STEP = 500
@@ -43,7 +44,8 @@ class Evictions(Part):
 
         `then` is told why nobody is evicted after all, or else nothing.
         """
-        names = {uid: str(pod) for uid, pod in list(current.victims.items())[:_MOST_RECORDED]}
+        on_record = list(current.victims.items())[:_MOST_RECORDED]
+        names = {uid: str(pod) if pod.namespace == target.namespace else OTHERS for uid, pod in on_record}
 
         def recorded(outcome: Outcome) -> None:
             if not current.is_wanted():
@@ -77,7 +79,9 @@ class Evictions(Part):
                 self.outbox.emit(Count("gang_preempted" if isinstance(current.owner, Gang) else "pod_preempted"))
             if current.reclaims:
                 self.outbox.emit(Count("reclaimed"))
-            self.outbox.emit(RecordEvent(target, "Preempting", f"Evicting {some_of(names.values(), 8)} to make room"))
+            self.outbox.emit(
+                RecordEvent(target, "Preempting", f"Evicting {some_of(set(names.values()), 8)} to make room")
+            )
             self.victims.repeats.note(victims, current.right, preemptor.namespace)
             self.victims.repeats.note_evictor(preemptor)
             self._begin(current)
@@ -90,7 +94,9 @@ class Evictions(Part):
             if not helps():
                 then("the cluster has changed, so it chooses again")
                 return
-            record = orjson.dumps({"at": format_time(self.timers.now()), "victims": names}).decode()
+            record = orjson.dumps(
+                {"at": format_time(self.timers.now()), "victims": names, "right": current.right.key}
+            ).decode()
             self.outbox.write(Annotate(target, {annotations.VICTIMS: record}), recorded)
 
         self.victims.add(current)
@@ -174,7 +180,11 @@ class Evictions(Part):
                 send_in(_RETRY_SECONDS)
             if outcome.result is Result.DONE:
                 self.usage.note_eviction(victim)
-                self.outbox.emit(RecordEvent(victim.ref, current.right.event, f"{verb} {current.purpose}"))
+                self.outbox.emit(
+                    RecordEvent(
+                        victim.ref, current.right.event, f"{verb} {current.purpose}{TAKEN_BACK * current.reclaims}"
+                    )
+                )
                 for owner in owners[victim.uid]:
                     if count := untold.pop(owner, 0):
                         text = f"{verb} {counted(count, 'pod')} {current.purpose}"

@@ -1,9 +1,11 @@
 """Filter and prioritize: a member gets the node of its slot, and a lone pod the nodes that have room for it."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from extender.cluster.discretion import told_in
 from extender.engine.admit.turns import Turns
 from extender.engine.env import Part
 from extender.engine.filter_result import FilterResult
@@ -39,7 +41,7 @@ class FilterVerb(Part):
     def filter(self, raw: Raw, names: list[str]) -> FilterResult:
         pod, known = self.informer.offered(raw)
         gang = self.member_calls.settled_gang(known) if known else None
-        offer = CandidateNodes(self.cluster.nodes, names)
+        offer = CandidateNodes(self.cluster.nodes, names, partial(told_in, self.cluster, pod.namespace))
         if not names:
             return offer.result()[0]
         if node := self.cluster.ledger.node_of(pod.uid):

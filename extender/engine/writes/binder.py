@@ -3,11 +3,16 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from extender.cluster.discretion import told_in
 from extender.engine.effects import Answer, Bind, Outcome, Result, Write
 from extender.engine.env import Part
 from extender.ledger.holds import Hold
 from extender.objects.pods import Pod
 from extender.objects.reasons import NODES_WOULD_NOT_HELP, Code, Reason
+from extender.objects.remedies import (
+    any_of,
+    by_administrator,
+)
 
 
 def gone(pod: object) -> Reason:
@@ -16,7 +21,12 @@ def gone(pod: object) -> Reason:
 
 def bind_failed(pod: Pod, node: str, message: str) -> Reason:
     text = f"the API server did not bind pod {pod} to {node}: {message}"
-    return Reason(Code.BIND_FAILED, text, NODES_WOULD_NOT_HELP, "Look at the API server and its admission policies.")
+    return Reason(
+        Code.BIND_FAILED,
+        text,
+        NODES_WOULD_NOT_HELP,
+        any_of(by_administrator("look at the API server and its admission policies")),
+    )
 
 
 def bound_elsewhere(pod: Pod, node: str) -> Reason:
@@ -57,12 +67,12 @@ class Binder(Part):
     def refuse(self, uid: str, reason: Reason) -> None:
         """Calls whose Binding is on its way stay open: only its outcome can say what happened."""
         if uid in self._calls and uid not in self.writing:
-            self._answer(uid, lambda _: reason.message)
+            self._answer(uid, lambda _: self._told(uid, reason))
             self._tell_of_refusal(uid)
 
     def turn_away(self, call: int, uid: str, reason: Reason) -> None:
         """Refuse a call that has just come."""
-        self.outbox.emit(Answer(call, reason.message))
+        self.outbox.emit(Answer(call, self._told(uid, reason)))
         self._tell_of_refusal(uid)
 
     def refuse_all(self, reason: Reason) -> None:
@@ -122,6 +132,10 @@ class Binder(Part):
         room, row = cluster.ledger.unused_room(), cluster.nodes.row(write.node)
         has_claims = cluster.dra.concerns(pod) or any(room.column_on(row, name) for name, _ in pod.requests)
         return Outcome(Result.FAILED, "the scheduler's call ended first") if has_claims else None
+
+    def _told(self, uid: str, reason: Reason) -> str:
+        pod = self.cluster.pods.get(uid)
+        return told_in(self.cluster, pod.namespace if pod else "", reason.message)
 
     def _tell_of_refusal(self, uid: str) -> None:
         for listener in self.on_refusal:

@@ -11,6 +11,7 @@ from functools import lru_cache
 from itertools import count
 from typing import NamedTuple
 
+from extender.cluster.discretion import told_in
 from extender.engine.effects import Count, Outcome, Result, Ungate, Wake
 from extender.engine.env import Part
 from extender.objects import annotations
@@ -65,7 +66,8 @@ class Nominator(Part):
         if pod.uid not in self.refused_at:
             return False
         told = self._told.get(pod.uid)  # an earlier leader's is known only from the pod
-        return reason.message not in (pod.last_failure or "") if told is None else told != reason.text
+        message = told_in(self.cluster, pod.namespace, reason.message)
+        return message not in (pod.last_failure or "") if told is None else told != reason.text
 
     def note_offer(self, pod: Pod) -> None:
         self.refused_at.pop(pod.uid, None)

@@ -15,6 +15,11 @@ from extender.ledger.nodes import Floats, Ints
 from extender.objects.kinds import APP_GROUPS, NETWORK_TOPOLOGIES, Key, Kind, Raw
 from extender.objects.pods import Pod
 from extender.objects.reasons import Code, Reason, some_of
+from extender.objects.remedies import (
+    any_of,
+    by_administrator,
+    by_owner,
+)
 from extender.policies.base import Handle, Refusal, ScoreRequest
 from extender.policies.plugins.app_groups import AppGroupAware, AppWorkload
 
@@ -25,7 +30,10 @@ _SAME_ZONE_COST = 1
 _TOO_FAR = Reason(
     Code.NETWORK_COST,
     "node is beyond maxNetworkCost for most of the pods that this one depends on",
-    remedy="Make room near those pods, or raise maxNetworkCost in the AppGroup; without one it is 0.",
+    remedy=any_of(
+        by_administrator("make room near those pods"),
+        by_owner("raise maxNetworkCost in the AppGroup, which is 0 unless given"),
+    ),
 )
 
 Costs = dict[tuple[str, str, str], int]

@@ -17,6 +17,11 @@ from extender.objects.kinds import NUMA_REPORTS, Key, Kind, Raw
 from extender.objects.pods import Pod
 from extender.objects.quantity import Requests
 from extender.objects.reasons import Code, Reason
+from extender.objects.remedies import (
+    any_of,
+    by_owner,
+    waiting,
+)
 from extender.policies.base import Handle, Refusal, ScoreRequest
 from extender.policies.plugins import numa_scores
 from extender.policies.plugins.newcomers import Newcomer, Newcomers
@@ -32,7 +37,7 @@ _BLANKS = {"zones": 0, "layout": 0, "single zone": False, "pod scope": False, "r
 _MISALIGNED = Reason(
     Code.NUMA_MISALIGNED,
     "no single NUMA zone of the node has room for the pod, or for one of its containers",
-    remedy="Wait for room, or ask for no more than one zone has; see `kubectl get noderesourcetopologies -o yaml`.",
+    remedy=any_of(by_owner("ask for no more than one zone has"), waiting("wait for room")),
 )
 
 

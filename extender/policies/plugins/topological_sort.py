@@ -11,6 +11,10 @@ from extender.cluster.scenario import Scenario
 from extender.objects.kinds import APP_GROUPS, Key, Kind, Raw
 from extender.objects.pods import Pod
 from extender.objects.reasons import Code, Reason
+from extender.objects.remedies import (
+    any_of,
+    waiting,
+)
 from extender.objects.schema import FieldError
 from extender.policies.base import Handle, Refusal
 from extender.policies.plugins.app_groups import AppGroup, AppGroupAware, AppWorkload
@@ -46,7 +50,9 @@ class TopologicalSort(AppGroupAware):
                 Code.WORKLOAD_ORDER,
                 f"waiting for earlier workloads of AppGroup {workload.group}, for {self._max_wait:g} s at most",
                 {"workload": ahead, "secondsLeft": round(deadline - self.clock())},
-                "None is needed. If this happens often, find out why the earlier workload is not placed.",
+                any_of(
+                    waiting("wait for the earlier workload, and if this happens often, find out why it is not placed")
+                ),
             )
             yield Refusal(self.cluster.nodes.live, reason)
 

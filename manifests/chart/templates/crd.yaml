@@ -1,5 +1,5 @@
 {{- $install := toString .Values.crd.install }}
-{{- range $kind, $plural := dict "PodGroup" "podgroups" "ElasticQuota" "elasticquotas" "Reservation" "reservations" "NodeIncident" "nodeincidents" "Intervention" "interventions" "History" "histories" "ClusterHistory" "clusterhistories" }}
+{{- range $kind, $plural := dict "PodGroup" "podgroups" "ElasticQuota" "elasticquotas" "Reservation" "reservations" "NodeIncident" "nodeincidents" "Intervention" "interventions" "History" "histories" "ClusterHistory" "clusterhistories" "TenantView" "tenantviews" }}
 {{- $group := has $kind (list "PodGroup" "ElasticQuota") | ternary "scheduling.x-k8s.io" "gangway.dev" }}
 {{- $foreign := $.Capabilities.APIVersions.Has (print $group "/v1alpha1/" $kind) }}
 {{- if and $foreign (eq $install "auto") }}

@@ -79,6 +79,12 @@ rules:
   - apiGroups: [gangway.dev]
     resources: [histories, clusterhistories]
     verbs: [get, list, create, update, delete]
+  - apiGroups: [gangway.dev]
+    resources: [tenantviews]
+    verbs: [list, watch, create]
+  - apiGroups: [gangway.dev]
+    resources: [tenantviews/status]
+    verbs: [patch]
   {{- if not (has $quotas (list "off" "false")) }}
   - apiGroups: [scheduling.x-k8s.io, scheduling.sigs.k8s.io]
     resources: [elasticquotas]

@@ -20,7 +20,7 @@ rules:
     resources: [podgroups]
     verbs: [get, list, watch]
   - apiGroups: [gangway.dev]
-    resources: [interventions, histories]
+    resources: [interventions, histories, tenantviews]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -120,7 +120,7 @@ def test_of_two_gangs_one_gets_its_nodes_across_a_kill_and_the_other_quotes_the_
     world.start(first)
     world.run_until(lambda: "CapacityIsNotFound" in str(stage.gang("b")), "the second gang is refused")
     assert len(world.autoscaler.bought) == 4
-    stage.wait_until(lambda: "Autoscaler: CapacityIsNotFound" in stage.cli("why", "b").stdout, "why quotes it")
+    stage.wait_until(lambda: "Autoscaler: CapacityIsNotFound" in stage.cli("why", "-v", "b").stdout, "why quotes it")
     stage.delete("b0")
     stage.wait_until(lambda: not world.leftovers(), "an incomplete gang asks for nothing")
 

@@ -35,10 +35,11 @@ SWEPT = (
     "interventions",
     "histories",
     "clusterhistories",
+    "tenantviews",
     "nodes",
     "events",
 )
-_OWN_KINDS = ("reservations", "nodeincidents", "interventions", "histories", "clusterhistories")
+_OWN_KINDS = ("reservations", "nodeincidents", "interventions", "histories", "clusterhistories", "tenantviews")
 _GATED_NAMESPACES = "gangway.dev/gated-namespaces"
 _BETA_POLICIES = (
     "--feature-gates=MutatingAdmissionPolicy=true",

@@ -35,6 +35,9 @@ def test_a_kind_is_watched_only_while_a_policy_reads_it():
         *kinds.OPTIONAL_KINDS,
         *kinds.QUOTA_KINDS,
         kinds.RESERVATIONS,
+        kinds.NODE_INCIDENTS,
+        kinds.INTERVENTIONS,
+        kinds.TENANT_VIEWS,
         *kinds.NATIVE_KINDS,
     }
     assert {kind for kind in Model({}).engine.kinds if kind.advisory} == always
