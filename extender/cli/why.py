@@ -19,7 +19,7 @@ from extender.snapshot.snapshot import EXTRA_KINDS, RULE_KINDS, Snapshot
 from extender.snapshot.survey import History
 from extender.why import targets
 from extender.why.explanation import Explanation
-from extender.why.inquiry import Inquiry
+from extender.why.inquiry import Inquiry, where_the_story_is
 from extender.why.keys import idle_keys
 from extender.why.owners import is_live
 
@@ -77,6 +77,8 @@ def command(source: Source, target: tuple[str, ...], all_namespaces: bool, outpu
         return
     if asked.name:
         _print_one(found[0], answers)
+        if verbose or not found[0].reasons:
+            say(where_the_story_is(namespace, "/".join(filter(None, asked))), indent=2)
     elif found:
         _print_by_cause(found, answers)
     else:

@@ -4,6 +4,7 @@ First comes whether any scheduler will look at the pod, then what rules it out b
 """
 
 import difflib
+import shlex
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -245,7 +246,7 @@ class Inquiry:
             return
         if reason.has(Trait.LACKS_GROUP):
             yield misplaced_group(replay, gang) or reason
-        elif not reason.has(Trait.MAY_GROW | Trait.INVALID) and (member := blocking_member(replay, gang)):
+        elif not reason.has(Trait.NOT_WHOLE) and (member := blocking_member(replay, gang)):
             yield member
         elif awaiting := _awaiting(replay, reason, str(gang), awaited_victims(replay, gang)):
             yield awaiting
@@ -401,4 +402,8 @@ def not_found(what: str, namespace: str, name: str, known: list[tuple[str, str]]
     if elsewhere := {where for where, other in known if other == name}:
         return f"{text}; there is one in {some_of(elsewhere)} (use -n)"
     close = difflib.get_close_matches(name, [other for where, other in known if where == namespace], n=1)
-    return f"{text}; did you mean {close[0]}?" if close else text
+    return f"{text}; did you mean {close[0]}?" if close else f"{text}; {where_the_story_is(namespace, name)}"
+
+
+def where_the_story_is(namespace: str, target: str) -> str:
+    return f"`{shlex.join(['gangway', 'history', target, '-n', namespace])}` tells its story"

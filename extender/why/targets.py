@@ -150,6 +150,8 @@ def _of_owner(inquiry: Inquiry, owner: Subject) -> Explanation:
     carriers = [*filter(is_live, raws), *map(inquiry.groups.__getitem__, dict.fromkeys(groups))]
     found.warnings = idle_keys(carriers, (owners.records[each] for each in family if each in owners.records))
     found.warnings += replay.why_not_interruptible([pod for pod in pods if not pod.finished])
+    if replay.snapshot.sees_room:
+        found.warnings += filter(None, (gang.spares.warning() for gang in gangs if gang.spares))
     if preempted and not any(reason.has(Trait.OF_THE_PAST) for reason in found.reasons):
         found.warnings.append(preempted)
     return found

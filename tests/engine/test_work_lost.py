@@ -1,5 +1,7 @@
 """Which victims are chosen, and what becomes of them."""
 
+import json
+
 import pytest
 
 from extender.engine.effects import Annotate, Outcome, Result
@@ -165,3 +167,17 @@ def test_a_gang_that_went_in_part_goes_whole_although_its_preemptor_is_gone():
     model.remove("a1")
     model.advance(10)
     assert model.terminating() == ["g1", "g2"]
+
+
+def test_a_record_that_names_the_evicted_gang_as_released_versions_did_is_still_read():
+    model = PreemptingModel(n1=2)
+    model.gang("urgent", [2], **URGENT)
+    model.add(member("old", 1, 2), member("old", 2, 2))
+    key = model.engine.parts.gangs.named("default", "old").key
+    entry = {"at": format_time(model.clock.now), "created": format_time(model.clock.now - 600), "why": "long ago"}
+    message = json.dumps({f"{key.dialect.name}/default/old": entry})
+    condition = {"type": "gangway.dev/EvictedGangs", "status": "True", "message": message}
+    model.patch("urgent1", {"status": {"conditions": [condition]}})
+    model.restart_extender()
+    model.advance(5)
+    assert model.report("old")["evicted"]["why"] == "long ago"

@@ -79,3 +79,15 @@ def test_doctor_names_a_suspect_node_its_evidence_and_how_to_forgive_it(saved):
     printed = " ".join(gangway("doctor", saved(snapshot_of(sick, node("n2", 8), incident))).stdout.split())
     assert "node n1 is suspect, and is used last: ProblemCondition: KernelDeadlock=True" in printed
     assert "kubectl delete nodeincident i`" in printed and "n2" not in printed
+
+
+def test_work_that_runs_or_is_gone_is_pointed_to_its_history(saved):
+    objects = [node("n1", 8), running("p", 1, "n1")]
+    assert "`gangway history pod/p -n default`" in why(saved, "pod/p", *objects)
+    assert "gangway history zzz" in " ".join(gangway("why", "pod/zzz", saved(snapshot_of(*objects))).output.split())
+
+
+def test_a_job_is_told_that_its_gang_lacks_spares(saved):
+    job, marks = owner("Job", "k", spec={}), {"annotations": {**STARTED["annotations"], "gangway.dev/spares": "1"}}
+    members = [owned(running(f"g{number}", 4, f"n{number}", group="g"), job) for number in (1, 2)]
+    assert "SparesLacking" in why(saved, "job/k", node("n1", 4), node("n2", 4), pod_group("g", 2, **marks), *members)
