@@ -10,6 +10,7 @@ from aiohttp import web
 from extender.engine.engine import Engine
 from extender.engine.reports import gangs as report
 from extender.engine.reports.calendar import calendar_report
+from extender.engine.reports.interventions import intervention_reports
 from extender.engine.reports.nodes import node_report, node_reports
 from extender.engine.reports.pods import waiting_pod_reports
 from extender.engine.reports.starts import foresee
@@ -55,6 +56,7 @@ class _Routes:
 
         self._service = service
         self._teams, self._calendar = listing(team_reports), listing(_calendar)
+        self._interventions = listing(intervention_reports)
         self._usage = listing(lambda engine: use_by_day(service.history, engine.parts.timers.now()))
         self._gangs, self._waiting_pods = listing(_gangs_with_starts), listing(waiting_pod_reports)
         self._nodes, self._labelled_nodes = listing(node_reports), listing(partial(node_reports, with_labels=True))
@@ -110,6 +112,9 @@ class _Routes:
     async def calendar(self, _: web.Request) -> web.Response:
         return _json(await self._calendar.body())
 
+    async def interventions(self, _: web.Request) -> web.Response:
+        return _json(await self._interventions.body())
+
     async def nodes(self, request: web.Request) -> web.Response:
         labels = request.query.get("labels", "false")
         if labels not in ("true", "false"):
@@ -140,6 +145,7 @@ def status_app(service: Service, private: bool) -> web.Application:
     app.router.add_get("/api/v1/teams", routes.teams)
     app.router.add_get("/api/v1/usage", routes.usage)
     app.router.add_get("/api/v1/calendar", routes.calendar)
+    app.router.add_get("/api/v1/interventions", routes.interventions)
     app.router.add_get("/api/v1/nodes", routes.nodes)
     app.router.add_get("/api/v1/nodes/{name}", routes.node)
     add_page(app)

@@ -47,6 +47,8 @@ def waiting_pod_reports(engine: Engine) -> Iterator[dict[str, Any] | None]:
             "namespace": first.namespace,
             "name": first.owner.name if first.owner and len(pods) > 1 else first.name,
             "owner": owner_of(first),
+            "team": parts.shares.team_of(first),
+            "interventions": [order.name for order in parts.cluster.interventions.over(first)],
             "pods": len(pods),
             "names": [pod.name for pod in pods[:_MOST_NAMED]],
             "priority": first.priority,

@@ -1,7 +1,7 @@
 """When waiting work will start, as plain data."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from extender.engine.calendar.start_time import StartTime, with_start_evidence
@@ -26,7 +26,13 @@ def foresee(engine: Engine) -> Iterator[None]:
 
 def with_start(engine: Engine, waiter: Waiter, reason: Reason, pod: Pod | None = None) -> Reason:
     start = engine.parts.calendar.starts.of(waiter, pod)
-    return with_start_evidence(reason, start.evidence()) if start else reason
+    if start is None:
+        return reason
+    if start.unknown and not start.never:
+        # A pod that still waits may well have a time limit: it is its start that nobody knows.
+        start = start._replace(unknown=[each for each in start.unknown if each.node])
+        return with_start_evidence(reason, start.evidence() if start.unknown else {})
+    return with_start_evidence(reason, start.evidence())
 
 
 def start_report(engine: Engine, waiter: Waiter, pod: Pod | None = None) -> dict[str, Any] | None:
@@ -41,7 +47,14 @@ def start_report(engine: Engine, waiter: Waiter, pod: Pod | None = None) -> dict
         "inSeconds": None if start.unknown else round(start.at - now, 1),
         "runsSeconds": round(max(runs, 0)) if runs < math.inf else None,
         "claimedNodes": len({slot.node for slot in candidate.slots}),
+        "behind": _waiting_work_among(engine, start.unknown),
     }
+
+
+def _waiting_work_among(engine: Engine, pods: Sequence[Pod]) -> str | None:
+    pod = next((each for each in pods if not each.node), None)
+    gang = pod and engine.parts.gangs.of(pod.uid)
+    return pod and f"{pod.namespace}/{gang.key.name if gang else pod.name}"
 
 
 def claimants_starts(engine: Engine) -> Iterator[tuple[str, StartTime]]:
