@@ -8,21 +8,21 @@ import tempfile
 from PIL import Image
 
 from tests.server.browser import Page, chromium
-from tests.server.clusters import CONFIG, cloud_cluster, cloud_name
+from tests.server.clusters import SHARED_CONFIG, shared_cluster
 from tests.server.rig import rig_of
-
-GANG = "research/moe-ablation-lr-sweep-20250114-093012"
 
 
 async def main(path, scheme="light"):
     with tempfile.TemporaryDirectory() as profile, chromium(profile) as driver:
         page = Page(driver)
         page.prefer(scheme)
-        page.resize(1400, 1250)
+        page.resize(1400, 1180)
         driver.execute_cdp_cmd("Emulation.setScrollbarsHidden", {"hidden": True})
-        async with rig_of(*cloud_cluster(), config=CONFIG) as rig:
-            await page.open(f"{rig.status_url}/#gang={GANG}&node={cloud_name(16)}")
+        async with rig_of(*shared_cluster(), config=SHARED_CONFIG) as rig:
+            await page.open(f"{rig.status_url}/#node=h100-14")
             await page.shows(".node-details")
+            await page.click(".node-details summary")
+            await page.run("scrollTo(0, 0)")
             picture = Image.open(io.BytesIO(driver.get_screenshot_as_png()))
     picture.convert("RGB").save(path, optimize=True)
 

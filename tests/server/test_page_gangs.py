@@ -9,10 +9,8 @@ from extender.memory.objects import GPU, node, pod
 from extender.objects.kinds import PODS
 from extender.objects.reasons import Code, Reason
 from tests.server.browser import LAPTOP, PHONE
-from tests.server.clusters import CONFIG, CORDONED, RACK, gang, owned, tainted
+from tests.server.clusters import AMD, CONFIG, CORDONED, RACK, gang, owned, tainted
 from tests.server.rig import rig_of
-
-AMD = "amd.com/gpu"
 
 
 @pytest.mark.parametrize("size", [PHONE, LAPTOP])
@@ -139,7 +137,7 @@ async def test_a_degraded_gang_comes_first_and_its_idle_devices_are_counted(page
     async with rig_of(*nodes, *gang("waits", 1, 8), *gang("hurt", 2, 8, nodes=["n1", "n2"])) as rig:
         await page.open(rig.status_url)
         await page.shows(".notice", "1 gang is degraded, with 8 gpu idle.")
-        await page.shows("[data-name='default/hurt'] .reason", "Degraded 1 of 2 members run; member hurt-1 is on the")
+        await page.shows("[data-name='default/hurt'] .reason", "1 of 2 members run; member hurt-1 is on the")
         assert (await page.texts(".gang .name"))[0].endswith("hurt")
 
 

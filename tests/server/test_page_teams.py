@@ -10,7 +10,7 @@ async def test_each_team_has_its_use_share_borrowed_room_and_waiting_work(page):
         await page.open(rig.status_url)
         await page.shows("#teams", "vision")
         columns = ("Team", "Share", "Used", "Fair share", "Borrowed", "Waiting")
-        cells = [await page.texts(f"#teams [data-label='{name}']") for name in columns]
+        cells = [await page.texts(f"#teams td[data-label='{name}']") for name in columns]
         assert cells == [["speech", "vision"], ["0%", "100%"], ["0", "16"], ["4", "12"], ["0", "4"], ["4", "16"]]
         assert not page.complaints()
 

@@ -29,7 +29,7 @@ async def test_each_team_has_its_last_thirty_days(page):
 
         await page.open(rig.status_url)
         await page.shows("#usage", "vision")
-        cells = [await page.texts(f"#usage [data-label='{name}']") for name in ("Team", "Today", "7 days", "30 days")]
+        cells = [await page.texts(f"#usage td[data-label='{name}']") for name in ("Team", "Today", "7 days", "30 days")]
         assert cells == [["vision", "<b>speech</b>"], ["10", "2.5"], ["70", "7.5"], ["300", "7.5"]]
         last_bars = "[...document.querySelectorAll('.days i:last-child')]"
         assert await page.run(f"return {last_bars}.map((bar) => bar.style.getPropertyValue('--part'))") == ["1", "0.25"]

@@ -43,6 +43,7 @@ export async function readAll(link, old) {
     const pods = (await get("waiting-pods")).items;
     const teams = (await get("teams")).items;
     const calendar = (await get("calendar")).items;
+    const interventions = (await get("interventions")).items;
     let nodes = old.nodes;
     const roleChanged = status.leader !== old.status?.leader || status.synced !== old.status?.synced;
     if (roleChanged || performance.now() >= nodesDueAt) {
@@ -55,7 +56,8 @@ export async function readAll(link, old) {
       usageDueAt = performance.now() + USAGE_MS;
     }
     const details = await readDetails(link, { gangs, nodes });
-    return { status, gangs, pods, teams, usage, calendar, nodes, ...details, failure: "", heardAt: new Date() };
+    const lists = { gangs, pods, teams, usage, calendar, interventions, nodes };
+    return { status, ...lists, ...details, failure: "", heardAt: new Date() };
   } catch (error) {
     nodesDueAt = usageDueAt = 0;
     return { failure: error.status ? error.message : error.name === "TimeoutError" ? "timed out" : "no connection" };

@@ -2,15 +2,23 @@
 // It spans days where the timeline of starts spans minutes, so each has an axis of its own.
 
 import { HOUR, axis, keys, part } from "./axis.js";
+import { calendarCommands } from "./commands.js";
 import { h } from "./dom.js";
-import { matches, nodeLink, paged } from "./parts.js";
+import { nodeLink, paged } from "./parts.js";
+import { deviceCounts } from "./resources.js";
+import { matchesWork, teamsOf } from "./search.js";
 import { MOST_ROWS } from "./timeline.js";
-import { count, dated, deviceCounts, dotted, number, period, zoneName } from "./words.js";
+import { count, dated, dotted, number, period, zoneName } from "./words.js";
 
 const MOST_NAMED = 4;
 const BARS = { reservation: "booked", maintenance: "closed", claim: "used" };
 
 const isClaim = (entry) => entry.kind === "claim";
+
+function whose(entry, view) {
+  if (!isClaim(entry)) return { namespaces: entry.teams, teams: entry.teams.flatMap((each) => teamsOf(each, view)) };
+  return { namespaces: [entry.name.split(/[ /]/)[1]], teams: [entry.team] };
+}
 
 export function calendar({ calendar: entries, status }, view) {
   const held = entries.filter((entry) => (isClaim(entry) ? entry.nodes.length || entry.paused : entry.phase !== "Ended"));
@@ -19,7 +27,7 @@ export function calendar({ calendar: entries, status }, view) {
   const now = Date.parse(status.now); // the service's clock, since the reader's may be wrong
   const secondsTo = (time) => (time ? Math.max(0, (Date.parse(time) - now) / 1000) : Infinity);
   const found = held
-    .filter((entry) => matches(view.link.find, entry.kind, entry.name, entry.teams, entry.nodes, entry.reason, entry.kept))
+    .filter((entry) => matchesWork(view, whose(entry, view), entry.kind, entry.name, entry.teams, entry.nodes, entry.reason, entry.kept))
     .map((entry) => ({ ...entry, from: entry.phase === "Active" ? 0 : secondsTo(entry.start), to: secondsTo(entry.end) }))
     .sort((a, b) => Math.sign(a.from - b.from) || 0);
   if (!found.length) return [];
@@ -29,12 +37,13 @@ export function calendar({ calendar: entries, status }, view) {
   const span = Math.max(HOUR, 1.2 * latest("from"), Math.min(1.05 * latest("to"), 3 * latest("from") || Infinity));
   return h(
     "div",
-    { key: "calendar", class: "timeline calendar" },
+    { key: "calendar", id: "calendar", class: "timeline calendar" },
     h("h3", {}, "Calendar ", h("span", { class: "quiet" }, `times in ${zoneName()}`)),
     axis(now, span),
     h("ol", {}, shown.map((entry) => lane(entry, span, view))),
     more,
     keys({ behind: "open to work that ends in time", booked: "for teams", closed: "maintenance", used: "claimant runs" }),
+    calendarCommands(shown),
   );
 }
 
@@ -46,7 +55,7 @@ function lane(entry, span, view) {
   const mark = entry.paused ? ["warn", "paused"] : { "at risk": ["warn", "at risk"], no: ["bad", "cannot be kept"] }[kept];
   return h(
     "li",
-    { key: `${entry.source} ${kind} ${name}`, "data-name": `${kind} ${name}` },
+    { key: `${entry.source} ${kind} ${name}`, "data-name": `${kind} ${name}`, tabindex: -1 },
     h(
       "p",
       {},

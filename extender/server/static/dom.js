@@ -35,6 +35,7 @@ function update(old, fresh) {
     old.data = fresh.data;
     return old;
   }
+  if (old.open) fresh.open = true; // the reader has unfolded it
   for (const name of old.getAttributeNames()) if (!fresh.hasAttribute(name)) old.removeAttribute(name);
   for (const { name, value } of fresh.attributes) if (old.getAttribute(name) !== value) setAttribute(old, name, value);
   render(old, [...fresh.childNodes]);

@@ -1,19 +1,22 @@
 // Polls the API into `data`, keeps the reader's choices in `view`, and draws the page from the two.
 
 import { readAll, readDetails } from "./api.js";
+import { condition, identity, notices } from "./condition.js";
 import { CPU } from "./devices.js";
 import { h, render } from "./dom.js";
 import { queue } from "./gangs.js";
 import { linkTo, linkedGang, nameOf, readLink, writeLink } from "./link.js";
 import { FILTERS, domainList, groupings, shortener } from "./nodes.js";
 import { groupBy } from "./parts.js";
-import { condition, identity, notices, summary } from "./summary.js";
+import { learnResources } from "./resources.js";
+import { byNamespace, teamFilter } from "./search.js";
+import { summary } from "./summary.js";
 import { isShared, teamTable } from "./teams.js";
 import { usageTable } from "./usage.js";
 
 const POLL_MS = 2000;
 const CLOSED = { gang: "", id: "", pods: "" };
-const LISTS = { gangs: [], pods: [], teams: [], usage: [], calendar: [], nodes: [] };
+const LISTS = { gangs: [], pods: [], teams: [], usage: [], calendar: [], interventions: [], nodes: [] };
 
 const data = { status: null, ...LISTS, gang: null, node: null, failure: "", heardAt: null };
 const view = { link: readLink(), paused: false, shown: new Map(), domains: new Map() };
@@ -79,12 +82,15 @@ function menu(id, options) {
 }
 
 function draw() {
+  learnResources(data);
   view.leads = Boolean(data.status?.leader && data.status.synced);
   view.gang = linkedGang(view.link, data.gangs);
   view.planned = new Set(view.gang && data.gang?.id === view.gang.id ? data.gang.plan.map((place) => place.node) : []);
   view.gangIds = new Set(data.gangs.map((gang) => gang.id));
   view.sharedNames = new Set([...groupBy(data.gangs, nameOf)].filter(([, all]) => all[1]).map(([name]) => name));
-  view.nodeNames = new Set(data.nodes.map((node) => node.name));
+  view.nodes = new Map(data.nodes.map((node) => [node.name, node]));
+  view.parents = new Map(data.teams.map((team) => [team.name, team.parent]));
+  view.teamsByNamespace = byNamespace(data.teams);
   view.shortName = shortener(data.nodes);
   view.resources = [...Object.keys(data.status?.devices ?? {}), CPU];
   view.resource = resourceToShow(view.resources);
@@ -104,11 +110,29 @@ function draw() {
   render(element("notices"), notices(data, state, view.paused));
   render(element("summary"), summary(data, view));
   element("teams").hidden = !isShared(data.teams);
-  render(element("team-table"), isShared(data.teams) && teamTable(data.teams, view));
+  render(element("team-table"), isShared(data.teams) && teamTable(data, view));
   element("usage").hidden = !data.usage.length;
   render(element("usage-table"), data.usage.length > 0 && usageTable(data.usage, view));
   render(element("gangs"), queue(data, view));
   render(element("domains"), domainList(data, view));
+  for (const button of document.querySelectorAll("nav button")) button.hidden = element(button.dataset.go).hidden;
+}
+
+/** Change a filter, and bring what it filters into view, unless that is in the upper half of the screen already. */
+function filter(changes, id) {
+  choose(changes);
+  const { top } = element(id)?.getBoundingClientRect() ?? { top: 0 };
+  if (top < 0 || top > innerHeight / 2) element(id).scrollIntoView();
+}
+
+/** The button may go with the last page, so the focus moves on to the first thing that is new. */
+function showMore(list, _, button) {
+  const parent = button.parentElement;
+  const stops = () => [...parent.querySelectorAll("button:not(.more), [tabindex]")];
+  const before = new Set(stops());
+  view.shown.set(list, (view.shown.get(list) ?? 0) + 1);
+  draw();
+  stops().find((each) => !before.has(each))?.focus({ preventScroll: true });
 }
 
 function openGang(id) {
@@ -124,7 +148,7 @@ function openNode(name) {
   choose({ node: name, device: hasDevice ? view.resource : "" }, "nodes");
 }
 
-/** What a button does, by its data attribute. Each gets that attribute's value, and whether the button was on. */
+/** What a button does, by its data attribute. Each gets that attribute's value, whether it was on, and the button. */
 const ACTIONS = {
   gang: (id, isOn) => (isOn ? choose(CLOSED) : openGang(id)),
   pods: (id, isOn) => choose({ ...CLOSED, pods: isOn ? "" : id }),
@@ -132,16 +156,19 @@ const ACTIONS = {
   showGang: openGang,
   showNode: openNode,
   device: (device) => choose({ device }),
-  find: (code, isOn) => choose({ find: isOn ? "" : code }),
+  find: (code, isOn) => (isOn ? choose({ find: "" }) : filter({ ...CLOSED, find: code }, "queue")),
+  team: (name) => filter({ ...CLOSED, find: teamFilter(name) }, "queue"),
+  section: (id) => filter({ find: "" }, id),
+  only: (only) => filter({ only, findNode: "" }, "nodes"),
   domain: (key, isOn) => view.domains.set(key, !isOn) && draw(),
-  more: (list) => view.shown.set(list, (view.shown.get(list) ?? 0) + 1) && draw(),
+  more: showMore,
   go: (id) => element(id).scrollIntoView(),
 };
 
 document.addEventListener("click", (event) => {
   const button = event.target.closest("button");
   const isOn = button?.matches("[aria-expanded=true], [aria-pressed=true]");
-  for (const [name, value] of Object.entries(button?.dataset ?? {})) ACTIONS[name]?.(value, isOn);
+  for (const [name, value] of Object.entries(button?.dataset ?? {})) ACTIONS[name]?.(value, isOn, button);
 });
 element("pause").addEventListener("click", () => {
   view.paused = !view.paused;

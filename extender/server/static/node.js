@@ -1,10 +1,12 @@
 // Who is on a node, and for whom room is kept there.
 
+import { nodeCommands } from "./commands.js";
 import { card } from "./devices.js";
 import { h } from "./dom.js";
-import { STAGES } from "./gangs.js";
+import { STAGES } from "./gang.js";
 import { chips, qualified, table } from "./parts.js";
-import { count, deviceCounts, dotted, duration, lastPart, period, spaced } from "./words.js";
+import { deviceCounts } from "./resources.js";
+import { count, dated, dotted, duration, lastPart, period, spaced } from "./words.js";
 
 export function nodeDetails(node, view) {
   const gangLink = ({ gang: { id, name } }) =>
@@ -35,7 +37,7 @@ export function nodeDetails(node, view) {
   const cards = { Card: (each) => each.name, Used: card, Shares: (each) => dotted(...each.shares.map(holder)) };
   const incidents = {
     Cause: (each) => spaced(each.cause),
-    When: (each) => (each.at ? new Date(each.at).toLocaleString() : "now"),
+    When: (each) => (each.at ? dated(each.at) : "now"),
     Evidence: (each) => each.message,
   };
   const verdict = node.suspect ? "Suspect, so it is used last" : "Earlier incidents, which large gangs remember";
@@ -57,5 +59,6 @@ export function nodeDetails(node, view) {
     held.length > 0 && table(view, "Room set aside", slots, held, { list: `slots ${node.name}` }),
     booked.length > 0 && table(view, "Reservations and maintenance", bookings, booked, { list: `booked ${node.name}` }),
     chips(facts),
+    nodeCommands(node),
   );
 }

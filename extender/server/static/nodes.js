@@ -4,8 +4,10 @@
 import { CPU, bar, cells, describe, isWhole, sum } from "./devices.js";
 import { h } from "./dom.js";
 import { nodeDetails } from "./node.js";
-import { empty, groupBy, matches, missing, paged } from "./parts.js";
-import { byName, count, dotted, lastPart, number, spaced } from "./words.js";
+import { empty, groupBy, missing, paged } from "./parts.js";
+import { resourceName } from "./resources.js";
+import { matches } from "./search.js";
+import { byName, count, dotted, lastPart, number, shortNames, spaced } from "./words.js";
 
 const OPEN_UP_TO = 200; // with more nodes than this, domains start closed
 const DOMAINS_A_PAGE = 50;
@@ -22,45 +24,60 @@ export const FILTERS = new Map([
   ["planned", ["Of the open gang", (_, node, view) => view.planned.has(node.name)]],
 ]);
 
+const OF_ANY_DEVICE = ["unavailable", "unhealthy", "suspect", "planned"];
+
 /** The choices of what to group by, each with its label. */
 export function groupings(nodes, resource) {
-  const levels = new Set(nodes.flatMap((node) => Object.keys(node.topology)));
+  const levels = shortNames(nodes.flatMap((node) => Object.keys(node.topology)));
   return [
-    ...[...levels].map((level) => [level, `By ${lastPart(level)}`]),
+    ...[...levels].map(([level, name]) => [level, `By ${name}`]),
     ...(nodes.some((node) => node.models[resource]) ? [["model", "By model"]] : []),
     ["none", "Ungrouped"],
   ];
 }
 
-function domainOf(node, { by, resource }) {
+function domainOf(node, by, resource) {
   if (by === "none") return "All nodes";
   return by === "model" ? (node.models[resource] ?? "Unknown model") : (node.topology[by] ?? `No ${lastPart(by)}`);
+}
+
+/** The device that a node is drawn with, if it is drawn. A search also finds the nodes that lack the chosen one. */
+function foundAs(node, view) {
+  const { link, only, by } = view;
+  const [, passes] = FILTERS.get(only);
+  const isOpen = node.name === link.node;
+  const hasChosen = view.resource in node.devices;
+  if (!hasChosen && !isOpen && !link.findNode.trim() && !OF_ANY_DEVICE.includes(only)) return undefined;
+  const resource = hasChosen ? view.resource : Object.keys(node.devices)[0];
+  const words = [domainOf(node, by, resource), ...Object.values(node.models), spaced(node.status), node.suspect && "suspect"];
+  const isFound = matches(link.findNode, node.name, ...words.filter(Boolean));
+  return isOpen || (isFound && passes(node.devices[resource], node, view)) ? resource : undefined;
 }
 
 export function domainList(data, view) {
   if (!data.status) return [];
   if (!data.status.synced) return empty("Only a replica that is synced knows the nodes.");
-  const { link, resource } = view;
-  const [, passes] = FILTERS.get(view.only);
-  const isFound = (node) =>
-    matches(link.findNode, node.name, domainOf(node, view), node.models[resource], spaced(node.status));
-  const isChosen = (node) => node.devices[resource] && passes(node.devices[resource], node, view) && isFound(node);
-  const matching = data.nodes.filter((node) => node.name === link.node || isChosen(node));
+  const { link } = view;
+  const matching = data.nodes.map((node) => ({ node, resource: foundAs(node, view) })).filter((each) => each.resource);
+  const heading = ({ node, resource }) =>
+    dotted(domainOf(node, view.by, resource), resource !== view.resource && resourceName(resource));
 
-  // The open gang's domains come first, however many others there are.
-  const domains = [...groupBy(matching, (node) => domainOf(node, view))].map(([name, nodes]) => ({
+  // The open gang's domains come first, however many others there are, and those of other devices last.
+  const domains = [...groupBy(matching, heading)].map(([name, found]) => ({
     name,
-    nodes,
-    planned: nodes.filter((node) => view.planned.has(node.name)).length,
-    hasOpenNode: nodes.some((node) => node.name === link.node),
+    nodes: found.map(({ node }) => node),
+    resource: found[0].resource,
+    planned: found.filter(({ node }) => view.planned.has(node.name)).length,
+    hasOpenNode: found.some(({ node }) => node.name === link.node),
   }));
-  domains.sort((a, b) => Math.sign(b.planned) - Math.sign(a.planned) || byName(a.name, b.name));
+  const isOther = ({ resource }) => resource !== view.resource;
+  domains.sort((a, b) => Math.sign(b.planned) - Math.sign(a.planned) || isOther(a) - isOther(b) || byName(a.name, b.name));
   const [shown, more] = paged(view, "domains", domains, DOMAINS_A_PAGE, "domain", (each) => each.hasOpenNode);
   const allOpen = matching.length <= OPEN_UP_TO || domains.length === 1;
   const startsOpen = (each, place) => allOpen || each.hasOpenNode || (each.planned > 0 && place < 8);
   return [
-    link.node && !view.nodeNames.has(link.node) && missing(`There is no such node: ${link.node}.`),
-    shown.map((each, place) => domain(each, startsOpen(each, place), data, view)),
+    link.node && !view.nodes.has(link.node) && missing(`There is no such node: ${link.node}.`),
+    shown.map((each, place) => domain(each, startsOpen(each, place), data, { ...view, resource: each.resource })),
     more,
     !matching.length && empty(data.nodes.length ? "No node matches." : "There are no nodes."),
   ];

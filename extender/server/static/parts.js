@@ -7,12 +7,6 @@ export function qualified({ namespace, name }) {
   return [h("span", { class: "quiet" }, `${namespace}/`), h("wbr", {}), name];
 }
 
-/** Whether the text holds every word that the reader typed. */
-export function matches(typed, ...texts) {
-  const text = texts.join(" ").toLowerCase();
-  return typed.toLowerCase().split(/\s+/).every((word) => text.includes(word));
-}
-
 export function groupBy(items, keyOf) {
   const groups = new Map();
   for (const item of items) {
@@ -33,6 +27,7 @@ export function missing(text) {
 }
 
 export function nodeLink(name, view) {
+  if (!view.nodes.has(name)) return name;
   return h("button", { type: "button", class: "link", "data-show-node": name, title: name }, view.shortName(name));
 }
 
@@ -45,14 +40,23 @@ export function paged(view, list, items, size, noun, mustShow = () => false) {
   return [shown, label && h("button", { type: "button", class: "more", "data-more": list }, label)];
 }
 
-/** `columns` maps each heading to a row's cell. Empty columns are left out. Where it is narrow, rows are stacked. */
-export function table(view, caption, columns, rows, { list = caption, size = 10 } = {}) {
-  const [shown, more] = paged(view, list, rows, size, "row");
+/**
+ * `columns` maps each heading to a row's cell. Empty columns are left out. Where it is narrow, rows are stacked.
+ * Rows that are given as an array stay together, and count as one `noun`.
+ */
+export function table(view, caption, columns, rows, { list = caption, size = 10, noun = "row" } = {}) {
+  const [groups, more] = paged(view, list, rows, size, noun);
+  const shown = groups.flat();
   const used = Object.entries(columns).filter(([, cell]) => shown.some(cell));
-  const line = (row) => h("tr", {}, used.map(([name, cell]) => h("td", { "data-label": name }, cell(row))));
-  const head = h("tr", {}, used.map(([name]) => h("th", { scope: "col" }, name)));
+  const cells = (row) => used.map(([name, cell]) => h("td", { "data-label": name }, cell(row)));
+  const line = (row) => h("tr", { tabindex: -1 }, cells(row));
+  const head = h("tr", {}, used.map(([name]) => h("th", { scope: "col", "data-label": name }, name)));
   const whole = h("table", {}, h("caption", {}, caption), h("thead", {}, head), h("tbody", {}, shown.map(line)));
   return h("div", { class: "table" }, whole, more);
+}
+
+export function teamLink(name) {
+  return h("button", { type: "button", class: "link", "data-team": name, title: "Show its work" }, name);
 }
 
 export function chips(pairs) {

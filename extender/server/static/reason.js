@@ -4,7 +4,7 @@ import { h } from "./dom.js";
 import { chips, nodeLink, table } from "./parts.js";
 import { capitalized, clock, duration, number, spaced } from "./words.js";
 
-const IN_THE_TEXT = ["members", "fit", "member", "cause", "exist", "minimum", "bound", "running"];
+const IN_THE_TEXT = ["members", "fit", "member", "cause", "exist", "minimum", "bound", "running", "expedited", "notExpedited"];
 const NUMBERS = ["resource", "needed", "free", "short", "mostOnOneNode", "unhealthy"];
 const SAID_ALREADY = /^:? (is ((degraded|invalid|partly bound): )?)?/;
 const MOST_LISTED = 12;
@@ -15,14 +15,16 @@ const isRows = (value) => Array.isArray(value) && value.length > 0 && value.ever
 /** The text without its subject, which the row names already. */
 export function headline({ code, text }, subject) {
   const rest = text.startsWith(subject) ? text.slice(subject.length).replace(SAID_ALREADY, "") : text;
-  return [h("b", {}, code), " ", rest];
+  // The row's badge has these codes already.
+  return ["Degraded", "Held"].includes(code) ? rest.replace(/^held /, "Held ") : [h("b", {}, code), " ", rest];
 }
 
 /** Everything that a search may find in it. */
 export function wordsOf(reason) {
   if (!reason) return "";
   const steps = isRows(reason.evidence.funnel) ? reason.evidence.funnel.map((step) => step.text) : [];
-  return [reason.code, reason.text, reason.remedy, ...steps].join(" ");
+  const { expedited } = reason.evidence;
+  return [reason.code, reason.text, reason.remedy, expedited && `expedited ${expedited}`, ...steps].join(" ");
 }
 
 export function inFull(reason, view) {
@@ -75,9 +77,10 @@ function tableOf(key, rows, view) {
 
 function cell(key, value, view) {
   if (key === "lacksRoomFor" && isRows(value)) return value.map((row) => `${row.pods} × (${row.each})`).join(", ");
-  if (/^starts(By|About)$/.test(key) && Date.parse(value)) return clock(value, Date.now());
+  if (key === "deadNodes") return String(value).split(/(, | and )/).map((piece) => nodeLink(piece, view));
+  if (/^starts(By|About)$|(At|Until)$/.test(key) && Date.parse(value)) return clock(value, Date.now());
   if (typeof value === "number" && /^age$|Seconds$/.test(key)) return duration(value);
-  return view.nodeNames.has(value) && /node$/i.test(key) ? nodeLink(value, view) : plain(value);
+  return view.nodes.has(value) && /node$/i.test(key) ? nodeLink(value, view) : plain(value);
 }
 
 function plain(value) {

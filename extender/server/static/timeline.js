@@ -3,7 +3,8 @@
 import { MINUTE, axis, keys, part } from "./axis.js";
 import { h } from "./dom.js";
 import { nameOf } from "./link.js";
-import { count, dotted, startsAt } from "./words.js";
+import { startsAt } from "./starts.js";
+import { count, dotted } from "./words.js";
 
 export const MOST_ROWS = 8;
 

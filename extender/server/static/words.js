@@ -21,17 +21,23 @@ export function duration(seconds) {
   return `${Math.floor(whole / 86400)}d ${Math.floor((whole % 86400) / 3600)}h`;
 }
 
-/** "8 gpu, 32 efa". */
-export function deviceCounts(devices) {
-  return Object.entries(devices).map(([name, amount]) => counted(amount, lastPart(name))).join(", ");
-}
-
 export const lastPart = (key) => key.split("/").pop();
+
+/** Each key's last part, or all of it where another key ends alike. */
+export function shortNames(keys) {
+  const all = [...new Set(keys)];
+  const isOwn = (key) => all.every((other) => other === key || lastPart(other) !== lastPart(key));
+  return new Map(all.map((key) => [key, isOwn(key) ? lastPart(key) : key]));
+}
 
 /** "inTheWay" and "NotReady" as words. */
 export const spaced = (key) => key.replace(/(?<=[a-z\d])[A-Z]/g, (letter) => ` ${letter}`).toLowerCase();
 
 export const capitalized = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
+export function someOf(names, most) {
+  return names.slice(0, most).join(", ") + (names.length > most ? ` and ${number(names.length - most)} more` : "");
+}
 
 export const dotted = (...facts) => facts.filter(Boolean).join(" · ");
 
@@ -57,8 +63,3 @@ export function period({ start, end }) {
 }
 
 export const zoneName = () => new Intl.DateTimeFormat().resolvedOptions().timeZone;
-
-export function startsAt({ basis, at, inSeconds }) {
-  if (basis === "unknown") return "waits for pods of unknown end";
-  return `starts ${basis} ${clock(at, Date.parse(at) - 1000 * inSeconds)}`;
-}
