@@ -52,9 +52,10 @@ def start_report(engine: Engine, waiter: Waiter, pod: Pod | None = None) -> dict
 
 
 def _waiting_work_among(engine: Engine, pods: Sequence[Pod]) -> str | None:
-    pod = next((each for each in pods if not each.node), None)
-    gang = pod and engine.parts.gangs.of(pod.uid)
-    return pod and f"{pod.namespace}/{gang.key.name if gang else pod.name}"
+    if (pod := next((each for each in pods if not each.node), None)) is None:
+        return None
+    gang = engine.parts.gangs.of(pod.uid)
+    return f"{pod.namespace}/{gang.key.name if gang else pod.name}"
 
 
 def claimants_starts(engine: Engine) -> Iterator[tuple[str, StartTime]]:
