@@ -29,8 +29,11 @@ def with_start(engine: Engine, waiter: Waiter, reason: Reason, pod: Pod | None =
     if start is None:
         return reason
     if start.unknown and not start.never:
-        # A pod that still waits may well have a time limit: it is its start that nobody knows.
-        start = start._replace(unknown=[each for each in start.unknown if each.node])
+        # Of a pod that waits and has a time limit, it is the start that nobody knows.
+        ends, now = engine.parts.calendar.starts.ends, engine.parts.timers.now()
+        start = start._replace(
+            unknown=[it for it in start.unknown if it.node or ends.if_started([it], now).at == math.inf]
+        )
         return with_start_evidence(reason, start.evidence() if start.unknown else {})
     return with_start_evidence(reason, start.evidence())
 
