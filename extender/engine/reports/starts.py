@@ -1,7 +1,7 @@
 """When waiting work will start, as plain data."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from extender.engine.calendar.start_time import StartTime, with_start_evidence
@@ -26,7 +26,16 @@ def foresee(engine: Engine) -> Iterator[None]:
 
 def with_start(engine: Engine, waiter: Waiter, reason: Reason, pod: Pod | None = None) -> Reason:
     start = engine.parts.calendar.starts.of(waiter, pod)
-    return with_start_evidence(reason, start.evidence()) if start else reason
+    if start is None:
+        return reason
+    if start.unknown and not start.never:
+        # Of a pod that waits and has a time limit, it is the start that nobody knows.
+        ends, now = engine.parts.calendar.starts.ends, engine.parts.timers.now()
+        start = start._replace(
+            unknown=[it for it in start.unknown if it.node or ends.if_started([it], now).at == math.inf]
+        )
+        return with_start_evidence(reason, start.evidence() if start.unknown else {})
+    return with_start_evidence(reason, start.evidence())
 
 
 def start_report(engine: Engine, waiter: Waiter, pod: Pod | None = None) -> dict[str, Any] | None:
@@ -41,7 +50,15 @@ def start_report(engine: Engine, waiter: Waiter, pod: Pod | None = None) -> dict
         "inSeconds": None if start.unknown else round(start.at - now, 1),
         "runsSeconds": round(max(runs, 0)) if runs < math.inf else None,
         "claimedNodes": len({slot.node for slot in candidate.slots}),
+        "behind": _waiting_work_among(engine, start.unknown),
     }
+
+
+def _waiting_work_among(engine: Engine, pods: Sequence[Pod]) -> str | None:
+    if (pod := next((each for each in pods if not each.node), None)) is None:
+        return None
+    gang = engine.parts.gangs.of(pod.uid)
+    return f"{pod.namespace}/{gang.key.name if gang else pod.name}"
 
 
 def claimants_starts(engine: Engine) -> Iterator[tuple[str, StartTime]]:
