@@ -10,7 +10,7 @@ from extender.objects.reasons import Reason, Trait
 from extender.objects.remedies import one_of, steps_of
 
 _TIMES = ("startsBy", "startsAbout")
-_OF_THE_TIME = (*_TIMES, "neverEnds", "endUnknown")
+_OF_THE_TIME = (*_TIMES, "neverEnds", "endUnknown", "startUnknown")
 _ASIDES = {"queuePosition": "place {} in the queue", "expedited": "expedited: {}"}
 _QUOTE = {"schedulerSays": "the scheduler says: {}"}
 _KEPT_UNTIL = {"heldUntil": "the room is held until about", "reservedUntil": "the room is reserved until"}

@@ -3,14 +3,14 @@
 import re
 import shutil
 import sys
+from collections.abc import Mapping
 
 import click
 
 from extender.cli import reading
-from extender.cli.printing import print_json, print_table, print_unchecked, say, start_in_words
+from extender.cli.printing import print_json, print_table, print_unchecked, say, short_names, start_in_words
 from extender.cli.reading import Source
-from extender.cli.status_api import read_service
-from extender.documents import InputError
+from extender.cli.status_api import read_leader
 from extender.objects.kinds import Raw
 from extender.objects.words import counted
 from extender.runtime.text import one_line
@@ -44,9 +44,7 @@ def command(source: Source, all_namespaces: bool, output: str) -> None:
     """
     unread: dict[str, str] = {}
     if source.url:
-        service = read_service(source.url, source.timeout)
-        if not service.status["leader"]:
-            raise InputError(f"{source.url} is not ready: {'; '.join(service.status['problems'])}")
+        service = read_leader(source.url, source.timeout)
         namespace = None if all_namespaces else source.namespace
         rows = [row for row in service.gangs if namespace in (None, row["namespace"])]
     else:
@@ -57,7 +55,8 @@ def command(source: Source, all_namespaces: bool, output: str) -> None:
         print_json({"items": rows, "notChecked": unread})
         return
     if rows:
-        cells = [_cells(row) for row in rows]
+        names = short_names(name for row in rows for key in ("devices", "heldDevices") for name in row.get(key) or ())
+        cells = [_cells(row, names) for row in rows]
         table = {heading: [each[heading] for each in cells] for heading in cells[0]}
         for rare in ("STARTS", "SPARES", "EVICTED"):
             if not any(table[rare]):
@@ -72,7 +71,7 @@ def command(source: Source, all_namespaces: bool, output: str) -> None:
     print_unchecked(unread, err=True)
 
 
-def _cells(row: Raw) -> dict[str, str]:
+def _cells(row: Raw, names: Mapping[str, str]) -> dict[str, str]:
     # Once it runs, what counts is how far it has grown and what it holds.
     has_started = bool(row["minimum"]) and row["bound"] >= row["minimum"]
     waited, devices = row["waitingSeconds"], (has_started and row.get("heldDevices")) or row["devices"] or {}
@@ -86,7 +85,7 @@ def _cells(row: Raw) -> dict[str, str]:
         "QUEUE": row["position"],
         "WAITING": None if waited is None else span(waited),
         "STARTS": start_in_words((row["reason"] or {}).get("evidence") or {}, short=True),
-        "DEVICES": ",".join(f"{name.rpartition('/')[2]}={amount}" for name, amount in devices.items()),
+        "DEVICES": ",".join(f"{names[name]}={amount}" for name, amount in devices.items()),
         "SPARES": f"{len(spares['ready'])}/{spares['wanted']}" if (spares := row.get("spares")) else None,
         "EVICTED": f"{span(evicted['secondsAgo'])} ago" if (evicted := row.get("evicted")) else None,
         "REASON": _reason(row),
@@ -97,7 +96,8 @@ def _cells(row: Raw) -> dict[str, str]:
 def _reason(row: Raw) -> str:
     if reason := row["reason"]:
         text = reason.get("text", "").removeprefix(f"gang {row['namespace']}/{row['name']}").lstrip(": ")
-        return f"{reason.get('code')}: {_SAID_BY_THE_CODE.sub('', text)}"
+        lead = "Expedited; " * ("expedited" in (reason.get("evidence") or {}))
+        return f"{lead}{reason.get('code')}: {_SAID_BY_THE_CODE.sub('', text)}"
     return f"{counted(row['pending'], 'member')} pending" if row["pending"] else ""
 
 

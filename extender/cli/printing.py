@@ -7,8 +7,8 @@ import re
 import shutil
 import sys
 import textwrap
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime
 from typing import Any
@@ -52,6 +52,7 @@ _OF_PODS = {"inTheWay": "In the way:", "couldMove": "It would start if these mov
 _NO_START = {
     "neverEnds": "it needs the room of pods that never end",
     "endUnknown": "it waits for pods of unknown end",
+    "startUnknown": "it is behind pods that have none",
 }
 _OF_MOMENTS = ("beginsAt", "waitingSince", "heldUntil", "reservedFrom", "reservedUntil", "claimsAgainAt")
 _LABELS = {
@@ -116,6 +117,13 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None
     cells = [list(header), *([one_line("-" if cell in (None, "") else str(cell)) for cell in row] for row in rows)]
     widths = [max(len(row[column]) for row in cells) for column in range(len(header))]
     _echo("\n".join("   ".join(map(str.ljust, row, widths)).rstrip() for row in cells))
+
+
+def short_names(resources: Iterable[str]) -> dict[str, str]:
+    """Each without its vendor, unless that is all that tells it from another."""
+    short = {name: name.rpartition("/")[2] for name in resources}
+    taken = Counter(short.values())
+    return {name: its if taken[its] == 1 else name for name, its in short.items()}
 
 
 def listed(values: Sequence[object]) -> str:

@@ -7,8 +7,7 @@ import click
 from extender.cli import reading
 from extender.cli.printing import print_json, print_table, print_unchecked, say
 from extender.cli.reading import Source
-from extender.cli.status_api import read_service, read_teams
-from extender.documents import InputError
+from extender.cli.status_api import read_leader, read_teams
 from extender.engine.reports.teams import team_reports
 from extender.objects.kinds import Raw
 from extender.objects.quantity import format_amount
@@ -44,9 +43,7 @@ def command(source: Source, output: str) -> None:
     unread: dict[str, str] = {}
     whose = ""
     if source.url:
-        status = read_service(source.url, source.timeout).status
-        if not status["leader"]:
-            raise InputError(f"{source.url} is not ready: {'; '.join(status['problems'])}")
+        read_leader(source.url, source.timeout)
         teams = read_teams(source.url, source.timeout)
     else:
         snapshot, namespace = source.read()

@@ -4,11 +4,10 @@ import click
 
 from extender.cli import reading
 from extender.cli.bookings import print_pods_in_the_way, title
-from extender.cli.printing import print_json, print_table, print_unchecked, say
+from extender.cli.printing import print_json, print_table, print_unchecked, say, short_names
 from extender.cli.reading import Source
-from extender.cli.status_api import read_calendar, read_service
+from extender.cli.status_api import read_calendar, read_leader
 from extender.cli.times import shown
-from extender.documents import InputError
 from extender.objects.kinds import RESERVATIONS, Raw
 from extender.snapshot.calendar import bookings_of
 
@@ -24,9 +23,7 @@ def command(source: Source, output: str) -> None:
     """
     unread: dict[str, str] = {}
     if source.url:
-        status = read_service(source.url, source.timeout).status
-        if not status["leader"]:
-            raise InputError(f"{source.url} is not ready: {'; '.join(status['problems'])}")
+        read_leader(source.url, source.timeout)
         entries = [entry for entry in read_calendar(source.url, source.timeout) if entry["kind"] != "claim"]
     else:
         snapshot, _ = source.read()
@@ -36,7 +33,8 @@ def command(source: Source, output: str) -> None:
     if output == "json":
         print_json({"items": entries, "notChecked": unread})
         return
-    if rows := [_cells(entry) for entry in entries]:
+    names = short_names(name for entry in entries for name in entry["devices"] or ())
+    if rows := [_cells(entry, names) for entry in entries]:
         header = [heading for heading in rows[0] if heading != "REASON" or any(row[heading] for row in rows)]
         print_table(header, [[row[heading] for heading in header] for row in rows])
     else:
@@ -49,7 +47,7 @@ def command(source: Source, output: str) -> None:
     print_unchecked(unread, err=True)
 
 
-def _cells(entry: Raw) -> dict[str, object]:
+def _cells(entry: Raw, names: dict[str, str]) -> dict[str, object]:
     return {
         "NAME": entry["name"],
         "FOR": ",".join(entry["teams"] or ()) or "(maintenance)",
@@ -57,7 +55,7 @@ def _cells(entry: Raw) -> dict[str, object]:
         "FROM": entry["start"] and shown(entry["start"]),
         "UNTIL": entry["end"] and shown(entry["end"]),
         "NODES": len(entry["nodes"] or ()),
-        "DEVICES": ",".join(f"{name.rpartition('/')[2]}={count}" for name, count in (entry["devices"] or {}).items()),
+        "DEVICES": ",".join(f"{names[name]}={count}" for name, count in (entry["devices"] or {}).items()),
         "KEPT": None if entry["phase"] == "Ended" else entry["kept"],
         "REASON": entry["reason"],
     }

@@ -64,6 +64,14 @@ _BOOKING = {
 _CLAIM = {"team": str, "waitingSince": TIME, "promised": bool, "paused": bool, "withoutEnd": [str]}
 
 
+def read_leader(url: str, timeout: float) -> LiveService:
+    service = read_service(url, timeout)
+    if not service.status["leader"]:
+        first, *others = service.status["problems"]  # when the API server is away, there is one for each kind
+        raise InputError(f"{url} is not ready: {first}" + f"; and {len(others)} more" * bool(others))
+    return service
+
+
 def read_service(url: str, timeout: float) -> LiveService:
     status = _get(url, "status", _STATUS, timeout)
     if "leader" not in status:

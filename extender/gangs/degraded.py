@@ -48,6 +48,7 @@ class Degraded:
     broken: Sequence[str] = ()  # words for each segment or replica that runs with too few
     stalled: Sequence[Pod] = ()  # bound members that cannot start, or are late. Nobody is evicted because of them.
     failed: Sequence[Pod] = ()  # members that have not been replaced
+    gone: frozenset[str] = frozenset()  # the dead nodes that have been deleted
     restart: str = ""  # where a restart stands, if the gang wants one
     restart_due: bool = False
 
@@ -68,9 +69,14 @@ class Degraded:
             who, nodes = members_that([pod.name for pod in self.stranded], "is", "are"), some_of(dead)
             facts.append(f"{who} on the dead node{'s' * (len(dead) > 1)} {nodes}")
             evidence["deadNodes"] = nodes
-            remedies.append("Mend the node, or delete it or taint it out-of-service, so that its pods are replaced.")
-            taint = f"kubectl taint node {shlex.quote(min(dead))} node.kubernetes.io/out-of-service:NoExecute"
-            steps.append(by_administrator("mend the node or, once it is off, have its pods replaced", taint))
+            if present := dead - self.gone:
+                remedies.append(
+                    "Mend the node, or delete it or taint it out-of-service, so that its pods are replaced."
+                )
+                taint = f"kubectl taint node {shlex.quote(min(present))} node.kubernetes.io/out-of-service:NoExecute"
+                steps.append(by_administrator("mend the node or, once it is off, have its pods replaced", taint))
+            else:
+                remedies.append("The node is gone: Kubernetes deletes its pods shortly.")
         for pods in filter(None, (self.failed, self.stalled)):
             fact, said = what_ails(pods)
             facts.append(fact)

@@ -1,6 +1,7 @@
 """An administrator's order about a workload or a team: that it is held, or that it is next."""
 
 import math
+import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
@@ -76,7 +77,7 @@ class Intervention:
 
     @property
     def how_to_end_it(self) -> str:
-        return f"gangway resume {self.target}" + f" -n {self.namespace}" * bool(self.workloads)
+        return shlex.join(["gangway", "resume", self.target, *["-n", self.namespace] * bool(self.workloads)])
 
     def as_json(self) -> Raw:
         until = format_time(self.until) if self.until < math.inf else None

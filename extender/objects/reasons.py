@@ -240,7 +240,7 @@ _CODES = frozenset(Code)
 # Evidence that nearly every reason carries.
 NODES_WOULD_NOT_HELP = {"moreNodesWouldHelp": False}
 NODES_WOULD_HELP = {"moreNodesWouldHelp": True}
-OF_THE_START = ("startsBy", "startsAbout", "endUnknown", "neverEnds", "afterTheTurnOf")
+OF_THE_START = ("startsBy", "startsAbout", "endUnknown", "startUnknown", "neverEnds", "afterTheTurnOf")
 
 
 @dataclass(frozen=True, slots=True)

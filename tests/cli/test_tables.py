@@ -173,3 +173,11 @@ def test_gangs_fits_120_columns_whatever_the_names(ask, seed):
     assert max(map(len, cut)) <= 120
     for short, long in zip(cut[1:], whole[1:], strict=True):
         assert short.split()[1][-2:] == long.split()[1][-2:] and long.split()[9].rstrip(":") in short
+
+
+def test_gangs_keeps_the_vendor_where_two_have_one_name_and_marks_expedited_work(ask):
+    spec = {"action": "Expedite", "workloads": [{"kind": "PodGroup", "name": "b"}]}
+    order = {"apiVersion": "gangway.dev/v1alpha1", "kind": "Intervention", "metadata": {"name": "b"}, "spec": spec}
+    objects = [node("n1", 2), *gang("a", 2, 0, resources={"amd.com/gpu": 1}), *gang("b", 2, 2), order]
+    first, second = lines(ask(objects, "gangs", "-owide"))[1:]
+    assert "nvidia.com/gpu=4 Expedited; " in first and "amd.com/gpu=2" in second

@@ -191,6 +191,14 @@ def test_a_gang_that_is_overtaken_is_told_both_shares():
     assert told[0].endswith("a has 100% now and 0.0% of late, b has 0% now and 0.0% of late") and told[1] is None
 
 
+def test_a_gang_is_not_told_of_shares_that_would_put_it_first():
+    model = backlog(GANG, jobs=5, n1=4)
+    for name in ("b0", "b1", "c0"):
+        model.submit(name, *GANG)
+    told = gang_report(model.engine, "b", "b1")["reason"]["evidence"]["fairOrder"]
+    assert told == "teams take turns, and the gangs of b that are ahead count as started"
+
+
 def test_one_namespace_costs_its_lone_pods_no_hold_and_no_write():
     model = backlog(LONE, n1=2)
     assert (model.one_at_a_time(3), model.counts["Wake"]) == (["a1", "a2", "a3"], 0)

@@ -175,7 +175,7 @@ def test_a_record_that_names_the_evicted_gang_as_released_versions_did_is_still_
     model.add(member("old", 1, 2), member("old", 2, 2))
     key = model.engine.parts.gangs.named("default", "old").key
     entry = {"at": format_time(model.clock.now), "created": format_time(model.clock.now - 600), "why": "long ago"}
-    message = json.dumps({f"{key.dialect.name}/default/old": entry})
+    message = json.dumps({f"{key.dialect.name}/default/old/old": entry})
     condition = {"type": "gangway.dev/EvictedGangs", "status": "True", "message": message}
     model.patch("urgent1", {"status": {"conditions": [condition]}})
     model.restart_extender()

@@ -179,3 +179,11 @@ def test_a_time_beyond_the_calendar_is_refused_by_its_field(tmp_path, time, fiel
     path.write_text(yaml.safe_dump_all([node("n1", 4), odd, *gang("a", [2, 2])]))
     result = gangway(command, f"--snapshot={path}")
     assert result.exit_code == 2 and field in result.stderr and "is not a time" in result.stderr
+
+
+def test_work_behind_a_gang_that_has_no_start_time_is_told_so(saved):
+    first = gang("first", [8, 8], activeDeadlineSeconds=3600)
+    second = gang("second", [8], nodeSelector={"kubernetes.io/hostname": "n2"})
+    objects = [node("n1", 8), node("n2", 8), running("notebook", 8, "n1"), *(aged(raw, 900) for raw in first), *second]
+    said = gangway("why", "gang/second", saved(snapshot_of(*objects))).stdout
+    assert "No start time; it is behind pods that have none: default/first" in said

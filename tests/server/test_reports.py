@@ -135,3 +135,8 @@ async def test_a_slow_list_is_built_in_slices_and_once_for_all_viewers(monkeypat
     role = "leader"
     await slow.body()
     assert len(built) == 10
+
+
+async def test_nobody_is_told_to_delete_a_node_that_is_gone():
+    async with rig_of(node("n1", 8), *gang("hurt", 2, 8, nodes=["n1", "gone"])) as rig:
+        assert (await rig.get("/api/v1/gangs/default/hurt"))[1]["reason"]["remedy"].startswith("The node is gone")

@@ -1,7 +1,7 @@
 """When waiting work will start, as it is told to people."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -22,6 +22,7 @@ class StartTime(NamedTuple):
     unknown: Sequence[Pod] = ()
     never: bool = False  # those pods are kept running for good
     rotating: Sequence[Pod] = ()  # interruptible pods whose turn has to end first
+    unstarted: Collection[Pod] = ()  # those of the unknown that wait themselves, and would end if they started
 
     @classmethod
     def of(cls, opening: Opening, now: float, *, promised: bool) -> "StartTime":
@@ -33,8 +34,10 @@ class StartTime(NamedTuple):
         return cls(at, promised, rotating=[each.pod for each in opening.in_the_way if each.by_rotation])
 
     def evidence(self) -> dict[str, Any]:
-        if self.unknown:
-            return {"neverEnds" if self.never else "endUnknown": some_of(map(str, self.unknown), 8)}
+        if endless := [pod for pod in self.unknown if pod not in self.unstarted]:
+            return {"neverEnds" if self.never else "endUnknown": some_of(map(str, endless), 8)}
+        if self.unstarted:
+            return {"startUnknown": some_of(map(str, self.unstarted), 8)}
         turns = {"afterTheTurnOf": some_of(map(str, self.rotating), 8)} if self.rotating else {}
         return {"startsBy" if self.certain else "startsAbout": format_time(self.at), **turns}
 

@@ -51,8 +51,8 @@ class Starts(Part):
         if (candidate := self.book.candidates.get(waiter)) is None:
             return None
         if pod and isinstance(waiter, LonePods) and pod.uid != waiter.head.uid:
-            return self._found.get((candidate, pod.uid))
-        return candidate.start(self.timers.now()) or self._found.get((candidate, ""))
+            return self._with_the_unstarted(self._found.get((candidate, pod.uid)))
+        return candidate.start(self.timers.now()) or self._with_the_unstarted(self._found.get((candidate, "")))
 
     def promised(self, waiter: Waiter) -> dict[str, Any]:
         """The evidence of its start, if nodes drain for it."""
@@ -75,7 +75,17 @@ class Starts(Part):
         """For pods that are not in the queue: when all of them would have room."""
         candidate = Candidate(pods, self.timers.now(), pods.demand(pods.wanting_slots()[0]), [pods.head])
         finish_within(self._one_after_another(candidate), steps)
-        return self._found.pop((candidate, ""), None)
+        return self._with_the_unstarted(self._found.pop((candidate, ""), None))
+
+    def _with_the_unstarted(self, start: StartTime | None) -> StartTime | None:
+        """Of a pod that waits and has a time limit, it is the start that nobody knows."""
+        if start is None or start.never or not start.unknown:
+            return start
+        now = self.timers.now()
+        waiting = (pod for pod in start.unknown if not pod.node)
+        return start._replace(
+            unstarted={pod: None for pod in waiting if self.ends.if_started([pod], now).at < math.inf}
+        )
 
     def _one_after_another(self, *newcomers: Candidate) -> Work[bool]:
         nodes, layout = self.cluster.nodes, self.cluster.nodes.layout

@@ -61,7 +61,8 @@ class Health(Part):
         idle = {name: for_people(amount) for name, amount in used.items() if is_device(name)}
         words = [f"{whole.name:.100} has {count} of {whole.size} running" for whole, count in sorted(broken.items())]
         failed = _not_replaced(gang) if below else []
-        return Degraded(since, len(running) - len(stuck), quorum.minimum, below, stranded, idle, words, stalled, failed)
+        gone, count = frozenset(name for name in dead if not nodes.get(name)), len(running) - len(stuck)
+        return Degraded(since, count, quorum.minimum, below, stranded, idle, words, stalled, failed, gone)
 
     def pod_changed(self, old: Pod | None, new: Pod | None, gang: Gang | None) -> None:
         """What a kubelet reports changes no plan, so nothing else has the gang looked at."""

@@ -143,6 +143,7 @@ def _summary(engine: Engine, gang: Gang, place: int | None) -> dict[str, Any]:
         "id": gang_id(gang.key),
         "namespace": gang.key.namespace,
         "name": gang.key.name,
+        "team": engine.parts.shares.team_of(pod) if (pod := next(iter(members.all.values()), None)) else None,
         "dialect": gang.key.dialect.name,
         "state": gang.state.value,
         "minimum": gang.quorum.minimum if gang.spec else None,

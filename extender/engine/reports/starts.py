@@ -26,16 +26,7 @@ def foresee(engine: Engine) -> Iterator[None]:
 
 def with_start(engine: Engine, waiter: Waiter, reason: Reason, pod: Pod | None = None) -> Reason:
     start = engine.parts.calendar.starts.of(waiter, pod)
-    if start is None:
-        return reason
-    if start.unknown and not start.never:
-        # Of a pod that waits and has a time limit, it is the start that nobody knows.
-        ends, now = engine.parts.calendar.starts.ends, engine.parts.timers.now()
-        start = start._replace(
-            unknown=[it for it in start.unknown if it.node or ends.if_started([it], now).at == math.inf]
-        )
-        return with_start_evidence(reason, start.evidence() if start.unknown else {})
-    return with_start_evidence(reason, start.evidence())
+    return with_start_evidence(reason, start.evidence()) if start else reason
 
 
 def start_report(engine: Engine, waiter: Waiter, pod: Pod | None = None) -> dict[str, Any] | None:

@@ -71,13 +71,38 @@ def team_reports(engine: Engine) -> Iterator[dict[str, Any] | None]:
 
 def why_overtaken(engine: Engine, gang: Gang, ahead: Iterable[Gang]) -> dict[str, str]:
     """Evidence for a place in the queue that priority and age do not explain, from the first younger gang ahead."""
-    younger = (each for each in ahead if each.rank < gang.rank and each.members.waiting)
-    if not (engine.parts.queue.has_several_teams and gang.members.waiting and (other := next(younger, None))):
+    if not (engine.parts.queue.has_several_teams and gang.members.waiting):
         return {}
-    shares = engine.parts.shares
-    teams = (shares.team_of(next(iter(each.members.waiting.values()))) for each in (gang, other))
-    figures = ("{} has {:.0%} now and {:.1%} of late".format(team, *shares.dominant(team)) for team in teams)
-    return {"fairOrder": f"younger gangs go first while their team's share is smaller; {', '.join(figures)}"}
+    shares, before = engine.parts.shares, set[str]()
+    own = _path(shares, gang)
+    for other in (each for each in ahead if each.members.waiting):
+        path = _path(shares, other)
+        # Two teams are compared where their lines part.
+        level = next((at for at, (a, b) in enumerate(zip(own, path, strict=False)) if a != b), None)
+        if level is not None and other.rank < gang.rank:
+            why = _why_first(shares, path[level], own[level], has_had_turns=own[level] in before)
+            return {"fairOrder": why} if why else {}
+        before.update(path)
+    return {}
+
+
+def _path(shares: Shares, gang: Gang) -> list[str]:
+    return list(lineage(shares.teams, shares.team_of(next(iter(gang.members.waiting.values())))))[::-1]
+
+
+def _why_first(shares: Shares, other: str, own: str, *, has_had_turns: bool) -> str:
+    """Shares are quoted only where they are what decides."""
+    theirs, ours = shares.load(other)[-1], shares.load(own)[-1]
+    if theirs >= ours:
+        return f"teams take turns, and the gangs of {own} that are ahead count as started" * has_had_turns
+    lead = f"younger gangs of {other} go first while it"
+    if theirs < 0:
+        return f"{lead} is {'further ' * (ours < 0)}below its min" + f" than {own}" * (ours < 0)
+    a, b = shares.teams.terms_of(own), shares.teams.terms_of(other)
+    if a.min or b.min or a.weight != b.weight or sum(shares.dominant(other)) >= sum(shares.dominant(own)):
+        return f"{lead} uses less than {own}, going by present and recent use above min, and by weight"
+    figures = ("{} has {:.0%} now and {:.1%} of late".format(team, *shares.dominant(team)) for team in (own, other))
+    return f"{lead} has the smaller share, now and of late together; {', '.join(figures)}"
 
 
 def _own_demands(

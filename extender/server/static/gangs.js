@@ -10,7 +10,7 @@ import { nameOf } from "./link.js";
 import { empty, missing, paged, qualified } from "./parts.js";
 import { headline, inFull, wordsOf } from "./reason.js";
 import { deviceCounts } from "./resources.js";
-import { matchesWork, teamsOf } from "./search.js";
+import { matchesWork } from "./search.js";
 import { startOf } from "./starts.js";
 import { timeline } from "./timeline.js";
 import { capitalized, count, dotted, duration, number } from "./words.js";
@@ -25,7 +25,7 @@ export function queue(data, view) {
   const { link } = view;
   const isOpen = (item) => item.id === (view.gang?.id ?? link.pods);
   const isFound = (item) => {
-    const whose = { namespaces: [item.namespace], teams: item.team ? [item.team] : teamsOf(item.namespace, view) };
+    const whose = { namespaces: [item.namespace], teams: [item.team] };
     return matchesWork(view, whose, nameOf(item), stateOf(item), item.names, wordsOf(item.reason), item.schedulerSays);
   };
   const [gangs, pods] = [data.gangs, data.pods].map((items) => items.filter((item) => isOpen(item) || isFound(item)));

@@ -37,5 +37,5 @@ export function byNamespace(teams) {
 function isWithin(team, wanted, parents) {
   const lineage = new Set([team]);
   for (const each of lineage) if (parents.get(each)) lineage.add(parents.get(each));
-  return [...lineage].some((each) => each.toLowerCase() === wanted);
+  return [...lineage].some((each) => each?.toLowerCase() === wanted);
 }
