@@ -1,6 +1,9 @@
 """The docs' links lead somewhere, and their reference pages keep up with the code."""
 
+import os
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -11,6 +14,7 @@ from extender.objects import annotations
 
 ROOT = Path(__file__).parents[1]
 CONFIGURATION = (ROOT / "docs" / "configuration.md").read_text()
+TUTORIAL = (ROOT / "docs" / "tutorial.md").read_text()
 
 
 def anchors(page):
@@ -26,6 +30,17 @@ def test_links_resolve(page):
         target = page.parent / path if path else page
         assert target.exists(), path
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+@pytest.mark.parametrize(
+    "example", re.findall(r"```console\n\$ gangway (.*?)```", TUTORIAL, re.DOTALL), ids=lambda it: it[:20]
+)
+def test_the_tutorial_shows_how_each_answer_begins(example):
+    typed, shown = example.split("\n", 1)
+    folder, settings = ROOT / "manifests" / "examples" / "tutorial", os.environ | {"TZ": "UTC", "PYTHONPATH": str(ROOT)}
+    command = [sys.executable, "-m", "extender", *typed.split()]
+    printed = subprocess.run(command, cwd=folder, env=settings, capture_output=True, text=True, check=False).stdout
+    assert printed.startswith(shown)
 
 
 def test_the_defaults_shown_are_the_defaults():
