@@ -181,3 +181,23 @@ def test_a_record_that_names_the_evicted_gang_as_released_versions_did_is_still_
     model.restart_extender()
     model.advance(5)
     assert model.report("old")["evicted"]["why"] == "long ago"
+
+
+@pytest.mark.parametrize("stale", [0, 1])
+def test_a_scheduler_that_still_sees_a_victim_does_not_cost_the_preemptor_its_room(stale):
+    model = PreemptingModel(n1=2, n2=2)
+    model.api.eviction_grace = 0
+    model.gang("victim", [2, 2])
+    model.gang("queued", [2, 2])
+    feasible, until = model.feasible, model.clock.now + 0.5
+
+    def lagging(member):
+        mask = feasible(member)
+        if member.name.startswith("urgent") and model.clock.now < until and not model.bound("victim"):
+            mask[stale], mask[1 - stale] = False, True
+        return mask
+
+    model.feasible = lagging
+    model.gang("urgent", [2, 2], **URGENT)
+    model.advance(15)
+    assert sorted(model.bound()) == ["urgent1", "urgent2"]

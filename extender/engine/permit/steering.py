@@ -1,5 +1,6 @@
 """Brings each member of a reserved gang to its slot: invites it, and answers its filter call with one node."""
 
+from collections import OrderedDict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
@@ -27,6 +28,7 @@ from extender.rules.registry import passing, refusals
 
 _LONGEST_REFUSAL_SECONDS = 300
 _LONGEST_REMINDER_SECONDS = 8
+_LAG_SECONDS = 3
 _MOST_DETOURS = 3  # of one member; then it gives up its packing
 _CROWD = 32  # slots; the scheduler has their pods to place first, which leaves a nomination the time to land
 
@@ -35,6 +37,10 @@ _CROWD = 32  # slots; the scheduler has their pods to place first, which leaves 
 class Steering(Part):
     nominator: Nominator
     booker: Booker
+
+    def __post_init__(self) -> None:
+        self._left_at: OrderedDict[str, float] = OrderedDict()  # by node, when a pod last left it; the latest last
+        self.hooks.pod_changed.append(self._note_departure)
 
     def steer(self, gang: Gang, pod: Pod, offer: CandidateNodes, *, binding: bool = False) -> str | Reason:
         """The member's node among those offered. `pod` is the scheduler's copy, with the nomination that it saw."""
@@ -106,6 +112,16 @@ class Steering(Part):
                 self.nominator.wake(pod, node)
             if booking.hold.kind is HoldKind.STARTING:
                 self.nominator.ungate(pod)
+
+    def _note_departure(self, old: Pod | None, *_: object) -> None:
+        if old and old.node and not self.cluster.ledger.node_of(old.uid):
+            now = self._left_at[old.node] = self.timers.now()
+            self._left_at.move_to_end(old.node)
+            while next(iter(self._left_at.values())) < now - _LAG_SECONDS:
+                self._left_at.popitem(last=False)
+
+    def _was_just_left(self, node: str) -> bool:
+        return node in self._left_at and self.timers.now() < self._left_at[node] + _LAG_SECONDS
 
     def _objection(self, booking: Booking, pod: Pod, slot: MemberSlot) -> Reason | None:
         """The plan asks the policies about each shape alone. This asks again, counting the siblings that came first."""
@@ -225,6 +241,10 @@ class Steering(Part):
         booking, booker = gang.booking, self.booker
         assert booking
         refused = not trial and (pod.nominated == slot.node or not offer.sampled)
+        if refused and gang.attempt.preemption.evicted and self._was_just_left(slot.node):
+            # The scheduler's watch may be behind ours, and still show the victim. The room is not given up for that.
+            self.nominator.note_refusal(pod, _elsewhere(gang))
+            return
         may_nominate = self._may_nominate(pod, slot)
         must_pass = pod.native_group and not _may_take_a_detour(booking, pod, slot)
         movable = trial or must_pass or not self._is_tied(booking, slot) or not may_nominate
