@@ -22,7 +22,7 @@ _REASON = {"code": str, "text": str, "evidence": MapOf(ANY), "remedy": str}
 _STATUS = {"leader": bool, "schedulerNames": [str], "problems": [str], "policyNotes": [_REASON]}
 _START = WithNulls(basis=str, at=str, inSeconds=NUMBER, runsSeconds=int, claimedNodes=int)
 _GANG = {
-    **dict.fromkeys(("namespace", "name", "id", "dialect", "state"), str),
+    **dict.fromkeys(("namespace", "name", "team", "id", "dialect", "state"), str),
     **dict.fromkeys(("minimum", "members", "bound", "pending", "held", "slots", "priority", "position"), int),
     "devices": MapOf(NUMBER),
     "heldDevices": MapOf(NUMBER),

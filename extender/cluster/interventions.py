@@ -14,6 +14,7 @@ class Interventions:
     def __init__(self) -> None:
         self.recorded: dict[Key, Intervention] = {}
         self.in_force: frozenset[Intervention] = frozenset()
+        self.renamed: dict[str, list[Intervention]] = {}  # by UID: the holds that a waiting pod was edited out of
         self._about: dict[str, dict[Name | None, list[Intervention]]] = {}  # by namespace; None is all of it
 
     def enforce(self, now: float) -> frozenset[Intervention]:
@@ -33,7 +34,9 @@ class Interventions:
         """Those about its own workload come before those about its team."""
         if (about := self._about.get(pod.namespace)) is None:
             return ()
-        return tuple({each: None for name in (*names_of(pod, gang), None) for each in about.get(name, ())})
+        earlier = (each for each in self.renamed.get(pod.uid, ()) if each in self.in_force)
+        named = (each for name in (*names_of(pod, gang), None) for each in about.get(name, ()))
+        return tuple(dict.fromkeys((*earlier, *named)))
 
 
 def names_of(pod: Pod, gang: str = "") -> Iterator[Name]:

@@ -80,7 +80,8 @@ class Forecaster:
         for gang in (it for it in replay.queue if best and it.rank.tier <= best.tier and isinstance(it.phase, Queued)):
             pods, needed = gang.wanting_slots()
             demand = gang.demand(pods[:needed])
-            if gang in self._gangs or not demand or frozenset(demand.items()) in hopeless:
+            is_barred = isinstance(verdict := gang.attempt.verdict, Wait) and verdict.objection
+            if is_barred or gang in self._gangs or not demand or frozenset(demand.items()) in hopeless:
                 continue
             if isinstance(found := finish(plan(demand, replay.view_of(gang, scenario))), Plan):
                 names.append(str(gang))

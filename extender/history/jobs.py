@@ -55,7 +55,7 @@ class Run:
 
     @property
     def longest_waiter(self) -> PodRun:
-        return max(self.pods, key=self.wait_of)
+        return max(self.pods, key=lambda pod: (round(self.wait_of(pod)), sum(pod.waited.values())))
 
     @property
     def outcome(self) -> str:

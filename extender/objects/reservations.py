@@ -50,7 +50,9 @@ class Reservation:
         ways += [f"mark it {annotations.INTERRUPTIBLE}, with a grace period that ends in time"] * (
             bool(self.teams) or now < self.start
         )
-        steps = [waiting("wait until that is over")] * (self.end < math.inf) + list(map(by_owner, ways))
+        steps = list(map(by_owner, ways))
+        if self.end < math.inf:  # before it begins, to fit in ahead of it is much the sooner way
+            steps.insert(len(steps) if now < self.start else 0, waiting("wait until that is over"))
         remedy = any_of(*steps or [by_administrator("end it, or add nodes outside it")])
         return Reason(Code.ROOM_RESERVED, f"{subject} would run into {self}", evidence, remedy)
 

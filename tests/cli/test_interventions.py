@@ -84,3 +84,10 @@ def test_why_gives_the_reason_and_resume_finds_the_order(run):
 def test_why_says_that_work_is_expedited(run):
     expedite = written(run, "expedite", "gang/g", "--reason", "the paper is due")
     assert "the paper is due" in run("why", "gang/g", more=[expedite]).stdout
+
+
+def test_fit_does_not_say_that_it_takes_the_room_of_held_work(run, tmp_path):
+    hold = written(run, "hold", "gang/g")
+    (path := tmp_path / "new.yaml").write_text(yaml.safe_dump_all(gang("new", [1], priority=5)))
+    said = run("fit", "-f", path, more=[hold, node("n2", 3)]).stdout
+    assert said.startswith("Would start") and "gang default/g" not in said

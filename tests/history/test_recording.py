@@ -167,3 +167,16 @@ def test_each_record_is_a_line_of_the_json_log_even_with_nowhere_to_store_it(cap
     model.wait(30)
     assert (model.seconds(), model.kept.keeper.lag) == (60, 0)
     assert model.api.get(PODS, "default", "p")["status"]["phase"] == model.jobs()["Pod/p"].runs[0].outcome
+
+
+@pytest.mark.parametrize("members", [0, 2])
+def test_a_wait_that_goes_on_is_recorded_as_it_grows_and_outlasts_a_kill(members):
+    model = Recorded()
+    model.work("first", 8, 10_000)
+    model.work("train", 4, 60, members=members)
+    model.wait(900)
+    model.restart_extender()
+    model.wait(30)
+
+    (run,) = model.jobs()["Job/train" if members else "Pod/train"].runs
+    assert run.wait_of(run.longest_waiter) > 900 and run.longest_waiter.waited["NoRoom"] > 550

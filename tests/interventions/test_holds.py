@@ -109,3 +109,17 @@ def test_pods_that_are_made_again_are_held_and_no_room_is_kept_for_them():
     model.delete_pods("train")
     model.make_pods("train")
     assert list(model.running()) == ["queued"] and model.reason("train")["code"] == "Held"
+
+
+@as_either
+def test_a_pod_that_drops_its_owner_stays_held(members):
+    model = Running(n1=4)
+    model.order("Hold", "Trainer/a")
+    model.submit("a", 1, members=members)
+    names = [raw["metadata"]["name"] for raw in model.pods("a")]
+    for name in names:
+        model.patch(name, {"metadata": {"ownerReferences": None, "labels": None}})
+    model.advance(HOUR)
+    assert not model.bound()
+    model.resume("Trainer/a")
+    assert sorted(model.bound()) == names

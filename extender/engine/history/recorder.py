@@ -34,6 +34,7 @@ OTHER_SCHEDULER = "OtherScheduler"  # in place of a reason code
 _PROMPT_SECONDS = 3  # an object's times are whole seconds, so what is seen this soon after them goes by our clock
 _EVICTION_SECONDS = 60  # a pod that stays for longer after we asked was not evicted by us
 _LOOK_SECONDS = 30  # between two looks at all pods, however often quotas change
+_RETELL_SECONDS = 10
 _PODS_PER_STEP = 100
 
 
@@ -71,6 +72,17 @@ class Recorder(Part):
                 self._clock_of(gang).turn_to(gang.cause.code, self.timers.now())
             if number % (10 * _PODS_PER_STEP) == 0:
                 yield _PODS_PER_STEP
+        for number, waiter in enumerate(list(self._clocks) if self.work.active else (), 1):
+            self._tell_again(waiter)
+            if number % (10 * _PODS_PER_STEP) == 0:
+                yield _PODS_PER_STEP
+
+    def _tell_again(self, waiter: Waiter) -> None:
+        """Each time that its wait has grown by half, so a long one takes few records. Its oldest pod stands for it."""
+        now, pod = self.timers.now(), waiter.example
+        if pod and pod.pending and (stint := self._stint_of(pod)) and now >= stint.due_again:
+            stint.due_again = now + max((now - stint.came) / 2, _RETELL_SECONDS)
+            self.journals[pod.namespace].changed[stint] = None
 
     def pod_changed(self, old: Pod | None, new: Pod | None, was_in: Gang | None) -> None:
         pod = new or old

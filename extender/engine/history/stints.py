@@ -28,6 +28,7 @@ class Stint:
     outcome: Outcome | None = None
     eviction: Eviction | None = None
     dead_node: bool = False
+    due_again: float = 0  # when its wait is to be recorded anew
 
 
 @dataclass(slots=True, eq=False)

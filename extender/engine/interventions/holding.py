@@ -26,6 +26,18 @@ class Holding(Part):
         subject = str(applicant.waiter or f"pod {applicant.pods[0]}")
         return Objection(hold.refusal(subject), stands=until_it_changes)
 
+    def pod_changed(self, old: Pod | None, new: Pod | None, was_in: Gang | None) -> None:
+        """A pod that drops its owner or its labels stays held. Its controller would adopt it again once it ran."""
+        interventions = self.cluster.interventions
+        if not (old and (interventions.in_force or interventions.renamed)):
+            return
+        if not (new and new.pending):
+            interventions.renamed.pop(old.uid, None)
+        elif (old.owner, old.labels, was_in) != (new.owner, new.labels, self.gangs.of(new.uid)):
+            over = interventions.over(old, was_in.key.name if was_in else "")
+            if holds := [each for each in over if each.action is Action.HOLD]:
+                interventions.renamed[new.uid] = holds
+
     def take_room_from_gang(self, gang: Gang) -> None:
         """Bindings that are on their way cannot be called back."""
         if not gang.writing and (objection := self.objection(Applicant(list(gang.members.waiting.values()), 1, gang))):

@@ -21,7 +21,7 @@ function waitingTotals({ status, gangs, pods, interventions }, view) {
     figure("gangs waiting", known(number(Incomplete + Queued))),
     figure("starting", known(number(Preempting + Reserved + Committing + PartlyBound))),
     figure("started", known(number(Started))),
-    figure("pods waiting", known(number(pods.reduce((all, alike) => all + alike.pods, 0)))),
+    figure("lone pods waiting", known(number(pods.reduce((all, alike) => all + alike.pods, 0)))),
     figure("longest wait", known(longest ? duration(longest) : "none")),
   );
   const byCode = groupBy([...gangs, ...pods].filter((item) => item.reason), (item) => item.reason.code);

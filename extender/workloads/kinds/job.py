@@ -11,7 +11,7 @@ from extender.objects.pods import parse_time
 from extender.objects.workloads import Workload, lifetime_in_labels, marks_of_kai
 from extender.workloads.editing import marked
 from extender.workloads.expansion import Expansion, Given
-from extender.workloads.kind import WorkloadKind
+from extender.workloads.kind import WorkloadKind, labelled
 from extender.workloads.makers import StockMaker, digest
 from extender.workloads.templates import UNREAD, Place, at, count_of
 
@@ -150,6 +150,7 @@ def _is_parallel(spec: Raw) -> bool:
 KIND = WorkloadKind(
     kinds.JOBS,
     parse=parse,
+    name_on_pods=labelled("batch.kubernetes.io/job-name"),
     wanted=_wanted,
     warns_of_annotations=True,
     expand=_expand,
