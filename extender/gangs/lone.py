@@ -98,7 +98,9 @@ class AlikePods(LonePods):
     def follow_head(self) -> None:
         """The oldest pod may have changed, or be another."""
         head = next(iter(self))
-        self.revision += head.uid != self.head.uid
+        if head.uid != self.head.uid:
+            self.revision += 1
+            self.attempt.told = None  # the event went to the one before
         self._stand_for([head])
         # Age is known to the second. Within one, the order in which they were first seen has to last.
         self.rank = self.rank._replace(seniority=(self.rank.seniority[0], sys.maxsize - self.order[0][1]))

@@ -201,3 +201,13 @@ def test_a_scheduler_that_still_sees_a_victim_does_not_cost_the_preemptor_its_ro
     model.gang("urgent", [2, 2], **URGENT)
     model.advance(15)
     assert sorted(model.bound()) == ["urgent1", "urgent2"]
+
+
+def test_when_the_oldest_of_like_pods_goes_the_next_is_told_why_nobody_is_evicted():
+    model = PreemptingModel({"preemption": {"minRuntimeSeconds": 3600}}, n1=2)
+    model.gang("running", [2])
+    model.add(pod("first", 2, **URGENT), pod("second", 2, **URGENT))
+    model.advance(30)
+    model.remove("first")
+    model.advance(30)
+    assert [event.target.name for event in model.events("NotPreempting")] == ["first", "second"]
