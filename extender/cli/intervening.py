@@ -107,7 +107,7 @@ def _effect(whom: Addressee, action: Action) -> str:
 def _warnings(inventory: Inventory, whom: Addressee, action: Action) -> Iterator[str]:
     if others := sorted({pod.scheduler for pod in whom.pods if pod.pending and not inventory.gangs.is_ours(pod)}):
         yield f"it has waiting pods for {', '.join(others)}, on which this has no effect"
-    for each in inventory.cluster.interventions.recorded.values() if action is Action.EXPEDITE else ():
-        is_other_hold = each.action is Action.HOLD and inventory.now < each.until and each.name != whom.object_name
+    for each in inventory.cluster.interventions.unexpired(inventory.now) if action is Action.EXPEDITE else ():
+        is_other_hold = each.action is Action.HOLD and each.name != whom.object_name
         if is_other_hold and each.namespace == whom.namespace and not (each.workloads and whom.workloads):
             yield f"{each.target} is {in_words(each)}, and waits until `{each.how_to_end_it}`"

@@ -28,10 +28,8 @@ def command(source: Source, target: tuple[str, ...], dry_run: bool) -> None:
         say(lead=f"{each.target} {verb} {intervening.in_words(each)}.")
     if not orders:
         say(f"{'/'.join(target)} is neither held nor expedited in namespace {namespace}.", err=True)
-    left = [
-        it for it in inventory.cluster.interventions.recorded.values() if it.namespace == namespace and it not in orders
-    ]
-    for each in left:
-        if inventory.now < each.until and (meant.is_team or not each.workloads or not orders):
+    for each in inventory.cluster.interventions.unexpired(inventory.now):
+        is_left = each.namespace == namespace and each not in orders
+        if is_left and (meant.is_team or not each.workloads or not orders):
             say(f"{each.target} is still {intervening.in_words(each)}.", indent=2, err=not orders)
     raise SystemExit(0 if orders else 1)

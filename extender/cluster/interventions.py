@@ -17,10 +17,12 @@ class Interventions:
         self.renamed: dict[str, list[Intervention]] = {}  # by UID: the holds that a waiting pod was edited out of
         self._about: dict[str, dict[Name | None, list[Intervention]]] = {}  # by namespace; None is all of it
 
+    def unexpired(self, now: float) -> list[Intervention]:
+        return [each for _, each in sorted(self.recorded.items()) if now < each.until]
+
     def enforce(self, now: float) -> frozenset[Intervention]:
         """Follow the records and the time. Gives those that have begun or ended by that."""
-        before = self.in_force
-        current = [each for _, each in sorted(self.recorded.items()) if now < each.until]
+        before, current = self.in_force, self.unexpired(now)
         self.in_force, self._about = frozenset(current), {}
         for each in current:
             for name in each.workloads or (None,):

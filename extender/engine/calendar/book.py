@@ -181,13 +181,15 @@ class DrainBook(Part):
             else:
                 step = Step.EXPEDITED_DRAINING if rank.expedited else Step.DRAINING
             return (rank.tier, step, -(candidate.granted_at or 0), rank.seniority)
-        if rank.expedited or self.is_overdue(candidate):
-            return (rank.tier, Step.EXPEDITED if rank.expedited else Step.OVERDUE, rank.seniority)
-        return (rank.tier, Step.WAITING, -candidate.had, self.queue.key(rank, candidate.pod))
+        if not rank.expedited and self.is_overdue(candidate):
+            return (rank.tier, Step.OVERDUE, rank.seniority)
+        return self._by_the_queue(candidate, rank, candidate.pod)
 
     def precedence_of_a_follower(self, candidate: Candidate, pod: Pod) -> Any:
         """Of a lone pod that waits behind the candidate, which is like it."""
-        rank = candidate.rank._replace(seniority=(-pod.created, 0))
+        return self._by_the_queue(candidate, candidate.rank._replace(seniority=(-pod.created, 0)), pod)
+
+    def _by_the_queue(self, candidate: Candidate, rank: Rank, pod: Pod) -> Any:
         if rank.expedited:
             return (rank.tier, Step.EXPEDITED, rank.seniority)
         return (rank.tier, Step.WAITING, -candidate.had, self.queue.key(rank, pod))

@@ -35,7 +35,7 @@ class Expediting(Part):
 
     def count(self, pod: Pod | None, gang: Gang | None, sign: int = 1) -> None:
         if pod and not (pod.finished or pod.terminating):
-            for order in self._over(pod, gang):
+            for order in (each for each in self._over(pod, gang) if each.up_to is not None):
                 self._sizes[order] = Size.total((self._sizes.get(order, Size()), Size.of(pod).times(sign)))
 
     def counting(self, namespace: str) -> set[Intervention]:

@@ -26,7 +26,6 @@ class Following(Part):
 
     def pod_changed(self, old: Pod | None, new: Pod | None, was_in: Gang | None) -> None:
         pod = new or old
-        self.holding.pod_changed(old, new, was_in)
         if not (pod and self.work.active and self.cluster.interventions.concern(pod.namespace)):
             return
         before = self.expediting.counting(pod.namespace)

@@ -16,6 +16,6 @@ def register(core: Core) -> None:
     hooks.waits.append(holding.note_wait)
     hooks.ranks.append(expediting.rank)
     hooks.remedies.append(expediting.note)
-    hooks.pod_changed.append(following.pod_changed)
+    hooks.pod_changed += (holding.pod_changed, following.pod_changed)
     hooks.object_changed[kinds.INTERVENTIONS].append(following.orders_changed)
     hooks.activated.insert(0, following.take_over)
