@@ -102,6 +102,7 @@ class Hooks:
     )  # has ended or been restarted: as it was and is, before it is stored or forgotten
     pod_finished: list[Callable[[Pod], None]] = field(default_factory=list)  # one that was seen running
     pod_leaving: list[Callable[[Pod, Raw], None]] = field(default_factory=list)  # with its status, before it is stored
+    pod_missed: list[Callable[[Pod, Raw], None]] = field(default_factory=list)  # it came and ended between two watches
     evicting: list[Callable[[Pod, Round], None]] = field(default_factory=list)  # the eviction is about to be sent
     object_changed: defaultdict[Kind, list[Callable[[], None]]] = field(default_factory=lambda: defaultdict(list))
     node_changed: list[Callable[[str], None]] = field(default_factory=list)  # its name; also on a standby

@@ -1,6 +1,7 @@
 """Takes in the cluster's objects, from the watch and from the verbs, and keeps a relist from losing any."""
 
 import logging
+import math
 from collections import OrderedDict, defaultdict
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -21,6 +22,7 @@ log = logging.getLogger(__name__)
 
 _MOST_TOMBSTONES = 20_000
 _UNSEEN_SECONDS = 120  # a pending pod that the watch has not shown by then was deleted while it was away
+_CLOCK_SKEW_SECONDS = 60
 _PODS_OF_A_CLAIM = 256  # the most that it can be reserved for, so its grant and their slots change in one step
 _ODD_OBJECT = (KeyError, TypeError, ValueError, AttributeError, OverflowError)
 
@@ -30,9 +32,10 @@ class Informer(Part):
     def __post_init__(self) -> None:
         self._keys: dict[Kind, set[Key]] = {}  # of every kind but pods
         self._unlisted: dict[Kind, set[Any]] = {}
-        self._tombstones: OrderedDict[str, None] = OrderedDict()
+        self._tombstones: OrderedDict[str, bool] = OrderedDict()
         self._tie_claims: defaultdict[Tenancy, set[str]] = defaultdict(set)  # pods that say they are tied to a node
         self._volume_users = VolumeUsers(self.env)
+        self._followed_until = math.inf  # the last news of pods, apart from that of a list which is under way
         self._ties_judged_at = 0  # this version of the quotas
         self.hooks.tasks.append((Urgency.BOOKS, self._judge_ties_again))
 
@@ -44,6 +47,8 @@ class Informer(Part):
         if kind in self.cluster.unread:
             self.cluster.unread.discard(kind)
             self.cluster.rules_changed()
+        if kind == kinds.PODS:
+            self._followed_until = self.timers.now()
         for key in sorted(self._unlisted.pop(kind, ())):
             if kind == kinds.PODS:
                 self.remove_pod(key)
@@ -138,7 +143,7 @@ class Informer(Part):
         self._pod_changed(old, pod, was_in)
 
     def remove_pod(self, uid: str) -> None:
-        self._tombstones[uid] = None
+        self._tombstones[uid] = True
         if len(self._tombstones) > _MOST_TOMBSTONES:
             self._tombstones.popitem(last=False)
         if (old := self.cluster.pods.get(uid)) is None:
@@ -208,13 +213,19 @@ class Informer(Part):
         metadata = raw["metadata"]
         uid = metadata["uid"]
         self.timers.cancel(("unseen", uid))
-        self._tombstones.pop(uid, None)
-        if unlisted := self._unlisted.get(kinds.PODS):
+        has_ended = self._tombstones.pop(uid, False)
+        if (unlisted := self._unlisted.get(kinds.PODS)) is None:
+            self._followed_until = self.timers.now()
+        else:
             unlisted.discard(uid)
         known = self.cluster.pods.get(uid)
         if known and known.version and known.version == metadata.get("resourceVersion"):
             return None
-        return self.policies.parse_pod(raw)
+        pod = self.policies.parse_pod(raw)
+        if pod.finished and not (known or has_ended) and pod.created > self._followed_until - _CLOCK_SKEW_SECONDS:
+            for listener in self.hooks.pod_missed:
+                listener(pod, raw.get("status") or {})
+        return pod
 
     def _put(self, kind: Kind, raw: Raw) -> None:
         key = key_of(kind, raw)

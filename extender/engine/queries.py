@@ -81,6 +81,7 @@ class Queries:
         gang = self.gangs.of(pods[0].uid) if self.gangs.is_ours(pods[0]) else None
         waiter = LonePods(self.cluster, pods, gang, subject)
         waiter.ways = waiter.ways if self.gangs.is_ours(pods[0]) else LEFT_TO_THE_SCHEDULER
+        waiter.rank = self.engine.parts.hooks.ranked(waiter, waiter.rank)
         return waiter
 
     def waiter_of(self, pod: Pod) -> LonePods | None:

@@ -20,7 +20,7 @@ class Refresh(Part):
 
     def __post_init__(self) -> None:
         self._stale: dict[Waiter, None] = {}
-        self._numbers = (0, 0, 0)
+        self._numbers = (0, 0)
         self._facts: Hashable = None
         self._hurried = 0  # so many more are decided with no pause
         self.hooks.reset.append(self._stale.clear)
@@ -30,8 +30,7 @@ class Refresh(Part):
         self._stale.pop(waiter, None)
 
     def _notice_changes(self) -> bool:
-        ledger = self.cluster.ledger
-        if self._numbers != (numbers := (ledger.openings, ledger.closings, len(self.queue))):
+        if self._numbers != (numbers := (self.cluster.ledger.changes, len(self.queue))):
             self._numbers = numbers
             if self.work.explaining and (waiters := self.queue.waiters):
                 when = self.timers.now() + max(_ROUND_SECONDS, waiters * _ROUND_SECONDS_PER_WAITER)

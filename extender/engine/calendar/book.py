@@ -3,15 +3,16 @@
 import math
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum, auto
-from typing import Any
+from typing import Any, NamedTuple
 
 from extender.engine.calendar.start_time import StartTime
 from extender.engine.env import Part
 from extender.gangs.verdict import Wait
 from extender.gangs.waiter import Waiter
 from extender.ledger.holds import Hold, HoldKind, Rank, Slot, Standing, Tier
+from extender.objects.lifetimes import Basis
 from extender.objects.pods import Pod
 from extender.objects.shapes import Demand
 from extender.planning.drain import Departure, Opening
@@ -32,6 +33,25 @@ class Step(IntEnum):
     PROMISED = auto()
 
 
+class Expectation(NamedTuple):
+    """When a drain needs its room, which is all that a loan of that room goes by."""
+
+    at: float  # when the last has left whose end can be told
+    basis: Basis
+    takes_guesses: bool  # a guest need not have a deadline
+
+
+class Inheritance(NamedTuple):
+    """What was recorded of a drain, by a predecessor or by the service that a snapshot is of.
+
+    That one may have learned more of when pods end, so for a moment its word stands.
+    """
+
+    until: float = 0
+    nodes: Collection[str] = ()
+    expectation: Expectation | None = None
+
+
 @dataclass(slots=True, eq=False)
 class Candidate:
     """A waiter that running pods are in the way of. Nodes may drain for it."""
@@ -44,7 +64,7 @@ class Candidate:
     had: float = 0  # for how long it ran before it was stopped
     opening: Opening | None = None
     granted_at: float | None = None  # since then nodes have drained for it
-    inherited: tuple[float, Collection[str]] = (0, ())  # when it was found recorded, and with which nodes
+    inherited: Inheritance = field(default_factory=Inheritance)
     is_promised: bool = False  # it is told a time that nothing of its own priority can put off
     promised_for: float = 0  # the latest such time, which it keeps to even if the promise is put at risk
     is_charged: bool = False  # what it keeps idle counts against its team's allowance
@@ -77,7 +97,14 @@ class Candidate:
         """Any other has been let in because it seemed to cost the drain nothing."""
         return self.granted_at is None or 0 < departure.pod.started <= self.granted_at
 
-    def takes_guesses(self, now: float) -> bool:
+    def expectation(self, now: float) -> Expectation | None:
+        if self.opening is None:
+            return None
+        if self.inherited.expectation and self.opening.in_the_way and now <= self.inherited.until:
+            return self.inherited.expectation
+        return Expectation(self.opening.at, self.opening.basis, self._takes_guesses(now))
+
+    def _takes_guesses(self, now: float) -> bool:
         """Until they have put it off for as long as it had stood before."""
         since, granted = self.put_off_since, self.granted_at or now
         return not (self.is_promised or now < self.promised_for) and (since is None or now - since < since - granted)
@@ -201,13 +228,15 @@ class DrainBook(Part):
         tier = (waiter.rank.of_a_drain if waiter else self.cluster.rank_of(pod)).tier
         own = self.candidates.get(its) if (its := waiter or self.lone.of(pod.uid)) else None
         place = self.precedence(own) if own and self.has_place(own) else None
+        if place is None and its and its.rank.expedited:
+            place = (tier, Step.EXPEDITED)
         maxes = self._maxes_over(pod)
 
         def passes(other: Candidate) -> bool:
             if other.lacks_quota and maxes.isdisjoint(self._maxes_over(other.pod)):
                 return True
             if tier == other.rank.tier:
-                is_later = place is not None and self.precedence(other) < place
+                is_later = (place is not None and self.precedence(other) < place) or _queues_behind(other, own)
                 return is_later or (pod.wants_devices and self.yields_to_devices(other))
             is_raised = other.waiter.drain is not None and other.waiter.drain.rank.tier >= tier > other.rank.tier
             return is_raised and not self.is_behind_its_own(pod, tier, other)
@@ -217,6 +246,8 @@ class DrainBook(Part):
     def passable_by_some(self) -> list[Hold]:
         """All that `passable` may give to work with no drain of its own."""
         holds = ((each, each.waiter.drain) for each in self._draining if each.waiter.drain)
+        if self.cluster.interventions.in_force:
+            return [hold for _, hold in holds]
         return [hold for each, hold in holds if hold.is_raised or each.lacks_quota or self.yields_to_devices(each)]
 
     def is_behind_its_own(self, pod: Pod, tier: Tier, other: Candidate) -> bool:
@@ -242,6 +273,13 @@ class DrainBook(Part):
 
     def is_overdue(self, candidate: Candidate) -> bool:
         return self.timers.now() >= candidate.since + OVERDUE_SECONDS
+
+
+def _queues_behind(other: Candidate, own: Candidate | None) -> bool:
+    """Of two drains for room in a quota. Each would otherwise be told that it waits for the other."""
+    if not (own and own.granted_at and own.lacks_quota and other.lacks_quota):
+        return False
+    return own.granted_at < (other.granted_at or 0)
 
 
 def holds_of(candidates: Iterable[Candidate]) -> list[Hold]:

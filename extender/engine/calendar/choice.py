@@ -159,7 +159,7 @@ class DrainChoice(Part):
         objection = self.decider.objection(waiter, Scenario(self.cluster).opening(holds_of(self.book.draining)))
         # Once its quota has room, it keeps that until it is its turn to have nodes drain.
         is_behind = sum(not it.lacks_quota for it in self._rivals(candidate.demand, review)) >= self.config.claims.max
-        keeps_quota = candidate.lacks_quota and bool(candidate.slots) and is_behind
+        keeps_quota = candidate.lacks_quota and candidate.granted_at is not None and is_behind
         self.book.note_quota(candidate, lacks=objection is not None or keeps_quota)
         return _waiting_lifts(objection)
 

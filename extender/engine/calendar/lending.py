@@ -144,19 +144,16 @@ class Lending(Part):
         return any(each.limit.level is None for each in excesses([Placement(shape_of(pod), node)], scenario))
 
     def _lends(self, candidate: Candidate, visit: Visit) -> bool:
-        if (opening := candidate.opening) is None:
+        if (expected := candidate.expectation(now := self.timers.now())) is None:
             return False
-        if (
-            visit.if_stopped < (opening.at if opening.basis is Basis.DEADLINE else math.inf)
-            and not candidate.has_doubts
-        ):
+        at, basis, takes_guesses = expected
+        if visit.if_stopped < (at if basis is Basis.DEADLINE else math.inf) and not candidate.has_doubts:
             return True
-        needed_at = opening.at if opening.basis < Basis.UNKNOWN else math.inf
-        now = self.timers.now()
         if now < candidate.promised_for < visit.end.at:
             return False
-        least_sure = Basis.HISTORY if candidate.takes_guesses(now) else Basis.DEADLINE
-        return ends_by(visit.end, needed_at, now, least_sure) or ends_by(visit.end, opening.at, now, least_sure)
+        needed_at = at if basis < Basis.UNKNOWN else math.inf
+        least_sure = Basis.HISTORY if takes_guesses else Basis.DEADLINE
+        return ends_by(visit.end, needed_at, now, least_sure) or ends_by(visit.end, at, now, least_sure)
 
     def _pods_of(self, pod: Pod, waiter: Waiter | None) -> Sequence[Pod]:
         if not isinstance(waiter, Gang):

@@ -87,9 +87,8 @@ class Outlook(Part):
         return replace(view, policies=self.planner.scoring_only, barred=view.barred if waiter.ways.together else {})
 
     def _as_recorded(self, candidate: Candidate, view: View, departures: Sequence[Departure]) -> Work[Opening | None]:
-        """A predecessor, or the service that a snapshot is of, may have known more of when pods end."""
-        (since, recorded), nodes = candidate.inherited, self.cluster.nodes
-        if not recorded or self.timers.now() > since + START_SECONDS:
+        (until, recorded, _), nodes = candidate.inherited, self.cluster.nodes
+        if not recorded or self.timers.now() > until:
             return None
         within = np.isin(np.arange(nodes.size), nodes.rows(recorded))
         on_them = [each for each in departures if within[each.row]]

@@ -10,7 +10,8 @@ from weakref import WeakKeyDictionary
 import orjson
 
 from extender.engine.admit.admission import Admission
-from extender.engine.calendar.book import Candidate, DrainBook
+from extender.engine.calendar.book import Candidate, DrainBook, Expectation, Inheritance
+from extender.engine.calendar.ends import START_SECONDS
 from extender.engine.effects import Result, SetCondition
 from extender.engine.env import Part
 from extender.gangs.attempt import Backoff
@@ -18,11 +19,12 @@ from extender.gangs.progress import read_record, read_time
 from extender.gangs.waiter import Waiter
 from extender.objects import annotations
 from extender.objects.kinds import Raw
+from extender.objects.lifetimes import Basis
 from extender.objects.pods import format_exact_time, format_time
 
 _SETTLE_SECONDS = 2  # most drains for small work are over sooner
 _MOST_NODES = 256
-_LONGEST_PAUSE_SECONDS = 600
+_LONGEST_PAUSE_SECONDS = 30
 
 
 @dataclass(eq=False)
@@ -58,8 +60,10 @@ class DrainRecords(Part):
             nodes = record.get("nodes")
             if since := read_time(record.get("since"), self.timers.now()):
                 self.book.inherit(candidate, since)
+                candidate.lacks_quota = bool(record.get("inQuota"))
             candidate.paused_until, candidate.idled = read_time(record.get("pausedUntil")), bool(record.get("idled"))
-            candidate.inherited = (self.timers.now(), set(map(str, nodes)) if isinstance(nodes, list) else ())
+            nodes = set(map(str, nodes)) if isinstance(nodes, list) else ()
+            candidate.inherited = Inheritance(self.timers.now() + START_SECONDS, nodes, _expectation_in(record))
 
     def publish(self, waiter: Waiter) -> None:
         if self.work.explaining and self._writes(waiter):
@@ -88,6 +92,17 @@ class DrainRecords(Part):
         if candidate and candidate.granted_at is not None:
             nodes = sorted({slot.node for slot in candidate.slots})[:_MOST_NODES]
             record = {"since": format_exact_time(candidate.granted_at), "nodes": nodes}
+            record |= {"inQuota": True} if candidate.lacks_quota else {}
+            # What rests on deadlines alone, any reader works out alike.
+            if (expected := candidate.expectation(self.timers.now())) and expected.basis is not Basis.DEADLINE:
+                at = format_time(expected.at) if expected.at > self.timers.now() else None
+                record |= {"neededAt": at, "basis": expected.basis.name.lower(), "guesses": expected.takes_guesses}
         elif candidate and candidate.paused_until > self.timers.now():
             record = {"pausedUntil": format_time(math.ceil(candidate.paused_until)), "idled": candidate.idled}
         return orjson.dumps(record).decode()
+
+
+def _expectation_in(record: Raw) -> Expectation | None:
+    if (basis := Basis.__members__.get(str(record.get("basis")).upper())) is None:
+        return None
+    return Expectation(read_time(record.get("neededAt")), basis, bool(record.get("guesses")))

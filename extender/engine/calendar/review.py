@@ -60,8 +60,9 @@ class DrainReview(Part):
         if candidate.is_expedited and not waiter.rank.expedited and not candidate.is_promised:
             self.book.drop(candidate)  # it may have had its drain out of turn
         candidate.is_expedited = waiter.rank.expedited
-        if not candidate.slots:
+        if candidate.granted_at is None:
             candidate.lacks_quota = verdict.objection is not None
+            self.choice.records.publish(waiter)  # it may have lost a drain while it was out of the queue
         if (candidate.demand, candidate.revision) != (request.demand, waiter.revision):
             candidate.demand, candidate.revision = request.demand, waiter.revision
             candidate.examples, self._may_backfill = unlike(request.members), True

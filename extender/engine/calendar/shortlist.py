@@ -52,7 +52,7 @@ class Shortlist(Part):
         for times in (self._first[rows], self._last[rows]):
             soonest = np.argsort(times, kind="stable")[:count]
             few[rows[soonest[times[soonest] < math.inf]]] = True
-        named = [*(slot.node for slot in candidate.slots), *candidate.inherited[1]]
+        named = [*(slot.node for slot in candidate.slots), *candidate.inherited.nodes]
         if is_at_a_limit(demand, scenario):
             named += self._nodes_under_its_max(candidate)
         few[(known := nodes.rows(named))[known >= 0]] = True

@@ -118,6 +118,7 @@ class SpareKeeper(Part):
     def _tend(self, gang: Gang, spares: Spares) -> None:
         if not (spares.hold.slots or gang.started):
             return
+        self.work.publish(gang)
         own = {pod.node for pod in gang.members.bound.values()} | {slot.node for slot in gang.assigned.values()}
         self._release(spares, own)
         # While members wait for room, that comes first.
@@ -185,7 +186,8 @@ class SpareKeeper(Part):
             return
         suited = self.search.suited(gang, load, scenario)
         suited[rows[rows >= 0]] = False
-        for node in self.search.best_first(load, suited & free, own):
+        recorded = gang.progress.spares if gang.progress else ()
+        for node in self.search.best_first(load, suited & free, own, recorded):
             busy = [each for each in spares.nodes if each not in spares.ready] if len(spares.nodes) >= most else []
             if len(spares.ready) >= most or not self._take(gang, spares, load, node, set(busy[:1])):
                 break

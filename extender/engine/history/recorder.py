@@ -53,11 +53,7 @@ class Recorder(Part):
         """Once all kinds are listed, since a pod's team, gang and devices depend on the others."""
         self.has_begun = True
         for number, (pod, outcome, ended) in enumerate(self._found_finished.values()):
-            if self._stint_of(pod) is None and self._is_recorded(pod):
-                stint = self._open(pod)
-                self._follow(stint, pod, seen_live=False)
-                stint.outcome = outcome
-                self._end(stint, ended)
+            self._record_whole(pod, outcome, ended)
             if number % _PODS_PER_STEP == 0:
                 yield _PODS_PER_STEP
         self._found_finished = {}
@@ -118,6 +114,17 @@ class Recorder(Part):
             stint.eviction = Eviction(at=round(now, 1), ground=evictor)
         if pod.finished and stint.started and stint.started <= (ended := finished_at(status)) < now - _PROMPT_SECONDS:
             stint.ended = ended
+
+    def pod_missed(self, pod: Pod, status: Raw) -> None:
+        if self.has_begun and pod.node:
+            self._record_whole(pod, outcome_of(status), min(finished_at(status) or pod.created, self.timers.now()))
+
+    def _record_whole(self, pod: Pod, outcome: Outcome, ended: float) -> None:
+        if self._stint_of(pod) is None and self._is_recorded(pod):
+            stint = self._open(pod)
+            self._follow(stint, pod, seen_live=False)
+            stint.outcome = outcome
+            self._end(stint, ended)
 
     def evicting(self, victim: Pod, current: Round) -> None:
         if (stint := self._stint_of(victim)) and not stint.pod.terminating:

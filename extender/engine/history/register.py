@@ -16,6 +16,7 @@ class History(NamedTuple):
 def register(core: Core, calendar: Calendar) -> History:
     hooks, recorder = core.hooks, Recorder(core.env)
     hooks.pod_changed.append(recorder.pod_changed)
+    hooks.pod_missed.append(recorder.pod_missed)
     hooks.pod_leaving.append(recorder.pod_leaving)
     hooks.evicting.append(recorder.evicting)
     hooks.waits.append(recorder.waits)

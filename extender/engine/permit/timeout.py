@@ -74,7 +74,7 @@ class PermitTimeout(Part):
 
     def _give_up(self, gang: Gang, reason: Reason) -> None:
         """Rest a while, or a gang that always times out would hold its room for good. A bound part cannot wait."""
-        if not gang.rank.tier.finishing and not gang.attempt.feedback.absent:
+        if not gang.rank.tier.finishing:
             gang.attempt.backoff.rest(self.timers.now(), first=2)
         self.booker.release(gang, reason)
 

@@ -13,7 +13,7 @@ from extender.engine.permit.timeout import PermitTimeout
 from extender.engine.preemption.evict import Evictor
 from extender.engine.reconcile.arrivals import Arrivals
 from extender.engine.reconcile.run import RunTracker
-from extender.gangs.attempt import Attempt, SchedulerFeedback
+from extender.gangs.attempt import Attempt, Backoff, SchedulerFeedback
 from extender.gangs.booking import Booking
 from extender.gangs.completeness import blocker, hindrances
 from extender.gangs.degraded import restarting
@@ -233,7 +233,8 @@ class Reconciler(Part):
             if not gang.assigned:
                 hindrance = next(hindrances(gang, self.cluster.volumes), None)
                 gang.enter(gang.phase if gang.booking else Incomplete(), hindrance)
-                gang.attempt = Attempt(SchedulerFeedback(gang.attempt.feedback.absent))
+                absent = gang.attempt.feedback.absent
+                gang.attempt = Attempt(SchedulerFeedback(absent), gang.attempt.backoff if absent else Backoff())
         planned_uids = {pod.uid for pod in planned}
         further = [pod for pod in gang.without_slot() if pod.uid not in planned_uids]
         if further and self.evictor.is_ending(gang):

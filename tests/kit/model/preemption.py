@@ -17,7 +17,8 @@ class StockPreemption(Part):
         self.deleted, self._witness = [], witness
 
     def post_filter(self, pod, by_extender):
-        if by_extender or not pod.may_preempt or not self.enabled:
+        """Also when the extender has refused the nodes with room: the full ones are candidates all the same."""
+        if not pod.may_preempt or not self.enabled:
             return
         raw, nominated = self.raw(pod), pod.nominated
         bound = (each for each in self.api.objects(kinds.PODS) if each["spec"].get("nodeName"))

@@ -19,7 +19,7 @@ from tests.kit.model import KINDS
 from tests.kit.model.filters import world_of
 from tests.kit.model.kubelet import timestamp_of
 from tests.kit.reference.objects import annotations_of, labels_of, name_of, namespace_of
-from tests.kit.reference.world import group_of
+from tests.kit.reference.world import group_of, uid_of
 from tests.kit.storm.findings import Broken, Check
 from tests.kit.storm.judges.waiting import is_pending
 from tests.kit.storm.players.work import Work, described
@@ -28,7 +28,7 @@ _MOST_ASKED_ABOUT = 3
 _SECONDS_TO_DECIDE = 8  # outlasts a gang's arrival, the claim controller's delay and the scheduler's backoff
 _SECONDS_TO_PUBLISH = 5.5  # a PodGroup's status. Limits and reservations end on whole seconds, so none ends then.
 _OF_ONE_MEMBER = ("ClaimMissing", "ClaimUnbound", "ResourceClaimMissing", "DeviceClassMissing")
-_OF_ROOM = {None, "Queued", "NoRoom", "Fragmented", "AwaitingNodes", "SchedulerRefused", "Starting"}
+_OF_ROOM = {None, "Queued", "NoRoom", "Fragmented", "AwaitingNodes", "SchedulerRefused", "Starting", "OverQuota"}
 _SAME = {"RoomHeld": "Queued"}
 _TOO_MANY_TOLERATIONS = [{"key": f"k{number}", "operator": "Exists"} for number in range(1100)]
 
@@ -95,6 +95,15 @@ def _on_the_page(stage, raw):
 
 
 def _compare_reasons(stage, pods):
+    """A reason that has only just changed is given the time to be published."""
+    if any(_disagreements(stage, pods)):
+        stage.model.advance(_SECONDS_TO_PUBLISH)
+        uids = set(map(uid_of, pods))
+        for detail in _disagreements(stage, stage.all(kinds.PODS, lambda raw: is_pending(raw) and uid_of(raw) in uids)):
+            stage.require(False, Check.WHY_AGREES, detail)
+
+
+def _disagreements(stage, pods):
     inquiry = Inquiry(_snapshot(stage)) if pods else None
     for raw in pods:
         answers = {"the page": _code(_on_the_page(stage, raw))}
@@ -107,8 +116,8 @@ def _compare_reasons(stage, pods):
         else:
             found = inquiry.pod(namespace_of(raw), name_of(raw))
         answers["why"] = _code_of_why(found, answers["the page"])
-        if not _can_differ(stage, answers.values()):
-            stage.require(len(set(answers.values())) == 1, Check.WHY_AGREES, f"of {name or name_of(raw)}: {answers}")
+        if len(set(answers.values())) > 1 and not _can_differ(stage, answers.values()):
+            yield f"of {name or name_of(raw)}: {answers}"
 
 
 def _can_differ(stage, codes):
