@@ -25,8 +25,19 @@ class Seating:
         for pod in members.all.values():
             self.put(pod)
         # With no memory, as after a change of leader, those that have begun are taken to have been whole.
+        before = earlier.fullest if earlier else self._least_sizes()
         for whole, count in self.fullest.items():
-            self.fullest[whole] = max(count, earlier.fullest.get(whole, 0) if earlier else whole.size * whole.is_sure)
+            self.fullest[whole] = max(count, before.get(whole, 0))
+
+    def _least_sizes(self) -> dict[Whole, int]:
+        """Ranks leave no gap, so a segment that may be short still reaches to the highest rank that there is."""
+        ranks = Counter[str]()
+        for _, seat in self._seats.values():
+            if seat.whole and seat.rank is not None:
+                ranks[seat.whole.family] = max(ranks[seat.whole.family], seat.rank + 1)
+        return {
+            it: it.size if it.is_sure else min(it.size, ranks[it.family] - it.order[0] * it.size) for it in self.fullest
+        }
 
     def seat(self, pod: Pod) -> Seat:
         known = self._seats.get(pod.uid)

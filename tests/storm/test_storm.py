@@ -1,4 +1,4 @@
-"""The invariants hold under any mix of features and faults, but for those that Gangway is known not to keep yet."""
+"""The invariants hold under any mix of features and faults."""
 
 import pytest
 

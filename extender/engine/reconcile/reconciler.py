@@ -214,10 +214,17 @@ class Reconciler(Part):
         named = some_of(gang.members.all[uid].name for uid in islice(uids, 3))
         return f"{named} and {late - 3} more" if late > 3 else named
 
+    def _give_up_torn_wholes(self, gang: Gang, booking: Booking) -> None:
+        """A further segment that has lost a slot is planned again whole, or its rest would be held to the timeout."""
+        for uid in sorted(booking.assigned.keys() - gang.quorum.ready(booking.assigned)):
+            why = booking.displaced or Reason(Code.QUEUED, f"a part of {gang} lost room, and is planned again")
+            self.booker.revoke_slot(gang, booking.assigned[uid], why)
+
     def _tend_started(self, gang: Gang) -> None:
         if booking := gang.booking:
             for slot in booking.unassigned():
                 booking.cancel(slot)
+            self._give_up_torn_wholes(gang, booking)
             if booking.assigned:
                 self._advance(gang, booking)
             elif not gang.writing:

@@ -29,6 +29,11 @@ class DeviceJudge(Part):
         elif isinstance(write, Bind) and not write.dry_run and (raw := self.raw(write.target)) and takes_room(raw):
             self._prepare(self._before, raw)
 
+    def answered(self, pod, error):
+        """If its Binding has landed all the same, the scheduler takes its reservation, and the kubelet refuses it."""
+        if error:
+            self._prepared.pop(pod.uid, None)
+
     def _judge_clearing(self, before, name):
         claim = before.get("ResourceClaim", name)
         if claim and allocation_of(claim) and not allocation_of(self.model.devices.claims.get(name)):
