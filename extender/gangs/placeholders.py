@@ -48,7 +48,7 @@ def guessed(rest: Mapping[str, int], first: Shape) -> Counter[Shape]:
         as_requests({"pods": 1, **{name: _portion(name, amount, count, number) for name, amount in rest.items()}})
         for number in range(count)
     )
-    likeness = replace(first.pod, constraints=constraints, labels={}, pvcs=(), facts=())
+    likeness = replace(first.pod, constraints=constraints, labels={}, role="", pvcs=(), facts=())
     of_the_whole = tuple(each for each in first.topology if not each.name)
     return Counter(
         {

@@ -27,6 +27,9 @@ class Kind:
     only: Key | None = field(default=None, compare=False)  # only this object is read
     shape: Any = field(default=None, compare=False, repr=False)
 
+    def __hash__(self) -> int:
+        return hash(self.plural)  # every event looks its kind up several times
+
     @property
     def resource(self) -> str:
         """The name that kubectl and RBAC errors use."""

@@ -56,6 +56,7 @@ class Pod:
     ready: bool
     deleted_at: float | None  # when its grace period ends
     last_failure: str | None  # the scheduler's message, if it has tried this pod and failed
+    role: str = ""  # its part in its gang, such as master or worker
     started: float = 0  # when its kubelet began to run it, or else when it got its node; 0 until then
     lifetime: Lifetime = USUAL
     can_succeed: bool = False  # its kubelet does not restart containers that exit with 0
@@ -82,11 +83,6 @@ class Pod:
     @property
     def ref(self) -> Ref:
         return Ref(PODS, self.namespace, self.name, self.uid)
-
-    @property
-    def role(self) -> str:
-        """Its part in its gang, such as master or worker."""
-        return self.marked(annotations.ROLE_KEYS)
 
     def marked(self, keys: tuple[str, ...]) -> str:
         """The value of the first of these keys that it has, as a label or as an annotation."""
@@ -173,6 +169,7 @@ def parse_pod(raw: Raw) -> Pod:
         started=parse_time(status.get("startTime")),
         can_succeed=spec.get("restartPolicy") in ("Never", "OnFailure"),
     )
+    pod.role = sys.intern(pod.marked(annotations.ROLE_KEYS))
     pod.lifetime = parse_lifetime(spec, pod.annotations, labels)
     pod.tied_to_node = pod.says_it_is_tied
     _read_conditions(pod, status)

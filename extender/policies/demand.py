@@ -86,6 +86,10 @@ class TypicalPods:
             takes[place] = each if isinstance(each, int) else each[firsts]
         return States(rows[firsts], free.take(firsts, axis=1), of_row, takes)
 
+    def prints(self, room: Room, rows: Ints) -> Ints:
+        """By row. Nodes with the same print are in the same state, now or later."""
+        return fingerprint(self._node_class[rows], [free_to_pack(room, name, rows) for name in self.resources])
+
     def stranded(self, free: Ints) -> Floats:
         """By state, what is left of shared cards, as far as the pods that ask for parts lack cpu or memory there."""
         lacking = self.copies(free).by_rest < 1

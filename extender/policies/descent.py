@@ -15,6 +15,7 @@ from extender.cluster.scenario import Scenario
 from extender.ledger.nodes import Floats, Ints, Mask
 from extender.ledger.room import Room
 from extender.objects.pods import Pod
+from extender.objects.quantity import Requests
 from extender.policies.base import Handle, ScoreRequest
 from extender.policies.best_fit import BestFit
 from extender.policies.demand import States, TypicalPods
@@ -26,6 +27,7 @@ LEAST_HISTORY = 32
 MOST_SHAPES = 48
 MOST_STATES = 96
 _SHORTLIST = 4 * MOST_STATES  # nodes
+_SAMPLE = 256  # nodes; over more, looking each up costs more than judging their states
 _MOST_PODS_PER_PRICING = 64
 # The whole range of best fit's scores counts for a thousandth of a typical pod's room.
 _TIE_BREAK = 1e-5
@@ -35,6 +37,7 @@ _STARVED_BELOW = 1 / 3
 class _Prices(NamedTuple):
     demand: TypicalPods
     by_shape: Floats
+    losses: dict[Requests, dict[int, float]]  # by a node's print: like pods follow each other, and meet like nodes
 
 
 class Descent(BestFit, ABC):
@@ -111,6 +114,8 @@ class Descent(BestFit, ABC):
         return self._loss(question, prices, fit - waste / _TIE_BREAK, taken.amounts) + self.surcharge(question) + waste
 
     def _loss(self, question: ScoreRequest, prices: _Prices, fit: Floats, taken: Mapping[str, Ints | int]) -> Floats:
+        if len(fit) <= _SAMPLE and not question.room.devices.columns:
+            return self._remembered_loss(question, prices, fit, taken)
         if len(fit) > 4 * _SHORTLIST:
             # Where nodes are varied, the states that will be judged are all among those that fit best.
             best = np.flatnonzero(fit >= np.partition(fit, -_SHORTLIST)[-_SHORTLIST])
@@ -122,6 +127,19 @@ class Descent(BestFit, ABC):
                 loss[best] = shortlisted
                 return loss
         return self._judge(prices, fit, prices.demand.states(question.room, question.rows, taken))
+
+    def _remembered_loss(
+        self, question: ScoreRequest, prices: _Prices, fit: Floats, taken: Mapping[str, Ints | int]
+    ) -> Floats:
+        known = prices.losses.setdefault(question.requests, {})
+        prints = prices.demand.prints(question.room, question.rows).tolist()
+        if known.keys() >= set(prints):
+            return np.fromiter(map(known.__getitem__, prints), np.float64, len(prints))
+        states = prices.demand.states(question.room, question.rows, taken)
+        loss = self._judge(prices, fit, states)
+        if len(states.rows) <= MOST_STATES:  # or else not all were judged
+            known.update(zip(prints, loss.tolist(), strict=True))
+        return loss
 
     def _judge(self, prices: _Prices, fit: Floats, states: States) -> Floats:
         demand = prices.demand
@@ -166,7 +184,7 @@ class Descent(BestFit, ABC):
         demand = TypicalPods(shapes, devices, nodes)
         states = demand.states(room, np.flatnonzero(nodes.live), {})
         prices = self.prices(demand, states)
-        self._prices = _Prices(demand, prices / (prices.sum() or 1))
+        self._prices = _Prices(demand, prices / (prices.sum() or 1), {})
         # The fuller the cluster, the more each pod changes what is scarce.
         free_devices = sum(int(room.free(name).clip(0).sum()) for name in demand.devices if not name.endswith(PART))
         self._pods_until_pricing = min(self._pods_until_pricing, max(4, free_devices / 16))

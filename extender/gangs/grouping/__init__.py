@@ -22,11 +22,14 @@ from extender.workloads.kinds import job_set
 
 __all__ = ["DIALECTS", "DIALECT_OF_KIND", "Ceiling", "Declared", "Dialect", "GangKey", "Source"]
 
+_KEYS = frozenset(CONTROLLER.size_keys).union(*(dialect.name_keys for dialect in DIALECTS))
 _CEILINGS = [each.ceiling for each in registry.ALL if each.ceiling]
 
 
 def gang_key(pod: Pod, cluster: Cluster | None = None) -> GangKey | None:
     """Without the cluster, a JobSet's stages are not told apart, nor PodGroups joined, nor native groups read."""
+    if _KEYS.isdisjoint(pod.labels) and _KEYS.isdisjoint(pod.annotations):
+        return native.key(pod, cluster)
     for dialect in DIALECTS:
         if dialect is CONTROLLER:
             return controller.key(pod) or native.key(pod, cluster)

@@ -1,5 +1,6 @@
 """Every way to say "these pods are a gang", in one table. The first row that a pod matches wins."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from extender.objects import annotations, kinds
@@ -12,7 +13,8 @@ from extender.workloads.kind import WholeGang
 from extender.workloads.kinds import job_set, leader_worker_set
 
 
-class Dialect(NamedTuple):
+@dataclass(frozen=True, slots=True, eq=False)
+class Dialect:
     """Each key is looked for among a pod's labels and then its annotations."""
 
     name: str
