@@ -75,7 +75,7 @@ class Urgency(IntEnum):
 class Hooks:
     # The decision. Checks and remedies are asked in the order of their registration.
     checks: list[Check] = field(default_factory=list)
-    checks_at_commit: list[Check] = field(default_factory=list)  # of what a quota may have come to forbid since
+    checks_at_commit: list[Check] = field(default_factory=list)  # of what may have come to be forbidden since
     remedies: list[Remedy] = field(default_factory=list)
     schedulers_remedies: list[Remedy] = field(default_factory=list)  # what it will do without us
     ranks: list[Callable[[Waiter, Rank], Rank]] = field(default_factory=list)  # each may change its place in a tier

@@ -48,7 +48,7 @@ class Progress:
     earlier_run_until: float = 0  # pods created up to then belong to a run that has finished
     present: dict[str, str] = field(default_factory=dict)  # members that succeeded and still exist, with their roles
     succeeded_as: Counter[str] = field(default_factory=Counter)  # by role, the deleted ones included
-    spares: Collection[str] = ()  # where they were recorded. Anyone can forge it, so it only chooses among free nodes.
+    spares: Collection[str] | None = None  # as recorded. Anyone can forge that, so it only chooses among nodes.
 
     @property
     def succeeded(self) -> int:
@@ -68,7 +68,7 @@ class Progress:
             times = (read_time(record.get("at"), now) for record in records if commit in ("", record.get("commit")))
             progress.started_at = max(times, default=0)
             lists = (nodes for record in records if isinstance(nodes := record.get("spares"), list))
-            progress.spares = {str(node) for nodes in lists for node in nodes[:_MOST_SPARES]}
+            progress.spares = {str(node) for nodes in lists for node in nodes[:_MOST_SPARES]} if records else None
             progress.minimum = max((_count(record, "minimum") for record in records), default=0)
         progress.earlier_run_until = max(
             (read_time(record.get("earlierRunUntil"), now) for record in records), default=0

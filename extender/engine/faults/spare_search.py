@@ -81,15 +81,13 @@ class SpareSearch(Part):
                 mask &= nodes.domains(each.level).spread(view.placed_rows((each.level, each.name)))
         return mask
 
-    def best_first(self, load: Load, among: Mask, near: Collection[str], before: Collection[str]) -> Iterator[str]:
-        """A new leader takes up the spares that the gang had `before`."""
+    def best_first(self, load: Load, among: Mask, near: Collection[str]) -> Iterator[str]:
         nodes, pod = self.cluster.nodes, next(iter(load.shapes)).pod
         rows, own = np.flatnonzero(among), nodes.rows(near)
         keys: list[Ints | Mask] = [
             nodes.allocatable[name][rows] for name, _ in load.requests if is_device(name)
         ]  # the smallest
         keys += [~nodes.domains(level).spread(own[own >= 0])[rows] for level in self.planner.levels]
-        keys.append(~np.isin(rows, nodes.rows(before)))
         if (wariness := self.policies.wariness(pod)) is not None:
             keys.append(wariness[rows])
         return (nodes.names[row] for row in rows[np.lexsort([rows, *keys])].tolist())

@@ -2,6 +2,9 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
 
 from extender.cluster.scenario import Scenario
 from extender.engine.effects import RecordEvent
@@ -19,6 +22,7 @@ from extender.objects.quantity import as_requests, total
 from extender.objects.words import counted
 from extender.rules.quota_limits import excesses
 
+_RECORDED_SECONDS = 1  # a new leader takes up the recorded spares, and seeks others once the drains stand again
 _SECONDS_FOR_EACH = 0.01  # between two rounds of the gangs that lack spares, so that those take little of the time
 
 
@@ -61,6 +65,8 @@ class SpareKeeper(Part):
             spares = self._kept[gang.lineage] = Spares(Hold(gang, HoldKind.SPARE, gang.rank, float("inf")))
         if spares is None:
             return
+        if (progress := gang.progress) and progress.spares is not None:
+            self.timers.by(("spares", gang), self.timers.now() + _RECORDED_SECONDS, partial(self._seek_freely, gang))
         if (owner := _gang_of(spares)) is not gang:
             if owner.started or not gang.members.live:
                 return
@@ -107,6 +113,11 @@ class SpareKeeper(Part):
             with self.containment.guard(gang := _gang_of(spares)):
                 self._tend(gang, spares)
         return True
+
+    def _seek_freely(self, gang: Gang) -> None:
+        if gang.progress:
+            gang.progress.spares = None
+        self._due[gang.lineage] = None
 
     def _note_deserter(self, gang: Gang) -> None:
         """Its room is still in use, so whoever takes its place is no replacement."""
@@ -186,8 +197,9 @@ class SpareKeeper(Part):
             return
         suited = self.search.suited(gang, load, scenario)
         suited[rows[rows >= 0]] = False
-        recorded = gang.progress.spares if gang.progress else ()
-        for node in self.search.best_first(load, suited & free, own, recorded):
+        if gang.progress and gang.progress.spares is not None:
+            suited &= np.isin(np.arange(nodes.size), nodes.rows(gang.progress.spares))
+        for node in self.search.best_first(load, suited & free, own):
             busy = [each for each in spares.nodes if each not in spares.ready] if len(spares.nodes) >= most else []
             if len(spares.ready) >= most or not self._take(gang, spares, load, node, set(busy[:1])):
                 break

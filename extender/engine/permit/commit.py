@@ -65,8 +65,8 @@ class Committer(Part):
         for node in {slot.node: None for slot in (*booking.waiting_on_permit.values(), *booking.placeholders)}:
             self.revoker.check(node)
         self.revoker.check_affinity(booking)
-        if self.cluster.quotas.enforced and not is_finishing(gang):
-            self._keep_to_quota(gang, booking)
+        if not is_finishing(gang):
+            self._check_again(gang, booking)
         marks, ready = {}, list(gang.quorum.ready(booking.waiting_on_permit))
         if booking.waiting_on_permit and not ready:
             return False
@@ -85,16 +85,16 @@ class Committer(Part):
         booking.regrade(HoldKind.STARTING, gang.rank)
         return True
 
-    def _keep_to_quota(self, gang: Gang, booking: Booking) -> None:
-        """The quota may have been lowered since the slots were booked, or filled by another scheduler's pods."""
+    def _check_again(self, gang: Gang, booking: Booking) -> None:
+        """Since the slots were booked, a member may have been swapped, or the quota lowered or filled by others."""
         quotas, slots = self.cluster.quotas, list(booking.waiting_on_permit.values())
-        charge = summed((entry.charge, 1) for entry in filter(None, map(quotas.entry, slots)))
         pods = [gang.members.all[slot.member] for slot in slots]
         objection = first_objection(self.hooks.checks_at_commit, Applicant(pods, len(pods)))
         why = objection.reason if objection else None
-        if slots and (
-            why := why or quota_objection(str(gang), slots[0].shape.pod, charge, Scenario(self.cluster), quotas.bound)
-        ):
+        if slots and quotas.enforced and not why:
+            charge = summed((entry.charge, 1) for entry in filter(None, map(quotas.entry, slots)))
+            why = quota_objection(str(gang), slots[0].shape.pod, charge, Scenario(self.cluster), quotas.bound)
+        if why:
             for slot in slots:
                 self.booker.revoke_slot(gang, slot, why)
 

@@ -20,6 +20,7 @@ from extender.objects.pods import Pod, format_time
 from extender.objects.reasons import some_of
 from extender.objects.words import counted
 from extender.planning.rights import RESTART, ROTATE, TAKEN_BACK
+from extender.planning.victim_set import VictimPolicy
 
 _RETRY_SECONDS = 5
 _EVICTIONS_PER_STEP = 500
@@ -47,14 +48,8 @@ class Evictions(Part):
         on_record = list(current.victims.items())[:_MOST_RECORDED]
         names = {uid: str(pod) if pod.namespace == target.namespace else OTHERS for uid, pod in on_record}
 
-        def recorded(outcome: Outcome) -> None:
-            if not current.is_wanted():
-                return
-            if outcome.result is not Result.DONE:
-                then(f"cannot record the victims: {outcome.message}")
-                return
-            victims = self.victims.still_running(current.victims)
-            policy = self.victims.policy(
+        def policy_now() -> VictimPolicy:
+            return self.victims.policy(
                 priority,
                 doomed=self.victims.doomed(current),
                 grounds=current.grounds,
@@ -62,6 +57,14 @@ class Evictions(Part):
                 by=preemptor.namespace,
                 past_budgets=current.past_budgets,
             )
+
+        def recorded(outcome: Outcome) -> None:
+            if not current.is_wanted():
+                return
+            if outcome.result is not Result.DONE:
+                then(f"cannot record the victims: {outcome.message}")
+                return
+            victims, policy = self.victims.still_running(current.victims), policy_now()
             if not (policy.permits(victims) and helps()):
                 self.outbox.emit(Annotate(target, {annotations.VICTIMS: None}))
                 then("its room, or its victims' budgets, gangs or quotas changed, so it chooses again")
@@ -91,7 +94,7 @@ class Evictions(Part):
             if current.objection:
                 then(f"an eviction would be refused ({current.objection}), so it chooses again")
                 return
-            if not helps():
+            if not (policy_now().permits(self.victims.still_running(current.victims)) and helps()):
                 then("the cluster has changed, so it chooses again")
                 return
             record = orjson.dumps(
