@@ -171,7 +171,7 @@ class TimeLimits(Part):
     def _left_of_its_gang(self, pod: Pod) -> float:
         """A member that comes later ends with those that run."""
         gang, now = self.gangs.of(pod.uid), self.timers.now()
-        if not (gang and gang.started):
+        if gang is None:
             return math.inf
         limited = ((each.started, each.lifetime.deadline) for each in gang.members.bound.values())
         return max(((since or now) + seconds - now for since, seconds in limited if seconds), default=math.inf)

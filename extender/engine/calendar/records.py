@@ -48,7 +48,7 @@ class DrainRecords(Part):
         if not self._unplaced:
             return False
         pods = filter(None, map(self.cluster.pods.get, self._unplaced))
-        for pod in sorted(pods, key=lambda pod: read_time(read_record(pod.drain_record).get("since")) or math.inf):
+        for pod in sorted(pods, key=lambda pod: _precedence_in(read_record(pod.drain_record))):
             if waiter := self.lone.of(pod.uid) or self.gangs.of(pod.uid):
                 self._inherited.setdefault(waiter, read_record(pod.drain_record))
                 self.admission.take_first(waiter)
@@ -100,6 +100,11 @@ class DrainRecords(Part):
         elif candidate and candidate.paused_until > self.timers.now():
             record = {"pausedUntil": format_time(math.ceil(candidate.paused_until)), "idled": candidate.idled}
         return orjson.dumps(record).decode()
+
+
+def _precedence_in(record: Raw) -> tuple[bool, float]:
+    """Drains of nodes stand again first, or work that only has room in a quota could take theirs."""
+    return bool(record.get("inQuota")), read_time(record.get("since")) or math.inf
 
 
 def _expectation_in(record: Raw) -> Expectation | None:

@@ -128,9 +128,18 @@ def _judge_requests(stage):
         bound, waiting = world.members(groups[name]) if name in groups else ([], [])
         done = stage.judges.gangs.succeeded(name)
         complete = waiting and (bound or len(waiting) + len(done) >= minimum_of(groups[name]))
-        stage.require(complete and requests == 1, Check.REQUESTS, f"{name} has {requests}")
+        stage.require(
+            complete and requests <= len(set(map(_kind_of_node, waiting))), Check.REQUESTS, f"{name} has {requests}"
+        )
     members = [name for name in stage.cloud.autoscaler.evicted if name in stage.judges.gangs.protected]
     stage.require(not members, Check.NOT_SCALED_DOWN, ", ".join(members))
+
+
+def _kind_of_node(raw):
+    """Members that differ in this get a request each."""
+    spec = raw["spec"]
+    wants_devices = bool(gpus_of(raw) or spec.get("resourceClaims"))
+    return repr((wants_devices, spec.get("nodeSelector"), spec.get("affinity", {}).get("nodeAffinity")))
 
 
 def _read_reports(stage):

@@ -14,7 +14,7 @@ class Check(Enum):
     NO_TIMEOUT = 2, "no gang needs its timeout when nothing fails"
     ONE_UNMODELLED = 2, "one gang that is not modelled starts at a time"
     NO_LEAK = 2, "nothing outlives its use"
-    REQUESTS = 2, "only a complete gang that waits has a request for nodes, and only one"
+    REQUESTS = 2, "only a complete gang that waits has requests for nodes, one for each kind"
     NO_OVERBOOKING = 3, "no node is overbooked"
     FEASIBLE = 3, "every Binding is feasible"
     ROLE_RACK = 3, "each role or segment keeps to its rack"

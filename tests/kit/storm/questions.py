@@ -19,7 +19,7 @@ from tests.kit.model import KINDS
 from tests.kit.model.filters import world_of
 from tests.kit.model.kubelet import timestamp_of
 from tests.kit.reference.objects import annotations_of, labels_of, name_of, namespace_of
-from tests.kit.reference.world import group_of, uid_of
+from tests.kit.reference.world import group_of, takes_room, uid_of
 from tests.kit.storm.findings import Broken, Check
 from tests.kit.storm.judges.waiting import is_pending
 from tests.kit.storm.players.work import Work, described
@@ -144,14 +144,23 @@ def _probe(stage, raws):
     foretold = Fate(fit.starts, reason and _code(reason.as_json()))
     for raw in stage.create(*raws):
         stage.tell(f"fit is asked about a new {described(raw)}")
+    before = _running(stage)
     fate = _await_fate(stage, raws[-1])
+    # Once those that it was behind have started, it waits for something else.
+    has_moved_on = fate.code == "AwaitingNodes" or (foretold.code == "Queued" and _running(stage) - before)
     agree = (
-        foretold[:2] == fate[:2] or foretold.code == "Undetermined" or (fate.code == "AwaitingNodes" and not fit.starts)
+        foretold[:2] == fate[:2]
+        or foretold.code == "Undetermined"
+        or (has_moved_on and not (fit.starts or fate.starts))
     )
     if not _can_differ(stage, (foretold.code, fate.code)):
         stage.require(agree, Check.FIT_AGREES, f"fit says that {_subject(raws[-1])} {foretold}, but it {fate}")
     _compare_reasons(stage, [] if fate.starts else stage.all(kinds.PODS, lambda raw: name_of(raw) == name_of(raws[-1])))
     return fate
+
+
+def _running(stage):
+    return set(map(uid_of, stage.all(kinds.PODS, takes_room)))
 
 
 def _subject(raw):

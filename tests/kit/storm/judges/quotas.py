@@ -1,8 +1,10 @@
 """The arithmetic of ElasticQuotas, as the manual tells it. A team is a namespace."""
 
 from collections import Counter, defaultdict
+from datetime import datetime
 
 from extender.memory.objects import GPU
+from extender.simulate.scheduler import START
 from tests.kit.dra.costs import cost_of, is_published
 from tests.kit.dra.objects import GPUS
 from tests.kit.dra.world import is_modelled, owner_of
@@ -26,6 +28,11 @@ def _path(parents, team):
 
 def levels_among(raws, team):
     return _path(_parents_in(raws), team)
+
+
+def _stays(raw):
+    """A pod that is deleted with a grace period of weeks goes on using its quota."""
+    return is_live(raw) or datetime.fromisoformat(raw["metadata"]["deletionTimestamp"]).timestamp() > START + 7 * 86400
 
 
 class Quotas:
@@ -64,7 +71,7 @@ class Quotas:
         return all(owner_of(claim) and is_modelled(claim) and is_published(claim, self._world) for claim in claims)
 
     def pods(self, level, *, leaving):
-        bound = (raw for raw in self._world.all("Pod") if takes_room(raw) and (leaving or is_live(raw)))
+        bound = (raw for raw in self._world.all("Pod") if takes_room(raw) and (leaving or _stays(raw)))
         return [raw for raw in bound if level in self.levels(namespace_of(raw))]
 
     def exceeded_by(self, pods):
