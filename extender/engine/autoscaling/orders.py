@@ -18,6 +18,7 @@ from extender.objects import annotations, kinds
 from extender.objects.kinds import Key, Kind, Raw
 from extender.objects.pods import Pod
 from extender.objects.quantity import class_of, is_device
+from extender.objects.selectors import NODE_NAME
 from extender.objects.shapes import Demand, Shape, required_of_the_whole
 from extender.planning.problem import Problem
 
@@ -56,7 +57,7 @@ def orders_for(
     whole: bool,
 ) -> list[Order]:
     """`fitting` members have room now. Those without devices are asked for only if no others lack room."""
-    lacking = [shape for shape in demand if demand[shape] > fitting.get(shape, 0)]
+    lacking = [shape for shape in demand if demand[shape] > fitting.get(shape, 0) and not _names_its_node(shape)]
     groups = dict.fromkeys(map(_kind_of_node, [shape for shape in lacking if _devices(shape)] or lacking))
     orders, digest = [], digest_of(demand)
     for group in groups:
@@ -118,6 +119,11 @@ def goes_by_request(demand: Demand, settings: Autoscaling) -> bool:
 
 def _devices(shape: Shape) -> tuple[str, ...]:
     return tuple(class_of(name) for name, _ in shape.requests if is_device(name))
+
+
+def _names_its_node(shape: Shape) -> bool:
+    """As the rest of minResources does, once it has been dealt out. No new node could take it."""
+    return any(each.key == NODE_NAME for each in shape.constraints.selector)
 
 
 def _kind_of_node(shape: Shape) -> Hashable:

@@ -51,14 +51,16 @@ class Preempt(Part):
         if objection := self.objection(blocked):
             return self._nobody(waiter, verdict, objection, tell=all(pod.may_preempt for pod in request.members))
         search, now = waiter.attempt.preemption.searches.get(self.right.key, Search()), self.timers.now()
-        if now < (when := self.victims.repeats.may_evict_from(next(iter(request.members)).namespace)):
+        namespace = next(iter(request.members)).namespace
+        if now < (when := self.victims.repeats.may_evict_from(namespace)):
             return self._nobody(waiter, verdict, _WASTED).retrying(when)
         if now < (when := _not_before(waiter)):
             return verdict.noting(**search.evidence).until(when)
         if now < search.again_at:
             return verdict.noting(**search.evidence).retrying(search.again_at)
 
-        terms, changes, leaving = self._terms(blocked), self.cluster.ledger.changes, self.victims.leaving()
+        terms, changes = self._terms(blocked), self.cluster.ledger.changes
+        leaving = [pod for pod in self.victims.leaving() if not self.cluster.ledger.refills(pod, namespace)]
         past_budgets, since = False, None
         choice = yield from choose_victims(request.demand, view, self._policy(blocked, terms), leaving, search.tries)
         if isinstance(choice, Protected) and self.cluster.budgets and self.right.budgets_hold_for < math.inf:

@@ -41,7 +41,7 @@ class _Calls:
     """Those about one group, since the last silence."""
 
     passed: dict[str, str] = field(default_factory=dict)  # by UID: the version of the pod that got a yes
-    asked_for_all: str = ""  # the pod whose next offer is of all nodes
+    asked_for_all: str = ""  # the pod whose next offer follows our no to its nominated node
     doubted_since: float | None = None
 
 
@@ -62,6 +62,10 @@ class GroupCycle(Part):
         # A nominated node is offered alone, which hides a trial. After a no it comes again, among all that pass.
         if offer.names == [pod.nominated] and not is_of_all and not self._would_get_a_sample(pod):
             calls.asked_for_all = pod.uid
+            return _ONCE_MORE
+        # After our own no to its nominated node, a sample without that node says nothing against it.
+        if is_of_all and gang and pod.uid in gang.assigned and offer.sampled and pod.nominated not in offer:
+            self._wake_soon(pod, calls)
             return _ONCE_MORE
         return self._other_domain(gang, pod, offer)
 
@@ -85,6 +89,7 @@ class GroupCycle(Part):
             return result if result.passed else offer.result()[0]
         else:  # the cycle began before the pod had room
             self.nominator.wake_unless_woken(self.cluster.pods.get(pod.uid, pod))
+        calls.asked_for_all = pod.uid if offer.names == [pod.nominated] else ""
         return offer.refuse_all(_ONCE_MORE) if result.passed else result
 
     def _calls_about(self, pod: Pod) -> _Calls:

@@ -25,6 +25,7 @@ from tests.kit.storm.players import bookers, drivers, faults, users
 from tests.kit.storm.players.work import Work
 
 _QUIET_SECONDS = 120
+_STATUS_SECONDS = 3  # for a quota to show a pod that has only just started
 _MOST_QUIET_WRITES_AN_OBJECT = 10
 _EVICTION_FREE_SECONDS = 700  # longer than any pause after which Gangway would choose victims again
 _LONGEST_UNREST_SECONDS = 4000
@@ -61,6 +62,9 @@ def come_to_rest(stage):
     if stage.gate_policy:
         judge_gate(stage)
     settle(stage)
+    stage.kubelet.stalled = True
+    model.advance(_STATUS_SECONDS)
+    stage.kubelet.stalled = False
     waiting = Waiting(stage)
     waiting.judge_reasons()
     waiting.judge_books()

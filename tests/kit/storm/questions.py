@@ -18,6 +18,7 @@ from extender.why.inquiry import Inquiry
 from tests.kit.model import KINDS
 from tests.kit.model.filters import world_of
 from tests.kit.model.kubelet import timestamp_of
+from tests.kit.reference.calendar import bookings
 from tests.kit.reference.objects import annotations_of, labels_of, name_of, namespace_of
 from tests.kit.reference.world import group_of, takes_room, uid_of
 from tests.kit.storm.findings import Broken, Check
@@ -28,7 +29,17 @@ _MOST_ASKED_ABOUT = 3
 _SECONDS_TO_DECIDE = 8  # outlasts a gang's arrival, the claim controller's delay and the scheduler's backoff
 _SECONDS_TO_PUBLISH = 5.5  # a PodGroup's status. Limits and reservations end on whole seconds, so none ends then.
 _OF_ONE_MEMBER = ("ClaimMissing", "ClaimUnbound", "ResourceClaimMissing", "DeviceClassMissing")
-_OF_ROOM = {None, "Queued", "NoRoom", "Fragmented", "AwaitingNodes", "SchedulerRefused", "Starting", "OverQuota"}
+_OF_ROOM = {
+    None,
+    "Queued",
+    "NoRoom",
+    "Fragmented",
+    "AwaitingNodes",
+    "SchedulerRefused",
+    "Starting",
+    "OverQuota",
+    "MemberBlocked",
+}
 _SAME = {"RoomHeld": "Queued"}
 _TOO_MANY_TOLERATIONS = [{"key": f"k{number}", "operator": "Exists"} for number in range(1100)]
 
@@ -144,7 +155,7 @@ def _probe(stage, raws):
     foretold = Fate(fit.starts, reason and _code(reason.as_json()))
     for raw in stage.create(*raws):
         stage.tell(f"fit is asked about a new {described(raw)}")
-    before = _running(stage)
+    before, booked = _running(stage), _bookings(stage)
     fate = _await_fate(stage, raws[-1])
     # Once those that it was behind have started, it waits for something else.
     has_moved_on = fate.code == "AwaitingNodes" or (foretold.code == "Queued" and _running(stage) - before)
@@ -153,7 +164,7 @@ def _probe(stage, raws):
         or foretold.code == "Undetermined"
         or (has_moved_on and not (fit.starts or fate.starts))
     )
-    if not _can_differ(stage, (foretold.code, fate.code)):
+    if booked == _bookings(stage) and not _can_differ(stage, (foretold.code, fate.code)):
         stage.require(agree, Check.FIT_AGREES, f"fit says that {_subject(raws[-1])} {foretold}, but it {fate}")
     _compare_reasons(stage, [] if fate.starts else stage.all(kinds.PODS, lambda raw: name_of(raw) == name_of(raws[-1])))
     return fate
@@ -161,6 +172,11 @@ def _probe(stage, raws):
 
 def _running(stage):
     return set(map(uid_of, stage.all(kinds.PODS, takes_room)))
+
+
+def _bookings(stage):
+    """One that ends changes the cluster that fit was asked about."""
+    return [each.name for each in bookings(stage.all(kinds.RESERVATIONS), [], stage.now)]
 
 
 def _subject(raw):

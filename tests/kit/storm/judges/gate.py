@@ -15,6 +15,7 @@ def judge_gate(stage):
     after, listed = _pending(stage), stage.gate_policy.listed
     pending = list((before | after).values())
     lone = [raw for uid, raw in after.items() if uid in before and not group_of(raw) and gates_of(raw) <= {GATE}]
+    lone = [raw for raw in lone if gates_of(raw) or uid_of(raw) in stage.model.failures]  # the rest have not waited
     least, most = (
         set(map(namespace_of, pods)) if len(pods) >= stage.config["gate"]["minWaitingPods"] else set()
         for pods in (lone, pending)

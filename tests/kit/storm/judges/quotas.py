@@ -8,9 +8,10 @@ from extender.simulate.scheduler import START
 from tests.kit.dra.costs import cost_of, is_published
 from tests.kit.dra.objects import GPUS
 from tests.kit.dra.world import is_modelled, owner_of
-from tests.kit.reference.objects import annotations_of, dig, name_of, namespace_of, quantity
+from tests.kit.reference.objects import annotations_of, dig, labels_of, name_of, namespace_of, quantity
 from tests.kit.reference.world import gpus_of, group_of, is_live, takes_room, uid_of
 
+INDEX = "batch.kubernetes.io/job-completion-index"
 DRA_GPU = f"dra/{GPUS}"
 
 
@@ -96,12 +97,13 @@ class Quotas:
         return all(left[name] >= least for name, least in self.least[level].items() if lost[name])
 
     def borrowed_until_the_last(self, level, victims):
-        """Only what cannot be divided, a pod or a whole gang, may take it below its min."""
+        """Only what cannot be divided, a pod, a segment or a whole gang, may take it below its min."""
         staying, units = self.pods(level, leaving=False), defaultdict(list)
         uids = set(map(uid_of, victims))
         for raw in victims:
             whole = group_of(raw) and all(uid_of(each) in uids for each in staying if group_of(each) == group_of(raw))
-            units[group_of(raw) if whole else name_of(raw)].append(raw)
+            rank = labels_of(raw).get(INDEX)  # only members of segments have one, and those are pairs
+            units[group_of(raw) if whole else (group_of(raw), int(rank) // 2) if rank else name_of(raw)].append(raw)
         left = self.asks(staying) - self.asks(victims)
         befores = (left + self.asks(unit) for unit in units.values())
         return any(before[name] > least for before in befores for name, least in self.least[level].items())
