@@ -24,6 +24,7 @@ from tests.kit.harness import MissingPrograms, launch
 MEASURES = ("drain", "lone", "gangs", "trickle", "writes", "backlog")
 ALONE, NULL, GANGWAY, LOOSE = "the scheduler alone", "the null extender", "Gangway", "Gangway, compact off"
 GATED, SHIPPED, OTHER = "Gangway, gated", "Gangway as shipped, with the policy", "the other scheduler"
+EARLIER = "the other checkout"
 SETUPS = {
     ALONE: trials.scheduler_alone,
     GANGWAY: trials.behind_gangway,
@@ -33,6 +34,7 @@ SETUPS = {
 }
 MEMBERS = {1: "sharing nodes", population.GPUS: "a node each"}  # by the GPUs of one
 _FILE = click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path)
+MOST_TIME = {NULL: ("at most", 2), EARLIER: ("at most", 0.5)}
 A_FEW_WRITES = 5
 WARM_UP_PODS = 40
 
@@ -61,10 +63,12 @@ def comparisons(measures, gang_sizes, others, has_policy):
         if has_policy:
             yield (SHIPPED, lone), (GANGWAY, lone), 0.95
         yield from (((other, lone), (ALONE, lone), None) for other in others)
-    for setup in (GANGWAY, *others) if "gangs" in measures else ():
-        for size in gang_sizes:
-            for gpus in MEMBERS:
-                yield (setup, Workload(gpus, size)), (ALONE, Workload(gpus)), None if setup in others else 1.0
+        if EARLIER in others:
+            yield (GANGWAY, lone), (EARLIER, lone), None
+    for gangs in (Workload(gpus, size) for size in gang_sizes for gpus in MEMBERS if "gangs" in measures):
+        yield (GANGWAY, gangs), (ALONE, Workload(gangs.gpus)), None
+        for other in others:
+            yield (GANGWAY, gangs), (other, gangs), 1.15 if other == OTHER else None
 
 
 def in_turns(names, rounds):
@@ -108,9 +112,9 @@ def measure_rates(report, cluster, nodes, compared, **options):
         title, runs = f"{nodes:,} nodes, {ours[1]}, {ours[0]}", (results[ours], results[theirs])
         rates = [[trial.rate for trial in run] for run in runs]
         add_ratio(report, title, *rates, theirs[0], goal and ("at least", goal), "pods/s")
-        if theirs[0] == NULL:
+        if theirs[0] in (NULL, EARLIER):
             spent = [[trial.cpu["extender"] * 1000 for trial in run] for run in runs]
-            add_ratio(report, f"{title}: its processor time", *spent, NULL, ("at most", 2), "ms a pod")
+            add_ratio(report, f"{title}: its processor time", *spent, theirs[0], MOST_TIME[theirs[0]], "ms a pod")
 
 
 def measure_trickle(report, cluster, nodes, setups, samples, rounds):
@@ -203,18 +207,25 @@ def _sized(*flags, default, within, text):
 @click.option("--other-scheduler", type=_FILE, help="Another build of kube-scheduler, for rows of its own.")
 @click.option("--other-config", type=_FILE, help="Its configuration, of which the first profile is used.")
 @click.option(
+    "--other-checkout",
+    type=click.Path(exists=True, file_okay=False, resolve_path=True),
+    help="Another version of Gangway, for rows of its own.",
+)
+@click.option(
     "--live",
     is_flag=True,
     help="Create the pods while the scheduler works, and time that too, with the policy's share.",
 )
 @json_option
-def main(measures, sizes, gang_sizes, backlog, samples, gangs, other_scheduler, other_config, json_file, **options):
+def main(measures, sizes, gang_sizes, backlog, samples, gangs, json_file, **options):
     measures, sizes = measures or MEASURES, sorted(set(sizes))
     if "gangs" in measures and not max(gang_sizes) <= options["pods"] <= sizes[0]:
         raise click.UsageError("--pods must be at least --gang-size, and at most --nodes: some members fill a node")
     if "writes" in measures and max(gang_sizes) > sizes[0]:
         raise click.UsageError("--gang-size must be at most --nodes: some members fill a node")
-    others = other_setups(other_scheduler, other_config)
+    others = other_setups(options.pop("other_scheduler"), options.pop("other_config"))
+    if checkout := options.pop("other_checkout"):
+        others[EARLIER] = functools.partial(trials.behind_gangway, env={"PYTHONPATH": checkout})
     report = Report(json_file)
     try:
         with launch(admission_policies=True) as cluster:

@@ -51,9 +51,9 @@ def behind_null_extender(cluster):
 
 
 @contextlib.contextmanager
-def behind_gangway(cluster, config=None):
+def behind_gangway(cluster, config=None, **options):
     with _stopping(cluster):
-        gangway = cluster.start_gangway(config, wait=False)
+        gangway = cluster.start_gangway(config, wait=False, **options)
         scheduler = _start_scheduler(cluster, cluster.scheduler_config())
         gangway.wait_ready()
         yield {"scheduler": scheduler, "extender": gangway}
