@@ -5,12 +5,9 @@ import base64
 import logging
 import math
 import os
-import re
 import time
 from dataclasses import replace
 from pathlib import Path
-
-from kubernetes_asyncio.config import incluster_config
 
 from extender.documents import InputError, read_text
 from extender.kube.auth import logins
@@ -23,11 +20,8 @@ log = logging.getLogger(__name__)
 REREAD_SECONDS = 60.0
 LEAST_SECONDS_BETWEEN_RENEWALS = 2.0
 PLUGIN_TIMEOUT_SECONDS = 120.0  # a plugin may wait for a login in a browser
-SERVICE_ACCOUNT = Path(incluster_config.SERVICE_TOKEN_FILENAME).parent
+SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 DEFAULT_KUBECONFIG = "~/.kube/config"
-
-# The library's errors quote a whole kubeconfig entry, token and all.
-_QUOTED_ENTRY = re.compile(r"/\{.*\}", re.DOTALL)
 
 
 class Credentials:
@@ -57,7 +51,7 @@ class Credentials:
             await credentials._read()
         except InputError:
             raise
-        except Exception as error:  # the library lets any kind escape from a malformed file
+        except Exception as error:  # a malformed file can raise any kind
             raise InputError(f"{'service account' if in_cluster else paths}: {_describe(error)}") from None
         return credentials
 
@@ -89,7 +83,7 @@ class Credentials:
 
     async def _read(self) -> None:
         """As in kubectl, credentials that are written down come before those that a plugin would issue."""
-        cluster, user, files = self._connection.cluster, self._connection.user, self._connection.files
+        cluster, user, file = self._connection.cluster, self._connection.user, self._connection.users_file
         certificates = Certificates(
             _content(cluster.certificate_authority, cluster.certificate_authority_data),
             _content(user.client_certificate, user.client_certificate_data),
@@ -98,8 +92,8 @@ class Credentials:
         )
         token, lifetime = self._written_token(), REREAD_SECONDS
         async with asyncio.timeout(PLUGIN_TIMEOUT_SECONDS):
-            if user.auth_provider and files and not (token or user.username):
-                token = await logins.oidc_token(user.auth_provider.config or {}, files.save_changes, 2 * lifetime)
+            if user.auth_provider and file and not (token or user.username):
+                token = await logins.oidc_token(user.auth_provider.config or {}, file.save, 2 * lifetime)
             elif user.exec and not (token or user.username or certificates.certificate):
                 issued = await logins.run_plugin(user.exec, cluster, certificates.authority)
                 certificate, key = issued.client_certificate_data or "", issued.client_key_data or ""
@@ -153,4 +147,4 @@ def _describe(error: Exception) -> str:
         return f"{error.filename}: {error.strerror}"
     if isinstance(error, TypeError | AttributeError | KeyError | AssertionError):
         return "not a valid kubeconfig"
-    return " ".join(_QUOTED_ENTRY.sub("", str(error)).split())
+    return " ".join(str(error).split())

@@ -3,10 +3,10 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 from urllib.parse import quote, urlsplit
 
-from kubernetes_asyncio.config.kube_config import ConfigNode, KubeConfigMerger
+import yaml
 from pydantic import (
     AfterValidator,
     Base64Bytes,
@@ -37,7 +37,9 @@ _File = Annotated[Path, AfterValidator(_beside_its_kubeconfig)]
 class _Settings(BaseModel):
     """As in kubectl, an unknown key is ignored, and an empty value is no value."""
 
-    model_config = ConfigDict(alias_generator=lambda name: name.replace("_", "-"), coerce_numbers_to_str=True)
+    model_config = ConfigDict(
+        alias_generator=lambda name: name.replace("_", "-"), coerce_numbers_to_str=True, defer_build=True
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -50,6 +52,9 @@ class _Settings(BaseModel):
         for pair in pairs:
             if all(getattr(self, name.replace("-", "_")) for name in pair):
                 raise ValueError(f"{pair[0]} and {pair[1]} cannot both be set")
+
+
+_Model = TypeVar("_Model", bound=_Settings)
 
 
 class _Named(_Settings):
@@ -155,23 +160,27 @@ class _Context(_Settings):
     namespace: str = "default"
 
 
-class Kubeconfigs(KubeConfigMerger):
-    """Merges as kubectl does: the first file that sets a thing wins, the current context included."""
+@dataclass(frozen=True)
+class KubeconfigFile:
+    path: Path
+    content: dict[str, Any]
 
-    def load_config(self, path: str) -> None:
-        content: Any = next(iter(read_documents(Path(path))), {})
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        content = next(iter(read_documents(path)), {})
         if not isinstance(content, dict):
             raise InputError(f"{path}: not a kubeconfig")
-        if self.config_merged is None:
-            self.config_merged = ConfigNode(path, {"clusters": [], "contexts": [], "users": []}, path)
         for section in ("clusters", "contexts", "users"):
             names = [entry["name"] for entry in content.get(section) or []]
             if len(set(names)) < len(names):
                 raise InputError(f"{path}: {section}: the name {max(names, key=names.count)} appears twice")
-            self._merge(section, content.get(section) or [], path)
-        if content.get("current-context"):
-            self.config_merged.value.setdefault("current-context", content["current-context"])
-        self.config_files[path] = content
+        return cls(path, content)
+
+    def entries(self, section: str) -> dict[str, Any]:
+        return {str(entry["name"]): entry.get(section) for entry in self.content.get(f"{section}s") or []}
+
+    def save(self) -> None:
+        self.path.write_text(yaml.safe_dump(self.content))
 
 
 @dataclass(frozen=True)
@@ -181,29 +190,35 @@ class Connection:
     cluster: ClusterEntry
     user: User
     namespace: str
-    files: Kubeconfigs | None = None
+    users_file: KubeconfigFile | None = None
 
 
 def read_kubeconfig(paths: str, context: str | None) -> Connection:
-    if not any(os.path.exists(os.path.expanduser(path)) for path in paths.split(os.pathsep)):
+    """Merges as kubectl does: the first file that sets a thing wins, the current context included."""
+    named = dict.fromkeys(map(os.path.expanduser, paths.split(os.pathsep)))
+    files = [KubeconfigFile.read(Path(path)) for path in named if os.path.exists(path)]
+    if not files:
         raise InputError(f"no kubeconfig at {paths}; name one with --kubeconfig, or use --snapshot")
-    files = Kubeconfigs(paths)
-    merged: Any = files.config
-    names = [str(entry["name"]) for entry in merged.value["contexts"]]
-    wanted = context or merged.value.get("current-context")
+    names = dict.fromkeys(name for file in files for name in file.entries("context"))
+    wanted = context or next(filter(None, (file.content.get("current-context") for file in files)), None)
     if wanted not in names:
         problem = f"no context named {wanted}" if wanted else "no current-context; pass --context"
         raise InputError(f"{paths}: {problem} (it has: {', '.join(names) or 'none'})")
 
-    def settings(model: type[_Settings], section: str, name: str) -> Any:
-        node = merged[f"{section}s"].get_with_name(name)[section]
+    def settings(model: type[_Model], section: str, name: str) -> tuple[_Model, KubeconfigFile]:
+        file = next((file for file in files if name in file.entries(section)), None)
+        if file is None:
+            raise InputError(f"{paths}: no {section} named {name}")
+        if (given := file.entries(section)[name]) is None:
+            raise InputError(f"{file.path}: {section} {name}: has no key {section}")
         try:
-            return model.model_validate(node.value, context={"folder": Path(node.path).absolute().parent})
+            return model.model_validate(given, context={"folder": file.path.absolute().parent}), file
         except ValidationError as error:
             first = error.errors()[0]  # without its input, which may be a secret
-            where = filter(None, (node.path, f"{section} {name}", ".".join(map(str, first["loc"]))))
+            where = filter(None, (str(file.path), f"{section} {name}", ".".join(map(str, first["loc"]))))
             raise InputError(f"{': '.join(where)}: {first['msg'].removeprefix('Value error, ')}") from None
 
-    chosen = settings(_Context, "context", wanted)
-    cluster = settings(ClusterEntry, "cluster", chosen.cluster)
-    return Connection(cluster, settings(User, "user", chosen.user) if chosen.user else User(), chosen.namespace, files)
+    chosen, _ = settings(_Context, "context", wanted)
+    cluster, _ = settings(ClusterEntry, "cluster", chosen.cluster)
+    user, users_file = settings(User, "user", chosen.user) if chosen.user else (User(), None)
+    return Connection(cluster, user, chosen.namespace, users_file)

@@ -1,6 +1,6 @@
 """The two ways in which a kubeconfig has credentials issued: an exec plugin, and the older OIDC provider.
 
-kubernetes-asyncio's own would hide a plugin's prompts, and trust any certificate of an OIDC issuer.
+kubernetes-asyncio's own would hide a plugin's prompts.
 """
 
 import asyncio
@@ -8,23 +8,19 @@ import base64
 import os
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, Literal
 
-import aiohttp
 import orjson
-from kubernetes_asyncio.config.openid import OpenIDRequestor
 from pydantic import AwareDatetime, BaseModel, ConfigDict, ValidationError
 from pydantic.alias_generators import to_camel
 
-from extender.kube.auth.certificates import Certificates
 from extender.kube.auth.kubeconfig import ClusterEntry, ExecPlugin
 
 _PLUGIN_EXTENSION = "client.authentication.k8s.io/exec"
 
 
 class _Printed(BaseModel):
-    model_config = ConfigDict(alias_generator=to_camel)
+    model_config = ConfigDict(alias_generator=to_camel, defer_build=True)
 
 
 class Issued(_Printed):
@@ -93,16 +89,6 @@ def _read_credential(printed: bytes, plugin: ExecPlugin) -> Issued:
     return issued
 
 
-class _Issuer(OpenIDRequestor):
-    def __init__(self, config: dict[str, str]) -> None:
-        super().__init__(config["client-id"], config.get("client-secret") or "", config["idp-issuer-url"])
-        path, data = config.get("idp-certificate-authority"), config.get("idp-certificate-authority-data")
-        self._trusted = Certificates(base64.b64decode(data) if data else Path(path).read_bytes() if path else b"")
-
-    def _get_connector(self) -> aiohttp.TCPConnector:
-        return aiohttp.TCPConnector(ssl=self._trusted.context())
-
-
 async def oidc_token(config: dict[str, str], save: Callable[[], None], wanted_for: float) -> str:
     """The ID token, renewed if it would not last so many seconds. `save` writes `config` back to its file."""
     left = _expiry(config["id-token"]) - time.time() if config.get("id-token") else 0
@@ -110,7 +96,10 @@ async def oidc_token(config: dict[str, str], save: Callable[[], None], wanted_fo
     if missing and left <= 0:
         raise ValueError(f"auth-provider has no valid id-token, and no {missing[0]} to get one with")
     if not missing and left < wanted_for:
-        tokens = await _Issuer(config).refresh_token(config["refresh-token"])
+        # Imported here, because the library brings a thousand modules of models with it.
+        from extender.kube.auth.issuer import Issuer
+
+        tokens = await Issuer(config).refresh_token(config["refresh-token"])
         config["id-token"] = tokens["id_token"]
         config["refresh-token"] = tokens.get("refresh_token") or config["refresh-token"]
         save()  # a refresh token may work only once
