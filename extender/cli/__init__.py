@@ -5,10 +5,13 @@ That is why each summary stands in this table and not only in its command's docs
 """
 
 import importlib
+import os
 from typing import Any
 
 import click
 from click.shell_completion import CompletionItem
+
+from extender.cli.garbage import rarely_collected
 
 # Each name is a module here, with `-` as `_`, that defines a click command called `command`.
 COMMANDS = {
@@ -47,7 +50,10 @@ class LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = importlib.import_module(f"{__name__}.{cmd_name.replace('-', '_')}").command
+        # No product here is large enough for numpy's threads, and they spin for a while when they start.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        with rarely_collected():
+            command: click.Command = importlib.import_module(f"{__name__}.{cmd_name.replace('-', '_')}").command
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

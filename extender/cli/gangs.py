@@ -14,7 +14,6 @@ from extender.cli.status_api import read_leader
 from extender.objects.kinds import Raw
 from extender.objects.words import counted
 from extender.runtime.text import one_line
-from extender.why.listing import gang_rows
 from extender.why.words import span
 
 _WIDTH = 120
@@ -48,6 +47,9 @@ def command(source: Source, all_namespaces: bool, output: str) -> None:
         namespace = None if all_namespaces else source.namespace
         rows = [row for row in service.gangs if namespace in (None, row["namespace"])]
     else:
+        # Imported here, because --url needs no engine.
+        from extender.why.listing import gang_rows
+
         snapshot, current = source.read()
         namespace = None if all_namespaces else current
         rows, unread = gang_rows(snapshot, namespace), snapshot.survey.unread

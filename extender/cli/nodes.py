@@ -14,13 +14,11 @@ from extender.cli.printing import print_json, print_table, say
 from extender.cli.reading import Source
 from extender.cli.status_api import read_nodes, read_service
 from extender.documents import InputError
-from extender.engine.reports.devices import device_order
-from extender.engine.reports.nodes import node_reports
+from extender.engine.reports.device_order import device_order
 from extender.objects.kinds import Raw
 from extender.objects.quantity import for_people
 from extender.objects.reasons import some_of
 from extender.objects.selectors import matches
-from extender.snapshot.replay import Replay
 
 _STATES = ("allocatable", "used", "reserved", "kept", "free", "unhealthy", "unavailable")
 _SUMS = ("nodes", "wholeFreeNodes", *_STATES)
@@ -82,6 +80,10 @@ def _read(source: Source, *, with_labels: bool) -> list[Raw]:
     if source.url:
         read_service(source.url, source.timeout)  # refuses a standby, which reserves nothing
         return read_nodes(source.url, source.timeout, with_labels=with_labels)
+    # Imported here, because --url needs no engine.
+    from extender.engine.reports.nodes import node_reports
+    from extender.snapshot.replay import Replay
+
     snapshot, _ = source.read()
     snapshot.require_room()
     return list(node_reports(Replay(snapshot).engine, with_labels=with_labels))

@@ -8,11 +8,8 @@ from extender.cli import reading
 from extender.cli.printing import print_json, print_table, print_unchecked, say
 from extender.cli.reading import Source
 from extender.cli.status_api import read_leader, read_teams
-from extender.engine.reports.teams import team_reports
 from extender.objects.kinds import Raw
 from extender.objects.quantity import format_amount
-from extender.snapshot.replay import Replay
-from extender.why.tenant_view import required_view, team_rows
 from extender.why.words import span
 
 _AMOUNTS = {
@@ -46,6 +43,11 @@ def command(source: Source, output: str) -> None:
         read_leader(source.url, source.timeout)
         teams = read_teams(source.url, source.timeout)
     else:
+        # Imported here, because --url needs no engine.
+        from extender.engine.reports.teams import team_reports
+        from extender.snapshot.replay import Replay
+        from extender.why.tenant_view import required_view, team_rows
+
         snapshot, namespace = source.read()
         unread = snapshot.survey.unread
         if snapshot.sees_room:

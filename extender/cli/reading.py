@@ -1,29 +1,26 @@
 """Where the commands that explain get their cluster from, and the flags for that, spelled as kubectl spells them."""
 
 import asyncio
-import atexit
 import functools
-import gc
 import logging
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from extender.cli import options
+from extender.cli.garbage import rarely_collected
 from extender.cli.status_api import read_service
-from extender.config import Config, load_config
 from extender.documents import InputError, read_text
 from extender.runtime.text import one_line
-from extender.snapshot.records import configured_scheduler
-from extender.snapshot.saved import open_snapshot
-from extender.snapshot.snapshot import Snapshot
 from extender.snapshot.survey import SERVICE, History, Scheduler
 
-_OBJECTS_BETWEEN_COLLECTIONS = 2_000_000
+if TYPE_CHECKING:
+    from extender.config import Config
+    from extender.snapshot.snapshot import Snapshot
 
 
 @dataclass(slots=True)
@@ -38,8 +35,13 @@ class Source:
     scheduler_names: tuple[str, ...] = ()
     scheduler_config: Path | None = None
 
-    def read(self, history: History | None = None) -> tuple[Snapshot, str]:
+    def read(self, history: History | None = None) -> "tuple[Snapshot, str]":
         """The cluster, and the namespace that is meant."""
+        # Imported here, because a command that asks only the service or the history has no use for numpy.
+        from extender.config import load_config
+        from extender.snapshot.records import configured_scheduler
+        from extender.snapshot.saved import open_snapshot
+
         if self.snapshot and (self.kubeconfig or self.context):
             raise InputError("--snapshot needs no cluster, so it goes with neither --kubeconfig nor --context")
         config = load_config(self.config_file) if self.config_file else None
@@ -70,8 +72,8 @@ class Source:
         return int(found[1]) * {"m": 60, "h": 3600}.get(found[2], 1)
 
     async def _collect(
-        self, config: Config | None, given: list[Scheduler], history: History | None
-    ) -> tuple[Snapshot, str]:
+        self, config: "Config | None", given: list[Scheduler], history: History | None
+    ) -> "tuple[Snapshot, str]":
         # Imported here, because neither --help nor a snapshot should wait for the Kubernetes client.
         from extender.kube.client import Client
         from extender.kube.collector import collect
@@ -119,16 +121,10 @@ def with_source(*, without: tuple[str, ...] = ()) -> Callable[[Callable[..., Non
             source = Source(**{each.name: given.pop(each.name) for each in fields(Source) if each.name in given})
             logger, handler = logging.getLogger("extender"), _Warnings(logging.WARNING)
             logger.addHandler(handler)
-            # A large cluster is millions of objects that all stay, and the collector would keep going over them.
-            thresholds = gc.get_threshold()
-            gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-            atexit.register(gc.freeze)  # nor need it take them apart at the end
             try:
-                function(source, **given)
+                with rarely_collected():
+                    function(source, **given)
             finally:
-                gc.freeze()  # this pair counts them as old, or the usual threshold would start a collection at once
-                gc.unfreeze()
-                gc.set_threshold(*thresholds)
                 logger.removeHandler(handler)
 
         flagged: Callable[..., None] = run

@@ -9,7 +9,6 @@ from extender.cli.reading import Source
 from extender.cli.status_api import read_calendar, read_leader
 from extender.cli.times import shown
 from extender.objects.kinds import RESERVATIONS, Raw
-from extender.snapshot.calendar import bookings_of
 
 
 @click.command()
@@ -26,6 +25,9 @@ def command(source: Source, output: str) -> None:
         read_leader(source.url, source.timeout)
         entries = [entry for entry in read_calendar(source.url, source.timeout) if entry["kind"] != "claim"]
     else:
+        # Imported here, because --url needs no engine.
+        from extender.snapshot.calendar import bookings_of
+
         snapshot, _ = source.read()
         snapshot.require_room()
         entries, unread = bookings_of(snapshot), snapshot.not_checked(RESERVATIONS)

@@ -12,7 +12,7 @@ from extender.documents import InputError
 from extender.objects.fields import STRINGS
 from extender.objects.kinds import Raw
 from extender.objects.schema import ANY, NUMBER, TIME, FieldError, MapOf, WithNulls, conform
-from extender.snapshot.snapshot import LiveService
+from extender.snapshot.survey import LiveService
 
 _IF_FORBIDDEN = (
     "run `kubectl port-forward` to the leader's port 8889 and pass --url http://localhost:8889, "

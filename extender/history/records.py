@@ -18,7 +18,7 @@ from extender.documents import InputError
 class Stored(BaseModel):
     """Times are seconds since the epoch. A field at its default is left out."""
 
-    model_config = ConfigDict(alias_generator=to_camel, populate_by_name=True, allow_inf_nan=False)
+    model_config = ConfigDict(alias_generator=to_camel, populate_by_name=True, allow_inf_nan=False, defer_build=True)
 
     def as_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json", by_alias=True, exclude_defaults=True)

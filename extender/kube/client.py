@@ -25,6 +25,8 @@ MERGE_PATCH = "application/merge-patch+json"
 STRATEGIC_PATCH = "application/strategic-merge-patch+json"
 JSON_PATCH = "application/json-patch+json"
 
+LEASES = Kind("Lease", "coordination.k8s.io", ("v1",), "leases")
+
 PAGE_SIZE = 250  # a page is parsed in one piece, so this bounds both the stall and the memory
 _READ_BUFFER = 2 << 20  # a watch event is one line, and an object can be 1.5 MiB
 _HEADERS = {

@@ -17,9 +17,8 @@ from extender.config import Config
 from extender.documents import InputError
 from extender.engine.engine import Engine
 from extender.history.stored import ARCHIVES, HISTORIES
-from extender.kube.client import ApiError, Client, Query, path_of
+from extender.kube.client import LEASES, ApiError, Client, Query, path_of
 from extender.kube.discovery import Discovery
-from extender.kube.lease import LEASES
 from extender.kube.owners import read_owners
 from extender.kube.poller import read_polled
 from extender.kube.reviews import review_permissions

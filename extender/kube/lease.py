@@ -11,14 +11,13 @@ import time
 from contextlib import suppress
 from datetime import datetime
 
-from extender.kube.client import ApiError, Client, path_of
-from extender.objects.kinds import Kind, Raw
+from extender.kube.client import LEASES, ApiError, Client, path_of
+from extender.objects.kinds import Raw
 from extender.runtime.leadership import LONGEST_UNCONFIRMED_SECONDS
 from extender.runtime.service import Service
 
 log = logging.getLogger(__name__)
 
-LEASES = Kind("Lease", "coordination.k8s.io", ("v1",), "leases")
 POLL_SECONDS = 1.0
 REQUEST_TIMEOUT_SECONDS = 3.0
 SHORTEST_GAP_SECONDS = 0.02  # between the reads that Bindings wait for; one read serves all that are queued

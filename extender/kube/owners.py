@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from extender.kube.client import ApiError, Client, path_of
 from extender.objects.kinds import Kind, Raw
 from extender.objects.schema import FieldError
-from extender.snapshot.owner_kinds import BUILT_IN, WELL_KNOWN, named_by, parse_owner
+from extender.snapshot.owner_kinds import BUILT_IN, WELL_KNOWN, named_by
+from extender.snapshot.owner_records import parse_owner
 from extender.snapshot.survey import OwnerKind, Survey
 
 _Found = tuple[OwnerKind, Kind]

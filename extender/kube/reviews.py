@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from extender.config import Config, parse_config
 from extender.history.stored import ARCHIVES, HISTORIES
-from extender.kube.checks import Permission, needed_permissions
 from extender.kube.client import ApiError, Client
+from extender.kube.permissions import Permission, needed_permissions
 from extender.objects.gate_switch import switch_key
 from extender.objects.kinds import (
     DRA_KINDS,

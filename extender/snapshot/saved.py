@@ -17,7 +17,8 @@ from extender.rules.versions import DRIVERS_MAY_BE_REQUIRED_FROM, FEATURES_MAY_C
 from extender.snapshot import survey as parts
 from extender.snapshot.discovery import Workloads
 from extender.snapshot.files import HOW_TO_SAVE, each_object, objects_in
-from extender.snapshot.owner_kinds import WELL_KNOWN, named_by, parse_owner
+from extender.snapshot.owner_kinds import WELL_KNOWN, named_by
+from extender.snapshot.owner_records import parse_owner
 from extender.snapshot.records import parse_lease
 from extender.snapshot.snapshot import EXTRA_KINDS, HEADER_KIND, Snapshot, installed_config, is_telling
 from extender.snapshot.survey import OwnerKind, Survey, release_of

@@ -18,7 +18,7 @@ from extender.objects.reasons import NOT_PREEMPTING, Code
 from extender.objects.reservations import MAINTENANCE_IN_PROGRESS, MAINTENANCE_PLANNED
 from extender.objects.schema import conform
 from extender.objects.storage import SELECTED_NODE
-from extender.snapshot.survey import Survey
+from extender.snapshot.survey import LiveService, Survey
 
 FORMAT_VERSION = 1
 HEADER_KIND = "GangwaySnapshot"
@@ -76,15 +76,6 @@ _KEPT_CONDITIONS = (
 )
 _KEPT_OF_A_NODE = (MAINTENANCE_PLANNED, MAINTENANCE_IN_PROGRESS)
 _SECCOMP = "seccomp.security.alpha.kubernetes.io"
-
-
-@dataclass(slots=True)
-class LiveService:
-    """What the status listener said. It is never saved."""
-
-    status: Raw
-    gangs: list[Raw]
-    calendar: list[Raw] | None = None  # if it was asked for
 
 
 @dataclass(slots=True)

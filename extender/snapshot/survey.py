@@ -4,12 +4,14 @@ These are conclusions, not the objects that they were drawn from, so a snapshot 
 """
 
 import re
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, field_validator
 from pydantic.alias_generators import to_camel
 
-from extender.gangs.grouping import Ceiling
+from extender.objects.kinds import Raw
+from extender.objects.workloads import Ceiling
 
 DEFAULT_LEASE = "kube-system/kube-scheduler"
 
@@ -28,8 +30,17 @@ class History(NamedTuple):
     kind: str = ""  # an owner's kind to look for, as it was typed
 
 
+@dataclass(slots=True)
+class LiveService:
+    """What the status listener said. It is never saved."""
+
+    status: Raw
+    gangs: list[Raw]
+    calendar: list[Raw] | None = None  # if it was asked for
+
+
 class Record(BaseModel):
-    model_config = ConfigDict(alias_generator=to_camel, populate_by_name=True, allow_inf_nan=False)
+    model_config = ConfigDict(alias_generator=to_camel, populate_by_name=True, allow_inf_nan=False, defer_build=True)
 
 
 class Named(Record):

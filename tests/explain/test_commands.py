@@ -191,6 +191,20 @@ def test_an_unreachable_cluster_is_one_line(tmp_path):
             assert "cannot reach the API server" in result.stderr
 
 
+@pytest.mark.parametrize(
+    ("modules", "spared"),
+    [
+        ("cli.gangs cli.nodes cli.quotas cli.reservations cli.history cli.usage", "numpy"),
+        ("cli.why kube.collector", "kubernetes_asyncio prometheus_client rich"),
+    ],
+)
+def test_a_command_starts_without_the_libraries_that_it_may_not_need(modules, spared):
+    imports = ", ".join(f"extender.{name}" for name in modules.split())
+    script = f"import sys, {imports}; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+    assert not set(spared.split()) & set(loaded.split())
+
+
 def test_help_does_not_import_the_kubernetes_client():
     script = """if True:
         import sys

@@ -6,8 +6,7 @@ from extender.doctor.checkup import examine
 from extender.memory.objects import node
 from extender.objects import kinds
 from extender.objects.pods import format_time
-from extender.snapshot.snapshot import LiveService
-from extender.snapshot.survey import Denial
+from extender.snapshot.survey import Denial, LiveService
 from tests.explain.rig import NOW, aged, gang, running, snapshot_of
 from tests.kit.builders.bookings import reservation
 

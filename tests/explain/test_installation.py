@@ -9,8 +9,7 @@ from extender.memory.objects import node, pod
 from extender.objects import kinds
 from extender.objects.pods import format_time
 from extender.snapshot.records import other_status_writers
-from extender.snapshot.snapshot import LiveService
-from extender.snapshot.survey import DEFAULT_LEASE, Denial, Lease, Survey
+from extender.snapshot.survey import DEFAULT_LEASE, Denial, Lease, LiveService, Survey
 from extender.why.inquiry import Inquiry
 from tests.explain.rig import (
     NOW,

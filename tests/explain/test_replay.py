@@ -1,7 +1,7 @@
 from extender.gangs.ids import gang_id
 from extender.memory.objects import node, pod
 from extender.snapshot.replay import Inventory
-from extender.snapshot.snapshot import LiveService
+from extender.snapshot.survey import LiveService
 from tests.explain.rig import gang, snapshot_of
 
 

@@ -72,7 +72,9 @@ async def test_what_cannot_be_honoured_is_refused_by_name(api, tmp_path, user, c
     assert "SECRET" not in str(caught.value) and "\n" not in str(caught.value)
 
 
-@pytest.mark.parametrize(("names", "told"), [(["other"], "with name fake"), (["fake", "fake"], "fake appears twice")])
+@pytest.mark.parametrize(
+    ("names", "told"), [(["other"], "no user named fake"), (["fake", "fake"], "fake appears twice")]
+)
 async def test_a_user_that_is_missing_or_ambiguous_is_not_guessed(api, tmp_path, names, told):
     path = api.write_kubeconfig(tmp_path / "config")
     users = [{"name": name, "user": {"token": name}} for name in names]

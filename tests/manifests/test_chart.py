@@ -9,7 +9,7 @@ from extender.cli import main
 from extender.config import parse_config
 from extender.engine.engine import Engine
 from extender.history.stored import ARCHIVES, HISTORIES
-from extender.kube.checks import Permission, needed_permissions
+from extender.kube.permissions import Permission, needed_permissions
 from extender.kube.reviews import wished_permissions
 from extender.objects.kinds import ELASTIC_QUOTAS, POD_GROUPS, RESERVATIONS
 from manifests.render import derived_files

@@ -1,11 +1,11 @@
 """Each node's devices by state, and what people call them. It only reads."""
 
-import re
 from collections.abc import Iterable
 
 import numpy as np
 
 from extender.cluster.state import Cluster
+from extender.engine.reports.device_order import device_order
 from extender.ledger.nodes import Figures, Mask, Node, NodeTable
 from extender.ledger.offers import tainted_cards
 from extender.objects.quantity import DRA_PREFIX, Bill, for_people, is_device, total
@@ -29,19 +29,11 @@ _STATUS_BY_TAINT = {
     "node.kubernetes.io/memory-pressure": "UnderPressure",
     "node.kubernetes.io/pid-pressure": "UnderPressure",
 }
-_OTHER_ACCELERATORS = re.compile(r"/(mig-.*|gpu\.shared|[dmnt]pu|dcu|neuron|gaudi|ascend.*|i915|xe)$", re.IGNORECASE)
 
 
 def status_of(node: Node) -> str:
     keys = {taint.key for taint in node.taints if taint.effect != "PreferNoSchedule"}
     return next((status for key, status in _STATUS_BY_TAINT.items() if key in keys), READY) if keys else READY
-
-
-def device_order(resource: str) -> int:
-    """GPUs first, then other accelerators, then what serves them, such as network adapters."""
-    if resource.endswith("/gpu") or resource.startswith(f"{DRA_PREFIX}gpu."):
-        return 0
-    return 1 if _OTHER_ACCELERATORS.search(resource) else 2
 
 
 def devices_in(many: Iterable[tuple[Bill, int]]) -> dict[str, float]:

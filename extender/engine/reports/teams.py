@@ -7,7 +7,7 @@ from math import ceil, inf
 from typing import Any
 
 from extender.engine.engine import Engine
-from extender.engine.reports.devices import device_order
+from extender.engine.reports.device_order import device_order
 from extender.gangs.gang import Gang
 from extender.objects.quantity import Bill, for_people, total
 from extender.teams.division import fair_shares
