@@ -35,6 +35,7 @@ _DEPLOYMENTS = Kind("Deployment", "apps", ("v1",), "deployments")
 _CONFIG_MAPS = Kind("ConfigMap", "", ("v1",), "configmaps")
 _NOT_OF_NODES = {"fieldSelector": "metadata.namespace!=kube-node-lease"}
 _DISCOVERY_SECONDS = 600
+_PAGE_SIZE = 500  # as kubectl: each page is a round trip, and no verb waits while one is parsed
 # A field selector has no "or", so the failures to create are found among the warnings about owners.
 _EVENT_SELECTORS = (
     f"reason={PREEMPTED}",
@@ -209,7 +210,7 @@ class _Collector:
 
     async def _list(self, what: str, path: str, take: Callable[[Raw], None], query: Query | None = None) -> bool:
         try:
-            async for page in self._client.pages(path, query):
+            async for page in self._client.pages(path, {"limit": _PAGE_SIZE, **(query or {})}):
                 for raw in page["items"] or ():
                     take(raw)
         except ApiError as error:

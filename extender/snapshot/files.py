@@ -6,7 +6,9 @@ Objects of kinds that the engine does not watch are passed over, so `kubectl get
 import logging
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 from extender.documents import InputError
@@ -26,11 +28,15 @@ _BUILT_IN_PRIORITIES = {"system-cluster-critical": 2_000_000_000, "system-node-c
 def objects_in(documents: list[Any], kinds: Sequence[Kind], source: str) -> list[tuple[Kind, Raw]]:
     """The objects of these kinds, checked and completed. Of two with one name the later wins, as in apply."""
     found: dict[tuple[Kind, str, str], Raw] = {}
+    spelled = defaultdict(list)
+    for each in (*kinds, PRIORITY_CLASSES):
+        for name in (each.name.lower(), f"{each.name.lower()}s"):
+            spelled[name].append(each)
     for where, raw in each_object(documents, source):
         try:
             if raw["kind"] == HEADER_KIND:
                 check_format(raw, source)
-            elif kind := _kind_of(raw, [*kinds, PRIORITY_CLASSES]):
+            elif kind := _kind_of(raw, spelled):
                 raw = with_defaults(kind, _checked(kind, raw))
                 if kind is VOLUME_CLAIMS and raw["status"]["phase"] == "Bound":  # older snapshots left the mark out
                     raw["metadata"]["annotations"] = {BIND_COMPLETED: "yes"} | raw["metadata"].get("annotations", {})
@@ -44,7 +50,8 @@ def objects_in(documents: list[Any], kinds: Sequence[Kind], source: str) -> list
     pods = [raw for (kind, _, _), raw in found.items() if kind is PODS]
     _resolve_priorities(pods, [raw for (kind, _, _), raw in found.items() if kind is PRIORITY_CLASSES])
     _check_uids(pods, source)
-    return [(kind, raw) for (kind, _, _), raw in found.items() if kind in kinds]
+    wanted = set(kinds)
+    return [(kind, raw) for (kind, _, _), raw in found.items() if kind in wanted]
 
 
 def each_object(documents: list[Any], source: str, advice: str = HOW_TO_SAVE) -> Iterator[tuple[str, Raw]]:
@@ -85,14 +92,14 @@ def _with_type(value: dict[Any, Any], implied: Raw) -> Raw:
     return implied | {key: item for key, item in given.items() if item is not None or key == "items"}
 
 
+@lru_cache(maxsize=256)
 def letters(text: str) -> str:
     return re.sub(r"\W", "", unicodedata.normalize("NFKC", text)).lower()
 
 
-def _kind_of(raw: Raw, kinds: Sequence[Kind]) -> Kind | None:
+def _kind_of(raw: Raw, spelled: Mapping[str, Sequence[Kind]]) -> Kind | None:
     """Lenient, because a kind that is not recognized is passed over: `pods` must not make a pod vanish."""
-    typed = letters(raw["kind"])
-    named = [kind for kind in kinds if typed in (kind.name.lower(), f"{kind.name.lower()}s")]
+    named = spelled.get(letters(raw["kind"]), ())
     if not raw.get("apiVersion"):
         return next(iter(named), None)
     group = raw["apiVersion"].strip().rpartition("/")[0]

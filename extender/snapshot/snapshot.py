@@ -78,7 +78,7 @@ _KEPT_OF_A_NODE = (MAINTENANCE_PLANNED, MAINTENANCE_IN_PROGRESS)
 _SECCOMP = "seccomp.security.alpha.kubernetes.io"
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, repr=False)  # asyncio.run can make a text of its result, which takes seconds on a large cluster
 class Snapshot:
     objects: dict[Kind, list[Raw]]
     survey: Survey
