@@ -41,7 +41,10 @@ def _found(body: object, what: str) -> web.Response:
 
 def _gangs_with_starts(engine: Engine) -> Iterable[object]:
     yield from foresee(engine)
-    yield from report.gang_reports(engine)
+    yield None
+    places = report.places_of_gangs(engine)  # a sort of the whole queue, and the rows take another
+    yield None
+    yield from report.gang_reports(engine, places)
 
 
 def _calendar(engine: Engine) -> Iterable[object]:

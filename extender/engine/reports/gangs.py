@@ -1,7 +1,7 @@
 """The totals and the gangs as plain data, for the status API, the metrics and the commands."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain, islice
@@ -73,12 +73,12 @@ def totals(engine: Engine) -> Totals:
     )
 
 
-def gang_reports(engine: Engine) -> Iterator[dict[str, Any]]:
+def gang_reports(engine: Engine, places: Mapping[Gang, int] | None = None) -> Iterator[dict[str, Any]]:
     """The gangs of our scheduler names: those that wait first, in the order in which they get room.
 
-    The engine may work between two rows.
+    The engine may work between two rows, and after `places_of_gangs`.
     """
-    places = _places(engine)
+    places = places or places_of_gangs(engine)
     gangs = sorted(_our_gangs(engine), key=lambda gang: (gang.reason is not None, gang.rank), reverse=True)
     queued = iter(sorted(filter(places.__contains__, gangs), key=places.__getitem__))
     gangs = [next(queued) if gang in places else gang for gang in gangs]
@@ -121,7 +121,7 @@ def _our_gangs(engine: Engine) -> list[Gang]:
     return [gang for gang in engine.parts.gangs if gang.members.ours and gang.members.live] if engine.active else []
 
 
-def _places(engine: Engine) -> dict[Gang, int]:
+def places_of_gangs(engine: Engine) -> dict[Gang, int]:
     return {gang: place for place, gang in enumerate(engine.parts.queue.in_order(), 1)}
 
 
@@ -177,7 +177,7 @@ def _in_full(engine: Engine, gang: Gang) -> dict[str, Any]:
         for pod in _pending(gang)
         if pod.name not in placed
     ]
-    places = _places(engine)
+    places = places_of_gangs(engine)
     summary = _summary(engine, gang, places.get(gang))
     if summary["reason"] and gang in places:
         summary["reason"]["evidence"] |= why_overtaken(engine, gang, islice(places, places[gang]))
