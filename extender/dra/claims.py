@@ -8,12 +8,11 @@ from extender.dra.slices import qualified, thousandths
 from extender.dra.wishes import ALL, Alternative, ClaimSpec, Constraint, Wish
 from extender.ledger.devices import DeviceId
 from extender.ledger.offers import Amounts
+from extender.objects.annotations import EXTENDED_RESOURCE_CLAIM, POD_CLAIM_NAME
 from extender.objects.kinds import Raw
 from extender.objects.quantity import rounded
 from extender.objects.selectors import NodeSelector, node_selector, tolerations
 
-POD_CLAIM_NAME = "resource.kubernetes.io/pod-claim-name"
-EXTENDED_RESOURCE_CLAIM = "resource.kubernetes.io/extended-resource-claim"
 FINALIZER = "resource.kubernetes.io/delete-protection"
 
 

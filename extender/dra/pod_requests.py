@@ -4,12 +4,13 @@ from collections import Counter
 from dataclasses import replace
 from itertools import accumulate
 
-from extender.dra.claims import EXTENDED_RESOURCE_CLAIM, ResourceClaim
+from extender.dra.claims import ResourceClaim
 from extender.dra.composing import unseen
 from extender.dra.matching import Matches
 from extender.dra.source import Dra
 from extender.dra.wishes import MOST_OF_A_CLAIM, ClaimSpec, Wish
 from extender.objects import limits
+from extender.objects.annotations import EXTENDED_RESOURCE_CLAIM
 from extender.objects.device_needs import NO_DEVICES, OF_CARDS, ClaimNeed, DeviceCosts
 from extender.objects.kinds import Key
 from extender.objects.pods import Pod, shared

@@ -5,7 +5,6 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from itertools import repeat
 
 from extender.dra.claims import (
-    EXTENDED_RESOURCE_CLAIM,
     DeviceClass,
     ResourceClaim,
     parse_claim,
@@ -21,6 +20,7 @@ from extender.dra.wishes import ClaimSpec, Wish
 from extender.ledger.devices import Grant
 from extender.ledger.ledger import Ledger
 from extender.objects import kinds
+from extender.objects.annotations import EXTENDED_RESOURCE_CLAIM
 from extender.objects.kinds import Key, Kind, Raw
 from extender.objects.pods import Pod
 from extender.objects.quantity import CARD, DEVICE_CLASS_PREFIX, Bill, Requests, as_requests, total

@@ -48,6 +48,10 @@ READ = READ_AS_LABELS | {
 }
 GATE = PREFIX + "gang"
 
+# Set on ResourceClaims, by Kubernetes.
+POD_CLAIM_NAME = "resource.kubernetes.io/pod-claim-name"
+EXTENDED_RESOURCE_CLAIM = "resource.kubernetes.io/extended-resource-claim"
+
 # Set on quotas, by administrators.
 QUOTA_PARENT = PREFIX + "parent"
 QUOTA_WEIGHT = PREFIX + "weight"

@@ -3,9 +3,10 @@
 import numpy as np
 
 from extender.config import Config
-from extender.dra.claims import FINALIZER, POD_CLAIM_NAME
+from extender.dra.claims import FINALIZER
 from extender.ledger.nodes import Ints, Mask
 from extender.objects import kinds
+from extender.objects.annotations import POD_CLAIM_NAME
 from extender.objects.kinds import Kind, Raw
 from extender.objects.pods import Pod
 from extender.simulate.scheduler import ModelScheduler

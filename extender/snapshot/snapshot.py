@@ -9,8 +9,8 @@ from typing import Any
 
 from extender.config import Config, parse_config
 from extender.documents import InputError
-from extender.dra.claims import EXTENDED_RESOURCE_CLAIM, POD_CLAIM_NAME
 from extender.objects import annotations, kinds
+from extender.objects.annotations import EXTENDED_RESOURCE_CLAIM, POD_CLAIM_NAME
 from extender.objects.incidents import is_a_problem
 from extender.objects.kinds import Kind, Raw
 from extender.objects.native import SCHEDULERS_CONDITIONS

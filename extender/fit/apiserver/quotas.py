@@ -5,13 +5,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from fractions import Fraction
 
-from extender.dra.claims import EXTENDED_RESOURCE_CLAIM, parse_spec
+from extender.dra.claims import parse_spec
 from extender.dra.wishes import MOST_OF_A_CLAIM
 from extender.fit.apiserver.affinity import pod_terms
 from extender.fit.apiserver.amounts import Amounts, containers_of, exact, of_pod, plus, shown, stated
 from extender.fit.apiserver.classes import storage_class_of
 from extender.fit.apiserver.stored import Refused, Stored
 from extender.objects import kinds
+from extender.objects.annotations import EXTENDED_RESOURCE_CLAIM
 from extender.objects.kinds import Raw
 from extender.objects.pods import parse_time
 from extender.objects.quantity import DEVICE_CLASS_PREFIX, is_device
