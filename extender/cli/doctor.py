@@ -9,7 +9,6 @@ from extender.cli import reading
 from extender.cli.printing import print_json, print_reason, print_unchecked, say
 from extender.cli.reading import Source
 from extender.cli.status_api import read_calendar
-from extender.doctor.checkup import examine
 from extender.documents import InputError
 from extender.objects.words import counted
 
@@ -22,6 +21,9 @@ def command(source: Source, output: str) -> None:
 
     Exits with 0 if it found no fault, 1 if it found one, and 2 if it could not look.
     """
+    # Imported here, because neither --help nor completion should wait for the engine.
+    from extender.doctor.checkup import examine
+
     snapshot, _ = source.read()
     if source.url and snapshot.service and snapshot.service.status["leader"]:
         with suppress(InputError):  # an older service has no calendar, and the snapshot's then has to do

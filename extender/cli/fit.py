@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -9,12 +10,11 @@ from extender.cli import options, reading
 from extender.cli.printing import listed, print_json, print_reason, print_unchecked, say
 from extender.cli.reading import Source
 from extender.documents import InputError
-from extender.fit.forecast import Forecast
-from extender.fit.own_view import try_out_as_tenant
-from extender.fit.trial import try_out
-from extender.fit.workloads import read_submission
 from extender.objects.reasons import Code, Trait
 from extender.objects.words import counted
+
+if TYPE_CHECKING:
+    from extender.fit.forecast import Forecast
 
 _MOST_NODES_SHOWN = 20
 _OUTCOMES = {Code.CREATE_REFUSED: "be refused", Code.NEVER_COMPLETE: "never start", Code.UNDETERMINED: "perhaps start"}
@@ -46,6 +46,11 @@ def command(source: Source, files: tuple[Path, ...], output: str) -> None:
 
     Writes nothing. Exits with 0 if all would start, 1 if not, and 2 if it cannot tell.
     """
+    # Imported here, because neither --help nor completion should wait for the engine.
+    from extender.fit.own_view import try_out_as_tenant
+    from extender.fit.trial import try_out
+    from extender.fit.workloads import read_submission
+
     snapshot, namespace = source.read()
     submission = read_submission(files, namespace, snapshot)
     fit = try_out(snapshot, submission) if snapshot.sees_room else try_out_as_tenant(snapshot, submission, namespace)
@@ -67,7 +72,7 @@ def command(source: Source, files: tuple[Path, ...], output: str) -> None:
         raise SystemExit(1)
 
 
-def _print(forecast: Forecast) -> None:
+def _print(forecast: "Forecast") -> None:
     by_node = defaultdict(list)
     for pod, node in sorted(forecast.placements.items()):
         by_node[node].append(pod)

@@ -17,11 +17,8 @@ from extender.objects.reasons import Code, Reason
 from extender.objects.words import counted
 from extender.snapshot.snapshot import EXTRA_KINDS, RULE_KINDS, Snapshot
 from extender.snapshot.survey import History
-from extender.why import targets
 from extender.why.explanation import Explanation
-from extender.why.inquiry import Inquiry, where_the_story_is
 from extender.why.keys import idle_keys
-from extender.why.owners import is_live
 
 _MOST_CAUSES = 12
 _MOST_REMEDIES = 3
@@ -46,6 +43,10 @@ def command(source: Source, target: tuple[str, ...], all_namespaces: bool, outpu
     KIND is pod, podgroup or any owner's, such as job, deploy, sts, jobset or an operator's. With no name, all that
     waits in the namespace, grouped by cause. Exits with 0 if it has an answer, whatever that is, and with 2 if not.
     """
+    # Imported here, because neither --help nor completion should wait for the engine.
+    from extender.why import targets
+    from extender.why.inquiry import Inquiry, where_the_story_is
+
     asked = targets.Target.parse(target)
     if asked.name and all_namespaces:
         raise InputError("a name goes with -n NAMESPACE, not with -A")
@@ -96,6 +97,8 @@ def command(source: Source, target: tuple[str, ...], all_namespaces: bool, outpu
 
 def _idle_keys(snapshot: Snapshot, namespace: str | None) -> list[Reason]:
     """Also of pods that run: a mistyped key may be why they did not wait for each other."""
+    from extender.why.owners import is_live
+
     objects = (raw for kind in (kinds.PODS, *kinds.GROUP_KINDS) for raw in snapshot.of(kind) if is_live(raw))
     owners = (each for each in snapshot.survey.owners if namespace in (None, each.namespace) and not each.ended)
     return idle_keys((raw for raw in objects if namespace in (None, raw["metadata"]["namespace"])), owners)

@@ -195,6 +195,7 @@ def test_an_unreachable_cluster_is_one_line(tmp_path):
     ("modules", "spared"),
     [
         ("cli.gangs cli.nodes cli.quotas cli.reservations cli.history cli.usage", "numpy"),
+        ("cli.why cli.doctor cli.fit cli.snapshot", "numpy"),
         ("cli.why kube.collector", "kubernetes_asyncio prometheus_client rich"),
     ],
 )

@@ -167,7 +167,7 @@ class KubeconfigFile:
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        content = next(iter(read_documents(path)), {})
+        content: Any = next(iter(read_documents(path)), {})
         if not isinstance(content, dict):
             raise InputError(f"{path}: not a kubeconfig")
         for section in ("clusters", "contexts", "users"):
