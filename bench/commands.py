@@ -3,7 +3,7 @@
     python -m bench.commands [--size small|large]... [--against CHECKOUT] [--only REGEX] [--seed N]
 
 Small is 20 nodes and 60 waiting pods. Large is 5,000 and 50,000. Ratios are of processor time, which others on the
-machine disturb less than they do the clock. On the large cluster the other checkout runs only what has a goal.
+machine disturb less than they do the clock. On the large cluster the other checkout runs only `why POD`.
 """
 
 import contextlib
@@ -60,6 +60,8 @@ def command_lines(workloads, folder, url):
     its_job = f"job/{gang.name} -n {gang.namespace}"
     plain = ("why -A", "doctor", "gangs -A", "nodes", "quotas", "reservations", "usage", "history -A")
     return {
+        # These come first, so that the lists which the service keeps for a while are gone when the routes are timed.
+        **{f"{line} --url": f"{line} --url {url}" for line in ("gangs -A", "nodes", "quotas", "reservations")},
         "--help": "--help",
         "completion bash": "completion bash",
         "completing a flag": "completion kubectl --answer -- why --",
@@ -73,7 +75,6 @@ def command_lines(workloads, folder, url):
         "expedite": f"expedite {its_job} --dry-run",
         "resume": f"resume {its_job}",
         "reserve": f"reserve new --from +3d --for 1h -l {RACK}=rack-1 --maintenance --dry-run",
-        **{f"{line} --url": f"{line} --url {url}" for line in ("gangs -A", "nodes", "quotas", "reservations")},
     }
 
 
@@ -120,7 +121,7 @@ def time_commands(report, name, timer, lines, against):
         kubectl.append(timer.kubectl(size.kubectl))
         for title, line in lines.items():
             ours[title].append(timer.gangway(_HERE, line))
-            if against and (name == "small" or title.startswith(_WHY_POD)):
+            if against and (name == "small" or title == _WHY_POD):
                 with contextlib.suppress(Failed):  # it may lack the command
                     theirs[title].append(timer.gangway(against, line))
     yardstick = _fastest(kubectl)
