@@ -9,8 +9,8 @@ from typing import Any
 
 from extender.config import Config, parse_config
 from extender.documents import InputError
-from extender.dra.claims import EXTENDED_RESOURCE_CLAIM, POD_CLAIM_NAME
 from extender.objects import annotations, kinds
+from extender.objects.annotations import EXTENDED_RESOURCE_CLAIM, POD_CLAIM_NAME
 from extender.objects.incidents import is_a_problem
 from extender.objects.kinds import Kind, Raw
 from extender.objects.native import SCHEDULERS_CONDITIONS
@@ -18,7 +18,7 @@ from extender.objects.reasons import NOT_PREEMPTING, Code
 from extender.objects.reservations import MAINTENANCE_IN_PROGRESS, MAINTENANCE_PLANNED
 from extender.objects.schema import conform
 from extender.objects.storage import SELECTED_NODE
-from extender.snapshot.survey import Survey
+from extender.snapshot.survey import LiveService, Survey
 
 FORMAT_VERSION = 1
 HEADER_KIND = "GangwaySnapshot"
@@ -78,16 +78,7 @@ _KEPT_OF_A_NODE = (MAINTENANCE_PLANNED, MAINTENANCE_IN_PROGRESS)
 _SECCOMP = "seccomp.security.alpha.kubernetes.io"
 
 
-@dataclass(slots=True)
-class LiveService:
-    """What the status listener said. It is never saved."""
-
-    status: Raw
-    gangs: list[Raw]
-    calendar: list[Raw] | None = None  # if it was asked for
-
-
-@dataclass(slots=True)
+@dataclass(slots=True, repr=False)  # asyncio.run can make a text of its result, which takes seconds on a large cluster
 class Snapshot:
     objects: dict[Kind, list[Raw]]
     survey: Survey
