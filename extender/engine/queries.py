@@ -5,6 +5,7 @@ The real engine is run on the objects until it rests, with its clock stopped and
 
 import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 from extender.cluster.scenario import Scenario
@@ -17,7 +18,7 @@ from extender.engine.reports.starts import STEPS_OF_A_FORECAST
 from extender.engine.reports.teams import why_overtaken
 from extender.gangs.gang import Gang
 from extender.gangs.lone import AlikePods, LonePods
-from extender.gangs.verdict import Start, Verdict
+from extender.gangs.verdict import Drain, Start, Verdict
 from extender.gangs.waiter import LEFT_TO_THE_SCHEDULER, Waiter
 from extender.objects.kinds import LATER_FIELDS, Kind, Raw
 from extender.objects.pods import Pod
@@ -28,6 +29,7 @@ from extender.planning.view import View
 from extender.planning.work import Work, finish
 
 _MOST_NEWCOMERS = 4
+_MOST_RIVALS = 32
 
 
 class Queries:
@@ -119,6 +121,11 @@ class Queries:
     def ahead_of(self, gang: Gang) -> list[Gang]:
         """The gangs that get to ask for room before this one."""
         return self.queue[: self._places.get(gang, 0)]
+
+    def outranking(self, waiter: Waiter) -> list[Waiter]:
+        """The first few that lack only room, and could take what it holds."""
+        higher = (each for each in self.engine.parts.queue if each.rank.tier > waiter.rank.tier)
+        return list(islice((each for each in higher if isinstance(each.attempt.verdict, Drain)), _MOST_RIVALS))
 
     def team_of(self, pod: Pod) -> str:
         """As far as the queue's order tells teams apart."""

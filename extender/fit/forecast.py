@@ -111,6 +111,8 @@ class Forecaster:
             forecast.reason = self._waits_on(str(gang), {slot.node for slot in gang.assigned.values()})
             return forecast
         forecast.placements = {gang.members.all[uid].name: slot.node for uid, slot in gang.assigned.items()}
+        if victims := replay.victims_of(gang):
+            forecast.reason = self._outranked(gang, victims)
         if len(set(forecast.placements.values())) > 1 and shares_new_volume(gang.demand(waiting), replay.cluster):
             text = f"{gang} would span nodes, but its members share a claim whose volume may reach only the first"
             remedy = "Give each member a claim of its own, or share a ReadWriteMany volume."
@@ -158,11 +160,21 @@ class Forecaster:
             if isinstance(verdict, Start):
                 self._place(forecast, waiter, verdict.plan)
             elif eviction := verdict.eviction if isinstance(verdict, Evict) else verdict.schedulers_choice:
+                forecast.reason = forecast.reason or self._outranked(waiter, eviction.victims)
                 self._scenario = self._scenario.without(eviction.victims)
                 forecast.victims = sorted([*forecast.victims, *map(str, eviction.victims)])
                 self._place(forecast, waiter, eviction.plan)
             else:
                 break
+
+    def _outranked(self, waiter: Waiter, victims: Sequence[Pod]) -> Reason | None:
+        """Work that may evict nobody itself still takes free room before a lower tier does."""
+        cleared = Scenario(self._replay.cluster).without(victims)
+        for other in self._replay.outranking(waiter):
+            if isinstance(self._replay.verdict(other, cleared), Start):
+                text = f"{waiter} would evict pods, but {other} ranks higher and may take their room"
+                return Reason(Code.UNDETERMINED, text, NODES_WOULD_HELP, f"Wait until {other} has started.")
+        return None
 
     def _place_some(self, forecast: Forecast, pods: Sequence[Pod]) -> None:
         waiter = self._replay.lone_pods(pods)

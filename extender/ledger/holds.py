@@ -123,6 +123,7 @@ class Hold:
     wanted_at: float = math.inf  # on the calendar, when its owner is expected to start
     lenders: Sequence["Hold"] = ()  # the holds on the calendar whose room this one has been lent
     is_raised: bool = False  # it ranks above its owner, only to keep that one's own team out
+    has_cleared: bool = False  # the victims of a lone pod have left, so it can lose the room like any other
     slots: dict[Slot, None] = field(default_factory=dict)  # a set with a stable order
 
 

@@ -120,7 +120,8 @@ class Inquiry:
         if together := [pod for pod in pending if self._goes_with_gang(pod, gang)]:
             found.reasons = _distinct(self._of_whole(gang), together)
         elif pending:
-            found.reasons = _distinct(self._of_lone_pod(pending[0]), pending)
+            first = next((pod for pod in pending if obstacle(self.replay, pod)), pending[0])
+            found.reasons = _distinct(self._of_lone_pod(first), pending)
         elif gang.reason:
             found.reasons = [self._never_made(gang, gang.reason)]
         elif not members and gang.group and not gang.group.status.get("succeeded"):

@@ -29,7 +29,8 @@ def test_the_throughput_benchmark_reports_every_goal(tmp_path):
     of_the_policy = [("all there was", None), ("the other scheduler", "at most 0.333"), ("Gangway", "at least 0.95")]
     expected = of_the_policy if programs.kubernetes_minor() >= 34 else []
     assert [(row["of"], row["goal"]) for row in every if row not in rows] == expected
-    yardsticks = [*["the null extender"] * 2, *["the scheduler alone"] * 4, *["one a member"] * 4, "its wait with none"]
+    yardsticks = [*["the null extender"] * 2, "the scheduler alone", *["the other scheduler"] * 2]
+    yardsticks += ["the scheduler alone", *["one a member"] * 4, "its wait with none"]
     assert [row["of"] for row in rows if row["met"] is not None] == yardsticks
     without_goals = ["all there was"] * 3 + ["the other scheduler"] * 2 + ["the scheduler alone"] * 4
     assert [row["of"] for row in rows if row["met"] is None] == without_goals

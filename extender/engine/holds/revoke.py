@@ -29,7 +29,7 @@ class Revoker(Part):
         for slot in list(ledger.slots_on(node)):
             if objection := self._objection(slot):
                 self.take(slot, objection)
-        slots = [slot for slot in ledger.slots_on(node) if not slot.hold.kind.ahead_of_room]
+        slots = [slot for slot in ledger.slots_on(node) if slot.hold.has_cleared or not slot.hold.kind.ahead_of_room]
         if ledger.devices.grants and self.cluster.dra.is_freeing_devices_on(node):  # which such a slot waits for
             slots = [slot for slot in slots if slot.hold.kind is not HoldKind.EXPECTED]
         while slots and (short := ledger.shortages(node, slots)):

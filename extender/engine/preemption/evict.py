@@ -136,6 +136,7 @@ class Evictor(Part):
             if self.cluster.ledger.shortages(node, hold.slots):
                 self._give_up(single, "")  # another scheduler's pod has taken the room
                 return
+            hold.has_cleared = True
             self.turns.invite(single.head, node)
             when = min(self.timers.now() + self.config.gangs.timeout_seconds, hold.deadline)
             self.timers.at(("hold", single.head.uid), when, missed, single)
