@@ -74,7 +74,8 @@ class PermitTimeout(Part):
 
     def _give_up(self, gang: Gang, reason: Reason) -> None:
         """Rest a while, or a gang that always times out would hold its room for good. A bound part cannot wait."""
-        if not gang.rank.tier.finishing:
+        # One whose members the scheduler had yet to come to may start at once when it does, but not again and again.
+        if not gang.rank.tier.finishing and (gang.attempt.backoff.releases or not gang.attempt.feedback.absent):
             gang.attempt.backoff.rest(self.timers.now(), first=2)
         self.booker.release(gang, reason)
 
