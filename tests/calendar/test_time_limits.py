@@ -150,3 +150,13 @@ def test_no_grace_period_gets_a_pod_past_its_limit():
     assert model.counts["Evict"] == 0
     model.advance(2 * MINUTE)
     assert not model.pods("deleted")
+
+
+def test_a_member_that_is_swapped_in_with_an_unreadable_limit_does_not_start_where_there_are_no_quotas():
+    model = Running(n1=8)
+    model.writes_stalled = True
+    model.add(pod_group("a", 2), pod("a-0", 4, group="a"), pod("a-1", 4, group="a"))
+    model.patch("a-1", {"metadata": {"annotations": limit("soon")}})
+    model.writes_stalled = False
+    model.advance(5)
+    assert (model.bound(), model.reason("a")["code"]) == ({}, "InvalidTimeLimit")

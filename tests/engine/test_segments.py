@@ -122,10 +122,14 @@ def test_a_success_lets_no_other_segment_begin_in_part():
     assert layout(model) == "x1 x1 x1 x1"
 
 
-def test_a_hole_in_a_segment_is_reported_although_nobody_replaces_the_member():
+@pytest.mark.parametrize("new_leader", [False, True])
+def test_a_hole_in_a_segment_is_reported_although_nobody_replaces_the_member(new_leader):
     model = racks(x1=4)
     model.add(*(ranked("a", rank) for rank in range(4)), pod_group("a", 2, annotations=in_segments(2)))
     model.remove("a-1")
+    if new_leader:
+        model.restart_extender()
+        model.advance(3)
     assert "segment 0 (ranks 0-1) has 1 of 2 running" in model.reason("a")["text"]
 
 

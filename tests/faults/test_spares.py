@@ -183,3 +183,14 @@ def test_the_bound_counts_only_nodes_that_the_gang_may_use():
     model.add(*(node(f"p{number}", 8, labels={"pool": "p"}) for number in range(6)))
     model.submit("train", 8, {"gangway.dev/spares": "3"}, members=3, nodeSelector={"pool": "p"})
     assert len(model.spares("train")["ready"]) == 1
+
+
+def test_a_new_leader_keeps_the_very_same_spare_although_another_node_would_now_be_chosen():
+    model = Hardware(**nodes(4))
+    model.add(pod("brief", 8, nodeName="n3"))
+    model.submit("train", 8, SPARE, members=2)
+    model.remove("brief")
+    model.advance(60)
+    model.restart_extender()
+    model.advance(60)
+    assert model.spares("train")["ready"] == ["n4"]

@@ -180,3 +180,16 @@ def test_a_wait_that_goes_on_is_recorded_as_it_grows_and_outlasts_a_kill(members
 
     (run,) = model.jobs()["Job/train" if members else "Pod/train"].runs
     assert run.wait_of(run.longest_waiter) > 900 and run.longest_waiter.waited["NoRoom"] > 550
+
+
+def test_a_pod_that_came_and_ended_between_two_watches_is_recorded_once():
+    model = Recorded(node("n1"))
+    model.wait(60)
+    model.watch_stalled = True
+    model.work("brief", 8, 100, nodeName="n1")
+    model.wait(200)
+    model.watch_stalled = False
+    for _ in range(2):
+        model.relist()
+        model.wait(60)
+    assert [run.outcome for job in model.jobs().values() for run in job.runs] == ["Succeeded"]

@@ -159,7 +159,10 @@ BREAKAGES = {
     "rest": Breakage({"engine.engine.Engine.step": never_at_rest}, Check.NO_SPINNING, "", 0),
     "silence": Breakage({"engine.engine.Engine.activate": chatter}, Check.QUIET, "", 0),
     "victims' gangs": Breakage(
-        {"planning.victim_set.VictimSet._would_end": nothing}, Check.VICTIM_GANG, "priorities", 17
+        {"planning.victim_set.VictimSet._would_end": nothing, "planning.victim_set.VictimPolicy.broken_by": nothing},
+        Check.VICTIM_GANG,
+        "priorities",
+        17,
     ),
     "victims' priority": Breakage(
         {"engine.preemption.victims.Victims.policy": any_priority}, Check.VICTIM_PRIORITY, "priorities", 2
@@ -330,7 +333,11 @@ BREAKAGES = {
         "deadline_that_does_not_bind",
     ),
     "the end of guesses": Breakage(
-        {"engine.calendar.book.Candidate.takes_guesses": anything}, Check.NOBODY_STARVES, "", 0, "stream_of_false_hints"
+        {"engine.calendar.book.Candidate._takes_guesses": anything},
+        Check.NOBODY_STARVES,
+        "",
+        0,
+        "stream_of_false_hints",
     ),
     "the moment up to which use is stored": Breakage(
         {"history.meter.Meter.forget": nothing, "history.totals.Totals.plus": count_again}, Check.TRUE_HISTORY, "", 0

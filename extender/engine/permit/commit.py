@@ -67,6 +67,8 @@ class Committer(Part):
         self.revoker.check_affinity(booking)
         if not is_finishing(gang):
             self._check_again(gang, booking)
+        if gang.booking is not booking:
+            return False
         marks, ready = {}, list(gang.quorum.ready(booking.waiting_on_permit))
         if booking.waiting_on_permit and not ready:
             return False
@@ -89,14 +91,13 @@ class Committer(Part):
         """Since the slots were booked, a member may have been swapped, or the quota lowered or filled by others."""
         quotas, slots = self.cluster.quotas, list(booking.waiting_on_permit.values())
         pods = [gang.members.all[slot.member] for slot in slots]
-        objection = first_objection(self.hooks.checks_at_commit, Applicant(pods, len(pods)))
-        why = objection.reason if objection else None
-        if slots and quotas.enforced and not why:
+        if objection := first_objection(self.hooks.checks_at_commit, Applicant(pods, len(pods))):
+            self.booker.release(gang, objection.reason, own_doing=True)
+        elif slots and quotas.enforced:
             charge = summed((entry.charge, 1) for entry in filter(None, map(quotas.entry, slots)))
-            why = quota_objection(str(gang), slots[0].shape.pod, charge, Scenario(self.cluster), quotas.bound)
-        if why:
-            for slot in slots:
-                self.booker.revoke_slot(gang, slot, why)
+            if why := quota_objection(str(gang), slots[0].shape.pod, charge, Scenario(self.cluster), quotas.bound):
+                for slot in slots:
+                    self.booker.revoke_slot(gang, slot, why)
 
     def _write(self, gang: Gang, booking: Booking, slot: MemberSlot, marks: dict[str, str]) -> None:
         pod = gang.members.all[slot.member]

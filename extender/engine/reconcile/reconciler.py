@@ -192,7 +192,7 @@ class Reconciler(Part):
             self.evictor.tend_gang(gang, gang.phase)
             if gang.booking is None:
                 return
-        elif self.committer.commit_if_ready(gang) and not gang.started:
+        elif (self.committer.commit_if_ready(gang) and not gang.started) or gang.booking is None:
             return
         elif not booking.bind_failure:
             awaited = self.timeout.preparing(gang, booking)
