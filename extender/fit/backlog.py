@@ -13,16 +13,31 @@ from extender.cluster.shaper import Shaper
 from extender.fit.submission import Submission
 from extender.gangs.gang import Gang
 from extender.gangs.lone import likeness
-from extender.objects import kinds
+from extender.gangs.progress import read_record
+from extender.objects import annotations, kinds
 from extender.objects.pods import Pod
+from extender.objects.reasons import Code
 from extender.quotas.entitlement import entitled_copies
 from extender.rules.registry import node_refusals, passing
 from extender.snapshot.replay import Inventory, Replay
 from extender.snapshot.snapshot import Snapshot
 from extender.why.schedulers import was_tried
 
+_STUCK = (Code.MEMBER_BLOCKED, Code.SIBLING_AFFINITY)
 _SHORT = 100  # waiting pods
 _DRAINS = 16  # the first gangs that lack room stay, because nodes may drain for one of them
+
+
+def without_stuck_gangs(snapshot: Snapshot, submission: Submission) -> Snapshot:
+    """Only the service knows that the scheduler does not bring their members. A replay would give them room."""
+    groups = (raw["metadata"] for kind in kinds.GROUP_KINDS for raw in snapshot.of(kind))
+    said = ((each["uid"], each.get("annotations", {}).get(annotations.REASON)) for each in groups)
+    if not (stuck := {uid for uid, text in said if text and read_record(text).get("code") in _STUCK}):
+        return snapshot
+    new = {raw["metadata"].get("uid") for _, raw in submission.objects}
+    gangs = (gang for gang in Inventory(snapshot).gangs if gang.group and gang.group.ref.uid in stuck - new)
+    idle = (gang.members.all for gang in gangs if all(_is_idle(pod, new) for pod in gang.members.all.values()))
+    return _without(snapshot, {uid for members in idle for uid in members})
 
 
 def without_backlog(snapshot: Snapshot, submission: Submission) -> Snapshot:
@@ -60,7 +75,10 @@ def without_backlog(snapshot: Snapshot, submission: Submission) -> Snapshot:
         if len(first) < _DRAINS:
             first.setdefault((pod.namespace, _likeness(replay, pod)), pod.uid)
     signs = {(pod.scheduler, was_tried(pod)): pod.uid for pod in lone}
-    left_out |= {pod.uid for pod in lone} - {*first.values(), *signs.values()}
+    return _without(snapshot, left_out | ({pod.uid for pod in lone} - {*first.values(), *signs.values()}))
+
+
+def _without(snapshot: Snapshot, left_out: Container[str]) -> Snapshot:
     shortened = {
         kind: [raw for raw in snapshot.of(kind) if raw["metadata"]["uid"] not in left_out]
         for kind in (kinds.PODS, *kinds.GROUP_KINDS)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 
 from extender.cluster.state import key_of
-from extender.fit.backlog import without_backlog
+from extender.fit.backlog import without_backlog, without_stuck_gangs
 from extender.fit.forecast import Forecast, Forecaster
 from extender.fit.gate import with_policys_gates
 from extender.fit.remarks import remarks
@@ -59,7 +59,7 @@ def _is_news(later: Forecast, earlier: list[Forecast]) -> bool:
 
 def _try_stage(snapshot: Snapshot, submission: Submission) -> Fit:
     submission = with_policys_gates(snapshot, submission)
-    whole = _with(snapshot, submission)
+    whole = without_stuck_gangs(_with(snapshot, submission), submission)
     uids = [raw["metadata"]["uid"] for kind, raw in submission.objects if kind == kinds.PODS]
     replay = Replay(without_backlog(whole, submission), newcomers=uids)
     replay.sees_queue = len(replay.snapshot.of(kinds.PODS)) == len(whole.of(kinds.PODS))

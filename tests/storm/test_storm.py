@@ -17,7 +17,9 @@ def without(features, *seeds):
 PINNED = without(DRAWN_APART, 41, 42, 100, 1097, 5210, 5273, 6162, 6183, 10924, 20485)
 PINNED += without(["gate policy"], 50107, 50226, 50295, 50336)
 PINNED += [script_of(7, ["devices", "extended resources", "scheduler restarts", "slow writes"])]
-PINNED += map(script_of, (80077, 100057, 100076, 100112, 100285, 100354, 100549, 100849, 101247, 101517, 102376))
+PINNED += map(
+    script_of, (80077, 100057, 100076, 100112, 100285, 100354, 100549, 100849, 101247, 101517, 102376, 102486)
+)
 SCRIPTS = [*map(script_of, range(30)), *PINNED]
 
 
