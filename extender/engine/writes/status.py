@@ -164,6 +164,10 @@ class StatusWriter(Part):
             )
             self._send(gang, published.reason, removal, None, settle=_SETTLE_SECONDS)
             return
+        settle = _STARTING_SECONDS if reason.has(Trait.HAS_ROOM) and not shown else _SETTLE_SECONDS
+        settle = _DEGRADED_SECONDS if gang.degraded and not shown else settle
+        if not shown and not self._has_settled(gang, published.reason, settle):  # spares the wording of most
+            return
         reason = self._told(gang, reason)
         if position := self.queue.position(gang):
             reason = reason.noting(queuePosition=position)
@@ -185,8 +189,6 @@ class StatusWriter(Part):
         gap = max(_EVIDENCE_SECONDS, len(self.queue) / 2) if same_cause else max(1, len(self.queue) / 20)
         if same_cause and isinstance(said := shown.get("evidence"), dict) and said.get("queuePosition") != position:
             gap = max(_POSITION_SECONDS, len(self.queue) / 2)
-        settle = _STARTING_SECONDS if reason.has(Trait.HAS_ROOM) and not shown else _SETTLE_SECONDS
-        settle = _DEGRADED_SECONDS if gang.degraded and not shown else settle
         self._send(gang, published.reason, write, wanted, settle=settle, gap=gap)
 
     def _told(self, gang: Gang, reason: Reason) -> Reason:
@@ -260,14 +262,21 @@ class StatusWriter(Part):
         self.outbox.write(write, finished)
 
     def _is_due(self, gang: Gang, channel: _Channel, settle: float, pause: float) -> bool:
-        now = self.timers.now()
-        if channel.wanted_since is None:
-            channel.wanted_since = now
-        due = max(channel.wanted_since + settle, channel.sent_at + pause)
-        if now < due:
-            self.work.publish_by(gang, due)
+        if not (self._has_settled(gang, channel, settle) and self._has_come(gang, channel.sent_at + pause)):
             return False
         channel.wanted_since = None
+        return True
+
+    def _has_settled(self, gang: Gang, channel: _Channel, settle: float) -> bool:
+        if channel.wanted_since is None:
+            channel.wanted_since = self.timers.now()
+        return self._has_come(gang, channel.wanted_since + settle)
+
+    def _has_come(self, gang: Gang, when: float) -> bool:
+        """If not, the gang is published again then."""
+        if self.timers.now() < when:
+            self.work.publish_by(gang, when)
+            return False
         return True
 
 

@@ -107,11 +107,13 @@ def _on_the_page(stage, raw):
 
 def _compare_reasons(stage, pods):
     """A reason that has only just changed is given the time to be published."""
-    if any(_disagreements(stage, pods)):
-        stage.model.advance(_SECONDS_TO_PUBLISH)
-        uids = set(map(uid_of, pods))
-        for detail in _disagreements(stage, stage.all(kinds.PODS, lambda raw: is_pending(raw) and uid_of(raw) in uids)):
-            stage.require(False, Check.WHY_AGREES, detail)
+    uids = set(map(uid_of, pods))
+    for pause in (0, 1.25, _SECONDS_TO_PUBLISH):
+        stage.model.advance(pause)
+        waiting = stage.all(kinds.PODS, lambda raw: is_pending(raw) and uid_of(raw) in uids)
+        if not (detail := next(_disagreements(stage, waiting), None)):
+            return
+    stage.require(False, Check.WHY_AGREES, detail)
 
 
 def _disagreements(stage, pods):
