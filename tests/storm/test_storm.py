@@ -20,6 +20,7 @@ PINNED += [script_of(7, ["devices", "extended resources", "scheduler restarts", 
 PINNED += map(
     script_of, (80077, 100057, 100076, 100112, 100285, 100354, 100549, 100849, 101247, 101517, 102376, 102486)
 )
+PINNED += map(script_of, (104283,))
 SCRIPTS = [*map(script_of, range(30)), *PINNED]
 
 

@@ -238,6 +238,8 @@ class DrainBook(Part):
             if tier == other.rank.tier:
                 is_later = (place is not None and self.precedence(other) < place) or _queues_behind(other, own)
                 return is_later or (pod.wants_devices and self.yields_to_devices(other))
+            if own and own.slots and self._wait_for_each_other(own, other):
+                return (own.granted_at or 0) < (other.granted_at or 0)
             is_raised = other.waiter.drain is not None and other.waiter.drain.rank.tier >= tier > other.rank.tier
             return is_raised and not self.is_behind_its_own(pod, tier, other)
 
@@ -255,6 +257,12 @@ class DrainBook(Part):
         quota_of = self.cluster.quotas.of
         is_entitled = tier.standing is Standing.ENTITLED and tier.priority <= other.rank.tier.priority
         return is_entitled and quota_of(pod) is quota_of(other.pod)
+
+    def _wait_for_each_other(self, one: Candidate, other: Candidate) -> bool:
+        """The one is behind the other's tier, and the other behind its own team's work. The older drain goes first."""
+        lower, higher = sorted((one, other), key=lambda each: each.rank.tier)
+        is_raised = lower.waiter.drain is not None and lower.waiter.drain.rank.tier >= higher.rank.tier
+        return is_raised and self.is_behind_its_own(higher.pod, higher.rank.tier, lower)
 
     def _rank_of_hold(self, candidate: Candidate) -> Rank:
         """High enough to keep its own team's entitled work out. To all others, `passable` makes up for that."""
