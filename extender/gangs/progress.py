@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,7 +13,6 @@ from extender.objects import annotations, limits
 from extender.objects.pods import Pod, format_time, parse_time
 
 _YEAR_9999 = 253_370_764_800
-_MOST_SPARES = 256
 
 
 def read_record(text: str | None) -> dict[str, Any]:
@@ -48,7 +47,6 @@ class Progress:
     earlier_run_until: float = 0  # pods created up to then belong to a run that has finished
     present: dict[str, str] = field(default_factory=dict)  # members that succeeded and still exist, with their roles
     succeeded_as: Counter[str] = field(default_factory=Counter)  # by role, the deleted ones included
-    spares: Collection[str] | None = None  # as recorded. Anyone can forge that, so it only chooses among nodes.
 
     @property
     def succeeded(self) -> int:
@@ -67,8 +65,6 @@ class Progress:
         if members.bound and inherited:
             times = (read_time(record.get("at"), now) for record in records if commit in ("", record.get("commit")))
             progress.started_at = max(times, default=0)
-            lists = (nodes for record in records if isinstance(nodes := record.get("spares"), list))
-            progress.spares = {str(node) for nodes in lists for node in nodes[:_MOST_SPARES]} if records else None
             progress.minimum = max((_count(record, "minimum") for record in records), default=0)
         progress.earlier_run_until = max(
             (read_time(record.get("earlierRunUntil"), now) for record in records), default=0
@@ -100,12 +96,11 @@ class Progress:
     def forget_deleted(self) -> None:
         self.deleted, self.succeeded_as = 0, Counter(filter(None, self.present.values()))
 
-    def annotation(self, members: Members, spares: Iterable[str] = ()) -> str | None:
+    def annotation(self, members: Members) -> str | None:
         record = {
             "at": self.started_at and format_time(self.started_at),
             "commit": self.started_at and self.commit,
             "minimum": self.started_at and self.minimum,
-            "spares": sorted(spares)[:_MOST_SPARES],
             "succeeded": self.succeeded,
             "deleted": self.deleted,
             "roles": {role[:253]: count for role, count in self.succeeded_as.most_common(limits.ROLES)},

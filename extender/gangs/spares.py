@@ -1,10 +1,13 @@
 """The nodes that a running gang keeps beside its own, for the replacement of a member."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
+from extender.gangs.progress import read_record
 from extender.ledger.holds import Hold
 from extender.objects import annotations
+from extender.objects.pods import Pod
 from extender.objects.reasons import Code, Reason
 from extender.objects.words import counted
 
@@ -25,6 +28,21 @@ class Spares:
             return None
         text = f"{self.hold.owner} asks for {counted(self.wanted, 'spare')} and has {len(self.nodes)}: {self.lack}"
         return Reason(Code.SPARES_LACKING, text, {}, "It runs all the same, and gets another when it can.")
+
+
+class Recorded(NamedTuple):
+    ready: list[str]
+    emptying: list[str]
+    members: int  # that the gang has had; those that it lacks of them may take a spare
+
+
+def recorded_spares(gang: str, members: Iterable[Pod]) -> Recorded:
+    """A member that was moved here from another gang brings nothing along."""
+    records = (read_record(pod.spare_record) for pod in members if pod.spare_record)
+    record = next((each for each in records if each.get("gang") == gang), {})
+    lists = (record.get("ready"), record.get("emptying"))
+    ready, emptying = (list(map(str, each)) if isinstance(each, list) else [] for each in lists)
+    return Recorded(ready, emptying, count if type(count := record.get("members")) is int else 0)
 
 
 def spares_asked(marks: Mapping[str, str]) -> int:

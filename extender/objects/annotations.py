@@ -136,7 +136,8 @@ FOR_DOMAIN = PREFIX + "for-domain"
 EVICTED_GANGS = PREFIX + "EvictedGangs"
 STARTED_INTERRUPTIBLE = PREFIX + "Interruptible"
 CLAIM = PREFIX + "Claim"
-CONDITIONS = (EVICTED_GANGS, STARTED_INTERRUPTIBLE, CLAIM)
+SPARE_NODES = PREFIX + "Spares"
+CONDITIONS = (EVICTED_GANGS, STARTED_INTERRUPTIBLE, CLAIM, SPARE_NODES)
 
 # Of a pod's annotations only these are kept. Others can be large, and can hold secrets.
 KEPT_PREFIXES = (

@@ -69,6 +69,7 @@ class Pod:
     consent: Consent | None = None  # this and the next two are from our conditions
     evicted_gangs: str = ""
     drain_record: str = ""
+    spare_record: str = ""
     resource_claims: tuple[PodClaim, ...] = ()
     own_requests: Requests = ()  # those of its spec, where resource claims have changed `requests`
     granted: Requests = ()  # the part of `requests` that the device table counts already, device by device
@@ -252,6 +253,8 @@ def _read_conditions(pod: Pod, status: Raw) -> None:
                 pod.evicted_gangs = condition.get("message") or ""
             case annotations.CLAIM if not pod.node:
                 pod.drain_record = condition.get("message") or ""
+            case annotations.SPARE_NODES:
+                pod.spare_record = condition.get("message") or ""
             case annotations.STARTED_INTERRUPTIBLE:
                 pod.consent = Consent.read(condition.get("message") or "")
 

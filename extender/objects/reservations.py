@@ -46,7 +46,8 @@ class Reservation:
         times = {"reservedFrom": self.start, "reservedUntil": self.end}
         evidence = {"reservation": self.name} | {key: format_time(at) for key, at in times.items() if 0 < at < math.inf}
         ways = [f"give it a {annotations.TIME_LIMIT} of 15m or less"] * (self.start == math.inf)
-        ways += [f"give it a {annotations.TIME_LIMIT} that ends before that begins"] * (now < self.start < math.inf)
+        if now < self.start < math.inf:
+            ways.append(f"give it a {annotations.TIME_LIMIT} that ends before {format_time(self.start)}")
         ways += [f"mark it {annotations.INTERRUPTIBLE}, with a grace period that ends in time"] * (
             bool(self.teams) or now < self.start
         )

@@ -5,6 +5,7 @@ from typing import Any
 
 from extender.engine.reports.gangs import gang_reports
 from extender.gangs.ids import gang_id
+from extender.gangs.spares import recorded_spares
 from extender.objects.reasons import Reason
 from extender.snapshot.snapshot import Snapshot
 from extender.why.inquiry import Inquiry
@@ -25,6 +26,8 @@ def gang_rows(snapshot: Snapshot, namespace: str | None) -> list[dict[str, Any]]
         row["start"] = (inquiry.replay.live_report(gang) or row).get("start") if snapshot.sees_room else None
         if not snapshot.sees_room:
             row["position"] = _position(reasons)
+            if spares := row.get("spares"):
+                spares["ready"], spares["emptying"], _ = recorded_spares(gang.key.name, gang.members.bound.values())
     return rows if snapshot.sees_room else sorted(rows, key=lambda row: row["position"] or math.inf)
 
 

@@ -2,7 +2,8 @@
 
 import pytest
 
-from extender.memory.objects import GPU, node, pod
+from extender.memory.objects import GPU, node, pod, pod_group
+from extender.objects import kinds
 from tests.kit.builders.quotas import quota
 from tests.kit.rigs.calendar import HOUR, INTERRUPTIBLE, limit
 from tests.kit.rigs.hardware import SPARE, Hardware, nodes
@@ -194,3 +195,46 @@ def test_a_new_leader_keeps_the_very_same_spare_although_another_node_would_now_
     model.restart_extender()
     model.advance(60)
     assert model.spares("train")["ready"] == ["n4"]
+
+
+@pytest.mark.parametrize("minimum", [2, 1])
+@pytest.mark.parametrize("lent", [False, True])
+def test_a_new_leader_keeps_the_spare_of_a_gang_that_is_a_member_short(minimum, lent):
+    model = Hardware(**nodes(3))
+    model.add(pod_group("train", minimum, annotations=SPARE), *(pod(f"train-{n}", 8, group="train") for n in (0, 1)))
+    model.advance(5)
+    model.submit("rival", 8, INTERRUPTIBLE if lent else None)
+    model.advance(60)
+    model.remove("train-0")
+    model.api.delete(kinds.NODES, "", "n2" if model.bound()["train-1"] == "n1" else "n1")
+    model.restart_extender()
+    model.advance(5)
+    model.add(pod("train-2", 8, group="train"))
+    model.advance(60)
+    assert model.bound()["train-2"] == "n3"
+
+
+def test_a_gang_that_asks_for_a_spare_gets_no_claimed_node_from_a_new_leader():
+    model = Hardware(**nodes(4))
+    model.add(pod_group("train", 2), *(pod(f"train-{n}", 8, group="train") for n in (0, 1)))
+    model.advance(5)
+    for name in ("a", "b"):
+        model.submit(name, 8, limit("1h"))
+    model.submit("wide", 8, members=2, team="other")
+    model.advance(600)
+    forged = {"gangway.dev/started": None, **SPARE}
+    model.api.update(kinds.POD_GROUPS, "default", "train", {"metadata": {"annotations": forged}})
+    model.restart_extender()
+    for name in ("a", "b"):
+        model.remove(next(each for each in model.bound() if each.startswith(name)))
+        model.advance(60)
+    assert {host for name, host in model.bound().items() if name.startswith("wide")} == {"n3", "n4"}
+
+
+@pytest.mark.parametrize("members", [0, 1])
+def test_expedited_work_takes_it(members):
+    model = with_a_spare()
+    model.submit("urgent", 8, members=members, team="other")
+    model.order("Expedite", "Trainer/urgent", team="other")
+    model.advance(5)
+    assert model.running()["urgent"] == ["n3"]

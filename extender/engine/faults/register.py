@@ -7,6 +7,7 @@ from extender.engine.core import Core
 from extender.engine.faults.incidents import Incidents
 from extender.engine.faults.remakes import Remakes
 from extender.engine.faults.retries import Retries
+from extender.engine.faults.spare_records import SpareRecords
 from extender.engine.faults.spare_search import SpareSearch
 from extender.engine.faults.spares import SpareKeeper
 from extender.engine.faults.wariness import Wariness
@@ -26,7 +27,7 @@ def register(core: Core, preemption: Preemption, ends: Ends) -> Faults:
     incidents = Incidents(env)
     witnesses = Witnesses(env, incidents)
     retries, remakes = Retries(env, witnesses), Remakes(env, core.booker.speculation, preemption.evicted_gangs)
-    spares = SpareKeeper(env, SpareSearch(env, core.booker.planner, ends), remakes)
+    spares = SpareKeeper(env, SpareSearch(env, core.booker.planner, ends), SpareRecords(env), remakes)
 
     env.policies.wariness = Wariness(env, retries).of
     hooks.open_holds.append(spares.open_to)

@@ -2,19 +2,17 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from functools import partial
-
-import numpy as np
 
 from extender.cluster.scenario import Scenario
 from extender.engine.effects import RecordEvent
 from extender.engine.env import Part
 from extender.engine.faults.remakes import Remakes
+from extender.engine.faults.spare_records import SpareRecords
 from extender.engine.faults.spare_search import Load, SpareSearch
 from extender.gangs.gang import Gang
 from extender.gangs.phases import Started
 from extender.gangs.quota_needs import rank_of_kept_room
-from extender.gangs.spares import Spares, spares_asked
+from extender.gangs.spares import Spares, recorded_spares, spares_asked
 from extender.gangs.waiter import Waiter
 from extender.ledger.holds import Hold, HoldKind, Slot, Standing
 from extender.objects.pods import Pod
@@ -22,20 +20,21 @@ from extender.objects.quantity import as_requests, total
 from extender.objects.words import counted
 from extender.rules.quota_limits import excesses
 
-_RECORDED_SECONDS = 1  # a new leader takes up the recorded spares, and seeks others once the drains stand again
+_TAKEOVER_SECONDS = 1  # a new leader takes up the recorded spares, and seeks others once the drains stand again
 _SECONDS_FOR_EACH = 0.01  # between two rounds of the gangs that lack spares, so that those take little of the time
 
 
 @dataclass(eq=False)
 class SpareKeeper(Part):
     search: SpareSearch
+    records: SpareRecords
     remakes: Remakes
 
     def __post_init__(self) -> None:
         self._kept: dict[Hashable, Spares] = {}  # by the gangs' lineage, so that they outlast a restart
         self._due: dict[Hashable, None] = {}
         self._lacking: dict[Hashable, None] = {}
-        self._quiet_until = 0.0
+        self._quiet_until = self._taking_over_until = 0.0
         self._quotas_version = 0
 
     def reset(self) -> None:
@@ -43,21 +42,29 @@ class SpareKeeper(Part):
             self._give_up(lineage)
 
     def open_to(self, pod: Pod, waiter: Waiter | None) -> list[Hold]:
-        """For a replacement that goes as a lone pod does, and for a higher priority in the same quota."""
+        """For a replacement that goes as a lone pod does, a higher priority in the same quota, and expedited work."""
         if not self._kept:
             return []
         gang = None if isinstance(waiter, Gang) else self.gangs.of(pod.uid)
         quota_of, priority = self.cluster.quotas.of, waiter.rank.tier.priority if waiter else pod.priority
-        lower = (hold for hold in self.open_to_some() if hold.rank.tier.priority < priority)
+        lower = (hold for hold in self._entitled() if hold.rank.tier.priority < priority)
         found = [hold for hold in lower if quota_of(next(iter(hold.slots)).shape.pod) is quota_of(pod)]
+        if (its := waiter or self.lone.of(pod.uid)) and its.rank.expedited:
+            tier = its.rank.tier._replace(below_minimum=True)  # as spares rank
+            found = [hold for hold in self.cluster.ledger.spares if hold.rank.tier <= tier or hold in found]
         return [*found, gang.open_spares] if gang and gang.open_spares else found
 
     def open_to_some(self) -> list[Hold]:
+        return list(self.cluster.ledger.spares) if self.cluster.interventions.in_force else self._entitled()
+
+    def _entitled(self) -> list[Hold]:
         """A min ranks them above other teams' work. Were it to keep the team's own out, that would evict instead."""
         return [hold for hold in self.cluster.ledger.spares if hold.rank.tier.standing is Standing.ENTITLED]
 
     def follow(self, gang: Gang) -> None:
         wanted = _wanted_by(gang) if gang.started else 0
+        if gang.inherited and not wanted:
+            self.records.publish(gang)
         if not (wanted or self._kept):
             return
         spares = self._kept.get(gang.lineage)
@@ -65,8 +72,6 @@ class SpareKeeper(Part):
             spares = self._kept[gang.lineage] = Spares(Hold(gang, HoldKind.SPARE, gang.rank, float("inf")))
         if spares is None:
             return
-        if (progress := gang.progress) and progress.spares is not None:
-            self.timers.by(("spares", gang), self.timers.now() + _RECORDED_SECONDS, partial(self._seek_freely, gang))
         if (owner := _gang_of(spares)) is not gang:
             if owner.started or not gang.members.live:
                 return
@@ -75,7 +80,7 @@ class SpareKeeper(Part):
         if not spares.wanted or not (gang.started or gang in self.remakes):
             self._give_up(gang.lineage)
         elif gang.inherited:  # before any other work is given their room
-            self._tend(gang, spares)
+            self._take_over(gang, spares)
         else:
             self._due[gang.lineage] = None
 
@@ -114,10 +119,22 @@ class SpareKeeper(Part):
                 self._tend(gang, spares)
         return True
 
-    def _seek_freely(self, gang: Gang) -> None:
-        if gang.progress:
-            gang.progress.spares = None
-        self._due[gang.lineage] = None
+    def _take_over(self, gang: Gang, spares: Spares) -> None:
+        """Also if it is a member short, for then it needs them most."""
+        self._taking_over_until = self.timers.now() + _TAKEOVER_SECONDS
+        self.timers.by("spares taken over", self._taking_over_until, self.look_at_all)
+        recorded = recorded_spares(gang.key.name, gang.members.bound.values())
+        if isinstance(gang.run, Started) and (nodes := [*recorded.ready, *recorded.emptying]):
+            gang.run.most_bound = max(gang.run.most_bound, recorded.members)
+            index, scenario = self.cluster.nodes.index, self.search.scenario(gang)
+            for load in self.search.loads(gang):
+                suited = self.search.suited(gang, load, scenario)
+                for node in nodes:
+                    if node in index and suited[index[node]] and node not in spares.nodes:
+                        self._take(gang, spares, load, node, set())
+            spares.ready = self._ready(gang, spares)
+            self._rank(spares)
+        self._tend(gang, spares)
 
     def _note_deserter(self, gang: Gang) -> None:
         """Its room is still in use, so whoever takes its place is no replacement."""
@@ -129,23 +146,24 @@ class SpareKeeper(Part):
     def _tend(self, gang: Gang, spares: Spares) -> None:
         if not (spares.hold.slots or gang.started):
             return
-        self.work.publish(gang)
         own = {pod.node for pod in gang.members.bound.values()} | {slot.node for slot in gang.assigned.values()}
         self._release(spares, own)
         # While members wait for room, that comes first.
         if not gang.started or not gang.members.bound or gang.booking or gang.quorum.missing() > 0:
             spares.ready = [node for node in spares.ready if node in spares.nodes]
+            self.records.publish(gang)
             return
-        loads, ledger, lacked = self.search.loads(gang), self.cluster.ledger, spares.lack
+        loads, lacked = self.search.loads(gang), spares.lack
         most, spares.lack = self._allowed(gang, spares, loads[0], len(own))
         self._drop_the_unfit(gang, spares, most)
         spares.ready = self._ready(gang, spares)
+        if self.timers.now() < self._taking_over_until:
+            return
         for load in loads[len(spares.ready) % len(loads) :] + loads:  # segments take turns
             if len(spares.ready) < most:
                 self._seek(gang, spares, load, most, own)
-        if slots := list(spares.hold.slots):
-            rank = rank_of_kept_room([slot.shape.pod for slot in slots], self.cluster.quotas, slots)
-            ledger.regrade(spares.hold, HoldKind.SPARE, rank)
+        self._rank(spares)
+        self.records.publish(gang)
         if len(spares.nodes) < most and not spares.lack:
             spares.lack = "no further node suits its members and will be free"
         if spares.lack != lacked and (warning := spares.warning()) and (target := gang.status_target()):
@@ -153,6 +171,11 @@ class SpareKeeper(Part):
         self._lacking.pop(gang.lineage, None)
         if len(spares.ready) < min(spares.wanted, len(own)):
             self._lacking[gang.lineage] = None
+
+    def _rank(self, spares: Spares) -> None:
+        if slots := list(spares.hold.slots):
+            rank = rank_of_kept_room([slot.shape.pod for slot in slots], self.cluster.quotas, slots)
+            self.cluster.ledger.regrade(spares.hold, HoldKind.SPARE, rank)
 
     def _allowed(self, gang: Gang, spares: Spares, load: Load, own_nodes: int) -> tuple[int, str]:
         """How many, and why that is fewer than it wants."""
@@ -197,8 +220,6 @@ class SpareKeeper(Part):
             return
         suited = self.search.suited(gang, load, scenario)
         suited[rows[rows >= 0]] = False
-        if gang.progress and gang.progress.spares is not None:
-            suited &= np.isin(np.arange(nodes.size), nodes.rows(gang.progress.spares))
         for node in self.search.best_first(load, suited & free, own):
             busy = [each for each in spares.nodes if each not in spares.ready] if len(spares.nodes) >= most else []
             if len(spares.ready) >= most or not self._take(gang, spares, load, node, set(busy[:1])):
@@ -232,6 +253,7 @@ class SpareKeeper(Part):
     def _give_up(self, lineage: Hashable) -> None:
         spares = self._kept.pop(lineage)
         _gang_of(spares).spares = None
+        self.records.publish(_gang_of(spares))
         self._lacking.pop(lineage, None)
         if spares.hold in self.cluster.ledger.holds:
             self.cluster.ledger.drop(spares.hold)

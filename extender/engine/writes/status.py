@@ -134,8 +134,7 @@ class StatusWriter(Part):
     def _record_start(self, gang: Gang, published: _Published) -> None:
         if gang.progress is None:
             return
-        members = gang.members
-        wanted = gang.progress.annotation(members, gang.spares.nodes if gang.spares else ())
+        wanted, members = gang.progress.annotation(gang.members), gang.members
         status_target = gang.group or members.bound.get(published.member_with_record)
         if status_target is None:
             pods = (members.bound or members.succeeded or members.waiting).values()
