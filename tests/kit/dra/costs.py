@@ -8,8 +8,8 @@ from tests.kit.reference import allocator
 from tests.kit.reference.allocator import quantity, results_of, ways_of
 
 
-def cost_of(claim, world):
-    """By class: what it got, or until then the most that it could get."""
+def cost_of(claim, world, host=None):
+    """By class: what it got, or until then the most that it could get, on the host or on any."""
     requests, costs = claim["spec"]["devices"]["requests"], Counter()
     if results := results_of(claim):
         ways = {name: way for each in requests for name, way in ways_of(each).items()}
@@ -19,17 +19,17 @@ def cost_of(claim, world):
     for request in requests:
         ways, most = list(ways_of(request).values()), Counter()
         for way in ways:
-            most |= Counter({way["deviceClassName"]: _dearest(way, world)})
+            most |= Counter({way["deviceClassName"]: _dearest(way, world, host)})
         for way in () if most else ways:
             most |= Counter({way["deviceClassName"]: way.get("count", 1)})
         costs += most
     return costs
 
 
-def _dearest(way, world):
+def _dearest(way, world, host):
     by_node = defaultdict(list)
     for device in world.devices:
-        by_node[device.node].append(device)
+        by_node[device.node] += [device] * (not (host and device.node) or device.node == host)
     alone = {"spec": {"devices": {"requests": [{"name": "alone", "exactly": way}]}}}
     found = (allocator.allocate([alone], devices, world.classes, Counter()) for devices in by_node.values())
     return max((sum(_part(it, world) for it in each[0]["devices"]["results"]) for each in found if each), default=0)

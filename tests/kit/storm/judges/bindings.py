@@ -24,7 +24,7 @@ class Bindings:
         has_room = node and others.allows(raw, node, ["NodeUnschedulable", "NodeResourcesFit"])
         self._require(has_room, Check.NO_OVERBOOKING, where)
         name = gang_of(raw)
-        if level := self._known.quotas(others).exceeded_by([raw]):
+        if level := self._known.quotas(others).exceeded_by([raw], bind.node):
             self._judge_excess(raw, others, f"{where} exceeds the max of {level}")
         if name and node:
             self._judge_member(raw, node, world, where)

@@ -51,7 +51,7 @@ class Quotas:
     def _claims(self, raw):
         return list(filter(None, self._world.claims_of(raw))) if raw["spec"].get("resourceClaims") else []
 
-    def asks(self, pods):
+    def asks(self, pods, host=None):
         """A claim that pods share counts once."""
         total = Counter()
         for raw in pods:
@@ -59,7 +59,7 @@ class Quotas:
                 {GPU: gpus_of(raw), "cpu": quantity(raw["spec"]["containers"][0]["resources"]["requests"]["cpu"])}
             )
         for claim in {uid_of(claim): claim for raw in pods for claim in self._claims(raw)}.values():
-            for name, cards in cost_of(claim, self._world).items():
+            for name, cards in cost_of(claim, self._world, host).items():
                 total[self._by_claims if name == GPUS else f"dra/{name}"] += cards
         return +total
 
@@ -75,11 +75,11 @@ class Quotas:
         bound = (raw for raw in self._world.all("Pod") if takes_room(raw) and (leaving or _stays(raw)))
         return [raw for raw in bound if level in self.levels(namespace_of(raw))]
 
-    def exceeded_by(self, pods):
+    def exceeded_by(self, pods, host=None):
         """The first level whose max these pods of one team would exceed."""
         wanted = self.asks(pods)
         for level in self.levels(namespace_of(pods[0])):
-            used = self.asks([*self.pods(level, leaving=True), *pods])
+            used = self.asks([*self.pods(level, leaving=True), *pods], host)
             if any(used[name] > most for name, most in self.most[level].items() if wanted[name]):
                 return level
         return None
