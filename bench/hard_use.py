@@ -91,7 +91,7 @@ class Driver:
             if self._writes:
                 write = self._writes.popleft()
                 self.bound += isinstance(write, Bind) and not write.dry_run
-                self.evicted += isinstance(write, Evict)
+                self.evicted += isinstance(write, Evict) and not write.dry_run
                 self.timed(self.engine.finished, write, DONE)
 
     def wait(self, seconds):

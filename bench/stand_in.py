@@ -154,6 +154,8 @@ class StandIn:
         root, _, rest = path.partition("/namespaces/")
         if not rest or rest.endswith("/events"):
             return {"status": {"allowed": True}}
+        if rest.count("/") == 1:  # Gangway's own records are accepted, and not kept
+            return body
         namespace, plural, name, *subresource = rest.split("/")
         kind = _LISTS[f"{root}/{plural}"]
         patch = body
