@@ -4,6 +4,9 @@ import pytest
 
 from extender.memory.objects import GPU, node, pod, pod_group
 from extender.objects import kinds
+from extender.snapshot.snapshot import Snapshot
+from extender.snapshot.survey import Survey
+from extender.why.listing import gang_rows
 from tests.kit.builders.quotas import quota
 from tests.kit.rigs.calendar import HOUR, INTERRUPTIBLE, limit
 from tests.kit.rigs.hardware import SPARE, Hardware, nodes
@@ -238,3 +241,11 @@ def test_expedited_work_takes_it(members):
     model.order("Expedite", "Trainer/urgent", team="other")
     model.advance(5)
     assert model.running()["urgent"] == ["n3"]
+
+
+def test_a_tenant_who_cannot_read_nodes_is_shown_it():
+    model = with_a_spare()
+    objects = {kind: model.api.objects(kind) for kind in (kinds.PODS, kinds.POD_GROUPS)}
+    survey = Survey(taken_at=model.engine.parts.timers.now(), unread={"nodes": "forbidden"})
+    (row,) = gang_rows(Snapshot(objects, survey, model.config), "default")
+    assert (row["spares"]["wanted"], row["spares"]["ready"]) == (1, ["n3"])
