@@ -41,7 +41,7 @@ def register(core: Core, preemption: Preemption, ends: Ends) -> Faults:
         hooks.object_changed[kind].append(remakes.controllers_changed)
     hooks.room_opened.append(spares.room_opened)
     hooks.reset += (remakes.reset, spares.reset)
-    hooks.tasks.append((Urgency.SPARES, spares.step))
+    hooks.tasks += ((Urgency.SPARES, spares.step), (Urgency.CALENDAR, spares.finish_takeover))
     if core.config.faults.suspect_nodes:
         hooks.activated.append(incidents.take_over)
         hooks.tasks.append((Urgency.BOOKS, incidents.watch_nodes))

@@ -20,7 +20,6 @@ from extender.objects.quantity import as_requests, total
 from extender.objects.words import counted
 from extender.rules.quota_limits import excesses
 
-_TAKEOVER_SECONDS = 1  # a new leader takes up the recorded spares, and seeks others once the drains stand again
 _SECONDS_FOR_EACH = 0.01  # between two rounds of the gangs that lack spares, so that those take little of the time
 
 
@@ -34,7 +33,8 @@ class SpareKeeper(Part):
         self._kept: dict[Hashable, Spares] = {}  # by the gangs' lineage, so that they outlast a restart
         self._due: dict[Hashable, None] = {}
         self._lacking: dict[Hashable, None] = {}
-        self._quiet_until = self._taking_over_until = 0.0
+        self._quiet_until = 0.0
+        self._is_taking_over = False
         self._quotas_version = 0
 
     def reset(self) -> None:
@@ -119,10 +119,16 @@ class SpareKeeper(Part):
                 self._tend(gang, spares)
         return True
 
+    def finish_takeover(self) -> bool:
+        """A new leader takes up the recorded spares first, and seeks others only once the drains stand again."""
+        was_taking_over, self._is_taking_over = self._is_taking_over, False
+        if was_taking_over:
+            self.look_at_all()
+        return was_taking_over
+
     def _take_over(self, gang: Gang, spares: Spares) -> None:
         """Also if it is a member short, for then it needs them most."""
-        self._taking_over_until = self.timers.now() + _TAKEOVER_SECONDS
-        self.timers.by("spares taken over", self._taking_over_until, self.look_at_all)
+        self._is_taking_over = True
         recorded = recorded_spares(gang.key.name, gang.members.bound.values())
         if isinstance(gang.run, Started) and (nodes := [*recorded.ready, *recorded.emptying]):
             gang.run.most_bound = max(gang.run.most_bound, recorded.members)
@@ -157,7 +163,7 @@ class SpareKeeper(Part):
         most, spares.lack = self._allowed(gang, spares, loads[0], len(own))
         self._drop_the_unfit(gang, spares, most)
         spares.ready = self._ready(gang, spares)
-        if self.timers.now() < self._taking_over_until:
+        if self._is_taking_over:
             return
         for load in loads[len(spares.ready) % len(loads) :] + loads:  # segments take turns
             if len(spares.ready) < most:
